@@ -1,0 +1,37 @@
+"""Array types, and the few array idioms that tools and baselines share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Texts = NDArray[np.object_]
+
+
+def best_first(scores: Floats | Ints) -> Ints:
+    """Positions from the highest score down. Ties keep their order."""
+    return np.argsort(-scores, kind="stable")
+
+
+def commonest(values: Ints) -> tuple[Ints, Ints]:
+    """The distinct values with their counts, commonest first. Ties go to the value seen last."""
+    distinct, from_end, counts = np.unique(values[::-1], return_index=True, return_counts=True)
+    order = np.lexsort((from_end, -counts))
+    return distinct[order], counts[order]
+
+
+def distinct(*groups: Ints) -> Ints:
+    """The groups joined in order, with each value kept where it first occurs."""
+    joined = np.concatenate(groups)
+    return joined[np.sort(np.unique(joined, return_index=True)[1])]
+
+
+def totals(keys: Ints, values: Ints, weights: Floats | None = None) -> Floats:
+    """For each of the distinct `keys`, the count or summed weight of the `values` equal to it."""
+    if not len(keys):
+        return np.zeros(0)
+    order = np.argsort(keys)
+    position = order[np.minimum(np.searchsorted(keys, values, sorter=order), len(keys) - 1)]
+    matches = keys[position] == values
+    return np.bincount(position, matches if weights is None else matches * weights, len(keys)).astype(float)

@@ -1,0 +1,32 @@
+"""What a predictor is given: a question with no answer in it, and the past."""
+
+from dataclasses import dataclass
+
+from mobility.errors import CaseError
+from mobility.history import History
+
+RECENT_VISITS = 20
+RANKING_LENGTH = 20
+
+
+@dataclass(frozen=True)
+class Query:
+    """Where is this user at this time?"""
+
+    user: str
+    time: int
+
+
+class Case:
+    """A query with its history, and the look-ups that every method starts from."""
+
+    def __init__(self, query: Query, history: History) -> None:
+        if history.time > query.time:
+            raise ValueError("A case's history must end at or before its target time.")
+        self.query, self.history, self.places = query, history, history.places
+        self.now = history.clock.moment(query.time)
+        self.own = history.of(query.user)
+        self.recent = history.recent(query.user, RECENT_VISITS)
+        if not self.recent.size:
+            raise CaseError("The user has no visit before this time, so there is nothing to predict from.")
+        self.last_place = int(self.recent.place[-1])

@@ -1,0 +1,69 @@
+"""Options and output that several commands share."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from mobility.progress import Progress
+
+DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="A name from `mobility datasets`.")]
+MethodName = Annotated[str, typer.Option("--method", help="Such as tool4poi, agentmob, scorer or markov.")]
+ModelName = Annotated[
+    str | None,
+    typer.Option("--model", help="A model served at OPENAI_BASE_URL. Without it, no model is called."),
+]
+UserId = Annotated[str, typer.Option("--user", help="The user's id, as written in the data.")]
+TargetTime = Annotated[str, typer.Option("--at", help="ISO 8601. With no offset it is local to the dataset.")]
+Without = Annotated[
+    list[str] | None, typer.Option("--without", help="Leave out a tool or stage. Repeatable.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells are printed as plain text: neither markup nor terminal escapes in them take effect."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(Text(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 160).print(table)
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on standard error, which is drawn only in a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None, visible=False)
+
+        def report(label: str, done: int, total: int | None) -> None:
+            bar.update(task, description=label, completed=done, total=total, visible=True)
+
+        yield report

@@ -1,0 +1,1 @@
+"""The data model, its store, the readers and the demo city."""

@@ -1,0 +1,132 @@
+"""The one data model: check-ins, cells and polygons are all places, and a visit is (user, time, place)."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from mobility.arrays import Ints, Texts
+from mobility.clock import Clock
+from mobility.errors import MobilityError
+from mobility.geo import Surface
+
+Kind = Literal["checkins", "cells", "polygons"]
+
+# Besides `id`, `x` and `y`, a place has these columns, with these values where the source gives none.
+# `shape` is a cell's or polygon's outline as WKB. `pois` is JSON: [[category, count], ...], commonest first.
+OPTIONAL_PLACE_COLUMNS: dict[str, str | bytes] = {
+    "name": "",
+    "category": "",
+    "area": "",
+    "pois": "",
+    "shape": b"",
+}
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    name: str
+    timezone: str
+    kind: Kind = "checkins"
+    surface: Surface = "earth"
+    nominal_dates: bool = False
+    synthetic: bool = False
+    credit: str = ""  # whom to cite, and on what terms
+    notes: tuple[str, ...] = ()  # what the import did to the data, such as a filter
+
+    @property
+    def clock(self) -> Clock:
+        return Clock(self.timezone, self.nominal_dates)
+
+    @property
+    def has_street_map(self) -> bool:
+        return self.surface == "earth" and not self.synthetic
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Visits in the order in which they became known.
+
+    Users and places are numbered by first appearance, so the places that exist at any time are a prefix
+    of `places`, and nothing later can change an earlier number. Build one with `Dataset.from_frames`.
+    """
+
+    info: DatasetInfo
+    user_ids: Texts
+    places: pd.DataFrame
+    user: Ints
+    place: Ints
+    time: Ints
+    known: Ints  # the first instant at which a predictor may see the visit; always later than `time`
+    # GeoJSON features drawn in place of tiles. Properties: `kind` (land, water, park, district, road), `name`.
+    backdrop: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+
+    @classmethod
+    def from_frames(
+        cls,
+        info: DatasetInfo,
+        visits: pd.DataFrame,
+        places: pd.DataFrame,
+        backdrop: tuple[dict[str, Any], ...] = (),
+    ) -> "Dataset":
+        """Number and sort the visits, given as columns `user`, `place`, `time` and, optionally, `known`.
+
+        Ids are text and times are seconds since 1970 UTC. `places` has one row for each id.
+        """
+        if visits.empty:
+            raise MobilityError("There are no visits to make a dataset from. Check the file and the filters.")
+        time = visits["time"].to_numpy(np.int64)
+        known = np.maximum(visits["known"].to_numpy(np.int64), time + 1) if "known" in visits else time + 1
+        order = np.argsort(known, kind="stable")
+        user, user_ids = pd.factorize(visits["user"].iloc[order])
+        place, place_ids = pd.factorize(visits["place"].iloc[order])
+        table = (
+            places.set_index("id").loc[np.asarray(place_ids, dtype=object)].rename_axis("id").reset_index()
+        )
+        for column, empty in OPTIONAL_PLACE_COLUMNS.items():
+            table[column] = table[column].astype(object).fillna(empty) if column in table else empty
+        table = table[["id", "x", "y", *OPTIONAL_PLACE_COLUMNS]].astype({"x": float, "y": float})
+        user_ids = np.asarray(user_ids, dtype=object)
+        user, place = user.astype(np.int64), place.astype(np.int64)
+        return cls(info, user_ids, table, user, place, time[order], known[order], backdrop)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def visit_frame(self) -> pd.DataFrame:
+        """The visits in the form that `from_frames` takes."""
+        users, places = self.user_ids[self.user], self.place_ids[self.place]
+        return pd.DataFrame({"user": users, "place": places, "time": self.time, "known": self.known})
+
+    @cached_property
+    def place_ids(self) -> Texts:
+        return self.places["id"].to_numpy(object)
+
+    @cached_property
+    def user_numbers(self) -> dict[str, int]:
+        return {user: number for number, user in enumerate(self.user_ids)}
+
+    @cached_property
+    def place_numbers(self) -> dict[str, int]:
+        return {place: number for number, place in enumerate(self.place_ids)}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the content, and not with the name."""
+        return self.digest(len(self))
+
+    def digest(self, rows: int) -> str:
+        """A hash of the first `rows` visits and of the users and places that occur in them."""
+        info = self.info
+        content = hashlib.sha256(f"{info.timezone}|{info.kind}|{info.surface}".encode())
+        for column in (self.user, self.place, self.time, self.known):
+            content.update(column[:rows].astype("<i8").tobytes())
+        places = self.places.iloc[: self.place[:rows].max(initial=-1) + 1]
+        content.update(places[["x", "y"]].to_numpy("<f8").tobytes())
+        users = self.user_ids[: self.user[:rows].max(initial=-1) + 1]
+        for texts in (users, *(places[column] for column in ("id", "name", "category", "area", "pois"))):
+            content.update("\0".join(texts.tolist()).encode())
+        return content.hexdigest()[:20]

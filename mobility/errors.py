@@ -1,0 +1,17 @@
+"""Errors that are meant to be read by users."""
+
+
+class MobilityError(Exception):
+    """A mistake or a fault that the user can act on. The message names the cause and the remedy."""
+
+
+class CaseError(MobilityError):
+    """One case has no answer. An evaluation counts it as a miss and goes on."""
+
+    def __init__(self, message: str, *, transient: bool = False) -> None:
+        super().__init__(message)
+        self.transient = transient  # a passing fault, so a resumed run tries the case again
+
+
+class CancelledError(MobilityError):
+    """The user stopped a piece of long work."""

@@ -1,0 +1,182 @@
+"""A run is a stream of these events. The live view, the store, verdicts and exports all read the same stream.
+
+A place is its number in the dataset. Events are stored, so a field may be added only with a default.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+# Words with places left as numbers, so that people get names and a model gets short handles.
+Sentence = tuple[str | int, ...]
+Ranking = tuple[int, ...]
+Decider = Literal["rules", "model", "user"]
+Stage = Literal["retrieval", "rerank", "statistics", "controller", "calibration", "direct"]
+
+
+def say(sentence: Sentence, name_of: Callable[[int], str]) -> str:
+    return "".join(part if isinstance(part, str) else name_of(part) for part in sentence)
+
+
+@dataclass(frozen=True, slots=True)
+class Bars:
+    """A small bar chart of evidence. A label is text or a place."""
+
+    title: str
+    labels: tuple[str | int, ...]
+    values: tuple[float, ...]
+    mark: float | None = None  # a value to compare the bars with
+    mark_label: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    text: Sentence
+    charts: tuple[Bars, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    """Who is asked about, and the range of history that the method may read."""
+
+    method: str
+    model: str | None
+    user: str
+    time: int
+    history_start: int
+    history_end: int
+    statistics_end: int
+    user_visits: int
+    places: int
+    type: Literal["started"] = "started"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCalled:
+    """One request to a model. Unreported token counts are None, not zero."""
+
+    purpose: str
+    prompt: str
+    reply: str
+    reasoning: str
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    seconds: float
+    cached: bool = False
+    type: Literal["model_called"] = "model_called"
+
+
+@dataclass(frozen=True, slots=True)
+class Mended:
+    """A model's reply was wrong, and was repaired, asked for again, or replaced by the rules."""
+
+    how: Literal["repaired", "asked_again", "fell_back"]
+    problem: str
+    type: Literal["mended"] = "mended"
+
+
+@dataclass(frozen=True, slots=True)
+class Preferences:
+    """Tool4POI's summary of a user's long-term tastes, strongest first."""
+
+    categories: tuple[str, ...]
+    regions: tuple[str, ...]
+    times: tuple[str, ...]
+    by: Decider = "rules"
+    reason: str = ""
+    type: Literal["preferences"] = "preferences"
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """The scorer's view of a case: every candidate that it retrieved, best first."""
+
+    places: Ranking
+    probabilities: tuple[float, ...]  # they sum to less than 1; the rest is "none of these"
+    # For each kind of evidence, what it adds to the score of each of the leading candidates.
+    parts: dict[str, tuple[float, ...]]
+    new_places: Ranking  # the best 10 that the user has never visited
+    fitted: bool  # False where built-in weights stood in for a fit
+    type: Literal["scored"] = "scored"
+
+
+@dataclass(frozen=True, slots=True)
+class Gated:
+    """AgentMob's fast path: either the case is settled here, or it goes to the loop."""
+
+    fired: bool
+    evidence: Evidence
+    type: Literal["gated"] = "gated"
+
+
+@dataclass(frozen=True, slots=True)
+class Shortlisted:
+    """The candidates that AgentMob's evidence will weigh."""
+
+    candidates: Ranking
+    evidence: Evidence
+    type: Literal["shortlisted"] = "shortlisted"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCalled:
+    tool: str
+    arguments: dict[str, Any]
+    candidates_before: int
+    candidates_after: int
+    candidates: Ranking | None  # in order, after the call; None if the call left them as they were
+    evidence: Evidence
+    by: Decider = "rules"
+    reason: str = ""
+    type: Literal["tool_called"] = "tool_called"
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """Why an agent's loop ended."""
+
+    rule: Literal["finished", "few_candidates", "call_limit"]
+    type: Literal["stopped"] = "stopped"
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    stage: Stage
+    ranking: Ranking
+    scores: tuple[float, ...] = ()
+    evidence: Evidence = field(default=Evidence(()))
+    by: Decider = "rules"
+    reason: str = ""
+    type: Literal["ranked"] = "ranked"
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    ranking: Ranking
+    probabilities: tuple[float, ...] | None = None
+    new_places: Ranking | None = None
+    type: Literal["answered"] = "answered"
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    reason: str
+    transient: bool = False
+    type: Literal["failed"] = "failed"
+
+
+Event = (
+    Started
+    | ModelCalled
+    | Mended
+    | Preferences
+    | Scored
+    | Gated
+    | Shortlisted
+    | ToolCalled
+    | Stopped
+    | Ranked
+    | Answered
+    | Failed
+)
+Events = Iterator[Event]

@@ -1,0 +1,91 @@
+"""What is known of places apart from their visits."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mobility.arrays import Floats, Ints, Texts
+from mobility.datasets.model import Dataset, Kind
+from mobility.geo import RegionGrid, Surface, distance_km
+
+
+@dataclass(frozen=True)
+class Regions:
+    of_place: Ints  # numbered by first appearance
+    names: Texts
+    bounds: Floats  # a row of west, south, east, north for each region
+
+
+class PlaceColumns:
+    """Every place's attributes as arrays, made once for a dataset."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        table = dataset.places
+        self.kind, self.surface = dataset.info.kind, dataset.info.surface
+        self.numbers = np.arange(len(table))
+        self.ids = dataset.place_ids
+        self.x, self.y = table["x"].to_numpy(float), table["y"].to_numpy(float)
+        self.names, self.areas, self.pois = (
+            table[name].to_numpy(object) for name in ("name", "area", "pois")
+        )
+        category, names = pd.factorize(table["category"].where(table["category"] != ""))
+        self.category, self.category_names = category.astype(np.int64), np.asarray(names, dtype=object)
+        self.categories_so_far = np.concatenate([[0], np.maximum.accumulate(self.category) + 1])
+        self._regions: dict[int, tuple[Regions, Ints]] = {}
+        for column in (self.numbers, self.x, self.y, self.category):
+            column.flags.writeable = False
+
+    def regions(self, code_length: int, places: int) -> Regions:
+        if code_length not in self._regions:
+            grid = RegionGrid(self.surface, code_length)
+            of_place, squares = pd.MultiIndex.from_arrays(grid.squares(self.x, self.y)).factorize()
+            names = np.array([grid.name(*square) for square in squares], dtype=object)
+            bounds = np.array([grid.bounds(*square) for square in squares])
+            so_far = np.concatenate([[0], np.maximum.accumulate(of_place) + 1])
+            self._regions[code_length] = Regions(of_place.astype(np.int64), names, bounds), so_far
+        every, so_far = self._regions[code_length]
+        return Regions(every.of_place[:places], every.names[: so_far[places]], every.bounds[: so_far[places]])
+
+
+class Places:
+    """The places that somebody had visited by some time. A place is its position in these arrays."""
+
+    def __init__(self, columns: PlaceColumns, count: int) -> None:
+        self._columns = columns
+        self.kind: Kind = columns.kind
+        self.surface: Surface = columns.surface
+        self.ids: Texts = columns.ids[:count]
+        self.x: Floats = columns.x[:count]
+        self.y: Floats = columns.y[:count]
+        self.category: Ints = columns.category[:count]  # -1 where there is none
+        self.category_names: Texts = columns.category_names[: columns.categories_so_far[count]]
+        self.names: Texts = columns.names[:count]
+        self.areas: Texts = columns.areas[:count]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def regions(self, code_length: int) -> Regions:
+        return self._columns.regions(code_length, len(self))
+
+    def distance_km(self, origin: int, places: Ints) -> Floats:
+        return distance_km(self.surface, self.x[origin], self.y[origin], self.x[places], self.y[places])
+
+    def category_name(self, place: int) -> str:
+        number = self.category[place]
+        return self.category_names[number] if number >= 0 else ""
+
+    def poi_counts(self, place: int) -> list[tuple[str, int]]:
+        """The points of interest inside a cell or polygon, by category, commonest first."""
+        return [(name, count) for name, count in json.loads(self._columns.pois[: len(self)][place] or "[]")]
+
+    def label(self, place: int) -> str:
+        """What people call the place. An unnamed venue is told from its like by the end of its id."""
+        name, category, written = self.names[place], self.category_name(place), self.ids[place]
+        if name:
+            return name
+        if self.kind == "cells":
+            return f"Cell {written}"
+        return f"{category or 'Place'} #{written if len(written) <= 8 else written[-4:]}"

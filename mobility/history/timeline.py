@@ -1,0 +1,53 @@
+"""A dataset indexed once, from which a `History` at any time is cut in microseconds."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mobility.clock import DAY, HOUR
+from mobility.datasets.model import Dataset
+from mobility.history.places import PlaceColumns
+from mobility.history.view import History
+from mobility.history.visits import Grouping, Visits
+
+_WEEKDAY_OF_DAY_ZERO = 3  # 1 January 1970 was a Thursday
+
+
+class Timeline:
+    """Holds the future too, so it is for evaluation and display. Predictors get `before(...)` only."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self.clock = dataset.info.clock
+        self.place_columns = PlaceColumns(dataset)
+        self.places_so_far = np.concatenate([[0], np.maximum.accumulate(dataset.place) + 1])
+
+        self.by_user = Grouping(dataset.user)
+        rows = self.by_user.order
+        follows = dataset.user[rows[1:]] == dataset.user[rows[:-1]]
+        previous = np.full(len(dataset), -1)
+        previous[rows[1:][follows]] = dataset.place[rows[:-1][follows]]
+        day, second = np.divmod(self.clock.wall_seconds(dataset.time), DAY)
+        weekday = (day + _WEEKDAY_OF_DAY_ZERO) % 7
+        columns = dataset.user, dataset.place, previous, dataset.time, day, weekday, second / HOUR
+        self.visits = Visits(*columns).read_only()
+        self.visits_by_user = self.visits.take(rows).read_only()
+
+    @cached_property
+    def by_place(self) -> Grouping:
+        return Grouping(self.visits.place)
+
+    @cached_property
+    def by_previous(self) -> Grouping:
+        return Grouping(self.visits.previous)
+
+    def rows_before(self, time: int) -> int:
+        return int(self.dataset.known.searchsorted(time, side="right"))
+
+    def before(self, time: int, frozen_at: int | None = None) -> History:
+        """Everything known strictly before `time`. Long-term statistics stop earlier, at `frozen_at`."""
+        return History(self, time, time if frozen_at is None else min(time, frozen_at))
+
+    def whole(self) -> History:
+        """The view from after the last visit."""
+        return self.before(int(self.dataset.known[-1]))

@@ -1,0 +1,72 @@
+"""`History`: the data as it stood just before some time."""
+
+from typing import TYPE_CHECKING
+
+from mobility.arrays import Ints
+from mobility.history.places import Places
+from mobility.history.visits import Visits
+
+if TYPE_CHECKING:
+    from mobility.history.timeline import Timeline
+
+_NOBODY = -1
+
+
+class History:
+    """Every look-up stops at `horizon`, except `recent`, which goes on to `time`.
+
+    The two are the same unless an evaluation has frozen the statistics at the end of its training split.
+    """
+
+    def __init__(self, timeline: "Timeline", time: int, horizon: int) -> None:
+        self._timeline = timeline
+        self.time, self.horizon = time, horizon
+        self.clock = timeline.clock
+        self._recent_rows = timeline.rows_before(time)
+        self._rows = self._recent_rows if horizon == time else timeline.rows_before(horizon)
+        self.places = Places(timeline.place_columns, int(timeline.places_so_far[self._recent_rows]))
+
+    def __len__(self) -> int:
+        return self._rows
+
+    @property
+    def all_places(self) -> Ints:
+        """Every place that somebody has visited."""
+        return self._timeline.place_columns.numbers[: self._timeline.places_so_far[self._rows]]
+
+    @property
+    def everyone(self) -> Visits:
+        return self._timeline.visits.take(slice(self._rows))
+
+    def of(self, user: str) -> Visits:
+        """The user's long-term record."""
+        return self._timeline.visits_by_user.take(self._span(user, self._rows))
+
+    def recent(self, user: str, count: int) -> Visits:
+        """The user's last few visits."""
+        span = self._span(user, self._recent_rows)
+        return self._timeline.visits_by_user.take(slice(max(span.start, span.stop - count), span.stop))
+
+    def moves_from(self, place: int) -> Ints:
+        """Where anyone went straight after this place: one entry for each move, oldest first."""
+        moves = self._timeline.by_previous
+        return self._timeline.visits.place[moves.order[moves.span(place, self._rows)]]
+
+    def popularity(self, places: Ints) -> Ints:
+        """How many visits each place has had."""
+        return self._timeline.by_place.count(places, self._rows)
+
+    def user_id(self, number: int) -> str:
+        """The id behind a number in `Visits.user`."""
+        return self._timeline.dataset.user_ids[number]
+
+    def rewound(self, time: int, frozen_at: int | None = None) -> "History":
+        """The view from an earlier time, for fitting on past cases. It can never move forward."""
+        return self._timeline.before(min(time, self.horizon), frozen_at)
+
+    def fingerprint(self) -> str:
+        """A hash of what this view holds, to key whatever is derived from it."""
+        return self._timeline.dataset.digest(self._rows)
+
+    def _span(self, user: str, rows: int) -> slice:
+        return self._timeline.by_user.span(self._timeline.dataset.user_numbers.get(user, _NOBODY), rows)

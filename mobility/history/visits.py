@@ -1,0 +1,50 @@
+"""Visits as parallel arrays, and the groupings that make a time-bounded look-up a binary search."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mobility.arrays import Bools, Floats, Ints
+
+
+class Visits(NamedTuple):
+    """Some visits, oldest first. The calendar columns are local."""
+
+    user: Ints
+    place: Ints
+    previous: Ints  # the same user's place before this one, or -1
+    time: Ints
+    day: Ints
+    weekday: Ints
+    hour: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.time)
+
+    def take(self, rows: slice | Ints | Bools) -> "Visits":
+        return Visits._make([column[rows] for column in self])
+
+    def read_only(self) -> "Visits":
+        for column in self:
+            column.flags.writeable = False
+        return self
+
+
+class Grouping:
+    """Rows grouped by a key, so that "a key's rows among the first n" is a slice."""
+
+    def __init__(self, keys: Ints) -> None:
+        self.order = np.argsort(keys, kind="stable")
+        self._stride = len(keys) + 1
+        self._sorted = keys[self.order] * self._stride + self.order
+
+    def span(self, key: int, rows: int) -> slice:
+        """Where in `order` the key's rows below `rows` lie."""
+        start = key * self._stride
+        return slice(*self._sorted.searchsorted((start, start + rows)).tolist())
+
+    def count(self, keys: Ints, rows: int, since_row: int = 0) -> Ints:
+        """How many of the rows from `since_row` up to `rows` each key has."""
+        starts = keys * self._stride
+        return self._sorted.searchsorted(starts + rows) - self._sorted.searchsorted(starts + since_row)

@@ -1,0 +1,19 @@
+import pytest
+
+from tests.support.needs import real_data_folder
+
+pytest_plugins = ["tests.support.browser"]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has its own workspace, no key, and an endpoint on loopback where nothing listens."""
+    monkeypatch.setenv("MOBILITY_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    return real_data_folder()

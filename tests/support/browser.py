@@ -1,0 +1,111 @@
+"""A real dashboard server and a real Chromium that can reach nothing but loopback."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.command import COMMAND
+from tests.support.needs import chromium_path
+
+PATIENCE_MS = 60_000
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command, port, env=None, cwd=None):
+    """Run a server until the block ends. Yields its process once it accepts connections."""
+    process = subprocess.Popen(command, env={**os.environ, **(env or {})}, cwd=cwd, stdout=subprocess.DEVNULL)
+    try:
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert process.poll() is None and time.monotonic() < deadline, "the server did not start"
+            time.sleep(0.02)
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def dashboard(env=None, command=COMMAND, cwd=None):
+    """Yields the address of a cold dashboard."""
+    port = free_port()
+    with serving([*command, "app", "--port", str(port), "--no-browser"], port, env, cwd):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
+
+
+def new_tab(browser, width=1440, height=900, scheme="light"):
+    """A page that aborts every request beyond loopback, and lists them in `page.outside_requests`."""
+    page = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme).new_page()
+    page.set_default_timeout(PATIENCE_MS)
+    page.outside_requests = []
+
+    def abort(route):
+        page.outside_requests.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: url.startswith("http") and urlsplit(url).hostname != "127.0.0.1", abort)
+    return page
+
+
+def settle(page):
+    """Wait until Streamlit has finished drawing, and check that it drew no exception."""
+    app = page.get_by_test_id("stApp")
+    for _ in range(2):
+        page.wait_for_timeout(200)
+        expect(app).to_have_attribute("data-test-script-state", "notRunning", timeout=PATIENCE_MS)
+    expect(page.get_by_test_id("stException")).to_have_count(0)
+
+
+def choose(page, label, option):
+    """Pick from a select box by typing."""
+    box = page.get_by_test_id("stSelectbox").filter(has=page.get_by_text(label, exact=True)).locator("input")
+    box.first.click()
+    box.first.fill(option)
+    page.get_by_role("option").filter(has_text=option).first.click()
+    settle(page)
+
+
+@pytest.fixture
+def browser():
+    expect.set_options(timeout=PATIENCE_MS)
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    return new_tab(browser)
+
+
+@pytest.fixture
+def serve():
+    """`serve(NAME="value")` starts a dashboard on the test's workspace, and returns its address."""
+    with ExitStack() as stack:
+        yield lambda **env: stack.enter_context(dashboard(env))

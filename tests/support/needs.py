@@ -1,0 +1,31 @@
+"""What some tests need and a fresh machine lacks. With MOBILITY_TEST_STRICT set, a lack is a failure."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def lacking(reason):
+    if os.environ.get("MOBILITY_TEST_STRICT"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def real_data_folder():
+    folder = os.environ.get("MOBILITY_TEST_DATA")
+    if not folder or not Path(folder, "nyc", "checkins.csv.gz").exists():
+        lacking("needs real data: set MOBILITY_TEST_DATA to a folder with nyc/, tokyo/ and yjmob/")
+    return Path(folder).resolve()
+
+
+def chromium_path():
+    found = (
+        os.environ.get("MOBILITY_TEST_CHROMIUM")
+        or shutil.which("chromium")
+        or shutil.which("chromium-browser")
+    )
+    if not found:
+        lacking("needs Chromium: put it on PATH, or set MOBILITY_TEST_CHROMIUM")
+    return found
