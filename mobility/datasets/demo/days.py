@@ -1,0 +1,62 @@
+"""The weeks as they are lived: plans kept or dropped, whims, and evenings out with friends."""
+
+from mobility.clock import DAY
+from mobility.datasets.demo.chance import Chance
+from mobility.datasets.demo.people import Guide, Person, Plan
+from mobility.datasets.demo.venues import Venue
+
+FIRST_DAY = 1_740_960_000  # Monday 3 March 2025
+DAYS = 77
+CIRCLE = 4  # friends who go out together
+OUTING_ODDS = (0.03, 0.05, 0.08, 0.15, 0.35, 0.35, 0.05)  # Monday first
+WHIMS = ("coffee", "shop", "errand", "outdoors", "culture", "reading")
+WHIM_ODDS = 0.03
+SHORTEST_STAY = 600
+
+Diary = list[tuple[int, Venue]]
+
+
+def live(people: list[Person], guide: Guide, chance: Chance) -> list[Diary]:
+    """Each person's check-ins, in order."""
+    diaries: list[Diary] = [[] for _ in people]
+    for day in range(DAYS):
+        for first in range(0, len(people), CIRCLE):
+            friends = people[first : first + CIRCLE]
+            outing = (
+                _outing(chance.pick(friends), guide, chance) if chance.unit() < OUTING_ODDS[day % 7] else []
+            )
+            for number, person in enumerate(friends, first):
+                plans = person.week[day % 7]
+                if outing and chance.unit() < 0.8:
+                    plans = [plan for plan in plans if plan.hour < outing[0].hour - 1] + outing
+                _spend_day(person, plans, FIRST_DAY + day * DAY, diaries[number], guide, chance)
+    # Records stop at any hour of the last days, or everyone's last check-in would be a late one.
+    return [diary[: len(diary) - int(chance.between(0, 14))] for diary in diaries]
+
+
+def _outing(host: Person, guide: Guide, chance: Chance) -> list[Plan]:
+    """Dinner and then drinks, at places of the host's choosing."""
+    hour = chance.between(19, 20.3)
+    table = host.choose("meal", host.home, guide, chance)
+    bar = host.choose("night", table, guide, chance)
+    return [Plan(hour, 0.12, 0.9, "meal", table), Plan(hour + 1.9, 0.12, 0.75, "night", bar)]
+
+
+def _spend_day(
+    person: Person, plans: list[Plan], midnight: int, diary: Diary, guide: Guide, chance: Chance
+) -> None:
+    unit, here, free = chance.unit, person.home, midnight
+    for hour, leeway, odds, purpose, usual, loyalty in plans:
+        if unit() > odds:
+            continue
+        if unit() < WHIM_ODDS and hour < 19:
+            here = person.choose(chance.pick(WHIMS), here, guide, chance)
+        elif usual and unit() < loyalty:
+            here = usual
+        else:
+            here = person.choose(purpose, here, guide, chance)
+        time = max(midnight + int(chance.around(hour, leeway) * 60) * 60, free)
+        free = time + SHORTEST_STAY
+        diary.append((time, here))
+        person.haunts[here.purpose].append(here)
+        person.seen.add(here.name)

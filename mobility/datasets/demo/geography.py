@@ -1,0 +1,159 @@
+"""Port Meridian, drawn in kilometres: an island city around a bay."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from mobility.datasets.demo.chance import Chance
+from mobility.datasets.demo.shapes import Line, line, ribbon, roughen, rounded_ring, smooth
+from mobility.geo import KM_PER_DEGREE
+
+CITY = "Port Meridian"
+# Open ocean on the equator, where a degree is as wide as it is high, at the corner of a Plus Code region.
+SOUTH_WEST = 1.0 + 0.05j
+
+# Districts meet at lettered junctions and share each border, so that their outlines fit exactly.
+JUNCTIONS = dict(
+    zip(
+        "ABEFGHIJKPQRSTUV",
+        line(
+            "1.3,8.4 3.2,12.9 19.0,13.2 20.6,8.0 16.0,5.9 13.5,7.1 10.0,6.7 8.3,4.9 4.0,4.3 "
+            "6.3,7.3 6.9,11.2 9.5,10.0 13.3,10.3 17.0,9.0 10.6,13.0 15.0,12.7"
+        ),
+        strict=True,
+    )
+)
+SHORE = "ABEFGHIJKA"
+SHORE_BENDS = {
+    "AB": "2.1,9.4 1.5,10.6 1.9,12.0",
+    "BE": "4.6,13.2 5.1,14.7 7.0,15.6 8.8,15.1 10.3,16.0 12.4,15.7 13.3,14.6 15.0,15.2 17.2,15.0 17.8,13.7",
+    "EF": "20.4,12.7 21.2,11.2 20.0,10.2 20.0,9.0",
+    "FG": "21.2,6.6 20.3,4.8 19.0,3.9 18.2,2.4 16.4,1.6 14.9,2.0 15.6,2.9 16.7,3.7 16.8,5.0",
+    "GH": "15.3,6.7 14.3,6.7",
+    "HI": "12.6,7.6 11.6,7.5 10.8,7.2",
+    "IJ": "9.5,5.9 8.7,5.7",
+    "JK": "8.4,3.8 9.3,2.9 10.8,2.5 11.6,1.7 10.4,1.0 8.4,0.9 6.7,1.7 5.9,3.1 4.8,3.5",
+    "KA": "2.6,4.4 1.6,5.4 1.8,6.7 0.9,7.5",
+}
+ISLETS = (
+    "12.7,3.9 13.2,4.4 13.9,4.2 13.8,3.6 13.1,3.5",
+    "12.2,1.2 12.5,1.6 12.9,1.4 12.7,0.9",
+    "2.0,2.6 2.7,3.1 3.6,2.7 3.5,1.9 2.8,2.1 2.2,1.9",
+    "19.3,14.7 19.8,15.3 20.6,15.0 20.2,14.4",
+)
+RIVER = "8.0,13.9 9.0,13.5 8.8,12.4 9.6,11.5 10.7,11.4 11.0,10.4 10.5,9.6 11.0,8.8 11.9,8.5 11.7,7.7 11.8,7.1"
+LAKE = "7.0,14.0 7.4,14.5 8.2,14.3 8.5,13.8 7.9,13.5 7.4,13.7"
+PARKS = {
+    "Highfell Forest": "5.2,13.0 5.8,14.5 7.2,15.1 8.9,14.6 10.4,15.4 11.9,15.2 12.3,14.4 10.6,14.0 9.6,13.2 "
+    "8.0,12.4 6.6,12.2",
+    "Curlew Heath": "14.6,13.6 15.0,14.7 16.8,14.6 17.2,13.7 16.0,13.3",
+    "Scholars' Meadow": "9.3,10.6 8.8,11.6 9.6,12.2 10.9,11.9 11.2,11.0 10.4,10.6",
+    "Regatta Gardens": "12.1,9.3 12.2,10.0 12.9,10.0 13.0,9.3",
+    "Foundry Green": "6.9,8.9 7.0,9.9 7.8,10.1 8.0,9.2",
+    "Alder Common": "2.4,9.3 2.3,10.7 3.2,11.0 3.6,10.0 3.3,9.1",
+    "Signal Hill": "2.3,5.3 2.4,6.3 3.1,6.3 3.4,5.4 3.0,4.9",
+    "Lighthouse Dunes": "9.2,1.3 9.2,2.3 10.5,2.2 11.1,1.7 10.3,1.3",
+    "Orchard Park": "18.7,11.4 18.9,12.5 20.1,12.2 20.4,11.3 19.6,10.8",
+    "Mint Fields": "15.3,8.7 15.3,9.3 16.2,9.1 16.3,8.4",
+    "Tern Marshes": "15.7,2.1 16.5,3.0 17.5,3.2 17.7,2.5 16.6,1.9",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A district as it is laid out: `trades` multiplies the share of venues that serve each purpose."""
+
+    name: str
+    junctions: str
+    high_street: str
+    block_km: float
+    size: float
+    trades: dict[str, float]
+
+
+PLANS = (
+    Plan("Old Quay", "IHSR", "10.2,7.7 11.2,8.2 12.2,8.4 13.2,8.1", 0.34, 2.0, {"culture": 3, "meal": 1.5}),
+    Plan("The Exchange", "HGTS", "13.7,8.0 14.6,7.9 15.4,7.6 16.1,7.2", 0.36, 1.6, {"work": 5, "home": 0.3}),
+    Plan("Lantern Row", "JIRQP", "7.7,6.3 8.3,7.2 8.7,8.2 8.7,9.4", 0.4, 1.5, {"night": 3.5, "culture": 2}),
+    Plan("Collegiate", "RSVUQ", "11.5,10.7 12.1,11.3 12.9,11.7 13.9,11.9", 0.44, 1.1, {"study": 200}),
+    Plan("Ropewalk Docks", "GFT", "17.4,7.4 18.2,6.7 18.6,5.7 18.4,4.6", 0.52, 0.8, {"work": 3, "sport": 2}),
+    Plan("Coral Sands", "KJP", "6.2,5.4 6.8,4.4 7.4,3.3 8.2,2.2", 0.46, 0.9, {"outdoors": 3, "work": 0.2}),
+    Plan("Westhaven", "AKP", "2.7,7.2 3.6,6.9 4.5,6.5 5.3,6.1", 0.46, 0.7, {"home": 3, "errand": 2}),
+    Plan("Alderbrook", "ABQP", "4.0,11.6 4.5,10.6 5.0,9.7 5.4,8.6", 0.48, 0.8, {"home": 3, "errand": 2}),
+    Plan("Orchard Vale", "EFTSV", "15.3,11.3 16.4,11.1 17.5,10.7 18.7,10.0", 0.48, 0.9, {"home": 3}),
+    Plan(
+        "Highfell", "BEVUQ", "11.6,13.6 12.4,13.7 13.2,13.7 14.0,13.5", 0.4, 0.3, {"outdoors": 4, "home": 2}
+    ),
+)
+
+# Arterials. A number stands for the whole high street of that district, a negative one for it reversed.
+ARTERIALS = (
+    "6 6.4,5.9 2 7.6,10.4 6.2,11.4 4.8,12.2 7 5.9,7.4 6.0,6.3 5 9.2,1.9",
+    "8.3,7.2 9.3,7.3 0 1 16.8,7.5 4 17.8,3.6",
+    "8.7,9.4 9.8,9.9 10.8,10.1 3 14.7,11.7 8 19.3,8.9 18.9,7.6 18.2,6.7",
+    "12.2,8.4 11.7,9.4 11.5,10.7 11.3,12.2 10.9,13.2 9 14.8,12.9 15.3,11.3 14.6,9.8 14.6,7.9",
+    "5.4,8.6 6.6,8.4 7.6,8.5 8.7,8.2",
+    "2.7,7.2 2.6,8.3 3.9,8.7 5.0,9.7",
+    "17.5,10.7 17.0,9.6 16.8,8.3 16.1,7.2",
+)
+
+
+@dataclass(frozen=True)
+class District:
+    plan: Plan
+    outline: Line
+    high_street: Line
+
+    @property
+    def centre(self) -> complex:
+        return (self.high_street[0] + self.high_street[-1]) / 2
+
+
+@dataclass(frozen=True)
+class Geography:
+    shore: Line
+    islets: list[Line]
+    waters: list[Line]
+    parks: dict[str, Line]
+    districts: list[District]
+    arterials: list[Line]
+
+
+def draw_geography(chance: Chance) -> Geography:
+    borders: dict[str, Line] = {}
+
+    def outline(junctions: str) -> Line:
+        ring = [JUNCTIONS[junctions[0]]]
+        for a, b in pairwise(junctions):
+            if a + b not in borders:
+                course = [JUNCTIONS[a], *line(SHORE_BENDS.get(a + b, "")), JUNCTIONS[b]]
+                if len(course) == 2:
+                    course = roughen(course, 0.14, chance)
+                borders[a + b] = smooth(roughen(course, 0.17, chance))
+                borders[b + a] = borders[a + b][::-1]
+            ring += borders[a + b][1:]
+        return ring
+
+    shore = outline(SHORE)
+    return Geography(
+        shore=shore,
+        islets=[rounded_ring(line(islet), 2) for islet in ISLETS],
+        waters=[ribbon(smooth(line(RIVER), 2), 0.08, 0.34), rounded_ring(line(LAKE), 2)],
+        parks={name: rounded_ring(line(corners), 2) for name, corners in PARKS.items()},
+        districts=[
+            District(plan, outline(plan.junctions + plan.junctions[0]), line(plan.high_street))
+            for plan in PLANS
+        ],
+        arterials=[smooth(_route(route)) for route in ARTERIALS],
+    )
+
+
+def _route(written: str) -> Line:
+    return line(
+        " ".join(PLANS[int(part)].high_street if part.isdigit() else part for part in written.split())
+    )
+
+
+def degrees(point: complex, decimals: int) -> tuple[float, float]:
+    """Longitude and latitude."""
+    position = SOUTH_WEST + complex(point) / KM_PER_DEGREE
+    return round(position.real, decimals), round(position.imag, decimals)

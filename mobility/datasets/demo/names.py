@@ -1,0 +1,60 @@
+"""The kinds of venue, and the words from which their names are made."""
+
+from typing import NamedTuple
+
+WORDS = {
+    "street": "Alder Anchor Beacon Bellrope Birch Bramble Canal Capstan Cedar Chandler Clover Compass Cooper "
+    "Dovecote Elm Fennel Ferry Foundry Garland Hawthorn Hazel Heather Jetty Juniper Keel Larch Laurel Linden "
+    "Maple Mariner Meadow Millrace Mulberry Myrtle Pier Poplar Quarry Regatta Rowan Sailmaker Saltings "
+    "Sextant Spindle Tamarind Tideway Weaver Willow Windlass",
+    "mood": "Amber Blue Brass Copper Crooked Dancing Drowsy Emerald Gilded Golden Hidden Indigo Jolly Little "
+    "Lucky Merry Midnight Painted Paper Quiet Salty Scarlet Silver Singing Velvet Wandering",
+    "beast": "Albatross Badger Crab Curlew Dolphin Finch Fox Gull Hare Heron Kestrel Magpie Marlin Moth "
+    "Octopus Otter Owl Pelican Plover Puffin Seahorse Starling Tern Turtle Whale Wren",
+    "herb": "Almond Anise Apricot Barley Basil Caraway Cardamom Chicory Cinnamon Clove Damson Fig Ginger Honey "
+    "Lemon Mango Nutmeg Olive Pepper Plum Quince Rosemary Saffron Sage Sesame Sorrel Thyme Vanilla",
+    "sky": "Aurora Comet Daybreak Eclipse Equinox Halcyon Horizon Lodestar Monsoon Moonrise Nimbus Orion "
+    "Solstice Spindrift Starboard Sundial Tradewind Twilight Vesper Zenith Zephyr",
+}
+
+
+class Category(NamedTuple):
+    name: str
+    purpose: str
+    venues: int
+    patterns: str  # alternatives, between bars
+
+
+CATEGORIES = (
+    Category("Apartments", "home", 26, "{street} Court|{street} Mansions|{sky} Lofts"),
+    Category("House", "home", 22, "{street} Cottage|{beast} Lodge|{street} Villa"),
+    Category(
+        "Office", "work", 13, "{sky} Shipping|{sky} Analytics|{street} Mutual|{beast} Press|{sky} Tower"
+    ),
+    Category("Workshop", "work", 4, "{street} Boatyard|{street} Joinery|{sky} Instruments"),
+    Category("Hospital", "work", 2, "{street} Infirmary|{street} Hospital"),
+    Category("College", "study", 4, "{sky} College|{street} Hall|{sky} Institute"),
+    Category("Library", "reading", 8, "{street} Library|{street} Reading Room"),
+    Category("Bookshop", "reading", 13, "{mood} {beast} Books|{street} Bookshop"),
+    Category("Café", "coffee", 56, "{mood} {beast} Café|{sky} Coffee|Café {herb}|{street} Roasters"),
+    Category("Bakery", "coffee", 24, "{herb} & Crumb|{street} Bakehouse|The {mood} Loaf"),
+    Category("Tea House", "coffee", 12, "The {mood} Kettle|{herb} Tea Rooms"),
+    Category("Deli", "lunch", 28, "{street} Deli|{herb} & Rye|The {mood} Pickle"),
+    Category("Noodle Bar", "lunch", 24, "{mood} {beast} Noodles|The {herb} Bowl"),
+    Category("Street Food", "lunch", 22, "{street} Food Hall|The {herb} Cart|{mood} {beast} Tacos"),
+    Category("Bistro", "meal", 34, "{herb} & {herb2}|Bistro {sky}|The {street} Table"),
+    Category("Seafood", "meal", 22, "The {mood} Oyster|{street} Fish House|{sky} Grill"),
+    Category("Pizzeria", "meal", 22, "{mood} {beast} Pizza|Forno {sky}"),
+    Category("Curry House", "meal", 16, "The {mood} Tiffin|{sky} Tandoor"),
+    Category("Pub", "night", 36, "The {mood} {beast}|The {beast} & {beast2}|The {street} Arms"),
+    Category("Cocktail Bar", "night", 22, "Bar {sky}|The {mood} Hour|{herb} & Tonic"),
+    Category("Music Venue", "night", 12, "The {sky} Ballroom|{mood} {beast} Jazz Club"),
+    Category("Grocery", "errand", 34, "{street} Grocers|The {herb} Pantry|{street} Market"),
+    Category("Pharmacy", "errand", 14, "{street} Pharmacy|{street} Apothecary"),
+    Category("Boutique", "shop", 30, "{mood} Thread|{street} Outfitters|{beast} & Button"),
+    Category("Gym", "sport", 20, "{sky} Fitness|{street} Athletic Club|{mood} {beast} Yoga"),
+    Category("Pool", "sport", 8, "{street} Baths|{sky} Lido"),
+    Category("Cinema", "culture", 9, "The {sky} Picturehouse|{street} Cinema"),
+    Category("Museum", "culture", 15, "{street} Gallery|The {sky} Collection|{street} Museum"),
+    Category("Garden", "outdoors", 16, "{street} Gardens|{herb} Grove|{beast} Green"),
+)

@@ -1,0 +1,54 @@
+"""Plane geometry for drawing the city. A point is a complex number: kilometres east and north."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mobility.datasets.demo.chance import Chance
+
+Line = list[complex]
+Points = NDArray[np.complex128]
+
+
+def line(written: str) -> Line:
+    """Read points written as "1,2 3.5,4"."""
+    return [complex(*map(float, point.split(","))) for point in written.split()]
+
+
+def smooth(points: Line, rounds: int = 1) -> Line:
+    """Cut the corners (Chaikin's method) and keep both ends."""
+    for _ in range(rounds):
+        cuts = [a + (b - a) * share for a, b in pairwise(points) for share in (0.25, 0.75)]
+        points = [points[0], *cuts[1:-1], points[-1]]
+    return points
+
+
+def roughen(points: Line, amount: float, chance: Chance) -> Line:
+    """Bend each segment to one side, by up to `amount` of its length."""
+    bent = points[:1]
+    for a, b in pairwise(points):
+        bent += [a + (b - a) * complex(0.5, chance.between(-amount, amount)), b]
+    return bent
+
+
+def rounded_ring(corners: Line, rounds: int = 1) -> Line:
+    start = (corners[-1] + corners[0]) / 2
+    return smooth([start, *corners, start], rounds)
+
+
+def ribbon(course: Line, first_width: float, last_width: float) -> Line:
+    """The outline of a band that widens along a line."""
+    points = np.array(course)
+    heading = np.gradient(points)
+    bank = 0.5j * heading / abs(heading) * np.geomspace(first_width, last_width, len(course))
+    return [*(points + bank), *(points - bank)[::-1], points[0] + bank[0]]
+
+
+def inside(ring: Line, points: Points) -> NDArray[np.bool_]:
+    """Which points a closed ring holds: those from which a ray to the east crosses it an odd number of times."""
+    corners = np.array(ring)
+    a, b, x, y = corners[:-1], corners[1:], points.real[..., None], points.imag[..., None]
+    spans = (a.imag > y) != (b.imag > y)
+    to_the_left = (b - a).real * (y - a.imag) > (b - a).imag * (x - a.real)
+    return np.logical_xor.reduce(spans & (to_the_left == (b.imag > a.imag)), axis=-1)
