@@ -1,0 +1,244 @@
+"""Datasets in the workspace, as versioned Parquet.
+
+`datasets/NAME/dataset.json` names the folder beside it that holds the tables. A save fills a fresh folder
+and then swaps that one small file, so a reader finds the old dataset or the new one, and never a mixture.
+"""
+
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mobility import workspace
+from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.errors import MobilityError
+
+DEMO = "demo"
+FORMAT = 1
+_MANIFEST = "dataset.json"
+_VISIT_COLUMNS = ("user", "place", "time", "known")
+_NAME = re.compile(r"\w(?:[\w.-]{0,62}\w)?")
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    """What can be said of a dataset without loading it."""
+
+    info: DatasetInfo
+    visits: int
+    users: int
+    places: int
+    start: int
+    end: int
+
+
+def dataset_names() -> list[str]:
+    """`demo`, then every stored dataset, the damaged ones included."""
+    stored = (path.name for path in _root().glob("*") if (path / _MANIFEST).is_file())
+    return [DEMO, *sorted((name for name in stored if _NAME.fullmatch(name)), key=str.casefold)]
+
+
+def dataset_stamp(name: str) -> str:
+    """A cheap token that changes whenever the named dataset is replaced, for keying caches."""
+    if name == DEMO:
+        return ""
+    with _reading(name):
+        return str(_manifest(name)["tables"])
+
+
+def dataset_summary(name: str) -> DatasetSummary:
+    if name == DEMO:
+        demo = load_dataset(DEMO)
+        return DatasetSummary(demo.info, **_counts(demo))
+    with _reading(name):
+        manifest = _manifest(name)
+        for file, size in manifest["sizes"].items():
+            if (_root() / name / manifest["tables"] / file).stat().st_size != size:
+                raise ValueError(f"{file} has changed size")
+        return DatasetSummary(_info(name, manifest), **manifest["counts"])
+
+
+def load_dataset(name: str) -> Dataset:
+    if name == DEMO:
+        from mobility.datasets.demo import demo_city
+
+        return demo_city()
+    stamp = dataset_stamp(name)
+    try:
+        return _load(name)
+    except MobilityError:
+        if dataset_stamp(name) == stamp:
+            raise
+        return load_dataset(name)  # it was replaced while it was being read
+
+
+def attachment(name: str, file: str) -> Path | None:
+    """A file that was saved with the dataset, such as the rows that its import set aside."""
+    path = _root() / name / dataset_stamp(name) / file
+    return path if path.is_file() else None
+
+
+def check_new_name(name: str, *, replace: bool = False) -> None:
+    if not _NAME.fullmatch(name) or _WINDOWS_DEVICE.fullmatch(name):
+        raise MobilityError(
+            f"{name[:80]!r} cannot name a dataset. Use up to 64 letters, digits and underscores, "
+            "with dots or hyphens inside, such as 'my-city'."
+        )
+    # Names that differ only in case are one folder on macOS and Windows.
+    taken = next((other for other in dataset_names() if other.casefold() == name.casefold()), None)
+    if taken == DEMO:
+        raise MobilityError(f"{DEMO!r} is the built-in dataset. Choose another name.")
+    if taken and not (replace and taken == name):
+        remedy = ", or overwrite it with --replace" if taken == name else ""
+        raise MobilityError(f"A dataset named {taken!r} already exists. Choose another name{remedy}.")
+    if taken:
+        _refuse_newer(name)
+
+
+def save_dataset(
+    dataset: Dataset, *, replace: bool = False, attachments: Mapping[str, bytes] | None = None
+) -> None:
+    name = dataset.info.name
+    with _writing():
+        check_new_name(name, replace=replace)
+        folder = _root() / name
+        tables, existed = folder / uuid.uuid4().hex[:12], folder.exists()
+        try:
+            _write_tables(dataset, tables, attachments or {})
+            manifest = {
+                "format": FORMAT,
+                "tables": tables.name,
+                "sizes": {path.name: path.stat().st_size for path in tables.glob("*.parquet")},
+                "info": {key: value for key, value in asdict(dataset.info).items() if key != "name"},
+                "counts": _counts(dataset),
+                "backdrop": dataset.backdrop,
+            }
+            workspace.write_whole(folder / _MANIFEST, json.dumps(manifest, indent=1).encode())
+        except BaseException:
+            shutil.rmtree(tables if existed else folder, ignore_errors=True)
+            raise
+        for stale in set(folder.iterdir()) - {tables, folder / _MANIFEST}:
+            shutil.rmtree(stale, ignore_errors=True)
+
+
+def rename_dataset(name: str, new_name: str) -> None:
+    with _writing():
+        folder = _changeable(name)
+        if new_name.casefold() != name.casefold():
+            check_new_name(new_name)
+        folder.rename(folder.with_name(new_name))
+
+
+def delete_dataset(name: str) -> None:
+    with _writing():
+        folder = _changeable(name)
+        (folder / _MANIFEST).unlink()
+        shutil.rmtree(folder)
+
+
+def _root() -> Path:
+    return workspace.home() / "datasets"
+
+
+def _stored(name: str) -> Path:
+    if name not in (names := dataset_names()):
+        raise MobilityError(f"There is no dataset named {name!r}. Choose from: {', '.join(names)}.")
+    return _root() / name
+
+
+def _changeable(name: str) -> Path:
+    if name == DEMO:
+        raise MobilityError(f"{DEMO!r} is built in, and cannot be renamed or deleted.")
+    return _stored(name)
+
+
+def _manifest(name: str) -> dict[str, Any]:
+    manifest = json.loads((_stored(name) / _MANIFEST).read_bytes())
+    workspace.require_version(f"The dataset {name!r}", manifest["format"], FORMAT)
+    return manifest
+
+
+def _refuse_newer(name: str) -> None:
+    """A damaged dataset may be replaced, which is how it is mended. One from a later release may not."""
+    try:
+        _manifest(name)
+    except (ValueError, KeyError, TypeError):
+        return
+
+
+def _info(name: str, manifest: dict[str, Any]) -> DatasetInfo:
+    info = DatasetInfo(**{**manifest["info"], "name": name, "notes": tuple(manifest["info"]["notes"])})
+    info.clock.datetime(0)  # fails here, and not later, on a zone that does not exist
+    return info
+
+
+def _counts(dataset: Dataset) -> dict[str, int]:
+    return {
+        "visits": len(dataset),
+        "users": len(dataset.user_ids),
+        "places": len(dataset.places),
+        "start": int(dataset.time.min()),
+        "end": int(dataset.time.max()),
+    }
+
+
+def _write_tables(dataset: Dataset, folder: Path, attachments: Mapping[str, bytes]) -> None:
+    folder.mkdir(parents=True)
+    tables = {
+        "visits": pa.table({column: getattr(dataset, column) for column in _VISIT_COLUMNS}),
+        "users": pa.table({"id": pa.array(dataset.user_ids, pa.string())}),
+        "places": pa.Table.from_pandas(dataset.places, preserve_index=False).replace_schema_metadata(),
+    }
+    for file, table in tables.items():
+        pq.write_table(table, folder / f"{file}.parquet", write_page_checksum=True)
+    for file, content in attachments.items():
+        (folder / file).write_bytes(content)
+
+
+def _load(name: str) -> Dataset:
+    with _reading(name):
+        manifest = _manifest(name)
+
+        def read(file: str) -> pa.Table:
+            path = _root() / name / manifest["tables"] / f"{file}.parquet"
+            with pq.ParquetFile(path, page_checksum_verification=True) as parquet:
+                if parquet.metadata.num_rows != manifest["counts"][file]:
+                    raise ValueError(f"{path.name} has the wrong number of rows")
+                return parquet.read()
+
+        visits, users = read("visits"), np.asarray(read("users")["id"].to_pylist(), dtype=object)
+        user, place, time, known = (visits[column].to_numpy() for column in _VISIT_COLUMNS)
+        places, backdrop = read("places").to_pandas(), tuple(manifest["backdrop"])
+        return Dataset(_info(name, manifest), users, places, user, place, time, known, backdrop)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException) as error:
+        raise MobilityError(
+            f"The dataset {name!r} is damaged ({str(error).strip()[:120]}). Import it again with --replace, "
+            "or delete it on the Data page. Other datasets are not affected."
+        ) from error
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    from filelock import FileLock
+
+    try:
+        with FileLock(workspace.folder("datasets") / ".lock"):
+            yield
+    except OSError as error:
+        raise workspace.write_error(_root(), error) from error
