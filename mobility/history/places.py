@@ -1,6 +1,7 @@
 """What is known of places apart from their visits."""
 
 import json
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from mobility.arrays import Floats, Ints, Texts
 from mobility.datasets.model import Dataset, Kind
-from mobility.geo import RegionGrid, Surface, distance_km
+from mobility.geo import KM_PER_DEGREE, RegionGrid, Surface, distance_km
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,14 @@ class Places:
 
     def distance_km(self, origin: int, places: Ints) -> Floats:
         return distance_km(self.surface, self.x[origin], self.y[origin], self.x[places], self.y[places])
+
+    def offsets_km(self, origin: int, places: Ints) -> tuple[Floats, Floats]:
+        """How far east and north of `origin` each place lies, on a flat map centred there."""
+        east, north = self.x[places] - self.x[origin], self.y[places] - self.y[origin]
+        if self.surface == "plane":
+            return east, north
+        across = KM_PER_DEGREE * math.cos(math.radians(self.y[origin]))
+        return ((east + 180) % 360 - 180) * across, north * KM_PER_DEGREE
 
     def category_name(self, place: int) -> str:
         number = self.category[place]

@@ -6,6 +6,7 @@ import numpy as np
 
 from mobility.clock import DAY, HOUR
 from mobility.datasets.model import Dataset
+from mobility.history.crowd import CrowdIndex
 from mobility.history.places import PlaceColumns
 from mobility.history.view import History
 from mobility.history.visits import Grouping, Visits
@@ -40,6 +41,10 @@ class Timeline:
     @cached_property
     def by_previous(self) -> Grouping:
         return Grouping(self.visits.previous)
+
+    @cached_property
+    def crowd_index(self) -> CrowdIndex:
+        return CrowdIndex(self)
 
     def rows_before(self, time: int) -> int:
         return int(self.dataset.known.searchsorted(time, side="right"))

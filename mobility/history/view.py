@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mobility.arrays import Ints
+from mobility.history.crowd import Crowd
 from mobility.history.places import Places
 from mobility.history.visits import Visits
 
@@ -37,6 +38,11 @@ class History:
     @property
     def everyone(self) -> Visits:
         return self._timeline.visits.take(slice(self._rows))
+
+    @property
+    def crowd(self) -> Crowd:
+        """Look-ups into everyone's latest visits, whose cost does not grow with the dataset."""
+        return Crowd(self._timeline.crowd_index, self._rows)
 
     def of(self, user: str) -> Visits:
         """The user's long-term record."""

@@ -48,3 +48,11 @@ class Grouping:
         """How many of the rows from `since_row` up to `rows` each key has."""
         starts = keys * self._stride
         return self._sorted.searchsorted(starts + rows) - self._sorted.searchsorted(starts + since_row)
+
+    def latest(self, keys: Ints, rows: int, count: int) -> tuple[Ints, Ints]:
+        """Where in `order` each key's last `count` rows below `rows` lie, and which key each belongs to."""
+        starts = keys * self._stride
+        stops = self._sorted.searchsorted(starts + rows)
+        sizes = np.minimum(stops - self._sorted.searchsorted(starts), count)
+        owner = np.arange(len(keys)).repeat(sizes)
+        return np.arange(len(owner)) + (stops - sizes.cumsum())[owner], owner
