@@ -15,7 +15,7 @@ from mobility.datasets.demo.people import Guide, settle_people
 from mobility.datasets.demo.venues import open_venues
 from mobility.datasets.model import Dataset, DatasetInfo
 
-PEOPLE = 72
+PEOPLE = 70
 INFO = DatasetInfo(
     name="demo",
     timezone="UTC",

@@ -9,14 +9,16 @@ from mobility.datasets.demo.geography import District, Geography, degrees
 from mobility.datasets.demo.shapes import Line, inside, line
 
 SEA = "-90,-90 110,-90 110,110 -90,110 -90,-90"
+BLOCKS = 10  # of streets, on each side of a district's middle
 
 
 def draw_backdrop(geography: Geography, chance: Chance) -> tuple[dict[str, Any], ...]:
-    streets = [street for district in geography.districts for street in _streets(district, geography, chance)]
+    streets = [street for district in geography.districts for street in _streets(district, chance)]
     return (
         _areas([line(SEA)], kind="water"),
-        _areas([geography.shore, *geography.islets], kind="land"),
-        *(_areas([d.outline], kind="district", name=d.plan.name) for d in geography.districts),
+        _areas(geography.piers, kind="land"),
+        _areas(geography.land, kind="land"),
+        *(_areas([d.outline], kind="district", name=d.name) for d in geography.districts),
         _roads(streets),
         _areas(list(geography.parks.values()), kind="park"),
         *(_areas([water], kind="water") for water in geography.waters),
@@ -24,17 +26,23 @@ def draw_backdrop(geography: Geography, chance: Chance) -> tuple[dict[str, Any],
     )
 
 
-def _streets(district: District, geography: Geography, chance: Chance) -> list[Line]:
-    """A grid that runs with the high street and frays towards the district's edge."""
-    heading = district.high_street[-1] - district.high_street[0]
-    block = heading / abs(heading) * district.plan.block_km
-    steps = np.arange(-7, 8)
-    corners = district.centre + block * (steps[:, None] + 1j * steps)
-    built = inside(district.outline, corners)
+def _streets(district: District, chance: Chance) -> list[Line]:
+    """A grid that runs with the high street, and thins out away from it."""
+    first, last = district.high_street[0], district.high_street[-1]
+    along, across = (
+        np.array([chance.around(step, 0.3) for step in range(-BLOCKS, BLOCKS + 1)]) for _ in range(2)
+    )
+    grid = district.quarter.block_km * (along[:, None] + 1j * across)
+    # A complex polynomial bends the streets and leaves their crossings square.
+    curved = grid + district.quarter.bend * grid * grid
+    corners = np.mean(district.high_street) + curved * (last - first) / abs(last - first)
+    reach = np.array([[chance.between(0.75, 1.15) for _ in across] for _ in along]) * BLOCKS
+    built = inside(district.outline, corners) & (np.hypot(along[:, None], 1.25 * across) < reach)
     streets = []
     for row, usable in zip((*corners, *corners.T), (*built, *built.T), strict=True):
-        ends = np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2)
-        streets += [[row[first], row[last - 1]] for first, last in ends if last - first > 1]
+        for start, stop in np.flatnonzero(np.diff(usable, prepend=False, append=False)).reshape(-1, 2):
+            if stop - start > 2:
+                streets.append([*row[start : stop - 2 : 4], row[stop - 1]])
     return streets
 
 

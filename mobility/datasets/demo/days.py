@@ -11,7 +11,9 @@ CIRCLE = 4  # friends who go out together
 OUTING_ODDS = (0.03, 0.05, 0.08, 0.15, 0.35, 0.35, 0.05)  # Monday first
 WHIMS = ("coffee", "shop", "errand", "outdoors", "culture", "reading")
 WHIM_ODDS = 0.03
-SHORTEST_STAY = 600
+SHORTEST_STAY = 600  # seconds
+LONG_STAYS = frozenset(("work", "study", "reading", "outdoors", "night"))
+SECOND_CHECK_IN_ODDS = 0.15
 
 Diary = list[tuple[int, Venue]]
 
@@ -47,7 +49,9 @@ def _spend_day(
 ) -> None:
     unit, here, free = chance.unit, person.home, midnight
     for hour, leeway, odds, purpose, usual, loyalty in plans:
-        if unit() > odds:
+        if unit() > odds * person.keenness:
+            if usual and purpose in LONG_STAYS:
+                here = usual  # there all the same, so the next stop is chosen from there
             continue
         if unit() < WHIM_ODDS and hour < 19:
             here = person.choose(chance.pick(WHIMS), here, guide, chance)
@@ -60,3 +64,6 @@ def _spend_day(
         diary.append((time, here))
         person.haunts[here.purpose].append(here)
         person.seen.add(here.name)
+        if purpose in LONG_STAYS and unit() < SECOND_CHECK_IN_ODDS:
+            free += int(chance.between(25, 80)) * 60
+            diary.append((free - SHORTEST_STAY, here))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from mobility.datasets.demo.chance import Chance
 from mobility.datasets.demo.shapes import Line, line, ribbon, roughen, rounded_ring, smooth
@@ -16,7 +17,7 @@ JUNCTIONS = dict(
     zip(
         "ABEFGHIJKPQRSTUV",
         line(
-            "1.3,8.4 3.2,12.9 19.0,13.2 20.6,8.0 16.0,5.9 13.5,7.1 10.0,6.7 8.3,4.9 4.0,4.3 "
+            "1.3,8.5 3.2,12.9 19.0,13.2 20.6,8.0 16.0,5.9 13.5,7.1 10.0,6.7 8.3,4.9 4.4,3.9 "
             "6.3,7.3 6.9,11.2 9.5,10.0 13.3,10.3 17.0,9.0 10.6,13.0 15.0,12.7"
         ),
         strict=True,
@@ -31,7 +32,7 @@ SHORE_BENDS = {
     "GH": "15.3,6.7 14.3,6.7",
     "HI": "12.6,7.6 11.6,7.5 10.8,7.2",
     "IJ": "9.5,5.9 8.7,5.7",
-    "JK": "8.4,3.8 9.3,2.9 10.8,2.5 11.6,1.7 10.4,1.0 8.4,0.9 6.7,1.7 5.9,3.1 4.8,3.5",
+    "JK": "8.4,3.8 9.3,2.9 10.8,2.5 11.6,1.7 10.4,1.0 8.4,0.9 6.7,1.7 5.9,3.1",
     "KA": "2.6,4.4 1.6,5.4 1.8,6.7 0.9,7.5",
 }
 ISLETS = (
@@ -58,60 +59,76 @@ PARKS = {
 }
 
 
-@dataclass(frozen=True)
-class Plan:
-    """A district as it is laid out: `trades` multiplies the share of venues that serve each purpose."""
+PIERS = (
+    "16.9,5.4 16.0,5.0",
+    "17.0,4.95 16.1,4.55",
+    "12.9,7.5 12.75,6.8",
+    "13.35,7.3 13.1,6.65",
+    "6.6,2.4 5.7,1.8",
+)
 
-    name: str
+
+class Quarter(NamedTuple):
+    """A district's character."""
+
     junctions: str
     high_street: str
     block_km: float
-    size: float
-    trades: dict[str, float]
+    bend: complex  # how its street grid curves
+    size: float  # its share of the venues
+    trades: dict[str, float]  # multiplies that share, by purpose
 
 
-PLANS = (
-    Plan("Old Quay", "IHSR", "10.2,7.7 11.2,8.2 12.2,8.4 13.2,8.1", 0.34, 2.0, {"culture": 3, "meal": 1.5}),
-    Plan("The Exchange", "HGTS", "13.7,8.0 14.6,7.9 15.4,7.6 16.1,7.2", 0.36, 1.6, {"work": 5, "home": 0.3}),
-    Plan("Lantern Row", "JIRQP", "7.7,6.3 8.3,7.2 8.7,8.2 8.7,9.4", 0.4, 1.5, {"night": 3.5, "culture": 2}),
-    Plan("Collegiate", "RSVUQ", "11.5,10.7 12.1,11.3 12.9,11.7 13.9,11.9", 0.44, 1.1, {"study": 200}),
-    Plan("Ropewalk Docks", "GFT", "17.4,7.4 18.2,6.7 18.6,5.7 18.4,4.6", 0.52, 0.8, {"work": 3, "sport": 2}),
-    Plan("Coral Sands", "KJP", "6.2,5.4 6.8,4.4 7.4,3.3 8.2,2.2", 0.46, 0.9, {"outdoors": 3, "work": 0.2}),
-    Plan("Westhaven", "AKP", "2.7,7.2 3.6,6.9 4.5,6.5 5.3,6.1", 0.46, 0.7, {"home": 3, "errand": 2}),
-    Plan("Alderbrook", "ABQP", "4.0,11.6 4.5,10.6 5.0,9.7 5.4,8.6", 0.48, 0.8, {"home": 3, "errand": 2}),
-    Plan("Orchard Vale", "EFTSV", "15.3,11.3 16.4,11.1 17.5,10.7 18.7,10.0", 0.48, 0.9, {"home": 3}),
-    Plan(
-        "Highfell", "BEVUQ", "11.6,13.6 12.4,13.7 13.2,13.7 14.0,13.5", 0.4, 0.3, {"outdoors": 4, "home": 2}
-    ),
-)
+# fmt: off
+QUARTERS = {
+    "Old Quay": Quarter("IHSR", "10.2,7.7 11.2,8.2 12.2,8.4 13.2,8.1", 0.27, -0.11j, 1.8,
+                        {"culture": 3, "meal": 1.5}),
+    "The Exchange": Quarter("HGTS", "13.7,8.0 14.6,7.9 15.4,7.6 16.1,7.2", 0.3, 0, 1.5,
+                            {"work": 5, "lunch": 2, "home": 0.3}),
+    "Lantern Row": Quarter("JIRQP", "7.7,6.3 8.3,7.2 8.7,8.2 8.7,9.4", 0.32, 0.08j, 1.3,
+                           {"night": 3.5, "culture": 2}),
+    "Collegiate": Quarter("RSVUQ", "11.5,10.7 12.1,11.3 12.9,11.7 13.9,11.9", 0.36, -0.08j, 1.1,
+                          {"study": 200, "reading": 3}),
+    "Ropewalk Docks": Quarter("GFT", "17.4,7.4 18.2,6.7 18.6,5.7 18.4,4.6", 0.46, -0.05j, 0.9,
+                              {"work": 3, "sport": 2}),
+    "Coral Sands": Quarter("KJP", "6.2,5.4 6.8,4.4 7.4,3.3 8.2,2.2", 0.4, 0.05j, 1.0,
+                           {"outdoors": 3, "meal": 2, "work": 0.2}),
+    "Westhaven": Quarter("AKP", "2.7,6.9 3.6,6.6 4.4,6.1 5.1,5.4", 0.38, -0.07j, 0.7,
+                         {"home": 3, "errand": 2}),
+    "Alderbrook": Quarter("ABQP", "4.0,11.6 4.5,10.6 5.0,9.7 5.4,8.6", 0.42, 0.03 - 0.06j, 0.8,
+                          {"home": 3, "errand": 2}),
+    "Orchard Vale": Quarter("EFTSV", "15.3,11.3 16.4,11.1 17.5,10.7 18.7,10.0", 0.42, -0.06j, 0.9,
+                            {"home": 3, "shop": 2}),
+    "Highfell": Quarter("BEVUQ", "11.6,13.6 12.4,13.7 13.2,13.7 14.0,13.5", 0.36, -0.08j, 0.35,
+                        {"outdoors": 4, "home": 2}),
+}
+# fmt: on
 
-# Arterials. A number stands for the whole high street of that district, a negative one for it reversed.
+# A district's name stands for its high street.
 ARTERIALS = (
-    "6 6.4,5.9 2 7.6,10.4 6.2,11.4 4.8,12.2 7 5.9,7.4 6.0,6.3 5 9.2,1.9",
-    "8.3,7.2 9.3,7.3 0 1 16.8,7.5 4 17.8,3.6",
-    "8.7,9.4 9.8,9.9 10.8,10.1 3 14.7,11.7 8 19.3,8.9 18.9,7.6 18.2,6.7",
-    "12.2,8.4 11.7,9.4 11.5,10.7 11.3,12.2 10.9,13.2 9 14.8,12.9 15.3,11.3 14.6,9.8 14.6,7.9",
-    "5.4,8.6 6.6,8.4 7.6,8.5 8.7,8.2",
-    "2.7,7.2 2.6,8.3 3.9,8.7 5.0,9.7",
-    "17.5,10.7 17.0,9.6 16.8,8.3 16.1,7.2",
+    "2.3,8.2 2.1,7.4 {Westhaven} 5.6,5.1 6.2,5.4 7.0,5.8 {Lantern Row} 8.0,10.6 6.2,11.6 4.6,12.4 "
+    "{Alderbrook} 5.8,7.4 5.8,6.3 {Coral Sands} 9.3,1.8",
+    "8.3,7.2 9.3,7.3 {Old Quay} {The Exchange} 16.8,7.5 {Ropewalk Docks} 18.2,3.7 17.5,3.0",
+    "8.7,9.2 9.8,9.7 10.8,10.0 {Collegiate} 14.7,11.7 {Orchard Vale} 19.3,8.9 18.9,7.6 18.2,6.6",
+    "12.2,8.4 11.7,9.4 11.5,10.7 11.3,12.2 10.9,13.2 {Highfell} 14.8,12.9 15.3,11.3 14.6,9.8 14.6,7.9",
+    "2.3,8.2 2.8,8.5 3.5,8.1 4.5,8.3 5.4,8.6 6.6,8.3 7.6,8.5 8.65,8.2",
+    "17.5,10.7 17.0,9.6 16.8,8.3 16.1,7.25",
+    "6.8,4.4 8.2,4.4 10.5,4.15 13.2,3.95 15.6,3.95 17.2,4.2 18.4,4.6",
 )
 
 
 @dataclass(frozen=True)
 class District:
-    plan: Plan
+    name: str
+    quarter: Quarter
     outline: Line
     high_street: Line
-
-    @property
-    def centre(self) -> complex:
-        return (self.high_street[0] + self.high_street[-1]) / 2
 
 
 @dataclass(frozen=True)
 class Geography:
-    shore: Line
-    islets: list[Line]
+    land: list[Line]
+    piers: list[Line]
     waters: list[Line]
     parks: dict[str, Line]
     districts: list[District]
@@ -133,23 +150,23 @@ def draw_geography(chance: Chance) -> Geography:
             ring += borders[a + b][1:]
         return ring
 
-    shore = outline(SHORE)
+    def blob(corners: str) -> Line:
+        ring = line(corners)
+        return rounded_ring(roughen([*ring, ring[0]], 0.3, chance)[1:])
+
+    high_streets = {name: quarter.high_street for name, quarter in QUARTERS.items()}
     return Geography(
-        shore=shore,
-        islets=[rounded_ring(line(islet), 2) for islet in ISLETS],
-        waters=[ribbon(smooth(line(RIVER), 2), 0.08, 0.34), rounded_ring(line(LAKE), 2)],
-        parks={name: rounded_ring(line(corners), 2) for name, corners in PARKS.items()},
+        land=[outline(SHORE), *map(blob, ISLETS)],
+        piers=[ribbon(line(pier), 0.16, 0.16) for pier in PIERS],
         districts=[
-            District(plan, outline(plan.junctions + plan.junctions[0]), line(plan.high_street))
-            for plan in PLANS
+            District(
+                name, quarter, outline(quarter.junctions + quarter.junctions[0]), line(quarter.high_street)
+            )
+            for name, quarter in QUARTERS.items()
         ],
-        arterials=[smooth(_route(route)) for route in ARTERIALS],
-    )
-
-
-def _route(written: str) -> Line:
-    return line(
-        " ".join(PLANS[int(part)].high_street if part.isdigit() else part for part in written.split())
+        waters=[ribbon(smooth(line(RIVER), 2), 0.08, 0.34), blob(LAKE)],
+        parks={name: blob(corners) for name, corners in PARKS.items()},
+        arterials=[smooth(line(route.format_map(high_streets))) for route in ARTERIALS],
     )
 
 

@@ -11,8 +11,8 @@ WORDS = {
     "Lucky Merry Midnight Painted Paper Quiet Salty Scarlet Silver Singing Velvet Wandering",
     "beast": "Albatross Badger Crab Curlew Dolphin Finch Fox Gull Hare Heron Kestrel Magpie Marlin Moth "
     "Octopus Otter Owl Pelican Plover Puffin Seahorse Starling Tern Turtle Whale Wren",
-    "herb": "Almond Anise Apricot Barley Basil Caraway Cardamom Chicory Cinnamon Clove Damson Fig Ginger Honey "
-    "Lemon Mango Nutmeg Olive Pepper Plum Quince Rosemary Saffron Sage Sesame Sorrel Thyme Vanilla",
+    "herb": "Almond Anise Apricot Barley Basil Caraway Cardamom Chicory Cinnamon Clove Damson Fig Ginger "
+    "Honey Lemon Mango Nutmeg Olive Pepper Plum Quince Rosemary Saffron Sage Sesame Sorrel Thyme Vanilla",
     "sky": "Aurora Comet Daybreak Eclipse Equinox Halcyon Horizon Lodestar Monsoon Moonrise Nimbus Orion "
     "Solstice Spindrift Starboard Sundial Tradewind Twilight Vesper Zenith Zephyr",
 }

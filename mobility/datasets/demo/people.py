@@ -37,7 +37,7 @@ class Guide:
         options, key = self.serving[purpose], (purpose, near.area)
         if key not in self._totals:
             start = self.stations[near.area].point
-            pulls = (venue.appeal / (3 + abs(venue.point - start) ** 2) for venue in options)
+            pulls = (venue.appeal / (2 + abs(venue.point - start) ** 3) for venue in options)
             self._totals[key] = list(accumulate(pulls))
         return self._chance.weighted(options, self._totals[key])
 
@@ -45,6 +45,7 @@ class Guide:
 @dataclass
 class Person:
     home: Venue
+    keenness: float  # multiplies the odds of every check-in
     curiosity: float  # the odds of trying somewhere new, when no habit decides
     taste: dict[str, float]  # the odds of agreeing to each category
     week: list[list[Plan]] = field(default_factory=list)
@@ -68,13 +69,15 @@ def settle_people(count: int, guide: Guide, chance: Chance) -> list[Person]:
     people = []
     for _ in range(count):
         taste = {category: chance.between(0.15, 1) for category in categories}
-        person = Person(chance.pick(guide.serving["home"]), chance.between(0.25, 0.6), taste)
+        home = chance.pick(guide.serving["home"])
+        person = Person(home, chance.between(0.65, 1.25), chance.between(0.3, 0.65), taste)
         person.week = _week(person, guide, chance)
         people.append(person)
     return people
 
 
 def _week(person: Person, guide: Guide, chance: Chance) -> list[list[Plan]]:
+    """The plans for each day, Monday first, of a worker, a student or someone who works in libraries."""
     home = person.home
 
     def habit(hour: float, odds: float, purpose: str, near: Venue, loyalty: float) -> Plan:
@@ -89,6 +92,7 @@ def _week(person: Person, guide: Guide, chance: Chance) -> list[list[Plan]]:
         Plan(start, 0.45, chance.between(0.45, 0.85), role, base, 0.7 if role == "reading" else 1),
         habit(chance.between(12.3, 13.4), chance.between(0.4, 0.7), "lunch", base, 0.25),
         Plan(15.2, 0.7, 0.12, "coffee"),
+        Plan(16.1, 0.4, 0.1, role, base),
         Plan(finish + 0.9, 0.4, 0.18, "errand"),
         Plan(22.7, 0.7, chance.between(0.1, 0.35), "home", home),
     ]

@@ -32,9 +32,9 @@ def roughen(points: Line, amount: float, chance: Chance) -> Line:
     return bent
 
 
-def rounded_ring(corners: Line, rounds: int = 1) -> Line:
+def rounded_ring(corners: Line) -> Line:
     start = (corners[-1] + corners[0]) / 2
-    return smooth([start, *corners, start], rounds)
+    return smooth([start, *corners, start])
 
 
 def ribbon(course: Line, first_width: float, last_width: float) -> Line:
@@ -46,9 +46,10 @@ def ribbon(course: Line, first_width: float, last_width: float) -> Line:
 
 
 def inside(ring: Line, points: Points) -> NDArray[np.bool_]:
-    """Which points a closed ring holds: those from which a ray to the east crosses it an odd number of times."""
+    """Which points a closed ring holds: a ray to the east of them crosses it an odd number of times."""
     corners = np.array(ring)
-    a, b, x, y = corners[:-1], corners[1:], points.real[..., None], points.imag[..., None]
-    spans = (a.imag > y) != (b.imag > y)
-    to_the_left = (b - a).real * (y - a.imag) > (b - a).imag * (x - a.real)
-    return np.logical_xor.reduce(spans & (to_the_left == (b.imag > a.imag)), axis=-1)
+    above = corners.imag > points.imag.reshape(-1, 1)
+    point, edge = np.nonzero(above[:, :-1] != above[:, 1:])
+    side, offset = np.diff(corners)[edge], points.ravel()[point] - corners[edge]
+    crossed = offset.real < side.real * offset.imag / side.imag
+    return np.bincount(point[crossed], minlength=points.size).reshape(points.shape) % 2 == 1

@@ -27,8 +27,7 @@ class Venue(NamedTuple):
 def open_venues(geography: Geography, chance: Chance) -> list[Venue]:
     districts = geography.districts
     venues = [
-        Venue(f"{d.plan.name} Station", "Station", "transit", d.plan.name, d.high_street[1], 1)
-        for d in districts
+        Venue(f"{d.name} Station", "Station", "transit", d.name, d.high_street[1], 1) for d in districts
     ]
     middles = np.array([np.mean(outline) for outline in geography.parks.values()])
     for district in districts:
@@ -36,18 +35,20 @@ def open_venues(geography: Geography, chance: Chance) -> list[Venue]:
             geography.parks, middles, inside(district.outline, middles), strict=True
         ):
             if held:
-                venues.append(Venue(name, "Park", "outdoors", district.plan.name, complex(middle), 12))
+                venues.append(Venue(name, "Park", "outdoors", district.name, complex(middle), 12))
     plots = {
-        (d.plan.name, quiet): _plots(d, geography, 1.9 if quiet else 0.5, chance)
+        (d.name, quiet): _plots(d, geography, 2.3 if quiet else 0.55, chance)
         for d in districts
         for quiet in (False, True)
     }
     taken = {venue.name for venue in venues}
     for category in CATEGORIES:
-        shares = list(accumulate(d.plan.size * d.plan.trades.get(category.purpose, 1) for d in districts))
+        shares = list(
+            accumulate(d.quarter.size * d.quarter.trades.get(category.purpose, 1) for d in districts)
+        )
         for _ in range(category.venues):
-            area = chance.weighted(districts, shares).plan.name
-            quiet = category.purpose in _OFF_THE_HIGH_STREET or chance.unit() < 0.2
+            area = chance.weighted(districts, shares).name
+            quiet = category.purpose in _OFF_THE_HIGH_STREET or chance.unit() < 0.3
             appeal = 1 / (0.025 + chance.unit())  # a few are famous, and most are not
             name = _new_name(category, taken, chance)
             venues.append(
@@ -60,15 +61,15 @@ def _plots(district: District, geography: Geography, spread_km: float, chance: C
     """Dry building land within `spread_km` of the high street."""
     street = district.high_street
     drawn = []
-    for _ in range(int(60 + 70 * district.plan.size)):
+    for _ in range(int(70 + 50 * district.quarter.size)):
         block, share = divmod(chance.between(0, len(street) - 1), 1)
         a, b = street[int(block) : int(block) + 2]
         drawn.append(a + (b - a) * share + complex(chance.around(0, spread_km), chance.around(0, spread_km)))
     points = np.array(drawn)
-    dry = inside(district.outline, points)
+    points = points[inside(district.outline, points)]
     for ring in (*geography.waters, *geography.parks.values()):
-        dry &= ~inside(ring, points)
-    return points[dry].tolist()
+        points = points[~inside(ring, points)]
+    return points.tolist()
 
 
 def _new_name(category: Category, taken: set[str], chance: Chance) -> str:
