@@ -35,3 +35,8 @@ def totals(keys: Ints, values: Ints, weights: Floats | None = None) -> Floats:
     position = order[np.minimum(np.searchsorted(keys, values, sorter=order), len(keys) - 1)]
     matches = keys[position] == values
     return np.bincount(position, matches if weights is None else matches * weights, len(keys)).astype(float)
+
+
+def shares(keys: Ints, values: Ints, weights: Floats | None = None, doubt: float = 1e-9) -> Floats:
+    """`totals` as shares of the whole. `doubt` is added to the whole, so that thin evidence says less."""
+    return totals(keys, values, weights) / ((len(values) if weights is None else weights.sum()) + doubt)

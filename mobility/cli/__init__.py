@@ -25,7 +25,7 @@ COMMANDS = {
 
 def build() -> typer.Typer:
     app = typer.Typer(
-        help="Mobility Lab: agents that predict where a person goes next. With no command, opens the dashboard.",
+        help="Agents that predict where a person goes next. With no command, opens the dashboard.",
         add_completion=False,
         pretty_exceptions_enable=False,  # they print local variables, which can hold a key
         rich_markup_mode=None,

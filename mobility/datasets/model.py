@@ -61,7 +61,7 @@ class Dataset:
     place: Ints
     time: Ints
     known: Ints  # the first instant at which a predictor may see the visit; always later than `time`
-    # GeoJSON features drawn in place of tiles. Properties: `kind` (land, water, park, district, road), `name`.
+    # GeoJSON features drawn in place of tiles, with a `kind` (water, land, district, park, road) and `name`.
     backdrop: tuple[dict[str, Any], ...] = field(default=(), repr=False)
 
     @classmethod

@@ -34,7 +34,7 @@ class City(Timeline):
 def city(places=None, kind="checkins", name="town", **users):
     """`city(ann="Mon 08:00 home, Mon 09:00 office")`, on a plane, in UTC.
 
-    Places lie 1 km apart in order of mention, unless `places={"home": {"x": 3, "category": "Home"}}` says more.
+    Places lie 1 km apart in order of mention, unless `places={"home": {"x": 3}}` says more.
     """
     rows = [
         (user, place, at(f"{day} {clock}"))

@@ -1,0 +1,1 @@
+"""The two agent loops, and the controllers that decide for them."""

@@ -1,0 +1,1 @@
+"""Predictors without a tool loop."""

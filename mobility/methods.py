@@ -1,0 +1,151 @@
+"""From a method's name to a predictor. A new method is one entry in `METHODS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from mobility.agents import plus
+from mobility.agents.agentmob import AgentMob
+from mobility.agents.replay import Fork
+from mobility.agents.setup import Setup
+from mobility.agents.tool4poi import Tool4Poi
+from mobility.baselines import one_shot, simple
+from mobility.case import Case, Query, Strategy
+from mobility.errors import CaseError, MobilityError
+from mobility.events import Events, Failed, Started
+from mobility.history import History
+from mobility.llm import Model
+from mobility.progress import Progress, silent
+from mobility.settings import DEFAULT_SETTINGS, Settings
+from mobility.tools import EVIDENCE_TOOLS, RETRIEVAL_TOOLS
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    origin: Literal["paper", "ours", "baseline"]
+    summary: str
+    build: Callable[[Setup], Strategy]
+    model: Literal["never", "optional", "required"] = "never"
+    removable: tuple[str, ...] = ()  # the tools and stages that an ablation may leave out
+
+
+_TOOL4POI_PARTS = ("retrieval", "rerank", *(tool.name for tool in RETRIEVAL_TOOLS))
+_AGENTMOB_PARTS = (*(tool.name for tool in EVIDENCE_TOOLS), "fast-path", "calibration")
+
+
+def _counting(name: str, summary: str, strategy: Strategy) -> Method:
+    return Method(name, "baseline", summary, lambda _: strategy)
+
+
+def _one_shot(name: str, summary: str, build: Callable[[Setup], Strategy]) -> Method:
+    return Method(name, "baseline", summary, build, "required")
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method(
+            "tool4poi",
+            "paper",
+            "Tool4POI, as in its paper: tools narrow the city, then the rest is reranked.",
+            Tool4Poi,
+            "optional",
+            _TOOL4POI_PARTS,
+        ),
+        Method(
+            "agentmob",
+            "paper",
+            "AgentMob, as in its paper: a fast path for routine, and evidence tools for the rest.",
+            AgentMob,
+            "optional",
+            _AGENTMOB_PARTS,
+        ),
+        Method(
+            "tool4poi-plus",
+            "ours",
+            "Ours, not the paper's: Tool4POI's loop with a scorer fitted on the training split.",
+            plus.tool4poi_plus,
+            "optional",
+            _TOOL4POI_PARTS,
+        ),
+        Method(
+            "agentmob-plus",
+            "ours",
+            "Ours, not the paper's: AgentMob's loop with a scorer fitted on the training split.",
+            plus.agentmob_plus,
+            "optional",
+            _AGENTMOB_PARTS,
+        ),
+        Method("scorer", "ours", "Ours: a ranker fitted on the training split, with no agent.", plus.scorer),
+        _counting("last-place", "Baseline: the user stays put.", simple.last_place),
+        _counting("most-frequent", "Baseline: the user's most visited place.", simple.most_frequent),
+        _counting("weekday-hour", "Baseline: the usual place at this weekday and hour.", simple.weekday_hour),
+        _counting("markov", "Baseline: the user's commonest move from the last place.", simple.markov),
+        _one_shot("llm-direct", "Baseline: the history in one prompt, with no tools.", one_shot.llm_direct),
+        _one_shot("llm-mob", "Baseline: LLM-Mob's single prompt of past and recent stays.", one_shot.llm_mob),
+        _one_shot(
+            "agentmove", "Baseline: AgentMove, adapted to regions and descriptions.", one_shot.agentmove
+        ),
+    )
+}
+SIMPLE_BASELINES = tuple(m.name for m in METHODS.values() if m.origin == "baseline" and m.model == "never")
+
+
+def method_named(name: str) -> Method:
+    if name not in METHODS:
+        raise MobilityError(f"There is no method named {name!r}. Choose from: {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a method's answers, apart from the data."""
+
+    method: str
+    without: frozenset[str] = frozenset()
+    settings: Settings = DEFAULT_SETTINGS
+    model: Model | None = None
+
+    def __post_init__(self) -> None:
+        method = method_named(self.method)
+        if unknown := sorted(self.without - set(method.removable)):
+            choices = (
+                f"Choose from: {', '.join(method.removable)}." if method.removable else "It has no parts."
+            )
+            raise MobilityError(f"{self.method} has no tool or stage named {unknown[0]!r}. {choices}")
+        if method.model == "required" and not self.model:
+            raise MobilityError(f"{self.method} needs a model. Choose one, with --model on the command line.")
+        if method.model == "never" and self.model:
+            raise MobilityError(f"{self.method} never calls a model. Leave the model out.")
+
+
+class Predictor:
+    """A recipe made ready for one dataset. `training` is the view at the end of its training split."""
+
+    def __init__(
+        self, recipe: Recipe, training: History, progress: Progress = silent, fork: Fork | None = None
+    ) -> None:
+        self.recipe = recipe
+        self._strategy = METHODS[recipe.method].build(
+            Setup(training, recipe.without, recipe.model, fork, progress)
+        )
+
+    def __call__(self, query: Query, history: History) -> Events:
+        """The case's events, ending in `Answered` or `Failed`. Only a fault that dooms every case raises."""
+        try:
+            case = Case(query, history, self.recipe.settings)
+            yield Started(
+                method=self.recipe.method,
+                model=self.recipe.model.name if self.recipe.model else None,
+                user=query.user,
+                time=query.time,
+                history_start=int((case.own if case.own.size else case.recent).time[0]),
+                history_end=int(case.recent.time[-1]),
+                statistics_end=history.horizon,
+                user_visits=case.own.size,
+                places=len(history.all_places),
+            )
+            yield from self._strategy(case)
+        except CaseError as error:
+            yield Failed(str(error), error.transient)
