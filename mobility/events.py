@@ -111,7 +111,7 @@ class Gated:
 
 @dataclass(frozen=True, slots=True)
 class Shortlisted:
-    """The candidates that AgentMob's evidence will weigh."""
+    """The candidates, where they are chosen without a tool."""
 
     candidates: Ranking
     evidence: Evidence

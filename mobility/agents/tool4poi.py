@@ -9,7 +9,7 @@ from mobility.agents.rules import Tool4PoiRules
 from mobility.agents.scored import answer
 from mobility.agents.setup import Setup
 from mobility.case import RANKING_LENGTH, Case
-from mobility.events import Events, Evidence, Ranked, Scored, Stopped, ToolCalled
+from mobility.events import Events, Evidence, Ranked, Scored, Shortlisted, Stopped, ToolCalled
 from mobility.habits import favourites
 from mobility.tools import RETRIEVAL_TOOLS, Tool
 
@@ -32,19 +32,19 @@ class Tool4Poi:
             yield case.scored
 
         if "retrieval" in self.setup.without:
-            state.candidates, source = favourites(case), "the user's own places, most visited first,"
+            state.candidates = favourites(case)
+            source = Evidence(("With no retrieval, the user's own places, most visited first.",))
+            yield Shortlisted(tuple(state.candidates.tolist()), source)
         else:
             liked = controller.preferences(state)
             yield from liked.notes
             state.preferences = replace(liked.value, by=liked.by, reason=liked.reason)
             yield state.preferences
             yield from _retrieve(state, controller)
-            source = "the candidates"
 
         state.candidates = state.candidates[:RANKING_LENGTH]
         ranking = tuple(state.candidates.tolist())
-        text = f"The first {len(ranking)} of {source} go on."
-        yield Ranked("retrieval", ranking, evidence=Evidence((text,)))
+        yield Ranked("retrieval", ranking, evidence=Evidence((f"The first {len(ranking)} go on.",)))
 
         if "rerank" not in self.setup.without:
             chosen = controller.rank(state)
