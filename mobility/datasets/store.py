@@ -41,6 +41,10 @@ class DatasetSummary:
     start: int
     end: int
 
+    @property
+    def kind_label(self) -> str:
+        return self.info.kind.replace("checkins", "check-ins") + " (synthetic)" * self.info.synthetic
+
 
 def dataset_names() -> list[str]:
     """`demo`, then every stored dataset, the damaged ones included."""

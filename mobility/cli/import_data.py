@@ -1,0 +1,145 @@
+"""`mobility import`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mobility.cli.common import AsJson, print_json, printable, progress_bar
+from mobility.datasets.options import DateOrder, UserFrom
+from mobility.errors import MobilityError
+
+if TYPE_CHECKING:
+    from mobility.datasets.importing import Import
+
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a dataset of the same name.")]
+Places = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Venues by id, or points of interest for cells and polygons."),
+]
+TopUsers = Annotated[int | None, typer.Option(metavar="N", help="Keep only the N users with most rows.")]
+MinVisits = Annotated[
+    int | None, typer.Option(metavar="N", help="Keep places with N visits or more, then users with as many.")
+]
+Grid = Annotated[
+    float | None, typer.Option(metavar="METRES", help="Make places of square cells. GPS default: 500.")
+]
+Stays = Annotated[bool, typer.Option("--stays", help="Make a visit of each stay, in place of slots.")]
+
+
+def command(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
+    name: Annotated[str, typer.Option("--name", help="What to call the dataset.")],
+    tz: Annotated[str | None, typer.Option(metavar="ZONE", help="Default: from the coordinates.")] = None,
+    places: Places = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=HEADER",
+            help="Name a column: user, place, time, utc, date, offset, end, lat, lon, point, category or name. "
+            "The header `none` says that there is no such column. Repeatable.",
+        ),
+    ] = None,
+    date_order: Annotated[DateOrder | None, typer.Option(help="How to read 03/04/2024.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")] = None,
+    member: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="In a folder or archive, read only files with this in their name."),
+    ] = None,
+    user_from: Annotated[
+        UserFrom | None, typer.Option(help="What a person is, where no column says.")
+    ] = None,
+    grid: Grid = None,
+    polygons: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Make places of polygons: GeoJSON, GeoPackage or zipped shapefile."
+        ),
+    ] = None,
+    polygon_name: Annotated[
+        str | None, typer.Option(metavar="PROPERTY", help="What names a polygon.")
+    ] = None,
+    slot: Annotated[
+        int | None,
+        typer.Option(metavar="MINUTES", help="Make a visit of each slot that has data. GPS default: 60."),
+    ] = None,
+    stays: Stays = False,
+    stay_radius: Annotated[float | None, typer.Option(metavar="METRES", help="Default: 200.")] = None,
+    stay_minutes: Annotated[
+        float | None, typer.Option(metavar="MINUTES", help="The shortest stay. Default: 10.")
+    ] = None,
+    stay_gap: Annotated[
+        float | None, typer.Option(metavar="MINUTES", help="The longest silence inside a stay. Default: 60.")
+    ] = None,
+    top_users: TopUsers = None,
+    min_visits: MinVisits = None,
+    replace: Replace = False,
+    as_json: AsJson = False,
+) -> None:
+    """Import a publisher's files, a table of your own, or GPS tracks."""
+    from mobility.datasets.importing import import_dataset
+
+    with progress_bar() as progress:
+        done = import_dataset(
+            paths,
+            name,
+            replace=replace,
+            progress=progress,
+            tz=tz,
+            places=places,
+            columns=dict(map(_field_and_header, column or [])),
+            date_order=date_order,
+            encoding=encoding,
+            member=member,
+            user_from=user_from,
+            grid=grid,
+            polygons=polygons,
+            polygon_name=polygon_name,
+            slot=slot,
+            stays=stays,
+            stay_radius=stay_radius,
+            stay_minutes=stay_minutes,
+            stay_gap=stay_gap,
+            top_users=top_users,
+            min_visits=min_visits,
+        )
+    print_import(done, as_json)
+
+
+def _field_and_header(written: str) -> tuple[str, str]:
+    field, equals, header = written.partition("=")
+    if not equals:
+        raise MobilityError(
+            f"--column takes FIELD=HEADER, as in --column time=Timestamp, and not {written!r}."
+        )
+    field = field.strip().lower()
+    return {"latitude": "lat", "longitude": "lon", "lng": "lon"}.get(field, field), header.strip()
+
+
+def print_import(done: "Import", as_json: bool) -> None:
+    from dataclasses import asdict
+
+    from mobility.cli.datasets import summary_json
+    from mobility.datasets.report import set_aside_file
+    from mobility.datasets.store import dataset_summary
+
+    info, report = done.dataset.info, done.report
+    summary, listing = dataset_summary(info.name), set_aside_file(info.name)
+    if as_json:
+        rows = {"rows_read": report.rows_read, "rows_kept": report.rows_kept}
+        aside = {"set_aside": list(map(asdict, report.set_aside)), "set_aside_file": listing and str(listing)}
+        print_json({**summary_json(summary), **rows, **aside})
+        return
+    lines = [
+        f"Imported {info.name}: {summary.visits:,} visits, {summary.users:,} users and {summary.places:,} places, "
+        f"in {info.timezone}, from {info.clock.day_label(summary.start)} to {info.clock.day_label(summary.end)}.",
+        report.sentence(),
+        *(
+            f"  {it.rows:,}: {it.reason}" + f" ({it.first_lines})" * bool(it.first_lines)
+            for it in report.set_aside
+        ),
+        f"The rows that were set aside are listed in {listing}" if listing else "",
+        *info.notes,
+        info.credit,
+    ]
+    print("\n".join(printable(line) for line in lines if line))

@@ -1,0 +1,99 @@
+"""Areas that points are mapped to, and the grids among them."""
+
+import json
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from mobility.arrays import Floats, Ints
+from mobility.datasets.model import Kind
+from mobility.geo import KM_PER_DEGREE, Surface
+
+OUTSIDE = -1
+_ROWS = 2**32  # a cell's code is column * _ROWS + row
+
+
+class Areas(Protocol):
+    kind: ClassVar[Kind]
+    surface: ClassVar[Surface]
+
+    def locate(self, x: Floats, y: Floats) -> Ints:
+        """The code of the area that holds each point, or OUTSIDE."""
+
+    def describe(self, codes: Ints) -> pd.DataFrame:
+        """A row of place columns for each code."""
+
+
+@dataclass(frozen=True)
+class EarthGrid:
+    """Square cells counted from the South Pole and the date line, so that no data can move them.
+
+    Columns line up within bands of about a degree of latitude, and each band has its own width in degrees.
+    """
+
+    metres: float
+    kind: ClassVar[Kind] = "cells"
+    surface: ClassVar[Surface] = "earth"
+
+    def locate(self, x: Floats, y: Floats) -> Ints:
+        row = ((y + 90) / self._height).astype(np.int64)
+        return ((x + 180) / self._width(row)).astype(np.int64) * _ROWS + row
+
+    def describe(self, codes: Ints) -> pd.DataFrame:
+        column, row = np.divmod(codes, _ROWS)
+        width = self._width(row)
+        return _cells(
+            codes, (column + 0.5) * width - 180, (row + 0.5) * self._height - 90, width, self._height
+        )
+
+    @property
+    def _height(self) -> float:
+        return self.metres / 1000 / KM_PER_DEGREE
+
+    def _width(self, row: Ints) -> Floats:
+        band_rows = max(1, round(1 / self._height))
+        latitude = (row // band_rows + 0.5) * band_rows * self._height - 90
+        return self._height / np.cos(np.radians(np.clip(latitude, -89, 89)))
+
+
+@dataclass(frozen=True)
+class PlaneGrid:
+    """Cells on an anonymous plane, counted from 1."""
+
+    km: float
+    kind: ClassVar[Kind] = "cells"
+    surface: ClassVar[Surface] = "plane"
+
+    def locate(self, x: Floats, y: Floats) -> Ints:
+        return (x / self.km + 1).astype(np.int64) * _ROWS + (y / self.km + 1).astype(np.int64)
+
+    def describe(self, codes: Ints) -> pd.DataFrame:
+        column, row = np.divmod(codes, _ROWS)
+        return _cells(codes, self.centre(column), self.centre(row), self.km, self.km)
+
+    def centre(self, number: Ints | Floats) -> Floats:
+        return (number - 0.5) * self.km
+
+
+def _cells(codes: Ints, x: Floats, y: Floats, width: Floats | float, height: float) -> pd.DataFrame:
+    outlines = shapely.box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    ids = [f"{code // _ROWS}_{code % _ROWS}" for code in codes.tolist()]
+    return pd.DataFrame({"id": ids, "x": x, "y": y, "shape": shapely.to_wkb(outlines)})
+
+
+def poi_mix(areas: Areas, codes: Ints, pois: pd.DataFrame) -> pd.DataFrame:
+    """The `category` and `pois` of each area, from points with x, y, category and, optionally, count."""
+    pois = pois.dropna(subset=["x", "y", "category"]).query("category != ''")
+    pois = pois.assign(
+        code=areas.locate(pois["x"].to_numpy(), pois["y"].to_numpy()), count=pois.get("count", 1)
+    )
+    counts = pois[pois["code"].isin(codes)].groupby(["code", "category"], observed=True)["count"].sum()
+    mixes: dict[int, list[tuple[str, int]]] = {}
+    for (code, category), count in counts.sort_values(ascending=False, kind="stable").items():
+        mixes.setdefault(code, []).append((category, int(count)))
+    found = [mixes.get(code) for code in codes.tolist()]
+    rows = [(mix[0][0], json.dumps(mix, ensure_ascii=False)) if mix else ("", "") for mix in found]
+    return pd.DataFrame(rows, columns=["category", "pois"])

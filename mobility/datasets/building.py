@@ -1,0 +1,252 @@
+"""From a reader's rows to a dataset: the zone, the places, slots or stays, and the filters."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mobility.arrays import Bools, Floats, Ints
+from mobility.clock import DAY, Clock
+from mobility.datasets import filters, zones
+from mobility.datasets.areas import OUTSIDE, Areas, EarthGrid, poi_mix
+from mobility.datasets.catalogue import read_catalogue
+from mobility.datasets.gps import StayRule, find_stays, slot_visits
+from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
+from mobility.datasets.parsing.rows import NO_POSITION
+from mobility.datasets.readers.base import Records, Source
+from mobility.errors import MobilityError
+from mobility.geo import distance_km
+
+OUTSIDE_POLYGONS = "outside every polygon"
+_SHOWN_OUTSIDE = 2000
+
+
+class Builder:
+    """Works on `rows`. Whatever leaves them goes through `_keep`, and so into the ledger."""
+
+    def __init__(self, records: Records, source: Source) -> None:
+        self.rows, self._records, self._source = records.rows, records, source
+        self._options, self._ledger = source.options, source.ledger
+        self._clock = Clock("UTC")
+        self.outside: Floats = np.zeros((0, 2))  # a sample of the points that no polygon holds
+
+    def build(self, name: str, credit: str) -> Dataset:
+        self._require_rows()
+        areas, catalogue = self._areas(), self._records.pois
+        if catalogue is None and self._source.place_files:
+            catalogue = read_catalogue(
+                self._source.place_files, by_id=areas is None or self.rows["x"].isna().all()
+            )
+        self._source.progress("Placing the rows in time", 0, None)
+        if "place" in self.rows and catalogue is not None and "id" in catalogue:
+            self._describe_from(catalogue)
+        self._settle_times()
+        if "place" in self.rows:
+            self._complete_positions(need_place=areas is None)
+        if users := self._options.get("top_users"):
+            self._keep(
+                filters.of_most_active(self._users, users), f"not among the {users:,} most active users"
+            )
+            self._ledger.note(f"Only the {users:,} most active users were kept.")
+
+        self._source.progress("Making visits", 0, None)
+        visits = self._visits(areas)
+        if minimum := self._options.get("min_visits"):
+            visits = self._frequent(visits, minimum)
+        place, codes = pd.factorize(visits["code"].to_numpy())
+        places = self._venues(visits) if areas is None else areas.describe(codes)
+        if areas is not None and catalogue is not None:
+            places = places.join(poi_mix(areas, codes, catalogue))
+        visits["place"] = pd.Categorical.from_codes(place, places["id"].astype(object))
+        self._note_what_is_missing(visits, places)
+        info = DatasetInfo(
+            name,
+            self._clock.timezone,
+            kind=areas.kind if areas else "checkins",
+            surface=areas.surface if areas else "earth",
+            nominal_dates=self._records.nominal_dates,
+            credit=credit,
+            notes=tuple(self._ledger.notes),
+        )
+        return Dataset.from_frames(info, visits, places)
+
+    @property
+    def _users(self) -> Ints:
+        return self.rows["user"].cat.codes.to_numpy()
+
+    def _areas(self) -> Areas | None:
+        options, given = self._options, self._records.areas
+        if given and given.surface == "plane":
+            if options.get("grid") or options.get("polygons") or options.get("stays") or options.get("tz"):
+                raise MobilityError(
+                    "This data is on an anonymous grid, in its own time. "
+                    "Leave out --grid, --polygons, --stays and --tz."
+                )
+        elif path := options.get("polygons"):
+            from mobility.datasets.polygons import Polygons
+
+            polygons = Polygons(path, options.get("polygon_name"))
+            self._ledger.note(f"Places are polygons, named by {polygons.name_column or 'their order'}.")
+            return polygons
+        elif options.get("grid") or options.get("stays") or not (given or "place" in self.rows):
+            metres = options.get("grid") or DEFAULT_GRID_METRES
+            self._ledger.note(f"Places are the {metres:g} m cells of a fixed grid.")
+            return EarthGrid(metres)
+        return given
+
+    def _describe_from(self, catalogue: pd.DataFrame) -> None:
+        """Fill what the rows lack from the file of places."""
+        places = self.rows["place"].cat
+        known = catalogue.dropna(subset="id").drop_duplicates("id").set_index("id").reindex(places.categories)
+        for column in ("x", "y", "name", "category"):
+            given = pd.Series(known[column].to_numpy()[places.codes], self.rows.index)
+            own = self.rows.get(column)
+            self.rows[column] = (
+                given if own is None else own.astype(given.dtype).replace("", None).fillna(given)
+            )
+        if absent := int((~places.categories.isin(catalogue["id"]))[np.unique(places.codes)].sum()):
+            self._ledger.note(f"Places that the file of places does not list: {absent:,}.")
+
+    def _settle_times(self) -> None:
+        rows, zone = self.rows, self._options.get("tz")
+        if self._records.nominal_dates:
+            zone = "UTC"
+        elif not zone:
+            shares = zones.zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy())
+            zone = next(iter(shares), "UTC")
+            if shares.get(zone, 1) < 0.95:
+                self._ledger.note(
+                    f"About {shares[zone]:.0%} of the rows lie in {zone}, whose clock is used for all."
+                )
+        self._clock = Clock(zone)
+        if (local := rows.pop("local").to_numpy()).any():
+            rows["time"], unsettled = zones.to_instants(rows["time"].to_numpy(), local, self._users, zone)
+            if unsettled:
+                self._ledger.note(
+                    f"Times in the hour that repeats when clocks go back, taken as its first pass: {unsettled:,}."
+                )
+        self.rows = rows.take(np.argsort(rows["time"].to_numpy(), kind="stable"))
+
+    def _complete_positions(self, need_place: bool) -> None:
+        """A row without coordinates takes its place's, if an earlier row gave them."""
+        named = (self.rows["place"] != "").to_numpy()
+        if self.rows["x"].isna().any():
+            earlier = self.rows.groupby("place", observed=True)[["x", "y"]].ffill()
+            self.rows.loc[named, ["x", "y"]] = earlier[named]
+        if need_place:
+            self._keep(named, "no place")
+        self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
+
+    def _visits(self, areas: Areas | None) -> pd.DataFrame:
+        """The columns user, time, code (of the place), row (a label in `rows`) and, for fixes, known."""
+        fixes, options = self.rows, self._options
+        if areas is None:
+            self.rows["code"] = fixes["place"].cat.codes
+        else:
+            self.rows["code"] = areas.locate(fixes["x"].to_numpy(), fixes["y"].to_numpy())
+            outside = (fixes["code"] == OUTSIDE).to_numpy()
+            self.outside = fixes.loc[outside, ["x", "y"]].to_numpy()[:: outside.sum() // _SHOWN_OUTSIDE + 1]
+            self._keep(~outside, OUTSIDE_POLYGONS)
+            if options.get("stays"):
+                return self._stays(fixes, areas)
+        rows = self.rows
+        if not options.get("slot") and ("place" in rows or self._records.are_visits):
+            return rows[["user", "time", "code"]].assign(row=rows.index)
+        minutes = options.get("slot") or DEFAULT_SLOT_MINUTES
+        slots = slot_visits(
+            self._users, rows["time"].to_numpy(), rows["code"].to_numpy(), minutes, self._clock
+        )
+        self._ledger.note(
+            f"A visit is a {minutes}-minute slot that has data, at the place with most of its rows."
+        )
+        return _at_rows(slots, rows[["user", "code"]])
+
+    def _stays(self, fixes: pd.DataFrame, areas: Areas) -> pd.DataFrame:
+        """Fixes outside the polygons count here too: they show that the person left."""
+        options, default = self._options, StayRule()
+        rule = StayRule(
+            options.get("stay_radius") or default.metres,
+            options.get("stay_minutes") or default.minutes,
+            options.get("stay_gap") or default.gap_minutes,
+        )
+        time, x, y = (fixes[column].to_numpy() for column in ("time", "x", "y"))
+        stays = find_stays(fixes["user"].cat.codes.to_numpy(), time, x, y, rule)
+        stays["code"] = areas.locate(stays["x"].to_numpy(), stays["y"].to_numpy())
+        stays = stays[stays["code"] != OUTSIDE]
+        meaning = f"{rule.minutes:g} minutes within {rule.metres:g} m, with no gap over {rule.gap_minutes:g} minutes"
+        if stays.empty:
+            raise MobilityError(
+                f"Nobody stays for {meaning}. Change --stay-minutes, --stay-radius or --stay-gap, "
+                "or leave out --stays to use time slots."
+            )
+        self._ledger.note(f"A visit is a stay: {meaning}. Fixes on the move make no visit.")
+        return _at_rows(stays, fixes[["user"]])
+
+    def _frequent(self, visits: pd.DataFrame, minimum: int) -> pd.DataFrame:
+        kept = filters.frequent_visits(
+            visits["user"].cat.codes.to_numpy(), pd.factorize(visits["code"])[0], minimum
+        )
+        reason = f"its place or user has fewer than {minimum:,} visits"
+        if not kept.any():
+            raise MobilityError(f"No place and user have {minimum:,} visits each. Lower --min-visits.")
+        self._keep(~self.rows.index.isin(visits["row"][~kept]), reason)
+        self._ledger.note(f"Filtered to places with {minimum:,} visits or more, then to users with as many.")
+        return visits[kept].copy()
+
+    def _venues(self, visits: pd.DataFrame) -> pd.DataFrame:
+        """Each place as its first visit describes it, in order of first visit."""
+        rows = self.rows
+        first = rows.loc[visits.drop_duplicates("code")["row"]]
+        at_first = first.set_index("code")[["x", "y"]].reindex(rows["code"]).to_numpy().T
+        far = distance_km("earth", at_first[0], at_first[1], rows["x"].to_numpy(), rows["y"].to_numpy()) > 1
+        if far.any():
+            self._ledger.note(
+                f"Places written at positions over 1 km apart: {rows['code'][far].nunique():,}. Each keeps its first."
+            )
+        return first.rename(columns={"place": "id"}).astype({"id": object})
+
+    def _note_what_is_missing(self, visits: pd.DataFrame, places: pd.DataFrame) -> None:
+        if "category" not in places or not places["category"].dropna().astype(bool).any():
+            self._ledger.note(
+                "There are no categories, so tools that use them will say that they lack evidence."
+            )
+        if len(visits) > 1 and not (self._clock.wall_seconds(visits["time"].to_numpy()[:1000]) % DAY).any():
+            self._ledger.note("The times have no hour, so every visit is at midnight.")
+
+    def _keep(self, kept: Bools, reason: str) -> None:
+        if not kept.all():
+            self._ledger.set_aside(reason, ~kept, self.rows["origin"].to_numpy(), self._text_of)
+            self.rows = self.rows[kept].copy()
+            self._require_rows()
+
+    def _text_of(self, positions: Ints) -> Iterator[str]:
+        rows = self.rows.iloc[positions]
+        times = np.datetime_as_string(rows["time"].to_numpy().astype("datetime64[s]"), timezone="UTC")
+        cells = rows.assign(time=times).filter(["user", "time", "place", "y", "x"])
+        return (", ".join(map(str, row)) for row in cells.itertuples(index=False))
+
+    def _require_rows(self) -> None:
+        if len(self.rows):
+            return
+        if not self._ledger.counts:
+            raise MobilityError(
+                f"{self._source.files[0].name} has no rows of data. Check that it is the right file."
+            )
+        reason, count = self._ledger.counts.most_common(1)[0]
+        examples = self._ledger.listing().query("reason == @reason").head(1).itertuples()
+        example = "".join(f", as in {it.file}, line {it.line}: {it.row[:150]!r}" for it in examples)
+        remedy = (
+            "that the polygons cover the data" if reason == OUTSIDE_POLYGONS else "the file, and --column"
+        )
+        raise MobilityError(
+            f"No row could be used. The commonest reason ({count:,}) is: {reason}{example}. Check {remedy}."
+        )
+
+
+def _at_rows(visits: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Join visits to the rows whose positions they hold in `row`, which becomes those rows' label."""
+    chosen = rows.iloc[visits["row"].to_numpy()]
+    return chosen.assign(
+        row=chosen.index, **{name: visits[name].to_numpy() for name in visits if name != "row"}
+    )

@@ -1,0 +1,37 @@
+"""A file of places (--places): venues by id, or points of interest that describe cells and polygons."""
+
+import numpy as np
+import pandas as pd
+
+from mobility.datasets.parsing.columns import guess_columns, listed, simplified
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.formats import read_tables
+from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.rows import coordinates
+from mobility.datasets.parsing.values import categories
+from mobility.errors import MobilityError
+
+
+def read_catalogue(files: list[InputFile], by_id: bool) -> pd.DataFrame:
+    """The columns id, name and category (missing where not given), x and y."""
+    parts = []
+    for file in files:
+        for table in read_tables(file, {}, Ledger()):
+            columns, titles = guess_columns(table.header), [simplified(title) for title in table.header]
+            if "id" in titles:
+                columns.setdefault("place", titles.index("id"))
+            x, y = coordinates(table, columns)
+            if "place" not in columns if by_id else "category" not in columns or np.isnan(x).all():
+                needed = "an id column" if by_id else "the columns lat, lon and category"
+                raise MobilityError(
+                    f"As a file of places, {file.name} needs {needed}. It has {listed(table.header)}. "
+                    "Rename them, or leave out --places."
+                )
+            part = pd.DataFrame({"x": x, "y": y})
+            for field, column in (("place", "id"), ("name", "name"), ("category", "category")):
+                text = table.column(columns[field]) if field in columns else None
+                part[column] = (
+                    None if text is None else (categories(text) if field == "category" else text).to_pandas()
+                )
+            parts.append(part.replace("", None))
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,103 @@
+"""Downloading a public dataset from its publisher, and importing it."""
+
+import errno
+from pathlib import Path
+from typing import Unpack
+
+import pooch
+
+from mobility import workspace
+from mobility.datasets.importing import Import, import_dataset
+from mobility.datasets.options import ImportOptions, check_options, flag
+from mobility.datasets.published import PUBLISHED, Download, Published
+from mobility.datasets.store import check_new_name
+from mobility.errors import MobilityError
+from mobility.progress import Progress, silent
+
+pooch.get_logger().setLevel("WARNING")
+
+
+def published(source: str) -> Published:
+    if source not in PUBLISHED:
+        raise MobilityError(
+            f"{source!r} cannot be fetched. Choose from: {', '.join(PUBLISHED)}. Shanghai ISP may not be "
+            "redistributed: get it from https://github.com/vonfeng/DPLink and use `mobility import`."
+        )
+    return PUBLISHED[source]
+
+
+def fetch_dataset(
+    source: str,
+    name: str | None = None,
+    *,
+    replace: bool = False,
+    progress: Progress = silent,
+    **options: Unpack[ImportOptions],
+) -> Import:
+    """Download `nyc`, `tky`, `ca`, `yjmob` or `geolife`, and import it as the papers use it.
+
+    Downloads are kept in the workspace, so fetching again with other options downloads nothing.
+    """
+    entry, name = published(source), name or source
+    options = entry.options | options
+    check_new_name(name, replace=replace)
+    check_options(options)
+    paths: list[Path] = []
+    for download in entry.downloads:
+        try:
+            paths.append(_download(download, progress))
+        except (OSError, ValueError) as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+                raise workspace.write_error(workspace.folder("downloads"), OSError(*error.args)) from error
+            raise MobilityError(
+                f"Could not download {download.file}: {_cause(error)}. {_by_hand(entry, name)}"
+            ) from error
+    try:
+        return import_dataset(paths, name, replace=replace, progress=progress, **options)
+    except MobilityError:
+        for path, download in zip(paths, entry.downloads, strict=True):
+            if not download.checksum:  # it may be an error page, and nothing would ever replace it
+                path.unlink()
+        raise
+
+
+def _download(download: Download, progress: Progress) -> Path:
+    bar = _Bar(f"Downloading {download.file}", progress)
+    downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**18, timeout=30)
+    folder = workspace.folder("downloads")
+    return Path(pooch.retrieve(download.url, download.checksum, download.file, folder, downloader=downloader))
+
+
+def _cause(error: Exception) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"the server answered {response.status_code}"
+    if isinstance(error, OSError):
+        return "the server could not be reached, or the connection broke"
+    return "what arrived does not have the published checksum"
+
+
+def _by_hand(entry: Published, name: str) -> str:
+    urls, files = zip(*((download.url, download.file) for download in entry.downloads), strict=True)
+    flags = "".join(f" {flag(option)} {value}" for option, value in entry.options.items())
+    return (
+        f"Try again later, or get the data yourself from {' and '.join(urls)} and run: "
+        f"mobility import {' '.join(files)} --name {name}{flags}\n{entry.remark}"
+    )
+
+
+class _Bar:
+    """As much of a progress bar as pooch calls for."""
+
+    def __init__(self, label: str, progress: Progress) -> None:
+        self.total, self._done = 0, 0
+        self._label, self._progress = label, progress
+
+    def update(self, size: int) -> None:
+        self._done += size
+        self._progress(self._label, min(self._done, self.total or self._done), self.total or None)
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        """There is nothing to release."""

@@ -1,0 +1,85 @@
+"""What a user can say about an import, and the limits on what is imported."""
+
+import os
+from collections.abc import Mapping
+from typing import Literal, TypedDict, get_args
+from zoneinfo import available_timezones
+
+from mobility.errors import MobilityError
+
+PathLike = str | os.PathLike[str]
+DateOrder = Literal["day-first", "month-first"]
+UserFrom = Literal["file", "folder", "none"]
+
+MAX_FILE_BYTES = 2 * 2**30  # unpacked, for a file that is read whole; YJMob and Gowalla are streamed
+MAX_ROWS = 200_000_000
+MAX_FILES = 200_000
+DEFAULT_GRID_METRES = 500
+DEFAULT_SLOT_MINUTES = 60
+MINUTES_IN_A_DAY = 1440
+
+
+class ImportOptions(TypedDict, total=False):
+    """Each is the command-line option of the same name. None means not given."""
+
+    tz: str | None
+    places: PathLike | None
+    columns: Mapping[str, str] | None  # field -> header; "none" says that there is no such column
+    date_order: DateOrder | None
+    encoding: str | None
+    member: str | None
+    user_from: UserFrom | None
+    grid: float | None
+    polygons: PathLike | None
+    polygon_name: str | None
+    slot: int | None
+    stays: bool | None
+    stay_radius: float | None
+    stay_minutes: float | None
+    stay_gap: float | None
+    top_users: int | None
+    min_visits: int | None
+
+
+_RANGES = {
+    "grid": (10, 100_000),
+    "slot": (1, MINUTES_IN_A_DAY),
+    "stay_radius": (5, 10_000),
+    "stay_minutes": (1, MINUTES_IN_A_DAY),
+    "stay_gap": (1, MINUTES_IN_A_DAY),
+    "top_users": (1, MAX_ROWS),
+    "min_visits": (0, MAX_ROWS),
+}
+
+
+def check_options(options: ImportOptions) -> None:
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    if unknown := given.keys() - ImportOptions.__annotations__.keys():
+        raise TypeError(f"Unknown import options: {', '.join(sorted(unknown))}")
+    for name, (low, high) in _RANGES.items():
+        value = given.get(name, low)
+        if not isinstance(value, int | float) or not low <= value <= high:
+            raise MobilityError(f"{flag(name)} must be from {low:,} to {high:,}, not {value}.")
+    for first, second in (("grid", "polygons"), ("slot", "stays")):
+        if first in given and second in given:
+            raise MobilityError(f"{flag(first)} and {flag(second)} exclude each other. Give one of them.")
+    needs = {"polygon_name": "polygons", "stay_radius": "stays", "stay_minutes": "stays", "stay_gap": "stays"}
+    for name, needed in needs.items():
+        if name in given and needed not in given:
+            raise MobilityError(f"{flag(name)} has no effect without {flag(needed)}. Add that too.")
+    if MINUTES_IN_A_DAY % (options.get("slot") or 1):
+        raise MobilityError("--slot must divide a day evenly, as 15, 30, 60 and 120 do.")
+    for name, choices in (("date_order", get_args(DateOrder)), ("user_from", get_args(UserFrom))):
+        if given.get(name, choices[0]) not in choices:
+            raise MobilityError(f"{flag(name)} is one of {', '.join(choices)}.")
+    if (zone := options.get("tz")) and zone not in available_timezones():
+        raise MobilityError(f"{zone!r} is not a time zone. Give --tz a name such as Europe/Berlin or UTC.")
+    if encoding := options.get("encoding"):
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise MobilityError(f"{encoding!r} is not an encoding. Try utf-8, cp1252 or shift_jis.") from None
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

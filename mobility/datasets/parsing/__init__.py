@@ -1,0 +1,1 @@
+"""What every reader shares: finding files, splitting tables, and reading columns, numbers and times."""

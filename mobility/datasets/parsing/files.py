@@ -1,0 +1,183 @@
+"""The files behind the paths that a user gave: in folders, in archives, and compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+
+from mobility.datasets.options import MAX_FILE_BYTES, MAX_FILES, PathLike
+from mobility.errors import MobilityError
+
+_UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
+_HEAD_BYTES = 2**18
+_BLOCK_BYTES = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class InputFile:
+    name: str  # as shown to people; inside a folder or an archive it includes the way there
+    size: int  # as stored, which may be compressed
+    opener: Callable[[], IO[bytes] | None]
+    encoding: str | None = None
+    named: bool = False  # the user gave this very file, and not something that holds it
+
+    @cached_property
+    def path(self) -> PurePosixPath:
+        """The name without a compression's ending."""
+        path = PurePosixPath(self.name)
+        return path.with_suffix("") if path.suffix.lower() in _UNPACKERS else path
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def content(self) -> bytes:
+        pieces: list[bytes] = []
+        with self._open() as (stream, _):
+            while self.size <= MAX_FILE_BYTES and len(pieces) * _BLOCK_BYTES <= MAX_FILE_BYTES:
+                pieces.append(stream.read(_BLOCK_BYTES))
+                if len(pieces[-1]) < _BLOCK_BYTES:
+                    return b"".join(pieces)
+        raise self.too_large()
+
+    def too_large(self) -> MobilityError:
+        return MobilityError(
+            f"{self.name} holds more than {MAX_FILE_BYTES / 2**30:g} GB, the limit for one file. "
+            "Split it, and import the parts together."
+        )
+
+    def text(self) -> bytes:
+        """The whole file as UTF-8, with plain line ends."""
+        content = self.content()
+        with self._decoding():
+            return io.TextIOWrapper(io.BytesIO(content), self._encoding_of(content)).read().encode()
+
+    def blocks(self) -> Iterator[tuple[bytes, int]]:
+        """The text in runs of whole lines, each with the count of stored bytes read so far."""
+        with self._open() as (stream, stored), self._decoding():
+            text = io.TextIOWrapper(stream, self._encoding_of(self._head))
+            while block := text.read(_BLOCK_BYTES):
+                yield (block + text.readline(_BLOCK_BYTES)).encode(), stored.tell()
+
+    @cached_property
+    def first_lines(self) -> list[str]:
+        """Enough to recognise a layout by. A file that is not text has none."""
+        try:
+            encoding = self._encoding_of(self._head)
+        except MobilityError:
+            if self.named and b"\0" not in self._head:
+                raise
+            return []
+        text = io.TextIOWrapper(io.BytesIO(self._head), encoding, errors="replace")
+        return [line.rstrip("\n").lstrip("\ufeff") for line in islice(text, 60)]
+
+    @cached_property
+    def _head(self) -> bytes:
+        with self._open() as (stream, _):
+            head = stream.read(_HEAD_BYTES)
+        end = head.rfind(b"\n")  # an even cut at a line's end splits no character, even in UTF-16
+        return head[: end + end % 2] if len(head) == _HEAD_BYTES and end > 0 else head
+
+    def _encoding_of(self, content: bytes) -> str:
+        if self.encoding:
+            return self.encoding
+        found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best()
+        if found is None:
+            raise self._undecodable()
+        return "utf_8_sig" if found.encoding == "utf_8" else found.encoding
+
+    def _undecodable(self) -> MobilityError:
+        return MobilityError(
+            f"{self.name} is not text in {self.encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "Save it as UTF-8, or name its encoding, as in --encoding shift_jis."
+        )
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise self._undecodable() from None
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        with _readable(self.name), self.opener() or io.BytesIO() as stored:
+            unpack = _UNPACKERS.get(PurePosixPath(self.name).suffix.lower())
+            yield unpack(stored) if unpack else stored, stored
+
+
+def existing(path: PathLike) -> Path:
+    found = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    if not os.path.exists(found):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        raise MobilityError(f"There is no file or folder at {found}. Check the path.")
+    return found
+
+
+def find_files(
+    paths: Sequence[PathLike], archives: ExitStack, encoding: str | None = None
+) -> list[InputFile]:
+    """The files at each path, named from where the paths part. Archives stay open until `archives` closes."""
+    distinct = list(dict.fromkeys(Path(os.path.abspath(existing(path))) for path in paths))  # noqa: PTH100
+    shared = len(os.path.commonprefix([path.parent.parts for path in distinct]))
+    files = []
+    for path in distinct:
+        top = "/".join(path.parts[shared:])
+        with _readable(str(path)):
+            members = list(islice(_members(path, top, archives), MAX_FILES + 1))
+        if len(members) > MAX_FILES:
+            raise MobilityError(
+                f"{path} holds more than {MAX_FILES:,} files, the limit. Import a part of it."
+            )
+        for name, size, opener in sorted(members, key=lambda member: member[0]):
+            if not _HIDDEN.search(name, len(top)):
+                files.append(InputFile(name, size, opener, encoding, named=name == top))
+    return files
+
+
+def _members(
+    path: Path, name: str, archives: ExitStack
+) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+    if path.is_dir():
+        for child in path.iterdir():
+            if child.is_file() or (child.is_dir() and not child.is_symlink()):
+                yield from _members(child, f"{name}/{child.name}", archives)
+    elif name.lower().endswith(".zip"):
+        archive = archives.enter_context(zipfile.ZipFile(path))
+        for entry in archive.infolist():
+            if not entry.is_dir():
+                yield f"{name}/{entry.filename}", entry.file_size, partial(archive.open, entry)
+    elif name.lower().endswith(_TAR_ENDINGS):
+        tar = archives.enter_context(tarfile.open(path))  # noqa: SIM115
+        for member in tar:
+            if member.isfile():
+                yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member)
+    else:
+        yield name, path.stat().st_size, lambda: path.open("rb")
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise MobilityError(
+            f"Could not read {name}: {getattr(error, 'strerror', None) or error}. "
+            "Check that it is complete and that you may read it, or get a fresh copy."
+        ) from error

@@ -1,0 +1,133 @@
+"""Delimited text, workbooks and Parquet, each read as a `Table` under its header."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
+
+from mobility.datasets.options import MAX_FILE_BYTES, MAX_ROWS
+from mobility.datasets.parsing.columns import guess_columns, header_row, simplified
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
+from mobility.errors import MobilityError
+
+_DELIMITERS = ",;\t|"
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *_WORKBOOKS, *_PARQUET)
+
+
+def is_text(file: InputFile) -> bool:
+    return file.suffix not in (*_WORKBOOKS, *_PARQUET) and bool(file.first_lines)
+
+
+def find_layout(file: InputFile, chosen: Mapping[str, str] | None = None) -> Layout:
+    """The line and the delimiter that together look most like a header."""
+    ways = [(at, delimiter) for at in range(len(file.first_lines)) for delimiter in _DELIMITERS]
+    rows = [split_line(file.first_lines[at][:20_000], delimiter) for at, delimiter in ways]
+    if not any(rows):
+        raise MobilityError(f"{file.name} is empty, or is not a table. Check that it is the right file.")
+    best = header_row(rows, chosen or {})
+    return Layout([title.strip() for title in rows[best]], ways[best][1], ways[best][0] + 1)
+
+
+def text_header(file: InputFile) -> list[str]:
+    """A text file's simplified headers, for recognising a layout."""
+    if not is_text(file) or not any(file.first_lines):
+        return []
+    return [simplified(title) for title in find_layout(file).header]
+
+
+def read_header(file: InputFile, chosen: Mapping[str, str]) -> Sequence[str]:
+    if file.suffix in _PARQUET:
+        with _intact(file, "Parquet file"):
+            return pq.read_schema(pa.BufferReader(file.content())).names
+    if file.suffix in _WORKBOOKS:
+        return _workbook(file, chosen, Ledger())[0].header
+    return find_layout(file, chosen).header
+
+
+def read_tables(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> list[Table]:
+    if file.suffix in _PARQUET:
+        return [_parquet(file, ledger)]
+    if file.suffix in _WORKBOOKS:
+        return _workbook(file, chosen, ledger)
+    return [read_delimited(file, find_layout(file, chosen), ledger)]
+
+
+def _workbook(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> list[Table]:
+    """The sheet that looks most like data, and every other with the same header."""
+    content, sheets = io.BytesIO(file.content()), {}
+    with _intact(file, "workbook"):
+        if zipfile.is_zipfile(content) and (
+            sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_FILE_BYTES
+        ):
+            raise file.too_large()
+        content.seek(0)
+        book = CalamineWorkbook.from_filelike(content)
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name)
+            if sheet.height:
+                rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+                top = header_row(rows[:60], chosen)
+                origins = ledger.origin(f"{file.name} [{name}]", 1) + np.arange(top + 1, len(rows))
+                sheets[name] = Table.of_rows([title.strip() for title in rows[top]], rows[top + 1 :], origins)
+    if not sheets:
+        raise MobilityError(f"{file.name} has only empty sheets. Check that it is the right file.")
+    best = max(sheets.values(), key=lambda table: (len(guess_columns(table.header)), len(table)))
+    for name, table in sheets.items():
+        if table.header != best.header:
+            ledger.note(f"The sheet {name!r} has other columns, and was not read.")
+    return [table.without_empty_rows() for table in sheets.values() if table.header == best.header]
+
+
+def _cell_text(value: object) -> str:
+    """A workbook stores the id 7 as 7.0."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _parquet(file: InputFile, ledger: Ledger) -> Table:
+    with _intact(file, "Parquet file"):
+        parquet = pq.ParquetFile(pa.BufferReader(file.content()))
+        if parquet.metadata.num_rows > MAX_ROWS:
+            raise too_many_rows()
+        table = parquet.read()
+        cells = [_column_text(column).fill_null("") for column in table.columns]
+    return Table(table.column_names, cells, ledger.origin(file.name, 1) + np.arange(len(table)))
+
+
+def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
+    if pa.types.is_floating(kind) and pc.all(pc.equal(column, pc.trunc(column))).as_py():
+        return column.cast(pa.int64(), safe=False).cast(pa.string())  # ids that a missing value made floats
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):  # GeoParquet
+        import shapely
+
+        shapes = shapely.from_wkb(column.to_numpy(), on_invalid="ignore")
+        return pa.chunked_array([pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string())])
+    if pa.types.is_nested(kind):
+        return pa.chunked_array([pa.nulls(len(column), pa.string())])
+    return column.cast(pa.string())
+
+
+def too_many_rows() -> MobilityError:
+    return MobilityError(f"There are more than {MAX_ROWS:,} rows, the limit for a dataset. Import a part.")
+
+
+@contextmanager
+def _intact(file: InputFile, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (CalamineError, zipfile.BadZipFile, pa.ArrowException, OSError) as error:
+        raise MobilityError(
+            f"{file.name} is not a readable {kind} ({str(error)[:80]}). Save it again, or export it as CSV."
+        ) from error

@@ -1,0 +1,59 @@
+"""The account that an import keeps, so that no row vanishes silently."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from mobility.arrays import Bools, Ints
+
+LISTED_PER_REASON = 1_000_000  # every row is counted; this many are also listed
+_LINE_BITS = 32
+
+
+class Ledger:
+    """A row is known by its origin: one integer that holds its file's number and its line."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self._files: dict[str, int] = {}
+        self._listed: list[pd.DataFrame] = []
+
+    def origin(self, file: str, line: int = 0) -> int:
+        return (self._files.setdefault(file, len(self._files)) << _LINE_BITS) + line
+
+    def where(self, origin: int) -> str:
+        return f"{list(self._files)[origin >> _LINE_BITS]}, line {origin % 2**_LINE_BITS}"
+
+    def note(self, text: str) -> None:
+        """Something that the import assumed or did. It is kept and shown with the dataset."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def set_aside(
+        self, reason: str, which: Bools, origins: Ints, describe: Callable[[Ints], Iterable[str]]
+    ) -> None:
+        """Record the rows marked in `which`. `describe` gives the text of the rows at some positions."""
+        rows = np.flatnonzero(which)
+        listed = rows[: max(0, LISTED_PER_REASON - self.counts[reason])]
+        if len(listed):
+            entries = {"origin": origins[listed], "reason": reason, "row": list(describe(listed))}
+            self._listed.append(pd.DataFrame(entries))
+        self.leave_out(reason, len(rows))
+
+    def leave_out(self, reason: str, rows: int) -> None:
+        """Count rows without listing them: they are sound, and lie outside the part that was asked for."""
+        if rows:
+            self.counts[reason] += rows
+
+    def listing(self) -> pd.DataFrame:
+        """The columns file, line, reason and row, in the order of the files."""
+        if not self._listed:
+            return pd.DataFrame(columns=["file", "line", "reason", "row"])
+        rows = pd.concat(self._listed).sort_values("origin", kind="stable", ignore_index=True)
+        file, line = np.divmod(rows.pop("origin").to_numpy(), 2**_LINE_BITS)
+        rows.insert(0, "file", np.array(list(self._files), dtype=object)[file])
+        rows.insert(1, "line", line)
+        return rows

@@ -1,0 +1,177 @@
+"""A table as columns of text, each row with its origin; and delimited text split into one."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from mobility.arrays import Bools, Ints
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.values import flags
+from mobility.errors import MobilityError
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    cells: Sequence[pa.ChunkedArray]  # text, never null
+    origins: Ints
+
+    @classmethod
+    def of_rows(cls, header: Sequence[str], rows: Sequence[Sequence[str]], origins: Ints) -> "Table":
+        columns = ([row[at] if at < len(row) else "" for row in rows] for at in range(len(header)))
+        return cls(header, [pa.chunked_array([pa.array(cells, pa.string())]) for cells in columns], origins)
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def column(self, at: int) -> pa.ChunkedArray:
+        return pc.utf8_trim_whitespace(self.cells[at])
+
+    def where(self, kept: Bools) -> "Table":
+        if kept.all():
+            return self
+        return Table(self.header, [cells.filter(kept) for cells in self.cells], self.origins[kept])
+
+    def text_of(self, rows: Ints) -> list[str]:
+        return pc.binary_join_element_wise(*(cells.take(rows) for cells in self.cells), ", ").to_pylist()
+
+    def without_empty_rows(self) -> "Table":
+        empty = np.ones(len(self), bool)
+        for at in range(len(self.cells)):
+            if empty.any():
+                empty &= flags(pc.equal(self.column(at), ""))
+        return self.where(~empty)
+
+    def sound_rows(self, faults: dict[str, Bools], ledger: Ledger) -> Bools:
+        """Set each faulty row aside under the first reason that applies, and mark the others."""
+        sound = np.ones(len(self), bool)
+        for reason, faulty in faults.items():
+            ledger.set_aside(reason, faulty & sound, self.origins, self.text_of)
+            sound &= ~faulty
+        return sound
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: Sequence[str]
+    delimiter: str
+    skipped_lines: int = 0  # the header's line, and any above it
+    quoted: bool = True
+
+
+def read_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Table:
+    text = _after_lines(file.text(), layout.skipped_lines)
+    return split(text, layout, line_origins(text, ledger.origin(file.name, layout.skipped_lines + 1)), ledger)
+
+
+def stream_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Iterator[tuple[Table, int]]:
+    """A large table in parts, each with the count of stored bytes read. No cell may span lines."""
+    skipped, origin = layout.skipped_lines, ledger.origin(file.name, layout.skipped_lines + 1)
+    for block, done in file.blocks():
+        text = _after_lines(block, skipped)
+        origins = line_origins(text, origin)
+        yield split(text, layout, origins, ledger), done
+        skipped, origin = 0, int(origins[-1])
+
+
+def line_origins(text: bytes, first: int) -> Ints:
+    return first + np.arange(text.count(b"\n") + 1)
+
+
+def split(text: bytes, layout: Layout, origins: Ints, ledger: Ledger) -> Table:
+    """Split UTF-8 text, given the origin of each of its lines. Short rows are padded, long ones set aside."""
+    width, ragged = len(layout.header), dict[int, list[str]]()
+    if not text.strip():
+        return Table.of_rows(layout.header, [], origins[:0])
+    layout = replace(layout, quoted=layout.quoted and b'"' in text)
+
+    def keep_ragged(row: arrow_csv.InvalidRow) -> str:
+        ragged[row.number - 1] = split_line(row.text, layout.delimiter, layout.quoted)
+        return "skip"
+
+    names = [str(at) for at in range(width)]
+    try:
+        even = arrow_csv.read_csv(
+            pa.BufferReader(text),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            arrow_csv.ParseOptions(
+                delimiter=layout.delimiter,
+                quote_char='"' if layout.quoted else False,
+                newlines_in_values=layout.quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=keep_ragged,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise MobilityError(
+            f"The rows after {ledger.where(origins[0])} could not be split into cells ({str(error)[:80]}). "
+            "Look for a quotation mark that is never closed."
+        ) from error
+    cells, long = even.columns, np.zeros(len(even) + len(ragged), bool)
+    if ragged:
+        long[list(ragged)] = [any(cell.strip() for cell in row[width:]) for row in ragged.values()]
+        cells = _merged(cells, ragged, layout)
+    lines = np.arange(len(long))
+    if layout.quoted:
+        lines += _lines_inside_cells(cells, layout, origins, ledger)
+    table = Table(layout.header, cells, origins[lines])
+    return table.where(
+        table.sound_rows({"more cells than the header has": long}, ledger)
+    ).without_empty_rows()
+
+
+def split_line(line: str, delimiter: str, quoted: bool = True) -> list[str]:
+    try:
+        if quoted:
+            return next(csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return [line]
+    return line.split(delimiter)
+
+
+def _after_lines(text: bytes, lines: int) -> bytes:
+    return b"".join(text.split(b"\n", lines)[lines:])
+
+
+def _merged(
+    even: list[pa.ChunkedArray], ragged: dict[int, list[str]], layout: Layout
+) -> list[pa.ChunkedArray]:
+    """Put ragged rows back among the others. What overflows a row stays in its last cell."""
+    last = len(even) - 1
+    rows = [
+        [*row[:last], layout.delimiter.join(row[last:]).rstrip(layout.delimiter)] for row in ragged.values()
+    ]
+    fitted = Table.of_rows(layout.header, rows, np.array(list(ragged)))
+    others = np.delete(np.arange(len(even[0]) + len(ragged)), fitted.origins)
+    order = np.argsort(np.concatenate([others, fitted.origins]), kind="stable")
+    return [
+        pa.chunked_array(a.chunks + b.chunks).take(order) for a, b in zip(even, fitted.cells, strict=True)
+    ]
+
+
+def _lines_inside_cells(cells: list[pa.ChunkedArray], layout: Layout, origins: Ints, ledger: Ledger) -> Ints:
+    """For each row, how many line breaks the rows above it hold inside quotes."""
+    breaks, swallowed = np.zeros(len(cells[0]), np.int64), np.zeros(len(cells[0]), bool)
+    for column in cells:
+        inside = pc.count_substring(column, "\n").to_numpy()
+        if inside.any():
+            breaks += inside
+            swallowed |= (inside > 0) & (
+                pc.count_substring(column, layout.delimiter).to_numpy() >= len(cells) - 1
+            )
+    above = np.cumsum(breaks) - breaks
+    if swallowed.any():
+        row = int(swallowed.argmax())
+        raise MobilityError(
+            f"{ledger.where(origins[row + above[row]])} opens a quotation mark that swallows the rows "
+            "after it. Close or remove it."
+        )
+    return above

@@ -1,0 +1,161 @@
+"""Times as people and programs write them, a whole column at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mobility.arrays import Bools, Floats, Ints
+from mobility.clock import DAY, HOUR
+from mobility.datasets.options import DateOrder
+from mobility.datasets.parsing.values import flags, numbers
+from mobility.errors import MobilityError
+
+# 1971 to 2100. An unset clock gives 1970 or 1900, and one such row would move every split by decades.
+EARLIEST, LATEST = 365 * DAY, 47_847 * DAY
+_SPREADSHEET_1970 = 25_569  # days from a spreadsheet's day zero
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+# Hours from UTC, for the abbreviations that have one meaning.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
+_ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_CLOCK = r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)(?:[.,]\d+)?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
+_ZONE = r" ?(?P<zone>[a-z]{1,4})? ?(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?: ?[\[(].*[\])]| utc| gmt)?"
+_THEN_CLOCK = rf"(?:(?:t|_|,? |,? at | - ){_CLOCK}{_ZONE})?"
+_PATTERNS = (
+    rf"(?P<year>\d{{4}})[-/.:年](?P<month>\d\d?)[-/.:月](?P<day>\d\d?)日?{_THEN_CLOCK}",
+    rf"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<next>\d\d?)[-/.] ?{_YEAR}{_THEN_CLOCK}",
+    rf"{_MONTH} {_DAY} {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
+    rf"{_MONTH} {_DAY},? {_YEAR}{_THEN_CLOCK}",
+    rf"{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}{_THEN_CLOCK}",
+    r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"
+    rf"(?:[t _]?(?P<hour>\d\d):?(?P<minute>\d\d):?(?P<second>\d\d)?(?:\.\d+)?{_ZONE})?",
+)
+
+
+class Times(NamedTuple):
+    seconds: Floats  # since 1970; NaN where unreadable
+    local: Bools  # no offset was written, so `seconds` is what a local clock showed
+
+
+def parse_times(text: pa.ChunkedArray, order: DateOrder | None, where: Callable[[int], str]) -> Times:
+    """`where` names a row's file and line, for the message about a date that can be read two ways."""
+    for zone in (None, "UTC"):
+        try:
+            text[:1].cast(pa.timestamp("us", zone))  # failing on a whole column is slow
+            micros = text.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy()
+        except pa.ArrowInvalid:
+            continue
+        return Times((micros // 10**6).astype(float), np.full(len(text), zone is None))
+
+    times = Times(np.full(len(text), np.nan), np.ones(len(text), bool))
+    text = pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\x{a0}\x{202f}]{2,}|[\x{a0}\x{202f}]", " ")
+    rows = np.arange(len(text))
+    for pattern in (f"^'?{_WEEKDAY}{pattern}$" for pattern in _PATTERNS):
+        matches = flags(pc.match_substring_regex(text, pattern))
+        if matches.any():
+            found, written = rows[matches], text.filter(matches)
+            extracted = pc.extract_regex(written, pattern)
+            parts = {
+                field.name: part for field, part in zip(extracted.type, extracted.flatten(), strict=True)
+            }
+            if "first" in parts:
+                day_first = (order or _date_order(parts, written, found, where)) == "day-first"
+                parts["day"], parts["month"] = (
+                    parts[name] for name in ("first", "next")[:: 1 if day_first else -1]
+                )
+            times.seconds[found], times.local[found] = _from_parts(parts)
+            rows, text = rows[~matches], text.filter(~matches)
+    times.seconds[rows], times.local[rows] = _from_counts(numbers(text))
+    return times
+
+
+def offset_seconds(text: str) -> float:
+    """An offset from UTC written as "+05:30", "-0400" or "+9"."""
+    hours, _, minutes = text.lstrip("+-").partition(":")
+    if len(hours) > 2:
+        hours, minutes = hours[:-2], hours[-2:]
+    if not (hours + minutes).isdecimal() or int(hours or 99) > 14:
+        return np.nan
+    return (int(hours) * HOUR + int(minutes or 0) * 60) * (-1 if text.startswith("-") else 1)
+
+
+def column_offsets(text: pa.ChunkedArray) -> Floats:
+    """Offsets in a column of their own: "+05:30", or a count of hours, minutes or seconds."""
+    if pc.any(pc.match_substring_regex(text, r":|^[+-]0\d{3}$|^\+1\d{3}$")).as_py():
+        return _each(text, offset_seconds)
+    counts = numbers(text)
+    largest = np.nanmax(np.abs(counts), initial=0)
+    return counts * (HOUR if largest <= 14 else 60 if largest <= 14 * 60 else 1)
+
+
+def _each(text: pa.ChunkedArray, read: Callable[[str], float]) -> Floats:
+    """Read each distinct text once."""
+    encoded = text.combine_chunks().dictionary_encode()
+    return np.array([read(value) for value in encoded.dictionary.to_pylist()], float)[
+        encoded.indices.to_numpy()
+    ]
+
+
+def _from_parts(parts: dict[str, pa.ChunkedArray]) -> Times:
+    year, month, day, hour, minute, second = (
+        _each(parts[name], lambda part: _MONTHS.index(part) + 1 if part in _MONTHS else int(part or 0))
+        for name in ("year", "month", "day", "hour", "minute", "second")
+    )
+    year += np.select([year < 70, year < 100], [2000, 1900])
+    if "half" in parts:
+        half = _each(parts["half"], lambda letter: {"a": 0, "p": 12}.get(letter, np.nan))
+        hour = np.where(np.isnan(half) | (hour > 12), hour, hour % 12 + half)
+    months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
+    first, following = ((months + step).astype("datetime64[D]").astype(np.int64) for step in (0, 1))
+    clock = hour * HOUR + minute * 60 + second
+    real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    real &= (clock <= DAY) & (minute < 60) & (second <= 60)
+    has_offset, has_zone = (flags(pc.not_equal(parts[name], "")) for name in ("offset", "zone"))
+    by_name = _each(parts["zone"], lambda name: _ZONES.get(name, np.nan) * HOUR)
+    offset = np.select([has_offset, has_zone], [_each(parts["offset"], offset_seconds), by_name])
+    return Times(np.where(real, (first + day - 1) * DAY + clock - offset, np.nan), ~(has_offset | has_zone))
+
+
+def _from_counts(counts: Floats) -> Times:
+    """Seconds, or thousandths of them and so on, since 1970; or a spreadsheet's days, which are local."""
+    days = np.round((counts - _SPREADSHEET_1970) * DAY)
+    if pd.Series(days).dropna().between(EARLIEST, LATEST).mean() > 0.9:
+        return Times(days, np.ones(len(counts), bool))
+    unit = np.select([counts > 1e17, counts > 1e14, counts > 1e11], [1e9, 1e6, 1e3], 1)
+    return Times(np.floor(counts / unit), np.zeros(len(counts), bool))
+
+
+def _date_order(
+    parts: dict[str, pa.ChunkedArray], written: pa.ChunkedArray, rows: Ints, where: Callable[[int], str]
+) -> DateOrder:
+    """The order that the dates themselves prove. Dotted dates start with the day unless they prove otherwise."""
+    first, second = numbers(parts["first"]), numbers(parts["next"])
+    day_first, month_first = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
+
+    def example(which: Bools) -> str:
+        return f"{written[int(which.argmax())].as_py()!r} ({where(rows[which.argmax()])})"
+
+    remedy = "Give --date-order day-first or --date-order month-first."
+    if day_first.any() and month_first.any():
+        raise MobilityError(
+            f"Some dates start with the day, as {example(day_first)}, and some with the month, as "
+            f"{example(month_first)}. {remedy} Dates that cannot be read that way are set aside."
+        )
+    if parts["mark"][0].as_py() == "-" and len(parts["year"][0].as_py()) == 2:
+        raise MobilityError(
+            f"{example(first >= 0)} may start with the day, the month or the year. {remedy} "
+            "If it starts with the year, write years with four digits."
+        )
+    if month_first.any():
+        return "month-first"
+    if day_first.any() or parts["mark"][0].as_py() == "." or (first == second).all():
+        return "day-first"
+    raise MobilityError(f"{example(first != second)} may start with the day or the month. {remedy}")

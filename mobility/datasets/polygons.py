@@ -1,0 +1,118 @@
+"""Named polygons from GeoJSON, a GeoPackage or a shapefile, in any coordinate system."""
+
+import zipfile
+from pathlib import Path
+from typing import ClassVar
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import ProjError
+
+from mobility.arrays import Floats, Ints
+from mobility.datasets.areas import OUTSIDE
+from mobility.datasets.model import Kind
+from mobility.datasets.options import MAX_FILE_BYTES, PathLike
+from mobility.datasets.parsing.columns import listed
+from mobility.datasets.parsing.files import existing
+from mobility.errors import MobilityError
+from mobility.geo import Surface
+
+POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".zip", ".shp")
+_POINTS_AT_ONCE = 250_000
+_OUTLINE_TOLERANCE = 2e-5  # degrees, about 2 m; for drawing only
+
+
+class Polygons:
+    kind: ClassVar[Kind] = "polygons"
+    surface: ClassVar[Surface] = "earth"
+
+    def __init__(self, path: PathLike, name_column: str | None = None) -> None:
+        frame = _read(existing(path))
+        attributes = pd.DataFrame(frame.drop(columns=frame.geometry.name))
+        if name_column and name_column not in attributes:
+            raise MobilityError(
+                f"The polygons have no property {name_column!r}. "
+                f"Give --polygon-name one of: {listed(list(attributes))}."
+            )
+        self.name_column = name_column or _likeliest_name(attributes)
+        names = attributes[self.name_column] if self.name_column else pd.Series("", attributes.index)
+        names = names.astype("string").fillna("").str.strip()
+        names = names.where(names != "", [f"Area {number + 1}" for number in attributes.index])
+        while (repeat := names.groupby(names).cumcount()).any():
+            names = names.where(repeat == 0, names + " (" + (repeat + 1).astype("string") + ")")
+        shapes = shapely.make_valid(shapely.force_2d(frame.geometry.to_numpy()))
+        largest_first = np.argsort(-shapely.area(shapes), kind="stable")
+        self._names, self._shapes = names.to_numpy(object)[largest_first], shapes[largest_first]
+        self._tree = shapely.STRtree(self._shapes)
+        shapely.prepare(self._shapes)
+
+    def locate(self, x: Floats, y: Floats) -> Ints:
+        """Where polygons overlap, the smallest wins."""
+        codes = np.full(len(x), OUTSIDE)
+        for start in range(0, len(x), _POINTS_AT_ONCE):
+            part = slice(start, start + _POINTS_AT_ONCE)
+            point, polygon = self._tree.query(shapely.points(x[part], y[part]))
+            inside = shapely.intersects_xy(self._shapes[polygon], x[part][point], y[part][point])
+            np.maximum.at(codes[part], point[inside], polygon[inside])
+        return codes
+
+    def describe(self, codes: Ints) -> pd.DataFrame:
+        shapes, names = self._shapes[codes], self._names[codes]
+        centres = shapely.centroid(shapes)
+        x, y = shapely.get_coordinates(
+            np.where(shapely.contains(shapes, centres), centres, shapely.point_on_surface(shapes))
+        ).T
+        outlines = shapely.to_wkb(shapely.simplify(shapely.buffer(shapes, 0), _OUTLINE_TOLERANCE))
+        return pd.DataFrame({"id": names, "name": names, "x": x, "y": y, "shape": outlines})
+
+
+def _read(path: Path) -> gpd.GeoDataFrame:
+    """The polygons of the file's first layer that has any, in longitude and latitude."""
+    remedy = "Give --polygons a GeoJSON file, a GeoPackage or a zipped shapefile of polygons."
+    if path.suffix.lower() not in POLYGON_SUFFIXES or path.stat().st_size > MAX_FILE_BYTES:
+        raise MobilityError(f"{path.name} is not a polygon file of up to {MAX_FILE_BYTES >> 30} GB. {remedy}")
+    try:
+        for source in _sources(path.resolve()):
+            for layer in gpd.list_layers(source).dropna()["name"]:
+                frame = gpd.read_file(source, layer=layer)
+                frame = frame[frame.geom_type.isin(["Polygon", "MultiPolygon"]) & ~frame.is_empty]
+                if len(frame):
+                    return _in_degrees(frame, path.name)
+    except (DataSourceError, DataLayerError, ProjError, zipfile.BadZipFile, OSError, ValueError) as error:
+        raise MobilityError(f"Could not read {path.name} as polygons. {remedy}") from error
+    raise MobilityError(f"{path.name} holds no polygons. {remedy}")
+
+
+def _sources(path: Path) -> list[str]:
+    if path.suffix.lower() != ".zip":
+        return [str(path)]
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+    return [
+        f"/vsizip/{path}/{name}" for name in names if name.lower().endswith((".shp", ".geojson", ".gpkg"))
+    ]
+
+
+def _in_degrees(frame: gpd.GeoDataFrame, file: str) -> gpd.GeoDataFrame:
+    frame = frame.to_crs(4326) if frame.crs else frame
+    if not (np.abs(frame.total_bounds) <= [180.01, 90.01, 180.01, 90.01]).all():
+        raise MobilityError(
+            f"The coordinates in {file} are not degrees, and it does not say what they are. "
+            "Export it again with its coordinate system (for a shapefile, the .prj file)."
+        )
+    return frame
+
+
+def _likeliest_name(attributes: pd.DataFrame) -> str | None:
+    """The property that tells most polygons apart in words, preferring one that is called a name."""
+
+    def merit(column: str) -> float:
+        distinct = attributes[column].dropna().astype("string").drop_duplicates()
+        in_words = sum(sum(map(str.isalpha, text)) > 2 * sum(map(str.isdigit, text)) for text in distinct)
+        is_name = "name" in column.casefold()
+        return 2 * len(distinct) + (column.casefold() == "name") if is_name else in_words + len(distinct) / 10
+
+    return max(attributes, key=merit, default=None)

@@ -1,0 +1,83 @@
+"""The public datasets that may be downloaded: where they are, and how they are imported."""
+
+from dataclasses import dataclass, field
+
+from mobility.datasets import credits
+from mobility.datasets.filters import LITERATURE_MIN_VISITS
+from mobility.datasets.options import ImportOptions
+
+PAPER_USERS = 100  # AgentMob takes the most active
+
+
+@dataclass(frozen=True)
+class Download:
+    file: str
+    url: str
+    checksum: str | None = None
+
+
+@dataclass(frozen=True)
+class Published:
+    title: str
+    credit: str
+    downloads: tuple[Download, ...]
+    options: ImportOptions = field(default_factory=ImportOptions)
+    remark: str = ""
+
+
+def _foursquare(city: str, member: str) -> Published:
+    archive = Download(
+        "dataset_tsmc2014.zip",
+        "http://www-public.imtbs-tsp.eu/~zhang_da/pub/dataset_tsmc2014.zip",
+        "sha256:cbe3fdab373d24b09b5fc53509c8958c77ff72b6c1a68589ce337d4f9a80235b",
+    )
+    remark = "Its home page is https://sites.google.com/site/yangdingqi/home/foursquare-dataset."
+    options = ImportOptions(member=member, min_visits=LITERATURE_MIN_VISITS)
+    return Published(f"Foursquare {city}", credits.FOURSQUARE, (archive,), options, remark)
+
+
+def _zenodo(file: str, md5: str) -> Download:
+    return Download(file, f"https://zenodo.org/api/records/10836269/files/{file}/content", f"md5:{md5}")
+
+
+PUBLISHED = {
+    "nyc": _foursquare("New York", "NYC"),
+    "tky": _foursquare("Tokyo", "TKY"),
+    "ca": Published(
+        "Gowalla California and Nevada",
+        credits.GOWALLA,
+        (
+            Download(
+                "loc-gowalla_totalCheckins.txt.gz",
+                "https://snap.stanford.edu/data/loc-gowalla_totalCheckins.txt.gz",
+            ),
+        ),
+        ImportOptions(min_visits=LITERATURE_MIN_VISITS),
+        "The download has no categories. They are in gowalla_spots_subset1.csv, from "
+        "https://www.yongliu.org/datasets.html, which is given as the file of places.",
+    ),
+    "yjmob": Published(
+        "YJMob100K",
+        credits.YJMOB,
+        (
+            _zenodo("yjmob100k-dataset1.csv.gz", "3781f6f03a118b5f639bdb4f94dcfdb8"),
+            _zenodo("cell_POIcat.csv.gz", "93af4bb0b417cd20e95fdc1d8f7b459f"),
+            _zenodo("POI_datacategories.csv", "fd024e10c1d1dd91356d010413ace390"),
+        ),
+        ImportOptions(top_users=PAPER_USERS),
+        f"A 420 MB download, of which the {PAPER_USERS} most active users are kept.",
+    ),
+    "geolife": Published(
+        "GeoLife GPS tracks",
+        credits.GEOLIFE,
+        (
+            Download(
+                "geolife-1.3.zip",
+                "https://download.microsoft.com/download/F/4/8/F4894AA5-FDBC-481E-9285-D5F8C4C4F039/"
+                "Geolife%20Trajectories%201.3.zip",
+                "sha256:1107c5ac064d0a23c8d021a8736a77e53abc75b227062e6260342c6a8d86bdb6",
+            ),
+        ),
+        remark="A 313 MB download. Fixes become hourly slots on a 500 m grid.",
+    ),
+}

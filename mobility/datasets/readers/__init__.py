@@ -1,0 +1,20 @@
+"""One module for each layout. The first reader that recognises a file reads it."""
+
+from importlib import import_module
+
+from mobility.datasets.readers.base import Reader
+
+# Each of these modules has a `READER`. `tables` takes any table, so it comes last.
+MODULES = [
+    "geolife",
+    "gpx",
+    "foursquare",
+    "gowalla",
+    "yjmob",
+    "shanghai",
+    "tables",
+]
+
+
+def all_readers() -> list[Reader]:
+    return [import_module(f"{__name__}.{module}").READER for module in MODULES]

@@ -1,0 +1,46 @@
+"""What a reader is given, and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mobility.datasets.areas import Areas
+from mobility.datasets.options import ImportOptions
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.ledger import Ledger
+from mobility.progress import Progress
+
+
+@dataclass(frozen=True)
+class Source:
+    files: list[InputFile]  # those that the reader recognised
+    place_files: list[InputFile]  # from --places, and the reader's companions
+    options: ImportOptions
+    ledger: Ledger
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Records:
+    """`rows` is `joined(checked_rows(...))`, in the order of the files.
+
+    Its columns are `user`, `time`, `local` (the time is a local clock's), `x`, `y` and `origin`, with
+    `place`, `name` and `category` where the source has them. Rows without `place` are GPS fixes.
+    """
+
+    rows: pd.DataFrame
+    are_visits: bool = False  # rows without `place` that are not to be gathered into slots
+    areas: Areas | None = None  # the publisher's own grid
+    pois: pd.DataFrame | None = None  # the place files, if the reader has read them: x, y, category, count
+    nominal_dates: bool = False
+
+
+@dataclass(frozen=True)
+class Reader:
+    title: str
+    recognises: Callable[[InputFile], bool]
+    read: Callable[[Source], Records]
+    credit: str = ""
+    is_companion: Callable[[InputFile], bool] = lambda file: False  # describes places, and holds no visits
+    one_file_each: bool = False  # the publisher ships several datasets side by side

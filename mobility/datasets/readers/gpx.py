@@ -1,0 +1,57 @@
+"""GPX tracks, whose times are in UTC."""
+
+from xml.parsers import expat
+
+import numpy as np
+
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.rows import checked_rows, joined
+from mobility.datasets.parsing.table import Table
+from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.readers.unnamed import with_users
+from mobility.errors import MobilityError
+
+_HEADER = ("lat", "lon", "time")
+_POINTS = ("trkpt", "rtept", "wpt")
+
+
+def read(source: Source) -> Records:
+    columns, parts = {name: at for at, name in enumerate(_HEADER)}, []
+    for done, file in enumerate(source.files):
+        source.progress("Reading tracks", done, len(source.files))
+        parts.append(checked_rows(_points(file, source.ledger), columns, source.ledger, utc=True))
+    return Records(joined(with_users(list(zip(source.files, parts, strict=True)), source)))
+
+
+def _points(file: InputFile, ledger: Ledger) -> Table:
+    parser = expat.ParserCreate("utf-8")
+    rows: list[list[str]] = []
+    lines: list[int] = []
+    kinds: list[str] = []
+    open_tags: list[str] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        open_tags.append(tag.rpartition(":")[2])
+        if open_tags[-1] in _POINTS:
+            rows.append([attributes.get("lat", ""), attributes.get("lon", ""), ""])
+            lines.append(parser.CurrentLineNumber)
+            kinds.append(open_tags[-1])
+
+    def text(piece: str) -> None:
+        if len(open_tags) > 1 and open_tags[-1] == "time" and open_tags[-2] in _POINTS:
+            rows[-1][2] += piece
+
+    parser.StartElementHandler, parser.CharacterDataHandler = start, text
+    parser.EndElementHandler = lambda tag: open_tags.pop()
+    try:
+        parser.Parse(file.text(), True)
+    except expat.ExpatError as error:
+        raise MobilityError(f"{file.name} is not valid GPX ({error}). Export it again.") from error
+    table = Table.of_rows(_HEADER, rows, ledger.origin(file.name) + np.array(lines, np.int64))
+    # Beside a track, waypoints and routes are plans and bookmarks.
+    planned = (np.array(kinds, object) != "trkpt") & ("trkpt" in kinds)
+    return table.where(table.sound_rows({"a waypoint or route point, and not a fix": planned}, ledger))
+
+
+READER = Reader("GPX tracks", lambda file: file.suffix == ".gpx", read)

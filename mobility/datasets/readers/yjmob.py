@@ -1,0 +1,132 @@
+"""YJMob100K and the HuMob challenge files: half-hour slots on an anonymous 500 m grid."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from os.path import commonprefix
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mobility.arrays import Bools, Floats
+from mobility.clock import DAY, NOMINAL_DAY_ZERO
+from mobility.datasets import credits
+from mobility.datasets.areas import PlaneGrid
+from mobility.datasets.parsing.columns import simplified
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.formats import find_layout, is_text, text_header
+from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.rows import joined
+from mobility.datasets.parsing.table import Table, read_delimited, stream_delimited
+from mobility.datasets.parsing.values import flags, labels, numbers
+from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.errors import MobilityError
+
+_GRID = PlaneGrid(0.5)
+_MASKED = 999
+_RANGES = {"d": (0, 9999), "t": (0, 47), "x": (1, 200), "y": (1, 200)}
+
+
+def recognises(file: InputFile) -> bool:
+    return {"uid", *_RANGES} <= set(text_header(file))
+
+
+def read(source: Source) -> Records:
+    """With --top-users the file is read twice, so that only those users' rows are ever held."""
+    wanted, ledger, parts = source.options.get("top_users"), source.ledger, []
+    chosen = _most_active(source, wanted) if wanted else None
+    for table in _tables(source, ledger, "Reading"):
+        if chosen is not None:
+            theirs = flags(pc.is_in(_column(table, "uid"), chosen))
+            ledger.leave_out(f"not among the {wanted:,} most active users", int((~theirs).sum()))
+            table = table.where(theirs)
+        parts.append(_rows(table, ledger))
+    return Records(joined(parts), are_visits=True, areas=_GRID, pois=_pois(source), nominal_dates=True)
+
+
+def _tables(source: Source, ledger: Ledger, doing: str) -> Iterator[Table]:
+    for file in source.files:
+        for table, done in stream_delimited(file, find_layout(file), ledger):
+            source.progress(f"{doing} {file.name}", done, file.size)
+            yield table
+
+
+def _column(table: Table, name: str) -> pa.ChunkedArray:
+    return table.column([simplified(title) for title in table.header].index(name))
+
+
+def _most_active(source: Source, users: int) -> pa.Array:
+    rows: Counter[str] = Counter()
+    for table in _tables(source, Ledger(), "Finding the most active users in"):
+        visible = _column(table, "uid").filter(pc.not_equal(_column(table, "x"), str(_MASKED)))
+        ids, counts = visible.value_counts().flatten()
+        rows.update(dict(zip(ids.to_pylist(), counts.to_pylist(), strict=True)))
+    return pa.array([user for user, _ in rows.most_common(users)], pa.string())
+
+
+def _rows(table: Table, ledger: Ledger) -> pa.Table:
+    user, value = _column(table, "uid"), {name: numbers(_column(table, name)) for name in _RANGES}
+    faults = {
+        "no user": flags(pc.equal(user, "")),
+        f"the cell is masked ({_MASKED})": (value["x"] == _MASKED) | (value["y"] == _MASKED),
+    }
+    for name, (low, high) in _RANGES.items():
+        faults[f"{name} is not a whole number from {low} to {high}"] = ~_whole(value[name], low, high)
+    sound = table.sound_rows(faults, ledger)
+    day, slot, x, y = (column[sound] for column in value.values())
+    time = (NOMINAL_DAY_ZERO + day * DAY + slot * 1800).astype(np.int64)
+    rows = {"user": labels(user.filter(sound)), "time": time, "local": np.zeros(len(time), bool)}
+    return pa.table(rows | {"x": _GRID.centre(x), "y": _GRID.centre(y), "origin": table.origins[sound]})
+
+
+def _whole(values: Floats, low: int, high: int) -> Bools:
+    return (values >= low) & (values <= high) & (values == np.floor(values))
+
+
+def _is_poi_counts(file: InputFile) -> bool:
+    header = text_header(file)
+    return len(header) == 4 and header[:2] == ["x", "y"]
+
+
+def _is_category_names(file: InputFile) -> bool:
+    return "categories" in file.path.name.lower() and is_text(file) and not _is_poi_counts(file)
+
+
+def _pois(source: Source) -> pd.DataFrame | None:
+    if not source.place_files:
+        return None
+    counted = [file for file in source.place_files if _is_poi_counts(file)]
+    if not counted:
+        raise MobilityError(
+            "YJMob's POI file has the columns x, y, category and count. Give it with --places."
+        )
+    # A folder may hold the POI files of several cities.
+    file = max(counted, key=lambda it: (it.named, len(commonprefix([it.name, source.files[0].name]))))
+    table = read_delimited(file, find_layout(file), Ledger())
+    x, y, count = (numbers(table.column(at)) for at in (0, 1, 3))
+    category = table.column(2).to_pandas()
+    names_file = next(filter(_is_category_names, source.place_files), None)
+    lines = names_file.text().decode().splitlines() if names_file else []
+    names = {str(number): row[-1].strip() for number, row in enumerate(filter(None, csv.reader(lines)), 1)}
+    if not names:
+        source.ledger.note(
+            "Categories are shown by number. Put POI_datacategories.csv beside the POI file for names."
+        )
+    named = {
+        code: names.get(code, f"Category {code}" if code.isdigit() else code) for code in category.unique()
+    }
+    source.ledger.note(f"Points of interest are from {file.path.name}.")
+    pois = {"x": _GRID.centre(x), "y": _GRID.centre(y), "category": category.map(named), "count": count}
+    return pd.DataFrame(pois).dropna()
+
+
+READER = Reader(
+    "YJMob100K or HuMob",
+    recognises,
+    read,
+    credits.YJMOB,
+    is_companion=lambda file: _is_poi_counts(file) or _is_category_names(file),
+    one_file_each=True,
+)
