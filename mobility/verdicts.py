@@ -78,7 +78,7 @@ def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
                     "calibration", f"Missed: calibration overruled a right answer {where}.", position
                 )
             # The order that Tool4POI hands to its reranker is an answer only when the scorer made it.
-            if event.stage == "controller" or (event.stage == "rerank" and trace.first(Scored)):
+            if event.stage == "controller" or (event.stage == "rerank" and trace.all(Scored)):
                 return Verdict(
                     "overruled", f"Missed: the controller overruled a right answer {where}.", position
                 )

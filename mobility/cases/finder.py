@@ -1,0 +1,94 @@
+"""Choosing a case in a dataset. This is on the evaluation's side of the wall: it knows the answers."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+
+from mobility.arrays import Ints
+from mobility.case import Case, Query
+from mobility.errors import CaseError, MobilityError
+from mobility.habits import regularity
+from mobility.history import Timeline
+from mobility.phrases import first_few
+from mobility.settings import DEFAULT_SETTINGS
+from mobility.splits import default_training_end
+
+DRAWS_FOR_A_RANDOM_CASE = 4000
+
+
+@dataclass(frozen=True)
+class Target:
+    """A query with its truth, which is None at a moment when no visit was recorded."""
+
+    query: Query
+    truth: int | None
+
+
+class Finder:
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline, self.dataset, self.clock = timeline, timeline.dataset, timeline.clock
+
+    @cached_property
+    def training_end(self) -> int:
+        return default_training_end(self.timeline)
+
+    def rows_of(self, user: str) -> Ints:
+        """All of a user's visits."""
+        if user not in self.dataset.user_numbers:
+            examples = first_few(self.dataset.user_ids.tolist())
+            raise MobilityError(f"{self.dataset.info.name} has no user {user!r}. Its users are {examples}.")
+        grouping = self.timeline.by_user
+        return grouping.order[grouping.span(self.dataset.user_numbers[user], len(self.dataset))]
+
+    def case_rows(self, user: str) -> Ints:
+        """The user's visits that have some history before them."""
+        rows = self.rows_of(user)
+        return rows[self.dataset.time[rows] >= self.dataset.known[rows[0]]]
+
+    def at_row(self, row: int) -> Target:
+        dataset = self.dataset
+        return Target(
+            Query(dataset.user_ids[dataset.user[row]], int(dataset.time[row])), int(dataset.place[row])
+        )
+
+    def target(self, user: str, at: str | datetime, place: str | None = None) -> Target:
+        """The case at a time. `place` picks among several visits at that same time."""
+        dataset, rows, time = self.dataset, self.rows_of(user), self.clock.parse(at)
+        if time < dataset.known[rows[0]]:
+            first = int(dataset.time[rows[0]])
+            raise MobilityError(
+                f"User {user!r} has no visit before {self.clock.label(time)}, so there is nothing to predict "
+                f"from. Choose a time after their first visit, {self.clock.iso(first)}."
+            )
+        truths = dataset.place[rows[dataset.time[rows] == time]].tolist()
+        chosen = dataset.place_numbers.get(place or "")
+        return Target(Query(user, time), chosen if chosen in truths else next(iter(truths), None))
+
+    def strata(self, target: Target) -> tuple[str, ...]:
+        case = Case(target.query, self.timeline.before(target.query.time))
+        path = "fast" if regularity(case).is_strong(DEFAULT_SETTINGS) else "hard"
+        if target.truth is None:
+            return (path,)
+        return (
+            "ih" if target.truth in case.own.place else "ooh",
+            path,
+            "stay" if target.truth == case.last_place else "move",
+        )
+
+    def random(self, rng: np.random.Generator, stratum: str | None = None) -> Target:
+        """A case of some kind, from after the training split where there is one."""
+        for first_row in (self.timeline.rows_before(self.training_end), 0):
+            rows = len(self.dataset) - first_row
+            for row in first_row + rng.choice(rows, min(rows, DRAWS_FOR_A_RANDOM_CASE), replace=False):
+                target = self.at_row(row)
+                try:
+                    if stratum in (None, *self.strata(target)):
+                        return target
+                except CaseError:
+                    continue
+        wanted = f"{stratum} case" if stratum else "user with two visits"
+        raise MobilityError(
+            f"No {wanted} was found in {self.dataset.info.name}. Try another kind or dataset."
+        )

@@ -1,0 +1,55 @@
+"""`mobility app`: serve the dashboard on this machine only."""
+
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mobility.errors import MobilityError
+
+LOOPBACK = "127.0.0.1"
+USUAL_PORT = 8501
+STREAMLIT_OPTIONS = {
+    "server.address": LOOPBACK,
+    "server.showEmailPrompt": False,
+    "server.fileWatcherType": "none",
+    "server.maxUploadSize": 2048,
+    "browser.serverAddress": LOOPBACK,
+    "browser.gatherUsageStats": False,
+    "client.toolbarMode": "viewer",
+    "client.showErrorLinks": "false",
+    "runner.magicEnabled": False,
+    "theme.baseFontSize": 15,
+    "theme.light.primaryColor": "#2a78c8",
+    "theme.dark.primaryColor": "#2a78c8",
+}
+
+
+def command(
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default, the first free from 8501.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open it in the default browser.")] = True,
+) -> None:
+    """Open the dashboard."""
+    from streamlit.web.cli import main as streamlit
+
+    options = {**STREAMLIT_OPTIONS, "server.port": _free_port(port), "server.headless": not browser}
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    streamlit(["run", str(_entry_point()), *flags], prog_name="streamlit")
+
+
+def _entry_point() -> Path:
+    """A checkout's own `app.py`, or else the copy that a wheel carries."""
+    package = Path(__file__).parents[1]
+    installed = package / "_dashboard" / "app.py"
+    return installed if installed.exists() else package.parent / "app.py"
+
+
+def _free_port(asked: int | None) -> int:
+    for port in [asked] if asked else range(USUAL_PORT, USUAL_PORT + 100):
+        with socket.socket() as probe:
+            if probe.connect_ex((LOOPBACK, port)):
+                return port
+    raise MobilityError(f"Port {asked or USUAL_PORT} is in use. Choose another with --port.")

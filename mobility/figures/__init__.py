@@ -1,0 +1,1 @@
+"""Maps, charts and exports: data in, figure out. Nothing here knows Streamlit."""

@@ -1,0 +1,108 @@
+"""pydeck maps that are compact, make no request unless they have tiles, and keep text as text."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pydeck as pdk
+from pydeck.bindings.json_tools import default_serialize
+
+from mobility.figures import text
+from mobility.figures.ground import Bounds, Ground, Line, Point
+from mobility.figures.palette import GROUND, rgba
+
+Row = dict[str, Any]
+Colour = list[int]
+_TILE_PIXELS = 512
+
+
+class Deck(pdk.Deck):  # type: ignore[misc]
+    def to_json(self) -> str:
+        return json.dumps(self, default=default_serialize, separators=(",", ":"))
+
+
+def deck(
+    layers: Sequence[pdk.Layer], view: Bounds, size: tuple[int, int], theme: str, *, tiles: bool = False
+) -> Deck:
+    """A map of `view` in about `size` pixels. A row's `tip` is its tooltip. `theme` is "light" or "dark"."""
+    west, south, east, north = view
+    latitude = (south + north) / 2
+    spans = (east - west, (north - south) / math.cos(math.radians(min(abs(latitude), 85))))
+    zoom = min(
+        math.log2(pixels / _TILE_PIXELS * 360 / span) for pixels, span in zip(size, spans, strict=True)
+    )
+    camera = pdk.ViewState(longitude=(west + east) / 2, latitude=latitude, zoom=round(zoom, 3))
+    style: dict[str, Any] = {"map_provider": "carto", "map_style": theme} if tiles else {"map_provider": None}
+    return Deck(list(layers), initial_view_state=camera, tooltip={"html": "{tip}"}, **style)
+
+
+def dot(
+    at: Point, radius: float, fill: Colour, edge: Colour | None = None, tip: str = "", **more: Any
+) -> Row:
+    return {"p": at, "r": radius, "f": fill, "e": edge or [0, 0, 0, 0], "tip": text.deck(tip), **more}
+
+
+def dots(name: str, rows: list[Row]) -> pdk.Layer:
+    """Rows from `dot`. Sizes are in pixels."""
+    pixels = pdk.types.String("pixels")
+    accessors = {"get_position": "p", "get_radius": "r", "get_fill_color": "f", "get_line_color": "e"}
+    options = {"radius_units": pixels, "line_width_units": pixels, "get_line_width": 1.5, "stroked": True}
+    return pdk.Layer("ScatterplotLayer", rows, id=name, pickable=True, **accessors, **options)
+
+
+def specks(name: str, points: Line, radius: float, colour: Colour) -> pdk.Layer:
+    """Many identical dots, sent as bare positions."""
+    options = {"get_radius": radius, "radius_units": pdk.types.String("pixels"), "get_fill_color": colour}
+    return pdk.Layer("ScatterplotLayer", list(points), id=name, get_position="-", **options)
+
+
+def area(rings: Sequence[Line], fill: Colour, tip: str = "", **more: Any) -> Row:
+    return {"g": rings, "f": fill, "tip": text.deck(tip), **more}
+
+
+def areas(name: str, rows: list[Row], *, pickable: bool = True) -> pdk.Layer:
+    return pdk.Layer(
+        "SolidPolygonLayer", rows, id=name, get_polygon="g", get_fill_color="f", pickable=pickable
+    )
+
+
+def line(points: Line, width: float, colour: Colour) -> Row:
+    return {"g": points, "w": width, "c": colour}
+
+
+def lines(name: str, rows: list[Row]) -> pdk.Layer:
+    pixels = pdk.types.String("pixels")
+    return pdk.Layer(
+        "PathLayer", rows, id=name, get_path="g", get_width="w", get_color="c", width_units=pixels
+    )
+
+
+def label(at: Point, words: str, size: float, colour: Colour, offset: Point = (0, 0)) -> Row:
+    return {"p": at, "t": text.deck(words), "s": size, "c": colour, "o": offset}
+
+
+def labels(name: str, rows: list[Row]) -> pdk.Layer:
+    literal = pdk.types.String
+    accessors = {
+        "get_position": "p",
+        "get_text": "t",
+        "get_size": "s",
+        "get_color": "c",
+        "get_pixel_offset": "o",
+    }
+    font = {"character_set": literal("auto"), "font_family": literal("sans-serif"), "font_weight": 600}
+    return pdk.Layer("TextLayer", rows, id=name, **accessors, **font)
+
+
+def ground_layers(ground: Ground, theme: str) -> list[pdk.Layer]:
+    colours = {kind: rgba(colour) for kind, colour in GROUND[theme].items()}
+    fills = [area(rings, colours[kind]) for kind, rings in ground.fills]
+    strokes = [line(points, width, colours[kind]) for kind, width, points in ground.lines]
+    names = [label(at, name.upper(), 11, colours["label"]) for name, at in ground.labels]
+    layers = [
+        areas("ground", fills, pickable=False),
+        lines("ground-lines", strokes),
+        labels("ground-names", names),
+    ]
+    return [layer for layer in layers if layer.data]

@@ -1,0 +1,91 @@
+"""What lies under a map's data, and where its camera points. Every renderer draws in longitude and latitude."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mobility.arrays import Floats
+from mobility.geo import KM_PER_DEGREE, PLANE_REGION_KM, Surface
+
+Point = Sequence[float]
+Line = Sequence[Point]
+Bounds = tuple[float, float, float, float]  # west, south, east, north
+
+SMALLEST_VIEW_KM = 2.0
+_LINE_WIDTHS = {"road": 0.8, "major": 2.0, "district": 1.0}
+
+
+def degrees(surface: Surface, points: Any) -> list[Any]:
+    """Points of any nesting, ready to draw. A plane is laid on the equator, where a degree is square."""
+    scale = 1 / KM_PER_DEGREE if surface == "plane" else 1
+    return (np.asarray(points, dtype=float) * scale).round(5).tolist()
+
+
+def bounds_of(points: Line | Floats, margin: float = 0.12) -> Bounds:
+    low, high = np.min(points, axis=0), np.max(points, axis=0)
+    centre = (low + high) / 2
+    half = np.maximum(high - low, SMALLEST_VIEW_KM / KM_PER_DEGREE) * (0.5 + margin)
+    (west, south), (east, north) = (centre - half).tolist(), (centre + half).tolist()
+    return west, south, east, north
+
+
+@dataclass(frozen=True)
+class Ground:
+    """Shapes by their key in `palette.GROUND`. Fills are drawn first, in order, then lines, then labels."""
+
+    fills: list[tuple[str, Sequence[Line]]]  # the outer ring, then any holes
+    lines: list[tuple[str, float, Line]]  # with a width in pixels
+    labels: list[tuple[str, Point]]
+
+
+def ground_of(surface: Surface, backdrop: Iterable[dict[str, Any]], around: Bounds) -> Ground:
+    """A dataset's own backdrop, or for an anonymous plane a plain grid of its regions."""
+    ground = Ground([], _graticule(around) if surface == "plane" else [], [])
+    for feature in backdrop:
+        properties, geometry = feature["properties"], feature["geometry"]
+        kind = "major" if properties.get("major") else properties["kind"]
+        parts = geometry["coordinates"] if geometry["type"].startswith("Multi") else [geometry["coordinates"]]
+        if kind == "district":
+            ground.lines.extend((kind, _LINE_WIDTHS[kind], rings[0]) for rings in parts)
+            ground.labels.append((properties.get("name", ""), _centroid(max((p[0] for p in parts), key=len))))
+        elif kind in _LINE_WIDTHS:
+            ground.lines.extend((kind, _LINE_WIDTHS[kind], line) for line in parts)
+        else:
+            ground.fills.extend((kind, rings) for rings in parts)
+    return ground
+
+
+def _centroid(ring: Line) -> Point:
+    points = np.array(ring)
+    lengths = np.hypot(*np.diff(points, axis=0).T) + 1e-12
+    return np.average((points[1:] + points[:-1]) / 2, axis=0, weights=lengths).round(5).tolist()
+
+
+def _graticule(around: Bounds) -> list[tuple[str, float, Line]]:
+    side = PLANE_REGION_KM / KM_PER_DEGREE
+    west, south, east, north = (math.floor(edge / side) for edge in around)
+    columns, rows = range(west - 8, east + 10), range(south - 8, north + 10)
+    lines = [[(x, rows[0]), (x, rows[-1])] for x in columns] + [
+        [(columns[0], y), (columns[-1], y)] for y in rows
+    ]
+    return [("road", 1.0, line) for line in (np.array(lines) * side).round(5).tolist()]
+
+
+def outlines(surface: Surface, shapes: Sequence[bytes]) -> list[list[Line]]:
+    """For each place's WKB shape, the outer rings of its parts. A point place has none."""
+    if not any(shapes):
+        return [[] for _ in shapes]
+    import shapely
+
+    geometries = shapely.from_wkb([shape or None for shape in shapes])
+    parts, owners = shapely.get_parts(geometries, return_index=True)
+    rings = shapely.get_exterior_ring(shapely.simplify(parts, 0.0002 if surface == "earth" else 0.02))
+    points = degrees(surface, shapely.get_coordinates(rings))
+    ends = np.cumsum(shapely.get_num_coordinates(rings)).tolist()
+    found: list[list[Line]] = [[] for _ in shapes]
+    for owner, start, end in zip(owners.tolist(), [0, *ends], ends, strict=False):
+        found[owner].append(points[start:end])
+    return found

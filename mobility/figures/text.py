@@ -1,0 +1,24 @@
+"""Text from data or from a model, made inert for each place that would interpret it."""
+
+import html
+import re
+
+_MARKDOWN_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+_LINK_OR_SYMBOL = re.compile(r":(?=//|\w+[:/])|(?<=www)\.|@|-(?=[->])|<(?=[-=])|>(?==)|~(?==)", re.IGNORECASE)
+_JOINER = "\u2060"  # invisible, and it breaks the patterns that a renderer looks for
+
+
+def markdown(text: str) -> str:
+    """For anything that Streamlit renders as Markdown: labels, captions, alerts and toasts."""
+    unlinked = _LINK_OR_SYMBOL.sub(rf"\g<0>{_JOINER}", " ".join(text.split()))
+    return _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", unlinked)
+
+
+def plotly(text: str) -> str:
+    """Plotly reads a subset of HTML, and `%{...}` in templates."""
+    return html.escape(text, quote=False).replace("%{", f"%{_JOINER}{{")
+
+
+def deck(text: str) -> str:
+    """deck.gl runs a value that starts with `@@`, and a tooltip reads `$&` as a pattern."""
+    return re.sub(r"^(?=@@)|(?<=\$)(?=[$&`'\"<>])", _JOINER, text)

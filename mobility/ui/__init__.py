@@ -1,0 +1,1 @@
+"""Streamlit components and page state."""

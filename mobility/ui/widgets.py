@@ -1,0 +1,74 @@
+"""Small components that every page uses."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import streamlit as st
+
+from mobility.datasets.store import DEMO, dataset_names
+from mobility.errors import MobilityError
+from mobility.figures.text import markdown
+from mobility.jobs import Job
+
+POLL_SECONDS = 0.4
+
+
+def theme() -> str:
+    return st.context.theme.type or "light"
+
+
+def show_error(message: object) -> None:
+    st.error(markdown(str(message)))
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    """Show a user's mistake as one message, and carry on after the block."""
+    try:
+        yield
+    except MobilityError as error:
+        show_error(error)
+
+
+def dataset_label(name: str) -> str:
+    return f"{name} (synthetic)" if name == DEMO else name
+
+
+def dataset_picker(on_change: Callable[[], None] | None = None, width: Any = "stretch") -> str:
+    """The dataset named in the URL, else the one that this tab last used on any page."""
+    names = dataset_names()
+    wanted = st.query_params.get("dataset") or st.session_state.get("last_dataset", DEMO)
+    if wanted not in names and "dataset" in st.query_params:
+        st.toast(
+            markdown(f"There is no dataset named {wanted!r} here. Import it on the Data page."),
+            duration="long",
+        )
+        st.query_params.clear()
+    st.session_state.dataset_picker = st.session_state.last_dataset = name = (
+        wanted if wanted in names else DEMO
+    )
+
+    def changed() -> None:
+        st.query_params["dataset"] = st.session_state.dataset_picker
+        if on_change:
+            on_change()
+
+    st.selectbox(
+        "Dataset", names, format_func=dataset_label, key="dataset_picker", on_change=changed, width=width
+    )
+    if st.query_params.get("dataset") != name:
+        st.query_params["dataset"] = name
+    return name
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def job_progress(job: Job[Any]) -> None:
+    """A running job's bar and its Cancel button. The page reruns when the job ends."""
+    if not job.running:
+        st.rerun()
+    label, done, total = job.progress
+    count = f" · {done:,} of {total:,}" if total else ""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.progress(min(done / total, 1.0) if total else 0.0, markdown(f"{job.title}: {label}{count}"))
+        st.button("Cancel", key=f"cancel-{job.id}", on_click=job.cancel, disabled=job.cancelled)
