@@ -23,9 +23,7 @@ def command(as_json: AsJson = False) -> None:
     if as_json:
         print_json([summary_json(summary) for summary in summaries])
         return
-    print_table(
-        ["Name", "Kind", "Visits", "Users", "Places", "Time zone", "From", "To"], map(_row, summaries)
-    )
+    print_table(["Name", "Kind", "Visits", "Users", "Places", "Time zone", "Period"], map(_row, summaries))
     for summary in summaries:
         for note in summary.info.notes:
             print(printable(f"{summary.info.name}: {note}"))
@@ -50,5 +48,4 @@ def summary_json(summary: "DatasetSummary") -> dict[str, Any]:
 def _row(summary: "DatasetSummary") -> list[str]:
     info = summary.info
     counts = (f"{count:,}" for count in (summary.visits, summary.users, summary.places))
-    days = (info.clock.day_label(time) for time in (summary.start, summary.end))
-    return [info.name, summary.kind_label, *counts, info.timezone, *days]
+    return [info.name, summary.kind_label, *counts, info.timezone, summary.period_label]

@@ -36,8 +36,8 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="FIELD=HEADER",
-            help="Name a column: user, place, time, utc, date, offset, end, lat, lon, point, category or name. "
-            "The header `none` says that there is no such column. Repeatable.",
+            help="Name a column: user, place, time, utc, date, offset, end, lat, lon, point, category or "
+            "name. The header `none` says that there is no such column. Repeatable.",
         ),
     ] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read 03/04/2024.")] = None,
@@ -131,8 +131,7 @@ def print_import(done: "Import", as_json: bool) -> None:
         print_json({**summary_json(summary), **rows, **aside})
         return
     lines = [
-        f"Imported {info.name}: {summary.visits:,} visits, {summary.users:,} users and {summary.places:,} places, "
-        f"in {info.timezone}, from {info.clock.day_label(summary.start)} to {info.clock.day_label(summary.end)}.",
+        f"Imported {info.name}: {summary.counts_label}, in {info.timezone}, {summary.period_label}.",
         report.sentence(),
         *(
             f"  {it.rows:,}: {it.reason}" + f" ({it.first_lines})" * bool(it.first_lines)

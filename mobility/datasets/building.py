@@ -124,7 +124,7 @@ class Builder:
             rows["time"], unsettled = zones.to_instants(rows["time"].to_numpy(), local, self._users, zone)
             if unsettled:
                 self._ledger.note(
-                    f"Times in the hour that repeats when clocks go back, taken as its first pass: {unsettled:,}."
+                    f"Times in the repeated autumn hour that were taken as its first pass: {unsettled:,}."
                 )
         self.rows = rows.take(np.argsort(rows["time"].to_numpy(), kind="stable"))
 
@@ -174,7 +174,8 @@ class Builder:
         stays = find_stays(fixes["user"].cat.codes.to_numpy(), time, x, y, rule)
         stays["code"] = areas.locate(stays["x"].to_numpy(), stays["y"].to_numpy())
         stays = stays[stays["code"] != OUTSIDE]
-        meaning = f"{rule.minutes:g} minutes within {rule.metres:g} m, with no gap over {rule.gap_minutes:g} minutes"
+        meaning = f"{rule.minutes:g} minutes within {rule.metres:g} m"
+        meaning += f", with no gap over {rule.gap_minutes:g} minutes"
         if stays.empty:
             raise MobilityError(
                 f"Nobody stays for {meaning}. Change --stay-minutes, --stay-radius or --stay-gap, "
@@ -200,9 +201,9 @@ class Builder:
         first = rows.loc[visits.drop_duplicates("code")["row"]]
         at_first = first.set_index("code")[["x", "y"]].reindex(rows["code"]).to_numpy().T
         far = distance_km("earth", at_first[0], at_first[1], rows["x"].to_numpy(), rows["y"].to_numpy()) > 1
-        if far.any():
+        if moved := rows["code"][far].nunique():
             self._ledger.note(
-                f"Places written at positions over 1 km apart: {rows['code'][far].nunique():,}. Each keeps its first."
+                f"Places written at positions over 1 km apart: {moved:,}. Each keeps its first."
             )
         return first.rename(columns={"place": "id"}).astype({"id": object})
 

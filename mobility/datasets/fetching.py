@@ -1,6 +1,9 @@
 """Downloading a public dataset from its publisher, and importing it."""
 
 import errno
+import gzip
+import io
+import zlib
 from pathlib import Path
 from typing import Unpack
 
@@ -47,25 +50,32 @@ def fetch_dataset(
         try:
             paths.append(_download(download, progress))
         except (OSError, ValueError) as error:
-            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
-                raise workspace.write_error(workspace.folder("downloads"), OSError(*error.args)) from error
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+                raise workspace.write_error(workspace.folder("downloads"), error) from error
             raise MobilityError(
                 f"Could not download {download.file}: {_cause(error)}. {_by_hand(entry, name)}"
             ) from error
-    try:
-        return import_dataset(paths, name, replace=replace, progress=progress, **options)
-    except MobilityError:
-        for path, download in zip(paths, entry.downloads, strict=True):
-            if not download.checksum:  # it may be an error page, and nothing would ever replace it
-                path.unlink()
-        raise
+    return import_dataset(paths, name, replace=replace, progress=progress, **options)
 
 
 def _download(download: Download, progress: Progress) -> Path:
     bar = _Bar(f"Downloading {download.file}", progress)
     downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**18, timeout=30)
     folder = workspace.folder("downloads")
-    return Path(pooch.retrieve(download.url, download.checksum, download.file, folder, downloader=downloader))
+    path = Path(pooch.retrieve(download.url, download.checksum, download.file, folder, downloader=downloader))
+    if not download.checksum:
+        _check_gzip(path)
+    return path
+
+
+def _check_gzip(path: Path) -> None:
+    """With no published checksum, gzip's own tells the data from an error page or a part."""
+    try:
+        with gzip.open(path) as stream:
+            stream.seek(0, io.SEEK_END)
+    except (OSError, EOFError, zlib.error) as error:
+        path.unlink()
+        raise ValueError(path) from error
 
 
 def _cause(error: Exception) -> str:
@@ -73,7 +83,7 @@ def _cause(error: Exception) -> str:
         return f"the server answered {response.status_code}"
     if isinstance(error, OSError):
         return "the server could not be reached, or the connection broke"
-    return "what arrived does not have the published checksum"
+    return "what arrived fails its checksum"
 
 
 def _by_hand(entry: Published, name: str) -> str:

@@ -32,16 +32,17 @@ def open_source(
                 break
         else:
             raise MobilityError(
-                f"Found nothing to import in {listed([existing(path).name for path in paths])}. Give a table (CSV, TSV, "
-                "xlsx or Parquet), GPX tracks, or Foursquare, Gowalla, YJMob, Shanghai ISP or GeoLife files."
+                f"Found nothing to import in {listed([existing(path).name for path in paths])}. "
+                "Give a table (CSV, TSV, xlsx or Parquet), GPX tracks, "
+                "or Foursquare, Gowalla, YJMob, Shanghai ISP or GeoLife files."
             )
         recognised = set(files)
         others = [file for file in found if file not in recognised]
         companions = [file for file in others if reader.is_companion(file)]
         if strays := [file.name for file in others if file.named and file not in companions]:
             raise MobilityError(
-                f"{files[0].name} is read as {reader.title}, but {listed(strays)} cannot be. Import them apart. "
-                "A file that describes places goes with --places, and one of areas with --polygons."
+                f"{files[0].name} is read as {reader.title}, but {listed(strays)} cannot be. "
+                "Import them apart. A file of places goes with --places, and one of areas with --polygons."
             )
         if places:  # the names of a POI file's categories may lie beside it
             beside = [path for path in existing(places).parent.glob("*[cC]ategories*") if path.is_file()]

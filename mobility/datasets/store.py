@@ -45,6 +45,15 @@ class DatasetSummary:
     def kind_label(self) -> str:
         return self.info.kind.replace("checkins", "check-ins") + " (synthetic)" * self.info.synthetic
 
+    @property
+    def counts_label(self) -> str:
+        counts = {"visit": self.visits, "user": self.users, "place": self.places}
+        return "{}, {} and {}".format(*(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items()))
+
+    @property
+    def period_label(self) -> str:
+        return f"{self.info.clock.day_label(self.start)} to {self.info.clock.day_label(self.end)}"
+
 
 def dataset_names() -> list[str]:
     """`demo`, then every stored dataset, the damaged ones included."""
@@ -60,10 +69,13 @@ def dataset_stamp(name: str) -> str:
         return str(_manifest(name)["tables"])
 
 
+def summarise(dataset: Dataset) -> DatasetSummary:
+    return DatasetSummary(dataset.info, **_counts(dataset))
+
+
 def dataset_summary(name: str) -> DatasetSummary:
     if name == DEMO:
-        demo = load_dataset(DEMO)
-        return DatasetSummary(demo.info, **_counts(demo))
+        return summarise(load_dataset(DEMO))
     with _reading(name):
         manifest = _manifest(name)
         for file, size in manifest["sizes"].items():
@@ -138,7 +150,7 @@ def save_dataset(
 def rename_dataset(name: str, new_name: str) -> None:
     with _writing():
         folder = _changeable(name)
-        if new_name.casefold() != name.casefold():
+        if new_name.lower() != name.lower():
             check_new_name(new_name)
         folder.rename(folder.with_name(new_name))
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -135,7 +135,8 @@ def find_files(
 ) -> list[InputFile]:
     """The files at each path, named from where the paths part. Archives stay open until `archives` closes."""
     distinct = list(dict.fromkeys(Path(os.path.abspath(existing(path))) for path in paths))  # noqa: PTH100
-    shared = len(os.path.commonprefix([path.parent.parts for path in distinct]))
+    levels = zip(*(path.parent.parts for path in distinct), strict=False)
+    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
     files = []
     for path in distinct:
         top = "/".join(path.parts[shared:])

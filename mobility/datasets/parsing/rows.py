@@ -73,8 +73,8 @@ def coordinates(table: Table, columns: Mapping[str, int]) -> tuple[Floats, Float
         if values.on_earth(y, x).sum() > written.sum() / 2:
             raise swapped(f"{y[row]:g} cannot be a latitude", table.header, columns)
         raise MobilityError(
-            f"The coordinates ({x[row]:.10g}, {y[row]:.10g}) are not degrees. Convert them to WGS 84 latitude and "
-            "longitude, or name the columns that hold those with --column lat=HEADER --column lon=HEADER."
+            f"The coordinates ({x[row]:.10g}, {y[row]:.10g}) are not degrees. Convert them to WGS 84, or "
+            "name the columns that hold degrees with --column lat=HEADER --column lon=HEADER."
         )
     return np.where(usable, x, np.nan), np.where(usable, y, np.nan)
 

@@ -26,7 +26,10 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_CLOCK = r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)(?:[.,]\d+)?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
+_CLOCK = (
+    r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)(?:[.,]\d+)?)?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+)
 _ZONE = r" ?(?P<zone>[a-z]{1,4})? ?(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?: ?[\[(].*[\])]| utc| gmt)?"
 _THEN_CLOCK = rf"(?:(?:t|_|,? |,? at | - ){_CLOCK}{_ZONE})?"
 _PATTERNS = (
@@ -56,7 +59,7 @@ def parse_times(text: pa.ChunkedArray, order: DateOrder | None, where: Callable[
         return Times((micros // 10**6).astype(float), np.full(len(text), zone is None))
 
     times = Times(np.full(len(text), np.nan), np.ones(len(text), bool))
-    text = pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\x{a0}\x{202f}]{2,}|[\x{a0}\x{202f}]", " ")
+    text = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), r"\s{2,}", " ")
     rows = np.arange(len(text))
     for pattern in (f"^'?{_WEEKDAY}{pattern}$" for pattern in _PATTERNS):
         matches = flags(pc.match_substring_regex(text, pattern))
@@ -136,7 +139,7 @@ def _from_counts(counts: Floats) -> Times:
 def _date_order(
     parts: dict[str, pa.ChunkedArray], written: pa.ChunkedArray, rows: Ints, where: Callable[[int], str]
 ) -> DateOrder:
-    """The order that the dates themselves prove. Dotted dates start with the day unless they prove otherwise."""
+    """The order that the dates themselves prove. Without proof, dotted dates start with the day."""
     first, second = numbers(parts["first"]), numbers(parts["next"])
     day_first, month_first = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
 

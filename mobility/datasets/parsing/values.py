@@ -11,7 +11,7 @@ _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SPELLINGS = (
     ("[−–]", "-"),
     (",", "."),
-    (r"[°º'\s\x{a0}]", ""),
+    (r"[°'\s]", ""),
     (r"^[NnEe]([\d.]+)$|^([\d.]+)[NnEe]$", r"\1\2"),
     (r"^[SsWw]([\d.]+)$|^([\d.]+)[SsWw]$", r"-\1\2"),
 )
@@ -29,6 +29,7 @@ def numbers(text: pa.ChunkedArray) -> Floats:
     try:
         return text.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
+        text = pc.utf8_normalize(text, "NFKC")
         for pattern, plain in _SPELLINGS:
             text = pc.replace_substring_regex(text, pattern, plain)
         return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "nan").cast(pa.float64()).to_numpy()

@@ -3,25 +3,37 @@
 import re
 
 from mobility.datasets import credits
+from mobility.datasets.parsing.columns import guess_columns
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.formats import is_text
+from mobility.datasets.parsing.formats import is_text, text_header
 from mobility.datasets.parsing.rows import checked_rows, joined
-from mobility.datasets.parsing.table import Layout, read_delimited
+from mobility.datasets.parsing.table import Layout, read_delimited, split_line
 from mobility.datasets.readers.base import Reader, Records, Source
 
 _HEADER = ("user", "place", "category id", "category", "lat", "lon", "stated offset", "time")
-_ROW = re.compile(r"(?:[^\t]*\t){7}\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}\s*")
+_ROW = re.compile(r'([\t,;])"? *\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}["\s]*$')
 
 
-def recognises(file: InputFile) -> bool:
-    return is_text(file) and bool(_ROW.fullmatch(next(filter(None, file.first_lines), "")))
+def _layout(file: InputFile) -> Layout | None:
+    """The publisher's tabs, or what a spreadsheet made of them."""
+    for line in file.first_lines if is_text(file) else []:
+        if found := _ROW.search(line[-50:]):
+            layout = Layout(_HEADER, found[1], quoted=found[1] != "\t" or line.startswith('"'))
+            cells = split_line(line, layout.delimiter, layout.quoted)
+            has_header = "time" in guess_columns(text_header(file))
+            return layout if len(cells) == len(_HEADER) and not has_header else None
+    return None
 
 
 def read(source: Source) -> Records:
     """The offset column is ignored: it has strays, and the zone comes from the coordinates."""
-    layout, columns = Layout(_HEADER, "\t", quoted=False), {name: at for at, name in enumerate(_HEADER)}
-    tables = (read_delimited(file, layout, source.ledger) for file in source.files)
+    columns = {name: at for at, name in enumerate(_HEADER)}
+    tables = (
+        read_delimited(file, layout, source.ledger) for file in source.files if (layout := _layout(file))
+    )
     return Records(joined([checked_rows(table, columns, source.ledger) for table in tables]))
 
 
-READER = Reader("Foursquare check-ins", recognises, read, credits.FOURSQUARE, one_file_each=True)
+READER = Reader(
+    "Foursquare check-ins", lambda file: bool(_layout(file)), read, credits.FOURSQUARE, one_file_each=True
+)

@@ -3,7 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator
-from os.path import commonprefix
+from difflib import SequenceMatcher
 
 import numpy as np
 import pandas as pd
@@ -103,7 +103,8 @@ def _pois(source: Source) -> pd.DataFrame | None:
             "YJMob's POI file has the columns x, y, category and count. Give it with --places."
         )
     # A folder may hold the POI files of several cities.
-    file = max(counted, key=lambda it: (it.named, len(commonprefix([it.name, source.files[0].name]))))
+    data = source.files[0].name
+    file = max(counted, key=lambda it: (it.named, SequenceMatcher(None, it.name, data).ratio()))
     table = read_delimited(file, find_layout(file), Ledger())
     x, y, count = (numbers(table.column(at)) for at in (0, 1, 3))
     category = table.column(2).to_pandas()

@@ -1,0 +1,116 @@
+"""Import speed and memory: `python -m benchmarks.importing [stays] [growth] [yjmob]`.
+
+Each measurement runs in a fresh process. Times are CPU seconds, on all threads, after libraries have loaded.
+"""
+
+import gzip
+import multiprocessing
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from mobility.datasets.gps import StayRule
+from mobility.datasets.importing import prepare_import
+from mobility.datasets.readers import all_readers
+from tests.support.tracks import simulate, write_geolife
+
+NEW_YORK_VISITS = 147_938
+YJMOB_USERS, YJMOB_ROWS = 100_000, 100_000_000
+
+
+class Measured(NamedTuple):
+    found: int
+    seconds: float
+    peak_mb: float
+
+
+def ours(path: Path, **options: Any) -> Callable[[], int]:
+    all_readers()
+    return lambda: len(prepare_import(path, "benchmark", options).dataset)  # type: ignore[arg-type]
+
+
+def trackintel(path: Path) -> Callable[[], int]:
+    from trackintel.io import read_geolife
+
+    warnings.simplefilter("ignore")
+    rule = StayRule()
+    same = {"dist_threshold": rule.metres, "time_threshold": rule.minutes, "gap_threshold": rule.gap_minutes}
+    return lambda: len(read_geolife(str(path / "Data"))[0].generate_staypoints(include_last=True, **same)[1])
+
+
+def _run(prepare: Callable[..., Callable[[], int]], path: Path, options: dict[str, Any]) -> tuple[int, float]:
+    work = prepare(path, **options)
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+
+def measure(prepare: Callable[..., Callable[[], int]], path: Path, **options: Any) -> Measured:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        (worker,), peak = multiprocessing.active_children(), 0
+        result = pool.apply_async(_run, (prepare, path, options))
+        while not result.ready():
+            peak = max(peak, psutil.Process(worker.pid).memory_info().rss)
+            result.wait(0.01)
+        return Measured(*result.get(), peak / 1e6)
+
+
+def stays(folder: Path) -> None:
+    fixes, truth = simulate(users=12, days=14, every=5)
+    write_geolife(fixes, folder / "geolife")
+    mine, peer = measure(ours, folder / "geolife", stays=True), measure(trackintel, folder / "geolife")
+    print(f"Reading {len(fixes):,} GeoLife-format fixes and finding their {len(truth):,} stays")
+    for name, result in (("Mobility Lab", mine), ("trackintel", peer)):
+        print(f"  {name}: {result.seconds:.2f} s, {result.peak_mb:,.0f} MB, {result.found:,} stays")
+    print(f"  {peer.seconds / mine.seconds:.1f} times as fast (target: 5)")
+
+
+def growth(folder: Path) -> None:
+    print("Importing a CSV of check-ins")
+    for times in (1, 10, 30):
+        rng, rows = np.random.default_rng(0), NEW_YORK_VISITS * times
+        place = rng.integers(min(20_000 * times, 200_000), size=rows)
+        table = {
+            "user": rng.integers(1000 * times, size=rows),
+            "time": np.datetime64("2012-04-03T00:00:00") + np.sort(rng.integers(27_000_000, size=rows)),
+            "place": place,
+            "category": place % 200,
+            "lat": (40.6 + place % 450 / 1500).round(6),
+            "lon": (-74.1 + place // 450 / 1500).round(6),
+        }
+        pd.DataFrame(table).to_csv(folder / "checkins.csv", index=False)
+        result = measure(ours, folder / "checkins.csv")
+        each = f"{result.seconds / rows * 1e6:.1f} µs and {result.peak_mb * 1e6 / rows:,.0f} bytes a row"
+        print(f"  {result.found:,} rows: {result.seconds:.2f} s, {result.peak_mb:,.0f} MB ({each})")
+
+
+def yjmob(folder: Path) -> None:
+    rng, path = np.random.default_rng(0), folder / "yjmob.csv.gz"
+    slots = np.arange(75 * 48)
+    cells = rng.integers(1, 201, size=(len(slots), 2))
+    rows = [f",{slot // 48},{slot % 48},{x},{y}\n" for slot, (x, y) in zip(slots, cells, strict=True)]
+    activity = rng.uniform(0.2, 1.8, YJMOB_USERS)
+    with gzip.open(path, "wt", compresslevel=1, encoding="ascii") as file:
+        file.write("uid,d,t,x,y\n")
+        for user, count in enumerate(rng.multinomial(YJMOB_ROWS, activity / activity.sum())):
+            start = int(rng.integers(len(rows) - count))
+            file.write(str(user).join(["", *rows[start : start + count]]))
+    result = measure(ours, path, top_users=100)
+    print(f"Picking the 100 most active users from {YJMOB_ROWS:,} YJMob rows")
+    print(
+        f"  {result.seconds:.0f} s, {result.peak_mb:,.0f} MB (target: under 4,000), {result.found:,} visits"
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (stays, growth, yjmob)}
+    for chosen in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[chosen](Path(scratch))

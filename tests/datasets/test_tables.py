@@ -1,0 +1,189 @@
+"""Own tables: what is set aside, what is ambiguous, and what is refused."""
+
+import gzip
+
+import pytest
+
+from mobility.datasets.importing import import_dataset
+from mobility.datasets.parsing import files, rows
+from mobility.datasets.report import set_aside_file, stored_report
+from tests.support.command import run_json
+from tests.support.imports import SMALL, aside, notes, read, refused, visits, write
+
+UNTIDY = """My diary
+user,time,place,lat,lon,name
+ann,2024-03-05 08:00,home,40.71,-74.0,"Flat 2
+Elm Street"
+
+ann,soon,home,40.71,-74.0,
+=1+1,2024-03-05 10:00,bar,,,
+ann,2024-03-05 11:00,home
+,2024-03-05 12:00,home,40.71,-74.0,
+ann,2024-03-05 13:00,,40.71,-74.0,
+ann,2024-03-05 14:00,gym,0,0,
+ann,1970-01-01 00:00,home,40.71,-74.0,
+ann,2024-03-05 15:00,inn,40.7,-74.0,Bed, Breakfast
+ann,2024-02-30 15:00,home,40.71,-74.0,
+"""
+
+
+def with_times(tmp_path, *times, users="a"):
+    lines = (f"{users[row % len(users)]},{time},home,40.71,-74.0\n" for row, time in enumerate(times))
+    return write(tmp_path, "a.csv", "user,time,place,lat,lon\n" + "".join(lines))
+
+
+def times(imported):
+    return [time for _, time, _ in visits(imported)]
+
+
+def test_every_row_is_kept_or_set_aside_with_its_line_and_reason(tmp_path):
+    imported = import_dataset(write(tmp_path, "diary.csv", UNTIDY), "diary")
+    assert times(imported) == ["2024-03-05T08:00:00-05:00", "2024-03-05T11:00:00-05:00"]
+    assert aside(imported) == {
+        6: "the time cannot be read",
+        7: "no usable coordinates",
+        9: "no user",
+        10: "no place",
+        11: "no usable coordinates",
+        12: "the time is outside the years 1971 to 2100",
+        13: "more cells than the header has",
+        14: "the time cannot be read",
+    }
+    assert stored_report("diary").sentence() == "Read 10 rows as a table; kept 2 and set aside 8."
+    listing = set_aside_file("diary").read_text(encoding="utf-8-sig")
+    assert "diary.csv,7,no usable coordinates,\"'=1+1," in listing
+
+
+def test_a_place_keeps_its_first_category_and_position_in_time(tmp_path):
+    text = "user,time,place,category,lat,lon\na,2024-03-06 08:00,p,Bar,40.8,-74\n"
+    text += "a,2024-03-05 08:00,p,Café,40.7,-74"
+    imported = read(write(tmp_path, "a.csv", text))
+    assert imported.dataset.places[["category", "y"]].values.tolist() == [["Café", 40.7]]
+    assert "over 1 km apart: 1" in notes(imported)
+
+
+def test_day_or_month_first_is_asked_and_not_guessed(tmp_path):
+    path = with_times(tmp_path, "03/03/2024 08:00", "03/04/2024 08:00")
+    assert all(part in refused(path) for part in ("'03/04/2024 08:00'", "line 3", "--date-order"))
+    assert times(read(path, date_order="day-first"))[1].startswith("2024-04-03")
+    assert times(read(path, date_order="month-first"))[1].startswith("2024-03-04")
+
+
+@pytest.mark.parametrize(
+    "dates", [("13/04/2024 08:00", "04/13/2024 08:00"), ("24-03-15 08:00", "24-03-16 08:00")]
+)
+def test_dates_that_prove_no_single_order_are_refused(dates, tmp_path):
+    assert "--date-order" in refused(with_times(tmp_path, *dates))
+
+
+def test_the_repeated_hour_is_settled_user_by_user(tmp_path):
+    night = [f"2024-11-03 {clock}" for clock in ("00:30", "01:30", "01:30", "02:30", "00:10", "01:50")]
+    imported = read(with_times(tmp_path, *night, users="aaaabb"))
+    assert [time[11:] for user, time, _ in visits(imported) if user == "a"][1:3] == [
+        "01:30:00-04:00",
+        "01:30:00-05:00",
+    ]
+    assert ("b", "2024-11-03T01:50:00-04:00", "home") in visits(imported)
+    assert "first pass: 1" in notes(imported)
+
+
+def test_a_time_that_the_spring_change_skips_moves_forward(tmp_path):
+    assert times(read(with_times(tmp_path, "2024-03-10 02:30"))) == ["2024-03-10T03:30:00-04:00"]
+
+
+def test_a_given_zone_is_used_for_times_without_an_offset_only(tmp_path):
+    path = with_times(tmp_path, "2024-03-05 08:00", "2024-03-05T08:00Z")
+    assert times(read(path, tz="Asia/Kolkata")) == ["2024-03-05T08:00:00+05:30", "2024-03-05T13:30:00+05:30"]
+
+
+@pytest.mark.parametrize(
+    ("lat", "lon", "zone"),
+    [(35.68, 139.76, "Asia/Tokyo"), (40.71, -74.0, "America/New_York"), (52.5, 13.4, "Europe/Berlin")],
+)
+def test_swapped_coordinates_are_named_with_the_option_that_mends_them(lat, lon, zone, tmp_path):
+    path = write(tmp_path, "a.csv", f"user,time,place,lat,lon\na,2024-03-05 08:00,p,{lon},{lat}")
+    assert "--column lat=lon --column lon=lat" in refused(path)
+    assert read(path, columns={"lat": "lon", "lon": "lat"}).dataset.info.timezone == zone
+
+
+def test_points_that_really_are_at_sea_can_be_confirmed(tmp_path):
+    path = write(tmp_path, "a.csv", "user,time,place,lat,lon\na,2024-03-05 08:00,ship,13.4,52.5")
+    assert read(path, columns={"lat": "lat", "lon": "lon"}).dataset.places["y"].tolist() == [13.4]
+
+
+def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
+    path = with_times(tmp_path, *(f"2024-03-05 0{hour}:00" for hour in range(4)), users="ab")
+    path.write_bytes(path.read_bytes().replace(b"user", b"Wer"))
+    assert "--column user=HEADER" in refused(path)
+    assert read(path, columns={"user": "Wer"}).dataset.user_ids.tolist() == ["a", "b"]
+    assert read(path, columns={"user": "none"}).dataset.user_ids.tolist() == ["me"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.csv", SMALL.replace("time", "Wann"), {}, "--column time=HEADER"),
+        ("a.csv", SMALL.replace("lat,lon", "a,b"), {}, "--column lat=HEADER"),
+        ("a.csv", SMALL.split("\n", 1)[1], {}, "has no header"),
+        ("a.csv", SMALL.split("\n", 1)[0], {}, "no rows of data"),
+        ("a.csv", SMALL.replace("place", "time"), {}, "two columns named 'time'"),
+        ("a.csv", SMALL.replace("2024-03-05", "never"), {}, "the time cannot be read, as in a.csv, line 2"),
+        ("a.csv", SMALL.replace("40.7", "4500000."), {}, "are not degrees"),
+        ("a.csv", SMALL.replace("home", '"home'), {}, "line 2 opens a quotation mark"),
+        ("a.csv", SMALL.replace("home", "渋谷、駅").encode("shift_jis"), {}, "--encoding"),
+        ("a.csv", "", {}, "is empty"),
+        ("a.csv.gz", gzip.compress(SMALL.encode())[:-20], {}, "Check that it is complete"),
+        ("a.zip", SMALL, {}, "Could not read"),
+        ("a.xlsx", SMALL, {}, "not a readable workbook"),
+        ("a.parquet", SMALL, {}, "not a readable Parquet"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d\x8f", {}, "Found nothing to import"),
+        ("a.csv", SMALL, {"columns": {"time": "Wann"}}, "no column 'Wann'"),
+        ("a.csv", SMALL, {"columns": {"colour": "user"}}, "no field 'colour'"),
+        ("a.csv", SMALL, {"tz": "Mars/Olympus"}, "not a time zone"),
+        ("a.csv", SMALL, {"grid": 0}, "--grid must be from 10"),
+        ("a.csv", SMALL, {"slot": 7}, "divide a day"),
+        ("a.csv", SMALL, {"slot": 60, "stays": True}, "exclude each other"),
+        ("a.csv", SMALL, {"min_visits": 10}, "Lower --min-visits"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and 0 < len(value) < 30 else "",
+)
+def test_a_refusal_names_its_cause(name, content, options, message, tmp_path):
+    assert message in refused(write(tmp_path, name, content), **options)
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    path = write(tmp_path, "a.csv", SMALL.replace("home", "渋谷、駅").encode("shift_jis"))
+    assert read(path, encoding="shift_jis").dataset.place_ids[0] == "渋谷、駅"
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 2**20)
+    path = write(tmp_path, "a.csv.gz", gzip.compress(SMALL.encode() + b"\n" * 2**25, 1))
+    assert "the limit for one file" in refused(path)
+
+
+def test_too_many_rows_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_ROWS", 1)
+    assert "the limit for a dataset" in refused(write(tmp_path, "a.csv", SMALL))
+
+
+def test_the_filters_are_applied_in_one_pass_and_shown(tmp_path):
+    stories = {"ann": "ppqq", "bob": "pr", "cy": "qqq"}
+    lines = [
+        f"{user},2024-03-05 0{hour}:00,{place},40.7,-74"
+        for user, story in stories.items()
+        for hour, place in enumerate(story)
+    ]
+    path = write(tmp_path, "a.csv", "\n".join(["user,time,place,lat,lon", *lines]))
+    filtered = read(path, min_visits=3)
+    assert sorted(aside(filtered)) == [6, 7]  # p stays, although without bob it has only two visits
+    assert "3 visits or more" in notes(filtered)
+    assert set(read(path, top_users=2).dataset.user_ids) == {"ann", "cy"}
+
+
+def test_one_person_for_a_few_days_without_categories_gets_cases(tmp_path):
+    day = {8: "home,40.71,-74.0", 10: "office,40.75,-73.98", 19: "home,40.71,-74.0"}
+    lines = [f"2024-03-0{date} {hour}:00,{place}" for date in range(4, 8) for hour, place in day.items()]
+    imported = import_dataset(write(tmp_path, "a.csv", "\n".join(["time,place,lat,lon", *lines])), "mine")
+    assert "no categories" in notes(imported) and "one person" in notes(imported)
+    assert run_json("evaluate", "mine", "--method", "tool4poi")["metrics"]["all"]["n"] == 3
