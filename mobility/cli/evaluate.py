@@ -1,0 +1,124 @@
+"""`mobility evaluate`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mobility.cli.common import (
+    AsJson,
+    DatasetName,
+    ModelName,
+    Without,
+    print_json,
+    print_table,
+    printable,
+    progress_bar,
+)
+from mobility.errors import MobilityError
+
+if TYPE_CHECKING:
+    from mobility.evaluation.runs import Run
+
+Protocol = Annotated[
+    str | None, typer.Option(help="last-visit, chronological, session-end or first-test-point.")
+]
+Frozen = Annotated[bool, typer.Option("--frozen", help="Stop long-term statistics where training ends.")]
+
+
+def command(
+    dataset: DatasetName,
+    method: Annotated[str | None, typer.Option(help="Such as tool4poi, agentmob, scorer or markov.")] = None,
+    source: Annotated[Path | None, typer.Option("--from", help="Score this predictions file.")] = None,
+    model: ModelName = None,
+    protocol: Protocol = None,
+    cases: Annotated[Path | None, typer.Option(help="A CSV of user,time and, where needed, place.")] = None,
+    limit: Annotated[int | None, typer.Option(help="A seeded sample, the same for every method.")] = None,
+    without: Without = None,
+    frozen: Frozen = False,
+    predictions: Annotated[Path | None, typer.Option(help="Write the answers here, as JSON Lines.")] = None,
+    name: Annotated[str | None, typer.Option(help="A name for the run.")] = None,
+    baselines: Annotated[
+        bool | None, typer.Option(help="Run the simple baselines too. The default, unless --json is given.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start anew, and reuse no model reply.")] = False,
+    workers: Annotated[int | None, typer.Option(help="Cases in flight with a model, or processes.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a method, or a file of predictions. The same command again resumes, or shows the stored run."""
+    from mobility.evaluation.imported import evaluate_predictions
+    from mobility.evaluation.runner import Plan, carry_out
+    from mobility.evaluation.runs import open_timeline
+    from mobility.llm import Model
+    from mobility.methods import SIMPLE_BASELINES, Recipe
+
+    if source and (method or model or protocol or cases or without or frozen):
+        raise MobilityError("--from brings its own cases and answers. Leave out the method and its options.")
+    if predictions and (predictions.is_dir() or not predictions.parent.is_dir()):
+        raise MobilityError(f"Cannot write {predictions}. Name a file in a folder that exists.")
+    if predictions and predictions.resolve() in {each.resolve() for each in (source, cases) if each}:
+        raise MobilityError(f"--predictions would overwrite {predictions}, an input. Name another file.")
+
+    with progress_bar() as progress:
+        if source:
+            timeline = open_timeline(dataset)
+            run = evaluate_predictions(timeline, source, limit=limit, progress=progress)
+            plan = Plan(timeline, run.selection, problems=run.record.problems)
+        elif method:
+            recipe = Recipe(
+                method, frozenset(without or ()), model=Model.from_environment(model) if model else None
+            )
+            plan = Plan.of(dataset, protocol, cases, limit, frozen)
+            run = carry_out(
+                plan, recipe, fresh=fresh, workers=workers, scheduler=scheduler, progress=progress
+            )
+        else:
+            raise MobilityError("Say what to evaluate: --method NAME, or --from PREDICTIONS.jsonl.")
+        if name is not None:
+            run.rename(name)
+        if predictions:
+            run.write_predictions(predictions, plan.timeline)
+        beside = [
+            carry_out(
+                plan, Recipe(each), workers=None if model else workers, scheduler=scheduler, progress=progress
+            )
+            for each in SIMPLE_BASELINES
+            if (not as_json if baselines is None else baselines) and each != method
+        ]
+
+    for note in run.record.notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)
+    if as_json:
+        print_json(run.summary() | {"baselines": {each.record.method: each.metrics for each in beside}})
+    else:
+        print_run(run, beside)
+
+
+def print_run(run: "Run", beside: "list[Run]") -> None:
+    from mobility.evaluation.intervals import estimates_of
+    from mobility.evaluation.metrics import efficiency_of, mishaps_of, new_place_recall
+    from mobility.evaluation.tables import filters_table, runs_table, strata_table
+
+    record, cases = run.record, run.outcomes
+    print(printable(f"Run {run.id}: {run.label} on {record.dataset}, protocol {record.protocol}"))
+    overall = {each.label: estimates_of(each.outcomes)["all"] for each in (run, *beside)}
+    for table in (filters_table(record), strata_table(run.metrics), runs_table(overall, "acc@1")):
+        print()
+        print_table(table.headers, table.texts())
+    print("\nLow and high bound a 95% interval.")
+    if (recall := new_place_recall(cases)) is not None:
+        print(f"The 10 new places hold the truth in {recall:.1%} of OOH cases.")
+    mishaps, costs = mishaps_of(cases), efficiency_of(cases)
+    if record.model:
+        tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
+        print(
+            "Model calls: {model_calls:,} ({cached_calls:,} from the cache). Replies repaired: {repaired:,}. "
+            "Asked again: {asked_again:,}. Steps that fell back to rules: {fell_back:,}.".format(**mishaps)
+        )
+        unaided = costs["answered_without_a_model"] or 0
+        print(f"Answered without a model: {unaided:.1%}. Tokens a case: {tokens}.")
+    if mishaps["failed"]:
+        retry = f" The same command tries {run.to_retry:,} of them again." if run.to_retry else ""
+        print(f"Cases with no answer, counted as misses: {mishaps['failed']:,}.{retry}")

@@ -1,0 +1,54 @@
+"""`mobility runs`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mobility.cli.common import AsJson, print_json, print_table, printable
+from mobility.cli.evaluate import print_run
+from mobility.errors import MobilityError
+
+
+def command(
+    reference: Annotated[str | None, typer.Argument(metavar="[RUN]", help="An id or a name.")] = None,
+    name: Annotated[str | None, typer.Option(help="Give the run this name.")] = None,
+    predictions: Annotated[Path | None, typer.Option(help="Write its answers here, as JSON Lines.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete the run.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored runs, or show, name, export or delete one."""
+    from mobility.evaluation.runs import delete_run, open_run
+
+    if reference is None:
+        if name is not None or predictions or delete:
+            raise MobilityError("Say which run, by its id or name. `mobility runs` lists them.")
+        _list(as_json)
+        return
+    if predictions:
+        open_run(reference).write_predictions(predictions)
+    if delete:
+        delete_run(reference)
+        print_json({"deleted": reference}) if as_json else print(printable(f"Deleted {reference}."))
+        return
+    run = open_run(reference)
+    if name is not None:
+        run.rename(name)
+    print_json(run.summary()) if as_json else print_run(run, [])
+
+
+def _list(as_json: bool) -> None:
+    from mobility.evaluation.runs import stored_runs
+
+    runs, unreadable = stored_runs()
+    for problem in unreadable.values():
+        print(f"Warning: {problem}", file=sys.stderr)
+    headers = ("run", "name", "dataset", "protocol", "answered", "cases")
+    rows = [(r.id, r.label, r.record.dataset, r.record.protocol, r.answered, r.record.size) for r in runs]
+    if as_json:
+        print_json([dict(zip(headers, row, strict=True)) for row in rows])
+    elif rows:
+        print_table([header.title() for header in headers], rows)
+    else:
+        print("No runs yet. Try `mobility evaluate demo --method tool4poi`.")

@@ -1,0 +1,200 @@
+"""The leak audit: rerun cases with a different future, and see whether any step notices.
+
+Its positive control is the only place in the product where a predictor is shown the future.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mobility.arrays import Ints
+from mobility.case import Query
+from mobility.clock import HOUR
+from mobility.datasets.model import Dataset
+from mobility.errors import MobilityError
+from mobility.evaluation.metrics import Metrics, metrics_of
+from mobility.evaluation.outcomes import case_at, judge
+from mobility.evaluation.protocols import Selection, sampled, select
+from mobility.evaluation.runs import open_timeline
+from mobility.events import Event, Failed, ModelCalled, ToolCalled
+from mobility.history import History, Timeline
+from mobility.methods import Predictor, Recipe
+from mobility.progress import Progress, silent
+from mobility.trace import Trace
+
+AUDITED_CASES = 24
+CONTROL_CASES = 1000
+_CONTROL = Recipe("tool4poi")
+
+
+@dataclass(frozen=True)
+class Change:
+    """The first step of a case that depended on the future."""
+
+    user: str
+    time: str
+    step: str
+
+
+@dataclass(frozen=True)
+class Side:
+    """Tool4POI's results with one transition graph."""
+
+    holds_truth: int
+    holds_truth_ooh: int
+    metrics: Metrics
+
+
+@dataclass(frozen=True)
+class Control:
+    changed: int  # of the audited cases
+    cases: int
+    ooh: int
+    honest: Side
+    leaky: Side
+
+
+@dataclass(frozen=True)
+class Audit:
+    dataset: str
+    method: str
+    cases: int
+    in_training: int  # of those, the cases earlier than the end of the training split
+    changes: tuple[Change, ...]
+    control: Control
+
+    @property
+    def passed(self) -> bool:
+        """An audit that misses its control could not have found a leak, so it does not pass."""
+        return not self.changes and self.control.changed > 0
+
+    @property
+    def sentence(self) -> str:
+        if self.changes:
+            return f"Failed: {len(self.changes)} of {self.cases} cases changed when the future was shuffled."
+        if not self.passed:
+            return "Inconclusive: even the leaky control did not change. Audit a larger dataset."
+        return (
+            f"Passed: no step of {self.method} changed in {self.cases} cases when the future was shuffled. "
+            f"The leaky control changed in {self.control.changed}."
+        )
+
+    def summary(self) -> dict[str, Any]:
+        written = asdict(self)
+        written["control"]["caught"] = self.control.changed > 0
+        return {"passed": self.passed, "sentence": self.sentence, **written}
+
+
+def audit(
+    dataset: str | Timeline,
+    recipe: Recipe,
+    *,
+    protocol: str | None = None,
+    limit: int = AUDITED_CASES,
+    frozen: bool = False,
+    progress: Progress = silent,
+) -> Audit:
+    """Check a method for leaks, on a protocol's cases and on some from inside its training split."""
+    timeline = open_timeline(dataset) if isinstance(dataset, str) else dataset
+    selection = select(timeline, protocol)
+    end, rng = selection.training_end, np.random.default_rng(0)
+    tested = sampled(timeline, selection, limit - max(limit, 0) // 4).rows
+    earlier = np.flatnonzero((timeline.visits.time < end) & (timeline.visits.previous >= 0))
+    rows = [*tested.tolist(), *rng.permutation(earlier)[: limit // 4].tolist()]
+
+    def run(data: Timeline, query: Query) -> Trace:
+        history = data.before(query.time, end if frozen else None)
+        trace = Trace(tuple(Predictor(recipe, data.before(end), progress)(query, history)))
+        if (failure := trace.first(Failed)) and failure.transient:
+            raise MobilityError(f"The audit could not finish a case. {failure.reason} Run it again.")
+        return trace
+
+    def leak(data: Timeline, query: Query) -> Trace:
+        return _control_trace(data, query, _LeakyHistory)
+
+    changes, caught = [], 0
+    for done, row in enumerate(rows):
+        progress("Rerunning cases with the future shuffled", done, len(rows))
+        query = case_at(timeline, row)[0]
+        other = Timeline(with_future_shuffled(timeline.dataset, query.time, rng))
+        if step := first_change(run(timeline, query), run(other, query)):
+            changes.append(Change(query.user, timeline.clock.iso(query.time), step))
+        caught += bool(first_change(leak(timeline, query), leak(other, query)))
+    control = _control(timeline, sampled(timeline, selection, CONTROL_CASES), caught, progress)
+    name = timeline.dataset.info.name
+    return Audit(name, recipe.method, len(rows), len(rows) - len(tested), tuple(changes), control)
+
+
+def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) -> Dataset:
+    """The same past. Each visit not yet known at `time` gets another user and place, and may come later."""
+    past = int(dataset.known.searchsorted(time, side="right"))
+    size = len(dataset) - past
+    delay = rng.integers(3, size=size) * HOUR
+    order = np.argsort(dataset.known[past:] + delay, kind="stable")
+
+    def redrawn(column: Ints) -> tuple[Ints, Ints]:
+        return pd.factorize(np.append(column[:past], rng.choice(column, size)))
+
+    def delayed(column: Ints) -> Ints:
+        return np.append(column[:past], (column[past:] + delay)[order])
+
+    (user, users), (place, places) = redrawn(dataset.user), redrawn(dataset.place)
+    table = dataset.places.iloc[places].reset_index(drop=True)
+    return Dataset(
+        dataset.info,
+        dataset.user_ids[users],
+        table,
+        user,
+        place,
+        delayed(dataset.time),
+        delayed(dataset.known),
+    )
+
+
+def first_change(one: Trace, other: Trace) -> str | None:
+    """The name of the first step in which two traces differ."""
+    for a, b in zip_longest(map(_timeless, one.events), map(_timeless, other.events)):
+        if a != b:
+            event = a or b
+            return event.tool if isinstance(event, ToolCalled) else getattr(event, "stage", event.type)
+    return None
+
+
+def _timeless(event: Event) -> Event:
+    return replace(event, seconds=0, cached=False) if isinstance(event, ModelCalled) else event
+
+
+class _LeakyHistory(History):
+    """A history whose transition graph is built from all the data, targets included."""
+
+    def __init__(self, timeline: Timeline, time: int, horizon: int) -> None:
+        super().__init__(timeline, time, horizon)
+        self._whole = timeline.whole()
+        self.places = self._whole.places
+
+    def moves_from(self, place: int) -> Ints:
+        return self._whole.moves_from(place)
+
+
+def _control_trace(timeline: Timeline, query: Query, view: type[History]) -> Trace:
+    history = view(timeline, query.time, query.time)
+    return Trace(tuple(Predictor(_CONTROL, history)(query, history)))
+
+
+def _control(timeline: Timeline, selection: Selection, changed: int, progress: Progress) -> Control:
+    def side(view: type[History], label: str) -> Side:
+        outcomes, held = [], []
+        for done, row in enumerate(selection.rows.tolist()):
+            progress(label, done, len(selection.rows))
+            query, truth = case_at(timeline, row)
+            outcomes.append(judge(timeline, row, _control_trace(timeline, query, view), 0).outcome)
+            history = view(timeline, query.time, query.time)
+            held.append(any(truth in history.moves_from(p) for p in history.recent(query.user, 1).place))
+        cases = pd.DataFrame(outcomes).assign(held=held)
+        return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))
+
+    honest, leaky = side(History, "The control, honest"), side(_LeakyHistory, "The control, leaky")
+    return Control(changed, len(selection.rows), honest.metrics["ooh"]["n"], honest, leaky)

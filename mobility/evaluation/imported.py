@@ -1,0 +1,77 @@
+"""Anyone's predictions, scored and stored as a run, so that they can stand beside ours."""
+
+import hashlib
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+
+from mobility.case import RANKING_LENGTH
+from mobility.evaluation.batches import batched
+from mobility.evaluation.listed import Predicted, read_predictions
+from mobility.evaluation.outcomes import Result, case_at, judge
+from mobility.evaluation.protocols import sampled
+from mobility.evaluation.record import IMPORTED
+from mobility.evaluation.runner import Plan, fill
+from mobility.evaluation.runs import Run, open_timeline
+from mobility.events import Answered, Evidence, Failed, Ranked, Ranking, Started
+from mobility.history import Timeline
+from mobility.progress import Progress, silent
+from mobility.trace import Trace
+
+_CASES_AT_ONCE = 1000
+
+
+def evaluate_predictions(
+    dataset: str | Timeline, path: Path | str, *, limit: int | None = None, progress: Progress = silent
+) -> Run:
+    """Score a predictions file. Lines that match no case, and unknown place ids, are in the run's notes."""
+    timeline, path = open_timeline(dataset) if isinstance(dataset, str) else dataset, Path(path)
+    progress(f"Reading {path.name}", 0, None)
+    listing = read_predictions(timeline, path)
+    plan = Plan(timeline, sampled(timeline, listing.selection, limit), problems=listing.problems)
+    provenance = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+    record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance)
+
+    # An unknown id keeps its rank and is simply wrong. It is numbered after the dataset's own places.
+    numbers = dict(timeline.dataset.place_numbers)
+    for line in listing.predictions.values():
+        for place in (*line.ranking, *(line.new_places or ())):
+            numbers.setdefault(place, len(numbers))
+
+    def answers(rows: list[int]) -> Generator[list[Result], None, None]:
+        for batch in batched(rows, _CASES_AT_ONCE):
+            yield [_judge(timeline, row, _answer(listing.predictions[row], numbers)) for row in batch]
+
+    return fill(plan, record, list(numbers), answers, progress)
+
+
+def _answer(line: Predicted, numbers: dict[str, int]) -> Answered:
+    def numbered(places: list[str]) -> Ranking:
+        return tuple(numbers[place] for place in places[:RANKING_LENGTH])
+
+    return Answered(
+        numbered(line.ranking),
+        None if line.probabilities is None else tuple(line.probabilities[:RANKING_LENGTH]),
+        None if line.new_places is None else numbered(line.new_places),
+    )
+
+
+def _judge(timeline: Timeline, row: int, answer: Answered) -> Result:
+    query = case_at(timeline, row)[0]
+    history = timeline.before(query.time)
+    own = history.of(query.user).time.tolist() or [query.time]
+    started = Started(
+        IMPORTED,
+        None,
+        query.user,
+        query.time,
+        own[0],
+        own[-1],
+        query.time,
+        history.of(query.user).size,
+        len(history.all_places),
+    )
+    known = tuple(place for place in answer.ranking if place < len(timeline.dataset.places))
+    ranked = Ranked("direct", known, evidence=Evidence(("As given in the imported file.",)))
+    ending = (ranked, answer) if answer.ranking else (Failed("The imported file gives no answer."),)
+    return judge(timeline, row, Trace((started, *ending)), 0.0)

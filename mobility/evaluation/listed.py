@@ -1,0 +1,184 @@
+"""Cases that a file lists, and the predictions that somebody else made for them."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from mobility.case import RANKING_LENGTH
+from mobility.errors import MobilityError
+from mobility.evaluation.protocols import Selection, Sieve
+from mobility.history import Timeline
+from mobility.phrases import counted, first_few
+
+LARGEST_FILE_BYTES = 2**31
+
+
+class Listed(BaseModel, coerce_numbers_to_str=True):
+    """A line of a cases file."""
+
+    user: str
+    time: str
+    place: str | None = None
+
+
+class Predicted(Listed):
+    """A line of a predictions file."""
+
+    ranking: list[str]
+    probabilities: list[Annotated[float, Field(ge=0, le=1)]] | None = None
+    new_places: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """A line that could not be used, or was used with a reservation."""
+
+    line: int
+    reason: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    selection: Selection
+    problems: tuple[SetAside, ...]
+    predictions: dict[int, Predicted]  # by row; empty for a cases file
+
+
+def read_cases(timeline: Timeline, path: Path) -> Listing:
+    text = _text(path)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
+    try:
+        rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
+    except csv.Error as error:
+        raise MobilityError(f"{path.name} is not CSV ({error}). Save it with columns user,time.") from None
+    header = [name.strip().lower() for name in rows[0][1]] if rows else []
+    if not {"user", "time"} <= set(header):
+        raise MobilityError(f"{path.name} needs a header row with the columns user and time. Add one.")
+    lines = {}
+    for number, row in rows[1:]:
+        cells = defaultdict(str, zip(header, map(str.strip, row), strict=False))
+        lines[number] = Listed(user=cells["user"], time=cells["time"], place=cells["place"])
+    rows_by_line, problems = _match(timeline, lines)
+    return Listing(_selection(timeline, path, rows_by_line, problems), tuple(problems), {})
+
+
+def read_predictions(timeline: Timeline, path: Path) -> Listing:
+    lines = dict(_predictions(path))
+    rows_by_line, problems = _match(timeline, dict(lines))
+    known = timeline.dataset.place_numbers
+    for number in rows_by_line:
+        line = lines[number]
+        named = (*line.ranking[:RANKING_LENGTH], *(line.new_places or ()))
+        if unknown := [place for place in named if place not in known]:
+            reason = "kept, but with a place id that the dataset lacks, which counts as a wrong answer"
+            problems.append(SetAside(number, reason, first_few(unknown)))
+        if len(line.ranking) > RANKING_LENGTH:
+            problems.append(SetAside(number, "kept, but cut to the first 20 places", f"{len(line.ranking)}"))
+    predictions = {row: lines[number] for number, row in rows_by_line.items()}
+    return Listing(_selection(timeline, path, rows_by_line, problems), tuple(problems), predictions)
+
+
+def _text(path: Path) -> str:
+    from charset_normalizer import from_path
+
+    try:
+        if path.stat().st_size > LARGEST_FILE_BYTES:
+            raise MobilityError(f"{path.name} is over 2 GB, the limit for a list of cases. Split it.")
+        decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    except OSError as error:
+        raise MobilityError(f"Could not read {path}: {error.strerror}. Check the path.") from None
+    if decoded is None:
+        raise MobilityError(f"{path.name} is not text. Save it as UTF-8, uncompressed.")
+    return str(decoded)
+
+
+def _predictions(path: Path) -> Iterator[tuple[int, Predicted]]:
+    for number, text in enumerate(_text(path).split("\n"), 1):
+        if not text.strip():
+            continue
+        try:
+            line = Predicted.model_validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise MobilityError(
+                f"Line {number} of {path.name} is not a prediction "
+                f"({': '.join([*map(str, first['loc'][:1]), first['msg']])}). "
+                'Write each line as {"user": ..., "time": ..., "ranking": [place, ...]}.'
+            ) from None
+        if line.probabilities is not None and len(line.probabilities) != len(line.ranking):
+            raise MobilityError(
+                f"Line {number} of {path.name} has {len(line.probabilities)} probabilities for "
+                f"{counted(len(line.ranking), 'place')}. Give one for each place, or none."
+            )
+        yield number, line
+
+
+def visits_at(timeline: Timeline, user: str, time: int, place: str | None = None) -> list[int]:
+    """The rows of a user's visits at one time, or of those among them to one place."""
+    dataset = timeline.dataset
+    span = timeline.by_user.span(dataset.user_numbers.get(user, -1), len(dataset))
+    rows = timeline.by_user.order[span][timeline.visits_by_user.time[span] == time].tolist()
+    return [row for row in rows if not place or dataset.place_ids[dataset.place[row]] == place]
+
+
+def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int], list[SetAside]]:
+    """The dataset's row for each line that has one, and why the other lines have none."""
+    dataset, problems = timeline.dataset, []
+    alike: dict[tuple[str, int, str], list[int]] = defaultdict(list)
+    for number, line in lines.items():
+        try:
+            alike[line.user, timeline.clock.parse(line.time), line.place or ""].append(number)
+        except MobilityError:
+            problems.append(SetAside(number, "set aside: the time is not ISO 8601", line.time))
+
+    matched: dict[int, int] = {}
+    taken: set[int] = set()
+    # Lines that name their place choose first.
+    for (user, time, place), numbers in sorted(alike.items(), key=lambda group: not group[0][2]):
+        found = visits_at(timeline, user, time, place)
+        rows = [row for row in found if row not in taken]
+        if user not in dataset.user_numbers:
+            reason = "the dataset has no such user"
+        elif not found:
+            reason = f"the user has no visit at that time{' to that place' if place else ''}"
+        elif len(numbers) < len(rows) and len(set(dataset.place[rows].tolist())) > 1:
+            reason, rows = 'the user has several visits at that time, so add "place"', []
+        else:
+            reason = "an earlier line lists the same case"
+        rows = rows[-len(numbers) :]  # of identical visits, the protocols also take the last
+        matched.update(zip(numbers, rows, strict=False))
+        taken.update(rows)
+        detail = f"user {user} at {timeline.clock.iso(time)}"
+        problems += [SetAside(number, f"set aside: {reason}", detail) for number in numbers[len(rows) :]]
+    return matched, problems
+
+
+def _selection(timeline: Timeline, path: Path, rows: dict[int, int], problems: list[SetAside]) -> Selection:
+    notes = _summaries(problems)
+    if not rows:
+        raise MobilityError(
+            f"{path.name} lists no case of {timeline.dataset.info.name!r}. "
+            + " ".join([*notes, "Check the dataset, the ids and the times' offsets."])
+        )
+    sieve = Sieve(timeline, "listed")
+    sieve.take("Listed in the file", np.array(list(rows.values()), np.int64))
+    return replace(sieve.selection(), notes=notes)
+
+
+def _summaries(problems: Sequence[SetAside]) -> tuple[str, ...]:
+    by_reason: dict[str, list[SetAside]] = defaultdict(list)
+    for problem in sorted(problems, key=lambda problem: problem.line):
+        by_reason[problem.reason].append(problem)
+    return tuple(
+        f"{counted(len(alike), 'line')} {reason} (first: line {alike[0].line}, {alike[0].detail[:80]})."
+        for reason, alike in by_reason.items()
+    )

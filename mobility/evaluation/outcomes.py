@@ -1,0 +1,130 @@
+"""One case's result as a flat record, so that tables and charts never have to open a trace."""
+
+import zlib
+from typing import NamedTuple
+
+from mobility.case import Query
+from mobility.evaluation.strata import strata_of
+from mobility.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, Ranking, ToolCalled
+from mobility.geo import distance_km
+from mobility.history import Timeline
+from mobility.trace import Trace
+from mobility.verdicts import verdict
+
+STAGES = ("retrieval", "rerank", "statistics", "controller", "calibration")
+
+
+class Outcome(NamedTuple):
+    """These are the stored columns. A rank counts from 1, and is 0 where the truth is absent."""
+
+    row: int
+    user: str
+    time: int
+    truth: int
+    ih: bool
+    fast: bool
+    stay: bool
+    habit_days: int
+    habit_share: float
+    habit_right: bool
+    top: int  # -1 with no answer
+    rank: int
+    km: float | None
+    confidence: float | None
+    new_rank: int | None  # among the method's never-visited places
+    verdict: str
+    verdict_tool: str
+    failed: bool
+    transient: bool
+    gated: bool  # the method's own fast path answered
+    tool_calls: int
+    model_calls: int
+    cached_calls: int
+    tokens: int | None  # None where an endpoint did not say
+    repaired: int
+    asked_again: int
+    fell_back: int
+    seconds: float
+    rank_retrieval: int | None  # None where the case did not pass through the stage
+    rank_rerank: int | None
+    rank_statistics: int | None
+    rank_controller: int | None
+    rank_calibration: int | None
+
+
+class Result(NamedTuple):
+    outcome: Outcome
+    trace: bytes  # compressed JSON
+
+
+def case_at(timeline: Timeline, row: int) -> tuple[Query, int]:
+    """A row's question, and its true place."""
+    dataset = timeline.dataset
+    return Query(dataset.user_ids[dataset.user[row]], int(dataset.time[row])), int(dataset.place[row])
+
+
+def judge(timeline: Timeline, row: int, trace: Trace, seconds: float) -> Result:
+    query, truth = case_at(timeline, row)
+    answer, failure, gated, tool_calls = Answered(()), None, False, 0
+    calls: list[ModelCalled] = []
+    mends: list[str] = []
+    stages: dict[str, int] = {}
+    for event in trace.events:
+        match event:
+            case ToolCalled():
+                tool_calls += event.tool != "finish"
+            case Ranked():
+                stages[event.stage] = _rank(event.ranking, truth)
+            case Answered():
+                answer = event
+            case Gated():
+                gated = event.fired
+            case ModelCalled():
+                calls.append(event)
+            case Mended():
+                mends.append(event.how)
+            case Failed():
+                failure = event
+
+    top, judged = answer.ranking[0] if answer.ranking else -1, verdict(trace, truth)
+    counts = [count for call in calls for count in (call.prompt_tokens, call.completion_tokens)]
+    outcome = Outcome(
+        row,
+        query.user,
+        query.time,
+        truth,
+        *strata_of(timeline, query, truth),
+        top,
+        _rank(answer.ranking, truth),
+        _km(timeline, top, truth),
+        answer.probabilities[0] if answer.probabilities else None,
+        None if answer.new_places is None else _rank(answer.new_places, truth),
+        judged.kind,
+        judged.tool,
+        top < 0,
+        bool(failure and failure.transient),
+        gated,
+        tool_calls,
+        len(calls),
+        sum(call.cached for call in calls),
+        None if None in counts else sum(filter(None, counts)),
+        mends.count("repaired"),
+        mends.count("asked_again"),
+        mends.count("fell_back"),
+        seconds,
+        *map(stages.get, STAGES),
+    )
+    return Result(outcome, zlib.compress(trace.to_json(), 1))
+
+
+def _rank(ranking: Ranking, truth: int) -> int:
+    return ranking.index(truth) + 1 if truth in ranking else 0
+
+
+def _km(timeline: Timeline, top: int, truth: int) -> float | None:
+    places = timeline.place_columns
+    if top == truth:
+        return 0.0
+    if not 0 <= top < len(places.ids):
+        return None
+    return float(distance_km(places.surface, places.x[top], places.y[top], places.x[truth], places.y[truth]))

@@ -1,0 +1,198 @@
+"""Protocols choose the cases and the time at which training ends. They never touch a case's history."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mobility.arrays import Bools, Ints
+from mobility.clock import DAY
+from mobility.datasets.filters import frequent_visits
+from mobility.errors import MobilityError
+from mobility.history import Timeline
+from mobility.splits import TRAINING_SHARE, day_split
+
+FEWEST_DEFAULT_CASES = 30
+SAMPLE_SEED = 0
+
+
+@dataclass(frozen=True)
+class Filter:
+    """What is left after one of a protocol's filters."""
+
+    name: str
+    rows: int
+    users: int
+    places: int
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Some cases. A case is a row of the dataset, since several visits can share a user and a time."""
+
+    protocol: str
+    rows: Ints  # ascending
+    training_end: int
+    filters: tuple[Filter, ...]
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        """The same for the same cases and split, however they were chosen."""
+        return hashlib.sha256(np.append(self.rows, self.training_end).astype("<i8")).hexdigest()[:16]
+
+
+class Sieve:
+    """A dataset's rows in order of time, narrowed one named filter after another."""
+
+    def __init__(self, timeline: Timeline, protocol: str) -> None:
+        self._timeline, self._protocol = timeline, protocol
+        self._filters: list[Filter] = []
+        self.take("All visits", np.argsort(timeline.visits.time, kind="stable"))
+
+    def take(self, name: str, rows: Ints) -> None:
+        self.rows, self.visits = rows, self._timeline.visits.take(rows)
+        self._filters.append(filter_leaving(self._timeline, name, rows))
+
+    def keep(self, name: str, kept: Bools) -> None:
+        self.take(name, self.rows[kept])
+
+    def keep_frequent(self) -> None:
+        kept = frequent_visits(self.visits.user, self.visits.place)
+        self.keep("Places, then users, with 10 visits or more", kept)
+
+    def time_at(self, position: int) -> int:
+        return int(self.visits.time[position]) if position < len(self.rows) else 0
+
+    def selection(self, training_end: int | None = None) -> Selection:
+        """What is left. Unless told otherwise, training ends before the earliest case."""
+        if training_end is None:
+            training_end = int(self.visits.time.min()) if len(self.rows) else 0
+        return Selection(self._protocol, np.sort(self.rows), training_end, tuple(self._filters))
+
+
+def filter_leaving(timeline: Timeline, name: str, rows: Ints) -> Filter:
+    users, places = (np.bincount(column[rows]) for column in (timeline.visits.user, timeline.visits.place))
+    return Filter(name, len(rows), int(np.count_nonzero(users)), int(np.count_nonzero(places)))
+
+
+def _last_visit(timeline: Timeline) -> Selection:
+    sieve = Sieve(timeline, "last-visit")
+    sieve.keep_frequent()
+    split = int(TRAINING_SHARE * len(sieve.rows))
+    training, training_end = sieve.visits.take(slice(split)), sieve.time_at(split)
+    sieve.take("After the first 80% of rows", sieve.rows[split:])
+    seen = np.isin(sieve.visits.user, training.user) & np.isin(sieve.visits.place, training.place)
+    sieve.keep("User and place occur in training", seen)
+    sieve.keep("Each user's last", _last_of(sieve.visits.user))
+    return sieve.selection(training_end)
+
+
+def _chronological(timeline: Timeline) -> Selection:
+    sieve, training_end = Sieve(timeline, "chronological"), day_split(timeline)
+    sieve.keep("After the first 80% of days", sieve.visits.time >= training_end)
+    dataset = timeline.dataset
+    first_known = dataset.known[np.unique(dataset.user, return_index=True)[1]]
+    sieve.keep("The user has an earlier visit", first_known[sieve.visits.user] <= sieve.visits.time)
+    return sieve.selection(training_end)
+
+
+def _session_end(timeline: Timeline) -> Selection:
+    sieve = Sieve(timeline, "session-end")
+    sieve.keep_frequent()
+    position = np.arange(len(sieve.rows))
+    split, test_start = int(TRAINING_SHARE * len(position)), int(0.9 * len(position))
+    training_end = sieve.time_at(split)
+    times = pd.Series(sieve.visits.time).groupby(sieve.visits.user)
+    opens, closes = (~(times.diff(side).abs() <= DAY).to_numpy() for side in (1, -1))
+    training = sieve.visits.take((position < split) & ~opens)
+    accompanied = ~(opens & closes)
+    sieve.keep("Within 24 h of another of the user's visits", accompanied)
+    tested = position >= test_start
+    sieve.keep("In the last 10% of rows", tested[accompanied])
+    sieve.keep("Each session's last", closes[accompanied & tested])
+    seen = np.isin(sieve.visits.user, training.user) & np.isin(sieve.visits.place, training.place)
+    sieve.keep("User and place occur in training", seen)
+    return sieve.selection(training_end)
+
+
+def _first_test_point(timeline: Timeline) -> Selection:
+    sieve = Sieve(timeline, "first-test-point")
+
+    def table() -> pd.DataFrame:
+        return pd.DataFrame(sieve.visits._asdict())
+
+    def day_sizes() -> "pd.Series[int]":
+        return table().groupby(["user", "day"])["time"].transform("size")
+
+    sieve.keep("From 08:00 to 20:59", (sieve.visits.hour >= 8) & (sieve.visits.hour < 21))
+    full_days = table()["day"].where(day_sizes() >= 3).groupby(sieve.visits.user).transform("nunique")
+    sieve.keep("Users with 3 days of 3 records or more", (full_days >= 3).to_numpy())
+    binned = table().assign(bin=sieve.visits.hour // 2).duplicated(["user", "day", "bin", "place"])
+    sieve.keep("Repeats within a 2-hour bin collapsed", ~binned.to_numpy())
+    days = table().groupby("user")["day"]
+    tested = days.rank(method="dense") > days.transform("nunique") // 2
+    sieve.keep("After the first half of each user's days", tested.to_numpy())
+    sieve.keep("Days with 4 points or more", (day_sizes() >= 4).to_numpy())
+    first_day = table().groupby("user")["day"].transform("min").to_numpy()
+    sieve.keep("Each user's first such day", sieve.visits.day == first_day)
+    sieve.keep("Its last point", _last_of(sieve.visits.user))
+    ids = timeline.dataset.user_ids[sieve.visits.user].tolist()
+    first_users = set(sorted(ids, key=lambda user: (len(user) if user.isdecimal() else np.inf, user))[:200])
+    sieve.keep("The first 200 users by id", np.array([user in first_users for user in ids], bool))
+    return sieve.selection()
+
+
+def _last_of(keys: Ints) -> Bools:
+    return ~pd.Index(keys).duplicated(keep="last")
+
+
+PROTOCOLS: dict[str, Callable[[Timeline], Selection]] = {
+    "last-visit": _last_visit,
+    "chronological": _chronological,
+    "session-end": _session_end,
+    "first-test-point": _first_test_point,
+}
+
+
+def select(timeline: Timeline, protocol: str | None = None) -> Selection:
+    """A protocol's cases. With no name, those of the dataset's default protocol."""
+    if protocol is not None and protocol not in PROTOCOLS:
+        raise MobilityError(f"There is no protocol named {protocol!r}. Choose from: {', '.join(PROTOCOLS)}.")
+    selection = PROTOCOLS[protocol](timeline) if protocol else _default(timeline)
+    if not len(selection.rows):
+        emptied = next(step for step in selection.filters if not step.rows)
+        remedy = "Try the protocol chronological" if protocol else "It needs a user with two visits or more"
+        raise MobilityError(
+            f"The protocol {selection.protocol} finds no cases in {timeline.dataset.info.name!r}: nothing "
+            f"passes its filter {emptied.name!r}. {remedy}, or list the cases yourself with --cases."
+        )
+    return selection
+
+
+def _default(timeline: Timeline) -> Selection:
+    if timeline.dataset.info.kind != "checkins":
+        return _chronological(timeline)
+    usual = _last_visit(timeline)
+    if len(usual.rows) >= FEWEST_DEFAULT_CASES:
+        return usual
+    note = (
+        f"The protocol is chronological, because last-visit would leave {len(usual.rows)} cases, "
+        f"under {FEWEST_DEFAULT_CASES}."
+    )
+    return replace(_chronological(timeline), notes=(note,))
+
+
+def sampled(timeline: Timeline, selection: Selection, limit: int | None) -> Selection:
+    """A seeded sample: the same for every method, and part of every larger one."""
+    if limit is not None and limit < 1:
+        raise MobilityError(f"The limit must be 1 case or more, not {limit}.")
+    if limit is None or limit >= len(selection.rows):
+        return selection
+    # NumPy promises that RandomState's numbers never change, and makes no such promise for Generator.
+    rows = np.sort(np.random.RandomState(SAMPLE_SEED).permutation(selection.rows)[:limit])
+    step = filter_leaving(timeline, f"A seeded sample of {limit:,}", rows)
+    return replace(selection, rows=rows, filters=(*selection.filters, step))

@@ -1,0 +1,170 @@
+"""Runs on disk: one SQLite file each, so that damage to one run never reaches another."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from mobility import workspace
+from mobility.arrays import Ints
+from mobility.errors import MobilityError
+from mobility.evaluation.outcomes import Outcome, Result
+from mobility.evaluation.record import Record
+from mobility.progress import Progress
+from mobility.trace import Trace
+
+FORMAT = 1
+SUFFIX = ".sqlite"
+_COLUMNS = ", ".join(f'"{name}"' for name in Outcome._fields)
+_TYPES = {
+    name: {int: np.int64, bool: bool, str: object}.get(kind, float)  # what may be missing reads as NaN
+    for name, kind in Outcome.__annotations__.items()
+}
+_SCHEMA = f"""
+    PRAGMA user_version = {FORMAT};
+    CREATE TABLE run (name TEXT, record TEXT);
+    CREATE TABLE lists (rows BLOB, place_ids BLOB);
+    CREATE TABLE outcomes ({_COLUMNS.replace('"row"', '"row" INTEGER PRIMARY KEY')});
+    CREATE INDEX to_retry ON outcomes (transient) WHERE transient;
+    CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
+"""
+_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")
+
+
+class Header(NamedTuple):
+    name: str
+    record: Record
+    answered: int
+    to_retry: int  # of those, the cases lost to a passing fault
+
+
+@cache
+def _records() -> TypeAdapter[Record]:
+    return TypeAdapter(Record)
+
+
+def run_files() -> list["RunFile"]:
+    return [RunFile(path) for path in sorted((workspace.home() / "runs").glob(f"*{SUFFIX}"))]
+
+
+class RunFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.stem
+
+    @classmethod
+    def of(cls, record: Record) -> "RunFile":
+        return cls(workspace.home() / "runs" / f"{record.id}{SUFFIX}")
+
+    def create(self, record: Record, rows: Ints, place_ids: Sequence[str]) -> None:
+        """The file appears whole. It holds the place ids, so that it can be read without its dataset."""
+        lists = (rows.astype("<i8").tobytes(), json.dumps(list(place_ids)).encode())
+        with closing(sqlite3.connect(":memory:")) as draft:
+            draft.executescript(_SCHEMA)
+            draft.execute("INSERT INTO run VALUES ('', ?)", (_records().dump_json(record).decode(),))
+            draft.execute("INSERT INTO lists VALUES (?, ?)", [zlib.compress(each, 1) for each in lists])
+            draft.commit()
+            workspace.write_whole(self.path, draft.serialize())
+
+    def add(self, results: Sequence[Result]) -> None:
+        """All of these cases are stored, or none."""
+        marks = ", ".join("?" * len(Outcome._fields))
+        with self._open() as db:
+            db.executemany(f"REPLACE INTO outcomes VALUES ({marks})", (each.outcome for each in results))
+            traces = ((each.outcome.row, each.trace) for each in results)
+            db.executemany("REPLACE INTO traces VALUES (?, ?)", traces)
+
+    def rename(self, name: str) -> None:
+        with self._open() as db:
+            db.execute("UPDATE run SET name = ?", (name,))
+
+    def delete(self) -> None:
+        def refuse(label: str, done: int, total: int | None) -> None:
+            raise MobilityError(f"The run {self.id} is still being evaluated. Stop it, then delete it.")
+
+        with self.claimed(refuse):
+            self.path.unlink(missing_ok=True)
+            self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
+
+    @contextmanager
+    def claimed(self, progress: Progress) -> Iterator[None]:
+        """Be the run's only writer. The system frees the claim of a process that is killed."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(workspace.folder("runs", ".locks") / self.id)
+        while not lock.is_locked:
+            try:
+                lock.acquire(timeout=0.2)
+            except Timeout:
+                progress("Waiting for the same run, started elsewhere", 0, None)
+            except OSError as error:
+                raise workspace.write_error(self.path, error) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def header(self) -> Header:
+        with self._open() as db:
+            [(name, record, answered, to_retry)] = db.execute(
+                "SELECT name, record, (SELECT count(*) FROM outcomes), "
+                "(SELECT count(*) FROM outcomes WHERE transient) FROM run"
+            )
+            return Header(name, _records().validate_json(record), answered, to_retry)
+
+    def rows(self) -> Ints:
+        with self._open() as db:
+            [(packed,)] = db.execute("SELECT rows FROM lists")
+            return np.frombuffer(zlib.decompress(packed), "<i8")
+
+    def place_ids(self) -> list[str]:
+        with self._open() as db:
+            [(packed,)] = db.execute("SELECT place_ids FROM lists")
+            return json.loads(zlib.decompress(packed))
+
+    def pending(self) -> Ints:
+        """The cases with no answer yet, and those lost to a passing fault."""
+        with self._open() as db:
+            settled = [row for (row,) in db.execute('SELECT "row" FROM outcomes WHERE NOT transient')]
+        return np.setdiff1d(self.rows(), np.array(settled, np.int64), assume_unique=True)
+
+    def outcomes(self) -> pd.DataFrame:
+        with self._open() as db:
+            rows = db.execute(f"SELECT {_COLUMNS} FROM outcomes").fetchall()
+            table = np.array(rows, object).reshape(len(rows), len(_TYPES))
+            columns = zip(_TYPES.items(), table.T, strict=True)
+            return pd.DataFrame({name: values.astype(kind) for (name, kind), values in columns})
+
+    def traces(self, rows: Iterable[int]) -> dict[int, Trace]:
+        """The traces of those of these cases that have been answered."""
+        with self._open() as db:
+            return {
+                row: Trace.from_json(zlib.decompress(packed))
+                for row in rows
+                for (packed,) in db.execute('SELECT trace FROM traces WHERE "row" = ?', (row,))
+            }
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        if not self.path.exists():
+            raise MobilityError(f"The run {self.id} has been deleted. `mobility runs` lists the others.")
+        address = f"{self.path.absolute().as_uri()}?mode=rw"
+        try:
+            with closing(sqlite3.connect(address, timeout=60, uri=True)) as db, db:
+                [(version,)] = db.execute("PRAGMA user_version")
+                workspace.require_version(f"The run {self.id}", version, FORMAT)
+                yield db
+        except (sqlite3.Error, zlib.error, ValueError, TypeError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
+                raise workspace.write_error(self.path, OSError(error)) from error
+            raise MobilityError(
+                f"The run {self.id} is damaged ({str(error).splitlines()[0][:80]}). Delete it, with "
+                f"`mobility runs --delete {self.id}`, and evaluate again. Other runs are not affected."
+            ) from error

@@ -1,0 +1,134 @@
+"""Results as tables of plain cells, for the terminal, the page, CSV and LaTeX."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mobility.evaluation.audit import Audit
+from mobility.evaluation.comparison import Comparison
+from mobility.evaluation.intervals import Estimate
+from mobility.evaluation.metrics import METRICS, Metrics, efficiency_of, mishaps_of
+from mobility.evaluation.record import Record
+from mobility.evaluation.strata import LABELS
+from mobility.spreadsheet import to_csv
+
+Cell = str | int | float | None
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "·": r"\textperiodcentered{}",
+    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+    **{mark: f"{{{mark}}}" for mark in "[]*"},  # after a row's end, these would be read as its options
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: tuple[str, ...]
+    rows: Sequence[Sequence[Cell]]
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self.rows), columns=list(self.headers))
+
+    def texts(self) -> list[list[str]]:
+        return [[_text(cell) for cell in row] for row in self.rows]
+
+    def csv(self) -> bytes:
+        return to_csv(self.headers, self.rows)
+
+    def latex(self) -> bytes:
+        """A tabular, for the booktabs package."""
+        columns = zip(*self.rows, strict=True) if self.rows else ([""] for _ in self.headers)
+        alignment = "".join("l" if any(isinstance(cell, str) for cell in each) else "r" for each in columns)
+        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (self.headers, *self.texts()))
+        lines = (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule")
+        return "\n".join((*lines, r"\end{tabular}", "")).encode()
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3f}"
+    return "–" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in re.sub(r"\s+", " ", text))
+
+
+def strata_table(metrics: Metrics) -> Table:
+    rows = [(LABELS[stratum], row["n"], *map(row.get, METRICS)) for stratum, row in metrics.items()]
+    return Table(("Cases", "n", *METRICS.values()), rows)
+
+
+def runs_table(estimates: dict[str, dict[str, Estimate]], metric: str) -> Table:
+    """Several runs in one stratum, by label, with the interval of one metric."""
+    rows = [
+        (label, row["acc@1"].n, *(row[name].value for name in METRICS), row[metric].low, row[metric].high)
+        for label, row in estimates.items()
+    ]
+    return Table(("Run", "n", *METRICS.values(), f"{METRICS[metric]} low", f"{METRICS[metric]} high"), rows)
+
+
+def filters_table(record: Record) -> Table:
+    befores = (record.filters[0], *record.filters[:-1])
+    rows = [
+        (f.name, f.rows, f.users, f.places, was.rows - f.rows, was.users - f.users, was.places - f.places)
+        for was, f in zip(befores, record.filters, strict=True)
+    ]
+    return Table(
+        ("Filter", "Rows", "Users", "Places", "Rows dropped", "Users dropped", "Places dropped"), rows
+    )
+
+
+def differences_table(comparison: Comparison, metric: str) -> Table:
+    rows = [
+        (
+            LABELS[stratum],
+            *row[metric],
+            *comparison.wins[stratum],
+            "yes" if comparison.beyond_noise[stratum][metric] else "no",
+        )
+        for stratum, row in comparison.differences.items()
+    ]
+    name = f"{METRICS[metric]} difference"
+    return Table(("Cases", "n", name, "Low", "High", "Wins", "Losses", "More than noise"), rows)
+
+
+def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
+    headers = ("Run", "Fast path", "Without a model", "Tool calls", "Model calls", "Tokens", "ms a case")
+    mishaps = {
+        "failed": "Failed",
+        "repaired": "Repaired",
+        "asked_again": "Asked again",
+        "fell_back": "Fell back",
+    }
+    rows: list[tuple[Cell, ...]] = []
+    for label, cases in runs.items():
+        *costs, seconds = efficiency_of(cases).values()
+        rows.append(
+            (label, *costs, seconds * 1000 if seconds else None, *map(mishaps_of(cases).get, mishaps))
+        )
+    return Table((*headers, *mishaps.values()), rows)
+
+
+def control_table(audit: Audit) -> Table:
+    control = audit.control
+    sides = {"Honest: before the target time": control.honest, "Leaky: all the data": control.leaky}
+    rows = [
+        (
+            name,
+            f"{side.holds_truth:,} of {control.cases:,}",
+            f"{side.holds_truth_ooh:,} of {control.ooh:,}",
+            *(side.metrics["all"][metric] for metric in ("acc@1", "acc@5", "acc@10")),
+            side.metrics["ooh"]["acc@10"],
+        )
+        for name, side in sides.items()
+    ]
+    headers = ("Holds the truth", "Holds an OOH truth", "Acc@1", "Acc@5", "Acc@10", "OOH Acc@10")
+    return Table(("Tool4POI's graph", *headers), rows)
