@@ -3,7 +3,7 @@
 import logging
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
 from mobility.errors import CancelledError, MobilityError
@@ -15,8 +15,9 @@ KEPT_FINISHED_JOBS = 64
 class Job(Generic[T]):
     """One piece of work on its own thread. The work is handed the job, and calls `report` as it goes."""
 
-    def __init__(self, kind: str, title: str, work: "Callable[[Job[T]], T]") -> None:
+    def __init__(self, kind: str, title: str, work: "Callable[[Job[T]], T]", about: Hashable = None) -> None:
         self.id, self.kind, self.title = uuid.uuid4().hex[:12], kind, title
+        self.about = about  # what it works on, so that a reloaded page can find it again
         self.progress: tuple[str, int, int | None] = ("Starting", 0, None)
         self.partial: list[Any] = []  # whatever the work wants shown before it ends
         self.result: T | None = None
@@ -65,8 +66,8 @@ class JobBoard:
         self._jobs: dict[str, Job[Any]] = {}
         self._lock = threading.Lock()
 
-    def start(self, kind: str, title: str, work: Callable[[Job[T]], T]) -> Job[T]:
-        job = Job(kind, title, work)
+    def start(self, kind: str, title: str, work: Callable[[Job[T]], T], about: Hashable = None) -> Job[T]:
+        job = Job(kind, title, work, about)
         with self._lock:
             finished = [old.id for old in self._jobs.values() if old.kind == kind and not old.running]
             for old_id in finished[:-KEPT_FINISHED_JOBS]:

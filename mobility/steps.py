@@ -129,7 +129,11 @@ class _Reader:
         evidence = event.evidence
         if not evidence.text and event.ranking:
             evidence = Evidence((event.ranking[0], " comes first."), evidence.charts)
+        # A model call just before the composite score was the controller's answer, so it waits for that step.
+        waiting = self._notes if event.stage == "statistics" else []
+        self._notes = self._notes[len(waiting) :]
         self._add(_STAGE_TITLES[event.stage], event, evidence, event.ranking)
+        self._notes = waiting
 
     def _add(self, title: str, event: Event, evidence: Evidence, candidates: Ranking | None = None) -> None:
         before = self._count

@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, TypeVar
-
-from pydantic import Field, TypeAdapter
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from mobility.events import Answered, Event, Failed, Ranked, Ranking, Stage
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 E = TypeVar("E")
 
 
 @cache
-def _codec() -> TypeAdapter[tuple[Event, ...]]:
+def _codec() -> "TypeAdapter[tuple[Event, ...]]":
+    from pydantic import Field, TypeAdapter
+
     return TypeAdapter(tuple[Annotated[Event, Field(discriminator="type")], ...])
 
 

@@ -20,6 +20,7 @@ STREAMLIT_OPTIONS = {
     "client.toolbarMode": "viewer",
     "client.showErrorLinks": "false",
     "runner.magicEnabled": False,
+    "runner.postScriptGC": False,  # a full collection after every click costs more than the click
     "theme.baseFontSize": 15,
     "theme.light.primaryColor": "#2a78c8",
     "theme.dark.primaryColor": "#2a78c8",
@@ -37,6 +38,8 @@ def command(
 
     options = {**STREAMLIT_OPTIONS, "server.port": _free_port(port), "server.headless": not browser}
     flags = [f"--{name}={value}" for name, value in options.items()]
+    # Naming the hosts stops a web page elsewhere from reaching the dashboard by DNS rebinding.
+    flags += [f"--server.allowedHosts={host}" for host in (LOOPBACK, "localhost")]
     streamlit(["run", str(_entry_point()), *flags], prog_name="streamlit")
 
 

@@ -120,6 +120,15 @@ class Dataset:
 
     def digest(self, rows: int) -> str:
         """A hash of the first `rows` visits and of the users and places that occur in them."""
+        if rows not in self._digests:
+            self._digests[rows] = self._hash(rows)
+        return self._digests[rows]
+
+    @cached_property
+    def _digests(self) -> dict[int, str]:
+        return {}
+
+    def _hash(self, rows: int) -> str:
         info = self.info
         content = hashlib.sha256(f"{info.timezone}|{info.kind}|{info.surface}".encode())
         for column in (self.user, self.place, self.time, self.known):

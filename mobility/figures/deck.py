@@ -51,10 +51,14 @@ def dots(name: str, rows: list[Row]) -> pdk.Layer:
     return pdk.Layer("ScatterplotLayer", rows, id=name, pickable=True, **accessors, **options)
 
 
-def specks(name: str, points: Line, radius: float, colour: Colour) -> pdk.Layer:
-    """Many identical dots, sent as bare positions."""
+def speck(at: Point, tip: str, **more: Any) -> Row:
+    return {"p": at, "tip": text.deck(tip), **more}
+
+
+def specks(name: str, rows: list[Row], radius: float, colour: Colour) -> pdk.Layer:
+    """Many identical dots, from `speck`."""
     options = {"get_radius": radius, "radius_units": pdk.types.String("pixels"), "get_fill_color": colour}
-    return pdk.Layer("ScatterplotLayer", list(points), id=name, get_position="-", **options)
+    return pdk.Layer("ScatterplotLayer", rows, id=name, get_position="p", pickable=True, **options)
 
 
 def area(rings: Sequence[Line], fill: Colour, tip: str = "", **more: Any) -> Row:

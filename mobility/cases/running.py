@@ -1,0 +1,48 @@
+"""Running one case, afresh or as a fork of an earlier trace."""
+
+from dataclasses import dataclass, replace
+
+from mobility.agents.control import Action
+from mobility.agents.replay import Fork
+from mobility.case import Query
+from mobility.events import Events, Gated, Preferences, Ranked, ToolCalled
+from mobility.history import Timeline
+from mobility.methods import Predictor, Recipe
+from mobility.progress import Progress, silent
+from mobility.steps import Step
+from mobility.trace import Trace
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A recipe, with the conditions that a protocol or a fork puts on it."""
+
+    recipe: Recipe
+    training_end: int
+    frozen: bool = False
+    fork: Fork | None = None
+
+    def run(self, timeline: Timeline, queries: list[Query], progress: Progress = silent) -> Events:
+        predictor = Predictor(self.recipe, timeline.before(self.training_end), progress, self.fork)
+        for query in queries:
+            yield from predictor(
+                query, timeline.before(query.time, self.training_end if self.frozen else None)
+            )
+
+    def changing(self, trace: Trace, step: Step, change: Action | Preferences | None) -> "Plan":
+        """Replay `trace` up to `step`, and make `change` there. With None, the controller chooses afresh."""
+        return replace(self, fork=Fork(trace.events[: step.start], change))
+
+    def skipping(self, trace: Trace, step: Step) -> "Plan":
+        recipe = replace(self.recipe, without=self.recipe.without | {skippable_part(step)})
+        return replace(self.changing(trace, step, None), recipe=recipe)
+
+
+def skippable_part(step: Step) -> str:
+    """The name under which an ablation leaves this step out, or "" if it cannot be left out."""
+    match step.event:
+        case ToolCalled(tool=name) | Ranked(stage="rerank" | "calibration" as name):
+            return name
+        case Gated():
+            return "fast-path"
+    return ""

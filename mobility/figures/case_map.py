@@ -1,0 +1,96 @@
+"""A step of a case, as a pydeck map."""
+
+from mobility.figures import deck, palette
+from mobility.figures.deck import Row
+from mobility.figures.frame import Frame, Stage
+from mobility.figures.palette import rgba
+from mobility.phrases import counted
+
+WHITE = rgba("#ffffff")
+CLEAR = [0, 0, 0, 0]
+
+
+def case_map(
+    stage: Stage, frame: Frame, size: tuple[int, int], theme: str, *, tiles: bool, picked: int | None = None
+) -> deck.Deck:
+    """Every pickable row carries its place's number as `n`."""
+    scene = stage.scene
+    ink = rgba("#ffffff" if theme == "dark" else "#000000")
+    dots, areas = _places(stage, frame)
+    strokes = [deck.line(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
+    strokes += [
+        deck.line(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * age)) for age, arc in enumerate(stage.arcs)
+    ]
+    if frame.miss:
+        strokes.append(deck.line(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
+
+    marks = [_dot(stage, scene.path[-1], 14, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")]
+    if picked in stage.at:
+        marks.append(_dot(stage, picked, 18, CLEAR, ink))
+    words = []
+    if frame.truth is not None:
+        # Where a numbered marker stands on the truth, the star is large enough to show round it.
+        star_size = 58 if frame.truth in frame.top else 32
+        words.append(deck.label(stage.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
+        marks.append(_dot(stage, frame.truth, 10, CLEAR, None, "Truth: "))
+    for rank, place in reversed(list(enumerate(frame.top, 1))):
+        fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
+        words += [deck.label(stage.at[place], "●", 27 if rank > 1 else 31, WHITE)]
+        words += [deck.label(stage.at[place], "●", 23 if rank > 1 else 27, fill)]
+        words.append(deck.label(stage.at[place], str(rank), 12, WHITE))
+        marks.append(_dot(stage, place, 9, CLEAR, None, f"{rank}. "))
+
+    regions = [deck.area([ring], rgba(palette.REGION, 0.1)) for ring in frame.regions]
+    layers = [
+        *deck.ground_layers(stage.ground, theme),
+        deck.areas("regions", regions, pickable=False),
+        _city(stage, frame),
+        deck.areas("areas", areas),
+        deck.lines("lines", strokes),
+        deck.dots("places", dots + marks),
+        deck.labels("markers", words),
+    ]
+    return deck.deck(layers, stage.view, size, theme, tiles=tiles)
+
+
+def _city(stage: Stage, frame: Frame) -> "deck.pdk.Layer":
+    rows = [
+        deck.speck(at, speck.label, n=speck.place)
+        for at, speck in zip(stage.city, stage.scene.city, strict=True)
+    ]
+    if frame.everywhere:
+        return deck.specks("city", rows, 2.4, rgba(palette.CANDIDATE, 0.6))
+    return deck.specks("city", rows, 1.6, rgba(palette.OWN, 0.35))
+
+
+def _places(stage: Stage, frame: Frame) -> tuple[list[Row], list[Row]]:
+    """Point places become dots, and cells and polygons become areas."""
+    dots: list[Row] = []
+    areas: list[Row] = []
+    for place in stage.scene.own:
+        radius = min(3 + stage.scene.places[place].visits ** 0.5, 11)
+        dots.append(_dot(stage, place, round(radius, 1), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
+    groups = (
+        (frame.removed, palette.REMOVED, 0.7),
+        (frame.candidates, palette.CANDIDATE, 0.9),
+        (frame.new_places, palette.NEW_PLACE, 1.0),
+    )
+    for places, colour, opacity in groups:
+        for place in places:
+            if rings := stage.rings[place]:
+                tip = _tip(stage, place)
+                areas += [deck.area([ring], rgba(colour, opacity / 2), tip, n=place) for ring in rings]
+            else:
+                dots.append(_dot(stage, place, 4.5, rgba(colour, opacity)))
+    return dots, areas
+
+
+def _dot(
+    stage: Stage, place: int, radius: float, fill: list[int], edge: list[int] | None = None, role: str = ""
+) -> Row:
+    return deck.dot(stage.at[place], radius, fill, edge, role + _tip(stage, place), n=place)
+
+
+def _tip(stage: Stage, place: int) -> str:
+    shown = stage.scene.places[place]
+    return " · ".join(part for part in (shown.label, shown.kind, counted(shown.visits, "visit")) if part)

@@ -1,0 +1,96 @@
+"""What a scene's map shows at one step. The dashboard, the paper figure and the HTML export all draw this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mobility.cases.scene import CANDIDATES_DRAWN, Scene
+from mobility.events import Answered, Preferences, ToolCalled
+from mobility.figures.ground import Bounds, Ground, Line, Point, bounds_of, degrees, ground_of, outlines
+
+TOP = 5
+FAVOURITES_IN_VIEW = 15
+
+
+@dataclass(frozen=True)
+class Frame:
+    everywhere: bool  # every place is still a candidate
+    candidates: tuple[int, ...]
+    removed: tuple[int, ...]  # by this step
+    top: tuple[int, ...]
+    new_places: tuple[int, ...]
+    regions: list[Line]
+    truth: int | None
+    miss: Line | None  # from the answer to the truth
+    note: str  # says so where only some of the candidates are drawn
+
+
+class Stage:
+    """A scene's geometry, worked out once for all of its steps."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        surface, places = scene.dataset.surface, scene.places
+        points = degrees(surface, [(place.x, place.y) for place in places.values()])
+        self.at: dict[int, Point] = dict(zip(places, points, strict=True))
+        self.rings = dict(
+            zip(places, outlines(surface, [place.shape for place in places.values()]), strict=True)
+        )
+        self.city: Line = degrees(surface, [(speck.x, speck.y) for speck in scene.city])
+        self.view = self._view()
+        self.ground: Ground = ground_of(surface, scene.backdrop, self.view)
+        moves = zip(scene.path, scene.path[1:], strict=False)
+        self.arcs = [arc(self.at[start], self.at[end]) for start, end in moves if start != end]
+
+    def frame(self, position: int, show_truth: bool) -> Frame:
+        """`position` counts steps from 0. It is -1 before the first."""
+        scene, steps = self.scene, self.scene.steps[: position + 1]
+        now = steps[-1].candidates if steps else None
+        before = steps[-2].candidates if len(steps) > 1 else None
+        drawn, kept = (now or ())[:CANDIDATES_DRAWN], set(now or ())
+        answer = scene.trace.first(Answered) if len(steps) == len(scene.steps) else None
+        truth = scene.truth if show_truth else None
+        miss = None
+        if answer and answer.ranking and truth not in (None, answer.ranking[0]):
+            miss = [self.at[answer.ranking[0]], self.at[truth]]  # type: ignore[index]
+        shown, total = (
+            (len(scene.city), steps[-1].after if steps else 0) if now is None else (len(drawn), len(now))
+        )
+        return Frame(
+            everywhere=now is None,
+            candidates=drawn,
+            removed=tuple(place for place in (before or ())[:CANDIDATES_DRAWN] if place not in kept),
+            top=drawn[:TOP],
+            new_places=(answer.new_places or ()) if answer else (),
+            regions=self._regions(position),
+            truth=truth,
+            miss=miss,
+            note=f"The map draws {shown:,} of the {total:,} candidates." if shown < total else "",
+        )
+
+    def _regions(self, position: int) -> list[Line]:
+        """The regions that this step is about."""
+        event = self.scene.steps[position].event if position >= 0 else None
+        names = event.regions if isinstance(event, Preferences) else ()
+        if isinstance(event, ToolCalled):
+            names = event.arguments.get("regions", ())
+        boxes = (self.scene.regions[name] for name in names if name in self.scene.regions)
+        return degrees(
+            self.scene.dataset.surface, [[(w, s), (e, s), (e, n), (w, n), (w, s)] for w, s, e, n in boxes]
+        )
+
+    def _view(self) -> Bounds:
+        """The user's usual ground, less far-off trips. It never depends on the trace, so the camera holds."""
+        scene = self.scene
+        usual = sorted(scene.own[:FAVOURITES_IN_VIEW], key=lambda place: scene.places[place].km)
+        reach = max(3 * scene.places[usual[len(usual) // 2]].km, 8.0) if usual else 0
+        near = [place for place in (*usual, *scene.path) if scene.places[place].km <= reach]
+        return bounds_of([self.at[place] for place in (*near, scene.truth) if place is not None])
+
+
+def arc(start: Point, end: Point) -> Line:
+    """A curve that bends to the left of travel, so that going and coming back can be told apart."""
+    a, b = np.array(start), np.array(end)
+    bend = (a + b) / 2 + 0.18 * np.array([a[1] - b[1], b[0] - a[0]])
+    t = np.linspace(0, 1, 13)[:, None]
+    return ((1 - t) ** 2 * a + 2 * t * (1 - t) * bend + t**2 * b).round(5).tolist()

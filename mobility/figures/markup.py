@@ -1,0 +1,44 @@
+"""HTML in which anything that is not explicitly markup is escaped."""
+
+from collections.abc import Iterable
+from html import escape
+from importlib.resources import files
+
+from mobility.figures import palette
+
+
+class Html(str):
+    """Markup that is safe to insert. Only `tag` and `join` should make one."""
+
+
+Content = str | int | None | Iterable["Content"]
+
+
+def join(*children: Content) -> Html:
+    return Html("".join(_render(child) for child in children))
+
+
+def tag(name: str, classes: str = "", *children: Content, **attributes: object) -> Html:
+    """`tag("b", "warn", text, data_step=2)`. Attributes that are None are left out."""
+    given = {"class": classes or None, **attributes}
+    written = "".join(
+        f' {key.replace("_", "-")}="{escape(str(value))}"'
+        for key, value in given.items()
+        if value is not None
+    )
+    return Html(f"<{name}{written}>{join(*children)}</{name}>")
+
+
+def stylesheet() -> str:
+    """The look of every panel, in light and dark."""
+    names = ("CANDIDATE", "ANSWER", "TRUTH", "PATH", "OWN", "REMOVED", "REGION", "NEW_PLACE")
+    colours = "".join(f"--{name.lower().replace('_', '-')}:{getattr(palette, name)};" for name in names)
+    return f".ml{{{colours}}}" + files(__package__).joinpath("panels.css").read_text(encoding="utf-8")
+
+
+def _render(child: Content) -> str:
+    if isinstance(child, Html):
+        return child
+    if isinstance(child, str | int):
+        return escape(str(child))
+    return "" if child is None else join(*child)

@@ -1,0 +1,169 @@
+"""How a case's candidates fell in number and moved in rank, as HTML and inline SVG."""
+
+from mobility.cases.scene import Scene
+from mobility.events import Answered, Ranked, Scored
+from mobility.figures import palette
+from mobility.figures.frame import TOP
+from mobility.figures.markup import Html, join, tag
+from mobility.figures.step_panel import funnel_width, place_link
+
+ROWS_LISTED = 20
+LOWEST_RANK_DRAWN = 12
+
+
+def funnel(scene: Scene, position: int, show_truth: bool) -> Html:
+    """All places, each step that narrows them, and the top five."""
+    if not scene.steps:
+        return Html()
+    truth, whole = scene.truth if show_truth else None, scene.steps[0].before
+    levels = [("All places", whole, truth is not None and truth < whole, -1)]
+    levels += [
+        (f"{at + 1} {step.title}", step.after, truth is not None and step.holds(truth), at)
+        for at, step in enumerate(scene.steps)
+        if step.after != step.before
+    ]
+    if len(scene.trace.ranking) > TOP:
+        levels.append(("Top five", TOP, truth in scene.trace.ranking[:TOP], len(scene.steps) - 1))
+    rows = (
+        tag(
+            "div",
+            "level later" if at > position else "level",
+            tag("span", "name", name),
+            tag("span", "band", tag("i", "", f"{count:,}", style=f"width:{funnel_width(count, whole)}")),
+            tag("b", "star", "★" if holds else ""),
+            data_step=max(at, 0),
+        )
+        for name, count, holds, at in levels
+    )
+    key = "; ★ the truth is still in" if truth is not None else ""
+    return tag("figure", "funnel", tag("figcaption", "", f"Candidates left (log scale){key}"), rows)
+
+
+def rank_chart(scene: Scene, position: int, show_truth: bool, picked: int | None = None) -> Html:
+    """A line for each of the current top five, the truth and the picked place, across the steps so far."""
+    ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates]
+    if position < 0 or not (leaders := (scene.steps[position].candidates or ())[:TOP]):
+        return tag("p", "soft", "Ranks appear once a step has put the candidates in order.")
+    colours = dict(zip(leaders, (palette.CANDIDATE, *palette.SERIES[1:]), strict=False))
+    colours |= {} if picked is None or picked in colours else {picked: palette.SERIES[6]}
+    colours |= {scene.truth: palette.TRUTH} if show_truth and scene.truth is not None else {}
+    columns = {at: 70 + 470 * (column + 0.5) / len(ordered) for column, (at, _) in enumerate(ordered)}
+
+    def height(rank: int) -> int:
+        return 4 + 15 * min(rank, LOWEST_RANK_DRAWN + 1)
+
+    drawing = [tag("text", "soft", rank, x=40, y=height(rank) + 4, text_anchor="end") for rank in (1, 5, 10)]
+    drawing.append(tag("text", "soft", "lower", x=40, y=height(99) + 4, text_anchor="end"))
+    for column, (at, step) in enumerate(ordered):
+        x, style = columns[at], "now" if at == position else ""
+        drawing.append(tag("line", f"axis {style}", x1=x, x2=x, y1=10, y2=205))
+        drawing.append(
+            tag("text", style or "soft", step.title, x=x, y=220 + 14 * (column % 2), text_anchor="middle")
+        )
+    for row, (place, colour) in enumerate(colours.items()):
+        ranks = [
+            (columns[at], rank) for at, step in ordered if at <= position and (rank := step.rank_of(place))
+        ]
+        points = " ".join(f"{x:.0f},{height(rank)}" for x, rank in ranks)
+        drawing.append(tag("polyline", "", points=points, stroke=colour))
+        drawing += [
+            tag("circle", "", tag("title", "", f"Rank {r}"), cx=x, cy=height(r), r=4, fill=colour)
+            for x, r in ranks
+        ]
+        name = scene.name(place) if len(scene.name(place)) <= 30 else f"{scene.name(place)[:29]}…"
+        symbol = tag("tspan", "", "★ " if colour == palette.TRUTH else "● ", fill=colour)
+        drawing.append(tag("text", "", symbol, name, x=560, y=height(1) + 4 + 20 * row, data_place=place))
+    picture = tag(
+        "svg", "ranks", drawing, viewBox="0 0 780 240", role="img", aria_label="Rank after each step"
+    )
+    return tag("figure", "", tag("figcaption", "", "Rank after each step"), picture)
+
+
+def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | None = None) -> Html:
+    if position < 0 or not (candidates := (step := scene.steps[position]).candidates):
+        return tag("p", "soft", "No step has ordered the candidates yet. Move to a later one.")
+    truth = scene.truth if show_truth else None
+    listed = dict.fromkeys(
+        (*candidates[:ROWS_LISTED], *(place for place in (truth, picked) if place is not None))
+    )
+    scores = (
+        dict(zip(step.event.ranking, step.event.scores, strict=False))
+        if isinstance(step.event, Ranked)
+        else {}
+    )
+    scored = scene.trace.first(Scored)
+    chances = dict(zip(scored.places, scored.probabilities, strict=True)) if scored else {}
+
+    def row(place: int) -> Html:
+        shown = scene.places[place]
+        figure = (
+            f"{chances[place]:.1%}" if place in chances else f"{scores[place]:.3f}" if place in scores else ""
+        )
+        cells = (
+            tag("td", "number", step.rank_of(place) or "out"),
+            tag("td", "", place_link(scene, place), tag("b", "star", " ★") if place == truth else None),
+            tag("td", "soft", shown.description if shown.shape else shown.kind),
+            tag("td", "number", f"{shown.km:.1f}"),
+            tag("td", "number", shown.visits or "new"),
+            tag("td", "number", figure),
+        )
+        return tag("tr", "picked" if place == picked else "", cells, data_place=place)
+
+    numbers = ("Km from last", "User's visits", "Probability" if chances else "Score" if scores else "")
+    head = (
+        tag("th", "number", "Rank"),
+        tag("th", "", "Place"),
+        tag("th"),
+        (tag("th", "number", n) for n in numbers),
+    )
+    notes = [f"The first {ROWS_LISTED} of {len(candidates):,}."] if len(candidates) > ROWS_LISTED else []
+    notes += [f"None of the scorer's candidates: {1 - sum(chances.values()):.1%}."] if chances else []
+    return join(tag("table", "", tag("tr", "", head), map(row, listed)), tag("p", "soft", " ".join(notes)))
+
+
+def why_this_place(scene: Scene, places: tuple[int, ...]) -> Html:
+    """Each kind of evidence for these places, measured from the average of the scorer's leading candidates."""
+    scored = scene.trace.first(Scored)
+    if not scored or not scored.parts:
+        return Html()
+    explained = scored.places[: len(next(iter(scored.parts.values())))]
+    rows = {place: explained.index(place) for place in places if place in explained}
+    lifts = {
+        kind: [values[row] - sum(values) / len(values) for row in rows.values()]
+        for kind, values in scored.parts.items()
+    }
+    widest = max((abs(lift) for each in lifts.values() for lift in each), default=0) or 1
+
+    def cell(lift: float) -> Html:
+        width = 50 * abs(lift) / widest
+        bar = tag(
+            "i",
+            "for" if lift > 0 else "against",
+            style=f"width:{width:.0f}%;left:{50 - width * (lift < 0):.0f}%",
+        )
+        return tag("td", "", tag("span", "lift", bar), tag("span", "soft", f"{lift:+.1f}"))
+
+    head = tag("tr", "", tag("th"), (tag("th", "", place_link(scene, place)) for place in rows))
+    body = (tag("tr", "", tag("td", "", kind), map(cell, each)) for kind, each in lifts.items())
+    basis = "" if scored.fitted else " Built-in weights: no fit may be used for this case."
+    caption = f"Why this place: log-odds for or against, beside the average leading candidate.{basis}"
+    return (
+        tag("figure", "", tag("figcaption", "", caption), tag("table", "why", head, body)) if rows else Html()
+    )
+
+
+def new_places(scene: Scene, show_truth: bool) -> Html:
+    answer = scene.trace.first(Answered)
+    if not answer or not answer.new_places:
+        return Html()
+    items = (
+        tag(
+            "li",
+            "",
+            place_link(scene, place),
+            tag("b", "star", " ★") if show_truth and place == scene.truth else None,
+        )
+        for place in answer.new_places
+    )
+    caption = tag("figcaption", "", tag("i", "key new"), "The best places that the user has never visited")
+    return tag("figure", "", caption, tag("ol", "two-columns", items))

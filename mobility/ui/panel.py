@@ -1,0 +1,41 @@
+"""Shows the HTML panels of `mobility.figures`, and reports clicks on their steps and places."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from mobility.figures.markup import Html, stylesheet
+
+OnClick = Callable[[int], None] | None
+
+_SCRIPT = """
+export default function ({ data, parentElement, setTriggerValue }) {
+  const root = parentElement.querySelector(".ml")
+  root.innerHTML = data.html
+  root.style.cssText = data.style
+  const open = root.querySelector(".current")
+  if (open) root.scrollTop = open.offsetTop + Math.min(0, open.offsetHeight - root.clientHeight)
+  root.onclick = (event) => {
+    const clicked = event.target.closest("[data-place], [data-step]")
+    if (clicked) setTriggerValue("click", { ...clicked.dataset })
+  }
+}
+"""
+_STYLES = stylesheet()
+
+
+def panel(
+    html: Html, key: str, on_step: OnClick = None, on_place: OnClick = None, height: int | None = None
+) -> None:
+    def clicked() -> None:
+        target = st.session_state[key].get("click") or {}
+        for name, handler in (("step", on_step), ("place", on_place)):
+            if handler and name in target:
+                handler(int(target[name]))
+
+    # Registering is idempotent, and each Streamlit runtime needs its own registration.
+    mount = st.components.v2.component(
+        "mobility_panel", html='<div class="ml"></div>', css=_STYLES, js=_SCRIPT
+    )
+    style = f"position:relative;overflow-y:auto;height:{height}px" if height else ""
+    mount(data={"html": html, "style": style}, key=key, on_click_change=clicked)

@@ -1,0 +1,64 @@
+"""A scene on screen: the map, with the verdict and the steps beside it."""
+
+import streamlit as st
+
+from mobility.figures.case_map import case_map
+from mobility.figures.frame import Frame, Stage
+from mobility.figures.markup import join
+from mobility.figures.step_panel import legend, step_list, verdict_bar
+from mobility.ui.panel import OnClick, panel
+from mobility.ui.widgets import theme
+
+MAP_WIDTH = 640  # what the camera assumes, since the server cannot know the window's width
+
+
+def draw_stage(
+    stage: Stage,
+    position: int,
+    *,
+    key: str,
+    show_truth: bool,
+    tiles: bool,
+    height: int,
+    on_step: OnClick,
+    on_place: OnClick = None,
+    picked: int | None = None,
+    playing: bool = False,
+) -> None:
+    """While `playing`, the steps to come and the outcome are held back."""
+    scene = stage.scene
+    left, right = st.columns([3, 2])
+    with left:
+        frame = draw_map(stage, position, key, show_truth, tiles, height, on_place, picked)
+        panel(legend(frame), f"{key}-legend")
+    with right:
+        outcome = verdict_bar(scene, show_truth, finished=not playing)
+        steps = step_list(scene, position, show_truth, later=not playing)
+        panel(join(outcome, steps), f"{key}-steps", on_step, on_place, height + 36)
+
+
+def draw_map(
+    stage: Stage,
+    position: int,
+    key: str,
+    show_truth: bool,
+    tiles: bool,
+    height: int,
+    on_place: OnClick = None,
+    picked: int | None = None,
+) -> Frame:
+    """The key never changes, so the camera holds between steps and moves only when the case's view does."""
+    key = f"{key}-map"
+
+    def selected() -> None:
+        for rows in st.session_state[key]["selection"]["objects"].values():
+            if on_place and rows:
+                on_place(int(rows[0]["n"]))
+
+    frame = stage.frame(position, show_truth)
+    tiles = tiles and stage.scene.dataset.has_street_map
+    figure = case_map(stage, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked)
+    st.pydeck_chart(
+        figure, height=height, key=key, on_select=selected, alt="Map of the candidates at this step"
+    )
+    return frame
