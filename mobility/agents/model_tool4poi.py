@@ -1,0 +1,149 @@
+"""Tool4POI under a model. Its three modules are three conversations."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mobility.agents.control import Action, Decision, Order, RetrievalController, State
+from mobility.agents.model_wording import Wording, tally
+from mobility.agents.rules import PREFERRED_CATEGORIES, PREFERRED_REGIONS, TIMES_OF_DAY
+from mobility.arrays import totals
+from mobility.case import RECENT_VISITS
+from mobility.events import Preferences, ToolCalled
+from mobility.llm import Model
+from mobility.llm.conversation import Conversation, ask_once
+from mobility.llm.functions import Choices, Function, Text
+from mobility.tools import Parameter, Tool
+
+VISITS_SHOWN_TO_RETRIEVAL = 6
+LEADERS_SHOWN = 5
+KINDS_SHOWN = 6
+
+
+class Tool4PoiModel:
+    def __init__(self, model: Model, rules: RetrievalController) -> None:
+        self._model, self._rules = model, rules
+        self._retrieval = Conversation(model, "retrieval")
+        self._wording: Wording | None = None
+        self._reported = 0
+
+    def preferences(self, state: State) -> Decision[Preferences]:
+        case, wording = state.case, Wording(state.case)
+        visits = case.own if case.own.size else case.recent
+        by_time = np.bincount(visits.hour.astype(np.int64) // 6, minlength=len(TIMES_OF_DAY)).tolist()
+        summary = {
+            "Categories": wording.usual("category"),
+            "Regions": wording.usual("region"),
+            "Times of day": dict(zip(TIMES_OF_DAY, by_time, strict=True)),
+        }
+
+        def write(rows: int) -> str:
+            lines = (
+                f"{title}: {tally(dict([*each.items()][:rows]))}" for title, each in summary.items() if each
+            )
+            return "\n".join((f"A person's {visits.size:,} visits, counted.", *lines))
+
+        lists = (
+            replace(wording.choices(Parameter("categories", "category", True)), most=PREFERRED_CATEGORIES),
+            replace(wording.choices(Parameter("regions", "region", True)), most=PREFERRED_REGIONS),
+            Choices("times", {time: time for time in TIMES_OF_DAY}, TIMES_OF_DAY, required=False),
+        )
+        fields = (*(each for each in lists if each.offered), Text("reason"))
+        function = Function("preferences", "Record the person's long-term preferences.", fields)
+        outcome = ask_once(
+            self._model, "preferences", lambda rows: (write(rows), function), max(map(len, summary.values()))
+        )
+        if not outcome.choices:
+            return replace(self._rules.preferences(state), notes=outcome.notes)
+        categories, regions, times = (
+            tuple(outcome.choices[0].arguments.get(each.name, ())) for each in lists
+        )
+        return Decision(Preferences(categories, regions, times), "model", outcome.reason, outcome.notes)
+
+    def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
+        if not self._wording:
+            self._wording = Wording(state.case)
+            self._retrieval.tell(_opening(state, self._wording))
+        for call in state.calls[self._reported :]:
+            self._retrieval.report(call.tool, _result(call, self._wording))
+        self._reported = len(state.calls)
+        outcome = self._retrieval.ask(
+            [_function(tool, state, self._wording) for tool in state.tools.values()]
+        )
+        if not outcome.choices:
+            return replace(self._rules.next_actions(state), notes=outcome.notes)
+        actions = tuple(
+            Action(
+                each.name,
+                {p.name: [] for p in state.tools[each.name].parameters if p.required} | each.arguments,
+            )
+            for each in outcome.choices
+        )
+        return Decision(actions, "model", outcome.reason, outcome.notes)
+
+    def rank(self, state: State) -> Decision[Order]:
+        case, candidates = state.case, state.candidates.tolist()
+        wording = Wording(case, candidates)
+        km = case.places.distance_km(case.last_place, state.candidates).tolist()
+        visits = totals(state.candidates, case.own.place).tolist()
+        columns = "km from the last place, the person's visits"
+        rows = [
+            f"{wording.place(p)}: {away:.1f}, {n:.0f}"
+            for p, away, n in zip(candidates, km, visits, strict=True)
+        ]
+        if case.scored:
+            chance = dict(zip(case.scored.places, case.scored.probabilities, strict=True))
+            columns += ", a fitted model's probability"
+            rows = [f"{row}, {chance.get(place, 0):.0%}" for row, place in zip(rows, candidates, strict=True)]
+
+        def write(recent: int) -> str:
+            lately = ("Recent visits:", wording.visits(case.recent, recent))
+            return "\n".join((*lately, f"Candidates ({columns}):", *rows, wording.target()))
+
+        function = wording.answer(candidates, len(candidates), len(candidates))
+        outcome = ask_once(self._model, "rerank", lambda recent: (write(recent), function), RECENT_VISITS)
+        if not outcome.choices:
+            return replace(self._rules.rank(state), notes=outcome.notes)
+        ranking = tuple(dict.fromkeys((*outcome.choices[0].arguments["ranking"], *candidates)))
+        return Decision(Order(ranking), "model", outcome.reason, outcome.notes)
+
+
+def _liked(state: State, wording: Wording) -> dict[str, list[str]]:
+    liked = state.preferences or Preferences((), (), ())
+    return {
+        "category": [wording.word(name) for name in liked.categories],
+        "region": [wording.region(name) for name in liked.regions],
+        "time of day": list(liked.times),
+    }
+
+
+def _opening(state: State, wording: Wording) -> str:
+    case = state.case
+    liked = (
+        f"Preferred by {kind}: {', '.join(names)}" for kind, names in _liked(state, wording).items() if names
+    )
+    lately = ("Latest visits:", wording.visits(case.recent, VISITS_SHOWN_TO_RETRIEVAL))
+    size = state.calls[0].candidates_before if state.calls else len(state.candidates)
+    where = f"The last place is in region {wording.region_of(case.last_place)}."
+    return "\n".join((*liked, *lately, f"{wording.target()} {where} There are {size:,} candidates."))
+
+
+def _function(tool: Tool, state: State, wording: Wording) -> Function:
+    likely = _liked(state, wording)
+    likely["region"].append(wording.region_of(state.case.last_place))
+    lists = (wording.choices(parameter, likely.get(parameter.kind, ())) for parameter in tool.parameters)
+    return Function(
+        tool.name, tool.description, (*(each for each in lists if each.vocabulary), Text("reason"))
+    )
+
+
+def _result(call: ToolCalled, wording: Wording) -> str:
+    """A summary of the candidates, which can number thousands."""
+    text = f"{wording.sentence(call.evidence.text)} {call.candidates_after:,} candidates remain."
+    if call.candidates is None:
+        return text
+    text += f" First: {'; '.join(map(wording.place, call.candidates[:LEADERS_SHOWN]))}."
+    for kind in ("category", "region"):
+        if commonest := [*wording.usual(kind, np.array(call.candidates)).items()][:KINDS_SHOWN]:
+            text += f" By {kind}: {tally(dict(commonest))}."
+    return text

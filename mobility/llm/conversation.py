@@ -1,0 +1,189 @@
+"""One exchange with a model, in which every reply is checked, and a bad one is asked for again once."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from mobility.events import Event, Mended, ModelCalled
+from mobility.llm.client import complete, note_missing_call
+from mobility.llm.functions import Function, InvalidReplyError, one_line
+from mobility.llm.messages import Call, Message, Reply, Request
+from mobility.llm.model import Model
+from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results
+from mobility.llm.tokens import was_truncated  # noqa: F401
+from mobility.llm.wire import how_to_write_a_call, write_request
+
+PROMPT_SHARE = 0.8  # of the context; the rest is left for the reply
+ROOM_TO_ASK_AGAIN = 250
+MOST_CALLS_A_TURN = 8
+LONGEST_ECHO = 600
+_LEFT_OUT = "(Left out, to fit the context.)"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """With no choices, the model failed, and the notes end by saying that the rules take the step."""
+
+    choices: tuple[Choice, ...]
+    notes: tuple[Event, ...]
+
+    @property
+    def reason(self) -> str:
+        return " ".join(dict.fromkeys(choice.reason for choice in self.choices if choice.reason))
+
+
+class Conversation:
+    def __init__(self, model: Model, purpose: str) -> None:
+        self._model, self._purpose = model, purpose
+        self._messages = [Message("system", model.prompts.texts[purpose])]
+        self._awaited: list[tuple[str, str]] = []  # the name and id of each accepted call with no result yet
+
+    def tell(self, text: str) -> None:
+        self._messages.append(Message("user", text))
+
+    def report(self, tool: str, result: str) -> None:
+        """Give a tool's result, whether the model called it or somebody else did."""
+        awaited = next((each for each in self._awaited if each[0] == tool), None)
+        if awaited:
+            self._awaited.remove(awaited)
+            self._messages.append(Message("tool", result, call_id=awaited[1]))
+        else:
+            self.tell(f"Result of {tool}: {result}")
+
+    def ask(self, functions: Sequence[Function], last_word: str = "") -> Outcome:
+        """`last_word` names a function that counts only when it is called alone."""
+        for name, _ in tuple(self._awaited):
+            self.report(name, "Not run.")
+        notes: list[Event] = []
+        for again in (False, True):
+            if not self._make_room(functions):
+                problem = f"the prompt does not fit a context of {self._model.context:,} tokens"
+                break
+            request = Request(tuple(self._messages), tuple(functions))
+            reply, cached = complete(self._model, request)
+            notes.append(self._record(request, reply, cached))
+            repairs: list[str] = []
+            try:
+                choices = self._accept(reply, functions, last_word, repairs, cached)
+            except InvalidReplyError as error:
+                problem = str(error)
+                if not again:
+                    notes.append(Mended("asked_again", _sentence(problem)))
+                continue
+            if repairs:
+                notes.append(Mended("repaired", _sentence("; ".join(dict.fromkeys(repairs)))))
+            return Outcome(choices, tuple(notes))
+        return Outcome((), (*notes, Mended("fell_back", _sentence(problem))))
+
+    def _accept(
+        self, reply: Reply, functions: Sequence[Function], last_word: str, repairs: list[str], cached: bool
+    ) -> tuple[Choice, ...]:
+        """Add the reply to the conversation, with an error for each call that is refused."""
+        text = without_made_up_results(split_thinking(reply.message.text)[1], repairs)
+        native = reply.message.calls[:MOST_CALLS_A_TURN]
+        sendable = tuple(_sendable(call, f"c{len(self._messages):04}{n:04}") for n, call in enumerate(native))
+        if len({call.id for call in sendable}) < len(sendable):
+            sendable = tuple(replace(call, id=f"{call.id}{n}") for n, call in enumerate(sendable))
+        shown = one_line(text, LONGEST_ECHO) or ("" if native else "(no reply)")
+        self._messages.append(replace(reply.message, text=shown, calls=sendable))
+        if native:
+            verdicts = _verdicts(native, functions, last_word, repairs, reply.cut_off)
+            for call, verdict in zip(sendable, verdicts, strict=True):
+                if isinstance(verdict, Choice):
+                    self._awaited.append((verdict.name, call.id))
+                else:
+                    self._messages.append(Message("tool", f"Error: {verdict}.", call_id=call.id))
+            return tuple(replace(c, reason=c.reason or shown) for c in _accepted(verdicts, repairs))
+
+        expected_native = reply.dialect.actions == "tools"
+        try:
+            calls = calls_in_text(text, functions, repairs, reply.cut_off)[:MOST_CALLS_A_TURN]
+            if expected_native:
+                repairs.append("the call was written as text")
+            return _accepted(_verdicts(calls, functions, last_word, repairs, reply.cut_off), repairs)
+        except InvalidReplyError as error:
+            # The server may have dropped the tools, so they are spelt out.
+            spelt_out = f" Call a function. If you cannot: {how_to_write_a_call(functions)}"
+            self.tell(f"Error: {error}.{spelt_out if expected_native else ''}")
+            if expected_native and not cached:
+                note_missing_call(self._model)
+            raise
+
+    def _record(self, request: Request, reply: Reply, cached: bool) -> ModelCalled:
+        return ModelCalled(
+            self._purpose,
+            json.dumps(write_request(self._model, request, reply.dialect), ensure_ascii=False),
+            reply.raw,
+            reply.reasoning or split_thinking(reply.message.text)[0],
+            reply.prompt_tokens,
+            reply.completion_tokens,
+            reply.seconds,
+            cached,
+            # TEMP truncated=was_truncated(request.text, reply.prompt_tokens),
+        )
+
+    def _make_room(self, functions: Sequence[Function]) -> bool:
+        """Blank the oldest turns until the prompt fits. The instructions, the case and the last turn stay."""
+        for position in range(2, len(self._messages) - 1):
+            if _fits(self._model, self._messages, functions):
+                return True
+            if len(self._messages[position].text) > len(_LEFT_OUT):
+                self._messages[position] = replace(self._messages[position], text=_LEFT_OUT)
+        return _fits(self._model, self._messages, functions)
+
+
+def ask_once(model: Model, purpose: str, draft: Callable[[int], tuple[str, Function]], rows: int) -> Outcome:
+    """Ask `draft(rows)`, with fewer rows of history if the context is too small for them all."""
+    text, function = draft(rows)
+    instructions = Message("system", model.prompts.texts[purpose])
+    if rows > 1 and not _fits(model, [instructions, Message("user", text)], [function], ROOM_TO_ASK_AGAIN):
+        return ask_once(model, purpose, draft, rows * 3 // 4)
+    conversation = Conversation(model, purpose)
+    conversation.tell(text)
+    return conversation.ask([function])
+
+
+def _fits(model: Model, messages: Sequence[Message], functions: Sequence[Function], spare: int = 0) -> bool:
+    return Request(tuple(messages), tuple(functions)).tokens + spare <= PROMPT_SHARE * model.context
+
+
+def _verdicts(
+    calls: Sequence[Call], functions: Sequence[Function], last_word: str, repairs: list[str], cut_off: bool
+) -> list[Choice | str]:
+    """For each call, what it means or what is wrong with it."""
+    verdicts: list[Choice | str] = []
+    for call in calls:
+        try:
+            choice = check(call, functions, repairs, cut_off)
+        except InvalidReplyError as error:
+            verdicts.append(str(error))
+            continue
+        repeated = any(isinstance(other, Choice) and other.name == choice.name for other in verdicts)
+        verdicts.append(f"{choice.name} was called twice in one turn" if repeated else choice)
+    if sum(isinstance(verdict, Choice) for verdict in verdicts) > 1:
+        early = f"{last_word} came before the results of the other calls"
+        return [early if isinstance(v, Choice) and v.name == last_word else v for v in verdicts]
+    return verdicts
+
+
+def _accepted(verdicts: Sequence[Choice | str], repairs: list[str]) -> tuple[Choice, ...]:
+    problems = [verdict for verdict in verdicts if isinstance(verdict, str)]
+    if len(problems) == len(verdicts):
+        raise InvalidReplyError(problems[0] if problems else "the reply held no call")
+    repairs += problems
+    return tuple(verdict for verdict in verdicts if isinstance(verdict, Choice))
+
+
+def _sendable(call: Call, spare_id: str) -> Call:
+    """Servers refuse a history that holds their own model's malformed call."""
+    try:
+        whole = len(call.arguments) <= 2 * LONGEST_ECHO and isinstance(json.loads(call.arguments), dict)
+    except (ValueError, RecursionError):
+        whole = False
+    name = re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:64] or "unnamed"
+    return replace(call, name=name, arguments=call.arguments if whole else "{}", id=call.id or spare_id)
+
+
+def _sentence(problem: str) -> str:
+    return f"{problem[0].upper() + problem[1:] if problem.startswith('the ') else problem}."

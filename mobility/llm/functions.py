@@ -1,0 +1,121 @@
+"""The functions that a model may call: their schemas, and the checking of their arguments."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Json = dict[str, Any]
+LONGEST_TEXT = 300
+LONGEST_ENUM = 250  # OpenAI allows 1,000 values in a whole schema
+
+
+class InvalidReplyError(Exception):
+    """A reply that cannot be repaired. The message is sent back to the model."""
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+    required: bool = False
+
+    def schema(self, constrained: bool) -> Json:
+        return {"type": "string"} | ({"maxLength": LONGEST_TEXT} if constrained else {})
+
+    def read(self, given: Any, repairs: list[str]) -> str:
+        return one_line(given, 2 * LONGEST_TEXT) if isinstance(given, str) else ""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A list drawn from a vocabulary, which maps what the model writes to what it means."""
+
+    name: str
+    vocabulary: Mapping[str, Any]
+    offered: tuple[str, ...] = ()  # the part of the vocabulary that the schema lists
+    required: bool = True
+    least: int = 0  # a shorter list counts as repaired, because the caller completes it
+    most: int = 20
+
+    def schema(self, constrained: bool) -> Json:
+        listed = (self.offered or (tuple(self.vocabulary) if constrained else ()))[:LONGEST_ENUM]
+        items: Json = {"type": "string"} | ({"enum": list(listed)} if listed else {})
+        bounds = {"minItems": max(self.least, int(self.required)), "maxItems": min(self.most, len(listed))}
+        return {"type": "array", "items": items} | (bounds if constrained else {})
+
+    def read(self, given: Any, repairs: list[str]) -> list[Any]:
+        known = {word.casefold(): word for word in self.vocabulary}
+        if not isinstance(given, list):
+            repairs.append(f"`{self.name}` was not a list")
+            whole = not isinstance(given, str) or given.casefold() in known
+            given = [given] if whole else re.split(r"[,;>\n]", given.strip("[]"))
+        words = [_match(item, self.vocabulary, known) for item in given]
+        kept = list(dict.fromkeys(word for word in words if word))
+        if unknown := [item for item, word in zip(given, words, strict=True) if not word]:
+            repairs.append(f"`{self.name}` held what was not on offer: {one_line(str(unknown)[1:-1], 80)}")
+        if len(kept) < len(given) - len(unknown):
+            repairs.append(f"`{self.name}` had repeats")
+        if 0 < len(kept) < self.least:
+            repairs.append(f"`{self.name}` had {len(kept)} of the {self.least} asked for")
+        return [self.vocabulary[word] for word in kept]
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    description: str
+    fields: tuple[Text | Choices, ...] = ()
+    # Arguments that it has already run with. Native tools stay listed, so that the prompt's prefix holds.
+    used_with: tuple[Json, ...] = field(default=())
+
+    def schema(self, constrained: bool = False) -> Json:
+        """A constrained schema is one that the server enforces, so it also bounds every length."""
+        fields = [each for each in self.fields if isinstance(each, Text) or each.vocabulary]
+        schema: Json = {"type": "object", "properties": {f.name: f.schema(constrained) for f in fields}}
+        if required := [each.name for each in fields if each.required or constrained]:
+            schema["required"] = required
+        return schema | ({"additionalProperties": False} if constrained else {})
+
+    def signature(self) -> str:
+        """For a model that is not shown schemas."""
+        fields = (f'"{f.name}": {"text" if isinstance(f, Text) else "[...]"}' for f in self.fields)
+        return f"{self.name} {{{', '.join(fields)}}}: {self.description}"
+
+    def read(self, given: Json, repairs: list[str]) -> Json:
+        """The arguments as the caller means them, without the empty ones."""
+        given = dict(given)
+        needed = [each.name for each in self.fields if each.required and each.name not in given]
+        strays = [name for name in given if all(each.name != name for each in self.fields)]
+        if len(needed) == 1 and len(lists := [name for name in strays if isinstance(given[name], list)]) == 1:
+            repairs.append(f"`{needed[0]}` was named `{one_line(lists[0], 30)}`")
+            given[needed[0]] = given[lists[0]]
+        elif strays:
+            repairs.append(f"{self.name} takes no `{one_line(strays[0], 30)}`")
+        arguments = {}
+        for each in self.fields:
+            if given.get(each.name) is not None and (value := each.read(given[each.name], repairs)):
+                arguments[each.name] = value
+            elif each.required:
+                offered = each.offered if isinstance(each, Choices) else ()
+                wanted = f"a list drawn from: {', '.join(offered[:20])}" if offered else "a value"
+                raise InvalidReplyError(f"{self.name} needs `{each.name}`, {wanted}")
+        if arguments in self.used_with:
+            raise InvalidReplyError(f"{self.name} has already been called")
+        return arguments
+
+
+def one_line(text: str, longest: int) -> str:
+    """Text from data or from a model, made safe to store and unable to pose as a line of a prompt."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * longest]).split())
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def _match(item: Any, vocabulary: Mapping[str, Any], known: dict[str, str]) -> str | None:
+    """The word that a list's item stands for: "P3", "p3", 3, "P3 (Cafe)" and {"id": "P3"} are all P3."""
+    if isinstance(item, dict):
+        item = next(iter(item.values()), "")
+    if isinstance(item, str) and item in vocabulary:
+        return item
+    written = str(item).strip(" '\"").casefold()
+    handle = re.match(r"p?(\d+)$|p(\d+)\b", written)
+    return known.get(written) or (known.get(f"p{handle[1] or handle[2]}") if handle else None)

@@ -1,0 +1,105 @@
+"""The user's choice of model."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from mobility.errors import MobilityError
+from mobility.llm import written
+from mobility.llm.budget import Meter
+from mobility.llm.variants import DEFAULT, Prompts, load_variant
+
+OPENAI = "https://api.openai.com/v1"
+MODES = ("auto", "tools", "json")
+DEFAULT_CONTEXT = 4096
+SMALLEST_CONTEXT = 1024
+DEFAULT_TIMEOUT = 120.0
+_SHORTEST_SECRET = 8  # local servers take keys such as "x", and hiding those would garble replies
+
+
+def environment_endpoint() -> str:
+    return os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI
+
+
+def public_address(endpoint: str) -> str:
+    """An endpoint without the password or query that its URL may carry."""
+    try:
+        parts = urlsplit(endpoint.strip())
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not endpoint.strip().isprintable() or " " in endpoint.strip():
+        raise MobilityError(
+            "The endpoint is not a web address. Write it like http://127.0.0.1:11434/v1, "
+            "in OPENAI_BASE_URL or in the dashboard."
+        )
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    endpoint: str = field(repr=False)
+    key: str = field(default="", repr=False)
+    mode: str = "auto"  # native "tools", a "json" schema, or the first of them that works
+    prompts: Prompts = field(default_factory=Prompts)
+    fresh: bool = False  # ask again, even where a reply is cached
+    context: int = DEFAULT_CONTEXT
+    budget: int | None = None  # tokens, over this object's life; `dataclasses.replace` starts a new count
+    effort: str | None = None  # a reasoning model's effort
+    timeout: float = DEFAULT_TIMEOUT
+    # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
+    rehearsal: Literal["together", "in turn"] | None = None
+    meter: Meter = field(default_factory=Meter, init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        public_address(self.endpoint)
+        if not self.name.strip():
+            raise MobilityError("The model has no name. Give the one that the endpoint knows it by.")
+        if not (self.key.isascii() and self.key.isprintable()) or self.key != self.key.strip():
+            raise MobilityError("The key holds a character that no key has. Copy it again.")
+        if self.mode not in MODES:
+            raise MobilityError(f"There is no mode named {self.mode!r}. Choose from: {', '.join(MODES)}.")
+        if self.context < SMALLEST_CONTEXT:
+            raise MobilityError(
+                f"The context must be {SMALLEST_CONTEXT:,} tokens or more, not {self.context}."
+            )
+        if self.budget is not None and self.budget < 1:
+            raise MobilityError(f"The budget must be 1 token or more, not {self.budget}.")
+        if not 0 < self.timeout <= 3600:
+            raise MobilityError(f"The timeout must be above 0 and at most 3,600 seconds, not {self.timeout}.")
+
+    @classmethod
+    def from_environment(cls, name: str, *, prompts: str = DEFAULT, **options: Any) -> "Model":
+        """The only reader of OPENAI_API_KEY, so that key goes to no endpoint but the environment's."""
+        key = os.environ.get("OPENAI_API_KEY", "").strip()
+        return cls(name, environment_endpoint(), key, prompts=load_variant(prompts), **options)
+
+    @property
+    def address(self) -> str:
+        return public_address(self.endpoint)
+
+    def without_secrets(self, text: str) -> str:
+        """Servers quote keys back, in errors above all."""
+        parts = urlsplit(self.endpoint)
+        in_query = (value for _, value in parse_qsl(parts.query))
+        for secret in (self.key, unquote(parts.password or ""), *in_query):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[hidden]")
+        return text
+
+    def provenance(self) -> dict[str, Any]:
+        """What a run stores: everything that shapes the answers, and no credential."""
+        return {
+            "name": self.name,
+            "endpoint": self.address,
+            "mode": self.mode,
+            "context": self.context,
+            "effort": self.effort,
+            "variant": self.prompts.name,
+            "prompts_hash": self.prompts.digest,
+            "prompt_edits": dict(self.prompts.edits),
+            "written_descriptions": written.stored().digest,
+        }

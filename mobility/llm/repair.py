@@ -1,0 +1,121 @@
+"""Finding the calls in a reply, however they were written."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mobility.llm.functions import Choices, Function, InvalidReplyError, Json, one_line
+from mobility.llm.messages import Call
+
+LONGEST_REPAIRED = 8000
+_THINKING = re.compile(r"^(?:\s*<think(?:ing)?>)?(.*)</think(?:ing)?>|^\s*<think(?:ing)?>(.*)", re.DOTALL)
+_MADE_UP_RESULT = re.compile(r"<tool_(?:response|result|output)>|^Observation:", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A call that has passed every check."""
+
+    name: str
+    arguments: Json = field(default_factory=dict)
+    reason: str = ""
+
+
+def split_thinking(text: str) -> tuple[str, str]:
+    """The reasoning between thinking tags, and the rest. Some templates write the opening tag themselves."""
+    found = _THINKING.match(text)
+    return (
+        ((found[1] or found[2] or "").strip(), text[found.end() :].strip()) if found else ("", text.strip())
+    )
+
+
+def without_made_up_results(text: str, repairs: list[str]) -> str:
+    if found := _MADE_UP_RESULT.search(text):
+        repairs.append("the reply made up a tool's result")
+        return text[: found.start()].strip()
+    return text
+
+
+def calls_in_text(text: str, functions: Sequence[Function], repairs: list[str], cut_off: bool) -> list[Call]:
+    """Calls written as JSON in the message, with a name or as one function's bare arguments."""
+    text = re.sub(r"</?tool_call>|```(?:json)?", "\n", text)
+    start = re.search(r"[{\[]", text)
+    if not start:
+        return []
+    if named := re.search(r"(\w+)\(\s*$", text[: start.start()][-80:]):
+        return [Call(named[1], text[start.start() :].rstrip(") \n"))]
+    found = _loads(text[start.start() :], repairs, cut_off)
+    several = isinstance(found, list) and any(_named(item) for item in found)
+    items = [item for item in found if _named(item)] if several else [found]
+    return [call for item in items if (call := _named(item) or _bare(item, functions))]
+
+
+def check(call: Call, functions: Sequence[Function], repairs: list[str], cut_off: bool) -> Choice:
+    by_name = {_plain(function.name): function for function in functions}
+    function = by_name.get(_plain(call.name.rpartition(".")[2]))
+    if not function:
+        usable = ", ".join(each.name for each in functions if not each.used_with)
+        raise InvalidReplyError(
+            f"{one_line(call.name, 40)!r} is unknown or already used; choose from {usable}"
+        )
+    if function.name != call.name:
+        repairs.append(f"{function.name} was misspelt")
+    given = _loads(call.arguments, repairs, cut_off)
+    if isinstance(given, str) and given:
+        repairs.append("the arguments were encoded twice")
+        given = _loads(given, repairs, cut_off)
+    if isinstance(given, list) and given and function.fields:
+        repairs.append("the arguments had no name")
+        given = {function.fields[0].name: given}
+    arguments = function.read(given if isinstance(given, dict) else {}, repairs)
+    reason = arguments.pop("reason", "")
+    return Choice(function.name, arguments, reason)
+
+
+def _loads(text: str, repairs: list[str], cut_off: bool) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        if cut_off:  # closing the brackets would pass half a list off as the whole
+            raise InvalidReplyError("the reply was cut off; keep it short") from None
+    import json_repair
+
+    repairs.append("the JSON was malformed")
+    try:
+        return json_repair.loads(text[:LONGEST_REPAIRED])
+    except (ValueError, RecursionError):
+        return None
+
+
+def _named(item: Any) -> Call | None:
+    if not isinstance(item, dict):
+        return None
+    for wrapper in ("action", "function"):
+        if isinstance(item.get(wrapper), dict):
+            return _named(item[wrapper])
+    label = next(
+        (key for key in ("name", "tool", "action", "function") if isinstance(item.get(key), str)), None
+    )
+    if not label:
+        return None
+    rest = {key: value for key, value in item.items() if key != label}
+    return Call(item[label], json.dumps(rest.get("arguments", rest.get("parameters", rest))))
+
+
+def _bare(item: Any, functions: Sequence[Function]) -> Call | None:
+    if not isinstance(item, dict | list):
+        return None
+    unused = [function for function in functions if not function.used_with]
+    fitting = [
+        function
+        for function in unused
+        if any(isinstance(f, Choices) and f.required and f.name in item for f in function.fields)
+    ]
+    meant = unused if len(unused) == 1 else fitting
+    return Call(meant[0].name, json.dumps(item)) if len(meant) == 1 else None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()

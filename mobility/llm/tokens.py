@@ -1,0 +1,27 @@
+"""Token counts without the model's tokenizer."""
+
+import re
+
+TRUNCATED = (
+    "The server counted far fewer tokens than were sent, so it probably cut the prompt. "
+    "Raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama) or lower the context setting here, "
+    "then ask for fresh replies."
+)
+# Many tokenizers spend a token on each digit, and at least one on each character outside ASCII.
+_PIECE = re.compile(r"[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,2}|[^ ]")
+_MOST_CHARACTERS_A_TOKEN = 6
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that errs high."""
+    return len(_PIECE.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
+
+
+def was_truncated(text: str, counted: int | None) -> bool:
+    """Whether a server's count is too low for any tokenizer, or stops at a window that the text overflows."""
+    if not counted:
+        return False
+    at_a_window = counted >= 511 and 1 in (counted.bit_count(), (counted + 1).bit_count())
+    return counted < len(text) / _MOST_CHARACTERS_A_TOKEN or (
+        at_a_window and count_tokens(text) > 1.3 * counted
+    )
