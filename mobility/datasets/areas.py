@@ -55,8 +55,8 @@ class EarthGrid:
 
     def _width(self, row: Ints) -> Floats:
         band_rows = max(1, round(1 / self._height))
-        latitude = (row // band_rows + 0.5) * band_rows * self._height - 90
-        return self._height / np.cos(np.radians(np.clip(latitude, -89, 89)))
+        latitudes = np.arange(0.5, 362) * band_rows * self._height - 90
+        return (self._height / np.cos(np.radians(np.clip(latitudes, -89, 89))))[row // band_rows]
 
 
 @dataclass(frozen=True)

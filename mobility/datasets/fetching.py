@@ -12,7 +12,7 @@ import pooch
 from mobility import workspace
 from mobility.datasets.importing import Import, import_dataset
 from mobility.datasets.options import ImportOptions, check_options, flag
-from mobility.datasets.published import PUBLISHED, Download, Published
+from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
 from mobility.datasets.store import check_new_name
 from mobility.errors import MobilityError
 from mobility.progress import Progress, silent
@@ -23,8 +23,7 @@ pooch.get_logger().setLevel("WARNING")
 def published(source: str) -> Published:
     if source not in PUBLISHED:
         raise MobilityError(
-            f"{source!r} cannot be fetched. Choose from: {', '.join(PUBLISHED)}. Shanghai ISP may not be "
-            "redistributed: get it from https://github.com/vonfeng/DPLink and use `mobility import`."
+            f"{source!r} cannot be fetched. Choose from: {', '.join(PUBLISHED)}. {SHANGHAI_BY_HAND}"
         )
     return PUBLISHED[source]
 

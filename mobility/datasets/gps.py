@@ -1,13 +1,14 @@
 """From GPS fixes to visits: time slots or stays. Neither looks at a fix later than the visit's `known`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mobility.arrays import Bools, Floats, Ints
 from mobility.clock import Clock
-from mobility.geo import KM_PER_DEGREE
+from mobility.geo import KM_PER_DEGREE, distance_km
 
 
 def slot_visits(user: Ints, time: Ints, place: Ints, minutes: int, clock: Clock) -> pd.DataFrame:
@@ -45,13 +46,13 @@ def find_stays(user: Ints, time: Ints, x: Floats, y: Floats, rule: StayRule) -> 
         if end <= proof:
             at += 1
             continue
-        centre_x, centre_y = _middle(track.x[first : proof + 1]), _middle(track.y[first : proof + 1])
+        centre = _middle(track.x[first : proof + 1]), _middle(track.y[first : proof + 1])
         # A stray fix, or a first fix at the edge of the place, ends a stay that then goes straight on.
         goes_on = last_end > 0 and track.unbroken_end[last_end - 1] > first
         goes_on = goes_on and track.time[first] - track.time[min(last_end, first)] < rule.minutes * 60
-        if not (goes_on and track.near(last_x, last_y, centre_x, centre_y)):
-            stays.append((first, proof, centre_x, centre_y))
-            last_x, last_y = centre_x, centre_y
+        if not (goes_on and distance_km("earth", last_x, last_y, *centre) * 1000 <= rule.metres):
+            stays.append((first, proof, *centre))
+            last_x, last_y = centre
         at, last_end = int(starts.searchsorted(end)), end
     found = np.array(stays).reshape(-1, 4)
     firsts, proofs = found[:, :2].astype(np.int64).T
@@ -65,22 +66,23 @@ class _Track:
     def __init__(self, user: Ints, time: Ints, x: Floats, y: Floats, rule: StayRule) -> None:
         self.time, self.x, self.y = time, x, y
         self._degrees = rule.metres / 1000 / KM_PER_DEGREE
+        self._narrowing = np.cos(np.radians(y, dtype=np.float32))
         breaks = np.flatnonzero((np.diff(user) != 0) | (np.diff(time) > rule.gap_minutes * 60)) + 1
         edges = np.concatenate([[0], breaks, [len(time)]])
         self.unbroken_end = np.repeat(edges[1:], np.diff(edges))
         running = (user.astype(np.int64) << 34) + time
         self.proof = running.searchsorted(running + round(rule.minutes * 60))  # the first fix late enough
 
-    def near(self, x1: Floats | float, y1: Floats | float, x2: Floats | float, y2: Floats | float) -> Bools:
+    def near(self, fix: Ints | int, x: Floats, y: Floats) -> Bools:
         """Over a stay's radius the Earth is flat, which is several times quicker than a great circle."""
-        return np.asarray(((x2 - x1) * np.cos(np.radians(y1))) ** 2 + (y2 - y1) ** 2 <= self._degrees**2)
+        return ((x - self.x[fix]) * self._narrowing[fix]) ** 2 + (y - self.y[fix]) ** 2 <= self._degrees**2
 
     def possible_starts(self) -> Ints:
-        """Rules out nearly every moving fix at once, by looking at a few of the fixes that follow it."""
+        """Rules out nearly every moving fix at once, by looking at two of the fixes that follow it."""
         starts = np.flatnonzero(self.proof < self.unbroken_end)
-        for share in (1, 0.5, 0.25, 0.75, 0.125, 0.375, 0.625, 0.875):
-            probe = starts + ((self.proof[starts] - starts) * share).astype(np.int64)
-            starts = starts[self.near(self.x[starts], self.y[starts], self.x[probe], self.y[probe])]
+        for divisor in (1, 2):
+            probe = starts + (self.proof[starts] - starts) // divisor
+            starts = starts[self.near(starts, self.x[probe], self.y[probe])]
         return starts
 
     def first_away(self, first: int) -> int:
@@ -88,13 +90,13 @@ class _Track:
         start, stop, reach = first, int(self.unbroken_end[first]), 512
         while start < stop:
             part = slice(start, min(start + reach, stop))
-            near = self.near(self.x[first], self.y[first], self.x[part], self.y[part])
+            near = self.near(first, self.x[part], self.y[part])
             if not near.all():
                 return start + int(near.argmin())
             start, reach = part.stop, reach * 2
         return stop
 
 
-def _middle(values: Floats) -> float:
+def _middle(values: Floats) -> Any:
     """The upper median, which for a few values is far quicker than numpy's."""
-    return float(np.sort(values)[len(values) // 2])
+    return np.sort(values)[len(values) // 2]

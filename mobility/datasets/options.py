@@ -14,6 +14,7 @@ UserFrom = Literal["file", "folder", "none"]
 MAX_FILE_BYTES = 2 * 2**30  # unpacked, for a file that is read whole; YJMob and Gowalla are streamed
 MAX_ROWS = 200_000_000
 MAX_FILES = 200_000
+POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".zip", ".shp")
 DEFAULT_GRID_METRES = 500
 DEFAULT_SLOT_MINUTES = 60
 MINUTES_IN_A_DAY = 1440

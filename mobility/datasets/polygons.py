@@ -14,13 +14,12 @@ from pyproj.exceptions import ProjError
 from mobility.arrays import Floats, Ints
 from mobility.datasets.areas import OUTSIDE
 from mobility.datasets.model import Kind
-from mobility.datasets.options import MAX_FILE_BYTES, PathLike
+from mobility.datasets.options import MAX_FILE_BYTES, POLYGON_SUFFIXES, PathLike
 from mobility.datasets.parsing.columns import listed
 from mobility.datasets.parsing.files import existing
 from mobility.errors import MobilityError
 from mobility.geo import Surface
 
-POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".zip", ".shp")
 _POINTS_AT_ONCE = 250_000
 _OUTLINE_TOLERANCE = 2e-5  # degrees, about 2 m; for drawing only
 

@@ -7,6 +7,10 @@ from mobility.datasets.filters import LITERATURE_MIN_VISITS
 from mobility.datasets.options import ImportOptions
 
 PAPER_USERS = 100  # AgentMob takes the most active
+SHANGHAI_BY_HAND = (
+    "Shanghai ISP cannot be downloaded from here. Get the data folder of https://github.com/vonfeng/DPLink "
+    "and import that."
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ def _foursquare(city: str, member: str) -> Published:
         "http://www-public.imtbs-tsp.eu/~zhang_da/pub/dataset_tsmc2014.zip",
         "sha256:cbe3fdab373d24b09b5fc53509c8958c77ff72b6c1a68589ce337d4f9a80235b",
     )
-    remark = "Its home page is https://sites.google.com/site/yangdingqi/home/foursquare-dataset."
+    remark = "Ten months of check-ins, from https://sites.google.com/site/yangdingqi/home/foursquare-dataset"
     options = ImportOptions(member=member, min_visits=LITERATURE_MIN_VISITS)
     return Published(f"Foursquare {city}", credits.FOURSQUARE, (archive,), options, remark)
 
@@ -53,8 +57,8 @@ PUBLISHED = {
             ),
         ),
         ImportOptions(min_visits=LITERATURE_MIN_VISITS),
-        "The download has no categories. They are in gowalla_spots_subset1.csv, from "
-        "https://www.yongliu.org/datasets.html, which is given as the file of places.",
+        "For categories, get gowalla_spots_subset1.csv from https://www.yongliu.org/datasets.html and give "
+        "it as the file of places.",
     ),
     "yjmob": Published(
         "YJMob100K",

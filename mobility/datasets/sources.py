@@ -15,9 +15,9 @@ from mobility.progress import Progress, silent
 
 @contextmanager
 def open_source(
-    paths: Sequence[PathLike], options: ImportOptions, name: str = "", progress: Progress = silent
+    paths: Sequence[PathLike], options: ImportOptions, name: str | None, progress: Progress = silent
 ) -> Iterator[tuple[Reader, Source]]:
-    """The dataset's `name` picks among the datasets in an archive, where --member does not."""
+    """Where --member does not pick among the datasets in an archive, `name` does. None takes them all."""
     with ExitStack() as archives:
 
         def files_at(*given: PathLike) -> list[InputFile]:
@@ -50,7 +50,8 @@ def open_source(
         ledger = Ledger()
         if unread := [file.path.name for file in others if file not in companions]:
             ledger.note(f"Files that were not read ({len(unread):,}): {listed(sorted(set(unread))[:8])}.")
-        files = _members(files, reader, options.get("member"), name)
+        if name is not None:
+            files = _members(files, reader, options.get("member"), name)
         yield reader, Source(files, [*place_files, *companions], options, ledger, progress)
 
 
@@ -59,7 +60,7 @@ def _members(files: list[InputFile], reader: Reader, member: str | None, name: s
         return [file for file in files if text.casefold() in file.name.split("/", 1)[-1].casefold()]
 
     choices = listed([file.path.name for file in files])
-    if member and not (files := matching(member)):
+    if member and not (files := [file for file in files if file.name == member] or matching(member)):
         raise MobilityError(f"No file has {member!r} in its name. Give --member a part of one of: {choices}.")
     if not reader.one_file_each or len(files) == 1 or all(file.named for file in files):
         return files

@@ -1,0 +1,104 @@
+"""Where a dataset's visits are: a density map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from mobility.arrays import Floats, Ints, best_first
+from mobility.datasets.areas import EarthGrid, PlaneGrid
+from mobility.datasets.model import Dataset
+from mobility.figures import deck
+from mobility.figures.ground import Bounds, Ground, Line, Point, bounds_of, degrees, ground_of, outlines
+from mobility.figures.palette import CANDIDATE, TRUTH, rgba
+from mobility.geo import KM_PER_DEGREE
+from mobility.phrases import counted
+
+MOST_SHAPES = 6000
+_MOST_LABELS = 24
+_LABEL_COLOURS = {"light": "#10151c", "dark": "#ffffff"}
+
+
+@dataclass(frozen=True)
+class Density:
+    unit: str  # what one shape is, such as "500 m square"
+    shapes: list[list[Line]]
+    visits: Ints
+    names: Sequence[str]
+    labels: list[tuple[str, Point]]
+    view: Bounds
+    ground: Ground
+
+    def caption(self) -> str:
+        fewest, most = self.visits.min(), self.visits.max()
+        return f"Visits in each {self.unit}, from {fewest:,} (faint) to {most:,} (strong)."
+
+
+def density(dataset: Dataset) -> Density:
+    """A few thousand areas are drawn as they are. Venues, or more areas than that, are pooled in squares."""
+    info, places, visits = dataset.info, dataset.places, np.bincount(dataset.place)
+    points = np.array(degrees(info.surface, places[["x", "y"]]))
+    core = np.quantile(points[dataset.place[:: len(dataset) // 20_000 + 1]], [0.01, 0.99], axis=0)
+    view, labels = bounds_of(core, margin=0.1), []
+    if info.kind != "checkins" and len(places) <= MOST_SHAPES:
+        unit, shapes, names = info.kind[:-1], places["shape"], places["name"].tolist()
+        labels = _spread_labels(names, points, visits, view)
+    else:
+        most_across = 20 + 2 * len(places) ** 0.5
+        for doublings in count():
+            metres = (500 if info.kind == "cells" else 62.5) * 2**doublings
+            if metres * most_across < (view[3] - view[1]) * KM_PER_DEGREE * 1000:
+                continue
+            grid = PlaneGrid(metres / 1000) if info.surface == "plane" else EarthGrid(metres)
+            codes, square = np.unique(grid.locate(*places[["x", "y"]].to_numpy().T), return_inverse=True)
+            if len(codes) <= MOST_SHAPES:
+                break
+        unit = f"{metres / 1000:g} km square" if metres >= 1000 else f"{metres:g} m square"
+        shapes, names = grid.describe(codes)["shape"], [""] * len(codes)
+        visits = np.bincount(square, visits).astype(np.int64)
+    ground = ground_of(info.surface, dataset.backdrop, view)
+    return Density(unit, outlines(info.surface, shapes.tolist()), visits, names, labels, view, ground)
+
+
+def _spread_labels(
+    names: Sequence[str], points: Floats, visits: Ints, view: Bounds
+) -> list[tuple[str, Point]]:
+    """The busiest names that do not run into each other."""
+    span, chosen = max(view[2] - view[0], view[3] - view[1]), list[int]()
+    for place in best_first(visits)[:200].tolist():
+        widths = np.array([len(names[place]) + len(names[other]) + 6 for other in chosen]) * span / 130
+        across, up = np.abs(points[chosen] - points[place]).T
+        if names[place] and not ((across < widths) & (up < span / 25)).any():
+            chosen.append(place)
+    return [(names[place], points[place].tolist()) for place in chosen[:_MOST_LABELS]]
+
+
+def density_map(
+    found: Density, size: tuple[int, int], theme: str, *, tiles: bool, outside: Line = ()
+) -> deck.Deck:
+    """`outside` marks points that no polygon holds."""
+    logs = np.log(found.visits)
+    strengths = (logs - logs.min()) / np.ptp(logs) if np.ptp(logs) else np.full(len(logs), 0.7)
+    rows = [
+        deck.area(
+            [ring],
+            rgba(CANDIDATE, 0.14 + 0.8 * strength**1.6),
+            f"{name}: " * bool(name) + counted(visits, "visit"),
+        )
+        for rings, strength, visits, name in zip(
+            found.shapes, strengths.tolist(), found.visits.tolist(), found.names, strict=True
+        )
+        for ring in rings
+    ]
+    names = [deck.label(at, name, 12, rgba(_LABEL_COLOURS[theme])) for name, at in found.labels]
+    layers = [
+        deck.areas("density", rows),
+        deck.specks(
+            "outside", [deck.speck(at, "Outside every polygon") for at in outside], 2, rgba(TRUTH, 0.6)
+        ),
+        deck.labels("names", names),
+    ]
+    drawn = [*deck.ground_layers(found.ground, theme), *(layer for layer in layers if layer.data)]
+    drawn.sort(key=lambda layer: layer.type == "TextLayer")  # names go on top
+    return deck.deck(drawn, found.view, size, theme, tiles=tiles)

@@ -1,0 +1,1 @@
+"""The Data page: the datasets, the import wizard and downloads."""

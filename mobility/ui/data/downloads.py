@@ -1,0 +1,47 @@
+"""The Download tab: the papers' public datasets, with their terms."""
+
+import streamlit as st
+
+from mobility.datasets import credits
+from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Published
+from mobility.datasets.store import dataset_names
+from mobility.figures.text import markdown
+from mobility.jobs import Job
+from mobility.ui.data.progress import start_import
+from mobility.ui.resources import jobs
+
+
+def show_downloads() -> None:
+    st.caption(
+        "Each comes from its publisher, on the publisher's terms, and is prepared as the papers use it."
+    )
+    columns = [*st.columns(3, border=True), *st.columns(3, border=True)]
+    for column, (source, entry) in zip(columns, PUBLISHED.items(), strict=False):
+        with column:
+            _card(source, entry)
+    columns[-1].markdown(f"**Shanghai ISP**\n\n{SHANGHAI_BY_HAND}")
+    columns[-1].caption(markdown(credits.SHANGHAI))
+
+
+def _card(source: str, entry: Published) -> None:
+    def fetch(job: Job[str]) -> str:
+        from mobility.datasets.fetching import fetch_dataset
+
+        return fetch_dataset(source, progress=job.report, places=places or None).dataset.info.name
+
+    title = f"Fetching {entry.title}"
+    here = source in dataset_names()
+    busy = any(job.running and job.title == title for job in jobs().of_kind("import"))
+    st.markdown(f"**{entry.title}**\n\n{entry.remark}")
+    st.caption(markdown(entry.credit))
+    with st.container(horizontal=True, height="stretch", vertical_alignment="bottom"):
+        clicked = st.button(
+            f"Already here as {source}" if here else f"Download as {source}", disabled=here or busy
+        )
+        places = ""
+        if entry.credit == credits.GOWALLA and not here:
+            hint = "Path of the file of places"
+            places = st.text_input(hint, placeholder=hint, label_visibility="collapsed").strip().strip('"')
+    if clicked:
+        start_import(title, fetch)
+        st.rerun()

@@ -1,0 +1,135 @@
+"""The Datasets tab: each dataset in figures, with rename and delete."""
+
+import pandas as pd
+import streamlit as st
+
+from mobility.datasets import store
+from mobility.datasets.report import set_aside_file, stored_report
+from mobility.datasets.statistics import Statistics, statistics
+from mobility.errors import MobilityError
+from mobility.figures.dataset_charts import week_chart
+from mobility.figures.dataset_map import Density, density
+from mobility.figures.text import markdown
+from mobility.ui.data.portrait import show_account, show_map
+from mobility.ui.links import open_in_explore
+from mobility.ui.widgets import dataset_picker, errors_shown
+
+_LATER_VISITS = "Of the visits after a user's first, those"
+
+
+@st.cache_resource(max_entries=16, show_spinner="Loading the dataset")
+def _figures(name: str, stamp: str) -> tuple[store.DatasetSummary, Statistics, Density]:
+    dataset = store.load_dataset(name)
+    return store.summarise(dataset), statistics(dataset), density(dataset)
+
+
+def show_datasets() -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = dataset_picker(width=260)
+        if st.button("Open in Explore", type="primary"):
+            open_in_explore(dataset=name)
+        built_in = "The demo is built in." if name == store.DEMO else None
+        if st.button("Rename", disabled=bool(built_in), help=built_in):
+            _rename(name)
+        if st.button("Delete", disabled=bool(built_in), help=built_in):
+            _delete(name)
+    with errors_shown():
+        _show_dataset(name)
+    st.markdown("**All datasets**")
+    names = store.dataset_names()
+    st.dataframe(pd.DataFrame(map(_row, names)).fillna(""), hide_index=True, column_config=_NUMBERS_RIGHT)
+    if len(names) == 1:
+        st.caption(
+            "Only the demo is here. Add your own data under Import, or a public dataset under Download."
+        )
+
+
+def _show_dataset(name: str) -> None:
+    stamp = store.dataset_stamp(name)
+    summary, figures, found = _figures(name, stamp)
+    info, report, listing = summary.info, stored_report(name), set_aside_file(name)
+    left, right = st.columns([6, 5], gap="medium")
+    with left:
+        show_map(info, found, report, 560, f"density-{name}-{stamp}")
+    with right:
+        zone = "the place and dates are withheld" if info.nominal_dates else info.timezone
+        st.markdown(
+            f"**{summary.kind_label.capitalize()}** · " + markdown(f"{summary.period_label} · {zone}")
+        )
+        _show_figures(summary, figures)
+        st.markdown("**Visits by weekday and local hour**")
+        st.plotly_chart(week_chart(figures.week, 215), config={"displayModeBar": False})
+    show_account(info, report, listing.read_bytes if listing else None)
+
+
+def _show_figures(summary: store.DatasetSummary, figures: Statistics) -> None:
+    stays, ooh = (
+        f"{share:.1%}" if share is not None else "–" for share in (figures.stay_share, figures.ooh_share)
+    )
+    metrics = [
+        ("Visits", f"{summary.visits:,}", None),
+        ("Users", f"{summary.users:,}", None),
+        ("Places", f"{summary.places:,}", None),
+        ("Visits per user", f"{figures.mean_visits:,.1f}", "The mean."),
+        (
+            "Modal visits",
+            f"{figures.commonest_visits:,}",
+            "The commonest number of visits for a user to have.",
+        ),
+        ("Places per user", f"{figures.mean_places:,.1f}", "The mean number of different places."),
+        ("Categories", f"{figures.categories:,}", None),
+        ("Stays", stays, f"{_LATER_VISITS} to the same place as the one before. The rest are moves."),
+        ("OOH", ooh, f"Out of history. {_LATER_VISITS} to a place that is new to the user."),
+    ]
+    for start in range(0, len(metrics), 3):
+        for column, (label, value, meaning) in zip(st.columns(3), metrics[start : start + 3], strict=True):
+            column.metric(label, value, help=meaning)
+
+
+_NUMBERS_RIGHT = {
+    name: st.column_config.TextColumn(alignment="right") for name in ("Visits", "Users", "Places")
+}
+
+
+def _row(name: str) -> dict[str, str]:
+    try:
+        summary = _figures(name, "")[0] if name == store.DEMO else store.dataset_summary(name)
+    except MobilityError:
+        return {"Name": name, "Kind": "cannot be opened"}
+    counts = {"Visits": f"{summary.visits:,}", "Users": f"{summary.users:,}", "Places": f"{summary.places:,}"}
+    return {
+        "Name": name,
+        "Kind": summary.kind_label,
+        **counts,
+        "Time zone": summary.info.timezone,
+        "Period": summary.period_label,
+    }
+
+
+@st.dialog("Rename the dataset")
+def _rename(name: str) -> None:
+    with st.form("rename", border=False):
+        new_name = st.text_input("New name", name).strip()
+        st.caption(markdown(f"Links, runs and case studies that name {name} will not follow it."))
+        submitted = st.form_submit_button("Rename it", type="primary")
+    if submitted:
+        with errors_shown():
+            store.rename_dataset(name, new_name)
+            st.query_params["dataset"] = new_name
+            st.rerun()
+
+
+@st.dialog("Delete the dataset")
+def _delete(name: str) -> None:
+    st.markdown(
+        markdown(f"Delete {name} from the workspace? This cannot be undone. Your own files are not touched.")
+    )
+    with st.container(horizontal=True):
+        confirmed = st.button("Delete it", type="primary")
+        if st.button("Keep it"):
+            st.rerun()
+    if confirmed:
+        with errors_shown():
+            store.delete_dataset(name)
+            st.query_params["dataset"] = store.DEMO
+            st.rerun()

@@ -1,0 +1,152 @@
+"""The Import tab: choose files, confirm the guesses beside a preview, and import."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from mobility.datasets import store
+from mobility.datasets.importing import Import
+from mobility.datasets.options import ImportOptions
+from mobility.datasets.preview import Glance, glance
+from mobility.errors import MobilityError
+from mobility.figures.text import markdown
+from mobility.jobs import Job
+from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft
+from mobility.ui.data.form import LARGE_BYTES, Form, in_form_words
+from mobility.ui.data.portrait import show_account, show_map
+from mobility.ui.data.progress import start_import
+from mobility.ui.widgets import job_progress, show_error
+
+_FIRST_VISITS = 4
+_WHAT_CAN_BE_READ = """
+- **A table of your own**, as CSV, TSV, xlsx or Parquet, with a time and coordinates in each row.
+  A user, a place and a category are optional.
+- **GPS tracks**, as GPX or a table. They become hourly slots or stays, on a grid or on your polygons.
+- **A publisher's archive**, as downloaded: Foursquare, Gowalla, YJMob100K, HuMob, Shanghai ISP or GeoLife.
+
+You see a preview before anything is stored, and the files do not leave this computer.
+"""
+
+
+def show_wizard() -> None:
+    left, right = st.columns([4, 7], gap="large")
+    with left:
+        draft = _choose_files()
+    if not draft.paths:
+        right.markdown("**Choose a file to begin.** These can be read:\n" + _WHAT_CAN_BE_READ)
+        return
+    key, found, problem = f"form-{hash(tuple(draft.paths))}", None, None
+    try:
+        found = _glance(
+            tuple(draft.paths), st.session_state.get(f"{key}-encoding", draft.options.get("encoding"))
+        )
+    except MobilityError as error:
+        problem = str(error)
+    with left:
+        st.markdown("**2. Confirm**")
+        options = Form(draft, found, key).ask()
+    with right:
+        st.markdown("**3. Check the preview, and import**")
+        if found:
+            _show_trial(draft, options, found, key)
+        else:
+            show_error(in_form_words(problem or ""))
+
+
+def _choose_files() -> Draft:
+    draft, key = current_draft(), f"files-{st.session_state.get('wizard_round', 0)}"
+
+    def start_again() -> None:
+        draft.stop_trial()
+        draft.paths, draft.options = [], ImportOptions()
+
+    st.markdown("**1. Choose**")
+    uploads = st.file_uploader(
+        "Files", accept_multiple_files=True, key=key, on_change=start_again, label_visibility="collapsed"
+    )
+    if uploads:
+        draft.paths = draft.saved(uploads)
+        return draft
+    typed = st.text_input(
+        "Or a file, folder or archive on this computer", key=f"{key}-path", on_change=start_again
+    )
+    if typed := typed.strip().strip("\"'"):
+        draft.paths = [Path(typed)]
+    elif draft.paths:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.text(f"Using {', '.join(path.name for path in draft.paths)}")
+            st.button("Start again", on_click=discard_draft)
+    return draft
+
+
+@st.cache_resource(max_entries=8, ttl=20, show_spinner="Looking at the files")
+def _glance(paths: tuple[Path, ...], encoding: str | None) -> Glance:
+    return glance(paths, encoding and encoding.strip())
+
+
+def _show_trial(draft: Draft, options: ImportOptions, found: Glance, key: str) -> None:
+    if draft.job is None or options != draft.options:
+        if found.size > LARGE_BYTES and not st.button("Preview", type="primary"):
+            st.caption("This is a large input, so it is read when you ask.")
+            return
+        draft.start_trial(options).wait(1)
+        st.rerun()
+    job = draft.job
+    if job.running:
+        job_progress(job)
+    elif job.result is None:
+        show_error(in_form_words(job.error or ""))
+        st.button("Try again", on_click=draft.stop_trial)
+    else:
+        _ask_name(job.result[0], _suggested_name(options.get("member") or draft.paths[0].name), key)
+        _show_preview(job.result, job.id)
+
+
+def _show_preview(trial: Trial, key: str) -> None:
+    prepared, found = trial
+    dataset, info, summary = prepared.dataset, prepared.dataset.info, store.summarise(prepared.dataset)
+    st.markdown(f"**{summary.counts_label}** · " + markdown(f"{summary.period_label} · {info.timezone}"))
+    show_map(info, found, prepared.report, 330, f"preview-{key}")
+    places = dataset.places.iloc[dataset.place[:_FIRST_VISITS]]
+    first = {
+        "User": dataset.user_ids[dataset.user[:_FIRST_VISITS]],
+        "Local time": [info.clock.label(time) for time in dataset.time[:_FIRST_VISITS].tolist()],
+        "Place": places["name"].where(places["name"] != "", places["id"]).tolist(),
+        "Category": places["category"].tolist(),
+    }
+    st.dataframe(pd.DataFrame(first), hide_index=True)
+    show_account(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
+
+
+def _ask_name(prepared: Import, suggestion: str, key: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.text_input("Name", suggestion, key=f"{key}-name-{suggestion}", width=260).strip()
+        clicked = st.button("Import", type="primary")
+        taken = name != store.DEMO and name in store.dataset_names()
+        replace = taken and st.checkbox("Replace the dataset of that name")
+    if not clicked:
+        return
+    try:
+        store.check_new_name(name, replace=replace)
+    except MobilityError as error:
+        show_error(in_form_words(str(error)))
+        return
+
+    def save(job: Job[str]) -> str:
+        job.report("Saving", 0, None)
+        prepared.named(name).save(replace=replace)
+        return name
+
+    if start_import(f"Importing {name}", save).result:
+        discard_draft()
+    st.rerun()
+
+
+def _suggested_name(file: str) -> str:
+    stem = re.sub(r"\W+", "-", Path(file).name.split(".")[0].lower())[:50].strip("-") or "data"
+    names = {name.casefold() for name in store.dataset_names()}
+    return next(
+        name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(names) + 2))) if name not in names
+    )
