@@ -33,11 +33,11 @@ class Clock:
     timezone: str
     nominal: bool = False  # the real dates are withheld, so people are shown "day 12"
 
-    def datetime(self, time: int) -> datetime:
+    def local(self, time: int) -> datetime:
         return datetime.fromtimestamp(time, ZoneInfo(self.timezone))
 
     def moment(self, time: int) -> Moment:
-        local = self.datetime(time)
+        local = self.local(time)
         day, second = divmod(time + int((local.utcoffset() or timedelta()).total_seconds()), DAY)
         return Moment(time, day, local.weekday(), second / HOUR)
 
@@ -47,19 +47,19 @@ class Clock:
         return local.tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64)
 
     def iso(self, time: int) -> str:
-        return self.datetime(time).isoformat()
+        return self.local(time).isoformat()
 
     def day_label(self, time: int) -> str:
-        local = self.datetime(time)
+        local = self.local(time)
         if self.nominal:
             return f"{local:%a} day {(time - NOMINAL_DAY_ZERO) // DAY}"
         return f"{local:%a} {local.day} {local:%b %Y}"
 
     def label(self, time: int) -> str:
         """A time for people: "Fri 8 Feb 2013 19:12"."""
-        return f"{self.day_label(time)} {self.datetime(time):%H:%M}"
+        return f"{self.day_label(time)} {self.local(time):%H:%M}"
 
-    def parse(self, written: "str | datetime") -> int:
+    def parse(self, written: str | datetime) -> int:
         """Read ISO 8601, or "day 12 08:30" where dates are nominal. A time with no offset is local."""
         if isinstance(written, str):
             if self.nominal and (match := _NOMINAL_TIME.fullmatch(written.strip())):

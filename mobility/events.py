@@ -63,6 +63,7 @@ class ModelCalled:
     completion_tokens: int | None
     seconds: float
     cached: bool = False
+    truncated: bool = False  # the server counted far fewer tokens than were sent
     type: Literal["model_called"] = "model_called"
 
 

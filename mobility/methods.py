@@ -107,13 +107,18 @@ class Recipe:
     settings: Settings = DEFAULT_SETTINGS
     model: Model | None = None
 
-    def __post_init__(self) -> None:
+    def check_parts(self) -> None:
         method = method_named(self.method)
         if unknown := sorted(self.without - set(method.removable)):
             choices = (
                 f"Choose from: {', '.join(method.removable)}." if method.removable else "It has no parts."
             )
             raise MobilityError(f"{self.method} has no tool or stage named {unknown[0]!r}. {choices}")
+
+    def check(self) -> None:
+        """Refuse a recipe that cannot run. One that only describes a stored decision need not pass."""
+        self.check_parts()
+        method = METHODS[self.method]
         if method.model == "required" and not self.model:
             raise MobilityError(f"{self.method} needs a model. Choose one, with --model on the command line.")
         if method.model == "never" and self.model:
@@ -126,6 +131,7 @@ class Predictor:
     def __init__(
         self, recipe: Recipe, training: History, progress: Progress = silent, fork: Fork | None = None
     ) -> None:
+        recipe.check()
         self.recipe = recipe
         self._strategy = METHODS[recipe.method].build(
             Setup(training, recipe.without, recipe.model, fork, progress)

@@ -194,7 +194,7 @@ def _refuse_newer(name: str) -> None:
 
 def _info(name: str, manifest: dict[str, Any]) -> DatasetInfo:
     info = DatasetInfo(**{**manifest["info"], "name": name, "notes": tuple(manifest["info"]["notes"])})
-    info.clock.datetime(0)  # fails here, and not later, on a zone that does not exist
+    info.clock.local(0)  # fails here, and not later, on a zone that does not exist
     return info
 
 

@@ -1,0 +1,56 @@
+"""`mobility predict`: one case, step by step."""
+
+from typing import TYPE_CHECKING
+
+from mobility.cli import common, model_options
+
+if TYPE_CHECKING:
+    from mobility.cases.scene import Scene
+
+PLACES_PRINTED = 10
+
+
+def command(
+    dataset: common.DatasetName,
+    user: common.UserId,
+    at: common.TargetTime,
+    method: common.MethodName,
+    model: common.ModelName = None,
+    without: common.Without = None,
+    mode: model_options.Mode = None,
+    prompts: model_options.PromptVariant = None,
+    fresh: model_options.Fresh = False,
+    context: model_options.ContextSize = None,
+    effort: model_options.Effort = None,
+    timeout: model_options.Timeout = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Predict where a user is at a time, and show each step."""
+    from mobility.api import predict
+
+    chosen = model_options.chosen_model(model, mode=mode, prompts=prompts, fresh=fresh, context=context, effort=effort, timeout=timeout)
+    with common.progress_bar() as progress:
+        prediction = predict(dataset, user, at, method, model=chosen, without=without or (), progress=progress)
+    if as_json:
+        common.print_json(prediction.summary())
+    else:
+        _print(prediction.scene)
+
+
+def _print(scene: "Scene") -> None:
+    synthetic = " (synthetic)" if scene.dataset.synthetic else ""
+    case = f"User {scene.user} of {scene.dataset.name}{synthetic}, {scene.dataset.clock.label(scene.time)}"
+    print(common.printable(f"{case}: {scene.decider}"), end="\n\n")
+    steps = (
+        (number, step.title, step.by or "", f"{step.before:,} → {step.after:,}", scene.say(step.text))
+        for number, step in enumerate(scene.steps, 1)
+    )
+    common.print_table(("", "Step", "By", "Candidates", "Result"), steps)
+    print()
+    places = (
+        (rank, scene.name(place), scene.places[place].kind, scene.places[place].id, "truth" * (place == scene.truth))
+        for rank, place in enumerate(scene.trace.ranking[:PLACES_PRINTED], 1)
+    )
+    common.print_table(("", "Place", "", "Id", ""), places)
+    if scene.verdict and scene.truth is not None:
+        print("\n" + common.printable(f"{scene.verdict.sentence} Truth: {scene.name(scene.truth)}."))
