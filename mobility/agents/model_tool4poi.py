@@ -48,8 +48,8 @@ class Tool4PoiModel:
             replace(wording.choices(Parameter("regions", "region", True)), most=PREFERRED_REGIONS),
             Choices("times", {time: time for time in TIMES_OF_DAY}, TIMES_OF_DAY, required=False),
         )
-        fields = (*(each for each in lists if each.offered), Text("reason"))
-        function = Function("preferences", "Record the person's long-term preferences.", fields)
+        usable = [each for each in lists if each.offered]
+        function = Function("preferences", "Record the long-term preferences.", (*usable, Text("reason")))
         outcome = ask_once(
             self._model, "preferences", lambda rows: (write(rows), function), max(map(len, summary.values()))
         )

@@ -24,6 +24,10 @@ class EndpointError(MobilityError):
     """No case can succeed until the user mends the address, the key, the model's name or the quota."""
 
 
+class UnknownModelError(EndpointError):
+    """The endpoint does not know the model's name."""
+
+
 @dataclass
 class RefusalError(Exception):
     """One attempt that brought no completion. The status is 0 where HTTP itself failed."""
@@ -88,13 +92,13 @@ def raise_unless_passing(refusal: RefusalError, model: Model) -> None:
         problem = "refused the key" if model.key else "needs a key"
         raise EndpointError(f"{where} {problem} {said}. Set OPENAI_API_KEY, or type a key in the dashboard.")
     if 400 <= status < 500 and refusal.says(_NO_MODEL):
-        raise EndpointError(f"{where} has no model named {model.name!r} {said}. Check the name.")
+        raise UnknownModelError(f"{where} has no model named {model.name!r} {said}. Check the name.")
     if status in (400, 404, 422) and model.mode == "tools" and refusal.says(_NO_TOOLS):
         raise EndpointError(f"{model.name} takes no native tools {said}. Set the mode to auto or json.")
     if status in (400, 422) and model.effort and refusal.says("reasoning|effort|think"):
         raise EndpointError(f"{model.name} refused the reasoning effort {said}. Change it, or leave it out.")
     if status in (404, 405) or 300 <= status < 400:
-        raise EndpointError(
+        raise UnknownModelError(
             f"{where} does not serve a model named {model.name!r} {said}. "
             "Check the name, and the address, which usually ends in /v1."
         )

@@ -26,7 +26,7 @@ def post(model: Model, api: str, body: Json) -> Json:
     """The reply's JSON. The SDK's parsing lets HTML and half-empty objects through, so it is read here."""
     sdk, deadline = _sdk(model.address), time.monotonic() + model.timeout
     # As `extra_body`, the request skips a type-driven copy that costs more than the rest of a case.
-    options = _options(model) | {"extra_body": body}
+    options: Json = _options(model) | {"extra_body": body}
     with _as_refusal(model):
         if api == "chat":
             opening: Any = sdk.chat.completions.with_streaming_response.create(

@@ -22,7 +22,7 @@ def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
         shape["json_schema"] = {"name": "action", "schema": _action_schema(_unused(request.functions))}
     shaped = dialect.actions in ("json_schema", "json_object")
     if dialect.api == "chat":
-        optional = {
+        optional: Json = {
             "tools": native and [{"type": "function", "function": tool} for tool in request.tools],
             "response_format": shaped and shape,
             "reasoning_effort": model.effort,
@@ -76,6 +76,20 @@ def read_reply(body: Json, dialect: Dialect) -> Reply:
     sent = _count(body.get("usage"), "prompt_tokens", "input_tokens")
     received = _count(body.get("usage"), "completion_tokens", "output_tokens")
     return Reply(replace(message, calls=tuple(calls)), reasoning, sent, received, cut_off, dialect)
+
+
+def transcript(body: Json) -> str:
+    """A request's messages, for people to read."""
+    turns = []
+    for item in body.get("messages") or body["input"]:
+        calls = [call["function"] for call in item.get("tool_calls", ())] + [item] * ("arguments" in item)
+        lines = (
+            item.get("content") or item.get("output"),
+            *(f"{c['name']}({c['arguments']})" for c in calls),
+        )
+        if text := "\n".join(line for line in lines if line and isinstance(line, str)):
+            turns.append(f"[{item.get('role') or ('assistant' if calls else 'tool')}]\n{text}")
+    return "\n\n".join(turns)
 
 
 def _unused(functions: Sequence[Function]) -> list[Function]:

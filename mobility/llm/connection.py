@@ -1,0 +1,36 @@
+"""A small request that shows whether an address, a key and a name work together."""
+
+from dataclasses import replace
+
+from mobility.errors import MobilityError
+from mobility.events import ModelCalled
+from mobility.llm.client import server_of
+from mobility.llm.conversation import Conversation
+from mobility.llm.faults import UnknownModelError
+from mobility.llm.functions import Choices, Function
+from mobility.llm.model import Model
+from mobility.phrases import first_few
+
+_ACTIONS = {"tools": "native tool calls", "json_schema": "a JSON schema"}
+
+
+def check_connection(model: Model) -> str:
+    """Says what works, or raises the cause. It sends no data."""
+    from mobility.llm.transport import model_names
+
+    conversation = Conversation(replace(model, fresh=True), "llm-direct")
+    conversation.tell("This is a test. Call `answer` with P1.")
+    ranking = Choices("ranking", {"P1": 1, "P2": 2}, ("P1", "P2"))
+    try:
+        outcome = conversation.ask([Function("answer", "Give the places.", (ranking,))])
+    except UnknownModelError as error:
+        names = model_names(model)
+        raise UnknownModelError(f"{error} It lists {first_few(names, 8)}." if names else str(error)) from None
+    if not outcome.choices:
+        raise MobilityError(f"{model.name} replied, but not with a valid action. Try the JSON schema mode.")
+    seconds = sum(note.seconds for note in outcome.notes if isinstance(note, ModelCalled))
+    dialect = server_of(model).dialect
+    api = ", through the Responses API" if dialect.api == "responses" else ""
+    return (
+        f"{model.name} answered in {seconds:.1f} s, with {_ACTIONS.get(dialect.actions, 'plain JSON')}{api}."
+    )

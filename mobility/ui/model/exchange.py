@@ -1,0 +1,92 @@
+"""Requests and replies on screen. Whatever came from data or from a model is drawn as inert text."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+
+import streamlit as st
+
+from mobility.case import Query
+from mobility.events import Event, Failed, Mended, ModelCalled
+from mobility.figures.text import markdown
+from mobility.history import Timeline
+from mobility.llm import TRUNCATED
+from mobility.llm.wire import transcript
+from mobility.methods import Predictor, Recipe
+from mobility.phrases import counted
+from mobility.splits import default_training_end
+from mobility.trace import Trace
+from mobility.ui.model.prompt_editor import PURPOSES
+
+MENDS = {"repaired": "Repaired", "asked_again": "Asked again", "fell_back": "Fell back to rules"}
+
+
+def model_steps(notes: Iterable[Event]) -> None:
+    """Draw a step's model calls, and the repairs and fallbacks between them."""
+    for note in notes:
+        if isinstance(note, Mended):
+            (st.error if note.how == "fell_back" else st.warning)(
+                f"**{MENDS[note.how]}.** {markdown(note.problem)}"
+            )
+        elif isinstance(note, ModelCalled):
+            _call(note)
+
+
+def preview(recipe: Recipe, timeline: Timeline, query: Query) -> None:
+    """Draw the requests that this case would make. Nothing is sent."""
+    if not recipe.model:
+        st.info("Nothing is sent under rules. Choose a model under Controller to see what it would get.")
+        return
+    rehearsed = replace(recipe, model=replace(recipe.model, rehearsal="together"))
+    with st.spinner("Writing the prompts"):
+        predictor = Predictor(rehearsed, timeline.before(default_training_end(timeline)))
+        trace = Trace(tuple(predictor(query, timeline.before(query.time))))
+    model_steps(trace.all(Mended))
+    if not (calls := trace.all(ModelCalled)):
+        failure = trace.first(Failed)
+        st.info(markdown(failure.reason) if failure else "This case makes no request, so nothing is sent.")
+        return
+    later = " Later ones depend on the replies, so they show a stand-in's choices." * (len(calls) > 1)
+    st.caption(
+        f"Nothing has been sent. Request 1 would go to {markdown(recipe.model.address)} as shown.{later}"
+    )
+    for number, call in enumerate(calls, 1):
+        cost = "cached, so it would not be sent" if call.cached else f"about {call.prompt_tokens:,} tokens"
+        with st.expander(f"Request {number} · {_purpose(call)} · {cost}", expanded=number == 1):
+            _prompt(call)
+
+
+def _call(call: ModelCalled) -> None:
+    counts = {"prompt": call.prompt_tokens, "reply": call.completion_tokens}
+    tokens = (
+        f"{side} tokens not reported" if n is None else counted(n, f"{side} token")
+        for side, n in counts.items()
+    )
+    latency = f"from the cache (first took {call.seconds:.2f} s)" if call.cached else f"{call.seconds:.2f} s"
+    st.markdown(" · ".join((f"**{_purpose(call)}**", *tokens, latency)))
+    if call.truncated:
+        st.warning(markdown(TRUNCATED))
+    asked, answered = st.columns([3, 2])
+    with asked:
+        _prompt(call)
+    with answered:
+        if call.reasoning:
+            _block("Reasoning", call.reasoning)
+        _block("Raw reply", call.reply or "(empty)")
+
+
+def _prompt(call: ModelCalled) -> None:
+    body = json.loads(call.prompt)
+    _block("Prompt", transcript(body))
+    with st.expander("The request as JSON, with the tools' schemas", type="compact"):
+        st.code(json.dumps(body, indent=1, ensure_ascii=False), None, wrap_lines=True, height=360)
+
+
+def _block(title: str, text: str) -> None:
+    with st.container(gap="xxsmall"):
+        st.caption(title)
+        st.code(text, None, wrap_lines=True, height=360 if len(text) > 1200 else "content")
+
+
+def _purpose(call: ModelCalled) -> str:
+    return markdown(PURPOSES.get(call.purpose, call.purpose))
