@@ -1,0 +1,70 @@
+"""Putting the panels together, at the size at which they will be printed."""
+
+import io
+import re
+import threading
+import warnings
+from typing import Any
+
+import matplotlib.style
+
+from mobility.cases.scene import Scene
+from mobility.figures.caption import provenance, whereabouts
+from mobility.figures.frame import Stage
+from mobility.figures.paper.fonts import svg_stand_ins
+from mobility.figures.paper.map_panel import MapPanel
+from mobility.figures.paper.sheet import SMALL, SOFT, Sheet
+from mobility.figures.paper.tables import funnel, ranking
+
+COLUMN, PAGE = 240.0, 504.0  # points: 3.33 and 7 inches
+MARGIN, GAP = 1.0, 5.0
+PNG_DPI = 400
+# Text stays text: publishers refuse Type 3 fonts, and authors edit SVG. The salt makes files repeatable.
+_SETTINGS = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "mobility-lab"}
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings belong to the whole process
+
+
+def paper_figure(scene: Scene, form: str, *, wide: bool = False) -> bytes:
+    """The figure as "pdf", "svg" or "png": one column wide, or two."""
+    file = io.BytesIO()
+    with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure says so itself
+        sheet = draw(scene, wide=wide, fonts_embedded=form != "svg")
+        sheet.figure.savefig(file, format=form, dpi=PNG_DPI, metadata=_UNDATED.get(form))
+    if form != "svg":
+        return file.getvalue()
+    stand_ins = rf"\1, {svg_stand_ins()}".encode()
+    return re.sub(rb"""(<text style="[^"]*font-family: [^;"]*)""", stand_ins, file.getvalue())
+
+
+def draw(scene: Scene, *, wide: bool = False, fonts_embedded: bool = True) -> Sheet:
+    sheet = Sheet(PAGE if wide else COLUMN)
+    full, column = sheet.width - 2 * MARGIN, COLUMN - 2 * MARGIN
+    y = sheet.paragraph(MARGIN, MARGIN, scene.decider, full, 8, bold=True)
+    y = sheet.paragraph(MARGIN, y, whereabouts(scene), full, color=SOFT)
+    no_truth = "No visit was recorded at this moment, so there is no truth."
+    top = sheet.paragraph(MARGIN, y, scene.verdict.sentence if scene.verdict else no_truth, full) + 3
+
+    def tables(x: float, y: float) -> float:
+        if scene.steps:
+            y = funnel(sheet, scene, x, y, column) + GAP
+        return ranking(sheet, scene, x, y, column)
+
+    def chart(width: float, height: float) -> float:
+        panel = MapPanel(sheet, Stage(scene), MARGIN, top, width, height)
+        panel.draw()
+        sheet.box(MARGIN + 0.3, top + 0.3, 14.5, 11, facecolor="white", alpha=0.85, lw=0, zorder=6.8)
+        sheet.text(MARGIN + 3, top + 5.8, "(a)", bold=True)
+        return panel.legend(top + height + 3)
+
+    if wide:
+        y = tables(sheet.width - MARGIN - column, top - 1)
+        y = max(y, chart(full - column - 12, max(y - top - 21, 150)))
+    else:
+        y = tables(MARGIN, chart(column, 165) + GAP)
+    note = f"km: from the last place. Visits: the user's own, before this time. {provenance(scene)}"
+    if sheet.undrawable and fonts_embedded:
+        note += " Boxes stand for characters that no installed font has: install one, or export SVG."
+    sheet.cut_at(sheet.paragraph(MARGIN, y + 3, note, full, SMALL, color=SOFT) + MARGIN)
+    return sheet

@@ -1,0 +1,199 @@
+"""The figure's map: the whole case at once, with a scale bar and a legend."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.patches import FancyArrowPatch, PathPatch
+from matplotlib.path import Path
+
+from mobility.arrays import Floats
+from mobility.figures import palette
+from mobility.figures.frame import Stage
+from mobility.figures.ground import Bounds, Line, bounds_of, ground_of
+from mobility.figures.paper.sheet import INK, LINE, SMALL, SOFT, Sheet
+from mobility.figures.projection import Projection
+
+GROUND = palette.GROUND["light"] | {"land": "#faf9f6"}
+BADGE_ROOM = 9.2
+AREAS: dict[str, dict[str, Any]] = {
+    "own": {"facecolor": "none", "edgecolor": "#8a8f98", "lw": 0.35},
+    "removed": {"facecolor": "#f1ede8", "edgecolor": "#a39585", "lw": 0.35},
+    "candidate": {"facecolor": "#9fc3e7", "edgecolor": palette.CANDIDATE, "lw": 0.4},
+}
+LINES: dict[str, dict[str, Any]] = {
+    "region": {"color": "#c78a00", "lw": 0.7, "linestyle": (0, (4, 2))},
+    "path": {"color": "#00795a", "lw": 0.8},
+    "error": {"color": palette.TRUTH, "lw": 1.1, "linestyle": (0, (1, 1.2))},
+}
+NAMES = {
+    "top": "Top five",
+    "truth": "Truth",
+    "last": "Last seen",
+    "candidate": "Candidate",
+    "removed": "Removed",
+    "own": "User's place",
+    "city": "Other places (sample)",
+    "path": "Recent path",
+    "error": "Error",
+    "region": "Region",
+}
+
+
+class MapPanel:
+    def __init__(self, sheet: Sheet, stage: Stage, x: float, y: float, width: float, height: float) -> None:
+        self._sheet, self._stage, self._scene = sheet, stage, stage.scene
+        self._frames = [stage.frame(at, True) for at in range(len(stage.scene.steps)) or (-1,)]
+        self._corner, self._size = np.array([x, y]), np.array([width, height])
+        self._view = self._framing()
+        self._projection = Projection(self._view, width, height)
+        self._border = sheet.box(x, y, width, height, fill=False, edgecolor=SOFT, lw=0.5, zorder=7)
+        self._drawn: dict[str, bool] = {}  # what the legend must explain, and whether each is an area
+
+    def draw(self) -> None:
+        scene, last = self._scene, self._frames[-1]
+        self._ground()
+        self._points("city", self._flat(self._stage.city))
+        self._places("own", scene.own)
+        gone = {place for frame in self._frames for place in frame.removed}
+        self._places("removed", sorted(gone.difference(last.candidates)))
+        self._places("candidate", last.candidates)
+        filters = [frame.regions for frame in self._frames if frame.regions]
+        self._lines("region", filters[-1] if filters else [])
+        self._lines("error", [last.miss] if last.miss else [])
+        self._path()
+        self._leading_marks()
+        self._scale_bar()
+
+    def legend(self, y: float) -> float:
+        """Below `y`, and as wide as the map. Returns where it ends."""
+        sheet, x = self._sheet, (left := float(self._corner[0]))
+        y += LINE / 2
+        for kind in (kind for kind in NAMES if kind in self._drawn):
+            key = 12 if kind in LINES else 8
+            if x + key + 2 + sheet.measure(NAMES[kind], SMALL) > left + self._size[0]:
+                x, y = left, y + LINE
+            if kind in LINES:
+                sheet.line([(x, y), (x + key - 1, y)], **LINES[kind])
+            elif kind == "top":
+                sheet.badge(x + 4.5, y, 1)
+                x += 1.5
+            elif self._drawn[kind]:
+                sheet.box(x + 1, y - 2.7, 5.4, 5.4, **AREAS[kind])
+            if kind not in (*LINES, "top") and (kind == "removed" or not self._drawn[kind]):
+                sheet.marks(kind, [(x + 3.7, y)], **{"truth": {"ms": 8}, "last": {"ms": 5.5}}.get(kind, {}))
+            x += key + 1 + sheet.text(x + key + 1, y, NAMES[kind], SMALL) + 6
+        return y + LINE / 2
+
+    def _framing(self) -> Bounds:
+        """The top five, the truth and the last place, with the whole of any that is an area."""
+        stage, last = self._stage, self._frames[-1]
+        leading = [place for place in (*last.top, last.truth, self._scene.path[-1]) if place is not None]
+        outlines = [point for place in leading for ring in stage.rings[place] for point in ring]
+        points = [stage.at[place] for place in leading]
+        # An area with far-off islands would shrink everything else to a dot.
+        west, south, east, north = bounds_of(points, margin=1.0)
+        near = [(x, y) for x, y in outlines if west <= x <= east and south <= y <= north]
+        return bounds_of([*points, *near], margin=0.16)
+
+    def _flat(self, points: Any) -> Floats:
+        return self._projection(points) + self._corner
+
+    def _inside(self, points: Floats, margin: float = 0) -> Any:
+        return ((points >= self._corner + margin) & (points <= self._corner + self._size - margin)).all(
+            axis=1
+        )
+
+    def _add(self, artist: Any) -> None:
+        self._sheet.axes.add_artist(artist)
+        artist.set_clip_path(self._border)
+
+    def _ground(self) -> None:
+        self._sheet.box(*self._corner, *self._size, facecolor=GROUND["land"], lw=0, zorder=0)
+        ground = ground_of(self._scene.dataset.surface, self._scene.backdrop, self._view)
+        for kind, rings in ground.fills:
+            # Matplotlib leaves a hole only where its ring runs against the outer one.
+            turned = (_turned(self._flat(ring), at == 0) for at, ring in enumerate(rings))
+            shape = Path.make_compound_path(*map(Path, turned))
+            self._add(PathPatch(shape, facecolor=GROUND[kind], lw=0, zorder=1))
+        for kind, width, line in ground.lines:
+            self._add(
+                PathPatch(Path(self._flat(line)), fill=False, color=GROUND[kind], lw=width / 2, zorder=2)
+            )
+        for name, at in ground.labels:
+            reach = self._sheet.measure(name.upper(), 5.5) / 2 + 2
+            x, y = self._flat(at)[0]
+            if self._inside(np.array([(x - reach, y - 5), (x + reach, y + 5)])).all():
+                self._sheet.text(x, y, name.upper(), 5.5, ha="center", color=GROUND["label"], zorder=2.5)
+
+    def _points(self, kind: str, points: Floats, **style: Any) -> None:
+        if len(shown := points[self._inside(points, 1.5)]):
+            self._drawn.setdefault(kind, False)
+            self._sheet.marks(kind, shown, **{"zorder": 4} | style)
+
+    def _places(self, kind: str, places: Iterable[int]) -> None:
+        stage, places = self._stage, list(places)
+        rings = [self._flat(ring) for place in places for ring in stage.rings[place]]
+        if rings := [ring for ring in rings if self._inside(ring).any()]:
+            self._drawn[kind] = True
+            self._add(PolyCollection(rings, zorder=3, **AREAS[kind]))
+        dots = [stage.at[place] for place in places if kind == "removed" or not stage.rings[place]]
+        self._points(kind, self._flat(dots))
+
+    def _lines(self, kind: str, lines: Sequence[Line]) -> None:
+        flat = [self._flat(line) for line in lines]
+        if any(self._inside(np.linspace(line[:-1], line[1:], 20).reshape(-1, 2)).any() for line in flat):
+            self._drawn[kind] = False
+            self._add(LineCollection(flat, zorder=5, **LINES[kind]))
+
+    def _path(self) -> None:
+        self._lines("path", self._stage.arcs)
+        for arc in map(self._flat, self._stage.arcs):
+            if np.hypot(*(arc[-1] - arc[0])) > 14:
+                head = {"arrowstyle": "-|>", "mutation_scale": 6, "shrinkA": 0, "shrinkB": 0, "zorder": 5}
+                self._add(FancyArrowPatch(arc[6], arc[7], **head, **LINES["path"] | {"lw": 0}))
+
+    def _leading_marks(self) -> None:
+        """The truth and the last place stay put. A number that would cover another mark moves aside."""
+        stage, last, sheet = self._stage, self._frames[-1], self._sheet
+        fixed = {"last": self._scene.path[-1]} | ({} if last.truth is None else {"truth": last.truth})
+        taken = [self._flat(stage.at[place])[0] for place in fixed.values()]
+        together = len(taken) == 2 and np.hypot(*(taken[0] - taken[1])) < 3
+        for kind, at in zip(fixed, taken, strict=True):
+            larger = {"ms": 13, "mfc": "#8fd4c1"} if together and kind == "last" else {}
+            self._points(kind, at[None], zorder=7.5, **larger)
+        homes = self._flat([stage.at[place] for place in last.top])
+        for rank, home in enumerate(homes, 1):
+            at = self._free_spot(home, taken, [*homes[: rank - 1], *homes[rank:]])
+            if (at != home).any():
+                sheet.line([home, at], palette.ANSWER, 0.6, zorder=7, marker="o", ms=1.5)
+            sheet.badge(*at, rank)
+            taken.append(at)
+            self._drawn["top"] = False
+
+    def _free_spot(self, home: Floats, taken: list[Floats], wanted_by_others: list[Floats]) -> Floats:
+        def room(spots: Floats, others: list[Floats]) -> Floats:
+            return np.linalg.norm(spots[:, None] - np.array(others), axis=2).min(axis=1)
+
+        if room(home[None], [*taken, *wanted_by_others])[0] >= BADGE_ROOM:
+            return home
+        turns = np.radians(np.arange(-45, 315, 22.5))
+        for reach in (13, 20, 28):
+            spots = home + reach * np.column_stack([np.cos(turns), np.sin(turns)])
+            space = room(spots, [*taken, *wanted_by_others]) * self._inside(spots, 5)
+            if space.max() >= BADGE_ROOM + 1:
+                break
+        return spots[space.round(1).argmax()]
+
+    def _scale_bar(self) -> None:
+        length, label = self._projection.scale_bar(self._size[0] / 4.5)
+        x, y = self._corner[0] + 6, self._corner[1] + self._size[1] - 6
+        self._sheet.line([(x, y - 2.5), (x, y), (x + length, y), (x + length, y - 2.5)], INK, 0.7, zorder=9)
+        wide = self._sheet.text(x + length + 3, y - 1.2, label, SMALL)
+        self._sheet.box(x - 3, y - 6, length + wide + 9, 9.5, facecolor="white", alpha=0.85, lw=0, zorder=6.8)
+
+
+def _turned(ring: Floats, clockwise: bool) -> Floats:
+    area = np.sum(ring[:-1, 0] * ring[1:, 1] - ring[1:, 0] * ring[:-1, 1])
+    return ring if (area > 0) == clockwise else ring[::-1]

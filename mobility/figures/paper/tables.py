@@ -1,0 +1,128 @@
+"""The figure's funnel and ranking. Each starts below `y`, and returns where it ends."""
+
+import math
+
+from mobility.cases.scene import Scene
+from mobility.events import Answered, Ranked
+from mobility.figures import palette
+from mobility.figures.frame import TOP
+from mobility.figures.paper.sheet import INK, LINE, RULE, SMALL, SOFT, Sheet
+
+ROW = 10.4
+MOST_LEVELS = 12
+MOST_RANK_COLUMNS = 7
+
+
+def funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> float:
+    """A bar for each step, hollow where the step removed nothing, and beside it the truth's rank."""
+    steps, truth, right = scene.steps, scene.truth, x + width
+    whole = steps[0].before
+    blamed = scene.verdict.step if scene.verdict and scene.verdict.kind != "right" else None
+    bars, longest = x + 80, width - 80 - 64
+    y = _heading(sheet, x, y, width, "(b) Candidates left", {} if truth is None else {right: "Truth's rank"})
+    sheet.text(bars, y - 6.5, "log scale", SMALL, color=SOFT)
+
+    def level(name: str, count: int, filled: bool, standing: str, bold: bool = False) -> None:
+        nonlocal y
+        middle, length = y + LINE / 2, longest * math.log1p(count) / math.log1p(max(whole, count, 1))
+        sheet.text(x + 10, middle, name, bold=bold, room=bars - x - 12)
+        fill = palette.CANDIDATE if filled else "white"
+        sheet.box(bars, middle - 2.6, length, 5.2, facecolor=fill, edgecolor=palette.CANDIDATE, lw=0.5)
+        sheet.text(bars + length + 3, middle, f"{count:,}", SMALL)
+        wide = sheet.text(
+            right, middle, standing, bold=bold, ha="right", color=SOFT if standing == "–" else INK
+        )
+        if standing not in ("", "–", "lost", "unseen"):
+            sheet.marks("truth", [(right - max(wide, 9) - 6, middle)], ms=6.5, mew=0.3)
+        y += LINE
+
+    held = truth is not None and truth < whole
+    level("All places", whole, True, "" if truth is None else "in" if held else "unseen")
+    # A model can call tools many times. Those calls that change least are left out first.
+    telling = sorted(
+        range(len(steps)), key=lambda at: (at != blamed, steps[at].after == steps[at].before, -at)
+    )
+    for at in sorted(telling[:MOST_LEVELS]):
+        step, standing = steps[at], ""
+        if truth is not None:
+            standing = str(step.rank_of(truth) or "in") if step.holds(truth) else "lost" if held else "–"
+            held = step.holds(truth)
+        sheet.text(x + 7, y + LINE / 2, str(at + 1), SMALL, ha="right", color=SOFT)
+        level(step.title, step.after, step.after != step.before, standing, at == blamed)
+    return y
+
+
+def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> float:
+    """The top five and the truth. On the left, a line for each follows its rank through the steps."""
+    answer, truth, right = scene.trace.ranking, scene.truth, x + width
+    listed = list(dict.fromkeys((*answer[:TOP], *(() if truth is None else (truth,)))))
+    measure, figures = _figures(scene)
+    stops = (right - 50, right - 28) if figures else (right - 22, right)
+    columns = dict(zip(stops, ("km", "Visits"), strict=True)) | ({right: measure} if figures else {})
+    y = _heading(sheet, x, y, width, "(c) Ranking", columns) + 1
+    rows = [y + ROW * (row + 0.5) for row in range(max(len(listed), TOP + 1))]
+    badges, bottom = _rank_lines(sheet, scene, listed, x, rows)
+    for place, middle in zip(listed, rows, strict=False):
+        shown, rank = scene.places[place], answer.index(place) + 1 if place in answer else None
+        if rank and rank <= TOP:
+            sheet.badge(badges, middle, rank)
+        else:
+            sheet.text(badges, middle, str(rank or "–"), SMALL, ha="center", bold=True)
+        start, end = badges + 8, stops[0] - 17
+        if place == truth:
+            sheet.marks("truth", [(start + 3.5, middle)], ms=8, mew=0.35)
+            start += 9
+        start += sheet.text(start, middle, shown.label, bold=place == truth, room=end - start) + 4
+        if shown.kind and end - start > 28:
+            sheet.text(start, middle, shown.kind, SMALL, color=SOFT, room=end - start)
+        cells = (f"{shown.km:.1f}", f"{shown.visits:,}", figures.get(place, ""))
+        for stop, cell in zip(columns, cells, strict=False):
+            sheet.text(stop, middle, cell, ha="right")
+    return max(bottom, y + ROW * len(listed))
+
+
+def _rank_lines(
+    sheet: Sheet, scene: Scene, listed: list[int], x: float, rows: list[float]
+) -> tuple[float, float]:
+    """Returns where the last step's column is, and where the chart ends. Row six is any lower rank."""
+    ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
+    if len(ordered) < 2:
+        return x + 5, 0
+    stops = [x + 19 + min(13, 50 / (len(ordered) - 1)) * column for column in range(len(ordered))]
+    foot = rows[TOP] + 8.5
+    for name, middle in (("1", rows[0]), ("5", rows[TOP - 1]), (">5", rows[TOP]), ("Step", foot)):
+        sheet.text(x + 13, middle, name, SMALL, ha="right", color=SOFT)
+    for stop, (at, _) in zip(stops, ordered, strict=True):
+        sheet.line([(stop, rows[0] - 2), (stop, rows[TOP] + 3)], RULE, 0.35, zorder=1)
+        sheet.text(stop, foot, str(at + 1), SMALL, ha="center", color=SOFT)
+    for place in reversed(listed):
+        ranks = [(stop, step.rank_of(place)) for stop, (_, step) in zip(stops, ordered, strict=True)]
+        points = [(stop, rows[min(rank, TOP + 1) - 1]) for stop, rank in ranks if rank]
+        if place == scene.truth:
+            if place in scene.trace.ranking[TOP:]:
+                points[-1] = (points[-1][0] - 5, points[-1][1])  # its rank is written there
+            if points:
+                sheet.line(points, palette.TRUTH, 1.5, zorder=4)
+                sheet.marks("truth", points[: -1 if place in scene.trace.ranking else None], ms=5.5, mew=0.3)
+        elif points:
+            sheet.line(points, palette.ANSWER if place == listed[0] else "#7fa9d6", 0.7, marker="o", ms=1.6)
+    return stops[-1], foot + 4
+
+
+def _figures(scene: Scene) -> tuple[str, dict[int, str]]:
+    """The numbers behind the final order, if the step that made it gave any."""
+    answer, last = scene.trace.first(Answered), scene.steps[-1].event if scene.steps else None
+    if answer and answer.probabilities:
+        return "Prob.", {
+            p: f"{chance:.0%}" for p, chance in zip(answer.ranking, answer.probabilities, strict=False)
+        }
+    scores = zip(last.ranking, last.scores, strict=False) if isinstance(last, Ranked) else ()
+    return "Score", {place: f"{score:.2f}" for place, score in scores}
+
+
+def _heading(sheet: Sheet, x: float, y: float, width: float, title: str, columns: dict[float, str]) -> float:
+    sheet.text(x, y + 4.5, title, bold=True)
+    for stop, name in columns.items():
+        sheet.text(stop, y + 4.8, name, SMALL, ha="right", color=SOFT)
+    sheet.line([(x, y + 9.8), (x + width, y + 9.8)], SOFT, 0.4)
+    return y + 11.3

@@ -1,0 +1,106 @@
+"""Cases as one HTML file that works offline. Every view is drawn here, and the script only swaps them."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from mobility.figures import palette
+from mobility.figures.caption import provenance, whereabouts
+from mobility.figures.frame import Stage
+from mobility.figures.markup import Html, join, stylesheet, tag
+from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
+from mobility.figures.standalone_map import SvgMap
+from mobility.figures.step_panel import legend, step_list, verdict_bar
+from mobility.studies.model import Collection, Study
+
+
+def standalone_html(collection: Collection) -> str:
+    script, style = (
+        files(__package__).joinpath(f"standalone.{kind}").read_text(encoding="utf-8")
+        for kind in ("js", "css")
+    )
+    light, dark = (
+        "".join(f"--{k}:{v};" for k, v in palette.GROUND[theme].items()) for theme in ("light", "dark")
+    )
+    ground = f":root{{{light}}}@media (prefers-color-scheme:dark){{:root{{{dark}}}}}"
+    # The browser itself then refuses any request, and any script but this one.
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    head = (
+        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
+        f"{tag('title', '', collection.title)}<style>{ground}{stylesheet()}{style}</style>"
+    )
+    body = join(
+        tag(
+            "main",
+            "",
+            tag("noscript", "", "Turn on JavaScript to step through this page. It makes no request."),
+        ),
+        _controls(several=len(collection.studies) > 1),
+        map(_case, collection.studies),
+    )
+    return (
+        f'<!doctype html><html lang="en"><head>{head}</head><body class="ml">{body}<script>{script}</script>'
+    )
+
+
+def _controls(*, several: bool) -> Html:
+    def button(name: str, words: str, key: str) -> Html:
+        return tag("button", "", words, " ", tag("kbd", "", key), id=name)
+
+    steps = (
+        button("back", "Back", "←"),
+        button("next", "Next", "→"),
+        tag("span", "", id="step", role="status"),
+    )
+    cases = (
+        tag("span", "", id="case"),
+        button("previous-case", "Previous case", "↑"),
+        button("next-case", "Next case", "↓"),
+    )
+    reveal = button("reveal", "Show truth", "T")
+    return tag("nav", "", steps, reveal, tag("div", "cases", cases, hidden=None if several else ""))
+
+
+def _case(study: Study) -> Html:
+    scene = study.scene
+    stage = Stage(scene)
+    picture = SvgMap(stage)
+    heading = tag(
+        "header", "", tag("h1", "", study.title), tag("p", "soft", f"{whereabouts(scene)} · {scene.decider}")
+    )
+    side = tag("div", "side", _slot("verdict"), tag("p", "notes", study.notes), _slot("steps"))
+    views = (
+        _view(stage, picture, position, truth)
+        for position in range(len(scene.steps)) or (-1,)
+        for truth in (False, True)
+    )
+    return tag(
+        "template",
+        "case",
+        heading,
+        tag("div", "stage", tag("div", "left", picture.picture(), _slot("legend")), side),
+        _slot("ranks"),
+        tag("footer", "soft", provenance(scene), " ", scene.dataset.credit, " Made with Mobility Lab."),
+        views,
+    )
+
+
+def _slot(name: str, *content: Html) -> Html:
+    return tag("div", "", content, data_slot=name)
+
+
+def _view(stage: Stage, picture: SvgMap, position: int, truth: bool) -> Html:
+    """What goes into each slot at one step."""
+    scene, frame = stage.scene, stage.frame(position, truth)
+    charts = tag("div", "", funnel(scene, position, truth), rank_chart(scene, position, truth))
+    return tag(
+        "template",
+        "revealed" if truth else "concealed",
+        tag("svg", "", picture.marks(frame)),
+        _slot("legend", legend(frame)),
+        _slot("verdict", verdict_bar(scene, truth)),
+        _slot("steps", step_list(scene, position, truth)),
+        _slot("ranks", tag("div", "pair", charts, tag("div", "", ranking_table(scene, position, truth)))),
+    )

@@ -1,0 +1,96 @@
+"""A case's map as inline SVG. Markers are pins, which keep their size as the reader zooms."""
+
+from collections.abc import Iterable, Iterator
+
+from mobility.figures.frame import Frame, Stage
+from mobility.figures.ground import Line, Point
+from mobility.figures.markup import Html, tag
+from mobility.figures.projection import Projection
+
+WIDTH, HEIGHT = 800, 600
+_STAR = "M0-10 2.6-3.6 9.5-3.1 4.2 1.4 5.9 8.1 0 4.4-5.9 8.1-4.2 1.4-9.5-3.1-2.6-3.6Z"
+
+
+class SvgMap:
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._project = stage, Projection(stage.view, WIDTH, HEIGHT)
+        self._at = dict(zip(stage.at, self._project(list(stage.at.values())).tolist(), strict=True))
+        # An outline is written once, and used by each step that draws it.
+        self._outlines = {place: self._path(rings) for place, rings in stage.rings.items() if rings}
+
+    def picture(self) -> Html:
+        """All that stays put from step to step, with a slot for `marks`."""
+        stage, scene = self._stage, self._stage.scene
+        names = (
+            _pin(self._project(at)[0].tolist(), "district", tag("text", "", name.upper()))
+            for name, at in stage.ground.labels
+        )
+        own = (
+            self._mark(
+                place, "own", tag("circle", "", r=f"{min(3 + scene.places[place].visits ** 0.5, 11):.1f}")
+            )
+            for place in scene.own
+        )
+        drawing = (
+            tag("defs", "", (tag("path", "", id=f"p{place}", d=d) for place, d in self._outlines.items())),
+            (
+                tag("path", "", d=self._path(rings), fill=f"var(--{kind})")
+                for kind, rings in stage.ground.fills
+            ),
+            (
+                tag("path", "line", d=self._path([line]), stroke=f"var(--{kind})", stroke_width=width)
+                for kind, width, line in stage.ground.lines
+            ),
+            names,
+            tag(
+                "path", "line city", d="".join(f"M{x:.1f} {y:.1f}h.01" for x, y in self._project(stage.city))
+            ),
+            own,
+            tag("g", "", data_slot="marks"),
+        )
+        box = f"0 0 {WIDTH} {HEIGHT}"
+        svg = tag(
+            "svg", "", drawing, viewBox=box, role="img", aria_label="Map of the candidates at this step"
+        )
+        return tag("div", "map", svg, tag("span", "scale", data_per_km=self._project.per_km))
+
+    def marks(self, frame: Frame) -> Html:
+        return tag("g", "everywhere" if frame.everywhere else "", self._marks(frame), data_slot="marks")
+
+    def _marks(self, frame: Frame) -> Iterator[Html]:
+        yield tag("path", "line region", d=self._path(frame.regions))
+        for kind, places in (
+            ("removed", frame.removed),
+            ("kept", frame.candidates),
+            ("new", frame.new_places),
+        ):
+            for place in places:
+                if place in self._outlines:
+                    yield tag("use", f"area {kind}", self._tip(place), href=f"#p{place}")
+                else:
+                    yield self._mark(place, kind, tag("circle", "", r=4.5))
+        yield tag("path", "line moves", d=self._path(self._stage.arcs))
+        yield tag("path", "line miss", d=self._path([frame.miss] if frame.miss else []))
+        yield self._mark(self._stage.scene.path[-1], "last", tag("circle", "", r=15))
+        if frame.truth is not None:
+            size = 2.6 if frame.truth in frame.top else 1.4
+            yield self._mark(frame.truth, "truth", tag("path", "", d=_STAR, transform=f"scale({size})"))
+        for rank, place in reversed(list(enumerate(frame.top, 1))):
+            kind = "top first" if rank == 1 else "top"
+            yield self._mark(place, kind, tag("circle", "", r=10), tag("text", "", rank))
+
+    def _mark(self, place: int, kind: str, *shapes: Html) -> Html:
+        return _pin(self._at[place], kind, self._tip(place), *shapes)
+
+    def _tip(self, place: int) -> Html:
+        shown = self._stage.scene.places[place]
+        return tag("title", "", " · ".join(filter(None, (shown.label, shown.kind))))
+
+    def _path(self, lines: Iterable[Line]) -> str:
+        return "".join(
+            "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in self._project(line).tolist()) for line in lines
+        )
+
+
+def _pin(at: Point, kind: str, *content: Html) -> Html:
+    return tag("g", f"pin {kind}", content, style=f"translate:{at[0]:.1f}px {at[1]:.1f}px")
