@@ -39,7 +39,12 @@ class Builder:
                 self._source.place_files, by_id=areas is None or self.rows["x"].isna().all()
             )
         self._source.progress("Placing the rows in time", 0, None)
-        if "place" in self.rows and catalogue is not None and "id" in catalogue:
+        if (
+            "place" in self.rows
+            and catalogue is not None
+            and "id" in catalogue
+            and catalogue["id"].notna().any()
+        ):
             self._describe_from(catalogue)
         self._settle_times()
         if "place" in self.rows:

@@ -13,6 +13,7 @@ UserFrom = Literal["file", "folder", "none"]
 
 MAX_FILE_BYTES = 2 * 2**30  # unpacked, for a file that is read whole; YJMob and Gowalla are streamed
 MAX_ROWS = 200_000_000
+MAX_SHEET_CELLS = 50_000_000
 MAX_FILES = 200_000
 POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".zip", ".shp")
 DEFAULT_GRID_METRES = 500

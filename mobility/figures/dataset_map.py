@@ -16,7 +16,7 @@ from mobility.geo import KM_PER_DEGREE
 from mobility.phrases import counted
 
 MOST_SHAPES = 6000
-_MOST_LABELS = 24
+_MOST_LABELS, _LONGEST_LABEL = 24, 22
 _LABEL_COLOURS = {"light": "#10151c", "dark": "#ffffff"}
 
 
@@ -69,7 +69,7 @@ def _spread_labels(
     for place in best_first(visits)[:200].tolist():
         widths = np.array([len(names[place]) + len(names[other]) + 6 for other in chosen]) * span / 130
         across, up = np.abs(points[chosen] - points[place]).T
-        if names[place] and not ((across < widths) & (up < span / 25)).any():
+        if 0 < len(names[place]) <= _LONGEST_LABEL and not ((across < widths) & (up < span / 25)).any():
             chosen.append(place)
     return [(names[place], points[place].tolist()) for place in chosen[:_MOST_LABELS]]
 

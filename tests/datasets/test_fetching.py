@@ -8,8 +8,10 @@ import zipfile
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
+from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
 from mobility.cli import build
@@ -17,6 +19,7 @@ from mobility.datasets.fetching import fetch_dataset
 from mobility.datasets.published import PUBLISHED
 from mobility.datasets.store import dataset_names
 from mobility.errors import CancelledError, MobilityError
+from mobility.ui.resources import jobs
 from tests.support.imports import write
 
 ROW = "{}\t{}\tc\tBar\t40.7\t-74.0\t-240\tTue Apr 03 18:00:09 +0000 2012\n".format
@@ -107,6 +110,18 @@ def test_a_cancelled_download_leaves_no_part(foursquare, home):
     with pytest.raises(CancelledError):
         fetch_dataset("nyc", progress=cancel)
     assert not list((home / "downloads").iterdir())
+
+
+def test_the_button_fetches_and_a_failure_is_shown(foursquare):
+    page = AppTest.from_file(Path(__file__).parents[2] / "pages/data.py", default_timeout=60)
+    for source in ("tky", "nyc"):
+        page.session_state.data_tab = "Download"
+        page.run()
+        page.session_state.data_tab = "Download"
+        next(button for button in page.button if button.label == f"Download as {source}").click().run()
+        assert all(job.wait(60) for job in jobs().of_kind("import"))
+    assert dataset_names() == ["demo", "nyc"]
+    assert "mobility import dataset_tsmc2014.zip --name tky" in page.run().text[0].value
 
 
 def test_a_source_that_may_not_be_downloaded_says_where_it_is():

@@ -113,6 +113,10 @@ FORMS = {
     "offset column.csv": csv(
         CLEAN.assign(time=NAIVE, utc_offset=[text[-6:] for text in CLEAN.time]).sample(frac=1, random_state=2)
     ),
+    "offsets counted westwards.csv": csv(
+        CLEAN.assign(time=NAIVE, timezoneOffset=[int(text[-4]) * 60 for text in CLEAN.time])
+    ),
+    "another time in utc.csv": csv(CLEAN.assign(created_at_utc="2025-01-01 00:00")),
     "date and time apart.csv": csv(
         CLEAN.assign(date=[at.date() for at in NAIVE], time=[at.time() for at in NAIVE])
     ),

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 import shapely
 
+from mobility.api import evaluate
 from mobility.datasets.areas import EarthGrid
 from mobility.datasets.gps import StayRule, find_stays
 from mobility.datasets.importing import import_dataset
 from mobility.geo import distance_km
 from mobility.history import Timeline
-from tests.support.command import run_json
 from tests.support.imports import aside, notes, read, refused, visits, write
 from tests.support.tracks import simulate, write_geolife
 
@@ -191,8 +191,8 @@ def test_gpx_tracks_that_follow_each_other_are_one_person(tmp_path):
     assert "not valid GPX" in refused(write(tmp_path, "c.gpx", "<gpx><trk>"))
 
 
-def accuracy(name, method, *more):
-    return run_json("evaluate", name, "--method", method, *more)["metrics"]["all"]
+def accuracy(name, method, **options):
+    return evaluate(name, method, **options).metrics["all"]
 
 
 @pytest.mark.parametrize("method", ["tool4poi", "agentmob"])
@@ -208,6 +208,6 @@ def test_both_agents_run_on_new_yorks_neighbourhoods(method, real_data):
     import_dataset(
         real_data / "nyc/checkins.csv.gz", "areas", polygons=real_data / "nyc/neighbourhoods.geojson"
     )
-    measured = accuracy("areas", method, "--limit", 200)
+    measured = accuracy("areas", method, limit=200)
     assert measured["n"] == 200
     assert measured["acc@5"] > 0.5

@@ -2,12 +2,13 @@
 
 import gzip
 
+import openpyxl
 import pytest
 
+from mobility.api import evaluate
 from mobility.datasets.importing import import_dataset
 from mobility.datasets.parsing import files, rows
 from mobility.datasets.report import set_aside_file, stored_report
-from tests.support.command import run_json
 from tests.support.imports import SMALL, aside, notes, read, refused, visits, write
 
 UNTIDY = """My diary
@@ -140,6 +141,7 @@ def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
         ("a.csv", SMALL, {"columns": {"time": "Wann"}}, "no column 'Wann'"),
         ("a.csv", SMALL, {"columns": {"colour": "user"}}, "no field 'colour'"),
         ("a.csv", SMALL, {"tz": "Mars/Olympus"}, "not a time zone"),
+        ("a.csv", SMALL, {"encoding": "utf-16"}, "is not text in utf-16"),
         ("a.csv", SMALL, {"grid": 0}, "--grid must be from 10"),
         ("a.csv", SMALL, {"slot": 7}, "divide a day"),
         ("a.csv", SMALL, {"slot": 60, "stays": True}, "exclude each other"),
@@ -160,6 +162,13 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_BYTES", 2**20)
     path = write(tmp_path, "a.csv.gz", gzip.compress(SMALL.encode() + b"\n" * 2**25, 1))
     assert "the limit for one file" in refused(path)
+
+
+def test_a_workbook_with_a_stray_cell_far_away_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "time", "stray"
+    book.save(tmp_path / "a.xlsx")
+    assert "reaches to XFD1048576" in refused(tmp_path / "a.xlsx")
 
 
 def test_too_many_rows_are_refused(tmp_path, monkeypatch):
@@ -186,4 +195,4 @@ def test_one_person_for_a_few_days_without_categories_gets_cases(tmp_path):
     lines = [f"2024-03-0{date} {hour}:00,{place}" for date in range(4, 8) for hour, place in day.items()]
     imported = import_dataset(write(tmp_path, "a.csv", "\n".join(["time,place,lat,lon", *lines])), "mine")
     assert "no categories" in notes(imported) and "one person" in notes(imported)
-    assert run_json("evaluate", "mine", "--method", "tool4poi")["metrics"]["all"]["n"] == 3
+    assert evaluate("mine", "tool4poi").metrics["all"]["n"] == 3

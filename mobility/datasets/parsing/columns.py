@@ -24,6 +24,7 @@ _USUAL = {
     "name": "placename venuename poiname locationname spotname name",
 }
 FIELDS = tuple(_USUAL)
+_PLAIN_TIMES = ("timestamp", "datetime", "time")
 _UNIT = re.compile(r"[(\[].*?[)\]]")
 _TIME_QUALIFIER = re.compile(r"(?:utc|gmt)\d*|local|(?<=stamp)m?s$|(?<=epoch)m?s$|(?<=time)ms$|seconds$")
 _UTC = re.compile(r"(?:utc|gmt)(?:\s*([+-]\d{1,2}(?::?\d\d)?))?", re.IGNORECASE)
@@ -46,8 +47,9 @@ def guess_columns(header: Sequence[str]) -> dict[str, int]:
     for field, usual in _USUAL.items():
         titles = as_times if field in ("time", "date") else bare
         matches = [at for name in usual.split() for at, title in enumerate(titles) if title == name]
-        if matches:  # a time in UTC is never ambiguous, so it is the best of several
-            found[field] = min(matches, key=lambda at: named_offset(header[at]) is None)
+        if matches:  # where one time is written twice, that in UTC is never ambiguous
+            alike = [at for at in matches if titles[at] in (titles[matches[0]], *_PLAIN_TIMES)]
+            found[field] = min(alike, key=lambda at: named_offset(header[at]) is None)
     return found
 
 

@@ -24,7 +24,7 @@ from mobility.errors import MobilityError
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
 _HEAD_BYTES = 2**18
 _BLOCK_BYTES = 2**24
@@ -86,7 +86,8 @@ class InputFile:
                 raise
             return []
         text = io.TextIOWrapper(io.BytesIO(self._head), encoding, errors="replace")
-        return [line.rstrip("\n").lstrip("\ufeff") for line in islice(text, 60)]
+        with self._decoding():
+            return [line.rstrip("\n").lstrip("\ufeff") for line in islice(text, 60)]
 
     @cached_property
     def _head(self) -> bytes:
@@ -177,7 +178,7 @@ def _members(
 def _readable(name: str) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise MobilityError(
             f"Could not read {name}: {getattr(error, 'strerror', None) or error}. "
             "Check that it is complete and that you may read it, or get a fresh copy."

@@ -1,6 +1,7 @@
 """Delimited text, workbooks and Parquet, each read as a `Table` under its header."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,13 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from mobility.datasets.options import MAX_FILE_BYTES, MAX_ROWS
+from mobility.datasets.options import MAX_FILE_BYTES, MAX_ROWS, MAX_SHEET_CELLS
 from mobility.datasets.parsing.columns import guess_columns, header_row, simplified
-from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.files import DAMAGE, InputFile
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
 from mobility.errors import MobilityError
 
+_LAST_CELL = re.compile(r'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _DELIMITERS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -66,10 +68,8 @@ def _workbook(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> lis
     """The sheet that looks most like data, and every other with the same header."""
     content, sheets = io.BytesIO(file.content()), {}
     with _intact(file, "workbook"):
-        if zipfile.is_zipfile(content) and (
-            sum(entry.file_size for entry in zipfile.ZipFile(content).infolist()) > MAX_FILE_BYTES
-        ):
-            raise file.too_large()
+        if zipfile.is_zipfile(content):
+            _check_size(file, zipfile.ZipFile(content))
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
@@ -86,6 +86,20 @@ def _workbook(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> lis
         if table.header != best.header:
             ledger.note(f"The sheet {name!r} has other columns, and was not read.")
     return [table.without_empty_rows() for table in sheets.values() if table.header == best.header]
+
+
+def _check_size(file: InputFile, book: zipfile.ZipFile) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far away could take all the memory."""
+    if sum(entry.file_size for entry in book.infolist()) > MAX_FILE_BYTES:
+        raise file.too_large()
+    for name in book.namelist():
+        if found := _LAST_CELL.search(book.open(name).read(4096).decode("ascii", "ignore")):
+            columns = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(found[1][::-1]))
+            if columns * int(found[2]) > MAX_SHEET_CELLS:
+                raise MobilityError(
+                    f"A sheet in {file.name} reaches to {found[1]}{found[2]}, past the limit of "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns, or export it as CSV."
+                )
 
 
 def _cell_text(value: object) -> str:
@@ -127,7 +141,7 @@ def too_many_rows() -> MobilityError:
 def _intact(file: InputFile, kind: str) -> Iterator[None]:
     try:
         yield
-    except (CalamineError, zipfile.BadZipFile, pa.ArrowException, OSError) as error:
+    except (CalamineError, *DAMAGE, pa.ArrowException) as error:
         raise MobilityError(
             f"{file.name} is not a readable {kind} ({str(error)[:80]}). Save it again, or export it as CSV."
         ) from error

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mobility.arrays import Floats
+from mobility.clock import DAY, HOUR
 from mobility.datasets.options import MAX_ROWS, DateOrder
 from mobility.datasets.parsing import times, values
 from mobility.datasets.parsing.columns import named_offset
@@ -23,8 +24,8 @@ _CLOCK_ONLY = r"^\d\d?([:.h]\d\d){1,2}([.,]\d+)?\s*([aApP]\.?[mM]\.?)?\s*(Z|[+-]
 
 def checked_rows(
     table: Table,
-    columns: Mapping[str, int],
     ledger: Ledger,
+    columns: Mapping[str, int] | None = None,
     *,
     user: str = ONLY_USER,
     utc: bool = False,
@@ -32,14 +33,19 @@ def checked_rows(
 ) -> pa.Table:
     """The sound rows, in the form that `Records` describes. The others go to the ledger.
 
-    `columns` gives each field's position. `user` stands in where there is no user column.
+    `columns` gives each field's position, unless the header names the fields itself. `user` stands in
+    where there is no user column.
     """
+    columns = columns or table.positions
     text = {field: table.column(columns[field]) for field in ("user", "place", "name") if field in columns}
     text.setdefault("user", values.repeated(user, len(table)))
     if "category" in columns:
         text["category"] = values.categories(table.column(columns["category"]))
-    seconds, local = _times(table, columns, ledger, utc or "utc" in columns, date_order)
     x, y = coordinates(table, columns)
+    seconds, local = _times(table, columns, ledger, utc or "utc" in columns, date_order)
+    if "offset" in columns and local.any():
+        offsets = _offsets(table, columns["offset"], x, ledger)
+        seconds, local = seconds - np.nan_to_num(offsets) * local, local & np.isnan(offsets)
     faults = {
         "the time cannot be read": np.isnan(seconds),
         "the time is outside the years 1971 to 2100": (seconds < times.EARLIEST) | (seconds >= times.LATEST),
@@ -109,11 +115,16 @@ def _times(
         text = pc.binary_join_element_wise(dates, text, " ")
     seconds, local = times.parse_times(text, order, lambda row: ledger.where(table.origins[row]))
     stated = "+0" if utc else next(filter(None, (named_offset(table.header[at]) for at in used)), None)
-    if stated:
-        offsets = np.full(len(table), times.offset_seconds(stated))
-    elif "offset" in columns:
-        offsets = times.column_offsets(table.column(columns["offset"]))
-    else:
+    if not stated:
         return times.Times(seconds, local)
-    shifted = local & ~np.isnan(offsets)
-    return times.Times(np.where(shifted, seconds - offsets, seconds), local & ~shifted)
+    return times.Times(seconds - times.offset_seconds(stated) * local, np.zeros(len(table), bool))
+
+
+def _offsets(table: Table, at: int, lon: Floats, ledger: Ledger) -> Floats:
+    """JavaScript counts offsets westwards. The sun's own offset shows which way a column counts."""
+    offsets, solar = times.column_offsets(table.column(at)), lon / 360 * DAY
+    if (np.abs(offsets - solar) > np.abs(offsets + solar) + 1.5 * HOUR).mean() > 0.5:
+        ledger.note(f"The offsets in {table.header[at]!r} do not fit the coordinates, and were not used.")
+        return np.full(len(table), np.nan)
+    ledger.note(f"Times without an offset take theirs from {table.header[at]!r}.")
+    return offsets

@@ -31,6 +31,10 @@ class Table:
     def __len__(self) -> int:
         return len(self.origins)
 
+    @property
+    def positions(self) -> dict[str, int]:
+        return {title: at for at, title in enumerate(self.header)}
+
     def column(self, at: int) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(self.cells[at])
 

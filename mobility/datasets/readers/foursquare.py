@@ -27,11 +27,10 @@ def _layout(file: InputFile) -> Layout | None:
 
 def read(source: Source) -> Records:
     """The offset column is ignored: it has strays, and the zone comes from the coordinates."""
-    columns = {name: at for at, name in enumerate(_HEADER)}
     tables = (
         read_delimited(file, layout, source.ledger) for file in source.files if (layout := _layout(file))
     )
-    return Records(joined([checked_rows(table, columns, source.ledger) for table in tables]))
+    return Records(joined([checked_rows(table, source.ledger) for table in tables]))
 
 
 READER = Reader(

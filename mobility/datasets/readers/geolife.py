@@ -21,7 +21,7 @@ _FIRST_YEAR = "2007"  # collection began in April 2007; a few tracks are dated 2
 def read(source: Source) -> Records:
     """A user's many small files are split as one text, which is far quicker than one by one."""
     ledger, parts, done = source.ledger, [], 0
-    layout, columns = Layout(_HEADER, ",", quoted=False), {name: at for at, name in enumerate(_HEADER)}
+    layout = Layout(_HEADER, ",", quoted=False)
     owners: dict[bytes, set[str]] = {}
     for user, files in groupby(source.files, _user):
         tracks, origins = [], []
@@ -33,10 +33,10 @@ def read(source: Source) -> Records:
                 origins.append(line_origins(track, ledger.origin(file.name, _PREAMBLE_LINES + 1)))
                 owners.setdefault(hashlib.sha1(track, usedforsecurity=False).digest(), set()).add(user)
         table = split(b"\n".join(tracks), layout, np.concatenate([*origins, [0]]), ledger)
-        year = pc.utf8_slice_codeunits(table.cells[columns["date"]], 0, 4)
+        year = pc.utf8_slice_codeunits(table.cells[table.positions["date"]], 0, 4)
         early = flags(pc.and_(pc.less(year, _FIRST_YEAR), pc.utf8_is_digit(year)))
         table = table.where(table.sound_rows({"dated before GeoLife began": early}, ledger))
-        parts.append(checked_rows(table, columns, ledger, user=user, utc=True))
+        parts.append(checked_rows(table, ledger, user=user, utc=True))
     if shared := sum(len(users) > 1 for users in owners.values()):
         ledger.note(f"Tracks that several users share, fix for fix: {shared:,}. Each user keeps their copy.")
     return Records(joined(parts))

@@ -37,7 +37,7 @@ def read(source: Source) -> Records:
             continue
         for table in read_tables(file, chosen, ledger):  # the times are still Gowalla's, in UTC
             columns, order = choose_columns(table.header, chosen, file.name), source.options.get("date_order")
-            parts.append(checked_rows(table, columns, ledger, utc=True, date_order=order))
+            parts.append(checked_rows(table, ledger, columns, utc=True, date_order=order))
     if not source.place_files and "category" not in parts[0].column_names:
         ledger.note("Gowalla's categories are in gowalla_spots_subset1.csv: give that file with --places.")
     return Records(joined(parts))
@@ -48,12 +48,12 @@ def _is_published(file: InputFile) -> bool:
 
 
 def _published(file: InputFile, source: Source) -> list[pa.Table]:
-    columns, parts = {name: at for at, name in enumerate(_HEADER)}, []
+    parts = []
     for table, done in stream_delimited(file, Layout(_HEADER, "\t", quoted=False), source.ledger):
         source.progress(f"Reading {file.name}", done, file.size)
-        inside = shapely.intersects_xy(_CALIFORNIA_AND_NEVADA, *coordinates(table, columns))
+        inside = shapely.intersects_xy(_CALIFORNIA_AND_NEVADA, *coordinates(table, table.positions))
         source.ledger.leave_out("outside California and Nevada", int((~inside).sum()))
-        parts.append(checked_rows(table.where(inside), columns, source.ledger))
+        parts.append(checked_rows(table.where(inside), source.ledger))
     return parts
 
 

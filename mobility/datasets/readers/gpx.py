@@ -17,10 +17,10 @@ _POINTS = ("trkpt", "rtept", "wpt")
 
 
 def read(source: Source) -> Records:
-    columns, parts = {name: at for at, name in enumerate(_HEADER)}, []
+    parts = []
     for done, file in enumerate(source.files):
         source.progress("Reading tracks", done, len(source.files))
-        parts.append(checked_rows(_points(file, source.ledger), columns, source.ledger, utc=True))
+        parts.append(checked_rows(_points(file, source.ledger), source.ledger, utc=True))
     return Records(joined(with_users(list(zip(source.files, parts, strict=True)), source)))
 
 

@@ -37,11 +37,7 @@ def read(source: Source) -> Records:
                 hour, lon, lat = found.groups() if (found := _RECORD.fullmatch(record)) else ("", "", "")
                 rows.append((user, hour and str(_HOUR_ZERO + timedelta(hours=int(hour))), lon, lat, record))
                 origins.append(source.ledger.origin(file.name, number))
-    table, columns = (
-        Table.of_rows(_HEADER, rows, np.array(origins)),
-        {name: at for at, name in enumerate(_HEADER)},
-    )
-    checked = joined([checked_rows(table, columns, source.ledger)])
+    checked = joined([checked_rows(Table.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
     return Records(checked, are_visits=True, areas=EarthGrid(500), pois=_pois(source))
 
 

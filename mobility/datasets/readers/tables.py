@@ -40,7 +40,7 @@ def read(source: Source) -> Records:
         for table in read_tables(file, chosen, source.ledger):
             columns = choose_columns(table.header, chosen, file.name)
             _check_complete(table, columns, file.name, source)
-            rows = checked_rows(table, columns, source.ledger, date_order=options.get("date_order"))
+            rows = checked_rows(table, source.ledger, columns, date_order=options.get("date_order"))
             if not {"lat", "lon", "point"} & chosen.keys():
                 _check_not_swapped(rows, table, columns, options.get("tz"))
             if "user" in columns:

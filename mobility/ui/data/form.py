@@ -91,10 +91,8 @@ class Form:
             self._select("member", found.files, index=0)
         if found and found.header:
             self._columns(found)
-        if found and found.anonymous_grid:
-            self._start.setdefault(
-                "top_users", PAPER_USERS if found.size > LARGE_BYTES and not self._draft.job else None
-            )
+        if found and found.anonymous_grid:  # the whole of YJMob100K is over 100 million rows
+            self._number("top_users", PAPER_USERS if found.size > LARGE_BYTES else None, placeholder="All")
         elif found:
             self._times(bool(found.header))
             self._places()
@@ -204,7 +202,8 @@ class Form:
         if found and len(found.files) > 1:
             self._select("user_from", get_args(UserFrom), placeholder="As the files suggest")
         self._text("encoding", "UTF-8, UTF-16 or Windows-1252")
-        self._number("top_users", placeholder="All")
+        if "top_users" not in self._answers:
+            self._number("top_users", placeholder="All")
         self._number(
             "min_visits", placeholder="No filter", help="For a place, then for a user. Papers use 10."
         )

@@ -27,7 +27,7 @@ def show_datasets() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = dataset_picker(width=260)
         if st.button("Open in Explore", type="primary"):
-            open_in_explore(dataset=name)
+            open_in_explore(dataset=name, tiles=st.query_params.get("tiles"))
         built_in = "The demo is built in." if name == store.DEMO else None
         if st.button("Rename", disabled=bool(built_in), help=built_in):
             _rename(name)
@@ -110,7 +110,7 @@ def _row(name: str) -> dict[str, str]:
 def _rename(name: str) -> None:
     with st.form("rename", border=False):
         new_name = st.text_input("New name", name).strip()
-        st.caption(markdown(f"Links, runs and case studies that name {name} will not follow it."))
+        st.caption(markdown(f"Links and runs that name {name} will not follow it."))
         submitted = st.form_submit_button("Rename it", type="primary")
     if submitted:
         with errors_shown():

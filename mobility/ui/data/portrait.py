@@ -13,24 +13,20 @@ from mobility.ui.widgets import theme
 
 
 def show_map(info: DatasetInfo, found: Density, report: ImportReport | None, height: int, key: str) -> None:
-    tiles = info.has_street_map and st.session_state.get("street_map", True)
+    tiles = info.has_street_map and st.query_params.get("tiles") != "off"
     outside = report.outside if report else []
     chart = density_map(found, (560, height), theme(), tiles=tiles, outside=outside)
     st.pydeck_chart(chart, height=height, key=f"{key}-{tiles}", alt=f"Map. {found.caption()}")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(found.caption() + " Orange dots lie outside every polygon." * bool(outside))
         if info.has_street_map:
-            st.session_state.street_map = st.toggle(
-                "Street map",
-                tiles,
-                key=f"tiles-{key}",
-                help="Its tiles come from CARTO.",
-                on_change=_switch_tiles,
-            )
+            st.session_state.data_tiles = tiles
+            hint = "Tiles come from CARTO. With this off, the page makes no outside request."
+            st.toggle("Street map", key="data_tiles", help=hint, on_change=_switch_tiles)
 
 
 def _switch_tiles() -> None:
-    st.session_state.street_map = not st.session_state.street_map
+    st.query_params["tiles"] = "on" if st.session_state.data_tiles else "off"
 
 
 def show_account(info: DatasetInfo, report: ImportReport | None, listing: Callable[[], bytes] | None) -> None:

@@ -26,7 +26,7 @@ _WHAT_CAN_BE_READ = """
 - **GPS tracks**, as GPX or a table. They become hourly slots or stays, on a grid or on your polygons.
 - **A publisher's archive**, as downloaded: Foursquare, Gowalla, YJMob100K, HuMob, Shanghai ISP or GeoLife.
 
-You see a preview before anything is stored, and the files do not leave this computer.
+You see a preview before anything is stored, and your files are not sent anywhere.
 """
 
 
@@ -109,6 +109,7 @@ def _show_preview(trial: Trial, key: str) -> None:
     dataset, info, summary = prepared.dataset, prepared.dataset.info, store.summarise(prepared.dataset)
     st.markdown(f"**{summary.counts_label}** · " + markdown(f"{summary.period_label} · {info.timezone}"))
     show_map(info, found, prepared.report, 330, f"preview-{key}")
+    show_account(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
     places = dataset.places.iloc[dataset.place[:_FIRST_VISITS]]
     first = {
         "User": dataset.user_ids[dataset.user[:_FIRST_VISITS]],
@@ -116,8 +117,8 @@ def _show_preview(trial: Trial, key: str) -> None:
         "Place": places["name"].where(places["name"] != "", places["id"]).tolist(),
         "Category": places["category"].tolist(),
     }
+    st.caption("The first visits")
     st.dataframe(pd.DataFrame(first), hide_index=True)
-    show_account(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
 
 
 def _ask_name(prepared: Import, suggestion: str, key: str) -> None:
