@@ -1,3 +1,3 @@
-import streamlit as st
+from mobility.ui.compare import compare_page
 
-st.title("compare")
+compare_page()

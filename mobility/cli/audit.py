@@ -15,6 +15,7 @@ from mobility.cli.common import (
     progress_bar,
 )
 from mobility.cli.evaluate import Frozen, Protocol
+from mobility.cli.model_options import ContextSize, Effort, Mode, PromptVariant, Timeout, chosen_model
 
 
 def command(
@@ -25,15 +26,20 @@ def command(
     limit: Annotated[int | None, typer.Option(help="How many cases to rerun. The default is 24.")] = None,
     without: Without = None,
     frozen: Frozen = False,
+    prompts: PromptVariant = None,
+    mode: Mode = None,
+    context: ContextSize = None,
+    effort: Effort = None,
+    timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
     """Rerun cases with the future shuffled, and report any step that changed. Exits 1 unless it passes."""
     from mobility.evaluation.audit import AUDITED_CASES, audit
     from mobility.evaluation.tables import control_table
-    from mobility.llm import Model
     from mobility.methods import Recipe
 
-    recipe = Recipe(method, frozenset(without or ()), model=Model.from_environment(model) if model else None)
+    chosen = chosen_model(model, prompts=prompts, mode=mode, context=context, effort=effort, timeout=timeout)
+    recipe = Recipe(method, frozenset(without or ()), model=chosen)
     size = AUDITED_CASES if limit is None else limit
     with progress_bar() as progress:
         report = audit(dataset, recipe, protocol=protocol, limit=size, frozen=frozen, progress=progress)

@@ -1,6 +1,7 @@
 """`mobility evaluate`."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ from mobility.cli.common import (
     printable,
     progress_bar,
 )
+from mobility.cli.model_options import Budget, ContextSize, Effort, Mode, PromptVariant, Timeout, chosen_model
 from mobility.errors import MobilityError
 
 if TYPE_CHECKING:
@@ -45,13 +47,19 @@ def command(
     fresh: Annotated[bool, typer.Option("--fresh", help="Start anew, and reuse no model reply.")] = False,
     workers: Annotated[int | None, typer.Option(help="Cases in flight with a model, or processes.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate calls and tokens.")] = False,
+    budget: Budget = None,
+    prompts: PromptVariant = None,
+    mode: Mode = None,
+    context: ContextSize = None,
+    effort: Effort = None,
+    timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a method, or a file of predictions. The same command again resumes, or shows the stored run."""
     from mobility.evaluation.imported import evaluate_predictions
-    from mobility.evaluation.runner import Plan, carry_out
+    from mobility.evaluation.runner import Plan, carry_out, estimate_cost
     from mobility.evaluation.runs import open_timeline
-    from mobility.llm import Model
     from mobility.methods import SIMPLE_BASELINES, Recipe
 
     if source and (method or model or protocol or cases or without or frozen):
@@ -61,16 +69,24 @@ def command(
     if predictions and predictions.resolve() in {each.resolve() for each in (source, cases) if each}:
         raise MobilityError(f"--predictions would overwrite {predictions}, an input. Name another file.")
 
+    if estimate and not model:
+        raise MobilityError("--estimate applies to a model. Add --model, or leave it out.")
+    options = {"prompts": prompts, "mode": mode, "context": context, "effort": effort, "timeout": timeout}
+    chosen = chosen_model(model, budget=budget, fresh=fresh and bool(model), **options)
+
     with progress_bar() as progress:
         if source:
             timeline = open_timeline(dataset)
             run = evaluate_predictions(timeline, source, limit=limit, progress=progress)
-            plan = Plan(timeline, run.selection, problems=run.record.problems)
+            plan = Plan.like(run, timeline)
         elif method:
-            recipe = Recipe(
-                method, frozenset(without or ()), model=Model.from_environment(model) if model else None
-            )
+            recipe = Recipe(method, frozenset(without or ()), model=chosen)
             plan = Plan.of(dataset, protocol, cases, limit, frozen)
+            if cost := estimate_cost(plan, recipe, progress):
+                print(f"Cases to answer: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
+                if estimate:
+                    print_json(asdict(cost)) if as_json else print("Nothing was sent.")
+                    return
             run = carry_out(
                 plan, recipe, fresh=fresh, workers=workers, scheduler=scheduler, progress=progress
             )
@@ -98,7 +114,7 @@ def command(
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
     from mobility.evaluation.intervals import estimates_of
-    from mobility.evaluation.metrics import efficiency_of, mishaps_of, new_place_recall
+    from mobility.evaluation.metrics import new_place_recall
     from mobility.evaluation.tables import filters_table, runs_table, strata_table
 
     record, cases = run.record, run.outcomes
@@ -110,15 +126,5 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
     print("\nLow and high bound a 95% interval.")
     if (recall := new_place_recall(cases)) is not None:
         print(f"The 10 new places hold the truth in {recall:.1%} of OOH cases.")
-    mishaps, costs = mishaps_of(cases), efficiency_of(cases)
-    if record.model:
-        tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
-        print(
-            "Model calls: {model_calls:,} ({cached_calls:,} from the cache). Replies repaired: {repaired:,}. "
-            "Asked again: {asked_again:,}. Steps that fell back to rules: {fell_back:,}.".format(**mishaps)
-        )
-        unaided = costs["answered_without_a_model"] or 0
-        print(f"Answered without a model: {unaided:.1%}. Tokens a case: {tokens}.")
-    if mishaps["failed"]:
-        retry = f" The same command tries {run.to_retry:,} of them again." if run.to_retry else ""
-        print(f"Cases with no answer, counted as misses: {mishaps['failed']:,}.{retry}")
+    for caution in run.cautions:
+        print(caution)

@@ -16,7 +16,7 @@ from mobility.clock import HOUR
 from mobility.datasets.model import Dataset
 from mobility.errors import MobilityError
 from mobility.evaluation.metrics import Metrics, metrics_of
-from mobility.evaluation.outcomes import case_at, judge
+from mobility.evaluation.outcomes import Answer, case_at, judge
 from mobility.evaluation.protocols import Selection, sampled, select
 from mobility.evaluation.runs import open_timeline
 from mobility.events import Event, Failed, ModelCalled, ToolCalled
@@ -98,7 +98,10 @@ def audit(
     progress: Progress = silent,
 ) -> Audit:
     """Check a method for leaks, on a protocol's cases and on some from inside its training split."""
+    recipe.check()
     timeline = open_timeline(dataset) if isinstance(dataset, str) else dataset
+    if recipe.model:  # the rerun must get the cached reply, or a model's own whims would look like a leak
+        recipe = replace(recipe, model=replace(recipe.model, fresh=False))
     selection = select(timeline, protocol)
     end, rng = selection.training_end, np.random.default_rng(0)
     tested = sampled(timeline, selection, limit - max(limit, 0) // 4).rows
@@ -186,14 +189,14 @@ def _control_trace(timeline: Timeline, query: Query, view: type[History]) -> Tra
 
 def _control(timeline: Timeline, selection: Selection, changed: int, progress: Progress) -> Control:
     def side(view: type[History], label: str) -> Side:
-        outcomes, held = [], []
+        answers, held = [], []
         for done, row in enumerate(selection.rows.tolist()):
             progress(label, done, len(selection.rows))
             query, truth = case_at(timeline, row)
-            outcomes.append(judge(timeline, row, _control_trace(timeline, query, view), 0).outcome)
+            answers.append(Answer(row, _control_trace(timeline, query, view)))
             history = view(timeline, query.time, query.time)
             held.append(any(truth in history.moves_from(p) for p in history.recent(query.user, 1).place))
-        cases = pd.DataFrame(outcomes).assign(held=held)
+        cases = pd.DataFrame([result.outcome for result in judge(timeline, answers)]).assign(held=held)
         return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))
 
     honest, leaky = side(History, "The control, honest"), side(_LeakyHistory, "The control, leaky")

@@ -1,10 +1,11 @@
 """Batches of cases, run here, on threads, on processes or on a cluster. All four run the same task."""
 
 import pickle
+import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -17,7 +18,7 @@ from mobility.evaluation.record import code_hash
 from mobility.progress import Progress
 
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
+Batch = Callable[[list[int]], list[T]]  # from some cases' rows to their results
 Submit = Callable[[list[int]], "Future[list[Any]]"]
 
 BATCH_SECONDS = 0.2
@@ -27,32 +28,41 @@ CLUSTER_PATIENCE_SECONDS = 5
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Task(Protocol[T_co]):
+class Task(Protocol[T]):
     """Plain data that can be sent to another process, and made ready there."""
 
-    def prepare(self, progress: Progress) -> Callable[[int], T_co]:
-        """The function from a case's row to its result."""
+    def prepare(self, progress: Progress) -> Batch[T]: ...
 
 
-def on_threads(run: Callable[[int], T], rows: list[int], workers: int) -> Generator[list[T], None, None]:
+def on_threads(run: Batch[T], rows: list[int], workers: int) -> Generator[list[T], None, None]:
     """For cases that wait on a model. An empty batch is a chance to report progress, or to stop."""
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield from _completed(lambda batch: pool.submit(lambda: [run(batch[0])]), rows, 1, workers)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+
+    def submit(batch: list[int]) -> "Future[list[T]]":
+        future: Future[list[T]] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(run(batch))
+            except Exception as error:  # noqa: BLE001 - raised again by whoever reads the future
+                future.set_exception(error)
+
+        # A pool's threads are joined at exit, so one hung request would hold up a run that has stopped.
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+    yield from _completed(submit, rows, 1, workers)
 
 
 def on_cores(
     task: Task[T],
-    run: Callable[[int], T],
+    run: Batch[T],
     rows: list[int],
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Generator[list[T], None, None]:
     """For cases that compute. `run` is the task, prepared here; the first few show whether processes pay."""
     began = time.perf_counter()
-    probe, rows = [run(row) for row in rows[:PROBE_CASES]], rows[PROBE_CASES:]
+    probe, rows = run(rows[:PROBE_CASES]), rows[PROBE_CASES:]
     seconds = max(time.perf_counter() - began, 1e-6) / max(len(probe), 1)
     yield probe
     size = max(1, int(BATCH_SECONDS / seconds))
@@ -61,8 +71,7 @@ def on_cores(
         with _cluster(task, scheduler) if scheduler else _processes(task, workers) as (submit, width):
             yield from _completed(submit, rows, min(size, len(rows) // (4 * width) + 1), 3 * width)
     else:
-        for batch in batched(rows, size):
-            yield [run(row) for row in batch]
+        yield from map(run, batched(rows, size))
 
 
 def _workers_for(seconds: float) -> int:

@@ -10,7 +10,7 @@ from mobility.errors import MobilityError
 from mobility.evaluation.intervals import Estimate, by_stratum, clusters_of
 from mobility.evaluation.metrics import METRICS, scores
 from mobility.evaluation.runs import Run, open_run
-from mobility.evaluation.strata import members
+from mobility.evaluation.strata import members, with_difficulty
 from mobility.phrases import counted
 
 # With fewer clusters on which two runs differ, even a clean sweep has over a 5% chance of being luck.
@@ -100,8 +100,7 @@ def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None
         raise MobilityError(
             f"{a.id} and {b.id} share no case. Evaluate both with the same --protocol or --cases."
         )
-    if difficulty is not None:
-        ours = ours.merge(difficulty, on="row", how="left")
+    ours = with_difficulty(ours, difficulty)
 
     theirs_scored = scores(theirs)
     gaps = {name: values - theirs_scored[name] for name, values in scores(ours).items()}

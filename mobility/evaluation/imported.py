@@ -8,7 +8,7 @@ from pathlib import Path
 from mobility.case import RANKING_LENGTH
 from mobility.evaluation.batches import batched
 from mobility.evaluation.listed import Predicted, read_predictions
-from mobility.evaluation.outcomes import Result, case_at, judge
+from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.record import IMPORTED
 from mobility.evaluation.runner import Plan, fill
@@ -33,14 +33,14 @@ def evaluate_predictions(
     record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance)
 
     # An unknown id keeps its rank and is simply wrong. It is numbered after the dataset's own places.
-    numbers = dict(timeline.dataset.place_numbers)
-    for line in listing.predictions.values():
+    numbers, lines = dict(timeline.dataset.place_numbers), listing.predictions
+    for line in lines.values():
         for place in (*line.ranking, *(line.new_places or ())):
             numbers.setdefault(place, len(numbers))
 
     def answers(rows: list[int]) -> Generator[list[Result], None, None]:
         for batch in batched(rows, _CASES_AT_ONCE):
-            yield [_judge(timeline, row, _answer(listing.predictions[row], numbers)) for row in batch]
+            yield judge(timeline, [_traced(timeline, row, _answer(lines[row], numbers)) for row in batch])
 
     return fill(plan, record, list(numbers), answers, progress)
 
@@ -56,22 +56,14 @@ def _answer(line: Predicted, numbers: dict[str, int]) -> Answered:
     )
 
 
-def _judge(timeline: Timeline, row: int, answer: Answered) -> Result:
+def _traced(timeline: Timeline, row: int, answer: Answered) -> Answer:
     query = case_at(timeline, row)[0]
     history = timeline.before(query.time)
-    own = history.of(query.user).time.tolist() or [query.time]
-    started = Started(
-        IMPORTED,
-        None,
-        query.user,
-        query.time,
-        own[0],
-        own[-1],
-        query.time,
-        history.of(query.user).size,
-        len(history.all_places),
-    )
+    own = history.of(query.user)
+    span = own.time[[0, -1]].tolist() if own.size else [query.time] * 2
+    counts = own.size, len(history.all_places)
+    started = Started(IMPORTED, None, query.user, query.time, span[0], span[1], query.time, *counts)
     known = tuple(place for place in answer.ranking if place < len(timeline.dataset.places))
     ranked = Ranked("direct", known, evidence=Evidence(("As given in the imported file.",)))
     ending = (ranked, answer) if answer.ranking else (Failed("The imported file gives no answer."),)
-    return judge(timeline, row, Trace((started, *ending)), 0.0)
+    return Answer(row, Trace((started, *ending)))

@@ -40,14 +40,15 @@ def bootstrap(clusters: Ints, columns: list[Floats]) -> list[Estimate]:
     """The mean of each column, which skips missing values, with its interval."""
     from scipy.special import stdtrit
 
-    present, cluster = np.unique(clusters, return_inverse=True)
-    if not (size := len(present)):
+    if not len(clusters):
         return [Estimate(0) for _ in columns]
-    sums = np.array([np.bincount(cluster, np.nan_to_num(column), size) for column in columns])
-    counts = np.array([np.bincount(cluster, ~np.isnan(column), size) for column in columns])
+    size = int(clusters.max()) + 1
+    known = [~np.isnan(column) for column in columns]
+    sums = np.array([np.bincount(clusters[k], c[k], size) for c, k in zip(columns, known, strict=True)])
+    counts = np.array([np.bincount(clusters[k], minlength=size) for k in known])
     draws = _draws(size)
     with np.errstate(invalid="ignore"):
-        means = (sums @ draws) / (counts @ draws)
+        means = (sums @ draws) / (counts.astype(float) @ draws)
 
     found = []
     for total, count, resampled in zip(sums.sum(axis=1), counts, means, strict=True):
@@ -62,7 +63,7 @@ def bootstrap(clusters: Ints, columns: list[Floats]) -> list[Estimate]:
     return found
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=2)
 def _draws(size: int) -> Floats:
     """How often each cluster is drawn in each resample. It is seeded, so an interval never wobbles."""
     drawn = np.random.default_rng(0).integers(size, size=(RESAMPLES, size)) * RESAMPLES
@@ -71,13 +72,10 @@ def _draws(size: int) -> Floats:
 
 
 def by_stratum(cases: pd.DataFrame, values: dict[str, Floats]) -> dict[str, dict[str, Estimate]]:
-    clusters = clusters_of(cases)[0]
-    return {
-        stratum: dict(
-            zip(values, bootstrap(clusters[among], [v[among] for v in values.values()]), strict=True)
-        )
-        for stratum, among in members(cases).items()
-    }
+    strata = members(cases)
+    columns = [np.where(among, column, np.nan) for among in strata.values() for column in values.values()]
+    found = iter(bootstrap(clusters_of(cases)[0], columns))
+    return {stratum: {name: next(found) for name in values} for stratum in strata}
 
 
 def estimates_of(cases: pd.DataFrame) -> dict[str, dict[str, Estimate]]:

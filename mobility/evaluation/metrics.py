@@ -20,9 +20,9 @@ METRICS = {
 Metrics = dict[str, dict[str, Any]]  # by stratum: "n", then each metric, which is None with no cases
 
 
-def scores(cases: pd.DataFrame, rank_column: str = "rank") -> dict[str, Floats]:
+def scores(cases: pd.DataFrame) -> dict[str, Floats]:
     """Each metric's value for each case. A failed case scores 0, and has no distance."""
-    rank = cases[rank_column].to_numpy(float)
+    rank = cases["rank"].to_numpy(float)
     rank = np.where(rank > 0, rank, np.inf)
     return {
         **{f"acc@{cut}": (rank <= cut).astype(float) for cut in (1, 5, 10)},
@@ -68,6 +68,7 @@ def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:
 
 def mishaps_of(cases: pd.DataFrame) -> dict[str, int]:
     """What went wrong on the way to the answers, so that rules cannot pass for a model."""
-    counted = ("failed", "model_calls", "cached_calls", "repaired", "asked_again", "fell_back")
+    calls = ("model_calls", "cached_calls", "truncated_calls")
+    counted = ("failed", *calls, "repaired", "asked_again", "fell_back")
     totals = {name: int(cases[name].sum()) for name in counted}
     return totals | {"cases_with_fallback": int((cases["fell_back"] > 0).sum())}

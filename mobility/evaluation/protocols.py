@@ -42,7 +42,9 @@ class Selection:
     @cached_property
     def key(self) -> str:
         """The same for the same cases and split, however they were chosen."""
-        return hashlib.sha256(np.append(self.rows, self.training_end).astype("<i8")).hexdigest()[:16]
+        return hashlib.sha256(np.append(self.rows, self.training_end).astype("<i8").tobytes()).hexdigest()[
+            :16
+        ]
 
 
 class Sieve:

@@ -22,7 +22,6 @@ class Record:
 
     dataset: str  # its name when the run began; the fingerprint is what identifies it
     fingerprint: str
-    visits: int
     timezone: str
     protocol: str
     case_set: str

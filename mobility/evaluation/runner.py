@@ -1,7 +1,7 @@
 """Evaluations: choose the cases, answer those that have no answer yet, and store each as it finishes."""
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,20 +9,23 @@ from pathlib import Path
 from mobility import __version__
 from mobility.datasets.model import Dataset
 from mobility.errors import MobilityError
-from mobility.evaluation.batches import on_cores, on_threads
+from mobility.evaluation.batches import Batch, on_cores, on_threads
 from mobility.evaluation.listed import Listing, SetAside, read_cases
-from mobility.evaluation.outcomes import Result, case_at, judge
+from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.protocols import Selection, sampled, select
 from mobility.evaluation.record import Record, code_hash
 from mobility.evaluation.runs import Run, open_timeline
 from mobility.evaluation.store import RunFile
+from mobility.events import Events
 from mobility.history import Timeline
+from mobility.llm import Estimate, Model, estimate
 from mobility.methods import METHODS, Predictor, Recipe
 from mobility.progress import Progress, silent
 from mobility.trace import Trace
 
 MODEL_WORKERS = 8
 MOST_WORKERS = 256
+REHEARSED_CASES = 24
 
 
 @dataclass(frozen=True)
@@ -50,16 +53,16 @@ class Plan:
         return cls(timeline, sampled(timeline, listing.selection, limit), frozen, listing.problems)
 
     @classmethod
-    def like(cls, run: Run, opener: Callable[[str], Timeline] = open_timeline) -> "Plan":
+    def like(cls, run: Run, timeline: Timeline) -> "Plan":
         """The same cases as a stored run."""
-        return cls(run.timeline(opener), run.selection, run.record.frozen, run.record.problems)
+        run.require_data(timeline)
+        return cls(timeline, run.selection, run.record.frozen, run.record.problems)
 
     def record(self, method: str) -> Record:
         dataset, chosen = self.timeline.dataset, self.selection
         return Record(
             dataset=dataset.info.name,
             fingerprint=dataset.fingerprint,
-            visits=len(dataset),
             timezone=dataset.info.timezone,
             protocol=chosen.protocol,
             case_set=chosen.key,
@@ -77,6 +80,7 @@ class Plan:
 
     def record_of(self, recipe: Recipe, fresh: bool = False) -> Record:
         """The latest run of this recipe on these cases, or with `fresh` the next. It may not exist yet."""
+        fresh = fresh or bool(recipe.model and recipe.model.fresh)
         record = replace(
             self.record(recipe.method),
             without=tuple(sorted(recipe.without)),
@@ -101,23 +105,23 @@ class Answering:
     recipe: Recipe
     training_end: int
     frozen: bool
-    first_row: int
+    last_row: int
 
-    def prepare(self, progress: Progress, timeline: Timeline | None = None) -> Callable[[int], Result]:
+    def prepare(self, progress: Progress, timeline: Timeline | None = None) -> Batch[Result]:
         data = timeline or Timeline(self.dataset)
         training, frozen_at = data.before(self.training_end), self.training_end if self.frozen else None
 
-        def answer(predictor: Predictor, row: int) -> Result:
+        def answer(predictor: Predictor, row: int) -> Answer:
             query, began = case_at(data, row)[0], time.perf_counter()
             trace = Trace(tuple(predictor(query, data.before(query.time, frozen_at))))
-            return judge(data, row, trace, time.perf_counter() - began)
+            return Answer(row, trace, time.perf_counter() - began)
 
         predictor = Predictor(self.recipe, training, progress)
         if METHODS[self.recipe.method].model != "required":
             # Fitting and indexing happen on a first case. Do that once, unpaid, and outside any case's time.
             unpaid = replace(self.recipe, model=None)
-            answer(Predictor(unpaid, training, progress) if self.recipe.model else predictor, self.first_row)
-        return lambda row: answer(predictor, row)
+            answer(Predictor(unpaid, training, progress) if self.recipe.model else predictor, self.last_row)
+        return lambda rows: judge(data, [answer(predictor, row) for row in rows])
 
 
 def evaluate(
@@ -147,6 +151,7 @@ def carry_out(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Run:
+    recipe.check()
     if workers is not None and not 1 <= workers <= MOST_WORKERS:
         raise MobilityError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
     if scheduler and recipe.model:
@@ -155,7 +160,7 @@ def carry_out(
             "Leave out --scheduler, and raise --workers."
         )
     record = plan.record_of(recipe, fresh)
-    if recipe.model and record.fresh:
+    if recipe.model and record.fresh and not recipe.model.fresh:  # a fresh run stays so when it is resumed
         recipe = replace(recipe, model=replace(recipe.model, fresh=True))
 
     def answers(rows: list[int]) -> Generator[list[Result], None, None]:
@@ -166,6 +171,23 @@ def carry_out(
         return on_cores(task, run, rows, workers, scheduler)
 
     return fill(plan, record, plan.timeline.dataset.place_ids.tolist(), answers, progress)
+
+
+def estimate_cost(plan: Plan, recipe: Recipe, progress: Progress = silent) -> Estimate | None:
+    """The calls and tokens that the cases still to answer will take, found without calling the model."""
+    recipe.check()
+    if not recipe.model:
+        return None
+    record, timeline = plan.record_of(recipe), plan.timeline
+    file, end = RunFile.of(record), record.training_end
+    rows = file.pending() if file.path.exists() else plan.selection.rows
+    sample = [case_at(timeline, row)[0] for row in rows[:: len(rows) // REHEARSED_CASES + 1].tolist()]
+
+    def rehearse(stand_in: Model) -> Iterator[Events]:
+        predictor = Predictor(replace(recipe, model=stand_in), timeline.before(end), progress)
+        return (predictor(q, timeline.before(q.time, end if plan.frozen else None)) for q in sample)
+
+    return estimate(replace(recipe.model, fresh=record.fresh), rehearse, len(rows))
 
 
 def fill(

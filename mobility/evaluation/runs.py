@@ -1,7 +1,7 @@
 """Stored runs, as their readers see them."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 
 from mobility import workspace
 from mobility.clock import Clock
-from mobility.datasets.store import dataset_names, dataset_summary, load_dataset
+from mobility.datasets.store import load_dataset
 from mobility.errors import MobilityError
 from mobility.evaluation.listed import visits_at
 from mobility.evaluation.metrics import Metrics, efficiency_of, metrics_of, mishaps_of, new_place_recall
@@ -19,10 +19,17 @@ from mobility.evaluation.protocols import Selection
 from mobility.evaluation.store import RunFile, run_files
 from mobility.events import Answered
 from mobility.history import Timeline
+from mobility.llm import TRUNCATED
 from mobility.trace import Trace
 
 LONGEST_NAME = 80
 _TRACES_AT_ONCE = 1000
+_CONDUCT = (
+    "Model calls: {model_calls:,} ({cached_calls:,} cached). Tokens a case: {tokens}. "
+    "Repaired: {repaired:,}. Asked again: {asked_again:,}. "
+    "Fell back to rules: {fell_back:,}, in {cases_with_fallback:,} of the cases. "
+    "Answered without a model: {unaided:.1%}."
+)
 
 
 def open_timeline(name: str) -> Timeline:
@@ -97,24 +104,39 @@ class Run:
             "training_end": Clock(self.record.timezone).iso(self.record.training_end),
         }
 
-    def timeline(self, opener: Callable[[str], Timeline] = open_timeline) -> Timeline:
-        """The very data that the run was made on, under whatever name it has now."""
-        record = self.record
-        for name in sorted(dataset_names(), key=lambda name: name != record.dataset):
-            try:
-                if dataset_summary(name).visits == record.visits and self.is_on(timeline := opener(name)):
-                    return timeline
-            except MobilityError:
-                continue  # a damaged dataset is not the one
-        raise MobilityError(self._data_is_gone)
+    @property
+    def cautions(self) -> list[str]:
+        """What must be read beside the metrics, so that rules cannot pass for a model."""
+        cases, said = self.outcomes, []
+        mishaps, costs = mishaps_of(cases), efficiency_of(cases)
+        if self.record.model:
+            tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
+            said.append(
+                _CONDUCT.format(**mishaps, tokens=tokens, unaided=costs["answered_without_a_model"] or 0)
+            )
+        if mishaps["truncated_calls"]:
+            said.append(f"Truncated calls: {mishaps['truncated_calls']:,}. {TRUNCATED}")
+        if mishaps["failed"]:
+            retry = f" Resuming the run tries {self.to_retry:,} of them again." if self.to_retry else ""
+            said.append(f"Cases with no answer, counted as misses: {mishaps['failed']:,}.{retry}")
+        if not self.finished:
+            said.append(f"Unfinished: {self.answered:,} of {self.record.size:,} cases are answered.")
+        return said
 
     def is_on(self, timeline: Timeline) -> bool:
         return timeline.dataset.fingerprint == self.record.fingerprint
 
+    def require_data(self, timeline: Timeline) -> None:
+        """A run knows its data by content, so it follows a renamed dataset and never a replaced one."""
+        if not self.is_on(timeline):
+            raise MobilityError(
+                f"The run {self.id} was made on other data than {timeline.dataset.info.name!r} now holds. "
+                "Its figures stand, but its cases open only on that data. Import it again, or evaluate anew."
+            )
+
     def case(self, timeline: Timeline, user: str, time: int, place: str | None = None) -> StoredCase | None:
         """The run's own decision on a case, or None if it has none."""
-        if not self.is_on(timeline):
-            raise MobilityError(self._data_is_gone)
+        self.require_data(timeline)
         traces = self.file.traces(visits_at(timeline, user, time, place))
         if not traces:
             return None
@@ -158,13 +180,6 @@ class Run:
             raise MobilityError(f"A run's name is up to {LONGEST_NAME} printable characters. Choose another.")
         self.file.rename(name)
         self.name = name
-
-    @property
-    def _data_is_gone(self) -> str:
-        return (
-            f"The run {self.id} was made on a dataset, {self.record.dataset!r}, that has since been replaced "
-            "or deleted. Its figures stand, but its cases open only if you import the same data again."
-        )
 
 
 def stored_runs() -> tuple[list[Run], dict[str, str]]:

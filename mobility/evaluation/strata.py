@@ -67,3 +67,10 @@ def members(cases: pd.DataFrame) -> dict[str, Bools]:
         masks[name] = cases[name].to_numpy(bool)
         masks[other] = ~masks[name]
     return masks | {name: cases[name].to_numpy(bool) for name in DIFFICULTIES if name in cases}
+
+
+def with_difficulty(cases: pd.DataFrame, grades: pd.DataFrame | None) -> pd.DataFrame:
+    """The cases with their difficulty strata, if all of them have been graded."""
+    if grades is None or not cases["row"].isin(grades["row"]).all():
+        return cases
+    return cases.merge(grades, on="row")

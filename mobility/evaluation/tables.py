@@ -107,6 +107,9 @@ def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
         "repaired": "Repaired",
         "asked_again": "Asked again",
         "fell_back": "Fell back",
+        "cases_with_fallback": "Cases with a fallback",
+        "cached_calls": "Cached calls",
+        "truncated_calls": "Truncated calls",
     }
     rows: list[tuple[Cell, ...]] = []
     for label, cases in runs.items():

@@ -28,7 +28,7 @@ def run_batch(rows: list[int]) -> list[Any]:
 def run_parcel(parcel: bytes, rows: list[int]) -> list[Any]:
     with _preparing:
         run = _prepared(parcel)
-    return [run(row) for row in rows]
+    return run(rows)
 
 
 def source_hash() -> str:
@@ -38,7 +38,7 @@ def source_hash() -> str:
 
 
 @lru_cache(maxsize=2)
-def _prepared(parcel: bytes) -> Callable[[int], Any]:
+def _prepared(parcel: bytes) -> Callable[[list[int]], list[Any]]:
     return pickle.loads(parcel).prepare(silent)
 
 

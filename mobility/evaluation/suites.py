@@ -1,0 +1,59 @@
+"""Runs that belong together: a result's baselines, and its ablations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mobility.evaluation.difficulty import grade_difficulty
+from mobility.evaluation.record import Record
+from mobility.evaluation.runner import Plan, carry_out
+from mobility.evaluation.runs import Run
+from mobility.llm import Model
+from mobility.methods import METHODS, SIMPLE_BASELINES, Recipe
+from mobility.progress import Progress
+from mobility.tools import RETRIEVAL_TOOLS
+
+GRADED_UNASKED_CASES = 5000
+
+
+def with_baselines(plan: Plan, recipes: Sequence[Recipe], workers: int | None, progress: Progress) -> None:
+    """Carry out the recipes, then whatever is shown beside them. `workers` is for those with a model."""
+    for recipe in (*recipes, *map(Recipe, SIMPLE_BASELINES)):
+        carry_out(plan, recipe, workers=workers if recipe.model else None, progress=progress)
+    if len(plan.selection.rows) <= GRADED_UNASKED_CASES:
+        grade_difficulty(plan, progress)
+
+
+def baselines_of(run: Run, stored: Sequence[Run]) -> list[Run]:
+    """The newest finished run of each simple baseline on this run's cases. `stored` is newest first."""
+    alike = [other for other in reversed(stored) if _cases(other) == _cases(run) and other.finished]
+    by_method = {other.record.method: other for other in alike}
+    return [by_method[name] for name in SIMPLE_BASELINES if name in by_method]
+
+
+def recipe_of(record: Record, model: Model | None = None) -> Recipe:
+    return Recipe(record.method, frozenset(record.without), record.settings, model)
+
+
+def ablated_parts(record: Record) -> list[str]:
+    """What the papers leave out, one at a time: Tool4POI's two modules, and AgentMob's tools and stages."""
+    removable = METHODS[record.method].removable if record.method in METHODS else ()
+    skipped = {*record.without, *(tool.name for tool in RETRIEVAL_TOOLS)}
+    return [part for part in removable if part not in skipped]
+
+
+def ablations(recipe: Recipe, parts: Sequence[str]) -> list[Recipe]:
+    return [replace(recipe, without=recipe.without | {part}) for part in parts]
+
+
+def ablations_of(run: Run, stored: Sequence[Run]) -> dict[str, Run]:
+    """The finished ablations of a run, by the part that each leaves out."""
+    finished, record = {other.id: other for other in stored if other.finished}, run.record
+    ids = {
+        part: replace(record, without=tuple(sorted((*record.without, part))), attempt=0).id
+        for part in ablated_parts(record)
+    }
+    return {part: finished[run_id] for part, run_id in ids.items() if run_id in finished}
+
+
+def _cases(run: Run) -> tuple[str, str, bool]:
+    return run.record.fingerprint, run.record.case_set, run.record.frozen

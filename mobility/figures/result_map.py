@@ -1,0 +1,55 @@
+"""Where errors happen: cases gathered into squares by their true place."""
+
+import numpy as np
+import pandas as pd
+
+from mobility.arrays import Floats, Ints
+from mobility.figures import deck, palette
+from mobility.figures.ground import Bounds, bounds_of, degrees, ground_of
+from mobility.history import Timeline
+
+SQUARES_ACROSS = 22
+MOST_DOTS = 600
+LARGEST_RADIUS = 11
+
+
+class ErrorMap:
+    """Made from all of a run's cases, so that neither the squares nor the camera move with a filter."""
+
+    def __init__(self, timeline: Timeline, cases: pd.DataFrame) -> None:
+        columns, truth = timeline.place_columns, cases["truth"].to_numpy()
+        self._dataset, self._rows = timeline.dataset, cases["row"].to_numpy()
+        self._points: Floats = np.array(degrees(columns.surface, np.c_[columns.x[truth], columns.y[truth]]))
+        self._view: Bounds = bounds_of(np.quantile(self._points, [0.02, 0.98], axis=0), margin=0.06)
+        west, south, east, north = self._view
+        side = max(east - west, north - south) / SQUARES_ACROSS
+        self._square = pd.factorize(np.floor(self._points / side) @ (1e7, 1))[0]
+        self._ground = ground_of(columns.surface, self._dataset.backdrop, self._view)
+
+    def rows_in(self, square: int) -> Ints:
+        return self._rows[self._square == square]
+
+    def figure(self, cases: pd.DataFrame, size: tuple[int, int], theme: str, tiles: bool) -> deck.Deck:
+        """A dot's area is the square's cases, and its colour runs from all right to all missed."""
+        at = self._rows.searchsorted(cases["row"].to_numpy())
+        table = pd.DataFrame(self._points[at], columns=["x", "y"]).assign(
+            missed=cases["rank"].to_numpy() != 1
+        )
+        grouped = table.groupby(self._square[at])
+        squares = grouped.mean().round(5).assign(count=grouped.size()).nlargest(MOST_DOTS, "count")
+        right, wrong = np.array(palette.rgba(palette.RIGHT, 0.8)), np.array(palette.rgba(palette.WRONG, 0.8))
+        middle, most = np.array(palette.rgba(palette.REMOVED, 0.8)), squares["count"].max()
+        dots = [
+            deck.dot(
+                (x, y),
+                round(2.5 + (LARGEST_RADIUS - 2.5) * (count / most) ** 0.5, 1),
+                (middle + abs(2 * missed - 1) * ((wrong if missed > 0.5 else right) - middle))
+                .astype(int)
+                .tolist(),
+                tip=f"Missed {round(missed * count):,} of {count:,}. Click for the cases.",
+                n=square,
+            )
+            for square, x, y, missed, count in squares.itertuples()
+        ]
+        layers = [*deck.ground_layers(self._ground, theme), deck.dots("errors", dots)]
+        return deck.deck(layers, self._view, size, theme, tiles=tiles and self._dataset.info.has_street_map)

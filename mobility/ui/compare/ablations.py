@@ -1,0 +1,117 @@
+"""What each part of an agent is worth, and what another fast path would do."""
+
+from functools import partial
+
+import streamlit as st
+
+from mobility.evaluation.metrics import METRICS
+from mobility.evaluation.runner import Plan
+from mobility.evaluation.runs import Run
+from mobility.evaluation.stages import Gate, confidence_sweep, habit_sweep
+from mobility.evaluation.suites import ablated_parts, ablations, ablations_of
+from mobility.evaluation.tables import Table
+from mobility.figures import palette
+from mobility.figures.result_charts import differences, sweep
+from mobility.figures.text import markdown
+from mobility.phrases import counted
+from mobility.ui.compare import work
+from mobility.ui.compare.paired import LEGEND, lead_to_disagreements, line_of
+from mobility.ui.compare.parts import chart, heading, lead_to_cases, pick_run, table
+from mobility.ui.compare.shown import Context, Shown, stamp
+
+
+def ablations_tab(context: Context) -> None:
+    shown = context.shown
+    agents = [run for run in shown.chosen if ablated_parts(run.record)]
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        if agents:
+            _ablations(context, pick_run("Run", agents, shown.labels, "ablated"))
+        else:
+            st.info("Only the agents have parts to leave out. Choose a run of tool4poi or agentmob above.")
+    with right:
+        _sweep(shown)
+
+
+def _ablations(context: Context, run: Run) -> None:
+    shown, metric, parts = context.shown, context.metric, ablated_parts(run.record)
+    done = ablations_of(run, context.stored)
+    pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done.items()}
+    heading("Each part left out", LEGEND if pairs else f"On the same cases, without: {', '.join(parts)}.")
+    if pairs:
+        paired = list(pairs.values())
+        lines = [line_of(label, each, metric) for label, each in pairs.items()]
+        title = f"Change in {METRICS[metric]} from the whole method"
+        key = ("ablations", stamp(run), *map(stamp, done.values()), metric)
+        figure = shown.kept(key, partial(differences, lines, metric, title))
+        chart(figure, "ablations", lambda line: lead_to_disagreements(paired[line]), title)
+
+        def scores(each: Run) -> list[float | None]:
+            overall = shown.kept(("metrics", stamp(each)), lambda: each.metrics["all"])
+            return [overall[name] for name in METRICS]
+
+        rows = [("Whole", *scores(run), None, None, None)]
+        rows += [
+            (label, *scores(each.first), *each.differences["all"][metric][1:])
+            for label, each in pairs.items()
+        ]
+        table(
+            Table(("Method", *METRICS.values(), "Change", "Low", "High"), rows),
+            "ablation-results",
+            lambda row, _: lead_to_disagreements(paired[row - 1]) if row else lead_to_cases(run),
+        )
+    if len(done) < len(parts) and not work.is_busy() and (recipe := work.recipe_again(run, "ablate")):
+        plan, label = Plan.like(run, context.timeline), f"Run {counted(len(parts) - len(done), 'ablation')}"
+        # The whole method comes first: after an upgrade it runs again, so that like is compared with like.
+        if clicked := work.start_button(label, plan, [recipe, *ablations(recipe, parts)], "ablate"):
+            whole = plan.record_of(recipe).id
+            st.query_params[work.RUNS] = ",".join(
+                whole if each.id == run.id else each.id for each in shown.chosen
+            )
+            work.start_recipes(plan, *clicked)
+            st.rerun()
+
+
+def _sweep(shown: Shown) -> None:
+    heading(
+        "The fast path's threshold",
+        "A lower threshold settles more cases at once, and gets fewer of them right.",
+    )
+    curves = shown.kept("sweep", partial(_curves, shown))
+    if not curves:
+        st.caption(
+            markdown("No user has enough earlier days at a case's weekday and hour, so it never fires.")
+        )
+        return
+
+    def picked(curve: int, position: int) -> None:
+        name, run, gates, _ = curves[curve]
+        gate = gates[position]
+        lead_to_cases(run, only=(f"{name}: {gate.threshold:.0%} or more", run.outcomes[gate.covered]))
+
+    drawn = [
+        (name, palette.BASELINE if used else shown.colour(run), gates, used)
+        for name, run, gates, used in curves
+    ]
+    chart(shown.kept("sweep chart", partial(sweep, drawn)), "sweep", picked, "Coverage against accuracy")
+    st.caption(
+        "The weekday-and-hour curve uses each case's whole history, like the strata. Click a point for its cases."
+    )
+
+
+def _curves(shown: Shown) -> list[tuple[str, Run, list[Gate], float | None]]:
+    first = next((run for run in shown.chosen if run.record.method == "agentmob"), shown.chosen[0])
+    settings = first.record.settings
+    curves: list[tuple[str, Run, list[Gate], float | None]] = [
+        (
+            "Share at this weekday and hour",
+            first,
+            habit_sweep(first.outcomes, settings.fast_days),
+            settings.fast_share,
+        ),
+        *(
+            (f"Confidence of {shown.labels[run.id]}", run, confidence_sweep(run.outcomes), None)
+            for run in shown.chosen
+        ),
+    ]
+    return [curve for curve in curves if curve[2]]

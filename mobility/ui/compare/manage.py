@@ -1,0 +1,86 @@
+"""Every stored run: naming, resuming, exporting and deleting."""
+
+import json
+from datetime import datetime
+
+import streamlit as st
+
+from mobility.evaluation.record import IMPORTED
+from mobility.evaluation.runner import Plan
+from mobility.evaluation.runs import LONGEST_NAME, Run, delete_run
+from mobility.evaluation.tables import Table, strata_table
+from mobility.figures.text import markdown
+from mobility.history import Timeline
+from mobility.ui.compare import work
+from mobility.ui.compare.parts import download, grid, pick_run, table
+from mobility.ui.compare.shown import labels_of
+from mobility.ui.widgets import errors_shown, show_error
+
+_CHOSEN = "managed-run"
+
+
+def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) -> None:
+    for run_id, problem in unreadable.items():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            show_error(problem)
+            _delete_button(run_id)
+    if not runs:
+        st.info("No run is stored yet. Start one with New run.")
+        return
+
+    def picked() -> None:
+        for row, _ in st.session_state["run-list"]["selection"]["cells"]:
+            st.session_state[_CHOSEN] = runs[row].id
+
+    left, right = st.columns(2, gap="large")
+    with left:
+        headers = ("Run", "Dataset", "Protocol", "Cases", "Started")
+        grid(Table(headers, [_row(run, timeline) for run in runs]), "run-list", picked, "auto")
+    with right:
+        _details(pick_run("Run", runs, labels_of(runs), _CHOSEN), timeline)
+
+
+def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
+    record, name = run.record, timeline.dataset.info.name
+    dataset = name if run.is_on(timeline) else record.dataset + " (earlier data)" * (record.dataset == name)
+    cases = f"{record.size:,}" if run.finished else f"{run.answered:,} of {record.size:,}"
+    return run.label, dataset, record.protocol, cases, f"{datetime.fromtimestamp(record.created):%d %b %H:%M}"
+
+
+def _details(run: Run, timeline: Timeline) -> None:
+    record, here = run.record, run.is_on(timeline)
+    name = st.text_input(
+        "Name", run.name, LONGEST_NAME, f"name-{run.id}-{run.name}", placeholder=record.description
+    )
+    if " ".join(name.split()) != run.name:
+        with errors_shown():
+            Run(run.file).rename(name)
+            st.rerun()
+    with st.container(horizontal=True):
+        download("Predictions", lambda: run.predictions_file(timeline if here else None), f"{run.id}.jsonl")
+        download("Summary", lambda: json.dumps(run.summary(), indent=2).encode(), f"{run.id}.json")
+        _delete_button(run.id)
+    about = f"{run.id}. Mobility Lab {record.version}, source {record.code}, data {record.fingerprint}."
+    elsewhere = (
+        "" if here else "Its cases open only while the data that it was made on is the chosen dataset."
+    )
+    st.caption(markdown(" ".join((about, *run.cautions, elsewhere))))
+    unsettled = (not run.finished or run.to_retry) and record.method != IMPORTED
+    if here and unsettled and not work.is_busy() and (recipe := work.recipe_again(run, "resume")):
+        plan = Plan.like(run, timeline)
+        same = plan.record_of(recipe).id == run.id
+        if not same:
+            st.caption("Mobility Lab has changed since, or a later repeat exists, so this run cannot go on.")
+        if clicked := work.start_button("Resume" if same else "Evaluate again", plan, [recipe], "resume"):
+            work.start_recipes(plan, *clicked, shown=1)
+            st.rerun()
+    table(strata_table(run.metrics), "run-metrics")
+
+
+def _delete_button(run_id: str) -> None:
+    with st.popover("Delete", key=f"delete-{run_id}"):
+        st.markdown("This removes the run and its traces for good.")
+        if st.button("Delete this run", key=f"confirm-{run_id}", type="primary"):
+            with errors_shown():
+                delete_run(run_id)
+                st.rerun()
