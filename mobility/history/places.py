@@ -64,6 +64,7 @@ class Places:
         self.category_names: Texts = columns.category_names[: columns.categories_so_far[count]]
         self.names: Texts = columns.names[:count]
         self.areas: Texts = columns.areas[:count]
+        self.pois: Texts = columns.pois[:count]  # JSON; `poi_counts` reads it
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -88,13 +89,13 @@ class Places:
 
     def poi_counts(self, place: int) -> list[tuple[str, int]]:
         """The points of interest inside a cell or polygon, by category, commonest first."""
-        return [(name, count) for name, count in json.loads(self._columns.pois[: len(self)][place] or "[]")]
+        return [(name, count) for name, count in json.loads(self.pois[place] or "[]")]
 
     def label(self, place: int) -> str:
-        """What people call the place. An unnamed venue is told from its like by the end of its id."""
+        """What people call the place. An unnamed venue is told apart by its id if short, else its number."""
         name, category, written = self.names[place], self.category_name(place), self.ids[place]
         if name:
             return name
         if self.kind == "cells":
             return f"Cell {written}"
-        return f"{category or 'Place'} #{written if len(written) <= 8 else written[-4:]}"
+        return f"{category or 'Place'} {written if len(written) <= 8 else f'#{place + 1}'}"
