@@ -32,9 +32,8 @@ class Facts(NamedTuple):
 
 
 def facts_of(places: Places, place: int) -> Facts:
-    return Facts(
-        places.names[place], places.areas[place], places.category_name(place), places._columns.pois[place]
-    )
+    name = "" if places.names[place] == places.ids[place] else places.names[place]  # a cell's id locates it
+    return Facts(name, places.areas[place], places.category_name(place), places._columns.pois[place])
 
 
 def describe(places: Places, place: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from mobility.arrays import Ints, commonest
 from mobility.case import Case
 from mobility.clock import WEEKDAYS
+from mobility.descriptions import facts_of
 from mobility.events import Sentence, ToolCalled, say
 from mobility.history import Visits
 from mobility.llm.functions import Choices, Function, Text, one_line
@@ -45,11 +46,10 @@ class Wording:
 
     def place(self, place: int) -> str:
         """A handle, with the name and category if there are any."""
-        places = self.case.places
-        name = "" if places.names[place] == places.ids[place] else places.names[place]
+        facts = facts_of(self.case.places, place)
         # An area's category is only its commonest kind of venue, and would mislead as a label.
-        category = places.category_name(place) if places.kind == "checkins" else ""
-        known = dict.fromkeys(self.word(text) for text in (name, category) if text)
+        category = facts.category if self.case.places.kind == "checkins" else ""
+        known = dict.fromkeys(self.word(text) for text in (facts.name, category) if text)
         return f"{self.handle(place)} {', '.join(known)}".rstrip()
 
     def word(self, name: str) -> str:

@@ -3,9 +3,9 @@
 import json
 import random
 import threading
-import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from time import monotonic, sleep
 from weakref import WeakValueDictionary
 
 from mobility.errors import CaseError
@@ -82,7 +82,7 @@ def _send(model: Model, request: Request, server: Server) -> Reply:
 
     attempts = silences = 0
     while True:
-        time.sleep(max(server.quiet_until - time.monotonic(), 0))
+        sleep(max(server.quiet_until - monotonic(), 0))
         dialect = server.dialect
         try:
             reply = _attempt(model, request, dialect)
@@ -107,22 +107,22 @@ def _send(model: Model, request: Request, server: Server) -> Reply:
                 "If it is only slow, use fewer workers or a longer timeout, then run again."
             )
         if refusal.wait is not None:
-            server.quiet_until = max(server.quiet_until, time.monotonic() + refusal.wait)
+            server.quiet_until = max(server.quiet_until, monotonic() + refusal.wait)
         allowed = ATTEMPTS_WHEN_RATE_LIMITED if refusal.status == 429 else ATTEMPTS
         if attempts >= allowed or silences >= ATTEMPTS_WHEN_SILENT:
             problem = f"The endpoint failed {attempts} times, last with {refusal.quoted(model)}"
             raise CaseError(problem, transient=True)
         if refusal.wait is None:
-            time.sleep(FIRST_BACKOFF * 2 ** (attempts - 1) * random.uniform(0.5, 1))
+            sleep(FIRST_BACKOFF * 2 ** (attempts - 1) * random.uniform(0.5, 1))
 
 
 def _attempt(model: Model, request: Request, dialect: Dialect) -> Reply:
     from mobility.llm.transport import post
 
-    start = time.monotonic()
+    start = monotonic()
     body = post(model, dialect.api, write_request(model, request, dialect))
     try:
-        return replace(read_reply(body, dialect), seconds=round(time.monotonic() - start, 3))
+        return replace(read_reply(body, dialect), seconds=round(monotonic() - start, 3))
     except (LookupError, TypeError, AttributeError):
         raise RefusalError(0, f"a reply that is no completion: {json.dumps(body)}") from None
 

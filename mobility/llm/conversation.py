@@ -11,7 +11,7 @@ from mobility.llm.functions import Function, InvalidReplyError, one_line
 from mobility.llm.messages import Call, Message, Reply, Request
 from mobility.llm.model import Model
 from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results
-from mobility.llm.tokens import was_truncated  # noqa: F401
+from mobility.llm.tokens import was_truncated
 from mobility.llm.wire import how_to_write_a_call, write_request
 
 PROMPT_SHARE = 0.8  # of the context; the rest is left for the reply
@@ -120,7 +120,7 @@ class Conversation:
             reply.completion_tokens,
             reply.seconds,
             cached,
-            # TEMP truncated=was_truncated(request.text, reply.prompt_tokens),
+            truncated=was_truncated(request.text, reply.prompt_tokens),
         )
 
     def _make_room(self, functions: Sequence[Function]) -> bool:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 Json = dict[str, Any]
-LONGEST_TEXT = 300
+LONGEST_TEXT = 200
+LONGEST_REPAIRED = 8000
 LONGEST_ENUM = 250  # OpenAI allows 1,000 values in a whole schema
 
 
@@ -23,7 +24,7 @@ class Text:
         return {"type": "string"} | ({"maxLength": LONGEST_TEXT} if constrained else {})
 
     def read(self, given: Any, repairs: list[str]) -> str:
-        return one_line(given, 2 * LONGEST_TEXT) if isinstance(given, str) else ""
+        return one_line(given, 3 * LONGEST_TEXT) if isinstance(given, str) else ""
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,7 @@ class Choices:
         known = {word.casefold(): word for word in self.vocabulary}
         if not isinstance(given, list):
             repairs.append(f"`{self.name}` was not a list")
-            whole = not isinstance(given, str) or given.casefold() in known
-            given = [given] if whole else re.split(r"[,;>\n]", given.strip("[]"))
+            given = _as_list(given, known)
         words = [_match(item, self.vocabulary, known) for item in given]
         kept = list(dict.fromkeys(word for word in words if word))
         if unknown := [item for item, word in zip(given, words, strict=True) if not word]:
@@ -66,7 +66,7 @@ class Function:
     description: str
     fields: tuple[Text | Choices, ...] = ()
     # Arguments that it has already run with. Native tools stay listed, so that the prompt's prefix holds.
-    used_with: tuple[Json, ...] = field(default=())
+    used_with: tuple[Json, ...] = ()
 
     def schema(self, constrained: bool = False) -> Json:
         """A constrained schema is one that the server enforces, so it also bounds every length."""
@@ -110,10 +110,28 @@ def one_line(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
+def repaired_json(text: str) -> Any:
+    import json_repair
+
+    try:
+        return json_repair.loads(text[:LONGEST_REPAIRED])
+    except (ValueError, RecursionError):
+        return None
+
+
+def _as_list(given: Any, known: dict[str, str]) -> list[Any]:
+    if not isinstance(given, str) or given.casefold() in known:
+        return [given]
+    inner = repaired_json(given[given.index("[") :]) if "[" in given else None
+    return inner if isinstance(inner, list) else re.split(r"[,;>\n]", given)
+
+
 def _match(item: Any, vocabulary: Mapping[str, Any], known: dict[str, str]) -> str | None:
     """The word that a list's item stands for: "P3", "p3", 3, "P3 (Cafe)" and {"id": "P3"} are all P3."""
     if isinstance(item, dict):
-        item = next(iter(item.values()), "")
+        texts = [value for value in item.values() if isinstance(value, str)]
+        named = (_match(value, vocabulary, known) for value in (*texts, item.get("id", "")))
+        return next(filter(None, named), None)
     if isinstance(item, str) and item in vocabulary:
         return item
     written = str(item).strip(" '\"").casefold()

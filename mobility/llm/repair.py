@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mobility.llm.functions import Choices, Function, InvalidReplyError, Json, one_line
+from mobility.llm.functions import Choices, Function, InvalidReplyError, Json, one_line, repaired_json
 from mobility.llm.messages import Call
 
-LONGEST_REPAIRED = 8000
 _THINKING = re.compile(r"^(?:\s*<think(?:ing)?>)?(.*)</think(?:ing)?>|^\s*<think(?:ing)?>(.*)", re.DOTALL)
 _MADE_UP_RESULT = re.compile(r"<tool_(?:response|result|output)>|^Observation:", re.MULTILINE)
 
@@ -80,13 +79,8 @@ def _loads(text: str, repairs: list[str], cut_off: bool) -> Any:
     except (ValueError, RecursionError):
         if cut_off:  # closing the brackets would pass half a list off as the whole
             raise InvalidReplyError("the reply was cut off; keep it short") from None
-    import json_repair
-
     repairs.append("the JSON was malformed")
-    try:
-        return json_repair.loads(text[:LONGEST_REPAIRED])
-    except (ValueError, RecursionError):
-        return None
+    return repaired_json(text)
 
 
 def _named(item: Any) -> Call | None:

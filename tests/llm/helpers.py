@@ -1,0 +1,51 @@
+"""One small story, and short ways to run a method on it."""
+
+from mobility.case import Query
+from mobility.events import Mended, ModelCalled, ToolCalled
+from mobility.methods import Predictor, Recipe
+from mobility.settings import DEFAULT_SETTINGS
+from mobility.trace import Trace
+from tests.support.cities import at, city
+
+SHOPS = [f"shop{number}" for number in range(14)]
+# Bo has gone from the office to each of 14 shops, so Tool4POI has more than 10 candidates to narrow.
+TOWN = city(
+    places={name: {"category": "Shop"} for name in SHOPS}
+    | {"home": {"category": "Home"}, "office": {"category": "Office"}, "gym": {"category": "Gym"}},
+    ann="Mon 07:00 home, Mon 09:00 office, Mon 18:00 gym, Mon 20:00 home, Tue 09:00 office, Tue 12:00 shop1,"
+    "Tue 13:00 office, Tue 20:00 home, Wed 09:00 office",
+    bo=",".join(f"Mon {hour + 8}:00 office, Mon {hour + 8}:30 {shop}" for hour, shop in enumerate(SHOPS)),
+)
+ANN = Query("ann", at("Wed 18:00"))
+MODEL_METHODS = ["tool4poi", "agentmob", "llm-direct", "llm-mob", "agentmove"]
+
+
+def run(method, model, timeline=TOWN, query=ANN, without=(), settings=DEFAULT_SETTINGS, fork=None):
+    history = timeline.before(query.time)
+    predictor = Predictor(Recipe(method, frozenset(without), settings, model), history, fork=fork)
+    return Trace(tuple(predictor(query, history)))
+
+
+def answer(*handles):
+    return "answer", {"ranking": list(handles)}
+
+
+def mends(trace):
+    return [each.how for each in trace.all(Mended)]
+
+
+def problems(trace):
+    return " ".join(each.problem for each in trace.all(Mended))
+
+
+def tools(trace):
+    return [(call.tool, call.by) for call in trace.all(ToolCalled)]
+
+
+def tokens(trace):
+    return sum(call.prompt_tokens + call.completion_tokens for call in trace.all(ModelCalled))
+
+
+def late_queries(timeline, count):
+    data = timeline.dataset
+    return [Query(data.user_ids[data.user[row]], int(data.time[row])) for row in range(-count, 0)]

@@ -1,0 +1,195 @@
+"""Both agents' loops under a model."""
+
+import json
+from functools import partial
+from itertools import count
+
+import pytest
+
+from mobility.agents.control import Action
+from mobility.agents.replay import Fork
+from mobility.case import Query
+from mobility.events import ModelCalled, Preferences, Ranked, Started, Stopped
+from tests.llm.helpers import TOWN, answer, mends, problems, run, tools
+from tests.support.cities import at, city
+from tests.support.endpoint import calls, in_order, offered, says, well_behaved
+
+LIKES = calls(("preferences", {"categories": ["Gym"], "regions": ["Block 1-1"], "times": ["evening"]}))
+
+
+def ranked(trace, stage):
+    return next(each for each in trace.all(Ranked) if each.stage == stage)
+
+
+def test_tool4poi_takes_its_preferences_tools_and_order_from_the_model(server):
+    keep = ("filterByCategories", {"categories": ["gym", "Home"], "reason": "It is evening."})
+    server.script = in_order(LIKES, calls("sortByDistance"), calls(keep), calls(answer("P2", "P1")))
+    trace = run("tool4poi", server.model())
+    assert trace.first(Preferences) == Preferences(("Gym",), ("Block 1-1",), ("evening",), "model")
+    assert tools(trace) == [("sortByDistance", "model"), ("filterByCategories", "model")]
+    assert trace.ranking == trace.ranking_at("retrieval")[::-1] and mends(trace) == []
+    assert sorted(TOWN.ids(trace.ranking)) == ["gym", "home"]
+    asked, result = server.requests[2]["messages"][-2:]
+    assert result["tool_call_id"] == asked["tool_calls"][0]["id"] and "17 candidates" in result["content"]
+
+
+def test_a_tool_that_tool4poi_repeats_is_refused_and_then_left_to_the_rules(server):
+    server.script = in_order(LIKES, *[calls("findPotential")] * 3)
+    trace = run("tool4poi", server.model())
+    assert tools(trace) == [("findPotential", "model"), ("filterByCategories", "rules")]
+    assert mends(trace) == ["asked_again", "fell_back"] and "already used" in problems(trace)
+    assert "findPotential" not in offered(server.requests[2])
+
+
+def test_the_rerankers_answer_is_repaired_into_a_permutation(server):
+    server.script = in_order(LIKES, calls("findPotential"), calls("finish"), calls(answer("P3", "P77", "P3")))
+    trace = run("tool4poi", server.model())
+    given = trace.ranking_at("retrieval")
+    assert trace.ranking == (given[2], *given[:2], *given[3:])
+    assert all(word in problems(trace) for word in ("P77", "repeats", "1 of the 16"))
+
+
+def test_tool4poi_stops_a_model_that_never_finishes(server):
+    def restless(body):
+        reply = well_behaved(body)
+        return calls("getPOIinfo") if reply["tool_calls"][0]["function"]["name"] == "finish" else reply
+
+    everything = calls(("filterByRegions", {"regions": [f"Block {n}-1" for n in range(1, 5)]}))
+    server.script = in_order(LIKES, everything, then=restless)
+    trace = run("tool4poi", server.model())
+    assert trace.ranking and len({name for name, _ in tools(trace)}) == len(tools(trace)) == 6
+    assert tools(trace)[-1] == ("finish", "rules")
+
+
+def test_agentmob_answers_in_the_same_conversation_and_may_overrule_the_score(server):
+    evidence = calls("stay_move", ("geo_information", {"places": ["P2"]}))
+    reason = {"ranking": ["P2", "P1", "P3", "P4", "P5"], "reason": "Time to leave."}
+    server.script = in_order(evidence, calls(("answer", reason)))
+    trace = run("agentmob", server.model())
+    statistics, chosen = trace.ranking_at("statistics"), ranked(trace, "controller")
+    assert tools(trace) == [("stay_move", "model"), ("geo_information", "model")]
+    assert chosen.ranking == (statistics[1], statistics[0], *statistics[2:])
+    assert (chosen.by, chosen.reason, len(server.requests)) == ("model", "Time to leave.", 2)
+    assert server.requests[1]["messages"][-1]["content"].startswith("P2: ")
+
+
+def test_every_agentmob_request_starts_with_the_one_before(server):
+    run("agentmob", server.model())
+    first, *later = server.requests
+    assert len(later) == 4
+    for body in later:
+        assert body["tools"] == first["tools"] and body["messages"][:2] == first["messages"]
+
+
+def test_an_answer_given_before_the_evidence_it_asks_for_does_not_count(server):
+    server.script = in_order(calls("stay_move", answer("P5")), calls(answer("P2", "P1", "P3", "P4", "P5")))
+    trace = run("agentmob", server.model())
+    assert trace.ranking_at("controller")[0] == trace.ranking_at("statistics")[1]
+
+
+def test_agentmob_with_only_invented_ids_falls_back_and_says_so(server):
+    server.script = lambda body: calls(answer("P404", "the moon"))
+    trace = run("agentmob", server.model())
+    assert trace.ranking == run("agentmob", None).ranking
+    assert ranked(trace, "controller").by == "rules" and {by for _, by in tools(trace)} == {"rules"}
+    assert mends(trace)[-2:] == ["asked_again", "fell_back"]
+
+
+def test_agentmob_runs_a_repeated_tool_once(server):
+    server.script = in_order(calls("stay_move"), calls("stay_move"), calls(answer(*"12345")))
+    trace = run("agentmob", server.model())
+    assert tools(trace) == [("stay_move", "model")] and mends(trace) == ["asked_again"]
+
+
+@pytest.mark.parametrize("context", [4096, 1536])
+def test_agentmob_stops_a_model_that_never_finishes_and_keeps_within_the_context(server, context):
+    turn = count(1)
+
+    def curious(body):
+        places = {"places": [f"P{n}" for n in (next(turn) % 10 + 1, 1, 2, 3, 4)] + [f"P{next(turn) % 7 + 1}"]}
+        return (
+            calls(("geo_information", places)) if "geo_information" in offered(body) else well_behaved(body)
+        )
+
+    server.script = curious
+    trace = run("agentmob", server.model(context=context))
+    assert trace.first(Stopped).rule == "call_limit" and ranked(trace, "controller").by == "model"
+    assert max(call.prompt_tokens for call in trace.all(ModelCalled)) < context
+    assert ("Left out" in json.dumps(server.requests)) == (context < 4096)
+
+
+def test_the_fast_path_asks_nothing(server):
+    regular = city(ann="Mon 09:00 office, Mon+1 09:00 office, Mon+2 09:00 office")
+    assert run("agentmob", server.model(), regular, Query("ann", at("Mon+3 09:00"))).ranking
+    assert server.requests == []
+
+
+def test_the_model_is_told_of_a_call_that_the_user_made(server):
+    fork = Fork((run("agentmob", None).first(Started),), Action("stay_move"))
+    server.script = in_order(calls(answer(*"12345")))
+    trace = run("agentmob", server.model(), fork=fork)
+    assert tools(trace) == [("stay_move", "user")]
+    assert "Result of stay_move: At P" in server.requests[0]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "json"])
+@pytest.mark.parametrize(
+    ("method", "without"),
+    [
+        ("tool4poi", {"retrieval"}),
+        ("tool4poi", {"findPotential", "finish"}),
+        ("agentmob", {"stay_move"}),
+        ("agentmob", {"mobility_context", "stay_move", "historical_behavior", "geo_information"}),
+    ],
+)
+def test_an_ablated_tool_is_never_offered(server, method, without, mode):
+    trace = run(method, server.model(mode=mode), without=without)
+    assert trace.ranking and mends(trace) == []
+    assert not any(f'"{name}"' in json.dumps(server.requests) for name in without)
+
+
+@pytest.mark.parametrize("mode", ["auto", "json"])
+@pytest.mark.parametrize("method", ["tool4poi", "agentmob", "agentmove"])
+def test_a_grid_without_categories_needs_no_repair(server, method, mode):
+    cells = ",".join(f"Mon {hour}:00 5_5, Mon {hour}:30 6_{hour}" for hour in range(6, 20))
+    grid = city(kind="cells", ann=f"{cells}, Tue 08:00 5_5")
+    trace = run(method, server.model(mode=mode), grid)
+    assert trace.ranking and mends(trace) == []
+    assert "5_5" not in json.dumps(server.requests)
+
+
+@pytest.mark.parametrize("method", ["tool4poi-plus", "agentmob-plus"])
+def test_the_scorers_probabilities_are_shown_to_the_model(server, method):
+    server.script = partial(well_behaved, together=True)
+    run(method, server.model(), without={"fast-path"} if method == "agentmob-plus" else ())
+    assert "probability" in server.requests[-1]["messages"][1]["content"]
+
+
+def test_a_one_shot_answer_that_fell_back_is_marked_as_the_rules(server):
+    server.script = lambda body: says("No idea.")
+    trace = run("llm-mob", server.model())
+    assert mends(trace) == ["asked_again", "fell_back"] and ranked(trace, "direct").by == "rules"
+
+
+def test_llm_mob_lists_stays_and_counts_the_last_only_up_to_the_target_time(server):
+    story = "Mon 07:00 a, Mon 08:00 a, Mon 09:00 b, Mon 10:00 c, Mon 10:30 a, Mon 12:00 b, Mon 13:00 c"
+    run("llm-mob", server.model(), city(ann=f"{story}, Mon 15:00 d"), Query("ann", at("Mon 13:45")))
+    assert server.requests[0]["messages"][1]["content"].splitlines() == [
+        "Earlier stays:",
+        "07:00 Mon 120 P1",
+        "Recent stays:",
+        "09:00 Mon 60 P2",
+        "10:00 Mon 30 P3",
+        "10:30 Mon 90 P1",
+        "12:00 Mon 60 P2",
+        "13:00 Mon 45 P3 (so far)",
+        "Target time: Monday 13:45.",
+    ]
+
+
+def test_agentmove_joins_memory_proposals_and_other_peoples_moves(server):
+    server.script = in_order(calls(("propose", {"regions": ["Block 1-1"], "places": ["P2"]})))
+    trace = run("agentmove", server.model())
+    prompt = server.requests[1]["messages"][1]["content"]
+    assert "Memory. Hours: " in prompt and "Proposed places: P1 Home in Block 1-1" in prompt
+    assert "shop13" in TOWN.ids(trace.ranking)  # only Bo has been there

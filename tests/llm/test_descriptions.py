@@ -1,0 +1,80 @@
+import json
+
+import pytest
+
+from mobility import descriptions
+from mobility.datasets.store import save_dataset
+from mobility.errors import MobilityError
+from mobility.llm import EndpointError
+from tests.llm.helpers import TOWN, run
+from tests.support.cities import city
+from tests.support.command import run_json
+from tests.support.endpoint import calls, error, in_order, says
+
+WRITES = calls(("describe", {"sentence": "A quarter of cafés."}))
+
+
+def areas(cafes=6):
+    mix = json.dumps([["Café", cafes], ["Bank", 3], ["Park", 2], ["Vet", 1]])
+    places = {"a": {"name": "", "pois": mix}, "b": {"name": "渋谷", "area": "Tokyo"}, "c": {"name": ""}}
+    return city(places, kind="polygons", ann="Mon 08:00 a, Mon 09:00 b, Mon 10:00 c, Mon 11:00 a")
+
+
+def described(town):
+    return [descriptions.describe(town.whole().places, place) for place in range(3)]
+
+
+def write(server, town):
+    return descriptions.write(
+        server.model(), descriptions.unwritten(town.whole().places, range(3)), workers=1
+    )
+
+
+def test_the_template_says_what_is_known_and_no_more():
+    assert described(areas()) == [
+        "Modest area of 12 POIs, led by Café 50%, Bank 25%, Park 17%.",
+        "渋谷, Tokyo.",
+        "",
+    ]
+
+
+def test_a_written_sentence_is_signed_paid_for_once_and_given_to_the_agent(server):
+    server.script, before = in_order(WRITES, says("Um."), says("Er.")), server.model().provenance()
+    assert write(server, areas()) == 1
+    assert described(areas())[:2] == ["A quarter of cafés. (Written by scripted.)", "渋谷, Tokyo."]
+    write(server, areas())
+    assert len(server.requests) == 3 and server.model().provenance() != before
+    run("agentmob", server.model(), areas())
+    assert "A quarter of cafés." in server.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_written_sentence_lapses_when_the_place_changes(server):
+    write(server, areas())
+    assert described(areas(cafes=7))[0].startswith("Modest area of 13")
+
+
+def test_sentences_written_before_a_fault_are_kept(server):
+    server.script = in_order(WRITES, error(402, "No credit"))
+    with pytest.raises(EndpointError):
+        write(server, areas())
+    assert "Written by" in described(areas())[0]
+
+
+def test_venues_are_not_sent_to_be_described():
+    with pytest.raises(MobilityError, match="cells and polygons"):
+        descriptions.unwritten(TOWN.whole().places, [0])
+
+
+@pytest.mark.parametrize(("content", "message"), [("[1", "damaged"), ('{"version": 9}', "newer")])
+def test_a_damaged_or_newer_file_is_named(home, content, message):
+    home.mkdir()
+    (home / "descriptions.json").write_text(content)
+    with pytest.raises(MobilityError, match=message):
+        described(areas())
+
+
+def test_the_command_writes_shows_and_forgets(server):
+    save_dataset(areas().dataset)
+    written = run_json("describe", "town", "--model", "scripted", "--limit", 1)
+    assert [(row["place"], row["by"]) for row in written] == [("a", "scripted")]
+    assert {row["by"] for row in run_json("describe", "town", "--forget")} == {"template"}
