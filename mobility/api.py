@@ -10,7 +10,13 @@ from mobility import workspace
 from mobility.cases.finder import Finder
 from mobility.cases.prediction import Prediction
 from mobility.cases.running import Plan
-from mobility.datasets.store import dataset_stamp, load_dataset
+from mobility.datasets.store import (
+    DatasetSummary,
+    dataset_names,
+    dataset_stamp,
+    dataset_summary,
+    load_dataset,
+)
 from mobility.errors import MobilityError
 from mobility.events import Failed
 from mobility.history import Timeline
@@ -23,6 +29,10 @@ from mobility.trace import Trace
 if TYPE_CHECKING:
     from mobility.evaluation.audit import Audit
     from mobility.evaluation.runs import Run
+
+
+def list_datasets() -> list[DatasetSummary]:
+    return [dataset_summary(name) for name in dataset_names()]
 
 
 def predict(
@@ -78,7 +88,9 @@ def evaluate(
     )
 
 
-def audit(dataset: str, method: str, *, model: str | Model | None = None, progress: Progress = silent) -> "Audit":
+def audit(
+    dataset: str, method: str, *, model: str | Model | None = None, progress: Progress = silent
+) -> "Audit":
     """Rerun a sample of cases with the future shuffled, and report any step that changed."""
     from mobility.evaluation.audit import audit as run_audit
 
@@ -106,6 +118,8 @@ def _recipe(
     method: str, model: str | Model | None, without: Iterable[str] = (), settings: Settings = DEFAULT_SETTINGS
 ) -> Recipe:
     parts = frozenset([without] if isinstance(without, str) else without)
-    recipe = Recipe(method, parts, settings, Model.from_environment(model) if isinstance(model, str) else model)
+    recipe = Recipe(
+        method, parts, settings, Model.from_environment(model) if isinstance(model, str) else model
+    )
     recipe.check()
     return recipe

@@ -1,6 +1,7 @@
 """A trace as people read it: numbered steps, each with the candidates that it leaves."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from mobility.events import (
     Answered,
@@ -81,6 +82,20 @@ def steps_of(trace: Trace) -> list[Step]:
     return reader.steps
 
 
+def parting(first: list[Step], second: list[Step]) -> int | None:
+    """The position of the first step at which two runs differ in what they did or what it left."""
+
+    def outcome(step: Step | None) -> object:
+        return step and (
+            step.title,
+            step.candidates,
+            step.text if isinstance(step.event, Preferences) else (),
+        )
+
+    pairs = enumerate(zip_longest(first, second))
+    return next((position for position, (one, other) in pairs if outcome(one) != outcome(other)), None)
+
+
 class _Reader:
     def __init__(self) -> None:
         self.steps: list[Step] = []
@@ -129,6 +144,9 @@ class _Reader:
         evidence = event.evidence
         if not evidence.text and event.ranking:
             evidence = Evidence((event.ranking[0], " comes first."), evidence.charts)
+        if event.scores and not evidence.charts:
+            scores = Bars("Probability" if self._scored else "Score", event.ranking[:5], event.scores[:5])
+            evidence = Evidence(evidence.text, (scores,))
         # A model call just before the composite score was the controller's answer, so it waits for that step.
         waiting = self._notes if event.stage == "statistics" else []
         self._notes = self._notes[len(waiting) :]

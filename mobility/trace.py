@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from mobility.events import Answered, Event, Failed, Ranked, Ranking, Stage
+from mobility.events import Answered, Event, Failed, Ranked, Ranking, Stage, Started
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -38,6 +38,12 @@ class Trace:
         """The answer, best first. It is empty if the case failed or is still running."""
         answer = self.first(Answered)
         return answer.ranking if answer else ()
+
+    @property
+    def model(self) -> str | None:
+        """The model that was in charge, if any."""
+        started = self.first(Started)
+        return started.model if started else None
 
     def ranking_at(self, stage: Stage) -> Ranking | None:
         return next((event.ranking for event in self.all(Ranked) if event.stage == stage), None)

@@ -1,3 +1,6 @@
-import streamlit as st
+"""Explore: watch one case being decided."""
 
-st.title("explore")
+from mobility.ui.explore import page
+
+address, model = page.pickers()
+page.case(address, model)

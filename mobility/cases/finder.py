@@ -8,6 +8,7 @@ import numpy as np
 
 from mobility.arrays import Ints
 from mobility.case import Case, Query
+from mobility.clock import HOUR
 from mobility.errors import CaseError, MobilityError
 from mobility.habits import regularity
 from mobility.history import Timeline
@@ -34,10 +35,17 @@ class Finder:
     def training_end(self) -> int:
         return default_training_end(self.timeline)
 
+    @cached_property
+    def users(self) -> list[str]:
+        """All ids, with numbers in numerical order."""
+        return sorted(
+            self.dataset.user_ids.tolist(), key=lambda user: user.zfill(20) if user.isdigit() else user
+        )
+
     def rows_of(self, user: str) -> Ints:
         """All of a user's visits."""
         if user not in self.dataset.user_numbers:
-            examples = first_few(self.dataset.user_ids.tolist())
+            examples = first_few(self.users)
             raise MobilityError(f"{self.dataset.info.name} has no user {user!r}. Its users are {examples}.")
         grouping = self.timeline.by_user
         return grouping.order[grouping.span(self.dataset.user_numbers[user], len(self.dataset))]
@@ -62,9 +70,19 @@ class Finder:
                 f"User {user!r} has no visit before {self.clock.label(time)}, so there is nothing to predict "
                 f"from. Choose a time after their first visit, {self.clock.iso(first)}."
             )
-        truths = dataset.place[rows[dataset.time[rows] == time]].tolist()
+        truths = self.truths(Query(user, time))
         chosen = dataset.place_numbers.get(place or "")
         return Target(Query(user, time), chosen if chosen in truths else next(iter(truths), None))
+
+    def truths(self, query: Query) -> list[int]:
+        rows = self.rows_of(query.user)
+        return self.dataset.place[rows[self.dataset.time[rows] == query.time]].tolist()
+
+    def latest(self, user: str) -> Target:
+        """The user's last case or, if they have none, the hour after their only visit."""
+        if len(rows := self.case_rows(user)):
+            return self.at_row(rows[-1])
+        return Target(Query(user, int(self.dataset.known[self.rows_of(user)[-1]]) + HOUR), None)
 
     def strata(self, target: Target) -> tuple[str, ...]:
         case = Case(target.query, self.timeline.before(target.query.time))
@@ -76,6 +94,18 @@ class Finder:
             path,
             "stay" if target.truth == case.last_place else "move",
         )
+
+    @cached_property
+    def opening(self) -> Target:
+        """A first case to show: of a few seeded draws, one whose truth starts among many candidates."""
+
+        def interest(target: Target) -> tuple[bool, int]:
+            history = self.timeline.before(target.query.time)
+            moves = history.moves_from(Case(target.query, history).last_place)
+            return target.truth in moves, len(np.unique(moves))
+
+        rng = np.random.default_rng(0)
+        return max((self.random(rng) for _ in range(12)), key=interest)
 
     def random(self, rng: np.random.Generator, stratum: str | None = None) -> Target:
         """A case of some kind, from after the training split where there is one."""

@@ -6,10 +6,11 @@ from mobility.agents.control import Action
 from mobility.agents.replay import Fork
 from mobility.case import Query
 from mobility.events import Events, Gated, Preferences, Ranked, ToolCalled
-from mobility.history import Timeline
+from mobility.history import History, Timeline
 from mobility.methods import Predictor, Recipe
 from mobility.progress import Progress, silent
 from mobility.steps import Step
+from mobility.tools import EVIDENCE_TOOLS, RETRIEVAL_TOOLS, Tool
 from mobility.trace import Trace
 
 
@@ -25,9 +26,10 @@ class Plan:
     def run(self, timeline: Timeline, queries: list[Query], progress: Progress = silent) -> Events:
         predictor = Predictor(self.recipe, timeline.before(self.training_end), progress, self.fork)
         for query in queries:
-            yield from predictor(
-                query, timeline.before(query.time, self.training_end if self.frozen else None)
-            )
+            yield from predictor(query, self.history(timeline, query))
+
+    def history(self, timeline: Timeline, query: Query) -> History:
+        return timeline.before(query.time, self.training_end if self.frozen else None)
 
     def changing(self, trace: Trace, step: Step, change: Action | Preferences | None) -> "Plan":
         """Replay `trace` up to `step`, and make `change` there. With None, the controller chooses afresh."""
@@ -46,3 +48,14 @@ def skippable_part(step: Step) -> str:
         case Gated():
             return "fast-path"
     return ""
+
+
+def tools_available(recipe: Recipe, steps: list[Step], position: int) -> list[Tool]:
+    """The tools that the loop could have called in place of this step."""
+    event = steps[position].event
+    if isinstance(event, ToolCalled) and any(event.tool == tool.name for tool in RETRIEVAL_TOOLS):
+        used = {step.title for step in steps[:position]}  # Tool4POI calls each at most once
+        return [tool for tool in RETRIEVAL_TOOLS if tool.name not in used | recipe.without]
+    if isinstance(event, ToolCalled) or (isinstance(event, Ranked) and event.stage == "statistics"):
+        return [tool for tool in EVIDENCE_TOOLS if tool.name not in recipe.without]
+    return []

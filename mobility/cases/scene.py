@@ -118,7 +118,7 @@ def build_scene(
         user=query.user,
         time=query.time,
         method=recipe.method,
-        model=recipe.model.name if recipe.model else None,
+        model=trace.model or (recipe.model.name if recipe.model else None),
         without=tuple(sorted(recipe.without)),
         trace=trace,
         truth=target.truth,

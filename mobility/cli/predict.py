@@ -28,9 +28,13 @@ def command(
     """Predict where a user is at a time, and show each step."""
     from mobility.api import predict
 
-    chosen = model_options.chosen_model(model, mode=mode, prompts=prompts, fresh=fresh, context=context, effort=effort, timeout=timeout)
+    chosen = model_options.chosen_model(
+        model, mode=mode, prompts=prompts, fresh=fresh, context=context, effort=effort, timeout=timeout
+    )
     with common.progress_bar() as progress:
-        prediction = predict(dataset, user, at, method, model=chosen, without=without or (), progress=progress)
+        prediction = predict(
+            dataset, user, at, method, model=chosen, without=without or (), progress=progress
+        )
     if as_json:
         common.print_json(prediction.summary())
     else:
@@ -48,7 +52,13 @@ def _print(scene: "Scene") -> None:
     common.print_table(("", "Step", "By", "Candidates", "Result"), steps)
     print()
     places = (
-        (rank, scene.name(place), scene.places[place].kind, scene.places[place].id, "truth" * (place == scene.truth))
+        (
+            rank,
+            scene.name(place),
+            scene.places[place].kind,
+            scene.places[place].id,
+            "truth" * (place == scene.truth),
+        )
         for rank, place in enumerate(scene.trace.ranking[:PLACES_PRINTED], 1)
     )
     common.print_table(("", "Place", "", "Id", ""), places)

@@ -1,5 +1,7 @@
 """A step of a case, as a pydeck map."""
 
+from pydeck import Layer
+
 from mobility.figures import deck, palette
 from mobility.figures.deck import Row
 from mobility.figures.frame import Frame, Stage
@@ -24,21 +26,20 @@ def case_map(
     if frame.miss:
         strokes.append(deck.line(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
 
-    marks = [_dot(stage, scene.path[-1], 14, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")]
+    marks = [_dot(stage, scene.path[-1], 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")]
     if picked in stage.at:
-        marks.append(_dot(stage, picked, 18, CLEAR, ink))
-    words = []
+        marks.append(_dot(stage, picked, 20, CLEAR, ink))
+    star = []
     if frame.truth is not None:
         # Where a numbered marker stands on the truth, the star is large enough to show round it.
-        star_size = 58 if frame.truth in frame.top else 32
-        words.append(deck.label(stage.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
+        star_size = 62 if frame.truth in frame.top else 34
+        star.append(deck.label(stage.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
         marks.append(_dot(stage, frame.truth, 10, CLEAR, None, "Truth: "))
-    for rank, place in reversed(list(enumerate(frame.top, 1))):
+    leaders, numbers = [], []
+    for rank, place in enumerate(frame.top, 1):
         fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
-        words += [deck.label(stage.at[place], "●", 27 if rank > 1 else 31, WHITE)]
-        words += [deck.label(stage.at[place], "●", 23 if rank > 1 else 27, fill)]
-        words.append(deck.label(stage.at[place], str(rank), 12, WHITE))
-        marks.append(_dot(stage, place, 9, CLEAR, None, f"{rank}. "))
+        leaders.insert(0, _dot(stage, place, 11 if rank == 1 else 9, fill, WHITE, f"{rank}. "))
+        numbers.append(deck.label(stage.at[place], str(rank), 13, WHITE))
 
     regions = [deck.area([ring], rgba(palette.REGION, 0.1)) for ring in frame.regions]
     layers = [
@@ -48,12 +49,14 @@ def case_map(
         deck.areas("areas", areas),
         deck.lines("lines", strokes),
         deck.dots("places", dots + marks),
-        deck.labels("markers", words),
+        deck.labels("truth", star),
+        deck.dots("top-five", leaders),
+        deck.labels("ranks", numbers),
     ]
     return deck.deck(layers, stage.view, size, theme, tiles=tiles)
 
 
-def _city(stage: Stage, frame: Frame) -> "deck.pdk.Layer":
+def _city(stage: Stage, frame: Frame) -> Layer:
     rows = [
         deck.speck(at, speck.label, n=speck.place)
         for at, speck in zip(stage.city, stage.scene.city, strict=True)

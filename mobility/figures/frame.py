@@ -52,7 +52,7 @@ class Stage:
         truth = scene.truth if show_truth else None
         miss = None
         if answer and answer.ranking and truth not in (None, answer.ranking[0]):
-            miss = [self.at[answer.ranking[0]], self.at[truth]]  # type: ignore[index]
+            miss = [self.at[answer.ranking[0]], self.at[truth]]
         shown, total = (
             (len(scene.city), steps[-1].after if steps else 0) if now is None else (len(drawn), len(now))
         )

@@ -1,4 +1,4 @@
-"""What lies under a map's data, and where its camera points. Every renderer draws in longitude and latitude."""
+"""What lies under a map's data, and where its camera points. All drawing is in longitude and latitude."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,5 +1,7 @@
 """How a case's candidates fell in number and moved in rank, as HTML and inline SVG."""
 
+import math
+
 from mobility.cases.scene import Scene
 from mobility.events import Answered, Ranked, Scored
 from mobility.figures import palette
@@ -8,7 +10,6 @@ from mobility.figures.markup import Html, join, tag
 from mobility.figures.step_panel import funnel_width, place_link
 
 ROWS_LISTED = 20
-LOWEST_RANK_DRAWN = 12
 
 
 def funnel(scene: Scene, position: int, show_truth: bool) -> Html:
@@ -49,11 +50,13 @@ def rank_chart(scene: Scene, position: int, show_truth: bool, picked: int | None
     colours |= {scene.truth: palette.TRUTH} if show_truth and scene.truth is not None else {}
     columns = {at: 70 + 470 * (column + 0.5) / len(ordered) for column, (at, _) in enumerate(ordered)}
 
-    def height(rank: int) -> int:
-        return 4 + 15 * min(rank, LOWEST_RANK_DRAWN + 1)
+    lowest = max(10, *(step.rank_of(place) or 1 for _, step in ordered for place in colours))
 
-    drawing = [tag("text", "soft", rank, x=40, y=height(rank) + 4, text_anchor="end") for rank in (1, 5, 10)]
-    drawing.append(tag("text", "soft", "lower", x=40, y=height(99) + 4, text_anchor="end"))
+    def height(rank: int) -> int:
+        return round(19 + 180 * math.log(rank, lowest))
+
+    ticks = (rank for rank in (1, 2, 5, 10, 20, 50, 200, 1000) if rank <= lowest)
+    drawing = [tag("text", "soft", rank, x=40, y=height(rank) + 4, text_anchor="end") for rank in ticks]
     for column, (at, step) in enumerate(ordered):
         x, style = columns[at], "now" if at == position else ""
         drawing.append(tag("line", f"axis {style}", x1=x, x2=x, y1=10, y2=205))
@@ -122,7 +125,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
 
 
 def why_this_place(scene: Scene, places: tuple[int, ...]) -> Html:
-    """Each kind of evidence for these places, measured from the average of the scorer's leading candidates."""
+    """Each kind of evidence for these places, measured from the average of the leading candidates."""
     scored = scene.trace.first(Scored)
     if not scored or not scored.parts:
         return Html()

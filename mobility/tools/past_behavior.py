@@ -52,5 +52,5 @@ def _use_of(case: Case, place: int) -> str:
     left = np.flatnonzero((own.previous == place) & ~there)
     dwell = np.sort(own.time[left] - stay_starts(own)[left - 1])
     usual = f", usually for {duration(dwell[len(dwell) // 2])}" if len(dwell) else ""
-    visits, days = np.count_nonzero(there), len(set(own.day[there].tolist()))
+    visits, days = int(there.sum()), len(set(own.day[there].tolist()))
     return f": {counted(visits, 'visit')} ({visits / own.size:.0%}) on {counted(days, 'day')}{usual}."

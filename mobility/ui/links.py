@@ -6,7 +6,7 @@ import streamlit as st
 
 
 def explore_link(**parameters: str | None) -> str:
-    """Explore's address for a case: dataset, method, user, time (ISO 8601), and optionally place, run and step."""
+    """A case's address: dataset, method, user, time (ISO 8601), and optionally place, run and step."""
     return "./?" + urlencode(_given(parameters))
 
 

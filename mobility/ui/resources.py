@@ -2,19 +2,14 @@
 
 import streamlit as st
 
+from mobility.api import open_finder
 from mobility.cases.finder import Finder
-from mobility.datasets.store import dataset_stamp, load_dataset
 from mobility.history import Timeline
 from mobility.jobs import JobBoard
 
 
-@st.cache_resource(max_entries=4, show_spinner="Loading the dataset")
-def _finder(name: str, stamp: str) -> Finder:
-    return Finder(Timeline(load_dataset(name)))
-
-
 def finder(name: str) -> Finder:
-    return _finder(name, dataset_stamp(name))
+    return open_finder(name)
 
 
 def timeline(name: str) -> Timeline:

@@ -1,0 +1,81 @@
+"""A day or a week as lived and as predicted: a timeline and a map."""
+
+from collections import Counter
+from itertools import pairwise
+
+import plotly.graph_objects as go
+
+from mobility.cases.period import Outing
+from mobility.figures import deck, palette, text
+from mobility.figures.frame import arc
+from mobility.figures.ground import bounds_of, degrees, ground_of
+from mobility.figures.palette import rgba
+from mobility.history import Timeline
+
+PLACES_NAMED = 14
+
+
+def period_timeline(timeline: Timeline, outings: list[Outing], now: int, height: int) -> go.Figure:
+    """Each point carries its time in seconds as its first custom value."""
+    clock, places = timeline.clock, timeline.whole().places
+    seen = Counter(place for each in outings for place in (each.lived, each.predicted) if place is not None)
+    named = [place for place, _ in seen.most_common(PLACES_NAMED)]
+    names = [text.plotly(places.label(place)[:32]) for place in named] + ["Elsewhere"] * (
+        len(seen) > len(named)
+    )
+
+    def series(name: str, points: list[tuple[int, int]], **marker: object) -> go.Scatter:
+        return go.Scatter(
+            name=name,
+            x=[clock.local(time).replace(tzinfo=None) for time, _ in points],
+            y=[named.index(place) if place in named else len(named) for _, place in points],
+            customdata=[
+                (time, clock.label(time), text.plotly(places.label(place))) for time, place in points
+            ],
+            hovertemplate="%{customdata[1]}<br>%{customdata[2]}",
+            mode="markers",
+            marker=marker,
+        )
+
+    lived = [(each.time, each.lived) for each in outings]
+    predicted = [(each.time, each.predicted) for each in outings if each.predicted is not None]
+    figure = go.Figure(
+        [
+            series("Lived", lived, symbol="star", size=11, color=palette.TRUTH),
+            series(
+                "Predicted", predicted, symbol="circle-open", size=14, color=palette.CANDIDATE, line_width=2
+            ),
+        ]
+    )
+    figure.add_vline(clock.local(now).replace(tzinfo=None), line={"dash": "dot", "color": palette.OWN})
+    figure.update_xaxes(tickformat="%a %H:%M")
+    figure.update_yaxes(
+        tickvals=list(range(len(names))), ticktext=names, autorange="reversed", zeroline=False
+    )
+    legend = {"orientation": "h", "y": 1.08}
+    return figure.update_layout(height=height, margin={"l": 0, "r": 0, "t": 10, "b": 0}, legend=legend)
+
+
+def period_map(
+    timeline: Timeline, outings: list[Outing], height: int, theme: str, *, tiles: bool
+) -> deck.Deck:
+    places, dataset = timeline.whole().places, timeline.dataset
+    lived = [each.lived for each in outings]
+    predicted = [each.predicted for each in outings if each.predicted is not None]
+    at = {
+        place: degrees(places.surface, (places.x[place], places.y[place])) for place in {*lived, *predicted}
+    }
+    strokes = [
+        deck.line(arc(at[start], at[end]), width, rgba(colour, 0.55))
+        for route, colour, width in ((predicted, palette.CANDIDATE, 3.5), (lived, palette.TRUTH, 1.5))
+        for start, end in set(pairwise(route))
+        if start != end
+    ]
+    rings = [
+        deck.dot(at[p], 8, [0, 0, 0, 0], rgba(palette.CANDIDATE), places.label(p)) for p in set(predicted)
+    ]
+    stops = [deck.dot(at[place], 4, rgba(palette.TRUTH), tip=places.label(place)) for place in set(lived)]
+    view = bounds_of(list(at.values()))
+    ground = deck.ground_layers(ground_of(places.surface, dataset.backdrop, view), theme)
+    layers = [*ground, deck.lines("routes", strokes), deck.dots("stops", rings + stops)]
+    return deck.deck(layers, view, (440, height), theme, tiles=tiles and dataset.info.has_street_map)

@@ -1,0 +1,146 @@
+"""Explore: pickers, the case on its map, the player, and the tabs below."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+import streamlit as st
+
+from mobility.cases.running import Plan
+from mobility.errors import MobilityError
+from mobility.figures.text import markdown
+from mobility.llm import Model
+from mobility.methods import METHODS, Recipe
+from mobility.trace import Trace
+from mobility.ui import resources
+from mobility.ui.explore import address as url
+from mobility.ui.explore import forks, header, player, runs
+from mobility.ui.explore.address import Address
+from mobility.ui.explore.details import details
+from mobility.ui.explore.runs import Shown
+from mobility.ui.explore.view import View, pick
+from mobility.ui.model import model_picker
+from mobility.ui.stage import draw_stage
+from mobility.ui.studies import save_and_export
+from mobility.ui.widgets import dataset_picker, show_error
+
+MAP_HEIGHT = 560
+
+
+def pickers() -> tuple[Address, Model | None]:
+    url.restore()
+    row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
+    with row:
+        name = dataset_picker(lambda: url.go(user=None, time=None, place=None, run=None), width=160)
+    try:
+        address = url.read(resources.finder(name))
+    except MobilityError as error:
+        _dead_end(error, name)
+    with row:
+        header.method_picker(address)
+        with st.container(width=150):
+            model = model_picker(METHODS[address.method], "explore") if address.method in METHODS else None
+        header.user_picker(address)
+        header.time_picker(address)
+        header.random_case_menu(address)
+        header.options_menu(address)
+        st.button("Run", type="primary", on_click=_run, args=(model,), disabled=not _can_run(address, model))
+    return address, model
+
+
+def case(address: Address, model: Model | None) -> None:
+    try:
+        original, note = _original(address, model)
+    except MobilityError as error:
+        _dead_end(error, address.finder.dataset.info.name)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(markdown(note))
+        shown = forks.chosen(address, original)
+
+    picked = st.session_state.get("picked")
+    stage = runs.stage_of(address, shown, "main", picked)
+    steps = len(stage.scene.steps)
+    at = player.position(steps)
+    playing = player.is_playing(at, steps)
+    above = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
+            player.controls(at, steps)
+        show_truth = st.toggle("Show truth", value=True, key="show_truth")
+        tiles = header.street_map_toggle(address)
+        with st.container():
+            runs.status(shown)
+            if playing:
+                player.advance(at)
+        if shown.trace.finished:
+            save_and_export(stage.scene, "explore")
+    with above:
+        draw_stage(
+            stage,
+            at,
+            key="case",
+            height=MAP_HEIGHT,
+            on_step=player.move_to,
+            on_place=pick,
+            show_truth=show_truth,
+            tiles=tiles,
+            picked=picked,
+            playing=playing,
+        )
+    details(View(address, original, shown, stage, at, picked, show_truth, tiles, model))
+
+
+def _original(address: Address, model: Model | None) -> tuple[Shown, str]:
+    """The case's own trace, and a line that says where it comes from."""
+    note = ""
+    if address.run:
+        from mobility.ui.explore.stored import stored_decision
+
+        stored, note = stored_decision(address)
+        if stored:
+            return stored, note
+    recipe = Recipe(address.method, address.without, address.settings)
+    plan, again = Plan(recipe, address.finder.training_end), st.session_state.pop("run_asked", False)
+    method = METHODS.get(address.method)
+    if not method:
+        return Shown(plan, Trace(())), note
+    if model:
+        plan = replace(plan, recipe=replace(recipe, model=model))
+    shown = (
+        runs.current_or_linked(address, plan, again=again)
+        if _can_run(address, model)
+        else Shown(plan, Trace(()))
+    )
+    return shown, " ".join(part for part in (note, method.summary, _who_decides(address, shown)) if part)
+
+
+def _who_decides(address: Address, shown: Shown) -> str:
+    method, model = METHODS[address.method], shown.plan.recipe.model
+    name = shown.trace.model or (model and model.name)
+    words = [f"Without {', '.join(sorted(address.without))}."] if address.without else []
+    if name:
+        words.append(f"Decisions by {name}." if shown.job else f"Press Run to ask {name}.")
+    elif method.model != "never":
+        words.append(
+            "Decisions by rules, with no model." if shown.job else "Choose a model under Controller."
+        )
+    if address.finder.dataset.info.synthetic:
+        words.append("The city and its people are simulated.")
+    return " ".join(words)
+
+
+def _can_run(address: Address, model: Model | None) -> bool:
+    return address.method in METHODS and (model is not None or METHODS[address.method].model != "required")
+
+
+def _run(model: Model | None) -> None:
+    """A model's steps appear as they happen. Rules finish at once, so theirs are played back."""
+    url.go(run=None)
+    st.session_state.run_asked = True
+    if not model:
+        player.play_from(0)
+
+
+def _dead_end(error: MobilityError, dataset: str) -> NoReturn:
+    show_error(error)
+    st.button("Open another case", on_click=lambda: st.query_params.from_dict({"dataset": dataset}))
+    st.stop()

@@ -1,0 +1,72 @@
+"""Two methods, models, prompts or forks on one case."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from mobility.figures import rank_panel
+from mobility.figures.markup import join, tag
+from mobility.figures.step_panel import verdict_bar
+from mobility.figures.text import markdown
+from mobility.methods import METHODS, Recipe
+from mobility.steps import parting
+from mobility.ui.explore import runs
+from mobility.ui.explore.forks import forks_of
+from mobility.ui.explore.header import method_label
+from mobility.ui.explore.runs import Shown
+from mobility.ui.explore.view import View
+from mobility.ui.model import model_picker
+from mobility.ui.panel import panel
+from mobility.ui.stage import draw_map
+
+MAP_HEIGHT = 360
+
+
+def side_by_side_tab(view: View) -> None:
+    other = _other(view)
+    if not other:
+        return
+    runs.status(other)
+    stages = (view.stage, runs.stage_of(view.address, other, "other"))
+    first, second = (stage.scene.steps for stage in stages)
+    at = parting(first, second)
+    done = view.shown.trace.finished and other.trace.finished
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if not done:
+            st.markdown("Waiting for both to finish.")
+        elif at is None:
+            st.markdown("**They never part:** every step leaves the same candidates in the same order.")
+        else:
+            titles = [steps[at].title if at < len(steps) else "no further step" for steps in (first, second)]
+            st.markdown(f"**They part at step {at + 1}:** " + markdown(" against ".join(titles)) + ".")
+        at_parting = st.toggle("Show that step", disabled=at is None or not done)
+    for side, (column, stage) in enumerate(zip(st.columns(2), stages, strict=True)):
+        scene = stage.scene
+        last = len(scene.steps) - 1
+        position = min(at, last) if at_parting and at is not None else last
+        with column:
+            panel(tag("strong", "", scene.decider), f"side-{side}-title")
+            draw_map(stage, position, f"side-{side}", view.show_truth, view.tiles, MAP_HEIGHT)
+            below = join(
+                verdict_bar(scene, view.show_truth), rank_panel.funnel(scene, position, view.show_truth)
+            )
+            panel(below, f"side-{side}-funnel")
+
+
+def _other(view: View) -> Shown | None:
+    versions = {"Original": view.original}
+    versions |= {fork.name: Shown.of(fork.plan, fork.job) for fork in forks_of(view.address, view.original)}
+    versions = {name: shown for name, shown in versions.items() if shown.job is not view.shown.job}
+    methods = sorted(METHODS, key=lambda name: name == view.scene.method)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox("Compare with", [*versions, *methods], format_func=method_label, width=300)
+        if name in versions:
+            return versions[name]
+        model = model_picker(METHODS[name], "other")
+        again = model is not None and st.button("Ask the model", type="primary")
+    if METHODS[name].model == "required" and not model:
+        st.caption("This method needs a model. Choose one under Controller.")
+        return None
+    plan = replace(view.original.plan, recipe=Recipe(name, settings=view.address.settings, model=model))
+    other = runs.current(view.address, plan, again=again)
+    return other if other.job else None

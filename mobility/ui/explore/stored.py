@@ -1,0 +1,22 @@
+"""A stored run's own decision on a case. Showing it calls no model."""
+
+from mobility.cases.running import Plan
+from mobility.evaluation.runs import open_run
+from mobility.methods import Recipe
+from mobility.ui.explore.address import Address, write
+from mobility.ui.explore.runs import Shown
+
+
+def stored_decision(address: Address) -> tuple[Shown | None, str]:
+    """The decision if the run has one, and a line that says what is on screen."""
+    run, finder, target = open_run(address.run or ""), address.finder, address.target
+    record = run.record
+    place = None if target.truth is None else finder.dataset.place_ids[target.truth]
+    stored = run.case(finder.timeline, target.query.user, target.query.time, place)
+    if not stored:
+        return None, f"This case is not in the run “{run.label}”."
+    write({"method": record.method, "without": ",".join(record.without)})
+    recipe = Recipe(record.method, frozenset(record.without), record.settings)
+    by = f", by {record.model}" if record.model else ""
+    note = f"The decision stored in the run “{run.label}”{by}. Nothing is run or called to show it."
+    return Shown(Plan(recipe, record.training_end, record.frozen), stored.trace), note
