@@ -1,7 +1,5 @@
 """Our methods: the scorer alone, and both papers' loops with the scorer behind them."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from mobility.agents.agentmob import AgentMob
@@ -11,19 +9,20 @@ from mobility.agents.scored import answer
 from mobility.agents.setup import Setup
 from mobility.agents.statistics import Weighing
 from mobility.agents.tool4poi import Tool4Poi
-from mobility.arrays import Ints, totals
+from mobility.arrays import Floats, Ints
 from mobility.case import RANKING_LENGTH, Case, Strategy
 from mobility.events import Events, Evidence, Gated, Ranked, Ranking, Scored
+from mobility.habits import favourites
 from mobility.phrases import counted, place_bars
-from mobility.scoring import scorer_for
-from mobility.tools import EVIDENCE_TOOLS, RETRIEVAL_TOOLS, Finding, Tool, tool
+from mobility.scoring import KINDS, KINDS_OF_TOOL, Scorer
+from mobility.tools import RETRIEVAL_TOOLS, Finding, Tool, tool
 from mobility.tools.retrieval import among, narrowed
 
-CONFIDENT = 0.8
+CONFIDENT = 0.8  # on validation, about nine in ten of the answers at or above this are right
 
 
 def scorer(setup: Setup) -> Strategy:
-    score = scorer_for(setup.training, setup.progress)
+    score = Scorer(setup.training, setup.progress)
 
     def predict(case: Case) -> Events:
         case.scored = scored = score(case)
@@ -37,47 +36,77 @@ def scorer(setup: Setup) -> Strategy:
 
 def tool4poi_plus(setup: Setup) -> Strategy:
     tools = tuple(find_likely if each.name == find_likely.name else each for each in RETRIEVAL_TOOLS)
-    return Tool4Poi(setup, ScoredRules(), tools, scorer_for(setup.training, setup.progress))
+    return Tool4Poi(setup, ScoredRules(), tools, Scorer(setup.training, setup.progress))
 
 
 def agentmob_plus(setup: Setup) -> Strategy:
-    removed = setup.without & {each.name for each in EVIDENCE_TOOLS}
-    score = scorer_for(setup.training, setup.progress, removed)
+    score = Scorer(setup.training, setup.progress, setup.without.intersection(KINDS_OF_TOOL))
+    # On validation, calibration by transitions only undoes what the scorer got right.
     return AgentMob(setup, confidence_gate, weigh_by_scorer, calibrates=False, scorer=score)
 
 
 @tool("findPotential")
 def find_likely(case: Case, candidates: Ints) -> Finding:
     """Keep the user's own places and promising new ones, likeliest first."""
-    places = np.array(_scored(case).places)
-    text = f"The scorer retrieves {counted(len(places), 'place')}."
-    return narrowed(places[among(case, places, candidates)], Evidence((text,)))
+    scored = _scored(case)
+    places = np.array(scored.places)
+    own = len(set(scored.places).intersection(favourites(case).tolist()))
+    text = (
+        f"The scorer retrieves {counted(own, 'place')} that the user knows and {len(places) - own} new, "
+        "found nearby, through other people's moves, or busy now."
+    )
+    kept = among(case, places, candidates)
+    charts = place_bars("Probability", places[kept], np.array(scored.probabilities)[kept])
+    return narrowed(places[kept], Evidence((text,), charts))
 
 
 class ScoredRules(Tool4PoiRules):
     def plan(self, state: State) -> list[tuple[Action, str]]:
-        return [(Action("findPotential"), "Start from the scorer's retrieval."), (Action("finish"), "")]
+        if find_likely.name not in {*state.tools, *(call.tool for call in state.calls)}:
+            return super().plan(state)  # an ablation took the retrieval away, so the paper's filters must do
+        # On validation each filter loses true places, and sorting by distance loses the order.
+        return [
+            (Action(find_likely.name), "Start from the scorer's retrieval."),
+            (
+                Action("finish"),
+                "The scorer has weighed category, region and distance, so no filter is needed.",
+            ),
+        ]
 
     def rank(self, state: State) -> Decision[Order]:
-        scored = _scored(state.case)
-        chances = totals(state.candidates, np.array(scored.places), np.array(scored.probabilities))
-        return Decision(order_by(state.candidates, chances), reason="By the scorer's probability.")
+        order = order_by(state.candidates, _probabilities(state.case, state.candidates))
+        return Decision(order, reason="By the scorer's probability.")
 
 
 def confidence_gate(case: Case) -> tuple[Gated, Ranking]:
     scored = _scored(case)
+    fired = scored.probabilities[0] >= CONFIDENT
+    outcome = "That settles it." if fired else f"The fast path needs {CONFIDENT:.0%}."
+    percent = int(100 * scored.probabilities[0])  # rounded down, so that 79.6% does not read as enough
+    text = ("The scorer gives ", scored.places[0], f" a probability of {percent}%. {outcome}")
     places, chances = np.array(scored.places), np.array(scored.probabilities)
-    text = ("The scorer gives ", scored.places[0], f" {chances[0]:.0%}.")
     charts = place_bars("Probability", places, chances, CONFIDENT, "fast path")
-    return Gated(bool(chances[0] >= CONFIDENT), Evidence(text, charts)), scored.places
+    return Gated(fired, Evidence(text, charts)), scored.places
 
 
 def weigh_by_scorer(case: Case, tools: dict[str, Tool]) -> Weighing:
+    """Each tool reports as usual. Its support is the part of the score that rests on its evidence."""
     scored = _scored(case)
     candidates = np.array(scored.places[:RANKING_LENGTH])
-    findings = {name: replace(each.run(case, candidates)) for name, each in tools.items()}
-    chances = np.array(scored.probabilities[:RANKING_LENGTH])
-    return Weighing(candidates, "The scorer's best candidates.", findings, chances)
+    findings = {}
+    for name, each in tools.items():
+        support = np.zeros(len(candidates))
+        for kind in KINDS_OF_TOOL[name]:
+            support += scored.parts.get(KINDS[kind], 0.0)
+        findings[name] = Finding(each.run(case, candidates).evidence, support=support)
+    source = "The scorer's likeliest places, among the user's own and new ones."
+    return Weighing(candidates, source, findings, np.array(scored.probabilities[:RANKING_LENGTH]))
+
+
+def _probabilities(case: Case, places: Ints) -> Floats:
+    scored = _scored(case)
+    probability = dict(zip(scored.places, scored.probabilities, strict=True))
+    return np.array([probability.get(place, 0.0) for place in places.tolist()])
 
 
 def _scored(case: Case) -> Scored:

@@ -1,25 +1,26 @@
 """Everyone's latest visits, by place, by person and by neighbourhood. Each look-up reads a bounded number."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mobility.arrays import Bools, Floats, Ints
+from mobility.arrays import Bools, Ints
 from mobility.geo import KM_PER_DEGREE
+from mobility.history.places import PlaceColumns
 from mobility.history.visits import Grouping
 
 if TYPE_CHECKING:
     from mobility.history.timeline import Timeline
 
 SQUARE_SIDES_KM = (0.5, 2.0, 8.0)
-# A point moved half a square each way lands in the four squares that meet at its nearest corner.
-_EAST, _NORTH = np.array([-0.5, 0.5, -0.5, 0.5]), np.array([-0.5, -0.5, 0.5, 0.5])
+_SCALES = len(SQUARE_SIDES_KM)
 
 
 class Arrivals(NamedTuple):
-    """Visits to some places: place by place, oldest first."""
+    """The latest visits to some places: place by place, oldest first."""
 
-    owner: Ints  # the position of the visit's place among those asked about
+    totals: Ints  # for each place, all the visits that it has had
+    owner: Ints  # for each visit, which of the places it went to
     user: Ints
     time: Ints
     week_hour: Ints  # whole local hours since Monday began
@@ -27,9 +28,9 @@ class Arrivals(NamedTuple):
 
 
 class Sightings(NamedTuple):
-    """Where some people were: person by person, oldest first."""
+    """Some visits, grouped by what was asked about, oldest first."""
 
-    owner: Ints  # the position of the visit's user among those asked about
+    owner: Ints  # for each visit, which of the things asked about it answers
     place: Ints
     time: Ints
 
@@ -43,24 +44,26 @@ class CrowdIndex:
         first = np.zeros(visits.size, bool)
         first[np.unique(visits.user * len(places.ids) + visits.place, return_index=True)[1]] = True
         week_hour = visits.weekday * 24 + visits.hour.astype(np.int64)
-        self.arrivals = [
-            column[timeline.by_place.order] for column in (visits.user, visits.time, week_hour, first)
-        ]
-        self.discovery_rows = np.flatnonzero(first)
-        found = visits.place[self.discovery_rows]
-        self.discoveries = Grouping(found)
-        self.squares = {side: Grouping(self.square(found, side)) for side in SQUARE_SIDES_KM}
-        self.found_by_square = {side: found[grouping.order] for side, grouping in self.squares.items()}
+        columns = visits.user, visits.time, week_hour, first
+        self.arrivals: list[Any] = [column[timeline.by_place.order] for column in columns]
 
-    def square(self, places: Ints, side: float, east: Floats | float = 0, north: Floats | float = 0) -> Ints:
-        """A key for the square that holds each place, after a move measured in squares."""
-        columns = self.timeline.place_columns
-        on_earth = columns.surface == "earth"
-        scale = (KM_PER_DEGREE if on_earth else 1) / side
-        row = np.floor(columns.y[places] * scale + north)
-        narrowing = np.cos(row * (np.pi / 180 / scale)) if on_earth else 1
-        column = np.floor(columns.x[places] * scale * narrowing + east)
-        return (row * 100_003 + column).astype(np.int64) % 2**32
+        # A discovery is somebody's first visit to a place. Each is filed under its square at every scale.
+        self.discoveries = np.flatnonzero(first)
+        self.by_square = Grouping(_squares(places, 0, 0)[visits.place[self.discoveries]].ravel())
+        self.discoveries_by_square = self.discoveries[self.by_square.order // _SCALES]
+        # A point moved half a square each way lands in the four squares that meet at its nearest corner.
+        moves = [(east, north) for east in (-0.5, 0.5) for north in (-0.5, 0.5)]
+        self.squares_around = np.stack([_squares(places, *move) for move in moves], axis=-1)
+
+
+def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
+    """For each place and scale, a key for the square that it is in after a move measured in squares."""
+    on_earth = places.surface == "earth"
+    per_unit = (KM_PER_DEGREE if on_earth else 1) / np.array(SQUARE_SIDES_KM)
+    row = np.floor(places.y[:, None] * per_unit + north)
+    narrowing = np.cos(np.radians(row / per_unit)) if on_earth else 1
+    column = np.floor(places.x[:, None] * per_unit * narrowing + east)
+    return (row * 100_003 + column).astype(np.int64) % 2**32 * _SCALES + np.arange(_SCALES)
 
 
 class Crowd:
@@ -68,34 +71,34 @@ class Crowd:
 
     def __init__(self, index: CrowdIndex, rows: int) -> None:
         self._index, self._timeline, self._rows = index, index.timeline, rows
-        self._discoveries = int(index.discovery_rows.searchsorted(rows))
 
     def at(self, places: Ints, count: int) -> Arrivals:
         """The last `count` visits to each place."""
-        positions, owner = self._timeline.by_place.latest(places, self._rows, count)
-        return Arrivals(owner, *(column[positions] for column in self._index.arrivals))
+        positions, owner, totals = self._timeline.by_place.latest(places, self._rows, count)
+        return Arrivals(totals, owner, *(column[positions] for column in self._index.arrivals))
 
     def of(self, users: Ints, count: int) -> Sightings:
-        """The last `count` visits by each of these users, given by number."""
-        positions, owner = self._timeline.by_user.latest(users, self._rows, count)
+        """The last `count` visits by each of these users, who are given by number."""
+        positions, owner, _ = self._timeline.by_user.latest(users, self._rows, count)
         visits = self._timeline.visits_by_user
         return Sightings(owner, visits.place[positions], visits.time[positions])
 
-    def after(self, places: Ints, count: int) -> tuple[Ints, Ints]:
-        """Where the last `count` moves from each place led, and which of `places` each began at."""
+    def after(self, places: Ints, counts: Ints) -> Sightings:
+        """The last few visits that anyone made straight after each place."""
         moves = self._timeline.by_previous
-        positions, owner = moves.latest(places, self._rows, count)
-        return self._timeline.visits.place[moves.order[positions]], owner
+        positions, owner, _ = moves.latest(places, self._rows, counts)
+        return self._sightings(owner, moves.order[positions])
 
-    def visitors(self, places: Ints) -> Ints:
-        """How many different people each place has had."""
-        return self._index.discoveries.count(places, self._discoveries)
+    def discoveries_near(self, places: Ints, scales: Ints, counts: Ints) -> Sightings:
+        """The last few first visits that people made in each of the four squares around each place.
 
-    def discovered_near(self, places: Ints, side_km: float, count: int) -> tuple[Ints, Ints]:
-        """Where people last went for the first time, and which of `places` each is near.
-
-        Each of the four squares around a place gives up to `count`. `side_km` is one of `SQUARE_SIDES_KM`.
+        A scale is a position in `SQUARE_SIDES_KM`.
         """
-        keys = self._index.square(places[:, None], side_km, _EAST, _NORTH).ravel()
-        positions, owner = self._index.squares[side_km].latest(keys, self._discoveries, count)
-        return self._index.found_by_square[side_km][positions], owner // 4
+        index = self._index
+        known = int(index.discoveries.searchsorted(self._rows)) * _SCALES
+        squares = index.squares_around[places, scales].ravel()
+        positions, owner, _ = index.by_square.latest(squares, known, counts.repeat(4))
+        return self._sightings(owner >> 2, index.discoveries_by_square[positions])
+
+    def _sightings(self, owner: Ints, rows: Ints) -> Sightings:
+        return Sightings(owner, self._timeline.visits.place[rows], self._timeline.visits.time[rows])

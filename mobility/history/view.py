@@ -44,6 +44,10 @@ class History:
         """Look-ups into everyone's latest visits, whose cost does not grow with the dataset."""
         return Crowd(self._timeline.crowd_index, self._rows)
 
+    def latest(self, count: int) -> Visits:
+        """The last few visits by anyone."""
+        return self._timeline.visits.take(slice(max(self._rows - count, 0), self._rows))
+
     def of(self, user: str) -> Visits:
         """The user's long-term record."""
         return self._timeline.visits_by_user.take(self._span(user, self._rows))

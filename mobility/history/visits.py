@@ -49,10 +49,17 @@ class Grouping:
         starts = keys * self._stride
         return self._sorted.searchsorted(starts + rows) - self._sorted.searchsorted(starts + since_row)
 
-    def latest(self, keys: Ints, rows: int, count: int) -> tuple[Ints, Ints]:
-        """Where in `order` each key's last `count` rows below `rows` lie, and which key each belongs to."""
+    def latest(self, keys: Ints, rows: int, count: int | Ints) -> "Latest":
+        """Each key's last `count` rows below `rows`."""
         starts = keys * self._stride
         stops = self._sorted.searchsorted(starts + rows)
-        sizes = np.minimum(stops - self._sorted.searchsorted(starts), count)
-        owner = np.arange(len(keys)).repeat(sizes)
-        return np.arange(len(owner)) + (stops - sizes.cumsum())[owner], owner
+        totals = stops - self._sorted.searchsorted(starts)
+        sizes = np.minimum(totals, count)
+        shifts = (stops - sizes.cumsum()).repeat(sizes)
+        return Latest(shifts + np.arange(len(shifts)), np.arange(len(keys)).repeat(sizes), totals)
+
+
+class Latest(NamedTuple):
+    positions: Ints  # in the grouping's `order`: key by key, oldest first
+    owner: Ints  # for each position, which of the keys it belongs to
+    totals: Ints  # how many rows each key has in all

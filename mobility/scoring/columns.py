@@ -1,31 +1,51 @@
-"""Features are named columns. A name starts with the kinds of evidence that it draws on: "moves+habit:..."."""
+"""Features are named columns. A name starts with the kinds of evidence that it uses: "moves+habit:..."."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Singles = NDArray[np.float32]
-Columns = dict[str, NDArray[Any]]
 
 # A feature is explained under the first kind in its name.
 KINDS = {
     "habit": "Habit at this hour",
     "recency": "Frequency and recency",
     "moves": "Transitions",
+    "stay": "Staying put",
     "distance": "Distance",
     "taste": "Kind of place",
     "crowd": "Popularity",
-    "peers": "Similar people",
 }
-# What AgentMob's tools know, and so what an ablation of each must take from the scorer.
+# What each of AgentMob's tools knows, and so what leaving it out must take from the scorer.
 KINDS_OF_TOOL = {
-    "mobility_context": {"recency"},
-    "geo_information": {"distance", "taste"},
-    "stay_move": {"moves"},
-    "historical_behavior": {"habit"},
+    "mobility_context": ("habit", "recency"),
+    "geo_information": ("distance", "taste", "crowd"),
+    "stay_move": ("stay",),
+    "historical_behavior": ("moves",),
 }
+
+
+class Block(NamedTuple):
+    """Some features. `values` has an entry for each name: a number, or one for each candidate."""
+
+    names: tuple[str, ...]
+    values: NDArray[Any]
+
+
+def block(features: dict[str, Any]) -> Block:
+    return Block(tuple(features), np.array(list(features.values()), np.float32))
+
+
+def joined(*blocks: Block) -> Block:
+    names, values = zip(*blocks, strict=True)
+    return Block(sum(names, ()), np.concatenate(values, dtype=np.float32))
 
 
 def kinds_of(name: str) -> list[str]:
     return name.partition(":")[0].split("+")
+
+
+def in_play(names: tuple[str, ...], removed: frozenset[str]) -> Singles:
+    """1 for each feature that draws on none of the `removed` kinds of evidence, and 0 for the rest."""
+    return np.array([removed.isdisjoint(kinds_of(name)) for name in names], np.float32)

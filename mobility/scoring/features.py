@@ -1,4 +1,4 @@
-"""One case as numbers. Fitting, evaluation and live runs all come through `describe`."""
+"""One case as numbers. Fitting, evaluation and live runs all come through `Search.features`."""
 
 import math
 from typing import NamedTuple
@@ -8,56 +8,68 @@ import numpy as np
 from mobility.arrays import Ints
 from mobility.case import Case
 from mobility.clock import DAY
-from mobility.scoring.columns import Singles
-from mobility.scoring.habits import habit_features
+from mobility.scoring.columns import Block, block, joined
+from mobility.scoring.geometry import geometry
+from mobility.scoring.habits import Habits
 from mobility.scoring.peers import Peers
-from mobility.scoring.popularity import crowd_features
+from mobility.scoring.popularity import popularity
 from mobility.scoring.record import Record
 from mobility.scoring.retrieval import retrieve
 
 
 class Features(NamedTuple):
-    candidates: Ints  # the user's own places, then new ones, each group with the most promising first
-    own: int
-    names: tuple[str, ...]
-    table: Singles  # a row for each candidate and a column for each name
-    context_names: tuple[str, ...]
-    context: Singles  # what is the same for every candidate
+    table: Block  # a number for each candidate
+    context: Block  # what is the same for all of them
+    category: Ints  # each candidate's, or -1
+    last_category: int
 
 
-def describe(case: Case) -> Features:
-    record = Record(case)
-    peers = Peers(record)
-    candidates, votes = retrieve(record, peers)
-    habits, totals = habit_features(record, candidates)
-    columns = habits | votes | crowd_features(record, peers, candidates)
-    context = totals | _situation(record)
-    return Features(
-        candidates,
-        len(record.places),
-        tuple(columns),
-        np.array(list(columns.values()), np.float32).T,
-        tuple(context),
-        np.array(list(context.values()), np.float32),
-    )
+class Search:
+    """A case's candidates: `own` places of the user's, then new ones, each group most promising first."""
+
+    def __init__(self, case: Case) -> None:
+        self._record = Record(case)
+        self._peers = Peers(self._record)
+        self.candidates, self._votes = retrieve(self._record, self._peers)
+        self.own = len(self._record.places)
+
+    def features(self, chosen: Ints) -> Features:
+        """Describe the candidates at these positions. None is affected by which others are chosen."""
+        record, case = self._record, self._record.case
+        candidates, habits = self.candidates[chosen], Habits(record)
+        east, north = np.array(case.places.offsets_km(case.last_place, candidates), np.float32)
+        category, last_category = case.places.category[candidates], int(case.places.category[case.last_place])
+        table = joined(
+            *habits.at(np.minimum(chosen, self.own)),
+            habits.staying(candidates == case.last_place),
+            habits.around(east, north, category),
+            geometry(record, east, north),
+            *popularity(record, self._peers, candidates),
+            Block(self._votes.names, self._votes.values[:, chosen]),
+            block({"taste:same kind as last": (category == last_category) & (last_category >= 0)}),
+        )
+        return Features(table, joined(habits.overall, _situation(record)), category, last_category)
 
 
-def _situation(record: Record) -> dict[str, float]:
+def _situation(record: Record) -> Block:
     now, history = record.case.now, record.case.history
     angle = now.hour * math.pi / 12
-    second = max(record.visits.size - 2, 0)
-    return {
-        "time:wait": record.wait,
-        "time:moments later": math.exp(-max(record.days_ago[-1], 0) * 200),
-        "time:wait before": math.log(max(record.days_ago[second] - record.days_ago[-1], 0) * 24 + 0.25),
-        "time:sine": math.sin(angle),
-        "time:cosine": math.cos(angle),
-        "time:half-day sine": math.sin(2 * angle),
-        "time:half-day cosine": math.cos(2 * angle),
-        "time:weekend": now.weekday >= 5,
-        "time:frozen": history.horizon < history.time,
-        "time:days frozen": math.log1p((history.time - history.horizon) / DAY),
-        "recency:places": math.log(len(record.known)),
-        "recency:last was new": record.is_first[-1],
-        "distance:last step": math.log(record.squared_km[record.slot[second]] + 0.01),
-    }
+    second_ago, last_ago = record.days_ago[-2:][[0, -1]].tolist()
+    return block(
+        {
+            "time:wait": record.wait,
+            "time:moments later": math.exp(-abs(last_ago) * 200),
+            "time:wait before": math.log(abs(second_ago - last_ago) * 24 + 0.1),
+            "time:sine": math.sin(angle),
+            "time:cosine": math.cos(angle),
+            "time:half-day sine": math.sin(2 * angle),
+            "time:half-day cosine": math.cos(2 * angle),
+            "time:weekend": now.weekday >= 5,
+            "time:frozen": history.horizon < history.time,
+            "time:days frozen": math.log1p((history.time - history.horizon) / DAY),
+            "stay:length": record.stay,
+            "recency:places": math.log(len(record.known)),
+            "recency:last was new": record.is_first[-1],
+            "distance:last step": math.log(record.squared_km[record.slot[-2:][0]] + 0.01),
+        }
+    )

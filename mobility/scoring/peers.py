@@ -2,34 +2,46 @@
 
 import numpy as np
 
-from mobility.arrays import Floats, Ints, best_first
-from mobility.clock import HOUR
+from mobility.arrays import Floats, Ints
+from mobility.scoring.numeric import leaders
 from mobility.scoring.record import Record
 
-_PLACES, _VISITS_EACH = 40, 40
-# People are tallied by their number modulo this, so that a case costs the same however many there are.
-_TALLIES = 8192
+_PLACES, _VISITS_EACH, _CLOSEST = 40, 40, 12
+_TOGETHER_SECONDS = 900
+# People are tallied by the low bits of their number, so that a case costs the same however many there are.
+_TALLIES = 1 << 13
 
 
 class Peers:
     def __init__(self, record: Record) -> None:
         seen = record.case.history.crowd.at(record.places[:_PLACES], _VISITS_EACH)
-        mine = seen.user == record.visits.user[-1]
-        tally = seen.user % _TALLIES
+        me = record.visits.user[-1]
+        mine, tally = seen.user == me, _tally(seen.user)
         # Sharing a quiet place says more than sharing a station, and a first visit counts a person once.
-        rarity = 1 / np.sqrt(np.bincount(seen.owner, seen.first) + 2)[seen.owner]
-        self._alike = np.bincount(tally, rarity * (0.1 + seen.first) * ~mine, _TALLIES)
-        together = (
-            (np.abs(np.diff(seen.time)) < HOUR / 2) & (np.diff(seen.owner) == 0) & (mine[1:] != mine[:-1])
-        )
-        other = together.nonzero()[0]
+        rarity = (1 / np.sqrt(np.bincount(seen.owner, seen.first) + 2))[seen.owner]
+        self._alike = _tallied(tally, rarity * (0.1 + seen.first))
+        close = np.abs(seen.time[1:] - seen.time[:-1]) < _TOGETHER_SECONDS
+        other = (close & (mine[1:] != mine[:-1]) & (seen.owner[1:] == seen.owner[:-1])).nonzero()[0]
         other += mine[other]
-        self._together = np.bincount(tally[other], rarity[other], _TALLIES)
-        others = np.unique(seen.user[~mine])
-        self.closest: Ints = others[best_first(self.alike(others) + 3 * self.together(others))[:12]]
+        self._together = _tallied(tally[other], rarity[other])
+        self._alike[_tally(me)] = 0
 
-    def alike(self, users: Ints) -> Floats:
-        return self._alike[users % _TALLIES]
+        users = np.sort(seen.user)
+        users = users[users != np.append(users[1:], -1)]
+        alike, together = self.ties(users)
+        closeness = alike + 3 * together
+        best = leaders(closeness, _CLOSEST)
+        self.closest, self.closeness = users[best], closeness[best]
 
-    def together(self, users: Ints) -> Floats:
-        return self._together[users % _TALLIES]
+    def ties(self, users: Ints) -> tuple[Floats, Floats]:
+        """How many places each of these people shares with the user, and how many moments."""
+        tally = _tally(users)
+        return self._alike[tally], self._together[tally]
+
+
+def _tally(users: Ints) -> Ints:
+    return users & (_TALLIES - 1)
+
+
+def _tallied(tally: Ints, weights: Floats) -> Floats:
+    return np.bincount(tally, weights, _TALLIES).astype(float, copy=False)

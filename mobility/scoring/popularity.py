@@ -1,64 +1,72 @@
-"""Features from other people's visits to each candidate."""
+"""Features from the latest visits by anyone to each candidate."""
 
 import numpy as np
 
-from mobility.arrays import Ints
-from mobility.clock import DAY
-from mobility.scoring.columns import Columns
+from mobility.arrays import Floats, Ints
+from mobility.scoring.columns import Block, block
+from mobility.scoring.numeric import bell, column
 from mobility.scoring.peers import Peers
-from mobility.scoring.record import Record, bell
+from mobility.scoring.record import Record
 
-_VISITS_EACH = 24
-_WEEK_HOURS = np.arange(168)
+_VISITS_EACH = 32
+# A visit's age is counted in doublings of a second. Each window is a weight for every such age.
+_AGES = 32
+_WINDOWS = {
+    "minutes": 600,
+    "hour": 3600,
+    "hours": 14_400,
+    "day": 80_000,
+    "days": 4e5,
+    "weeks": 2e6,
+    "months": 8e6,
+}
+_WINDOW_WEIGHTS = bell(4.0 ** np.arange(_AGES) / 2, column(*_WINDOWS.values()))
+_WINDOW_NAMES = tuple(f"crowd:last {name}" for name in _WINDOWS)
+_PROFILE_NAMES = tuple(f"crowd+habit:{name}" for name in ("hour", "hours", "day type", "weekday", "weekly"))
 
 
-def crowd_features(record: Record, peers: Peers, candidates: Ints) -> Columns:
-    history, now = record.case.history, record.case.now
-    crowd = history.crowd
-    seen = crowd.at(candidates, _VISITS_EACH)
+def _profile_weights() -> Floats:
+    """For each hour of the week, how much a visit at any other counts toward each of `_PROFILE_NAMES`."""
+    day, hour = np.divmod(np.arange(168), 24)
+    squared = ((hour[:, None] - hour + 12) % 24 - 12) ** 2
+    hours, weekday = bell(squared, 4), day[:, None] == day
+    day_type = (day[:, None] >= 5) == (day >= 5)
+    return np.stack([bell(squared, 1.5), hours, hours * day_type, weekday, hours * weekday], axis=1)
+
+
+_PROFILE_WEIGHTS = _profile_weights()
+
+
+def popularity(record: Record, peers: Peers, candidates: Ints) -> list[Block]:
+    history, now, size = record.case.history, record.case.now, len(candidates)
+    seen = history.crowd.at(candidates, _VISITS_EACH)
     others = seen.user != record.visits.user[-1]
-    days_ago = ((now.time - seen.time) / DAY).astype(np.float32)
-    # Frozen statistics have no "just now", but what was popular when they stopped still counts.
-    days_old = days_ago - np.float32((history.time - history.horizon) / DAY)
-    squared_hours = (((_WEEK_HOURS + 12.5 - now.hour) % 24 - 12) ** 2).astype(np.float32)
-    weekday = _WEEK_HOURS // 24
-    hours = bell(squared_hours, 4)
-    just_now, lately = bell(days_ago**2, 0.08) * others, bell(days_old**2, 30)
-    alike, together = peers.alike(seen.user), peers.together(seen.user)
+    seconds = (now.time - seen.time).astype(np.float32)
+    age = np.minimum(np.frexp(seconds)[1], _AGES - 1)
+    by_age = np.bincount(seen.owner * _AGES + age, others, size * _AGES).reshape(size, _AGES)
+    squared = seconds**2
+    just_now = bell(squared, 5400)
+    alike, together = peers.ties(seen.user)
 
-    def total(weights: np.ndarray | None) -> np.ndarray:
-        return np.bincount(seen.owner, weights, len(candidates))
+    def total(weights: np.ndarray) -> np.ndarray:
+        return np.bincount(seen.owner, weights, size)
 
-    counts = {
-        "crowd:just now": total(just_now),
-        "crowd:today": total(bell(days_ago**2, 0.7) * others),
-        "crowd:this week": total(bell(days_old**2, 6) * others),
-        "crowd:this month": total(lately),
-        "crowd:newcomers this month": total(lately * seen.first),
-        "peers:alike": total(alike * (0.2 + seen.first)),
-        "peers:alike just now": total(alike * just_now),
-        "peers:companions": total(together),
-        "peers:companions just now": 10 * total(together * just_now),
-    }
-    shares = {
-        "crowd:newcomers": total(seen.first),
-        "crowd:others": total(others),
-        "crowd+habit:this hour": total(bell(squared_hours, 1.5)[seen.week_hour]),
-        "crowd+habit:these hours": total(hours[seen.week_hour]),
-        "crowd+habit:day type": total((hours * ((weekday >= 5) == (now.weekday >= 5)))[seen.week_hour]),
-        "crowd+habit:weekday": total((weekday == now.weekday)[seen.week_hour]),
-    }
-    latest = np.zeros(len(candidates))
-    np.maximum.at(latest, seen.owner, 1 / (days_old.astype(float) + 0.01))
-    category = record.case.places.category
-    return {
-        **dict(zip(counts, np.log1p(5 * np.array(list(counts.values()))), strict=True)),
-        **dict(
-            zip(shares, np.sqrt((np.array(list(shares.values())) + 0.2) / (total(None) + 1)), strict=True)
-        ),
-        "crowd:visits": np.log1p(history.popularity(candidates)),
-        "crowd:visitors": np.log1p(crowd.visitors(candidates)),
-        "crowd:last visit": np.log(latest + 1e-3),
-        "taste:same kind as last": (category[candidates] == category[record.case.last_place])
-        & (category[candidates] >= 0),
-    }
+    read = np.minimum(seen.totals, _VISITS_EACH) + 1
+    profile = _PROFILE_WEIGHTS[now.weekday * 24 + int(now.hour)]
+    names, counts = block(
+        {
+            "crowd:visits": seen.totals,
+            "crowd:newcomers lately": total(bell(squared, 3e6) * seen.first),
+            "crowd:newcomers": total(seen.first) / read,
+            "crowd:others": by_age.sum(axis=1) / read,
+            "crowd:peers": total(alike * (0.2 + seen.first)),
+            "crowd:peers just now": total(alike * just_now),
+            "crowd:companions": total(together),
+            "crowd:companions just now": 10 * total(together * just_now),
+        }
+    )
+    shares = (np.array([total(weights[seen.week_hour]) for weights in profile]) + 0.2) / read
+    return [
+        Block(names + _WINDOW_NAMES, np.log(1 + 5 * np.concatenate([counts, _WINDOW_WEIGHTS @ by_age.T]))),
+        Block(_PROFILE_NAMES, np.log(shares)),
+    ]

@@ -1,64 +1,83 @@
-"""Places that the user has never visited but might, found by several bounded look-ups that vote."""
+"""The candidates: the user's own places, and new ones for which several bounded look-ups vote."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from mobility.arrays import Floats, Ints, best_first
+from mobility.arrays import Floats, Ints
 from mobility.clock import HOUR
-from mobility.scoring.columns import Columns
+from mobility.scoring.columns import Block
+from mobility.scoring.numeric import grouped, leaders
 from mobility.scoring.peers import Peers
 from mobility.scoring.record import MOST_VISITS, Record
 
 MOST_NEW_PLACES = 100
-_ANCHORS = 16
+# Each look-up's say in the vote: just after the user was last seen, and long after.
+SOURCES = {
+    "distance+crowd:found beside last": (1.3, 0.3),
+    "distance+crowd:found near last": (1.3, 0.3),
+    "distance+crowd:found around last": (0.5, 0.5),
+    "distance+crowd:found near usual places": (1.5, 1.5),
+    "moves+crowd:anyone's next": (0.65, 0.15),
+    "crowd:next from usual places": (0.5, 0.5),
+    "crowd:peers' places": (0.7, 0.7),
+    "crowd:busy now": (0.4, 0.4),
+}
+_SAY = np.array(list(SOURCES.values())).T
+_ANCHORS = 16  # the user's leading places, around which to look
+_SCALES = np.array([0, 1, 2] + [0] * _ANCHORS)
+_DISCOVERIES = np.array([50, 70, 50] + [14] * _ANCHORS)
+_MOVES = np.array([100] + [20] * _ANCHORS)
+_PEER_VISITS, _LATEST_VISITS = 30, 200
 
 
-def retrieve(record: Record, peers: Peers) -> tuple[Ints, Columns]:
-    """The candidates, the user's own places first, and each look-up's votes for them."""
-    ballots = _ballots(record, peers)
-    found = np.concatenate([record.places, *(places for places, _ in ballots.values())])
-    pool, slot = np.unique(found, return_inverse=True)
-    own, slot = slot[: len(record.places)], slot[len(record.places) :]
-    source = np.arange(len(ballots)).repeat([len(places) for places, _ in ballots.values()])
-    weights = np.concatenate([weights for _, weights in ballots.values()])
-    votes = np.bincount(source * len(pool) + slot, weights, len(ballots) * len(pool)).reshape(
-        len(ballots), -1
+class Retrieved(NamedTuple):
+    places: Ints  # `record.places`, then the new ones, most promising first
+    votes: Block
+
+
+def retrieve(record: Record, peers: Peers) -> Retrieved:
+    own = len(record.places)
+    places, source, weights = _mentions(record, peers)
+    pool, slot, _, _ = grouped(np.concatenate([record.places, places]))
+    votes = np.bincount(source * len(pool) + slot[own:], weights, len(SOURCES) * len(pool))
+    votes = votes.reshape(len(SOURCES), -1)
+    votes = votes / (votes.sum(axis=1, keepdims=True) + 5)
+
+    fresh = 1 / (1 + abs(record.days_ago[-1]) * 8)
+    promise = np.array([fresh, 1 - fresh]) @ _SAY @ votes
+    visited = np.concatenate([record.known, record.case.own.place[:-MOST_VISITS]])
+    position = pool[:-1].searchsorted(visited)
+    promise[position[pool[position] == visited]] = 0
+    new = leaders(promise, MOST_NEW_PLACES)
+    chosen = np.concatenate([slot[:own], new[promise[new] > 0]])
+    return Retrieved(pool[chosen], Block(tuple(SOURCES), np.log(1 + 300 * votes[:, chosen])))
+
+
+def _mentions(record: Record, peers: Peers) -> tuple[Ints, Ints, Floats]:
+    """Every place that a look-up names, with the look-up's position in `SOURCES` and the mention's weight."""
+    history, now, last = record.case.history, record.case.now.time, record.case.last_place
+    crowd = history.crowd
+    origins = np.concatenate([[last] * 3, record.places[:_ANCHORS]])
+    pull = np.concatenate([[1] * 3, np.sqrt(record.promise[:_ANCHORS] / record.promise[0])])
+    near = crowd.discoveries_near(origins, _SCALES[: len(origins)], _DISCOVERIES[: len(origins)])
+    onward = crowd.after(origins[2:], _MOVES[: len(origins) - 2])
+    theirs = crowd.of(peers.closest, _PEER_VISITS)
+    latest = history.latest(_LATEST_VISITS)
+    places = np.concatenate([near.place, onward.place, theirs.place, latest.place])
+    source = np.concatenate(
+        [
+            np.minimum(near.owner, 3),
+            np.minimum(onward.owner, 1) + 4,
+            np.array([6, 7]).repeat([len(theirs.place), latest.size]),
+        ]
     )
-
-    promise = votes.sum(axis=0)
-    for visited in (record.known, record.case.own.place[:-MOST_VISITS]):
-        position = np.minimum(pool.searchsorted(visited), len(pool) - 1)
-        promise[position[pool[position] == visited]] = 0
-    new = best_first(promise)[:MOST_NEW_PLACES]
-    chosen = np.concatenate([own, new[promise[new] > 0]])
-    return pool[chosen], dict(zip(ballots, np.log1p(300 * votes[:, chosen]), strict=True))
-
-
-def _ballots(record: Record, peers: Peers) -> dict[str, tuple[Ints, Floats]]:
-    """For each look-up, the places that it names and the weight of each mention."""
-    history, now = record.case.history, record.case.now.time
-    crowd, last = history.crowd, record.visits.place[-1:]
-    anchors = record.places[:_ANCHORS]
-    pull = np.sqrt(record.promise[:_ANCHORS])
-    fresh = 0.3 + 1 / (1 + max(record.days_ago[-1], 0) * 8)  # how much the last place still says
-
-    def shared(places: Ints, weights: Floats | None, total: float) -> tuple[Ints, Floats]:
-        weights = np.ones(len(places)) if weights is None else weights
-        return places, weights * (total / (weights.sum() + 5 * weights.max(initial=1e-9)))
-
-    around, anchor = crowd.discovered_near(anchors, 0.5, 16)
-    onward, origin = crowd.after(anchors, 24)
-    theirs = crowd.of(peers.closest, 40)
-    closeness = (peers.alike(peers.closest) + 3 * peers.together(peers.closest))[theirs.owner]
-    latest = history.everyone.take(slice(-300, None))
-    return {
-        "distance+crowd:found beside last": shared(crowd.discovered_near(last, 0.5, 60)[0], None, fresh),
-        "distance+crowd:found near last": shared(crowd.discovered_near(last, 2.0, 80)[0], None, fresh),
-        "distance+crowd:found around last": shared(crowd.discovered_near(last, 8.0, 60)[0], None, 0.5),
-        "distance+crowd:found near usual places": shared(around, pull[anchor], 1.5),
-        "moves+crowd:anyone's next": shared(crowd.after(last, 100)[0], None, 0.5 * fresh),
-        "peers:next from usual places": shared(onward, pull[origin], 0.5),
-        "peers:their places": shared(
-            theirs.place, closeness * (1 + 20 / (1 + (now - theirs.time) / HOUR)), 0.7
-        ),
-        "crowd:busy now": shared(latest.place, 1 / (2 + (now - latest.time) / HOUR), 0.4),
-    }
+    weights = np.concatenate(
+        [
+            pull[near.owner],
+            pull[2:][onward.owner],
+            peers.closeness[theirs.owner] * (1 + 20 * HOUR / (now - theirs.time + HOUR)),
+            5 * HOUR / (now - latest.time + HOUR),
+        ]
+    )
+    return places, source, weights

@@ -1,0 +1,54 @@
+"""Fitted networks, kept in the workspace as plain arrays."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from mobility import workspace
+from mobility.progress import Progress
+from mobility.scoring.network import Inputs, Network, Weights
+
+# Raise this with any change to the features or the fitting. Each version keeps its own files.
+VERSION = 1
+_WAIT_SECONDS = 0.25
+
+
+def cached(key: str, fit: Callable[[], Network], progress: Progress) -> Network:
+    """The network stored under `key`, fitted now if need be. Of several who ask at once, one fits."""
+    path = workspace.folder("scorers") / f"v{VERSION}-{key}.npz"
+    while (network := _read(path)) is None:
+        lock = FileLock(path.with_suffix(".lock"))
+        try:
+            lock.acquire(timeout=_WAIT_SECONDS)
+        except Timeout:
+            progress("Waiting for the scorer, which is being fitted elsewhere", 0, None)
+            continue
+        except OSError as error:
+            raise workspace.write_error(path, error) from error
+        try:
+            return _read(path) or _write(path, fit())
+        finally:
+            lock.release()
+    return network
+
+
+def _read(path: Path) -> Network | None:
+    """None if the file is missing or damaged. The archive's checksums cover every array."""
+    try:
+        with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as stored:
+            inputs, weights = ([stored[field.name] for field in fields(part)] for part in (Inputs, Weights))
+    except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
+        return None
+    return Network(Inputs(*inputs), Weights(*weights))
+
+
+def _write(path: Path, network: Network) -> Network:
+    content = io.BytesIO()
+    np.savez(content, **vars(network.inputs), **vars(network.weights))
+    workspace.write_whole(path, content.getvalue())
+    return network
