@@ -3,9 +3,9 @@
 import streamlit as st
 
 from mobility.llm.variants import DEFAULT, LONGEST_PROMPT, load_variant, save_variant
+from mobility.ui.model.choice import Choice
 from mobility.ui.widgets import errors_shown
 
-VARIANT = "model-variant"
 PURPOSES = {
     "preferences": "Tool4POI: preferences",
     "retrieval": "Tool4POI: retrieval",
@@ -20,7 +20,8 @@ PURPOSES = {
 
 
 @st.dialog("Edit prompts", width="large")
-def edit_prompts(variant: str) -> None:
+def edit_prompts(choice: Choice) -> None:
+    variant = choice.settings["variant"]
     st.caption("These are the instructions. The case and the tools' results are added after them.")
     with errors_shown():
         current, texts = load_variant(variant).texts, {}
@@ -38,5 +39,5 @@ def edit_prompts(variant: str) -> None:
             saving = st.button("Save and use", type="primary")
         if saving:
             name = name.strip().lower()
-            st.session_state[VARIANT] = save_variant(name, texts, replace=name == variant).name
+            choice.settings["variant"] = save_variant(name, texts, replace=name == variant).name
             st.rerun()

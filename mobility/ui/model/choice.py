@@ -1,0 +1,76 @@
+"""A browser tab's choice of model. It lives in that tab's session state, and never in the URL or on disk."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+import streamlit as st
+
+from mobility.llm import Model
+from mobility.llm.model import DEFAULT_CONTEXT, DEFAULT_TIMEOUT, MODES, OPENAI
+from mobility.llm.variants import DEFAULT, load_variant, variant_names
+
+RULES, MODEL = "Rules", "Model"
+ENVIRONMENT, OTHER = "From the environment", "Another address"
+PROVIDERS = {
+    "OpenAI": OPENAI,
+    "OpenRouter": "https://openrouter.ai/api/v1",
+    "DeepSeek": "https://api.deepseek.com/v1",
+    "Ollama on this machine": "http://127.0.0.1:11434/v1",
+    "vLLM on this machine": "http://127.0.0.1:8000/v1",
+    "llama.cpp on this machine": "http://127.0.0.1:8080/v1",
+}
+_OPTIONS = {
+    "mode": MODES[0],
+    "fresh": False,
+    "context": DEFAULT_CONTEXT,
+    "effort": None,
+    "timeout": int(DEFAULT_TIMEOUT),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One picker's view of the settings. Several pickers on a page can show the same ones."""
+
+    key: str
+    settings: dict[str, Any]
+
+    @classmethod
+    def of(cls, key: str, apart: bool) -> "Choice":
+        first = {"controller": RULES, "provider": ENVIRONMENT, "address": "", "name": "", "variant": DEFAULT}
+        settings = st.session_state.setdefault("model-choice", first | _OPTIONS)
+        if apart:
+            settings = st.session_state.setdefault(f"model-choice-{key}", settings | {"controller": RULES})
+        if settings["variant"] not in variant_names():
+            settings["variant"] = DEFAULT
+        return cls(key, settings)
+
+    def bound(self, setting: str) -> dict[str, Any]:
+        """The arguments that make a widget show and change a setting."""
+        widget = f"{self.key}-{setting}"
+        st.session_state[widget] = self.settings.get(setting, "")
+        return {"key": widget, "on_change": lambda: self.settings.update({setting: st.session_state[widget]})}
+
+    @property
+    def name(self) -> str:
+        return self.settings["name"].strip()
+
+    @property
+    def endpoint(self) -> str | None:
+        """None for the environment's."""
+        provider = self.settings["provider"]
+        return self.settings["address"].strip() if provider == OTHER else PROVIDERS.get(provider)
+
+    @property
+    def key_setting(self) -> str:
+        """Each address has its own key, so a key never follows a change of endpoint."""
+        return f"key-{hashlib.sha256(repr(self.endpoint).encode()).hexdigest()[:12]}"
+
+    def model(self) -> Model:
+        options = {option: self.settings[option] for option in _OPTIONS}
+        typed_key, variant = self.settings.get(self.key_setting, "").strip(), self.settings["variant"]
+        if self.endpoint is not None:
+            return Model(self.name, self.endpoint, typed_key, prompts=load_variant(variant), **options)
+        model = Model.from_environment(self.name, prompts=variant, **options)
+        return replace(model, key=typed_key or model.key)
