@@ -16,9 +16,9 @@ COUNTS = (
     "recency:last few",
     "habit:hour*month",
     "habit:hours*day type",
-    "moves:from near*wait",
-    "moves+habit:from near*hour",
-    "moves:from near*same heading*wait",
+    "moves+distance:from near*wait",
+    "moves+habit+distance:from near*hour",
+    "moves+distance:from near*same heading*wait",
     "recency:today",
     "moves+habit:as long after*hours",
     "recency:day",
@@ -51,7 +51,7 @@ COUNTS = (
     "moves:to here",
     "moves:soon after*month",
     "moves:as long after*month",
-    "moves:from kind*wait",
+    "moves+taste:from kind*wait",
     "stay:as long here*wait",
 )
 _SPREAD = 10  # this many of the first counts are also spread over nearby places and places of the same kind
