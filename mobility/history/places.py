@@ -97,5 +97,5 @@ class Places:
         if name:
             return name
         if self.kind == "cells":
-            return f"Cell {written}"
+            return f"{category} cell {written}" if category else f"Cell {written}"
         return f"{category or 'Place'} {written if len(written) <= 8 else f'#{place + 1}'}"
