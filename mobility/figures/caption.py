@@ -1,6 +1,10 @@
-"""The words that go with a case wherever it is shown apart from its dataset."""
+"""What goes above and below a case's map wherever it is shown apart from its dataset."""
 
 from mobility.cases.scene import Scene
+from mobility.events import Failed, Scored
+from mobility.figures.markup import Html, tag
+from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
+from mobility.studies.model import Study
 
 
 def whereabouts(scene: Scene) -> str:
@@ -12,15 +16,32 @@ def whereabouts(scene: Scene) -> str:
 
 def provenance(scene: Scene) -> str:
     """Who decided, and on what data. No export goes without it."""
-    deciders = {step.by for step in scene.steps}
-    if scene.method == "imported":
-        decided = "Imported predictions."
-    elif not scene.model:
-        decided = "Decided by rules, with no language model."
-    elif "rules" in deciders:
-        decided = f"Decided by {scene.model}, with some steps by rules."
-    else:
-        decided = f"Decided by {scene.model}."
-    forked = " A person changed a step." if "user" in deciders else ""
+    forked = " A person changed a step." if any(step.by == "user" for step in scene.steps) else ""
     synthetic = " Synthetic data: no real person or place." if scene.dataset.synthetic else ""
-    return decided + forked + synthetic
+    return _who_decided(scene) + forked + synthetic
+
+
+def _who_decided(scene: Scene) -> str:
+    deciders = {step.by for step in scene.steps}
+    rules = "rules and a scorer" if scene.trace.first(Scored) else "rules"
+    if scene.method == "imported":
+        return "Imported predictions."
+    if scene.trace.first(Failed):
+        return f"No answer came from {scene.model or rules}."
+    if "model" in deciders:
+        helped = f", with some steps by {rules}" if "rules" in deciders else ""
+        return f"Decided by {scene.model or 'a model'}{helped}."
+    if scene.model:
+        return f"Decided by {rules}; {scene.model} made no decision in this case."
+    return f"Decided by {rules}, with no language model."
+
+
+def heading(study: Study) -> Html:
+    title = tag("h1", "", study.title, style="margin:0;font-size:1.5em;line-height:1.25")
+    return tag("header", "", title, tag("p", "soft", f"{whereabouts(study.scene)} · {study.scene.decider}"))
+
+
+def ranks(scene: Scene, position: int, show_truth: bool) -> Html:
+    """What goes under the map: the funnel and the lines of rank, beside the ranking."""
+    charts = tag("div", "", funnel(scene, position, show_truth), rank_chart(scene, position, show_truth))
+    return tag("div", "pair", charts, tag("div", "", ranking_table(scene, position, show_truth)))

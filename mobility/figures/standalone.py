@@ -5,10 +5,9 @@ import hashlib
 from importlib.resources import files
 
 from mobility.figures import palette
-from mobility.figures.caption import provenance, whereabouts
+from mobility.figures.caption import heading, provenance, ranks
 from mobility.figures.frame import Stage
 from mobility.figures.markup import Html, join, stylesheet, tag
-from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
 from mobility.figures.standalone_map import SvgMap
 from mobility.figures.step_panel import legend, step_list, verdict_bar
 from mobility.studies.model import Collection, Study
@@ -67,19 +66,16 @@ def _case(study: Study) -> Html:
     scene = study.scene
     stage = Stage(scene)
     picture = SvgMap(stage)
-    heading = tag(
-        "header", "", tag("h1", "", study.title), tag("p", "soft", f"{whereabouts(scene)} · {scene.decider}")
-    )
     side = tag("div", "side", _slot("verdict"), tag("p", "notes", study.notes), _slot("steps"))
     views = (
         _view(stage, picture, position, truth)
-        for position in range(len(scene.steps)) or (-1,)
+        for position in range(len(scene.steps))
         for truth in (False, True)
     )
     return tag(
         "template",
         "case",
-        heading,
+        heading(study),
         tag("div", "stage", tag("div", "left", picture.picture(), _slot("legend")), side),
         _slot("ranks"),
         tag("footer", "soft", provenance(scene), " ", scene.dataset.credit, " Made with Mobility Lab."),
@@ -94,7 +90,6 @@ def _slot(name: str, *content: Html) -> Html:
 def _view(stage: Stage, picture: SvgMap, position: int, truth: bool) -> Html:
     """What goes into each slot at one step."""
     scene, frame = stage.scene, stage.frame(position, truth)
-    charts = tag("div", "", funnel(scene, position, truth), rank_chart(scene, position, truth))
     return tag(
         "template",
         "revealed" if truth else "concealed",
@@ -102,5 +97,5 @@ def _view(stage: Stage, picture: SvgMap, position: int, truth: bool) -> Html:
         _slot("legend", legend(frame)),
         _slot("verdict", verdict_bar(scene, truth)),
         _slot("steps", step_list(scene, position, truth)),
-        _slot("ranks", tag("div", "pair", charts, tag("div", "", ranking_table(scene, position, truth)))),
+        _slot("ranks", ranks(scene, position, truth)),
     )

@@ -101,8 +101,8 @@ def _check(scene: Scene) -> None:
         ZoneInfo(scene.dataset.timezone)
     except (KeyError, ValueError, OSError):
         raise ValueError("its time zone is unknown") from None
-    if not scene.trace.finished or len(scene.steps) > MOST_STEPS:
-        raise ValueError(f"its trace does not end within {MOST_STEPS} steps")
+    if not scene.trace.finished or not 0 < len(scene.steps) <= MOST_STEPS:
+        raise ValueError(f"its trace does not end in 1 to {MOST_STEPS} steps")
     drawn = (place for step in scene.steps for place in (step.candidates or ())[:CANDIDATES_DRAWN])
     if missing := {*scene.own, *scene.path, scene.truth, *drawn} - {None, *scene.places}:
         raise ValueError(f"it refers to place {missing.pop()} and does not describe it")

@@ -58,7 +58,9 @@ class _Hider:
         if field in _FIXED:
             return value
         if isinstance(value, str):
-            return self._letters[value] if field == "user" else self._pattern.sub(self._letter, value)
+            if field == "user":  # only a scene has such fields, and it has one user
+                return next(iter(self._letters.values()))
+            return self._pattern.sub(self._letter, value)
         if isinstance(value, dict):
             return {key: self(each) for key, each in value.items()}
         if isinstance(value, tuple | list):

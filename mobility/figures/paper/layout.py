@@ -4,24 +4,27 @@ import io
 import re
 import threading
 import warnings
-from typing import Any
 
 import matplotlib.style
 
 from mobility.cases.scene import Scene
 from mobility.figures.caption import provenance, whereabouts
 from mobility.figures.frame import Stage
-from mobility.figures.paper.fonts import svg_stand_ins
+from mobility.figures.paper.fonts import SVG_STAND_INS, is_truetype
 from mobility.figures.paper.map_panel import MapPanel
-from mobility.figures.paper.sheet import SMALL, SOFT, Sheet
+from mobility.figures.paper.sheet import SMALL, SOFT, Sheet, plain
 from mobility.figures.paper.tables import funnel, ranking
 
 COLUMN, PAGE = 240.0, 504.0  # points: 3.33 and 7 inches
 MARGIN, GAP = 1.0, 5.0
 PNG_DPI = 400
 # Text stays text: publishers refuse Type 3 fonts, and authors edit SVG. The salt makes files repeatable.
-_SETTINGS = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "mobility-lab"}
-_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_SETTINGS = {
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "text.hinting": "no_hinting",
+    "svg.hashsalt": "mobility-lab",
+}
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings belong to the whole process
 
 
@@ -31,10 +34,19 @@ def paper_figure(scene: Scene, form: str, *, wide: bool = False) -> bytes:
     with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure says so itself
         sheet = draw(scene, wide=wide, fonts_embedded=form != "svg")
-        sheet.figure.savefig(file, format=form, dpi=PNG_DPI, metadata=_UNDATED.get(form))
+        if not all(map(is_truetype, sheet.families)):
+            # Matplotlib would label such a font as TrueType, which makes an invalid PDF.
+            matplotlib.rcParams["pdf.fonttype"] = 3
+        credit = plain(scene.dataset.credit)
+        metadata = {
+            "pdf": {"Subject": credit, "CreationDate": None},
+            "svg": {"Description": credit, "Date": None},
+            "png": {"Description": credit},
+        }
+        sheet.figure.savefig(file, format=form, dpi=PNG_DPI, metadata=metadata[form])
     if form != "svg":
         return file.getvalue()
-    stand_ins = rf"\1, {svg_stand_ins()}".encode()
+    stand_ins = rf"\1, {SVG_STAND_INS}".encode()
     return re.sub(rb"""(<text style="[^"]*font-family: [^;"]*)""", stand_ins, file.getvalue())
 
 
@@ -47,9 +59,7 @@ def draw(scene: Scene, *, wide: bool = False, fonts_embedded: bool = True) -> Sh
     top = sheet.paragraph(MARGIN, y, scene.verdict.sentence if scene.verdict else no_truth, full) + 3
 
     def tables(x: float, y: float) -> float:
-        if scene.steps:
-            y = funnel(sheet, scene, x, y, column) + GAP
-        return ranking(sheet, scene, x, y, column)
+        return ranking(sheet, scene, x, funnel(sheet, scene, x, y, column) + GAP, column)
 
     def chart(width: float, height: float) -> float:
         panel = MapPanel(sheet, Stage(scene), MARGIN, top, width, height)

@@ -1,6 +1,7 @@
 """The figure's map: the whole case at once, with a scale bar and a legend."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from mobility.arrays import Floats
 from mobility.figures import palette
 from mobility.figures.frame import Stage
 from mobility.figures.ground import Bounds, Line, bounds_of, ground_of
-from mobility.figures.paper.sheet import INK, LINE, SMALL, SOFT, Sheet
+from mobility.figures.paper.sheet import INK, LINE, MARKS, SMALL, SOFT, Sheet
 from mobility.figures.projection import Projection
+from mobility.geo import KM_PER_DEGREE
 
 GROUND = palette.GROUND["light"] | {"land": "#faf9f6"}
 BADGE_ROOM = 9.2
+NARROWEST_VIEW_KM = 0.15
 AREAS: dict[str, dict[str, Any]] = {
     "own": {"facecolor": "none", "edgecolor": "#8a8f98", "lw": 0.35},
     "removed": {"facecolor": "#f1ede8", "edgecolor": "#a39585", "lw": 0.35},
@@ -44,7 +47,7 @@ NAMES = {
 class MapPanel:
     def __init__(self, sheet: Sheet, stage: Stage, x: float, y: float, width: float, height: float) -> None:
         self._sheet, self._stage, self._scene = sheet, stage, stage.scene
-        self._frames = [stage.frame(at, True) for at in range(len(stage.scene.steps)) or (-1,)]
+        self._frames = [stage.frame(at, True) for at in range(len(stage.scene.steps))]
         self._corner, self._size = np.array([x, y]), np.array([width, height])
         self._view = self._framing()
         self._projection = Projection(self._view, width, height)
@@ -54,13 +57,19 @@ class MapPanel:
     def draw(self) -> None:
         scene, last = self._scene, self._frames[-1]
         self._ground()
-        self._points("city", self._flat(self._stage.city))
-        self._places("own", scene.own)
         gone = {place for frame in self._frames for place in frame.removed}
+        if any(self._stage.rings.values()):  # a filled area would hide its own outline
+            self._places("own", sorted(set(scene.own).difference(gone, last.candidates)))
+        else:
+            self._points("city", self._flat(self._stage.city))
+            self._places("own", scene.own)
         self._places("removed", sorted(gone.difference(last.candidates)))
         self._places("candidate", last.candidates)
         filters = [frame.regions for frame in self._frames if frame.regions]
-        self._lines("region", filters[-1] if filters else [])
+        # Neighbours share a side, and dashes drawn twice would run together.
+        rings = filters[-1] if filters else []
+        sides = {tuple(sorted(map(tuple, side))) for ring in rings for side in pairwise(ring)}
+        self._lines("region", sorted(sides))
         self._lines("error", [last.miss] if last.miss else [])
         self._path()
         self._leading_marks()
@@ -82,7 +91,7 @@ class MapPanel:
             elif self._drawn[kind]:
                 sheet.box(x + 1, y - 2.7, 5.4, 5.4, **AREAS[kind])
             if kind not in (*LINES, "top") and (kind == "removed" or not self._drawn[kind]):
-                sheet.marks(kind, [(x + 3.7, y)], **{"truth": {"ms": 8}, "last": {"ms": 5.5}}.get(kind, {}))
+                sheet.marks(kind, [(x + 3.7, y)], ms=min(MARKS[kind]["ms"], 7))
             x += key + 1 + sheet.text(x + key + 1, y, NAMES[kind], SMALL) + 6
         return y + LINE / 2
 
@@ -95,7 +104,10 @@ class MapPanel:
         # An area with far-off islands would shrink everything else to a dot.
         west, south, east, north = bounds_of(points, margin=1.0)
         near = [(x, y) for x, y in outlines if west <= x <= east and south <= y <= north]
-        return bounds_of([*points, *near], margin=0.16)
+        low, high = np.min([*points, *near], axis=0), np.max([*points, *near], axis=0)
+        half = np.maximum(high - low, NARROWEST_VIEW_KM / KM_PER_DEGREE) * 0.64
+        west, south, east, north = np.concatenate([(low + high) / 2 - half, (low + high) / 2 + half]).tolist()
+        return west, south, east, north
 
     def _flat(self, points: Any) -> Floats:
         return self._projection(points) + self._corner
@@ -122,10 +134,10 @@ class MapPanel:
                 PathPatch(Path(self._flat(line)), fill=False, color=GROUND[kind], lw=width / 2, zorder=2)
             )
         for name, at in ground.labels:
-            reach = self._sheet.measure(name.upper(), 5.5) / 2 + 2
+            reach = self._sheet.measure(name.upper(), 6) / 2 + 2
             x, y = self._flat(at)[0]
-            if self._inside(np.array([(x - reach, y - 5), (x + reach, y + 5)])).all():
-                self._sheet.text(x, y, name.upper(), 5.5, ha="center", color=GROUND["label"], zorder=2.5)
+            if self._inside(np.array([(x - reach, y - 5), (x + reach, y + 14)])).all():
+                self._sheet.text(x, y, name.upper(), 6, ha="center", color=GROUND["label"], zorder=2.5)
 
     def _points(self, kind: str, points: Floats, **style: Any) -> None:
         if len(shown := points[self._inside(points, 1.5)]):
@@ -151,8 +163,9 @@ class MapPanel:
         self._lines("path", self._stage.arcs)
         for arc in map(self._flat, self._stage.arcs):
             if np.hypot(*(arc[-1] - arc[0])) > 14:
-                head = {"arrowstyle": "-|>", "mutation_scale": 6, "shrinkA": 0, "shrinkB": 0, "zorder": 5}
-                self._add(FancyArrowPatch(arc[6], arc[7], **head, **LINES["path"] | {"lw": 0}))
+                head = FancyArrowPatch(arc[6], arc[7], arrowstyle="-|>", shrinkA=0, shrinkB=0, zorder=5)
+                head.set(mutation_scale=8, color=LINES["path"]["color"], linewidth=0)
+                self._add(head)
 
     def _leading_marks(self) -> None:
         """The truth and the last place stay put. A number that would cover another mark moves aside."""
@@ -168,7 +181,7 @@ class MapPanel:
             at = self._free_spot(home, taken, [*homes[: rank - 1], *homes[rank:]])
             if (at != home).any():
                 sheet.line([home, at], palette.ANSWER, 0.6, zorder=7, marker="o", ms=1.5)
-            sheet.badge(*at, rank)
+            sheet.badge(at[0], at[1], rank)
             taken.append(at)
             self._drawn["top"] = False
 

@@ -34,6 +34,10 @@ _CONTROL = re.compile(
 )  # XML has no way to write most of these
 
 
+def plain(words: str) -> str:
+    return " ".join(_CONTROL.sub(" ", words).split())
+
+
 class Sheet:
     """Its height is given last, once everything has been laid out."""
 
@@ -41,6 +45,7 @@ class Sheet:
         self.width, self.figure = width, Figure()
         self.axes: Axes = self.figure.add_axes((0, 0, 1, 1), frameon=False)
         self.axes.set_axis_off()
+        self.families: set[str] = set()
         self.undrawable: set[str] = set()
 
     def cut_at(self, height: float) -> None:
@@ -59,13 +64,13 @@ class Sheet:
         **style: Any,
     ) -> float:
         """One line with its middle at `y`, shortened to fit `room`. Returns its width."""
-        words = " ".join(_CONTROL.sub(" ", words).split())
+        words = plain(words)
         if room is not None and self.measure(words[:300], size, bold) > room:
             words = words[:300]
             while words and (over := self.measure(f"{words}…", size, bold) - room) > 0:
                 words = words[: -max(1, int(over / size))].rstrip()
             words += "…"
-        style = {"color": INK, "zorder": 9, "parse_math": False} | style
+        style = {"color": INK, "zorder": 9, "parse_math": False, **style}
         self.axes.text(x, y + 0.35 * size, words, fontproperties=self._font(words, size, bold), **style)
         return self.measure(words, size, bold)
 
@@ -74,7 +79,7 @@ class Sheet:
     ) -> float:
         """Wrapped text below `y`. Returns where it ends."""
         lines = [""]
-        for word in _CONTROL.sub(" ", words).split():
+        for word in plain(words).split():
             if lines[-1] and self.measure(f"{lines[-1]} {word}", size, style.get("bold", False)) > room:
                 lines.append("")
             lines[-1] = f"{lines[-1]} {word}".lstrip()
@@ -83,13 +88,13 @@ class Sheet:
         return y + 1.25 * size * len(lines)
 
     def measure(self, words: str, size: float = SIZE, bold: bool = False) -> float:
+        words = plain(words)
         return text_to_path.get_text_width_height_descent(words, self._font(words, size, bold), False)[0]
 
     def marks(self, kind: str, points: Sequence[Sequence[float]] | Any, **style: Any) -> None:
         if len(points):
-            self.axes.plot(
-                *zip(*points, strict=True), linestyle="none", **{"zorder": 6} | MARKS[kind] | style
-            )
+            style = {"linestyle": "none", "zorder": 6, **MARKS[kind], **style}
+            self.axes.plot(*zip(*points, strict=True), **style)
 
     def badge(self, x: float, y: float, rank: int) -> None:
         self.marks("first" if rank == 1 else "top", [(x, y)], zorder=8)
@@ -108,6 +113,7 @@ class Sheet:
         return rectangle
 
     def _font(self, words: str, size: float, bold: bool) -> FontProperties:
-        families, missing = families_for(words)
+        families, missing = families_for(words, bold)
+        self.families.update(families)
         self.undrawable |= missing
-        return FontProperties(families, size=size, weight="bold" if bold else "normal")
+        return FontProperties(family=families, size=size, weight="bold" if bold else "normal")

@@ -9,6 +9,7 @@ from mobility.figures.frame import TOP
 from mobility.figures.paper.sheet import INK, LINE, RULE, SMALL, SOFT, Sheet
 
 ROW = 10.4
+LONGEST_NAME = 150
 MOST_LEVELS = 12
 MOST_RANK_COLUMNS = 7
 
@@ -17,7 +18,8 @@ def funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> floa
     """A bar for each step, hollow where the step removed nothing, and beside it the truth's rank."""
     steps, truth, right = scene.steps, scene.truth, x + width
     whole = steps[0].before
-    blamed = scene.verdict.step if scene.verdict and scene.verdict.kind != "right" else None
+    outcome = scene.verdict
+    blamed = outcome.step if outcome and outcome.kind not in ("right", "ranked_low") else None
     bars, longest = x + 80, width - 80 - 64
     y = _heading(sheet, x, y, width, "(b) Candidates left", {} if truth is None else {right: "Truth's rank"})
     sheet.text(bars, y - 6.5, "log scale", SMALL, color=SOFT)
@@ -60,8 +62,10 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
     stops = (right - 50, right - 28) if figures else (right - 22, right)
     columns = dict(zip(stops, ("km", "Visits"), strict=True)) | ({right: measure} if figures else {})
     y = _heading(sheet, x, y, width, "(c) Ranking", columns) + 1
+    decimals = 2 if all(scene.places[place].km < 1 for place in listed) else 1
     rows = [y + ROW * (row + 0.5) for row in range(max(len(listed), TOP + 1))]
     badges, bottom = _rank_lines(sheet, scene, listed, x, rows)
+    cut_short = []
     for place, middle in zip(listed, rows, strict=False):
         shown, rank = scene.places[place], answer.index(place) + 1 if place in answer else None
         if rank and rank <= TOP:
@@ -72,13 +76,19 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
         if place == truth:
             sheet.marks("truth", [(start + 3.5, middle)], ms=8, mew=0.35)
             start += 9
+        if sheet.measure(shown.label[:LONGEST_NAME], bold=place == truth) > end - start:
+            cut_short.append(f"{rank or 'Truth'}: {shown.label[:LONGEST_NAME]}")
         start += sheet.text(start, middle, shown.label, bold=place == truth, room=end - start) + 4
-        if shown.kind and end - start > 28:
-            sheet.text(start, middle, shown.kind, SMALL, color=SOFT, room=end - start)
-        cells = (f"{shown.km:.1f}", f"{shown.visits:,}", figures.get(place, ""))
+        kinds = (shown.kind, shown.kind.partition(" · ")[0], "")
+        kind = next((kind for kind in kinds if sheet.measure(kind[:100], SMALL) <= end - start), "")
+        sheet.text(start, middle, kind, SMALL, color=SOFT)
+        cells = (f"{shown.km:.{decimals}f}", f"{shown.visits:,}", figures.get(place, ""))
         for stop, cell in zip(columns, cells, strict=False):
             sheet.text(stop, middle, cell, ha="right")
-    return max(bottom, y + ROW * len(listed))
+    y = max(bottom, y + ROW * len(listed))
+    for name in cut_short:
+        y = sheet.paragraph(x, y, name, width, SMALL)
+    return y
 
 
 def _rank_lines(
@@ -88,7 +98,8 @@ def _rank_lines(
     ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
     if len(ordered) < 2:
         return x + 5, 0
-    stops = [x + 19 + min(13, 50 / (len(ordered) - 1)) * column for column in range(len(ordered))]
+    stops = [x + 19 + min(13, 46 / (len(ordered) - 1)) * column for column in range(len(ordered))]
+    stops[-1] += 5  # room for the lines to be told apart before they reach the numbers
     foot = rows[TOP] + 8.5
     for name, middle in (("1", rows[0]), ("5", rows[TOP - 1]), (">5", rows[TOP]), ("Step", foot)):
         sheet.text(x + 13, middle, name, SMALL, ha="right", color=SOFT)
@@ -110,13 +121,14 @@ def _rank_lines(
 
 
 def _figures(scene: Scene) -> tuple[str, dict[int, str]]:
-    """The numbers behind the final order, if the step that made it gave any."""
-    answer, last = scene.trace.first(Answered), scene.steps[-1].event if scene.steps else None
+    """The numbers behind the final order, if a step gave any."""
+    answer, top = scene.trace.first(Answered), scene.trace.ranking[:TOP]
     if answer and answer.probabilities:
         return "Prob.", {
             p: f"{chance:.0%}" for p, chance in zip(answer.ranking, answer.probabilities, strict=False)
         }
-    scores = zip(last.ranking, last.scores, strict=False) if isinstance(last, Ranked) else ()
+    same = [ranked for ranked in scene.trace.all(Ranked) if ranked.scores and ranked.ranking[:TOP] == top]
+    scores = zip(same[-1].ranking, same[-1].scores, strict=False) if same else ()
     return "Score", {place: f"{score:.2f}" for place, score in scores}
 
 

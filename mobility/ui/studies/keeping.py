@@ -1,4 +1,4 @@
-"""Save and Export. Both are popovers that do nothing, and import nothing, until they are opened."""
+"""Save and Export. Both are popovers that do nothing until they are opened."""
 
 from collections.abc import Callable, Iterable
 

@@ -1,0 +1,121 @@
+"""A collection: its cases in order, and the chosen one on its map."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from mobility.datasets.store import dataset_names
+from mobility.errors import MobilityError
+from mobility.figures.caption import heading, ranks
+from mobility.figures.text import markdown
+from mobility.studies.demo import DemoShelf
+from mobility.studies.model import LONGEST_NOTES, LONGEST_TITLE
+from mobility.studies.store import Entry, Shelf
+from mobility.ui.panel import panel
+from mobility.ui.stage import draw_stage
+from mobility.ui.studies import address
+from mobility.ui.studies.address import Opened
+from mobility.ui.studies.keeping import export_button
+from mobility.ui.widgets import errors_shown, show_error
+
+MAP_HEIGHT = 470
+_LIST_STYLE = """<style>
+.st-key-case-list button { padding: 0.35rem 0.7rem; }
+.st-key-case-list button * { justify-content: flex-start; text-align: left; overflow-wrap: anywhere; }
+</style>"""
+
+
+def collection_tab(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
+    if not entries:
+        st.info("This collection is empty. Press Save under a case in Explore, or look in Suggestions.")
+        return
+    entry = address.current_entry(entries)
+    st.html(_LIST_STYLE)
+    left, right = st.columns([1, 4])
+    with left:
+        with st.container(gap="xxsmall", key="case-list"):
+            for number, each in enumerate(entries, 1):
+                st.button(
+                    markdown(f"{number}. {each.title}"),
+                    key=f"case-{each.id}",
+                    type="secondary" if each is entry else "tertiary",
+                    width="stretch",
+                    wrap=True,
+                    on_click=address.open_case,
+                    args=(each.id,),
+                )
+        if isinstance(shelf, Shelf):
+            _arranging(shelf, entries, entry)
+        else:
+            st.caption("To start your own, press Save under a case in Explore, or look in Suggestions.")
+    with right:
+        try:
+            opened = Opened(shelf.study(entry.id), presenting=False)
+        except MobilityError as error:
+            show_error(error)
+        else:
+            _case(opened, shelf, entry)
+
+
+def _case(opened: Opened, shelf: Shelf | DemoShelf, entry: Entry) -> None:
+    study, at = opened.study, opened.position
+    with st.container(horizontal=True, gap="xsmall"):
+        with st.container():
+            panel(heading(study), "study-heading")
+        if isinstance(shelf, Shelf):
+            _edit_menu(shelf, entry)
+        export_button(study, "study")
+        hint = "Run this case afresh, to fork it or ask why. The saved trace stays as it is."
+        if study.scene.dataset.name in dataset_names() and st.button("Open in Explore", help=hint):
+            address.explore(study.scene)
+    if study.notes:
+        st.text(study.notes)
+    tiles = address.wants_tiles()
+    draw_stage(
+        opened.stage,
+        at,
+        key="study",
+        show_truth=True,
+        tiles=tiles,
+        height=MAP_HEIGHT,
+        on_step=address.move_to,
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        opened.step_buttons()
+        opened.street_map_toggle()
+    panel(ranks(study.scene, at, True), "study-ranks", address.move_to)
+
+
+def _arranging(shelf: Shelf, entries: list[Entry], entry: Entry) -> None:
+    def change(action: Callable[[], None], then_open: str | None) -> None:
+        with errors_shown():
+            action()
+            st.session_state.remove = False
+            address.go(case=then_open)
+
+    with st.container(horizontal=True, gap="xxsmall"):
+        for name, by, end in (("Up", -1, entries[0]), ("Down", 1, entries[-1])):
+            move = (partial(shelf.move, entry.id, by), entry.id)
+            st.button(
+                name, help=f"Move this case {name.lower()}", disabled=entry is end, on_click=change, args=move
+            )
+        with st.popover("Remove", key="remove", on_change="rerun"):
+            st.text(f"Remove “{entry.title}” for good?")
+            st.button(
+                "Remove case", type="primary", on_click=change, args=(partial(shelf.remove, entry.id), None)
+            )
+
+
+def _edit_menu(shelf: Shelf, entry: Entry) -> None:
+    title, notes = f"title-{entry.id}", f"notes-{entry.id}"
+
+    def save() -> None:
+        with errors_shown():
+            shelf.edit(entry.id, st.session_state[title], st.session_state[notes])
+            st.session_state.edit = False
+
+    with st.popover("Edit", key="edit", on_change="rerun"), st.form("editing", border=False, width=420):
+        st.text_input("Title", entry.title, LONGEST_TITLE, key=title)
+        st.text_area("Notes", entry.notes, 160, LONGEST_NOTES, key=notes)
+        st.form_submit_button("Save changes", type="primary", on_click=save)
