@@ -89,3 +89,11 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     if cases["confidence"].notna().any():
         columns["Confidence"] = numbers(cases["confidence"])
     return Table(tuple(columns), list(zip(*columns.values(), strict=True)))
+
+
+def cases_csv(cases: pd.DataFrame, timeline: Timeline) -> bytes:
+    """`cases_table` after the columns of a cases file, so that --cases can read it."""
+    table, ids = cases_table(cases, timeline), timeline.dataset.place_ids
+    listed = zip(cases["time"].tolist(), cases["truth"].tolist(), table.rows, strict=True)
+    rows = [(row[0], timeline.clock.iso(time), ids[truth], *row[2:]) for time, truth, row in listed]
+    return Table(("user", "time", "place", *table.headers[2:]), rows).csv()

@@ -195,6 +195,11 @@ def sampled(timeline: Timeline, selection: Selection, limit: int | None) -> Sele
     if limit is None or limit >= len(selection.rows):
         return selection
     # NumPy promises that RandomState's numbers never change, and makes no such promise for Generator.
-    rows = np.sort(np.random.RandomState(SAMPLE_SEED).permutation(selection.rows)[:limit])
+    drawn = np.random.RandomState(SAMPLE_SEED).permutation(len(selection.rows))[:limit]
+    # Of identical visits it takes the last, as a file that lists them would, so that the two pair up.
+    alike = pd.DataFrame(timeline.visits.take(selection.rows)._asdict()).groupby(["user", "time", "place"])
+    group = alike.ngroup().to_numpy()
+    wanted = np.bincount(group[drawn], minlength=len(group))[group]
+    rows = selection.rows[alike.cumcount(ascending=False).to_numpy() < wanted]
     step = filter_leaving(timeline, f"A seeded sample of {limit:,}", rows)
     return replace(selection, rows=rows, filters=(*selection.filters, step))

@@ -147,7 +147,7 @@ class RunFile:
         with self._open() as db:
             return {
                 row: Trace.from_json(zlib.decompress(packed))
-                for row in rows
+                for row in map(int, rows)
                 for (packed,) in db.execute('SELECT trace FROM traces WHERE "row" = ?', (row,))
             }
 
@@ -166,5 +166,5 @@ class RunFile:
                 raise workspace.write_error(self.path, OSError(error)) from error
             raise MobilityError(
                 f"The run {self.id} is damaged ({str(error).splitlines()[0][:80]}). Delete it, with "
-                f"`mobility runs --delete {self.id}`, and evaluate again. Other runs are not affected."
+                f"`mobility runs {self.id} --delete`, and evaluate again. Other runs are not affected."
             ) from error

@@ -9,10 +9,10 @@ import plotly.graph_objects as go
 
 from mobility.evaluation.intervals import Estimate
 from mobility.evaluation.stages import Gate
-from mobility.figures import text
+from mobility.figures import palette, text
 
 FAINT = "rgba(128,128,128,0.09)"
-INK = "rgba(128,134,144,1)"
+INK = "#747b87"
 _LABEL_WIDTH = 24
 _GAP = 0.04
 
@@ -53,10 +53,14 @@ def targets(keys: Sequence[str], hovers: Sequence[str], colour: str, **geometry:
 def bar_panels(titles: Sequence[str], lines: Sequence[Line], metric: str) -> go.Figure:
     """Panels of bars with 95% intervals, on one scale. A key is "line:panel"."""
     ends = [each.high or each.value or 0 for line in lines for each in line.estimates]
-    reach = (max(ends, default=0) or 1) * 1.3
+    reach = (max(ends, default=0) or 1) * (1.1 + 0.15 * len(titles))
     traces: list[Trace] = []
     layout: dict[str, Any] = {"yaxis": _labels(lines), "annotations": []}
     positions, width = list(range(len(lines))), (1 + _GAP) / len(titles)
+    fills = {
+        "color": [line.colour for line in lines],
+        "opacity": [0.42 if line.colour == palette.BASELINE else 0.85 for line in lines],
+    }
     for panel, title in enumerate(titles):
         estimates, on = [line.estimates[panel] for line in lines], {"xaxis": f"x{panel + 1}", "y": positions}
         domain = [panel * width, min((panel + 1) * width - _GAP, 1)]
@@ -65,15 +69,15 @@ def bar_panels(titles: Sequence[str], lines: Sequence[Line], metric: str) -> go.
         layout["annotations"].append({"text": title, "x": domain[0], "y": 1, **above})
         keys = [f"{position}:{panel}" for position in positions]
         hovers = [_hover(line.label, each, metric) for line, each in zip(lines, estimates, strict=True)]
-        bars = {"type": "bar", "orientation": "h", "marker": {"color": [line.colour for line in lines]}}
-        values = {"type": "scatter", "mode": "text", "textposition": "middle right", "cliponaxis": False}
+        bars = {"type": "bar", "orientation": "h", "marker": fills}
+        values = {"type": "scatter", "mode": "text", "textposition": "middle left", "cliponaxis": False}
         traces += [
             targets(keys, hovers, FAINT, x=[reach] * len(lines), **on),
             {**bars, **_intervals(estimates, INK), **on},
             {
                 **values,
-                "x": [each.high or each.value or 0 for each in estimates],
-                "text": [f" {shown(each.value, metric)}" for each in estimates],
+                "x": [reach] * len(lines),
+                "text": [f"{_written(each.value, metric)} " for each in estimates],
                 "hoverinfo": "skip",
                 **on,
             },
@@ -88,7 +92,7 @@ def differences(lines: Sequence[Line], metric: str, title: str) -> go.Figure:
     hovers = [_hover(line.label, line.estimates[0], metric, "+") for line in lines]
     band = {"x": [2 * reach] * len(lines), "base": -reach, "y": positions}
     dots = {"type": "scatter", "mode": "markers", "marker": {"size": 11, "color": [n.colour for n in lines]}}
-    ticks = "+.1%" if metric.startswith("acc") else "+.3~f"
+    ticks = ".1~%" if metric.startswith("acc") else ".3~f"
     return figure(
         [
             targets(list(map(str, positions)), hovers, FAINT, **band),
@@ -143,7 +147,7 @@ def sweep(curves: Sequence[tuple[str, str, Sequence[Gate], float | None]]) -> go
     )
 
 
-def shown(value: float | None, metric: str, sign: str = "") -> str:
+def _written(value: float | None, metric: str, sign: str = "") -> str:
     if value is None:
         return "–"
     return format(value, sign + {"acc": ".1%", "mrr": ".3f"}.get(metric[:3], ".2f"))
@@ -160,7 +164,7 @@ def _intervals(estimates: Sequence[Estimate], colour: str) -> Trace:
 
 
 def _hover(label: str, estimate: Estimate, metric: str, sign: str = "") -> str:
-    value, low, high = (shown(each, metric, sign) for each in estimate[1:])
+    value, low, high = (_written(each, metric, sign) for each in estimate[1:])
     return (
         f"<b>{text.plotly(label)}</b><br>{value} ({low} to {high}), n = {estimate.n:,}<br>Click for the cases"
     )

@@ -12,7 +12,7 @@ from mobility.evaluation.strata import LABELS
 from mobility.figures import palette, text
 from mobility.figures.result_charts import axis, figure, targets
 
-_NODE_WIDTH, _LEFT, _RIGHT = 0.025, 0.15, 0.44
+_NODE_WIDTH, _LEFT, _RIGHT = 0.025, 0.14, 0.48
 _SMALLEST_SLOT = 0.085  # room for a label, as a share of all the cases
 _GAP = 0.03
 

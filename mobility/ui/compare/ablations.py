@@ -94,9 +94,7 @@ def _sweep(shown: Shown) -> None:
         for name, run, gates, used in curves
     ]
     chart(shown.kept("sweep chart", partial(sweep, drawn)), "sweep", picked, "Coverage against accuracy")
-    st.caption(
-        "The weekday-and-hour curve uses each case's whole history, like the strata. Click a point for its cases."
-    )
+    st.caption("Click a point for its cases. The weekday-and-hour curve is never frozen.")
 
 
 def _curves(shown: Shown) -> list[tuple[str, Run, list[Gate], float | None]]:

@@ -6,7 +6,15 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from mobility.evaluation.browsing import DISAGREEMENTS, MISSED, Search, cases_table, in_step_order, loss_label
+from mobility.evaluation.browsing import (
+    DISAGREEMENTS,
+    MISSED,
+    Search,
+    cases_csv,
+    cases_table,
+    in_step_order,
+    loss_label,
+)
 from mobility.evaluation.runs import Run
 from mobility.evaluation.stages import losses_of
 from mobility.evaluation.strata import LABELS, members, with_difficulty
@@ -31,7 +39,7 @@ from mobility.ui.links import open_in_explore
 from mobility.ui.widgets import theme
 
 LISTED_CASES = 300
-SANKEY_HEIGHT, MAP_HEIGHT = 210, 290
+SANKEY_HEIGHT, MAP_HEIGHT = 200, 260
 ORDERS = {"Earliest first": "row", "Farthest first": "km", "Most confident first": "confidence"}
 
 
@@ -78,6 +86,7 @@ def cases_tab(context: Context) -> None:
         return
     left, right = st.columns([7, 4])
     with right:
+        st.caption("Where the truth gets lost. Click a verdict, or a dot, for its cases.")
         chart(sankey(found, SANKEY_HEIGHT), "sankey", _narrow, "Where the truth gets lost")
         _error_map(shown.kept(("map", stamp(run)), partial(ErrorMap, timeline, cases)), found, timeline)
     with left:
@@ -123,7 +132,7 @@ def _summary(run: Run, found: pd.DataFrame, hidden: list[str], timeline: Timelin
             size="small",
             disabled=len(found) == run.answered,
         )
-        download("CSV", lambda: cases_table(found, timeline).csv(), "cases.csv", size="small")
+        download("CSV", partial(cases_csv, found, timeline), "cases.csv", size="small")
 
 
 def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> None:
@@ -135,9 +144,7 @@ def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> Non
     figure = errors.figure(found, (440, MAP_HEIGHT), theme(), tiles)
     st.pydeck_chart(figure, height=MAP_HEIGHT, key="error-map", on_select=picked, alt="Where errors happen")
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(
-            "True places: :orange[●] missed, :green[●] right. Click one for its cases.", width="stretch"
-        )
+        st.caption("Where errors happen: :orange[●] missed, :green[●] right.", width="stretch")
         if timeline.dataset.info.has_street_map:
             flip = ({"tiles": "off" if tiles else "on"},)
             st.toggle("Street map", tiles, on_change=st.query_params.update, args=flip)
@@ -145,7 +152,7 @@ def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> Non
 
 def _list(run: Run, listed: pd.DataFrame, timeline: Timeline) -> None:
     key = f"case-list-{hash(tuple(listed['row']))}"  # a selection must never carry over to other cases
-    chosen = grid(cases_table(listed, timeline), key, "rerun", SANKEY_HEIGHT + MAP_HEIGHT + 50)
+    chosen = grid(cases_table(listed, timeline), key, "rerun", SANKEY_HEIGHT + MAP_HEIGHT + 90)
     for position, _ in chosen["selection"]["cells"]:
         case = listed.iloc[position]
         open_in_explore(

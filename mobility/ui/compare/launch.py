@@ -25,6 +25,7 @@ from mobility.ui.model import model_picker
 from mobility.ui.widgets import errors_shown
 
 OPEN = "launch-open"
+FIRST_CASES = 1000
 AGENTS = ("tool4poi", "agentmob")
 DEFAULT, LISTED, PREDICTED = "The default protocol", "A cases file", "A predictions file"
 
@@ -38,16 +39,24 @@ def first_run(timeline: Timeline) -> None:
         )
         st.markdown(
             f"Nothing has been evaluated on {markdown(timeline.dataset.info.name)} yet. Run Tool4POI and "
-            "AgentMob on their rule controllers, beside four simple baselines. No model is called.",
+            f"AgentMob on their rules, beside four simple baselines, on up to {FIRST_CASES:,} cases.",
             text_alignment="center",
         )
         if st.button("Evaluate both agents", type="primary"):
-            work.start_recipes(Plan.of(timeline), list(map(Recipe, AGENTS)), shown=len(AGENTS))
+            work.start_recipes(_first_plan(timeline), list(map(Recipe, AGENTS)), shown=len(AGENTS))
             st.rerun()
         st.caption(
-            "For another method, a model or your own predictions, choose New run.", text_alignment="center"
+            "No model is called. For a model, other methods or your own predictions, choose New run.",
+            text_alignment="center",
         )
         st.space("large")
+
+
+def _first_plan(timeline: Timeline) -> Plan:
+    """Enough cases for the intervals to say something, and few enough to take seconds."""
+    plan = Plan.of(timeline, limit=FIRST_CASES)
+    thin = plan.selection.protocol == "last-visit" and len(plan.selection.rows) < FIRST_CASES // 5
+    return Plan.of(timeline, "chronological", limit=FIRST_CASES) if thin else plan
 
 
 def launch_form(timeline: Timeline) -> None:

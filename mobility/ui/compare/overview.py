@@ -7,7 +7,7 @@ import streamlit as st
 
 from mobility.evaluation import published
 from mobility.evaluation.difficulty import grade_difficulty
-from mobility.evaluation.metrics import METRICS
+from mobility.evaluation.metrics import METRICS, new_place_recall
 from mobility.evaluation.runner import Plan
 from mobility.evaluation.strata import DIFFICULTIES, LABELS
 from mobility.evaluation.tables import Table, efficiency_table, filters_table, runs_table
@@ -44,6 +44,8 @@ def overview_tab(context: Context) -> None:
                 _panels(shown, strata, metric)
             else:
                 _offer_grading(context)
+            if "ooh" in strata:
+                _new_places(shown)
 
     strata_shown = list(shown.estimates[shown.runs[0].id])
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -102,6 +104,12 @@ def _panels(shown: Shown, strata: tuple[str, ...], metric: str) -> None:
     alt = f"{METRICS[metric]} of each run on {' and '.join(LABELS[name] for name in strata)} cases"
     figure = shown.kept((strata, metric), draw)
     chart(figure, f"bars-{strata[0]}", lambda line, panel: _lead(shown, line, strata[panel]), alt)
+
+
+def _new_places(shown: Shown) -> None:
+    recalls = {shown.labels[run.id]: new_place_recall(shown.tables[run.id]) for run in shown.chosen}
+    if found := [f"{label} {recall:.1%}" for label, recall in recalls.items() if recall is not None]:
+        st.caption(markdown(f"OOH truths among the 10 new places offered: {', '.join(found)}."))
 
 
 def _lead(shown: Shown, position: int, stratum: str = "all") -> None:

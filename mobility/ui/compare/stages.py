@@ -13,7 +13,6 @@ from mobility.evaluation.runs import Run
 from mobility.evaluation.stages import Stage, by_stage, survival
 from mobility.evaluation.tables import Table
 from mobility.figures.result_charts import Line, bar_panels
-from mobility.figures.result_charts import shown as written
 from mobility.figures.text import markdown
 from mobility.ui.compare.parts import chart, heading, lead_to_cases, table
 from mobility.ui.compare.shown import Context, Shown
@@ -56,10 +55,10 @@ def _accuracy(shown: Shown, run: Run, stages: list[Stage], metric: str) -> None:
     chart(figure, f"stages-{run.id}", lambda line, _: _lead(run, stages, line), "Accuracy at each stage")
     for stage in stages:
         if stage.gain:
-            value, low, high = (written(each, metric, "+") for each in stage.gain[1:])
-            change = (
-                f"{value} (95% interval {low} to {high})" if low != high or stage.gain.value else "no change"
-            )
+            scale, digits, unit = (100, 1, " points") if metric.startswith("acc") else (1, 3, "")
+            value, low, high = (f"{(each or 0) * scale:+.{digits}f}" for each in stage.gain[1:])
+            bounds = "" if stage.gain.low is None else f" (95% interval {low} to {high})"
+            change = f"{value}{unit}{bounds}" if low != high or stage.gain.value else "no change"
             st.markdown(f"**{stage.name}:** {markdown(change)}.")
 
 

@@ -1,0 +1,124 @@
+"""Stages, ablations, difficulty, the case browser, and tables."""
+
+import numpy as np
+import pytest
+
+from mobility.evaluation.browsing import MISSED, Search, cases_csv
+from mobility.evaluation.difficulty import difficulty_of, grade_difficulty, stored_difficulty
+from mobility.evaluation.runner import Plan, carry_out, evaluate
+from mobility.evaluation.runs import stored_runs
+from mobility.evaluation.stages import by_stage, habit_sweep, losses_of, survival
+from mobility.evaluation.suites import ablated_parts, ablations, ablations_of, baselines_of, with_baselines
+from mobility.evaluation.tables import Table
+from mobility.figures.result_sankey import sankey
+from mobility.methods import SIMPLE_BASELINES, Recipe
+from mobility.progress import silent
+from mobility.settings import Settings
+from mobility.steps import steps_of
+from tests.support.cities import city, random_city
+
+
+@pytest.fixture
+def demo_plan():
+    return Plan.of("demo", "chronological", limit=250)
+
+
+def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
+    run = carry_out(demo_plan, Recipe("tool4poi"))
+    cases, traces = run.outcomes, run.file.traces(run.outcomes["row"])
+    alive = dict(survival(cases))
+    for position, (row, truth) in enumerate(zip(cases["row"], cases["truth"], strict=True)):
+        for step in steps_of(traces[row]):
+            assert step.title not in alive or alive[step.title][position] == step.holds(truth)
+    assert alive["findPotential"].sum() > alive["Cut to 20"].sum() == (cases["rank"] > 0).sum()
+    assert sum(run.summary()["verdicts"].values()) == 250
+    labels = sankey(cases, 200).data[-1].text
+    assert sum(int(label.rpartition(" ")[2]) for label in labels) == 250
+
+
+@pytest.mark.parametrize(("method", "last_stage"), [("tool4poi", "rerank"), ("agentmob", "calibration")])
+def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_stage):
+    whole, ablated = (carry_out(demo_plan, Recipe(method, frozenset(out))) for out in ((), [last_stage]))
+    *_, before, last = by_stage(whole.outcomes, "mrr")
+    assert before.score.value == pytest.approx(ablated.metrics["all"]["mrr"])
+    assert last.score.value == pytest.approx(whole.metrics["all"]["mrr"])
+    assert last.gain.value == pytest.approx(last.score.value - before.score.value)
+
+
+def test_the_sweep_foretells_a_run_at_another_threshold(demo_plan):
+    gate = next(
+        g for g in habit_sweep(carry_out(demo_plan, Recipe("markov")).outcomes, 3) if g.threshold == 0.5
+    )
+    cases = carry_out(demo_plan, Recipe("agentmob", settings=Settings(fast_share=0.5))).outcomes
+    assert gate.coverage == cases["gated"].mean() > cases["fast"].mean()
+    assert gate.accuracy == (cases["rank"][cases["gated"]] == 1).mean()
+
+
+def test_every_ablation_changes_some_answer_under_rules():
+    plan, recipe = Plan.of("demo", "chronological", limit=120), Recipe("agentmob")
+    whole = carry_out(plan, recipe)
+    with_baselines(plan, ablations(recipe, ablated_parts(whole.record)), None, silent)
+    stored = stored_runs()[0]
+    found = ablations_of(whole, stored)
+    assert len(found) == 6
+    assert [run.record.method for run in baselines_of(whole, stored)] == list(SIMPLE_BASELINES)
+    for part in found.keys() - {"calibration"}:
+        assert list(found[part].predictions()) != list(whole.predictions()), part
+        assert not any(
+            step.title == part
+            for step in steps_of(found[part].file.traces(plan.selection.rows[:1]).popitem()[1])
+        )
+
+
+def test_difficulty():
+    mondays = ", ".join(f"Mon+{week} 08:00 home, Mon+{week} 09:00 office" for week in range(3))
+    assert difficulty_of(city(ann=mondays).case("ann", "Mon+3 09:00")) == (False, False, False)
+    # By the clock she is at the office, but from the gym she has always gone to the pool.
+    swims = ", ".join(f"{day}+2 19:00 gym, {day}+2 20:00 pool" for day in ("Tue", "Wed", "Thu", "Fri"))
+    torn = city(ann=f"{mondays}, {swims}, Tue+3 08:00 gym").case("ann", "Tue+3 09:30")
+    weak, _, conflict = difficulty_of(torn)
+    assert (weak, conflict) == (True, True)
+
+
+def test_difficulty_is_graded_once_for_any_run_on_the_cases(town):
+    plan = Plan.of(town, limit=40)
+    run = carry_out(plan, Recipe("markov"))
+    assert stored_difficulty(run.record) is None
+    grade_difficulty(plan)
+    grade_difficulty(plan, progress=lambda *_: pytest.fail("graded twice"))
+    grades = stored_difficulty(run.record)
+    assert grades["row"].equals(run.outcomes["row"])
+    assert 0 < grades["close"].sum() < 40
+
+
+def test_each_filter_of_the_case_browser(tmp_path):
+    town = random_city(2)
+    ours, theirs = (
+        evaluate(town, Recipe("scorer")).outcomes,
+        evaluate(town, Recipe("last-place"), limit=90).outcomes,
+    )
+    other_top = ours["row"].map(theirs.set_index("row")["top"])
+    expected = [
+        (Search("ooh"), ~ours["ih"]),
+        (Search(loss=MISSED, user="u1"), (ours["rank"] != 1) & (ours["user"] == "u1")),
+        (Search(loss="ranked_low"), losses_of(ours) == "ranked_low"),
+        (Search(least_km=15), ours["km"] >= 15),
+        (Search(confidence=(0.3, 1)), ours["confidence"] >= 0.3),
+        (Search(other=theirs), other_top.notna() & (other_top != ours["top"])),
+        (Search(other=theirs, disagreement="losses"), (other_top == ours["truth"]) & (ours["rank"] != 1)),
+        (Search(rows=np.array([ours["row"][3]])), ours.index == 3),
+    ]
+    for search, mask in expected:
+        assert 0 < mask.sum() < len(ours)
+        assert search.among(ours).equals(ours[mask])
+
+    (tmp_path / "found.csv").write_bytes(cases_csv(ours, town))
+    assert Plan.of(town, cases=tmp_path / "found.csv").selection.rows.tolist() == ours["row"].tolist()
+
+
+def test_a_hostile_name_stays_text_in_csv_and_latex():
+    table = Table(("Run", "Acc@1"), [("=1+1", -0.25), (r"[x] $a_b$ & 50% \input{y} <渋谷>", None)])
+    assert table.csv().decode("utf-8-sig").splitlines()[1] == "'=1+1,-0.25"
+    assert table.latex().decode().splitlines()[5] == (
+        r"{[}x{]} \$a\_b\$ \& 50\% \textbackslash{}input\{y\} \textless{}渋谷\textgreater{} & – \\"
+    )

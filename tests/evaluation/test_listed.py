@@ -1,0 +1,99 @@
+import json
+
+import pytest
+
+from mobility.errors import MobilityError
+from mobility.evaluation.comparison import compare
+from mobility.evaluation.imported import evaluate_predictions
+from mobility.evaluation.runner import Plan, evaluate
+from mobility.methods import Recipe
+from tests.support.cities import at, city
+
+TOWN = city(**{"007": "Mon 08:00 home, Mon 09:00 café, Tue 09:00 home, Tue 09:00 gym, Wed 09:00 gym"})
+
+
+def written(tmp_path, *lines):
+    path = tmp_path / "predictions.jsonl"
+    path.write_text("\n".join(json.dumps({"user": "007", **line}) for line in lines), encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("user,time,place\n007,2024-01-01T09:00Z,café\n007,2024-01-02T09:00Z,gym\n", "utf-8"),
+        ("User; Time ;PLACE\r\n\r\n007;2024-01-01 09:00;café\r\n007;2024-01-02T10:00+01:00;gym", "cp1252"),
+        ("place\ttime\tuser\n\t2024-01-01T09:00\t007\ngym\t2024-01-02T09:00\t007\n", "utf-16"),
+        ("user,time,place\n007,2024-01-02T09:00Z,gym\n007,2024-01-01T09:00Z\n,,\n", "utf-8-sig"),
+    ],
+)
+def test_a_cases_file_as_people_save_it(tmp_path, text, encoding):
+    (tmp_path / "cases.csv").write_bytes(text.encode(encoding))
+    chosen = Plan.of(TOWN, cases=tmp_path / "cases.csv").selection
+    assert (chosen.rows.tolist(), chosen.training_end, chosen.notes) == ([1, 3], at("Mon 09:00"), ())
+
+
+def test_no_line_is_dropped_silently(tmp_path):
+    path = written(
+        tmp_path,
+        {"time": "2024-01-03T09:00Z", "ranking": ["nowhere", "gym"]},
+        {"time": "2024-01-03T09:00Z", "ranking": ["gym"]},
+        {"time": "2024-01-02T09:00Z", "ranking": ["gym"]},
+        {"time": "2024-01-05T09:00Z", "ranking": ["gym"]},
+        {"time": "noon", "ranking": ["gym"]},
+        {"time": "2024-01-01T09:00Z", "ranking": ["gym"], "user": 7},
+        {"time": "2024-01-01T09:00Z", "ranking": []},
+    )
+    run = evaluate_predictions(TOWN, path)
+    reasons = {problem.line: problem.reason for problem in run.record.problems}
+    words = (
+        "dataset lacks",
+        "same case",
+        "several visits",
+        "no visit at that time",
+        "ISO 8601",
+        "no such user",
+    )
+    assert [word in reasons[line] for line, word in enumerate(words, 1)] == [True] * 6
+    assert len(run.record.notes) == 6
+    assert run.outcomes["rank"].tolist() == [0, 2]  # the unknown id keeps its place in the ranking
+    assert [line["ranking"] for line in run.predictions()] == [[], ["nowhere", "gym"]]
+    assert TOWN.ids(run.case(TOWN, "007", at("Wed 09:00")).trace.ranking) == ["gym"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ({"time": "2024-01-03T09:00Z"}, r"Line 1 .*ranking: Field required"),
+        ({"time": "2024-01-03T09:00Z", "ranking": ["gym"], "probabilities": [0.5, 0.1]}, "2 probabilities"),
+        ({"time": "2030-01-03T09:00Z", "ranking": ["gym"]}, "lists no case of 'town'"),
+    ],
+)
+def test_a_bad_predictions_file_names_its_fault(tmp_path, line, message):
+    with pytest.raises(MobilityError, match=message):
+        evaluate_predictions(TOWN, written(tmp_path, line))
+
+
+def test_an_edited_file_is_scored_again(tmp_path):
+    for answer, accuracy in (("gym", 1), ("home", 0)):
+        run = evaluate_predictions(
+            TOWN, written(tmp_path, {"time": "2024-01-03T09:00Z", "ranking": [answer]})
+        )
+        assert run.metrics["all"]["acc@1"] == accuracy
+
+
+def test_exported_predictions_score_the_same(town, tmp_path):
+    run = evaluate(town, Recipe("scorer"))
+    assert run.outcomes.duplicated(["user", "time"]).any()
+    run.write_predictions(tmp_path / "out.jsonl", town)
+    again = evaluate_predictions(town, tmp_path / "out.jsonl")
+    same = ["row", "rank", "km", "confidence", "new_rank"]
+    assert again.outcomes[same].equals(run.outcomes[same])
+
+
+def test_llm_mobs_published_answers(nyc, real_data):
+    theirs = evaluate_predictions(nyc, real_data / "nyc" / "llm_mob_predictions.jsonl")
+    assert (theirs.metrics["all"]["n"], round(theirs.metrics["all"]["acc@1"], 4)) == (9075, 0.2851)
+    ours = evaluate(nyc, Recipe("markov"), cases=real_data / "nyc" / "llm_mob_cases.csv", limit=300)
+    assert compare(theirs, ours).cases == 300
+    assert len(Plan.of(nyc, cases=real_data / "nyc" / "session_end_cases.csv").selection.rows) == 1566
