@@ -97,11 +97,13 @@ def audit(
     return run_audit(open_finder(dataset).timeline, _recipe(method, model), progress=progress)
 
 
-def export(prediction: Prediction, path: Path | str, *, keep_user_id: bool = False) -> None:
+def export(
+    prediction: Prediction, path: Path | str, *, keep_user_id: bool = False, wide: bool = False
+) -> None:
     """Write a prediction as .html, .svg, .pdf, .png or .json."""
     from mobility.exports import export_scene
 
-    export_scene(prediction.scene, Path(path), keep_user_id=keep_user_id)
+    export_scene(prediction.scene, Path(path), keep_user_id=keep_user_id, wide=wide)
 
 
 def open_finder(dataset: str) -> Finder:

@@ -9,11 +9,10 @@ import numpy as np
 from mobility.arrays import Ints
 from mobility.case import Case, Query
 from mobility.clock import HOUR
-from mobility.errors import CaseError, MobilityError
-from mobility.habits import regularity
+from mobility.errors import MobilityError
+from mobility.evaluation.strata import strata_of
 from mobility.history import Timeline
 from mobility.phrases import first_few
-from mobility.settings import DEFAULT_SETTINGS
 from mobility.splits import default_training_end
 
 DRAWS_FOR_A_RANDOM_CASE = 4000
@@ -85,14 +84,10 @@ class Finder:
         return Target(Query(user, int(self.dataset.known[self.rows_of(user)[-1]]) + HOUR), None)
 
     def strata(self, target: Target) -> tuple[str, ...]:
-        case = Case(target.query, self.timeline.before(target.query.time))
-        path = "fast" if regularity(case).is_strong(DEFAULT_SETTINGS) else "hard"
-        if target.truth is None:
-            return (path,)
+        """With no truth, only fast or hard can be told."""
+        names = strata_of(self.timeline, target.query, -1 if target.truth is None else target.truth).names
         return (
-            "ih" if target.truth in case.own.place else "ooh",
-            path,
-            "stay" if target.truth == case.last_place else "move",
+            names if target.truth is not None else tuple(name for name in names if name in ("fast", "hard"))
         )
 
     @cached_property
@@ -113,11 +108,9 @@ class Finder:
             rows = len(self.dataset) - first_row
             for row in first_row + rng.choice(rows, min(rows, DRAWS_FOR_A_RANDOM_CASE), replace=False):
                 target = self.at_row(row)
-                try:
-                    if stratum in (None, *self.strata(target)):
-                        return target
-                except CaseError:
-                    continue
+                has_history = self.timeline.before(target.query.time).recent(target.query.user, 1).size
+                if has_history and (not stratum or stratum in self.strata(target)):
+                    return target
         wanted = f"{stratum} case" if stratum else "user with two visits"
         raise MobilityError(
             f"No {wanted} was found in {self.dataset.info.name}. Try another kind or dataset."

@@ -40,8 +40,9 @@ class ShownPlace:
 
     @property
     def kind(self) -> str:
-        """Its category and area, less whatever its label already says."""
-        return " · ".join(part for part in (self.category, self.area) if part and part not in self.label)
+        """What sort of place it is, less whatever its label already says."""
+        parts = (self.description.rstrip("."),) if self.shape else (self.category, self.area)
+        return " · ".join(part for part in parts if part and part not in self.label)
 
 
 class Speck(NamedTuple):

@@ -56,7 +56,7 @@ def evidence(case: Case, scene: Scene, place: int) -> dict[str, str]:
 
 def search(table: pd.DataFrame, places: Places, origin: int, words: str) -> list[int]:
     """The places whose name, category, area or id holds these words, nearest first."""
-    words = words.strip().removeprefix("Cell ")
+    words = re.sub(r"(?i).*\bcell ", "", words.strip())
     number = re.search(r"#(\d{1,9})$", words)  # as in the label of an unnamed venue
     matches = np.arange(len(table)) == (int(number[1]) - 1 if number else -1)
     for column in ("name", "category", "area", "id"):

@@ -31,10 +31,7 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name, module in COMMANDS.items():
-        try:
-            app.command(name)(import_module(f"{__name__}.{module}").command)
-        except ModuleNotFoundError:
-            continue
+        app.command(name)(import_module(f"{__name__}.{module}").command)
     return app
 
 

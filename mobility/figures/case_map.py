@@ -1,5 +1,8 @@
 """A step of a case, as a pydeck map."""
 
+import cmath
+import math
+
 from pydeck import Layer
 
 from mobility.figures import deck, palette
@@ -10,6 +13,8 @@ from mobility.phrases import counted
 
 WHITE = rgba("#ffffff")
 CLEAR = [0, 0, 0, 0]
+BADGE_PIXELS = 20
+_SHIFTS = (0j, *(cmath.rect(radius, turn * math.pi / 4) for radius in (11, 21, 32) for turn in range(8)))
 
 
 def case_map(
@@ -19,7 +24,8 @@ def case_map(
     scene = stage.scene
     ink = rgba("#ffffff" if theme == "dark" else "#000000")
     dots, areas = _places(stage, frame)
-    strokes = [deck.line(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
+    strokes = [deck.line(area["g"][0], 1, rgba(palette.GROUND[theme]["land"])) for area in areas]
+    strokes += [deck.line(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
     strokes += [
         deck.line(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * age)) for age, arc in enumerate(stage.arcs)
     ]
@@ -35,11 +41,6 @@ def case_map(
         star_size = 62 if frame.truth in frame.top else 34
         star.append(deck.label(stage.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
         marks.append(_dot(stage, frame.truth, 10, CLEAR, None, "Truth: "))
-    leaders, numbers = [], []
-    for rank, place in enumerate(frame.top, 1):
-        fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
-        leaders.insert(0, _dot(stage, place, 11 if rank == 1 else 9, fill, WHITE, f"{rank}. "))
-        numbers.append(deck.label(stage.at[place], str(rank), 13, WHITE))
 
     regions = [deck.area([ring], rgba(palette.REGION, 0.1)) for ring in frame.regions]
     layers = [
@@ -50,10 +51,27 @@ def case_map(
         deck.lines("lines", strokes),
         deck.dots("places", dots + marks),
         deck.labels("truth", star),
-        deck.dots("top-five", leaders),
-        deck.labels("ranks", numbers),
+        deck.badges("top-five", _badges(stage, frame, deck.pixels_a_degree(stage.view, size))),
     ]
     return deck.deck(layers, stage.view, size, theme, tiles=tiles)
+
+
+def _badges(stage: Stage, frame: Frame, pixels_a_degree: float) -> list[Row]:
+    """The numbered top five. One that would cover a better one steps aside, so that all can be read."""
+    rows: list[Row] = []
+    taken: list[complex] = []
+    for rank, place in enumerate(frame.top, 1):
+        longitude, latitude = stage.at[place]
+        pixel = complex(longitude, -latitude / math.cos(math.radians(stage.view[1]))) * pixels_a_degree
+        free = (
+            shift for shift in _SHIFTS if all(abs(pixel + shift - other) >= BADGE_PIXELS for other in taken)
+        )
+        shift = next(free, 0j)
+        taken.append(pixel + shift)
+        badge = deck.label(stage.at[place], str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
+        fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
+        rows.append(badge | deck.speck(stage.at[place], f"{rank}. {_tip(stage, place)}", f=fill, n=place))
+    return rows
 
 
 def _city(stage: Stage, frame: Frame) -> Layer:

@@ -27,14 +27,17 @@ def deck(
 ) -> Deck:
     """A map of `view` in about `size` pixels. A row's `tip` is its tooltip. `theme` is "light" or "dark"."""
     west, south, east, north = view
-    latitude = (south + north) / 2
-    spans = (east - west, (north - south) / math.cos(math.radians(min(abs(latitude), 85))))
-    zoom = min(
-        math.log2(pixels / _TILE_PIXELS * 360 / span) for pixels, span in zip(size, spans, strict=True)
-    )
-    camera = pdk.ViewState(longitude=(west + east) / 2, latitude=latitude, zoom=round(zoom, 3))
+    zoom = math.log2(pixels_a_degree(view, size) * 360 / _TILE_PIXELS)
+    camera = pdk.ViewState(longitude=(west + east) / 2, latitude=(south + north) / 2, zoom=round(zoom, 3))
     style: dict[str, Any] = {"map_provider": "carto", "map_style": theme} if tiles else {"map_provider": None}
     return Deck(list(layers), initial_view_state=camera, tooltip={"html": "{tip}"}, **style)
+
+
+def pixels_a_degree(view: Bounds, size: tuple[int, int]) -> float:
+    """The scale, along a parallel, at which `view` just fits."""
+    west, south, east, north = view
+    stretch = 1 / math.cos(math.radians(min(abs(south + north) / 2, 85)))
+    return min(size[0] / (east - west), size[1] / ((north - south) * stretch))
 
 
 def dot(
@@ -86,7 +89,7 @@ def label(at: Point, words: str, size: float, colour: Colour, offset: Point = (0
     return {"p": at, "t": text.deck(words), "s": size, "c": colour, "o": offset}
 
 
-def labels(name: str, rows: list[Row]) -> pdk.Layer:
+def labels(name: str, rows: list[Row], **options: Any) -> pdk.Layer:
     literal = pdk.types.String
     accessors = {
         "get_position": "p",
@@ -96,7 +99,14 @@ def labels(name: str, rows: list[Row]) -> pdk.Layer:
         "get_pixel_offset": "o",
     }
     font = {"character_set": literal("auto"), "font_family": literal("sans-serif"), "font_weight": 600}
-    return pdk.Layer("TextLayer", rows, id=name, **accessors, **font)
+    return pdk.Layer("TextLayer", rows, id=name, **accessors, **font, **options)
+
+
+def badges(name: str, rows: list[Row]) -> pdk.Layer:
+    """Labels on round, white-edged grounds, each filled with its row's `f`."""
+    ground = {"background": True, "background_border_radius": 12, "background_padding": [7, 4]}
+    edge = {"get_border_color": [255, 255, 255], "get_border_width": 1.5}
+    return labels(name, rows, pickable=True, get_background_color="f", **ground, **edge)
 
 
 def ground_layers(ground: Ground, theme: str) -> list[pdk.Layer]:

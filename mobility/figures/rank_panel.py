@@ -105,7 +105,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
         cells = (
             tag("td", "number", step.rank_of(place) or "out"),
             tag("td", "", place_link(scene, place), tag("b", "star", " ★") if place == truth else None),
-            tag("td", "soft", shown.description if shown.shape else shown.kind),
+            tag("td", "soft", shown.kind),
             tag("td", "number", f"{shown.km:.1f}"),
             tag("td", "number", shown.visits or "new"),
             tag("td", "number", figure),

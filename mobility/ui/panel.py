@@ -25,7 +25,7 @@ _STYLES = stylesheet()
 
 
 def panel(
-    html: Html, key: str, on_step: OnClick = None, on_place: OnClick = None, height: int | None = None
+    html: Html, key: str, on_step: OnClick = None, on_place: OnClick = None, height: int | str | None = None
 ) -> None:
     def clicked() -> None:
         target = st.session_state[key].get("click") or {}
@@ -37,5 +37,6 @@ def panel(
     mount = st.components.v2.component(
         "mobility_panel", html='<div class="ml"></div>', css=_STYLES, js=_SCRIPT
     )
-    style = f"position:relative;overflow-y:auto;height:{height}px" if height else ""
+    length = f"{height}px" if isinstance(height, int) else height
+    style = f"position:relative;overflow-y:auto;height:{length}" if height else ""
     mount(data={"html": html, "style": style}, key=key, on_click_change=clicked)

@@ -9,7 +9,7 @@ from mobility.figures.step_panel import legend, step_list, verdict_bar
 from mobility.ui.panel import OnClick, panel
 from mobility.ui.widgets import theme
 
-MAP_WIDTH = 640  # what the camera assumes, since the server cannot know the window's width
+MAP_WIDTH = 700  # what the camera assumes, since the server cannot know the window's width
 
 
 def draw_stage(

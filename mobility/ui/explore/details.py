@@ -45,7 +45,9 @@ def _why_not(view: View) -> None:
     scene, case = view.scene, view.case
     _place_search(view, case.last_place)
     truth = scene.truth if view.show_truth else None
-    place = view.picked if view.picked is not None else truth
+    # Unasked, explain the truth's fate, or the runner-up's where the truth won or is hidden.
+    suggestions = (place for place in (truth, *scene.trace.ranking) if (place,) != scene.trace.ranking[:1])
+    place = next((place for place in (view.picked, *suggestions) if place is not None), truth)
     if place is None or not scene.trace.ranking:
         st.caption("Once the case has an answer, click a place on the map or find one by name.")
         return
