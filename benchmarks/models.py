@@ -34,6 +34,7 @@ TOOL_PREAMBLE = 80  # tokens, for the words in which a chat template explains to
 WORKER_CASES = {1: 40, 16: 640}
 DELAY = 0.2
 REAL_CASES = 10
+REAL_TIMEOUT = 900
 REAL_METHODS = {"llm-mob": "nyc", "agentmob": "city_a", "tool4poi": "nyc"}
 
 
@@ -166,7 +167,7 @@ def real_run(method: str, model: Model) -> dict[str, float]:
 
 
 def real(name: str, mode: str = "auto", *methods: str) -> None:
-    model = Model.from_environment(name, mode=mode, timeout=900)
+    model = Model.from_environment(name, mode=mode, timeout=REAL_TIMEOUT)
     for method in methods or REAL_METHODS:
         print(
             method, json.dumps({label: round(value, 3) for label, value in real_run(method, model).items()})

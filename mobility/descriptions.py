@@ -33,7 +33,7 @@ class Facts(NamedTuple):
 
 def facts_of(places: Places, place: int) -> Facts:
     name = "" if places.names[place] == places.ids[place] else places.names[place]  # a cell's id locates it
-    return Facts(name, places.areas[place], places.category_name(place), places._columns.pois[place])
+    return Facts(name, places.areas[place], places.category_name(place), places.pois[place])
 
 
 def describe(places: Places, place: int) -> str:

@@ -13,7 +13,7 @@ from mobility.llm import cache
 from mobility.llm.faults import EndpointError, RefusalError, another_dialect, raise_unless_passing
 from mobility.llm.functions import Choices, Function, Json
 from mobility.llm.messages import Call, Dialect, Message, Reply, Request
-from mobility.llm.model import Model
+from mobility.llm.model import LONGEST_TIMEOUT, Model
 from mobility.llm.tokens import count_tokens
 from mobility.llm.wire import read_reply, write_request
 
@@ -22,6 +22,7 @@ ATTEMPTS_WHEN_RATE_LIMITED = 6
 ATTEMPTS_WHEN_SILENT = 2
 FIRST_BACKOFF = 0.5
 SILENCES_OF_A_DEAD_SERVER = 6
+QUEUE_PATIENCE = 4
 MISSES_BEFORE_JSON = 3
 USUAL_REPLY_TOKENS = 100
 
@@ -35,7 +36,9 @@ class Server:
 
     dialect: Dialect
     quiet_until: float = 0.0  # a Retry-After holds back every worker
-    silences: int = 0  # timeouts since the last sign of life
+    heard_at: float = 0.0
+    slowest: float = 0.0  # seconds, of any reply
+    silences: int = 0  # timeouts since it was last heard
     calls_tools: bool = False
     misses: int = 0
 
@@ -83,13 +86,14 @@ def _send(model: Model, request: Request, server: Server) -> Reply:
     attempts = silences = 0
     while True:
         sleep(max(server.quiet_until - monotonic(), 0))
-        dialect = server.dialect
+        dialect, began = server.dialect, monotonic()
         try:
-            reply = _attempt(model, request, dialect)
+            reply = _attempt(_with_patience(model, server), request, dialect)
         except RefusalError as error:
             refusal = error
         else:
-            server.silences = 0
+            server.silences, server.heard_at = 0, monotonic()
+            server.slowest = max(server.slowest, reply.seconds)
             server.calls_tools |= bool(reply.message.calls)
             return reply
         if other := another_dialect(refusal, dialect, model):
@@ -97,7 +101,7 @@ def _send(model: Model, request: Request, server: Server) -> Reply:
                 server.dialect = other
             continue
         raise_unless_passing(refusal, model)
-        silent = refusal.code == TIMED_OUT
+        silent = refusal.code == TIMED_OUT and server.heard_at < began
         attempts, silences = attempts + 1, silences + silent
         server.silences = server.silences + 1 if silent else 0
         if server.silences >= SILENCES_OF_A_DEAD_SERVER:
@@ -114,6 +118,12 @@ def _send(model: Model, request: Request, server: Server) -> Reply:
             raise CaseError(problem, transient=True)
         if refusal.wait is None:
             sleep(FIRST_BACKOFF * 2 ** (attempts - 1) * random.uniform(0.5, 1))
+
+
+def _with_patience(model: Model, server: Server) -> Model:
+    """A local server takes requests one by one, so with many workers most of a reply's time is queueing."""
+    allowed = min(QUEUE_PATIENCE * server.slowest, QUEUE_PATIENCE * model.timeout, LONGEST_TIMEOUT)
+    return replace(model, timeout=allowed) if allowed > model.timeout else model
 
 
 def _attempt(model: Model, request: Request, dialect: Dialect) -> Reply:

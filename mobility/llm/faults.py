@@ -16,6 +16,7 @@ _NO_CREDIT = r"insufficient[_ ](quota|balance|credits)|billing_hard_limit|arrear
 _NO_MODEL = (
     r"model\b.{0,100}(not[_ ]found|not exist)|(unknown|invalid|no such|not a valid)[_ ]model|model_not_"
 )
+_WRONG_KEY = r"(incorrect|invalid|valid)[_ ]api[_ ]key|api key not valid"
 _TOO_LONG = r"context[_ ](length|size|window)|too many tokens|prompt is too long"
 _NO_TOOLS = r"\btools?\b|tool[_ -](choice|use|call)|function[_ ]call|jinja"
 
@@ -43,7 +44,9 @@ class RefusalError(Exception):
         if not isinstance(error, dict):
             return cls(status, str(error or ""), wait=wait)
         code = error.get("code")
-        if status == 200:  # OpenRouter puts the real status in the body
+        if code == "tool_use_failed":  # Groq's word for a malformed call, which another try may not repeat
+            status = 502
+        elif status == 200:  # OpenRouter puts the real status in the body
             status = int(str(code)) if re.fullmatch(r"[45]\d\d", str(code)) else 502
         detail = str(error.get("message") or error.get("detail") or error)
         return cls(status, detail, f"{code} {error.get('type')} {error.get('param')}", wait)
@@ -77,7 +80,7 @@ def another_dialect(refusal: RefusalError, dialect: Dialect, model: Model) -> Di
     if not dialect.thinking_off and refusal.says(r"enable[_ ]thinking"):  # Qwen3 on Alibaba's own service
         return replace(dialect, thinking_off=True)
     if dialect.actions == "tools":
-        refused = model.mode == "auto" and refusal.says(_NO_TOOLS) and not refusal.says("tool_use_failed")
+        refused = model.mode == "auto" and refusal.says(_NO_TOOLS)
         return replace(dialect, actions="json_schema") if refused else None
     if dialect.actions != "text" and refusal.says(r"response[_ ]format|schema|json_object|grammar"):
         return replace(dialect, actions="json_object" if dialect.actions == "json_schema" else "text")
@@ -88,7 +91,9 @@ def raise_unless_passing(refusal: RefusalError, model: Model) -> None:
     status, where, said = refusal.status, model.address, f"({refusal.quoted(model)})"
     if status == 402 or refusal.says(_NO_CREDIT):
         raise EndpointError(f"The quota at {where} is used up {said}. Add credit, then run again.")
-    if status == 401 or (status == 403 and not refusal.says("flagged|moderation|guardrail")):
+    if status == 403 and refusal.says("flagged|moderation|guardrail"):
+        raise CaseError(f"The endpoint refused this case's prompt {said}.")
+    if status in (401, 403) or (status == 400 and refusal.says(_WRONG_KEY)):
         problem = "refused the key" if model.key else "needs a key"
         raise EndpointError(f"{where} {problem} {said}. Set OPENAI_API_KEY, or type a key in the dashboard.")
     if 400 <= status < 500 and refusal.says(_NO_MODEL):
@@ -104,7 +109,8 @@ def raise_unless_passing(refusal: RefusalError, model: Model) -> None:
         )
     if (refusal.wait or 0) > LONGEST_WAIT:
         raise EndpointError(f"{where} asks for a wait of {refusal.wait:,.0f} seconds {said}. Run again then.")
+    # The user may mend the server, and a refusal costs nothing, so a resumed run tries these again.
     if refusal.says(_TOO_LONG):
-        raise CaseError(f"The prompt is too long for the server {said}. Lower the context setting.")
+        raise CaseError(f"The prompt is too long {said}. Lower the context setting.", transient=True)
     if 400 <= status < 500 and status not in (408, 409, 425, 429):
-        raise CaseError(f"The endpoint refused the request {said}.")
+        raise CaseError(f"The endpoint refused the request {said}.", transient=True)

@@ -14,7 +14,8 @@ OPENAI = "https://api.openai.com/v1"
 MODES = ("auto", "tools", "json")
 DEFAULT_CONTEXT = 4096
 SMALLEST_CONTEXT = 1024
-DEFAULT_TIMEOUT = 120.0
+DEFAULT_TIMEOUT = 120
+LONGEST_TIMEOUT = 3600
 _SHORTEST_SECRET = 8  # local servers take keys such as "x", and hiding those would garble replies
 
 
@@ -68,8 +69,8 @@ class Model:
             )
         if self.budget is not None and self.budget < 1:
             raise MobilityError(f"The budget must be 1 token or more, not {self.budget}.")
-        if not 0 < self.timeout <= 3600:
-            raise MobilityError(f"The timeout must be above 0 and at most 3,600 seconds, not {self.timeout}.")
+        if not 0 < self.timeout <= LONGEST_TIMEOUT:
+            raise MobilityError(f"The timeout must be above 0 and at most {LONGEST_TIMEOUT:,} seconds.")
 
     @classmethod
     def from_environment(cls, name: str, *, prompts: str = DEFAULT, **options: Any) -> "Model":

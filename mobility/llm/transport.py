@@ -97,7 +97,7 @@ def _read(response: Any, model: Model, deadline: float) -> Json:
 
 
 def _timed_out(model: Model) -> RefusalError:
-    return RefusalError(0, f"no reply within {model.timeout:g} seconds", TIMED_OUT)
+    return RefusalError(0, f"no reply within {round(model.timeout, 1):g} seconds", TIMED_OUT)
 
 
 @contextmanager

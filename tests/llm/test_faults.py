@@ -10,6 +10,7 @@ from mobility.errors import MobilityError
 from mobility.evaluation.runner import evaluate
 from mobility.events import Failed
 from mobility.llm import EndpointError, Model
+from mobility.llm.client import server_of
 from mobility.llm.connection import check_connection
 from mobility.llm.faults import retry_after
 from mobility.methods import Recipe
@@ -27,6 +28,7 @@ CITY = random_city(1)
     ("reply", "cause"),
     [
         (error(401, "Incorrect API key provided"), "refused the key"),
+        (error(400, "API key not valid. Please pass a valid API key."), "refused the key"),
         (error(403, "Forbidden"), "refused the key"),
         (error(404, "The model `gpt-9` does not exist", "model_not_found"), "no model named"),
         (error(400, "Model Not Exist"), "no model named"),
@@ -56,6 +58,11 @@ def test_a_server_that_accepts_and_never_answers_stops_the_run(server):
     server.delay = 5
     with pytest.raises(EndpointError, match="stopped answering"):
         evaluate(CITY, Recipe("llm-mob", model=server.model(timeout=0.1)), limit=30)
+
+
+def test_a_server_that_has_been_slow_is_given_longer(server):
+    server_of(server.model()).slowest, server.delay = 10, 0.6
+    assert run("llm-mob", server.model(timeout=0.5)).ranking
 
 
 @pytest.mark.parametrize(

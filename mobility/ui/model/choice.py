@@ -25,7 +25,7 @@ _OPTIONS = {
     "fresh": False,
     "context": DEFAULT_CONTEXT,
     "effort": None,
-    "timeout": int(DEFAULT_TIMEOUT),
+    "timeout": DEFAULT_TIMEOUT,
 }
 
 

@@ -7,7 +7,7 @@ from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.llm.connection import check_connection
 from mobility.llm.functions import one_line
-from mobility.llm.model import MODES, SMALLEST_CONTEXT, environment_endpoint, public_address
+from mobility.llm.model import LONGEST_TIMEOUT, MODES, SMALLEST_CONTEXT, environment_endpoint, public_address
 from mobility.llm.variants import variant_names
 from mobility.methods import Method
 from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, Choice
@@ -37,8 +37,11 @@ def model_picker(method: Method, key: str, *, apart: bool = False) -> Model | No
     editing = st.session_state.pop(f"{key}-editing", False)
     with st.container(gap="xxsmall"):
         st.markdown(":small[Controller]")
-        never = method.model == "never"
-        popover = st.popover(label, width="stretch", disabled=never, key=key, on_change="rerun", wrap=False)
+        if editing:  # an open popover would cover the dialog, and a button in its place closes it
+            st.button(label, width="stretch", key=f"{key}-closed", wrap=False)
+            edit_prompts(choice)
+            return model
+        popover = st.popover(label, width="stretch", disabled=method.model == "never", wrap=False)
     with popover, st.container(width=_FORM_WIDTH):
         if optional:
             st.segmented_control("Who decides", (RULES, MODEL), required=True, **choice.bound("controller"))
@@ -46,8 +49,6 @@ def model_picker(method: Method, key: str, *, apart: bool = False) -> Model | No
             _form(choice, model, problem)
         else:
             st.caption("Fixed rules pick the tools and rank. They are not a model, and nothing is sent.")
-    if editing:
-        edit_prompts(choice)
     return model
 
 
@@ -70,13 +71,14 @@ def _form(choice: Choice, model: Model | None, problem: MobilityError | None) ->
         with errors_shown():
             where = markdown(public_address(choice.endpoint or environment_endpoint()))
             st.caption(f"Place names, times and counts go to {where}. User ids and coordinates do not.")
-
-    def close_and_edit() -> None:
-        st.session_state.update({choice.key: False, f"{choice.key}-editing": True})
-
     with st.container(horizontal=True):
         testing = st.button("Test connection", disabled=not model, key=f"{choice.key}-test")
-        st.button("Edit prompts", key=f"{choice.key}-edit", on_click=close_and_edit)
+        st.button(
+            "Edit prompts",
+            key=f"{choice.key}-edit",
+            on_click=st.session_state.update,
+            args=({f"{choice.key}-editing": True},),
+        )
     if testing and model:
         with errors_shown(), st.spinner("Asking the model"):
             st.success(markdown(check_connection(model)))
@@ -89,7 +91,7 @@ def _options(choice: Choice) -> None:
     left.selectbox("Prompts", variant_names(), **choice.bound("variant"))
     right.selectbox("Mode", MODES, format_func=_MODE_NAMES.__getitem__, **choice.bound("mode"))
     left.number_input("Context, in tokens", SMALLEST_CONTEXT, step=1024, **choice.bound("context"))
-    right.number_input("Timeout, in seconds", 1, 3600, step=30, **choice.bound("timeout"))
+    right.number_input("Timeout, in seconds", 1, LONGEST_TIMEOUT, step=30, **choice.bound("timeout"))
     efforts = ("none", "low", "medium", "high")
     left.selectbox("Reasoning effort", efforts, None, placeholder="The model's own", **choice.bound("effort"))
     st.checkbox("Fresh replies: ask again, even where one is cached", **choice.bound("fresh"))

@@ -19,7 +19,7 @@ PURPOSES = {
 }
 
 
-@st.dialog("Edit prompts", width="large")
+@st.dialog("Edit prompts", width="large", on_dismiss="rerun")
 def edit_prompts(choice: Choice) -> None:
     variant = choice.settings["variant"]
     st.caption("These are the instructions. The case and the tools' results are added after them.")
