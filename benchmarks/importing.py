@@ -59,6 +59,8 @@ def measure(prepare: Callable[..., Callable[[], int]], path: Path, **options: An
         while not result.ready():
             peak = max(peak, psutil.Process(worker.pid).memory_info().rss)
             result.wait(0.01)
+        pool.close()
+        pool.join()
         return Measured(*result.get(), peak / 1e6)
 
 

@@ -6,9 +6,8 @@ from mobility.ui.data.progress import TABS, show_imports
 
 with st.container():
     show_imports()
-datasets, wizard, downloads = st.tabs(
-    TABS, default=TABS["draft" in st.query_params], key="data_tab", on_change="rerun"
-)
+st.session_state.setdefault("data_tab", TABS["draft" in st.query_params])
+datasets, wizard, downloads = st.tabs(TABS, key="data_tab", on_change="rerun")
 # Each tab imports only what it needs, so the list of datasets does not wait for the readers.
 if datasets.open:
     from mobility.ui.data.overview import show_datasets

@@ -10,7 +10,7 @@ import pandas as pd
 from mobility.datasets import store
 from mobility.datasets.building import Builder
 from mobility.datasets.model import Dataset
-from mobility.datasets.options import ImportOptions, PathLike, check_options
+from mobility.datasets.options import ImportOptions, PathLike
 from mobility.datasets.report import REPORT_FILE, SET_ASIDE_FILE, ImportReport, SetAside
 from mobility.datasets.sources import open_source
 from mobility.errors import MobilityError
@@ -62,7 +62,6 @@ def prepare_import(
     paths: PathLike | Sequence[PathLike], name: str, options: ImportOptions, progress: Progress = silent
 ) -> Import:
     """Everything but the saving."""
-    check_options(options)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     try:
         with open_source(paths, options, name, progress) as (reader, source):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from mobility.datasets.options import ImportOptions, PathLike
+from mobility.datasets.options import ImportOptions, PathLike, check_options
 from mobility.datasets.parsing.columns import listed
 from mobility.datasets.parsing.files import InputFile, existing, find_files
 from mobility.datasets.parsing.ledger import Ledger
@@ -18,6 +18,7 @@ def open_source(
     paths: Sequence[PathLike], options: ImportOptions, name: str | None, progress: Progress = silent
 ) -> Iterator[tuple[Reader, Source]]:
     """Where --member does not pick among the datasets in an archive, `name` does. None takes them all."""
+    check_options(options)
     with ExitStack() as archives:
 
         def files_at(*given: PathLike) -> list[InputFile]:

@@ -9,7 +9,7 @@ from mobility.arrays import Ints
 from mobility.clock import DAY, HOUR
 from mobility.datasets.model import Dataset
 
-_WEEKDAY_OF_1970 = 3
+_A_MONDAY = 4 * DAY  # 5 January 1970
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def statistics(dataset: Dataset) -> Statistics:
     order = np.argsort(dataset.user, kind="stable")
     stays = int(((np.diff(dataset.user[order]) == 0) & (np.diff(dataset.place[order]) == 0)).sum())
     following = len(dataset) - users
-    hours = (dataset.info.clock.wall_seconds(dataset.time) + _WEEKDAY_OF_1970 * DAY) // HOUR
+    hours = (dataset.info.clock.wall_seconds(dataset.time) - _A_MONDAY) // HOUR
     return Statistics(
         categories=len(set(dataset.places["category"]) - {""}),
         mean_visits=len(dataset) / users,

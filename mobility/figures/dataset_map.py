@@ -83,7 +83,7 @@ def density_map(
     rows = [
         deck.area(
             [ring],
-            rgba(CANDIDATE, 0.14 + 0.8 * strength**1.6),
+            rgba(CANDIDATE, 0.2 + 0.75 * strength**1.6),
             f"{name}: " * bool(name) + counted(visits, "visit"),
         )
         for rings, strength, visits, name in zip(

@@ -53,7 +53,10 @@ def test_foursquare_archive_holds_two_cities_and_one_is_chosen(tmp_path):
 )
 def test_foursquare_copies_with_commas_read_like_the_original(header, tmp_path):
     row = FOURSQUARE.format(1, "40.7\t-74.0")
-    copy, original = write(tmp_path, "a.csv", header + row.replace("\t", ",")), write(tmp_path, "a.txt", row)
+    copy, original = (
+        write(tmp_path, "a.csv", header + row.replace("\t", ",").replace("\r", ",")),
+        write(tmp_path, "a.txt", row),
+    )
     assert read(copy).dataset.fingerprint == read(original).dataset.fingerprint
 
 

@@ -132,6 +132,12 @@ def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
         ("a.csv", SMALL.replace("40.7", "4500000."), {}, "are not degrees"),
         ("a.csv", SMALL.replace("home", '"home'), {}, "line 2 opens a quotation mark"),
         ("a.csv", SMALL.replace("home", "渋谷、駅").encode("shift_jis"), {}, "--encoding"),
+        (
+            "a.csv",
+            (SMALL + "ann,2024-03-06 08:00,Кафе Москва,40,-74\n" * 20).encode("cp1251"),
+            {},
+            "--encoding",
+        ),
         ("a.csv", "", {}, "is empty"),
         ("a.csv.gz", gzip.compress(SMALL.encode())[:-20], {}, "Check that it is complete"),
         ("a.zip", SMALL, {}, "Could not read"),

@@ -99,7 +99,7 @@ class InputFile:
     def _encoding_of(self, content: bytes) -> str:
         if self.encoding:
             return self.encoding
-        found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best()
+        found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5).best()
         if found is None:
             raise self._undecodable()
         return "utf_8_sig" if found.encoding == "utf_8" else found.encoding

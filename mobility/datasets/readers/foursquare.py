@@ -11,7 +11,7 @@ from mobility.datasets.parsing.table import Layout, read_delimited, split_line
 from mobility.datasets.readers.base import Reader, Records, Source
 
 _HEADER = ("user", "place", "category id", "category", "lat", "lon", "stated offset", "time")
-_ROW = re.compile(r'([\t,;])"? *\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}["\s]*$')
+_ROW = re.compile(r'([\t,;])"? *\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}["\s,;]*$')
 
 
 def _layout(file: InputFile) -> Layout | None:
@@ -19,7 +19,7 @@ def _layout(file: InputFile) -> Layout | None:
     for line in file.first_lines if is_text(file) else []:
         if found := _ROW.search(line[-50:]):
             layout = Layout(_HEADER, found[1], quoted=found[1] != "\t" or line.startswith('"'))
-            cells = split_line(line, layout.delimiter, layout.quoted)
+            cells = split_line(line.rstrip("\t,; "), layout.delimiter, layout.quoted)
             has_header = "time" in guess_columns(text_header(file))
             return layout if len(cells) == len(_HEADER) and not has_header else None
     return None

@@ -15,7 +15,7 @@ from mobility.ui.widgets import theme
 def show_map(info: DatasetInfo, found: Density, report: ImportReport | None, height: int, key: str) -> None:
     tiles = info.has_street_map and st.query_params.get("tiles") != "off"
     outside = report.outside if report else []
-    chart = density_map(found, (560, height), theme(), tiles=tiles, outside=outside)
+    chart = density_map(found, (480, height), theme(), tiles=tiles, outside=outside)
     st.pydeck_chart(chart, height=height, key=f"{key}-{tiles}", alt=f"Map. {found.caption()}")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(found.caption() + " Orange dots lie outside every polygon." * bool(outside))
