@@ -75,8 +75,8 @@ def tokens() -> None:
 
     tokenizer = Tokenizer.from_pretrained(TOKENIZER)
 
-    def counting(body: dict[str, Any], **manner: Any) -> Http:
-        reply = well_behaved(body, **manner)
+    def counting(body: dict[str, Any], tools: int | None, together: bool) -> Http:
+        reply = well_behaved(body, together, tools)
         prompt = "\n".join(("<tools>", *map(json.dumps, body["tools"]), "</tools>"))
         prompt += "".join(map(as_chatml, body["messages"]))
         sent, received = (len(tokenizer.encode(text).ids) for text in (prompt, as_chatml(reply)))
@@ -84,14 +84,14 @@ def tokens() -> None:
         return Http(200, completion(reply, usage=usage))
 
     print(f"Tokens on {TOKEN_CASES} cases: mean, mean of those that reach the model, longest prompt")
-    for name, method, label, manner in (
-        ("city_a", "agentmob", "three tools in turn", {"tools": 3}),
-        ("city_a", "agentmob", "three tools in one turn", {"tools": 3, "together": True}),
-        ("city_a", "agentmob", "four tools in turn", {}),
-        ("city_a", "agentmob", "four tools in one turn", {"together": True}),
-        *(("nyc", method, "", {}) for method in ("tool4poi", "llm-direct", "llm-mob", "agentmove")),
+    for name, method, label, tools, together in (
+        ("city_a", "agentmob", "three tools in turn", 3, False),
+        ("city_a", "agentmob", "three tools in one turn", 3, True),
+        ("city_a", "agentmob", "four tools in turn", 4, False),
+        ("city_a", "agentmob", "four tools in one turn", 4, True),
+        *(("nyc", method, "", None, False) for method in ("tool4poi", "llm-direct", "llm-mob", "agentmove")),
     ):
-        with endpoint(partial(counting, **manner)) as server:
+        with endpoint(partial(counting, tools=tools, together=together)) as server:
             done = list(traces(name, Recipe(method, model=server.model()), TOKEN_CASES))
         costs = [spent(trace) for trace in done]
         longest = max(call.prompt_tokens or 0 for trace in done for call in trace.all(ModelCalled))

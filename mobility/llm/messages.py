@@ -8,7 +8,9 @@ from typing import Literal
 from mobility.llm.functions import Function, Json
 from mobility.llm.tokens import count_tokens
 
-_TOKENS_AROUND_A_MESSAGE = 6
+# What a chat template adds.
+_TOKENS_AROUND_A_MESSAGE = 10
+_TOKENS_AROUND_THE_TOOLS = 100
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,8 @@ class Request:
 
     @cached_property
     def tokens(self) -> int:
-        return count_tokens(self.text + json.dumps(self.tools)) + _TOKENS_AROUND_A_MESSAGE * len(
-            self.messages
-        )
+        framing = _TOKENS_AROUND_THE_TOOLS + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
+        return count_tokens(self.text + json.dumps(self.tools)) + framing
 
 
 @dataclass(frozen=True)

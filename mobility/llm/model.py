@@ -8,12 +8,13 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from mobility.errors import MobilityError
 from mobility.llm import written
 from mobility.llm.budget import Meter
+from mobility.llm.tokens import count_tokens
 from mobility.llm.variants import DEFAULT, Prompts, load_variant
 
 OPENAI = "https://api.openai.com/v1"
 MODES = ("auto", "tools", "json")
 DEFAULT_CONTEXT = 4096
-SMALLEST_CONTEXT = 1024
+SMALLEST_CONTEXT = 2048
 DEFAULT_TIMEOUT = 120
 LONGEST_TIMEOUT = 3600
 _SHORTEST_SECRET = 8  # local servers take keys such as "x", and hiding those would garble replies
@@ -67,6 +68,12 @@ class Model:
             raise MobilityError(
                 f"The context must be {SMALLEST_CONTEXT:,} tokens or more, not {self.context}."
             )
+        for purpose, text in self.prompts.edits:
+            if count_tokens(text) > self.context / 3:
+                raise MobilityError(
+                    f"The {purpose} prompt of {self.prompts.name!r} leaves no room for the case in a context "
+                    f"of {self.context:,} tokens. Shorten it, or raise the context setting."
+                )
         if self.budget is not None and self.budget < 1:
             raise MobilityError(f"The budget must be 1 token or more, not {self.budget}.")
         if not 0 < self.timeout <= LONGEST_TIMEOUT:

@@ -7,13 +7,13 @@ TRUNCATED = (
     "Raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama) or lower the context setting here, "
     "then ask for fresh replies."
 )
-# Many tokenizers spend a token on each digit, and at least one on each character outside ASCII.
-_PIECE = re.compile(r"[A-Za-z]{1,8}|[!-/:-@\[-`{-~]{1,2}|[^ ]")
+# Many tokenizers spend a token on each digit, on the space before it, and on each character outside ASCII.
+_PIECE = re.compile(r"[A-Za-z]{1,6}|[!-/:-@\[-`{-~]{1,2}|[^ ]| (?![!-/:-~])")
 _MOST_CHARACTERS_A_TOKEN = 6
 
 
 def count_tokens(text: str) -> int:
-    """An estimate that errs high."""
+    """Close to the count of a small model's tokenizer, and so above that of a large one."""
     return len(_PIECE.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
 
 

@@ -101,7 +101,7 @@ def test_agentmob_runs_a_repeated_tool_once(server):
     assert tools(trace) == [("stay_move", "model")] and mends(trace) == ["asked_again"]
 
 
-@pytest.mark.parametrize("context", [4096, 1536])
+@pytest.mark.parametrize("context", [4096, 2048])
 def test_agentmob_stops_a_model_that_never_finishes_and_keeps_within_the_context(server, context):
     turn = count(1)
 

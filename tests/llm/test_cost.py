@@ -76,7 +76,7 @@ def test_the_estimate_sends_nothing_and_is_near_the_real_cost(server, method):
     expected = estimate(server.model(), sample, cases=30)
     assert server.requests == []
     spent = 10 * sum(tokens(run(method, server.model(), CITY, query)) for query in late_queries(CITY, 3))
-    assert 0.9 < expected.tokens[1] / spent < 2.2  # the server counts four characters to a token
+    assert 0.9 < expected.tokens[1] / spent < 2.7  # the server counts four characters to a token
     assert expected.calls[0] <= 10 * len(server.requests) <= 1.2 * expected.calls[1]
     assert estimate(server.model(), sample, cases=30).sentence().startswith("No calls")
 

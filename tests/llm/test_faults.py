@@ -156,7 +156,7 @@ def test_the_connection_test_says_what_works_or_lists_the_models(server):
         ({"key": "sk-\u200babc"}, "Copy it again"),
         ({"name": " "}, "no name"),
         ({"mode": "xml"}, "auto, tools, json"),
-        ({"context": 100}, "1,024 tokens or more"),
+        ({"context": 100}, "2,048 tokens or more"),
         ({"budget": 0}, "1 token or more"),
     ],
 )
