@@ -1,6 +1,7 @@
 """Finding cases in a run."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -78,11 +79,9 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     columns = {
         "User": cases["user"].tolist(),
         "Time": list(map(clock.label, cases["time"].tolist())),
+        "Verdict": list(map(cache(loss_label), losses_of(cases).tolist())),
         "Truth": list(map(name, cases["truth"].tolist())),
         "Answer": list(map(name, cases["top"].tolist())),
-        "Verdict": losses_of(cases)
-        .map({loss: loss_label(loss) for loss in losses_of(cases).unique()})
-        .tolist(),
         "Rank": [rank or None for rank in cases["rank"].tolist()],
         "km": numbers(cases["km"]),
     }

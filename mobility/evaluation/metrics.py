@@ -17,6 +17,15 @@ METRICS = {
     "mrr@5": "MRR@5",
     "distance_km": "Distance (km)",
 }
+MISHAPS = {
+    "failed": "No answer",
+    "model_calls": "Model calls",
+    "cached_calls": "Cached",
+    "truncated_calls": "Truncated",
+    "repaired": "Repaired",
+    "asked_again": "Asked again",
+    "fell_back": "Fell back",
+}
 Metrics = dict[str, dict[str, Any]]  # by stratum: "n", then each metric, which is None with no cases
 
 
@@ -68,7 +77,5 @@ def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:
 
 def mishaps_of(cases: pd.DataFrame) -> dict[str, int]:
     """What went wrong on the way to the answers, so that rules cannot pass for a model."""
-    calls = ("model_calls", "cached_calls", "truncated_calls")
-    counted = ("failed", *calls, "repaired", "asked_again", "fell_back")
-    totals = {name: int(cases[name].sum()) for name in counted}
+    totals = {name: int(cases[name].sum()) for name in MISHAPS}
     return totals | {"cases_with_fallback": int((cases["fell_back"] > 0).sum())}

@@ -49,7 +49,7 @@ class Record:
         unimportant = ("dataset", "created", "source", "fresh")
         decisive = {name: value for name, value in asdict(self).items() if name not in unimportant}
         digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
-        return f"{self.method}-{digest[:8]}"
+        return f"{self.method}-{digest[:10]}"
 
     @property
     def description(self) -> str:

@@ -94,7 +94,9 @@ class Plan:
             return replace(record, fresh=fresh)
         latest = Run(file)
         resumable = latest.record.fresh and not latest.finished
-        return replace(later, fresh=True) if fresh and not resumable else latest.record
+        if fresh and not resumable:
+            return replace(later, fresh=True)
+        return replace(record, fresh=latest.record.fresh)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from mobility.evaluation.audit import Audit
 from mobility.evaluation.comparison import Comparison
 from mobility.evaluation.intervals import Estimate
-from mobility.evaluation.metrics import METRICS, Metrics, efficiency_of, mishaps_of
+from mobility.evaluation.metrics import METRICS, MISHAPS, Metrics, efficiency_of, mishaps_of
 from mobility.evaluation.record import Record
 from mobility.evaluation.strata import LABELS
 from mobility.spreadsheet import to_csv
@@ -101,23 +101,17 @@ def differences_table(comparison: Comparison, metric: str) -> Table:
 
 
 def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
-    headers = ("Run", "Fast path", "Without a model", "Tool calls", "Model calls", "Tokens", "ms a case")
-    mishaps = {
-        "failed": "Failed",
-        "repaired": "Repaired",
-        "asked_again": "Asked again",
-        "fell_back": "Fell back",
-        "cases_with_fallback": "Cases with a fallback",
-        "cached_calls": "Cached calls",
-        "truncated_calls": "Truncated calls",
-    }
     rows: list[tuple[Cell, ...]] = []
     for label, cases in runs.items():
         *costs, seconds = efficiency_of(cases).values()
-        rows.append(
-            (label, *costs, seconds * 1000 if seconds else None, *map(mishaps_of(cases).get, mishaps))
-        )
-    return Table((*headers, *mishaps.values()), rows)
+        rows.append((label, *costs, seconds * 1000 if seconds else None))  # imported answers have no time
+    costs_named = ("Fast path", "Answered without a model", "Tool calls", "Model calls", "Tokens")
+    return Table(("Run", *costs_named, "ms a case"), rows)
+
+
+def mishaps_table(runs: dict[str, pd.DataFrame]) -> Table:
+    rows = [(label, *mishaps_of(cases).values()) for label, cases in runs.items()]
+    return Table(("Run", *MISHAPS.values(), "Cases with a fallback"), rows)
 
 
 def control_table(audit: Audit) -> Table:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ _preparing = threading.Lock()
 def begin(lifeline: Connection, parcel: bytes) -> None:
     global _parcel
     _parcel = parcel
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent, which then ends its workers
     threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
 
 

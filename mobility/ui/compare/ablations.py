@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from mobility.evaluation.comparison import Comparison
 from mobility.evaluation.metrics import METRICS
 from mobility.evaluation.runner import Plan
 from mobility.evaluation.runs import Run
@@ -24,52 +25,59 @@ def ablations_tab(context: Context) -> None:
     shown = context.shown
     agents = [run for run in shown.chosen if ablated_parts(run.record)]
     left, right = st.columns([3, 2], gap="large")
-    with left:
-        if agents:
-            _ablations(context, pick_run("Run", agents, shown.labels, "ablated"))
-        else:
-            st.info("Only the agents have parts to leave out. Choose a run of tool4poi or agentmob above.")
     with right:
         _sweep(shown)
-
-
-def _ablations(context: Context, run: Run) -> None:
-    shown, metric, parts = context.shown, context.metric, ablated_parts(run.record)
-    done = ablations_of(run, context.stored)
-    pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done.items()}
-    heading("Each part left out", LEGEND if pairs else f"On the same cases, without: {', '.join(parts)}.")
+    if not agents:
+        left.info("Only the agents have parts to leave out. Choose a run of tool4poi or agentmob above.")
+        return
+    with left:
+        run = pick_run("Run", agents, shown.labels, "ablated")
+        parts, done = ablated_parts(run.record), ablations_of(run, context.stored)
+        pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done.items()}
+        heading("Each part left out", LEGEND if pairs else f"On the same cases, without: {', '.join(parts)}.")
+        if pairs:
+            _changes(shown, pairs, context.metric)
+        if len(done) < len(parts) and not work.is_busy():
+            _offer(context, run, parts, f"Run {counted(len(parts) - len(done), 'ablation')}")
     if pairs:
-        paired = list(pairs.values())
-        lines = [line_of(label, each, metric) for label, each in pairs.items()]
-        title = f"Change in {METRICS[metric]} from the whole method"
-        key = ("ablations", stamp(run), *map(stamp, done.values()), metric)
-        figure = shown.kept(key, partial(differences, lines, metric, title))
-        chart(figure, "ablations", lambda line: lead_to_disagreements(paired[line]), title)
+        _results(shown, run, pairs, context.metric)
 
-        def scores(each: Run) -> list[float | None]:
-            overall = shown.kept(("metrics", stamp(each)), lambda: each.metrics["all"])
-            return [overall[name] for name in METRICS]
 
-        rows = [("Whole", *scores(run), None, None, None)]
-        rows += [
-            (label, *scores(each.first), *each.differences["all"][metric][1:])
-            for label, each in pairs.items()
-        ]
-        table(
-            Table(("Method", *METRICS.values(), "Change", "Low", "High"), rows),
-            "ablation-results",
-            lambda row, _: lead_to_disagreements(paired[row - 1]) if row else lead_to_cases(run),
-        )
-    if len(done) < len(parts) and not work.is_busy() and (recipe := work.recipe_again(run, "ablate")):
-        plan, label = Plan.like(run, context.timeline), f"Run {counted(len(parts) - len(done), 'ablation')}"
-        # The whole method comes first: after an upgrade it runs again, so that like is compared with like.
-        if clicked := work.start_button(label, plan, [recipe, *ablations(recipe, parts)], "ablate"):
-            whole = plan.record_of(recipe).id
-            st.query_params[work.RUNS] = ",".join(
-                whole if each.id == run.id else each.id for each in shown.chosen
-            )
-            work.start_recipes(plan, *clicked)
-            st.rerun()
+def _changes(shown: Shown, pairs: dict[str, Comparison], metric: str) -> None:
+    paired, title = list(pairs.values()), f"Change in {METRICS[metric]} from the whole method"
+    lines = [line_of(label, each, metric) for label, each in pairs.items()]
+    key = (*((stamp(each.first), stamp(each.second)) for each in paired), metric)
+    figure = shown.kept(key, partial(differences, lines, metric, title))
+    chart(figure, "ablations", lambda line: lead_to_disagreements(paired[line]), title)
+
+
+def _results(shown: Shown, whole: Run, pairs: dict[str, Comparison], metric: str) -> None:
+    def scores(run: Run) -> list[float | None]:
+        overall = shown.kept(("metrics", stamp(run)), lambda: run.metrics["all"])
+        return [overall[name] for name in METRICS]
+
+    paired, rows = list(pairs.values()), [("Whole", *scores(whole), None, None, None)]
+    rows += [
+        (label, *scores(each.first), *each.differences["all"][metric][1:]) for label, each in pairs.items()
+    ]
+    table(
+        Table(("Method", *METRICS.values(), f"{METRICS[metric]} change", "Low", "High"), rows),
+        "ablation-results",
+        lambda row, _: lead_to_disagreements(paired[row - 1]) if row else lead_to_cases(whole),
+    )
+
+
+def _offer(context: Context, run: Run, parts: list[str], label: str) -> None:
+    if not (recipe := work.recipe_again(run, "ablate")):
+        return
+    plan = Plan.like(run, context.timeline)
+    # The whole method comes first: after an upgrade it runs again, so that like is compared with like.
+    if clicked := work.start_button(label, plan, [recipe, *ablations(recipe, parts)], "ablate"):
+        whole = plan.record_of(recipe).id
+        ids = (whole if each.id == run.id else each.id for each in context.shown.chosen)
+        st.query_params[work.RUNS] = ",".join(ids)
+        work.start_recipes(plan, *clicked)
+        st.rerun()
 
 
 def _sweep(shown: Shown) -> None:
@@ -90,11 +98,16 @@ def _sweep(shown: Shown) -> None:
         lead_to_cases(run, only=(f"{name}: {gate.threshold:.0%} or more", run.outcomes[gate.covered]))
 
     drawn = [
-        (name, palette.BASELINE if used else shown.colour(run), gates, used)
+        (
+            name,
+            shown.colour(run) if run.record.method == "agentmob" or not used else palette.BASELINE,
+            gates,
+            used,
+        )
         for name, run, gates, used in curves
     ]
     chart(shown.kept("sweep chart", partial(sweep, drawn)), "sweep", picked, "Coverage against accuracy")
-    st.caption("Click a point for its cases. The weekday-and-hour curve is never frozen.")
+    st.caption("Click a point for its cases.")
 
 
 def _curves(shown: Shown) -> list[tuple[str, Run, list[Gate], float | None]]:

@@ -32,10 +32,15 @@ def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) ->
         for row, _ in st.session_state["run-list"]["selection"]["cells"]:
             st.session_state[_CHOSEN] = runs[row].id
 
-    left, right = st.columns(2, gap="large")
+    left, right = st.columns([8, 7], gap="large")
     with left:
         headers = ("Run", "Dataset", "Protocol", "Cases", "Started")
-        grid(Table(headers, [_row(run, timeline) for run in runs]), "run-list", picked, "auto")
+        grid(
+            Table(headers, [_row(run, timeline) for run in runs]),
+            "run-list",
+            picked,
+            "content" if len(runs) < 17 else 560,
+        )
     with right:
         _details(pick_run("Run", runs, labels_of(runs), _CHOSEN), timeline)
 

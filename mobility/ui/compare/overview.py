@@ -7,10 +7,10 @@ import streamlit as st
 
 from mobility.evaluation import published
 from mobility.evaluation.difficulty import grade_difficulty
-from mobility.evaluation.metrics import METRICS, new_place_recall
+from mobility.evaluation.metrics import METRICS, MISHAPS, new_place_recall
 from mobility.evaluation.runner import Plan
 from mobility.evaluation.strata import DIFFICULTIES, LABELS
-from mobility.evaluation.tables import Table, efficiency_table, filters_table, runs_table
+from mobility.evaluation.tables import Table, efficiency_table, filters_table, mishaps_table, runs_table
 from mobility.figures.result_charts import Line, bar_panels
 from mobility.figures.text import markdown
 from mobility.methods import METHODS
@@ -34,7 +34,7 @@ def overview_tab(context: Context) -> None:
     st.caption(markdown(_scope(context)))
     for run in shown.chosen:
         for caution in shown.kept(("cautions", run.id), partial(getattr, run, "cautions")):
-            st.warning(markdown(f"{shown.labels[run.id]}. {caution}"))
+            st.info(markdown(f"{shown.labels[run.id]}. {caution}"))
 
     columns = [*st.columns(2, gap="large"), *st.columns(2, gap="large")]
     for column, (strata, words) in zip(columns, _VIEWS.items(), strict=True):
@@ -143,15 +143,26 @@ def _protocols(shown: Shown) -> None:
 
 def efficiency_tab(context: Context) -> None:
     shown = context.shown
-    if _share_cases(shown):
-        heading(
-            "The cost of a case",
-            "Shares and means over the cases, then totals of what went wrong. Time is one case's own, from "
-            "its question to its answer, however many ran at once. Cached replies count their tokens.",
-        )
-        tables = {shown.labels[run_id]: cases for run_id, cases in shown.tables.items()}
-        costs = shown.kept("efficiency", partial(efficiency_table, tables))
-        table(costs, "efficiency", lambda row, _: _lead(shown, row))
+    if not _share_cases(shown):
+        return
+    tables = {shown.labels[run_id]: cases for run_id, cases in shown.tables.items()}
+    heading(
+        "The cost of a case", "Time is one case's own, however many ran at once. Cached replies count too."
+    )
+    table(
+        shown.kept("costs", partial(efficiency_table, tables)), "efficiency", lambda row, _: _lead(shown, row)
+    )
+    heading("How the models behaved", "Totals. A step that fell back was decided by rules, not by the model.")
+    table(shown.kept("mishaps", partial(mishaps_table, tables)), "mishaps", partial(_lead_to_mishaps, shown))
+
+
+def _lead_to_mishaps(shown: Shown, position: int, header: str) -> None:
+    run, columns = shown.runs[position], {label: name for name, label in MISHAPS.items()}
+    cases = shown.tables[run.id]
+    if header == "Run":
+        _lead(shown, position)
+    else:
+        lead_to_cases(run, only=(header, cases[cases[columns.get(header, "fell_back")] > 0]))
 
 
 def published_tab() -> None:

@@ -40,9 +40,9 @@ def current_runs() -> tuple[list[Run], dict[str, str]]:
 def labels_of(runs: Sequence[Run]) -> dict[str, str]:
     """A label for each run's id, with no two alike."""
     labels = {run.id: run.label for run in runs}
-    for detail in ("{0.record.protocol}, {0.record.size:,}", "{0.id}"):
+    for detail in (lambda run: f"{run.record.protocol}, {run.record.size:,}", lambda run: run.id[-6:]):
         uses = Counter(labels.values())
-        labels |= {run.id: f"{run.label} ({detail.format(run)})" for run in runs if uses[labels[run.id]] > 1}
+        labels |= {run.id: f"{run.label} ({detail(run)})" for run in runs if uses[labels[run.id]] > 1}
     return labels
 
 

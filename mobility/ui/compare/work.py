@@ -79,8 +79,14 @@ def start_button(
 
 
 def _cost(plan: Plan, recipes: Sequence[Recipe]) -> Estimate:
-    with st.spinner("Estimating the cost, without calling the model"):
-        costs = [cost for recipe in recipes if (cost := estimate_cost(plan, recipe))]
+    bar = st.empty()
+
+    def progress(label: str, done: int, total: int | None) -> None:
+        """A method of ours may have to fit first. Any click on the page stops this."""
+        bar.progress(done / total if total else 0.0, markdown(f"Estimating the cost. {label}"))
+
+    costs = [cost for recipe in recipes if (cost := estimate_cost(plan, recipe, progress))]
+    bar.empty()
     calls, tokens = (
         (sum(ends[0] for ends in spans), sum(ends[1] for ends in spans))
         for spans in ([cost.calls for cost in costs], [cost.tokens for cost in costs])
