@@ -125,16 +125,13 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
 
 
 def why_this_place(scene: Scene, places: tuple[int, ...]) -> Html:
-    """Each kind of evidence for these places, measured from the average of the leading candidates."""
+    """Each kind of evidence for these places, as the scorer measured it."""
     scored = scene.trace.first(Scored)
     if not scored or not scored.parts:
         return Html()
     explained = scored.places[: len(next(iter(scored.parts.values())))]
     rows = {place: explained.index(place) for place in places if place in explained}
-    lifts = {
-        kind: [values[row] - sum(values) / len(values) for row in rows.values()]
-        for kind, values in scored.parts.items()
-    }
+    lifts = {kind: [values[row] for row in rows.values()] for kind, values in scored.parts.items()}
     widest = max((abs(lift) for each in lifts.values() for lift in each), default=0) or 1
 
     def cell(lift: float) -> Html:
@@ -149,7 +146,7 @@ def why_this_place(scene: Scene, places: tuple[int, ...]) -> Html:
     head = tag("tr", "", tag("th"), (tag("th", "", place_link(scene, place)) for place in rows))
     body = (tag("tr", "", tag("td", "", kind), map(cell, each)) for kind, each in lifts.items())
     basis = "" if scored.fitted else " Built-in weights: no fit may be used for this case."
-    caption = f"Why this place: log-odds for or against, beside the average leading candidate.{basis}"
+    caption = f"Why this place: log-odds for or against, beside an average candidate.{basis}"
     return (
         tag("figure", "", tag("figcaption", "", caption), tag("table", "why", head, body)) if rows else Html()
     )
