@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass, replace
-from itertools import count, product
+from itertools import count, islice, product
 from string import ascii_uppercase
 from typing import Any
 
@@ -13,14 +13,19 @@ from mobility.studies.model import Collection, Study
 _FIXED = {"type", "by", "stage", "how", "rule", "tool", "method", "without", "strata", "dataset", "backdrop"}
 
 
-def shareable(collection: Collection, *, keep_user_id: bool = False) -> Collection:
-    """Users become A, B, C in order of appearance, so a reader can still tell that two cases share one."""
+def shareable(collection: Collection, *, keep_user_id: bool = False, skip: int = 0) -> Collection:
+    """Users become A, B, C in order of appearance, so a reader can still tell that two cases share one.
+
+    The first `skip` letters go unused.
+    """
     studies = tuple(map(_trimmed, collection.studies))
     if keep_user_id:
         return replace(collection, studies=studies)
     people = dict.fromkeys((study.scene.dataset.name, study.scene.user) for study in studies)
     ids = {user for _, user in people}
-    letters = dict(zip(people, (name for name in _letters() if name not in ids), strict=False))
+    letters = dict(
+        zip(people, (name for name in islice(_letters(), skip, None) if name not in ids), strict=False)
+    )
     everyone = {user: letter for (_, user), letter in letters.items()}
     hidden = []
     for study in studies:

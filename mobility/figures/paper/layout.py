@@ -7,7 +7,7 @@ import warnings
 
 import matplotlib.style
 
-from mobility.cases.scene import Scene
+from mobility.cases.scene import CANDIDATES_DRAWN, Scene
 from mobility.figures.caption import provenance, whereabouts
 from mobility.figures.frame import Stage
 from mobility.figures.paper.fonts import SVG_STAND_INS, is_truetype
@@ -74,6 +74,8 @@ def draw(scene: Scene, *, wide: bool = False, fonts_embedded: bool = True) -> Sh
     else:
         y = tables(MARGIN, chart(column, 165) + GAP)
     note = f"km: from the last place. Visits: the user's own, before this time. {provenance(scene)}"
+    if any(len(step.candidates or ()) > CANDIDATES_DRAWN for step in scene.steps):
+        note += f" The map draws the first {CANDIDATES_DRAWN} candidates of a step."
     if sheet.undrawable and fonts_embedded:
         note += " Boxes stand for characters that no installed font has: install one, or export SVG."
     sheet.cut_at(sheet.paragraph(MARGIN, y + 3, note, full, SMALL, color=SOFT) + MARGIN)

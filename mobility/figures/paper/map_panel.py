@@ -19,11 +19,11 @@ from mobility.geo import KM_PER_DEGREE
 
 GROUND = palette.GROUND["light"] | {"land": "#faf9f6"}
 BADGE_ROOM = 9.2
-NARROWEST_VIEW_KM = 0.15
+NARROWEST_VIEW_KM = 0.06
 AREAS: dict[str, dict[str, Any]] = {
     "own": {"facecolor": "none", "edgecolor": "#8a8f98", "lw": 0.35},
     "removed": {"facecolor": "#f1ede8", "edgecolor": "#a39585", "lw": 0.35},
-    "candidate": {"facecolor": "#9fc3e7", "edgecolor": palette.CANDIDATE, "lw": 0.4},
+    "candidate": {"facecolor": "#bdd6ef", "edgecolor": palette.CANDIDATE, "lw": 0.4},
 }
 LINES: dict[str, dict[str, Any]] = {
     "region": {"color": "#c78a00", "lw": 0.7, "linestyle": (0, (4, 2))},
@@ -66,8 +66,11 @@ class MapPanel:
         self._places("removed", sorted(gone.difference(last.candidates)))
         self._places("candidate", last.candidates)
         filters = [frame.regions for frame in self._frames if frame.regions]
-        # Neighbours share a side, and dashes drawn twice would run together.
         rings = filters[-1] if filters else []
+        self._add(
+            PolyCollection(list(map(self._flat, rings)), color=palette.REGION, alpha=0.11, lw=0, zorder=2.2)
+        )
+        # Neighbours share a side, and dashes drawn twice would run together.
         sides = {tuple(sorted(map(tuple, side))) for ring in rings for side in pairwise(ring)}
         self._lines("region", sorted(sides))
         self._lines("error", [last.miss] if last.miss else [])
@@ -83,7 +86,18 @@ class MapPanel:
             key = 12 if kind in LINES else 8
             if x + key + 2 + sheet.measure(NAMES[kind], SMALL) > left + self._size[0]:
                 x, y = left, y + LINE
-            if kind in LINES:
+            if kind == "region":
+                sheet.box(
+                    x,
+                    y - 2.7,
+                    key - 1,
+                    5.4,
+                    facecolor="#f8efdb",
+                    edgecolor=LINES[kind]["color"],
+                    lw=0.6,
+                    ls="--",
+                )
+            elif kind in LINES:
                 sheet.line([(x, y), (x + key - 1, y)], **LINES[kind])
             elif kind == "top":
                 sheet.badge(x + 4.5, y, 1)

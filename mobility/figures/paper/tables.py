@@ -94,12 +94,11 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
 def _rank_lines(
     sheet: Sheet, scene: Scene, listed: list[int], x: float, rows: list[float]
 ) -> tuple[float, float]:
-    """Returns where the last step's column is, and where the chart ends. Row six is any lower rank."""
+    """Returns where the final ranks are written, and where the chart ends. Row six is any lower rank."""
     ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
     if len(ordered) < 2:
         return x + 5, 0
-    stops = [x + 19 + min(13, 46 / (len(ordered) - 1)) * column for column in range(len(ordered))]
-    stops[-1] += 5  # room for the lines to be told apart before they reach the numbers
+    stops = [x + 19 + min(13, 44 / (len(ordered) - 1)) * column for column in range(len(ordered))]
     foot = rows[TOP] + 8.5
     for name, middle in (("1", rows[0]), ("5", rows[TOP - 1]), (">5", rows[TOP]), ("Step", foot)):
         sheet.text(x + 13, middle, name, SMALL, ha="right", color=SOFT)
@@ -109,15 +108,12 @@ def _rank_lines(
     for place in reversed(listed):
         ranks = [(stop, step.rank_of(place)) for stop, (_, step) in zip(stops, ordered, strict=True)]
         points = [(stop, rows[min(rank, TOP + 1) - 1]) for stop, rank in ranks if rank]
-        if place == scene.truth:
-            if place in scene.trace.ranking[TOP:]:
-                points[-1] = (points[-1][0] - 5, points[-1][1])  # its rank is written there
-            if points:
-                sheet.line(points, palette.TRUTH, 1.5, zorder=4)
-                sheet.marks("truth", points[: -1 if place in scene.trace.ranking else None], ms=5.5, mew=0.3)
+        if points and place == scene.truth:
+            sheet.line(points, palette.TRUTH, 1.5, zorder=4)
+            sheet.marks("truth", points, ms=5.5, mew=0.3)
         elif points:
             sheet.line(points, palette.ANSWER if place == listed[0] else "#7fa9d6", 0.7, marker="o", ms=1.6)
-    return stops[-1], foot + 4
+    return stops[-1] + 8.5, foot + 4
 
 
 def _figures(scene: Scene) -> tuple[str, dict[int, str]]:

@@ -57,6 +57,7 @@ def explore(scene: Scene, run: str | None = None) -> None:
         time=scene.dataset.clock.iso(scene.time),
         place=None if scene.truth is None else scene.places[scene.truth].id,
         run=run,
+        tiles=st.query_params.get("tiles"),
     )
 
 

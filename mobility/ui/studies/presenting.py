@@ -29,8 +29,10 @@ def presentation(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
     slide = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="talk-keys"):
         try:
-            # An audience is told no user id either.
-            study = shareable(Collection(entry.title, (shelf.study(entry.id),))).studies[0]
+            # An audience is told no user id either. Each case has a letter of its own.
+            study = shareable(
+                Collection(entry.title, (shelf.study(entry.id),)), skip=entries.index(entry)
+            ).studies[0]
         except MobilityError as error:
             with slide:
                 show_error(error)

@@ -9,7 +9,7 @@ from mobility.figures.caption import whereabouts
 from mobility.figures.markup import join, tag
 from mobility.figures.step_panel import verdict_bar
 from mobility.jobs import Job
-from mobility.methods import Recipe
+from mobility.methods import SIMPLE_BASELINES, Recipe
 from mobility.phrases import counted
 from mobility.studies.telling import Suggestion, stored_scene, suggestions
 from mobility.ui import resources
@@ -35,7 +35,8 @@ def suggestions_tab() -> None:
             return
         if job.error and not job.cancelled:
             show_error(job.error)
-    runs = {run.id: run for run in stored_runs()[0] if run.answered and run.is_on(finder.timeline)}
+    here = (run for run in stored_runs()[0] if run.answered and run.is_on(finder.timeline))
+    runs = {run.id: run for run in sorted(here, key=lambda run: run.record.method in SIMPLE_BASELINES)}
     if not runs:
         st.info(
             "Suggestions come from a stored run, and this dataset has none. Start one here, or on Compare."
@@ -56,7 +57,11 @@ def suggestions_tab() -> None:
         st.info("No case in this run could be of a telling kind. Choose a run of one of the agents.")
     for start in range(0, len(found), 2):
         for column, suggestion in zip(st.columns(2), found[start : start + 2], strict=False):
-            with column, st.container(border=True, height="stretch"), errors_shown():
+            with (
+                column,
+                st.container(border=True, height="stretch", key=f"card-{suggestion.kind.name}"),
+                errors_shown(),
+            ):
                 _card(suggestion, run, finder)
 
 

@@ -1,0 +1,54 @@
+"""Reading what a page shows, downloading from it, and opening an export with no network."""
+
+import json
+import re
+
+from tests.support.browser import new_tab
+
+
+def button(within, name):
+    """By its words, less a popover's icon. Streamlit draws a second, hidden one where there is help."""
+    named = re.compile(rf"^{re.escape(name)}( expand_\w+)?$")
+    return within.get_by_role("button", name=named).filter(visible=True).first
+
+
+def download(page, name, folder):
+    with page.expect_download() as started:
+        button(page, name).click()
+    started.value.save_as(path := folder / started.value.suggested_filename)
+    return path
+
+
+def watch(page):
+    """Lists in `page.incidents` each dialog, uncaught error, and request for the hostile names' image."""
+    page.incidents = []
+    page.on("dialog", lambda dialog: (page.incidents.append(dialog.message), dialog.dismiss()))
+    page.on("pageerror", lambda error: page.incidents.append(str(error)))
+    page.on("request", lambda request: request.url.endswith("/x") and page.incidents.append(request.url))
+    return page
+
+
+def open_offline(browser, file):
+    """Any request but for the file is aborted, and is an incident. So is anything that its policy refused."""
+    page = watch(new_tab(browser))
+
+    def abort(route):
+        page.incidents.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: url != file.as_uri(), abort)
+    page.on("console", lambda message: page.incidents.append(message.text))
+    page.goto(file.as_uri())
+    return page
+
+
+def map_layers(page):
+    """The data that the first deck.gl map was given, as text."""
+    rows = page.get_by_test_id("stDeckGlJsonChart").first.evaluate(
+        """(node) => {
+            let fiber = node[Object.keys(node).find((key) => key.startsWith("__reactFiber"))]
+            while (!fiber.memoizedProps?.element?.json) fiber = fiber.return
+            return fiber.memoizedProps.element.json
+        }"""
+    )
+    return json.dumps(json.loads(rows)["layers"], ensure_ascii=False)
