@@ -41,7 +41,7 @@ def tool4poi_plus(setup: Setup) -> Strategy:
 
 def agentmob_plus(setup: Setup) -> Strategy:
     score = Scorer(setup.training, setup.progress, setup.without.intersection(KINDS_OF_TOOL))
-    # On validation, calibration by transitions only undoes what the scorer got right.
+    # On validation, calibration by transitions loses more cases than it wins.
     return AgentMob(setup, confidence_gate, weigh_by_scorer, calibrates=False, scorer=score)
 
 

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mobility.arrays import Ints
 from mobility.clock import DAY, HOUR
 from mobility.datasets.model import Dataset
 from mobility.history.crowd import CrowdIndex
@@ -20,6 +21,7 @@ class Timeline:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.clock = dataset.info.clock
+        self._digests: dict[int, str] = {}
         self.place_columns = PlaceColumns(dataset)
         self.places_so_far = np.concatenate([[0], np.maximum.accumulate(dataset.place) + 1])
 
@@ -45,6 +47,18 @@ class Timeline:
     @cached_property
     def crowd_index(self) -> CrowdIndex:
         return CrowdIndex(self)
+
+    @cached_property
+    def answerable_rows(self) -> Ints:
+        """The visits by whose time something was already known of their user."""
+        data = self.dataset
+        first_rows = np.unique(data.user, return_index=True)[1]
+        return np.flatnonzero(data.known[first_rows][data.user] <= data.time)
+
+    def digest(self, rows: int) -> str:
+        if rows not in self._digests:
+            self._digests[rows] = self.dataset.digest(rows)
+        return self._digests[rows]
 
     def rows_before(self, time: int) -> int:
         return int(self.dataset.known.searchsorted(time, side="right"))

@@ -40,6 +40,12 @@ class History:
         return self._timeline.visits.take(slice(self._rows))
 
     @property
+    def past_cases(self) -> Ints:
+        """The rows of `everyone` that could have been cases, since their user had some history by then."""
+        rows = self._timeline.answerable_rows
+        return rows[: rows.searchsorted(self._rows)]
+
+    @property
     def crowd(self) -> Crowd:
         """Look-ups into everyone's latest visits, whose cost does not grow with the dataset."""
         return Crowd(self._timeline.crowd_index, self._rows)
@@ -76,7 +82,7 @@ class History:
 
     def fingerprint(self) -> str:
         """A hash of what this view holds, to key whatever is derived from it."""
-        return self._timeline.dataset.digest(self._rows)
+        return self._timeline.digest(self._rows)
 
     def _span(self, user: str, rows: int) -> slice:
         return self._timeline.by_user.span(self._timeline.dataset.user_numbers.get(user, _NOBODY), rows)

@@ -7,7 +7,6 @@ import numpy as np
 
 from mobility.arrays import Floats, Ints
 from mobility.case import Case, Query
-from mobility.errors import CaseError
 from mobility.history import History
 from mobility.scoring.features import Features, Search
 
@@ -28,7 +27,7 @@ class Example(NamedTuple):
 def sample_rows(training: History, rng: np.random.Generator) -> Ints:
     """Rows in random order, leaning toward the recent end and away from the busiest users."""
     visits = training.everyone
-    rows = np.flatnonzero(visits.previous >= 0)
+    rows = training.past_cases
     weight = (0.1 + rows / visits.size) / np.bincount(visits.user)[visits.user[rows]] ** 0.3
     draw = rng.exponential(size=len(rows)) / weight
     wanted = min(MOST_CASES, max(_ENOUGH_TO_HALVE, len(rows) // 2))
@@ -42,10 +41,7 @@ def examples(training: History, rows: Ints, rng: np.random.Generator) -> Iterato
         time = int(visits.time[row])
         freeze = rng.random() * min(_LONGEST_FREEZE * (end - start), time - start)
         history = training.rewound(time, time - int(freeze) if rng.random() < _FROZEN_SHARE else None)
-        try:
-            search = Search(Case(Query(training.user_id(visits.user[row]), time), history))
-        except CaseError:  # the user's only earlier rows share this one's time
-            continue
+        search = Search(Case(Query(training.user_id(visits.user[row]), time), history))
         is_truth = search.candidates == visits.place[row]
         rank = np.arange(1, len(is_truth) + 1)
         chance = np.minimum(

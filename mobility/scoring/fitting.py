@@ -35,8 +35,7 @@ def fit(training: History, like: Features, removed: frozenset[str], progress: Pr
     lessons = []
     for start in range(0, len(rows), _CASES_A_BATCH):
         progress("Fitting the scorer: reading past cases", start, len(rows))
-        if some := list(examples(training, rows[start : start + _CASES_A_BATCH], rng)):
-            lessons.append(_lesson(some))
+        lessons.append(_lesson(list(examples(training, rows[start : start + _CASES_A_BATCH], rng))))
     inputs = _inputs(training, [lesson.batch for lesson in lessons[:40]], like, removed)
     for position, lesson in enumerate(lessons):
         lessons[position] = lesson._replace(batch=inputs.standardised(lesson.batch))

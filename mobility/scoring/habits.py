@@ -89,7 +89,9 @@ class Habits:
         self._record = record
         visits, own = record.visits, len(record.places)
         likeness = np.array([record.likeness[name] for name in _LIKENESSES], np.float32)
-        weights = likeness[_PICKS[0]] * likeness[_PICKS[1]] * likeness[_PICKS[2]]
+        weights = likeness[_PICKS[0]]
+        weights *= likeness[_PICKS[1]]
+        weights *= likeness[_PICKS[2]]
         # One product sums each weight over every kept place, and over first visits, stays and all visits.
         rank = np.full(len(record.known), own + 3)
         rank[record.kept] = np.arange(own)

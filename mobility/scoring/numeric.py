@@ -15,7 +15,10 @@ _POSITION = (1 << _POSITION_BITS) - 1
 def bell(squared: NDArray[Any], width: float | Singles) -> Singles:
     """1 at zero and a quarter at `width`, with a long tail. It takes squared distances."""
     area = width * width
-    return np.square(area / (squared + area))
+    values = squared + area
+    np.divide(area, values, out=values)
+    values *= values
+    return values
 
 
 def column(*values: float) -> Singles:

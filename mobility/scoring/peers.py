@@ -6,7 +6,7 @@ from mobility.arrays import Floats, Ints
 from mobility.scoring.numeric import leaders
 from mobility.scoring.record import Record
 
-_PLACES, _VISITS_EACH, _CLOSEST = 40, 40, 12
+_PLACES, _VISITS_EACH, _CLOSEST = 32, 36, 12
 _TOGETHER_SECONDS = 900
 # People are tallied by the low bits of their number, so that a case costs the same however many there are.
 _TALLIES = 1 << 13
@@ -27,7 +27,7 @@ class Peers:
         self._alike[_tally(me)] = 0
 
         users = np.sort(seen.user)
-        users = users[users != np.append(users[1:], -1)]
+        users = users[users != np.concatenate([users[1:], [-1]])]
         alike, together = self.ties(users)
         closeness = alike + 3 * together
         best = leaders(closeness, _CLOSEST)

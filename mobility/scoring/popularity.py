@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mobility.arrays import Floats, Ints
-from mobility.scoring.columns import Block, block
+from mobility.arrays import Ints
+from mobility.scoring.columns import Block, Singles, block
 from mobility.scoring.numeric import bell, column
 from mobility.scoring.peers import Peers
 from mobility.scoring.record import Record
 
-_VISITS_EACH = 32
+_VISITS_EACH = 28
 # A visit's age is counted in doublings of a second. Each window is a weight for every such age.
 _AGES = 32
 _WINDOWS = {
@@ -22,16 +22,19 @@ _WINDOWS = {
 }
 _WINDOW_WEIGHTS = bell(4.0 ** np.arange(_AGES) / 2, column(*_WINDOWS.values()))
 _WINDOW_NAMES = tuple(f"crowd:last {name}" for name in _WINDOWS)
+_WEEK_HOURS = 168
 _PROFILE_NAMES = tuple(f"crowd+habit:{name}" for name in ("hour", "hours", "day type", "weekday", "weekly"))
 
 
-def _profile_weights() -> Floats:
+def _profile_weights() -> Singles:
     """For each hour of the week, how much a visit at any other counts toward each of `_PROFILE_NAMES`."""
-    day, hour = np.divmod(np.arange(168), 24)
-    squared = ((hour[:, None] - hour + 12) % 24 - 12) ** 2
+    day, hour = np.divmod(np.arange(_WEEK_HOURS), 24)
+    squared = ((hour[:, None] - hour + 12) % 24 - 12.0) ** 2
     hours, weekday = bell(squared, 4), day[:, None] == day
     day_type = (day[:, None] >= 5) == (day >= 5)
-    return np.stack([bell(squared, 1.5), hours, hours * day_type, weekday, hours * weekday], axis=1)
+    return np.stack(
+        [bell(squared, 1.5), hours, hours * day_type, weekday, hours * weekday], axis=1, dtype=np.float32
+    )
 
 
 _PROFILE_WEIGHTS = _profile_weights()
@@ -65,7 +68,9 @@ def popularity(record: Record, peers: Peers, candidates: Ints) -> list[Block]:
             "crowd:companions just now": 10 * total(together * just_now),
         }
     )
-    shares = (np.array([total(weights[seen.week_hour]) for weights in profile]) + 0.2) / read
+    by_hour = np.zeros((size, _WEEK_HOURS), np.float32)
+    np.add.at(by_hour.ravel(), seen.owner * _WEEK_HOURS + seen.week_hour, np.float32(1))
+    shares = (profile @ by_hour.T + 0.2) / read
     return [
         Block(names + _WINDOW_NAMES, np.log(1 + 5 * np.concatenate([counts, _WINDOW_WEIGHTS @ by_age.T]))),
         Block(_PROFILE_NAMES, np.log(shares)),

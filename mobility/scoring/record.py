@@ -44,8 +44,8 @@ class Record:
         self.is_first[by_place] = opens
 
         # For each known place:
-        self.first, self.latest = by_place[opens], np.append(by_place[:-1][opens[1:]], by_place[-1])
         self.count = np.bincount(self.slot)
+        self.first, self.latest = by_place[opens], by_place[self.count.cumsum() - 1]
         self.east, self.north = np.array(case.places.offsets_km(case.last_place, self.known), np.float32)
         self.squared_km = self.east**2 + self.north**2
 
@@ -110,7 +110,7 @@ class Record:
             "from both": from_here & from_second[before],
             "from second": from_second,
             "two after": from_here[before],
-            "to here": np.append(at_here[1:], False),
+            "to here": np.concatenate([at_here[1:], [False]]),
             "soon after": bell(away**2, 0.17),
             "as long after": bell((log_hours(away) - self.wait) ** 2, 0.7),
             "as long here": bell((stays - self.stay) ** 2, 0.7) * (from_here + np.float32(0.1)),

@@ -11,7 +11,7 @@ from mobility.scoring.numeric import grouped, leaders
 from mobility.scoring.peers import Peers
 from mobility.scoring.record import MOST_VISITS, Record
 
-MOST_NEW_PLACES = 100
+MOST_NEW_PLACES = 80
 # Each look-up's say in the vote: just after the user was last seen, and long after.
 SOURCES = {
     "distance+crowd:found beside last": (1.3, 0.3),
@@ -24,9 +24,9 @@ SOURCES = {
     "crowd:busy now": (0.4, 0.4),
 }
 _SAY = np.array(list(SOURCES.values())).T
-_ANCHORS = 16  # the user's leading places, around which to look
+_ANCHORS = 12  # the user's leading places, around which to look
 _SCALES = np.array([0, 1, 2] + [0] * _ANCHORS)
-_DISCOVERIES = np.array([50, 70, 50] + [14] * _ANCHORS)
+_DISCOVERIES = np.array([50, 60, 40] + [14] * _ANCHORS)
 _MOVES = np.array([100] + [20] * _ANCHORS)
 _PEER_VISITS, _LATEST_VISITS = 30, 200
 

@@ -32,11 +32,11 @@ class Scorer:
     def __init__(self, training: History, progress: Progress, without: frozenset[str] = frozenset()) -> None:
         self._training, self._progress = training, progress
         self._removed = frozenset(kind for tool in without for kind in KINDS_OF_TOOL[tool])
-        self._can_fit = np.count_nonzero(training.everyone.previous >= 0) >= FEWEST_CASES
+        self._can_fit = len(training.past_cases) >= FEWEST_CASES
         self._networks: dict[bool, Network] = {}
 
     def __call__(self, case: Case) -> Scored:
-        fitted = bool(self._can_fit and case.query.time >= self._training.time)
+        fitted = self._can_fit and bool(case.query.time >= self._training.time)
         with _one_thread():
             search = Search(case)
             features = search.features(np.arange(len(search.candidates)))

@@ -36,6 +36,12 @@ def test_frozen_statistics_stop_while_recent_visits_go_on():
     assert history.popularity(np.array([0, 1])).tolist() == [1, 0]
 
 
+def test_a_past_case_needs_an_earlier_visit_by_its_user():
+    town = city(ann="Mon 08:00 home, Mon 08:00 cafe, Tue 09:00 office, Fri 09:00 gym", bob="Wed 08:00 bar")
+    history = town.before(at("Thu 00:00"))
+    assert town.ids(history.everyone.place[history.past_cases]) == ["office"]
+
+
 def test_rewinding_never_moves_forward():
     town = city(ann="Mon 08:00 home, Tue 09:00 office")
     assert len(town.before(at("Tue 00:00")).rewound(at("Fri 00:00"))) == 1
