@@ -110,7 +110,7 @@ def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
 
 
 def mishaps_table(runs: dict[str, pd.DataFrame]) -> Table:
-    rows = [(label, *mishaps_of(cases).values()) for label, cases in runs.items()]
+    rows: list[tuple[Cell, ...]] = [(label, *mishaps_of(cases).values()) for label, cases in runs.items()]
     return Table(("Run", *MISHAPS.values(), "Cases with a fallback"), rows)
 
 

@@ -1,13 +1,17 @@
 import threading
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
 from playwright.sync_api import expect
+from streamlit.testing.v1 import AppTest
 
-from mobility.evaluation.runner import Plan
+from mobility.errors import CancelledError
+from mobility.evaluation.runner import Plan, evaluate
 from mobility.evaluation.runs import stored_runs
 from mobility.evaluation.suites import with_baselines
 from mobility.methods import Recipe
 from mobility.progress import silent
+from mobility.ui.resources import jobs
 from tests.support.browser import choose, settle
 from tests.support.endpoint import endpoint, well_behaved
 
@@ -62,12 +66,17 @@ def test_a_run_survives_a_reload_and_its_ooh_bar_leads_to_a_case_in_explore(page
         expect(page.get_by_text(f"{len(ooh)} cases", exact=True)).to_be_visible()
         settle(page)
 
-        page.get_by_test_id("stDataFrame").click(position={"x": 150, "y": 50})
+        first_case = {"x": 150, "y": 50}
+        page.get_by_test_id("stDataFrame").hover(position=first_case)
+        page.get_by_test_id("stDataFrame").click(position=first_case, delay=80)
         page.wait_for_url(lambda url: "compare" not in url and "run=" in url)
         opened = parse_qs(urlsplit(page.url).query)
         assert (opened["run"], opened["user"]) == ([run.id], [ooh["user"].iloc[0]])
         expect(page.get_by_text("Missed:").first).to_be_visible()
         assert len(server.requests) == asked
+
+        page.get_by_role("link", name="Compare").click()
+        expect(page.get_by_text(f"{len(ooh)} cases", exact=True)).to_be_visible()
     assert not page.outside_requests
 
 
@@ -110,3 +119,24 @@ def test_every_tab_draws_and_a_hostile_name_stays_text(page, serve):
     settle(page)
     assert len(stored_runs()[0]) == before - 1
     assert not [url for url in requests if url.endswith("/x")]
+
+
+def test_a_stopped_run_is_resumed_and_named_on_the_runs_tab():
+    def stop_part_way(label, done, total):
+        if done:
+            raise CancelledError("Cancelled.")
+
+    with pytest.raises(CancelledError):
+        evaluate("demo", Recipe("tool4poi"), progress=stop_part_way)
+    app = AppTest.from_string(
+        "from mobility.ui.compare import compare_page; compare_page()", default_timeout=120
+    )
+    assert "Unfinished" in app.run().info[0].value
+    assert len(stored_runs()[0]) == 1  # nothing starts unasked beside a stopped run
+
+    app.query_params["view"] = "Runs"
+    app.run().text_input[0].set_value("mine").run()
+    app.button(key="resume").click().run()
+    jobs().of_kind("evaluation")[-1].wait()
+    assert not app.run().exception
+    assert [run.finished for run in stored_runs()[0] if run.name == "mine"] == [True]

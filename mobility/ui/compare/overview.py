@@ -32,9 +32,13 @@ def overview_tab(context: Context) -> None:
     if not _share_cases(shown):
         return
     st.caption(markdown(_scope(context)))
+    for notes in dict.fromkeys(run.record.notes for run in shown.chosen if run.record.notes):
+        st.info(markdown(" ".join(notes)))
     for run in shown.chosen:
         for caution in shown.kept(("cautions", run.id), partial(getattr, run, "cautions")):
             st.info(markdown(f"{shown.labels[run.id]}. {caution}"))
+    if any(run.to_retry or not run.finished for run in shown.chosen):
+        st.caption("To resume a run, choose it on the Runs tab.")
 
     columns = [*st.columns(2, gap="large"), *st.columns(2, gap="large")]
     for column, (strata, words) in zip(columns, _VIEWS.items(), strict=True):
@@ -81,7 +85,6 @@ def _scope(context: Context) -> str:
         and "An agent with no model named runs on rules.",
         ours and f"Ours, and fitted on the training split: {', '.join(ours)}.",
         "Baselines are grey. Click a bar for its cases.",
-        *dict.fromkeys(note for record in records for note in record.notes),
     )
     return " ".join(sentence for sentence in said if sentence)
 
@@ -135,7 +138,7 @@ def _protocols(shown: Shown) -> None:
             )
             table(filters_table(record), f"filters-{record.case_set[:6]}")
             if record.problems:
-                problems = [(problem.line, problem.reason, problem.detail) for problem in record.problems]
+                problems = sorted((each.line, each.reason, each.detail) for each in record.problems)
                 table(
                     Table(("Line", "What became of it", "Detail"), problems), f"lines-{record.case_set[:6]}"
                 )

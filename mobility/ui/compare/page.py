@@ -43,6 +43,8 @@ def compare_page() -> None:
     first, second, third, fourth = st.columns([2, 7, 1.7, 1.3], vertical_alignment="bottom")
     with first:
         timeline = resources.timeline(dataset_picker(work.forget_choice))
+    _recall(VIEW, "compare-view")
+    _recall(work.RUNS, f"compare-runs-{timeline.dataset.fingerprint}")
     # A run that is being filled would cut every chart to its first few cases.
     runs = [run for run in every if run.is_on(timeline) and run.answered and (run.finished or not busy)]
     with second:
@@ -79,6 +81,14 @@ def compare_page() -> None:
             st.caption(markdown(f"Runs that cannot be read: {len(unreadable)}. The Runs tab says why."))
 
 
+def _recall(parameter: str, key: str) -> None:
+    """Going to Explore and back empties the URL, so this browser tab also remembers where it was."""
+    if parameter in st.query_params:
+        st.session_state[key] = st.query_params[parameter]
+    elif key in st.session_state:
+        st.query_params[parameter] = st.session_state[key]
+
+
 @contextmanager
 def _open_tab() -> Iterator[str]:
     names = [*RESULT_TABS, "Leak audit", "Published", "Runs"]
@@ -95,7 +105,7 @@ def _open_tab() -> Iterator[str]:
 def _pick_runs(runs: list[Run]) -> list[Run]:
     """Those named in the URL. With none named, the newest and others on its cases."""
     by_id = {run.id: run for run in runs}
-    if work.RUNS in st.query_params:
+    if st.query_params.get(work.RUNS, work.NEWEST) != work.NEWEST:
         ids = [each for each in dict.fromkeys(st.query_params[work.RUNS].split(",")) if each in by_id]
     else:
         whole = [run for run in runs if run.record.method not in SIMPLE_BASELINES and not run.record.without]
@@ -121,12 +131,13 @@ def _pick_runs(runs: list[Run]) -> list[Run]:
 
 
 def _baselines(chosen: list[Run], runs: list[Run], timeline: Timeline, busy: bool) -> list[Run]:
-    """The simple baselines on the chosen cases. Any that are missing are started, once."""
+    """The simple baselines on the chosen cases. Missing ones start once, unless work was just stopped."""
     found = max((baselines_of(run, runs) for run in chosen), key=len, default=[])
     if chosen and len(found) < len(SIMPLE_BASELINES) and not busy:
         smallest = min(chosen, key=lambda run: run.record.size)
         tried = st.session_state.setdefault("baselines-tried", set())
-        if smallest.id not in tried or st.button("Run the simple baselines on these cases"):
+        unasked = smallest.finished and smallest.id not in tried and not work.was_cancelled()
+        if unasked or st.button("Run the simple baselines on these cases"):
             tried.add(smallest.id)
             work.start_recipes(Plan.like(smallest, timeline), [])
             st.rerun()

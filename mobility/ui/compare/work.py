@@ -19,15 +19,19 @@ from mobility.ui.widgets import job_progress, show_error
 
 KIND = "evaluation"
 RUNS = "runs"  # the chosen runs' ids, in the URL
+NEWEST = "newest"  # in place of ids: the newest run, and others on its cases
 
 
 def is_busy() -> bool:
     return any(job.running for job in jobs().of_kind(KIND))
 
 
+def was_cancelled() -> bool:
+    return any(job.cancelled for job in jobs().of_kind(KIND)[-1:])
+
+
 def forget_choice() -> None:
-    """With no runs chosen, the page shows the newest."""
-    st.query_params.pop(RUNS, None)
+    st.query_params[RUNS] = NEWEST
 
 
 def start(title: str, work: Callable[[Progress], object]) -> None:
