@@ -144,7 +144,7 @@ class _Reader:
         evidence = event.evidence
         if not evidence.text and event.ranking:
             evidence = Evidence((event.ranking[0], " comes first."), evidence.charts)
-        if event.scores and not evidence.charts:
+        if any(event.scores) and not evidence.charts:
             scores = Bars("Probability" if self._scored else "Score", event.ranking[:5], event.scores[:5])
             evidence = Evidence(evidence.text, (scores,))
         # A model call just before the composite score was the controller's answer, so it waits for that step.

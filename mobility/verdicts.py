@@ -87,7 +87,15 @@ def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
 
 def _lost(steps: list[Step], truth: int) -> Verdict:
     if rank := steps[-1].rank_of(truth):
-        return Verdict("ranked_low", f"Missed: the truth survived, but was ranked {rank}.", len(steps) - 1)
+        # The step at fault is the one that settled the order, and not a later one that let it stand.
+        settled = (
+            at
+            for at, step in enumerate(steps)
+            if _is_ranking(step) and step.candidates == steps[-1].candidates
+        )
+        return Verdict(
+            "ranked_low", f"Missed: the truth survived, but was ranked {rank}.", next(settled, len(steps) - 1)
+        )
     position = next(position for position, step in enumerate(steps) if not step.holds(truth))
     event, where = steps[position].event, f"at step {position + 1}"
     if isinstance(event, ToolCalled) and event.tool != "findPotential":
@@ -97,3 +105,7 @@ def _lost(steps: list[Step], truth: int) -> Verdict:
     if isinstance(event, Ranked) and position:
         return Verdict("ranked_low", f"Missed: the truth was ranked too low to be kept {where}.", position)
     return Verdict("never_retrieved", f"Missed: the truth was not retrieved {where}.", position)
+
+
+def _is_ranking(step: Step) -> bool:
+    return isinstance(step.event, Ranked) and step.event.stage != "retrieval"

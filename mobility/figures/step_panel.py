@@ -92,6 +92,7 @@ def legend(frame: Frame) -> Html:
 def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) -> Html:
     outcome = scene.verdict if show_truth else None
     blamed = outcome and outcome.kind != "right" and outcome.step == at
+    kept = scene.truth is not None and step.holds(scene.truth)
     mends = dict.fromkeys(_MENDS[note.how] for note in step.notes if isinstance(note, Mended))
     count = f"{step.after:,}" if step.after == step.before else f"{step.before:,} → {step.after:,}"
     head = tag(
@@ -101,7 +102,7 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
         tag("span", "title", step.title),
         tag("span", f"chip {step.by}", {"user": "your choice"}.get(step.by, step.by)) if step.by else None,
         (tag("span", "chip mend", words) for words in mends),
-        tag("span", "chip lost", "★ lost here") if blamed else None,
+        tag("span", "chip lost", "★ outranked" if kept else "★ lost here") if blamed else None,
         tag("span", "count", count),
         tag("span", "track", tag("i", "", style=f"width:{funnel_width(step.after, scene.steps[0].before)}")),
         data_step=at,
