@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from mobility.ui import street_map
 from mobility.ui.widgets import errors_shown
 
 ASSETS = Path(__file__).parent / "assets"
@@ -19,8 +20,10 @@ def main() -> None:
         st.Page("pages/studies.py", title="Case studies"),
         st.Page("pages/data.py", title="Data"),
     ]
+    page = st.navigation(pages, position="top")
+    street_map.follow_url()
     with errors_shown():
-        st.navigation(pages, position="top").run()
+        page.run()
 
 
 # Routing inside a callable keeps a deep link to a cold server from skipping this file.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mobility import workspace
 from mobility.cases.finder import Finder
 from mobility.cases.prediction import Prediction
-from mobility.cases.running import Plan
+from mobility.cases.running import Play
 from mobility.datasets.store import (
     DatasetSummary,
     dataset_names,
@@ -49,7 +49,7 @@ def predict(
     """Predict where a user is at a time, from what was known before it."""
     recipe, finder = _recipe(method, model, without, settings), open_finder(dataset)
     target = finder.target(str(user), at)
-    trace = Trace(tuple(Plan(recipe, finder.training_end).run(finder.timeline, [target.query], progress)))
+    trace = Trace(tuple(Play(recipe, finder.training_end).run(finder.timeline, [target.query], progress)))
     if failed := trace.first(Failed):
         raise MobilityError(failed.reason)
     return Prediction(finder, target, recipe, trace)

@@ -13,6 +13,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def id_order(written: str) -> tuple[float, str]:
+    """A sort key that puts numbers first, in numerical order."""
+    return len(written) if written.isdecimal() else float("inf"), written
+
+
 def duration(seconds: float) -> str:
     if seconds < HOUR:
         return f"{seconds / 60:.0f} min"

@@ -7,7 +7,7 @@ from mobility.steps import steps_of
 from mobility.trace import Trace
 from mobility.verdicts import verdict
 from tests.support.cities import city
-from tests.support.traces import plan_of, station_town, trace_of
+from tests.support.traces import play_of, station_town, trace_of
 
 TOWN = station_town(pioneer="Sat 10:00 island")
 ROUTINE = city(ann=", ".join(f"Mon+{week} 07:00 home, Mon+{week} 09:00 office" for week in range(5)))
@@ -49,7 +49,7 @@ def test_a_wrong_fast_path():
     ],
 )
 def test_a_late_step_that_spoils_a_right_answer_is_blamed(spoiled, expected):
-    trace = trace_of(ROUTINE, plan_of("agentmob", "fast-path"), "ann", "Mon+4 09:00")
+    trace = trace_of(ROUTINE, play_of("agentmob", "fast-path"), "ann", "Mon+4 09:00")
     assert blame(ROUTINE, trace, "office")[0] == "right"
     events = (
         replace(event, ranking=event.ranking[::-1])

@@ -12,7 +12,7 @@ from mobility.clock import HOUR
 from mobility.errors import MobilityError
 from mobility.evaluation.strata import strata_of
 from mobility.history import Timeline
-from mobility.phrases import first_few
+from mobility.phrases import first_few, id_order
 from mobility.splits import default_training_end
 
 DRAWS_FOR_A_RANDOM_CASE = 4000
@@ -36,10 +36,7 @@ class Finder:
 
     @cached_property
     def users(self) -> list[str]:
-        """All ids, with numbers in numerical order."""
-        return sorted(
-            self.dataset.user_ids.tolist(), key=lambda user: user.zfill(20) if user.isdigit() else user
-        )
+        return sorted(self.dataset.user_ids.tolist(), key=id_order)
 
     def rows_of(self, user: str) -> Ints:
         """All of a user's visits."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mobility.cases.finder import Finder
-from mobility.cases.running import Plan
+from mobility.cases.running import Play
 from mobility.events import Answered, Failed
 from mobility.progress import Progress
 
@@ -23,12 +23,12 @@ def rows_around(finder: Finder, user: str, time: int, *, whole_week: bool) -> li
     return rows[(first <= days) & (days < first + length)].tolist()
 
 
-def predict_rows(finder: Finder, plan: Plan, rows: list[int], progress: Progress) -> list[Outing]:
+def predict_rows(finder: Finder, play: Play, rows: list[int], progress: Progress) -> list[Outing]:
     """Each visit is predicted one step ahead, from the real history before it."""
     queries = [finder.at_row(row).query for row in rows]
     ends = (
         event
-        for event in plan.run(finder.timeline, queries, progress)
+        for event in play.run(finder.timeline, queries, progress)
         if isinstance(event, Answered | Failed)
     )
     outings: list[Outing] = []

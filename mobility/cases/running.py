@@ -15,7 +15,7 @@ from mobility.trace import Trace
 
 
 @dataclass(frozen=True)
-class Plan:
+class Play:
     """A recipe, with the conditions that a protocol or a fork puts on it."""
 
     recipe: Recipe
@@ -31,11 +31,11 @@ class Plan:
     def history(self, timeline: Timeline, query: Query) -> History:
         return timeline.before(query.time, self.training_end if self.frozen else None)
 
-    def changing(self, trace: Trace, step: Step, change: Action | Preferences | None) -> "Plan":
+    def changing(self, trace: Trace, step: Step, change: Action | Preferences | None) -> "Play":
         """Replay `trace` up to `step`, and make `change` there. With None, the controller chooses afresh."""
         return replace(self, fork=Fork(trace.events[: step.start], change))
 
-    def skipping(self, trace: Trace, step: Step) -> "Plan":
+    def skipping(self, trace: Trace, step: Step) -> "Play":
         recipe = replace(self.recipe, without=self.recipe.without | {skippable_part(step)})
         return replace(self.changing(trace, step, None), recipe=recipe)
 

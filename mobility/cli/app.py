@@ -18,6 +18,7 @@ STREAMLIT_OPTIONS = {
     "browser.serverAddress": LOOPBACK,
     "browser.gatherUsageStats": False,
     "client.toolbarMode": "viewer",
+    "client.disableDataExport": True,  # a table's built-in CSV would let data run as a formula
     "client.showErrorLinks": "false",
     "runner.magicEnabled": False,
     "runner.postScriptGC": False,  # a full collection after every click costs more than the click

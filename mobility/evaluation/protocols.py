@@ -13,6 +13,7 @@ from mobility.clock import DAY
 from mobility.datasets.filters import frequent_visits
 from mobility.errors import MobilityError
 from mobility.history import Timeline
+from mobility.phrases import id_order
 from mobility.splits import TRAINING_SHARE, day_split
 
 FEWEST_DEFAULT_CASES = 30
@@ -143,7 +144,7 @@ def _first_test_point(timeline: Timeline) -> Selection:
     sieve.keep("Each user's first such day", sieve.visits.day == first_day)
     sieve.keep("Its last point", _last_of(sieve.visits.user))
     ids = timeline.dataset.user_ids[sieve.visits.user].tolist()
-    first_users = set(sorted(ids, key=lambda user: (len(user) if user.isdecimal() else np.inf, user))[:200])
+    first_users = set(sorted(ids, key=id_order)[:200])
     sieve.keep("The first 200 users by id", np.array([user in first_users for user in ids], bool))
     return sieve.selection()
 

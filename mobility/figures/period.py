@@ -78,4 +78,4 @@ def period_map(
     view = bounds_of(list(at.values()))
     ground = deck.ground_layers(ground_of(places.surface, dataset.backdrop, view), theme)
     layers = [*ground, deck.lines("routes", strokes), deck.dots("stops", rings + stops)]
-    return deck.deck(layers, view, (440, height), theme, tiles=tiles and dataset.info.has_street_map)
+    return deck.deck(layers, view, (440, height), theme, tiles=tiles)

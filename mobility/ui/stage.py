@@ -7,6 +7,7 @@ from mobility.figures.frame import Frame, Stage
 from mobility.figures.markup import join
 from mobility.figures.step_panel import legend, step_list, verdict_bar
 from mobility.ui.panel import OnClick, panel
+from mobility.ui.street_map import tiles_for
 from mobility.ui.widgets import theme
 
 MAP_WIDTH = 700  # what the camera assumes, since the server cannot know the window's width
@@ -18,7 +19,6 @@ def draw_stage(
     *,
     key: str,
     show_truth: bool,
-    tiles: bool,
     height: int,
     on_step: OnClick,
     on_place: OnClick = None,
@@ -29,7 +29,7 @@ def draw_stage(
     scene = stage.scene
     left, right = st.columns([3, 2])
     with left:
-        frame = draw_map(stage, position, key, show_truth, tiles, height, on_place, picked)
+        frame = draw_map(stage, position, key, show_truth, height, on_place, picked)
         panel(legend(frame), f"{key}-legend")
     with right:
         outcome = verdict_bar(scene, show_truth, finished=not playing)
@@ -42,7 +42,6 @@ def draw_map(
     position: int,
     key: str,
     show_truth: bool,
-    tiles: bool,
     height: int,
     on_place: OnClick = None,
     picked: int | None = None,
@@ -56,7 +55,7 @@ def draw_map(
                 on_place(int(rows[0]["n"]))
 
     frame = stage.frame(position, show_truth)
-    tiles = tiles and stage.scene.dataset.has_street_map
+    tiles = tiles_for(stage.scene.dataset)
     figure = case_map(stage, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked)
     st.pydeck_chart(
         figure, height=height, key=key, on_select=selected, alt="Map of the candidates at this step"

@@ -5,7 +5,7 @@ from mobility.events import Gated, Ranked, Started, ToolCalled
 from mobility.tools import EVIDENCE_TOOLS
 from mobility.trace import Trace
 from tests.support.cities import at, city, random_city
-from tests.support.traces import plan_of, trace_of
+from tests.support.traces import play_of, trace_of
 
 
 def mondays(*places):
@@ -13,7 +13,7 @@ def mondays(*places):
 
 
 def run(town, *without, **settings):
-    return trace_of(town, plan_of("agentmob", *without, **settings), "ann", "Mon+9 09:40")
+    return trace_of(town, play_of("agentmob", *without, **settings), "ann", "Mon+9 09:40")
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_removed_tools_evidence_leaves_the_score(removed):
     town = random_city(1)
     whole = weigh(town.case("u1", "Mon+4 12:00"), {tool.name: tool for tool in EVIDENCE_TOOLS})
     left = dict(zip(whole.candidates, whole.composite - whole.findings[removed].support, strict=True))
-    ablated = trace_of(town, plan_of("agentmob", removed, "fast-path"), "u1", "Mon+4 12:00").first(Ranked)
+    ablated = trace_of(town, play_of("agentmob", removed, "fast-path"), "u1", "Mon+4 12:00").first(Ranked)
     assert whole.findings[removed].support.any()
     assert ablated.scores == pytest.approx([left[place] for place in ablated.ranking], abs=1e-4)
 

@@ -8,13 +8,13 @@ from mobility.events import Preferences, Stopped
 from mobility.tools.retrieval import get_poi_info
 from mobility.trace import Trace
 from tests.support.cities import city
-from tests.support.traces import funnel_of, plan_of, station_town, trace_of
+from tests.support.traces import funnel_of, play_of, station_town, trace_of
 
 TOWN = station_town()
 
 
 def run(*without):
-    return trace_of(TOWN, plan_of("tool4poi", *without), "ann", "Fri 18:00")
+    return trace_of(TOWN, play_of("tool4poi", *without), "ann", "Fri 18:00")
 
 
 def test_the_rules_narrow_the_city_and_rank_by_visits_at_this_hour():

@@ -5,45 +5,45 @@ from mobility.cases.running import tools_available
 from mobility.events import ModelCalled, Preferences
 from mobility.steps import parting, steps_of
 from tests.support.endpoint import endpoint
-from tests.support.traces import funnel_of, plan_of, station_town, trace_of
+from tests.support.traces import funnel_of, play_of, station_town, trace_of
 
 TOWN = station_town()
-PLAN = plan_of("tool4poi")
+PLAY = play_of("tool4poi")
 
 
-def run(plan):
-    return trace_of(TOWN, plan, "ann", "Fri 18:00")
+def run(play):
+    return trace_of(TOWN, play, "ann", "Fri 18:00")
 
 
-ORIGINAL = run(PLAN)
+ORIGINAL = run(PLAY)
 STEPS = steps_of(ORIGINAL)
 
 
 def test_skipping_a_filter_saves_what_it_removed():
-    fork = run(PLAN.skipping(ORIGINAL, STEPS[2]))
+    fork = run(PLAY.skipping(ORIGINAL, STEPS[2]))
     assert "gym1" in set(TOWN.ids(fork.ranking)) - set(TOWN.ids(ORIGINAL.ranking))
     assert parting(STEPS, steps_of(fork)) == 2
 
 
 def test_changed_arguments_are_marked_as_the_users():
-    fork = run(PLAN.changing(ORIGINAL, STEPS[2], Action("filterByCategories", {"categories": ["Gym"]})))
+    fork = run(PLAY.changing(ORIGINAL, STEPS[2], Action("filterByCategories", {"categories": ["Gym"]})))
     assert funnel_of(fork) == [("findPotential", 30), ("filterByCategories", 3)]
     assert [step.by for step in steps_of(fork)] == ["rules", "rules", "user", "rules"]
 
 
 def test_changed_preferences_steer_the_later_steps():
-    fork = run(PLAN.changing(ORIGINAL, STEPS[0], Preferences(("Gym",), (), ())))
+    fork = run(PLAY.changing(ORIGINAL, STEPS[0], Preferences(("Gym",), (), ())))
     assert sorted(TOWN.ids(fork.ranking)) == ["gym1", "gym2", "gym3"]
 
 
 def test_a_fork_with_no_change_repeats_the_original_from_any_step():
-    for plan in (PLAN, plan_of("agentmob")):
-        original = run(plan)
-        assert all(run(plan.changing(original, step, None)) == original for step in steps_of(original))
+    for play in (PLAY, play_of("agentmob")):
+        original = run(play)
+        assert all(run(play.changing(original, step, None)) == original for step in steps_of(original))
 
 
 def test_a_tool_already_called_is_not_on_offer():
-    assert [tool.name for tool in tools_available(PLAN.recipe, STEPS, 4)] == [
+    assert [tool.name for tool in tools_available(PLAY.recipe, STEPS, 4)] == [
         "sortByDistance",
         "getPOIinfo",
         "finish",
@@ -52,11 +52,11 @@ def test_a_tool_already_called_is_not_on_offer():
 
 def test_a_models_earlier_steps_are_replayed_and_not_asked_for_again():
     with endpoint() as server:
-        plan = plan_of("tool4poi", model=server.model(fresh=True))
-        original = run(plan)
+        play = play_of("tool4poi", model=server.model(fresh=True))
+        original = run(play)
         asked, last = len(server.requests), steps_of(original)[-1]
-        with_model = run(plan.changing(original, last, None))
-        with_rules = run(replace(plan.changing(original, last, None), recipe=PLAN.recipe))
+        with_model = run(play.changing(original, last, None))
+        with_rules = run(replace(play.changing(original, last, None), recipe=PLAY.recipe))
     assert len(server.requests) == asked + 1
     assert with_model.all(ModelCalled)[:-1] == with_rules.all(ModelCalled) == original.all(ModelCalled)[:-1]
     assert steps_of(with_rules)[-1].by == "rules"

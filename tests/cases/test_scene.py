@@ -10,13 +10,13 @@ from mobility.figures.frame import Stage
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
 from mobility.figures.step_panel import step_list, verdict_bar
 from tests.support.cities import at, city
-from tests.support.traces import plan_of, station_town, trace_of
+from tests.support.traces import play_of, station_town, trace_of
 
 
 def scene_of(town, user, moment, method="tool4poi", also=None):
-    finder, plan = Finder(town), plan_of(method)
+    finder, play = Finder(town), play_of(method)
     target = finder.target(user, town.clock.iso(at(moment)))
-    return build_scene(finder, target, plan.recipe, trace_of(town, plan, user, moment), also)
+    return build_scene(finder, target, play.recipe, trace_of(town, play, user, moment), also)
 
 
 def anns_evening(truth):
@@ -86,7 +86,7 @@ def test_a_random_case_is_of_the_kind_asked_for():
 def test_a_week_is_predicted_one_visit_ahead():
     town = city(ann="Sun 20:00 home, Mon+1 09:00 office, Tue+1 20:00 home, Mon+2 09:00 office")
     rows = rows_around(Finder(town), "ann", at("Wed+1 12:00"), whole_week=True)
-    outings = predict_rows(Finder(town), plan_of("last-place"), rows, lambda *_: None)
+    outings = predict_rows(Finder(town), play_of("last-place"), rows, lambda *_: None)
     assert [town.ids((each.lived, each.predicted)) for each in outings] == [
         ["office", "home"],
         ["home", "office"],

@@ -24,7 +24,7 @@ from tests.support.command import refusal, run
 from tests.support.endpoint import endpoint, says
 from tests.support.needs import lacking
 from tests.support.scenes import HOSTILE, HOSTILE_REASON, gym_scene, hostile_model, hostile_town, scene_of
-from tests.support.traces import plan_of
+from tests.support.traces import play_of
 
 DEMO_CASE = ("demo", "--user", "u32", "--at", "2025-05-12T17:19", "--method", "tool4poi")
 
@@ -85,16 +85,16 @@ def test_every_export_admits_to_rules_and_to_synthetic_data(form):
 
 def test_a_model_gets_credit_only_for_what_it_decided():
     with endpoint() as server:
-        scene = gym_scene(plan=plan_of("tool4poi", model=server.model()))
+        scene = gym_scene(plan=play_of("tool4poi", model=server.model()))
         assert provenance(scene) == "Decided by scripted."
     with endpoint(lambda body: says("No.")) as server:
-        scene = gym_scene(plan=plan_of("tool4poi", model=server.model()))
+        scene = gym_scene(plan=play_of("tool4poi", model=server.model()))
         assert provenance(scene) == "Decided by rules; scripted made no decision in this case."
 
 
 def test_hostile_names_and_reasons_stay_text_in_every_format():
     with endpoint(hostile_model) as server:
-        scene = scene_of(hostile_town(), plan_of("agentmob", model=server.model()), "ann", "Tue 13:00")
+        scene = scene_of(hostile_town(), play_of("agentmob", model=server.model()), "ann", "Tue 13:00")
     page, data = (exported(Study.of(scene), form).decode() for form in ("html", "json"))
     assert "<img" not in page
     assert page.count("</script>") == 1

@@ -1,7 +1,7 @@
 """Running a method on a small city."""
 
 from mobility.case import Query
-from mobility.cases.running import Plan
+from mobility.cases.running import Play
 from mobility.events import ToolCalled
 from mobility.methods import Recipe
 from mobility.settings import Settings
@@ -9,13 +9,13 @@ from mobility.trace import Trace
 from tests.support.cities import at, city
 
 
-def plan_of(method, *without, model=None, **settings):
-    return Plan(Recipe(method, frozenset(without), Settings(**settings), model), training_end=0)
+def play_of(method, *without, model=None, **settings):
+    return Play(Recipe(method, frozenset(without), Settings(**settings), model), training_end=0)
 
 
-def trace_of(town, plan, user, moment):
-    plan = plan_of(plan) if isinstance(plan, str) else plan
-    return Trace(tuple(plan.run(town, [Query(user, at(moment))])))
+def trace_of(town, play, user, moment):
+    play = play_of(play) if isinstance(play, str) else play
+    return Trace(tuple(play.run(town, [Query(user, at(moment))])))
 
 
 def funnel_of(trace):

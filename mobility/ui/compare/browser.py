@@ -23,7 +23,7 @@ from mobility.figures.result_sankey import sankey
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.methods import METHODS
-from mobility.phrases import counted
+from mobility.phrases import counted, id_order
 from mobility.ui.compare.parts import (
     FILTERS,
     FOCUS,
@@ -36,6 +36,7 @@ from mobility.ui.compare.parts import (
 )
 from mobility.ui.compare.shown import Context, labels_of, stamp
 from mobility.ui.links import open_in_explore
+from mobility.ui.street_map import street_map_toggle, tiles_for
 from mobility.ui.widgets import theme
 
 LISTED_CASES = 300
@@ -95,7 +96,7 @@ def cases_tab(context: Context) -> None:
 
 def _browsed(run: Run, difficulty: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str], list[str]]:
     cases = with_difficulty(run.outcomes, difficulty)
-    users = sorted(cases["user"].unique(), key=lambda user: (len(user), user))
+    users = sorted(cases["user"].unique(), key=id_order)
     return cases, in_step_order(losses_of(cases)), users
 
 
@@ -140,14 +141,12 @@ def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> Non
         for dots in st.session_state["error-map"]["selection"]["objects"].values():
             st.session_state[FOCUS] = ("In one square of the map", errors.rows_in(int(dots[0]["n"])))
 
-    tiles = timeline.dataset.info.has_street_map and st.query_params.get("tiles") != "off"
+    tiles = tiles_for(timeline.dataset.info)
     figure = errors.figure(found, (440, MAP_HEIGHT), theme(), tiles)
     st.pydeck_chart(figure, height=MAP_HEIGHT, key="error-map", on_select=picked, alt="Where errors happen")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("Where errors happen: :orange[●] missed, :green[●] right.", width="stretch")
-        if timeline.dataset.info.has_street_map:
-            flip = ({"tiles": "off" if tiles else "on"},)
-            st.toggle("Street map", tiles, on_change=st.query_params.update, args=flip)
+        street_map_toggle(timeline.dataset.info)
 
 
 def _list(run: Run, listed: pd.DataFrame, timeline: Timeline) -> None:
@@ -162,5 +161,4 @@ def _list(run: Run, listed: pd.DataFrame, timeline: Timeline) -> None:
             time=timeline.clock.iso(int(case["time"])),
             place=timeline.dataset.place_ids[case["truth"]],
             run=run.id,
-            tiles=st.query_params.get("tiles"),
         )

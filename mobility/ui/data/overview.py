@@ -27,7 +27,7 @@ def show_datasets() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = dataset_picker(width=260)
         if st.button("Open in Explore", type="primary"):
-            open_in_explore(dataset=name, tiles=st.query_params.get("tiles"))
+            open_in_explore(dataset=name)
         built_in = "The demo is built in." if name == store.DEMO else None
         if st.button("Rename", disabled=bool(built_in), help=built_in):
             _rename(name)

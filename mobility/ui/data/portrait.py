@@ -9,24 +9,18 @@ from mobility.datasets.model import DatasetInfo
 from mobility.datasets.report import ImportReport
 from mobility.figures.dataset_map import Density, density_map
 from mobility.figures.text import markdown
+from mobility.ui.street_map import street_map_toggle, tiles_for
 from mobility.ui.widgets import theme
 
 
 def show_map(info: DatasetInfo, found: Density, report: ImportReport | None, height: int, key: str) -> None:
-    tiles = info.has_street_map and st.query_params.get("tiles") != "off"
+    tiles = tiles_for(info)
     outside = report.outside if report else []
     chart = density_map(found, (480, height), theme(), tiles=tiles, outside=outside)
     st.pydeck_chart(chart, height=height, key=f"{key}-{tiles}", alt=f"Map. {found.caption()}")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(found.caption() + " Orange dots lie outside every polygon." * bool(outside))
-        if info.has_street_map:
-            st.session_state.data_tiles = tiles
-            hint = "Tiles come from CARTO. With this off, the page makes no outside request."
-            st.toggle("Street map", key="data_tiles", help=hint, on_change=_switch_tiles)
-
-
-def _switch_tiles() -> None:
-    st.query_params["tiles"] = "on" if st.session_state.data_tiles else "off"
+        street_map_toggle(info)
 
 
 def show_account(info: DatasetInfo, report: ImportReport | None, listing: Callable[[], bytes] | None) -> None:

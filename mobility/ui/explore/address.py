@@ -44,8 +44,12 @@ def write(changes: dict[str, object]) -> None:
 def restore() -> None:
     """Coming back from another page, pick up where this tab left off."""
     left = st.session_state.get("explore_address")
-    if left and not st.query_params and left.get("dataset") == st.session_state.get("last_dataset"):
-        write(left)
+    if (
+        left
+        and not set(st.query_params) - {"tiles"}
+        and left.get("dataset") == st.session_state.get("last_dataset")
+    ):
+        write({**left, "tiles": st.query_params.get("tiles")})
 
 
 def read(finder: Finder) -> Address:

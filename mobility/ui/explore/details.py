@@ -102,13 +102,13 @@ def _place_search(view: View, origin: int) -> None:
 
 
 def _prompts(view: View) -> None:
-    steps, plan = view.scene.steps, view.shown.plan
+    steps, play = view.scene.steps, view.shown.play
     if steps and steps[view.position].notes:
         model_steps(steps[view.position].notes)
     elif asked := [str(number) for number, step in enumerate(steps, 1) if step.notes]:
         st.caption(f"This step called no model. These did: {', '.join(asked)}.")
-    elif plan.recipe.model:
-        preview(plan.recipe, view.address.finder.timeline, view.address.target.query)
+    elif play.recipe.model:
+        preview(play.recipe, view.address.finder.timeline, view.address.target.query)
     else:
         st.caption("No model was called. Choose one under Controller to see what would be sent to it.")
 

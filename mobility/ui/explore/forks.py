@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from mobility.agents.control import Action
-from mobility.cases.running import Plan, skippable_part, tools_available
+from mobility.cases.running import Play, skippable_part, tools_available
 from mobility.events import Preferences, ToolCalled
 from mobility.figures.text import markdown
 from mobility.jobs import Job
@@ -28,12 +28,12 @@ EDIT = "Change the preferences"
 @dataclass(frozen=True)
 class Forked:
     name: str
-    plan: Plan
+    play: Play
     job: Job[None]
 
 
 def forks_of(address: Address, original: Shown) -> list[Forked]:
-    about = (address.finder.dataset.fingerprint, address.target.query, original.plan, address.run)
+    about = (address.finder.dataset.fingerprint, address.target.query, original.play, address.run)
     return runs.remembered("forks").setdefault(about, [])
 
 
@@ -54,7 +54,7 @@ def chosen(address: Address, original: Shown) -> Shown:
         on_change=write,
         args=({"step": None},),
     )
-    return Shown.of(forks[number - 1].plan, forks[number - 1].job) if number else original
+    return Shown.of(forks[number - 1].play, forks[number - 1].job) if number else original
 
 
 def fork_tab(view: View) -> None:
@@ -71,9 +71,9 @@ def fork_tab(view: View) -> None:
         deciders = {"Rules": None} | ({f"Model: {view.model.name}": view.model} if view.model else {})
         model = deciders[st.selectbox("Run on under", deciders, key="fork-decider", width=220)]
         button = st.container(width="content")
-    plan, trace = view.shown.plan, view.shown.trace
-    plan = plan.skipping(trace, step) if choice == SKIP else plan.changing(trace, step, choices[choice](slot))
-    plan = replace(plan, recipe=replace(plan.recipe, model=model))
+    play, trace = view.shown.play, view.shown.trace
+    play = play.skipping(trace, step) if choice == SKIP else play.changing(trace, step, choices[choice](slot))
+    play = replace(play, recipe=replace(play.recipe, model=model))
     change = (
         f"no {step.title}"
         if choice == SKIP
@@ -81,13 +81,13 @@ def fork_tab(view: View) -> None:
         if "Call " in choice
         else step.title
     )
-    button.button("Fork", type="primary", on_click=_fork, args=(view, plan, change))
+    button.button("Fork", type="primary", on_click=_fork, args=(view, play, change))
     st.caption("Earlier steps are replayed from this trace, and no model is asked for them again.")
 
 
-def _fork(view: View, plan: Plan, change: str) -> None:
+def _fork(view: View, play: Play, change: str) -> None:
     forks = forks_of(view.address, view.original)
-    forks.append(Forked(f"Fork {len(forks) + 1}: {change}", plan, runs.start(view.address, plan)))
+    forks.append(Forked(f"Fork {len(forks) + 1}: {change}", play, runs.start(view.address, play)))
     st.session_state.update(variant=len(forks), playing=False)
     write({"step": None})
 
@@ -99,7 +99,7 @@ def _choices(view: View, step: Step) -> dict[str, Callable[[str], Action | Prefe
         choices[SKIP] = lambda _: None
     if isinstance(step.event, Preferences):
         choices[EDIT] = partial(_preferences, view, step.event)
-    for tool in tools_available(view.shown.plan.recipe, view.scene.steps, view.position):
+    for tool in tools_available(view.shown.play.recipe, view.scene.steps, view.position):
         choices[f"Call {tool.name}"] = partial(_action, view, step, tool.name, tool.parameters)
     return choices | {RECHOOSE: lambda _: None}
 

@@ -13,7 +13,7 @@ from mobility.figures.step_panel import STRATUM_NAMES
 from mobility.figures.text import markdown
 from mobility.geo import PLUS_CODE_LENGTHS
 from mobility.methods import METHODS
-from mobility.ui.explore.address import Address, go, go_to, write
+from mobility.ui.explore.address import Address, go, go_to
 
 USERS_LISTED = 5000
 NO_VISIT = -1
@@ -117,18 +117,6 @@ def options_menu(address: Address) -> None:
         )
         st.number_input("Fast path: earlier days needed", 1, **setting("fast_days"))
         st.number_input("Fast path: share needed", 0.0001, 1.0, step=0.05, **setting("fast_share"))
-
-
-def street_map_toggle(address: Address) -> bool:
-    wanted = st.query_params.get("tiles") != "off"
-    if address.finder.dataset.info.has_street_map:
-        hint = "Tiles come from CARTO. With this off, the page makes no outside request."
-        st.toggle(
-            "Street map",
-            help=hint,
-            **_bound("tiles", wanted, lambda on: write({"tiles": None if on else "off"})),
-        )
-    return wanted
 
 
 def _bound(name: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from mobility.cases.running import Plan
+from mobility.cases.running import Play
 from mobility.errors import MobilityError
 from mobility.figures.text import markdown
 from mobility.llm import Model
@@ -20,6 +20,7 @@ from mobility.ui.explore.runs import Shown
 from mobility.ui.explore.view import View, pick
 from mobility.ui.model import model_picker
 from mobility.ui.stage import draw_stage
+from mobility.ui.street_map import street_map_toggle
 from mobility.ui.studies import save_and_export
 from mobility.ui.widgets import dataset_picker, show_error
 
@@ -66,7 +67,7 @@ def case(address: Address, model: Model | None) -> None:
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
             player.controls(at, steps)
         show_truth = st.toggle("Show truth", value=True, key="show_truth")
-        tiles = header.street_map_toggle(address)
+        street_map_toggle(stage.scene.dataset)
         with st.container():
             runs.status(shown)
             if playing:
@@ -82,11 +83,10 @@ def case(address: Address, model: Model | None) -> None:
             on_step=player.move_to,
             on_place=pick,
             show_truth=show_truth,
-            tiles=tiles,
             picked=picked,
             playing=playing,
         )
-    details(View(address, original, shown, stage, at, picked, show_truth, tiles, model))
+    details(View(address, original, shown, stage, at, picked, show_truth, model))
 
 
 def _original(address: Address, model: Model | None) -> tuple[Shown, str]:
@@ -99,22 +99,22 @@ def _original(address: Address, model: Model | None) -> tuple[Shown, str]:
         if stored:
             return stored, note
     recipe = Recipe(address.method, address.without, address.settings)
-    plan, again = Plan(recipe, address.finder.training_end), st.session_state.pop("run_asked", False)
+    play, again = Play(recipe, address.finder.training_end), st.session_state.pop("run_asked", False)
     method = METHODS.get(address.method)
     if not method:
-        return Shown(plan, Trace(())), note
+        return Shown(play, Trace(())), note
     if model:
-        plan = replace(plan, recipe=replace(recipe, model=model))
+        play = replace(play, recipe=replace(recipe, model=model))
     shown = (
-        runs.current_or_linked(address, plan, again=again)
+        runs.current_or_linked(address, play, again=again)
         if _can_run(address, model)
-        else Shown(plan, Trace(()))
+        else Shown(play, Trace(()))
     )
     return shown, " ".join(part for part in (note, method.summary, _who_decides(address, shown)) if part)
 
 
 def _who_decides(address: Address, shown: Shown) -> str:
-    method, model = METHODS[address.method], shown.plan.recipe.model
+    method, model = METHODS[address.method], shown.play.recipe.model
     name = shown.trace.model or (model and model.name)
     words = [f"Without {', '.join(sorted(address.without))}."] if address.without else []
     if name:

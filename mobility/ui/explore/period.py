@@ -13,6 +13,7 @@ from mobility.ui.explore import runs
 from mobility.ui.explore.address import go_to
 from mobility.ui.explore.view import View
 from mobility.ui.resources import jobs
+from mobility.ui.street_map import tiles_for
 from mobility.ui.widgets import job_progress, show_error, theme
 
 HEIGHT = 400
@@ -48,10 +49,10 @@ def period_tab(view: View) -> None:
 
 
 def _job(view: View, rows: list[int]) -> Job[list[Outing]] | None:
-    finder, plan = view.address.finder, view.original.plan
-    method = METHODS.get(plan.recipe.method)
-    plan = replace(plan, recipe=replace(plan.recipe, model=view.model))
-    about, started = (finder.dataset.fingerprint, plan, tuple(rows)), runs.remembered("periods")
+    finder, play = view.address.finder, view.original.play
+    method = METHODS.get(play.recipe.method)
+    play = replace(play, recipe=replace(play.recipe, model=view.model))
+    about, started = (finder.dataset.fingerprint, play, tuple(rows)), runs.remembered("periods")
     if not method or (method.model == "required" and not view.model):
         st.caption("Choose a method that can run here, with a model if it needs one.")
         return None
@@ -62,7 +63,7 @@ def _job(view: View, rows: list[int]) -> Job[list[Outing]] | None:
             f" with {view.model.name}" if view.model else " under rules" if method.model == "optional" else ""
         )
         started[about] = jobs().start(
-            "period", method.name + who, lambda job: predict_rows(finder, plan, rows, job.report)
+            "period", method.name + who, lambda job: predict_rows(finder, play, rows, job.report)
         )
         started[about].wait(runs.PATIENCE_SECONDS)
     return started.get(about)
@@ -80,4 +81,7 @@ def _figures(view: View, outings: list[Outing]) -> None:
     left, right = st.columns([3, 2])
     figure = period_timeline(finder.timeline, outings, query.time, HEIGHT)
     left.plotly_chart(figure, key="period", on_select=opened, selection_mode="points")
-    right.pydeck_chart(period_map(finder.timeline, outings, HEIGHT, theme(), tiles=view.tiles), height=HEIGHT)
+    right.pydeck_chart(
+        period_map(finder.timeline, outings, HEIGHT, theme(), tiles=tiles_for(finder.dataset.info)),
+        height=HEIGHT,
+    )

@@ -47,7 +47,7 @@ def side_by_side_tab(view: View) -> None:
         position = min(at, last) if at_parting and at is not None else last
         with column:
             panel(tag("strong", "", scene.decider), f"side-{side}-title")
-            draw_map(stage, position, f"side-{side}", view.show_truth, view.tiles, MAP_HEIGHT)
+            draw_map(stage, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
             below = join(
                 verdict_bar(scene, view.show_truth), rank_panel.funnel(scene, position, view.show_truth)
             )
@@ -56,7 +56,7 @@ def side_by_side_tab(view: View) -> None:
 
 def _other(view: View) -> Shown | None:
     versions = {"Original": view.original}
-    versions |= {fork.name: Shown.of(fork.plan, fork.job) for fork in forks_of(view.address, view.original)}
+    versions |= {fork.name: Shown.of(fork.play, fork.job) for fork in forks_of(view.address, view.original)}
     versions = {name: shown for name, shown in versions.items() if shown.job is not view.shown.job}
     methods = sorted(METHODS, key=lambda name: name == view.scene.method)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -68,8 +68,8 @@ def _other(view: View) -> Shown | None:
     if METHODS[name].model == "required" and not model:
         st.caption("This method needs a model. Choose one under Controller, and then Model here.")
         return None
-    plan = replace(view.original.plan, recipe=Recipe(name, settings=view.address.settings, model=model))
-    other = runs.current(view.address, plan, again=again)
+    play = replace(view.original.play, recipe=Recipe(name, settings=view.address.settings, model=model))
+    other = runs.current(view.address, play, again=again)
     return other if other.job else None
 
 

@@ -1,6 +1,6 @@
 """A stored run's own decision on a case. Showing it calls no model."""
 
-from mobility.cases.running import Plan
+from mobility.cases.running import Play
 from mobility.evaluation.runs import open_run
 from mobility.methods import Recipe
 from mobility.ui.explore.address import Address, write
@@ -19,4 +19,4 @@ def stored_decision(address: Address) -> tuple[Shown | None, str]:
     recipe = Recipe(record.method, frozenset(record.without), record.settings)
     by = f", by {record.model}" if record.model else ""
     note = f"The decision stored in the run “{run.label}”{by}. Nothing is run or called to show it."
-    return Shown(Plan(recipe, record.training_end, record.frozen), stored.trace), note
+    return Shown(Play(recipe, record.training_end, record.frozen), stored.trace), note

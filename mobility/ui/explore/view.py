@@ -21,7 +21,6 @@ class View:
     position: int
     picked: int | None
     show_truth: bool
-    tiles: bool
     model: Model | None  # the header's choice
 
     @property
@@ -30,8 +29,8 @@ class View:
 
     @property
     def case(self) -> Case:
-        plan, query = self.shown.plan, self.address.target.query
-        return Case(query, plan.history(self.address.finder.timeline, query), plan.recipe.settings)
+        play, query = self.shown.play, self.address.target.query
+        return Case(query, play.history(self.address.finder.timeline, query), play.recipe.settings)
 
 
 def pick(place: int) -> None:

@@ -57,7 +57,6 @@ def explore(scene: Scene, run: str | None = None) -> None:
         time=scene.dataset.clock.iso(scene.time),
         place=None if scene.truth is None else scene.places[scene.truth].id,
         run=run,
-        tiles=st.query_params.get("tiles"),
     )
 
 
@@ -84,16 +83,6 @@ class Opened:
                 name, shortcut=key if self._presenting else None, disabled=stuck, on_click=move, args=(by,)
             )
         st.text(f"Step {self.position + 1} of {self.last + 1}")
-
-    def street_map_toggle(self) -> None:
-        if self.study.scene.dataset.has_street_map:
-            hint = "Tiles come from CARTO. With this off, the page makes no outside request."
-            flipped = {"tiles": "off" if wants_tiles() else None}
-            st.toggle("Street map", wants_tiles(), help=hint, on_change=go, kwargs=flipped)
-
-
-def wants_tiles() -> bool:
-    return st.query_params.get("tiles") != "off"
 
 
 @st.cache_resource(show_spinner="Running both agents on the demo city")

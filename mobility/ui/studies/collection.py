@@ -14,6 +14,7 @@ from mobility.studies.model import LONGEST_NOTES, LONGEST_TITLE
 from mobility.studies.store import Entry, Shelf
 from mobility.ui.panel import panel
 from mobility.ui.stage import draw_stage
+from mobility.ui.street_map import street_map_toggle
 from mobility.ui.studies import address
 from mobility.ui.studies.address import Opened
 from mobility.ui.studies.keeping import export_button
@@ -71,19 +72,17 @@ def _case(opened: Opened, shelf: Shelf | DemoShelf, entry: Entry) -> None:
             address.explore(study.scene)
     if study.notes:
         st.text(study.notes)
-    tiles = address.wants_tiles()
     draw_stage(
         opened.stage,
         at,
         key="study",
         show_truth=True,
-        tiles=tiles,
         height=MAP_HEIGHT,
         on_step=address.move_to,
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         opened.step_buttons()
-        opened.street_map_toggle()
+        street_map_toggle(study.scene.dataset)
     panel(ranks(study.scene, at, True), "study-ranks", address.move_to)
 
 

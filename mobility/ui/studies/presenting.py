@@ -15,6 +15,7 @@ from mobility.studies.privacy import shareable
 from mobility.studies.store import Entry, Shelf
 from mobility.ui.panel import panel
 from mobility.ui.stage import draw_map
+from mobility.ui.street_map import street_map_toggle
 from mobility.ui.studies import address
 from mobility.ui.studies.address import Opened
 from mobility.ui.widgets import show_error
@@ -43,7 +44,7 @@ def presentation(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
             ranking = _switch("talk_ranking", "Ranking", "Steps", "N")
             with slide:
                 _slide(opened, revealed, ranking)
-            opened.street_map_toggle()
+            street_map_toggle(opened.study.scene.dataset)
         st.space("stretch")
         _case_buttons(entries, entries.index(entry))
         st.button("Exit", shortcut="Esc", on_click=address.go, kwargs={"present": None, "step": None})
@@ -63,7 +64,7 @@ def _slide(opened: Opened, revealed: bool, ranking: bool) -> None:
     panel(heading(study), "talk-heading")
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
-        frame = draw_map(opened.stage, at, "talk", revealed, address.wants_tiles(), MAP_HEIGHT)
+        frame = draw_map(opened.stage, at, "talk", revealed, MAP_HEIGHT)
         panel(legend(frame), "talk-legend")
     with right:
         outcome = verdict_bar(scene, revealed, finished=revealed or at == opened.last)
