@@ -17,6 +17,7 @@ from mobility.datasets.parsing.rows import NO_POSITION
 from mobility.datasets.readers.base import Records, Source
 from mobility.errors import MobilityError
 from mobility.geo import distance_km
+from mobility.phrases import first_few
 
 OUTSIDE_POLYGONS = "outside every polygon"
 _SHOWN_OUTSIDE = 2000
@@ -64,7 +65,8 @@ class Builder:
         if areas is not None and catalogue is not None:
             places = places.join(poi_mix(areas, codes, catalogue))
         visits["place"] = pd.Categorical.from_codes(place, places["id"].astype(object))
-        self._note_what_is_missing(visits, places)
+        self._note_what_is_missing(places)
+        self._note_encoding()
         info = DatasetInfo(
             name,
             self._clock.timezone,
@@ -212,13 +214,25 @@ class Builder:
             )
         return first.rename(columns={"place": "id"}).astype({"id": object})
 
-    def _note_what_is_missing(self, visits: pd.DataFrame, places: pd.DataFrame) -> None:
+    def _note_what_is_missing(self, places: pd.DataFrame) -> None:
         if "category" not in places or not places["category"].dropna().astype(bool).any():
             self._ledger.note(
                 "There are no categories, so tools that use them will say that they lack evidence."
             )
-        if len(visits) > 1 and not (self._clock.wall_seconds(visits["time"].to_numpy()[:1000]) % DAY).any():
+            if "category" in self.rows and "shape" in places:
+                self._ledger.note("An area takes its categories from --places, and not from the rows in it.")
+        times = self.rows["time"].to_numpy()[:1000]
+        if len(times) > 1 and not (self._clock.wall_seconds(times) % DAY).any():
             self._ledger.note("The times have no hour, so every visit is at midnight.")
+
+    def _note_encoding(self) -> None:
+        """A little text in another legacy encoding cannot be told from Windows-1252."""
+        files = (*self._source.files, *self._source.place_files)
+        if names := [file.path.name for file in files if "cp1252" in file.assumed]:
+            self._ledger.note(
+                f"The text in {first_few(names)} was taken to be Windows-1252. If names look garbled, "
+                "import it again with --encoding, such as utf-8, cp1250, cp1251 or shift_jis."
+            )
 
     def _keep(self, kept: Bools, reason: str) -> None:
         if not kept.all():

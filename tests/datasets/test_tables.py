@@ -202,3 +202,62 @@ def test_one_person_for_a_few_days_without_categories_gets_cases(tmp_path):
     imported = import_dataset(write(tmp_path, "a.csv", "\n".join(["time,place,lat,lon", *lines])), "mine")
     assert "no categories" in notes(imported) and "one person" in notes(imported)
     assert evaluate("mine", "tool4poi").metrics["all"]["n"] == 3
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1250", "Łódź"), ("cp1252", "Café")])
+def test_the_report_says_when_windows_1252_was_assumed(encoding, name, tmp_path):
+    text = SMALL.replace("home", name)
+    legacy = write(tmp_path, "a.csv", text.encode(encoding))
+    assert "a.csv was taken to be Windows-1252" in notes(read(legacy))
+    assert "--encoding" in notes(read(legacy))
+    assert "--encoding" not in notes(read(legacy, encoding=encoding))
+    assert "--encoding" not in notes(read(write(tmp_path, "b.csv", text)))
+    assert "--encoding" not in notes(read(write(tmp_path, "c.csv", SMALL)))
+
+
+def walk(folder, header, values):
+    rows = (f"2024-03-05 0{at}:00,{40.7 + at % 2 / 10},-74,{value}" for at, value in enumerate(values))
+    return write(folder, "a.csv", "\n".join([f"time,lat,lon,{header}", *rows]))
+
+
+def test_an_extra_column_is_asked_about_only_if_it_could_hold_places(tmp_path):
+    signal = read(walk(tmp_path, "user,rssi", ["a,-60", "a,-60", "a,-70", "a,-70"]))
+    assert len(signal.dataset) == 4
+    assert "If 'rssi' holds places" in notes(signal)
+    assert "--column place=HEADER" in refused(walk(tmp_path, "user,Ort", ["a,Bar", "a,Zoo"] * 2))
+
+
+@pytest.mark.parametrize(
+    ("header", "values"), [("rating", "1212"), ("horizontal_accuracy", "5599"), ("Puls", ["6.5", "7.5"] * 2)]
+)
+def test_a_measurement_is_not_taken_for_a_user(header, values, tmp_path):
+    assert read(walk(tmp_path, header, values)).dataset.user_ids.tolist() == ["me"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "shown"),
+    [
+        ("time,timezone", "2024-07-05 13:30,UTC", "08:30"),
+        ("time,timezone", "2024-07-05 15:30,GMT+2", "08:30"),
+        ("time,Time zone", "2024-07-05 09:30,America/New_York", "08:30"),
+        ("time,tz", "2024-07-05 08:30,America/Chicago", "08:30"),
+        ("time,tz", "2024-07-05T13:30Z,Asia/Tokyo", "08:30"),
+        ("time,tz", "2024-07-05 08:30,Central Time", "08:30"),
+        ("time", "2024-07-05 08:30 CST", "08:30"),
+        ("date,hour", "2024-07-05,8", "08:00"),
+        ("date,hour", "2024-07-05,08:30", "08:30"),
+        ("date,hour,minute", "2024-07-05,8,5", "08:05"),
+        ("date,hour", "2024-07-05 08:30,8", "08:30"),
+        ("date,time", "2024-07-05,1 PM", "13:00"),
+    ],
+)
+def test_a_time_takes_its_zone_and_hour_from_the_columns_beside_it(header, cells, shown, tmp_path):
+    path = write(tmp_path, "a.csv", f"user,place,lat,lon,{header}\nann,home,41.9,-87.7,{cells}")
+    assert visits(read(path)) == [("ann", f"2024-07-05T{shown}:00-05:00", "home")]
+
+
+def test_notes_on_daily_slots_and_cells_blame_nothing_on_the_file(tmp_path):
+    path = walk(tmp_path, "user,category", ["a,Bar", "b,Zoo"])
+    told = notes(read(path, slot=1440))
+    assert "have no hour" not in told
+    assert "takes its categories from --places" in told

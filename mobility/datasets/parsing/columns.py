@@ -14,7 +14,7 @@ _USUAL = {
     "recordedat visitedat visittime timeofday createdat unixtime unixtimestamp epoch epochtime unix ts when",
     "utc": "",  # the time column again, for saying that it is in UTC although its header does not
     "date": "date day checkindate visitdate",
-    "offset": "tzoffsetmin timezoneoffset tzoffset utcoffset utcoffsetmin timezoneoffsetmin",
+    "offset": "tzoffsetmin timezoneoffset tzoffset utcoffset utcoffsetmin timezoneoffsetmin timezone tz",
     "end": "finishedat leavingdatetime endtime end departuretime departure endedat",
     "lat": "latitude lat y",
     "lon": "longitude lon lng long x",

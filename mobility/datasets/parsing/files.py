@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
@@ -37,6 +37,7 @@ class InputFile:
     opener: Callable[[], IO[bytes] | None]
     encoding: str | None = None
     named: bool = False  # the user gave this very file, and not something that holds it
+    assumed: set[str] = field(default_factory=set)  # the encodings that it has been read in, unasked
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -102,6 +103,7 @@ class InputFile:
         found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5).best()
         if found is None:
             raise self._undecodable()
+        self.assumed.add(found.encoding)
         return "utf_8_sig" if found.encoding == "utf_8" else found.encoding
 
     def _undecodable(self) -> MobilityError:

@@ -11,7 +11,7 @@ from mobility.arrays import Floats
 from mobility.clock import DAY, HOUR
 from mobility.datasets.options import MAX_ROWS, DateOrder
 from mobility.datasets.parsing import times, values
-from mobility.datasets.parsing.columns import named_offset
+from mobility.datasets.parsing.columns import named_offset, simplified
 from mobility.datasets.parsing.formats import too_many_rows
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.table import Table
@@ -19,7 +19,7 @@ from mobility.errors import MobilityError
 
 NO_POSITION = "no usable coordinates"
 ONLY_USER = "me"
-_CLOCK_ONLY = r"^\d\d?([:.h]\d\d){1,2}([.,]\d+)?\s*([aApP]\.?[mM]\.?)?\s*(Z|[+-][\d:]+)?$"
+_CLOCK_ONLY = r"^\d\d?([:.h]\d\d){0,2}([.,]\d+)?\s*([aApP]\.?[mM]\.?)?\s*(Z|[+-][\d:]+)?$"
 
 
 def checked_rows(
@@ -44,7 +44,7 @@ def checked_rows(
     x, y = coordinates(table, columns)
     seconds, local = _times(table, columns, ledger, utc or "utc" in columns, date_order)
     if "offset" in columns and local.any():
-        offsets = _offsets(table, columns["offset"], x, ledger)
+        offsets = _offsets(table, columns["offset"], seconds, x, ledger)
         seconds, local = seconds - np.nan_to_num(offsets) * local, local & np.isnan(offsets)
     faults = {
         "the time cannot be read": np.isnan(seconds),
@@ -114,16 +114,33 @@ def _times(
             dates = pc.replace_substring_regex(dates, r"[ T]0?0:00(:00(\.0+)?)?$", "")
         text = pc.binary_join_element_wise(dates, text, " ")
     seconds, local = times.parse_times(text, order, lambda row: ledger.where(table.origins[row]))
+    if "time" not in columns and local.all() and not np.nansum(seconds % DAY):
+        seconds = seconds + _time_of_day(table)
     stated = "+0" if utc else next(filter(None, (named_offset(table.header[at]) for at in used)), None)
     if not stated:
         return times.Times(seconds, local)
     return times.Times(seconds - times.offset_seconds(stated) * local, np.zeros(len(table), bool))
 
 
-def _offsets(table: Table, at: int, lon: Floats, ledger: Ledger) -> Floats:
+def _time_of_day(table: Table) -> Floats:
+    """The seconds since midnight that columns named hour and minute give, if there are any."""
+    seconds, titles = np.zeros(len(table)), [simplified(title) for title in table.header]
+    if "hour" in titles:
+        for title, unit in (("hour", HOUR), ("minute", 60)):
+            if title in titles:
+                text = table.column(titles.index(title))
+                on_day = pc.binary_join_element_wise("1970-01-01 " + "0:" * (unit == 60), text, "")
+                seconds += times.parse_times(on_day, None, str).seconds
+    return seconds
+
+
+def _offsets(table: Table, at: int, wall: Floats, lon: Floats, ledger: Ledger) -> Floats:
     """JavaScript counts offsets westwards. The sun's own offset shows which way a column counts."""
-    offsets, solar = times.column_offsets(table.column(at)), lon / 360 * DAY
-    if (np.abs(offsets - solar) > np.abs(offsets + solar) + 1.5 * HOUR).mean() > 0.5:
+    offsets, solar = times.column_offsets(table.column(at), wall), lon / 360 * DAY
+    if np.isnan(offsets).all():
+        return offsets
+    counted = ~values.flags(pc.match_substring_regex(table.column(at), "^[A-Za-z]"))  # a name has one meaning
+    if (counted & (np.abs(offsets - solar) > np.abs(offsets + solar) + 1.5 * HOUR)).mean() > 0.5:
         ledger.note(f"The offsets in {table.header[at]!r} do not fit the coordinates, and were not used.")
         return np.full(len(table), np.nan)
     ledger.note(f"Times without an offset take theirs from {table.header[at]!r}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import NamedTuple
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from mobility.arrays import Bools, Floats, Ints
 from mobility.clock import DAY, HOUR
 from mobility.datasets.options import DateOrder
+from mobility.datasets.parsing.columns import named_offset
 from mobility.datasets.parsing.values import flags, numbers
 from mobility.errors import MobilityError
 
@@ -21,6 +23,7 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 # Hours from UTC, for the abbreviations that have one meaning.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
 _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+_LOCAL_ZONES = pa.array(["", "bst", "cst", "ist"])  # each of these means several zones, so the place decides
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -90,13 +93,28 @@ def offset_seconds(text: str) -> float:
     return (int(hours) * HOUR + int(minutes or 0) * 60) * (-1 if text.startswith("-") else 1)
 
 
-def column_offsets(text: pa.ChunkedArray) -> Floats:
-    """Offsets in a column of their own: "+05:30", or a count of hours, minutes or seconds."""
+def column_offsets(text: pa.ChunkedArray, wall: Floats) -> Floats:
+    """Offsets in a column of their own: "+05:30", a count of hours, minutes or seconds, or a zone's name."""
+    if pc.any(pc.match_substring_regex(text, r"^(?i:utc|gmt)|^[A-Z]\w+/[A-Z]")).as_py():
+        return _zone_offsets(text, wall)
     if pc.any(pc.match_substring_regex(text, r":|^[+-]0\d{3}$|^\+1\d{3}$")).as_py():
         return _each(text, offset_seconds)
     counts = numbers(text)
     largest = np.nanmax(np.abs(counts), initial=0)
     return counts * (HOUR if largest <= 14 else 60 if largest <= 14 * 60 else 1)
+
+
+def _zone_offsets(names: pa.ChunkedArray, wall: Floats) -> Floats:
+    """NaN for an unknown zone, and in the hours that a change of clocks repeats or skips."""
+    offsets, known = np.full(len(wall), np.nan), available_timezones()
+    clocks = pd.Series(pd.to_datetime(np.where((wall >= EARLIEST) & (wall < LATEST), wall, np.nan), unit="s"))
+    for name, shown in clocks.groupby(names.to_numpy()):
+        if name in known:
+            instants = shown.dt.tz_localize(str(name), ambiguous="NaT", nonexistent="NaT")
+            offsets[shown.index] = (shown - instants.dt.tz_convert(None)).dt.total_seconds()
+        elif stated := named_offset(str(name)):
+            offsets[shown.index] = offset_seconds(stated)
+    return offsets
 
 
 def _each(text: pa.ChunkedArray, read: Callable[[str], float]) -> Floats:
@@ -121,7 +139,8 @@ def _from_parts(parts: dict[str, pa.ChunkedArray]) -> Times:
     clock = hour * HOUR + minute * 60 + second
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     real &= (clock <= DAY) & (minute < 60) & (second <= 60)
-    has_offset, has_zone = (flags(pc.not_equal(parts[name], "")) for name in ("offset", "zone"))
+    has_offset = flags(pc.not_equal(parts["offset"], ""))
+    has_zone = ~flags(pc.is_in(parts["zone"], _LOCAL_ZONES))
     by_name = _each(parts["zone"], lambda name: _ZONES.get(name, np.nan) * HOUR)
     offset = np.select([has_offset, has_zone], [_each(parts["offset"], offset_seconds), by_name])
     return Times(np.where(real, (first + day - 1) * DAY + clock - offset, np.nan), ~(has_offset | has_zone))

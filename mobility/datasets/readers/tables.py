@@ -3,24 +3,29 @@
 import re
 from collections.abc import Mapping
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mobility.datasets.parsing.columns import choose_columns, guess_columns, is_value, listed, simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import TABLE_SUFFIXES, is_text, read_header, read_tables
-from mobility.datasets.parsing.rows import checked_rows, joined, swapped
+from mobility.datasets.parsing.rows import checked_rows, coordinates, joined, swapped
 from mobility.datasets.parsing.table import Table
 from mobility.datasets.readers.base import Reader, Records, Source
 from mobility.datasets.readers.unnamed import with_users
 from mobility.datasets.zones import is_remote, zone_shares
 from mobility.errors import MobilityError
+from mobility.geo import distance_km
 
 # Columns that GPS loggers and other tools add, and that are neither a user nor a place.
 _INCIDENTAL = re.compile(
     r"(ele|alt|speed|accur|bearing|heading|course|[hvp]dop|sat|batt|provider|source|note|comment|timezone"
-    r"|track|trip|traj|segment|staypoint|mode|activity|isactivity).*|tid|tz|"
+    r"|track|trip|traj|segment|staypoint|mode|activity|isactivity|week|dayof|month|year|hour|minute|duration"
+    r"|dwell|distance|height|rating|stars|price|amount|weather|temperature|mood|city|country).*"
+    r"|.*accuracy.*|tid|tz|"
 )
+_PLACE_KM = 0.5  # how far from its middle a place's rows may lie
 
 
 def recognises(file: InputFile) -> bool:
@@ -80,6 +85,12 @@ def _check_complete(table: Table, columns: Mapping[str, int], file: str, source:
         settled.add("user")
     for field, otherwise in (("user", "it is all one person"), ("place", "the rows are GPS fixes")):
         if field not in settled and (spare := _possible_ids(table, columns)):
+            if field == "place" and not any(_may_be_places(table, columns, title) for title in spare):
+                source.ledger.note(
+                    f"The rows were read as GPS fixes. If {listed(spare)} holds places, "
+                    "name it with --column place=HEADER."
+                )
+                continue
             raise MobilityError(
                 f"{file} has no {field} column that is known by its name. If it is among {listed(spare)}, "
                 f"name it with --column {field}=HEADER. If {otherwise}, say so with --column {field}=none."
@@ -87,7 +98,7 @@ def _check_complete(table: Table, columns: Mapping[str, int], file: str, source:
 
 
 def _possible_ids(table: Table, columns: Mapping[str, int]) -> list[str]:
-    """The unused columns whose values repeat, as those of a user or a place do."""
+    """The unused columns whose values repeat, as those of a user or a place do, and are not fractions."""
     used = {at for field, at in columns.items() if field != "name"}
     return [
         title
@@ -96,7 +107,17 @@ def _possible_ids(table: Table, columns: Mapping[str, int]) -> list[str]:
         and not _INCIDENTAL.fullmatch(simplified(title))
         and not guess_columns([title]).keys() & {"time", "date"}
         and 1 < pc.count_distinct(table.cells[at]).as_py() < len(table)
+        and not pc.all(pc.match_substring_regex(table.column(at), r"^(-?\d+[.,]\d*[1-9]\d*)?$")).as_py()
     ]
+
+
+def _may_be_places(table: Table, columns: Mapping[str, int], title: str) -> bool:
+    """Rows at one place lie together, and rows with one signal strength do not. Fixes have no category."""
+    x, y = coordinates(table, columns)
+    points = pd.DataFrame({"x": x, "y": y})
+    middle = points.groupby(table.column(table.positions[title]).to_numpy()).transform("median").to_numpy()
+    far = distance_km("earth", x, y, middle[:, 0], middle[:, 1]) > _PLACE_KM
+    return "category" in columns or bool(far.mean() < 0.1)
 
 
 def _check_not_swapped(rows: pa.Table, table: Table, columns: Mapping[str, int], zone: str | None) -> None:
