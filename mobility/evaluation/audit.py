@@ -19,7 +19,7 @@ from mobility.evaluation.metrics import Metrics, metrics_of
 from mobility.evaluation.outcomes import Answer, case_at, judge
 from mobility.evaluation.protocols import Selection, sampled, select
 from mobility.evaluation.runs import open_timeline
-from mobility.events import Event, Failed, ModelCalled, ToolCalled
+from mobility.events import Event, Failed, ModelCalled, Ranked, ToolCalled
 from mobility.history import History, Timeline
 from mobility.methods import Predictor, Recipe
 from mobility.progress import Progress, silent
@@ -116,7 +116,9 @@ def audit(
         return trace
 
     def leak(data: Timeline, query: Query) -> Trace:
-        return _control_trace(data, query, _LeakyHistory)
+        """Among 10 places or fewer Tool4POI never asks its graph, so the control ends by asking it."""
+        moves = _graph_offers(data, query, _LeakyHistory)
+        return Trace((*_control_trace(data, query, _LeakyHistory).events, Ranked("retrieval", moves)))
 
     changes, caught = [], 0
     for done, row in enumerate(rows):
@@ -187,6 +189,13 @@ def _control_trace(timeline: Timeline, query: Query, view: type[History]) -> Tra
     return Trace(tuple(Predictor(_CONTROL, history)(query, history)))
 
 
+def _graph_offers(timeline: Timeline, query: Query, view: type[History]) -> tuple[int, ...]:
+    history = view(timeline, query.time, query.time)
+    return tuple(
+        to for last in history.recent(query.user, 1).place for to in history.moves_from(last).tolist()
+    )
+
+
 def _control(timeline: Timeline, selection: Selection, changed: int, progress: Progress) -> Control:
     def side(view: type[History], label: str) -> Side:
         answers, held = [], []
@@ -194,8 +203,7 @@ def _control(timeline: Timeline, selection: Selection, changed: int, progress: P
             progress(label, done, len(selection.rows))
             query, truth = case_at(timeline, row)
             answers.append(Answer(row, _control_trace(timeline, query, view)))
-            history = view(timeline, query.time, query.time)
-            held.append(any(truth in history.moves_from(p) for p in history.recent(query.user, 1).place))
+            held.append(truth in _graph_offers(timeline, query, view))
         cases = pd.DataFrame([result.outcome for result in judge(timeline, answers)]).assign(held=held)
         return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))
 

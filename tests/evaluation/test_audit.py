@@ -2,9 +2,11 @@ import numpy as np
 
 from mobility.evaluation.audit import audit, with_future_shuffled
 from mobility.events import Answered, Ranked
+from mobility.history import Timeline
 from mobility.methods import METHODS, Method, Recipe
 from tests.support.cities import random_city
 from tests.support.endpoint import endpoint
+from tests.support.imports import read, write
 
 
 def test_shuffling_keeps_the_past_and_a_valid_dataset():
@@ -30,6 +32,13 @@ def test_the_audit_names_the_step_that_leaks(town, monkeypatch):
     report = audit(town, Recipe("peeks"), limit=8)
     assert not report.passed
     assert {change.step for change in report.changes} == {"retrieval"}
+
+
+def test_a_diary_of_two_places_can_pass(tmp_path):
+    days = (f"ann,2024-03-{day:02} " for day in range(1, 21))
+    rows = [day + visit for day in days for visit in ("08:00,home,40.7,-74", "10:00,office,40.8,-74")]
+    diary = read(write(tmp_path, "a.csv", "\n".join(["user,time,place,lat,lon", *rows]))).dataset
+    assert audit(Timeline(diary), Recipe("markov")).passed
 
 
 def test_a_models_whims_are_no_leak(town):
