@@ -261,3 +261,9 @@ def test_notes_on_daily_slots_and_cells_blame_nothing_on_the_file(tmp_path):
     told = notes(read(path, slot=1440))
     assert "have no hour" not in told
     assert "takes its categories from --places" in told
+
+
+def test_a_column_of_phone_models_is_not_taken_for_the_users(tmp_path):
+    rows = [f"{n % 3},iPhone,2024-03-05 {8 + n:02}:00,home,40.71,-74.0" for n in range(12)]
+    file = write(tmp_path, "visits.csv", "\n".join(["id,device,time,place,lat,lon", *rows]))
+    assert "--column user=" in refused(file)

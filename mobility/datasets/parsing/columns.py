@@ -7,7 +7,7 @@ from mobility.errors import MobilityError
 
 # Each field's usual headers, best first, as `simplified` writes them.
 _USUAL = {
-    "user": "userid user uid personid person participantid participant deviceid device subjectid subject "
+    "user": "userid user uid personid person participantid participant deviceid subjectid subject "
     "individualid individual agentid username userno usernumber",
     "place": "placeid venueid poiid locationid locid spotid place venue poi location spot stationid cluster",
     "time": "timestamp datetime time trackedat startedat checkintime starttime start arrivaltime arrival "
