@@ -8,8 +8,6 @@ from mobility.figures import rank_panel
 from mobility.figures.markup import join, tag
 from mobility.figures.step_panel import verdict_bar
 from mobility.figures.text import markdown
-from mobility.llm import Model
-from mobility.llm.variants import load_variant, variant_names
 from mobility.methods import METHODS, Recipe
 from mobility.steps import parting
 from mobility.ui.explore import runs
@@ -17,6 +15,7 @@ from mobility.ui.explore.forks import forks_of
 from mobility.ui.explore.header import method_label
 from mobility.ui.explore.runs import Shown
 from mobility.ui.explore.view import View
+from mobility.ui.model import model_picker
 from mobility.ui.panel import panel
 from mobility.ui.stage import draw_map
 
@@ -63,20 +62,12 @@ def _other(view: View) -> Shown | None:
         name = st.selectbox("Compare with", [*versions, *methods], format_func=method_label, width=300)
         if name in versions:
             return versions[name]
-        model = _model(view) if METHODS[name].model != "never" else None
+        with st.container(width=200):
+            model = model_picker(METHODS[name], "other", apart=True)
         again = model is not None and st.button("Ask the model", type="primary")
     if METHODS[name].model == "required" and not model:
-        st.caption("This method needs a model. Choose one under Controller, and then Model here.")
+        st.caption("This method needs a model. Choose one under Controller.")
         return None
     play = replace(view.original.play, recipe=Recipe(name, settings=view.address.settings, model=model))
     other = runs.current(view.address, play, again=again)
     return other if other.job else None
-
-
-def _model(view: View) -> Model | None:
-    """The header's endpoint, with any model and prompts."""
-    if not view.model or st.selectbox("Decided by", ("Rules", "Model"), width=130) == "Rules":
-        return None
-    name = st.text_input("Its name", view.model.name, width=220).strip() or view.model.name
-    variant = st.selectbox("Its prompts", variant_names(), width=180)
-    return replace(view.model, name=name, prompts=load_variant(variant))
