@@ -1,4 +1,4 @@
-"""The ranker that stands in where no fit may be used. Its weights owe nothing to any real dataset."""
+"""The ranker that stands in where no fit may be used. Its weights were fitted on no real dataset."""
 
 import numpy as np
 
