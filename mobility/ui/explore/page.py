@@ -7,6 +7,7 @@ import streamlit as st
 
 from mobility.cases.running import Play
 from mobility.errors import MobilityError
+from mobility.events import Scored
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.methods import METHODS, Recipe
@@ -122,6 +123,10 @@ def _who_decides(address: Address, shown: Shown) -> str:
     elif method.model != "never":
         words.append(
             "Decisions by rules, with no model." if shown.job else "Choose a model under Controller."
+        )
+    if (scored := shown.trace.first(Scored)) and not scored.fitted:
+        words.append(
+            "This case is too early for that fit, or the data too small, so built-in weights score it."
         )
     if address.finder.dataset.info.synthetic:
         words.append("The city and its people are simulated.")
