@@ -73,7 +73,7 @@ def _workbook(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> lis
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if sheet.height:
                 rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
                 top = header_row(rows[:60], chosen)
