@@ -15,10 +15,17 @@ def best_first(scores: Floats | Ints) -> Ints:
 
 
 def commonest(values: Ints) -> tuple[Ints, Ints]:
-    """The distinct values with their counts, commonest first. Ties go to the value seen last."""
-    distinct, from_end, counts = np.unique(values[::-1], return_index=True, return_counts=True)
-    order = np.lexsort((from_end, -counts))
-    return distinct[order], counts[order]
+    """The distinct numbers with their counts, commonest first. Ties go to the one seen last."""
+    # Packing each position in with its value lets one plain sort do the work of a much slower stable one.
+    size = len(values)
+    keys, positions = np.divmod(np.sort(values * size + np.arange(size)), max(size, 1))
+    closes = np.ones(size, bool)
+    closes[:-1] = keys[1:] != keys[:-1]
+    ends = closes.nonzero()[0]
+    counts = ends + 1
+    counts[1:] = ends[1:] - ends[:-1]
+    order = (-counts * size - positions[ends]).argsort()
+    return keys[ends[order]], counts[order]
 
 
 def distinct(*groups: Ints) -> Ints:
