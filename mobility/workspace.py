@@ -2,6 +2,8 @@
 
 import os
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -35,6 +37,25 @@ def write_whole(path: Path, content: bytes) -> None:
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise write_error(path, error) from error
+
+
+@contextmanager
+def locked(path: Path, waiting: Callable[[], None]) -> Iterator[None]:
+    """Hold a lock that the system frees if this process is killed. `waiting` may raise, to give up."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout:
+            waiting()
+        except OSError as error:
+            raise write_error(path, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_error(path: Path, error: OSError) -> MobilityError:

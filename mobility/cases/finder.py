@@ -10,6 +10,7 @@ from mobility.arrays import Ints
 from mobility.case import Case, Query
 from mobility.clock import HOUR
 from mobility.errors import MobilityError
+from mobility.evaluation.outcomes import case_at
 from mobility.evaluation.strata import strata_of
 from mobility.history import Timeline
 from mobility.phrases import first_few, id_order
@@ -43,8 +44,7 @@ class Finder:
         if user not in self.dataset.user_numbers:
             examples = first_few(self.users)
             raise MobilityError(f"{self.dataset.info.name} has no user {user!r}. Its users are {examples}.")
-        grouping = self.timeline.by_user
-        return grouping.order[grouping.span(self.dataset.user_numbers[user], len(self.dataset))]
+        return self.timeline.rows_of(user)
 
     def case_rows(self, user: str) -> Ints:
         """The user's visits that have some history before them."""
@@ -52,10 +52,7 @@ class Finder:
         return rows[self.dataset.time[rows] >= self.dataset.known[rows[0]]]
 
     def at_row(self, row: int) -> Target:
-        dataset = self.dataset
-        return Target(
-            Query(dataset.user_ids[dataset.user[row]], int(dataset.time[row])), int(dataset.place[row])
-        )
+        return Target(*case_at(self.timeline, row))
 
     def target(self, user: str, at: str | datetime, place: str | None = None) -> Target:
         """The case at a time. `place` picks among several visits at that same time."""
@@ -71,8 +68,7 @@ class Finder:
         return Target(Query(user, time), chosen if chosen in truths else next(iter(truths), None))
 
     def truths(self, query: Query) -> list[int]:
-        rows = self.rows_of(query.user)
-        return self.dataset.place[rows[self.dataset.time[rows] == query.time]].tolist()
+        return self.dataset.place[self.timeline.rows_at(query.user, query.time)].tolist()
 
     def latest(self, user: str) -> Target:
         """The user's last case or, if they have none, the hour after their only visit."""

@@ -122,14 +122,6 @@ def _predictions(path: Path) -> Iterator[tuple[int, Predicted]]:
         yield number, line
 
 
-def visits_at(timeline: Timeline, user: str, time: int, place: str | None = None) -> list[int]:
-    """The rows of a user's visits at one time, or of those among them to one place."""
-    dataset = timeline.dataset
-    span = timeline.by_user.span(dataset.user_numbers.get(user, -1), len(dataset))
-    rows = timeline.by_user.order[span][timeline.visits_by_user.time[span] == time].tolist()
-    return [row for row in rows if not place or dataset.place_ids[dataset.place[row]] == place]
-
-
 def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int], list[SetAside]]:
     """The dataset's row for each line that has one, and why the other lines have none."""
     dataset, problems = timeline.dataset, []
@@ -144,7 +136,7 @@ def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int]
     taken: set[int] = set()
     # Lines that name their place choose first.
     for (user, time, place), numbers in sorted(alike.items(), key=lambda group: not group[0][2]):
-        found = visits_at(timeline, user, time, place)
+        found = timeline.rows_at(user, time, place)
         rows = [row for row in found if row not in taken]
         if user not in dataset.user_numbers:
             reason = "the dataset has no such user"

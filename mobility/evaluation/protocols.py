@@ -97,9 +97,7 @@ def _last_visit(timeline: Timeline) -> Selection:
 def _chronological(timeline: Timeline) -> Selection:
     sieve, training_end = Sieve(timeline, "chronological"), day_split(timeline)
     sieve.keep("After the first 80% of days", sieve.visits.time >= training_end)
-    dataset = timeline.dataset
-    first_known = dataset.known[np.unique(dataset.user, return_index=True)[1]]
-    sieve.keep("The user has an earlier visit", first_known[sieve.visits.user] <= sieve.visits.time)
+    sieve.keep("The user has an earlier visit", np.isin(sieve.rows, timeline.answerable_rows))
     return sieve.selection(training_end)
 
 

@@ -13,7 +13,6 @@ from mobility import workspace
 from mobility.clock import Clock
 from mobility.datasets.store import load_dataset
 from mobility.errors import MobilityError
-from mobility.evaluation.listed import visits_at
 from mobility.evaluation.metrics import Metrics, efficiency_of, metrics_of, mishaps_of, new_place_recall
 from mobility.evaluation.protocols import Selection
 from mobility.evaluation.store import RunFile, run_files
@@ -137,7 +136,7 @@ class Run:
     def case(self, timeline: Timeline, user: str, time: int, place: str | None = None) -> StoredCase | None:
         """The run's own decision on a case, or None if it has none."""
         self.require_data(timeline)
-        traces = self.file.traces(visits_at(timeline, user, time, place))
+        traces = self.file.traces(timeline.rows_at(user, time, place))
         if not traces:
             return None
         row, places = max(traces), len(timeline.dataset.places)
@@ -158,7 +157,7 @@ class Run:
             for row, user, time, truth in part[["row", "user", "time", "truth"]].to_numpy().tolist():
                 answer = traces[row].first(Answered) or Answered(())
                 line: dict[str, Any] = {"user": user, "time": clock.iso(time)}
-                if not timeline or len(visits_at(timeline, user, time)) > 1:
+                if not timeline or len(timeline.rows_at(user, time)) > 1:
                     line["place"] = ids[truth]
                 line["ranking"] = [ids[place] for place in answer.ranking]
                 if answer.probabilities is not None:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -93,23 +93,12 @@ class RunFile:
             self.path.unlink(missing_ok=True)
             self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
 
-    @contextmanager
-    def claimed(self, progress: Progress) -> Iterator[None]:
-        """Be the run's only writer. The system frees the claim of a process that is killed."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(workspace.folder("runs", ".locks") / self.id)
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=0.2)
-            except Timeout:
-                progress("Waiting for the same run, started elsewhere", 0, None)
-            except OSError as error:
-                raise workspace.write_error(self.path, error) from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def claimed(self, progress: Progress) -> AbstractContextManager[None]:
+        """Be the run's only writer."""
+        lock = workspace.folder("runs", ".locks") / self.id
+        return workspace.locked(
+            lock, lambda: progress("Waiting for the same run, started elsewhere", 0, None)
+        )
 
     def header(self) -> Header:
         with self._open() as db:

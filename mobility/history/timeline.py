@@ -21,7 +21,6 @@ class Timeline:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.clock = dataset.info.clock
-        self._digests: dict[int, str] = {}
         self.place_columns = PlaceColumns(dataset)
         self.places_so_far = np.concatenate([[0], np.maximum.accumulate(dataset.place) + 1])
 
@@ -55,10 +54,16 @@ class Timeline:
         first_rows = np.unique(data.user, return_index=True)[1]
         return np.flatnonzero(data.known[first_rows][data.user] <= data.time)
 
-    def digest(self, rows: int) -> str:
-        if rows not in self._digests:
-            self._digests[rows] = self.dataset.digest(rows)
-        return self._digests[rows]
+    def rows_of(self, user: str) -> Ints:
+        return self.by_user.order[
+            self.by_user.span(self.dataset.user_numbers.get(user, -1), len(self.dataset))
+        ]
+
+    def rows_at(self, user: str, time: int, place: str | None = None) -> list[int]:
+        """A user's visits at one time, or those among them to one place."""
+        data, rows = self.dataset, self.rows_of(user)
+        found = rows[data.time[rows] == time].tolist()
+        return [row for row in found if not place or data.place_ids[data.place[row]] == place]
 
     def rows_before(self, time: int) -> int:
         return int(self.dataset.known.searchsorted(time, side="right"))

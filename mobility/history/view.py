@@ -82,7 +82,7 @@ class History:
 
     def fingerprint(self) -> str:
         """A hash of what this view holds, to key whatever is derived from it."""
-        return self._timeline.digest(self._rows)
+        return self._timeline.dataset.digest(self._rows)
 
     def _span(self, user: str, rows: int) -> slice:
         return self._timeline.by_user.span(self._timeline.dataset.user_numbers.get(user, _NOBODY), rows)

@@ -7,7 +7,6 @@ from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from mobility import workspace
 from mobility.progress import Progress
@@ -15,26 +14,16 @@ from mobility.scoring.network import Inputs, Network, Weights
 
 # Raise this with any change to the features or the fitting. Each version keeps its own files.
 VERSION = 1
-_WAIT_SECONDS = 0.25
 
 
 def cached(key: str, fit: Callable[[], Network], progress: Progress) -> Network:
     """The network stored under `key`, fitted now if need be. Of several who ask at once, one fits."""
     path = workspace.folder("scorers") / f"v{VERSION}-{key}.npz"
-    while (network := _read(path)) is None:
-        lock = FileLock(path.with_suffix(".lock"))
-        try:
-            lock.acquire(timeout=_WAIT_SECONDS)
-        except Timeout:
-            progress("Waiting for the scorer, which is being fitted elsewhere", 0, None)
-            continue
-        except OSError as error:
-            raise workspace.write_error(path, error) from error
-        try:
-            return _read(path) or _write(path, fit())
-        finally:
-            lock.release()
-    return network
+    if network := _read(path):
+        return network
+    waiting = "Waiting for the scorer, which is being fitted elsewhere"
+    with workspace.locked(path.with_suffix(".lock"), lambda: progress(waiting, 0, None)):
+        return _read(path) or _write(path, fit())
 
 
 def _read(path: Path) -> Network | None:
