@@ -1,10 +1,14 @@
 """The dashboard's entry point: the frame round every page, and the routes."""
 
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import streamlit as st
 
-from mobility.ui import street_map
+from mobility.datasets.store import DEMO
+from mobility.ui import resources, street_map
 from mobility.ui.widgets import errors_shown
 
 ASSETS = Path(__file__).parent / "assets"
@@ -26,5 +30,12 @@ def main() -> None:
         page.run()
 
 
+@asynccontextmanager
+async def warm_up(_: st.App) -> AsyncIterator[None]:
+    """Simulate the demo city while the browser is still loading."""
+    threading.Thread(target=resources.finder, args=(DEMO,), daemon=True).start()
+    yield
+
+
 # Routing inside a callable keeps a deep link to a cold server from skipping this file.
-app = st.App(main)
+app = st.App(main, lifespan=warm_up)

@@ -52,8 +52,8 @@ def _explore(page: Page, address: str, dataset: str) -> Iterator[Timing]:
         return page.locator(f".st-key-{key} button:visible")
 
     yield "Explore: open", dataset, load(page, f"{address}/?dataset={dataset}&tiles=off&step=1")
-    forth_and_back = (button("Next-step"),) * 2 + (button("Previous-step"),) * 2
-    yield "Explore: step", dataset, median_click(*forth_and_back)
+    # Between all places and findPotential's, which is the step that changes the map most.
+    yield "Explore: step", dataset, median_click(button("Next-step"), button("Previous-step"))
     back_and_forth = (button("Earlier-visit"),) * 5 + (button("Later-visit"),) * 4
     yield "Explore: change case", dataset, median_click(*back_and_forth)
 

@@ -46,6 +46,12 @@ def targets(times: Timings) -> Iterator[tuple[str, float, str, float]]:
     yield "Compare, 27,311 cases: over the bare page", worst("Compare: Overview tab") / bare, "≤", 3
     yield "Case browser, 27,311 cases: over the bare page", worst("Compare: Cases tab") / bare, "≤", 3
     one, two = (worst(f"Evaluate 27,311 scorer cases on {cores}") for cores in ("one core", "two cores"))
+    yield (
+        "`scorer` in a stored evaluation of city A: times as fast",
+        AUTHORS_TOOLS_SECONDS * 27_311 / one,
+        "≥",
+        50,
+    )
     yield "A large evaluation: two cores over one", one / two, "≥", 1.7
 
 

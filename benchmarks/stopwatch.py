@@ -38,7 +38,7 @@ window.finishedAt = async (since, needsMap) => {
     const last = Math.max(window.drawnAt, window.changedAt)
     const idle = document.querySelector("[data-test-script-state=notRunning]")
     if (idle && (needsMap ? window.drawnAt : last) > since && performance.now() - last > 900) return last
-    if (performance.now() - since > 120000) throw new Error("The page never finished drawing.")
+    if (performance.now() - since > 45000) throw new Error("The page never finished drawing.")
   }
 }
 """

@@ -5,6 +5,7 @@ import re
 
 _MARKDOWN_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 _LINK_OR_SYMBOL = re.compile(r":(?=//|\w+[:/])|(?<=www)\.|@|-(?=[->])|<(?=[-=])|>(?==)|~(?==)", re.IGNORECASE)
+_DECK_SYNTAX = re.compile(r"^(?=@@)|(?<=\$)(?=[$&`'\"<>])")
 _JOINER = "\u2060"  # invisible, and it breaks the patterns that a renderer looks for
 
 
@@ -21,4 +22,4 @@ def plotly(text: str) -> str:
 
 def deck(text: str) -> str:
     """deck.gl runs a value that starts with `@@`, and a tooltip reads `$&` as a pattern."""
-    return re.sub(r"^(?=@@)|(?<=\$)(?=[$&`'\"<>])", _JOINER, text)
+    return _DECK_SYNTAX.sub(_JOINER, text) if "@" in text or "$" in text else text
