@@ -84,7 +84,10 @@ class Scene:
         without = f" without {', '.join(self.without)}" if self.without else ""
         if self.model:
             return f"{self.method}{without}, with {self.model}"
-        return f"{self.method}{without}" + (", under rules" if any(step.by for step in self.steps) else "")
+        deciders = {step.by for step in self.steps if step.by}
+        if "model" in deciders:
+            return f"{self.method}{without}, with a model and then under rules"
+        return f"{self.method}{without}" + (", under rules" if deciders else "")
 
     def name(self, place: int) -> str:
         return self.places[place].label

@@ -175,7 +175,7 @@ def test_tabs_share_neither_case_nor_key(serve, browser):
         keyed.goto(f"{address}/?{CASE}")
         use_model(keyed, key="sk-only-in-one-tab")
         other.goto(f"{address}/?dataset=demo&user=u07")
-        expect(other.get_by_text("Decisions by rules")).to_be_visible()
+        expect(other.get_by_text("Decided by rules")).to_be_visible()
         use_model(other)
         for tab, sends_key in ((other, False), (keyed, True)):
             server.headers.clear()

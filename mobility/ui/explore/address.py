@@ -64,6 +64,9 @@ def read(finder: Finder) -> Address:
     without = frozenset(part for part in given.get("without", "").split(",") if part)
     if "run" not in given:
         Recipe(method, without).check_parts()
+    # A link from another page changes the case without `go`, and must not inherit a picked place.
+    if st.session_state.get("explored") != (case := (finder.dataset.fingerprint, target.query)):
+        st.session_state.update(explored=case, picked=None, playing=False, variant=0)
     write({"method": method, **_case_parameters(finder, target)})
     return Address(finder, target, method, without, _settings(), given.get("run"))
 

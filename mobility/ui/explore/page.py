@@ -6,8 +6,10 @@ from typing import NoReturn
 import streamlit as st
 
 from mobility.cases.running import Play
+from mobility.cases.scene import Scene
 from mobility.errors import MobilityError
 from mobility.events import Scored
+from mobility.figures.caption import provenance
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.methods import METHODS, Recipe
@@ -55,11 +57,12 @@ def case(address: Address, model: Model | None) -> None:
     except MobilityError as error:
         _dead_end(error, address.finder.dataset.info.name)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(markdown(note))
+        caption = st.container()
         shown = forks.chosen(address, original)
 
     picked = st.session_state.get("picked")
     stage = runs.stage_of(address, shown, "main", picked)
+    caption.caption(markdown(f"{note} {_who_decides(stage.scene, shown)}"))
     steps = len(stage.scene.steps)
     at = player.position(steps)
     playing = player.is_playing(at, steps)
@@ -106,30 +109,21 @@ def _original(address: Address, model: Model | None) -> tuple[Shown, str]:
         return Shown(play, Trace(())), note
     if model:
         play = replace(play, recipe=replace(recipe, model=model))
-    shown = (
-        runs.current_or_linked(address, play, again=again)
-        if _can_run(address, model)
-        else Shown(play, Trace(()))
-    )
-    return shown, " ".join(part for part in (note, method.summary, _who_decides(address, shown)) if part)
+    shown = runs.current_or_linked(address, play, again=again)
+    return shown, f"{note} {method.summary}"
 
 
-def _who_decides(address: Address, shown: Shown) -> str:
-    method, model = METHODS[address.method], shown.play.recipe.model
-    name = shown.trace.model or (model and model.name)
-    words = [f"Without {', '.join(sorted(address.without))}."] if address.without else []
-    if name:
-        words.append(f"Decisions by {name}." if shown.job else f"Press Run to ask {name}.")
-    elif method.model != "never":
+def _who_decides(scene: Scene, shown: Shown) -> str:
+    """It describes the trace on screen, which may be a fork under another controller."""
+    words = [f"Without {', '.join(scene.without)}."] if scene.without else []
+    if scene.trace.finished:
+        words.append(provenance(scene))
+    elif not shown.job and scene.method in METHODS:
         words.append(
-            "Decisions by rules, with no model." if shown.job else "Choose a model under Controller."
+            f"Press Run to ask {scene.model}." if scene.model else "Choose a model under Controller."
         )
-    if (scored := shown.trace.first(Scored)) and not scored.fitted:
-        words.append(
-            "This case is too early for that fit, or the data too small, so built-in weights score it."
-        )
-    if address.finder.dataset.info.synthetic:
-        words.append("The city and its people are simulated.")
+    if (scored := scene.trace.first(Scored)) and not scored.fitted:
+        words.append("This case is too early for a fit, or the data too small, so built-in weights score it.")
     return " ".join(words)
 
 

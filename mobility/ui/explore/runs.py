@@ -10,6 +10,7 @@ from mobility.cases.scene import build_scene
 from mobility.figures.frame import Stage
 from mobility.figures.text import markdown
 from mobility.jobs import Job
+from mobility.methods import METHODS
 from mobility.trace import Trace
 from mobility.ui.explore.address import Address, write
 from mobility.ui.resources import jobs
@@ -53,8 +54,8 @@ def start(address: Address, play: Play) -> Job[None]:
 def current(address: Address, play: Play, *, again: bool = False) -> Shown:
     """Rules run unasked. A model is called only with `again`, which is the user's click."""
     about, asked = _about(address, play), remembered("model_jobs")
-    if play.recipe.model:
-        if again:
+    if play.recipe.model or METHODS[play.recipe.method].model == "required":
+        if again and play.recipe.model:
             asked[about, play] = start(address, play)
         return Shown.of(play, asked.get((about, play)))
     job = next((job for job in reversed(jobs().of_kind("case")) if job.about == about), None)

@@ -17,6 +17,5 @@ def stored_decision(address: Address) -> tuple[Shown | None, str]:
         return None, f"This case is not in the run “{run.label}”."
     write({"method": record.method, "without": ",".join(record.without)})
     recipe = Recipe(record.method, frozenset(record.without), record.settings)
-    by = f", by {record.model}" if record.model else ""
-    note = f"The decision stored in the run “{run.label}”{by}. Nothing is run or called to show it."
+    note = f"The decision stored in the run “{run.label}”. Nothing is run or called to show it."
     return Shown(Play(recipe, record.training_end, record.frozen), stored.trace), note
