@@ -14,15 +14,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import psutil
 
+from benchmarks.generated import NEW_YORK_VISITS, write_checkins
 from mobility.datasets.gps import StayRule
 from mobility.datasets.importing import prepare_import
 from mobility.datasets.readers import all_readers
 from tests.support.tracks import simulate, write_geolife
 
-NEW_YORK_VISITS = 147_938
 YJMOB_USERS, YJMOB_ROWS = 100_000, 100_000_000
 
 
@@ -77,18 +76,8 @@ def stays(folder: Path) -> None:
 def growth(folder: Path) -> None:
     print("Importing a CSV of check-ins")
     for times in (1, 10, 30):
-        rng, rows = np.random.default_rng(0), NEW_YORK_VISITS * times
-        place = rng.integers(min(20_000 * times, 200_000), size=rows)
-        table = {
-            "user": rng.integers(1000 * times, size=rows),
-            "time": np.datetime64("2012-04-03T00:00:00") + np.sort(rng.integers(27_000_000, size=rows)),
-            "place": place,
-            "category": place % 200,
-            "lat": (40.6 + place % 450 / 1500).round(6),
-            "lon": (-74.1 + place // 450 / 1500).round(6),
-        }
-        pd.DataFrame(table).to_csv(folder / "checkins.csv", index=False)
-        result = measure(ours, folder / "checkins.csv")
+        rows = NEW_YORK_VISITS * times
+        result = measure(ours, write_checkins(folder / "checkins.csv", rows, min(20_000 * times, 200_000)))
         each = f"{result.seconds / rows * 1e6:.1f} µs and {result.peak_mb * 1e6 / rows:,.0f} bytes a row"
         print(f"  {result.found:,} rows: {result.seconds:.2f} s, {result.peak_mb:,.0f} MB ({each})")
 
