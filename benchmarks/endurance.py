@@ -27,7 +27,8 @@ def main() -> None:
                 tab.goto(f"{address}/?dataset=city_a&method=agentmob&user={user}")
             evaluating = new_tab(browser)
             evaluating.goto(f"{address}/compare?dataset=city_a")
-            evaluating.get_by_test_id("stBaseButton-primary").click()
+            evaluating.get_by_role("button", name="New run").first.click()
+            evaluating.get_by_role("button", name="Start").first.click()  # both agents, on all 27,311 cases
 
             print("| Case changes | Server memory (MB) | Evaluation running |\n|---|---|---|")
             for done in range(1, ROUNDS + 1):
