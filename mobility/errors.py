@@ -13,5 +13,9 @@ class CaseError(MobilityError):
         self.transient = transient  # a passing fault, so a resumed run tries the case again
 
 
+class ModelError(CaseError):
+    """One case has no answer because the model, or its endpoint, gave none."""
+
+
 class CancelledError(MobilityError):
     """The user stopped a piece of long work."""

@@ -64,6 +64,7 @@ class ModelCalled:
     seconds: float
     cached: bool = False
     truncated: bool = False  # the server counted far fewer tokens than were sent
+    adapted: str = ""  # how the client changed its way of asking to suit the server, if it did
     type: Literal["model_called"] = "model_called"
 
 
@@ -163,6 +164,7 @@ class Answered:
 class Failed:
     reason: str
     transient: bool = False
+    by_model: bool = True  # False where the method itself gave up; it says nothing in a trace with no model
     type: Literal["failed"] = "failed"
 
 

@@ -11,7 +11,7 @@ from mobility.agents.setup import Setup
 from mobility.agents.tool4poi import Tool4Poi
 from mobility.baselines import one_shot, simple
 from mobility.case import Case, Query, Strategy
-from mobility.errors import CaseError, MobilityError
+from mobility.errors import CaseError, MobilityError, ModelError
 from mobility.events import Events, Failed, Started
 from mobility.history import History
 from mobility.llm import Model
@@ -154,4 +154,4 @@ class Predictor:
             )
             yield from self._strategy(case)
         except CaseError as error:
-            yield Failed(str(error), error.transient)
+            yield Failed(str(error), error.transient, isinstance(error, ModelError))

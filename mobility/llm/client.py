@@ -8,7 +8,7 @@ from functools import lru_cache
 from time import monotonic, sleep
 from weakref import WeakValueDictionary
 
-from mobility.errors import CaseError
+from mobility.errors import ModelError
 from mobility.llm import cache
 from mobility.llm.faults import EndpointError, RefusalError, another_dialect, raise_unless_passing
 from mobility.llm.functions import Choices, Function, Json
@@ -115,7 +115,7 @@ def _send(model: Model, request: Request, server: Server) -> Reply:
         allowed = ATTEMPTS_WHEN_RATE_LIMITED if refusal.status == 429 else ATTEMPTS
         if attempts >= allowed or silences >= ATTEMPTS_WHEN_SILENT:
             problem = f"The endpoint failed {attempts} times, last with {refusal.quoted(model)}"
-            raise CaseError(problem, transient=True)
+            raise ModelError(problem, transient=True)
         if refusal.wait is None:
             sleep(FIRST_BACKOFF * 2 ** (attempts - 1) * random.uniform(0.5, 1))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from mobility.errors import CaseError, MobilityError
+from mobility.errors import MobilityError, ModelError
 from mobility.llm.functions import one_line
 from mobility.llm.messages import Dialect
 from mobility.llm.model import Model
@@ -92,7 +92,7 @@ def raise_unless_passing(refusal: RefusalError, model: Model) -> None:
     if status == 402 or refusal.says(_NO_CREDIT):
         raise EndpointError(f"The quota at {where} is used up {said}. Add credit, then run again.")
     if status == 403 and refusal.says("flagged|moderation|guardrail"):
-        raise CaseError(f"The endpoint refused this case's prompt {said}.")
+        raise ModelError(f"The endpoint refused this case's prompt {said}.")
     if status in (401, 403) or (status == 400 and refusal.says(_WRONG_KEY)):
         problem = "refused the key" if model.key else "needs a key"
         raise EndpointError(f"{where} {problem} {said}. Set OPENAI_API_KEY, or type a key in the dashboard.")
@@ -111,6 +111,6 @@ def raise_unless_passing(refusal: RefusalError, model: Model) -> None:
         raise EndpointError(f"{where} asks for a wait of {refusal.wait:,.0f} seconds {said}. Run again then.")
     # The user may mend the server, and a refusal costs nothing, so a resumed run tries these again.
     if refusal.says(_TOO_LONG):
-        raise CaseError(f"The prompt is too long {said}. Lower the context setting.", transient=True)
+        raise ModelError(f"The prompt is too long {said}. Lower the context setting.", transient=True)
     if 400 <= status < 500 and status not in (408, 409, 425, 429):
-        raise CaseError(f"The endpoint refused the request {said}.", transient=True)
+        raise ModelError(f"The endpoint refused the request {said}.", transient=True)
