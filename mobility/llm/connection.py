@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mobility.errors import MobilityError
 from mobility.events import ModelCalled
-from mobility.llm.client import server_of
+from mobility.llm.attempts import server_of
 from mobility.llm.conversation import Conversation
 from mobility.llm.faults import UnknownModelError
 from mobility.llm.functions import Choices, Function

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from mobility.events import Event, Mended, ModelCalled
-from mobility.llm.client import complete, note_missing_call
+from mobility.llm.attempts import note_missing_call
+from mobility.llm.client import complete
 from mobility.llm.functions import Function, InvalidReplyError, one_line
 from mobility.llm.messages import Call, Message, Reply, Request
 from mobility.llm.model import Model

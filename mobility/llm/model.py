@@ -1,6 +1,7 @@
 """The user's choice of model."""
 
 import os
+import threading
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -40,6 +41,12 @@ def public_address(endpoint: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
 
 
+class _Stop(threading.Event):
+    def __reduce__(self) -> tuple[type["_Stop"], tuple[()]]:
+        """A lock cannot be copied, so a copy of a model starts unstopped."""
+        return _Stop, ()
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -55,6 +62,8 @@ class Model:
     # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
     rehearsal: Literal["together", "in turn"] | None = None
     meter: Meter = field(default_factory=Meter, init=False, compare=False, repr=False)
+    # Once it is set, nothing more is sent, and whoever is waiting for a reply gets CancelledError.
+    stop: threading.Event = field(default_factory=_Stop, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         public_address(self.endpoint)

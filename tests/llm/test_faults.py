@@ -10,7 +10,7 @@ from mobility.errors import MobilityError
 from mobility.evaluation.runner import evaluate
 from mobility.events import Failed
 from mobility.llm import EndpointError, Model
-from mobility.llm.client import server_of
+from mobility.llm.attempts import server_of
 from mobility.llm.connection import check_connection
 from mobility.llm.faults import retry_after
 from mobility.methods import Recipe
@@ -80,7 +80,7 @@ def test_a_refusal_of_one_prompt_loses_only_that_case(server, reply, reason):
 
 def test_retry_after_is_honoured(server, monkeypatch):
     waits = []
-    monkeypatch.setattr("mobility.llm.client.sleep", waits.append)
+    monkeypatch.setattr("mobility.llm.attempts._pause", lambda _, seconds: waits.append(seconds))
     server.script = in_order(error(429, "Slow down", Retry_After=30))
     trace = run("llm-mob", server.model())
     assert trace.ranking and mends(trace) == []

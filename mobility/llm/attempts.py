@@ -1,0 +1,136 @@
+"""Sending a request until it is answered: retries, and learning how a server wants to be asked."""
+
+import json
+import random
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from time import monotonic
+
+from mobility.errors import CancelledError, ModelError
+from mobility.llm.faults import EndpointError, RefusalError, another_dialect, raise_unless_passing
+from mobility.llm.messages import Dialect, Reply, Request
+from mobility.llm.model import LONGEST_TIMEOUT, Model
+from mobility.llm.wire import read_reply, write_request
+
+ATTEMPTS = 4
+ATTEMPTS_WHEN_RATE_LIMITED = 6
+ATTEMPTS_WHEN_SILENT = 2
+FIRST_BACKOFF = 0.5
+SILENCES_OF_A_DEAD_SERVER = 6
+QUEUE_PATIENCE = 4
+MISSES_BEFORE_JSON = 3
+
+_LOCK = threading.Lock()
+
+
+@dataclass
+class Server:
+    """What this process has learnt about one model at one endpoint. A lost update only costs a request."""
+
+    dialect: Dialect
+    quiet_until: float = 0.0  # a Retry-After holds back every worker
+    heard_at: float = 0.0
+    slowest: float = 0.0  # seconds, of any reply
+    silences: int = 0  # timeouts since it was last heard
+    calls_tools: bool = False
+    misses: int = 0
+
+
+def server_of(model: Model) -> Server:
+    with _LOCK:
+        return _server(model.address, model.name, model.mode, model.effort)
+
+
+@lru_cache(64)
+def _server(address: str, name: str, mode: str, effort: str | None) -> Server:
+    return Server(Dialect(actions="json_schema" if mode == "json" else "tools"))
+
+
+def note_missing_call(model: Model) -> None:
+    """Some servers drop `tools` without a word. A model that never calls one is given a schema instead."""
+    server = server_of(model)
+    server.misses += 1
+    hopeless = server.misses >= MISSES_BEFORE_JSON and not server.calls_tools
+    if hopeless and model.mode == "auto" and server.dialect.actions == "tools":
+        server.dialect = replace(server.dialect, actions="json_schema")
+
+
+def send(model: Model, request: Request) -> Reply:
+    """Raises CancelledError as soon as `model.stop` is set, even while a request hangs."""
+    from mobility.llm.transport import TIMED_OUT
+
+    server, attempts, silences = server_of(model), 0, 0
+    while True:
+        _pause(model, max(server.quiet_until - monotonic(), 0))
+        dialect, began = server.dialect, monotonic()
+        try:
+            reply = _unless_stopped(model, partial(_attempt, _with_patience(model, server), request, dialect))
+        except RefusalError as error:
+            refusal = error
+        else:
+            server.silences, server.heard_at = 0, monotonic()
+            server.slowest = max(server.slowest, reply.seconds)
+            server.calls_tools |= bool(reply.message.calls)
+            return reply
+        if other := another_dialect(refusal, dialect, model):
+            if server.dialect == dialect:
+                server.dialect = other
+            continue
+        raise_unless_passing(refusal, model)
+        silent = refusal.code == TIMED_OUT and server.heard_at < began
+        attempts, silences = attempts + 1, silences + silent
+        server.silences = server.silences + 1 if silent else 0
+        if server.silences >= SILENCES_OF_A_DEAD_SERVER:
+            server.silences = 0
+            raise EndpointError(
+                f"{model.address} has stopped answering ({refusal.detail}). Check the server. "
+                "If it is only slow, use fewer workers or a longer timeout, then run again."
+            )
+        if refusal.wait is not None:
+            server.quiet_until = max(server.quiet_until, monotonic() + refusal.wait)
+        allowed = ATTEMPTS_WHEN_RATE_LIMITED if refusal.status == 429 else ATTEMPTS
+        if attempts >= allowed or silences >= ATTEMPTS_WHEN_SILENT:
+            problem = f"The endpoint failed {attempts} times, last with {refusal.quoted(model)}"
+            raise ModelError(problem, transient=True)
+        if refusal.wait is None:
+            _pause(model, FIRST_BACKOFF * 2 ** (attempts - 1) * random.uniform(0.5, 1))
+
+
+def _pause(model: Model, seconds: float) -> None:
+    if model.stop.wait(seconds):
+        raise CancelledError("Stopped before the model answered.")
+
+
+def _unless_stopped(model: Model, attempt: Callable[[], Reply]) -> Reply:
+    outcome: Future[Reply] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(attempt())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], 0.05).done:
+        _pause(model, 0)
+    return outcome.result()
+
+
+def _with_patience(model: Model, server: Server) -> Model:
+    """A local server takes requests one by one, so with many workers most of a reply's time is queueing."""
+    allowed = min(QUEUE_PATIENCE * server.slowest, QUEUE_PATIENCE * model.timeout, LONGEST_TIMEOUT)
+    return replace(model, timeout=allowed) if allowed > model.timeout else model
+
+
+def _attempt(model: Model, request: Request, dialect: Dialect) -> Reply:
+    from mobility.llm.transport import post
+
+    start = monotonic()
+    body = post(model, dialect.api, write_request(model, request, dialect))
+    try:
+        return replace(read_reply(body, dialect), seconds=round(monotonic() - start, 3))
+    except (LookupError, TypeError, AttributeError):
+        raise RefusalError(0, f"a reply that is no completion: {json.dumps(body)}") from None
