@@ -110,7 +110,7 @@ def _unless_stopped(model: Model, attempt: Callable[[], Reply]) -> Reply:
     def work() -> None:
         try:
             outcome.set_result(attempt())
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 (raised again in the waiting thread)
             outcome.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
