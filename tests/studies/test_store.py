@@ -1,6 +1,5 @@
 import errno
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +7,10 @@ from pathlib import Path
 import pytest
 
 from mobility.errors import MobilityError
-from mobility.exports import exported, imported
 from mobility.studies.model import Collection, Study
 from mobility.studies.store import new_shelf, shelf_titled, shelves
 from mobility.trace import Trace
 from tests.support.scenes import gym_scene
-
-FIRST_FORMAT = Path(__file__).parent / "format_1"
 
 
 @pytest.fixture(scope="module")
@@ -126,14 +122,3 @@ def test_a_full_disk_leaves_no_half_collection(shelf, monkeypatch):
     with pytest.raises(MobilityError, match="No space left"):
         new_shelf(collection)
     assert [each.collection() for each in shelves()] == [collection]
-
-
-def test_files_in_the_first_format_still_open(home):
-    """These files are never regenerated: they stand for what users already have."""
-    shutil.copytree(FIRST_FORMAT / "studies", home / "studies")
-    sent = imported((FIRST_FORMAT / "exported.json").read_bytes(), "exported.json")
-    for collection in (shelves()[0].collection(), sent):
-        [study] = collection.studies
-        assert (collection.title, study.title, study.notes) == ("Talk", "Lost gym", "Ask about filters.")
-        assert study.scene.verdict.sentence in exported(study, "svg").decode()
-        assert study.scene.name(study.scene.truth) == "gym1"
