@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from mobility.datasets.store import DEMO
-from mobility.ui import resources, street_map
+from mobility.ui import confirming, resources, street_map, uploads
 from mobility.ui.widgets import errors_shown
 
 ASSETS = Path(__file__).parent / "assets"
@@ -28,14 +28,16 @@ def main() -> None:
     street_map.follow_url()
     with errors_shown():
         page.run()
+    confirming.draw()
 
 
 @asynccontextmanager
-async def warm_up(_: st.App) -> AsyncIterator[None]:
-    """Simulate the demo city while the browser is still loading."""
+async def lifespan(_: st.App) -> AsyncIterator[None]:
+    """Simulate the demo city while the browser is still loading, and leave no upload behind."""
     threading.Thread(target=resources.finder, args=(DEMO,), daemon=True).start()
-    yield
+    with uploads.cleared():
+        yield
 
 
 # Routing inside a callable keeps a deep link to a cold server from skipping this file.
-app = st.App(main, lifespan=warm_up)
+app = st.App(main, lifespan=lifespan)

@@ -1,6 +1,7 @@
 """Small components that every page uses."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,6 +30,38 @@ def errors_shown() -> Iterator[None]:
         yield
     except MobilityError as error:
         show_error(error)
+
+
+def told_apart(labels: Mapping[str, str]) -> dict[str, str]:
+    """Labels by id, with the end of the id after any that are alike."""
+    uses = Counter(labels.values())
+    return {held: f"{label} ({held[-6:]})" if uses[label] > 1 else label for held, label in labels.items()}
+
+
+def pick_by_id(
+    title: str,
+    labels: Mapping[str, str],
+    key: str,
+    on_pick: Callable[[str], None] | None = None,
+    **options: Any,
+) -> str:
+    """A select box of things that can be renamed or deleted. `st.session_state[key]` is the chosen id.
+
+    The browser knows an option only by its label, so other labels make another box.
+    """
+    labels = told_apart(labels)
+    box = f"{key}-{hash(tuple(labels.items()))}"
+    if st.session_state.get(key) not in labels:
+        st.session_state[key] = next(iter(labels))
+    st.session_state[box] = st.session_state[key]
+
+    def changed() -> None:
+        st.session_state[key] = st.session_state[box]
+        if on_pick:
+            on_pick(st.session_state[key])
+
+    st.selectbox(title, list(labels), format_func=labels.__getitem__, key=box, on_change=changed, **options)
+    return st.session_state[key]
 
 
 def dataset_label(name: str) -> str:

@@ -115,7 +115,7 @@ def test_every_tab_draws_and_a_hostile_name_stays_text(page, serve):
     open_tab("Runs", "Mobility Lab 0")
     before = len(stored_runs()[0])
     page.get_by_role("button", name="Delete").click()
-    page.get_by_role("button", name="Delete this run").click()
+    page.get_by_role("button", name="Delete it").click()
     settle(page)
     assert len(stored_runs()[0]) == before - 1
     assert not [url for url in requests if url.endswith("/x")]

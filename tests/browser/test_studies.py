@@ -137,8 +137,8 @@ def test_a_collection_is_imported_arranged_and_exported_again(serve, page, brows
     expect(page.get_by_role("heading")).to_have_text("First")
 
     button(page, "Remove").click()
-    button(page, "Remove case").click()
-    expect(page.get_by_role("heading")).to_have_text("Second")
+    button(page, "Remove it").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Second")
     button(page, "Down").click()
     expect(button(page, "2. Second")).to_be_visible()
     button(page, "Edit").click()
@@ -160,9 +160,8 @@ def test_a_collection_is_imported_arranged_and_exported_again(serve, page, brows
 
     page.keyboard.press("Escape")
     button(page, "Manage").click()
-    expect(button(page, "Delete collection")).to_be_disabled()
-    page.get_by_text("Delete its cases too").click()
     button(page, "Delete collection").click()
+    button(page, "Delete it").click()
     expect(button(page, "Make a copy")).to_be_visible()
     assert shelves() == []
 

@@ -1,15 +1,9 @@
 """Starting an evaluation."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from mobility import workspace
 from mobility.evaluation.imported import evaluate_predictions
 from mobility.evaluation.protocols import PROTOCOLS
 from mobility.evaluation.runner import Plan
@@ -22,6 +16,7 @@ from mobility.progress import Progress
 from mobility.settings import DEFAULT_SETTINGS, Settings
 from mobility.ui.compare import work
 from mobility.ui.model import model_picker
+from mobility.ui.uploads import on_disk
 from mobility.ui.widgets import errors_shown
 
 OPEN = "launch-open"
@@ -85,7 +80,7 @@ def launch_form(timeline: Timeline) -> None:
             upload = st.file_uploader("A CSV with the columns user, time and, where needed, place")
             if not upload:
                 return
-            with _on_disk(upload) as path:
+            with on_disk([upload]) as [path]:
                 plan = Plan.of(timeline, cases=path, limit=limit, frozen=frozen)
         else:
             plan = Plan.of(timeline, None if source == DEFAULT else source, limit=limit, frozen=frozen)
@@ -126,22 +121,12 @@ def _score_predictions(timeline: Timeline) -> None:
     if st.button("Score", type="primary", disabled=not upload) and upload:
 
         def score(progress: Progress) -> None:
-            with _on_disk(upload) as path:
+            with on_disk([upload]) as [path]:
                 evaluate_predictions(timeline, path, progress=progress)
 
         work.start(f"Scoring {upload.name}", score)
         work.forget_choice()
         _close()
-
-
-@contextmanager
-def _on_disk(upload: UploadedFile) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(
-            folder, "".join(c if c.isalnum() or c in ".- " else "_" for c in upload.name).strip(".") or "file"
-        )
-        workspace.write_whole(path, upload.getvalue())
-        yield path
 
 
 def _close() -> None:

@@ -2,15 +2,18 @@
 
 import json
 from datetime import datetime
+from functools import partial
 
 import streamlit as st
 
 from mobility.evaluation.record import IMPORTED
 from mobility.evaluation.runner import Plan
-from mobility.evaluation.runs import LONGEST_NAME, Run, delete_run
+from mobility.evaluation.runs import LONGEST_NAME, Run, delete_run, stored_runs
 from mobility.evaluation.tables import Table, strata_table
 from mobility.figures.text import markdown
 from mobility.history import Timeline
+from mobility.phrases import counted
+from mobility.ui import confirming
 from mobility.ui.compare import work
 from mobility.ui.compare.parts import download, grid, pick_run, table
 from mobility.ui.compare.shown import labels_of
@@ -28,8 +31,10 @@ def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) ->
         st.info("No run is stored yet. Start one with New run.")
         return
 
+    key = f"run-list-{hash(tuple(run.id for run in runs))}"  # a selected row must never pass to another run
+
     def picked() -> None:
-        for row, _ in st.session_state["run-list"]["selection"]["cells"]:
+        for row, _ in st.session_state[key]["selection"]["cells"]:
             st.session_state[_CHOSEN] = runs[row].id
 
     left, right = st.columns([8, 7], gap="large")
@@ -37,7 +42,7 @@ def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) ->
         headers = ("Run", "Dataset", "Protocol", "Cases", "Started")
         grid(
             Table(headers, [_row(run, timeline) for run in runs]),
-            "run-list",
+            key,
             picked,
             "content" if len(runs) < 17 else 560,
         )
@@ -54,13 +59,13 @@ def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
 
 def _details(run: Run, timeline: Timeline) -> None:
     record, here = run.record, run.is_on(timeline)
-    name = st.text_input(
-        "Name", run.name, LONGEST_NAME, f"name-{run.id}-{run.name}", placeholder=record.description
-    )
-    if " ".join(name.split()) != run.name:
+    key = f"name-{run.id}-{run.name}"
+
+    def rename() -> None:
         with errors_shown():
-            Run(run.file).rename(name)
-            st.rerun()
+            Run(run.file).rename(st.session_state[key])
+
+    st.text_input("Name", run.name, LONGEST_NAME, key, on_change=rename, placeholder=record.description)
     with st.container(horizontal=True):
         download("Predictions", lambda: run.predictions_file(timeline if here else None), f"{run.id}.jsonl")
         download("Summary", lambda: json.dumps(run.summary(), indent=2).encode(), f"{run.id}.json")
@@ -83,9 +88,21 @@ def _details(run: Run, timeline: Timeline) -> None:
 
 
 def _delete_button(run_id: str) -> None:
-    with st.popover("Delete", key=f"delete-{run_id}"):
-        st.markdown("This removes the run and its traces for good.")
-        if st.button("Delete this run", key=f"confirm-{run_id}", type="primary"):
-            with errors_shown():
-                delete_run(run_id)
-                st.rerun()
+    st.button(
+        "Delete", f"delete-{run_id}", on_click=confirming.ask, args=("Delete", partial(_deletion, run_id))
+    )
+
+
+def _deletion(run_id: str) -> confirming.Loss | None:
+    runs, unreadable = stored_runs()
+    delete = partial(delete_run, run_id)
+    if run := next((run for run in runs if run.id == run_id), None):
+        record = run.record
+        detail = (
+            f"It is {run_id}, started on {datetime.fromtimestamp(record.created):%d %b at %H:%M}, with "
+            f"{counted(run.answered, 'case')} of {record.dataset}. Its traces go too."
+        )
+        return confirming.Loss(f"the run “{run.label}”", detail, record.created, delete)
+    if run_id in unreadable:
+        return confirming.Loss(f"the run {run_id}", "It cannot be read.", None, delete)
+    return None

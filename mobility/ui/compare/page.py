@@ -137,7 +137,8 @@ def _baselines(chosen: list[Run], runs: list[Run], timeline: Timeline, busy: boo
         smallest = min(chosen, key=lambda run: run.record.size)
         tried = st.session_state.setdefault("baselines-tried", set())
         unasked = smallest.finished and smallest.id not in tried and not work.was_cancelled()
-        if unasked or st.button("Run the simple baselines on these cases"):
+        tidying = st.query_params.get(VIEW) == "Runs"  # a baseline that was just deleted stays deleted
+        if (unasked and not tidying) or st.button("Run the simple baselines on these cases"):
             tried.add(smallest.id)
             work.start_recipes(Plan.like(smallest, timeline), [])
             st.rerun()

@@ -10,6 +10,7 @@ import streamlit as st
 from mobility.evaluation.runs import Run
 from mobility.evaluation.tables import Table
 from mobility.figures.text import markdown
+from mobility.ui.widgets import pick_by_id
 
 VIEW = "view"  # the open tab's name, in the URL and in the session
 FOCUS = "cases-focus"
@@ -94,7 +95,7 @@ def pick_run(label: str, runs: Sequence[Run], labels: dict[str, str], key: str, 
     by_id = {run.id: run for run in runs}
     if st.session_state.get(key) not in by_id:
         st.session_state[key] = runs[default].id
-    return by_id[st.selectbox(label, list(by_id), format_func=labels.__getitem__, **remembered(key))]
+    return by_id[pick_by_id(label, {each: labels[each] for each in by_id}, key)]
 
 
 def remembered(key: str) -> dict[str, Any]:

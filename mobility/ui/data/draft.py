@@ -1,19 +1,17 @@
 """The wizard's work in hand: uploaded files, and the trial import that its preview shows."""
 
-import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any, cast
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from mobility import workspace
 from mobility.datasets.importing import Import, prepare_import
 from mobility.datasets.options import ImportOptions
 from mobility.figures.dataset_map import Density, density
 from mobility.jobs import Job
 from mobility.ui.resources import jobs
+from mobility.ui.uploads import Given, on_disk
 
 Trial = tuple[Import, Density]
 _KEPT_TRIALS = 3  # each holds a whole dataset
@@ -23,33 +21,18 @@ _KEPT_TRIALS = 3  # each holds a whole dataset
 class Draft:
     """It rides on its job, whose id is in the URL, so that a reload finds it again."""
 
-    paths: list[Path] = field(default_factory=list)
-    options: ImportOptions = field(default_factory=ImportOptions)  # those of the trial
+    files: list[Given] = field(default_factory=list)
+    options: ImportOptions = field(default_factory=ImportOptions)  # the trial's; a file may be an upload
     job: Job[Trial] | None = None
-    scratch: tempfile.TemporaryDirectory[str] | None = None  # removed when the draft is forgotten
-
-    def saved(self, uploads: Sequence[UploadedFile]) -> list[Path]:
-        """Uploads as files. Those given together share a folder, as they did on the user's disk."""
-        paths: list[Path] = []
-        try:
-            self.scratch = self.scratch or tempfile.TemporaryDirectory(prefix="mobility-upload-")
-            for upload in uploads:
-                path = Path(self.scratch.name, uploads[0].file_id, Path(upload.name).name)
-                if path in paths:
-                    path = path.with_name(f"{len(paths)}-{path.name}")
-                if not path.exists():
-                    path.parent.mkdir(exist_ok=True)
-                    workspace.write_whole(path, upload.getvalue())
-                paths.append(path)
-        except OSError as error:
-            raise workspace.write_error(Path(tempfile.gettempdir()), error) from error
-        return paths
 
     def start_trial(self, options: ImportOptions) -> Job[Trial]:
-        paths = self.paths
+        files, given = self.files, cast(dict[str, Any], options)
+        uploads = {name: value for name, value in given.items() if isinstance(value, UploadedFile)}
 
         def work(job: Job[Trial]) -> Trial:
-            prepared = prepare_import(paths, "", options, job.report)
+            with on_disk(files) as paths, on_disk(list(uploads.values())) as others:
+                read = cast(ImportOptions, given | dict(zip(uploads, others, strict=True)))
+                prepared = prepare_import(paths, "", read, job.report)
             return prepared, density(prepared.dataset)
 
         self.stop_trial()

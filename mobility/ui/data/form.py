@@ -120,7 +120,7 @@ class Form:
             self._draft.stop_trial()
 
         upload = st.file_uploader(on_change=forget, **self._widget(name) | more)
-        self._answers[name] = self._draft.saved([upload])[0] if upload else self._start.get(name)
+        self._answers[name] = upload or self._start.get(name)
         if self._answers[name] and not upload:
             st.text(f"Using {self._answers[name].name}")
 

@@ -1,5 +1,8 @@
 """The Datasets tab: each dataset in figures, with rename and delete."""
 
+from functools import partial
+from typing import Any
+
 import pandas as pd
 import streamlit as st
 
@@ -10,6 +13,8 @@ from mobility.errors import MobilityError
 from mobility.figures.dataset_charts import week_chart
 from mobility.figures.dataset_map import Density, density
 from mobility.figures.text import markdown
+from mobility.ui import confirming
+from mobility.ui.data import stored
 from mobility.ui.data.portrait import show_account, show_map
 from mobility.ui.links import open_in_explore
 from mobility.ui.widgets import dataset_picker, errors_shown
@@ -29,10 +34,13 @@ def show_datasets() -> None:
         if st.button("Open in Explore", type="primary"):
             open_in_explore(dataset=name)
         built_in = "The demo is built in." if name == store.DEMO else None
-        if st.button("Rename", disabled=bool(built_in), help=built_in):
-            _rename(name)
-        if st.button("Delete", disabled=bool(built_in), help=built_in):
-            _delete(name)
+        only_stored: dict[str, Any] = {"disabled": bool(built_in), "help": built_in}
+        held = stored.dataset_id(name)
+        st.button("Rename", on_click=st.session_state.update, args=({"renaming": held},), **only_stored)
+        deletion = ("Delete", partial(stored.deletion, held))
+        st.button("Delete", on_click=confirming.ask, args=deletion, **only_stored)
+        if renaming := st.session_state.pop("renaming", None):
+            stored.rename(renaming)
     with errors_shown():
         _show_dataset(name)
     st.markdown("**All datasets**")
@@ -104,32 +112,3 @@ def _row(name: str) -> dict[str, str]:
         "Time zone": summary.info.timezone,
         "Period": summary.period_label,
     }
-
-
-@st.dialog("Rename the dataset")
-def _rename(name: str) -> None:
-    with st.form("rename", border=False):
-        new_name = st.text_input("New name", name).strip()
-        st.caption(markdown(f"Links and runs that name {name} will not follow it."))
-        submitted = st.form_submit_button("Rename it", type="primary")
-    if submitted:
-        with errors_shown():
-            store.rename_dataset(name, new_name)
-            st.query_params["dataset"] = new_name
-            st.rerun()
-
-
-@st.dialog("Delete the dataset")
-def _delete(name: str) -> None:
-    st.markdown(
-        markdown(f"Delete {name} from the workspace? This cannot be undone. Your own files are not touched.")
-    )
-    with st.container(horizontal=True):
-        confirmed = st.button("Delete it", type="primary")
-        if st.button("Keep it"):
-            st.rerun()
-    if confirmed:
-        with errors_shown():
-            store.delete_dataset(name)
-            st.query_params["dataset"] = store.DEMO
-            st.rerun()

@@ -1,6 +1,9 @@
 """The Import tab: choose files, confirm the guesses beside a preview, and import."""
 
 import re
+import time
+from collections.abc import Hashable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -13,13 +16,17 @@ from mobility.datasets.preview import Glance, glance
 from mobility.errors import MobilityError
 from mobility.figures.text import markdown
 from mobility.jobs import Job
+from mobility.ui import confirming
 from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft
 from mobility.ui.data.form import LARGE_BYTES, Form, in_form_words
 from mobility.ui.data.portrait import show_account, show_map
 from mobility.ui.data.progress import start_import
+from mobility.ui.data.stored import loss_of
+from mobility.ui.uploads import Given, on_disk
 from mobility.ui.widgets import job_progress, show_error
 
 _FIRST_VISITS = 4
+_GLANCE_SECONDS = 20
 _WHAT_CAN_BE_READ = """
 - **A table of your own**, as CSV, TSV, xlsx or Parquet, with a time and coordinates in each row.
   A user, a place and a category are optional.
@@ -34,14 +41,15 @@ def show_wizard() -> None:
     left, right = st.columns([4, 7], gap="large")
     with left:
         draft = _choose_files()
-    if not draft.paths:
+    if not draft.files:
         right.markdown("**Choose a file to begin.** These can be read:\n" + _WHAT_CAN_BE_READ)
         return
-    key, found, problem = f"form-{hash(tuple(draft.paths))}", None, None
+    ids = tuple(str(file) if isinstance(file, Path) else file.file_id for file in draft.files)
+    key, found, problem = f"form-{hash(ids)}", None, None
+    lately = isinstance(draft.files[0], Path) and time.time() // _GLANCE_SECONDS  # an upload cannot change
     try:
-        found = _glance(
-            tuple(draft.paths), st.session_state.get(f"{key}-encoding", draft.options.get("encoding"))
-        )
+        encoding = st.session_state.get(f"{key}-encoding", draft.options.get("encoding"))
+        found = _glance((ids, lately), encoding, draft.files)
     except MobilityError as error:
         problem = str(error)
     with left:
@@ -60,30 +68,31 @@ def _choose_files() -> Draft:
 
     def start_again() -> None:
         draft.stop_trial()
-        draft.paths, draft.options = [], ImportOptions()
+        draft.files, draft.options = [], ImportOptions()
 
     st.markdown("**1. Choose**")
     uploads = st.file_uploader(
         "Files", accept_multiple_files=True, key=key, on_change=start_again, label_visibility="collapsed"
     )
     if uploads:
-        draft.paths = draft.saved(uploads)
+        draft.files = list(uploads)
         return draft
     typed = st.text_input(
         "Or a file, folder or archive on this computer", key=f"{key}-path", on_change=start_again
     )
     if typed := typed.strip().strip("\"'"):
-        draft.paths = [Path(typed)]
-    elif draft.paths:
+        draft.files = [Path(typed)]
+    elif draft.files:
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.text(f"Using {', '.join(path.name for path in draft.paths)}")
+            st.text(f"Using {', '.join(file.name for file in draft.files)}")
             st.button("Start again", on_click=discard_draft)
     return draft
 
 
-@st.cache_resource(max_entries=8, ttl=20, show_spinner="Looking at the files")
-def _glance(paths: tuple[Path, ...], encoding: str | None) -> Glance:
-    return glance(paths, encoding and encoding.strip())
+@st.cache_resource(max_entries=8, show_spinner="Looking at the files")
+def _glance(about: Hashable, encoding: str | None, _files: list[Given]) -> Glance:
+    with on_disk(_files) as paths:
+        return glance(paths, encoding and encoding.strip())
 
 
 def _show_trial(draft: Draft, options: ImportOptions, found: Glance, key: str) -> None:
@@ -100,7 +109,7 @@ def _show_trial(draft: Draft, options: ImportOptions, found: Glance, key: str) -
         show_error(in_form_words(job.error or ""))
         st.button("Try again", on_click=draft.stop_trial)
     else:
-        _ask_name(job.result[0], _suggested_name(options.get("member") or draft.paths[0].name), key)
+        _ask_name(job.result[0], _suggested_name(options.get("member") or draft.files[0].name), key)
         _show_preview(job.result, job.id)
 
 
@@ -125,24 +134,29 @@ def _ask_name(prepared: Import, suggestion: str, key: str) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.text_input("Name", suggestion, key=f"{key}-name-{suggestion}", width=260).strip()
         clicked = st.button("Import", type="primary")
-        taken = name != store.DEMO and name in store.dataset_names()
-        replace = taken and st.checkbox("Replace the dataset of that name")
     if not clicked:
         return
+    taken = name != store.DEMO and name in store.dataset_names()
     try:
-        store.check_new_name(name, replace=replace)
+        store.check_new_name(name, replace=taken)
     except MobilityError as error:
         show_error(in_form_words(str(error)))
         return
 
-    def save(job: Job[str]) -> str:
-        job.report("Saving", 0, None)
-        prepared.named(name).save(replace=replace)
-        return name
+    def start(name: str) -> None:
+        def save(job: Job[str]) -> str:
+            job.report("Saving", 0, None)
+            prepared.named(name).save(replace=taken)
+            return name
 
-    if start_import(f"Importing {name}", save).result:
-        discard_draft()
-    st.rerun()
+        if start_import(f"Importing {name}", save).result:
+            discard_draft()
+
+    if taken:
+        confirming.ask("Replace", partial(loss_of, name, "The data in the preview takes its place.", start))
+    else:
+        start(name)
+        st.rerun()
 
 
 def _suggested_name(file: str) -> str:

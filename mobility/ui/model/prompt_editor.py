@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from mobility.llm.variants import DEFAULT, LONGEST_PROMPT, load_variant, save_variant
+from mobility.errors import MobilityError
+from mobility.figures.text import markdown
+from mobility.llm.variants import DEFAULT, LONGEST_PROMPT, Prompts, load_variant, save_variant, variant_names
 from mobility.ui.model.choice import Choice
 from mobility.ui.widgets import errors_shown
 
@@ -19,25 +21,37 @@ PURPOSES = {
 }
 
 
-@st.dialog("Edit prompts", width="large", on_dismiss="rerun")
 def edit_prompts(choice: Choice) -> None:
-    variant = choice.settings["variant"]
+    with errors_shown():
+        _editor(choice, load_variant(choice.settings["variant"]))
+
+
+@st.dialog("Edit prompts", width="large", on_dismiss="rerun")
+def _editor(choice: Choice, opened: Prompts) -> None:
+    variant = opened.name
     st.caption("These are the instructions. The case and the tools' results are added after them.")
     with errors_shown():
-        current, texts = load_variant(variant).texts, {}
+        current, texts = opened.texts, {}
         for tab, (purpose, title) in zip(st.tabs([*PURPOSES.values()]), PURPOSES.items(), strict=True):
             texts[purpose] = tab.text_area(
                 title,
                 current[purpose],
                 height=220,
                 max_chars=LONGEST_PROMPT,
-                key=f"prompt-{variant}-{purpose}",
+                key=f"prompt-{variant}-{opened.digest}-{purpose}",
                 label_visibility="collapsed",
             )
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.text_input("Variant name", "" if variant == DEFAULT else variant, placeholder="terse")
             saving = st.button("Save and use", type="primary")
+        if variant != DEFAULT:
+            st.caption(markdown(f"Saving under the same name replaces the variant “{variant}”."))
         if saving:
             name = name.strip().lower()
+            if name == variant and name in variant_names() and load_variant(name) != opened:
+                raise MobilityError(
+                    f"The variant “{name}” was changed elsewhere after you opened it. "
+                    "Save yours under another name."
+                )
             choice.settings["variant"] = save_variant(name, texts, replace=name == variant).name
             st.rerun()

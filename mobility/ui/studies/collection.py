@@ -1,6 +1,5 @@
 """A collection: its cases in order, and the chosen one on its map."""
 
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -12,6 +11,7 @@ from mobility.figures.text import markdown
 from mobility.studies.demo import DemoShelf
 from mobility.studies.model import LONGEST_NOTES, LONGEST_TITLE
 from mobility.studies.store import Entry, Shelf
+from mobility.ui import confirming
 from mobility.ui.panel import panel
 from mobility.ui.stage import draw_stage
 from mobility.ui.street_map import street_map_toggle
@@ -87,23 +87,28 @@ def _case(opened: Opened, shelf: Shelf | DemoShelf, entry: Entry) -> None:
 
 
 def _arranging(shelf: Shelf, entries: list[Entry], entry: Entry) -> None:
-    def change(action: Callable[[], None], then_open: str | None) -> None:
+    def move(by: int) -> None:
         with errors_shown():
-            action()
-            st.session_state.remove = False
-            address.go(case=then_open)
+            shelf.move(entry.id, by)
+            address.go(case=entry.id)
 
     with st.container(horizontal=True, gap="xxsmall"):
         for name, by, end in (("Up", -1, entries[0]), ("Down", 1, entries[-1])):
-            move = (partial(shelf.move, entry.id, by), entry.id)
-            st.button(
-                name, help=f"Move this case {name.lower()}", disabled=entry is end, on_click=change, args=move
-            )
-        with st.popover("Remove", key="remove", on_change="rerun"):
-            st.text(f"Remove “{entry.title}” for good?")
-            st.button(
-                "Remove case", type="primary", on_click=change, args=(partial(shelf.remove, entry.id), None)
-            )
+            hint = f"Move this case {name.lower()}"
+            st.button(name, help=hint, disabled=entry is end, on_click=move, args=(by,))
+        st.button("Remove", on_click=confirming.ask, args=("Remove", partial(_removal, shelf, entry.id)))
+
+
+def _removal(shelf: Shelf, case: str) -> confirming.Loss | None:
+    def remove() -> None:
+        shelf.remove(case)
+        address.open_case(None)
+
+    for number, entry in enumerate(shelf.entries(), 1):
+        if entry.id == case:
+            detail = f"It is number {number} in “{shelf.title}”. Its trace and notes go too."
+            return confirming.Loss(f"the case “{entry.title}”", detail, entry.notes, remove)
+    return None
 
 
 def _edit_menu(shelf: Shelf, entry: Entry) -> None:
@@ -114,7 +119,10 @@ def _edit_menu(shelf: Shelf, entry: Entry) -> None:
             shelf.edit(entry.id, st.session_state[title], st.session_state[notes])
             st.session_state.edit = False
 
-    with st.popover("Edit", key="edit", on_change="rerun"), st.form("editing", border=False, width=420):
+    with (
+        st.popover("Edit", key="edit", on_change="rerun"),
+        st.form(f"editing-{entry.id}", border=False, width=420),
+    ):
         st.text_input("Title", entry.title, LONGEST_TITLE, key=title)
         st.text_area("Notes", entry.notes, 160, LONGEST_NOTES, key=notes)
         st.form_submit_button("Save changes", type="primary", on_click=save)

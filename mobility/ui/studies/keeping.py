@@ -7,7 +7,7 @@ import streamlit as st
 from mobility.cases.scene import Scene
 from mobility.figures.text import markdown
 from mobility.studies.model import LONGEST_NOTES, LONGEST_TITLE, Collection, Study, default_title
-from mobility.ui.widgets import errors_shown
+from mobility.ui.widgets import errors_shown, told_apart
 
 LAST_COLLECTION = "last_collection"  # the id of the one that this tab last saved to or looked at
 _FORMAT_HELP = {
@@ -32,15 +32,18 @@ def save_button(study: Study, key: str, label: str = "Save") -> None:
         return
     from mobility.studies.store import FIRST_COLLECTION, shelf_titled, shelves
 
-    titles = {shelf.id: shelf.title for shelf in shelves() if not shelf.problem}
+    stored = {shelf.id: shelf for shelf in shelves() if not shelf.problem}
+    titles = told_apart({held: shelf.title for held, shelf in stored.items()})
+    listed = {title: stored[held] for held, title in titles.items()}
     last = titles.get(st.session_state.get(LAST_COLLECTION, ""))
-    options = sorted(titles.values(), key=lambda title: title != last) or [FIRST_COLLECTION]
+    options = sorted(listed, key=lambda title: title != last) or [FIRST_COLLECTION]
 
     def save() -> None:
         title, notes, collection = (st.session_state[f"{key}-{part}"] for part in ("title", "notes", "into"))
         with errors_shown():
             checked = Study.of(study.scene, title.strip() or study.title, notes)
-            shelf = shelf_titled(collection or FIRST_COLLECTION)
+            chosen = listed.get(collection)  # the one that had this title when the list was drawn
+            shelf = chosen if chosen and chosen in shelves() else shelf_titled(collection or FIRST_COLLECTION)
             shelf.add(checked)
             st.session_state[LAST_COLLECTION], st.session_state[key] = shelf.id, False
             st.toast(markdown(f"Saved in {shelf.title}, on the Case studies page."))

@@ -1,20 +1,24 @@
 """The Case studies page: a toolbar, and a tab each for the collection and for suggestions."""
 
+from functools import partial
+
 import streamlit as st
 
 from mobility.errors import MobilityError
 from mobility.exports import COLLECTION_FORMATS, imported
 from mobility.figures.text import markdown
+from mobility.phrases import counted
 from mobility.studies.bundle import LARGEST_FILE_MB
 from mobility.studies.demo import DemoShelf
 from mobility.studies.model import LONGEST_TITLE
 from mobility.studies.store import Entry, Shelf, new_shelf, shelves
+from mobility.ui import confirming
 from mobility.ui.studies import address
 from mobility.ui.studies.collection import collection_tab
 from mobility.ui.studies.keeping import downloads
 from mobility.ui.studies.presenting import presentation
 from mobility.ui.studies.suggesting import suggestions_tab
-from mobility.ui.widgets import errors_shown, show_error
+from mobility.ui.widgets import errors_shown, pick_by_id, show_error
 
 
 def studies_page() -> None:
@@ -39,22 +43,12 @@ def _toolbar(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
     titles = {each.id: each.title for each in shelves()} | {DemoShelf.id: DemoShelf.title}
     st.session_state.collection_picker = shelf.id
 
-    def picked() -> None:
-        address.open_collection(st.session_state.collection_picker)
-
     def present() -> None:
         st.session_state.revealed = False
         address.go(collection=shelf.id, present=1, step=None)
 
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-        st.selectbox(
-            "Collection",
-            titles,
-            format_func=titles.__getitem__,
-            key="collection_picker",
-            on_change=picked,
-            width=320,
-        )
+        pick_by_id("Collection", titles, "collection_picker", address.open_collection, width=320)
         st.button("Present", type="primary", disabled=not entries, on_click=present)
         exporting = st.popover("Export collection", key="export-all", on_change="rerun", disabled=not entries)
         if exporting.open:
@@ -62,7 +56,7 @@ def _toolbar(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
                 downloads(shelf.collection(), COLLECTION_FORMATS, "collection")
         _import_menu()
         if isinstance(shelf, Shelf):
-            _manage_menu(shelf, len(entries))
+            _manage_menu(shelf)
         else:
             st.button(
                 "Make a copy", help="A copy can be edited and reordered.", on_click=_copy, args=(shelf,)
@@ -90,26 +84,35 @@ def _import_menu() -> None:
             show_error(problem)
 
 
-def _manage_menu(shelf: Shelf, cases: int) -> None:
+def _manage_menu(shelf: Shelf) -> None:
     def rename() -> None:
         with errors_shown():
             shelf.rename(st.session_state[f"name-{shelf.id}"])
             st.session_state.manage = False
 
     def delete() -> None:
-        with errors_shown():
-            title = shelf.title
-            shelf.delete()
-            st.toast(markdown(f"Deleted {title}."))
-            st.session_state.manage = False
-            address.open_collection(None)
+        st.session_state.manage = False
+        confirming.ask("Delete", partial(_deletion, shelf))
 
     with st.popover("Manage", key="manage", on_change="rerun"), st.container(width=340):
         with st.form("rename", border=False):
             st.text_input("Name", shelf.title, LONGEST_TITLE, key=f"name-{shelf.id}")
             st.form_submit_button("Rename", on_click=rename)
-        sure = not cases or st.checkbox("Delete its cases too, for good", key=f"sure-{shelf.id}")
-        st.button("Delete collection", disabled=not sure, on_click=delete)
+        st.button("Delete collection", on_click=delete)
+
+
+def _deletion(shelf: Shelf) -> confirming.Loss | None:
+    if shelf not in shelves():
+        return None
+    title, cases = shelf.title, tuple(entry.id for entry in shelf.entries())
+
+    def delete() -> None:
+        shelf.delete()
+        st.toast(markdown(f"Deleted {title}."))
+        address.open_collection(None)
+
+    detail = f"Its {counted(len(cases), 'case')} will go too." if cases else "It is empty."
+    return confirming.Loss(f"the collection “{title}”", detail, cases, delete)
 
 
 def _copy(shelf: DemoShelf) -> None:

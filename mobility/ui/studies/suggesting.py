@@ -16,7 +16,14 @@ from mobility.ui import resources
 from mobility.ui.panel import panel
 from mobility.ui.studies.address import explore
 from mobility.ui.studies.keeping import save_button
-from mobility.ui.widgets import dataset_label, dataset_picker, errors_shown, job_progress, show_error
+from mobility.ui.widgets import (
+    dataset_label,
+    dataset_picker,
+    errors_shown,
+    job_progress,
+    pick_by_id,
+    show_error,
+)
 
 AGENTS = ("tool4poi", "agentmob")
 QUICK_CASES = 1000
@@ -48,7 +55,8 @@ def suggestions_tab() -> None:
         run.id: f"{run.label} · {run.record.protocol} · {counted(run.answered, 'case')}"
         for run in runs.values()
     }
-    run = runs[row.selectbox("Run", runs, format_func=labels.__getitem__, width=460)]
+    with row:
+        run = runs[pick_by_id("Run", labels, "suggested-run", width=460)]
     st.caption(
         "Each example is drawn at random from its kind. Saving it puts the kind's frequency in its notes."
     )

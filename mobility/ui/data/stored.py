@@ -1,0 +1,62 @@
+"""Renaming, deleting and replacing a dataset. It is held by id, since its name can pass to other data."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from mobility.datasets import store
+from mobility.errors import MobilityError
+from mobility.figures.text import markdown
+from mobility.ui.confirming import Loss
+from mobility.ui.widgets import errors_shown
+
+
+def dataset_id(name: str) -> str:
+    """It survives a rename, and not a replacement. A dataset too damaged to have one goes by its name."""
+    try:
+        return store.dataset_stamp(name)
+    except MobilityError:
+        return f"damaged {name}"
+
+
+def deletion(held: str) -> Loss | None:
+    def delete(name: str) -> None:
+        store.delete_dataset(name)
+        st.query_params["dataset"] = store.DEMO
+
+    name = _name_of(held)
+    return loss_of(name, "Your own files are not touched.", delete) if name else None
+
+
+def loss_of(name: str, consequence: str, carry_out: Callable[[str], None]) -> Loss | None:
+    if name not in store.dataset_names():
+        return None
+    try:
+        summary = store.dataset_summary(name)
+        holds = f"It has {summary.counts_label}, from {summary.period_label}."
+    except MobilityError:
+        holds = "It cannot be opened."
+    return Loss(f"the dataset “{name}”", f"{holds} {consequence}", dataset_id(name), lambda: carry_out(name))
+
+
+@st.dialog("Rename the dataset")
+def rename(held: str) -> None:
+    name = _name_of(held)
+    if not name:
+        st.info("It has been deleted or replaced elsewhere meanwhile. Nothing was changed here.")
+        return
+    with st.form("rename", border=False):
+        new_name = st.text_input("New name", name, key=f"rename-{held}").strip()
+        st.caption(markdown(f"Links and runs that name {name} will not follow it."))
+        submitted = st.form_submit_button("Rename it", type="primary")
+    if submitted:
+        with errors_shown():
+            store.rename_dataset(name, new_name)
+            st.query_params["dataset"] = new_name
+            st.rerun()
+
+
+def _name_of(held: str) -> str | None:
+    """A folder that was copied by hand has the id of its original, so the one on show comes first."""
+    names = sorted(store.dataset_names(), key=lambda name: name != st.query_params.get("dataset"))
+    return next((name for name in names if dataset_id(name) == held), None)

@@ -1,0 +1,87 @@
+"""No upload outlives its reading in the temporary folder."""
+
+import os
+import signal
+import sys
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import free_port, serving, settle
+from tests.support.imports import SMALL, write
+from tests.support.pages import button
+
+# The real dashboard. With STALL set, a preview never ends, as if its file were huge.
+SERVER = """
+import os, sys, threading
+from mobility.datasets import importing
+if os.environ["STALL"]:
+    importing.prepare_import = lambda *_: threading.Event().wait()
+from mobility.cli.app import command
+command(int(sys.argv[1]), browser=False)
+"""
+
+
+@pytest.fixture
+def temporary(tmp_path):
+    (folder := tmp_path / "temporary").mkdir()
+    return folder
+
+
+@contextmanager
+def server(temporary, stall=""):
+    port = free_port()
+    env = {"TMPDIR": str(temporary), "STALL": stall}
+    with serving([sys.executable, "-c", SERVER, str(port)], port, env) as process:
+        process.address = f"http://127.0.0.1:{port}"
+        yield process
+
+
+def upload(page, process, file):
+    page.goto(f"{process.address}/data")
+    page.get_by_role("tab", name="Import").click()
+    page.locator("input[type=file]").set_input_files(file)
+
+
+def test_nothing_is_kept_once_a_file_has_been_read(page, temporary, tmp_path):
+    with server(temporary) as process:
+        upload(page, process, write(tmp_path, "track.csv", SMALL))
+        expect(page.get_by_text("The first visits")).to_be_visible()
+        assert not any(temporary.iterdir())  # so neither removing it nor closing the tab can leave it
+
+        page.reload()
+        page.get_by_text("Grid cells").click()
+        expect(page.get_by_label("Cell size (m)")).to_be_visible()
+        settle(page)
+        button(page, "Import").click()
+        expect(page.get_by_text("Imported track")).to_be_visible()
+        expect(page.get_by_text("Cells", exact=True)).to_be_visible()
+        assert not any(temporary.iterdir())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_server_stopped_while_it_reads_leaves_nothing(page, temporary, tmp_path, stop):
+    with server(temporary, stall="yes") as process:
+        upload(page, process, write(tmp_path, "track.csv", SMALL))
+        expect(button(page, "Cancel")).to_be_visible()
+        assert list(temporary.rglob("track.csv"))
+        process.send_signal(stop)
+        process.wait(60)
+    assert not any(temporary.iterdir())
+
+
+def test_a_start_clears_what_a_killed_server_left_and_nothing_else(page, temporary, tmp_path):
+    (mine := temporary / "mobility-upload-mine").mkdir()
+    write(mine, "notes.txt", "mine")
+    with server(temporary, stall="yes") as process:
+        upload(page, process, write(tmp_path, "track.csv", SMALL))
+        expect(button(page, "Cancel")).to_be_visible()
+        with server(temporary) as other:
+            page.request.get(other.address)
+        assert list(temporary.rglob("track.csv"))  # its server is alive
+    assert list(temporary.rglob("track.csv"))
+    with server(temporary) as process:
+        page.request.get(process.address)
+        assert sorted(temporary.rglob("*")) == [mine, mine / "notes.txt"]
