@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from mobility.errors import CaseError, MobilityError
+from mobility.events import Event, Failed
 from mobility.history import Places
 from mobility.llm import Estimate, Model, estimate, written
+from mobility.llm.batch import Asked, ModelBatch
 from mobility.llm.conversation import Outcome, ask_once
 from mobility.llm.functions import LONGEST_TEXT, Function, Text, one_line
 from mobility.progress import Progress, silent
@@ -93,17 +94,23 @@ def cost(model: Model, waiting: Sequence[Facts]) -> Estimate:
 
 def write(model: Model, waiting: Sequence[Facts], workers: int = 8, progress: Progress = silent) -> int:
     """Store the model's sentences, even if it is stopped part way. Returns how many it failed to write."""
-    added, pool = {}, ThreadPoolExecutor(workers)
+    batch, added, ended = ModelBatch(model, len(waiting)), {}, []
+
+    def events_of(position: int) -> tuple[Event, ...]:
+        outcome = _ask(batch.model, waiting[position])
+        if outcome.choices:
+            sentence = one_line(outcome.choices[0].arguments["sentence"], LONGEST_TEXT)
+            added[written.key_of(waiting[position])] = (sentence, model.name)
+        return outcome.notes
+
+    def report(asked: list[Asked], status: str) -> None:
+        ended.extend(each.position for each in asked)
+        progress(status or "Describing places", len(ended), len(waiting))
+
     try:
-        outcomes = zip(waiting, pool.map(partial(_ask, model), waiting), strict=True)
-        for done, (facts, outcome) in enumerate(outcomes, 1):
-            if outcome.choices:
-                sentence = one_line(outcome.choices[0].arguments["sentence"], LONGEST_TEXT)
-                added[written.key_of(facts)] = (sentence, model.name)
-            progress("Describing places", done, len(waiting))
+        batch.run(range(len(waiting)), events_of, workers, report)
     finally:
-        pool.shutdown(cancel_futures=True)
-        written.update(added)
+        written.update(dict(added))
     return len(waiting) - len(added)
 
 
@@ -120,5 +127,5 @@ def _ask(model: Model, facts: Facts) -> Outcome:
         lines.append(f"{total:,} points of interest: {_shares(mix, KINDS_SENT)}")
     try:
         return ask_once(model, "description", lambda _: ("\n".join(lines), _DESCRIBE), 1)
-    except CaseError:
-        return Outcome((), ())
+    except CaseError as error:
+        return Outcome((), (Failed(str(error), error.transient),))

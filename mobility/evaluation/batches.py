@@ -1,7 +1,6 @@
-"""Batches of cases, run here, on threads, on processes or on a cluster. All four run the same task."""
+"""Batches of cases, that compute, run here, on processes or on a cluster. All three run the same task."""
 
 import pickle
-import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
@@ -32,25 +31,6 @@ class Task(Protocol[T]):
     """Plain data that can be sent to another process, and made ready there."""
 
     def prepare(self, progress: Progress) -> Batch[T]: ...
-
-
-def on_threads(run: Batch[T], rows: list[int], workers: int) -> Generator[list[T], None, None]:
-    """For cases that wait on a model. An empty batch is a chance to report progress, or to stop."""
-
-    def submit(batch: list[int]) -> "Future[list[T]]":
-        future: Future[list[T]] = Future()
-
-        def work() -> None:
-            try:
-                future.set_result(run(batch))
-            except Exception as error:  # noqa: BLE001 - raised again by whoever reads the future
-                future.set_exception(error)
-
-        # A pool's threads are joined at exit, so one hung request would hold up a run that has stopped.
-        threading.Thread(target=work, daemon=True).start()
-        return future
-
-    yield from _completed(submit, rows, 1, workers)
 
 
 def on_cores(

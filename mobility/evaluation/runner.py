@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from mobility import __version__
 from mobility.datasets.model import Dataset
 from mobility.errors import MobilityError
-from mobility.evaluation.batches import Batch, on_cores, on_threads
+from mobility.evaluation.batches import Batch, on_cores
 from mobility.evaluation.listed import Listing, SetAside, read_cases
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.protocols import Selection, sampled, select
@@ -19,6 +20,8 @@ from mobility.evaluation.store import RunFile
 from mobility.events import Events
 from mobility.history import Timeline
 from mobility.llm import Estimate, Model, estimate
+from mobility.llm.batch import Asked, ModelBatch
+from mobility.llm.streak import Standing
 from mobility.methods import METHODS, Predictor, Recipe
 from mobility.progress import Progress, silent
 from mobility.trace import Trace
@@ -36,6 +39,7 @@ class Plan:
     selection: Selection
     frozen: bool = False
     problems: tuple[SetAside, ...] = ()
+    source: Record | None = None  # the stored run that they were taken from
 
     @classmethod
     def of(
@@ -56,7 +60,7 @@ class Plan:
     def like(cls, run: Run, timeline: Timeline) -> "Plan":
         """The same cases as a stored run."""
         run.require_data(timeline)
-        return cls(timeline, run.selection, run.record.frozen, run.record.problems)
+        return cls(timeline, run.selection, run.record.frozen, run.record.problems, run.record)
 
     def record(self, method: str) -> Record:
         dataset, chosen = self.timeline.dataset, self.selection
@@ -79,7 +83,10 @@ class Plan:
         )
 
     def record_of(self, recipe: Recipe, fresh: bool = False) -> Record:
-        """The latest run of this recipe on these cases, or with `fresh` the next. It may not exist yet."""
+        """This recipe's original run on these cases, or with `fresh` the unfinished repeat or the next.
+
+        It may not exist yet. On the cases of a stored repeat, that repeat's own recipe means the repeat.
+        """
         fresh = fresh or bool(recipe.model and recipe.model.fresh)
         record = replace(
             self.record(recipe.method),
@@ -88,15 +95,29 @@ class Plan:
             model=recipe.model.name if recipe.model else None,
             provenance=recipe.model.provenance() if recipe.model else None,
         )
-        while RunFile.of(later := replace(record, attempt=record.attempt + 1)).path.exists():
-            record = later
-        if not (file := RunFile.of(record)).path.exists():
-            return replace(record, fresh=fresh)
-        latest = Run(file)
-        resumable = latest.record.fresh and not latest.finished
-        if fresh and not resumable:
-            return replace(later, fresh=True)
-        return replace(record, fresh=latest.record.fresh)
+        if not fresh:
+            again = replace(record, attempt=self.source.attempt if self.source else 0)
+            return _as_stored(again if self.source and again.id == self.source.id else record)
+        record = replace(record, fresh=True)
+        while (file := RunFile.of(record)).path.exists():
+            if (run := Run(file)).record.fresh and not run.finished:
+                break
+            record = replace(record, attempt=record.attempt + 1)
+        return _as_stored(record)
+
+
+def _as_stored(record: Record) -> Record:
+    """A fresh run stays so when it is resumed."""
+    if not (file := RunFile.of(record)).path.exists():
+        return replace(record, fresh=record.fresh or record.attempt > 0)
+    stored = file.header().record
+    return replace(record, fresh=stored.fresh, created=stored.created)
+
+
+def _model_for(record: Record, model: Model) -> Model:
+    """The time is part of a shelf's name, since a deleted repeat's id is given out again."""
+    shelf = f"{record.id}@{record.created}" if record.fresh else ""
+    return replace(model, fresh=record.fresh, shelf=shelf, repeat=record.attempt > 0)
 
 
 @dataclass(frozen=True)
@@ -111,19 +132,29 @@ class Answering:
 
     def prepare(self, progress: Progress, timeline: Timeline | None = None) -> Batch[Result]:
         data = timeline or Timeline(self.dataset)
+        events_of = self.predictor(progress, data)
+
+        def answer(row: int) -> Answer:
+            began = time.perf_counter()
+            return Answer(row, Trace(tuple(events_of(row))), time.perf_counter() - began)
+
+        return lambda rows: judge(data, [answer(row) for row in rows])
+
+    def predictor(self, progress: Progress, data: Timeline) -> Callable[[int], Events]:
+        """From a case's row to its events."""
         training, frozen_at = data.before(self.training_end), self.training_end if self.frozen else None
 
-        def answer(predictor: Predictor, row: int) -> Answer:
-            query, began = case_at(data, row)[0], time.perf_counter()
-            trace = Trace(tuple(predictor(query, data.before(query.time, frozen_at))))
-            return Answer(row, trace, time.perf_counter() - began)
+        def events_of(predictor: Predictor, row: int) -> Events:
+            query = case_at(data, row)[0]
+            return predictor(query, data.before(query.time, frozen_at))
 
         predictor = Predictor(self.recipe, training, progress)
         if METHODS[self.recipe.method].model != "required":
             # Fitting and indexing happen on a first case. Do that once, unpaid, and outside any case's time.
             unpaid = replace(self.recipe, model=None)
-            answer(Predictor(unpaid, training, progress) if self.recipe.model else predictor, self.last_row)
-        return lambda rows: judge(data, [answer(predictor, row) for row in rows])
+            first = Predictor(unpaid, training, progress) if self.recipe.model else predictor
+            list(events_of(first, self.last_row))
+        return partial(events_of, predictor)
 
 
 def evaluate(
@@ -162,17 +193,51 @@ def carry_out(
             "Leave out --scheduler, and raise --workers."
         )
     record = plan.record_of(recipe, fresh)
-    if recipe.model and record.fresh and not recipe.model.fresh:  # a fresh run stays so when it is resumed
-        recipe = replace(recipe, model=replace(recipe.model, fresh=True))
+    place_ids = plan.timeline.dataset.place_ids.tolist()
+    if recipe.model:
+        with _claimed(plan, record, place_ids, progress) as file:
+            model = _model_for(file.header().record, recipe.model)
+            _ask_model(plan, recipe, model, file, workers or MODEL_WORKERS, progress)
+            return Run(file)
 
     def answers(rows: list[int]) -> Generator[list[Result], None, None]:
         task = Answering(plan.timeline.dataset, recipe, record.training_end, plan.frozen, rows[-1])
-        run = task.prepare(progress, plan.timeline)
-        if recipe.model:
-            return on_threads(run, rows, workers or MODEL_WORKERS)
-        return on_cores(task, run, rows, workers, scheduler)
+        return on_cores(task, task.prepare(progress, plan.timeline), rows, workers, scheduler)
 
-    return fill(plan, record, plan.timeline.dataset.place_ids.tolist(), answers, progress)
+    return fill(plan, record, place_ids, answers, progress)
+
+
+def _ask_model(
+    plan: Plan, recipe: Recipe, model: Model, file: RunFile, workers: int, progress: Progress
+) -> None:
+    rows, stored, record = file.rows().tolist(), file.outcomes().set_index("row"), file.header().record
+    calls = stored.loc[~stored["transient"], "model_calls"].to_dict()
+    settled: dict[int, Standing] = {
+        at: "answered" if calls[row] else "unasked" for at, row in enumerate(rows) if row in calls
+    }
+    # New cases go first, so that a few which always fail cannot use up each try's budget.
+    pending = sorted(set(range(len(rows))) - set(settled), key=lambda at: (rows[at] in stored.index, at))
+    if not pending:
+        return
+    batch, done = ModelBatch(model, len(rows), settled), len(settled)
+
+    def keep(ended: list[Asked], status: str) -> None:
+        nonlocal done
+        answers = [Answer(rows[each.position], Trace(each.events), each.seconds) for each in ended]
+        results = [
+            result._replace(outcome=result.outcome._replace(transient=True)) if each.provisional else result
+            for each, result in zip(ended, judge(plan.timeline, answers), strict=True)
+        ]
+        if results:
+            file.add(results)
+        done += len(results)
+        progress(status or record.description, done, record.size)
+
+    keep([], "")
+    recipe = replace(recipe, model=batch.model)
+    task = Answering(plan.timeline.dataset, recipe, record.training_end, plan.frozen, rows[max(pending)])
+    events_of = task.predictor(progress, plan.timeline)
+    batch.run(pending, lambda position: events_of(rows[position]), workers, keep)
 
 
 def estimate_cost(plan: Plan, recipe: Recipe, progress: Progress = silent) -> Estimate | None:
@@ -189,7 +254,16 @@ def estimate_cost(plan: Plan, recipe: Recipe, progress: Progress = silent) -> Es
         predictor = Predictor(replace(recipe, model=stand_in), timeline.before(end), progress)
         return (predictor(q, timeline.before(q.time, end if plan.frozen else None)) for q in sample)
 
-    return estimate(replace(recipe.model, fresh=record.fresh), rehearse, len(rows))
+    return estimate(_model_for(record, recipe.model), rehearse, len(rows))
+
+
+@contextmanager
+def _claimed(plan: Plan, record: Record, place_ids: list[str], progress: Progress) -> Iterator[RunFile]:
+    file = RunFile.of(record)
+    with file.claimed(progress):
+        if not file.path.exists():
+            file.create(record, plan.selection.rows, place_ids)
+        yield file
 
 
 def fill(
@@ -200,10 +274,7 @@ def fill(
     progress: Progress,
 ) -> Run:
     """Store `answers` to the cases that the run still lacks."""
-    file = RunFile.of(record)
-    with file.claimed(progress):
-        if not file.path.exists():
-            file.create(record, plan.selection.rows, place_ids)
+    with _claimed(plan, record, place_ids, progress) as file:
         if rows := file.pending().tolist():
             done = record.size - len(rows)
             progress(record.description, done, record.size)

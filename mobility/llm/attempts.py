@@ -58,8 +58,8 @@ def note_missing_call(model: Model) -> None:
         server.dialect = replace(server.dialect, actions="json_schema")
 
 
-def send(model: Model, request: Request) -> Reply:
-    """Raises CancelledError as soon as `model.stop` is set, even while a request hangs."""
+def send(model: Model, request: Request, see_through: bool = False) -> Reply:
+    """Raises CancelledError once `model.stop` is set. With `see_through`, a reply in flight is awaited."""
     from mobility.llm.transport import TIMED_OUT
 
     server, attempts, silences = server_of(model), 0, 0
@@ -67,7 +67,8 @@ def send(model: Model, request: Request) -> Reply:
         _pause(model, max(server.quiet_until - monotonic(), 0))
         dialect, began = server.dialect, monotonic()
         try:
-            reply = _unless_stopped(model, partial(_attempt, _with_patience(model, server), request, dialect))
+            attempt = partial(_attempt, _with_patience(model, server), request, dialect)
+            reply = attempt() if see_through else _unless_stopped(model, attempt)
         except RefusalError as error:
             refusal = error
         else:

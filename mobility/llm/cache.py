@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
@@ -39,6 +39,11 @@ def find(key: str) -> Reply | None:
 def keep(key: str, reply: Reply) -> None:
     with _database() as database:
         database.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", (key, _codec().dump_json(reply)))
+
+
+def forget(keys: Iterable[str]) -> None:
+    with _database() as database:
+        database.executemany("DELETE FROM replies WHERE key = ?", zip(keys))
 
 
 @cache

@@ -2,37 +2,78 @@
 
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from mobility.llm import cache
 from mobility.llm.attempts import send, server_of
+from mobility.llm.budget import Bill
 from mobility.llm.functions import Choices, Function, Json
 from mobility.llm.messages import Call, Message, Reply, Request
 from mobility.llm.model import Model
-from mobility.llm.tokens import count_tokens
-
-USUAL_REPLY_TOKENS = 100
+from mobility.llm.tokens import count_tokens, was_truncated
 
 _LOCK = threading.Lock()
 _ASKING: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
 
 
+class Receipts(NamedTuple):
+    """What one case has cost, and where its replies are cached."""
+
+    bill: Bill
+    keys: list[str]
+
+
+_CASE: ContextVar[Receipts | None] = ContextVar("case", default=None)
+
+
+@contextmanager
+def one_case(model: Model) -> Iterator[Receipts]:
+    """The requests that this thread makes meanwhile belong together."""
+    with model.meter.case() as bill:
+        token = _CASE.set(receipts := Receipts(bill, []))
+        try:
+            yield receipts
+        finally:
+            _CASE.reset(token)
+
+
 def complete(model: Model, request: Request) -> tuple[Reply, bool]:
     """The reply, and whether it came from the cache."""
-    key = cache.key_of(model, request)
-    with _LOCK:
-        turn = _ASKING.setdefault(key, threading.Lock())
-    with turn:  # workers with the same request pay once, and go on from the same reply
-        if not model.fresh and (found := cache.find(key)):
+    key, in_batch = cache.key_of(model, request), _CASE.get()
+    reusable = bool(model.shelf) or not model.fresh
+    own_key = f"{model.shelf}/{key}" if model.shelf else key
+    with nullcontext(in_batch) if in_batch else one_case(model) as (bill, keys):
+        keys.append(own_key)
+        if reusable and (found := cache.find(own_key)):
             return found, True
         if model.rehearsal:
             return _rehearse(model, request), False
-        with model.meter.reserving(request.tokens + USUAL_REPLY_TOKENS, model.budget):
-            reply = send(model, request)
+        with _LOCK:
+            turn = _ASKING.setdefault(own_key, threading.Lock())
+        # Workers with the same request pay once, and go on from the same reply.
+        with model.meter.reserving(bill, request.tokens, model.stop), turn:
+            if reusable and (found := cache.find(own_key)):
+                return found, True
+            reply = send(model, request, see_through=bool(in_batch))
             received = reply.completion_tokens or count_tokens(reply.raw + reply.reasoning)
-            model.meter.add((reply.prompt_tokens or request.tokens) + received)
-        cache.keep(key, reply)
+            model.meter.add(bill, (reply.prompt_tokens or request.tokens) + received)
+            cache.keep(own_key, reply)
+        if model.shelf and _is_wanted(model, request, cache.find(key), reply):
+            cache.keep(key, reply)
         return reply, False
+
+
+def _is_wanted(model: Model, request: Request, common: Reply | None, reply: Reply) -> bool:
+    """Whether a fresh run's reply should be everybody's too. It never displaces a whole one."""
+
+    def is_cut(each: Reply) -> bool:
+        return each.cut_off or was_truncated(request.text, each.prompt_tokens)
+
+    return is_cut(common) and not is_cut(reply) if common else not model.repeat
 
 
 def _rehearse(model: Model, request: Request) -> Reply:

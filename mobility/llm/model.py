@@ -56,16 +56,20 @@ class Model:
     prompts: Prompts = field(default_factory=Prompts)
     fresh: bool = False  # ask again, even where a reply is cached
     context: int = DEFAULT_CONTEXT
-    budget: int | None = None  # tokens, over this object's life; `dataclasses.replace` starts a new count
+    budget: int | None = None  # tokens, over the life of this object and of its copies with the same budget
     effort: str | None = None  # a reasoning model's effort
     timeout: float = DEFAULT_TIMEOUT
     # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
     rehearsal: Literal["together", "in turn"] | None = None
-    meter: Meter = field(default_factory=Meter, init=False, compare=False, repr=False)
+    shelf: str = ""  # where in the cache a fresh run keeps its own replies, so that it can resume from them
+    repeat: bool = False  # that run repeats another, which must not borrow those replies
+    meter: Meter = field(default_factory=Meter, compare=False, repr=False)
     # Once it is set, nothing more is sent, and whoever is waiting for a reply gets CancelledError.
     stop: threading.Event = field(default_factory=_Stop, init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        if self.meter.budget != self.budget:
+            object.__setattr__(self, "meter", Meter(self.budget))
         public_address(self.endpoint)
         if not self.name.strip():
             raise MobilityError("The model has no name. Give the one that the endpoint knows it by.")

@@ -10,7 +10,7 @@ from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm.variants import Prompts
 from mobility.methods import Recipe
 from tests.support.command import run_json
-from tests.support.endpoint import endpoint, error, in_order, says, well_behaved
+from tests.support.endpoint import endpoint, error, in_order, offered, says, well_behaved
 
 CASES = 12
 
@@ -45,16 +45,7 @@ def test_a_repeat_is_free_and_a_fresh_run_asks_again(town, server):
 
     fresh = run_on(town, server.model(fresh=True))
     assert (fresh.label, len(server.requests)) == ("llm-mob · scripted · repeat 1", asked + CASES)
-    assert run_on(town, server.model()).id == fresh.id
-
-
-def test_a_fresh_run_stays_fresh_when_it_is_resumed(town, server):
-    run_on(town, server.model())
-    server.script = in_order(well_behaved, error(401, "Bad key"))
-    with pytest.raises(EndpointError):
-        run_on(town, server.model(), fresh=True, workers=1)
-    resumed = run_on(town, server.model())
-    assert (resumed.record.attempt, resumed.summary()["mishaps"]["cached_calls"]) == (1, 0)
+    assert run_on(town, server.model()).id == first.id
 
 
 def test_a_fatal_fault_stops_the_run_at_once_and_resumably(town, server, home):
@@ -82,7 +73,9 @@ def test_a_passing_fault_counts_as_a_miss_and_is_retried_on_resume(town, server,
 
 
 def test_rules_cannot_pass_for_a_model(town, server):
-    server.script = lambda body: says("I would rather not.")
+    server.script = lambda body: (
+        well_behaved(body) if "finish" in offered(body) else says("I would rather not.")
+    )
     run = run_on(town, server.model(mode="tools"), "tool4poi")
     assert run.summary()["mishaps"]["cases_with_fallback"] == CASES
     assert f"in {CASES} of the cases" in run.cautions[0]

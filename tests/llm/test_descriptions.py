@@ -42,8 +42,8 @@ def test_a_written_sentence_is_signed_paid_for_once_and_given_to_the_agent(serve
     server.script, before = in_order(WRITES, says("Um."), says("Er.")), server.model().provenance()
     assert write(server, areas()) == 1
     assert described(areas())[:2] == ["A quarter of cafés. (Written by scripted.)", "渋谷, Tokyo."]
-    write(server, areas())
-    assert len(server.requests) == 3 and server.model().provenance() != before
+    assert write(server, areas()) == 0  # only the place with no usable sentence is asked about again
+    assert len(server.requests) == 4 and server.model().provenance() != before
     run("agentmob", server.model(), areas())
     assert "A quarter of cafés." in server.requests[-1]["messages"][-1]["content"]
 
