@@ -94,7 +94,7 @@ def cost(model: Model, waiting: Sequence[Facts]) -> Estimate:
 
 def write(model: Model, waiting: Sequence[Facts], workers: int = 8, progress: Progress = silent) -> int:
     """Store the model's sentences, even if it is stopped part way. Returns how many it failed to write."""
-    batch, added, ended = ModelBatch(model, len(waiting)), {}, []
+    batch, added, ended = ModelBatch(model, len(waiting)), {}, list[int]()
 
     def events_of(position: int) -> tuple[Event, ...]:
         outcome = _ask(batch.model, waiting[position])

@@ -120,6 +120,13 @@ def test_a_slow_reply_outlasts_a_stop_and_its_case_is_stored(server):
     assert stored().answered == 1
 
 
+def test_a_budget_stop_stores_every_case_that_was_paid_for_however_slow(server):
+    server.script = in_order(after(2.5))
+    with pytest.raises(BudgetSpentError):
+        run_on(server.model(budget=4000))
+    assert (stored().outcomes["cached_calls"] == 0).sum() == len(server.requests) > 0
+
+
 def test_ctrl_c_waits_for_replies_in_flight_and_sends_nothing_more(server):
     def interrupt(body):
         _thread.interrupt_main()

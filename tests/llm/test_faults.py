@@ -19,7 +19,7 @@ from tests.llm.test_servers import NO_COMPLETIONS
 from tests.support.browser import free_port
 from tests.support.cities import random_city
 from tests.support.command import refusal
-from tests.support.endpoint import Http, calls, error, in_order, offered, says
+from tests.support.endpoint import Http, calls, error, in_order, offered, says, well_behaved
 
 CITY = random_city(1)
 
@@ -137,7 +137,8 @@ def test_against_a_server_that_only_misbehaves_every_case_ends_with_no_invented_
         assert trace.finished and len(server.requests) - sent < 100
         assert len(set(trace.ranking)) == len(trace.ranking)
         assert set(trace.ranking) <= set(CITY.before(query.time).all_places.tolist())
-    finished = evaluate(CITY, Recipe(method, model=server.model()), limit=8)
+    server.script = in_order(*[well_behaved] * 2, then=server.script)  # with nothing usable, the run stops
+    finished = evaluate(CITY, Recipe(method, model=server.model()), limit=8, workers=1)
     assert finished.metrics["all"]["n"] == 8 and finished.outcomes["fell_back"].sum() > 0
 
 
