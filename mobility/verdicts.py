@@ -18,6 +18,7 @@ Kind = Literal[
     "overruled",
     "calibration",
     "model_failed",
+    "no_answer",
     "no_history",
 ]
 LABELS: dict[Kind, str] = {
@@ -31,6 +32,7 @@ LABELS: dict[Kind, str] = {
     "overruled": "Controller overruled a right answer",
     "calibration": "Calibration overruled a right answer",
     "model_failed": "The model failed",
+    "no_answer": "No answer",
     "no_history": "No history",
 }
 
@@ -49,8 +51,10 @@ def verdict(trace: Trace, truth: int) -> Verdict:
     last = len(steps) - 1
     if not started:
         return Verdict("no_history", "No answer: the user has no earlier visit.", last)
-    if trace.first(Failed):
-        return Verdict("model_failed", "No answer: the model failed.", last)
+    if failure := trace.first(Failed):
+        if started.model and failure.by_model:
+            return Verdict("model_failed", "No answer: the model failed.", last)
+        return Verdict("no_answer", "No answer was given for this case.", last)
     if trace.ranking[:1] == (truth,):
         return Verdict("right", "Right: the top answer is the true place.", last)
     if truth >= started.places and not any(step.holds(truth) for step in steps):

@@ -60,7 +60,7 @@ def test_a_late_step_that_spoils_a_right_answer_is_blamed(spoiled, expected):
     assert blame(ROUTINE, Trace(tuple(events)), "office") == expected
 
 
-def test_a_failed_model_is_told_from_a_user_with_no_history():
+def test_a_failed_case_is_told_from_a_user_with_no_history():
     begun = trace_of(TOWN, "tool4poi", "ann", "Fri 18:00").events[:3]
-    assert blame(TOWN, Trace((*begun, Failed("Timed out."))), "bar3") == ("model_failed", "Failed")
+    assert blame(TOWN, Trace((*begun, Failed("Timed out."))), "bar3") == ("no_answer", "Failed")
     assert blame(TOWN, trace_of(TOWN, "tool4poi", "ann", "Tue 18:00"), "bar3")[0] == "no_history"

@@ -107,6 +107,8 @@ def command(
     for note in run.record.notes:
         print(f"Note: {printable(note)}", file=sys.stderr)
     if as_json:
+        if run.impaired:
+            print(f"Warning: {printable(run.impairment().sentence)}", file=sys.stderr)
         print_json(run.summary() | {"baselines": {each.record.method: each.metrics for each in beside}})
     else:
         print_run(run, beside)
@@ -119,12 +121,12 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
 
     record, cases = run.record, run.outcomes
     print(printable(f"Run {run.id}: {run.label} on {record.dataset}, protocol {record.protocol}"))
-    overall = {each.label: estimates_of(each.outcomes)["all"] for each in (run, *beside)}
-    for table in (filters_table(record), strata_table(run.metrics), runs_table(overall, "acc@1")):
+    overall = {each.label: (each.outcomes, estimates_of(each.outcomes)["all"]) for each in (run, *beside)}
+    for table in (filters_table(record), strata_table(cases), runs_table(overall, "acc@1")):
         print()
         print_table(table.headers, table.texts())
     print("\nLow and high bound a 95% interval.")
     if (recall := new_place_recall(cases)) is not None:
         print(f"The 10 new places hold the truth in {recall:.1%} of OOH cases.")
-    for caution in run.cautions:
-        print(caution)
+    for caution in filter(None, (*run.cautions, run.impairment().sentence)):
+        print(printable(caution))

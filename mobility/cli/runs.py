@@ -39,16 +39,22 @@ def command(
 
 
 def _list(as_json: bool) -> None:
+    from mobility.evaluation import impairment
     from mobility.evaluation.runs import stored_runs
+    from mobility.evaluation.tables import Table
 
     runs, unreadable = stored_runs()
     for problem in unreadable.values():
         print(f"Warning: {problem}", file=sys.stderr)
-    headers = ("run", "name", "dataset", "protocol", "answered", "cases")
-    rows = [(r.id, r.label, r.record.dataset, r.record.protocol, r.answered, r.record.size) for r in runs]
+    fields = ("run", "name", "dataset", "protocol", "answered", "cases", "impaired")
+    rows = [
+        (r.id, r.label, r.record.dataset, r.record.protocol, r.answered, r.record.size, r.impaired_share)
+        for r in runs
+    ]
     if as_json:
-        print_json([dict(zip(headers, row, strict=True)) for row in rows])
+        print_json([dict(zip(fields, row, strict=True)) for row in rows])
     elif rows:
-        print_table([header.title() for header in headers], rows)
+        table = Table((*(field.title() for field in fields[:-1]), impairment.HEADER), rows)
+        print_table(table.headers, table.texts())
     else:
         print("No runs yet. Try `mobility evaluate demo --method tool4poi`.")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mobility.arrays import Ints
+from mobility.evaluation import impairment
 from mobility.evaluation.stages import losses_of
 from mobility.evaluation.strata import members
 from mobility.evaluation.tables import Table
@@ -87,6 +88,8 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     }
     if cases["confidence"].notna().any():
         columns["Confidence"] = numbers(cases["confidence"])
+    if (lost := impairment.impaired(cases)).any():
+        columns[impairment.HEADER] = np.where(lost, "yes", "no").tolist()
     return Table(tuple(columns), list(zip(*columns.values(), strict=True)))
 
 

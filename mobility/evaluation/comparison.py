@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mobility.errors import MobilityError
+from mobility.evaluation import impairment
 from mobility.evaluation.intervals import Estimate, by_stratum, clusters_of
-from mobility.evaluation.metrics import METRICS, scores
-from mobility.evaluation.runs import Run, open_run
+from mobility.evaluation.metrics import METRICS, mean, scores
+from mobility.evaluation.runs import Run, open_pair
 from mobility.evaluation.strata import members, with_difficulty
 from mobility.phrases import counted
 
@@ -28,13 +29,21 @@ class Comparison:
     differences: dict[str, dict[str, Estimate]]
     wins: dict[str, tuple[int, int]]  # by stratum: the cases that only the first, and only the second, got
     beyond_noise: dict[str, dict[str, bool]]
+    impaired: dict[str, tuple[float | None, float | None]]  # by stratum: each run's share of impaired cases
+    withheld: dict[str, str]  # for each stratum with no verdict: the cause and the remedy
     notes: tuple[str, ...]
 
     def sentence(self, metric: str = "acc@1", stratum: str = "all") -> str:
         """Who leads, and whether the lead is more than noise."""
         n, delta, low, high = self.differences[stratum][metric]
         name = METRICS[metric].removesuffix(" (km)").replace("Distance", "distance")
+        if stratum in self.withheld:
+            return self.withheld[stratum]
         if delta is None:
+            short = min(self.first, self.second, key=lambda run: run.record.depth)
+            if self.differences[stratum]["acc@1"].n and metric != "distance_km":
+                places = counted(short.record.depth, "place")
+                return f"No verdict: {short.label} gives {places} a case, so its {name} is unknown."
             return f"The runs share no case with a {name} here."
         if delta == 0:
             return f"The runs tie on {name}, over {counted(n, 'case')}."
@@ -73,6 +82,8 @@ class Comparison:
             },
             "wins": {stratum: wins for stratum, (wins, _) in self.wins.items()},
             "losses": {stratum: losses for stratum, (_, losses) in self.wins.items()},
+            "impaired": dict(zip(("first", "second"), self.impaired["all"], strict=True)),
+            "no_verdict": self.withheld,
             "clustered_by": self.clustered_by,
             "sentence": self.sentence(),
             "notes": self.notes,
@@ -89,7 +100,7 @@ def on_shared_cases(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None) -> Comparison:
     """Pair two runs on the cases that they share. `difficulty` adds its strata."""
-    a, b = (open_run(run) if isinstance(run, str) else run for run in (first, second))
+    a, b = open_pair(first, second)
     if a.record.fingerprint != b.record.fingerprint:
         raise MobilityError(
             f"{a.id} and {b.id} were made on different data ({a.record.dataset!r} and {b.record.dataset!r}, "
@@ -102,18 +113,34 @@ def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None
         )
     ours = with_difficulty(ours, difficulty)
 
+    ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)
     theirs_scored = scores(theirs)
     gaps = {name: values - theirs_scored[name] for name, values in scores(ours).items()}
     differences, (clusters, unit) = by_stratum(ours, gaps), clusters_of(ours)
-    wins, beyond_noise = {}, {}
+    wins, beyond_noise, impaired = {}, {}, {}
+    withheld: dict[str, str] = {}
     for stratum, among in members(ours).items():
+        impaired[stratum] = mean(ours_impaired[among]), mean(theirs_impaired[among])
+        if "all" in withheld:
+            withheld[stratum] = withheld["all"]
+        elif causes := [
+            f"No verdict on {run.label}. {run.impairment(cases[among]).sentence}"
+            for run, cases, share in zip((a, b), (ours, theirs), impaired[stratum], strict=True)
+            if share and share > impairment.MOST_IMPAIRED
+        ]:
+            withheld[stratum] = " ".join(causes)
         wins[stratum] = (int((gaps["acc@1"][among] > 0).sum()), int((gaps["acc@1"][among] < 0).sum()))
         beyond_noise[stratum] = {
-            name: _excludes_zero(differences[stratum][name])
+            name: stratum not in withheld
+            and _excludes_zero(differences[stratum][name])
             and len(set(clusters[among & (np.abs(gap) > 0)].tolist())) >= FEWEST_DIFFERING
             for name, gap in gaps.items()
         }
-    return Comparison(a, b, len(ours), unit, differences, wins, beyond_noise, _notes(a, b, len(ours), unit))
+    notes = _notes(a, b, len(ours), unit)
+    if "all" not in withheld:
+        sides = ((run.label, run.impairment(cases).sentence) for run, cases in ((a, ours), (b, theirs)))
+        notes += tuple(f"{label}: {sentence}" for label, sentence in sides if sentence)
+    return Comparison(a, b, len(ours), unit, differences, wins, beyond_noise, impaired, withheld, notes)
 
 
 def _excludes_zero(estimate: Estimate) -> bool:
@@ -122,8 +149,8 @@ def _excludes_zero(estimate: Estimate) -> bool:
 
 def _notes(a: Run, b: Run, shared: int, unit: str) -> tuple[str, ...]:
     notes = (
-        shared < max(a.answered, b.answered)
-        and f"The runs have {a.answered:,} and {b.answered:,} cases, and are compared on the {shared:,} "
+        shared < max(a.done, b.done)
+        and f"The runs have {a.done:,} and {b.done:,} cases, and are compared on the {shared:,} "
         "that they share.",
         not (a.finished and b.finished) and "A run is unfinished, so only its earlier cases count.",
         a.record.frozen != b.record.frozen and "One run has frozen statistics, and the other does not.",

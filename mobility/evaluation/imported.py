@@ -8,6 +8,7 @@ from pathlib import Path
 from mobility.case import RANKING_LENGTH
 from mobility.evaluation.batches import batched
 from mobility.evaluation.listed import Predicted, read_predictions
+from mobility.evaluation.metrics import depth_of
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.record import IMPORTED
@@ -30,7 +31,8 @@ def evaluate_predictions(
     listing = read_predictions(timeline, path)
     plan = Plan(timeline, sampled(timeline, listing.selection, limit), problems=listing.problems)
     provenance = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-    record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance)
+    depth = depth_of([len(line.ranking) for line in listing.predictions.values()])
+    record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance, depth=depth)
 
     # An unknown id keeps its rank and is simply wrong. It is numbered after the dataset's own places.
     numbers, lines = dict(timeline.dataset.place_numbers), listing.predictions
@@ -65,5 +67,9 @@ def _traced(timeline: Timeline, row: int, answer: Answered) -> Answer:
     started = Started(IMPORTED, None, query.user, query.time, span[0], span[1], query.time, *counts)
     known = tuple(place for place in answer.ranking if place < len(timeline.dataset.places))
     ranked = Ranked("direct", known, evidence=Evidence(("As given in the imported file.",)))
-    ending = (ranked, answer) if answer.ranking else (Failed("The imported file gives no answer."),)
+    ending = (
+        (ranked, answer)
+        if answer.ranking
+        else (Failed("The imported file gives no answer.", by_model=False),)
+    )
     return Answer(row, Trace((started, *ending)))

@@ -1,11 +1,12 @@
 """Accuracy, reciprocal rank and distance, for each case and for each stratum."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Floats
+from mobility.arrays import Bools, Floats
 from mobility.case import RANKING_LENGTH
 from mobility.evaluation.strata import members
 
@@ -29,19 +30,34 @@ MISHAPS = {
 Metrics = dict[str, dict[str, Any]]  # by stratum: "n", then each metric, which is None with no cases
 
 
+def depth_of(lengths: Sequence[int]) -> int:
+    """The rank at which a file's answers were cut: its longest length, if most of them stop there."""
+    given = [length for length in lengths if length]
+    longest = max(given, default=RANKING_LENGTH)
+    return min(longest, RANKING_LENGTH) if 2 * given.count(longest) > len(given) else RANKING_LENGTH
+
+
 def scores(cases: pd.DataFrame) -> dict[str, Floats]:
-    """Each metric's value for each case. A failed case scores 0, and has no distance."""
+    """Each metric's value for each case. A failed case scores 0, and has no distance.
+
+    A metric that looks deeper than the column `depth` is unknown, and not a miss.
+    """
     rank = cases["rank"].to_numpy(float)
     rank = np.where(rank > 0, rank, np.inf)
+    depth = cases["depth"].to_numpy() if "depth" in cases else RANKING_LENGTH
+
+    def within(cut: int) -> Floats:
+        return np.where(depth >= cut, rank <= cut, np.nan)
+
     return {
-        **{f"acc@{cut}": (rank <= cut).astype(float) for cut in (1, 5, 10)},
-        "mrr": (rank <= RANKING_LENGTH) / rank,
-        "mrr@5": (rank <= 5) / rank,
+        **{f"acc@{cut}": within(cut) for cut in (1, 5, 10)},
+        "mrr": within(RANKING_LENGTH) / rank,
+        "mrr@5": within(5) / rank,
         "distance_km": cases["km"].to_numpy(float),
     }
 
 
-def mean(values: "Floats | pd.Series[Any]") -> float | None:
+def mean(values: "Floats | Bools | pd.Series[Any]") -> float | None:
     """The mean of the values that are not missing, if there are any."""
     known = np.asarray(values, float)
     known = known[~np.isnan(known)]
@@ -65,9 +81,10 @@ def new_place_recall(cases: pd.DataFrame) -> float | None:
 
 def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:
     """Costs for the average case. Tokens are unknown if the endpoint left any call uncounted."""
+    unaided = ((cases["model_calls"] == 0) & ~cases["failed"]).where(cases["model_calls"].notna())
     return {
         "fast_path": mean(cases["gated"]),
-        "answered_without_a_model": mean((cases["model_calls"] == 0) & ~cases["failed"]),
+        "answered_without_a_model": mean(unaided),
         "tool_calls": mean(cases["tool_calls"]),
         "model_calls": mean(cases["model_calls"]),
         "tokens": None if cases["tokens"].isna().any() else mean(cases["tokens"]),
@@ -75,7 +92,9 @@ def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:
     }
 
 
-def mishaps_of(cases: pd.DataFrame) -> dict[str, int]:
+def mishaps_of(cases: pd.DataFrame) -> dict[str, int | None]:
     """What went wrong on the way to the answers, so that rules cannot pass for a model."""
-    totals = {name: int(cases[name].sum()) for name in MISHAPS}
-    return totals | {"cases_with_fallback": int((cases["fell_back"] > 0).sum())}
+    counts = {name: cases[name] for name in MISHAPS} | {
+        "cases_with_fallback": cases["fell_back"].clip(upper=1)
+    }
+    return {name: None if each.isna().any() else int(each.sum()) for name, each in counts.items()}

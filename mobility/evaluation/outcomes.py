@@ -47,6 +47,7 @@ class Outcome(NamedTuple):
     repaired: int
     asked_again: int
     fell_back: int
+    adapted: str  # how the client changed its way of asking, if it did
     seconds: float
     rank_retrieval: int | None  # None where the case did not pass through the stage
     rank_rerank: int | None
@@ -132,6 +133,7 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
         mends.count("repaired"),
         mends.count("asked_again"),
         mends.count("fell_back"),
+        next((call.adapted for call in reversed(calls) if call.adapted), ""),
         seconds,
         *map(stages.get, STAGES),
     )

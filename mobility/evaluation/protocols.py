@@ -132,8 +132,12 @@ def _first_test_point(timeline: Timeline) -> Selection:
     sieve.keep("From 08:00 to 20:59", (sieve.visits.hour >= 8) & (sieve.visits.hour < 21))
     full_days = table()["day"].where(day_sizes() >= 3).groupby(sieve.visits.user).transform("nunique")
     sieve.keep("Users with 3 days of 3 records or more", (full_days >= 3).to_numpy())
-    binned = table().assign(bin=sieve.visits.hour // 2).duplicated(["user", "day", "bin", "place"])
-    sieve.keep("Repeats within a 2-hour bin collapsed", ~binned.to_numpy())
+    bins = table().assign(bin=sieve.visits.hour // 2)
+    bins["visits"] = bins.groupby(["user", "day", "bin", "place"])["time"].transform("size")
+    leaders = bins.groupby(["user", "day", "bin"])["visits"].idxmax()  # a tie goes to the earlier place
+    sieve.keep("Each 2-hour bin's commonest place", bins.index.isin(leaders))
+    before = table().groupby(["user", "day"])["place"].shift().to_numpy()
+    sieve.keep("Not the same place as the day's point before", sieve.visits.place != before)
     days = table().groupby("user")["day"]
     tested = days.rank(method="dense") > days.transform("nunique") // 2
     sieve.keep("After the first half of each user's days", tested.to_numpy())

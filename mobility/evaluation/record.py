@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import mobility
+from mobility.case import RANKING_LENGTH
 from mobility.evaluation.listed import SetAside
 from mobility.evaluation.protocols import Filter
 from mobility.settings import DEFAULT_SETTINGS, Settings
@@ -40,6 +41,7 @@ class Record:
     model: str | None = None
     provenance: dict[str, Any] | None = None  # a model's endpoint and prompts, or an imported file's hash
     source: str = ""  # the name of an imported file
+    depth: int = RANKING_LENGTH  # the rank at which that file's answers were cut
     attempt: int = 0  # how many times the same run was asked for afresh before this one
     fresh: bool = False
 
@@ -50,6 +52,11 @@ class Record:
         decisive = {name: value for name, value in asdict(self).items() if name not in unimportant}
         digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
         return f"{self.method}-{digest[:10]}"
+
+    @property
+    def cases(self) -> tuple[str, str]:
+        """The same for runs on the same cases of the same data."""
+        return self.fingerprint, self.case_set
 
     @property
     def description(self) -> str:

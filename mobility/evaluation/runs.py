@@ -7,22 +7,42 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mobility import workspace
+from mobility.case import RANKING_LENGTH
 from mobility.clock import Clock
 from mobility.datasets.store import load_dataset
 from mobility.errors import MobilityError
-from mobility.evaluation.metrics import Metrics, efficiency_of, metrics_of, mishaps_of, new_place_recall
+from mobility.evaluation.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
+from mobility.evaluation.metrics import (
+    MISHAPS,
+    Metrics,
+    efficiency_of,
+    metrics_of,
+    mishaps_of,
+    new_place_recall,
+)
 from mobility.evaluation.protocols import Selection
+from mobility.evaluation.record import IMPORTED
 from mobility.evaluation.store import RunFile, run_files
 from mobility.events import Answered
 from mobility.history import Timeline
-from mobility.llm import TRUNCATED
+from mobility.phrases import counted
 from mobility.trace import Trace
 
 LONGEST_NAME = 80
 _TRACES_AT_ONCE = 1000
+_TRACES_READ_FOR_A_CAUSE = 20
+# A predictions file does not say how its answers were reached.
+_UNKNOWN_OF_A_FILE = (
+    "gated",
+    "tool_calls",
+    "tokens",
+    "seconds",
+    *(name for name in MISHAPS if name != "failed"),
+)
 _CONDUCT = (
     "Model calls: {model_calls:,} ({cached_calls:,} cached). Tokens a case: {tokens}. "
     "Repaired: {repaired:,}. Asked again: {asked_again:,}. "
@@ -47,7 +67,7 @@ class Run:
 
     def __init__(self, file: RunFile) -> None:
         self.file, self.id = file, file.id
-        self.name, self.record, self.answered, self.to_retry = file.header()
+        self.name, self.record, self.done, self.failed, self.impaired, self.to_retry = file.header()
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.label}, {self.answered:,} of {self.record.size:,} cases>"
@@ -57,13 +77,27 @@ class Run:
         return self.name or self.record.description
 
     @property
+    def answered(self) -> int:
+        return self.done - self.failed
+
+    @property
+    def impaired_share(self) -> float | None:
+        """Of the cases that failed, fell back to the rules or had a prompt cut."""
+        return self.impaired / self.done if self.done else None
+
+    @property
     def finished(self) -> bool:
-        return self.answered == self.record.size
+        return self.done == self.record.size
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:
-        """A row for each answered case, with the columns of `Outcome`. Places are numbers."""
-        return self.file.outcomes()
+        """A row for each case that is done, with the columns of `Outcome`. Places are numbers."""
+        cases = self.file.outcomes()
+        if not self.record.model:  # format 1 blamed a model for every case that failed
+            cases["verdict"] = cases["verdict"].replace("model_failed", "no_answer")
+        if self.record.method == IMPORTED:
+            return cases.assign(depth=self.record.depth, **dict.fromkeys(_UNKNOWN_OF_A_FILE, np.nan))
+        return cases
 
     @cached_property
     def place_ids(self) -> list[str]:
@@ -71,10 +105,27 @@ class Run:
 
     @property
     def cases(self) -> pd.DataFrame:
-        """`outcomes` for people: places as their ids, and local times."""
+        """`outcomes` for people: places as their ids, local times, and no rank where the truth is absent."""
         table, ids = self.outcomes, pd.Series(self.place_ids)
         times = pd.to_datetime(table["time"], unit="s", utc=True).dt.tz_convert(self.record.timezone)
-        return table.assign(time=times, truth=table["truth"].map(ids), top=table["top"].map(ids))
+        ranks = {name: table[name].where(table[name] > 0) for name in table if "rank" in name.split("_")}
+        return table.assign(time=times, truth=table["truth"].map(ids), top=table["top"].map(ids), **ranks)
+
+    def impairment(self, cases: pd.DataFrame | None = None) -> Impairment:
+        """How many of the run's cases, or of these among them, are not the method's own work, and why."""
+        cases = self.outcomes if cases is None else cases
+        rows = {kind: cases["row"].to_numpy()[among] for kind, among in impaired_by_kind(cases).items()}
+        kind = max(rows, key=lambda kind: len(rows[kind]))
+        sample = rows[kind][:: len(rows[kind]) // _TRACES_READ_FOR_A_CAUSE + 1]
+        cause = cause_of(kind, self.file.traces(sample).values()) if len(sample) else ""
+        failed, fell_back, prompt_cut = map(len, rows.values())
+        return Impairment(len(cases), impaired_share(cases) or 0.0, failed, fell_back, prompt_cut, cause)
+
+    @property
+    def adaptations(self) -> dict[str, int]:
+        """Each way in which the client changed how it asks, to suit the server, with its count of cases."""
+        counts = self.outcomes["adapted"].value_counts().drop("", errors="ignore")
+        return {how: int(count) for how, count in counts.items()}
 
     @property
     def metrics(self) -> Metrics:
@@ -92,7 +143,10 @@ class Run:
             "run": self.id,
             "name": self.name,
             "metrics": self.metrics,
-            "cases": self.answered,
+            "cases": self.done,
+            "answered": self.answered,
+            "impaired": asdict(self.impairment()),
+            "adapted": self.adaptations,
             "finished": self.finished,
             "to_retry": self.to_retry,
             "new_places@10": new_place_recall(cases),
@@ -113,13 +167,18 @@ class Run:
             said.append(
                 _CONDUCT.format(**mishaps, tokens=tokens, unaided=costs["answered_without_a_model"] or 0)
             )
-        if mishaps["truncated_calls"]:
-            said.append(f"Truncated calls: {mishaps['truncated_calls']:,}. {TRUNCATED}")
-        if mishaps["failed"]:
+        said += [
+            f"To suit the server, the client asked with {how}, in {counted(count, 'case')}."
+            for how, count in self.adaptations.items()
+        ]
+        if self.failed:
             retry = f" Resuming the run tries {self.to_retry:,} of them again." if self.to_retry else ""
-            said.append(f"Cases with no answer, counted as misses: {mishaps['failed']:,}.{retry}")
+            said.append(f"Cases with no answer, counted as misses: {self.failed:,}.{retry}")
+        if self.record.depth < RANKING_LENGTH:
+            places = counted(self.record.depth, "place")
+            said.append(f"The file gives {places} a case, so metrics that look further down are unknown.")
         if not self.finished:
-            said.append(f"Unfinished: {self.answered:,} of {self.record.size:,} cases are answered.")
+            said.append(f"Unfinished: {self.done:,} of {self.record.size:,} cases are done.")
         return said
 
     def is_on(self, timeline: Timeline) -> bool:
@@ -193,22 +252,41 @@ def stored_runs() -> tuple[list[Run], dict[str, str]]:
 
 
 def open_run(reference: str) -> Run:
-    """A run by its id or its name."""
-    return Run(_file(reference))
+    """A run by its id, or by the name that `mobility runs` lists."""
+    return Run(_only(reference, _matches(reference)))
+
+
+def open_pair(first: Run | str, second: Run | str) -> tuple[Run, Run]:
+    """Two runs. Where a name fits several, the one that is on the other's cases is meant."""
+    ours, theirs = (
+        [run] if isinstance(run, Run) else list(map(Run, _matches(run))) for run in (first, second)
+    )
+    pairs = [(a, b) for a in ours for b in theirs if a.record.cases == b.record.cases]
+    if len(pairs) == 1:
+        return pairs[0]
+    a, b = (run if isinstance(run, Run) else open_run(run) for run in (first, second))
+    return a, b
 
 
 def delete_run(reference: str) -> None:
     """It works on a damaged run too."""
-    _file(reference).delete()
+    _only(reference, _matches(reference)).delete()
 
 
-def _file(reference: str) -> RunFile:
-    if by_id := [f for f in run_files() if f.id == reference]:
-        return by_id[0]
-    named = [run for run in stored_runs()[0] if reference and run.name == reference]
-    if len(named) > 1:
-        ids = ", ".join(run.id for run in named)
-        raise MobilityError(f"Several runs are named {reference!r}. Use one of their ids: {ids}.")
-    if not named:
+def _matches(reference: str) -> list[RunFile]:
+    if by_id := [file for file in run_files() if file.id == reference]:
+        return by_id
+    listed = [run for run in stored_runs()[0] if run.label == reference]
+    if not listed:
         raise MobilityError(f"There is no run {reference[:80]!r}. `mobility runs` lists them.")
-    return named[0].file
+    return [run.file for run in [run for run in listed if run.name] or listed]
+
+
+def _only(reference: str, files: list[RunFile]) -> RunFile:
+    if len(files) > 1:
+        choices = "; ".join(
+            f"{run.id} ({run.record.dataset}, {run.record.protocol}, {counted(run.record.size, 'case')})"
+            for run in map(Run, files)
+        )
+        raise MobilityError(f"Several runs are named {reference!r}. Use one of their ids: {choices}.")
+    return files[0]

@@ -35,7 +35,7 @@ def survival(cases: pd.DataFrame) -> list[tuple[str, Bools]]:
         tool.name for tool in RETRIEVAL_TOOLS if tool.name.startswith("filter") or lost.eq(tool.name).any()
     ]
     steps = {
-        "Among known places": ("unseen_place", "no_history", "model_failed"),
+        "Among known places": ("unseen_place", "no_history", "model_failed", "no_answer"),
         "findPotential": ("never_retrieved",),
         **{name: (name,) for name in filters},
         "Cut to 20": ("cut",),

@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +17,14 @@ from pydantic import TypeAdapter
 from mobility import workspace
 from mobility.arrays import Ints
 from mobility.errors import MobilityError
+from mobility.evaluation import impairment
+from mobility.evaluation.metrics import depth_of
 from mobility.evaluation.outcomes import Outcome, Result
-from mobility.evaluation.record import Record
+from mobility.evaluation.record import IMPORTED, Record
 from mobility.progress import Progress
 from mobility.trace import Trace
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".sqlite"
 _COLUMNS = ", ".join(f'"{name}"' for name in Outcome._fields)
 _TYPES = {
@@ -34,21 +37,30 @@ _SCHEMA = f"""
     CREATE TABLE lists (rows BLOB, place_ids BLOB);
     CREATE TABLE outcomes ({_COLUMNS.replace('"row"', '"row" INTEGER PRIMARY KEY')});
     CREATE INDEX to_retry ON outcomes (transient) WHERE transient;
+    CREATE INDEX impaired ON outcomes (failed) WHERE {impairment.SQL};
+    CREATE INDEX failed ON outcomes (failed) WHERE failed;
     CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
 """
+_FORMAT_1_OUTCOMES = "(SELECT *, '' AS adapted FROM outcomes)"
 _DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")
 
 
 class Header(NamedTuple):
     name: str
     record: Record
-    answered: int
-    to_retry: int  # of those, the cases lost to a passing fault
+    done: int
+    failed: int  # of those, the cases with no answer,
+    impaired: int  # the cases that failed, fell back or had a prompt cut,
+    to_retry: int  # and the cases lost to a passing fault
 
 
 @cache
 def _records() -> TypeAdapter[Record]:
     return TypeAdapter(Record)
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
 
 
 def run_files() -> list["RunFile"]:
@@ -101,12 +113,18 @@ class RunFile:
         )
 
     def header(self) -> Header:
+        conditions = ("", "WHERE failed", f"WHERE {impairment.SQL}", "WHERE transient")
+        counting = ", ".join(f"(SELECT count(*) FROM outcomes {condition})" for condition in conditions)
         with self._open() as db:
-            [(name, record, answered, to_retry)] = db.execute(
-                "SELECT name, record, (SELECT count(*) FROM outcomes), "
-                "(SELECT count(*) FROM outcomes WHERE transient) FROM run"
-            )
-            return Header(name, _records().validate_json(record), answered, to_retry)
+            [(name, written, *counts)] = db.execute(f"SELECT name, record, {counting} FROM run")
+            record = _records().validate_json(written)
+            if _format(db) == 1 and record.method == IMPORTED:  # that format did not note a file's depth
+                packed = db.execute("SELECT trace FROM traces")
+                lengths = [
+                    len(json.loads(zlib.decompress(each))[-1].get("ranking", ())) for (each,) in packed
+                ]
+                record = replace(record, depth=depth_of(lengths))
+            return Header(name, record, *counts)
 
     def rows(self) -> Ints:
         with self._open() as db:
@@ -126,7 +144,8 @@ class RunFile:
 
     def outcomes(self) -> pd.DataFrame:
         with self._open() as db:
-            rows = db.execute(f"SELECT {_COLUMNS} FROM outcomes").fetchall()
+            source = "outcomes" if _format(db) > 1 else _FORMAT_1_OUTCOMES
+            rows = db.execute(f"SELECT {_COLUMNS} FROM {source}").fetchall()
             table = np.array(rows, object).reshape(len(rows), len(_TYPES))
             columns = zip(_TYPES.items(), table.T, strict=True)
             return pd.DataFrame({name: values.astype(kind) for (name, kind), values in columns})
@@ -147,8 +166,7 @@ class RunFile:
         address = f"{self.path.absolute().as_uri()}?mode=rw"
         try:
             with closing(sqlite3.connect(address, timeout=60, uri=True)) as db, db:
-                [(version,)] = db.execute("PRAGMA user_version")
-                workspace.require_version(f"The run {self.id}", version, FORMAT)
+                workspace.require_version(f"The run {self.id}", _format(db), FORMAT)
                 yield db
         except (sqlite3.Error, zlib.error, ValueError, TypeError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):

@@ -47,13 +47,16 @@ def ablations(recipe: Recipe, parts: Sequence[str]) -> list[Recipe]:
 
 def ablations_of(run: Run, stored: Sequence[Run]) -> dict[str, Run]:
     """The finished ablations of a run, by the part that each leaves out."""
-    finished, record = {other.id: other for other in stored if other.finished}, run.record
-    ids = {
-        part: replace(record, without=tuple(sorted((*record.without, part))), attempt=0).id
+    record = run.record
+
+    wanted = {
+        replace(record, without=tuple(sorted((*record.without, part))), attempt=0).id: part
         for part in ablated_parts(record)
     }
-    return {part: finished[run_id] for part, run_id in ids.items() if run_id in finished}
+    # Ids are worked out again, since an earlier release's runs were filed under others.
+    found = {other.record.id: other for other in stored if other.finished and other.record.without}
+    return {part: found[run_id] for run_id, part in wanted.items() if run_id in found}
 
 
 def _cases(run: Run) -> tuple[str, str, bool]:
-    return run.record.fingerprint, run.record.case_set, run.record.frozen
+    return *run.record.cases, run.record.frozen

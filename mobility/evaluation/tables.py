@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from mobility.evaluation import impairment
 from mobility.evaluation.audit import Audit
 from mobility.evaluation.comparison import Comparison
 from mobility.evaluation.intervals import Estimate
-from mobility.evaluation.metrics import METRICS, MISHAPS, Metrics, efficiency_of, mishaps_of
+from mobility.evaluation.metrics import METRICS, MISHAPS, efficiency_of, mean, metrics_of, mishaps_of
 from mobility.evaluation.record import Record
-from mobility.evaluation.strata import LABELS
+from mobility.evaluation.strata import LABELS, members
 from mobility.spreadsheet import to_csv
 
 Cell = str | int | float | None
@@ -61,18 +62,29 @@ def _latex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in re.sub(r"\s+", " ", text))
 
 
-def strata_table(metrics: Metrics) -> Table:
-    rows = [(LABELS[stratum], row["n"], *map(row.get, METRICS)) for stratum, row in metrics.items()]
-    return Table(("Cases", "n", *METRICS.values()), rows)
-
-
-def runs_table(estimates: dict[str, dict[str, Estimate]], metric: str) -> Table:
-    """Several runs in one stratum, by label, with the interval of one metric."""
+def strata_table(cases: pd.DataFrame) -> Table:
+    lost = impairment.impaired(cases)
     rows = [
-        (label, row["acc@1"].n, *(row[name].value for name in METRICS), row[metric].low, row[metric].high)
-        for label, row in estimates.items()
+        (LABELS[stratum], row["n"], *map(row.get, METRICS), mean(lost[among]))
+        for (stratum, row), among in zip(metrics_of(cases).items(), members(cases).values(), strict=True)
     ]
-    return Table(("Run", "n", *METRICS.values(), f"{METRICS[metric]} low", f"{METRICS[metric]} high"), rows)
+    return Table(("Cases", "n", *METRICS.values(), impairment.HEADER), rows)
+
+
+def runs_table(runs: dict[str, tuple[pd.DataFrame, dict[str, Estimate]]], metric: str) -> Table:
+    """Several runs in one stratum, with one metric's interval. A label gives cases, and their estimates."""
+    rows = [
+        (
+            label,
+            len(cases),
+            *(row[name].value for name in METRICS),
+            *row[metric][2:],
+            impairment.impaired_share(cases),
+        )
+        for label, (cases, row) in runs.items()
+    ]
+    bounds = (f"{METRICS[metric]} low", f"{METRICS[metric]} high")
+    return Table(("Run", "n", *METRICS.values(), *bounds, impairment.HEADER), rows)
 
 
 def filters_table(record: Record) -> Table:
@@ -87,26 +99,35 @@ def filters_table(record: Record) -> Table:
 
 
 def differences_table(comparison: Comparison, metric: str) -> Table:
+    def judgement(stratum: str) -> str | None:
+        if stratum in comparison.withheld:
+            return "no verdict"
+        if comparison.differences[stratum][metric].value is None:
+            return None
+        return "yes" if comparison.beyond_noise[stratum][metric] else "no"
+
     rows = [
         (
             LABELS[stratum],
             *row[metric],
             *comparison.wins[stratum],
-            "yes" if comparison.beyond_noise[stratum][metric] else "no",
+            judgement(stratum),
+            *comparison.impaired[stratum],
         )
         for stratum, row in comparison.differences.items()
     ]
     name = f"{METRICS[metric]} difference"
-    return Table(("Cases", "n", name, "Low", "High", "Wins", "Losses", "More than noise"), rows)
+    shares = (f"{side}: {impairment.HEADER.lower()}" for side in ("First", "Second"))
+    return Table(("Cases", "n", name, "Low", "High", "Wins", "Losses", "More than noise", *shares), rows)
 
 
 def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
     rows: list[tuple[Cell, ...]] = []
     for label, cases in runs.items():
         *costs, seconds = efficiency_of(cases).values()
-        rows.append((label, *costs, seconds * 1000 if seconds else None))  # imported answers have no time
+        rows.append((label, *costs, seconds and seconds * 1000, impairment.impaired_share(cases)))
     costs_named = ("Fast path", "Answered without a model", "Tool calls", "Model calls", "Tokens")
-    return Table(("Run", *costs_named, "ms a case"), rows)
+    return Table(("Run", *costs_named, "ms a case", impairment.HEADER), rows)
 
 
 def mishaps_table(runs: dict[str, pd.DataFrame]) -> Table:

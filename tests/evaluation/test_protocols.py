@@ -121,3 +121,12 @@ def test_tool4poi_on_new_york(nyc):
 def test_the_cases_of_cities_a_and_b(real_data):
     a, b = (Timeline(prepare_import(real_data / "yjmob" / f"city_{x}.csv.gz", x, {}).dataset) for x in "ab")
     assert (len(select(a).rows), len(select(b).rows)) == (27_311, 14_530)
+
+
+def test_first_test_point_keeps_a_bins_commonest_place_and_never_ends_on_a_repeat():
+    day = "{0} 08:00 a, {0} 10:00 b, {0} 12:00 c, {0} 14:00 x, "
+    day += "{0} 14:30 d, {0} 15:00 d, {0} 16:00 d, {0} 18:00 d"
+    town = city(ann=", ".join(map(day.format, ("Mon", "Tue", "Wed", "Thu"))))
+    chosen = select(town, "first-test-point")
+    assert cases(town, chosen) == [("ann", at("Wed 14:30"), "d")]
+    assert [step.rows for step in chosen.filters[2:5]] == [4 * 8, 4 * 6, 4 * 4]

@@ -132,7 +132,7 @@ def test_a_damaged_run_harms_no_other(town, kept_bytes):
 def test_a_run_from_a_newer_release_is_left_alone(town):
     path = evaluate(town, MARKOV, limit=3).file.path
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     before = path.read_bytes()
     with pytest.raises(MobilityError, match="newer Mobility Lab"):
         evaluate(town, MARKOV, limit=3)

@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from mobility.evaluation import impairment
 from mobility.evaluation.comparison import Comparison
 from mobility.evaluation.metrics import METRICS
 from mobility.evaluation.runner import Plan
@@ -17,7 +18,7 @@ from mobility.figures.text import markdown
 from mobility.phrases import counted
 from mobility.ui.compare import work
 from mobility.ui.compare.paired import LEGEND, lead_to_disagreements, line_of
-from mobility.ui.compare.parts import chart, heading, lead_to_cases, pick_run, table
+from mobility.ui.compare.parts import chart, heading, impairment_notice, lead_to_cases, pick_run, table
 from mobility.ui.compare.shown import Context, Shown, stamp
 
 
@@ -37,6 +38,8 @@ def ablations_tab(context: Context) -> None:
         heading("Each part left out", LEGEND if pairs else f"On the same cases, without: {', '.join(parts)}.")
         if pairs:
             _changes(shown, pairs, context.metric)
+            for ablated in done.values():
+                impairment_notice(shown, ablated)
         if len(done) < len(parts) and not work.is_busy():
             _offer(context, run, parts, f"Run {counted(len(parts) - len(done), 'ablation')}")
     if pairs:
@@ -54,14 +57,16 @@ def _changes(shown: Shown, pairs: dict[str, Comparison], metric: str) -> None:
 def _results(shown: Shown, whole: Run, pairs: dict[str, Comparison], metric: str) -> None:
     def scores(run: Run) -> list[float | None]:
         overall = shown.kept(("metrics", stamp(run)), lambda: run.metrics["all"])
-        return [overall[name] for name in METRICS]
+        return [*(overall[name] for name in METRICS), run.impaired_share]
 
     paired, rows = list(pairs.values()), [("Whole", *scores(whole), None, None, None)]
     rows += [
         (label, *scores(each.first), *each.differences["all"][metric][1:]) for label, each in pairs.items()
     ]
     table(
-        Table(("Method", *METRICS.values(), f"{METRICS[metric]} change", "Low", "High"), rows),
+        Table(
+            ("Method", *METRICS.values(), impairment.HEADER, f"{METRICS[metric]} change", "Low", "High"), rows
+        ),
         "ablation-results",
         lambda row, _: lead_to_disagreements(paired[row - 1]) if row else lead_to_cases(whole),
     )

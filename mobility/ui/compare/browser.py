@@ -30,6 +30,7 @@ from mobility.ui.compare.parts import (
     chart,
     download,
     grid,
+    impairment_notice,
     lead_to_cases,
     pick_run,
     remembered,
@@ -55,6 +56,8 @@ def cases_tab(context: Context) -> None:
         run = pick_run("Run", list(runs.values()), labels, "cases-run")
     cases, losses, users = shown.kept(("browsed", stamp(run)), partial(_browsed, run, shown.difficulty))
 
+    if run not in shown.chosen:
+        impairment_notice(shown, run)
     others = [other for other in runs if other != run.id]
     stratum = _choice(columns[1], "Stratum", "stratum", list(members(cases)), LABELS.__getitem__)
     loss = _choice(columns[2], "Verdict", "loss", [MISSED, *losses], loss_label, "Any")
@@ -131,7 +134,7 @@ def _summary(run: Run, found: pd.DataFrame, hidden: list[str], timeline: Timelin
             on_click=lead_to_cases,
             args=(run,),
             size="small",
-            disabled=len(found) == run.answered,
+            disabled=len(found) == run.done,
         )
         download("CSV", partial(cases_csv, found, timeline), "cases.csv", size="small")
 

@@ -39,7 +39,7 @@ def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) ->
 
     left, right = st.columns([8, 7], gap="large")
     with left:
-        headers = ("Run", "Dataset", "Protocol", "Cases", "Started")
+        headers = ("Run", "Dataset", "Protocol", "Answered", "Started")
         grid(
             Table(headers, [_row(run, timeline) for run in runs]),
             key,
@@ -53,7 +53,7 @@ def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) ->
 def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
     record, name = run.record, timeline.dataset.info.name
     dataset = name if run.is_on(timeline) else record.dataset + " (earlier data)" * (record.dataset == name)
-    cases = f"{record.size:,}" if run.finished else f"{run.answered:,} of {record.size:,}"
+    cases = f"{record.size:,}" if run.answered == record.size else f"{run.answered:,} of {record.size:,}"
     return run.label, dataset, record.protocol, cases, f"{datetime.fromtimestamp(record.created):%d %b %H:%M}"
 
 
@@ -74,7 +74,7 @@ def _details(run: Run, timeline: Timeline) -> None:
     elsewhere = (
         "" if here else "Its cases open only while the data that it was made on is the chosen dataset."
     )
-    st.caption(markdown(" ".join((about, *run.cautions, elsewhere))))
+    st.caption(markdown(" ".join((about, *run.cautions, run.impairment().sentence, elsewhere))))
     unsettled = (not run.finished or run.to_retry) and record.method != IMPORTED
     if here and unsettled and not work.is_busy() and (recipe := work.recipe_again(run, "resume")):
         plan = Plan.like(run, timeline)
@@ -84,7 +84,7 @@ def _details(run: Run, timeline: Timeline) -> None:
         if clicked := work.start_button("Resume" if same else "Evaluate again", plan, [recipe], "resume"):
             work.start_recipes(plan, *clicked, shown=1)
             st.rerun()
-    table(strata_table(run.metrics), "run-metrics")
+    table(strata_table(run.outcomes), "run-metrics")
 
 
 def _delete_button(run_id: str) -> None:

@@ -8,8 +8,9 @@ import streamlit as st
 from mobility.evaluation import published
 from mobility.evaluation.difficulty import grade_difficulty
 from mobility.evaluation.metrics import METRICS, MISHAPS, new_place_recall
+from mobility.evaluation.record import IMPORTED
 from mobility.evaluation.runner import Plan
-from mobility.evaluation.strata import DIFFICULTIES, LABELS
+from mobility.evaluation.strata import DIFFICULTIES, LABELS, members
 from mobility.evaluation.tables import Table, efficiency_table, filters_table, mishaps_table, runs_table
 from mobility.figures.result_charts import Line, bar_panels
 from mobility.figures.text import markdown
@@ -56,7 +57,11 @@ def overview_tab(context: Context) -> None:
         heading("Every metric", "Low and high bound a 95% interval. Click a cell for its cases.")
         options = {"format_func": LABELS.__getitem__, "width": 220, **remembered("table-stratum")}
         stratum = st.selectbox("Cases", strata_shown, label_visibility="collapsed", **options)
-    rows = {shown.labels[run_id]: estimates[stratum] for run_id, estimates in shown.estimates.items()}
+    among = members(shown.shared)[stratum]
+    rows = {
+        shown.labels[run_id]: (shown.tables[run_id][among], estimates[stratum])
+        for run_id, estimates in shown.estimates.items()
+    }
     table(runs_table(rows, metric), "results", lambda row, _: _lead(shown, row, stratum))
     _protocols(shown)
 
@@ -64,7 +69,7 @@ def overview_tab(context: Context) -> None:
 def _share_cases(shown: Shown) -> bool:
     if shown.shared.empty:
         st.info("These runs share no case. Choose runs with the same protocol, or start one with New run.")
-    elif any(run.answered > len(shown.shared) for run in shown.chosen):
+    elif any(run.done > len(shown.shared) for run in shown.chosen):
         st.info(
             f"These runs have different cases. They are shown on the {len(shown.shared):,} that they share."
         )
@@ -117,7 +122,7 @@ def _new_places(shown: Shown) -> None:
 
 def _lead(shown: Shown, position: int, stratum: str = "all") -> None:
     run = shown.runs[position]
-    only = ("Cases that all the runs share", shown.shared) if run.answered > len(shown.shared) else None
+    only = ("Cases that all the runs share", shown.shared) if run.done > len(shown.shared) else None
     lead_to_cases(run, stratum, only)
 
 
@@ -162,7 +167,7 @@ def efficiency_tab(context: Context) -> None:
 def _lead_to_mishaps(shown: Shown, position: int, header: str) -> None:
     run, columns = shown.runs[position], {label: name for name, label in MISHAPS.items()}
     cases = shown.tables[run.id]
-    if header == "Run":
+    if header == "Run" or run.record.method == IMPORTED:
         _lead(shown, position)
     else:
         lead_to_cases(run, only=(header, cases[cases[columns.get(header, "fell_back")] > 0]))

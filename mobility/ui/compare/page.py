@@ -20,7 +20,7 @@ from mobility.ui.compare.browser import cases_tab
 from mobility.ui.compare.manage import runs_tab
 from mobility.ui.compare.overview import efficiency_tab, overview_tab, published_tab
 from mobility.ui.compare.paired import paired_tab
-from mobility.ui.compare.parts import VIEW, remembered
+from mobility.ui.compare.parts import VIEW, impairment_notice, remembered
 from mobility.ui.compare.shown import Context, current_runs, labels_of, showing
 from mobility.ui.compare.stages import stages_tab
 from mobility.ui.widgets import dataset_picker, errors_shown
@@ -46,7 +46,7 @@ def compare_page() -> None:
     _recall(VIEW, "compare-view")
     _recall(work.RUNS, f"compare-runs-{timeline.dataset.fingerprint}")
     # A run that is being filled would cut every chart to its first few cases.
-    runs = [run for run in every if run.is_on(timeline) and run.answered and (run.finished or not busy)]
+    runs = [run for run in every if run.is_on(timeline) and run.done and (run.finished or not busy)]
     with second:
         chosen = _pick_runs(runs)
     metric = third.selectbox("Metric", list(METRICS), format_func=METRICS.__getitem__, **remembered("metric"))
@@ -70,7 +70,10 @@ def compare_page() -> None:
         elif view == "Runs":
             runs_tab(every, unreadable, timeline)
         elif chosen:
-            RESULT_TABS[view](Context(showing(chosen, baselines), runs, timeline, metric))
+            shown = showing(chosen, baselines)
+            for run in chosen:
+                impairment_notice(shown, run)
+            RESULT_TABS[view](Context(shown, runs, timeline, metric))
         elif busy:
             st.caption("The results will appear here. You can reload this page, or leave it, meanwhile.")
         elif runs:

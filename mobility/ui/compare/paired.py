@@ -13,7 +13,7 @@ from mobility.figures.text import markdown
 from mobility.ui.compare.parts import chart, heading, lead_to_cases, pick_run, table
 from mobility.ui.compare.shown import Context, labels_of, stamp
 
-LEGEND = "Green is better and orange worse, by more than noise. Grey could be noise."
+LEGEND = "Green is better and orange worse, by more than noise. Grey could be noise, or has no verdict."
 
 
 def paired_tab(context: Context) -> None:

@@ -7,9 +7,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from mobility.evaluation.impairment import MOST_IMPAIRED
 from mobility.evaluation.runs import Run
 from mobility.evaluation.tables import Table
 from mobility.figures.text import markdown
+from mobility.ui.compare.shown import Shown, stamp
 from mobility.ui.widgets import pick_by_id
 
 VIEW = "view"  # the open tab's name, in the URL and in the session
@@ -22,6 +24,14 @@ def heading(title: str, explanation: str) -> None:
     with st.container(gap=None):
         st.markdown(f"##### {markdown(title)}", anchors=False)
         st.caption(markdown(explanation))
+
+
+def impairment_notice(shown: Shown, run: Run) -> None:
+    """What must stand beside a run's figures if any case failed, fell back or had a prompt cut."""
+    if run.impaired:
+        found = shown.kept(("impairment", stamp(run)), run.impairment)
+        words = markdown(f"{shown.labels.get(run.id, run.label)}: {found.sentence}")
+        st.warning(words) if found.share > MOST_IMPAIRED else st.caption(words)
 
 
 def lead_to_cases(run: Run, stratum: str = "all", only: tuple[str, pd.DataFrame] | None = None) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from mobility.evaluation import impairment
 from mobility.evaluation.intervals import by_stratum, share_bounds
 from mobility.evaluation.metrics import METRICS
 from mobility.evaluation.runs import Run
@@ -50,7 +51,7 @@ def _accuracy(shown: Shown, run: Run, stages: list[Stage], metric: str) -> None:
     heading(f"{shown.labels[run.id]}: {METRICS[metric]} by stage", decider)
     lines = [Line(stage.name, shown.colour(run), [stage.score]) for stage in stages]
     figure = shown.kept(
-        ("stage bars", run.id, metric), partial(bar_panels, [f"n = {run.answered:,}"], lines, metric)
+        ("stage bars", run.id, metric), partial(bar_panels, [f"n = {run.done:,}"], lines, metric)
     )
     chart(figure, f"stages-{run.id}", lambda line, _: _lead(run, stages, line), "Accuracy at each stage")
     for stage in stages:
@@ -69,8 +70,12 @@ def _gains(run: Run, stages: list[Stage], metric: str) -> None:
         was, now = before.ranks == 1, stage.ranks == 1
         counts = (int((now & ~was).sum()), int((was & ~now).sum())) if stage.gain else (None, None)
         rows.append((stage.name, stage.score.value, *(stage.gain[1:] if stage.gain else [None] * 3), *counts))
-    headers = ("Stage", METRICS[metric], "Gain", "Low", "High", "Rescued", "Spoiled")
-    table(Table(headers, rows), f"stages-of-{run.id}", lambda row, _: _lead(run, stages, row))
+    headers = ("Stage", METRICS[metric], "Gain", "Low", "High", "Rescued", "Spoiled", impairment.HEADER)
+    table(
+        Table(headers, [(*row, run.impaired_share) for row in rows]),
+        f"stages-of-{run.id}",
+        lambda row, _: _lead(run, stages, row),
+    )
 
 
 def _lead(run: Run, stages: list[Stage], position: int) -> None:
