@@ -61,7 +61,8 @@ def fitted_arrays(path):
 
 HERE = Path(__file__).parent
 # Release one wrote zeros for these in an imported run, where a file of predictions does not say.
-UNKNOWN_OF_A_FILE = ("efficiency", "gated", "tool_calls", "model_calls", "cached_calls", "tokens", "seconds")
+UNKNOWN_OF_A_FILE = ("efficiency", "mishaps", "gated", "tool_calls", "model_calls", "tokens", "seconds")
+UNKNOWN_OF_A_FILE += ("cached_calls", "truncated_calls", "repaired", "asked_again", "fell_back")
 
 
 def recorded(name):
