@@ -1,10 +1,11 @@
+import json
 import subprocess
 import sys
 
 import pytest
 
 import mobility
-from tests.support.command import refusal, run, run_json
+from tests.support.command import COMMAND, refusal, run, run_json
 
 CASE = ("demo", "--user", "u32", "--at", "2025-05-12T17:19")
 
@@ -61,3 +62,42 @@ def test_help_imports_nothing_heavy():
 
 def test_every_public_name_exists():
     assert all(callable(getattr(mobility, name)) for name in mobility.__all__)
+
+
+def test_output_to_a_legacy_encoding_escapes_what_it_cannot_hold(tmp_path, monkeypatch):
+    """Windows gives redirected output the locale's encoding."""
+    name = "Café 渋谷 🍜"
+    rows = (f"ann,{name},2024-03-0{day}T09:00,35.6,139.7\n" for day in range(1, 4))
+    (tmp_path / "visits.csv").write_text("user,place,time,lat,lon\n" + "".join(rows), "utf-8")
+    mobility.import_dataset([tmp_path / "visits.csv"], "mine")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    command = [*COMMAND, "predict", "mine", "--user", "ann", "--at", "2024-03-03T09:00", "--method", "markov"]
+    printed = subprocess.check_output(command, encoding="cp1252")
+    assert r"Café \u6e0b\u8c37 \U0001f35c" in printed
+    assert "1 -> 1" in printed
+    assert json.loads(subprocess.check_output([*command, "--json"], encoding="cp1252"))["ranking"] == [name]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (
+            "evaluate demo --method markov --method tool4poi",
+            "as 'markov' and as 'tool4poi', and takes one value. Run one command for each.",
+        ),
+        ("evaluate demo --limit=5 --method markov --limit 6", "--limit was given as '5' and as '6'"),
+        ("export demo --user u32 --at 2025-05-12 --method markov -o a.pdf --output b.pdf", "'a.pdf' and as"),
+        ("evaluate demo --method markov --baselines --no-baselines", "--baselines and --no-baselines"),
+        ("import a.csv --name a --column lat=Y --column Latitude=X", "lat as 'Y' and as 'X'"),
+    ],
+)
+def test_an_option_given_two_values_is_refused(arguments, cause, home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [message] = refusal(*arguments.split()).splitlines()
+    assert cause in message
+    assert not home.exists()
+
+
+def test_an_option_may_repeat_its_value_and_a_list_may_have_several():
+    options = "--method tool4poi --method=tool4poi --without filterByRegions --without rerank --json"
+    assert run_json("predict", *CASE, *options.split())["ranking"]

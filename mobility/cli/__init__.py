@@ -1,9 +1,14 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import codecs
+import io
 import sys
+from copy import copy
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from mobility.errors import MobilityError
 
@@ -23,6 +28,37 @@ COMMANDS = {
 }
 
 
+class Command(TyperCommand):
+    """Refuses an option that was given two values, where the parser would keep the last without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # A twin whose options may all repeat reads the line first, so that every spelling is understood.
+        twin = copy(self)
+        twin.params = [copy(each) for each in self.params]
+        single = [each for each in twin.params if isinstance(each, TyperOption) and not each.multiple]
+        for option in single:
+            option.multiple = True
+        given = twin.make_parser(ctx).parse_args(list(args))[0]
+        for option in single:
+            if len(values := list(dict.fromkeys(given.get(option.name or "", ())))) > 1:
+                raise MobilityError(_conflict(option, values))
+        return super().parse_args(ctx, args)
+
+
+def _conflict(option: TyperOption, values: list[object]) -> str:
+    name = option.opts[0]
+    if option.secondary_opts:
+        return f"{name} and {option.secondary_opts[0]} were both given. Keep one."
+    remedy = "Run one command for each." if name in ("--method", "--model") else "Keep one."
+    return f"{name} was given as {' and as '.join(map(repr, values))}, and takes one value. {remedy}"
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    """What the output's encoding lacks is written as an escape, and our own arrow as "->"."""
+    escaped, end = codecs.backslashreplace_errors(error)
+    return str(escaped).replace(r"\u2192", "->"), end
+
+
 def build() -> typer.Typer:
     app = typer.Typer(
         help="Agents that predict where a person goes next. With no command, opens the dashboard.",
@@ -31,11 +67,14 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name, module in COMMANDS.items():
-        app.command(name)(import_module(f"{__name__}.{module}").command)
+        app.command(name, cls=Command)(import_module(f"{__name__}.{module}").command)
     return app
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has the locale's encoding
+        codecs.register_error("mobility", _spelled_out)
+        sys.stdout.reconfigure(errors="mobility")
     try:
         build()(sys.argv[1:] or ["app"], prog_name="mobility")
     except MobilityError as error:

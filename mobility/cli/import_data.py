@@ -87,7 +87,7 @@ def command(
             progress=progress,
             tz=tz,
             places=places,
-            columns=dict(map(_field_and_header, column or [])),
+            columns=_columns(column or []),
             date_order=date_order,
             encoding=encoding,
             member=member,
@@ -104,6 +104,14 @@ def command(
             min_visits=min_visits,
         )
     print_import(done, as_json)
+
+
+def _columns(written: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for field, header in map(_field_and_header, written):
+        if columns.setdefault(field, header) != header:
+            raise MobilityError(f"--column gives {field} as {columns[field]!r} and as {header!r}. Keep one.")
+    return columns
 
 
 def _field_and_header(written: str) -> tuple[str, str]:
