@@ -3,21 +3,23 @@
 import json
 import random
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from time import monotonic
 
-from mobility.errors import CancelledError, ModelError
-from mobility.llm.faults import EndpointError, RefusalError, another_dialect, raise_unless_passing
-from mobility.llm.messages import Dialect, Reply, Request
+from mobility.errors import ModelError
+from mobility.llm.credentials import redactor
+from mobility.llm.faults import EndpointError, another_dialect, raise_unless_passing
+from mobility.llm.functions import Json
+from mobility.llm.messages import Dialect, Message, Reply, Request
 from mobility.llm.model import LONGEST_TIMEOUT, Model
+from mobility.llm.refusals import TIMED_OUT, RefusalError, with_texts
 from mobility.llm.wire import read_reply, write_request
 
 ATTEMPTS = 4
 ATTEMPTS_WHEN_RATE_LIMITED = 6
 ATTEMPTS_WHEN_SILENT = 2
+MOST_TURNS_MISSED = 100
 FIRST_BACKOFF = 0.5
 SILENCES_OF_A_DEAD_SERVER = 6
 QUEUE_PATIENCE = 4
@@ -46,7 +48,7 @@ def server_of(model: Model) -> Server:
 
 @lru_cache(64)
 def _server(address: str, name: str, mode: str, effort: str | None) -> Server:
-    return Server(Dialect(actions="json_schema" if mode == "json" else "tools"))
+    return Server(Dialect.chosen(mode))
 
 
 def note_missing_call(model: Model) -> None:
@@ -60,15 +62,15 @@ def note_missing_call(model: Model) -> None:
 
 def send(model: Model, request: Request, see_through: bool = False) -> Reply:
     """Raises CancelledError once `model.stop` is set. With `see_through`, a reply in flight is awaited."""
-    from mobility.llm.transport import TIMED_OUT
-
-    server, attempts, silences = server_of(model), 0, 0
+    asker = replace(model) if see_through else model  # a copy has a stop of its own
+    server, attempts, silences, turns_missed, asked_at = server_of(model), 0, 0, 0, monotonic()
     while True:
-        _pause(model, max(server.quiet_until - monotonic(), 0))
+        while (quiet := server.quiet_until - monotonic()) > 0:  # another worker may lengthen it meanwhile
+            _pause(model, quiet)
+        model.raise_if_stopped()
         dialect, began = server.dialect, monotonic()
         try:
-            attempt = partial(_attempt, _with_patience(model, server), request, dialect)
-            reply = attempt() if see_through else _unless_stopped(model, attempt)
+            reply = _attempt(asker, request, dialect, _patience(model, server))
         except RefusalError as error:
             refusal = error
         else:
@@ -92,46 +94,44 @@ def send(model: Model, request: Request, see_through: bool = False) -> Reply:
             )
         if refusal.wait is not None:
             server.quiet_until = max(server.quiet_until, monotonic() + refusal.wait)
+            # The limit is letting others through, so this request has only to wait for its turn.
+            if refusal.status == 429 and server.heard_at > asked_at and turns_missed < MOST_TURNS_MISSED:
+                attempts, turns_missed, asked_at = 1, turns_missed + 1, monotonic()
         allowed = ATTEMPTS_WHEN_RATE_LIMITED if refusal.status == 429 else ATTEMPTS
         if attempts >= allowed or silences >= ATTEMPTS_WHEN_SILENT:
             problem = f"The endpoint failed {attempts} times, last with {refusal.quoted(model)}"
             raise ModelError(problem, transient=True)
-        if refusal.wait is None:
-            _pause(model, FIRST_BACKOFF * 2 ** (attempts - 1) * random.uniform(0.5, 1))
+        # Also where a wait was given, which may be 0.
+        _pause(model, FIRST_BACKOFF * 2 ** (attempts - 1) * random.uniform(0.5, 1))
 
 
 def _pause(model: Model, seconds: float) -> None:
-    if model.stop.wait(seconds):
-        raise CancelledError("Stopped before the model answered.")
+    model.stop.wait(seconds)
+    model.raise_if_stopped()
 
 
-def _unless_stopped(model: Model, attempt: Callable[[], Reply]) -> Reply:
-    outcome: Future[Reply] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(attempt())
-        except BaseException as error:  # noqa: BLE001 (raised again in the waiting thread)
-            outcome.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    while not wait([outcome], 0.05).done:
-        _pause(model, 0)
-    return outcome.result()
-
-
-def _with_patience(model: Model, server: Server) -> Model:
+def _patience(model: Model, server: Server) -> float:
     """A local server takes requests one by one, so with many workers most of a reply's time is queueing."""
     allowed = min(QUEUE_PATIENCE * server.slowest, QUEUE_PATIENCE * model.timeout, LONGEST_TIMEOUT)
-    return replace(model, timeout=allowed) if allowed > model.timeout else model
+    return max(allowed, model.timeout)
 
 
-def _attempt(model: Model, request: Request, dialect: Dialect) -> Reply:
+def _attempt(model: Model, request: Request, dialect: Dialect, seconds: float) -> Reply:
     from mobility.llm.transport import post
 
-    start = monotonic()
-    body = post(model, dialect.api, write_request(model, request, dialect))
+    start, sent = monotonic(), write_request(model, request, dialect)
+    hide = redactor(model, prompt=json.dumps(sent, ensure_ascii=False))
     try:
-        return replace(read_reply(body, dialect), seconds=round(monotonic() - start, 3))
+        reply = _completion(with_texts(post(model, dialect.api, sent, seconds), hide), dialect)
+    except RefusalError as refusal:
+        if refusal.written is None:
+            raise
+        reply = Reply(Message("assistant", hide(refusal.written)), dialect=dialect)
+    return replace(reply, seconds=round(monotonic() - start, 3))
+
+
+def _completion(body: Json, dialect: Dialect) -> Reply:
+    try:
+        return read_reply(body, dialect)
     except (LookupError, TypeError, AttributeError):
         raise RefusalError(0, f"a reply that is no completion: {json.dumps(body)}") from None

@@ -122,10 +122,17 @@ class Conversation:
             reply.seconds,
             cached,
             truncated=was_truncated(request.text, reply.prompt_tokens),
+            adapted=reply.dialect.changes(self._model.mode),
         )
 
     def _make_room(self, functions: Sequence[Function]) -> bool:
-        """Blank the oldest turns until the prompt fits. The instructions, the case and the last turn stay."""
+        """Blank the oldest reasoning, then the oldest turns, until the prompt fits.
+
+        The instructions, the case and the last turn stay.
+        """
+        for position, message in enumerate(self._messages):
+            if message.reasoning and not _fits(self._model, self._messages, functions):
+                self._messages[position] = message.without_reasoning()
         for position in range(2, len(self._messages) - 1):
             if _fits(self._model, self._messages, functions):
                 return True

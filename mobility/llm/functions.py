@@ -72,7 +72,7 @@ class Function:
         """A constrained schema is one that the server enforces, so it also bounds every length."""
         fields = [each for each in self.fields if isinstance(each, Text) or each.vocabulary]
         schema: Json = {"type": "object", "properties": {f.name: f.schema(constrained) for f in fields}}
-        if required := [each.name for each in fields if each.required or constrained]:
+        if (required := [each.name for each in fields if each.required or constrained]) or constrained:
             schema["required"] = required
         return schema | ({"additionalProperties": False} if constrained else {})
 

@@ -1,7 +1,7 @@
 """Requests and replies, apart from how any one server wants them written."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +11,13 @@ from mobility.llm.tokens import count_tokens
 # What a chat template adds.
 _TOKENS_AROUND_A_MESSAGE = 10
 _TOKENS_AROUND_THE_TOOLS = 100
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+_ACTIONS = {
+    "tools": "tools",
+    "json_schema": "a JSON schema",
+    "json_object": "a JSON object",
+    "text": "plain text",
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,26 @@ class Dialect:
     api: Literal["chat", "responses"] = "chat"
     actions: Literal["tools", "json_schema", "json_object", "text"] = "tools"
     thinking_off: bool = False
+    strict: bool = True
+    summary: bool = True
+    echo: bool = True
+
+    @classmethod
+    def chosen(cls, mode: str) -> "Dialect":
+        return cls(actions="json_schema" if mode == "json" else "tools")
+
+    def changes(self, mode: str) -> str:
+        """How this differs from what the user chose, for people to read."""
+        chosen = self.chosen(mode).actions
+        changed = {
+            "the Responses API": self.api == "responses",
+            f"{_ACTIONS[self.actions]} in place of {_ACTIONS[chosen]}": self.actions != chosen,
+            "a schema that is not enforced": self.actions == "json_schema" and not self.strict,
+            "thinking turned off": self.thinking_off,
+            "no reasoning summary": not self.summary,
+            "reasoning not sent back": not self.echo,
+        }
+        return ", ".join(phrase for phrase, holds in changed.items() if holds)
 
 
 @dataclass(frozen=True)
@@ -38,6 +65,15 @@ class Message:
     call_id: str = ""  # the call that a tool message answers
     echo: Json = field(default_factory=dict)
     thoughts: tuple[Json, ...] = ()  # the Responses API's encrypted reasoning
+
+    @property
+    def reasoning(self) -> str:
+        """What is sent back as text, and so takes up context. Some servers give it under both names."""
+        return next((str(self.echo[name]) for name in REASONING_FIELDS if self.echo.get(name)), "")
+
+    def without_reasoning(self) -> "Message":
+        """The fields stay, because DeepSeek refuses a turn that lacks its own."""
+        return replace(self, echo={n: "" if n in REASONING_FIELDS else each for n, each in self.echo.items()})
 
 
 @dataclass(frozen=True)
@@ -58,7 +94,8 @@ class Request:
     @cached_property
     def tokens(self) -> int:
         framing = _TOKENS_AROUND_THE_TOOLS + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
-        return count_tokens(self.text + json.dumps(self.tools)) + framing
+        reasoning = "".join(message.reasoning for message in self.messages)
+        return count_tokens(self.text + json.dumps(self.tools) + reasoning) + framing
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import os
 import threading
 from dataclasses import dataclass, field
 from typing import Any, Literal
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import urlsplit
 
-from mobility.errors import MobilityError
+from mobility.errors import CancelledError, MobilityError
 from mobility.llm import written
 from mobility.llm.budget import Meter
 from mobility.llm.tokens import count_tokens
@@ -18,7 +18,6 @@ DEFAULT_CONTEXT = 4096
 SMALLEST_CONTEXT = 2048
 DEFAULT_TIMEOUT = 120
 LONGEST_TIMEOUT = 3600
-_SHORTEST_SECRET = 8  # local servers take keys such as "x", and hiding those would garble replies
 
 
 def environment_endpoint() -> str:
@@ -102,14 +101,9 @@ class Model:
     def address(self) -> str:
         return public_address(self.endpoint)
 
-    def without_secrets(self, text: str) -> str:
-        """Servers quote keys back, in errors above all."""
-        parts = urlsplit(self.endpoint)
-        in_query = (value for _, value in parse_qsl(parts.query))
-        for secret in (self.key, unquote(parts.password or ""), *in_query):
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, "[hidden]")
-        return text
+    def raise_if_stopped(self) -> None:
+        if self.stop.is_set():
+            raise CancelledError("Stopped before the model answered.")
 
     def provenance(self) -> dict[str, Any]:
         """What a run stores: everything that shapes the answers, and no credential."""

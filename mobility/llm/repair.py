@@ -10,6 +10,7 @@ from mobility.llm.functions import Choices, Function, InvalidReplyError, Json, o
 from mobility.llm.messages import Call
 
 _THINKING = re.compile(r"^(?:\s*<think(?:ing)?>)?(.*)</think(?:ing)?>|^\s*<think(?:ing)?>(.*)", re.DOTALL)
+_NAME_BEFORE_ARGUMENTS = re.compile(r"(\w+)\(\s*$|<function=([\w.]+)\W*$")  # as code, or as Llama writes it
 _MADE_UP_RESULT = re.compile(r"<tool_(?:response|result|output)>|^Observation:", re.MULTILINE)
 
 
@@ -39,12 +40,12 @@ def without_made_up_results(text: str, repairs: list[str]) -> str:
 
 def calls_in_text(text: str, functions: Sequence[Function], repairs: list[str], cut_off: bool) -> list[Call]:
     """Calls written as JSON in the message, with a name or as one function's bare arguments."""
-    text = re.sub(r"</?tool_call>|```(?:json)?", "\n", text)
+    text = re.sub(r"</?tool_call>|</function>|```(?:json)?", "\n", text)
     start = re.search(r"[{\[]", text)
     if not start:
         return []
-    if named := re.search(r"(\w+)\(\s*$", text[: start.start()][-80:]):
-        return [Call(named[1], text[start.start() :].rstrip(") \n"))]
+    if named := _NAME_BEFORE_ARGUMENTS.search(text[: start.start()][-80:]):
+        return [Call(named[1] or named[2], text[start.start() :].rstrip(")> \n"))]
     found = _loads(text[start.start() :], repairs, cut_off)
     several = isinstance(found, list) and any(_named(item) for item in found)
     items = [item for item in found if _named(item)] if several else [found]

@@ -1,103 +1,163 @@
-"""One attempt at one request, through the `openai` SDK."""
+"""One attempt at one request, through the `openai` SDK, within a deadline and a size.
 
-import base64
-import json
-import os
-import time
-from collections.abc import Iterator
+The SDK's timeouts bound each read and not their sum, and a blocked thread cannot be interrupted. So
+requests run on one event loop, where cancelling a request closes its connection, whatever it waited for.
+"""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache, partial
+from importlib import import_module
+from time import monotonic
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
-from mobility.llm.faults import EndpointError, RefusalError, retry_after
+from mobility.llm.credentials import authorization, custom_headers, redactor, without_half_a_secret
+from mobility.llm.faults import EndpointError
 from mobility.llm.functions import Json
 from mobility.llm.model import Model, environment_endpoint
+from mobility.llm.proxies import environment_proxies, is_local
+from mobility.llm.refusals import TIMED_OUT, RefusalError, parsed, retry_after
 
 CONNECT_SECONDS = 10
+ERROR_SECONDS = 1.5  # for an error's text, once its status has come
 LARGEST_REPLY = 4_000_000
-TIMED_OUT = "timed_out"
 _UNREACHABLE = ("ConnectError", "ConnectTimeout", "ProxyError", "UnsupportedProtocol")
+_THREAD = "model requests"
+_LOCK = threading.Lock()
+# Versions of the SDK differ in their HTTP library.
+_HTTP = import_module(openai.DefaultAsyncHttpxClient.__mro__[1].__module__.partition(".")[0])
 
 
-def post(model: Model, api: str, body: Json) -> Json:
-    """The reply's JSON. The SDK's parsing lets HTML and half-empty objects through, so it is read here."""
-    sdk, deadline = _sdk(model.address), time.monotonic() + model.timeout
+def post(model: Model, api: str, body: Json, seconds: float) -> Json:
+    """The reply's JSON, secrets and all. The SDK's parsing lets HTML and half-empty objects through."""
+    sdk = _sdk(model.address)
     # As `extra_body`, the request skips a type-driven copy that costs more than the rest of a case.
-    options: Json = _options(model) | {"extra_body": body}
-    with _as_refusal(model):
-        if api == "chat":
-            opening: Any = sdk.chat.completions.with_streaming_response.create(
-                model="", messages=(), **options
-            )
-        else:
-            opening = sdk.responses.with_streaming_response.create(**options)
-        with opening as response:
-            found = _read(response, model, deadline)
-    choices = found.get("choices")
-    for part in (found, *(choices if isinstance(choices, list) else ())):
-        if isinstance(part, dict) and part.get("error"):
-            raise RefusalError.of(200, part, retry_after(response.headers))
-    return found
+    if api == "chat":
+        create = sdk.chat.completions.with_streaming_response.create
+        return _ask(model, partial(create, model="", messages=(), extra_body=body), seconds)
+    return _ask(model, partial(sdk.responses.with_streaming_response.create, extra_body=body), seconds)
 
 
 def model_names(model: Model) -> list[str]:
     """The models that the endpoint lists, if it lists any."""
-    listing = _sdk(model.address).models.with_streaming_response.list
     try:
-        with _as_refusal(model), listing(**_options(model)) as response:
-            return sorted(str(each["id"]) for each in _read(response, model, time.monotonic() + 10)["data"])
+        listed = _ask(model, _sdk(model.address).models.with_streaming_response.list, min(model.timeout, 10))
+        return sorted(redactor(model)(str(each["id"])) for each in listed["data"])
     except (RefusalError, KeyError, TypeError):
         return []
 
 
+def _ask(model: Model, opening: Callable[..., Any], seconds: float) -> Json:
+    with _LOCK:
+        loop = _loop()
+    exchange = asyncio.run_coroutine_threadsafe(_exchange(model, opening, seconds), loop)
+    deadline = monotonic() + seconds
+    try:
+        while not wait([exchange], 0.05).done:
+            model.raise_if_stopped()
+            if monotonic() > deadline:
+                raise RefusalError(0, f"no reply within {round(seconds, 1):g} seconds", TIMED_OUT)
+    finally:
+        exchange.cancel()
+    status, delay, text = exchange.result()
+    found = parsed(text)
+    if status >= 300:
+        raise RefusalError.of(status, found or text, delay)
+    if not isinstance(found, dict):
+        if isinstance(found, list) and found and isinstance(found[0], dict) and found[0].get("error"):
+            raise RefusalError.of(200, found, delay)
+        raise RefusalError(0, f"a reply that is no completion: {text}")
+    choices = found.get("choices")
+    for part in (found, *(choices if isinstance(choices, list) else ())):
+        if isinstance(part, dict) and part.get("error"):
+            raise RefusalError.of(200, part, delay)
+    return found
+
+
+async def _exchange(
+    model: Model, opening: Callable[..., Any], seconds: float
+) -> tuple[int, float | None, str]:
+    """The status, the wait that the server asks for, and the text."""
+    content = bytearray()
+    with _as_refusal(model):
+        async with opening(**_options(model)) as response:
+            status = response.http_response.extensions["status"]
+            try:
+                async with asyncio.timeout(min(ERROR_SECONDS, seconds / 2) if status >= 300 else None):
+                    whole = await _read(response, content)
+            except TimeoutError:
+                whole = False
+    text = content.decode("utf-8-sig", errors="replace")
+    if whole:
+        return status, retry_after(response.headers), text
+    if status < 300:
+        raise RefusalError(0, f"a reply of more than {LARGEST_REPLY:,} bytes")
+    start = without_half_a_secret(model, text[:20_000])
+    raise RefusalError(status, f"an error reply that did not end: {start}", endless=True)
+
+
+async def _read(response: Any, content: bytearray) -> bool:
+    """Whether it ended within the size allowed, once unpacked."""
+    async for chunk in response.iter_bytes():
+        content += chunk[: LARGEST_REPLY + 1]
+        if len(content) > LARGEST_REPLY:
+            return False
+    return True
+
+
+async def _leave_unread(response: Any) -> None:
+    """The SDK would read an error's body without any limit, so it is shown a success."""
+    response.extensions["status"], response.status_code = response.status_code, 200
+    # One layer of gzip grows a thousand times at most. Older libraries unpack other kinds without a bound.
+    if response.headers.get("content-encoding", "").lower() not in ("gzip", "deflate"):
+        response.headers.pop("content-encoding", None)
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    # The library logs each URL, whose query may hold a token.
+    logging.getLogger(_HTTP.__name__).addFilter(lambda record: record.threadName != _THREAD)
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
+    return loop
+
+
 @lru_cache(16)
-def _sdk(address: str) -> openai.OpenAI:
+def _sdk(address: str) -> openai.AsyncOpenAI:
     """Shared by every thread and browser tab, so it holds no key."""
-    connections = openai.DefaultHttpxClient(follow_redirects=False)  # prompts go only where the user chose
-    return openai.OpenAI(base_url=address, api_key="none", max_retries=0, http_client=connections)
+    # Given a transport, the library ignores the environment's proxies and still honours its certificates.
+    direct = environment_proxies() and is_local(address)
+    try:
+        connections = openai.DefaultAsyncHttpxClient(
+            transport=_HTTP.AsyncHTTPTransport(limits=openai.DEFAULT_CONNECTION_LIMITS) if direct else None,
+            follow_redirects=False,  # prompts go only where the user chose
+            event_hooks={"response": [_leave_unread]},
+        )
+        return openai.AsyncOpenAI(base_url=address, api_key="none", max_retries=0, http_client=connections)
+    except (ImportError, ValueError, OSError, _HTTP.InvalidURL) as error:
+        raise EndpointError(
+            f"Could not prepare a connection to {address} ({type(error).__name__}). Check the address, "
+            "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. A SOCKS proxy needs `pip install socksio`."
+        ) from None
 
 
 def _options(model: Model) -> Json:
     headers: Json = {}
     if model.endpoint != environment_endpoint():  # the SDK adds these from the environment to any endpoint
-        custom = (
-            line.partition(":")[0].strip() for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n")
-        )
-        headers = dict.fromkeys(filter(None, (*custom, "OpenAI-Organization", "OpenAI-Project")), openai.omit)
-        headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
-    parts = urlsplit(model.endpoint.strip())
-    headers["Authorization"] = f"Bearer {model.key or 'none'}"
-    if parts.username:
-        login = unquote(f"{parts.username}:{parts.password or ''}")
-        headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-    timeout = openai.Timeout(model.timeout, connect=CONNECT_SECONDS)
-    return {"extra_headers": headers, "extra_query": dict(parse_qsl(parts.query)), "timeout": timeout}
-
-
-def _read(response: Any, model: Model, deadline: float) -> Json:
-    content = bytearray()
-    for chunk in response.iter_bytes():  # a trickle of blank lines would never trip the SDK's timeout
-        content += chunk
-        if time.monotonic() > deadline:
-            raise _timed_out(model)
-        if len(content) > LARGEST_REPLY:
-            raise RefusalError(0, f"a reply of more than {LARGEST_REPLY:,} bytes")
-    try:
-        # Writing it out again shows a key however it was escaped, and drops halves of surrogate pairs.
-        text = json.dumps(json.loads(content.decode(errors="replace")), ensure_ascii=False)
-        found = json.loads(model.without_secrets(text).encode(errors="replace"))
-    except (ValueError, RecursionError):
-        found = None
-    if not isinstance(found, dict):
-        raise RefusalError(0, f"a reply that is no completion: {content[:2000].decode(errors='replace')}")
-    return found
-
-
-def _timed_out(model: Model) -> RefusalError:
-    return RefusalError(0, f"no reply within {round(model.timeout, 1):g} seconds", TIMED_OUT)
+        names = (*custom_headers(), "OpenAI-Organization", "OpenAI-Project")
+        headers = {name: openai.omit for name in names if name.lower() != "authorization"}
+    return {
+        "extra_headers": headers | {"Authorization": authorization(model), "Accept-Encoding": "gzip"},
+        "extra_query": dict(parse_qsl(urlsplit(model.endpoint.strip()).query)),
+        "timeout": openai.Timeout(None, connect=CONNECT_SECONDS),
+    }
 
 
 @contextmanager
@@ -105,19 +165,14 @@ def _as_refusal(model: Model) -> Iterator[None]:
     """The SDK's errors are not chained on, because they hold the request's headers and the server's words."""
     try:
         yield
-    except openai.APIStatusError as error:
-        raise RefusalError.of(error.status_code, error.body, retry_after(error.response.headers)) from None
     except Exception as error:
-        # While a body is read, the HTTP library's errors come unwrapped, and SDK versions differ in library.
+        # While a body is read, the HTTP library's errors come unwrapped, and those of TLS too.
         cause = error.__cause__ if isinstance(error, openai.APIConnectionError) and error.__cause__ else error
-        kind = type(cause).__name__
-        if cause is error and not type(error).__module__.startswith(("httpx", "openai")):
+        if not isinstance(error, openai.OpenAIError | _HTTP.HTTPError | OSError):
             raise
-        if kind in _UNREACHABLE:
+        if (kind := type(cause).__name__) in _UNREACHABLE:
             raise EndpointError(
-                f"Could not connect to {model.address} ({model.without_secrets(str(cause)) or kind}). "
+                f"Could not connect to {model.address} ({redactor(model)(str(cause)) or kind}). "
                 "Start the server, or correct the address (OPENAI_BASE_URL), then run again."
             ) from None
-        raise (
-            _timed_out(model) if "Timeout" in kind else RefusalError(0, f"a broken connection ({kind})")
-        ) from None
+        raise RefusalError(0, f"a broken connection ({kind})") from None

@@ -6,20 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 from mobility.llm.functions import Function, Json
-from mobility.llm.messages import Call, Dialect, Message, Reply, Request
+from mobility.llm.messages import REASONING_FIELDS, Call, Dialect, Message, Reply, Request
 from mobility.llm.model import Model
 
 # DeepSeek and OpenRouter refuse a later turn without these, and Gemini one without a call's `extra_content`.
-_ECHOED = ("reasoning_content", "reasoning_details", "extra_content")
+_ECHOED = (*REASONING_FIELDS, "reasoning_details", "extra_content")
 
 
 def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
     """No temperature, length limit or tool choice is sent: each is refused or ignored by some server."""
     native = dialect.actions == "tools"
     messages = _alternating(request.messages if native else _without_tools(request))
+    if not dialect.echo:
+        messages = [replace(message, echo={}) for message in messages]
     shape: Json = {"type": dialect.actions}
     if dialect.actions == "json_schema":
         shape["json_schema"] = {"name": "action", "schema": _action_schema(_unused(request.functions))}
+        if dialect.strict:
+            shape["json_schema"]["strict"] = True
     shaped = dialect.actions in ("json_schema", "json_object")
     if dialect.api == "chat":
         optional: Json = {
@@ -32,14 +36,14 @@ def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
         optional = {
             "tools": native and [{"type": "function", **tool, "strict": False} for tool in request.tools],
             "text": shaped and {"format": {"type": shape["type"], **shape.get("json_schema", {})}},
-            "reasoning": model.effort and {"effort": model.effort},
+            "reasoning": _given({"effort": model.effort, "summary": dialect.summary and "auto"}),
         }
         # Nothing is left on the provider's side, so reasoning has to travel with the conversation.
         body = {"model": model.name, "store": False, "include": ["reasoning.encrypted_content"]}
         body["input"] = [item for message in messages for item in _response_items(message)]
     if dialect.thinking_off:
         body["enable_thinking"] = False
-    return body | {name: value for name, value in optional.items() if value}
+    return body | _given(optional)
 
 
 def how_to_write_a_call(functions: Sequence[Function]) -> str:
@@ -57,7 +61,7 @@ def read_reply(body: Json, dialect: Dialect) -> Reply:
         said = choice["message"]
         calls = [_call(c.get("function") or {}, c.get("id"), _echo(c)) for c in said.get("tool_calls") or ()]
         message = Message("assistant", _text(said.get("content") or said.get("refusal")), echo=_echo(said))
-        reasoning = _text(said.get("reasoning_content") or said.get("reasoning"))
+        reasoning = _text(next(filter(None, map(said.get, REASONING_FIELDS)), ""))
         cut_off = choice.get("finish_reason") == "length"
     else:
         items = {
@@ -75,6 +79,8 @@ def read_reply(body: Json, dialect: Dialect) -> Reply:
         cut_off = body.get("status") == "incomplete"
     sent = _count(body.get("usage"), "prompt_tokens", "input_tokens")
     received = _count(body.get("usage"), "completion_tokens", "output_tokens")
+    if sent and (total := _count(body["usage"], "total_tokens")):  # Gemini counts thinking only in the total
+        received = max(received or 0, total - sent) or None
     return Reply(replace(message, calls=tuple(calls)), reasoning, sent, received, cut_off, dialect)
 
 
@@ -90,6 +96,10 @@ def transcript(body: Json) -> str:
         if text := "\n".join(line for line in lines if line and isinstance(line, str)):
             turns.append(f"[{item.get('role') or ('assistant' if calls else 'tool')}]\n{text}")
     return "\n\n".join(turns)
+
+
+def _given(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value}
 
 
 def _unused(functions: Sequence[Function]) -> list[Function]:
@@ -126,11 +136,12 @@ def _without_tools(request: Request) -> list[Message]:
 
 
 def _alternating(messages: Sequence[Message]) -> list[Message]:
-    """Some chat templates refuse two user messages in a row."""
+    """Some chat templates refuse two user messages in a row, and Mistral one that follows a tool's."""
     joined: list[Message] = []
     for message in messages:
-        if joined and joined[-1].role == message.role == "user":
-            message = Message("user", f"{joined.pop().text}\n{message.text}")
+        if joined and message.role == "user" and joined[-1].role in ("user", "tool"):
+            before = joined.pop()
+            message = replace(before, text=f"{before.text}\n{message.text}")
         joined.append(message)
     return joined
 

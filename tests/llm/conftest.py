@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from mobility.llm import attempts
@@ -11,3 +13,12 @@ def server(monkeypatch):
     with endpoint() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         yield running
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses between attempts, which move the clock on and take no time."""
+    seconds = []
+    monkeypatch.setattr(attempts, "_pause", lambda _, pause: seconds.append(pause))
+    monkeypatch.setattr(attempts, "monotonic", lambda: time.monotonic() + sum(seconds))
+    return seconds

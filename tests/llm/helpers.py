@@ -1,11 +1,12 @@
 """One small story, and short ways to run a method on it."""
 
 from mobility.case import Query
-from mobility.events import Mended, ModelCalled, ToolCalled
+from mobility.events import Mended, ModelCalled, Ranked, ToolCalled
 from mobility.methods import Predictor, Recipe
 from mobility.settings import DEFAULT_SETTINGS
 from mobility.trace import Trace
 from tests.support.cities import at, city
+from tests.support.endpoint import in_order
 
 SHOPS = [f"shop{number}" for number in range(14)]
 # Bo has gone from the office to each of 14 shops, so Tool4POI has more than 10 candidates to narrow.
@@ -24,6 +25,15 @@ def run(method, model, timeline=TOWN, query=ANN, without=(), settings=DEFAULT_SE
     history = timeline.before(query.time)
     predictor = Predictor(Recipe(method, frozenset(without), settings, model), history, fork=fork)
     return Trace(tuple(predictor(query, history)))
+
+
+def direct(server, *replies, **options):
+    server.script = in_order(*replies)
+    return run("llm-direct", server.model(**options))
+
+
+def by_the_model(trace):
+    return trace.ranking and "fell_back" not in mends(trace) and "model" in {r.by for r in trace.all(Ranked)}
 
 
 def answer(*handles):

@@ -12,7 +12,7 @@ from mobility.events import Failed
 from mobility.llm import EndpointError, Model
 from mobility.llm.attempts import server_of
 from mobility.llm.connection import check_connection
-from mobility.llm.faults import retry_after
+from mobility.llm.refusals import retry_after
 from mobility.methods import Recipe
 from tests.llm.helpers import MODEL_METHODS, answer, late_queries, mends, run
 from tests.llm.test_servers import NO_COMPLETIONS
@@ -78,9 +78,7 @@ def test_a_refusal_of_one_prompt_loses_only_that_case(server, reply, reason):
     assert len(server.requests) == 1
 
 
-def test_retry_after_is_honoured(server, monkeypatch):
-    waits = []
-    monkeypatch.setattr("mobility.llm.attempts._pause", lambda _, seconds: waits.append(seconds))
+def test_retry_after_is_honoured(server, waits):
     server.script = in_order(error(429, "Slow down", Retry_After=30))
     trace = run("llm-mob", server.model())
     assert trace.ranking and mends(trace) == []

@@ -9,7 +9,7 @@ import pytest
 
 from mobility.datasets.model import Dataset
 from mobility.history import Timeline
-from mobility.llm import EndpointError, Model
+from mobility.llm import Model
 from mobility.settings import Settings
 from tests.llm.helpers import MODEL_METHODS, late_queries, run
 from tests.support import command
@@ -45,15 +45,6 @@ def test_the_key_is_in_no_trace_log_repr_or_provenance(server, caplog):
     server.script, model = leaky, server.model(key=KEY)
     written = run("agentmob", model).to_json().decode() + repr(model) + json.dumps(model.provenance())
     assert KEY not in written + caplog.text
-
-
-def test_credentials_in_the_address_are_used_and_never_shown(server):
-    model = Model("scripted", server.url.replace("//", "//ann:hunter2hunter2@") + "?token=abcdef123456")
-    server.script = in_order(error(401, "hunter2hunter2 and abcdef123456 are wrong"))
-    with pytest.raises(EndpointError) as refusal:
-        run("llm-mob", model)
-    assert server.headers[0]["authorization"].startswith("Basic ") and "token=abc" in server.paths[0]
-    assert not re.search("hunter2|abcdef", f"{refusal.value} {model!r} {model.provenance()}")
 
 
 def test_the_environments_credentials_go_to_no_other_endpoint(server, monkeypatch):

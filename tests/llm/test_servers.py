@@ -4,23 +4,14 @@ import json
 
 import pytest
 
-from mobility.events import Failed, ModelCalled, Ranked
+from mobility.events import Failed, ModelCalled
 from mobility.llm import EndpointError
 from mobility.llm.tokens import was_truncated
-from tests.llm.helpers import MODEL_METHODS, TOWN, answer, mends, problems, run, tools
+from tests.llm.helpers import MODEL_METHODS, TOWN, answer, by_the_model, direct, mends, problems, run, tools
 from tests.support.endpoint import Http, calls, completion, error, in_order, offered, says, well_behaved
 
 # In llm-direct's prompt for this town, P1 is home, P2 the office and P3 the gym.
 GYM_THEN_HOME = json.dumps({"ranking": ["P3", "P1"]})
-
-
-def direct(server, *replies, **options):
-    server.script = in_order(*replies)
-    return run("llm-direct", server.model(**options))
-
-
-def by_the_model(trace):
-    return trace.ranking and "fell_back" not in mends(trace) and "model" in {r.by for r in trace.all(Ranked)}
 
 
 # Tools, `tool_choice` or a schema are honoured.
@@ -118,7 +109,7 @@ def test_the_responses_api_is_used_where_a_model_needs_it(server, effort):
     assert by_the_model(trace) and len(tools(trace)) == 4
     assert [path.rpartition("/")[2] for path in server.paths] == ["completions"] + ["responses"] * 5
     second = server.requests[2]
-    assert second["store"] is False and second.get("reasoning") == (effort and {"effort": effort})
+    assert second["store"] is False and second["reasoning"].get("effort") == effort
     thought, call, result = second["input"][2:]
     assert thought["encrypted_content"] == "sealed" and call["call_id"] == result["call_id"]
     first = trace.first(ModelCalled)

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import uuid
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,9 +21,12 @@ from mobility.llm import Model
 
 @dataclass
 class Http:
-    """A reply exactly as given. A body of None drops the connection, and a list is sent a piece at a time."""
+    """A reply exactly as given. A body of None drops the connection, and a list is sent a piece at a time.
 
-    status: int
+    An iterator of bytes is sent for as long as it lasts. With a status of None, it is all that is sent.
+    """
+
+    status: int | None
     body: object
     headers: dict = field(default_factory=dict)
 
@@ -95,6 +99,18 @@ def in_order(*replies, then=well_behaved):
     return script
 
 
+def as_bytes(piece):
+    if isinstance(piece, bytes):
+        return piece
+    return (piece if isinstance(piece, str) else json.dumps(piece)).encode()
+
+
+def slowly(pieces):
+    for position, piece in enumerate(pieces):
+        time.sleep(0.05 * bool(position))
+        yield piece
+
+
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
@@ -139,19 +155,18 @@ class Handler(BaseHTTPRequestHandler):
         if reply.body is None:
             self.close_connection = True
             return
-        pieces = reply.body if isinstance(reply.body, list) else [reply.body]
-        pieces = [(piece if isinstance(piece, str) else json.dumps(piece)).encode() for piece in pieces]
-        self.send_response(reply.status)
-        length = str(sum(map(len, pieces)))
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": length,
-            **reply.headers,
-        }.items():
-            self.send_header(name, value)
-        self.end_headers()
-        for position, piece in enumerate(pieces):
-            time.sleep(0.05 * bool(position))
+        pieces, headers = reply.body, {"Content-Type": "application/json"}
+        if isinstance(pieces, Iterator):
+            self.close_connection = True
+        else:
+            whole = [as_bytes(piece) for piece in (pieces if isinstance(pieces, list) else [pieces])]
+            pieces, headers["Content-Length"] = slowly(whole), str(sum(map(len, whole)))
+        if reply.status:
+            self.send_response(reply.status)
+            for name, value in (headers | reply.headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+        for piece in pieces:
             self.wfile.write(piece)
 
     def log_message(self, *arguments):
