@@ -178,7 +178,7 @@ def test_nine_in_a_row_go_on_and_ten_stop(server):
     server.script = in_order(well_behaved, *[BROKEN["teapot"]] * 9, well_behaved, *[BROKEN["teapot"]] * 10)
     with pytest.raises(EndpointError, match="10 cases in a row"):
         run_on(server.model(), workers=1)
-    assert (len(server.requests), stored().answered, stored().to_retry) == (21, 11, 9)
+    assert (len(server.requests), stored().done, stored().to_retry) == (21, 11, 9)
 
 
 def test_quick_failures_among_slow_answers_are_not_in_a_row(server):
