@@ -80,7 +80,7 @@ def _details(run: Run, timeline: Timeline) -> None:
         plan = Plan.like(run, timeline)
         same = plan.record_of(recipe).id == run.id
         if not same:
-            st.caption("Mobility Lab has changed since, or a later repeat exists, so this run cannot go on.")
+            st.caption("Mobility Lab has changed since, so this run cannot go on.")
         if clicked := work.start_button("Resume" if same else "Evaluate again", plan, [recipe], "resume"):
             work.start_recipes(plan, *clicked, shown=1)
             st.rerun()
