@@ -11,9 +11,10 @@ from mobility.errors import ModelError
 from mobility.llm.credentials import redactor
 from mobility.llm.faults import EndpointError, another_dialect, raise_unless_passing
 from mobility.llm.functions import Json
+from mobility.llm.json_values import with_texts
 from mobility.llm.messages import Dialect, Message, Reply, Request
 from mobility.llm.model import LONGEST_TIMEOUT, Model
-from mobility.llm.refusals import TIMED_OUT, RefusalError, with_texts
+from mobility.llm.refusals import TIMED_OUT, RefusalError
 from mobility.llm.wire import read_reply, write_request
 
 ATTEMPTS = 4

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from mobility.llm.json_values import repaired_json
+
 Json = dict[str, Any]
 LONGEST_TEXT = 200
-LONGEST_REPAIRED = 8000
 LONGEST_ENUM = 250  # OpenAI allows 1,000 values in a whole schema
 
 
@@ -108,15 +109,6 @@ def one_line(text: str, longest: int) -> str:
     """Text from data or from a model, made safe to store and unable to pose as a line of a prompt."""
     text = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * longest]).split())
     return text if len(text) <= longest else text[: longest - 1] + "…"
-
-
-def repaired_json(text: str) -> Any:
-    import json_repair
-
-    try:
-        return json_repair.loads(text[:LONGEST_REPAIRED])
-    except (ValueError, RecursionError):
-        return None
 
 
 def _as_list(given: Any, known: dict[str, str]) -> list[Any]:

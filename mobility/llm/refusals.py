@@ -1,20 +1,18 @@
 """Reading what a server sends in place of a completion, in each provider's shape."""
 
 import json
-import math
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from mobility.llm.credentials import redactor
 from mobility.llm.functions import Json, one_line
+from mobility.llm.json_values import parsed
 from mobility.llm.model import Model
 
 TIMED_OUT = "timed_out"
-DEEPEST_JSON = 50
 LONGEST_QUOTE = 400
 _OLLAMAS_BAD_CALL = re.compile(r"error parsing tool call(?:: raw='(.*)')?", re.DOTALL)
 
@@ -70,27 +68,6 @@ def retry_after(headers: Any) -> float | None:
         return max(parsedate_to_datetime(written).timestamp() - time.time(), 0)
     except (ValueError, OverflowError):
         return _seconds(written)
-
-
-def parsed(text: str) -> Any:
-    """JSON that can be stored and sent back, or None."""
-    try:
-        return with_texts(json.loads(text), lambda each: each.encode(errors="replace").decode())
-    except (ValueError, RecursionError):
-        return None
-
-
-def with_texts(value: Any, change: Callable[[str], str], depth: int = 0) -> Any:
-    """JSON with each of its texts changed."""
-    if depth > DEEPEST_JSON:
-        raise ValueError("nested too deeply")
-    if isinstance(value, dict):
-        return {change(name): with_texts(each, change, depth + 1) for name, each in value.items()}
-    if isinstance(value, list):
-        return [with_texts(each, change, depth + 1) for each in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return change(value) if isinstance(value, str) else value
 
 
 def _error_in(body: Any) -> Json:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mobility.llm.functions import Choices, Function, InvalidReplyError, Json, one_line, repaired_json
+from mobility.llm.functions import Choices, Function, InvalidReplyError, Json, one_line
+from mobility.llm.json_values import loads, repaired_json
 from mobility.llm.messages import Call
 
 _THINKING = re.compile(r"^(?:\s*<think(?:ing)?>)?(.*)</think(?:ing)?>|^\s*<think(?:ing)?>(.*)", re.DOTALL)
@@ -76,7 +77,7 @@ def check(call: Call, functions: Sequence[Function], repairs: list[str], cut_off
 
 def _loads(text: str, repairs: list[str], cut_off: bool) -> Any:
     try:
-        return json.loads(text)
+        return loads(text)
     except (ValueError, RecursionError):
         if cut_off:  # closing the brackets would pass half a list off as the whole
             raise InvalidReplyError("the reply was cut off; keep it short") from None

@@ -21,9 +21,10 @@ import openai
 from mobility.llm.credentials import authorization, custom_headers, redactor, without_half_a_secret
 from mobility.llm.faults import EndpointError
 from mobility.llm.functions import Json
+from mobility.llm.json_values import parsed
 from mobility.llm.model import Model, environment_endpoint
 from mobility.llm.proxies import environment_proxies, is_local
-from mobility.llm.refusals import TIMED_OUT, RefusalError, parsed, retry_after
+from mobility.llm.refusals import TIMED_OUT, RefusalError, retry_after
 
 CONNECT_SECONDS = 10
 ERROR_SECONDS = 1.5  # for an error's text, once its status has come

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from mobility.errors import MobilityError
@@ -51,6 +51,7 @@ def seeded(examples):
 
 @seeded(400)
 @given(texts | values.map(json.dumps), st.booleans(), st.sampled_from([FUNCTIONS, FUNCTIONS[1:]]))
+@example('{"ranking": [' + '{"id": ' * 600 + "1" + "}" * 600 + "]}", False, FUNCTIONS)
 def test_any_text_is_repaired_into_what_was_on_offer_or_refused(text, cut_off, functions):
     found = [Call("answer", text)]
     with suppress(InvalidReplyError):
