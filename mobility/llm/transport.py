@@ -27,7 +27,7 @@ from mobility.llm.proxies import environment_proxies, is_local
 from mobility.llm.refusals import TIMED_OUT, RefusalError, retry_after
 
 CONNECT_SECONDS = 10
-ERROR_SECONDS = 1.5  # for an error's text, once its status has come
+ERROR_SECONDS = 1  # for an error's text, once its status has come
 LARGEST_REPLY = 4_000_000
 _UNREACHABLE = ("ConnectError", "ConnectTimeout", "ProxyError", "UnsupportedProtocol")
 _THREAD = "model requests"
@@ -100,8 +100,8 @@ async def _exchange(
         return status, retry_after(response.headers), text
     if status < 300:
         raise RefusalError(0, f"a reply of more than {LARGEST_REPLY:,} bytes")
-    start = without_half_a_secret(model, text[:20_000])
-    raise RefusalError(status, f"an error reply that did not end: {start}", endless=True)
+    start = without_half_a_secret(model, text[:20_000]).strip()
+    raise RefusalError(status, "an error reply that did not end" + (start and f": {start}"), endless=True)
 
 
 async def _read(response: Any, content: bytearray) -> bool:
@@ -123,8 +123,8 @@ async def _leave_unread(response: Any) -> None:
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    # The library logs each URL, whose query may hold a token.
-    logging.getLogger(_HTTP.__name__).addFilter(lambda record: record.threadName != _THREAD)
+    for name in (_HTTP.__name__, "openai._base_client"):  # they log a URL's query, which may hold a token
+        logging.getLogger(name).addFilter(lambda record: record.threadName != _THREAD)
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
     return loop
