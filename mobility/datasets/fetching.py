@@ -10,6 +10,7 @@ from typing import Unpack
 import pooch
 
 from mobility import workspace
+from mobility.datasets import tile_consent
 from mobility.datasets.importing import Import, import_dataset
 from mobility.datasets.options import ImportOptions, check_options, flag
 from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
@@ -54,7 +55,10 @@ def fetch_dataset(
             raise MobilityError(
                 f"Could not download {download.file}: {_cause(error)}. {_by_hand(entry, name)}"
             ) from error
-    return import_dataset(paths, name, replace=replace, progress=progress, **options)
+    done = import_dataset(paths, name, replace=replace, progress=progress, **options)
+    if not (options.get("places") or options.get("polygons")):  # those are the user's own files
+        tile_consent.mark_public(done.dataset.fingerprint)
+    return done
 
 
 def _download(download: Download, progress: Progress) -> Path:

@@ -7,7 +7,7 @@ from mobility.figures.frame import Frame, Stage
 from mobility.figures.markup import join
 from mobility.figures.step_panel import legend, step_list, verdict_bar
 from mobility.ui.panel import OnClick, panel
-from mobility.ui.street_map import tiles_for
+from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
 
 MAP_WIDTH = 700  # what the camera assumes, since the server cannot know the window's width
@@ -15,6 +15,7 @@ MAP_WIDTH = 700  # what the camera assumes, since the server cannot know the win
 
 def draw_stage(
     stage: Stage,
+    mapped: Mapped,
     position: int,
     *,
     key: str,
@@ -29,7 +30,7 @@ def draw_stage(
     scene = stage.scene
     left, right = st.columns([3, 2])
     with left:
-        frame = draw_map(stage, position, key, show_truth, height, on_place, picked)
+        frame = draw_map(stage, mapped, position, key, show_truth, height, on_place, picked)
         panel(legend(frame), f"{key}-legend")
     with right:
         outcome = verdict_bar(scene, show_truth, finished=not playing)
@@ -39,6 +40,7 @@ def draw_stage(
 
 def draw_map(
     stage: Stage,
+    mapped: Mapped,
     position: int,
     key: str,
     show_truth: bool,
@@ -47,17 +49,13 @@ def draw_map(
     picked: int | None = None,
 ) -> Frame:
     """The key never changes, so the camera holds between steps and moves only when the case's view does."""
-    key = f"{key}-map"
-
-    def selected() -> None:
-        for rows in st.session_state[key]["selection"]["objects"].values():
-            if on_place and rows:
-                on_place(int(rows[0]["n"]))
-
     frame = stage.frame(position, show_truth)
-    tiles = tiles_for(stage.scene.dataset)
-    figure = case_map(stage, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked)
-    st.pydeck_chart(
-        figure, height=height, key=key, on_select=selected, alt="Map of the candidates at this step"
+    show_deck(
+        mapped,
+        lambda tiles: case_map(stage, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked),
+        key=f"{key}-map",
+        height=height,
+        alt="Map of the candidates at this step",
+        on_pick=on_place or (lambda _: None),  # Streamlit heeds the key only of a map that can be clicked
     )
     return frame

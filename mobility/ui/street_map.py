@@ -1,27 +1,85 @@
-"""Whether maps may fetch street tiles. The choice is in the URL, and follows its tab from page to page."""
+"""Every map is drawn here, so that none fetches street tiles before the user has agreed for its data."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
 import streamlit as st
 
-from mobility.datasets.model import DatasetInfo
+from mobility.datasets import tile_consent
+from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.errors import MobilityError
+from mobility.figures.deck import Deck
+from mobility.figures.text import markdown
+
+_OFF = "tiles_off"
 
 
-def tiles_for(info: DatasetInfo) -> bool:
-    return info.has_street_map and not st.session_state.get("tiles_off", False)
+@dataclass(frozen=True)
+class Mapped:
+    """The data on a map."""
+
+    info: DatasetInfo
+    fingerprint: str
+    kin: Callable[[], Iterable[str]] = tuple  # other fingerprints that the same answer is for
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Mapped":
+        return cls(dataset.info, dataset.fingerprint)
 
 
 def follow_url() -> None:
-    """Called before any page is drawn."""
-    if "tiles" in st.query_params:
-        st.session_state.tiles_off = st.query_params["tiles"] == "off"
-    elif st.session_state.get("tiles_off"):
+    """Called before any page is drawn. `tiles=off` follows its tab, and no link can turn tiles on."""
+    if st.query_params.get("tiles") == "off":
+        st.session_state[_OFF] = True
+    elif st.session_state.get(_OFF):
         st.query_params["tiles"] = "off"
 
 
-def street_map_toggle(info: DatasetInfo) -> None:
-    def switched() -> None:
-        st.query_params["tiles"] = "on" if st.session_state.street_map else "off"
+def show_deck(
+    mapped: Mapped,
+    figure: Callable[[bool], Deck],
+    *,
+    key: str,
+    height: int,
+    alt: str,
+    on_pick: Callable[[int], None] | None = None,
+) -> None:
+    """`figure` is told whether it has tiles. `on_pick` gets the `n` of the row that was clicked."""
+    has_streets = mapped.info.has_street_map
+    tiles = has_streets and not st.session_state.get(_OFF) and tile_consent.allows(mapped.fingerprint)
+    # With tiles, a map has its own key and its own box, so the browser never reuses it, or its camera,
+    # for data that may have none.
+    chart = f"{key}-tiled" if tiles else key
 
-    if info.has_street_map:
-        st.session_state.street_map = tiles_for(info)
-        hint = "Tiles come from CARTO. With this off, the page makes no outside request."
-        st.toggle("Street map", key="street_map", help=hint, on_change=switched)
+    def selected() -> None:
+        for rows in st.session_state[chart]["selection"]["objects"].values():
+            if on_pick and rows:
+                on_pick(int(rows[0]["n"]))
+
+    with st.container(key=f"map-frame-{key}", gap=None):
+        on_select: Any = selected if on_pick else "ignore"
+        (st.container() if tiles else st).pydeck_chart(
+            figure(tiles), height=height, key=chart, on_select=on_select, alt=alt
+        )
+        if has_streets:
+            _question(mapped, tiles, key)
+
+
+def _question(mapped: Mapped, tiles: bool, key: str) -> None:
+    def answered() -> None:
+        try:
+            tile_consent.answer((mapped.fingerprint, *mapped.kin()), not tiles)
+            off = False
+        except MobilityError as error:
+            st.toast(markdown(str(error)), duration="long")
+            off = True
+        st.session_state[_OFF] = off
+        st.query_params.pop("tiles", None)
+
+    with st.container(key=f"map-question-{key}", horizontal=True, vertical_alignment="center", gap="xsmall"):
+        # The key ties a click to the data and the words that were on screen.
+        button = f"streets-{key}-{mapped.fingerprint}-{tiles}"
+        st.button("Hide streets" if tiles else "Show streets", button, on_click=answered, size="small")
+        if not tiles:
+            st.caption("This tells CARTO, the tile server, where the data lies.")

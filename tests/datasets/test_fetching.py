@@ -15,7 +15,9 @@ from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
 from mobility.cli import build
+from mobility.datasets import tile_consent
 from mobility.datasets.fetching import fetch_dataset
+from mobility.datasets.importing import import_dataset
 from mobility.datasets.published import PUBLISHED
 from mobility.datasets.store import dataset_names
 from mobility.errors import CancelledError, MobilityError
@@ -68,6 +70,14 @@ def test_fetch_shows_the_terms_applies_the_filter_and_downloads_once(foursquare)
     assert "asks for a citation" in done.stderr
     foursquare.unlink()
     assert len(fetch_dataset("nyc", "raw", min_visits=0).dataset) == 11
+
+
+def test_only_what_was_fetched_starts_with_street_tiles_and_a_no_stands(foursquare):
+    by_hand = import_dataset(foursquare, "by-hand", member="TKY").dataset
+    fetched = fetch_dataset("nyc").dataset
+    assert tile_consent.allows(fetched.fingerprint) and not tile_consent.allows(by_hand.fingerprint)
+    tile_consent.answer([fetched.fingerprint], False)
+    assert not tile_consent.allows(fetch_dataset("nyc", replace=True).dataset.fingerprint)
 
 
 def test_yjmob_is_fetched_with_its_categories_and_its_100_most_active_users(publish):

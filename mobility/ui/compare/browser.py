@@ -37,7 +37,7 @@ from mobility.ui.compare.parts import (
 )
 from mobility.ui.compare.shown import Context, labels_of, stamp
 from mobility.ui.links import open_in_explore
-from mobility.ui.street_map import street_map_toggle, tiles_for
+from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
 
 LISTED_CASES = 300
@@ -140,16 +140,13 @@ def _summary(run: Run, found: pd.DataFrame, hidden: list[str], timeline: Timelin
 
 
 def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> None:
-    def picked() -> None:
-        for dots in st.session_state["error-map"]["selection"]["objects"].values():
-            st.session_state[FOCUS] = ("In one square of the map", errors.rows_in(int(dots[0]["n"])))
+    def picked(square: int) -> None:
+        st.session_state[FOCUS] = ("In one square of the map", errors.rows_in(square))
 
-    tiles = tiles_for(timeline.dataset.info)
-    figure = errors.figure(found, (440, MAP_HEIGHT), theme(), tiles)
-    st.pydeck_chart(figure, height=MAP_HEIGHT, key="error-map", on_select=picked, alt="Where errors happen")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption("Where errors happen: :orange[●] missed, :green[●] right.", width="stretch")
-        street_map_toggle(timeline.dataset.info)
+    figure = partial(errors.figure, found, (440, MAP_HEIGHT), theme())
+    mapped = Mapped.of(timeline.dataset)
+    show_deck(mapped, figure, key="error-map", height=MAP_HEIGHT, alt="Where errors happen", on_pick=picked)
+    st.caption("Where errors happen: :orange[●] missed, :green[●] right.")
 
 
 def _list(run: Run, listed: pd.DataFrame, timeline: Timeline) -> None:

@@ -17,15 +17,16 @@ from mobility.ui import confirming
 from mobility.ui.data import stored
 from mobility.ui.data.portrait import show_account, show_map
 from mobility.ui.links import open_in_explore
+from mobility.ui.street_map import Mapped
 from mobility.ui.widgets import dataset_picker, errors_shown
 
 _LATER_VISITS = "Of the visits after a user's first, those"
 
 
 @st.cache_resource(max_entries=16, show_spinner="Loading the dataset")
-def _figures(name: str, stamp: str) -> tuple[store.DatasetSummary, Statistics, Density]:
+def _figures(name: str, stamp: str) -> tuple[store.DatasetSummary, Statistics, Density, Mapped]:
     dataset = store.load_dataset(name)
-    return store.summarise(dataset), statistics(dataset), density(dataset)
+    return store.summarise(dataset), statistics(dataset), density(dataset), Mapped.of(dataset)
 
 
 def show_datasets() -> None:
@@ -54,11 +55,11 @@ def show_datasets() -> None:
 
 def _show_dataset(name: str) -> None:
     stamp = store.dataset_stamp(name)
-    summary, figures, found = _figures(name, stamp)
+    summary, figures, found, mapped = _figures(name, stamp)
     info, report, listing = summary.info, stored_report(name), set_aside_file(name)
     left, right = st.columns([6, 5], gap="medium")
     with left:
-        show_map(info, found, report, 560, f"density-{name}-{stamp}")
+        show_map(mapped, found, report, 560, f"density-{name}-{stamp}")
     with right:
         zone = "the place and dates are withheld" if info.nominal_dates else info.timezone
         st.markdown(

@@ -9,18 +9,20 @@ from mobility.datasets.model import DatasetInfo
 from mobility.datasets.report import ImportReport
 from mobility.figures.dataset_map import Density, density_map
 from mobility.figures.text import markdown
-from mobility.ui.street_map import street_map_toggle, tiles_for
+from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
 
 
-def show_map(info: DatasetInfo, found: Density, report: ImportReport | None, height: int, key: str) -> None:
-    tiles = tiles_for(info)
+def show_map(mapped: Mapped, found: Density, report: ImportReport | None, height: int, key: str) -> None:
     outside = report.outside if report else []
-    chart = density_map(found, (480, height), theme(), tiles=tiles, outside=outside)
-    st.pydeck_chart(chart, height=height, key=f"{key}-{tiles}", alt=f"Map. {found.caption()}")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(found.caption() + " Orange dots lie outside every polygon." * bool(outside))
-        street_map_toggle(info)
+    show_deck(
+        mapped,
+        lambda tiles: density_map(found, (480, height), theme(), tiles=tiles, outside=outside),
+        key=key,
+        height=height,
+        alt=f"Map. {found.caption()}",
+    )
+    st.caption(found.caption() + " Orange dots lie outside every polygon." * bool(outside))
 
 
 def show_account(info: DatasetInfo, report: ImportReport | None, listing: Callable[[], bytes] | None) -> None:

@@ -22,6 +22,7 @@ from mobility.ui.data.form import LARGE_BYTES, Form, in_form_words
 from mobility.ui.data.portrait import show_account, show_map
 from mobility.ui.data.progress import start_import
 from mobility.ui.data.stored import loss_of
+from mobility.ui.street_map import Mapped
 from mobility.ui.uploads import Given, on_disk
 from mobility.ui.widgets import job_progress, show_error
 
@@ -117,7 +118,7 @@ def _show_preview(trial: Trial, key: str) -> None:
     prepared, found = trial
     dataset, info, summary = prepared.dataset, prepared.dataset.info, store.summarise(prepared.dataset)
     st.markdown(f"**{summary.counts_label}** · " + markdown(f"{summary.period_label} · {info.timezone}"))
-    show_map(info, found, prepared.report, 330, f"preview-{key}")
+    show_map(Mapped.of(dataset), found, prepared.report, 330, f"preview-{key}")
     show_account(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
     places = dataset.places.iloc[dataset.place[:_FIRST_VISITS]]
     first = {

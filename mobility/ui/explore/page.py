@@ -23,7 +23,7 @@ from mobility.ui.explore.runs import Shown
 from mobility.ui.explore.view import View, pick
 from mobility.ui.model import model_picker
 from mobility.ui.stage import draw_stage
-from mobility.ui.street_map import street_map_toggle
+from mobility.ui.street_map import Mapped
 from mobility.ui.studies import save_and_export
 from mobility.ui.widgets import dataset_picker, show_error
 
@@ -71,7 +71,6 @@ def case(address: Address, model: Model | None) -> None:
         with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
             player.controls(at, steps)
         show_truth = st.toggle("Show truth", value=True, key="show_truth")
-        street_map_toggle(stage.scene.dataset)
         with st.container():
             runs.status(shown)
             if playing:
@@ -81,6 +80,7 @@ def case(address: Address, model: Model | None) -> None:
     with above:
         draw_stage(
             stage,
+            Mapped.of(address.finder.dataset),
             at,
             key="case",
             height=MAP_HEIGHT,

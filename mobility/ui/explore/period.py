@@ -13,7 +13,7 @@ from mobility.ui.explore import runs
 from mobility.ui.explore.address import go_to
 from mobility.ui.explore.view import View
 from mobility.ui.resources import jobs
-from mobility.ui.street_map import tiles_for
+from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import job_progress, show_error, theme
 
 HEIGHT = 400
@@ -81,7 +81,11 @@ def _figures(view: View, outings: list[Outing]) -> None:
     left, right = st.columns([3, 2])
     figure = period_timeline(finder.timeline, outings, query.time, HEIGHT)
     left.plotly_chart(figure, key="period", on_select=opened, selection_mode="points")
-    right.pydeck_chart(
-        period_map(finder.timeline, outings, HEIGHT, theme(), tiles=tiles_for(finder.dataset.info)),
-        height=HEIGHT,
-    )
+    with right:
+        show_deck(
+            Mapped.of(finder.dataset),
+            lambda tiles: period_map(finder.timeline, outings, HEIGHT, theme(), tiles=tiles),
+            key="period-map",
+            height=HEIGHT,
+            alt="Map of the visits, as lived and as predicted",
+        )

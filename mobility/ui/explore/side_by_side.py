@@ -18,6 +18,7 @@ from mobility.ui.explore.view import View
 from mobility.ui.model import model_picker
 from mobility.ui.panel import panel
 from mobility.ui.stage import draw_map
+from mobility.ui.street_map import Mapped
 
 MAP_HEIGHT = 360
 
@@ -40,13 +41,14 @@ def side_by_side_tab(view: View) -> None:
             titles = [steps[at].title if at < len(steps) else "no further step" for steps in (first, second)]
             st.markdown(f"**They part at step {at + 1}:** " + markdown(" against ".join(titles)) + ".")
         at_parting = st.toggle("Show that step", disabled=at is None or not done)
+    mapped = Mapped.of(view.address.finder.dataset)
     for side, (column, stage) in enumerate(zip(st.columns(2), stages, strict=True)):
         scene = stage.scene
         last = len(scene.steps) - 1
         position = min(at, last) if at_parting and at is not None else last
         with column:
             panel(tag("strong", "", scene.decider), f"side-{side}-title")
-            draw_map(stage, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
+            draw_map(stage, mapped, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
             below = join(
                 verdict_bar(scene, view.show_truth), rank_panel.funnel(scene, position, view.show_truth)
             )

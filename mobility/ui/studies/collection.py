@@ -14,10 +14,10 @@ from mobility.studies.store import Entry, Shelf
 from mobility.ui import confirming
 from mobility.ui.panel import panel
 from mobility.ui.stage import draw_stage
-from mobility.ui.street_map import street_map_toggle
 from mobility.ui.studies import address
 from mobility.ui.studies.address import Opened
 from mobility.ui.studies.keeping import export_button
+from mobility.ui.studies.mapped import mapped_case
 from mobility.ui.widgets import errors_shown, show_error
 
 MAP_HEIGHT = 470
@@ -74,6 +74,7 @@ def _case(opened: Opened, shelf: Shelf | DemoShelf, entry: Entry) -> None:
         st.text(study.notes)
     draw_stage(
         opened.stage,
+        mapped_case(study.scene, shelf),
         at,
         key="study",
         show_truth=True,
@@ -82,7 +83,6 @@ def _case(opened: Opened, shelf: Shelf | DemoShelf, entry: Entry) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         opened.step_buttons()
-        street_map_toggle(study.scene.dataset)
     panel(ranks(study.scene, at, True), "study-ranks", address.move_to)
 
 

@@ -15,9 +15,10 @@ from mobility.studies.privacy import shareable
 from mobility.studies.store import Entry, Shelf
 from mobility.ui.panel import panel
 from mobility.ui.stage import draw_map
-from mobility.ui.street_map import street_map_toggle
+from mobility.ui.street_map import Mapped
 from mobility.ui.studies import address
 from mobility.ui.studies.address import Opened
+from mobility.ui.studies.mapped import mapped_case
 from mobility.ui.widgets import show_error
 
 MAP_HEIGHT = 620  # what the camera assumes; the style fits the map to the window
@@ -30,10 +31,9 @@ def presentation(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
     slide = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="talk-keys"):
         try:
+            saved = shelf.study(entry.id)
             # An audience is told no user id either. Each case has a letter of its own.
-            study = shareable(
-                Collection(entry.title, (shelf.study(entry.id),)), skip=entries.index(entry)
-            ).studies[0]
+            study = shareable(Collection(entry.title, (saved,)), skip=entries.index(entry)).studies[0]
         except MobilityError as error:
             with slide:
                 show_error(error)
@@ -43,8 +43,7 @@ def presentation(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
             revealed = _switch("revealed", "Reveal truth", "Hide truth", "T")
             ranking = _switch("talk_ranking", "Ranking", "Steps", "N")
             with slide:
-                _slide(opened, revealed, ranking)
-            street_map_toggle(opened.study.scene.dataset)
+                _slide(opened, mapped_case(saved.scene, shelf), revealed, ranking)
         st.space("stretch")
         _case_buttons(entries, entries.index(entry))
         st.button("Exit", shortcut="Esc", on_click=address.go, kwargs={"present": None, "step": None})
@@ -59,12 +58,12 @@ def _switch(name: str, to_turn_on: str, to_turn_off: str, shortcut: str) -> bool
     return on
 
 
-def _slide(opened: Opened, revealed: bool, ranking: bool) -> None:
+def _slide(opened: Opened, mapped: Mapped, revealed: bool, ranking: bool) -> None:
     study, scene, at = opened.study, opened.study.scene, opened.position
     panel(heading(study), "talk-heading")
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
-        frame = draw_map(opened.stage, at, "talk", revealed, MAP_HEIGHT)
+        frame = draw_map(opened.stage, mapped, at, "talk", revealed, MAP_HEIGHT)
         panel(legend(frame), "talk-legend")
     with right:
         outcome = verdict_bar(scene, revealed, finished=revealed or at == opened.last)
