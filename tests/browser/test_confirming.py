@@ -123,7 +123,7 @@ def test_a_variant_that_changed_under_the_editor_is_not_replaced(page, serve):
     page.get_by_test_id("stExpander").get_by_text("Options").click()
     choose(page, "Prompts", "terse")
     button(page, "Edit prompts").click()
-    page.get_by_role("dialog").get_by_role("textbox").first.fill("Edited here.")
+    page.get_by_role("textbox", name="Tool4POI: preferences").fill("Edited here.")
     theirs = save_variant("terse", {"rerank": "Theirs."}, replace=True)
     button(page, "Save and use").click()
     expect(page.get_by_text("“terse” was changed elsewhere")).to_be_visible()
