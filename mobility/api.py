@@ -1,5 +1,6 @@
 """The command line's operations, for notebooks. They are all available at the top of `mobility`."""
 
+import warnings
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
@@ -12,9 +13,8 @@ from mobility.cases.prediction import Prediction
 from mobility.cases.running import Play
 from mobility.datasets.store import (
     DatasetSummary,
-    dataset_names,
+    dataset_listing,
     dataset_stamp,
-    dataset_summary,
     load_dataset,
 )
 from mobility.errors import MobilityError
@@ -32,7 +32,12 @@ if TYPE_CHECKING:
 
 
 def list_datasets() -> list[DatasetSummary]:
-    return [dataset_summary(name) for name in dataset_names()]
+    """The datasets that can be opened. Each of the others is a warning."""
+    listing = dataset_listing().values()
+    for entry in listing:
+        if isinstance(entry, MobilityError):
+            warnings.warn(str(entry), stacklevel=2)
+    return [entry for entry in listing if isinstance(entry, DatasetSummary)]
 
 
 def predict(

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 def command(as_json: AsJson = False) -> None:
     """List the datasets in the workspace."""
-    from mobility.datasets.store import dataset_names, dataset_summary
+    from mobility.datasets.store import dataset_listing
 
     summaries = []
-    for name in dataset_names():
-        try:
-            summaries.append(dataset_summary(name))
-        except MobilityError as error:
-            print(f"Warning: {printable(str(error))}", file=sys.stderr)
+    for entry in dataset_listing().values():
+        if isinstance(entry, MobilityError):
+            print(f"Warning: {printable(str(entry))}", file=sys.stderr)
+        else:
+            summaries.append(entry)
     if as_json:
         print_json([summary_json(summary) for summary in summaries])
         return

@@ -9,7 +9,7 @@ from typing import Unpack
 
 import pooch
 
-from mobility import workspace
+from mobility import __version__, workspace
 from mobility.datasets import tile_consent
 from mobility.datasets.importing import Import, import_dataset
 from mobility.datasets.options import ImportOptions, check_options, flag
@@ -63,22 +63,32 @@ def fetch_dataset(
 
 def _download(download: Download, progress: Progress) -> Path:
     bar = _Bar(f"Downloading {download.file}", progress)
-    downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**18, timeout=30)
-    folder = workspace.folder("downloads")
-    path = Path(pooch.retrieve(download.url, download.checksum, download.file, folder, downloader=downloader))
-    if not download.checksum:
-        _check_gzip(path)
+    headers = {"User-Agent": f"mobility-lab/{__version__}"}
+    over_http = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**18, timeout=30, headers=headers)
+    path = workspace.folder("downloads") / download.file
+    # A download is checked before it gets this name, so a file that fails the check is not one.
+    in_the_way = MobilityError(f"{path} is not the publisher's file. Move it away, and fetch again.")
+    if path.exists() and not download.checksum and not _is_gzip(path):
+        raise in_the_way
+
+    def downloader(url: str, draft: str, _: object) -> None:
+        if path.exists():
+            raise in_the_way
+        over_http(url, draft, None)
+        if not download.checksum and not _is_gzip(Path(draft)):
+            raise ValueError(url)
+
+    pooch.retrieve(download.url, download.checksum, path.name, path.parent, downloader=downloader)
     return path
 
 
-def _check_gzip(path: Path) -> None:
+def _is_gzip(path: Path) -> bool:
     """With no published checksum, gzip's own tells the data from an error page or a part."""
     try:
         with gzip.open(path) as stream:
-            stream.seek(0, io.SEEK_END)
-    except (OSError, EOFError, zlib.error) as error:
-        path.unlink()
-        raise ValueError(path) from error
+            return stream.seek(0, io.SEEK_END) > 0
+    except (OSError, EOFError, zlib.error):
+        return False
 
 
 def _cause(error: Exception) -> str:

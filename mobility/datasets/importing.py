@@ -9,9 +9,10 @@ import pandas as pd
 
 from mobility.datasets import store
 from mobility.datasets.building import Builder
+from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
 from mobility.datasets.model import Dataset
 from mobility.datasets.options import ImportOptions, PathLike
-from mobility.datasets.report import REPORT_FILE, SET_ASIDE_FILE, ImportReport, SetAside
+from mobility.datasets.report import ImportReport, SetAside
 from mobility.datasets.sources import open_source
 from mobility.errors import MobilityError
 from mobility.progress import Progress, silent

@@ -4,10 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
 from mobility.datasets.store import attachment
-
-REPORT_FILE = "import.json"
-SET_ASIDE_FILE = "set-aside.csv"
 
 
 @dataclass(frozen=True)

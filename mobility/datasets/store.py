@@ -6,8 +6,6 @@ and then swaps that one small file, so a reader finds the old dataset or the new
 
 import json
 import re
-import shutil
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -19,13 +17,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from mobility import workspace
+from mobility.datasets import folders
+from mobility.datasets.folders import MANIFEST, VISIT_COLUMNS
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.errors import MobilityError
 
 DEMO = "demo"
 FORMAT = 1
-_MANIFEST = "dataset.json"
-_VISIT_COLUMNS = ("user", "place", "time", "known")
 _NAME = re.compile(r"\w(?:[\w.-]{0,62}\w)?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -57,7 +55,7 @@ class DatasetSummary:
 
 def dataset_names() -> list[str]:
     """`demo`, then every stored dataset, the damaged ones included."""
-    stored = (path.name for path in _root().glob("*") if (path / _MANIFEST).is_file())
+    stored = (path.name for path in _root().glob("*") if folders.holds_dataset(path))
     return [DEMO, *sorted((name for name in stored if _NAME.fullmatch(name)), key=str.casefold)]
 
 
@@ -81,7 +79,20 @@ def dataset_summary(name: str) -> DatasetSummary:
         for file, size in manifest["sizes"].items():
             if (_root() / name / manifest["tables"] / file).stat().st_size != size:
                 raise ValueError(f"{file} has changed size")
-        return DatasetSummary(_info(name, manifest), **manifest["counts"])
+        summary = DatasetSummary(_info(name, manifest), **manifest["counts"])
+        _ = summary.kind_label, summary.counts_label, summary.period_label  # fails here, and not in a list
+        return summary
+
+
+def dataset_listing() -> dict[str, DatasetSummary | MobilityError]:
+    """Each dataset's summary, or the reason why it cannot be opened."""
+    listing: dict[str, DatasetSummary | MobilityError] = {}
+    for name in dataset_names():
+        try:
+            listing[name] = dataset_summary(name)
+        except MobilityError as error:
+            listing[name] = error
+    return listing
 
 
 def load_dataset(name: str) -> Dataset:
@@ -119,47 +130,47 @@ def check_new_name(name: str, *, replace: bool = False) -> None:
         raise MobilityError(f"A dataset named {taken!r} already exists. Choose another name{remedy}.")
     if taken:
         _refuse_newer(name)
+    _check_room(name)
 
 
 def save_dataset(
     dataset: Dataset, *, replace: bool = False, attachments: Mapping[str, bytes] | None = None
 ) -> None:
-    name = dataset.info.name
+    def fill(tables: Path) -> dict[str, Any]:
+        _write_tables(dataset, tables, attachments or {})
+        return {
+            "format": FORMAT,
+            "sizes": {path.name: path.stat().st_size for path in tables.glob("*.parquet")},
+            "info": {key: value for key, value in asdict(dataset.info).items() if key != "name"},
+            "counts": _counts(dataset),
+            "backdrop": dataset.backdrop,
+        }
+
     with _writing():
-        check_new_name(name, replace=replace)
-        folder = _root() / name
-        tables, existed = folder / uuid.uuid4().hex[:12], folder.exists()
-        try:
-            _write_tables(dataset, tables, attachments or {})
-            manifest = {
-                "format": FORMAT,
-                "tables": tables.name,
-                "sizes": {path.name: path.stat().st_size for path in tables.glob("*.parquet")},
-                "info": {key: value for key, value in asdict(dataset.info).items() if key != "name"},
-                "counts": _counts(dataset),
-                "backdrop": dataset.backdrop,
-            }
-            workspace.write_whole(folder / _MANIFEST, json.dumps(manifest, indent=1).encode())
-        except BaseException:
-            shutil.rmtree(tables if existed else folder, ignore_errors=True)
-            raise
-        for stale in set(folder.iterdir()) - {tables, folder / _MANIFEST}:
-            shutil.rmtree(stale, ignore_errors=True)
+        check_new_name(dataset.info.name, replace=replace)
+        folders.install(_root() / dataset.info.name, fill)
 
 
 def rename_dataset(name: str, new_name: str) -> None:
     with _writing():
         folder = _changeable(name)
-        if new_name.lower() != name.lower():
+        if new_name.lower() != name.lower() or new_name in set(dataset_names()) - {name}:
             check_new_name(new_name)
-        folder.rename(folder.with_name(new_name))
+        _check_room(new_name)
+        folders.move(folder, folder.with_name(new_name))
 
 
 def delete_dataset(name: str) -> None:
     with _writing():
-        folder = _changeable(name)
-        (folder / _MANIFEST).unlink()
-        shutil.rmtree(folder)
+        folders.remove(_changeable(name))
+
+
+def _check_room(name: str) -> None:
+    if not folders.has_room(folder := _root() / name):
+        raise MobilityError(
+            f"{folder / MANIFEST if folder.is_dir() else folder} is in the way, and this version of "
+            "Mobility Lab did not write it. Choose another name, or move that file."
+        )
 
 
 def _root() -> Path:
@@ -175,17 +186,18 @@ def _stored(name: str) -> Path:
 def _changeable(name: str) -> Path:
     if name == DEMO:
         raise MobilityError(f"{DEMO!r} is built in, and cannot be renamed or deleted.")
+    _refuse_newer(name)
     return _stored(name)
 
 
 def _manifest(name: str) -> dict[str, Any]:
-    manifest = json.loads((_stored(name) / _MANIFEST).read_bytes())
+    manifest = json.loads((_stored(name) / MANIFEST).read_bytes())
     workspace.require_version(f"The dataset {name!r}", manifest["format"], FORMAT)
     return manifest
 
 
 def _refuse_newer(name: str) -> None:
-    """A damaged dataset may be replaced, which is how it is mended. One from a later release may not."""
+    """A damaged dataset may be replaced, which mends it. One from a later release is left as it is."""
     try:
         _manifest(name)
     except (ValueError, KeyError, TypeError):
@@ -209,9 +221,8 @@ def _counts(dataset: Dataset) -> dict[str, int]:
 
 
 def _write_tables(dataset: Dataset, folder: Path, attachments: Mapping[str, bytes]) -> None:
-    folder.mkdir(parents=True)
     tables = {
-        "visits": pa.table({column: getattr(dataset, column) for column in _VISIT_COLUMNS}),
+        "visits": pa.table({column: getattr(dataset, column) for column in VISIT_COLUMNS}),
         "users": pa.table({"id": pa.array(dataset.user_ids, pa.string())}),
         "places": pa.Table.from_pandas(dataset.places, preserve_index=False).replace_schema_metadata(),
     }
@@ -233,7 +244,7 @@ def _load(name: str) -> Dataset:
                 return parquet.read()
 
         visits, users = read("visits"), np.asarray(read("users")["id"].to_pylist(), dtype=object)
-        user, place, time, known = (visits[column].to_numpy() for column in _VISIT_COLUMNS)
+        user, place, time, known = (visits[column].to_numpy() for column in VISIT_COLUMNS)
         places, backdrop = read("places").to_pandas(), tuple(manifest["backdrop"])
         return Dataset(_info(name, manifest), users, places, user, place, time, known, backdrop)
 
@@ -242,7 +253,15 @@ def _load(name: str) -> Dataset:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, pa.ArrowException) as error:
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        pa.ArrowException,
+    ) as error:
         raise MobilityError(
             f"The dataset {name!r} is damaged ({str(error).strip()[:120]}). Import it again with --replace, "
             "or delete it on the Data page. Other datasets are not affected."

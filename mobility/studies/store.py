@@ -1,13 +1,15 @@
 """Collections in the workspace: a folder each, with a file for each case, so that damage stays in one file.
 
 A case's file has two lines of JSON. The first is all that a list needs; the second is the scene.
+The workspace can be a project folder, so a file is ours only if it has one of our ids or reads as ours.
 """
 
-import shutil
+import os
+import re
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from mobility.studies.model import MOST_STUDIES, Collection, Study, checked_note
 
 FIRST_COLLECTION = "My cases"
 _CONTENTS = "collection.json"
+_ID = re.compile(r"[0-9a-f]{22}")
 
 
 class _Contents(Versioned):
@@ -103,7 +106,8 @@ class Shelf:
 
     def remove(self, case: str) -> None:
         with _locked():
-            self._path(case).unlink(missing_ok=True)
+            if self._is_case(case):
+                self._path(case).unlink(missing_ok=True)
 
     def rename(self, title: str) -> None:
         with self._changing() as contents:
@@ -111,8 +115,20 @@ class Shelf:
 
     def delete(self) -> None:
         with _locked():
-            if self.folder.exists():
-                shutil.rmtree(self.folder)
+            if self._is_collection():
+                for path in (*map(self._path, self._order()), self.folder / _CONTENTS):
+                    path.unlink(missing_ok=True)
+            with suppress(OSError):  # the user's own files keep it
+                self.folder.rmdir()
+
+    def _is_collection(self) -> bool:
+        has_contents = os.path.isfile(self.folder / _CONTENTS)  # noqa: PTH113 (Path.is_file raises if barred)
+        if _ID.fullmatch(self.id):
+            return has_contents or bool(self._order())
+        return has_contents and not self.problem
+
+    def _is_case(self, case: str) -> bool:
+        return bool(_ID.fullmatch(case)) or not self._entry(case).problem
 
     def _contents(self) -> _Contents:
         path = self.folder / _CONTENTS
@@ -124,7 +140,7 @@ class Shelf:
 
     def _order(self) -> list[str]:
         """The files say which cases there are. Any that the order omits come last, oldest first."""
-        found = sorted(path.stem for path in self.folder.glob("*.jsonl"))
+        found = sorted(path.stem for path in self.folder.glob("*.jsonl") if self._is_case(path.stem))
         ordered = [] if self.problem else [case for case in self._contents().order if case in found]
         return list(dict.fromkeys(ordered + found))
 
@@ -166,7 +182,8 @@ class Shelf:
 
 def shelves() -> list[Shelf]:
     """The stored collections, oldest first."""
-    return [Shelf(path) for path in sorted((workspace.home() / "studies").glob("*")) if path.is_dir()]
+    found = map(Shelf, sorted((workspace.home() / "studies").glob("*")))
+    return [shelf for shelf in found if shelf._is_collection()]
 
 
 def new_shelf(collection: Collection) -> Shelf:
@@ -180,8 +197,9 @@ def new_shelf(collection: Collection) -> Shelf:
             for study in collection.studies:
                 contents.order.append(case := _new_id())
                 shelf._write(case, study.title, study.notes, _scene_json(study.scene))
-    except MobilityError:
-        shutil.rmtree(shelf.folder, ignore_errors=True)
+    except BaseException:
+        with suppress(MobilityError):
+            shelf.delete()
         raise
     return shelf
 

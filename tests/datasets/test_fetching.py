@@ -14,6 +14,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 from typer.testing import CliRunner
 
+from mobility import __version__
 from mobility.cli import build
 from mobility.datasets import tile_consent
 from mobility.datasets.fetching import fetch_dataset
@@ -137,3 +138,20 @@ def test_the_button_fetches_and_a_failure_is_shown(foursquare):
 def test_a_source_that_may_not_be_downloaded_says_where_it_is():
     with pytest.raises(MobilityError, match="DPLink"):
         fetch_dataset("shanghai")
+
+
+@pytest.mark.parametrize("source", ["nyc", "ca"])
+def test_the_users_file_of_the_same_name_is_left_alone(source, foursquare, home):
+    path = write(home / "downloads", PUBLISHED[source].downloads[0].file, "my own cut")
+    with pytest.raises(MobilityError, match="not the publisher's file"):
+        fetch_dataset(source)
+    assert path.read_text() == "my own cut"
+
+
+def test_the_publisher_is_told_which_program_asks(foursquare, monkeypatch):
+    agents = []
+    monkeypatch.setattr(
+        SimpleHTTPRequestHandler, "log_request", lambda self, *_: agents.append(self.headers["User-Agent"])
+    )
+    fetch_dataset("nyc")
+    assert agents == [f"mobility-lab/{__version__}"]

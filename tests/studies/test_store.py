@@ -8,8 +8,9 @@ import pytest
 
 from mobility.errors import MobilityError
 from mobility.studies.model import Collection, Study
-from mobility.studies.store import new_shelf, shelf_titled, shelves
+from mobility.studies.store import Shelf, new_shelf, shelf_titled, shelves
 from mobility.trace import Trace
+from tests.support.imports import write
 from tests.support.scenes import gym_scene
 
 
@@ -122,3 +123,34 @@ def test_a_full_disk_leaves_no_half_collection(shelf, monkeypatch):
     with pytest.raises(MobilityError, match="No space left"):
         new_shelf(collection)
     assert [each.collection() for each in shelves()] == [collection]
+
+
+def test_the_users_own_files_are_neither_listed_nor_deleted(shelf, home):
+    own = [
+        write(home / "studies/pilot", "answers.jsonl", '{"id": 1}\n'),
+        write(home / "studies/survey", "collection.json", '{"title": "Survey"}'),
+        write(shelf.folder, "answers.jsonl", '{"id": 1}\n'),
+        write(shelf.folder, "slides/talk.tex", "Hello"),
+    ]
+    assert (shelves(), titles(shelf)) == ([shelf], "abc")
+    shelf.remove("answers")
+    for folder in (shelf.folder, own[0].parent, own[1].parent):
+        Shelf(folder).delete()
+    assert shelves() == []
+    assert {path for path in home.rglob("*") if path.is_file() and path.name != ".lock"} == set(own)
+
+
+def test_a_collection_that_was_renamed_by_hand_still_opens(shelf):
+    file_of(shelf, 2).rename(shelf.folder / "best.jsonl")
+    shelf.folder.rename(shelf.folder.with_name("talk"))
+    assert [titles(shelf) for shelf in shelves()] == ["abc"]
+
+
+def test_ctrl_c_leaves_no_part_of_a_collection(scene):
+    def studies():
+        yield Study(scene, "a")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        new_shelf(Collection("Talk", studies()))
+    assert shelves() == []
