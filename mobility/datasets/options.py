@@ -12,6 +12,8 @@ DateOrder = Literal["day-first", "month-first"]
 UserFrom = Literal["file", "folder", "none"]
 
 MAX_FILE_BYTES = 2 * 2**30  # unpacked, for a file that is read whole; YJMob and Gowalla are streamed
+MAX_PACKING = 250  # unpacked bytes for each stored one, beyond FREE_BYTES
+FREE_BYTES = 2**24
 MAX_ROWS = 200_000_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_FILES = 200_000

@@ -17,6 +17,7 @@ from mobility.datasets.model import Kind
 from mobility.datasets.options import MAX_FILE_BYTES, POLYGON_SUFFIXES, PathLike
 from mobility.datasets.parsing.columns import listed
 from mobility.datasets.parsing.files import existing
+from mobility.datasets.parsing.packing import Packing, too_large
 from mobility.errors import MobilityError
 from mobility.geo import Surface
 
@@ -89,6 +90,10 @@ def _sources(path: Path) -> list[str]:
     if path.suffix.lower() != ".zip":
         return [str(path)]
     with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+        if size > MAX_FILE_BYTES:
+            raise too_large(path.name)
+        Packing(path.name, path.stat().st_size).count(path, size)
         names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
     return [
         f"/vsizip/{path}/{name}" for name in names if name.lower().endswith((".shp", ".geojson", ".gpkg"))

@@ -41,7 +41,7 @@ def named_offset(header: str) -> str | None:
 
 def guess_columns(header: Sequence[str]) -> dict[str, int]:
     """The position of each field that goes by a usual name."""
-    bare = [simplified(_UNIT.sub("", title)) for title in header]
+    bare = [simplified(_UNIT.sub("", title[:200])) for title in header]
     as_times = [_TIME_QUALIFIER.sub("", title) or ("time" if title else "") for title in bare]
     found: dict[str, int] = {}
     for field, usual in _USUAL.items():

@@ -20,12 +20,14 @@ from typing import IO, Any
 from charset_normalizer import from_bytes
 
 from mobility.datasets.options import MAX_FILE_BYTES, MAX_FILES, PathLike
+from mobility.datasets.parsing.packing import Packing, too_large
 from mobility.errors import MobilityError
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
+_LINED = (".csv", ".tsv", ".tab", ".txt", ".plt", "")
 _HEAD_BYTES = 2**18
 _BLOCK_BYTES = 2**24
 
@@ -35,6 +37,7 @@ class InputFile:
     name: str  # as shown to people; inside a folder or an archive it includes the way there
     size: int  # as stored, which may be compressed
     opener: Callable[[], IO[bytes] | None]
+    packing: Packing  # of the file on disk that is, or holds, this one
     encoding: str | None = None
     named: bool = False  # the user gave this very file, and not something that holds it
     assumed: set[str] = field(default_factory=set)  # the encodings that it has been read in, unasked
@@ -54,14 +57,17 @@ class InputFile:
         with self._open() as (stream, _):
             while self.size <= MAX_FILE_BYTES and len(pieces) * _BLOCK_BYTES <= MAX_FILE_BYTES:
                 pieces.append(stream.read(_BLOCK_BYTES))
+                self.packing.count(self.name, sum(map(len, pieces)))
                 if len(pieces[-1]) < _BLOCK_BYTES:
                     return b"".join(pieces)
-        raise self.too_large()
+                if self.suffix in _LINED and b"\n" not in pieces[-1] and b"\r" not in pieces[-1]:
+                    raise self._endless_line()
+        raise too_large(self.name)
 
-    def too_large(self) -> MobilityError:
+    def _endless_line(self) -> MobilityError:
         return MobilityError(
-            f"{self.name} holds more than {MAX_FILE_BYTES / 2**30:g} GB, the limit for one file. "
-            "Split it, and import the parts together."
+            f"{self.name} has a line of more than {_BLOCK_BYTES >> 20} MB, the limit. "
+            "Check that it is the right file."
         )
 
     def text(self) -> bytes:
@@ -75,7 +81,11 @@ class InputFile:
         with self._open() as (stream, stored), self._decoding():
             text = io.TextIOWrapper(stream, self._encoding_of(self._head))
             while block := text.read(_BLOCK_BYTES):
-                yield (block + text.readline(_BLOCK_BYTES)).encode(), stored.tell()
+                rest = text.readline(_BLOCK_BYTES)
+                self.packing.count(self.name, stream.tell())
+                if len(rest) == _BLOCK_BYTES:
+                    raise self._endless_line()
+                yield (block + rest).encode(), stored.tell()
 
     @cached_property
     def first_lines(self) -> list[str]:
@@ -149,15 +159,16 @@ def find_files(
             raise MobilityError(
                 f"{path} holds more than {MAX_FILES:,} files, the limit. Import a part of it."
             )
-        for name, size, opener in sorted(members, key=lambda member: member[0]):
+        for name, size, opener, packing in sorted(members, key=lambda member: member[0]):
             if not _HIDDEN.search(name, len(top)):
-                files.append(InputFile(name, size, opener, encoding, named=name == top))
+                files.append(InputFile(name, size, opener, packing, encoding, named=name == top))
     return files
 
 
 def _members(
     path: Path, name: str, archives: ExitStack
-) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], Packing]]:
+    packing = Packing(name, path.stat().st_size)
     if path.is_dir():
         for child in path.iterdir():
             if child.is_file() or (child.is_dir() and not child.is_symlink()):
@@ -166,14 +177,15 @@ def _members(
         archive = archives.enter_context(zipfile.ZipFile(path))
         for entry in archive.infolist():
             if not entry.is_dir():
-                yield f"{name}/{entry.filename}", entry.file_size, partial(archive.open, entry)
+                yield f"{name}/{entry.filename}", entry.file_size, partial(archive.open, entry), packing
     elif name.lower().endswith(_TAR_ENDINGS):
         tar = archives.enter_context(tarfile.open(path))  # noqa: SIM115
         for member in tar:
+            packing.count(f"{name}/{member.name}", member.size)  # listing a tar unpacks it
             if member.isfile():
-                yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member)
+                yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member), packing
     else:
-        yield name, path.stat().st_size, lambda: path.open("rb")
+        yield name, path.stat().st_size, lambda: path.open("rb"), packing
 
 
 @contextmanager

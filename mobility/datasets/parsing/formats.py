@@ -16,6 +16,7 @@ from mobility.datasets.options import MAX_FILE_BYTES, MAX_ROWS, MAX_SHEET_CELLS
 from mobility.datasets.parsing.columns import guess_columns, header_row, simplified
 from mobility.datasets.parsing.files import DAMAGE, InputFile
 from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.packing import too_large
 from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
 from mobility.errors import MobilityError
 
@@ -90,8 +91,10 @@ def _workbook(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> lis
 
 def _check_size(file: InputFile, book: zipfile.ZipFile) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away could take all the memory."""
-    if sum(entry.file_size for entry in book.infolist()) > MAX_FILE_BYTES:
-        raise file.too_large()
+    size = sum(entry.file_size for entry in book.infolist())
+    if size > MAX_FILE_BYTES:
+        raise too_large(file.name)
+    file.packing.count(file.name, size)
     for name in book.namelist():
         if found := _LAST_CELL.search(book.open(name).read(4096).decode("ascii", "ignore")):
             columns = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(found[1][::-1]))
@@ -100,6 +103,7 @@ def _check_size(file: InputFile, book: zipfile.ZipFile) -> None:
                     f"A sheet in {file.name} reaches to {found[1]}{found[2]}, past the limit of "
                     f"{MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns, or export it as CSV."
                 )
+            file.packing.count((file.name, name), 2 * columns * int(found[2]))
 
 
 def _cell_text(value: object) -> str:
@@ -112,9 +116,31 @@ def _parquet(file: InputFile, ledger: Ledger) -> Table:
         parquet = pq.ParquetFile(pa.BufferReader(file.content()))
         if parquet.metadata.num_rows > MAX_ROWS:
             raise too_many_rows()
+        _check_parquet(file, parquet)
         table = parquet.read()
         cells = [_column_text(column).fill_null("") for column in table.columns]
     return Table(table.column_names, cells, ledger.origin(file.name, 1) + np.arange(len(table)))
+
+
+def _check_parquet(file: InputFile, parquet: pq.ParquetFile) -> None:
+    """A repeated value is stored once, so a file that could unpack too far is measured a little at a time."""
+    about, size = parquet.metadata, 0
+    groups = [about.row_group(at).total_byte_size for at in range(about.num_row_groups)]
+    values = sum(
+        about.row_group(group).column(at).num_values
+        for group in range(len(groups))
+        for at in range(about.num_columns)
+    )
+    file.packing.count(file.name, max(sum(groups), 8 * values))
+    schema = parquet.schema_arrow
+    texts = [field.name for field in schema if not pa.types.is_primitive(field.type)]
+    rows = max(2**27 // max([1, *groups]), file.size >> 12, 1)  # no value is longer than its row group
+    for batch in parquet.iter_batches(min(rows, 2**16), columns=texts, use_threads=False) if texts else ():
+        for column in batch.columns:
+            size += (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).nbytes
+        file.packing.count(file.name, size)
+        if size > MAX_FILE_BYTES:
+            raise too_large(file.name)
 
 
 def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

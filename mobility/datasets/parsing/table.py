@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from mobility.arrays import Bools, Ints
+from mobility.datasets.options import FREE_BYTES
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.values import flags
@@ -72,6 +73,7 @@ class Layout:
 
 def read_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Table:
     text = _after_lines(file.text(), layout.skipped_lines)
+    _check_filled(text, layout, file)
     return split(text, layout, line_origins(text, ledger.origin(file.name, layout.skipped_lines + 1)), ledger)
 
 
@@ -80,9 +82,16 @@ def stream_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Iterato
     skipped, origin = layout.skipped_lines, ledger.origin(file.name, layout.skipped_lines + 1)
     for block, done in file.blocks():
         text = _after_lines(block, skipped)
+        _check_filled(text, layout, file)
         origins = line_origins(text, origin)
         yield split(text, layout, origins, ledger), done
         skipped, origin = 0, int(origins[-1])
+
+
+def _check_filled(text: bytes, layout: Layout, file: InputFile) -> None:
+    """Every line becomes a full row, so empty ones take far more memory than disk."""
+    if text.count(b"\n") * max(len(layout.header), 4) > max(FREE_BYTES, 2 * len(text)):
+        raise MobilityError(f"{file.name} is mostly empty lines, past the limit. Remove them.")
 
 
 def line_origins(text: bytes, first: int) -> Ints:

@@ -40,8 +40,15 @@ def _points(file: InputFile, ledger: Ledger) -> Table:
 
     def text(piece: str) -> None:
         if len(open_tags) > 1 and open_tags[-1] == "time" and open_tags[-2] in _POINTS:
-            rows[-1][2] += piece
+            rows[-1][2] = (rows[-1][2] + piece).lstrip()[:200]
 
+    def refuse(*declaration: object) -> None:
+        raise MobilityError(
+            f"{file.name} declares XML entities or defaults, which GPX does not use and which can expand "
+            "without limit. Export it again."
+        )
+
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     parser.StartElementHandler, parser.CharacterDataHandler = start, text
     parser.EndElementHandler = lambda tag: open_tags.pop()
     try:

@@ -1,0 +1,78 @@
+"""Tiny files that unpack without end, each imported in a process whose time and memory are capped."""
+
+import gzip
+import subprocess
+import sys
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.imports import SMALL, write
+
+CAPPED = """
+import resource, sys, time
+from mobility.datasets.importing import MobilityError, prepare_import
+import mobility.datasets.polygons
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 5,) * 2)
+try:
+    prepare_import(sys.argv[1], "x", {"polygons": sys.argv[2]} if sys.argv[2:] else {})
+except MobilityError as error:
+    print(error)
+with open("/proc/self/status") as status:
+    assert int(status.read().split("VmHWM:")[1].split()[0]) < 2**20
+"""
+
+
+def gzipped(start, filler):
+    return lambda folder: [
+        write(folder, "a.csv.gz", gzip.compress(start) + gzip.compress(filler * 2**22) * 160)
+    ]
+
+
+def entities(folder):
+    nested = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    body = '<gpx><trkpt lat="1" lon="1"><time>&e9;</time></trkpt></gpx>'
+    return [write(folder, "a.gpx", f'<!DOCTYPE gpx [<!ENTITY e0 "ha">{nested}]>{body}')]
+
+
+def repeated_text(folder):
+    column = pa.DictionaryArray.from_arrays(pa.repeat(0, 50_000), ["x" * 100_000])
+    pq.write_table(pa.table({"user": column}), folder / "a.parquet", compression="zstd", store_schema=False)
+    return [folder / "a.parquet"]
+
+
+def zipped(path, member, stated=None):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(member, SMALL + " " * (0 if stated else 2**25))
+        archive.infolist()[0].file_size = stated or archive.infolist()[0].file_size
+    return path
+
+
+BOMBS = {
+    "entities": (entities, "XML entities"),
+    "empty lines": (gzipped(SMALL.encode(), b"\n"), "250 times"),
+    "streamed empty lines": (gzipped(b"uid,d,t,x,y\n", b"\n"), "empty lines"),
+    "endless line": (gzipped(SMALL.encode(), b"a"), "a line of more than"),
+    "wide and empty": (
+        lambda to: [write(to, "a.csv", "user,time" + ",x" * 900 + "\n" * 2**21)],
+        "empty lines",
+    ),
+    "parquet": (repeated_text, "250 times"),
+    "zip": (lambda to: [zipped(to / "a.zip", "a.csv")], "250 times"),
+    "workbook": (lambda to: [zipped(to / "a.xlsx", "xl/sheet1.xml", 2**30)], "250 times"),
+    "polygons": (
+        lambda to: [write(to, "a.csv", SMALL), zipped(to / "a.zip", "a.geojson", 3 * 2**30)],
+        "2 GB",
+    ),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+@pytest.mark.parametrize(("make", "message"), BOMBS.values(), ids=BOMBS)
+def test_a_bomb_is_refused_within_five_seconds_and_a_gigabyte(make, message, tmp_path):
+    done = subprocess.run([sys.executable, "-c", CAPPED, *make(tmp_path)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert message in done.stdout
