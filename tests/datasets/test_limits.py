@@ -51,7 +51,21 @@ def zipped(path, member, stated=None):
     return path
 
 
+def workbook(cells):
+    def make(folder):
+        with zipfile.ZipFile(folder / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+            book.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 2**20}</t></si></sst>")
+            book.writestr(
+                "xl/worksheets/sheet1.xml", f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
+            )
+        return [folder / "a.xlsx"]
+
+    return make
+
+
 BOMBS = {
+    "unstated far cell": (workbook('<row><c r="XFD1048576"><v>1</v></c></row>'), "reaches to XFD"),
+    "shared text": (workbook('<row><c r="A1" t="s"><v>0</v></c></row>' * 9000), "250 times"),
     "entities": (entities, "XML entities"),
     "empty lines": (gzipped(SMALL.encode(), b"\n"), "250 times"),
     "streamed empty lines": (gzipped(b"uid,d,t,x,y\n", b"\n"), "empty lines"),

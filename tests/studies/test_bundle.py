@@ -1,6 +1,8 @@
 import copy
 import json
 import random
+import re
+from contextlib import suppress
 
 import pytest
 
@@ -102,3 +104,15 @@ def test_whatever_is_let_in_can_be_drawn(written, seed):
             assert case_map(stage, stage.frame(at, True), (600, 400), "light", tiles=False).layers
         assert exported(study, "json")
     assert 0 < let_in < 15
+
+
+def test_a_bundle_with_any_value_spoiled_is_read_or_refused(written):
+    text, rng, let_in = json.dumps(written | {"cases": written["cases"][:1]}), random.Random(0), 0
+    values = list(re.finditer(r'(?<=": )("[^"\\]*"|[-\d.]+|null|true|false|\[[^][{}"]*\])', text))
+    by_key = {text[: found.start()].rsplit('"', 2)[1]: found for found in values}
+    odd = ["null", "-1", "1e308", "NaN", "9" * 30, '""', '"\\u0000"', '"\\ud800"', "[]", "{}", "[[]]", "["]
+    for found in rng.choices(list(by_key.values()), k=150):
+        with suppress(MobilityError):
+            spoiled = text[: found.start()] + rng.choice(odd) + text[found.end() :]
+            let_in += len(imported(spoiled.encode(), "x.json").studies)
+    assert 0 < let_in < 150

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
-from mobility.datasets.options import MAX_FILE_BYTES, MAX_ROWS, MAX_SHEET_CELLS
+from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_ROWS, MAX_SHEET_CELLS
 from mobility.datasets.parsing.columns import guess_columns, header_row, simplified
 from mobility.datasets.parsing.files import DAMAGE, InputFile
 from mobility.datasets.parsing.ledger import Ledger
@@ -20,7 +20,8 @@ from mobility.datasets.parsing.packing import too_large
 from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
 from mobility.errors import MobilityError
 
-_LAST_CELL = re.compile(r'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_CELL = re.compile(rb'(?:<dimension ref="\w+:| r=")([A-Z]{1,3})(\d{1,9})"')
+_SHARED_TEXT = re.compile(rb' t="s"[^<]{1,200}<v>(\d{1,9})<')
 _DELIMITERS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -95,15 +96,22 @@ def _check_size(file: InputFile, book: zipfile.ZipFile) -> None:
     if size > MAX_FILE_BYTES:
         raise too_large(file.name)
     file.packing.count(file.name, size)
-    for name in book.namelist():
-        if found := _LAST_CELL.search(book.open(name).read(4096).decode("ascii", "ignore")):
-            columns = sum((ord(letter) - 64) * 26**power for power, letter in enumerate(found[1][::-1]))
-            if columns * int(found[2]) > MAX_SHEET_CELLS:
+    shared = [name for name in book.namelist() if name.lower().endswith("sharedstrings.xml")]
+    lengths = dict(enumerate(map(len, book.read(shared[0]).split(b"</si>")))) if shared else {}
+    for entry in book.infolist():
+        # A small sheet is searched whole. A large one is taken at its word, which is far quicker.
+        xml = book.open(entry).read(FREE_BYTES if entry.file_size <= FREE_BYTES else 4096)
+        if cells := _CELL.findall(xml):
+            letters = max({column for column, _ in cells}, key=lambda column: (len(column), column))
+            rows = max(map(int, {row for _, row in cells}))
+            columns = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+            if columns * rows > MAX_SHEET_CELLS:
                 raise MobilityError(
-                    f"A sheet in {file.name} reaches to {found[1]}{found[2]}, past the limit of "
+                    f"A sheet in {file.name} reaches to {letters.decode()}{rows}, past the limit of "
                     f"{MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns, or export it as CSV."
                 )
-            file.packing.count((file.name, name), 2 * columns * int(found[2]))
+            text = sum(lengths.get(int(number), 0) for number in _SHARED_TEXT.findall(xml))
+            file.packing.count((file.name, entry.filename), 2 * columns * rows + text)
 
 
 def _cell_text(value: object) -> str:

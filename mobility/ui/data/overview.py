@@ -45,9 +45,9 @@ def show_datasets() -> None:
     with errors_shown():
         _show_dataset(name)
     st.markdown("**All datasets**")
-    names = store.dataset_names()
-    st.dataframe(pd.DataFrame(map(_row, names)).fillna(""), hide_index=True, column_config=_NUMBERS_RIGHT)
-    if len(names) == 1:
+    rows = [_row(*entry) for entry in store.dataset_listing().items()]
+    st.dataframe(pd.DataFrame(rows).fillna(""), hide_index=True, column_config=_NUMBERS_RIGHT)
+    if len(rows) == 1:
         st.caption(
             "Only the demo is here. Add your own data under Import, or a public dataset under Download."
         )
@@ -100,10 +100,8 @@ _NUMBERS_RIGHT = {
 }
 
 
-def _row(name: str) -> dict[str, str]:
-    try:
-        summary = _figures(name, "")[0] if name == store.DEMO else store.dataset_summary(name)
-    except MobilityError:
+def _row(name: str, summary: store.DatasetSummary | MobilityError) -> dict[str, str]:
+    if isinstance(summary, MobilityError):
         return {"Name": name, "Kind": "cannot be opened"}
     counts = {"Visits": f"{summary.visits:,}", "Users": f"{summary.users:,}", "Places": f"{summary.places:,}"}
     return {
