@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Floats, Ints
+from mobility.core.arrays import Floats, Ints
 from mobility.datasets.importing import prepare_import
-from mobility.evaluation.comparison import compare
-from mobility.evaluation.intervals import (
+from mobility.evaluation.analysis.comparison import compare
+from mobility.evaluation.analysis.intervals import (
     RESAMPLES,
     Estimate,
     bootstrap,
@@ -24,9 +24,9 @@ from mobility.evaluation.intervals import (
     estimates_of,
     share_bounds,
 )
-from mobility.evaluation.runner import Plan, carry_out
+from mobility.evaluation.runs.runner import Plan, run_plan
 from mobility.history import Timeline
-from mobility.methods import Recipe
+from mobility.methods.registry import MethodConfig
 
 BINS = 10
 
@@ -73,7 +73,7 @@ def calibration_error(cases: pd.DataFrame) -> Estimate:
 
 def new_york(frozen: bool) -> Iterator[Row]:
     timeline = imported("nyc/checkins.csv.gz")
-    cases = carry_out(Plan.of(timeline, "last-visit", frozen=frozen), Recipe("tool4poi-plus")).outcomes
+    cases = run_plan(Plan.of(timeline, "last-visit", frozen=frozen), MethodConfig("tool4poi-plus")).outcomes
     overall = estimates_of(cases)["all"]
     yield Row("NYC `last-visit`, `tool4poi-plus`, Acc@1", overall["acc@1"], 0.39, 0.42)
     yield Row("NYC `last-visit`, `tool4poi-plus`, Acc@10", overall["acc@10"], 0.65, 0.70)
@@ -83,7 +83,7 @@ def new_york(frozen: bool) -> Iterator[Row]:
 
     def listed(name: str) -> pd.DataFrame:
         plan = Plan.of(timeline, cases=data_folder() / "nyc" / name, frozen=frozen)
-        return carry_out(plan, Recipe("scorer")).outcomes
+        return run_plan(plan, MethodConfig("scorer")).outcomes
 
     cases = listed("session_end_cases.csv")
     yield Row("NYC session ends, `scorer`, Acc@1", estimates_of(cases)["all"]["acc@1"], 0.44, 0.47)
@@ -95,7 +95,7 @@ def new_york(frozen: bool) -> Iterator[Row]:
 def grid_cities(frozen: bool) -> Iterator[Row]:
     for city in "ab":
         plan = Plan.of(imported(f"yjmob/city_{city}.csv.gz"), "chronological", frozen=frozen)
-        ours, markov = (carry_out(plan, Recipe(method)) for method in ("agentmob-plus", "markov"))
+        ours, markov = (run_plan(plan, MethodConfig(method)) for method in ("agentmob-plus", "markov"))
         accuracies = " - ".join(f"{run.metrics['all']['acc@1']:.3f}" for run in (ours, markov))
         lead = compare(ours, markov).differences["all"]["acc@1"]
         yield Row(

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmarks.accuracy import imported
 from benchmarks.importing import measure
-from mobility.case import Case, Query
-from mobility.progress import silent
-from mobility.scoring import Scorer
-from mobility.splits import default_training_end
+from mobility.core.progress import silent
+from mobility.history.case import Case, Query
+from mobility.history.splits import default_training_end
+from mobility.methods.scorer import Scorer
 
 DATASETS = {"New York": "nyc/checkins.csv.gz", "City A": "yjmob/city_a.csv.gz"}
 

@@ -19,12 +19,12 @@ from typing import Any
 
 from mobility.datasets.importing import prepare_import
 from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.runner import Plan, carry_out
-from mobility.events import Failed, Mended, ModelCalled
+from mobility.evaluation.runs.runner import Plan, run_plan
 from mobility.history import Timeline
 from mobility.llm import Model
-from mobility.methods import Predictor, Recipe
-from mobility.trace import Trace
+from mobility.methods.registry import MethodConfig, Predictor
+from mobility.tracing.events import Failed, Mended, ModelCalled
+from mobility.tracing.trace import Trace
 from tests.support.endpoint import Http, completion, endpoint, well_behaved
 from tests.support.needs import real_data_folder
 
@@ -47,9 +47,9 @@ def dataset(name: str) -> Timeline:
     return Timeline(prepare_import(visits, name, {"places": places}).dataset)
 
 
-def traces(name: str, recipe: Recipe, limit: int) -> Iterator[Trace]:
+def traces(name: str, config: MethodConfig, limit: int) -> Iterator[Trace]:
     plan = Plan.of(dataset(name), limit=limit)
-    predictor = Predictor(recipe, plan.timeline.before(plan.selection.training_end))
+    predictor = Predictor(config, plan.timeline.before(plan.selection.training_end))
     for row in plan.selection.rows.tolist():
         query = case_at(plan.timeline, row)[0]
         yield Trace(tuple(predictor(query, plan.timeline.before(query.time))))
@@ -92,7 +92,7 @@ def tokens() -> None:
         *(("nyc", method, "", None, False) for method in ("tool4poi", "llm-direct", "llm-mob", "agentmove")),
     ):
         with endpoint(partial(counting, tools=tools, together=together)) as server:
-            done = list(traces(name, Recipe(method, model=server.model()), TOKEN_CASES))
+            done = list(traces(name, MethodConfig(method, model=server.model()), TOKEN_CASES))
         costs = [spent(trace) for trace in done]
         longest = max(call.prompt_tokens or 0 for trace in done for call in trace.all(ModelCalled))
         means = f"{sum(costs) / len(costs):7,.0f} {sum(costs) / sum(map(bool, costs)):7,.0f}"
@@ -126,10 +126,10 @@ def workers() -> None:
         def timed(count: int, cases: int, fresh: bool) -> tuple[float, int]:
             """A new run each time, so that only the reply cache can save a request."""
             plan = Plan.of(dataset("city_a"), limit=cases)
-            recipe = Recipe("agentmob", model=replace(model, fresh=fresh, context=4096 + count + fresh))
+            config = MethodConfig("agentmob", model=replace(model, fresh=fresh, context=4096 + count + fresh))
             server.send(True)
             before, start = server.recv(), time.perf_counter()
-            carry_out(plan, recipe, workers=count)
+            run_plan(plan, config, workers=count)
             seconds = time.perf_counter() - start
             server.send(True)
             return seconds, server.recv() - before
@@ -150,7 +150,7 @@ def workers() -> None:
 def real_run(method: str, model: Model) -> dict[str, float]:
     """How well a real model keeps to the protocol. AgentMob's fast path is off, so every case reaches it."""
     without = frozenset({"fast-path"} if method == "agentmob" else ())
-    done = list(traces(REAL_METHODS[method], Recipe(method, without, model=model), REAL_CASES))
+    done = list(traces(REAL_METHODS[method], MethodConfig(method, without, model=model), REAL_CASES))
     mends = Counter(each.how for trace in done for each in trace.all(Mended))
     replies = sum(len(trace.all(ModelCalled)) for trace in done)
     steps = replies - mends["asked_again"]

@@ -10,11 +10,11 @@ import numpy as np
 import mobility
 from benchmarks.pages import Timing
 from benchmarks.workspace import DATASETS
-from mobility import workspace
 from mobility.api import open_finder
-from mobility.case import Query
+from mobility.core import workspace
 from mobility.history import Timeline
-from mobility.methods import Predictor, Recipe
+from mobility.history.case import Query
+from mobility.methods.registry import MethodConfig, Predictor
 from tests.support.command import run
 
 CASES = 1000
@@ -46,7 +46,7 @@ def time_cases() -> Iterator[Timing]:
         finder, rng = open_finder(dataset), np.random.default_rng(0)
         queries = [finder.random(rng).query for _ in range(CASES)]
         for method in METHODS:
-            predictor = Predictor(Recipe(method), finder.timeline.before(finder.training_end))
+            predictor = Predictor(MethodConfig(method), finder.timeline.before(finder.training_end))
             work = partial(_answer, predictor, finder.timeline)
             first = seconds(partial(work, queries[:1]))
             if method == "scorer":

@@ -10,7 +10,7 @@ from playwright.sync_api import Browser, Locator, Page
 import mobility
 from benchmarks.stopwatch import bare_page, click, load, median_click, watched_tab
 from benchmarks.workspace import DATASETS
-from mobility.methods import SIMPLE_BASELINES
+from mobility.methods.registry import SIMPLE_BASELINES
 from tests.support.browser import chromium, dashboard
 
 COLD_STARTS = 3

@@ -7,14 +7,14 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from mobility.api import audit, evaluate, export, list_datasets, predict
+    from mobility.core.errors import MobilityError
     from mobility.datasets.fetching import fetch_dataset
     from mobility.datasets.importing import import_dataset
-    from mobility.errors import MobilityError
-    from mobility.evaluation.comparison import compare
-    from mobility.evaluation.imported import evaluate_predictions
-    from mobility.evaluation.runs import open_run
+    from mobility.evaluation.analysis.comparison import compare
+    from mobility.evaluation.runs.imported import evaluate_predictions
+    from mobility.evaluation.runs.run import open_run
+    from mobility.history.settings import Settings
     from mobility.llm import Model
-    from mobility.settings import Settings
 
 __all__ = [
     "MobilityError",
@@ -34,14 +34,14 @@ __all__ = [
 
 # Each name is imported on first use, so that the command line starts at once. The rest are in `api`.
 _MODULES = {
-    "MobilityError": "errors",
+    "MobilityError": "core.errors",
     "Model": "llm",
-    "Settings": "settings",
-    "compare": "evaluation.comparison",
-    "evaluate_predictions": "evaluation.imported",
+    "Settings": "history.settings",
+    "compare": "evaluation.analysis.comparison",
+    "evaluate_predictions": "evaluation.runs.imported",
     "fetch_dataset": "datasets.fetching",
     "import_dataset": "datasets.importing",
-    "open_run": "evaluation.runs",
+    "open_run": "evaluation.runs.run",
 }
 
 

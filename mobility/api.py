@@ -7,28 +7,28 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mobility import workspace
-from mobility.cases.finder import Finder
-from mobility.cases.prediction import Prediction
-from mobility.cases.running import Play
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress, silent
 from mobility.datasets.store import (
     DatasetSummary,
     dataset_listing,
     dataset_stamp,
     load_dataset,
 )
-from mobility.errors import MobilityError
-from mobility.events import Failed
+from mobility.explain.finder import Finder
+from mobility.explain.forks import RunContext
+from mobility.explain.prediction import Prediction
 from mobility.history import Timeline
+from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
-from mobility.methods import Recipe
-from mobility.progress import Progress, silent
-from mobility.settings import DEFAULT_SETTINGS, Settings
-from mobility.trace import Trace
+from mobility.methods.registry import MethodConfig
+from mobility.tracing.events import Failed
+from mobility.tracing.trace import Trace
 
 if TYPE_CHECKING:
     from mobility.evaluation.audit import Audit
-    from mobility.evaluation.runs import Run
+    from mobility.evaluation.runs.run import Run
 
 
 def list_datasets() -> list[DatasetSummary]:
@@ -52,12 +52,14 @@ def predict(
     progress: Progress = silent,
 ) -> Prediction:
     """Predict where a user is at a time, from what was known before it."""
-    recipe, finder = _recipe(method, model, without, settings), open_finder(dataset)
+    config, finder = _recipe(method, model, without, settings), open_finder(dataset)
     target = finder.target(str(user), at)
-    trace = Trace(tuple(Play(recipe, finder.training_end).run(finder.timeline, [target.query], progress)))
+    trace = Trace(
+        tuple(RunContext(config, finder.training_end).run(finder.timeline, [target.query], progress))
+    )
     if failed := trace.first(Failed):
         raise MobilityError(failed.reason)
-    return Prediction(finder, target, recipe, trace)
+    return Prediction(finder, target, config, trace)
 
 
 def evaluate(
@@ -77,7 +79,7 @@ def evaluate(
     progress: Progress = silent,
 ) -> "Run":
     """Run a method on a protocol's cases, or a file's. The same call again resumes, or returns the run."""
-    from mobility.evaluation import runner
+    from mobility.evaluation.runs import runner
 
     return runner.evaluate(
         open_finder(dataset).timeline,
@@ -106,7 +108,7 @@ def export(
     prediction: Prediction, path: Path | str, *, keep_user_id: bool = False, wide: bool = False
 ) -> None:
     """Write a prediction as .html, .svg, .pdf, .png or .json."""
-    from mobility.exports import export_scene
+    from mobility.figures.exports import export_scene
 
     export_scene(prediction.scene, Path(path), keep_user_id=keep_user_id, wide=wide)
 
@@ -123,10 +125,10 @@ def _finder(home: Path, dataset: str, stamp: str) -> Finder:
 
 def _recipe(
     method: str, model: str | Model | None, without: Iterable[str] = (), settings: Settings = DEFAULT_SETTINGS
-) -> Recipe:
+) -> MethodConfig:
     parts = frozenset([without] if isinstance(without, str) else without)
-    recipe = Recipe(
+    config = MethodConfig(
         method, parts, settings, Model.from_environment(model) if isinstance(model, str) else model
     )
-    recipe.check()
-    return recipe
+    config.check()
+    return config

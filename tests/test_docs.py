@@ -5,8 +5,8 @@ import runpy
 from pathlib import Path
 
 import mobility
-from mobility.methods import METHODS, Method
-from mobility.tools import EVIDENCE_TOOLS
+from mobility.methods.agents.all_tools import EVIDENCE_TOOLS
+from mobility.methods.registry import METHODS, Method
 
 CHECKOUT = Path(__file__).parents[1]
 CASE = ("demo", "u16", "2025-05-10T11:44")
@@ -31,7 +31,7 @@ def test_the_notebook_example(tmp_path, monkeypatch, capsys):
 def test_a_new_tool_joins_the_loop_and_the_score(tmp_path, monkeypatch):
     before = mobility.predict(*CASE, "agentmob").scene.steps[-2].event.scores
     added = run(examples("architecture.md")[0], tmp_path)["popularity"]
-    monkeypatch.setattr("mobility.agents.agentmob.EVIDENCE_TOOLS", (*EVIDENCE_TOOLS, added))
+    monkeypatch.setattr("mobility.methods.agents.agentmob.loop.EVIDENCE_TOOLS", (*EVIDENCE_TOOLS, added))
     prediction = mobility.predict(*CASE, "agentmob")
     assert prediction.summary()["steps"][-1]["result"].startswith("The busiest is ")
     assert prediction.scene.steps[-2].event.scores[0] > before[0]

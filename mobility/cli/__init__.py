@@ -10,7 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 # Each command is the function `command` in the module of this package named beside it.
 COMMANDS = {

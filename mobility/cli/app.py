@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8501

@@ -34,15 +34,15 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Rerun cases with the future shuffled, and report any step that changed. Exits 1 unless it passes."""
+    from mobility.evaluation.analysis.tables import control_table
     from mobility.evaluation.audit import AUDITED_CASES, audit
-    from mobility.evaluation.tables import control_table
-    from mobility.methods import Recipe
+    from mobility.methods.registry import MethodConfig
 
     chosen = chosen_model(model, prompts=prompts, mode=mode, context=context, effort=effort, timeout=timeout)
-    recipe = Recipe(method, frozenset(without or ()), model=chosen)
+    config = MethodConfig(method, frozenset(without or ()), model=chosen)
     size = AUDITED_CASES if limit is None else limit
     with progress_bar() as progress:
-        report = audit(dataset, recipe, protocol=protocol, limit=size, frozen=frozen, progress=progress)
+        report = audit(dataset, config, protocol=protocol, limit=size, frozen=frozen, progress=progress)
     if as_json:
         print_json(report.summary())
     else:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mobility.progress import Progress
+from mobility.core.progress import Progress
 
 DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="A name from `mobility datasets`.")]
 MethodName = Annotated[str, typer.Option("--method", help="Such as tool4poi, agentmob, scorer or markov.")]

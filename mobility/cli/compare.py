@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from mobility.cli.common import AsJson, print_json, print_table, printable
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id or a name from `mobility runs`.")]
 
@@ -17,9 +17,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Pair two runs on the cases that they share, and say whether a lead is more than noise."""
-    from mobility.evaluation.comparison import compare
-    from mobility.evaluation.metrics import METRICS
-    from mobility.evaluation.tables import differences_table
+    from mobility.evaluation.analysis.comparison import compare
+    from mobility.evaluation.analysis.metrics import METRICS
+    from mobility.evaluation.analysis.tables import differences_table
 
     if metric not in METRICS:
         raise MobilityError(f"There is no metric named {metric!r}. Choose from: {', '.join(METRICS)}.")

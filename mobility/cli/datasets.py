@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from mobility.cli.common import AsJson, print_json, print_table, printable
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 if TYPE_CHECKING:
     from mobility.datasets.store import DatasetSummary

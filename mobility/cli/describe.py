@@ -7,7 +7,7 @@ import typer
 
 from mobility.cli import model_options as options
 from mobility.cli.common import AsJson, DatasetName, print_json, print_table, progress_bar
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 ROWS_SHOWN = 20
 
@@ -29,10 +29,10 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Show a sentence for each place, or have a model write those of cells and polygons, once."""
-    from mobility import descriptions
-    from mobility.arrays import commonest
+    from mobility.core.arrays import commonest
     from mobility.datasets.store import load_dataset
     from mobility.history import Timeline
+    from mobility.llm import describing as descriptions
 
     writer = options.chosen_model(
         model, mode=mode, prompts=prompts, fresh=fresh, budget=budget, effort=effort, timeout=timeout

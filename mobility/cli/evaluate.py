@@ -18,10 +18,10 @@ from mobility.cli.common import (
     progress_bar,
 )
 from mobility.cli.model_options import Budget, ContextSize, Effort, Mode, PromptVariant, Timeout, chosen_model
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 if TYPE_CHECKING:
-    from mobility.evaluation.runs import Run
+    from mobility.evaluation.runs.run import Run
 
 Protocol = Annotated[
     str | None, typer.Option(help="last-visit, chronological, session-end or first-test-point.")
@@ -57,10 +57,10 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Score a method, or a file of predictions. The same command again resumes, or shows the stored run."""
-    from mobility.evaluation.imported import evaluate_predictions
-    from mobility.evaluation.runner import Plan, carry_out, estimate_cost
-    from mobility.evaluation.runs import open_timeline
-    from mobility.methods import SIMPLE_BASELINES, Recipe
+    from mobility.evaluation.runs.imported import evaluate_predictions
+    from mobility.evaluation.runs.run import open_timeline
+    from mobility.evaluation.runs.runner import Plan, estimate_cost, run_plan
+    from mobility.methods.registry import SIMPLE_BASELINES, MethodConfig
 
     if source and (method or model or protocol or cases or without or frozen):
         raise MobilityError("--from brings its own cases and answers. Leave out the method and its options.")
@@ -80,16 +80,14 @@ def command(
             run = evaluate_predictions(timeline, source, limit=limit, progress=progress)
             plan = Plan.like(run, timeline)
         elif method:
-            recipe = Recipe(method, frozenset(without or ()), model=chosen)
+            config = MethodConfig(method, frozenset(without or ()), model=chosen)
             plan = Plan.of(dataset, protocol, cases, limit, frozen)
-            if cost := estimate_cost(plan, recipe, progress):
+            if cost := estimate_cost(plan, config, progress):
                 print(f"Cases to answer: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
                 if estimate:
                     print_json(asdict(cost)) if as_json else print("Nothing was sent.")
                     return
-            run = carry_out(
-                plan, recipe, fresh=fresh, workers=workers, scheduler=scheduler, progress=progress
-            )
+            run = run_plan(plan, config, fresh=fresh, workers=workers, scheduler=scheduler, progress=progress)
         else:
             raise MobilityError("Say what to evaluate: --method NAME, or --from PREDICTIONS.jsonl.")
         if name is not None:
@@ -97,8 +95,12 @@ def command(
         if predictions:
             run.write_predictions(predictions, plan.timeline)
         beside = [
-            carry_out(
-                plan, Recipe(each), workers=None if model else workers, scheduler=scheduler, progress=progress
+            run_plan(
+                plan,
+                MethodConfig(each),
+                workers=None if model else workers,
+                scheduler=scheduler,
+                progress=progress,
             )
             for each in SIMPLE_BASELINES
             if (not as_json if baselines is None else baselines) and each != method
@@ -115,9 +117,9 @@ def command(
 
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
-    from mobility.evaluation.intervals import estimates_of
-    from mobility.evaluation.metrics import new_place_recall
-    from mobility.evaluation.tables import filters_table, runs_table, strata_table
+    from mobility.evaluation.analysis.intervals import estimates_of
+    from mobility.evaluation.analysis.metrics import new_place_recall
+    from mobility.evaluation.analysis.tables import filters_table, runs_table, strata_table
 
     record, cases = run.record, run.outcomes
     print(printable(f"Run {run.id}: {run.label} on {record.dataset}, protocol {record.protocol}"))

@@ -31,8 +31,8 @@ def command(
 ) -> None:
     """Run one case, and write it as a paper figure, a page that steps through it offline, or JSON."""
     from mobility.api import predict
-    from mobility.errors import MobilityError
-    from mobility.exports import export_scene, format_of
+    from mobility.core.errors import MobilityError
+    from mobility.figures.exports import export_scene, format_of
 
     # Both are checked before the case runs, since a model's calls may cost money.
     format_of(output)

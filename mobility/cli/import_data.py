@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mobility.cli.common import AsJson, print_json, printable, progress_bar
+from mobility.core.errors import MobilityError
 from mobility.datasets.options import DateOrder, UserFrom
-from mobility.errors import MobilityError
 
 if TYPE_CHECKING:
     from mobility.datasets.importing import Import

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 if TYPE_CHECKING:
     from mobility.llm import Model

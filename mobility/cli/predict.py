@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from mobility.cli import common, model_options
 
 if TYPE_CHECKING:
-    from mobility.cases.scene import Scene
+    from mobility.explain.scene import Scene
 
 PLACES_PRINTED = 10
 

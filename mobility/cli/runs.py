@@ -8,7 +8,7 @@ import typer
 
 from mobility.cli.common import AsJson, print_json, print_table, printable
 from mobility.cli.evaluate import print_run
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """List the stored runs, or show, name, export or delete one."""
-    from mobility.evaluation.runs import delete_run, open_run
+    from mobility.evaluation.runs.run import delete_run, open_run
 
     if reference is None:
         if name is not None or predictions or delete:
@@ -39,9 +39,9 @@ def command(
 
 
 def _list(as_json: bool) -> None:
-    from mobility.evaluation import impairment
-    from mobility.evaluation.runs import stored_runs
-    from mobility.evaluation.tables import Table
+    from mobility.evaluation.analysis import impairment
+    from mobility.evaluation.analysis.tables import Table
+    from mobility.evaluation.runs.run import stored_runs
 
     runs, unreadable = stored_runs()
     for problem in unreadable.values():

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from mobility.arrays import Floats, Ints
+from mobility.core.arrays import Floats, Ints
+from mobility.core.geography import KM_PER_DEGREE, Surface
 from mobility.datasets.model import Kind
-from mobility.geo import KM_PER_DEGREE, Surface
 
 OUTSIDE = -1
 _ROWS = 2**32  # a cell's code is column * _ROWS + row

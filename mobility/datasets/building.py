@@ -5,8 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Bools, Floats, Ints
-from mobility.clock import DAY, Clock
+from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.clock import DAY, Clock
+from mobility.core.errors import MobilityError
+from mobility.core.geography import distance_km
+from mobility.core.wording import first_few
 from mobility.datasets import filters, zones
 from mobility.datasets.areas import OUTSIDE, Areas, EarthGrid, poi_mix
 from mobility.datasets.catalogue import read_catalogue
@@ -15,9 +18,6 @@ from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
 from mobility.datasets.parsing.rows import NO_POSITION
 from mobility.datasets.readers.base import Records, Source
-from mobility.errors import MobilityError
-from mobility.geo import distance_km
-from mobility.phrases import first_few
 
 OUTSIDE_POLYGONS = "outside every polygon"
 _SHOWN_OUTSIDE = 2000

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from mobility.core.errors import MobilityError
 from mobility.datasets.parsing.columns import guess_columns, listed, simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import read_tables
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.rows import coordinates
 from mobility.datasets.parsing.values import categories
-from mobility.errors import MobilityError
 
 
 def read_catalogue(files: list[InputFile], by_id: bool) -> pd.DataFrame:

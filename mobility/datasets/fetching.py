@@ -9,14 +9,15 @@ from typing import Unpack
 
 import pooch
 
-from mobility import __version__, workspace
+from mobility import __version__
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress, silent
 from mobility.datasets import tile_consent
 from mobility.datasets.importing import Import, import_dataset
 from mobility.datasets.options import ImportOptions, check_options, flag
 from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
 from mobility.datasets.store import check_new_name
-from mobility.errors import MobilityError
-from mobility.progress import Progress, silent
 
 pooch.get_logger().setLevel("WARNING")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mobility.arrays import Bools, Ints, best_first
+from mobility.core.arrays import Bools, Ints, best_first
 
 LITERATURE_MIN_VISITS = 10
 

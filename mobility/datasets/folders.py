@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mobility import workspace
+from mobility.core import workspace
 
 MANIFEST = "dataset.json"
 REPORT_FILE = "import.json"

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Bools, Floats, Ints
-from mobility.clock import Clock
-from mobility.geo import KM_PER_DEGREE, distance_km
+from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.clock import Clock
+from mobility.core.geography import KM_PER_DEGREE, distance_km
 
 
 def slot_visits(user: Ints, time: Ints, place: Ints, minutes: int, clock: Clock) -> pd.DataFrame:

@@ -7,6 +7,9 @@ from typing import Unpack
 
 import pandas as pd
 
+from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress, silent
+from mobility.core.spreadsheet import to_csv
 from mobility.datasets import store
 from mobility.datasets.building import Builder
 from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
@@ -14,9 +17,6 @@ from mobility.datasets.model import Dataset
 from mobility.datasets.options import ImportOptions, PathLike
 from mobility.datasets.report import ImportReport, SetAside
 from mobility.datasets.sources import open_source
-from mobility.errors import MobilityError
-from mobility.progress import Progress, silent
-from mobility.spreadsheet import to_csv
 
 _LINES_NAMED = 5
 

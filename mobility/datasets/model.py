@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Ints, Texts
-from mobility.clock import Clock
-from mobility.errors import MobilityError
-from mobility.geo import Surface
+from mobility.core.arrays import Ints, Texts
+from mobility.core.clock import Clock
+from mobility.core.errors import MobilityError
+from mobility.core.geography import Surface
 
 Kind = Literal["checkins", "cells", "polygons"]
 

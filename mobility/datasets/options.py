@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal, TypedDict, get_args
 from zoneinfo import available_timezones
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 PathLike = str | os.PathLike[str]
 DateOrder = Literal["day-first", "month-first"]

@@ -11,15 +11,15 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 
-from mobility.arrays import Floats, Ints
+from mobility.core.arrays import Floats, Ints
+from mobility.core.errors import MobilityError
+from mobility.core.geography import Surface
 from mobility.datasets.areas import OUTSIDE
 from mobility.datasets.model import Kind
 from mobility.datasets.options import MAX_FILE_BYTES, POLYGON_SUFFIXES, PathLike
 from mobility.datasets.parsing.columns import listed
 from mobility.datasets.parsing.files import existing
 from mobility.datasets.parsing.packing import Packing, too_large
-from mobility.errors import MobilityError
-from mobility.geo import Surface
 
 _POINTS_AT_ONCE = 250_000
 _OUTLINE_TOLERANCE = 2e-5  # degrees, about 2 m; for drawing only

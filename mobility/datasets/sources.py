@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress, silent
 from mobility.datasets.options import ImportOptions, PathLike, check_options
 from mobility.datasets.parsing.columns import listed
 from mobility.datasets.parsing.files import InputFile, existing, find_files
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.readers import all_readers
 from mobility.datasets.readers.base import Reader, Source
-from mobility.errors import MobilityError
-from mobility.progress import Progress, silent
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Ints
-from mobility.clock import DAY, HOUR
+from mobility.core.arrays import Ints
+from mobility.core.clock import DAY, HOUR
 from mobility.datasets.model import Dataset
 
 _A_MONDAY = 4 * DAY  # 5 January 1970

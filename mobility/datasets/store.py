@@ -16,11 +16,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mobility import workspace
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
 from mobility.datasets import folders
 from mobility.datasets.folders import MANIFEST, VISIT_COLUMNS
 from mobility.datasets.model import Dataset, DatasetInfo
-from mobility.errors import MobilityError
 
 DEMO = "demo"
 FORMAT = 1

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 
-from mobility import workspace
-from mobility.errors import MobilityError
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
 
 FORMAT = 1
 _FILE = "street-maps.json"

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from tzfpy import get_tz
 
-from mobility.arrays import Bools, Floats, Ints
-from mobility.clock import DAY, HOUR
+from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.clock import DAY, HOUR
 
 _SAMPLE = 500
 

@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Ints
-from mobility.case import Query
-from mobility.clock import HOUR
+from mobility.core.arrays import Ints
+from mobility.core.clock import HOUR
+from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress, silent
 from mobility.datasets.model import Dataset
-from mobility.errors import MobilityError
-from mobility.evaluation.metrics import Metrics, metrics_of
+from mobility.evaluation.analysis.metrics import Metrics, metrics_of
 from mobility.evaluation.outcomes import Answer, case_at, judge
 from mobility.evaluation.protocols import Selection, sampled, select
-from mobility.evaluation.runs import open_timeline
-from mobility.events import Event, Failed, ModelCalled, Ranked, ToolCalled
+from mobility.evaluation.runs.run import open_timeline
 from mobility.history import History, Timeline
-from mobility.methods import Predictor, Recipe
-from mobility.progress import Progress, silent
-from mobility.trace import Trace
+from mobility.history.case import Query
+from mobility.methods.registry import MethodConfig, Predictor
+from mobility.tracing.events import Event, Failed, ModelCalled, Ranked, ToolCalled
+from mobility.tracing.trace import Trace
 
 AUDITED_CASES = 24
 CONTROL_CASES = 1000
-_CONTROL = Recipe("tool4poi")
+_CONTROL = MethodConfig("tool4poi")
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Audit:
 
 def audit(
     dataset: str | Timeline,
-    recipe: Recipe,
+    config: MethodConfig,
     *,
     protocol: str | None = None,
     limit: int = AUDITED_CASES,
@@ -98,10 +98,10 @@ def audit(
     progress: Progress = silent,
 ) -> Audit:
     """Check a method for leaks, on a protocol's cases and on some from inside its training split."""
-    recipe.check()
+    config.check()
     timeline = open_timeline(dataset) if isinstance(dataset, str) else dataset
-    if recipe.model:  # the rerun must get the cached reply, or a model's own whims would look like a leak
-        recipe = replace(recipe, model=replace(recipe.model, fresh=False))
+    if config.model:  # the rerun must get the cached reply, or a model's own whims would look like a leak
+        config = replace(config, model=replace(config.model, fresh=False))
     selection = select(timeline, protocol)
     end, rng = selection.training_end, np.random.default_rng(0)
     tested = sampled(timeline, selection, limit - max(limit, 0) // 4).rows
@@ -110,7 +110,7 @@ def audit(
 
     def run(data: Timeline, query: Query) -> Trace:
         history = data.before(query.time, end if frozen else None)
-        trace = Trace(tuple(Predictor(recipe, data.before(end), progress)(query, history)))
+        trace = Trace(tuple(Predictor(config, data.before(end), progress)(query, history)))
         if (failure := trace.first(Failed)) and failure.transient:
             raise MobilityError(f"The audit could not finish a case. {failure.reason} Run it again.")
         return trace
@@ -130,7 +130,7 @@ def audit(
         caught += bool(first_change(leak(timeline, query), leak(other, query)))
     control = _control(timeline, sampled(timeline, selection, CONTROL_CASES), caught, progress)
     name = timeline.dataset.info.name
-    return Audit(name, recipe.method, len(rows), len(rows) - len(tested), tuple(changes), control)
+    return Audit(name, config.method, len(rows), len(rows) - len(tested), tuple(changes), control)
 
 
 def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) -> Dataset:

@@ -11,11 +11,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from mobility.case import RANKING_LENGTH
-from mobility.errors import MobilityError
-from mobility.evaluation.protocols import Selection, Sieve
+from mobility.core.errors import MobilityError
+from mobility.core.wording import counted, first_few
+from mobility.evaluation.protocols import CaseFilter, Selection
 from mobility.history import Timeline
-from mobility.phrases import counted, first_few
+from mobility.history.case import RANKING_LENGTH
 
 LARGEST_FILE_BYTES = 2**31
 
@@ -37,7 +37,7 @@ class Predicted(Listed):
 
 
 @dataclass(frozen=True)
-class SetAside:
+class LineProblem:
     """A line that could not be used, or was used with a reservation."""
 
     line: int
@@ -48,7 +48,7 @@ class SetAside:
 @dataclass(frozen=True)
 class Listing:
     selection: Selection
-    problems: tuple[SetAside, ...]
+    problems: tuple[LineProblem, ...]
     predictions: dict[int, Predicted]  # by row; empty for a cases file
 
 
@@ -80,9 +80,11 @@ def read_predictions(timeline: Timeline, path: Path) -> Listing:
         named = (*line.ranking[:RANKING_LENGTH], *(line.new_places or ()))
         if unknown := [place for place in named if place not in known]:
             reason = "kept, but with a place id that the dataset lacks, which counts as a wrong answer"
-            problems.append(SetAside(number, reason, first_few(unknown)))
+            problems.append(LineProblem(number, reason, first_few(unknown)))
         if len(line.ranking) > RANKING_LENGTH:
-            problems.append(SetAside(number, "kept, but cut to the first 20 places", f"{len(line.ranking)}"))
+            problems.append(
+                LineProblem(number, "kept, but cut to the first 20 places", f"{len(line.ranking)}")
+            )
     predictions = {row: lines[number] for number, row in rows_by_line.items()}
     return Listing(_selection(timeline, path, rows_by_line, problems), tuple(problems), predictions)
 
@@ -122,7 +124,7 @@ def _predictions(path: Path) -> Iterator[tuple[int, Predicted]]:
         yield number, line
 
 
-def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int], list[SetAside]]:
+def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int], list[LineProblem]]:
     """The dataset's row for each line that has one, and why the other lines have none."""
     dataset, problems = timeline.dataset, []
     alike: dict[tuple[str, int, str], list[int]] = defaultdict(list)
@@ -130,7 +132,7 @@ def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int]
         try:
             alike[line.user, timeline.clock.parse(line.time), line.place or ""].append(number)
         except MobilityError:
-            problems.append(SetAside(number, "set aside: the time is not ISO 8601", line.time))
+            problems.append(LineProblem(number, "set aside: the time is not ISO 8601", line.time))
 
     matched: dict[int, int] = {}
     taken: set[int] = set()
@@ -150,24 +152,26 @@ def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int]
         matched.update(zip(numbers, rows, strict=False))
         taken.update(rows)
         detail = f"user {user} at {timeline.clock.iso(time)}"
-        problems += [SetAside(number, f"set aside: {reason}", detail) for number in numbers[len(rows) :]]
+        problems += [LineProblem(number, f"set aside: {reason}", detail) for number in numbers[len(rows) :]]
     return matched, problems
 
 
-def _selection(timeline: Timeline, path: Path, rows: dict[int, int], problems: list[SetAside]) -> Selection:
+def _selection(
+    timeline: Timeline, path: Path, rows: dict[int, int], problems: list[LineProblem]
+) -> Selection:
     notes = _summaries(problems)
     if not rows:
         raise MobilityError(
             f"{path.name} lists no case of {timeline.dataset.info.name!r}. "
             + " ".join([*notes, "Check the dataset, the ids and the times' offsets."])
         )
-    sieve = Sieve(timeline, "listed")
-    sieve.take("Listed in the file", np.array(list(rows.values()), np.int64))
-    return replace(sieve.selection(), notes=notes)
+    cases = CaseFilter(timeline, "listed")
+    cases.take("Listed in the file", np.array(list(rows.values()), np.int64))
+    return replace(cases.selection(), notes=notes)
 
 
-def _summaries(problems: Sequence[SetAside]) -> tuple[str, ...]:
-    by_reason: dict[str, list[SetAside]] = defaultdict(list)
+def _summaries(problems: Sequence[LineProblem]) -> tuple[str, ...]:
+    by_reason: dict[str, list[LineProblem]] = defaultdict(list)
     for problem in sorted(problems, key=lambda problem: problem.line):
         by_reason[problem.reason].append(problem)
     return tuple(

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import repeat
 from typing import NamedTuple
 
-from mobility.case import Query
-from mobility.evaluation.strata import Strata, strata_of
-from mobility.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, Ranking, ToolCalled
-from mobility.geo import distance_km
+from mobility.core.geography import distance_km
+from mobility.evaluation.analysis.strata import Strata, strata_of
 from mobility.history import Timeline
-from mobility.trace import Trace
-from mobility.verdicts import Verdict, verdict
+from mobility.history.case import Query
+from mobility.tracing.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, Ranking, ToolCalled
+from mobility.tracing.trace import Trace
+from mobility.tracing.verdicts import Verdict, verdict
 
 STAGES = ("retrieval", "rerank", "statistics", "controller", "calibration")
 

@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Bools, Ints
-from mobility.clock import DAY
+from mobility.core.arrays import Bools, Ints
+from mobility.core.clock import DAY
+from mobility.core.errors import MobilityError
+from mobility.core.wording import id_order
 from mobility.datasets.filters import frequent_visits
-from mobility.errors import MobilityError
 from mobility.history import Timeline
-from mobility.phrases import id_order
-from mobility.splits import TRAINING_SHARE, day_split
+from mobility.history.splits import TRAINING_SHARE, day_split
 
 FEWEST_DEFAULT_CASES = 30
 SAMPLE_SEED = 0
@@ -48,7 +48,7 @@ class Selection:
         ]
 
 
-class Sieve:
+class CaseFilter:
     """A dataset's rows in order of time, narrowed one named filter after another."""
 
     def __init__(self, timeline: Timeline, protocol: str) -> None:
@@ -83,72 +83,72 @@ def filter_leaving(timeline: Timeline, name: str, rows: Ints) -> Filter:
 
 
 def _last_visit(timeline: Timeline) -> Selection:
-    sieve = Sieve(timeline, "last-visit")
-    sieve.keep_frequent()
-    split = int(TRAINING_SHARE * len(sieve.rows))
-    training, training_end = sieve.visits.take(slice(split)), sieve.time_at(split)
-    sieve.take("After the first 80% of rows", sieve.rows[split:])
-    seen = np.isin(sieve.visits.user, training.user) & np.isin(sieve.visits.place, training.place)
-    sieve.keep("User and place occur in training", seen)
-    sieve.keep("Each user's last", _last_of(sieve.visits.user))
-    return sieve.selection(training_end)
+    cases = CaseFilter(timeline, "last-visit")
+    cases.keep_frequent()
+    split = int(TRAINING_SHARE * len(cases.rows))
+    training, training_end = cases.visits.take(slice(split)), cases.time_at(split)
+    cases.take("After the first 80% of rows", cases.rows[split:])
+    seen = np.isin(cases.visits.user, training.user) & np.isin(cases.visits.place, training.place)
+    cases.keep("User and place occur in training", seen)
+    cases.keep("Each user's last", _last_of(cases.visits.user))
+    return cases.selection(training_end)
 
 
 def _chronological(timeline: Timeline) -> Selection:
-    sieve, training_end = Sieve(timeline, "chronological"), day_split(timeline)
-    sieve.keep("After the first 80% of days", sieve.visits.time >= training_end)
-    sieve.keep("The user has an earlier visit", np.isin(sieve.rows, timeline.answerable_rows))
-    return sieve.selection(training_end)
+    cases, training_end = CaseFilter(timeline, "chronological"), day_split(timeline)
+    cases.keep("After the first 80% of days", cases.visits.time >= training_end)
+    cases.keep("The user has an earlier visit", np.isin(cases.rows, timeline.answerable_rows))
+    return cases.selection(training_end)
 
 
 def _session_end(timeline: Timeline) -> Selection:
-    sieve = Sieve(timeline, "session-end")
-    sieve.keep_frequent()
-    position = np.arange(len(sieve.rows))
+    cases = CaseFilter(timeline, "session-end")
+    cases.keep_frequent()
+    position = np.arange(len(cases.rows))
     split, test_start = int(TRAINING_SHARE * len(position)), int(0.9 * len(position))
-    training_end = sieve.time_at(split)
-    times = pd.Series(sieve.visits.time).groupby(sieve.visits.user)
+    training_end = cases.time_at(split)
+    times = pd.Series(cases.visits.time).groupby(cases.visits.user)
     opens, closes = (~(times.diff(side).abs() <= DAY).to_numpy() for side in (1, -1))
-    training = sieve.visits.take((position < split) & ~opens)
+    training = cases.visits.take((position < split) & ~opens)
     accompanied = ~(opens & closes)
-    sieve.keep("Within 24 h of another of the user's visits", accompanied)
+    cases.keep("Within 24 h of another of the user's visits", accompanied)
     tested = position >= test_start
-    sieve.keep("In the last 10% of rows", tested[accompanied])
-    sieve.keep("Each session's last", closes[accompanied & tested])
-    seen = np.isin(sieve.visits.user, training.user) & np.isin(sieve.visits.place, training.place)
-    sieve.keep("User and place occur in training", seen)
-    return sieve.selection(training_end)
+    cases.keep("In the last 10% of rows", tested[accompanied])
+    cases.keep("Each session's last", closes[accompanied & tested])
+    seen = np.isin(cases.visits.user, training.user) & np.isin(cases.visits.place, training.place)
+    cases.keep("User and place occur in training", seen)
+    return cases.selection(training_end)
 
 
 def _first_test_point(timeline: Timeline) -> Selection:
-    sieve = Sieve(timeline, "first-test-point")
+    cases = CaseFilter(timeline, "first-test-point")
 
     def table() -> pd.DataFrame:
-        return pd.DataFrame(sieve.visits._asdict())
+        return pd.DataFrame(cases.visits._asdict())
 
     def day_sizes() -> "pd.Series[int]":
         return table().groupby(["user", "day"])["time"].transform("size")
 
-    sieve.keep("From 08:00 to 20:59", (sieve.visits.hour >= 8) & (sieve.visits.hour < 21))
-    full_days = table()["day"].where(day_sizes() >= 3).groupby(sieve.visits.user).transform("nunique")
-    sieve.keep("Users with 3 days of 3 records or more", (full_days >= 3).to_numpy())
-    bins = table().assign(bin=sieve.visits.hour // 2)
+    cases.keep("From 08:00 to 20:59", (cases.visits.hour >= 8) & (cases.visits.hour < 21))
+    full_days = table()["day"].where(day_sizes() >= 3).groupby(cases.visits.user).transform("nunique")
+    cases.keep("Users with 3 days of 3 records or more", (full_days >= 3).to_numpy())
+    bins = table().assign(bin=cases.visits.hour // 2)
     bins["visits"] = bins.groupby(["user", "day", "bin", "place"])["time"].transform("size")
     leaders = bins.groupby(["user", "day", "bin"])["visits"].idxmax()  # a tie goes to the earlier place
-    sieve.keep("Each 2-hour bin's commonest place", bins.index.isin(leaders))
+    cases.keep("Each 2-hour bin's commonest place", bins.index.isin(leaders))
     before = table().groupby(["user", "day"])["place"].shift().to_numpy()
-    sieve.keep("Not the same place as the day's point before", sieve.visits.place != before)
+    cases.keep("Not the same place as the day's point before", cases.visits.place != before)
     days = table().groupby("user")["day"]
     tested = days.rank(method="dense") > days.transform("nunique") // 2
-    sieve.keep("After the first half of each user's days", tested.to_numpy())
-    sieve.keep("Days with 4 points or more", (day_sizes() >= 4).to_numpy())
+    cases.keep("After the first half of each user's days", tested.to_numpy())
+    cases.keep("Days with 4 points or more", (day_sizes() >= 4).to_numpy())
     first_day = table().groupby("user")["day"].transform("min").to_numpy()
-    sieve.keep("Each user's first such day", sieve.visits.day == first_day)
-    sieve.keep("Its last point", _last_of(sieve.visits.user))
-    ids = timeline.dataset.user_ids[sieve.visits.user].tolist()
+    cases.keep("Each user's first such day", cases.visits.day == first_day)
+    cases.keep("Its last point", _last_of(cases.visits.user))
+    ids = timeline.dataset.user_ids[cases.visits.user].tolist()
     first_users = set(sorted(ids, key=id_order)[:200])
-    sieve.keep("The first 200 users by id", np.array([user in first_users for user in ids], bool))
-    return sieve.selection()
+    cases.keep("The first 200 users by id", np.array([user in first_users for user in ids], bool))
+    return cases.selection()
 
 
 def _last_of(keys: Ints) -> Bools:

@@ -1,10 +1,10 @@
 """What goes above and below a case's map wherever it is shown apart from its dataset."""
 
-from mobility.cases.scene import Scene
-from mobility.events import Failed, Scored
+from mobility.explain.scene import Scene
+from mobility.explain.studies.model import Study
 from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
-from mobility.studies.model import Study
+from mobility.tracing.events import Failed, Scored
 
 
 def whereabouts(scene: Scene) -> str:

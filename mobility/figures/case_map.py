@@ -5,11 +5,11 @@ import math
 
 from pydeck import Layer
 
+from mobility.core.wording import counted
 from mobility.figures import deck, palette
 from mobility.figures.deck import Row
-from mobility.figures.frame import Frame, Stage
+from mobility.figures.frame import Frame, SceneLayout
 from mobility.figures.palette import rgba
-from mobility.phrases import counted
 
 WHITE = rgba("#ffffff")
 CLEAR = [0, 0, 0, 0]
@@ -18,79 +18,85 @@ _SHIFTS = (0j, *(cmath.rect(radius, turn * math.pi / 4) for radius in (11, 21, 3
 
 
 def case_map(
-    stage: Stage, frame: Frame, size: tuple[int, int], theme: str, *, tiles: bool, picked: int | None = None
+    layout: SceneLayout,
+    frame: Frame,
+    size: tuple[int, int],
+    theme: str,
+    *,
+    tiles: bool,
+    picked: int | None = None,
 ) -> deck.Deck:
     """Every pickable row carries its place's number as `n`."""
-    scene = stage.scene
+    scene = layout.scene
     ink = rgba("#ffffff" if theme == "dark" else "#000000")
-    dots, areas = _places(stage, frame)
+    dots, areas = _places(layout, frame)
     strokes = [deck.line(area["g"][0], 1, rgba(palette.GROUND[theme]["land"])) for area in areas]
     strokes += [deck.line(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
     strokes += [
-        deck.line(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * age)) for age, arc in enumerate(stage.arcs)
+        deck.line(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * age)) for age, arc in enumerate(layout.arcs)
     ]
     if frame.miss:
         strokes.append(deck.line(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
 
-    marks = [_dot(stage, scene.path[-1], 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")]
-    if picked in stage.at:
-        marks.append(_dot(stage, picked, 20, CLEAR, ink))
+    marks = [_dot(layout, scene.path[-1], 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")]
+    if picked in layout.at:
+        marks.append(_dot(layout, picked, 20, CLEAR, ink))
     star = []
     if frame.truth is not None:
         # Where a numbered marker stands on the truth, the star is large enough to show round it.
         star_size = 62 if frame.truth in frame.top else 34
-        star.append(deck.label(stage.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
-        marks.append(_dot(stage, frame.truth, 10, CLEAR, None, "Truth: "))
+        star.append(deck.label(layout.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
+        marks.append(_dot(layout, frame.truth, 10, CLEAR, None, "Truth: "))
 
     regions = [deck.area([ring], rgba(palette.REGION, 0.1)) for ring in frame.regions]
     layers = [
-        *deck.ground_layers(stage.ground, theme),
+        *deck.ground_layers(layout.ground, theme),
         deck.areas("regions", regions, pickable=False),
-        _city(stage, frame),
+        _city(layout, frame),
         deck.areas("areas", areas),
         deck.lines("lines", strokes),
         deck.dots("places", dots + marks),
         deck.labels("truth", star),
-        deck.badges("top-five", _badges(stage, frame, deck.pixels_a_degree(stage.view, size))),
+        deck.badges("top-five", _badges(layout, frame, deck.pixels_a_degree(layout.view, size))),
     ]
-    return deck.deck(layers, stage.view, size, theme, tiles=tiles)
+    return deck.deck(layers, layout.view, size, theme, tiles=tiles)
 
 
-def _badges(stage: Stage, frame: Frame, pixels_a_degree: float) -> list[Row]:
+def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[Row]:
     """The numbered top five. One that would cover a better one steps aside, so that all can be read."""
     rows: list[Row] = []
     taken: list[complex] = []
     for rank, place in enumerate(frame.top, 1):
-        longitude, latitude = stage.at[place]
-        pixel = complex(longitude, -latitude / math.cos(math.radians(stage.view[1]))) * pixels_a_degree
+        longitude, latitude = layout.at[place]
+        pixel = complex(longitude, -latitude / math.cos(math.radians(layout.view[1]))) * pixels_a_degree
         free = (
             shift for shift in _SHIFTS if all(abs(pixel + shift - other) >= BADGE_PIXELS for other in taken)
         )
         shift = next(free, 0j)
         taken.append(pixel + shift)
-        badge = deck.label(stage.at[place], str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
+        badge = deck.label(layout.at[place], str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
         fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
-        rows.append(badge | deck.speck(stage.at[place], f"{rank}. {_tip(stage, place)}", f=fill, n=place))
+        rows.append(badge | deck.speck(layout.at[place], f"{rank}. {_tip(layout, place)}", f=fill, n=place))
     return rows
 
 
-def _city(stage: Stage, frame: Frame) -> Layer:
+def _city(layout: SceneLayout, frame: Frame) -> Layer:
     rows = [
         deck.speck(at, speck.label, n=speck.place)
-        for at, speck in zip(stage.city, stage.scene.city, strict=True)
+        for at, speck in zip(layout.city, layout.scene.city, strict=True)
     ]
     if frame.everywhere:
         return deck.specks("city", rows, 2.4, rgba(palette.CANDIDATE, 0.6))
     return deck.specks("city", rows, 1.6, rgba(palette.OWN, 0.35))
 
 
-def _places(stage: Stage, frame: Frame) -> tuple[list[Row], list[Row]]:
+def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Row], list[Row]]:
     """Point places become dots, and cells and polygons become areas."""
     dots: list[Row] = []
     areas: list[Row] = []
-    for place in stage.scene.own:
-        radius = min(3 + stage.scene.places[place].visits ** 0.5, 11)
-        dots.append(_dot(stage, place, round(radius, 1), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
+    for place in layout.scene.own:
+        radius = min(3 + layout.scene.places[place].visits ** 0.5, 11)
+        dots.append(_dot(layout, place, round(radius, 1), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
     groups = (
         (frame.removed, palette.REMOVED, 0.7),
         (frame.candidates, palette.CANDIDATE, 0.9),
@@ -98,20 +104,25 @@ def _places(stage: Stage, frame: Frame) -> tuple[list[Row], list[Row]]:
     )
     for places, colour, opacity in groups:
         for place in places:
-            if rings := stage.rings[place]:
-                tip = _tip(stage, place)
+            if rings := layout.rings[place]:
+                tip = _tip(layout, place)
                 areas += [deck.area([ring], rgba(colour, opacity / 2), tip, n=place) for ring in rings]
             else:
-                dots.append(_dot(stage, place, 4.5, rgba(colour, opacity)))
+                dots.append(_dot(layout, place, 4.5, rgba(colour, opacity)))
     return dots, areas
 
 
 def _dot(
-    stage: Stage, place: int, radius: float, fill: list[int], edge: list[int] | None = None, role: str = ""
+    layout: SceneLayout,
+    place: int,
+    radius: float,
+    fill: list[int],
+    edge: list[int] | None = None,
+    role: str = "",
 ) -> Row:
-    return deck.dot(stage.at[place], radius, fill, edge, role + _tip(stage, place), n=place)
+    return deck.dot(layout.at[place], radius, fill, edge, role + _tip(layout, place), n=place)
 
 
-def _tip(stage: Stage, place: int) -> str:
-    shown = stage.scene.places[place]
+def _tip(layout: SceneLayout, place: int) -> str:
+    shown = layout.scene.places[place]
     return " · ".join(part for part in (shown.label, shown.kind, counted(shown.visits, "visit")) if part)

@@ -2,8 +2,8 @@
 
 import plotly.graph_objects as go
 
-from mobility.arrays import Ints
-from mobility.clock import WEEKDAYS
+from mobility.core.arrays import Ints
+from mobility.core.clock import WEEKDAYS
 from mobility.figures.palette import CANDIDATE, rgba
 
 

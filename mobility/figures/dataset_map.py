@@ -6,14 +6,14 @@ from itertools import count
 
 import numpy as np
 
-from mobility.arrays import Floats, Ints, best_first
+from mobility.core.arrays import Floats, Ints, best_first
+from mobility.core.geography import KM_PER_DEGREE
+from mobility.core.wording import counted
 from mobility.datasets.areas import EarthGrid, PlaneGrid
 from mobility.datasets.model import Dataset
 from mobility.figures import deck
 from mobility.figures.ground import Bounds, Ground, Line, Point, bounds_of, degrees, ground_of, outlines
 from mobility.figures.palette import CANDIDATE, TRUTH, rgba
-from mobility.geo import KM_PER_DEGREE
-from mobility.phrases import counted
 
 MOST_SHAPES = 6000
 _MOST_LABELS, _LONGEST_LABEL = 24, 22

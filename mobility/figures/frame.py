@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mobility.cases.scene import CANDIDATES_DRAWN, Scene
-from mobility.events import Answered, Preferences, ToolCalled
+from mobility.explain.scene import CANDIDATES_DRAWN, Scene
 from mobility.figures.ground import Bounds, Ground, Line, Point, bounds_of, degrees, ground_of, outlines
+from mobility.tracing.events import Answered, Preferences, ToolCalled
 
 TOP = 5
 FAVOURITES_IN_VIEW = 15
@@ -25,7 +25,7 @@ class Frame:
     note: str  # says so where only some of the candidates are drawn
 
 
-class Stage:
+class SceneLayout:
     """A scene's geometry, worked out once for all of its steps."""
 
     def __init__(self, scene: Scene) -> None:

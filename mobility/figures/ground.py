@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mobility.arrays import Floats
-from mobility.geo import KM_PER_DEGREE, PLANE_REGION_KM, Surface
+from mobility.core.arrays import Floats
+from mobility.core.geography import KM_PER_DEGREE, PLANE_REGION_KM, Surface
 
 Point = Sequence[float]
 Line = Sequence[Point]

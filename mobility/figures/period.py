@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import plotly.graph_objects as go
 
-from mobility.cases.period import Outing
+from mobility.explain.period import PredictedVisit
 from mobility.figures import deck, palette, text
 from mobility.figures.frame import arc
 from mobility.figures.ground import bounds_of, degrees, ground_of
@@ -15,10 +15,10 @@ from mobility.history import Timeline
 PLACES_NAMED = 14
 
 
-def period_timeline(timeline: Timeline, outings: list[Outing], now: int, height: int) -> go.Figure:
+def period_timeline(timeline: Timeline, visits: list[PredictedVisit], now: int, height: int) -> go.Figure:
     """Each point carries its time in seconds as its first custom value."""
     clock, places = timeline.clock, timeline.whole().places
-    seen = Counter(place for each in outings for place in (each.lived, each.predicted) if place is not None)
+    seen = Counter(place for each in visits for place in (each.lived, each.predicted) if place is not None)
     named = [place for place, _ in seen.most_common(PLACES_NAMED)]
     names = [text.plotly(places.label(place)[:32]) for place in named] + ["Elsewhere"] * (
         len(seen) > len(named)
@@ -37,8 +37,8 @@ def period_timeline(timeline: Timeline, outings: list[Outing], now: int, height:
             marker=marker,
         )
 
-    lived = [(each.time, each.lived) for each in outings]
-    predicted = [(each.time, each.predicted) for each in outings if each.predicted is not None]
+    lived = [(each.time, each.lived) for each in visits]
+    predicted = [(each.time, each.predicted) for each in visits if each.predicted is not None]
     figure = go.Figure(
         [
             series("Lived", lived, symbol="star", size=11, color=palette.TRUTH),
@@ -57,11 +57,11 @@ def period_timeline(timeline: Timeline, outings: list[Outing], now: int, height:
 
 
 def period_map(
-    timeline: Timeline, outings: list[Outing], height: int, theme: str, *, tiles: bool
+    timeline: Timeline, visits: list[PredictedVisit], height: int, theme: str, *, tiles: bool
 ) -> deck.Deck:
     places, dataset = timeline.whole().places, timeline.dataset
-    lived = [each.lived for each in outings]
-    predicted = [each.predicted for each in outings if each.predicted is not None]
+    lived = [each.lived for each in visits]
+    predicted = [each.predicted for each in visits if each.predicted is not None]
     at = {
         place: degrees(places.surface, (places.x[place], places.y[place])) for place in {*lived, *predicted}
     }

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mobility.arrays import Floats
+from mobility.core.arrays import Floats
+from mobility.core.geography import KM_PER_DEGREE
 from mobility.figures.ground import Bounds
-from mobility.geo import KM_PER_DEGREE
 
 
 class Projection:

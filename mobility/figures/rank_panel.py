@@ -2,12 +2,12 @@
 
 import math
 
-from mobility.cases.scene import Scene
-from mobility.events import Answered, Ranked, Scored
+from mobility.explain.scene import Scene
 from mobility.figures import palette
 from mobility.figures.frame import TOP
 from mobility.figures.markup import Html, join, tag
 from mobility.figures.step_panel import funnel_width, place_link
+from mobility.tracing.events import Answered, Ranked, Scored
 
 ROWS_LISTED = 20
 

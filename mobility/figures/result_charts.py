@@ -7,8 +7,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from mobility.evaluation.intervals import Estimate
-from mobility.evaluation.stages import Gate
+from mobility.evaluation.analysis.intervals import Estimate
+from mobility.evaluation.analysis.stages import Gate
 from mobility.figures import palette, text
 
 FAINT = "rgba(128,128,128,0.09)"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Floats, Ints
+from mobility.core.arrays import Floats, Ints
 from mobility.figures import deck, palette
 from mobility.figures.ground import Bounds, bounds_of, degrees, ground_of
 from mobility.history import Timeline

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from mobility.evaluation.browsing import in_step_order, loss_label
-from mobility.evaluation.stages import losses_of
-from mobility.evaluation.strata import LABELS
+from mobility.evaluation.analysis.browsing import in_step_order, loss_label
+from mobility.evaluation.analysis.stages import losses_of
+from mobility.evaluation.analysis.strata import LABELS
 from mobility.figures import palette, text
 from mobility.figures.result_charts import axis, figure, targets
 

@@ -4,13 +4,13 @@ import base64
 import hashlib
 from importlib.resources import files
 
+from mobility.explain.studies.model import Collection, Study
 from mobility.figures import palette
 from mobility.figures.caption import heading, provenance, ranks
-from mobility.figures.frame import Stage
+from mobility.figures.frame import SceneLayout
 from mobility.figures.markup import Html, join, stylesheet, tag
 from mobility.figures.standalone_map import SvgMap
 from mobility.figures.step_panel import legend, step_list, verdict_bar
-from mobility.studies.model import Collection, Study
 
 
 def standalone_html(collection: Collection) -> str:
@@ -64,11 +64,11 @@ def _controls(*, several: bool) -> Html:
 
 def _case(study: Study) -> Html:
     scene = study.scene
-    stage = Stage(scene)
-    picture = SvgMap(stage)
+    layout = SceneLayout(scene)
+    picture = SvgMap(layout)
     side = tag("div", "side", _slot("verdict"), tag("p", "notes", study.notes), _slot("steps"))
     views = (
-        _view(stage, picture, position, truth)
+        _view(layout, picture, position, truth)
         for position in range(len(scene.steps))
         for truth in (False, True)
     )
@@ -87,9 +87,9 @@ def _slot(name: str, *content: Html) -> Html:
     return tag("div", "", content, data_slot=name)
 
 
-def _view(stage: Stage, picture: SvgMap, position: int, truth: bool) -> Html:
+def _view(layout: SceneLayout, picture: SvgMap, position: int, truth: bool) -> Html:
     """What goes into each slot at one step."""
-    scene, frame = stage.scene, stage.frame(position, truth)
+    scene, frame = layout.scene, layout.frame(position, truth)
     return tag(
         "template",
         "revealed" if truth else "concealed",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from mobility.figures.frame import Frame, Stage
+from mobility.figures.frame import Frame, SceneLayout
 from mobility.figures.ground import Line, Point
 from mobility.figures.markup import Html, tag
 from mobility.figures.projection import Projection
@@ -12,18 +12,18 @@ _STAR = "M0-10 2.6-3.6 9.5-3.1 4.2 1.4 5.9 8.1 0 4.4-5.9 8.1-4.2 1.4-9.5-3.1-2.6
 
 
 class SvgMap:
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._project = stage, Projection(stage.view, WIDTH, HEIGHT)
-        self._at = dict(zip(stage.at, self._project(list(stage.at.values())).tolist(), strict=True))
+    def __init__(self, layout: SceneLayout) -> None:
+        self._stage, self._project = layout, Projection(layout.view, WIDTH, HEIGHT)
+        self._at = dict(zip(layout.at, self._project(list(layout.at.values())).tolist(), strict=True))
         # An outline is written once, and used by each step that draws it.
-        self._outlines = {place: self._path(rings) for place, rings in stage.rings.items() if rings}
+        self._outlines = {place: self._path(rings) for place, rings in layout.rings.items() if rings}
 
     def picture(self) -> Html:
         """All that stays put from step to step, with a slot for `marks`."""
-        stage, scene = self._stage, self._stage.scene
+        layout, scene = self._stage, self._stage.scene
         names = (
             _pin(self._project(at)[0].tolist(), "district", tag("text", "", name.upper()))
-            for name, at in stage.ground.labels
+            for name, at in layout.ground.labels
         )
         own = (
             self._mark(
@@ -35,15 +35,15 @@ class SvgMap:
             tag("defs", "", (tag("path", "", id=f"p{place}", d=d) for place, d in self._outlines.items())),
             (
                 tag("path", "", d=self._path(rings), fill=f"var(--{kind})")
-                for kind, rings in stage.ground.fills
+                for kind, rings in layout.ground.fills
             ),
             (
                 tag("path", "line", d=self._path([line]), stroke=f"var(--{kind})", stroke_width=width)
-                for kind, width, line in stage.ground.lines
+                for kind, width, line in layout.ground.lines
             ),
             names,
             tag(
-                "path", "line city", d="".join(f"M{x:.1f} {y:.1f}h.01" for x, y in self._project(stage.city))
+                "path", "line city", d="".join(f"M{x:.1f} {y:.1f}h.01" for x, y in self._project(layout.city))
             ),
             own,
             tag("g", "", data_slot="marks"),

@@ -2,12 +2,12 @@
 
 import math
 
-from mobility.cases.scene import Scene
-from mobility.events import Bars, Mended, Preferences, Sentence, ToolCalled
+from mobility.core.wording import counted
+from mobility.explain.scene import Scene
 from mobility.figures.frame import Frame
 from mobility.figures.markup import Html, join, tag
-from mobility.phrases import counted
-from mobility.steps import Step
+from mobility.tracing.events import Bars, Mended, Preferences, Sentence, ToolCalled
+from mobility.tracing.steps import Step
 
 STRATUM_NAMES = {
     "ih": "IH: visited before",

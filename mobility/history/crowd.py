@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mobility.arrays import Bools, Ints
-from mobility.geo import KM_PER_DEGREE
+from mobility.core.arrays import Bools, Ints
+from mobility.core.geography import KM_PER_DEGREE
 from mobility.history.places import PlaceColumns
 from mobility.history.visits import Grouping
 

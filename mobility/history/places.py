@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Floats, Ints, Texts
+from mobility.core.arrays import Floats, Ints, Texts
+from mobility.core.geography import KM_PER_DEGREE, RegionGrid, Surface, distance_km
 from mobility.datasets.model import Dataset, Kind
-from mobility.geo import KM_PER_DEGREE, RegionGrid, Surface, distance_km
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mobility.arrays import Ints
-from mobility.clock import DAY, HOUR
+from mobility.core.arrays import Ints
+from mobility.core.clock import DAY, HOUR
 from mobility.datasets.model import Dataset
 from mobility.history.crowd import CrowdIndex
 from mobility.history.places import PlaceColumns

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mobility.arrays import Ints
+from mobility.core.arrays import Ints
 from mobility.history.crowd import Crowd
 from mobility.history.places import Places
 from mobility.history.visits import Visits

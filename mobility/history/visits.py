@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mobility.arrays import Bools, Floats, Ints
+from mobility.core.arrays import Bools, Floats, Ints
 
 
 class Visits(NamedTuple):

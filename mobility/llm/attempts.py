@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from time import monotonic
 
-from mobility.errors import ModelError
+from mobility.core.errors import ModelError
 from mobility.llm.credentials import redactor
 from mobility.llm.faults import EndpointError, another_dialect, raise_unless_passing
 from mobility.llm.functions import Json

@@ -9,14 +9,14 @@ from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import NamedTuple
 
-from mobility.errors import CancelledError
-from mobility.events import Event, ModelCalled
+from mobility.core.errors import CancelledError
 from mobility.llm import cache
 from mobility.llm.budget import BudgetSpentError
 from mobility.llm.client import one_case
 from mobility.llm.faults import EndpointError
 from mobility.llm.model import Model
 from mobility.llm.streak import LONGEST_STREAK, Standing, cause_of, gave_something, standing_of, streak_at
+from mobility.tracing.events import Event, ModelCalled
 
 _REPORT_SECONDS = 0.2
 

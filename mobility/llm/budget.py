@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
 
-from mobility.errors import CancelledError, MobilityError
+from mobility.core.errors import CancelledError, MobilityError
 
 USUAL_REPLY_TOKENS = 100
 UNSEEN_REPLY_TOKENS = 32_000  # what a reasoning model might write, for all that is known at first

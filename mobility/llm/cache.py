@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from mobility import workspace
-from mobility.errors import MobilityError
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
 from mobility.llm.messages import Reply, Request
 from mobility.llm.model import Model
 

@@ -44,14 +44,14 @@ def one_case(model: Model) -> Iterator[Receipts]:
 def complete(model: Model, request: Request) -> tuple[Reply, bool]:
     """The reply, and whether it came from the cache."""
     key, in_batch = cache.key_of(model, request), _CASE.get()
-    reusable = bool(model.shelf) or not model.fresh
-    own_key = f"{model.shelf}/{key}" if model.shelf else key
+    reusable = bool(model.section) or not model.fresh
+    own_key = f"{model.section}/{key}" if model.section else key
     with nullcontext(in_batch) if in_batch else one_case(model) as (bill, keys):
         keys.append(own_key)
         if reusable and (found := cache.find(own_key)):
             return found, True
-        if model.rehearsal:
-            return _rehearse(model, request), False
+        if model.dry_run:
+            return _dry_run(model, request), False
         with _LOCK:
             turn = _ASKING.setdefault(own_key, threading.Lock())
         # Workers with the same request pay once, and go on from the same reply.
@@ -62,7 +62,7 @@ def complete(model: Model, request: Request) -> tuple[Reply, bool]:
             received = reply.completion_tokens or count_tokens(reply.raw + reply.reasoning)
             model.meter.add(bill, (reply.prompt_tokens or request.tokens) + received)
             cache.keep(own_key, reply)
-        if model.shelf and _is_wanted(model, request, cache.find(key), reply):
+        if model.section and _is_wanted(model, request, cache.find(key), reply):
             cache.keep(key, reply)
         return reply, False
 
@@ -76,10 +76,10 @@ def _is_wanted(model: Model, request: Request, common: Reply | None, reply: Repl
     return is_cut(common) and not is_cut(reply) if common else not model.repeat
 
 
-def _rehearse(model: Model, request: Request) -> Reply:
+def _dry_run(model: Model, request: Request) -> Reply:
     """Call each tool once and then the last function, which ends the exchange."""
     *tools, last = (function for function in request.functions if not function.used_with)
-    chosen = (tools if model.rehearsal == "together" else tools[:1]) or [last]
+    chosen = (tools if model.dry_run == "together" else tools[:1]) or [last]
     calls = tuple(Call(function.name, json.dumps(_likely_arguments(function))) for function in chosen)
     received = sum(count_tokens(call.name + call.arguments) + 10 for call in calls)
     return Reply(

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from mobility.errors import MobilityError
-from mobility.events import ModelCalled
+from mobility.core.errors import MobilityError
+from mobility.core.wording import first_few
 from mobility.llm.attempts import server_of
 from mobility.llm.conversation import Conversation
 from mobility.llm.faults import UnknownModelError
 from mobility.llm.functions import Choices, Function
 from mobility.llm.model import Model
-from mobility.phrases import first_few
+from mobility.tracing.events import ModelCalled
 
 _ACTIONS = {"tools": "native tool calls", "json_schema": "a JSON schema"}
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from mobility.events import Event, Mended, ModelCalled
 from mobility.llm.attempts import note_missing_call
 from mobility.llm.client import complete
 from mobility.llm.functions import Function, InvalidReplyError, one_line
@@ -14,6 +13,7 @@ from mobility.llm.model import Model
 from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results
 from mobility.llm.tokens import was_truncated
 from mobility.llm.wire import how_to_write_a_call, write_request
+from mobility.tracing.events import Event, Mended, ModelCalled
 
 PROMPT_SHARE = 0.8  # of the context; the rest is left for the reply
 ROOM_TO_ASK_AGAIN = 250
@@ -23,7 +23,7 @@ _LEFT_OUT = "(Left out, to fit the context.)"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Turn:
     """With no choices, the model failed, and the notes end by saying that the rules take the step."""
 
     choices: tuple[Choice, ...]
@@ -52,7 +52,7 @@ class Conversation:
         else:
             self.tell(f"Result of {tool}: {result}")
 
-    def ask(self, functions: Sequence[Function], last_word: str = "") -> Outcome:
+    def ask(self, functions: Sequence[Function], last_word: str = "") -> Turn:
         """`last_word` names a function that counts only when it is called alone."""
         for name, _ in tuple(self._awaited):
             self.report(name, "Not run.")
@@ -74,8 +74,8 @@ class Conversation:
                 continue
             if repairs:
                 notes.append(Mended("repaired", _sentence("; ".join(dict.fromkeys(repairs)))))
-            return Outcome(choices, tuple(notes))
-        return Outcome((), (*notes, Mended("fell_back", _sentence(problem))))
+            return Turn(choices, tuple(notes))
+        return Turn((), (*notes, Mended("fell_back", _sentence(problem))))
 
     def _accept(
         self, reply: Reply, functions: Sequence[Function], last_word: str, repairs: list[str], cached: bool
@@ -141,7 +141,7 @@ class Conversation:
         return _fits(self._model, self._messages, functions)
 
 
-def ask_once(model: Model, purpose: str, draft: Callable[[int], tuple[str, Function]], rows: int) -> Outcome:
+def ask_once(model: Model, purpose: str, draft: Callable[[int], tuple[str, Function]], rows: int) -> Turn:
     """Ask `draft(rows)`, with fewer rows of history if the context is too small for them all."""
     text, function = draft(rows)
     instructions = Message("system", model.prompts.texts[purpose])

@@ -1,14 +1,14 @@
-"""What a batch will cost, found by rehearsing a few of its cases without calling the model."""
+"""What a batch will cost, found by a dry run of a few of its cases without calling the model."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from mobility.events import Event, ModelCalled
 from mobility.llm.model import Model
+from mobility.tracing.events import Event, ModelCalled
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """Each range runs from a model that calls its tools in one turn to one that calls them one by one."""
 
     cases: int
@@ -24,16 +24,16 @@ class Estimate:
         )
 
 
-def estimate(model: Model, run: Callable[[Model], Iterable[Iterable[Event]]], cases: int) -> Estimate:
+def estimate(model: Model, run: Callable[[Model], Iterable[Iterable[Event]]], cases: int) -> CostEstimate:
     """`run` gives the events of each sample case under the model it is handed. Cached replies are free."""
     calls, tokens = [], []
-    for stand_in in (replace(model, rehearsal="together"), replace(model, rehearsal="in turn")):
+    for stand_in in (replace(model, dry_run="together"), replace(model, dry_run="in turn")):
         traces = [list(events) for events in run(stand_in)]
         paid = [e for events in traces for e in events if isinstance(e, ModelCalled) and not e.cached]
         scale = cases / max(len(traces), 1)
         calls.append(round(scale * len(paid)))
         tokens.append(round(scale * sum((e.prompt_tokens or 0) + (e.completion_tokens or 0) for e in paid)))
-    return Estimate(cases, (min(calls), max(calls)), (min(tokens), max(tokens)))
+    return CostEstimate(cases, (min(calls), max(calls)), (min(tokens), max(tokens)))
 
 
 def _span(ends: tuple[int, int]) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mobility.errors import MobilityError, ModelError
+from mobility.core.errors import MobilityError, ModelError
 from mobility.llm.messages import Dialect
 from mobility.llm.model import Model
 from mobility.llm.refusals import RefusalError

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from mobility.errors import CancelledError, MobilityError
-from mobility.llm import written
+from mobility.core.errors import CancelledError, MobilityError
+from mobility.datasets import descriptions as written
 from mobility.llm.budget import Meter
 from mobility.llm.tokens import count_tokens
 from mobility.llm.variants import DEFAULT, Prompts, load_variant
@@ -59,8 +59,8 @@ class Model:
     effort: str | None = None  # a reasoning model's effort
     timeout: float = DEFAULT_TIMEOUT
     # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
-    rehearsal: Literal["together", "in turn"] | None = None
-    shelf: str = ""  # where in the cache a fresh run keeps its own replies, so that it can resume from them
+    dry_run: Literal["together", "in turn"] | None = None
+    section: str = ""  # where in the cache a fresh run keeps its own replies, so that it can resume from them
     repeat: bool = False  # that run repeats another, which must not borrow those replies
     meter: Meter = field(default_factory=Meter, compare=False, repr=False)
     # Once it is set, nothing more is sent, and whoever is waiting for a reply gets CancelledError.

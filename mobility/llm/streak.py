@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from mobility.events import Event, Failed, Mended, ModelCalled
 from mobility.llm.functions import one_line
+from mobility.tracing.events import Event, Failed, Mended, ModelCalled
 
 LONGEST_STREAK = 10
 _LONGEST_QUOTE = 200

@@ -5,11 +5,10 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
-from mobility import workspace
-from mobility.errors import MobilityError
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
 
 DEFAULT = "default"
 FORMAT = 1
@@ -21,7 +20,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
 @cache
 def built_in() -> dict[str, str]:
     """The built-in instructions, by purpose."""
-    found = sorted(files("mobility.llm").joinpath("prompts").iterdir(), key=lambda file: file.name)
+    found = sorted(Path(__file__).parents[1].rglob("prompts/*.txt"), key=lambda file: file.name)
     return {file.name.removesuffix(".txt"): file.read_text("utf-8").strip() for file in found}
 
 

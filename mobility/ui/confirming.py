@@ -18,7 +18,7 @@ class Loss:
     what: str  # its kind and its name, such as: the run “mine”
     detail: str
     version: Hashable  # anything else that must be the same when the user agrees
-    carry_out: Callable[[], None] = field(compare=False)
+    run_plan: Callable[[], None] = field(compare=False)
 
 
 Finder = Callable[[], Loss | None]  # looks one thing up by its id; None if it is gone
@@ -58,6 +58,6 @@ def _question(verb: str, find: Finder, asked: Loss | None) -> None:
     if agreed or declined:
         with errors_shown():
             if loss and agreed:
-                loss.carry_out()
+                loss.run_plan()
             _close()
             st.rerun()

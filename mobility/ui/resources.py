@@ -3,9 +3,9 @@
 import streamlit as st
 
 from mobility.api import open_finder
-from mobility.cases.finder import Finder
+from mobility.core.jobs import JobBoard
+from mobility.explain.finder import Finder
 from mobility.history import Timeline
-from mobility.jobs import JobBoard
 
 
 def finder(name: str) -> Finder:

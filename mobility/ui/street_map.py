@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
+from mobility.core.errors import MobilityError
 from mobility.datasets import tile_consent
 from mobility.datasets.model import Dataset, DatasetInfo
-from mobility.errors import MobilityError
 from mobility.figures.deck import Deck
 from mobility.figures.text import markdown
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from mobility import workspace
+from mobility.core import workspace
 
 Given = Path | UploadedFile
 _PREFIX = "mobility-upload-"

@@ -7,10 +7,10 @@ from typing import Any
 
 import streamlit as st
 
+from mobility.core.errors import MobilityError
+from mobility.core.jobs import Job
 from mobility.datasets.store import DEMO, dataset_names
-from mobility.errors import MobilityError
 from mobility.figures.text import markdown
-from mobility.jobs import Job
 
 POLL_SECONDS = 0.4
 

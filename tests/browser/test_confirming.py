@@ -2,16 +2,16 @@
 
 from playwright.sync_api import expect
 
+from mobility.core.progress import silent
 from mobility.datasets import store
 from mobility.datasets.importing import import_dataset
-from mobility.evaluation.runner import Plan
-from mobility.evaluation.runs import delete_run, stored_runs
-from mobility.evaluation.suites import with_baselines
+from mobility.evaluation.runs.run import delete_run, stored_runs
+from mobility.evaluation.runs.runner import Plan
+from mobility.evaluation.runs.suites import with_baselines
+from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.store import collection_stores, new_collection
 from mobility.llm.variants import load_variant, save_variant
-from mobility.methods import Recipe
-from mobility.progress import silent
-from mobility.studies.model import Collection, Study
-from mobility.studies.store import new_shelf, shelves
+from mobility.methods.registry import MethodConfig
 from tests.support.browser import choose, settle
 from tests.support.imports import SMALL, write
 from tests.support.pages import button
@@ -25,7 +25,7 @@ def agree(page, verb="Delete"):
 
 
 def test_a_run_that_was_just_renamed_is_the_one_deleted(page, serve):
-    with_baselines(Plan.of("demo", limit=5), [Recipe("tool4poi")], None, silent)
+    with_baselines(Plan.of("demo", limit=5), [MethodConfig("tool4poi")], None, silent)
     newest, second, *_, oldest = runs = stored_runs()[0]
     oldest.rename("old")
     second.rename("second")
@@ -89,7 +89,7 @@ def test_a_dataset_is_not_mistaken_for_another_that_took_its_name(page, serve, t
 
 def test_collections_of_one_title_are_told_apart_and_no_unseen_case_is_deleted(page, serve):
     first, second = (
-        new_shelf(Collection("Talk", (Study(gym_scene(), f"{name} 1"), Study(gym_scene(), f"{name} 2"))))
+        new_collection(Collection("Talk", (Study(gym_scene(), f"{name} 1"), Study(gym_scene(), f"{name} 2"))))
         for name in "AB"
     )
     second.rename("Talk")
@@ -110,9 +110,9 @@ def test_collections_of_one_title_are_told_apart_and_no_unseen_case_is_deleted(p
     first.add(Study(gym_scene(), "Saved meanwhile"))
     button(page, "Delete it").click()
     expect(dialog).to_contain_text("Its 2 cases will go too")
-    assert shelves() == [first, second]
+    assert collection_stores() == [first, second]
     agree(page)
-    assert shelves() == [second]
+    assert collection_stores() == [second]
 
 
 def test_a_variant_that_changed_under_the_editor_is_not_replaced(page, serve):

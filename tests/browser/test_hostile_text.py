@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 from playwright.sync_api import expect
 
 from mobility.datasets.store import save_dataset
-from mobility.evaluation.runner import evaluate
-from mobility.methods import Recipe
+from mobility.evaluation.runs.runner import evaluate
+from mobility.methods.registry import MethodConfig
 from tests.support.browser import settle
 from tests.support.endpoint import endpoint
 from tests.support.imports import write
@@ -45,8 +45,8 @@ def map_is_sound(page):
 
 def stored_run(server):
     save_dataset(hostile_town(days=6).dataset)
-    recipe = Recipe("agentmob", model=server.model(HOSTILE[0]))
-    return evaluate("hostile", recipe, protocol="chronological", workers=1)
+    config = MethodConfig("agentmob", model=server.model(HOSTILE[0]))
+    return evaluate("hostile", config, protocol="chronological", workers=1)
 
 
 def test_in_explore_case_studies_and_exports(serve, page, browser, tmp_path):

@@ -6,16 +6,16 @@ import pytest
 from playwright.sync_api import expect
 
 from mobility.api import open_finder
+from mobility.core.errors import MobilityError
+from mobility.core.progress import silent
 from mobility.datasets import store, tile_consent
 from mobility.datasets.importing import import_dataset
-from mobility.errors import MobilityError
-from mobility.evaluation.runner import Plan
-from mobility.evaluation.suites import with_baselines
-from mobility.exports import exported, imported
-from mobility.methods import Recipe
-from mobility.progress import silent
-from mobility.studies.model import Collection, Study
-from mobility.studies.store import new_shelf
+from mobility.evaluation.runs.runner import Plan
+from mobility.evaluation.runs.suites import with_baselines
+from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.store import new_collection
+from mobility.figures.exports import exported, imported
+from mobility.methods.registry import MethodConfig
 from tests.support.browser import choose, settle
 from tests.support.imports import write
 from tests.support.pages import button
@@ -51,8 +51,8 @@ def fetches_tiles(page):
 def test_no_map_makes_a_request_before_the_click_and_one_click_serves_them_all(page, serve, tmp_path):
     import_dataset(file := diary(tmp_path), "mine")
     import_dataset(diary(tmp_path, north=0.1), "other")
-    with_baselines(Plan.of("mine"), [Recipe("tool4poi")], None, silent)
-    new_shelf(Collection("Talk", cases_of("mine")))
+    with_baselines(Plan.of("mine"), [MethodConfig("tool4poi")], None, silent)
+    new_collection(Collection("Talk", cases_of("mine")))
     address = serve()
     for path in ("compare?view=Cases&", "studies?", "studies?present=1&", "data?"):
         page.goto(f"{address}/{path}dataset=mine&tiles=on")
@@ -93,7 +93,7 @@ def test_imported_cases_ask_once_for_each_source_whatever_they_call_it(page, ser
     theirs = cases_of("mine")
     import_dataset(diary(tmp_path, north=0.2), "mine", replace=True)
     sent = exported(Collection("From afar", (cases_of("mine")[0], *theirs)), "json")
-    new_shelf(imported(sent, "sent.json"))
+    new_collection(imported(sent, "sent.json"))
     local = import_dataset(diary(tmp_path), "mine", replace=True).dataset
     tile_consent.answer([local.fingerprint], True)
 

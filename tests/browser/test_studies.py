@@ -5,11 +5,11 @@ from urllib.parse import parse_qs, urlsplit
 from playwright.sync_api import expect
 
 from mobility.datasets.importing import import_dataset
-from mobility.evaluation.runner import evaluate
-from mobility.exports import exported
-from mobility.methods import Recipe
-from mobility.studies.model import Collection, Study
-from mobility.studies.store import shelves
+from mobility.evaluation.runs.runner import evaluate
+from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.store import collection_stores
+from mobility.figures.exports import exported
+from mobility.methods.registry import MethodConfig
 from tests.support.browser import settle
 from tests.support.pages import button, download, map_layers, open_offline
 from tests.support.scenes import gym_scene
@@ -31,7 +31,7 @@ def test_a_truth_lost_to_a_filter_in_new_york_is_forked_saved_presented_and_expo
     real_data, serve, page, browser, home, tmp_path
 ):
     import_dataset(real_data / "nyc" / "checkins.csv.gz", "nyc")
-    evaluate("nyc", Recipe("tool4poi"), limit=150, workers=1)
+    evaluate("nyc", MethodConfig("tool4poi"), limit=150, workers=1)
     address = serve()
 
     page.goto(f"{address}/studies?dataset=nyc&tiles=off")
@@ -163,11 +163,11 @@ def test_a_collection_is_imported_arranged_and_exported_again(serve, page, brows
     button(page, "Delete collection").click()
     button(page, "Delete it").click()
     expect(button(page, "Make a copy")).to_be_visible()
-    assert shelves() == []
+    assert collection_stores() == []
 
     page.get_by_role("tab", name="Suggestions").click()
     button(page, "Evaluate both agents under rules").click()
     button(page.locator("[class*=st-key-card-Truth-lost]"), "Save").click()
     button(page, "Save case").click()
     expect(page.get_by_text("Saved in My cases")).to_be_visible()
-    assert "of 70 cases" in shelves()[0].entries()[0].notes
+    assert "of 70 cases" in collection_stores()[0].entries()[0].notes

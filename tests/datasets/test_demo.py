@@ -9,10 +9,10 @@ import pytest
 import shapely
 from shapely.geometry import shape
 
-from mobility.clock import DAY, HOUR
+from mobility.core.clock import DAY, HOUR
+from mobility.core.geography import RegionGrid, distance_km
 from mobility.datasets.demo import demo_city
 from mobility.datasets.filters import frequent_visits
-from mobility.geo import RegionGrid, distance_km
 
 
 @pytest.fixture(scope="module")

@@ -16,12 +16,12 @@ from typer.testing import CliRunner
 
 from mobility import __version__
 from mobility.cli import build
+from mobility.core.errors import CancelledError, MobilityError
 from mobility.datasets import tile_consent
 from mobility.datasets.fetching import fetch_dataset
 from mobility.datasets.importing import import_dataset
 from mobility.datasets.published import PUBLISHED
 from mobility.datasets.store import dataset_names
-from mobility.errors import CancelledError, MobilityError
 from mobility.ui.resources import jobs
 from tests.support.imports import write
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 import pyarrow as pa
 import pytest
 
-from mobility.clock import Clock
+from mobility.core.clock import Clock
+from mobility.core.errors import MobilityError
 from mobility.datasets.parsing.times import column_offsets, parse_times
-from mobility.errors import MobilityError
 from tests.support.imports import SMALL, read, write
 
 TIMES = [

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from mobility import list_datasets
+from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.datasets.importing import import_dataset
-from mobility.errors import MobilityError
 from tests.support.cities import city
 from tests.support.imports import SMALL, write
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from mobility.core.errors import CancelledError, MobilityError
 from mobility.datasets import store
 from mobility.datasets.importing import import_dataset
-from mobility.errors import CancelledError, MobilityError
 from tests.support.cities import city
 from tests.support.command import refusal, run, run_json
 from tests.support.imports import SMALL, write

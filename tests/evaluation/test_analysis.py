@@ -3,18 +3,24 @@
 import numpy as np
 import pytest
 
-from mobility.evaluation.browsing import MISSED, Search, cases_csv
-from mobility.evaluation.difficulty import difficulty_of, grade_difficulty, stored_difficulty
-from mobility.evaluation.runner import Plan, carry_out, evaluate
-from mobility.evaluation.runs import stored_runs
-from mobility.evaluation.stages import by_stage, habit_sweep, losses_of, survival
-from mobility.evaluation.suites import ablated_parts, ablations, ablations_of, baselines_of, with_baselines
-from mobility.evaluation.tables import Table
+from mobility.core.progress import silent
+from mobility.evaluation.analysis.browsing import MISSED, CaseSearch, cases_csv
+from mobility.evaluation.analysis.stages import by_stage, habit_sweep, losses_of, survival
+from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.runs.difficulty import difficulty_of, grade_difficulty, stored_difficulty
+from mobility.evaluation.runs.run import stored_runs
+from mobility.evaluation.runs.runner import Plan, evaluate, run_plan
+from mobility.evaluation.runs.suites import (
+    ablated_parts,
+    ablations,
+    ablations_of,
+    baselines_of,
+    with_baselines,
+)
 from mobility.figures.result_sankey import sankey
-from mobility.methods import SIMPLE_BASELINES, Recipe
-from mobility.progress import silent
-from mobility.settings import Settings
-from mobility.steps import steps_of
+from mobility.history.settings import Settings
+from mobility.methods.registry import SIMPLE_BASELINES, MethodConfig
+from mobility.tracing.steps import steps_of
 from tests.support.cities import city, random_city
 
 
@@ -24,7 +30,7 @@ def demo_plan():
 
 
 def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
-    run = carry_out(demo_plan, Recipe("tool4poi"))
+    run = run_plan(demo_plan, MethodConfig("tool4poi"))
     cases, traces = run.outcomes, run.file.traces(run.outcomes["row"])
     alive = dict(survival(cases))
     for position, (row, truth) in enumerate(zip(cases["row"], cases["truth"], strict=True)):
@@ -38,7 +44,7 @@ def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
 
 @pytest.mark.parametrize(("method", "last_stage"), [("tool4poi", "rerank"), ("agentmob", "calibration")])
 def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_stage):
-    whole, ablated = (carry_out(demo_plan, Recipe(method, frozenset(out))) for out in ((), [last_stage]))
+    whole, ablated = (run_plan(demo_plan, MethodConfig(method, frozenset(out))) for out in ((), [last_stage]))
     *_, before, last = by_stage(whole.outcomes, "mrr")
     assert before.score.value == pytest.approx(ablated.metrics["all"]["mrr"])
     assert last.score.value == pytest.approx(whole.metrics["all"]["mrr"])
@@ -47,17 +53,17 @@ def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_s
 
 def test_the_sweep_foretells_a_run_at_another_threshold(demo_plan):
     gate = next(
-        g for g in habit_sweep(carry_out(demo_plan, Recipe("markov")).outcomes, 3) if g.threshold == 0.5
+        g for g in habit_sweep(run_plan(demo_plan, MethodConfig("markov")).outcomes, 3) if g.threshold == 0.5
     )
-    cases = carry_out(demo_plan, Recipe("agentmob", settings=Settings(fast_share=0.5))).outcomes
+    cases = run_plan(demo_plan, MethodConfig("agentmob", settings=Settings(fast_share=0.5))).outcomes
     assert gate.coverage == cases["gated"].mean() > cases["fast"].mean()
     assert gate.accuracy == (cases["rank"][cases["gated"]] == 1).mean()
 
 
 def test_every_ablation_changes_some_answer_under_rules():
-    plan, recipe = Plan.of("demo", "chronological", limit=120), Recipe("agentmob")
-    whole = carry_out(plan, recipe)
-    with_baselines(plan, ablations(recipe, ablated_parts(whole.record)), None, silent)
+    plan, config = Plan.of("demo", "chronological", limit=120), MethodConfig("agentmob")
+    whole = run_plan(plan, config)
+    with_baselines(plan, ablations(config, ablated_parts(whole.record)), None, silent)
     stored = stored_runs()[0]
     found = ablations_of(whole, stored)
     assert len(found) == 6
@@ -82,7 +88,7 @@ def test_difficulty():
 
 def test_difficulty_is_graded_once_for_any_run_on_the_cases(town):
     plan = Plan.of(town, limit=40)
-    run = carry_out(plan, Recipe("markov"))
+    run = run_plan(plan, MethodConfig("markov"))
     assert stored_difficulty(run.record) is None
     grade_difficulty(plan)
     grade_difficulty(plan, progress=lambda *_: pytest.fail("graded twice"))
@@ -94,19 +100,19 @@ def test_difficulty_is_graded_once_for_any_run_on_the_cases(town):
 def test_each_filter_of_the_case_browser(tmp_path):
     town = random_city(2)
     ours, theirs = (
-        evaluate(town, Recipe("scorer")).outcomes,
-        evaluate(town, Recipe("last-place"), limit=90).outcomes,
+        evaluate(town, MethodConfig("scorer")).outcomes,
+        evaluate(town, MethodConfig("last-place"), limit=90).outcomes,
     )
     other_top = ours["row"].map(theirs.set_index("row")["top"])
     expected = [
-        (Search("ooh"), ~ours["ih"]),
-        (Search(loss=MISSED, user="u1"), (ours["rank"] != 1) & (ours["user"] == "u1")),
-        (Search(loss="ranked_low"), losses_of(ours) == "ranked_low"),
-        (Search(least_km=15), ours["km"] >= 15),
-        (Search(confidence=(0.3, 1)), ours["confidence"] >= 0.3),
-        (Search(other=theirs), other_top.notna() & (other_top != ours["top"])),
-        (Search(other=theirs, disagreement="losses"), (other_top == ours["truth"]) & (ours["rank"] != 1)),
-        (Search(rows=np.array([ours["row"][3]])), ours.index == 3),
+        (CaseSearch("ooh"), ~ours["ih"]),
+        (CaseSearch(loss=MISSED, user="u1"), (ours["rank"] != 1) & (ours["user"] == "u1")),
+        (CaseSearch(loss="ranked_low"), losses_of(ours) == "ranked_low"),
+        (CaseSearch(least_km=15), ours["km"] >= 15),
+        (CaseSearch(confidence=(0.3, 1)), ours["confidence"] >= 0.3),
+        (CaseSearch(other=theirs), other_top.notna() & (other_top != ours["top"])),
+        (CaseSearch(other=theirs, disagreement="losses"), (other_top == ours["truth"]) & (ours["rank"] != 1)),
+        (CaseSearch(rows=np.array([ours["row"][3]])), ours.index == 3),
     ]
     for search, mask in expected:
         assert 0 < mask.sum() < len(ours)

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from mobility.cli import build
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 from tests.support.command import refusal, run_json
 
 

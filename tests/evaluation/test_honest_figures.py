@@ -6,11 +6,11 @@ from itertools import count
 import pytest
 
 import mobility
-from mobility.errors import MobilityError
-from mobility.evaluation.tables import differences_table, efficiency_table, strata_table
-from mobility.events import Failed, Started
-from mobility.trace import Trace
-from mobility.verdicts import verdict
+from mobility.core.errors import MobilityError
+from mobility.evaluation.analysis.tables import differences_table, efficiency_table, strata_table
+from mobility.tracing.events import Failed, Started
+from mobility.tracing.trace import Trace
+from mobility.tracing.verdicts import verdict
 from tests.evaluation.test_commands import as_json, invoke
 from tests.support.endpoint import Http, completion, endpoint, error, says, well_behaved
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from mobility.errors import MobilityError
-from mobility.evaluation.runner import Plan, estimate_cost, evaluate
-from mobility.evaluation.runs import stored_runs
+from mobility.core.errors import MobilityError
+from mobility.evaluation.runs.run import stored_runs
+from mobility.evaluation.runs.runner import Plan, estimate_cost, evaluate
 from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm.variants import Prompts
-from mobility.methods import Recipe
+from mobility.methods.registry import MethodConfig
 from tests.support.command import run_json
 from tests.support.endpoint import endpoint, error, in_order, offered, says, well_behaved
 
@@ -22,7 +22,7 @@ def server():
 
 
 def run_on(town, model, method="llm-mob", **options):
-    return evaluate(town, Recipe(method, model=model), limit=CASES, **options)
+    return evaluate(town, MethodConfig(method, model=model), limit=CASES, **options)
 
 
 def test_cases_run_at_once(town, server):
@@ -82,15 +82,15 @@ def test_rules_cannot_pass_for_a_model(town, server):
 
 
 def test_the_estimate_sends_nothing_and_the_budget_stops_cleanly(town, server):
-    plan, recipe = Plan.of(town, limit=CASES), Recipe("llm-mob", model=server.model())
-    cost = estimate_cost(plan, recipe)
+    plan, config = Plan.of(town, limit=CASES), MethodConfig("llm-mob", model=server.model())
+    cost = estimate_cost(plan, config)
     assert (cost.calls, server.requests) == ((CASES, CASES), [])
 
     with pytest.raises(BudgetSpentError):
         run_on(town, server.model(budget=cost.tokens[0] // 2), workers=1)
     [stopped], _ = stored_runs()
     assert 0 < stopped.answered < CASES
-    assert estimate_cost(plan, recipe).cases == CASES - stopped.answered
+    assert estimate_cost(plan, config).cases == CASES - stopped.answered
     assert run_on(town, server.model()).id == stopped.id
     assert len(server.requests) <= CASES
 

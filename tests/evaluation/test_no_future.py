@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mobility.clock import HOUR
+from mobility.core.clock import HOUR
 from mobility.datasets.model import Dataset
 from mobility.evaluation.audit import first_change
 from mobility.evaluation.outcomes import case_at
-from mobility.events import Answered, ModelCalled, Scored
 from mobility.history import Timeline
-from mobility.methods import METHODS, Method, Predictor, Recipe
-from mobility.splits import row_split
-from mobility.trace import Trace
+from mobility.history.splits import row_split
+from mobility.methods.registry import METHODS, Method, MethodConfig, Predictor
+from mobility.tracing.events import Answered, ModelCalled, Scored
+from mobility.tracing.trace import Trace
 from tests.support.cities import random_city
 from tests.support.endpoint import endpoint, well_behaved
 
@@ -43,16 +43,16 @@ def as_stays(dataset, rng):
 
 @pytest.fixture
 def both_worlds(tmp_path, monkeypatch):
-    """For each recipe, frozen and not: its trace on the data, and on the data with another future."""
+    """For each config, frozen and not: its trace on the data, and on the data with another future."""
 
-    def run(dataset, row, recipes, rng):
+    def run(dataset, row, configs, rng):
         real = Timeline(dataset)
         query, end = case_at(real, row)[0], row_split(real)
         worlds = []
         for name, world in (("real", real), (row, Timeline(with_another_future(dataset, query.time, rng)))):
             # A workspace each, so that neither is handed the other's fit or replies.
             monkeypatch.setenv("MOBILITY_HOME", str(tmp_path / str(name)))
-            predictors = [Predictor(recipe, world.before(end)) for recipe in recipes]
+            predictors = [Predictor(config, world.before(end)) for config in configs]
             views = (world.before(query.time), world.before(query.time, end))
             worlds.append([Trace(tuple(each(query, view))) for each in predictors for view in views])
         return list(zip(*worlds, strict=True))
@@ -66,7 +66,7 @@ def assert_unchanged(pairs):
         assert first_change(real, other) is None, real.events[0]
 
 
-ON_RULES = [Recipe(method.name) for method in METHODS.values() if method.model != "required"]
+ON_RULES = [MethodConfig(method.name) for method in METHODS.values() if method.model != "required"]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -97,15 +97,15 @@ def test_no_prompt_holds_the_future(both_worlds):
         return reply
 
     with endpoint(script) as server:
-        recipes = [
-            Recipe(method.name, frozenset({"fast-path"} & set(method.removable)), model=server.model())
+        configs = [
+            MethodConfig(method.name, frozenset({"fast-path"} & set(method.removable)), model=server.model())
             for method in METHODS.values()
             if method.model != "never"
         ]
-        pairs = [pair for row in (400, 850) for pair in both_worlds(dataset, row, recipes, rng)]
+        pairs = [pair for row in (400, 850) for pair in both_worlds(dataset, row, configs, rng)]
     assert_unchanged(pairs)
     assert {real.events[0].method for real, _ in pairs if real.first(ModelCalled)} == {
-        r.method for r in recipes
+        r.method for r in configs
     }
 
 
@@ -125,6 +125,6 @@ def test_a_leaky_predictor_fails(leak, both_worlds, monkeypatch):
         yield Answered(tuple(LEAKS[leak](case)[:20].tolist()))
 
     monkeypatch.setitem(METHODS, "leaky", Method("leaky", "baseline", "", lambda _: predict))
-    pairs = both_worlds(random_city(0).dataset, 400, [Recipe("leaky")], np.random.default_rng(0))
+    pairs = both_worlds(random_city(0).dataset, 400, [MethodConfig("leaky")], np.random.default_rng(0))
     with pytest.raises(AssertionError, match="leaky"):
         assert_unchanged(pairs)

@@ -9,13 +9,13 @@ from itertools import count
 import numpy as np
 import pytest
 
-from mobility import descriptions
-from mobility.errors import CancelledError
+from mobility.core.errors import CancelledError
 from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.runner import Plan, carry_out, evaluate
-from mobility.evaluation.runs import stored_runs
+from mobility.evaluation.runs.run import stored_runs
+from mobility.evaluation.runs.runner import Plan, evaluate, run_plan
 from mobility.llm import BudgetSpentError, EndpointError
-from mobility.methods import Predictor, Recipe
+from mobility.llm import describing as descriptions
+from mobility.methods.registry import MethodConfig, Predictor
 from tests.support.cities import random_city
 from tests.support.command import refusal, run_json
 from tests.support.endpoint import Http, completion, endpoint, error, in_order, says, well_behaved
@@ -36,7 +36,7 @@ def server(monkeypatch):
 
 
 def run_on(model, method="llm-mob", limit=30, **options):
-    return evaluate(TOWN, Recipe(method, model=model), protocol="chronological", limit=limit, **options)
+    return evaluate(TOWN, MethodConfig(method, model=model), protocol="chronological", limit=limit, **options)
 
 
 def stored():
@@ -189,30 +189,30 @@ def test_quick_failures_among_slow_answers_are_not_in_a_row(server):
 
 def test_cases_that_need_no_model_neither_count_nor_break_the_row(server):
     whole = Plan.of("demo", "chronological", limit=60)
-    routine = carry_out(whole, Recipe("agentmob")).outcomes["gated"].to_numpy()
+    routine = run_plan(whole, MethodConfig("agentmob")).outcomes["gated"].to_numpy()
     rows = np.sort(np.r_[whole.selection.rows[routine], whole.selection.rows[~routine][::3]])
     assert "0" * 10 not in "".join(str(int(row in whole.selection.rows[routine])) for row in rows)
     plan = replace(whole, selection=replace(whole.selection, rows=rows))
     server.script = lambda body: BROKEN["teapot"]
     with pytest.raises(EndpointError, match="10 cases in a row"):
-        carry_out(plan, Recipe("agentmob", model=server.model()), workers=1)
+        run_plan(plan, MethodConfig("agentmob", model=server.model()), workers=1)
     assert len(server.requests) == 10
 
 
 def test_cases_with_no_history_are_not_the_models_fault(server):
     plan = Plan.of(TOWN)
     first_visit = replace(plan, selection=replace(plan.selection, rows=np.array([0])))
-    run = carry_out(first_visit, Recipe("llm-mob", model=server.model()))
+    run = run_plan(first_visit, MethodConfig("llm-mob", model=server.model()))
     assert run.finished and run.outcomes["failed"].all()
 
 
 def test_unusable_replies_that_were_cached_earlier_are_asked_for_again(server):
-    server.script, recipe = lambda body: BROKEN["turtles"], Recipe("llm-mob", model=server.model())
+    server.script, config = lambda body: BROKEN["turtles"], MethodConfig("llm-mob", model=server.model())
     plan = Plan.of(TOWN, limit=3)
     for query, _ in (case_at(TOWN, row) for row in plan.selection.rows.tolist()):
-        list(Predictor(recipe, TOWN.before(query.time))(query, TOWN.before(query.time)))
+        list(Predictor(config, TOWN.before(query.time))(query, TOWN.before(query.time)))
     server.script = well_behaved
-    assert not carry_out(plan, recipe).outcomes["fell_back"].any()
+    assert not run_plan(plan, config).outcomes["fell_back"].any()
 
 
 def test_a_budget_spent_on_nothing_usable_blames_the_model(server):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mobility.clock import DAY
+from mobility.core.clock import DAY
 from mobility.datasets.model import Dataset
 from mobility.history import Timeline
 from tests.support.cities import MONDAY, at, city, random_city

@@ -1,10 +1,10 @@
 """One small story, and short ways to run a method on it."""
 
-from mobility.case import Query
-from mobility.events import Mended, ModelCalled, Ranked, ToolCalled
-from mobility.methods import Predictor, Recipe
-from mobility.settings import DEFAULT_SETTINGS
-from mobility.trace import Trace
+from mobility.history.case import Query
+from mobility.history.settings import DEFAULT_SETTINGS
+from mobility.methods.registry import MethodConfig, Predictor
+from mobility.tracing.events import Mended, ModelCalled, Ranked, ToolCalled
+from mobility.tracing.trace import Trace
 from tests.support.cities import at, city
 from tests.support.endpoint import in_order
 
@@ -23,7 +23,7 @@ MODEL_METHODS = ["tool4poi", "agentmob", "llm-direct", "llm-mob", "agentmove"]
 
 def run(method, model, timeline=TOWN, query=ANN, without=(), settings=DEFAULT_SETTINGS, fork=None):
     history = timeline.before(query.time)
-    predictor = Predictor(Recipe(method, frozenset(without), settings, model), history, fork=fork)
+    predictor = Predictor(MethodConfig(method, frozenset(without), settings, model), history, fork=fork)
     return Trace(tuple(predictor(query, history)))
 
 

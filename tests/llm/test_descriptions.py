@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from mobility import descriptions
+from mobility.core.errors import MobilityError
 from mobility.datasets.store import save_dataset
-from mobility.errors import MobilityError
 from mobility.llm import EndpointError
+from mobility.llm import describing as descriptions
 from tests.llm.helpers import TOWN, run
 from tests.support.cities import city
 from tests.support.command import run_json

@@ -6,8 +6,7 @@ from contextlib import suppress
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from mobility.errors import MobilityError
-from mobility.events import ModelCalled
+from mobility.core.errors import MobilityError
 from mobility.llm import attempts
 from mobility.llm.conversation import Conversation
 from mobility.llm.functions import Choices, Function, InvalidReplyError, Text
@@ -15,7 +14,8 @@ from mobility.llm.messages import Call, Dialect
 from mobility.llm.refusals import retry_after
 from mobility.llm.repair import calls_in_text, check, split_thinking
 from mobility.llm.wire import transcript
-from mobility.trace import Trace
+from mobility.tracing.events import ModelCalled
+from mobility.tracing.trace import Trace
 from tests.llm.test_providers import gemini_limit, groq, ollama, openrouter
 from tests.support.endpoint import Http, completion, in_order
 

@@ -12,9 +12,9 @@ from itertools import chain, repeat
 
 import pytest
 
-from mobility.errors import CancelledError
-from mobility.events import Failed
+from mobility.core.errors import CancelledError
 from mobility.llm import EndpointError
+from mobility.tracing.events import Failed
 from tests.llm.helpers import answer, by_the_model, direct, run
 from tests.support.endpoint import Http, calls, completion, error, in_order, slowly
 
@@ -71,7 +71,7 @@ def test_a_packed_reply_of_ordinary_size_is_read(server):
 UNDER_A_CAP = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-from mobility.errors import ModelError
+from mobility.core.errors import ModelError
 from mobility.llm import Model, attempts
 from mobility.llm.messages import Message, Request
 attempts.FIRST_BACKOFF = 0

@@ -9,8 +9,8 @@ import pytest
 
 from mobility.datasets.model import Dataset
 from mobility.history import Timeline
+from mobility.history.settings import Settings
 from mobility.llm import Model
-from mobility.settings import Settings
 from tests.llm.helpers import MODEL_METHODS, late_queries, run
 from tests.support import command
 from tests.support.cities import random_city

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from mobility.events import Failed, ModelCalled
 from mobility.llm import BudgetSpentError, EndpointError, cache
 from mobility.llm.conversation import Conversation
 from mobility.llm.functions import Choices, Function
 from mobility.llm.messages import Call, Message, Request
 from mobility.llm.model import Model
 from mobility.llm.tokens import count_tokens
+from mobility.tracing.events import Failed, ModelCalled
 from tests.llm.helpers import TOWN, answer, by_the_model, direct, mends, run, tools
 from tests.llm.test_servers import GYM_THEN_HOME, responses_only
 from tests.support.endpoint import Http, calls, completion, error, in_order, says, well_behaved

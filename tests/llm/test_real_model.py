@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from mobility.case import Query
 from mobility.datasets.demo import demo_city
-from mobility.events import Mended
 from mobility.history import Timeline
+from mobility.history.case import Query
 from mobility.llm import Model
+from mobility.tracing.events import Mended
 from tests.llm.helpers import run
 from tests.support.endpoint import calls, in_order, says
 

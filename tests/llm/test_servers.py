@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from mobility.events import Failed, ModelCalled
 from mobility.llm import EndpointError
 from mobility.llm.tokens import was_truncated
+from mobility.tracing.events import Failed, ModelCalled
 from tests.llm.helpers import MODEL_METHODS, TOWN, answer, by_the_model, direct, mends, problems, run, tools
 from tests.support.endpoint import Http, calls, completion, error, in_order, offered, says, well_behaved
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 from mobility.llm import Model
 from mobility.llm.variants import built_in, load_variant, save_variant, variant_names
 from mobility.ui.model.prompt_editor import PURPOSES

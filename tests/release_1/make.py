@@ -18,16 +18,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from mobility.exports import exported
+from mobility.studies.model import Collection, Study
+from mobility.studies.store import new_shelf
 
 import mobility
 from mobility.evaluation.runs import open_timeline
-from mobility.exports import exported
 from mobility.llm.client import complete
 from mobility.llm.functions import Function, Text
 from mobility.llm.messages import Message, Request
 from mobility.llm.variants import save_variant
-from mobility.studies.model import Collection, Study
-from mobility.studies.store import new_shelf
 from tests.support.command import run, run_json
 from tests.support.endpoint import calls, endpoint, in_order, says
 from tests.support.tracks import simulate

@@ -17,13 +17,13 @@ import pandas as pd
 import pytest
 
 import mobility
-from mobility.evaluation.runs import open_timeline
-from mobility.exports import exported, imported
+from mobility.evaluation.runs.run import open_timeline
+from mobility.explain.studies.store import collection_stores
+from mobility.figures.exports import exported, imported
 from mobility.llm import cache as replies
 from mobility.llm.functions import Function, Text
 from mobility.llm.messages import Message, Request
-from mobility.scoring.cache import _read as read_fit
-from mobility.studies.store import shelves
+from mobility.methods.scorer.cache import _read as read_fit
 from tests.support.endpoint import endpoint
 from tests.support.tracks import simulate
 
@@ -35,7 +35,7 @@ def stored_trace(run, dataset, user, time):
 
 
 def stored_collections():
-    return [shelf.collection() for shelf in shelves()]
+    return [collection_store.collection() for collection_store in collection_stores()]
 
 
 def collection_in(path):

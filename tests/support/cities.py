@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from mobility.case import Case, Query
-from mobility.clock import DAY, HOUR, WEEKDAYS
+from mobility.core.clock import DAY, HOUR, WEEKDAYS
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.history import Timeline
+from mobility.history.case import Case, Query
 
 MONDAY = 1_704_067_200  # 2024-01-01T00:00:00Z
 

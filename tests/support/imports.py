@@ -2,8 +2,8 @@
 
 import pytest
 
+from mobility.core.errors import MobilityError
 from mobility.datasets.importing import prepare_import
-from mobility.errors import MobilityError
 
 SMALL = """user,time,place,lat,lon
 ann,2024-03-05 08:00,home,40.71,-74.0

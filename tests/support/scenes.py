@@ -1,10 +1,10 @@
 """Scenes to save and export, and a town whose names would break a careless page."""
 
-from mobility.cases.finder import Finder
-from mobility.cases.scene import build_scene
+from mobility.explain.finder import Finder
+from mobility.explain.scene import build_scene
 from tests.support.cities import at, city
 from tests.support.endpoint import calls, filled, offered, well_behaved
-from tests.support.traces import play_of, station_town, trace_of
+from tests.support.traces import context_of, station_town, trace_of
 
 HOSTILE = (
     "</script><img src=x onerror=alert(1)>",
@@ -18,9 +18,9 @@ HOSTILE_REASON = "Because " + " ".join(HOSTILE)
 
 
 def scene_of(town, plan, user, moment):
-    plan, finder = play_of(plan) if isinstance(plan, str) else plan, Finder(town)
+    plan, finder = context_of(plan) if isinstance(plan, str) else plan, Finder(town)
     target = finder.target(user, town.clock.iso(at(moment)))
-    return build_scene(finder, target, plan.recipe, trace_of(town, plan, user, moment))
+    return build_scene(finder, target, plan.config, trace_of(town, plan, user, moment))
 
 
 def gym_scene(user="zoe", plan="tool4poi"):

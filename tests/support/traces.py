@@ -1,21 +1,21 @@
 """Running a method on a small city."""
 
-from mobility.case import Query
-from mobility.cases.running import Play
-from mobility.events import ToolCalled
-from mobility.methods import Recipe
-from mobility.settings import Settings
-from mobility.trace import Trace
+from mobility.explain.forks import RunContext
+from mobility.history.case import Query
+from mobility.history.settings import Settings
+from mobility.methods.registry import MethodConfig
+from mobility.tracing.events import ToolCalled
+from mobility.tracing.trace import Trace
 from tests.support.cities import at, city
 
 
-def play_of(method, *without, model=None, **settings):
-    return Play(Recipe(method, frozenset(without), Settings(**settings), model), training_end=0)
+def context_of(method, *without, model=None, **settings):
+    return RunContext(MethodConfig(method, frozenset(without), Settings(**settings), model), training_end=0)
 
 
-def trace_of(town, play, user, moment):
-    play = play_of(play) if isinstance(play, str) else play
-    return Trace(tuple(play.run(town, [Query(user, at(moment))])))
+def trace_of(town, context, user, moment):
+    context = context_of(context) if isinstance(context, str) else context
+    return Trace(tuple(context.run(town, [Query(user, at(moment))])))
 
 
 def funnel_of(trace):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mobility.geo import KM_PER_DEGREE
+from mobility.core.geography import KM_PER_DEGREE
 
 START = 1_212_336_000  # midnight in Beijing on Monday 2 June 2008
 PREAMBLE = "Geolife trajectory\nWGS 84\nAltitude is in Feet\nReserved 3\n0,2,255,My Track,0,0,2,8421376\n0\n"

@@ -1,8 +1,8 @@
 """The weeks as they are lived: plans kept or dropped, whims, and evenings out with friends."""
 
-from mobility.clock import DAY
+from mobility.core.clock import DAY
 from mobility.datasets.demo.chance import Chance
-from mobility.datasets.demo.people import Guide, Person, Plan
+from mobility.datasets.demo.people import Guide, Person, Routine
 from mobility.datasets.demo.venues import Venue
 
 FIRST_DAY = 1_740_960_000  # Monday 3 March 2025
@@ -24,28 +24,28 @@ def live(people: list[Person], guide: Guide, chance: Chance) -> list[Diary]:
     for day in range(DAYS):
         for first in range(0, len(people), CIRCLE):
             friends = people[first : first + CIRCLE]
-            outing = (
+            visit = (
                 _outing(chance.pick(friends), guide, chance) if chance.unit() < OUTING_ODDS[day % 7] else []
             )
             for number, person in enumerate(friends, first):
                 plans = person.week[day % 7]
-                if outing and chance.unit() < 0.8:
-                    plans = [plan for plan in plans if plan.hour < outing[0].hour - 1] + outing
+                if visit and chance.unit() < 0.8:
+                    plans = [plan for plan in plans if plan.hour < visit[0].hour - 1] + visit
                 _spend_day(person, plans, FIRST_DAY + day * DAY, diaries[number], guide, chance)
     # Records stop at any hour of the last days, or everyone's last check-in would be a late one.
     return [diary[: len(diary) - int(chance.between(0, 14))] for diary in diaries]
 
 
-def _outing(host: Person, guide: Guide, chance: Chance) -> list[Plan]:
+def _outing(host: Person, guide: Guide, chance: Chance) -> list[Routine]:
     """Dinner and then drinks, at places of the host's choosing."""
     hour = chance.between(19, 20.3)
     table = host.choose("meal", host.home, guide, chance)
     bar = host.choose("night", table, guide, chance)
-    return [Plan(hour, 0.12, 0.9, "meal", table), Plan(hour + 1.9, 0.12, 0.75, "night", bar)]
+    return [Routine(hour, 0.12, 0.9, "meal", table), Routine(hour + 1.9, 0.12, 0.75, "night", bar)]
 
 
 def _spend_day(
-    person: Person, plans: list[Plan], midnight: int, diary: Diary, guide: Guide, chance: Chance
+    person: Person, plans: list[Routine], midnight: int, diary: Diary, guide: Guide, chance: Chance
 ) -> None:
     unit, here, free = chance.unit, person.home, midnight
     for hour, leeway, odds, purpose, usual, loyalty in plans:

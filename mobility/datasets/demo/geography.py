@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from mobility.core.geography import KM_PER_DEGREE
 from mobility.datasets.demo.chance import Chance
 from mobility.datasets.demo.shapes import Line, line, ribbon, roughen, rounded_ring, smooth
-from mobility.geo import KM_PER_DEGREE
 
 CITY = "Port Meridian"
 # Open ocean on the equator, where a degree is as wide as it is high, at the corner of a Plus Code region.

@@ -11,7 +11,7 @@ from mobility.datasets.demo.venues import Venue
 TRIES_FOR_A_NEW_PLACE = 6
 
 
-class Plan(NamedTuple):
+class Routine(NamedTuple):
     """Something that a person tends to do at one time of the week."""
 
     hour: float
@@ -48,7 +48,7 @@ class Person:
     keenness: float  # multiplies the odds of every check-in
     curiosity: float  # the odds of trying somewhere new, when no habit decides
     taste: dict[str, float]  # the odds of agreeing to each category
-    week: list[list[Plan]] = field(default_factory=list)
+    week: list[list[Routine]] = field(default_factory=list)
     haunts: dict[str, list[Venue]] = field(default_factory=lambda: defaultdict(list))  # one entry a visit
     seen: set[str] = field(default_factory=set)
 
@@ -76,12 +76,12 @@ def settle_people(count: int, guide: Guide, chance: Chance) -> list[Person]:
     return people
 
 
-def _week(person: Person, guide: Guide, chance: Chance) -> list[list[Plan]]:
+def _week(person: Person, guide: Guide, chance: Chance) -> list[list[Routine]]:
     """The plans for each day, Monday first, of a worker, a student or someone who works in libraries."""
     home = person.home
 
-    def habit(hour: float, odds: float, purpose: str, near: Venue, loyalty: float) -> Plan:
-        return Plan(hour, 0.4, odds, purpose, person.choose(purpose, near, guide, chance), loyalty)
+    def habit(hour: float, odds: float, purpose: str, near: Venue, loyalty: float) -> Routine:
+        return Routine(hour, 0.4, odds, purpose, person.choose(purpose, near, guide, chance), loyalty)
 
     role = chance.pick(("work",) * 7 + ("study",) * 2 + ("reading",))
     base = chance.pick(guide.serving[role])
@@ -89,25 +89,25 @@ def _week(person: Person, guide: Guide, chance: Chance) -> list[list[Plan]]:
     finish = start + chance.between(7.8, 8.8) - (role != "work") * 1.5
     workday = [
         habit(start - 1.1, chance.between(0.05, 0.45), "coffee", home, 0.6),
-        Plan(start, 0.45, chance.between(0.45, 0.85), role, base, 0.7 if role == "reading" else 1),
+        Routine(start, 0.45, chance.between(0.45, 0.85), role, base, 0.7 if role == "reading" else 1),
         habit(chance.between(12.3, 13.4), chance.between(0.4, 0.7), "lunch", base, 0.25),
-        Plan(15.2, 0.7, 0.12, "coffee"),
-        Plan(16.1, 0.4, 0.1, role, base),
-        Plan(finish + 0.9, 0.4, 0.18, "errand"),
-        Plan(22.7, 0.7, chance.between(0.1, 0.35), "home", home),
+        Routine(15.2, 0.7, 0.12, "coffee"),
+        Routine(16.1, 0.4, 0.1, role, base),
+        Routine(finish + 0.9, 0.4, 0.18, "errand"),
+        Routine(22.7, 0.7, chance.between(0.1, 0.35), "home", home),
     ]
     if base.area != home.area:
         rides = chance.between(0.2, 0.55)
         workday += [
-            Plan(start - 0.6, 0.15, rides, "transit", guide.stations[home.area]),
-            Plan(finish, 0.35, rides, "transit", guide.stations[base.area]),
+            Routine(start - 0.6, 0.15, rides, "transit", guide.stations[home.area]),
+            Routine(finish, 0.35, rides, "transit", guide.stations[base.area]),
         ]
     sport = habit(finish + 1.6, 0.7, "sport", home, 0.9)
     sport_days = chance.pick(((), (0, 2), (1, 3), (0, 3), (2,)))
     pastimes = ("culture", "shop", "outdoors", "reading")
     week = []
     for weekday in range(5):
-        evening = Plan(19.9, 0.9, 0.4, chance.pick(("meal", "meal", "night", "culture", "shop")))
+        evening = Routine(19.9, 0.9, 0.4, chance.pick(("meal", "meal", "night", "culture", "shop")))
         week.append([*workday, sport if weekday in sport_days else evening])
     week[4].append(habit(21.4, 0.5, "night", base, 0.4))
     for weekday in (5, 6):
@@ -116,13 +116,13 @@ def _week(person: Person, guide: Guide, chance: Chance) -> list[list[Plan]]:
                 habit(
                     chance.between(9, 10.6), 0.55, chance.pick(("coffee", "outdoors", "errand")), home, 0.75
                 ),
-                Plan(11.8, 0.7, 0.4, chance.pick(pastimes)),
-                Plan(13.4, 0.7, 0.45, "lunch"),
-                Plan(15.3, 1.0, 0.55, chance.pick(pastimes)),
-                Plan(17.2, 0.7, 0.25, chance.pick(("errand", "coffee"))),
-                Plan(19.4, 0.8, 0.45, "meal"),
-                Plan(21.5, 0.8, 0.5 if weekday == 5 else 0.1, "night"),
-                Plan(23.0, 0.6, 0.25, "home", home),
+                Routine(11.8, 0.7, 0.4, chance.pick(pastimes)),
+                Routine(13.4, 0.7, 0.45, "lunch"),
+                Routine(15.3, 1.0, 0.55, chance.pick(pastimes)),
+                Routine(17.2, 0.7, 0.25, chance.pick(("errand", "coffee"))),
+                Routine(19.4, 0.8, 0.45, "meal"),
+                Routine(21.5, 0.8, 0.5 if weekday == 5 else 0.1, "night"),
+                Routine(23.0, 0.6, 0.25, "home", home),
             ]
         )
     return [sorted(day, key=lambda plan: plan.hour) for day in week]

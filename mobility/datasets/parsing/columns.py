@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 
 # Each field's usual headers, best first, as `simplified` writes them.
 _USUAL = {

@@ -19,9 +19,9 @@ from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
+from mobility.core.errors import MobilityError
 from mobility.datasets.options import MAX_FILE_BYTES, MAX_FILES, PathLike
 from mobility.datasets.parsing.packing import Packing, too_large
-from mobility.errors import MobilityError
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")

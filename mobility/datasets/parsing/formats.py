@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
+from mobility.core.errors import MobilityError
 from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_ROWS, MAX_SHEET_CELLS
 from mobility.datasets.parsing.columns import guess_columns, header_row, simplified
 from mobility.datasets.parsing.files import DAMAGE, InputFile
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.packing import too_large
 from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
-from mobility.errors import MobilityError
 
 _CELL = re.compile(rb'(?:<dimension ref="\w+:| r=")([A-Z]{1,3})(\d{1,9})"')
 _SHARED_TEXT = re.compile(rb' t="s"[^<]{1,200}<v>(\d{1,9})<')

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from mobility.arrays import Bools, Ints
+from mobility.core.arrays import Bools, Ints
 
 LISTED_PER_REASON = 1_000_000  # every row is counted; this many are also listed
 _LINE_BITS = 32

@@ -1,7 +1,7 @@
 """How much a file on disk may unpack to, so that a tiny one cannot take all the memory."""
 
+from mobility.core.errors import MobilityError
 from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_PACKING
-from mobility.errors import MobilityError
 
 
 class Packing:

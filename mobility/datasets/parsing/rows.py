@@ -7,15 +7,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility.arrays import Floats
-from mobility.clock import DAY, HOUR
+from mobility.core.arrays import Floats
+from mobility.core.clock import DAY, HOUR
+from mobility.core.errors import MobilityError
 from mobility.datasets.options import MAX_ROWS, DateOrder
 from mobility.datasets.parsing import times, values
 from mobility.datasets.parsing.columns import named_offset, simplified
 from mobility.datasets.parsing.formats import too_many_rows
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.table import Table
-from mobility.errors import MobilityError
 
 NO_POSITION = "no usable coordinates"
 ONLY_USER = "me"

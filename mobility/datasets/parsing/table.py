@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from mobility.arrays import Bools, Ints
+from mobility.core.arrays import Bools, Ints
+from mobility.core.errors import MobilityError
 from mobility.datasets.options import FREE_BYTES
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.values import flags
-from mobility.errors import MobilityError
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility.arrays import Bools, Floats, Ints
-from mobility.clock import DAY, HOUR
+from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.clock import DAY, HOUR
+from mobility.core.errors import MobilityError
 from mobility.datasets.options import DateOrder
 from mobility.datasets.parsing.columns import named_offset
 from mobility.datasets.parsing.values import flags, numbers
-from mobility.errors import MobilityError
 
 # 1971 to 2100. An unset clock gives 1970 or 1900, and one such row would move every split by decades.
 EARLIEST, LATEST = 365 * DAY, 47_847 * DAY

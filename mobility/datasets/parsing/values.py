@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility.arrays import Bools, Floats
+from mobility.core.arrays import Bools, Floats
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # Rewrites, in order: a typeset minus, a decimal comma, marks and spaces, and points of the compass.

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from mobility.core.progress import Progress
 from mobility.datasets.areas import Areas
 from mobility.datasets.options import ImportOptions
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.progress import Progress
 
 
 @dataclass(frozen=True)

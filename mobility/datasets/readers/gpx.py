@@ -4,13 +4,13 @@ from xml.parsers import expat
 
 import numpy as np
 
+from mobility.core.errors import MobilityError
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.rows import checked_rows, joined
 from mobility.datasets.parsing.table import Table
 from mobility.datasets.readers.base import Reader, Records, Source
 from mobility.datasets.readers.unnamed import with_users
-from mobility.errors import MobilityError
 
 _HEADER = ("lat", "lon", "time")
 _POINTS = ("trkpt", "rtept", "wpt")

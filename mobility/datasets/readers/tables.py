@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mobility.core.errors import MobilityError
+from mobility.core.geography import distance_km
 from mobility.datasets.parsing.columns import choose_columns, guess_columns, is_value, listed, simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import TABLE_SUFFIXES, is_text, read_header, read_tables
@@ -15,8 +17,6 @@ from mobility.datasets.parsing.table import Table
 from mobility.datasets.readers.base import Reader, Records, Source
 from mobility.datasets.readers.unnamed import with_users
 from mobility.datasets.zones import is_remote, zone_shares
-from mobility.errors import MobilityError
-from mobility.geo import distance_km
 
 # Columns that GPS loggers and other tools add, and that are neither a user nor a place.
 _INCIDENTAL = re.compile(

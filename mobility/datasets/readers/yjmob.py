@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility.arrays import Bools, Floats
-from mobility.clock import DAY, NOMINAL_DAY_ZERO
+from mobility.core.arrays import Bools, Floats
+from mobility.core.clock import DAY, NOMINAL_DAY_ZERO
+from mobility.core.errors import MobilityError
 from mobility.datasets import credits
 from mobility.datasets.areas import PlaneGrid
 from mobility.datasets.parsing.columns import simplified
@@ -22,7 +23,6 @@ from mobility.datasets.parsing.rows import joined
 from mobility.datasets.parsing.table import Table, read_delimited, stream_delimited
 from mobility.datasets.parsing.values import flags, labels, numbers
 from mobility.datasets.readers.base import Reader, Records, Source
-from mobility.errors import MobilityError
 
 _GRID = PlaneGrid(0.5)
 _MASKED = 999

@@ -7,9 +7,9 @@ import warnings
 
 import matplotlib.style
 
-from mobility.cases.scene import CANDIDATES_DRAWN, Scene
+from mobility.explain.scene import CANDIDATES_DRAWN, Scene
 from mobility.figures.caption import provenance, whereabouts
-from mobility.figures.frame import Stage
+from mobility.figures.frame import SceneLayout
 from mobility.figures.paper.fonts import SVG_STAND_INS, is_truetype
 from mobility.figures.paper.map_panel import MapPanel
 from mobility.figures.paper.sheet import SMALL, SOFT, Sheet, plain
@@ -62,7 +62,7 @@ def draw(scene: Scene, *, wide: bool = False, fonts_embedded: bool = True) -> Sh
         return ranking(sheet, scene, x, funnel(sheet, scene, x, y, column) + GAP, column)
 
     def chart(width: float, height: float) -> float:
-        panel = MapPanel(sheet, Stage(scene), MARGIN, top, width, height)
+        panel = MapPanel(sheet, SceneLayout(scene), MARGIN, top, width, height)
         panel.draw()
         sheet.box(MARGIN + 0.3, top + 0.3, 14.5, 11, facecolor="white", alpha=0.85, lw=0, zorder=6.8)
         sheet.text(MARGIN + 3, top + 5.8, "(a)", bold=True)

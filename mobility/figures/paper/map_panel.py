@@ -9,13 +9,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import FancyArrowPatch, PathPatch
 from matplotlib.path import Path
 
-from mobility.arrays import Floats
+from mobility.core.arrays import Floats
+from mobility.core.geography import KM_PER_DEGREE
 from mobility.figures import palette
-from mobility.figures.frame import Stage
+from mobility.figures.frame import SceneLayout
 from mobility.figures.ground import Bounds, Line, bounds_of, ground_of
 from mobility.figures.paper.sheet import INK, LINE, MARKS, SMALL, SOFT, Sheet
 from mobility.figures.projection import Projection
-from mobility.geo import KM_PER_DEGREE
 
 GROUND = palette.GROUND["light"] | {"land": "#faf9f6"}
 BADGE_ROOM = 9.2
@@ -45,9 +45,11 @@ NAMES = {
 
 
 class MapPanel:
-    def __init__(self, sheet: Sheet, stage: Stage, x: float, y: float, width: float, height: float) -> None:
-        self._sheet, self._stage, self._scene = sheet, stage, stage.scene
-        self._frames = [stage.frame(at, True) for at in range(len(stage.scene.steps))]
+    def __init__(
+        self, sheet: Sheet, layout: SceneLayout, x: float, y: float, width: float, height: float
+    ) -> None:
+        self._sheet, self._stage, self._scene = sheet, layout, layout.scene
+        self._frames = [layout.frame(at, True) for at in range(len(layout.scene.steps))]
         self._corner, self._size = np.array([x, y]), np.array([width, height])
         self._view = self._framing()
         self._projection = Projection(self._view, width, height)
@@ -111,10 +113,10 @@ class MapPanel:
 
     def _framing(self) -> Bounds:
         """The top five, the truth and the last place, with the whole of any that is an area."""
-        stage, last = self._stage, self._frames[-1]
+        layout, last = self._stage, self._frames[-1]
         leading = [place for place in (*last.top, last.truth, self._scene.path[-1]) if place is not None]
-        outlines = [point for place in leading for ring in stage.rings[place] for point in ring]
-        points = [stage.at[place] for place in leading]
+        outlines = [point for place in leading for ring in layout.rings[place] for point in ring]
+        points = [layout.at[place] for place in leading]
         # An area with far-off islands would shrink everything else to a dot.
         west, south, east, north = bounds_of(points, margin=1.0)
         near = [(x, y) for x, y in outlines if west <= x <= east and south <= y <= north]
@@ -159,12 +161,12 @@ class MapPanel:
             self._sheet.marks(kind, shown, **{"zorder": 4} | style)
 
     def _places(self, kind: str, places: Iterable[int]) -> None:
-        stage, places = self._stage, list(places)
-        rings = [self._flat(ring) for place in places for ring in stage.rings[place]]
+        layout, places = self._stage, list(places)
+        rings = [self._flat(ring) for place in places for ring in layout.rings[place]]
         if rings := [ring for ring in rings if self._inside(ring).any()]:
             self._drawn[kind] = True
             self._add(PolyCollection(rings, zorder=3, **AREAS[kind]))
-        dots = [stage.at[place] for place in places if kind == "removed" or not stage.rings[place]]
+        dots = [layout.at[place] for place in places if kind == "removed" or not layout.rings[place]]
         self._points(kind, self._flat(dots))
 
     def _lines(self, kind: str, lines: Sequence[Line]) -> None:
@@ -183,14 +185,14 @@ class MapPanel:
 
     def _leading_marks(self) -> None:
         """The truth and the last place stay put. A number that would cover another mark moves aside."""
-        stage, last, sheet = self._stage, self._frames[-1], self._sheet
+        layout, last, sheet = self._stage, self._frames[-1], self._sheet
         fixed = {"last": self._scene.path[-1]} | ({} if last.truth is None else {"truth": last.truth})
-        taken = [self._flat(stage.at[place])[0] for place in fixed.values()]
+        taken = [self._flat(layout.at[place])[0] for place in fixed.values()]
         together = len(taken) == 2 and np.hypot(*(taken[0] - taken[1])) < 3
         for kind, at in zip(fixed, taken, strict=True):
             larger = {"ms": 13, "mfc": "#8fd4c1"} if together and kind == "last" else {}
             self._points(kind, at[None], zorder=7.5, **larger)
-        homes = self._flat([stage.at[place] for place in last.top])
+        homes = self._flat([layout.at[place] for place in last.top])
         for rank, home in enumerate(homes, 1):
             at = self._free_spot(home, taken, [*homes[: rank - 1], *homes[rank:]])
             if (at != home).any():

@@ -2,11 +2,11 @@
 
 import math
 
-from mobility.cases.scene import Scene
-from mobility.events import Answered, Ranked
+from mobility.explain.scene import Scene
 from mobility.figures import palette
 from mobility.figures.frame import TOP
 from mobility.figures.paper.sheet import INK, LINE, RULE, SMALL, SOFT, Sheet
+from mobility.tracing.events import Answered, Ranked
 
 ROW = 10.4
 LONGEST_NAME = 150

@@ -4,25 +4,25 @@ from functools import partial
 
 import streamlit as st
 
-from mobility.evaluation import impairment
-from mobility.evaluation.comparison import Comparison
-from mobility.evaluation.metrics import METRICS
-from mobility.evaluation.runner import Plan
-from mobility.evaluation.runs import Run
-from mobility.evaluation.stages import Gate, confidence_sweep, habit_sweep
-from mobility.evaluation.suites import ablated_parts, ablations, ablations_of
-from mobility.evaluation.tables import Table
+from mobility.core.wording import counted
+from mobility.evaluation.analysis import impairment
+from mobility.evaluation.analysis.comparison import Comparison
+from mobility.evaluation.analysis.metrics import METRICS
+from mobility.evaluation.analysis.stages import Gate, confidence_sweep, habit_sweep
+from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.runner import Plan
+from mobility.evaluation.runs.suites import ablated_parts, ablations, ablations_of
 from mobility.figures import palette
 from mobility.figures.result_charts import differences, sweep
 from mobility.figures.text import markdown
-from mobility.phrases import counted
-from mobility.ui.compare import work
+from mobility.ui.compare import evaluations
 from mobility.ui.compare.paired import LEGEND, lead_to_disagreements, line_of
 from mobility.ui.compare.parts import chart, heading, impairment_notice, lead_to_cases, pick_run, table
-from mobility.ui.compare.shown import Context, Shown, stamp
+from mobility.ui.compare.results import Results, TabContext, stamp
 
 
-def ablations_tab(context: Context) -> None:
+def ablations_tab(context: TabContext) -> None:
     shown = context.shown
     agents = [run for run in shown.chosen if ablated_parts(run.record)]
     left, right = st.columns([3, 2], gap="large")
@@ -40,13 +40,13 @@ def ablations_tab(context: Context) -> None:
             _changes(shown, pairs, context.metric)
             for ablated in done.values():
                 impairment_notice(shown, ablated)
-        if len(done) < len(parts) and not work.is_busy():
+        if len(done) < len(parts) and not evaluations.is_busy():
             _offer(context, run, parts, f"Run {counted(len(parts) - len(done), 'ablation')}")
     if pairs:
         _results(shown, run, pairs, context.metric)
 
 
-def _changes(shown: Shown, pairs: dict[str, Comparison], metric: str) -> None:
+def _changes(shown: Results, pairs: dict[str, Comparison], metric: str) -> None:
     paired, title = list(pairs.values()), f"Change in {METRICS[metric]} from the whole method"
     lines = [line_of(label, each, metric) for label, each in pairs.items()]
     key = (*((stamp(each.first), stamp(each.second)) for each in paired), metric)
@@ -54,7 +54,7 @@ def _changes(shown: Shown, pairs: dict[str, Comparison], metric: str) -> None:
     chart(figure, "ablations", lambda line: lead_to_disagreements(paired[line]), title)
 
 
-def _results(shown: Shown, whole: Run, pairs: dict[str, Comparison], metric: str) -> None:
+def _results(shown: Results, whole: Run, pairs: dict[str, Comparison], metric: str) -> None:
     def scores(run: Run) -> list[float | None]:
         overall = shown.kept(("metrics", stamp(run)), lambda: run.metrics["all"])
         return [*(overall[name] for name in METRICS), run.impaired_share]
@@ -72,20 +72,20 @@ def _results(shown: Shown, whole: Run, pairs: dict[str, Comparison], metric: str
     )
 
 
-def _offer(context: Context, run: Run, parts: list[str], label: str) -> None:
-    if not (recipe := work.recipe_again(run, "ablate")):
+def _offer(context: TabContext, run: Run, parts: list[str], label: str) -> None:
+    if not (config := evaluations.config_again(run, "ablate")):
         return
     plan = Plan.like(run, context.timeline)
     # The whole method comes first: after an upgrade it runs again, so that like is compared with like.
-    if clicked := work.start_button(label, plan, [recipe, *ablations(recipe, parts)], "ablate"):
-        whole = plan.record_of(recipe).id
+    if clicked := evaluations.start_button(label, plan, [config, *ablations(config, parts)], "ablate"):
+        whole = plan.record_of(config).id
         ids = (whole if each.id == run.id else each.id for each in context.shown.chosen)
-        st.query_params[work.RUNS] = ",".join(ids)
-        work.start_recipes(plan, *clicked)
+        st.query_params[evaluations.RUNS] = ",".join(ids)
+        evaluations.start_runs(plan, *clicked)
         st.rerun()
 
 
-def _sweep(shown: Shown) -> None:
+def _sweep(shown: Results) -> None:
     heading(
         "The fast path's threshold",
         "A lower threshold settles more cases at once, and gets fewer of them right.",
@@ -115,7 +115,7 @@ def _sweep(shown: Shown) -> None:
     st.caption("Click a point for its cases.")
 
 
-def _curves(shown: Shown) -> list[tuple[str, Run, list[Gate], float | None]]:
+def _curves(shown: Results) -> list[tuple[str, Run, list[Gate], float | None]]:
     first = next((run for run in shown.chosen if run.record.method == "agentmob"), shown.chosen[0])
     settings = first.record.settings
     curves: list[tuple[str, Run, list[Gate], float | None]] = [

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from mobility.evaluation.analysis.tables import Table, control_table
 from mobility.evaluation.audit import AUDITED_CASES, Audit, audit
-from mobility.evaluation.tables import Table, control_table
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.methods import METHODS, Recipe
+from mobility.methods.registry import METHODS, MethodConfig
 from mobility.ui.compare.parts import heading, table
 from mobility.ui.model import model_picker
 from mobility.ui.resources import jobs
@@ -28,8 +28,8 @@ def audit_tab(timeline: Timeline) -> None:
     frozen = fourth.checkbox("Frozen statistics")
     blocked = bool(job and job.running) or (method.model == "required" and not model)
     if third.button("Run the audit", type="primary", disabled=blocked, width="stretch"):
-        recipe = Recipe(method.name, model=model)
-        jobs().start(kind, "Audit", lambda job: audit(timeline, recipe, frozen=frozen, progress=job.report))
+        config = MethodConfig(method.name, model=model)
+        jobs().start(kind, "Audit", lambda job: audit(timeline, config, frozen=frozen, progress=job.report))
         st.rerun()
     if model:
         st.caption(f"It calls the model on {AUDITED_CASES} cases. Their reruns are answered from the cache.")

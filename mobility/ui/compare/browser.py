@@ -6,24 +6,24 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from mobility.evaluation.browsing import (
+from mobility.core.wording import counted, id_order
+from mobility.evaluation.analysis.browsing import (
     DISAGREEMENTS,
     MISSED,
-    Search,
+    CaseSearch,
     cases_csv,
     cases_table,
     in_step_order,
     loss_label,
 )
-from mobility.evaluation.runs import Run
-from mobility.evaluation.stages import losses_of
-from mobility.evaluation.strata import LABELS, members, with_difficulty
+from mobility.evaluation.analysis.stages import losses_of
+from mobility.evaluation.analysis.strata import LABELS, members, with_difficulty
+from mobility.evaluation.runs.run import Run
 from mobility.figures.result_map import ErrorMap
 from mobility.figures.result_sankey import sankey
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.methods import METHODS
-from mobility.phrases import counted, id_order
+from mobility.methods.registry import METHODS
 from mobility.ui.compare.parts import (
     FILTERS,
     FOCUS,
@@ -35,7 +35,7 @@ from mobility.ui.compare.parts import (
     pick_run,
     remembered,
 )
-from mobility.ui.compare.shown import Context, labels_of, stamp
+from mobility.ui.compare.results import TabContext, labels_of, stamp
 from mobility.ui.links import open_in_explore
 from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
@@ -45,7 +45,7 @@ SANKEY_HEIGHT, MAP_HEIGHT = 200, 260
 ORDERS = {"Earliest first": "row", "Farthest first": "km", "Most confident first": "confidence"}
 
 
-def cases_tab(context: Context) -> None:
+def cases_tab(context: TabContext) -> None:
     shown, timeline = context.shown, context.timeline
     runs = {run.id: run for run in (*shown.runs, *context.stored)}
     labels, columns = (
@@ -78,7 +78,7 @@ def cases_tab(context: Context) -> None:
     focus, rows = st.session_state.get(FOCUS) or ("", None)
     confidence = (0, 1) if unsure else confidence
     theirs = runs[other].outcomes if other else None
-    found = Search(stratum, loss, user, least_km, confidence, theirs, disagreement, rows).among(cases)
+    found = CaseSearch(stratum, loss, user, least_km, confidence, theirs, disagreement, rows).among(cases)
     hidden = (
         focus,
         least_km and f"{least_km:g} km or more",

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import streamlit as st
 
-from mobility.evaluation.imported import evaluate_predictions
+from mobility.core.geography import PLUS_CODE_LENGTHS
+from mobility.core.progress import Progress
+from mobility.core.wording import counted
 from mobility.evaluation.protocols import PROTOCOLS
-from mobility.evaluation.runner import Plan
+from mobility.evaluation.runs.imported import evaluate_predictions
+from mobility.evaluation.runs.runner import Plan
 from mobility.figures.text import markdown
-from mobility.geo import PLUS_CODE_LENGTHS
 from mobility.history import Timeline
-from mobility.methods import METHODS, SIMPLE_BASELINES, Recipe
-from mobility.phrases import counted
-from mobility.progress import Progress
-from mobility.settings import DEFAULT_SETTINGS, Settings
-from mobility.ui.compare import work
+from mobility.history.settings import DEFAULT_SETTINGS, Settings
+from mobility.methods.registry import METHODS, SIMPLE_BASELINES, MethodConfig
+from mobility.ui.compare import evaluations
 from mobility.ui.model import model_picker
 from mobility.ui.uploads import on_disk
 from mobility.ui.widgets import errors_shown
@@ -38,7 +38,7 @@ def first_run(timeline: Timeline) -> None:
             text_alignment="center",
         )
         if st.button("Evaluate both agents", type="primary"):
-            work.start_recipes(_first_plan(timeline), list(map(Recipe, AGENTS)), shown=len(AGENTS))
+            evaluations.start_runs(_first_plan(timeline), list(map(MethodConfig, AGENTS)), shown=len(AGENTS))
             st.rerun()
         st.caption(
             "No model is called. For a model, other methods or your own predictions, choose New run.",
@@ -91,13 +91,14 @@ def launch_form(timeline: Timeline) -> None:
         if neediest.model == "required" and not model:
             st.caption(markdown(f"{neediest.name} needs a model. Choose one under Controller."))
             return
-        recipes = [
-            Recipe(m.name, settings=settings, model=None if m.model == "never" else model) for m in methods
+        configs = [
+            MethodConfig(m.name, settings=settings, model=None if m.model == "never" else model)
+            for m in methods
         ]
-        if clicked := work.start_button(
-            "Start", plan, recipes or list(map(Recipe, SIMPLE_BASELINES)), "launch"
+        if clicked := evaluations.start_button(
+            "Start", plan, configs or list(map(MethodConfig, SIMPLE_BASELINES)), "launch"
         ):
-            work.start_recipes(plan, *clicked, shown=len(clicked[0]))
+            evaluations.start_runs(plan, *clicked, shown=len(clicked[0]))
             _close()
 
 
@@ -124,8 +125,8 @@ def _score_predictions(timeline: Timeline) -> None:
             with on_disk([upload]) as [path]:
                 evaluate_predictions(timeline, path, progress=progress)
 
-        work.start(f"Scoring {upload.name}", score)
-        work.forget_choice()
+        evaluations.start(f"Scoring {upload.name}", score)
+        evaluations.forget_choice()
         _close()
 
 

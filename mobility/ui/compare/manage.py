@@ -6,17 +6,17 @@ from functools import partial
 
 import streamlit as st
 
-from mobility.evaluation.record import IMPORTED
-from mobility.evaluation.runner import Plan
-from mobility.evaluation.runs import LONGEST_NAME, Run, delete_run, stored_runs
-from mobility.evaluation.tables import Table, strata_table
+from mobility.core.wording import counted
+from mobility.evaluation.analysis.tables import Table, strata_table
+from mobility.evaluation.runs.record import IMPORTED
+from mobility.evaluation.runs.run import LONGEST_NAME, Run, delete_run, stored_runs
+from mobility.evaluation.runs.runner import Plan
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.phrases import counted
 from mobility.ui import confirming
-from mobility.ui.compare import work
+from mobility.ui.compare import evaluations
 from mobility.ui.compare.parts import download, grid, pick_run, table
-from mobility.ui.compare.shown import labels_of
+from mobility.ui.compare.results import labels_of
 from mobility.ui.widgets import errors_shown, show_error
 
 _CHOSEN = "managed-run"
@@ -76,13 +76,20 @@ def _details(run: Run, timeline: Timeline) -> None:
     )
     st.caption(markdown(" ".join((about, *run.cautions, run.impairment().sentence, elsewhere))))
     unsettled = (not run.finished or run.to_retry) and record.method != IMPORTED
-    if here and unsettled and not work.is_busy() and (recipe := work.recipe_again(run, "resume")):
+    if (
+        here
+        and unsettled
+        and not evaluations.is_busy()
+        and (config := evaluations.config_again(run, "resume"))
+    ):
         plan = Plan.like(run, timeline)
-        same = plan.record_of(recipe).id == run.id
+        same = plan.record_of(config).id == run.id
         if not same:
             st.caption("Mobility Lab has changed since, so this run cannot go on.")
-        if clicked := work.start_button("Resume" if same else "Evaluate again", plan, [recipe], "resume"):
-            work.start_recipes(plan, *clicked, shown=1)
+        if clicked := evaluations.start_button(
+            "Resume" if same else "Evaluate again", plan, [config], "resume"
+        ):
+            evaluations.start_runs(plan, *clicked, shown=1)
             st.rerun()
     table(strata_table(run.outcomes), "run-metrics")
 

@@ -5,20 +5,26 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
-from mobility.evaluation import published
-from mobility.evaluation.difficulty import grade_difficulty
-from mobility.evaluation.metrics import METRICS, MISHAPS, new_place_recall
-from mobility.evaluation.record import IMPORTED
-from mobility.evaluation.runner import Plan
-from mobility.evaluation.strata import DIFFICULTIES, LABELS, members
-from mobility.evaluation.tables import Table, efficiency_table, filters_table, mishaps_table, runs_table
+from mobility.core.wording import counted
+from mobility.evaluation.analysis import published
+from mobility.evaluation.analysis.metrics import ERRORS, METRICS, new_place_recall
+from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
+from mobility.evaluation.analysis.tables import (
+    Table,
+    efficiency_table,
+    errors_table,
+    filters_table,
+    runs_table,
+)
+from mobility.evaluation.runs.difficulty import grade_difficulty
+from mobility.evaluation.runs.record import IMPORTED
+from mobility.evaluation.runs.runner import Plan
 from mobility.figures.result_charts import Line, bar_panels
 from mobility.figures.text import markdown
-from mobility.methods import METHODS
-from mobility.phrases import counted
-from mobility.ui.compare import work
+from mobility.methods.registry import METHODS
+from mobility.ui.compare import evaluations
 from mobility.ui.compare.parts import chart, heading, lead_to_cases, remembered, table
-from mobility.ui.compare.shown import Context, Shown
+from mobility.ui.compare.results import Results, TabContext
 
 _VIEWS = {
     ("ih", "ooh"): ("In history against out of history", "Had the user been to the true place before?"),
@@ -28,7 +34,7 @@ _VIEWS = {
 }
 
 
-def overview_tab(context: Context) -> None:
+def overview_tab(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
     if not _share_cases(shown):
         return
@@ -66,7 +72,7 @@ def overview_tab(context: Context) -> None:
     _protocols(shown)
 
 
-def _share_cases(shown: Shown) -> bool:
+def _share_cases(shown: Results) -> bool:
     if shown.shared.empty:
         st.info("These runs share no case. Choose runs with the same protocol, or start one with New run.")
     elif any(run.done > len(shown.shared) for run in shown.chosen):
@@ -76,7 +82,7 @@ def _share_cases(shown: Shown) -> bool:
     return not shown.shared.empty
 
 
-def _scope(context: Context) -> str:
+def _scope(context: TabContext) -> str:
     shown = context.shown
     records = [run.record for run in shown.chosen]
     methods = [(METHODS[record.method], record.model) for record in records if record.method in METHODS]
@@ -94,7 +100,7 @@ def _scope(context: Context) -> str:
     return " ".join(sentence for sentence in said if sentence)
 
 
-def _panels(shown: Shown, strata: tuple[str, ...], metric: str) -> None:
+def _panels(shown: Results, strata: tuple[str, ...], metric: str) -> None:
     def draw() -> go.Figure:
         counts = shown.estimates[shown.runs[0].id]
         names = [LABELS[name].split()[0] for name in strata]
@@ -114,27 +120,27 @@ def _panels(shown: Shown, strata: tuple[str, ...], metric: str) -> None:
     chart(figure, f"bars-{strata[0]}", lambda line, panel: _lead(shown, line, strata[panel]), alt)
 
 
-def _new_places(shown: Shown) -> None:
+def _new_places(shown: Results) -> None:
     recalls = {shown.labels[run.id]: new_place_recall(shown.tables[run.id]) for run in shown.chosen}
     if found := [f"{label} {recall:.1%}" for label, recall in recalls.items() if recall is not None]:
         st.caption(markdown(f"OOH truths among the 10 new places offered: {', '.join(found)}."))
 
 
-def _lead(shown: Shown, position: int, stratum: str = "all") -> None:
+def _lead(shown: Results, position: int, stratum: str = "all") -> None:
     run = shown.runs[position]
     only = ("Cases that all the runs share", shown.shared) if run.done > len(shown.shared) else None
     lead_to_cases(run, stratum, only)
 
 
-def _offer_grading(context: Context) -> None:
+def _offer_grading(context: TabContext) -> None:
     st.caption("Finding them takes about as long as one run of AgentMob on rules.")
-    if st.button("Grade these cases", disabled=work.is_busy()):
+    if st.button("Grade these cases", disabled=evaluations.is_busy()):
         plan = Plan.like(context.shown.chosen[0], context.timeline)
-        work.start("Difficulty", partial(grade_difficulty, plan))
+        evaluations.start("Difficulty", partial(grade_difficulty, plan))
         st.rerun()
 
 
-def _protocols(shown: Shown) -> None:
+def _protocols(shown: Results) -> None:
     panel = st.expander("How the cases were chosen", key="protocols", on_change="rerun")
     for record in {run.record.case_set: run.record for run in shown.chosen if panel.open}.values():
         with panel:
@@ -149,7 +155,7 @@ def _protocols(shown: Shown) -> None:
                 )
 
 
-def efficiency_tab(context: Context) -> None:
+def efficiency_tab(context: TabContext) -> None:
     shown = context.shown
     if not _share_cases(shown):
         return
@@ -161,11 +167,11 @@ def efficiency_tab(context: Context) -> None:
         shown.kept("costs", partial(efficiency_table, tables)), "efficiency", lambda row, _: _lead(shown, row)
     )
     heading("How the models behaved", "Totals. A step that fell back was decided by rules, not by the model.")
-    table(shown.kept("mishaps", partial(mishaps_table, tables)), "mishaps", partial(_lead_to_mishaps, shown))
+    table(shown.kept("mishaps", partial(errors_table, tables)), "mishaps", partial(_lead_to_errors, shown))
 
 
-def _lead_to_mishaps(shown: Shown, position: int, header: str) -> None:
-    run, columns = shown.runs[position], {label: name for name, label in MISHAPS.items()}
+def _lead_to_errors(shown: Results, position: int, header: str) -> None:
+    run, columns = shown.runs[position], {label: name for name, label in ERRORS.items()}
     cases = shown.tables[run.id]
     if header == "Run" or run.record.method == IMPORTED:
         _lead(shown, position)

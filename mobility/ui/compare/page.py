@@ -5,15 +5,15 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from mobility.evaluation.metrics import METRICS
-from mobility.evaluation.runner import Plan
-from mobility.evaluation.runs import Run
-from mobility.evaluation.suites import baselines_of
+from mobility.evaluation.analysis.metrics import METRICS
+from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.runner import Plan
+from mobility.evaluation.runs.suites import baselines_of
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.methods import SIMPLE_BASELINES
+from mobility.methods.registry import SIMPLE_BASELINES
 from mobility.ui import resources
-from mobility.ui.compare import launch, work
+from mobility.ui.compare import evaluations, launch
 from mobility.ui.compare.ablations import ablations_tab
 from mobility.ui.compare.audit import audit_tab
 from mobility.ui.compare.browser import cases_tab
@@ -21,13 +21,13 @@ from mobility.ui.compare.manage import runs_tab
 from mobility.ui.compare.overview import efficiency_tab, overview_tab, published_tab
 from mobility.ui.compare.paired import paired_tab
 from mobility.ui.compare.parts import VIEW, impairment_notice, remembered
-from mobility.ui.compare.shown import Context, current_runs, labels_of, showing
+from mobility.ui.compare.results import TabContext, current_runs, labels_of, showing
 from mobility.ui.compare.stages import stages_tab
 from mobility.ui.widgets import dataset_picker, errors_shown
 
 MOST_CHOSEN = 8
 CHOSEN_UNASKED = 5
-RESULT_TABS: dict[str, Callable[[Context], None]] = {
+RESULT_TABS: dict[str, Callable[[TabContext], None]] = {
     "Overview": overview_tab,
     "Paired": paired_tab,
     "Stages": stages_tab,
@@ -38,13 +38,15 @@ RESULT_TABS: dict[str, Callable[[Context], None]] = {
 
 
 def compare_page() -> None:
-    busy = work.is_busy()  # read before the runs, so that a job which ends between the two is not missed
+    busy = (
+        evaluations.is_busy()
+    )  # read before the runs, so that a job which ends between the two is not missed
     every, unreadable = current_runs()
     first, second, third, fourth = st.columns([2, 7, 1.7, 1.3], vertical_alignment="bottom")
     with first:
-        timeline = resources.timeline(dataset_picker(work.forget_choice))
+        timeline = resources.timeline(dataset_picker(evaluations.forget_choice))
     _recall(VIEW, "compare-view")
-    _recall(work.RUNS, f"compare-runs-{timeline.dataset.fingerprint}")
+    _recall(evaluations.RUNS, f"compare-runs-{timeline.dataset.fingerprint}")
     # A run that is being filled would cut every chart to its first few cases.
     runs = [run for run in every if run.is_on(timeline) and run.done and (run.finished or not busy)]
     with second:
@@ -60,7 +62,7 @@ def compare_page() -> None:
         if opened:
             launch.launch_form(timeline)
         baselines = _baselines(chosen, runs, timeline, busy)
-        work.draw_jobs(busy)
+        evaluations.draw_jobs(busy)
 
     with _open_tab() as view, errors_shown():
         if view == "Leak audit":
@@ -73,7 +75,7 @@ def compare_page() -> None:
             shown = showing(chosen, baselines)
             for run in chosen:
                 impairment_notice(shown, run)
-            RESULT_TABS[view](Context(shown, runs, timeline, metric))
+            RESULT_TABS[view](TabContext(shown, runs, timeline, metric))
         elif busy:
             st.caption("The results will appear here. You can reload this page, or leave it, meanwhile.")
         elif runs:
@@ -108,8 +110,8 @@ def _open_tab() -> Iterator[str]:
 def _pick_runs(runs: list[Run]) -> list[Run]:
     """Those named in the URL. With none named, the newest and others on its cases."""
     by_id = {run.id: run for run in runs}
-    if st.query_params.get(work.RUNS, work.NEWEST) != work.NEWEST:
-        ids = [each for each in dict.fromkeys(st.query_params[work.RUNS].split(",")) if each in by_id]
+    if st.query_params.get(evaluations.RUNS, evaluations.NEWEST) != evaluations.NEWEST:
+        ids = [each for each in dict.fromkeys(st.query_params[evaluations.RUNS].split(",")) if each in by_id]
     else:
         whole = [run for run in runs if run.record.method not in SIMPLE_BASELINES and not run.record.without]
         whole = whole or runs[:1]
@@ -118,7 +120,7 @@ def _pick_runs(runs: list[Run]) -> list[Run]:
     st.session_state["chosen-runs"] = ids = ids[:MOST_CHOSEN]
 
     def changed() -> None:
-        st.query_params[work.RUNS] = ",".join(st.session_state["chosen-runs"])
+        st.query_params[evaluations.RUNS] = ",".join(st.session_state["chosen-runs"])
 
     st.multiselect(
         "Runs",
@@ -139,10 +141,10 @@ def _baselines(chosen: list[Run], runs: list[Run], timeline: Timeline, busy: boo
     if chosen and len(found) < len(SIMPLE_BASELINES) and not busy:
         smallest = min(chosen, key=lambda run: run.record.size)
         tried = st.session_state.setdefault("baselines-tried", set())
-        unasked = smallest.finished and smallest.id not in tried and not work.was_cancelled()
+        unasked = smallest.finished and smallest.id not in tried and not evaluations.was_cancelled()
         tidying = st.query_params.get(VIEW) == "Runs"  # a baseline that was just deleted stays deleted
         if (unasked and not tidying) or st.button("Run the simple baselines on these cases"):
             tried.add(smallest.id)
-            work.start_recipes(Plan.like(smallest, timeline), [])
+            evaluations.start_runs(Plan.like(smallest, timeline), [])
             st.rerun()
     return found

@@ -2,21 +2,21 @@
 
 import streamlit as st
 
-from mobility.evaluation.browsing import DISAGREEMENTS
-from mobility.evaluation.comparison import Comparison
-from mobility.evaluation.metrics import METRICS
-from mobility.evaluation.strata import LABELS
-from mobility.evaluation.tables import differences_table
+from mobility.evaluation.analysis.browsing import DISAGREEMENTS
+from mobility.evaluation.analysis.comparison import Comparison
+from mobility.evaluation.analysis.metrics import METRICS
+from mobility.evaluation.analysis.strata import LABELS
+from mobility.evaluation.analysis.tables import differences_table
 from mobility.figures import palette
 from mobility.figures.result_charts import Line, differences
 from mobility.figures.text import markdown
 from mobility.ui.compare.parts import chart, heading, lead_to_cases, pick_run, table
-from mobility.ui.compare.shown import Context, labels_of, stamp
+from mobility.ui.compare.results import TabContext, labels_of, stamp
 
 LEGEND = "Green is better and orange worse, by more than noise. Grey could be noise, or has no verdict."
 
 
-def paired_tab(context: Context) -> None:
+def paired_tab(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
     runs = list({run.id: run for run in (*shown.runs, *context.stored)}.values())
     if len(runs) < 2:

@@ -7,11 +7,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from mobility.evaluation.impairment import MOST_IMPAIRED
-from mobility.evaluation.runs import Run
-from mobility.evaluation.tables import Table
+from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
+from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.runs.run import Run
 from mobility.figures.text import markdown
-from mobility.ui.compare.shown import Shown, stamp
+from mobility.ui.compare.results import Results, stamp
 from mobility.ui.widgets import pick_by_id
 
 VIEW = "view"  # the open tab's name, in the URL and in the session
@@ -26,7 +26,7 @@ def heading(title: str, explanation: str) -> None:
         st.caption(markdown(explanation))
 
 
-def impairment_notice(shown: Shown, run: Run) -> None:
+def impairment_notice(shown: Results, run: Run) -> None:
     """What must stand beside a run's figures if any case failed, fell back or had a prompt cut."""
     if run.impaired:
         found = shown.kept(("impairment", stamp(run)), run.impairment)

@@ -7,21 +7,21 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from mobility.evaluation import impairment
-from mobility.evaluation.intervals import by_stratum, share_bounds
-from mobility.evaluation.metrics import METRICS
-from mobility.evaluation.runs import Run
-from mobility.evaluation.stages import Stage, by_stage, survival
-from mobility.evaluation.tables import Table
+from mobility.evaluation.analysis import impairment
+from mobility.evaluation.analysis.intervals import by_stratum, share_bounds
+from mobility.evaluation.analysis.metrics import METRICS
+from mobility.evaluation.analysis.stages import StageResult, by_stage, survival
+from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.runs.run import Run
 from mobility.figures.result_charts import Line, bar_panels
 from mobility.figures.text import markdown
 from mobility.ui.compare.parts import chart, heading, lead_to_cases, table
-from mobility.ui.compare.shown import Context, Shown
+from mobility.ui.compare.results import Results, TabContext
 
 _STRATA = {"all": "All", "ih": "IH", "ooh": "OOH"}
 
 
-def stages_tab(context: Context) -> None:
+def stages_tab(context: TabContext) -> None:
     shown = context.shown
     metric = "acc@1" if context.metric == "distance_km" else context.metric  # stages keep ranks only
     staged = [
@@ -42,7 +42,7 @@ def stages_tab(context: Context) -> None:
                     )
 
 
-def _accuracy(shown: Shown, run: Run, stages: list[Stage], metric: str) -> None:
+def _accuracy(shown: Results, run: Run, stages: list[StageResult], metric: str) -> None:
     decider = (
         f"The controller is {run.record.model}."
         if run.record.model
@@ -63,7 +63,7 @@ def _accuracy(shown: Shown, run: Run, stages: list[Stage], metric: str) -> None:
             st.markdown(f"**{stage.name}:** {markdown(change)}.")
 
 
-def _gains(run: Run, stages: list[Stage], metric: str) -> None:
+def _gains(run: Run, stages: list[StageResult], metric: str) -> None:
     heading("What each stage changed", "A case on the fast path counts with its answer at every stage.")
     rows = []
     for before, stage in zip([stages[0], *stages], stages, strict=False):
@@ -78,7 +78,7 @@ def _gains(run: Run, stages: list[Stage], metric: str) -> None:
     )
 
 
-def _lead(run: Run, stages: list[Stage], position: int) -> None:
+def _lead(run: Run, stages: list[StageResult], position: int) -> None:
     stage = stages[position]
     label, among = f"Right at the stage {stage.name!r}", stage.ranks == 1
     changed = among != (stages[position - 1].ranks == 1)
@@ -87,7 +87,7 @@ def _lead(run: Run, stages: list[Stage], position: int) -> None:
     lead_to_cases(run, only=(label, run.outcomes[among]))
 
 
-def _survival(shown: Shown, run: Run) -> None:
+def _survival(shown: Results, run: Run) -> None:
     heading("How often the truth survives each step", "Click a bar for the cases that were lost there.")
     cases: pd.DataFrame = run.outcomes
     steps = shown.kept(("survival", run.id), partial(survival, cases))

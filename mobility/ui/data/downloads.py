@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from mobility.core.jobs import Job
 from mobility.datasets import credits
 from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Published
 from mobility.datasets.store import dataset_names
 from mobility.figures.text import markdown
-from mobility.jobs import Job
 from mobility.ui.data.progress import start_import
 from mobility.ui.resources import jobs
 

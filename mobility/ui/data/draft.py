@@ -6,10 +6,10 @@ from typing import Any, cast
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from mobility.core.jobs import Job
 from mobility.datasets.importing import Import, prepare_import
 from mobility.datasets.options import ImportOptions
 from mobility.figures.dataset_map import Density, density
-from mobility.jobs import Job
 from mobility.ui.resources import jobs
 from mobility.ui.uploads import Given, on_disk
 

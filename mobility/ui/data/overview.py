@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.datasets.report import set_aside_file, stored_report
 from mobility.datasets.statistics import Statistics, statistics
-from mobility.errors import MobilityError
 from mobility.figures.dataset_charts import week_chart
 from mobility.figures.dataset_map import Density, density
 from mobility.figures.text import markdown

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from mobility.core.jobs import Job
 from mobility.datasets.store import dataset_summary
 from mobility.figures.text import markdown
-from mobility.jobs import Job
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import errors_shown, job_progress
 

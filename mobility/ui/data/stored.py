@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from mobility.core.errors import MobilityError
 from mobility.datasets import store
-from mobility.errors import MobilityError
 from mobility.figures.text import markdown
 from mobility.ui.confirming import Loss
 from mobility.ui.widgets import errors_shown
@@ -28,7 +28,7 @@ def deletion(held: str) -> Loss | None:
     return loss_of(name, "Your own files are not touched.", delete) if name else None
 
 
-def loss_of(name: str, consequence: str, carry_out: Callable[[str], None]) -> Loss | None:
+def loss_of(name: str, consequence: str, run_plan: Callable[[str], None]) -> Loss | None:
     if name not in store.dataset_names():
         return None
     try:
@@ -36,7 +36,7 @@ def loss_of(name: str, consequence: str, carry_out: Callable[[str], None]) -> Lo
         holds = f"It has {summary.counts_label}, from {summary.period_label}."
     except MobilityError:
         holds = "It cannot be opened."
-    return Loss(f"the dataset “{name}”", f"{holds} {consequence}", dataset_id(name), lambda: carry_out(name))
+    return Loss(f"the dataset “{name}”", f"{holds} {consequence}", dataset_id(name), lambda: run_plan(name))
 
 
 @st.dialog("Rename the dataset")

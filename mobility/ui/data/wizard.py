@@ -9,13 +9,13 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
+from mobility.core.errors import MobilityError
+from mobility.core.jobs import Job
 from mobility.datasets import store
 from mobility.datasets.importing import Import
 from mobility.datasets.options import ImportOptions
 from mobility.datasets.preview import Glance, glance
-from mobility.errors import MobilityError
 from mobility.figures.text import markdown
-from mobility.jobs import Job
 from mobility.ui import confirming
 from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft
 from mobility.ui.data.form import LARGE_BYTES, Form, in_form_words

@@ -5,10 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from mobility.cases.finder import Finder, Target
-from mobility.errors import MobilityError
-from mobility.methods import Recipe
-from mobility.settings import DEFAULT_SETTINGS, Settings
+from mobility.core.errors import MobilityError
+from mobility.explain.finder import Finder, Target
+from mobility.history.settings import DEFAULT_SETTINGS, Settings
+from mobility.methods.registry import MethodConfig
 
 DEFAULT_METHOD = "tool4poi"
 
@@ -63,7 +63,7 @@ def read(finder: Finder) -> Address:
     method = given.get("method", DEFAULT_METHOD)
     without = frozenset(part for part in given.get("without", "").split(",") if part)
     if "run" not in given:
-        Recipe(method, without).check_parts()
+        MethodConfig(method, without).check_parts()
     # A link from another page changes the case without `go`, and must not inherit a picked place.
     if st.session_state.get("explored") != (case := (finder.dataset.fingerprint, target.query)):
         st.session_state.update(explored=case, picked=None, playing=False, variant=0)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from mobility.cases import why_not
-from mobility.events import Started
+from mobility.explain import why_not
 from mobility.figures import rank_panel
 from mobility.figures.markup import tag
 from mobility.figures.step_panel import place_link
 from mobility.figures.text import markdown
+from mobility.tracing.events import Started
 from mobility.ui.explore.forks import fork_tab
 from mobility.ui.explore.period import period_tab
 from mobility.ui.explore.player import move_to
@@ -102,13 +102,13 @@ def _place_search(view: View, origin: int) -> None:
 
 
 def _prompts(view: View) -> None:
-    steps, play = view.scene.steps, view.shown.play
+    steps, context = view.scene.steps, view.shown.context
     if steps and steps[view.position].notes:
         model_steps(steps[view.position].notes)
     elif asked := [str(number) for number, step in enumerate(steps, 1) if step.notes]:
         st.caption(f"This step called no model. These did: {', '.join(asked)}.")
-    elif play.recipe.model:
-        preview(play.recipe, view.address.finder.timeline, view.address.target.query)
+    elif context.config.model:
+        preview(context.config, view.address.finder.timeline, view.address.target.query)
     else:
         st.caption("No model was called. Choose one under Controller to see what would be sent to it.")
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import streamlit as st
 
-from mobility.agents.control import Action
-from mobility.cases.running import Play, skippable_part, tools_available
-from mobility.events import Preferences, ToolCalled
+from mobility.core.jobs import Job
+from mobility.explain.forks import RunContext, skippable_part, tools_available
 from mobility.figures.text import markdown
-from mobility.jobs import Job
-from mobility.methods import METHODS
-from mobility.steps import Step
-from mobility.tools import Parameter
-from mobility.ui.explore import runs
+from mobility.methods.agents.all_tools import Parameter
+from mobility.methods.agents.control import Action
+from mobility.methods.registry import METHODS
+from mobility.tracing.events import Preferences, ToolCalled
+from mobility.tracing.steps import Step
+from mobility.ui.explore import traces
 from mobility.ui.explore.address import Address, write
-from mobility.ui.explore.runs import Shown
+from mobility.ui.explore.traces import LiveTrace
 from mobility.ui.explore.view import View
 
 SKIP = "Skip this step"
@@ -28,16 +28,16 @@ EDIT = "Change the preferences"
 @dataclass(frozen=True)
 class Forked:
     name: str
-    play: Play
+    context: RunContext
     job: Job[None]
 
 
-def forks_of(address: Address, original: Shown) -> list[Forked]:
-    about = (address.finder.dataset.fingerprint, address.target.query, original.play, address.run)
-    return runs.remembered("forks").setdefault(about, [])
+def forks_of(address: Address, original: LiveTrace) -> list[Forked]:
+    about = (address.finder.dataset.fingerprint, address.target.query, original.context, address.run)
+    return traces.remembered("forks").setdefault(about, [])
 
 
-def chosen(address: Address, original: Shown) -> Shown:
+def chosen(address: Address, original: LiveTrace) -> LiveTrace:
     """The original or one of its forks, with a switch between them once there is any."""
     forks = forks_of(address, original)
     if not forks:
@@ -54,7 +54,7 @@ def chosen(address: Address, original: Shown) -> Shown:
         on_change=write,
         args=({"step": None},),
     )
-    return Shown.of(forks[number - 1].play, forks[number - 1].job) if number else original
+    return LiveTrace.of(forks[number - 1].context, forks[number - 1].job) if number else original
 
 
 def fork_tab(view: View) -> None:
@@ -71,9 +71,13 @@ def fork_tab(view: View) -> None:
         deciders = {"Rules": None} | ({f"Model: {view.model.name}": view.model} if view.model else {})
         model = deciders[st.selectbox("Run on under", deciders, key="fork-decider", width=220)]
         button = st.container(width="content")
-    play, trace = view.shown.play, view.shown.trace
-    play = play.skipping(trace, step) if choice == SKIP else play.changing(trace, step, choices[choice](slot))
-    play = replace(play, recipe=replace(play.recipe, model=model))
+    context, trace = view.shown.context, view.shown.trace
+    context = (
+        context.skipping(trace, step)
+        if choice == SKIP
+        else context.changing(trace, step, choices[choice](slot))
+    )
+    context = replace(context, config=replace(context.config, model=model))
     change = (
         f"no {step.title}"
         if choice == SKIP
@@ -81,13 +85,13 @@ def fork_tab(view: View) -> None:
         if "Call " in choice
         else step.title
     )
-    button.button("Fork", type="primary", on_click=_fork, args=(view, play, change))
+    button.button("Fork", type="primary", on_click=_fork, args=(view, context, change))
     st.caption("Earlier steps are replayed from this trace, and no model is asked for them again.")
 
 
-def _fork(view: View, play: Play, change: str) -> None:
+def _fork(view: View, context: RunContext, change: str) -> None:
     forks = forks_of(view.address, view.original)
-    forks.append(Forked(f"Fork {len(forks) + 1}: {change}", play, runs.start(view.address, play)))
+    forks.append(Forked(f"Fork {len(forks) + 1}: {change}", context, traces.start(view.address, context)))
     st.session_state.update(variant=len(forks), playing=False)
     write({"step": None})
 
@@ -99,7 +103,7 @@ def _choices(view: View, step: Step) -> dict[str, Callable[[str], Action | Prefe
         choices[SKIP] = lambda _: None
     if isinstance(step.event, Preferences):
         choices[EDIT] = partial(_preferences, view, step.event)
-    for tool in tools_available(view.shown.play.recipe, view.scene.steps, view.position):
+    for tool in tools_available(view.shown.context.config, view.scene.steps, view.position):
         choices[f"Call {tool.name}"] = partial(_action, view, step, tool.name, tool.parameters)
     return choices | {RECHOOSE: lambda _: None}
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from mobility.cases.finder import Finder
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
+from mobility.core.geography import PLUS_CODE_LENGTHS
+from mobility.explain.finder import Finder
 from mobility.figures.step_panel import STRATUM_NAMES
 from mobility.figures.text import markdown
-from mobility.geo import PLUS_CODE_LENGTHS
-from mobility.methods import METHODS
+from mobility.methods.registry import METHODS
 from mobility.ui.explore.address import Address, go, go_to
 
 USERS_LISTED = 5000

@@ -5,24 +5,24 @@ from typing import NoReturn
 
 import streamlit as st
 
-from mobility.cases.running import Play
-from mobility.cases.scene import Scene
-from mobility.errors import MobilityError
-from mobility.events import Scored
+from mobility.core.errors import MobilityError
+from mobility.explain.forks import RunContext
+from mobility.explain.scene import Scene
 from mobility.figures.caption import provenance
 from mobility.figures.text import markdown
 from mobility.llm import Model
-from mobility.methods import METHODS, Recipe
-from mobility.trace import Trace
+from mobility.methods.registry import METHODS, MethodConfig
+from mobility.tracing.events import Scored
+from mobility.tracing.trace import Trace
 from mobility.ui import resources
 from mobility.ui.explore import address as url
-from mobility.ui.explore import forks, header, player, runs
+from mobility.ui.explore import forks, header, player, traces
 from mobility.ui.explore.address import Address
 from mobility.ui.explore.details import details
-from mobility.ui.explore.runs import Shown
+from mobility.ui.explore.traces import LiveTrace
 from mobility.ui.explore.view import View, pick
 from mobility.ui.model import model_picker
-from mobility.ui.stage import draw_stage
+from mobility.ui.scene_view import draw_scene
 from mobility.ui.street_map import Mapped
 from mobility.ui.studies import save_and_export
 from mobility.ui.widgets import dataset_picker, show_error
@@ -61,9 +61,9 @@ def case(address: Address, model: Model | None) -> None:
         shown = forks.chosen(address, original)
 
     picked = st.session_state.get("picked")
-    stage = runs.stage_of(address, shown, "main", picked)
-    caption.caption(markdown(f"{note} {_who_decides(stage.scene, shown)}"))
-    steps = len(stage.scene.steps)
+    layout = traces.layout_of(address, shown, "main", picked)
+    caption.caption(markdown(f"{note} {_who_decides(layout.scene, shown)}"))
+    steps = len(layout.scene.steps)
     at = player.position(steps)
     playing = player.is_playing(at, steps)
     above = st.container()
@@ -72,14 +72,14 @@ def case(address: Address, model: Model | None) -> None:
             player.controls(at, steps)
         show_truth = st.toggle("Show truth", value=True, key="show_truth")
         with st.container():
-            runs.status(shown)
+            traces.status(shown)
             if playing:
                 player.advance(at)
         if shown.trace.finished:
-            save_and_export(stage.scene, "explore")
+            save_and_export(layout.scene, "explore")
     with above:
-        draw_stage(
-            stage,
+        draw_scene(
+            layout,
             Mapped.of(address.finder.dataset),
             at,
             key="case",
@@ -90,10 +90,10 @@ def case(address: Address, model: Model | None) -> None:
             picked=picked,
             playing=playing,
         )
-    details(View(address, original, shown, stage, at, picked, show_truth, model))
+    details(View(address, original, shown, layout, at, picked, show_truth, model))
 
 
-def _original(address: Address, model: Model | None) -> tuple[Shown, str]:
+def _original(address: Address, model: Model | None) -> tuple[LiveTrace, str]:
     """The case's own trace, and a line that says where it comes from."""
     note = ""
     if address.run:
@@ -102,18 +102,18 @@ def _original(address: Address, model: Model | None) -> tuple[Shown, str]:
         stored, note = stored_decision(address)
         if stored:
             return stored, note
-    recipe = Recipe(address.method, address.without, address.settings)
-    play, again = Play(recipe, address.finder.training_end), st.session_state.pop("run_asked", False)
+    config = MethodConfig(address.method, address.without, address.settings)
+    context, again = RunContext(config, address.finder.training_end), st.session_state.pop("run_asked", False)
     method = METHODS.get(address.method)
     if not method:
-        return Shown(play, Trace(())), note
+        return LiveTrace(context, Trace(())), note
     if model:
-        play = replace(play, recipe=replace(recipe, model=model))
-    shown = runs.current_or_linked(address, play, again=again)
+        context = replace(context, config=replace(config, model=model))
+    shown = traces.current_or_linked(address, context, again=again)
     return shown, f"{note} {method.summary}"
 
 
-def _who_decides(scene: Scene, shown: Shown) -> str:
+def _who_decides(scene: Scene, shown: LiveTrace) -> str:
     """It describes the trace on screen, which may be a fork under another controller."""
     words = [f"Without {', '.join(scene.without)}."] if scene.without else []
     if scene.trace.finished:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
-from mobility.cases.period import Outing, predict_rows, rows_around
+from mobility.core.jobs import Job
+from mobility.core.wording import counted
+from mobility.explain.period import PredictedVisit, predict_rows, rows_around
 from mobility.figures.text import markdown
-from mobility.jobs import Job
-from mobility.methods import METHODS
-from mobility.phrases import counted
-from mobility.ui.explore import runs
+from mobility.methods.registry import METHODS
+from mobility.ui.explore import traces
 from mobility.ui.explore.address import go_to
 from mobility.ui.explore.view import View
 from mobility.ui.resources import jobs
@@ -33,7 +33,7 @@ def period_tab(view: View) -> None:
         if not rows:
             st.caption("The user has no visit to predict in this span. Choose another time.")
         elif job and job.result:
-            right = sum(outing.lived == outing.predicted for outing in job.result)
+            right = sum(visit.lived == visit.predicted for visit in job.result)
             st.caption(
                 markdown(
                     f"{job.title}: {right} of {counted(len(rows), 'visit')} right. Click one to open it."
@@ -43,16 +43,16 @@ def period_tab(view: View) -> None:
         job_progress(job)
     elif job and job.error:
         show_error(job.error)
-        st.button("Try again", on_click=runs.remembered("periods").clear)
+        st.button("Try again", on_click=traces.remembered("periods").clear)
     elif job and job.result:
         _figures(view, job.result)
 
 
-def _job(view: View, rows: list[int]) -> Job[list[Outing]] | None:
-    finder, play = view.address.finder, view.original.play
-    method = METHODS.get(play.recipe.method)
-    play = replace(play, recipe=replace(play.recipe, model=view.model))
-    about, started = (finder.dataset.fingerprint, play, tuple(rows)), runs.remembered("periods")
+def _job(view: View, rows: list[int]) -> Job[list[PredictedVisit]] | None:
+    finder, context = view.address.finder, view.original.context
+    method = METHODS.get(context.config.method)
+    context = replace(context, config=replace(context.config, model=view.model))
+    about, started = (finder.dataset.fingerprint, context, tuple(rows)), traces.remembered("periods")
     if not method or (method.model == "required" and not view.model):
         st.caption("Choose a method that can run here, with a model if it needs one.")
         return None
@@ -63,13 +63,13 @@ def _job(view: View, rows: list[int]) -> Job[list[Outing]] | None:
             f" with {view.model.name}" if view.model else " under rules" if method.model == "optional" else ""
         )
         started[about] = jobs().start(
-            "period", method.name + who, lambda job: predict_rows(finder, play, rows, job.report)
+            "period", method.name + who, lambda job: predict_rows(finder, context, rows, job.report)
         )
-        started[about].wait(runs.PATIENCE_SECONDS)
+        started[about].wait(traces.PATIENCE_SECONDS)
     return started.get(about)
 
 
-def _figures(view: View, outings: list[Outing]) -> None:
+def _figures(view: View, visits: list[PredictedVisit]) -> None:
     from mobility.figures.period import period_map, period_timeline  # Plotly loads only when this tab opens
 
     finder, query = view.address.finder, view.address.target.query
@@ -79,12 +79,12 @@ def _figures(view: View, outings: list[Outing]) -> None:
             go_to(finder, finder.target(query.user, finder.clock.iso(int(point["customdata"][0]))))
 
     left, right = st.columns([3, 2])
-    figure = period_timeline(finder.timeline, outings, query.time, HEIGHT)
+    figure = period_timeline(finder.timeline, visits, query.time, HEIGHT)
     left.plotly_chart(figure, key="period", on_select=opened, selection_mode="points")
     with right:
         show_deck(
             Mapped.of(finder.dataset),
-            lambda tiles: period_map(finder.timeline, outings, HEIGHT, theme(), tiles=tiles),
+            lambda tiles: period_map(finder.timeline, visits, HEIGHT, theme(), tiles=tiles),
             key="period-map",
             height=HEIGHT,
             alt="Map of the visits, as lived and as predicted",

@@ -8,16 +8,16 @@ from mobility.figures import rank_panel
 from mobility.figures.markup import join, tag
 from mobility.figures.step_panel import verdict_bar
 from mobility.figures.text import markdown
-from mobility.methods import METHODS, Recipe
-from mobility.steps import parting
-from mobility.ui.explore import runs
+from mobility.methods.registry import METHODS, MethodConfig
+from mobility.tracing.steps import parting
+from mobility.ui.explore import traces
 from mobility.ui.explore.forks import forks_of
 from mobility.ui.explore.header import method_label
-from mobility.ui.explore.runs import Shown
+from mobility.ui.explore.traces import LiveTrace
 from mobility.ui.explore.view import View
 from mobility.ui.model import model_picker
 from mobility.ui.panel import panel
-from mobility.ui.stage import draw_map
+from mobility.ui.scene_view import draw_map
 from mobility.ui.street_map import Mapped
 
 MAP_HEIGHT = 360
@@ -27,9 +27,9 @@ def side_by_side_tab(view: View) -> None:
     other = _other(view)
     if not other:
         return
-    runs.status(other)
-    stages = (view.stage, runs.stage_of(view.address, other, "other"))
-    first, second = (stage.scene.steps for stage in stages)
+    traces.status(other)
+    layouts = (view.layout, traces.layout_of(view.address, other, "other"))
+    first, second = (layout.scene.steps for layout in layouts)
     at = parting(first, second)
     done = view.shown.trace.finished and other.trace.finished
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -42,22 +42,24 @@ def side_by_side_tab(view: View) -> None:
             st.markdown(f"**They part at step {at + 1}:** " + markdown(" against ".join(titles)) + ".")
         at_parting = st.toggle("Show that step", disabled=at is None or not done)
     mapped = Mapped.of(view.address.finder.dataset)
-    for side, (column, stage) in enumerate(zip(st.columns(2), stages, strict=True)):
-        scene = stage.scene
+    for side, (column, layout) in enumerate(zip(st.columns(2), layouts, strict=True)):
+        scene = layout.scene
         last = len(scene.steps) - 1
         position = min(at, last) if at_parting and at is not None else last
         with column:
             panel(tag("strong", "", scene.decider), f"side-{side}-title")
-            draw_map(stage, mapped, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
+            draw_map(layout, mapped, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
             below = join(
                 verdict_bar(scene, view.show_truth), rank_panel.funnel(scene, position, view.show_truth)
             )
             panel(below, f"side-{side}-funnel")
 
 
-def _other(view: View) -> Shown | None:
+def _other(view: View) -> LiveTrace | None:
     versions = {"Original": view.original}
-    versions |= {fork.name: Shown.of(fork.play, fork.job) for fork in forks_of(view.address, view.original)}
+    versions |= {
+        fork.name: LiveTrace.of(fork.context, fork.job) for fork in forks_of(view.address, view.original)
+    }
     versions = {name: shown for name, shown in versions.items() if shown.job is not view.shown.job}
     methods = sorted(METHODS, key=lambda name: name == view.scene.method)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -70,6 +72,8 @@ def _other(view: View) -> Shown | None:
     if METHODS[name].model == "required" and not model:
         st.caption("This method needs a model. Choose one under Controller.")
         return None
-    play = replace(view.original.play, recipe=Recipe(name, settings=view.address.settings, model=model))
-    other = runs.current(view.address, play, again=again)
+    context = replace(
+        view.original.context, config=MethodConfig(name, settings=view.address.settings, model=model)
+    )
+    other = traces.current(view.address, context, again=again)
     return other if other.job else None

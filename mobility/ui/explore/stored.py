@@ -1,13 +1,13 @@
 """A stored run's own decision on a case. Showing it calls no model."""
 
-from mobility.cases.running import Play
-from mobility.evaluation.runs import open_run
-from mobility.methods import Recipe
+from mobility.evaluation.runs.run import open_run
+from mobility.explain.forks import RunContext
+from mobility.methods.registry import MethodConfig
 from mobility.ui.explore.address import Address, write
-from mobility.ui.explore.runs import Shown
+from mobility.ui.explore.traces import LiveTrace
 
 
-def stored_decision(address: Address) -> tuple[Shown | None, str]:
+def stored_decision(address: Address) -> tuple[LiveTrace | None, str]:
     """The decision if the run has one, and a line that says what is on screen."""
     run, finder, target = open_run(address.run or ""), address.finder, address.target
     record = run.record
@@ -16,6 +16,6 @@ def stored_decision(address: Address) -> tuple[Shown | None, str]:
     if not stored:
         return None, f"This case is not in the run “{run.label}”."
     write({"method": record.method, "without": ",".join(record.without)})
-    recipe = Recipe(record.method, frozenset(record.without), record.settings)
+    config = MethodConfig(record.method, frozenset(record.without), record.settings)
     note = f"The decision stored in the run “{run.label}”. Nothing is run or called to show it."
-    return Shown(Play(recipe, record.training_end, record.frozen), stored.trace), note
+    return LiveTrace(RunContext(config, record.training_end, record.frozen), stored.trace), note

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from mobility.case import Case
-from mobility.cases.scene import Scene
-from mobility.figures.frame import Stage
+from mobility.explain.scene import Scene
+from mobility.figures.frame import SceneLayout
+from mobility.history.case import Case
 from mobility.llm import Model
 from mobility.ui.explore.address import Address
-from mobility.ui.explore.runs import Shown
+from mobility.ui.explore.traces import LiveTrace
 
 
 @dataclass(frozen=True)
 class View:
     address: Address
-    original: Shown
-    shown: Shown  # the original, or the fork on display
-    stage: Stage
+    original: LiveTrace
+    shown: LiveTrace  # the original, or the fork on display
+    layout: SceneLayout
     position: int
     picked: int | None
     show_truth: bool
@@ -25,12 +25,12 @@ class View:
 
     @property
     def scene(self) -> Scene:
-        return self.stage.scene
+        return self.layout.scene
 
     @property
     def case(self) -> Case:
-        play, query = self.shown.play, self.address.target.query
-        return Case(query, play.history(self.address.finder.timeline, query), play.recipe.settings)
+        context, query = self.shown.context, self.address.target.query
+        return Case(query, context.history(self.address.finder.timeline, query), context.config.settings)
 
 
 def pick(place: int) -> None:

@@ -30,14 +30,14 @@ _OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     """One picker's view of the settings. Several pickers on a page can show the same ones."""
 
     key: str
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, key: str, apart: bool) -> "Choice":
+    def of(cls, key: str, apart: bool) -> "ModelChoice":
         first = {"controller": RULES, "provider": ENVIRONMENT, "address": "", "name": "", "variant": DEFAULT}
         settings = st.session_state.setdefault("model-choice", first | _OPTIONS)
         if apart:

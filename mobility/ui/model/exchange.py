@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import streamlit as st
 
-from mobility.case import Query
-from mobility.events import Event, Failed, Mended, ModelCalled
+from mobility.core.wording import counted
 from mobility.figures.text import markdown
 from mobility.history import Timeline
+from mobility.history.case import Query
+from mobility.history.splits import default_training_end
 from mobility.llm import TRUNCATED
 from mobility.llm.wire import transcript
-from mobility.methods import Predictor, Recipe
-from mobility.phrases import counted
-from mobility.splits import default_training_end
-from mobility.trace import Trace
+from mobility.methods.registry import MethodConfig, Predictor
+from mobility.tracing.events import Event, Failed, Mended, ModelCalled
+from mobility.tracing.trace import Trace
 from mobility.ui.model.prompt_editor import PURPOSES
 
 MENDS = {"repaired": "Repaired", "asked_again": "Asked again", "fell_back": "Fell back to rules"}
@@ -32,14 +32,14 @@ def model_steps(notes: Iterable[Event]) -> None:
             _call(note)
 
 
-def preview(recipe: Recipe, timeline: Timeline, query: Query) -> None:
+def preview(config: MethodConfig, timeline: Timeline, query: Query) -> None:
     """Draw the requests that this case would make. Nothing is sent."""
-    if not recipe.model:
+    if not config.model:
         st.info("Nothing is sent under rules. Choose a model under Controller to see what it would get.")
         return
-    rehearsed = replace(recipe, model=replace(recipe.model, rehearsal="together"))
+    dry_run = replace(config, model=replace(config.model, dry_run="together"))
     with st.spinner("Writing the prompts"):
-        predictor = Predictor(rehearsed, timeline.before(default_training_end(timeline)))
+        predictor = Predictor(dry_run, timeline.before(default_training_end(timeline)))
         trace = Trace(tuple(predictor(query, timeline.before(query.time))))
     model_steps(trace.all(Mended))
     if not (calls := trace.all(ModelCalled)):
@@ -48,7 +48,7 @@ def preview(recipe: Recipe, timeline: Timeline, query: Query) -> None:
         return
     later = " Later ones depend on the replies, so they show a stand-in's choices." * (len(calls) > 1)
     st.caption(
-        f"Nothing has been sent. Request 1 would go to {markdown(recipe.model.address)} as shown.{later}"
+        f"Nothing has been sent. Request 1 would go to {markdown(config.model.address)} as shown.{later}"
     )
     for number, call in enumerate(calls, 1):
         cost = "cached, so it would not be sent" if call.cached else f"about {call.prompt_tokens:,} tokens"

@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.llm.connection import check_connection
 from mobility.llm.functions import one_line
 from mobility.llm.model import LONGEST_TIMEOUT, MODES, SMALLEST_CONTEXT, environment_endpoint, public_address
 from mobility.llm.variants import variant_names
-from mobility.methods import Method
-from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, Choice
+from mobility.methods.registry import Method
+from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, ModelChoice
 from mobility.ui.model.prompt_editor import edit_prompts
 from mobility.ui.widgets import errors_shown, show_error
 
@@ -24,7 +24,7 @@ def model_picker(method: Method, key: str, *, apart: bool = False) -> Model | No
 
     Every picker in a tab shows the same choice, unless it is kept `apart` to be compared with it.
     """
-    choice = Choice.of(key, apart)
+    choice = ModelChoice.of(key, apart)
     optional = method.model == "optional"
     wanted = method.model == "required" or (optional and choice.settings["controller"] == MODEL)
     model, problem = None, None
@@ -52,7 +52,7 @@ def model_picker(method: Method, key: str, *, apart: bool = False) -> Model | No
     return model
 
 
-def _form(choice: Choice, model: Model | None, problem: MobilityError | None) -> None:
+def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | None) -> None:
     if st.selectbox("Endpoint", (ENVIRONMENT, *PROVIDERS, OTHER), **choice.bound("provider")) == OTHER:
         st.text_input("Address", placeholder="http://127.0.0.1:8000/v1", **choice.bound("address"))
     with st.container(horizontal=True):
@@ -86,7 +86,7 @@ def _form(choice: Choice, model: Model | None, problem: MobilityError | None) ->
         _options(choice)
 
 
-def _options(choice: Choice) -> None:
+def _options(choice: ModelChoice) -> None:
     left, right = st.columns(2)
     left.selectbox("Prompts", variant_names(), **choice.bound("variant"))
     right.selectbox("Mode", MODES, format_func=_MODE_NAMES.__getitem__, **choice.bound("mode"))

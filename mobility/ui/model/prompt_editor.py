@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
 from mobility.figures.text import markdown
 from mobility.llm.variants import DEFAULT, LONGEST_PROMPT, Prompts, load_variant, save_variant, variant_names
-from mobility.ui.model.choice import Choice
+from mobility.ui.model.choice import ModelChoice
 from mobility.ui.widgets import errors_shown
 
 PURPOSES = {
@@ -21,13 +21,13 @@ PURPOSES = {
 }
 
 
-def edit_prompts(choice: Choice) -> None:
+def edit_prompts(choice: ModelChoice) -> None:
     with errors_shown():
         _editor(choice, load_variant(choice.settings["variant"]))
 
 
 @st.dialog("Edit prompts", width="large", on_dismiss="rerun")
-def _editor(choice: Choice, opened: Prompts) -> None:
+def _editor(choice: ModelChoice, opened: Prompts) -> None:
     variant = opened.name
     st.caption("These are the instructions. The case and the tools' results are added after them.")
     with errors_shown():

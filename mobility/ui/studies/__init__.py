@@ -1,5 +1,5 @@
 """The Case studies page, and the Save and Export buttons that other pages use."""
 
-from mobility.ui.studies.keeping import save_and_export
+from mobility.ui.studies.save_and_export import save_and_export
 
 __all__ = ["save_and_export"]

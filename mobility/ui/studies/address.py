@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from mobility.cases.scene import Scene
 from mobility.datasets.store import DEMO
-from mobility.figures.frame import Stage
-from mobility.studies.demo import DemoShelf, demo_shelf
-from mobility.studies.model import Study
-from mobility.studies.store import Entry, Shelf, shelves
+from mobility.explain.scene import Scene
+from mobility.explain.studies.demo import DemoCollection, demo_collection
+from mobility.explain.studies.model import Study
+from mobility.explain.studies.store import CollectionStore, Entry, collection_stores
+from mobility.figures.frame import SceneLayout
 from mobility.ui import resources
 from mobility.ui.links import open_in_explore
-from mobility.ui.studies.keeping import LAST_COLLECTION
+from mobility.ui.studies.save_and_export import LAST_COLLECTION
 
 
 def go(**changes: str | int | None) -> None:
@@ -35,11 +35,11 @@ def move_to(step: int) -> None:
     go(step=step + 1)
 
 
-def current_shelf() -> Shelf | DemoShelf:
+def current_shelf() -> CollectionStore | DemoCollection:
     """The one in the URL, else the one that this tab last used, else the newest, else the demo's."""
-    stored = {shelf.id: shelf for shelf in shelves()}
+    stored = {collection_store.id: collection_store for collection_store in collection_stores()}
     wishes = (st.query_params.get("collection"), st.session_state.get(LAST_COLLECTION), *reversed(stored))
-    chosen = next((wish for wish in wishes if wish == DemoShelf.id or wish in stored), DemoShelf.id)
+    chosen = next((wish for wish in wishes if wish == DemoCollection.id or wish in stored), DemoCollection.id)
     st.session_state[LAST_COLLECTION] = chosen
     return stored.get(chosen) or _demo_shelf()
 
@@ -64,7 +64,7 @@ class Opened:
     """A study on screen. A talk starts at its first step, and a reader at its last."""
 
     def __init__(self, study: Study, *, presenting: bool) -> None:
-        self.study, self.stage, self._presenting = study, Stage(study.scene), presenting
+        self.study, self.layout, self._presenting = study, SceneLayout(study.scene), presenting
         self.last = len(study.scene.steps) - 1
 
     @property
@@ -86,5 +86,5 @@ class Opened:
 
 
 @st.cache_resource(show_spinner="Running both agents on the demo city")
-def _demo_shelf() -> DemoShelf:
-    return demo_shelf(resources.finder(DEMO))
+def _demo_shelf() -> DemoCollection:
+    return demo_collection(resources.finder(DEMO))

@@ -4,20 +4,20 @@ from functools import partial
 
 import streamlit as st
 
+from mobility.core.errors import MobilityError
 from mobility.datasets.store import dataset_names
-from mobility.errors import MobilityError
+from mobility.explain.studies.demo import DemoCollection
+from mobility.explain.studies.model import LONGEST_NOTES, LONGEST_TITLE
+from mobility.explain.studies.store import CollectionStore, Entry
 from mobility.figures.caption import heading, ranks
 from mobility.figures.text import markdown
-from mobility.studies.demo import DemoShelf
-from mobility.studies.model import LONGEST_NOTES, LONGEST_TITLE
-from mobility.studies.store import Entry, Shelf
 from mobility.ui import confirming
 from mobility.ui.panel import panel
-from mobility.ui.stage import draw_stage
+from mobility.ui.scene_view import draw_scene
 from mobility.ui.studies import address
 from mobility.ui.studies.address import Opened
-from mobility.ui.studies.keeping import export_button
 from mobility.ui.studies.mapped import mapped_case
+from mobility.ui.studies.save_and_export import export_button
 from mobility.ui.widgets import errors_shown, show_error
 
 MAP_HEIGHT = 470
@@ -27,7 +27,7 @@ _LIST_STYLE = """<style>
 </style>"""
 
 
-def collection_tab(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
+def collection_tab(collection_store: CollectionStore | DemoCollection, entries: list[Entry]) -> None:
     if not entries:
         st.info("This collection is empty. Press Save under a case in Explore, or look in Suggestions.")
         return
@@ -46,35 +46,35 @@ def collection_tab(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
                     on_click=address.open_case,
                     args=(each.id,),
                 )
-        if isinstance(shelf, Shelf):
-            _arranging(shelf, entries, entry)
+        if isinstance(collection_store, CollectionStore):
+            _arranging(collection_store, entries, entry)
         else:
             st.caption("To start your own, press Save under a case in Explore, or look in Suggestions.")
     with right:
         try:
-            opened = Opened(shelf.study(entry.id), presenting=False)
+            opened = Opened(collection_store.study(entry.id), presenting=False)
         except MobilityError as error:
             show_error(error)
         else:
-            _case(opened, shelf, entry)
+            _case(opened, collection_store, entry)
 
 
-def _case(opened: Opened, shelf: Shelf | DemoShelf, entry: Entry) -> None:
+def _case(opened: Opened, collection_store: CollectionStore | DemoCollection, entry: Entry) -> None:
     study, at = opened.study, opened.position
     with st.container(horizontal=True, gap="xsmall"):
         with st.container():
             panel(heading(study), "study-heading")
-        if isinstance(shelf, Shelf):
-            _edit_menu(shelf, entry)
+        if isinstance(collection_store, CollectionStore):
+            _edit_menu(collection_store, entry)
         export_button(study, "study")
         hint = "Run this case afresh, to fork it or ask why. The saved trace stays as it is."
         if study.scene.dataset.name in dataset_names() and st.button("Open in Explore", help=hint):
             address.explore(study.scene)
     if study.notes:
         st.text(study.notes)
-    draw_stage(
-        opened.stage,
-        mapped_case(study.scene, shelf),
+    draw_scene(
+        opened.layout,
+        mapped_case(study.scene, collection_store),
         at,
         key="study",
         show_truth=True,
@@ -86,37 +86,39 @@ def _case(opened: Opened, shelf: Shelf | DemoShelf, entry: Entry) -> None:
     panel(ranks(study.scene, at, True), "study-ranks", address.move_to)
 
 
-def _arranging(shelf: Shelf, entries: list[Entry], entry: Entry) -> None:
+def _arranging(collection_store: CollectionStore, entries: list[Entry], entry: Entry) -> None:
     def move(by: int) -> None:
         with errors_shown():
-            shelf.move(entry.id, by)
+            collection_store.move(entry.id, by)
             address.go(case=entry.id)
 
     with st.container(horizontal=True, gap="xxsmall"):
         for name, by, end in (("Up", -1, entries[0]), ("Down", 1, entries[-1])):
             hint = f"Move this case {name.lower()}"
             st.button(name, help=hint, disabled=entry is end, on_click=move, args=(by,))
-        st.button("Remove", on_click=confirming.ask, args=("Remove", partial(_removal, shelf, entry.id)))
+        st.button(
+            "Remove", on_click=confirming.ask, args=("Remove", partial(_removal, collection_store, entry.id))
+        )
 
 
-def _removal(shelf: Shelf, case: str) -> confirming.Loss | None:
+def _removal(collection_store: CollectionStore, case: str) -> confirming.Loss | None:
     def remove() -> None:
-        shelf.remove(case)
+        collection_store.remove(case)
         address.open_case(None)
 
-    for number, entry in enumerate(shelf.entries(), 1):
+    for number, entry in enumerate(collection_store.entries(), 1):
         if entry.id == case:
-            detail = f"It is number {number} in “{shelf.title}”. Its trace and notes go too."
+            detail = f"It is number {number} in “{collection_store.title}”. Its trace and notes go too."
             return confirming.Loss(f"the case “{entry.title}”", detail, entry.notes, remove)
     return None
 
 
-def _edit_menu(shelf: Shelf, entry: Entry) -> None:
+def _edit_menu(collection_store: CollectionStore, entry: Entry) -> None:
     title, notes = f"title-{entry.id}", f"notes-{entry.id}"
 
     def save() -> None:
         with errors_shown():
-            shelf.edit(entry.id, st.session_state[title], st.session_state[notes])
+            collection_store.edit(entry.id, st.session_state[title], st.session_state[notes])
             st.session_state.edit = False
 
     with (

@@ -8,23 +8,23 @@ from dataclasses import replace
 import numpy as np
 import streamlit as st
 
-from mobility.arrays import Floats
-from mobility.cases.scene import Scene
+from mobility.core.arrays import Floats
+from mobility.core.errors import MobilityError
 from mobility.datasets import store
-from mobility.errors import MobilityError
-from mobility.studies.demo import DemoShelf
-from mobility.studies.store import Shelf
+from mobility.explain.scene import Scene
+from mobility.explain.studies.demo import DemoCollection
+from mobility.explain.studies.store import CollectionStore
 from mobility.ui.street_map import Mapped
 
 
-def mapped_case(scene: Scene, shelf: Shelf | DemoShelf) -> Mapped:
+def mapped_case(scene: Scene, collection_store: CollectionStore | DemoCollection) -> Mapped:
     """That of a dataset here which holds all its places, else one given for its own places."""
 
     def kin() -> Iterator[str]:
         """The collection's other cases from the same data, so that a talk asks once."""
-        for entry in shelf.entries():
+        for entry in collection_store.entries():
             with suppress(MobilityError):
-                other = shelf.study(entry.id).scene
+                other = collection_store.study(entry.id).scene
                 if _same_source(scene, other):
                     yield _own_fingerprint(other)
 

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import streamlit as st
 
-from mobility.errors import MobilityError
+from mobility.core.errors import MobilityError
+from mobility.explain.studies.demo import DemoCollection
+from mobility.explain.studies.model import Collection
+from mobility.explain.studies.privacy import shareable
+from mobility.explain.studies.store import CollectionStore, Entry
 from mobility.figures.caption import heading
 from mobility.figures.markup import join, tag
 from mobility.figures.rank_panel import funnel, ranking_table
 from mobility.figures.step_panel import legend, step_list, verdict_bar
-from mobility.studies.demo import DemoShelf
-from mobility.studies.model import Collection
-from mobility.studies.privacy import shareable
-from mobility.studies.store import Entry, Shelf
 from mobility.ui.panel import panel
-from mobility.ui.stage import draw_map
+from mobility.ui.scene_view import draw_map
 from mobility.ui.street_map import Mapped
 from mobility.ui.studies import address
 from mobility.ui.studies.address import Opened
@@ -25,13 +25,13 @@ MAP_HEIGHT = 620  # what the camera assumes; the style fits the map to the windo
 _STYLE = Path(__file__).with_suffix(".css")
 
 
-def presentation(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
+def presentation(collection_store: CollectionStore | DemoCollection, entries: list[Entry]) -> None:
     st.html(_STYLE)
     entry = address.current_entry(entries)
     slide = st.container(gap="xsmall")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="talk-keys"):
         try:
-            saved = shelf.study(entry.id)
+            saved = collection_store.study(entry.id)
             # An audience is told no user id either. Each case has a letter of its own.
             study = shareable(Collection(entry.title, (saved,)), skip=entries.index(entry)).studies[0]
         except MobilityError as error:
@@ -43,7 +43,7 @@ def presentation(shelf: Shelf | DemoShelf, entries: list[Entry]) -> None:
             revealed = _switch("revealed", "Reveal truth", "Hide truth", "T")
             ranking = _switch("talk_ranking", "Ranking", "Steps", "N")
             with slide:
-                _slide(opened, mapped_case(saved.scene, shelf), revealed, ranking)
+                _slide(opened, mapped_case(saved.scene, collection_store), revealed, ranking)
         st.space("stretch")
         _case_buttons(entries, entries.index(entry))
         st.button("Exit", shortcut="Esc", on_click=address.go, kwargs={"present": None, "step": None})
@@ -63,7 +63,7 @@ def _slide(opened: Opened, mapped: Mapped, revealed: bool, ranking: bool) -> Non
     panel(heading(study), "talk-heading")
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
-        frame = draw_map(opened.stage, mapped, at, "talk", revealed, MAP_HEIGHT)
+        frame = draw_map(opened.layout, mapped, at, "talk", revealed, MAP_HEIGHT)
         panel(legend(frame), "talk-legend")
     with right:
         outcome = verdict_bar(scene, revealed, finished=revealed or at == opened.last)

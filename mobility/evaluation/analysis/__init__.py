@@ -1,0 +1,1 @@
+"""What is worked out from a run's cases: metrics, intervals, strata and pairs."""

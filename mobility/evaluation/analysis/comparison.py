@@ -1,0 +1,161 @@
+"""Two runs, paired case by case."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mobility.core.errors import MobilityError
+from mobility.core.wording import counted
+from mobility.evaluation.analysis import impairment
+from mobility.evaluation.analysis.intervals import Estimate, by_stratum, clusters_of
+from mobility.evaluation.analysis.metrics import METRICS, mean, scores
+from mobility.evaluation.analysis.strata import members, with_difficulty
+from mobility.evaluation.runs.run import Run, open_pair
+
+# With fewer clusters on which two runs differ, even a clean sweep has over a 5% chance of being luck.
+FEWEST_DIFFERING = 6
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Every difference is first minus second."""
+
+    first: Run
+    second: Run
+    cases: int
+    clustered_by: str
+    differences: dict[str, dict[str, Estimate]]
+    wins: dict[str, tuple[int, int]]  # by stratum: the cases that only the first, and only the second, got
+    beyond_noise: dict[str, dict[str, bool]]
+    impaired: dict[str, tuple[float | None, float | None]]  # by stratum: each run's share of impaired cases
+    withheld: dict[str, str]  # for each stratum with no verdict: the cause and the remedy
+    notes: tuple[str, ...]
+
+    def sentence(self, metric: str = "acc@1", stratum: str = "all") -> str:
+        """Who leads, and whether the lead is more than noise."""
+        n, delta, low, high = self.differences[stratum][metric]
+        name = METRICS[metric].removesuffix(" (km)").replace("Distance", "distance")
+        if stratum in self.withheld:
+            return self.withheld[stratum]
+        if delta is None:
+            short = min(self.first, self.second, key=lambda run: run.record.depth)
+            if self.differences[stratum]["acc@1"].n and metric != "distance_km":
+                places = counted(short.record.depth, "place")
+                return f"No verdict: {short.label} gives {places} a case, so its {name} is unknown."
+            return f"The runs share no case with a {name} here."
+        if delta == 0:
+            return f"The runs tie on {name}, over {counted(n, 'case')}."
+        scale, unit, digits = (1, "km", 2) if metric == "distance_km" else (100, "points", 1)
+        leader, other = self.first, self.second
+        if (delta > 0) == (metric == "distance_km"):
+            leader, other = other, leader
+        names = (leader.id, other.id) if leader.label == other.label else (leader.label, other.label)
+        lead = f"{names[0]} leads {names[1]} on {name} by {abs(delta) * scale:.{digits}f} {unit}"
+        if low is None or high is None:
+            return f"{lead}, but {counted(n, 'case')} cannot tell that from noise."
+        ends = sorted(end * np.sign(delta) * scale for end in (low, high))
+        judgement = (
+            "That is more than noise." if self.beyond_noise[stratum][metric] else "That could be noise."
+        )
+        bounds = f"95% interval {ends[0] + 0:.{digits}f} to {ends[1] + 0:.{digits}f}"
+        return f"{lead} ({bounds}; {counted(n, 'case')}). {judgement}"
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "first": self.first.id,
+            "second": self.second.id,
+            "cases": self.cases,
+            "differences": {
+                stratum: {
+                    metric: {
+                        "delta": each.value,
+                        "low": each.low,
+                        "high": each.high,
+                        "n": each.n,
+                        "beyond_noise": self.beyond_noise[stratum][metric],
+                    }
+                    for metric, each in row.items()
+                }
+                for stratum, row in self.differences.items()
+            },
+            "wins": {stratum: wins for stratum, (wins, _) in self.wins.items()},
+            "losses": {stratum: losses for stratum, (_, losses) in self.wins.items()},
+            "impaired": dict(zip(("first", "second"), self.impaired["all"], strict=True)),
+            "no_verdict": self.withheld,
+            "clustered_by": self.clustered_by,
+            "sentence": self.sentence(),
+            "notes": self.notes,
+        }
+
+
+def on_shared_cases(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Each table cut to the cases that all have. They are in order of row, so they then line up."""
+    rows = tables[0]["row"].to_numpy()
+    for table in tables[1:]:
+        rows = rows[np.isin(rows, table["row"].to_numpy())]
+    return [t if len(t) == len(rows) else t[t["row"].isin(rows)].reset_index(drop=True) for t in tables]
+
+
+def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None) -> Comparison:
+    """Pair two runs on the cases that they share. `difficulty` adds its strata."""
+    a, b = open_pair(first, second)
+    if a.record.fingerprint != b.record.fingerprint:
+        raise MobilityError(
+            f"{a.id} and {b.id} were made on different data ({a.record.dataset!r} and {b.record.dataset!r}, "
+            "as they were then), so their cases cannot be paired. Evaluate both on one dataset."
+        )
+    ours, theirs = on_shared_cases([a.outcomes, b.outcomes])
+    if ours.empty:
+        raise MobilityError(
+            f"{a.id} and {b.id} share no case. Evaluate both with the same --protocol or --cases."
+        )
+    ours = with_difficulty(ours, difficulty)
+
+    ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)
+    theirs_scored = scores(theirs)
+    gaps = {name: values - theirs_scored[name] for name, values in scores(ours).items()}
+    differences, (clusters, unit) = by_stratum(ours, gaps), clusters_of(ours)
+    wins, beyond_noise, impaired = {}, {}, {}
+    withheld: dict[str, str] = {}
+    for stratum, among in members(ours).items():
+        impaired[stratum] = mean(ours_impaired[among]), mean(theirs_impaired[among])
+        if "all" in withheld:
+            withheld[stratum] = withheld["all"]
+        elif causes := [
+            f"No verdict on {run.label}. {run.impairment(cases[among]).sentence}"
+            for run, cases, share in zip((a, b), (ours, theirs), impaired[stratum], strict=True)
+            if share and share > impairment.MOST_IMPAIRED
+        ]:
+            withheld[stratum] = " ".join(causes)
+        wins[stratum] = (int((gaps["acc@1"][among] > 0).sum()), int((gaps["acc@1"][among] < 0).sum()))
+        beyond_noise[stratum] = {
+            name: stratum not in withheld
+            and _excludes_zero(differences[stratum][name])
+            and len(set(clusters[among & (np.abs(gap) > 0)].tolist())) >= FEWEST_DIFFERING
+            for name, gap in gaps.items()
+        }
+    notes = _notes(a, b, len(ours), unit)
+    if "all" not in withheld:
+        sides = ((run.label, run.impairment(cases).sentence) for run, cases in ((a, ours), (b, theirs)))
+        notes += tuple(f"{label}: {sentence}" for label, sentence in sides if sentence)
+    return Comparison(a, b, len(ours), unit, differences, wins, beyond_noise, impaired, withheld, notes)
+
+
+def _excludes_zero(estimate: Estimate) -> bool:
+    return estimate.low is not None and estimate.high is not None and estimate.low * estimate.high > 0
+
+
+def _notes(a: Run, b: Run, shared: int, unit: str) -> tuple[str, ...]:
+    notes = (
+        shared < max(a.done, b.done)
+        and f"The runs have {a.done:,} and {b.done:,} cases, and are compared on the {shared:,} "
+        "that they share.",
+        not (a.finished and b.finished) and "A run is unfinished, so only its earlier cases count.",
+        a.record.frozen != b.record.frozen and "One run has frozen statistics, and the other does not.",
+        a.record.training_end != b.record.training_end
+        and "The runs' training splits end at different times.",
+        unit == "day" and "There are too few users to resample, so the intervals resample days.",
+    )
+    return tuple(note for note in notes if note)

@@ -1,0 +1,94 @@
+"""Inside a run: where the truth is lost, what each stage adds, and what another fast path would do."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mobility.core.arrays import Bools, Floats
+from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
+from mobility.evaluation.analysis.metrics import mean, scores
+from mobility.methods.agents.all_tools import RETRIEVAL_TOOLS
+
+STAGE_LABELS = {
+    "retrieval": "Before reranking",
+    "rerank": "After reranking",
+    "statistics": "Statistics",
+    "controller": "Controller",
+    "calibration": "Calibration",
+}
+THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
+
+
+def losses_of(cases: pd.DataFrame) -> "pd.Series[str]":
+    """Each case's verdict, with a removal by a filter named after that filter."""
+    return cases["verdict"].where(cases["verdict_tool"] == "", cases["verdict_tool"])
+
+
+def survival(cases: pd.DataFrame) -> list[tuple[str, Bools]]:
+    """For each step of Tool4POI, the cases whose truth outlives it and those above it.
+
+    A model may call the filters in any order. A truth counts against the one that removed it.
+    """
+    lost = losses_of(cases)
+    filters = [
+        tool.name for tool in RETRIEVAL_TOOLS if tool.name.startswith("filter") or lost.eq(tool.name).any()
+    ]
+    steps = {
+        "Among known places": ("unseen_place", "no_history", "model_failed", "no_answer"),
+        "findPotential": ("never_retrieved",),
+        **{name: (name,) for name in filters},
+        "Cut to 20": ("cut",),
+    }
+    gone = np.logical_or.accumulate([lost.isin(causes).to_numpy() for causes in steps.values()])
+    return list(zip(steps, ~gone, strict=True))
+
+
+class StageResult(NamedTuple):
+    name: str
+    score: Estimate
+    gain: Estimate | None  # over the stage before, on the same cases
+    ranks: Floats
+
+
+def by_stage(cases: pd.DataFrame, metric: str = "acc@1") -> list[StageResult]:
+    """A rank metric at each stage that the run has. A case that skips one counts with its final answer."""
+    stages, clusters, before = [], clusters_of(cases)[0], None
+    for stage, label in STAGE_LABELS.items():
+        if cases[column := f"rank_{stage}"].isna().all():
+            continue
+        ranks = cases[column].fillna(cases["rank"])
+        values = scores(cases.assign(rank=ranks))[metric]
+        score, gain = bootstrap(clusters, [values, values - (values if before is None else before)])
+        score = share_bounds(score) if metric.startswith("acc") else score
+        stages.append(StageResult(label, score, None if before is None else gain, ranks.to_numpy()))
+        before = values
+    return stages
+
+
+class Gate(NamedTuple):
+    """The cases that a threshold would settle at once, and how often it would be right."""
+
+    threshold: float
+    covered: Bools
+    coverage: float
+    accuracy: float
+
+
+def habit_sweep(cases: pd.DataFrame, days: int) -> list[Gate]:
+    """AgentMob's fast path at each share of visits, given the earlier days that it needs."""
+    return _sweep(cases["habit_share"].where(cases["habit_days"] >= days), cases["habit_right"])
+
+
+def confidence_sweep(cases: pd.DataFrame) -> list[Gate]:
+    """A gate on the probability of the run's own top answer."""
+    return _sweep(cases["confidence"], cases["rank"] == 1)
+
+
+def _sweep(strength: "pd.Series[float]", right: "pd.Series[bool]") -> list[Gate]:
+    masks = ((threshold, (strength >= threshold).to_numpy()) for threshold in THRESHOLDS)
+    return [
+        Gate(threshold, covered, float(covered.mean()), accuracy)
+        for threshold, covered in masks
+        if (accuracy := mean(right[covered])) is not None
+    ]

@@ -1,0 +1,76 @@
+"""The kinds of case. They belong to the case and never to a method, so any two runs compare within one."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mobility.core.arrays import Bools
+from mobility.core.errors import CaseError
+from mobility.history import Timeline
+from mobility.history.case import Case, Query
+from mobility.history.habits import regularity
+from mobility.history.settings import DEFAULT_SETTINGS
+
+LABELS = {
+    "all": "All",
+    "ih": "IH",
+    "ooh": "OOH",
+    "fast": "Fast",
+    "hard": "Hard",
+    "stay": "Stay",
+    "move": "Move",
+    "weak": "Weak regularity",
+    "close": "Close scores",
+    "conflict": "Conflicting evidence",
+}
+DIFFICULTIES = ("weak", "close", "conflict")
+_OPPOSITES = {"ih": "ooh", "fast": "hard", "stay": "move"}
+
+
+class Strata(NamedTuple):
+    ih: bool = False
+    fast: bool = False
+    stay: bool = False
+    # The evidence behind `fast`, from which any other threshold can be tried.
+    habit_days: int = 0
+    habit_share: float = 0.0
+    habit_right: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Such as ("ooh", "hard", "move")."""
+        return tuple(name if getattr(self, name) else other for name, other in _OPPOSITES.items())
+
+
+def strata_of(timeline: Timeline, query: Query, truth: int) -> Strata:
+    """Always from the whole history before the target time, at the default settings."""
+    try:
+        case = Case(query, timeline.before(query.time))
+    except CaseError:
+        return Strata()
+    habit = regularity(case)
+    return Strata(
+        ih=truth in case.own.place,
+        fast=habit.is_strong(DEFAULT_SETTINGS),
+        stay=case.last_place == truth,
+        habit_days=habit.days,
+        habit_share=habit.share,
+        habit_right=bool(habit.days and habit.places[0] == truth),
+    )
+
+
+def members(cases: pd.DataFrame) -> dict[str, Bools]:
+    """Which of a table's cases are in each stratum. The difficulty strata appear if the table has them."""
+    masks = {"all": np.ones(len(cases), bool)}
+    for name, other in _OPPOSITES.items():
+        masks[name] = cases[name].to_numpy(bool)
+        masks[other] = ~masks[name]
+    return masks | {name: cases[name].to_numpy(bool) for name in DIFFICULTIES if name in cases}
+
+
+def with_difficulty(cases: pd.DataFrame, grades: pd.DataFrame | None) -> pd.DataFrame:
+    """The cases with their difficulty strata, if all of them have been graded."""
+    if grades is None or not cases["row"].isin(grades["row"]).all():
+        return cases
+    return cases.merge(grades, on="row")

@@ -1,0 +1,1 @@
+"""Runs: making them, storing them and opening them."""

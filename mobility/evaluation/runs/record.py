@@ -1,0 +1,85 @@
+"""What a run was asked to do: everything that decides its answers, and how its cases were chosen."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import mobility
+from mobility.evaluation.listed import LineProblem
+from mobility.evaluation.protocols import Filter
+from mobility.history.case import RANKING_LENGTH
+from mobility.history.settings import DEFAULT_SETTINGS, Settings
+
+IMPORTED = "imported"
+_WITHOUT_EFFECT_ON_ANSWERS = {"cases", "cli", "datasets", "figures", "studies", "ui", "_dashboard"}
+
+
+@dataclass(frozen=True)
+class Record:
+    """It is stored, so a field may be added only with a default."""
+
+    dataset: str  # its name when the run began; the fingerprint is what identifies it
+    fingerprint: str
+    timezone: str
+    protocol: str
+    case_set: str
+    size: int
+    training_end: int
+    filters: tuple[Filter, ...]
+    notes: tuple[str, ...]
+    problems: tuple[LineProblem, ...]
+    method: str  # or IMPORTED
+    version: str
+    code: str
+    created: float
+    frozen: bool = False
+    without: tuple[str, ...] = ()
+    settings: Settings = DEFAULT_SETTINGS
+    model: str | None = None
+    provenance: dict[str, Any] | None = None  # a model's endpoint and prompts, or an imported file's hash
+    source: str = ""  # the name of an imported file
+    depth: int = RANKING_LENGTH  # the rank at which that file's answers were cut
+    attempt: int = 0  # how many times the same run was asked for afresh before this one
+    fresh: bool = False
+
+    @property
+    def id(self) -> str:
+        """The same request gets the same id, which is how a run resumes."""
+        unimportant = ("dataset", "created", "source", "fresh")
+        decisive = {name: value for name, value in asdict(self).items() if name not in unimportant}
+        digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
+        return f"{self.method}-{digest[:10]}"
+
+    @property
+    def cases(self) -> tuple[str, str]:
+        """The same for runs on the same cases of the same data."""
+        return self.fingerprint, self.case_set
+
+    @property
+    def description(self) -> str:
+        """The method, and whatever sets this run of it apart."""
+        changed = asdict(self.settings).items() - asdict(DEFAULT_SETTINGS).items()
+        variant = (self.provenance or {}).get("variant")
+        parts = (
+            self.source or self.method,
+            self.model,
+            variant not in (None, "", "default") and f"prompts {variant}",
+            self.without and f"without {', '.join(self.without)}",
+            *(f"{name} {value}" for name, value in sorted(changed)),
+            self.frozen and "frozen",
+            self.attempt and f"repeat {self.attempt}",
+        )
+        return " · ".join(part for part in parts if part)
+
+
+@cache
+def code_hash() -> str:
+    """A hash of the source that can change an answer, so that an edited method never reuses old ones."""
+    root, content = Path(mobility.__file__).parent, hashlib.sha256()
+    for name in sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py")):
+        if name.partition("/")[0] not in _WITHOUT_EFFECT_ON_ANSWERS:
+            content.update((root / name).read_bytes().replace(b"\r\n", b"\n"))
+    return content.hexdigest()[:12]

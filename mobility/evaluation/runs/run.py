@@ -1,0 +1,292 @@
+"""Stored runs, as their readers see them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mobility.core import workspace
+from mobility.core.clock import Clock
+from mobility.core.errors import MobilityError
+from mobility.core.wording import counted
+from mobility.datasets.store import load_dataset
+from mobility.evaluation.analysis.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
+from mobility.evaluation.analysis.metrics import (
+    ERRORS,
+    Metrics,
+    efficiency_of,
+    errors_of,
+    metrics_of,
+    new_place_recall,
+)
+from mobility.evaluation.protocols import Selection
+from mobility.evaluation.runs.record import IMPORTED
+from mobility.evaluation.runs.store import RunFile, run_files
+from mobility.history import Timeline
+from mobility.history.case import RANKING_LENGTH
+from mobility.tracing.events import Answered
+from mobility.tracing.trace import Trace
+
+LONGEST_NAME = 80
+_TRACES_AT_ONCE = 1000
+_TRACES_READ_FOR_A_CAUSE = 20
+# A predictions file does not say how its answers were reached.
+_UNKNOWN_OF_A_FILE = (
+    "gated",
+    "tool_calls",
+    "tokens",
+    "seconds",
+    *(name for name in ERRORS if name != "failed"),
+)
+_CONDUCT = (
+    "Model calls: {model_calls:,} ({cached_calls:,} cached). Tokens a case: {tokens}. "
+    "Repaired: {repaired:,}. Asked again: {asked_again:,}. "
+    "Fell back to rules: {fell_back:,}, in {cases_with_fallback:,} of the cases. "
+    "Answered without a model: {unaided:.1%}."
+)
+
+
+def open_timeline(name: str) -> Timeline:
+    return Timeline(load_dataset(name))
+
+
+@dataclass(frozen=True)
+class StoredCase:
+    row: int
+    trace: Trace
+    truth: int
+
+
+class Run:
+    """A run as it stood when it was opened."""
+
+    def __init__(self, file: RunFile) -> None:
+        self.file, self.id = file, file.id
+        self.name, self.record, self.done, self.failed, self.impaired, self.to_retry = file.header()
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id}: {self.label}, {self.answered:,} of {self.record.size:,} cases>"
+
+    @property
+    def label(self) -> str:
+        return self.name or self.record.description
+
+    @property
+    def answered(self) -> int:
+        return self.done - self.failed
+
+    @property
+    def impaired_share(self) -> float | None:
+        """Of the cases that failed, fell back to the rules or had a prompt cut."""
+        return self.impaired / self.done if self.done else None
+
+    @property
+    def finished(self) -> bool:
+        return self.done == self.record.size
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        """A row for each case that is done, with the columns of `Outcome`. Places are numbers."""
+        cases = self.file.outcomes()
+        if not self.record.model:  # format 1 blamed a model for every case that failed
+            cases["verdict"] = cases["verdict"].replace("model_failed", "no_answer")
+        if self.record.method == IMPORTED:
+            return cases.assign(depth=self.record.depth, **dict.fromkeys(_UNKNOWN_OF_A_FILE, np.nan))
+        return cases
+
+    @cached_property
+    def place_ids(self) -> list[str]:
+        return self.file.place_ids()
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        """`outcomes` for people: places as their ids, local times, and no rank where the truth is absent."""
+        table, ids = self.outcomes, pd.Series(self.place_ids)
+        times = pd.to_datetime(table["time"], unit="s", utc=True).dt.tz_convert(self.record.timezone)
+        ranks = {name: table[name].where(table[name] > 0) for name in table if "rank" in name.split("_")}
+        return table.assign(time=times, truth=table["truth"].map(ids), top=table["top"].map(ids), **ranks)
+
+    def impairment(self, cases: pd.DataFrame | None = None) -> Impairment:
+        """How many of the run's cases, or of these among them, are not the method's own work, and why."""
+        cases = self.outcomes if cases is None else cases
+        rows = {kind: cases["row"].to_numpy()[among] for kind, among in impaired_by_kind(cases).items()}
+        kind = max(rows, key=lambda kind: len(rows[kind]))
+        sample = rows[kind][:: len(rows[kind]) // _TRACES_READ_FOR_A_CAUSE + 1]
+        cause = cause_of(kind, self.file.traces(sample).values()) if len(sample) else ""
+        failed, fell_back, prompt_cut = map(len, rows.values())
+        return Impairment(len(cases), impaired_share(cases) or 0.0, failed, fell_back, prompt_cut, cause)
+
+    @property
+    def adaptations(self) -> dict[str, int]:
+        """Each way in which the client changed how it asks, to suit the server, with its count of cases."""
+        counts = self.outcomes["adapted"].value_counts().drop("", errors="ignore")
+        return {how: int(count) for how, count in counts.items()}
+
+    @property
+    def metrics(self) -> Metrics:
+        return metrics_of(self.outcomes)
+
+    @property
+    def selection(self) -> Selection:
+        record = self.record
+        return Selection(record.protocol, self.file.rows(), record.training_end, record.filters, record.notes)
+
+    def summary(self) -> dict[str, Any]:
+        """The run as one JSON value."""
+        cases = self.outcomes
+        return {
+            "run": self.id,
+            "name": self.name,
+            "metrics": self.metrics,
+            "cases": self.done,
+            "answered": self.answered,
+            "impaired": asdict(self.impairment()),
+            "adapted": self.adaptations,
+            "finished": self.finished,
+            "to_retry": self.to_retry,
+            "new_places@10": new_place_recall(cases),
+            "efficiency": efficiency_of(cases),
+            "mishaps": errors_of(cases),
+            "verdicts": {kind: int(count) for kind, count in cases["verdict"].value_counts().items()},
+            **asdict(self.record),
+            "training_end": Clock(self.record.timezone).iso(self.record.training_end),
+        }
+
+    @property
+    def cautions(self) -> list[str]:
+        """What must be read beside the metrics, so that rules cannot pass for a model."""
+        cases, said = self.outcomes, []
+        errors, costs = errors_of(cases), efficiency_of(cases)
+        if self.record.model:
+            tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
+            said.append(
+                _CONDUCT.format(**errors, tokens=tokens, unaided=costs["answered_without_a_model"] or 0)
+            )
+        said += [
+            f"To suit the server, the client asked with {how}, in {counted(count, 'case')}."
+            for how, count in self.adaptations.items()
+        ]
+        if self.failed:
+            retry = f" Resuming the run tries {self.to_retry:,} of them again." if self.to_retry else ""
+            said.append(f"Cases with no answer, counted as misses: {self.failed:,}.{retry}")
+        if self.record.depth < RANKING_LENGTH:
+            places = counted(self.record.depth, "place")
+            said.append(f"The file gives {places} a case, so metrics that look further down are unknown.")
+        if not self.finished:
+            said.append(f"Unfinished: {self.done:,} of {self.record.size:,} cases are done.")
+        return said
+
+    def is_on(self, timeline: Timeline) -> bool:
+        return timeline.dataset.fingerprint == self.record.fingerprint
+
+    def require_data(self, timeline: Timeline) -> None:
+        """A run knows its data by content, so it follows a renamed dataset and never a replaced one."""
+        if not self.is_on(timeline):
+            raise MobilityError(
+                f"The run {self.id} was made on other data than {timeline.dataset.info.name!r} now holds. "
+                "Its figures stand, but its cases open only on that data. Import it again, or evaluate anew."
+            )
+
+    def case(self, timeline: Timeline, user: str, time: int, place: str | None = None) -> StoredCase | None:
+        """The run's own decision on a case, or None if it has none."""
+        self.require_data(timeline)
+        traces = self.file.traces(timeline.rows_at(user, time, place))
+        if not traces:
+            return None
+        row, places = max(traces), len(timeline.dataset.places)
+        trace = traces[row]
+        answer = trace.first(Answered)
+        if answer and max((*answer.ranking, *(answer.new_places or ())), default=0) >= places:
+            # An imported answer can name places that the dataset lacks, and those cannot be drawn.
+            shown = Answered(tuple(place for place in answer.ranking if place < places))
+            trace = Trace((*trace.events[:-1], shown))
+        return StoredCase(row, trace, int(timeline.dataset.place[row]))
+
+    def predictions(self, timeline: Timeline | None = None) -> Iterator[dict[str, Any]]:
+        """The lines of a predictions file. `place` is added where a user and a time could be two cases."""
+        clock, ids, cases = Clock(self.record.timezone), self.place_ids, self.outcomes
+        for start in range(0, len(cases), _TRACES_AT_ONCE):
+            part = cases.iloc[start : start + _TRACES_AT_ONCE]
+            traces = self.file.traces(part["row"].tolist())
+            for row, user, time, truth in part[["row", "user", "time", "truth"]].to_numpy().tolist():
+                answer = traces[row].first(Answered) or Answered(())
+                line: dict[str, Any] = {"user": user, "time": clock.iso(time)}
+                if not timeline or len(timeline.rows_at(user, time)) > 1:
+                    line["place"] = ids[truth]
+                line["ranking"] = [ids[place] for place in answer.ranking]
+                if answer.probabilities is not None:
+                    line["probabilities"] = list(answer.probabilities)
+                if answer.new_places is not None:
+                    line["new_places"] = [ids[place] for place in answer.new_places]
+                yield line
+
+    def predictions_file(self, timeline: Timeline | None = None) -> bytes:
+        return "".join(f"{json.dumps(line)}\n" for line in self.predictions(timeline)).encode()
+
+    def write_predictions(self, path: Path | str, timeline: Timeline | None = None) -> None:
+        workspace.write_whole(Path(path), self.predictions_file(timeline))
+
+    def rename(self, name: str) -> None:
+        """An empty name brings back the description."""
+        name = " ".join(name.split())
+        if len(name) > LONGEST_NAME or not name.isprintable():
+            raise MobilityError(f"A run's name is up to {LONGEST_NAME} printable characters. Choose another.")
+        self.file.rename(name)
+        self.name = name
+
+
+def stored_runs() -> tuple[list[Run], dict[str, str]]:
+    """The runs, newest first, and what is wrong with each one that cannot be read."""
+    runs, unreadable = [], {}
+    for file in run_files():
+        try:
+            runs.append(Run(file))
+        except MobilityError as error:
+            unreadable[file.id] = str(error)
+    return sorted(runs, key=lambda run: -run.record.created), unreadable
+
+
+def open_run(reference: str) -> Run:
+    """A run by its id, or by the name that `mobility runs` lists."""
+    return Run(_only(reference, _matches(reference)))
+
+
+def open_pair(first: Run | str, second: Run | str) -> tuple[Run, Run]:
+    """Two runs. Where a name fits several, the one that is on the other's cases is meant."""
+    ours, theirs = (
+        [run] if isinstance(run, Run) else list(map(Run, _matches(run))) for run in (first, second)
+    )
+    pairs = [(a, b) for a in ours for b in theirs if a.record.cases == b.record.cases]
+    if len(pairs) == 1:
+        return pairs[0]
+    a, b = (run if isinstance(run, Run) else open_run(run) for run in (first, second))
+    return a, b
+
+
+def delete_run(reference: str) -> None:
+    """It works on a damaged run too."""
+    _only(reference, _matches(reference)).delete()
+
+
+def _matches(reference: str) -> list[RunFile]:
+    if by_id := [file for file in run_files() if file.id == reference]:
+        return by_id
+    listed = [run for run in stored_runs()[0] if run.label == reference]
+    if not listed:
+        raise MobilityError(f"There is no run {reference[:80]!r}. `mobility runs` lists them.")
+    return [run.file for run in [run for run in listed if run.name] or listed]
+
+
+def _only(reference: str, files: list[RunFile]) -> RunFile:
+    if len(files) > 1:
+        choices = "; ".join(
+            f"{run.id} ({run.record.dataset}, {run.record.protocol}, {counted(run.record.size, 'case')})"
+            for run in map(Run, files)
+        )
+        raise MobilityError(f"Several runs are named {reference!r}. Use one of their ids: {choices}.")
+    return files[0]

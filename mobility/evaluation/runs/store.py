@@ -1,0 +1,177 @@
+"""Runs on disk: one SQLite file each, so that damage to one run never reaches another."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from mobility.core import workspace
+from mobility.core.arrays import Ints
+from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress
+from mobility.evaluation.analysis import impairment
+from mobility.evaluation.analysis.metrics import depth_of
+from mobility.evaluation.outcomes import Outcome, Result
+from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.tracing.trace import Trace
+
+FORMAT = 2
+SUFFIX = ".sqlite"
+_COLUMNS = ", ".join(f'"{name}"' for name in Outcome._fields)
+_TYPES = {
+    name: {int: np.int64, bool: bool, str: object}.get(kind, float)  # what may be missing reads as NaN
+    for name, kind in Outcome.__annotations__.items()
+}
+_SCHEMA = f"""
+    PRAGMA user_version = {FORMAT};
+    CREATE TABLE run (name TEXT, record TEXT);
+    CREATE TABLE lists (rows BLOB, place_ids BLOB);
+    CREATE TABLE outcomes ({_COLUMNS.replace('"row"', '"row" INTEGER PRIMARY KEY')});
+    CREATE INDEX to_retry ON outcomes (transient) WHERE transient;
+    CREATE INDEX impaired ON outcomes (failed) WHERE {impairment.SQL};
+    CREATE INDEX failed ON outcomes (failed) WHERE failed;
+    CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
+"""
+_FORMAT_1_OUTCOMES = "(SELECT *, '' AS adapted FROM outcomes)"
+_DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")
+
+
+class Header(NamedTuple):
+    name: str
+    record: Record
+    done: int
+    failed: int  # of those, the cases with no answer,
+    impaired: int  # the cases that failed, fell back or had a prompt cut,
+    to_retry: int  # and the cases lost to a passing fault
+
+
+@cache
+def _records() -> TypeAdapter[Record]:
+    return TypeAdapter(Record)
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def run_files() -> list["RunFile"]:
+    return [RunFile(path) for path in sorted((workspace.home() / "runs").glob(f"*{SUFFIX}"))]
+
+
+class RunFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.id = path, path.stem
+
+    @classmethod
+    def of(cls, record: Record) -> "RunFile":
+        return cls(workspace.home() / "runs" / f"{record.id}{SUFFIX}")
+
+    def create(self, record: Record, rows: Ints, place_ids: Sequence[str]) -> None:
+        """The file appears whole. It holds the place ids, so that it can be read without its dataset."""
+        lists = (rows.astype("<i8").tobytes(), json.dumps(list(place_ids)).encode())
+        with closing(sqlite3.connect(":memory:")) as draft:
+            draft.executescript(_SCHEMA)
+            draft.execute("INSERT INTO run VALUES ('', ?)", (_records().dump_json(record).decode(),))
+            draft.execute("INSERT INTO lists VALUES (?, ?)", [zlib.compress(each, 1) for each in lists])
+            draft.commit()
+            workspace.write_whole(self.path, draft.serialize())
+
+    def add(self, results: Sequence[Result]) -> None:
+        """All of these cases are stored, or none."""
+        marks = ", ".join("?" * len(Outcome._fields))
+        with self._open() as db:
+            db.executemany(f"REPLACE INTO outcomes VALUES ({marks})", (each.outcome for each in results))
+            traces = ((each.outcome.row, each.trace) for each in results)
+            db.executemany("REPLACE INTO traces VALUES (?, ?)", traces)
+
+    def rename(self, name: str) -> None:
+        with self._open() as db:
+            db.execute("UPDATE run SET name = ?", (name,))
+
+    def delete(self) -> None:
+        def refuse(label: str, done: int, total: int | None) -> None:
+            raise MobilityError(f"The run {self.id} is still being evaluated. Stop it, then delete it.")
+
+        with self.claimed(refuse):
+            self.path.unlink(missing_ok=True)
+            self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
+
+    def claimed(self, progress: Progress) -> AbstractContextManager[None]:
+        """Be the run's only writer."""
+        lock = workspace.folder("runs", ".locks") / self.id
+        return workspace.locked(
+            lock, lambda: progress("Waiting for the same run, started elsewhere", 0, None)
+        )
+
+    def header(self) -> Header:
+        conditions = ("", "WHERE failed", f"WHERE {impairment.SQL}", "WHERE transient")
+        counting = ", ".join(f"(SELECT count(*) FROM outcomes {condition})" for condition in conditions)
+        with self._open() as db:
+            [(name, written, *counts)] = db.execute(f"SELECT name, record, {counting} FROM run")
+            record = _records().validate_json(written)
+            if _format(db) == 1 and record.method == IMPORTED:  # that format did not note a file's depth
+                packed = db.execute("SELECT trace FROM traces")
+                lengths = [
+                    len(json.loads(zlib.decompress(each))[-1].get("ranking", ())) for (each,) in packed
+                ]
+                record = replace(record, depth=depth_of(lengths))
+            return Header(name, record, *counts)
+
+    def rows(self) -> Ints:
+        with self._open() as db:
+            [(packed,)] = db.execute("SELECT rows FROM lists")
+            return np.frombuffer(zlib.decompress(packed), "<i8")
+
+    def place_ids(self) -> list[str]:
+        with self._open() as db:
+            [(packed,)] = db.execute("SELECT place_ids FROM lists")
+            return json.loads(zlib.decompress(packed))
+
+    def pending(self) -> Ints:
+        """The cases with no answer yet, and those lost to a passing fault."""
+        with self._open() as db:
+            settled = [row for (row,) in db.execute('SELECT "row" FROM outcomes WHERE NOT transient')]
+        return np.setdiff1d(self.rows(), np.array(settled, np.int64), assume_unique=True)
+
+    def outcomes(self) -> pd.DataFrame:
+        with self._open() as db:
+            source = "outcomes" if _format(db) > 1 else _FORMAT_1_OUTCOMES
+            rows = db.execute(f"SELECT {_COLUMNS} FROM {source}").fetchall()
+            table = np.array(rows, object).reshape(len(rows), len(_TYPES))
+            columns = zip(_TYPES.items(), table.T, strict=True)
+            return pd.DataFrame({name: values.astype(kind) for (name, kind), values in columns})
+
+    def traces(self, rows: Iterable[int]) -> dict[int, Trace]:
+        """The traces of those of these cases that have been answered."""
+        with self._open() as db:
+            return {
+                row: Trace.from_json(zlib.decompress(packed))
+                for row in map(int, rows)
+                for (packed,) in db.execute('SELECT trace FROM traces WHERE "row" = ?', (row,))
+            }
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        if not self.path.exists():
+            raise MobilityError(f"The run {self.id} has been deleted. `mobility runs` lists the others.")
+        address = f"{self.path.absolute().as_uri()}?mode=rw"
+        try:
+            with closing(sqlite3.connect(address, timeout=60, uri=True)) as db, db:
+                workspace.require_version(f"The run {self.id}", _format(db), FORMAT)
+                yield db
+        except (sqlite3.Error, zlib.error, ValueError, TypeError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
+                raise workspace.write_error(self.path, OSError(error)) from error
+            raise MobilityError(
+                f"The run {self.id} is damaged ({str(error).splitlines()[0][:80]}). Delete it, with "
+                f"`mobility runs {self.id} --delete`, and evaluate again. Other runs are not affected."
+            ) from error

@@ -1,0 +1,94 @@
+"""One prediction, as the command line and the Python API give it."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from mobility.explain.finder import Finder, Target
+from mobility.explain.scene import Scene, build_scene
+from mobility.methods.registry import MethodConfig
+from mobility.tracing.events import (
+    Answered,
+    Gated,
+    Mended,
+    ModelCalled,
+    Preferences,
+    Ranked,
+    Ranking,
+    Started,
+    ToolCalled,
+    say,
+)
+from mobility.tracing.trace import Trace
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    finder: Finder
+    target: Target
+    config: MethodConfig
+    trace: Trace
+
+    def __repr__(self) -> str:
+        return f"<Prediction by {self.config.method}: {self.ranking[:3]}, truth {self.truth!r}>"
+
+    @property
+    def ranking(self) -> list[str]:
+        """Place ids, best first."""
+        return self._ids(self.trace.ranking)
+
+    @property
+    def truth(self) -> str | None:
+        return None if self.target.truth is None else self.finder.dataset.place_ids[self.target.truth]
+
+    @cached_property
+    def scene(self) -> Scene:
+        return build_scene(self.finder, self.target, self.config, self.trace)
+
+    def summary(self) -> dict[str, Any]:
+        """The prediction and its audit trail as one JSON value, with places as their ids."""
+        trace, iso, outcome = self.trace, self.finder.clock.iso, self.scene.verdict
+        answer, started = trace.first(Answered) or Answered(()), trace.first(Started)
+        gate, liked = trace.first(Gated), trace.first(Preferences)
+        written: dict[str, Any] = {
+            "user": self.target.query.user,
+            "time": iso(self.target.query.time),
+            "method": self.config.method,
+            "model": trace.model,
+            "synthetic": self.finder.dataset.info.synthetic,
+            "ranking": self.ranking,
+            "truth": self.truth,
+            "verdict": outcome and outcome.kind,
+            "history": started and {"from": iso(started.history_start), "to": iso(started.history_end)},
+            "fast_path": gate and gate.fired,
+            "preferences": liked and asdict(liked),
+            "steps": [self._call(call) for call in trace.all(ToolCalled)],
+            "stages": {
+                each.stage: {"ranking": self._ids(each.ranking), "by": each.by, "reason": each.reason}
+                for each in trace.all(Ranked)
+            },
+            "model_calls": [asdict(call) for call in trace.all(ModelCalled)],
+            "mended": [asdict(mend) for mend in trace.all(Mended)],
+        }
+        if answer.probabilities is not None:
+            written["probabilities"] = list(answer.probabilities)
+        if answer.new_places is not None:
+            written["new_places"] = self._ids(answer.new_places)
+        return written
+
+    def _call(self, call: ToolCalled) -> dict[str, Any]:
+        arguments = {
+            name: self._ids(given) if name == "places" else given for name, given in call.arguments.items()
+        }
+        return {
+            "tool": call.tool,
+            "candidates_before": call.candidates_before,
+            "candidates_after": call.candidates_after,
+            "arguments": arguments,
+            "result": say(call.evidence.text, self.scene.name),
+            "by": call.by,
+            "reason": call.reason,
+        }
+
+    def _ids(self, places: Ranking) -> list[str]:
+        return [self.finder.dataset.place_ids[place] for place in places]

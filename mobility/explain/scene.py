@@ -1,0 +1,162 @@
+"""A scene: one case with all that is shown of it, so that it can be drawn without its dataset."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mobility.core.arrays import commonest, totals
+from mobility.datasets.model import DatasetInfo
+from mobility.explain.finder import Finder, Target
+from mobility.history import Places
+from mobility.history.case import Case
+from mobility.llm.describing import describe
+from mobility.methods.registry import MethodConfig
+from mobility.tracing.events import Answered, Preferences, Sentence, ToolCalled, say
+from mobility.tracing.steps import Step, steps_of
+from mobility.tracing.trace import Trace
+from mobility.tracing.verdicts import Verdict, verdict
+
+CANDIDATES_DRAWN = 300
+OWN_PLACES_DRAWN = 100
+CITY_PLACES_DRAWN = 800
+PATH_LENGTH = 6
+
+
+@dataclass(frozen=True)
+class ShownPlace:
+    id: str
+    label: str
+    category: str
+    area: str
+    description: str
+    x: float  # in the dataset's own coordinates
+    y: float
+    shape: bytes  # WKB for a cell or polygon
+    km: float  # from the user's last place
+    visits: int  # by this user, before the target time
+
+    @property
+    def kind(self) -> str:
+        """What sort of place it is, less whatever its label already says."""
+        parts = (self.description.rstrip("."),) if self.shape else (self.category, self.area)
+        return " · ".join(part for part in parts if part and part not in self.label)
+
+
+class MapPoint(NamedTuple):
+    place: int
+    x: float
+    y: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Scene:
+    dataset: DatasetInfo
+    user: str
+    time: int
+    method: str
+    model: str | None
+    without: tuple[str, ...]
+    trace: Trace
+    truth: int | None
+    strata: tuple[str, ...]
+    places: dict[int, ShownPlace]
+    own: tuple[int, ...]  # the user's most visited places
+    path: tuple[int, ...]  # the latest places, oldest first
+    city: tuple[MapPoint, ...]  # a sample of all places
+    regions: dict[str, tuple[float, float, float, float]]  # the bounds of those that the trace names
+    backdrop: tuple[dict[str, Any], ...]
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return steps_of(self.trace)
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        return verdict(self.trace, self.truth) if self.truth is not None and self.trace.finished else None
+
+    @property
+    def decider(self) -> str:
+        """The method and who ran it, such as "tool4poi without rerank, under rules"."""
+        without = f" without {', '.join(self.without)}" if self.without else ""
+        if self.model:
+            return f"{self.method}{without}, with {self.model}"
+        deciders = {step.by for step in self.steps if step.by}
+        if "model" in deciders:
+            return f"{self.method}{without}, with a model and then under rules"
+        return f"{self.method}{without}" + (", under rules" if deciders else "")
+
+    def name(self, place: int) -> str:
+        return self.places[place].label
+
+    def say(self, sentence: Sentence) -> str:
+        return say(sentence, self.name)
+
+
+def build_scene(
+    finder: Finder, target: Target, config: MethodConfig, trace: Trace, also: int | None = None
+) -> Scene:
+    """`also` is one more place to describe, such as one that the viewer has picked."""
+    dataset, query = finder.dataset, target.query
+    case = Case(query, finder.timeline.before(query.time), config.settings)
+    own = tuple(commonest(case.own.place)[0][:OWN_PLACES_DRAWN].tolist())
+    path = tuple(case.recent.place[-PATH_LENGTH:].tolist())
+    extra = (place for place in (target.truth, also) if place is not None)
+    numbers = np.array(sorted({*own, *path, *extra, *_places_named(trace)}))
+
+    every = finder.timeline.whole().places  # the truth may be a place that did not yet exist
+    shapes = dataset.places["shape"].to_numpy()[numbers]
+    facts = zip(
+        numbers.tolist(),
+        shapes,
+        every.distance_km(case.last_place, numbers).round(3).tolist(),
+        totals(numbers, case.own.place).astype(int).tolist(),
+        strict=True,
+    )
+    sample = range(0, len(case.places), -(-len(case.places) // CITY_PLACES_DRAWN))
+    return Scene(
+        dataset=dataset.info,
+        user=query.user,
+        time=query.time,
+        method=config.method,
+        model=trace.model or (config.model.name if config.model else None),
+        without=tuple(sorted(config.without)),
+        trace=trace,
+        truth=target.truth,
+        strata=finder.strata(target),
+        places={place: _shown(every, place, *rest) for place, *rest in facts},
+        own=own,
+        path=path,
+        city=tuple(MapPoint(n, float(every.x[n]), float(every.y[n]), every.label(n)) for n in sample),
+        regions=_regions_named(case, trace),
+        backdrop=dataset.backdrop,
+    )
+
+
+def _shown(places: Places, place: int, shape: bytes, km: float, visits: int) -> ShownPlace:
+    words = (places.label(place), places.category_name(place), places.areas[place], describe(places, place))
+    return ShownPlace(
+        places.ids[place], *words, float(places.x[place]), float(places.y[place]), shape, km, visits
+    )
+
+
+def _places_named(trace: Trace) -> Iterator[int]:
+    for step in steps_of(trace):
+        yield from (step.candidates or ())[:CANDIDATES_DRAWN]
+        words = (*step.text, *(label for chart in step.charts for label in chart.labels))
+        yield from (word for word in words if isinstance(word, int))
+        if isinstance(step.event, ToolCalled):
+            yield from step.event.arguments.get("places", ())
+    for answer in trace.all(Answered):
+        yield from answer.new_places or ()
+
+
+def _regions_named(case: Case, trace: Trace) -> dict[str, tuple[float, float, float, float]]:
+    named = {name for liked in trace.all(Preferences) for name in liked.regions}
+    named.update(name for call in trace.all(ToolCalled) for name in call.arguments.get("regions", ()))
+    regions = case.regions
+    rows = np.flatnonzero(np.isin(regions.names, list(named))) if named else ()
+    return {regions.names[row]: tuple(regions.bounds[row].round(6).tolist()) for row in rows}

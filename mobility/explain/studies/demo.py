@@ -1,0 +1,72 @@
+"""The collection that comes with the demo city. It is worked out by running the agents, and never stored."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mobility.core.arrays import Ints
+from mobility.evaluation.outcomes import Answer, judge
+from mobility.evaluation.protocols import sampled, select
+from mobility.explain.finder import Finder
+from mobility.explain.scene import build_scene
+from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.store import Entry
+from mobility.explain.studies.suggestions import KINDS, suggestions
+from mobility.methods.registry import MethodConfig, Predictor
+from mobility.tracing.trace import Trace
+
+SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class DemoCollection:
+    """It is read like a stored collection, and cannot be changed."""
+
+    studies: tuple[Study, ...] = ()
+    id = "demo"
+    title = "Demo tour (synthetic)"
+    problem = ""
+
+    def entries(self) -> list[Entry]:
+        return [Entry(str(number), study.title, study.notes) for number, study in enumerate(self.studies)]
+
+    def study(self, case: str) -> Study:
+        return self.studies[int(case)]
+
+    def collection(self) -> Collection:
+        return Collection(self.title, self.studies)
+
+
+def demo_collection(finder: Finder) -> DemoCollection:
+    """One case of each kind that the two papers' agents show under rules."""
+    tested = select(finder.timeline, "chronological")
+    sample = sampled(finder.timeline, tested, SAMPLE).rows
+    # An OOH hit is too rare for a sample to hold one, so every first visit to a place is tried.
+    first_visits = ~finder.dataset.visit_frame().duplicated(["user", "place"]).to_numpy()
+    searches = (
+        ("tool4poi", sample, "a random sample of the demo's test cases"),
+        ("agentmob", sample, "a random sample of the demo's test cases"),
+        ("tool4poi", tested.rows[first_visits[tested.rows]], "the demo's OOH test cases"),
+    )
+    found: dict[str, Study] = {}
+    for method, rows, words in searches:
+        found = _examples(finder, MethodConfig(method), rows, tested.training_end, words) | found
+    return DemoCollection(tuple(found[kind.name] for kind in KINDS if kind.name in found))
+
+
+def _examples(
+    finder: Finder, config: MethodConfig, rows: Ints, training_end: int, words: str
+) -> dict[str, Study]:
+    timeline = finder.timeline
+    predictor = Predictor(config, timeline.before(training_end))
+    queries = {row: finder.at_row(row).query for row in rows.tolist()}
+    traces = {
+        row: Trace(tuple(predictor(query, timeline.before(query.time)))) for row, query in queries.items()
+    }
+    results = judge(timeline, [Answer(row, trace) for row, trace in traces.items()])
+    examples = {}
+    for found in suggestions(pd.DataFrame([result.outcome for result in results])):
+        for row in found.rows[:1]:
+            scene = build_scene(finder, finder.at_row(row), config, traces[row])
+            examples[found.kind.name] = found.study(scene, f"{config.method} under rules, on {words}")
+    return examples

@@ -1,0 +1,50 @@
+"""A study is a scene with a title and notes. A collection is studies in order."""
+
+from dataclasses import dataclass
+
+from mobility.core.errors import MobilityError
+from mobility.explain.scene import Scene
+
+LONGEST_TITLE = 200
+LONGEST_NOTES = 20_000
+MOST_STUDIES = 500
+
+
+@dataclass(frozen=True)
+class Study:
+    scene: Scene
+    title: str
+    notes: str = ""
+
+    @classmethod
+    def of(cls, scene: Scene, title: str = "", notes: str = "") -> "Study":
+        return cls(scene, checked_title(title or default_title(scene)), checked_notes(notes))
+
+
+@dataclass(frozen=True)
+class Collection:
+    title: str
+    studies: tuple[Study, ...]
+
+
+def default_title(scene: Scene) -> str:
+    """It names neither the user nor the outcome, so it is safe to export and to present."""
+    without = f" without {', '.join(scene.without)}" if scene.without else ""
+    return f"{scene.method}{without}, {scene.dataset.clock.label(scene.time)}"
+
+
+def checked_title(title: str) -> str:
+    title = " ".join(title.split())
+    if not 0 < len(title) <= LONGEST_TITLE:
+        raise MobilityError(
+            f"A title has 1 to {LONGEST_TITLE} characters, not {len(title):,}. Write another."
+        )
+    return title
+
+
+def checked_notes(notes: str) -> str:
+    if len(notes) > LONGEST_NOTES:
+        raise MobilityError(
+            f"Notes hold up to {LONGEST_NOTES:,} characters, not {len(notes):,}. Shorten them."
+        )
+    return notes.strip()

@@ -1,0 +1,236 @@
+"""Collections in the workspace: a folder each, with a file for each case, so that damage stays in one file.
+
+A case's file has two lines of JSON. The first is all that a list needs; the second is the scene.
+The workspace can be a project folder, so a file is ours only if it has one of our ids or reads as ours.
+"""
+
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
+from mobility.explain.scene import Scene
+from mobility.explain.studies.model import MOST_STUDIES, Collection, Study, checked_notes, checked_title
+from mobility.explain.studies.schema import FORMAT, SceneSchema, Versioned, reading, require_readable
+
+FIRST_COLLECTION = "My cases"
+_CONTENTS = "collection.json"
+_ID = re.compile(r"[0-9a-f]{22}")
+
+
+class _Contents(Versioned):
+    title: str
+    order: list[str]
+
+
+class _Heading(Versioned):
+    title: str
+    notes: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A case in a list. With a `problem`, it cannot be opened, but can be removed."""
+
+    id: str
+    title: str
+    notes: str = ""
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class CollectionStore:
+    """A stored collection. Every method reads the disk afresh, since another tab may have changed it."""
+
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def title(self) -> str:
+        try:
+            return self._contents().title
+        except MobilityError:
+            return f"Unreadable collection {self.id[-6:]}"
+
+    @property
+    def problem(self) -> str:
+        """What is wrong with the collection's own file. Its cases can be read all the same."""
+        try:
+            self._contents()
+        except MobilityError as error:
+            return str(error)
+        return ""
+
+    def entries(self) -> list[Entry]:
+        return [self._entry(case) for case in self._order()]
+
+    def study(self, case: str) -> Study:
+        heading = self._heading(case)
+        with self._reading(case):
+            scene = SceneSchema.model_validate_json(self._scene_line(case)).scene()
+        return Study(scene, heading.title, heading.notes)
+
+    def collection(self) -> Collection:
+        return Collection(self.title, tuple(map(self.study, self._order())))
+
+    def add(self, study: Study) -> str:
+        """Put a study last, and return its id."""
+        with self._changing() as contents:
+            if len(contents.order) >= MOST_STUDIES:
+                raise MobilityError(f"A collection holds up to {MOST_STUDIES} cases. Start another.")
+            contents.order.append(case := _new_id())
+            self._write(case, study.title, study.notes, _scene_json(study.scene))
+        return case
+
+    def edit(self, case: str, title: str, notes: str) -> None:
+        with _locked():
+            self._heading(case)  # refuses a file from a newer version
+            self._write(case, title, notes, self._scene_line(case))
+
+    def move(self, case: str, by: int) -> None:
+        with self._changing() as contents:
+            if case in (order := contents.order):
+                at = order.index(case)
+                order.insert(max(at + by, 0), order.pop(at))
+
+    def remove(self, case: str) -> None:
+        with _locked():
+            if self._is_case(case):
+                self._path(case).unlink(missing_ok=True)
+
+    def rename(self, title: str) -> None:
+        with self._changing() as contents:
+            contents.title = checked_title(title)
+
+    def delete(self) -> None:
+        with _locked():
+            if self._is_collection():
+                for path in (*map(self._path, self._order()), self.folder / _CONTENTS):
+                    path.unlink(missing_ok=True)
+            with suppress(OSError):  # the user's own files keep it
+                self.folder.rmdir()
+
+    def _is_collection(self) -> bool:
+        has_contents = os.path.isfile(self.folder / _CONTENTS)  # noqa: PTH113 (Path.is_file raises if barred)
+        if _ID.fullmatch(self.id):
+            return has_contents or bool(self._order())
+        return has_contents and not self.problem
+
+    def _is_case(self, case: str) -> bool:
+        return bool(_ID.fullmatch(case)) or not self._entry(case).problem
+
+    def _contents(self) -> _Contents:
+        path = self.folder / _CONTENTS
+        with reading(str(path), "Its cases are safe. Delete that file to get them back under a new name."):
+            if not path.exists():
+                return _Contents(version=FORMAT, title="Recovered cases", order=[])
+            require_readable(str(path), content := path.read_bytes())
+            return _Contents.model_validate_json(content)
+
+    def _order(self) -> list[str]:
+        """The files say which cases there are. Any that the order omits come last, oldest first."""
+        found = sorted(path.stem for path in self.folder.glob("*.jsonl") if self._is_case(path.stem))
+        ordered = [] if self.problem else [case for case in self._contents().order if case in found]
+        return list(dict.fromkeys(ordered + found))
+
+    @contextmanager
+    def _changing(self) -> Iterator[_Contents]:
+        with _locked():
+            contents = self._contents()
+            contents.order = self._order()
+            yield contents
+            workspace.write_whole(self.folder / _CONTENTS, contents.model_dump_json().encode())
+
+    def _path(self, case: str) -> Path:
+        return self.folder / f"{case}.jsonl"
+
+    @contextmanager
+    def _reading(self, case: str) -> Iterator[None]:
+        with reading(str(self._path(case)), "Remove this case, and save it again from Explore."):
+            yield
+
+    def _heading(self, case: str) -> _Heading:
+        with self._reading(case), self._path(case).open("rb") as file:
+            require_readable(str(self._path(case)), line := file.readline())
+            return _Heading.model_validate_json(line)
+
+    def _scene_line(self, case: str) -> bytes:
+        return self._path(case).read_bytes().partition(b"\n")[2]
+
+    def _entry(self, case: str) -> Entry:
+        try:
+            heading = self._heading(case)
+        except MobilityError as error:
+            return Entry(case, "Unreadable case", problem=str(error))
+        return Entry(case, heading.title, heading.notes)
+
+    def _write(self, case: str, title: str, notes: str, scene: bytes) -> None:
+        heading = _Heading(version=FORMAT, title=checked_title(title), notes=checked_notes(notes))
+        workspace.write_whole(self._path(case), heading.model_dump_json().encode() + b"\n" + scene)
+
+
+def collection_stores() -> list[CollectionStore]:
+    """The stored collections, oldest first."""
+    found = map(CollectionStore, sorted((workspace.home() / "studies").glob("*")))
+    return [collection_store for collection_store in found if collection_store._is_collection()]
+
+
+def new_collection(collection: Collection) -> CollectionStore:
+    """Store a collection beside those there are, whole or not at all. A title that is taken gets a number."""
+    taken, title = (
+        {collection_store.title for collection_store in collection_stores()},
+        checked_title(collection.title),
+    )
+    titles = (title, *(f"{title[:190]} ({number})" for number in range(2, len(taken) + 2)))
+    collection_store = CollectionStore(workspace.folder("studies", _new_id()))
+    try:
+        with collection_store._changing() as contents:
+            contents.title = next(free for free in titles if free not in taken)
+            for study in collection.studies:
+                contents.order.append(case := _new_id())
+                collection_store._write(case, study.title, study.notes, _scene_json(study.scene))
+    except BaseException:
+        with suppress(MobilityError):
+            collection_store.delete()
+        raise
+    return collection_store
+
+
+def shelf_titled(title: str) -> CollectionStore:
+    """The collection with this title, which is started if there is none."""
+    title = checked_title(title)
+    return next(
+        (collection_store for collection_store in collection_stores() if collection_store.title == title),
+        None,
+    ) or new_collection(Collection(title, ()))
+
+
+def _scene_json(scene: Scene) -> bytes:
+    if not scene.trace.finished:
+        raise MobilityError("This case is still running. Save it once it has an answer.")
+    return SceneSchema.of(scene).model_dump_json().encode()
+
+
+def _new_id() -> str:
+    return f"{time.time_ns():016x}{uuid.uuid4().hex[:6]}"
+
+
+@contextmanager
+def _locked() -> Iterator[None]:
+    folder = workspace.folder("studies")
+    try:
+        with FileLock(folder / ".lock"):
+            yield
+    except OSError as error:
+        raise workspace.write_error(folder, error) from error

@@ -1,0 +1,65 @@
+"""Any place's fate in a case, and its evidence beside the winner's."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from mobility.core.wording import duration
+from mobility.explain.scene import Scene
+from mobility.history import Places
+from mobility.history.case import Case
+from mobility.history.habits import hours_apart
+from mobility.tracing.events import Scored
+
+MATCHES_LISTED = 50
+
+
+def fate(scene: Scene, place: int) -> list[tuple[str, str]]:
+    """Each step's title, and where the place stood after it."""
+    if scene.steps and place >= scene.steps[0].before and not any(step.holds(place) for step in scene.steps):
+        return [("Before any step", "nobody had visited it yet, so it was never a candidate")]
+    fates, was_in = [], True
+    for number, step in enumerate(scene.steps, 1):
+        rank, is_in = step.rank_of(place), step.holds(place)
+        standing = f"number {rank} of {step.after:,}" if rank else "a candidate, like every place"
+        fates.append((f"{number} {step.title}", standing if is_in else "removed here" if was_in else "out"))
+        was_in = is_in
+    return fates
+
+
+def evidence(case: Case, scene: Scene, place: int) -> dict[str, str]:
+    """What history says of a place, whichever method ran. The keys are the same for every place."""
+    own, shown = case.own, scene.places[place]
+    there = own.place == place
+    region = case.regions.names[case.regions.of_place[place]] if place < len(case.places) else "–"
+    facts = {
+        "Category": shown.category or "–",
+        "Region": region,
+        "Distance from the last place": f"{shown.km:.1f} km",
+        "User's visits": str(shown.visits),
+        "… within an hour of this time of day": str(
+            np.sum(there & (hours_apart(own.hour, case.now.hour) <= 1))
+        ),
+        "… straight after the last place": str(np.sum(there & (own.previous == case.last_place))),
+        "User's latest visit": f"{duration(case.query.time - own.time[there][-1])} ago"
+        if there.any()
+        else "never",
+        "Anyone's moves from the last place": str(np.sum(case.history.moves_from(case.last_place) == place)),
+        "Anyone's visits": f"{case.history.popularity(np.array([place]))[0]:,}",
+    }
+    if scored := scene.trace.first(Scored):
+        chance = dict(zip(scored.places, scored.probabilities, strict=True)).get(place)
+        facts["Scorer's probability"] = "not retrieved" if chance is None else f"{chance:.1%}"
+    return facts
+
+
+def search(table: pd.DataFrame, places: Places, origin: int, words: str) -> list[int]:
+    """The places whose name, category, area or id holds these words, nearest first."""
+    words = re.sub(r"(?i).*\bcell ", "", words.strip())
+    number = re.search(r"#(\d{1,9})$", words)  # as in the label of an unnamed venue
+    matches = np.arange(len(table)) == (int(number[1]) - 1 if number else -1)
+    for column in ("name", "category", "area", "id"):
+        matches |= table[column].astype("str").str.contains(words, case=False, regex=False).to_numpy()
+    found = np.flatnonzero(matches)
+    return found[np.argsort(places.distance_km(origin, found))[:MATCHES_LISTED]].tolist()

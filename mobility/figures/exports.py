@@ -1,0 +1,76 @@
+"""Cases as files for other people: paper figures, a self-contained page, and JSON."""
+
+import re
+from pathlib import Path
+
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
+from mobility.explain.scene import Scene
+from mobility.explain.studies import bundle
+from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.privacy import shareable
+from mobility.figures.caption import provenance
+from mobility.figures.standalone import standalone_html
+
+MEDIA_TYPES = {
+    "pdf": "application/pdf",
+    "svg": "image/svg+xml",
+    "png": "image/png",
+    "html": "text/html",
+    "json": "application/json",
+}
+COLLECTION_FORMATS = ("html", "json")
+
+
+def export_scene(scene: Scene, path: Path | str, *, keep_user_id: bool = False, wide: bool = False) -> Path:
+    """Write a case in the format that the path ends in. `wide` makes a figure span two columns."""
+    path = Path(path).expanduser()
+    content = exported(Study.of(scene), format_of(path), keep_user_id=keep_user_id, wide=wide)
+    workspace.write_whole(path, content)
+    return path
+
+
+def format_of(path: Path) -> str:
+    if (suffix := path.suffix[1:].lower()) not in MEDIA_TYPES:
+        endings = ", ".join(f".{each}" for each in MEDIA_TYPES)
+        raise MobilityError(f"Cannot tell a format from the name {path.name!r}. End it in one of {endings}.")
+    return suffix
+
+
+def exported(what: Study | Collection, form: str, *, keep_user_id: bool = False, wide: bool = False) -> bytes:
+    """A file's content. A whole collection takes one of `COLLECTION_FORMATS`."""
+    collection = shareable(_collected(what), keep_user_id=keep_user_id)
+    scenes = [study.scene for study in collection.studies]
+    if not all(scene.trace.finished for scene in scenes):
+        raise MobilityError("This case is still running. Export it once it has an answer.")
+    if form == "json":
+        return bundle.to_json(collection, [provenance(scene) for scene in scenes])
+    if form == "html":
+        return standalone_html(collection).encode()
+    from mobility.figures.paper import paper_figure
+
+    return paper_figure(scenes[0], form, wide=wide)
+
+
+def file_stem(what: Study | Collection) -> str:
+    """A name for a download. It is never made from a title, since people write user ids in those."""
+    if isinstance(what, Collection):
+        return "case-studies"
+    scene = what.scene
+    return re.sub(r"[^a-z0-9]+", "-", f"{scene.method} {scene.dataset.clock.label(scene.time)}".lower())
+
+
+def imported(content: bytes, name: str) -> Collection:
+    """Read an exported JSON file. Each step is drawn once now, so that no flaw waits to appear in a talk."""
+    collection = bundle.from_json(content, name)
+    for number, study in enumerate(collection.studies, 1):
+        try:
+            standalone_html(_collected(study))
+        except Exception as error:  # the geometry library's errors share no narrower base with Python's
+            problem = f"case {number} contradicts itself, and cannot be drawn"
+            raise MobilityError(f"{name} is damaged ({problem}). {bundle.REMEDY}") from error
+    return collection
+
+
+def _collected(what: Study | Collection) -> Collection:
+    return what if isinstance(what, Collection) else Collection(what.title, (what,))

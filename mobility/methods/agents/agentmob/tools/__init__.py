@@ -1,0 +1,1 @@
+"""AgentMob's evidence tools."""

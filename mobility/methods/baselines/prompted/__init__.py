@@ -1,0 +1,1 @@
+"""Baselines that put the history in a prompt, and use no tools."""

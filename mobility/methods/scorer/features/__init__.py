@@ -1,0 +1,1 @@
+"""A case and its candidates as numbers."""

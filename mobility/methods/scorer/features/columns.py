@@ -1,0 +1,51 @@
+"""Features are named columns. A name starts with the kinds of evidence that it uses: "moves+habit:..."."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Float32Array = NDArray[np.float32]
+
+# A feature is explained under the first kind in its name.
+KINDS = {
+    "habit": "Habit at this hour",
+    "recency": "Frequency and recency",
+    "moves": "Transitions",
+    "stay": "Staying put",
+    "distance": "Distance",
+    "taste": "Kind of place",
+    "crowd": "Popularity",
+}
+# What each of AgentMob's tools knows, and so what leaving it out must take from the scorer.
+KINDS_OF_TOOL = {
+    "mobility_context": ("habit", "recency"),
+    "geo_information": ("distance", "taste", "crowd"),
+    "stay_move": ("stay",),
+    "historical_behavior": ("moves",),
+}
+
+
+class Block(NamedTuple):
+    """Some features. `values` has an entry for each name: a number, or one for each candidate."""
+
+    names: tuple[str, ...]
+    values: NDArray[Any]
+
+
+def block(features: dict[str, Any]) -> Block:
+    return Block(tuple(features), np.array(list(features.values()), np.float32))
+
+
+def joined(*blocks: Block) -> Block:
+    names, values = zip(*blocks, strict=True)
+    return Block(sum(names, ()), np.concatenate(values, dtype=np.float32))
+
+
+def kinds_of(name: str) -> list[str]:
+    return name.partition(":")[0].split("+")
+
+
+def in_play(names: tuple[str, ...], removed: frozenset[str]) -> Float32Array:
+    """1 for each feature that draws on none of the `removed` kinds of evidence, and 0 for the rest."""
+    return np.array([removed.isdisjoint(kinds_of(name)) for name in names], np.float32)

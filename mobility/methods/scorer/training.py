@@ -1,0 +1,160 @@
+"""Fitting the network to a training split, by Adam on the likelihood of each case's true place."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mobility.core.arrays import Ints
+from mobility.core.progress import Progress
+from mobility.history import History
+from mobility.methods.scorer.examples import Example, examples, sample_rows
+from mobility.methods.scorer.features.candidates import Features
+from mobility.methods.scorer.features.columns import Float32Array, in_play
+from mobility.methods.scorer.network import FeatureBatch, Inputs, Network, Weights
+
+_CASES_A_BATCH = 64
+_FIRST_LAYER, _SECOND_LAYER = 64, 32
+_EPOCHS = 7
+_RATE, _WARM_UP_STEPS = 0.008, 30
+_DECAY = {"context": 0.9, "first_bias": 0, "second_bias": 0, "none_bias": 0}
+_USUAL_DECAY = 0.3
+_MOST_CATEGORIES = 400
+
+
+class TrainingBatch(NamedTuple):
+    batch: FeatureBatch
+    correction: Float32Array  # a sampled candidate stands in for those like it that were left out
+    truth: Ints
+
+
+def fit(training: History, like: Features, removed: frozenset[str], progress: Progress) -> Network:
+    """`like` is any case's features, for their names. The same training rows always give the same network."""
+    rng = np.random.default_rng(0)
+    rows = sample_rows(training, rng)
+    training_batches = []
+    for start in range(0, len(rows), _CASES_A_BATCH):
+        progress("Fitting the scorer: reading past cases", start, len(rows))
+        training_batches.append(
+            _training_batch(list(examples(training, rows[start : start + _CASES_A_BATCH], rng)))
+        )
+    inputs = _inputs(
+        training, [training_batch.batch for training_batch in training_batches[:40]], like, removed
+    )
+    for position, training_batch in enumerate(training_batches):
+        training_batches[position] = training_batch._replace(batch=inputs.standardised(training_batch.batch))
+    return Network(inputs, _train(_initial(inputs, rng), training_batches, rng, progress))
+
+
+def _training_batch(some: list[Example]) -> TrainingBatch:
+    features, chances, truths = zip(*some, strict=True)
+    return TrainingBatch(
+        FeatureBatch.of(list(features)), -np.log(np.concatenate(chances), dtype=np.float32), np.array(truths)
+    )
+
+
+def _inputs(
+    training: History, batches: list[FeatureBatch], like: Features, removed: frozenset[str]
+) -> Inputs:
+    table = np.concatenate([batch.table for batch in batches])
+    context = np.concatenate([batch.context for batch in batches])
+    # The commonest categories get a row of weights each. The others share row 0.
+    category = training.places.category[training.everyone.place]
+    visits = np.bincount(category[category >= 0])
+    common = np.argsort(-visits, kind="stable")[: 0 if "taste" in removed else _MOST_CATEGORIES]
+    category_row = np.zeros(len(visits) + 1, np.int64)
+    category_row[common] = np.arange(len(common)) + 1
+    return Inputs(
+        table.mean(axis=0),
+        _scale(table) * in_play(like.table.names, removed),
+        context.mean(axis=0),
+        _scale(context) * in_play(like.context.names, removed),
+        category_row,
+    )
+
+
+def _scale(values: Float32Array) -> Float32Array:
+    """A feature that never varied in training has no say, since nothing was learnt of it."""
+    return (np.ptp(values, axis=0) > 0) / (values.std(axis=0) + np.float32(0.05))
+
+
+def _initial(inputs: Inputs, rng: np.random.Generator) -> Weights:
+    features, context, categories = (
+        len(inputs.scale),
+        len(inputs.context_scale),
+        inputs.category_row.max() + 1,
+    )
+
+    def drawn(spread: float, *shape: int) -> Float32Array:
+        return rng.standard_normal(shape, np.float32) * np.float32(spread / math.sqrt(shape[0]))
+
+    return Weights(
+        linear=drawn(0, features),
+        table=drawn(0.5, features, _FIRST_LAYER),
+        context=drawn(0.2, context, _FIRST_LAYER),
+        category=drawn(0, categories, _FIRST_LAYER),
+        last_category=drawn(0, categories, _FIRST_LAYER),
+        first_bias=drawn(0, _FIRST_LAYER),
+        second=drawn(1, _FIRST_LAYER, _SECOND_LAYER),
+        second_bias=drawn(0, _SECOND_LAYER),
+        output=drawn(0.3, _SECOND_LAYER),
+        none=drawn(0, context),
+        none_bias=drawn(0, 1) + 3,
+    )
+
+
+def _train(
+    weights: Weights, training_batches: list[TrainingBatch], rng: np.random.Generator, progress: Progress
+) -> Weights:
+    arrays = vars(weights)
+    moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in arrays.items()}
+    order = np.concatenate([rng.permutation(len(training_batches)) for _ in range(_EPOCHS)])
+    for step, position in enumerate(order, start=1):
+        if step % 20 == 0 or step == len(order):
+            progress("Fitting the scorer: learning", step, len(order))
+        rate = _RATE * min(step / _WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * step / len(order))) / 2
+        for name, slope in vars(gradient(weights, training_batches[position])).items():
+            mean, square = moments[name]
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope * slope - square)
+            arrays[name] *= 1 - rate * _DECAY.get(name, _USUAL_DECAY)
+            arrays[name] -= rate * math.sqrt(1 - 0.99**step) * mean / (np.sqrt(square) + 1e-6)
+    return weights
+
+
+def gradient(weights: Weights, training_batch: TrainingBatch) -> Weights:
+    """The slope of the training_batch's negative log-likelihood along every weight."""
+    batch, truth = training_batch.batch, training_batch.truth
+    seen = weights.forward(batch)
+    starts = batch.case.searchsorted(np.arange(len(truth)))
+    scores = seen.scores + training_batch.correction
+    top = np.maximum(np.maximum.reduceat(scores, starts), seen.none)
+    odds, none_odds = np.exp(np.maximum(scores - top[batch.case], -30)), np.exp(seen.none - top)
+    total = np.add.reduceat(odds, starts) + none_odds
+    error, none_error = odds / total[batch.case], none_odds / total - (truth < 0)
+    error[(starts + truth)[truth >= 0]] -= 1
+
+    second = (seen.second > 0) * weights.output * error[:, None]
+    first = second @ weights.second.T
+    first *= seen.first > 0
+    by_case = _summed(first, batch.case, len(truth))
+    return Weights(
+        linear=error @ batch.table,
+        table=batch.table.T @ first,
+        context=batch.context.T @ by_case,
+        category=_summed(first, batch.category, len(weights.category)),
+        last_category=_summed(by_case, batch.last_category, len(weights.category)),
+        first_bias=by_case.sum(axis=0),
+        second=np.maximum(seen.first, 0).T @ second,
+        second_bias=second.sum(axis=0),
+        output=error @ np.maximum(seen.second, 0),
+        none=none_error @ batch.context,
+        none_bias=none_error.sum(keepdims=True),
+    )
+
+
+def _summed(rows: Float32Array, group: Ints, groups: int) -> Float32Array:
+    from scipy.sparse import csc_array
+
+    members = np.ones(len(group), rows.dtype), group, np.arange(len(group) + 1)
+    return csc_array(members, shape=(groups, len(group))) @ rows

@@ -1,0 +1,176 @@
+"""A trace as people read it: numbered steps, each with the candidates that it leaves."""
+
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from mobility.core.wording import counted, first_few
+from mobility.tracing.events import (
+    Answered,
+    Bars,
+    Decider,
+    Event,
+    Evidence,
+    Failed,
+    Gated,
+    Mended,
+    ModelCalled,
+    Preferences,
+    Ranked,
+    Ranking,
+    Scored,
+    Sentence,
+    Shortlisted,
+    Started,
+    Stopped,
+    ToolCalled,
+)
+from mobility.tracing.trace import Trace
+
+Note = ModelCalled | Mended
+
+_STAGE_TITLES = {
+    "retrieval": "Cut to 20",
+    "rerank": "Rerank",
+    "statistics": "Composite score",
+    "controller": "Controller",
+    "calibration": "Calibration",
+    "direct": "Ranking",
+}
+_STOPS = {
+    "finished": "",
+    "few_candidates": " Retrieval stops: 10 or fewer remain.",
+    "call_limit": " The loop stops: no call is left.",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    event: Event
+    start: int  # where the step, with its notes, begins among the trace's events
+    notes: tuple[Note, ...]
+    before: int
+    after: int
+    candidates: Ranking | None  # in order, after the step; None while every place is still a candidate
+    text: Sentence
+    charts: tuple[Bars, ...]
+
+    @property
+    def by(self) -> Decider | None:
+        """Who chose this step. None for a step that the loop always takes."""
+        event = self.event
+        if isinstance(event, Ranked) and event.stage not in ("rerank", "controller") and event.by == "rules":
+            return None
+        return event.by if isinstance(event, Preferences | ToolCalled | Ranked) else None
+
+    @property
+    def reason(self) -> str:
+        return self.event.reason if isinstance(self.event, Preferences | ToolCalled | Ranked) else ""
+
+    def holds(self, place: int) -> bool:
+        return place < self.after if self.candidates is None else place in self.candidates
+
+    def rank_of(self, place: int) -> int | None:
+        return self.candidates.index(place) + 1 if self.candidates and place in self.candidates else None
+
+
+def steps_of(trace: Trace) -> list[Step]:
+    """The steps so far. It works on a trace that is still growing."""
+    reader = _Reader()
+    for event in trace.events:
+        reader.read(event)
+    return reader.steps
+
+
+def parting(first: list[Step], second: list[Step]) -> int | None:
+    """The position of the first step at which two runs differ in what they did or what it left."""
+
+    def outcome(step: Step | None) -> object:
+        return step and (
+            step.title,
+            step.candidates,
+            step.text if isinstance(step.event, Preferences) else (),
+        )
+
+    pairs = enumerate(zip_longest(first, second))
+    return next((position for position, (one, other) in pairs if outcome(one) != outcome(other)), None)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._notes: list[Note] = []
+        self._position = self._start = self._count = 0
+        self._candidates: Ranking | None = None
+        self._scored: Scored | None = None
+
+    def read(self, event: Event) -> None:
+        self._position += 1
+        match event:
+            case Started():
+                self._count = event.places
+            case ModelCalled() | Mended():
+                self._notes.append(event)
+            case Scored():
+                self._scored = event
+            case Preferences():
+                self._add("Preferences", event, Evidence((_tastes(event),)))
+            case Gated():
+                self._add("Fast path", event, event.evidence)
+            case Shortlisted():
+                self._add("Candidates", event, event.evidence, event.candidates)
+            case ToolCalled():
+                self._add(event.tool, event, event.evidence, event.candidates)
+            case Stopped() if self.steps:
+                self._amend(text=(*self.steps[-1].text, _STOPS[event.rule]))
+            case Ranked():
+                self._ranked(event)
+            case Answered() if self.steps:
+                last = self.steps[-1]
+                self._amend(
+                    candidates=event.ranking, after=len(event.ranking), notes=(*last.notes, *self._notes)
+                )
+            case Failed():
+                self._add("Failed", event, Evidence((event.reason,)), ())
+
+    def _ranked(self, event: Ranked) -> None:
+        if event.stage == "retrieval" and event.ranking == self._candidates:
+            return  # nothing was cut
+        if event.stage == "direct" and (scored := self._scored):
+            text = (
+                f"The scorer retrieves {counted(len(scored.places), 'place')}: the user's own, and new ones."
+            )
+            self._add("Retrieval", scored, Evidence((text,)), scored.places)
+        evidence = event.evidence
+        if not evidence.text and event.ranking:
+            evidence = Evidence((event.ranking[0], " comes first."), evidence.charts)
+        if any(event.scores) and not evidence.charts:
+            scores = Bars("Probability" if self._scored else "Score", event.ranking[:5], event.scores[:5])
+            evidence = Evidence(evidence.text, (scores,))
+        # A model call just before the composite score was the controller's answer, so it waits for that step.
+        waiting = self._notes if event.stage == "statistics" else []
+        self._notes = self._notes[len(waiting) :]
+        self._add(_STAGE_TITLES[event.stage], event, evidence, event.ranking)
+        self._notes = waiting
+
+    def _add(self, title: str, event: Event, evidence: Evidence, candidates: Ranking | None = None) -> None:
+        before = self._count
+        if candidates is not None:
+            self._candidates, self._count = candidates, len(candidates)
+        counts = (before, self._count, self._candidates)
+        self.steps.append(
+            Step(title, event, self._start, tuple(self._notes), *counts, evidence.text, evidence.charts)
+        )
+        self._notes, self._start = [], self._position
+
+    def _amend(self, **changes: object) -> None:
+        self.steps[-1] = replace(self.steps[-1], **changes)  # type: ignore[arg-type]
+
+
+def _tastes(liked: Preferences) -> str:
+    parts = (
+        liked.categories and f"Likes {first_few(liked.categories)}.",
+        liked.regions and f"Keeps to {counted(len(liked.regions), 'region')}.",
+        liked.times and f"Mostly out in the {' and '.join(liked.times)}.",
+    )
+    return " ".join(part for part in parts if part) or "No preferences were found."

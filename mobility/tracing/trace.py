@@ -1,0 +1,56 @@
+"""One case's events, the questions commonly asked of them, and their JSON form."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from mobility.tracing.events import Answered, Event, Failed, Ranked, Ranking, Stage, Started
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+E = TypeVar("E")
+
+
+@cache
+def _codec() -> "TypeAdapter[tuple[Event, ...]]":
+    from pydantic import Field, TypeAdapter
+
+    return TypeAdapter(tuple[Annotated[Event, Field(discriminator="type")], ...])
+
+
+@dataclass(frozen=True)
+class Trace:
+    events: tuple[Event, ...]
+
+    def all(self, kind: type[E]) -> list[E]:
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def first(self, kind: type[E]) -> E | None:
+        return next((event for event in self.events if isinstance(event, kind)), None)
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.events) and isinstance(self.events[-1], Answered | Failed)
+
+    @property
+    def ranking(self) -> Ranking:
+        """The answer, best first. It is empty if the case failed or is still running."""
+        answer = self.first(Answered)
+        return answer.ranking if answer else ()
+
+    @property
+    def model(self) -> str | None:
+        """The model that was in charge, if any."""
+        started = self.first(Started)
+        return started.model if started else None
+
+    def ranking_at(self, stage: Stage) -> Ranking | None:
+        return next((event.ranking for event in self.all(Ranked) if event.stage == stage), None)
+
+    def to_json(self) -> bytes:
+        return _codec().dump_json(self.events)
+
+    @classmethod
+    def from_json(cls, written: bytes | str) -> "Trace":
+        return cls(_codec().validate_json(written))

@@ -1,0 +1,115 @@
+"""Why a case was right or wrong, worked out from its events after the fact."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mobility.tracing.events import Failed, Gated, Ranked, Scored, Started, ToolCalled
+from mobility.tracing.steps import Step, steps_of
+from mobility.tracing.trace import Trace
+
+Kind = Literal[
+    "right",
+    "unseen_place",
+    "never_retrieved",
+    "filtered",
+    "cut",
+    "ranked_low",
+    "wrong_fast_path",
+    "overruled",
+    "calibration",
+    "model_failed",
+    "no_answer",
+    "no_history",
+]
+LABELS: dict[Kind, str] = {
+    "right": "Right",
+    "unseen_place": "A place nobody had visited",
+    "never_retrieved": "Never retrieved",
+    "filtered": "Removed by a filter",
+    "cut": "Cut at 20",
+    "ranked_low": "Ranked too low",
+    "wrong_fast_path": "Wrong fast path",
+    "overruled": "Controller overruled a right answer",
+    "calibration": "Calibration overruled a right answer",
+    "model_failed": "The model failed",
+    "no_answer": "No answer",
+    "no_history": "No history",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: Kind
+    sentence: str
+    step: int | None = None  # the position in `steps_of` where it happened
+    tool: str = ""  # the filter that removed the truth
+
+
+def verdict(trace: Trace, truth: int) -> Verdict:
+    """The verdict on a finished trace."""
+    steps, started = steps_of(trace), trace.first(Started)
+    last = len(steps) - 1
+    if not started:
+        return Verdict("no_history", "No answer: the user has no earlier visit.", last)
+    if failure := trace.first(Failed):
+        if started.model and failure.by_model:
+            return Verdict("model_failed", "No answer: the model failed.", last)
+        return Verdict("no_answer", "No answer was given for this case.", last)
+    if trace.ranking[:1] == (truth,):
+        return Verdict("right", "Right: the top answer is the true place.", last)
+    if truth >= started.places and not any(step.holds(truth) for step in steps):
+        return Verdict(
+            "unseen_place", "Missed: nobody had visited the true place, so it was never a candidate."
+        )
+    if (gate := trace.first(Gated)) and gate.fired:
+        return Verdict("wrong_fast_path", "Missed: the fast path fired, and the user broke the habit.", last)
+    return _spoiled(trace, steps, truth) or _lost(steps, truth)
+
+
+def survival(trace: Trace, truth: int) -> list[tuple[str, bool]]:
+    """Each step's title, and whether the truth was still a candidate after it."""
+    return [(step.title, step.holds(truth)) for step in steps_of(trace)]
+
+
+def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
+    """Did a late step displace the truth from the top?"""
+    for position in reversed(range(1, len(steps))):
+        event = steps[position].event
+        if isinstance(event, Ranked) and steps[position - 1].rank_of(truth) == 1:
+            where = f"at step {position + 1}"
+            if event.stage == "calibration":
+                return Verdict(
+                    "calibration", f"Missed: calibration overruled a right answer {where}.", position
+                )
+            # The order that Tool4POI hands to its reranker is an answer only when the scorer made it.
+            if event.stage == "controller" or (event.stage == "rerank" and trace.all(Scored)):
+                return Verdict(
+                    "overruled", f"Missed: the controller overruled a right answer {where}.", position
+                )
+    return None
+
+
+def _lost(steps: list[Step], truth: int) -> Verdict:
+    if rank := steps[-1].rank_of(truth):
+        # The step at fault is the one that settled the order, and not a later one that let it stand.
+        settled = (
+            at
+            for at, step in enumerate(steps)
+            if _is_ranking(step) and step.candidates == steps[-1].candidates
+        )
+        return Verdict(
+            "ranked_low", f"Missed: the truth survived, but was ranked {rank}.", next(settled, len(steps) - 1)
+        )
+    position = next(position for position, step in enumerate(steps) if not step.holds(truth))
+    event, where = steps[position].event, f"at step {position + 1}"
+    if isinstance(event, ToolCalled) and event.tool != "findPotential":
+        return Verdict("filtered", f"Missed: {event.tool} removed the truth {where}.", position, event.tool)
+    if isinstance(event, Ranked) and event.stage == "retrieval":
+        return Verdict("cut", f"Missed: the truth was not among the first 20 {where}.", position)
+    if isinstance(event, Ranked) and position:
+        return Verdict("ranked_low", f"Missed: the truth was ranked too low to be kept {where}.", position)
+    return Verdict("never_retrieved", f"Missed: the truth was not retrieved {where}.", position)
+
+
+def _is_ranking(step: Step) -> bool:
+    return isinstance(step.event, Ranked) and step.event.stage != "retrieval"

@@ -1,0 +1,109 @@
+"""The runs on show. What is worked out from them is kept until one of them changes."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import pandas as pd
+import streamlit as st
+
+from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
+from mobility.evaluation.analysis.intervals import Estimate, estimates_of
+from mobility.evaluation.analysis.strata import with_difficulty
+from mobility.evaluation.runs.difficulty import stored_difficulty
+from mobility.evaluation.runs.run import Run, stored_runs
+from mobility.figures import palette
+from mobility.history import Timeline
+from mobility.methods.registry import SIMPLE_BASELINES
+
+T = TypeVar("T")
+Stamp = tuple[Hashable, ...]
+
+
+def stamp(run: Run) -> Stamp:
+    return str(run.file.path), run.record.created, run.name, run.done, run.to_retry
+
+
+@st.cache_resource(max_entries=48, show_spinner=False)
+def _same_run(stamp: Stamp, _run: Run) -> Run:
+    return _run
+
+
+def current_runs() -> tuple[list[Run], dict[str, str]]:
+    """`stored_runs`. An unchanged run is the same object as before, and so has its cases loaded."""
+    runs, unreadable = stored_runs()
+    return [_same_run(stamp(run), run) for run in runs], unreadable
+
+
+def labels_of(runs: Sequence[Run]) -> dict[str, str]:
+    """A label for each run's id, with no two alike."""
+    labels = {run.id: run.label for run in runs}
+    for detail in (lambda run: f"{run.record.protocol}, {run.record.size:,}", lambda run: run.id[-6:]):
+        uses = Counter(labels.values())
+        labels |= {run.id: f"{run.label} ({detail(run)})" for run in runs if uses[labels[run.id]] > 1}
+    return labels
+
+
+class Results:
+    """The chosen runs and then their baselines. All tabs share it, so it holds nothing private."""
+
+    def __init__(
+        self, chosen: Sequence[Run], baselines: Sequence[Run], difficulty: pd.DataFrame | None
+    ) -> None:
+        self.chosen, self.difficulty = chosen, difficulty
+        self.runs = list({run.id: run for run in (*chosen, *baselines)}.values())
+        self.labels = labels_of(self.runs)
+        methods = [run.id for run in chosen if run.record.method not in SIMPLE_BASELINES]
+        self._colours = dict(zip(methods, palette.SERIES, strict=False))
+        self._kept: dict[Hashable, Any] = {}
+
+    def colour(self, run: Run) -> str:
+        return self._colours.get(run.id, palette.BASELINE)
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """By id, each run's cases, cut to those that all the runs have."""
+        shared = on_shared_cases([run.outcomes for run in self.runs])
+        return {
+            run.id: with_difficulty(cases, self.difficulty)
+            for run, cases in zip(self.runs, shared, strict=True)
+        }
+
+    @property
+    def shared(self) -> pd.DataFrame:
+        return self.tables[self.runs[0].id]
+
+    @cached_property
+    def estimates(self) -> dict[str, dict[str, dict[str, Estimate]]]:
+        return {run_id: estimates_of(cases) for run_id, cases in self.tables.items()}
+
+    def comparison(self, first: Run, second: Run) -> Comparison:
+        return self.kept((stamp(first), stamp(second)), lambda: compare(first, second, self.difficulty))
+
+
+@dataclass(frozen=True)
+class TabContext:
+    """What a tab is drawn from."""
+
+    shown: Results
+    stored: list[Run]  # every run on this dataset
+    timeline: Timeline
+    metric: str
+
+
+@st.cache_resource(max_entries=6, show_spinner=False)
+def _shown(stamps: Stamp, _make: Callable[[], Results]) -> Results:
+    return _make()
+
+
+def showing(chosen: Sequence[Run], baselines: Sequence[Run]) -> Results:
+    difficulty = stored_difficulty(chosen[0].record)
+    stamps = (tuple(map(stamp, chosen)), tuple(map(stamp, baselines)), difficulty is None)
+    return _shown(stamps, lambda: Results(chosen, baselines, difficulty))

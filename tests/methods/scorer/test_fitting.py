@@ -1,0 +1,101 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from mobility.core.errors import CancelledError
+from mobility.methods.scorer import training as fitting
+from mobility.methods.scorer.examples import examples, sample_rows
+from tests.methods.scorer.towns import TRAINING_END, case_at, large_city, scorer_of
+
+
+class Fits(list):
+    """A progress report that counts how many fits began."""
+
+    def __call__(self, label, done, total):
+        if "reading" in label and done == 0:
+            self.append(label)
+
+
+def test_a_fit_is_reproducible_stored_and_redone_if_damaged(home):
+    town, fits = large_city(), Fits()
+
+    def answer():
+        return scorer_of(town, fits)(case_at(town, -1))
+
+    first = answer()
+    assert answer() == first
+    assert len(fits) == 1
+    (path,) = home.glob("scorers/*.npz")
+    whole = path.read_bytes()
+    middle = len(whole) // 2
+    for damaged in (b"", whole[:middle], whole[:middle] + bytes(64) + whole[middle + 64 :]):
+        path.write_bytes(damaged)
+        assert answer() == first
+    assert len(fits) == 4
+
+
+def test_other_training_data_or_an_ablation_gets_its_own_fit():
+    fits = Fits()
+    for town, without in ((large_city(0), []), (large_city(1), []), (large_city(1), ["stay_move"])):
+        scorer_of(town, fits, without)(case_at(town, -1))
+    assert len(fits) == 3
+
+
+def test_several_who_ask_at_once_share_one_fit():
+    town, fits = large_city(), Fits()
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda _: scorer_of(town, fits)(case_at(town, -1)), range(4)))
+    assert len(fits) == 1
+    assert all(answer == answers[0] for answer in answers)
+
+
+def test_a_cancelled_fit_leaves_nothing_behind_and_can_be_run_again(home):
+    def cancel(label, done, total):
+        if "learning" in label:
+            raise CancelledError("Stopped.")
+
+    town = large_city()
+    with pytest.raises(CancelledError):
+        scorer_of(town, cancel)(case_at(town, -1))
+    assert not list(home.glob("scorers/*.npz"))
+    assert scorer_of(town)(case_at(town, -1)).fitted
+
+
+def test_another_process_finds_the_fit_and_needs_no_fitting_library():
+    town = large_city()
+    here = scorer_of(town)(case_at(town, -1))
+    script = (
+        "import sys; from tests.methods.scorer.towns import *; town = large_city(); "
+        "print(scorer_of(town, print)(case_at(town, -1)), {'scipy', 'sklearn'} & set(sys.modules))"
+    )
+    there = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert there.stdout.strip() == f"{here} set()"
+
+
+def test_the_gradient_matches_finite_differences():
+    training, rng = large_city().before(TRAINING_END), np.random.default_rng(0)
+    some = list(examples(training, sample_rows(training, rng)[:30], rng))
+    training_batch = fitting._training_batch(some)
+    inputs = fitting._inputs(training, [training_batch.batch], some[0].features, frozenset())
+    training_batch = training_batch._replace(batch=inputs.standardised(training_batch.batch))
+    start = {
+        name: array + 0.03 * rng.standard_normal(array.shape)
+        for name, array in vars(fitting._initial(inputs, rng)).items()
+    }
+
+    def loss(arrays):
+        seen, total = fitting.Weights(**arrays).forward(training_batch.batch), 0
+        for case, truth in enumerate(training_batch.truth):
+            scores = np.append(
+                (seen.scores + training_batch.correction)[training_batch.batch.case == case], seen.none[case]
+            )
+            total += np.logaddexp.reduce(scores) - scores[truth]
+        return total
+
+    for name, slope in vars(fitting.gradient(fitting.Weights(**start), training_batch)).items():
+        step = 1e-7 * rng.standard_normal(slope.shape)
+        change = loss(start | {name: start[name] + step}) - loss(start | {name: start[name] - step})
+        assert change / 2 == pytest.approx((slope * step).sum(), rel=1e-3), name

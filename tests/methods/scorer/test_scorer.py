@@ -1,0 +1,144 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mobility.core.clock import DAY, HOUR
+from mobility.core.progress import silent
+from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.methods.scorer import KINDS, KINDS_OF_TOOL, Scorer, examples
+from mobility.methods.scorer.features import weighted_visits as record
+from mobility.methods.scorer.features.candidates import Candidates
+from tests.methods.scorer.towns import TRAINING_END, case_at, large_city, later_rows, scorer_of
+from tests.support.cities import MONDAY, City, at, city
+
+
+def score_small(town, user, moment):
+    return Scorer(town.before(MONDAY), silent)(town.case(user, moment))
+
+
+def test_a_small_dataset_is_answered_from_habit_without_a_fit(home):
+    days = [f"{day} 09:00 office, {day} 19:00 home" for day in ("Mon", "Tue", "Wed", "Thu")]
+    town = city(ann=", ".join(days))
+    morning, evening = (score_small(town, "ann", moment) for moment in ("Fri 09:00", "Fri 19:00"))
+    assert town.ids([morning.places[0], evening.places[0]]) == ["office", "home"]
+    assert morning.parts["Habit at this hour"][0] > 0 > morning.parts["Habit at this hour"][1]
+    assert not morning.fitted
+    assert not home.exists()
+
+
+def test_one_visit_in_the_whole_dataset_is_enough():
+    scored = score_small(city(ann="Mon 08:00 home"), "ann", "Sun+500 08:00")
+    assert scored.places == (0,)
+    assert scored.new_places == ()
+    assert 0 < scored.probabilities[0] < 1
+
+
+def test_new_places_are_other_peoples_and_the_nearer_comes_first():
+    town = city(
+        {"home": {"x": 0}, "far": {"x": 30}, "near": {"x": 0.3}, "unopened": {"x": 0.1}},
+        ann="Mon 08:00 home, Tue 08:00 home",
+        bob="Mon 09:00 far, Wed 09:00 unopened",
+        cat="Mon 09:00 near",
+    )
+    assert town.ids(score_small(town, "ann", "Tue 09:00").new_places) == ["near", "far"]
+
+
+def test_a_place_visited_only_long_ago_is_not_new(monkeypatch):
+    monkeypatch.setattr(record, "MOST_VISITS", 2)
+    monkeypatch.setattr("mobility.methods.scorer.retrieval.MOST_VISITS", 2)
+    town = city(ann="Mon 08:00 old, Tue 08:00 home, Wed 08:00 home", bob="Mon 09:00 old, Mon 10:00 cafe")
+    assert town.ids(score_small(town, "ann", "Thu 08:00").new_places) == ["cafe"]
+
+
+def test_a_user_first_seen_after_the_freeze_is_answered_from_recent_visits():
+    town = city(bob="Mon 08:00 cafe", ann="Wed 08:00 home, Thu 08:00 home, Fri 08:00 home")
+    for frozen_at in (MONDAY, at("Tue 00:00")):
+        scored = Scorer(town.before(frozen_at), silent)(case_at(town, 3, frozen_at))
+        assert town.ids(scored.places[:1]) == ["home"]
+
+
+def test_a_case_inside_the_training_split_never_meets_the_fit(home):
+    town = large_city()
+    score, early = scorer_of(town), case_at(town, later_rows(town)[0] - 1)
+    before = score(early)
+    assert not before.fitted
+    assert not home.exists()
+    assert score(case_at(town, -1)).fitted
+    assert score(early) == before
+
+
+@pytest.mark.parametrize("frozen_at", [None, TRAINING_END])
+def test_probabilities_and_parts_tell_one_story(frozen_at):
+    town = large_city()
+    score = scorer_of(town)
+    for row in [*later_rows(town)[::20], 100, 700]:
+        case = case_at(town, row, frozen_at)
+        scored = score(case)
+        assert len(set(scored.places)) == len(scored.places) == len(scored.probabilities)
+        assert list(scored.probabilities) == sorted(scored.probabilities, reverse=True)
+        assert 0 < sum(scored.probabilities) < 1
+        assert not set(scored.new_places) & {*case.own.place.tolist(), *case.recent.place.tolist()}
+        totals = np.sum(list(scored.parts.values()), axis=0)
+        for total, probability in zip(totals, scored.probabilities, strict=False):
+            if probability > 0.001:
+                log_odds = math.log(probability / scored.probabilities[0])
+                assert total - totals[0] == pytest.approx(log_odds, abs=0.01)
+
+
+def test_a_candidate_has_the_same_features_whichever_others_are_described():
+    search = Candidates(case_at(large_city(), -1))
+    chosen = np.arange(1, len(search.candidates), 3)
+    every = search.features(np.arange(len(search.candidates))).table.values
+    assert search.features(chosen).table.values == pytest.approx(every[:, chosen], abs=1e-5)
+
+
+@pytest.mark.parametrize("tool", KINDS_OF_TOOL)
+def test_evidence_that_is_left_out_has_no_part(tool):
+    town = large_city()
+    score = scorer_of(town, without=[tool])
+    for row in (500, -1):
+        parts = score(case_at(town, row)).parts
+        assert parts
+        assert not {KINDS[kind] for kind in KINDS_OF_TOOL[tool]} & set(parts)
+
+
+def test_without_geography_moving_the_places_changes_nothing_among_the_users_own():
+    story = "Mon 08:00 home, Mon 09:00 office, Mon 12:00 cafe, Tue 08:00 home"
+    towns = [city({"cafe": {"x": x}}, ann=story) for x in (0.1, 40)]
+
+    def answers(*without):
+        return [
+            Scorer(t.before(MONDAY), silent, frozenset(without))(t.case("ann", "Tue 10:00")) for t in towns
+        ]
+
+    near, far = answers()
+    assert near.probabilities != far.probabilities
+    near, far = answers("geo_information")
+    assert dict(zip(near.places, near.probabilities, strict=True)) == dict(
+        zip(far.places, far.probabilities, strict=True)
+    )
+
+
+def test_the_fit_learns_a_rule_that_the_built_in_weights_do_not_know(monkeypatch):
+    """Everyone goes back to where they were two visits ago, four times in five, at any hour."""
+    monkeypatch.setattr(examples, "MOST_CASES", 1200)
+    rng, rows = np.random.default_rng(0), []
+    for user in range(12):
+        path = [0, 1]
+        for time in np.sort(rng.choice(35 * 24, 150, replace=False)):
+            path.append(path[-2] if rng.random() < 0.8 else rng.integers(12))
+            rows.append((f"u{user}", f"p{path[-1]}", MONDAY + time * HOUR))
+    places = pd.DataFrame({"id": [f"p{n}" for n in range(12)], "x": np.arange(12.0), "y": 0.0})
+    info = DatasetInfo("back", "UTC", kind="cells", surface="plane")
+    town = City(Dataset.from_frames(info, pd.DataFrame(rows, columns=["user", "place", "time"]), places))
+
+    def accuracy_and_confidence(score):
+        answers = [(score(case_at(town, row)), town.visits.place[row]) for row in later_rows(town)]
+        return np.mean([(scored.places[0] == truth, scored.probabilities[0]) for scored, truth in answers], 0)
+
+    accuracy, confidence = accuracy_and_confidence(scorer_of(town))
+    unfitted, _ = accuracy_and_confidence(Scorer(town.before(MONDAY + DAY), silent))
+    assert accuracy > 0.75 > unfitted
+    assert confidence == pytest.approx(0.8 + 0.2 / 12, abs=0.06)

@@ -1,0 +1,28 @@
+"""Cities large enough to fit on."""
+
+import numpy as np
+
+from mobility.core.clock import DAY
+from mobility.core.progress import silent
+from mobility.history.case import Case, Query
+from mobility.methods.scorer import Scorer
+from tests.support.cities import MONDAY, random_city
+
+TRAINING_END = MONDAY + 28 * DAY
+
+
+def large_city(seed=0):
+    return random_city(seed, users=12, places=200, visits=1600)
+
+
+def scorer_of(town, progress=silent, without=()):
+    return Scorer(town.before(TRAINING_END), progress, frozenset(without))
+
+
+def case_at(town, row, frozen_at=None):
+    time = int(town.visits.time[row])
+    return Case(Query(town.dataset.user_ids[town.visits.user[row]], time), town.before(time, frozen_at))
+
+
+def later_rows(town):
+    return np.flatnonzero(town.visits.time >= TRAINING_END)

@@ -1,8 +1,0 @@
-import pytest
-
-from mobility.scoring import examples
-
-
-@pytest.fixture(autouse=True)
-def short_fits(monkeypatch):
-    monkeypatch.setattr(examples, "MOST_CASES", 400)

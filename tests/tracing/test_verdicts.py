@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+import pytest
+
+from mobility.tracing.events import Answered, Failed, Ranked
+from mobility.tracing.steps import steps_of
+from mobility.tracing.trace import Trace
+from mobility.tracing.verdicts import verdict
+from tests.support.cities import city
+from tests.support.traces import context_of, station_town, trace_of
+
+TOWN = station_town(pioneer="Sat 10:00 island")
+ROUTINE = city(ann=", ".join(f"Mon+{week} 07:00 home, Mon+{week} 09:00 office" for week in range(5)))
+
+
+def blame(town, trace, truth):
+    found = verdict(trace, town.number(truth))
+    return found.kind, None if found.step is None else steps_of(trace)[found.step].title
+
+
+@pytest.mark.parametrize(
+    ("truth", "kind", "step"),
+    [
+        ("bar3", "right", "Rerank"),
+        ("island", "unseen_place", None),
+        ("hut", "never_retrieved", "findPotential"),
+        ("gym1", "filtered", "filterByCategories"),
+        ("far1", "filtered", "filterByRegions"),
+        ("bar25", "cut", "Cut to 20"),
+        ("bar1", "ranked_low", "Rerank"),
+    ],
+)
+def test_where_tool4poi_loses_the_truth(truth, kind, step):
+    assert blame(TOWN, trace_of(TOWN, "tool4poi", "ann", "Fri 18:00"), truth) == (kind, step)
+
+
+def test_a_wrong_fast_path():
+    assert blame(ROUTINE, trace_of(ROUTINE, "agentmob", "ann", "Mon+4 09:00"), "home") == (
+        "wrong_fast_path",
+        "Fast path",
+    )
+
+
+@pytest.mark.parametrize(
+    ("spoiled", "expected"),
+    [
+        (("controller", "calibration"), ("overruled", "Controller")),
+        (("calibration",), ("calibration", "Calibration")),
+    ],
+)
+def test_a_late_step_that_spoils_a_right_answer_is_blamed(spoiled, expected):
+    trace = trace_of(ROUTINE, context_of("agentmob", "fast-path"), "ann", "Mon+4 09:00")
+    assert blame(ROUTINE, trace, "office")[0] == "right"
+    events = (
+        replace(event, ranking=event.ranking[::-1])
+        if isinstance(event, Answered) or (isinstance(event, Ranked) and event.stage in spoiled)
+        else event
+        for event in trace.events
+    )
+    assert blame(ROUTINE, Trace(tuple(events)), "office") == expected
+
+
+def test_a_failed_case_is_told_from_a_user_with_no_history():
+    begun = trace_of(TOWN, "tool4poi", "ann", "Fri 18:00").events[:3]
+    assert blame(TOWN, Trace((*begun, Failed("Timed out."))), "bar3") == ("no_answer", "Failed")
+    assert blame(TOWN, trace_of(TOWN, "tool4poi", "ann", "Tue 18:00"), "bar3")[0] == "no_history"
