@@ -24,9 +24,10 @@ from mobility.evaluation.analysis.intervals import (
     estimates_of,
     share_bounds,
 )
-from mobility.evaluation.runs.runner import Plan, run_plan
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.runner import run_plan
 from mobility.history import Timeline
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 
 BINS = 10
 
@@ -73,7 +74,7 @@ def calibration_error(cases: pd.DataFrame) -> Estimate:
 
 def new_york(frozen: bool) -> Iterator[Row]:
     timeline = imported("nyc/checkins.csv.gz")
-    cases = run_plan(Plan.of(timeline, "last-visit", frozen=frozen), MethodConfig("tool4poi-plus")).outcomes
+    cases = run_plan(Plan.of(timeline, "last-visit", frozen=frozen), configure("tool4poi-plus")).outcomes
     overall = estimates_of(cases)["all"]
     yield Row("NYC `last-visit`, `tool4poi-plus`, Acc@1", overall["acc@1"], 0.39, 0.42)
     yield Row("NYC `last-visit`, `tool4poi-plus`, Acc@10", overall["acc@10"], 0.65, 0.70)
@@ -83,7 +84,7 @@ def new_york(frozen: bool) -> Iterator[Row]:
 
     def listed(name: str) -> pd.DataFrame:
         plan = Plan.of(timeline, cases=data_folder() / "nyc" / name, frozen=frozen)
-        return run_plan(plan, MethodConfig("scorer")).outcomes
+        return run_plan(plan, configure("scorer")).outcomes
 
     cases = listed("session_end_cases.csv")
     yield Row("NYC session ends, `scorer`, Acc@1", estimates_of(cases)["all"]["acc@1"], 0.44, 0.47)
@@ -95,7 +96,7 @@ def new_york(frozen: bool) -> Iterator[Row]:
 def grid_cities(frozen: bool) -> Iterator[Row]:
     for city in "ab":
         plan = Plan.of(imported(f"yjmob/city_{city}.csv.gz"), "chronological", frozen=frozen)
-        ours, markov = (run_plan(plan, MethodConfig(method)) for method in ("agentmob-plus", "markov"))
+        ours, markov = (run_plan(plan, configure(method)) for method in ("agentmob-plus", "markov"))
         accuracies = " - ".join(f"{run.metrics['all']['acc@1']:.3f}" for run in (ours, markov))
         lead = compare(ours, markov).differences["all"]["acc@1"]
         yield Row(

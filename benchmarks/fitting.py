@@ -13,7 +13,8 @@ from benchmarks.importing import measure
 from mobility.core.progress import silent
 from mobility.history.case import Case, Query
 from mobility.history.splits import default_training_end
-from mobility.methods.scorer import Scorer
+from mobility.methods.fits import fit_once
+from mobility.methods.scorer.scorer import Scorer
 
 DATASETS = {"New York": "nyc/checkins.csv.gz", "City A": "yjmob/city_a.csv.gz"}
 
@@ -23,7 +24,7 @@ def first_case(path: Path) -> Callable[[], int]:
     training, now = timeline.before(default_training_end(timeline)), timeline.whole()
 
     def work() -> int:
-        scored = Scorer(training, silent)(Case(Query(now.user_id(0), now.time), now))
+        scored = fit_once(Scorer(), training, silent).score(Case(Query(now.user_id(0), now.time), now))
         assert scored.fitted
         return len(training)
 

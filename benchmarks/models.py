@@ -19,10 +19,13 @@ from typing import Any
 
 from mobility.datasets.importing import prepare_import
 from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.runs.runner import Plan, run_plan
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.runner import run_plan
 from mobility.history import Timeline
 from mobility.llm import Model
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.config import MethodConfig
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor
 from mobility.tracing.events import Failed, Mended, ModelCalled
 from mobility.tracing.trace import Trace
 from tests.support.endpoint import Http, completion, endpoint, well_behaved
@@ -49,10 +52,10 @@ def dataset(name: str) -> Timeline:
 
 def traces(name: str, config: MethodConfig, limit: int) -> Iterator[Trace]:
     plan = Plan.of(dataset(name), limit=limit)
-    predictor = Predictor(config, plan.timeline.before(plan.selection.training_end))
+    predictor = Predictor(plan.context(config), plan.timeline)
     for row in plan.selection.rows.tolist():
         query = case_at(plan.timeline, row)[0]
-        yield Trace(tuple(predictor(query, plan.timeline.before(query.time))))
+        yield predictor.trace(query)
 
 
 def spent(trace: Trace) -> int:
@@ -92,7 +95,7 @@ def tokens() -> None:
         *(("nyc", method, "", None, False) for method in ("tool4poi", "llm-direct", "llm-mob", "agentmove")),
     ):
         with endpoint(partial(counting, tools=tools, together=together)) as server:
-            done = list(traces(name, MethodConfig(method, model=server.model()), TOKEN_CASES))
+            done = list(traces(name, configure(method, model=server.model()), TOKEN_CASES))
         costs = [spent(trace) for trace in done]
         longest = max(call.prompt_tokens or 0 for trace in done for call in trace.all(ModelCalled))
         means = f"{sum(costs) / len(costs):7,.0f} {sum(costs) / sum(map(bool, costs)):7,.0f}"
@@ -126,7 +129,7 @@ def workers() -> None:
         def timed(count: int, cases: int, fresh: bool) -> tuple[float, int]:
             """A new run each time, so that only the reply cache can save a request."""
             plan = Plan.of(dataset("city_a"), limit=cases)
-            config = MethodConfig("agentmob", model=replace(model, fresh=fresh, context=4096 + count + fresh))
+            config = configure("agentmob", model=replace(model, fresh=fresh, context=4096 + count + fresh))
             server.send(True)
             before, start = server.recv(), time.perf_counter()
             run_plan(plan, config, workers=count)
@@ -150,7 +153,7 @@ def workers() -> None:
 def real_run(method: str, model: Model) -> dict[str, float]:
     """How well a real model keeps to the protocol. AgentMob's fast path is off, so every case reaches it."""
     without = frozenset({"fast-path"} if method == "agentmob" else ())
-    done = list(traces(REAL_METHODS[method], MethodConfig(method, without, model=model), REAL_CASES))
+    done = list(traces(REAL_METHODS[method], configure(method, without, model=model), REAL_CASES))
     mends = Counter(each.how for trace in done for each in trace.all(Mended))
     replies = sum(len(trace.all(ModelCalled)) for trace in done)
     steps = replies - mends["asked_again"]

@@ -14,7 +14,8 @@ from mobility.api import open_finder
 from mobility.core import workspace
 from mobility.history import Timeline
 from mobility.history.case import Query
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
 from tests.support.command import run
 
 CASES = 1000
@@ -46,7 +47,7 @@ def time_cases() -> Iterator[Timing]:
         finder, rng = open_finder(dataset), np.random.default_rng(0)
         queries = [finder.random(rng).query for _ in range(CASES)]
         for method in METHODS:
-            predictor = Predictor(MethodConfig(method), finder.timeline.before(finder.training_end))
+            predictor = Predictor(RunContext(configure(method), finder.training_end), finder.timeline)
             work = partial(_answer, predictor, finder.timeline)
             first = seconds(partial(work, queries[:1]))
             if method == "scorer":

@@ -3,52 +3,78 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from mobility.api import audit, evaluate, export, list_datasets, predict
-    from mobility.core.errors import MobilityError
-    from mobility.datasets.fetching import fetch_dataset
-    from mobility.datasets.importing import import_dataset
-    from mobility.evaluation.analysis.comparison import compare
-    from mobility.evaluation.runs.imported import evaluate_predictions
-    from mobility.evaluation.runs.run import open_run
-    from mobility.history.settings import Settings
-    from mobility.llm import Model
+    from mobility.api import audit as audit
+    from mobility.api import check_method as check_method
+    from mobility.api import estimate_cost as estimate_cost
+    from mobility.api import evaluate as evaluate
+    from mobility.api import evaluate_predictions as evaluate_predictions
+    from mobility.api import export as export
+    from mobility.api import list_datasets as list_datasets
+    from mobility.api import predict as predict
+    from mobility.core.errors import CaseError as CaseError
+    from mobility.core.errors import MobilityError as MobilityError
+    from mobility.datasets.fetching import fetch_dataset as fetch_dataset
+    from mobility.datasets.importing import import_dataset as import_dataset
+    from mobility.evaluation.analysis.comparison import compare as compare
+    from mobility.evaluation.runs.run import open_run as open_run
+    from mobility.history import History as History
+    from mobility.history.case import Case as Case
+    from mobility.history.settings import Settings as Settings
+    from mobility.llm import Model as Model
+    from mobility.methods.agents.agentmob.loop import AgentMob as AgentMob
+    from mobility.methods.agents.tool import Category as Category
+    from mobility.methods.agents.tool import Finding as Finding
+    from mobility.methods.agents.tool import Place as Place
+    from mobility.methods.agents.tool import Region as Region
+    from mobility.methods.agents.tool import tool as tool
+    from mobility.methods.agents.tool4poi.loop import Tool4Poi as Tool4Poi
+    from mobility.methods.baselines.prompted.asking import ask_for_ranking as ask_for_ranking
+    from mobility.methods.scorer.scorer import Scorer as Scorer
+    from mobility.tracing.events import Answered as Answered
+    from mobility.tracing.events import Ranked as Ranked
+    from mobility.tracing.events import Shortlisted as Shortlisted
 
-__all__ = [
-    "MobilityError",
-    "Model",
-    "Settings",
-    "audit",
-    "compare",
-    "evaluate",
-    "evaluate_predictions",
-    "export",
-    "fetch_dataset",
-    "import_dataset",
-    "list_datasets",
-    "open_run",
-    "predict",
-]
-
-# Each name is imported on first use, so that the command line starts at once. The rest are in `api`.
-_MODULES = {
-    "MobilityError": "core.errors",
-    "Model": "llm",
-    "Settings": "history.settings",
-    "compare": "evaluation.analysis.comparison",
-    "evaluate_predictions": "evaluation.runs.imported",
-    "fetch_dataset": "datasets.fetching",
-    "import_dataset": "datasets.importing",
-    "open_run": "evaluation.runs.run",
+# Each name is imported on first use, so that the command line starts at once.
+_NAMES = {
+    "api": (
+        "audit",
+        "check_method",
+        "estimate_cost",
+        "evaluate",
+        "evaluate_predictions",
+        "export",
+        "list_datasets",
+        "predict",
+    ),
+    "core.errors": ("CaseError", "MobilityError"),
+    "datasets.fetching": ("fetch_dataset",),
+    "datasets.importing": ("import_dataset",),
+    "evaluation.analysis.comparison": ("compare",),
+    "evaluation.runs.run": ("open_run",),
+    "history": ("History",),
+    "history.case": ("Case",),
+    "history.settings": ("Settings",),
+    "llm": ("Model",),
+    "methods.agents.agentmob.loop": ("AgentMob",),
+    "methods.agents.tool": ("Category", "Finding", "Place", "Region", "tool"),
+    "methods.agents.tool4poi.loop": ("Tool4Poi",),
+    "methods.baselines.prompted.asking": ("ask_for_ranking",),
+    "methods.scorer.scorer": ("Scorer",),
+    "tracing.events": ("Answered", "Ranked", "Shortlisted"),
 }
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name == "llm":  # the manual writes `mobility.llm.Model`
+        return import_module("mobility.llm")
+    if name not in _MODULES:
         raise AttributeError(f"module 'mobility' has no attribute {name!r}")
-    return getattr(import_module(f"mobility.{_MODULES.get(name, 'api')}"), name)
+    return getattr(import_module(f"mobility.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,34 +1,47 @@
-"""The command line's operations, for notebooks. They are all available at the top of `mobility`."""
+"""What `import mobility` offers. The command line and the dashboard call the same functions."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Unpack
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
+from mobility.datasets import descriptions
 from mobility.datasets.store import (
+    DEMO,
     DatasetSummary,
     dataset_listing,
     dataset_stamp,
     load_dataset,
 )
+from mobility.evaluation.runs import imported, runner
+from mobility.evaluation.runs.plan import CaseOptions, Plan
+from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.runner import RunOptions
 from mobility.explain.finder import Finder
-from mobility.explain.forks import RunContext
 from mobility.explain.prediction import Prediction
 from mobility.history import Timeline
-from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.llm import Model
-from mobility.methods.registry import MethodConfig
+from mobility.llm import CostEstimate
+from mobility.methods.config import MethodConfig
+from mobility.methods.options import MethodOptions, configure
+from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Failed
 from mobility.tracing.trace import Trace
 
 if TYPE_CHECKING:
     from mobility.evaluation.audit import Audit
-    from mobility.evaluation.runs.run import Run
+
+
+class AuditOptions(MethodOptions, CaseOptions):
+    pass
+
+
+class EvaluateOptions(MethodOptions, CaseOptions, RunOptions):
+    pass
 
 
 def list_datasets() -> list[DatasetSummary]:
@@ -44,15 +57,27 @@ def predict(
     dataset: str,
     user: str,
     at: str | datetime,
-    method: str,
+    method: Any,
     *,
-    model: str | Model | None = None,
-    without: Iterable[str] = (),
-    settings: Settings = DEFAULT_SETTINGS,
     progress: Progress = silent,
+    **options: Unpack[MethodOptions],
 ) -> Prediction:
-    """Predict where a user is at a time, from what was known before it."""
-    config, finder = _recipe(method, model, without, settings), open_finder(dataset)
+    """Predict where a user is at a time, from what was known before it.
+
+    Args:
+        dataset: A name from `list_datasets`.
+        user: The user's id, as written in the data.
+        at: The target time, in ISO 8601. With no offset it is local to the dataset.
+        method: A name, `FILE.py:NAME`, `package.module:NAME`, or your own function, class or object.
+        progress: Called with what is being done, the units done, and the units in all.
+        model: A `Model`, or the name of one at `OPENAI_BASE_URL`. Without it, no model is called.
+        without: Tools or stages to leave out.
+        settings: The `Settings` that the papers leave open.
+        parameters: Values for the method's own parameters, or for settings, by name.
+        seed: Given to a method that has a parameter named `seed`.
+        fresh: Ask the model again, even where a reply is cached.
+    """
+    config, finder = _configured(method, options, MethodOptions), open_finder(dataset)
     target = finder.target(str(user), at)
     trace = Trace(
         tuple(RunContext(config, finder.training_end).run(finder.timeline, [target.query], progress))
@@ -63,72 +88,129 @@ def predict(
 
 
 def evaluate(
-    dataset: str,
-    method: str,
-    *,
-    model: str | Model | None = None,
-    without: Iterable[str] = (),
-    settings: Settings = DEFAULT_SETTINGS,
-    protocol: str | None = None,
-    cases: Path | str | None = None,
-    limit: int | None = None,
-    frozen: bool = False,
-    fresh: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress = silent,
-) -> "Run":
-    """Run a method on a protocol's cases, or a file's. The same call again resumes, or returns the run."""
-    from mobility.evaluation.runs import runner
+    dataset: str | Timeline, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
+) -> Run:
+    """Score a method on a set of cases, and store the run. The same call again resumes it, or returns it.
 
-    return runner.evaluate(
-        open_finder(dataset).timeline,
-        _recipe(method, model, without, settings),
-        protocol=protocol,
-        cases=cases,
-        limit=limit,
-        frozen=frozen,
-        fresh=fresh,
-        workers=workers,
-        scheduler=scheduler,
-        progress=progress,
-    )
+    Args:
+        dataset, method, progress, model, without, settings, parameters, seed: As for `predict`.
+        protocol: "last-visit", "chronological", "session-end" or "first-test-point".
+        cases: A cases file, or a `Run` whose cases to take, in place of a protocol.
+        limit: The size of a seeded sample, which is the same for every method.
+        split: "test", or "validation" to apply the protocol to the training split alone.
+        frozen: Stop long-term statistics where training ends.
+        fresh: Start a repeat, which reuses no model reply.
+        workers: With a model, the cases in flight. Otherwise, the processes.
+        scheduler: The address of a Dask scheduler to run on.
+    """
+    config, where = _configured(method, options, EvaluateOptions), _among(options, RunOptions)
+    fresh = options.get("fresh", False)
+    return runner.run_plan(_plan(dataset, options), config, fresh=fresh, progress=progress, **where)
+
+
+def estimate_cost(
+    dataset: str | Timeline, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
+) -> CostEstimate | None:
+    """The calls and tokens that `evaluate` would take, found without calling the model. None with no model.
+
+    Args:
+        dataset, method, progress, options: As for `evaluate`.
+    """
+    config = _configured(method, options, EvaluateOptions)
+    return runner.estimate_cost(_plan(dataset, options), config, progress) if config.model else None
+
+
+def evaluate_predictions(
+    dataset: str | Timeline, path: Path | str, *, limit: int | None = None, progress: Progress = silent
+) -> Run:
+    """Score anyone's predictions, and store them as a run.
+
+    Args:
+        dataset, progress: As for `predict`.
+        path: A predictions file. Lines that match no case, and unknown place ids, go in the run's notes.
+        limit: The size of a seeded sample of its cases.
+    """
+    return imported.evaluate_predictions(open_timeline(dataset), path, limit=limit, progress=progress)
 
 
 def audit(
-    dataset: str, method: str, *, model: str | Model | None = None, progress: Progress = silent
+    dataset: str | Timeline, method: Any, *, progress: Progress = silent, **options: Unpack[AuditOptions]
 ) -> "Audit":
-    """Rerun a sample of cases with the future shuffled, and report any step that changed."""
-    from mobility.evaluation.audit import audit as run_audit
+    """Rerun a sample of cases with the future shuffled, and report any step that changed.
 
-    return run_audit(open_finder(dataset).timeline, _recipe(method, model), progress=progress)
+    Args:
+        dataset, method, progress, options: As for `evaluate`, less `workers` and `scheduler`.
+        limit: How many cases to rerun. The default is 24.
+    """
+    from mobility.evaluation import audit as auditing
+
+    config, limit = _configured(method, options, AuditOptions), options.pop("limit", None)
+    size = auditing.AUDITED_CASES if limit is None else limit
+    return auditing.audit(_plan(dataset, options), config, size, progress)
+
+
+def check_method(
+    method: Any, dataset: str | Timeline | None = None, **options: Unpack[MethodOptions]
+) -> None:
+    """Raise `MobilityError` unless a method names valid places, repeats itself, and sees no future.
+
+    Args:
+        method, model, without, settings, parameters, seed: As for `predict`.
+        dataset: The default is the start of the simulated city.
+    """
+    from mobility.evaluation import checking
+
+    config = _configured(method, options, MethodOptions)
+    timeline = open_timeline(dataset) if dataset else Timeline(load_dataset(DEMO).first(checking.DEMO_VISITS))
+    checking.check(timeline, config)
 
 
 def export(
     prediction: Prediction, path: Path | str, *, keep_user_id: bool = False, wide: bool = False
-) -> None:
-    """Write a prediction as .html, .svg, .pdf, .png or .json."""
+) -> Path:
+    """Write a prediction as a paper figure, a page that steps through it offline, or JSON.
+
+    Args:
+        prediction: From `predict`.
+        path: A file ending in .pdf, .svg, .png, .html or .json.
+        keep_user_id: Write the real user id, which is otherwise replaced.
+        wide: Make a figure two columns wide.
+    """
     from mobility.figures.exports import export_scene
 
-    export_scene(prediction.scene, Path(path), keep_user_id=keep_user_id, wide=wide)
+    return export_scene(prediction.scene, path, keep_user_id=keep_user_id, wide=wide)
 
 
 def open_finder(dataset: str) -> Finder:
-    """A dataset, loaded and indexed once for as long as it stays the same."""
-    return _finder(workspace.home(), dataset, dataset_stamp(dataset))
+    """A dataset, loaded and indexed once for as long as it and its descriptions stay the same."""
+    return _finder(workspace.home(), dataset, (dataset_stamp(dataset), descriptions.stamp()))
+
+
+def open_timeline(dataset: str | Timeline) -> Timeline:
+    return dataset if isinstance(dataset, Timeline) else open_finder(dataset).timeline
 
 
 @lru_cache(maxsize=4)
-def _finder(home: Path, dataset: str, stamp: str) -> Finder:
-    return Finder(Timeline(load_dataset(dataset)))
+def _finder(home: Path, dataset: str, stamp: object) -> Finder:
+    return Finder(Timeline(descriptions.described(load_dataset(dataset))))
 
 
-def _recipe(
-    method: str, model: str | Model | None, without: Iterable[str] = (), settings: Settings = DEFAULT_SETTINGS
-) -> MethodConfig:
-    parts = frozenset([without] if isinstance(without, str) else without)
-    config = MethodConfig(
-        method, parts, settings, Model.from_environment(model) if isinstance(model, str) else model
+def _configured(method: Any, options: Mapping[str, Any], allowed: Any) -> MethodConfig:
+    if unknown := sorted(options.keys() - allowed.__annotations__):
+        raise TypeError(
+            f"There is no option {unknown[0]!r}. Choose from: {', '.join(allowed.__annotations__)}. "
+            "A method's own go in parameters={...}."
+        )
+    config = (
+        method if isinstance(method, MethodConfig) else configure(method, **_among(options, MethodOptions))
     )
     config.check()
     return config
+
+
+def _plan(dataset: str | Timeline, options: Mapping[str, Any]) -> Plan:
+    return Plan.of(open_timeline(dataset), **_among(options, CaseOptions))
+
+
+def _among(options: Mapping[str, Any], group: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in group.__annotations__}

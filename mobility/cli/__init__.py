@@ -10,6 +10,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from mobility.cli.options import expanded
 from mobility.core.errors import MobilityError
 
 # Each command is the function `command` in the module of this package named beside it.
@@ -67,7 +68,7 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name, module in COMMANDS.items():
-        app.command(name, cls=Command)(import_module(f"{__name__}.{module}").command)
+        app.command(name, cls=Command)(expanded(import_module(f"{__name__}.{module}").command))
     return app
 
 

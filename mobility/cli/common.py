@@ -8,19 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
+from mobility.cli.options import METHOD_HELP
 from mobility.core.progress import Progress
 
 DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="A name from `mobility datasets`.")]
-MethodName = Annotated[str, typer.Option("--method", help="Such as tool4poi, agentmob, scorer or markov.")]
-ModelName = Annotated[
-    str | None,
-    typer.Option("--model", help="A model served at OPENAI_BASE_URL. Without it, no model is called."),
-]
+MethodName = Annotated[str, typer.Option("--method", help=METHOD_HELP)]
 UserId = Annotated[str, typer.Option("--user", help="The user's id, as written in the data.")]
 TargetTime = Annotated[str, typer.Option("--at", help="ISO 8601. With no offset it is local to the dataset.")]
-Without = Annotated[
-    list[str] | None, typer.Option("--without", help="Leave out a tool or stage. Repeatable.")
-]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from mobility.cli import common, model_options
+from mobility.cli import common
+from mobility.cli.options import MethodOptions
 
 if TYPE_CHECKING:
     from mobility.explain.scene import Scene
@@ -15,26 +16,14 @@ def command(
     user: common.UserId,
     at: common.TargetTime,
     method: common.MethodName,
-    model: common.ModelName = None,
-    without: common.Without = None,
-    mode: model_options.Mode = None,
-    prompts: model_options.PromptVariant = None,
-    fresh: model_options.Fresh = False,
-    context: model_options.ContextSize = None,
-    effort: model_options.Effort = None,
-    timeout: model_options.Timeout = None,
+    options: MethodOptions,
     as_json: common.AsJson = False,
 ) -> None:
     """Predict where a user is at a time, and show each step."""
     from mobility.api import predict
 
-    chosen = model_options.chosen_model(
-        model, mode=mode, prompts=prompts, fresh=fresh, context=context, effort=effort, timeout=timeout
-    )
     with common.progress_bar() as progress:
-        prediction = predict(
-            dataset, user, at, method, model=chosen, without=without or (), progress=progress
-        )
+        prediction = predict(dataset, user, at, method, progress=progress, **options)
     if as_json:
         common.print_json(prediction.summary())
     else:

@@ -7,6 +7,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.object_]
+Ranking = tuple[int, ...]  # places, best first
 
 
 def best_first(scores: Floats | Ints) -> Ints:

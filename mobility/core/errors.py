@@ -17,5 +17,9 @@ class ModelError(CaseError):
     """One case has no answer because the model, or its endpoint, gave none."""
 
 
+class PluginError(MobilityError):
+    """The user's own code failed. The first line of the message says where, and the rest is its traceback."""
+
+
 class CancelledError(MobilityError):
     """The user stopped a piece of long work."""

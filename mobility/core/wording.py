@@ -1,12 +1,8 @@
-"""Small pieces of the sentences and charts in which evidence is told."""
+"""Counts, durations and lists, as people write them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from mobility.core.arrays import Floats, Ints
 from mobility.core.clock import DAY, HOUR, WEEKDAYS, Moment
-from mobility.tracing.events import Bars, Sentence
-
-BARS_SHOWN = 5
 
 
 def counted(number: int, noun: str) -> str:
@@ -32,23 +28,11 @@ def weekday_and_hour(now: Moment) -> str:
     return f"{WEEKDAYS[now.weekday]}s at {int(now.hour):02}:00"
 
 
-def joined(pieces: Iterable[Sentence], separator: str = ", ") -> Sentence:
-    return tuple(part for piece in pieces for part in (separator, *piece))[1:]
-
-
 def first_few(names: Sequence[str], shown: int = 4) -> str:
     return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
 
 
-def with_counts(places: Ints, counts: Ints, shown: int = 3) -> Sentence:
-    """Such as "Home (4), Office (1)"."""
-    leaders = zip(places[:shown].tolist(), counts[:shown].tolist(), strict=True)
-    return joined((place, f" ({count})") for place, count in leaders)
-
-
-def place_bars(
-    title: str, places: Ints, values: Ints | Floats, mark: float | None = None, mark_label: str = ""
-) -> tuple[Bars, ...]:
-    """A chart of the leading places, or no chart if there are none."""
-    heights = tuple(round(float(value), 3) for value in values[:BARS_SHOWN].tolist())
-    return (Bars(title, tuple(places[:BARS_SHOWN].tolist()), heights, mark, mark_label),) if heights else ()
+def one_line(text: str, longest: int) -> str:
+    """Text from data or from a model, made safe to store and unable to pose as a line of a prompt."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * longest]).split())
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -2,72 +2,74 @@
 
 import hashlib
 import json
-import os
-import time
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.datasets.model import Dataset, Written
 
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Written:
-    entries: dict[str, tuple[str, str]]  # a key to (the sentence, the model that wrote it)
-    digest: str | None = None
+class Facts(NamedTuple):
+    """All that a description rests on. A written one is stored under these, and lapses if they change."""
+
+    name: str
+    area: str
+    category: str
+    pois: str
 
 
-def key_of(facts: Iterable[str]) -> str:
-    return hashlib.sha256("\0".join(facts).encode()).hexdigest()[:20]
+def facts(place_id: str, name: str, area: str, category: str, pois: str) -> Facts:
+    return Facts("" if name == place_id else name, area, category, pois)  # a cell's id would locate it
 
 
-def stored() -> Written:
-    """Tools call this for every place that they describe, so the disk is looked at once a second."""
-    return _stored(os.environ.get("MOBILITY_HOME"), int(time.monotonic()))
+def key_of(known: Facts) -> str:
+    return hashlib.sha256("\0".join(known).encode()).hexdigest()[:20]
 
 
-def update(added: dict[str, tuple[str, str]], removed: Iterable[str] = ()) -> None:
+def described(dataset: Dataset) -> Dataset:
+    """The dataset with what has been written of its places, as that stands now."""
+    if dataset.info.kind == "checkins" or not (entries := _read()):
+        return dataset
+    rows = dataset.places[["id", *Facts._fields]].to_numpy(object).tolist()
+    found = {row[0]: entry for row in rows if (entry := entries.get(key_of(facts(*row))))}
+    return replace(dataset, descriptions=found)
+
+
+def stamp() -> tuple[int, int]:
+    """A cheap token that changes whenever a description does, for keying caches."""
+    status = _path().stat() if _path().exists() else None
+    return (status.st_mtime_ns, status.st_size) if status else (0, 0)
+
+
+def update(added: dict[str, Written], removed: Iterable[str] = ()) -> None:
     from filelock import FileLock
 
     with FileLock(workspace.folder() / "descriptions.lock"):
-        _forget_reads()
-        entries = stored().entries | added
+        entries = _read() | added
         for key in removed:
             entries.pop(key, None)
-        content = {key: {"text": text, "model": model} for key, (text, model) in sorted(entries.items())}
+        content = {key: entry._asdict() for key, entry in sorted(entries.items())}
         workspace.write_whole(_path(), json.dumps({"version": FORMAT, "descriptions": content}).encode())
-        _forget_reads()
 
 
 def _path() -> Path:
     return workspace.home() / "descriptions.json"
 
 
-def _forget_reads() -> None:
-    _stored.cache_clear()
-    _read.cache_clear()
-
-
-@lru_cache(1)
-def _stored(home: str | None, second: int) -> Written:
-    path = _path()
-    return _read(path, path.stat().st_mtime_ns) if path.exists() else Written({})
-
-
-@lru_cache(1)
-def _read(path: Path, changed: int) -> Written:
+def _read() -> dict[str, Written]:
+    if not (path := _path()).exists():
+        return {}
     try:
-        content = path.read_bytes()
-        found = json.loads(content)
+        found = json.loads(path.read_bytes())
         workspace.require_version(str(path), found["version"], FORMAT)
-        entries = {key: (each["text"], each["model"]) for key, each in found["descriptions"].items()}
+        return {key: Written(each["text"], each["model"]) for key, each in found["descriptions"].items()}
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise MobilityError(
             f"{path} is damaged. Delete it to go back to template descriptions; "
             "`mobility describe` can then write them again from cached replies."
         ) from error
-    return Written(entries, hashlib.sha256(content).hexdigest()[:12] if entries else None)

@@ -1,9 +1,9 @@
 """The one data model: check-ins, cells and polygons are all places, and a visit is (user, time, place)."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,13 @@ class DatasetInfo:
         return self.surface == "earth" and not self.synthetic
 
 
+class Written(NamedTuple):
+    """A model's description of a place."""
+
+    text: str
+    model: str
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Visits in the order in which they became known.
@@ -63,6 +70,7 @@ class Dataset:
     known: Ints  # the first instant at which a predictor may see the visit; always later than `time`
     # GeoJSON features drawn in place of tiles, with a `kind` (water, land, district, park, road) and `name`.
     backdrop: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+    descriptions: dict[str, Written] = field(default_factory=dict, repr=False)  # by place id
 
     @classmethod
     def from_frames(
@@ -95,6 +103,14 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def first(self, rows: int) -> "Dataset":
+        """The dataset as it stood after its first visits. Every row, user and place keeps its number."""
+        user, place, time, known = (
+            column[:rows] for column in (self.user, self.place, self.time, self.known)
+        )
+        users, places = self.user_ids[: user.max() + 1], self.places.iloc[: place.max() + 1]
+        return replace(self, user_ids=users, places=places, user=user, place=place, time=time, known=known)
 
     def visit_frame(self) -> pd.DataFrame:
         """The visits in the form that `from_frames` takes."""

@@ -16,18 +16,20 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.datasets.model import Dataset
 from mobility.evaluation.analysis.metrics import Metrics, metrics_of
-from mobility.evaluation.outcomes import Answer, case_at, judge
-from mobility.evaluation.protocols import Selection, sampled, select
-from mobility.evaluation.runs.run import open_timeline
+from mobility.evaluation.outcomes import Answer, case_at, judge, outcome_table
+from mobility.evaluation.protocols import Selection, sampled
+from mobility.evaluation.runs.plan import Plan
 from mobility.history import History, Timeline
 from mobility.history.case import Query
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.config import MethodConfig
+from mobility.methods.predictor import Predictor, RunContext
+from mobility.methods.registry import METHODS
 from mobility.tracing.events import Event, Failed, ModelCalled, Ranked, ToolCalled
 from mobility.tracing.trace import Trace
 
 AUDITED_CASES = 24
 CONTROL_CASES = 1000
-_CONTROL = MethodConfig("tool4poi")
+_CONTROL = RunContext(MethodConfig(METHODS["tool4poi"]), 0)
 
 
 @dataclass(frozen=True)
@@ -88,29 +90,15 @@ class Audit:
         return {"passed": self.passed, "sentence": self.sentence, **written}
 
 
-def audit(
-    dataset: str | Timeline,
-    config: MethodConfig,
-    *,
-    protocol: str | None = None,
-    limit: int = AUDITED_CASES,
-    frozen: bool = False,
-    progress: Progress = silent,
-) -> Audit:
-    """Check a method for leaks, on a protocol's cases and on some from inside its training split."""
-    config.check()
-    timeline = open_timeline(dataset) if isinstance(dataset, str) else dataset
-    if config.model:  # the rerun must get the cached reply, or a model's own whims would look like a leak
-        config = replace(config, model=replace(config.model, fresh=False))
-    selection = select(timeline, protocol)
-    end, rng = selection.training_end, np.random.default_rng(0)
-    tested = sampled(timeline, selection, limit - max(limit, 0) // 4).rows
-    earlier = np.flatnonzero((timeline.visits.time < end) & (timeline.visits.previous >= 0))
-    rows = [*tested.tolist(), *rng.permutation(earlier)[: limit // 4].tolist()]
+def audit(plan: Plan, config: MethodConfig, limit: int = AUDITED_CASES, progress: Progress = silent) -> Audit:
+    """Check a method for leaks, on a plan's cases and on some from inside its training split."""
+    timeline, selection, context = plan.timeline, plan.selection, repeatable(plan, config)
+    rng = np.random.default_rng(0)
+    tested, earlier = audited_rows(plan, limit, rng)
+    rows = [*tested, *earlier]
 
     def run(data: Timeline, query: Query) -> Trace:
-        history = data.before(query.time, end if frozen else None)
-        trace = Trace(tuple(Predictor(config, data.before(end), progress)(query, history)))
+        trace = Trace(tuple(context.run(data, [query], progress)))
         if (failure := trace.first(Failed)) and failure.transient:
             raise MobilityError(f"The audit could not finish a case. {failure.reason} Run it again.")
         return trace
@@ -130,7 +118,20 @@ def audit(
         caught += bool(first_change(leak(timeline, query), leak(other, query)))
     control = _control(timeline, sampled(timeline, selection, CONTROL_CASES), caught, progress)
     name = timeline.dataset.info.name
-    return Audit(name, config.method, len(rows), len(rows) - len(tested), tuple(changes), control)
+    return Audit(name, config.name, len(rows), len(earlier), tuple(changes), control)
+
+
+def repeatable(plan: Plan, config: MethodConfig) -> RunContext:
+    """A rerun must get the cached reply, or a model's own whims would look like a leak."""
+    return plan.context(replace(config, model=config.model and replace(config.model, fresh=False)))
+
+
+def audited_rows(plan: Plan, limit: int, rng: np.random.Generator) -> tuple[list[int], list[int]]:
+    """Some of the plan's cases, and a third as many from inside its training split."""
+    visits = plan.timeline.visits
+    tested = sampled(plan.timeline, plan.selection, limit - max(limit, 0) // 4).rows
+    earlier = np.flatnonzero((visits.time < plan.selection.training_end) & (visits.previous >= 0))
+    return tested.tolist(), rng.permutation(earlier)[: limit // 4].tolist()
 
 
 def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) -> Dataset:
@@ -156,6 +157,7 @@ def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) 
         place,
         delayed(dataset.time),
         delayed(dataset.known),
+        descriptions=dataset.descriptions,
     )
 
 
@@ -186,7 +188,7 @@ class _LeakyHistory(History):
 
 def _control_trace(timeline: Timeline, query: Query, view: type[History]) -> Trace:
     history = view(timeline, query.time, query.time)
-    return Trace(tuple(Predictor(_CONTROL, history)(query, history)))
+    return Trace(tuple(Predictor(_CONTROL, timeline)(query, history)))
 
 
 def _graph_offers(timeline: Timeline, query: Query, view: type[History]) -> tuple[int, ...]:
@@ -204,7 +206,7 @@ def _control(timeline: Timeline, selection: Selection, changed: int, progress: P
             query, truth = case_at(timeline, row)
             answers.append(Answer(row, _control_trace(timeline, query, view)))
             held.append(truth in _graph_offers(timeline, query, view))
-        cases = pd.DataFrame([result.outcome for result in judge(timeline, answers)]).assign(held=held)
+        cases = outcome_table([result.outcome for result in judge(timeline, answers)]).assign(held=held)
         return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))
 
     honest, leaky = side(History, "The control, honest"), side(_LeakyHistory, "The control, leaky")

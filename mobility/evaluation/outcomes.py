@@ -1,19 +1,23 @@
 """One case's result as a flat record, so that tables and charts never have to open a trace."""
 
+import json
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from mobility.core.arrays import Ranking
 from mobility.core.geography import distance_km
 from mobility.evaluation.analysis.strata import Strata, strata_of
 from mobility.history import Timeline
 from mobility.history.case import Query
-from mobility.tracing.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, Ranking, ToolCalled
+from mobility.tracing.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, ToolCalled
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import Verdict, verdict
-
-STAGES = ("retrieval", "rerank", "statistics", "controller", "calibration")
 
 
 class Outcome(NamedTuple):
@@ -49,11 +53,17 @@ class Outcome(NamedTuple):
     fell_back: int
     adapted: str  # how the client changed its way of asking, if it did
     seconds: float
-    rank_retrieval: int | None  # None where the case did not pass through the stage
-    rank_rerank: int | None
-    rank_statistics: int | None
-    rank_controller: int | None
-    rank_calibration: int | None
+    # Each of these is None where the case had no such stage.
+    cut_rank: int | None  # after retrieval was cut to its first few
+    offered_rank: int | None  # in the order that the controller was handed,
+    decided_rank: int | None  # and in the one that it chose
+    stages: str  # JSON: the rank after each stage, by the stage's name
+
+
+_TYPES = {
+    name: {int: np.int64, bool: bool, str: object}.get(kind, float)  # what may be missing reads as NaN
+    for name, kind in Outcome.__annotations__.items()
+}
 
 
 class Answer(NamedTuple):
@@ -90,12 +100,19 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
     calls: list[ModelCalled] = []
     mends: list[str] = []
     stages: dict[str, int] = {}
+    by_role: dict[str | None, int] = {}
+    rank: int | None = None
+    offered = None
     for event in trace.events:
         match event:
             case ToolCalled():
-                tool_calls += event.tool != "finish"
+                tool_calls += event.role != "finish"
             case Ranked():
-                stages[event.stage] = _rank(event.ranking, truth)
+                if event.role == "decision":
+                    offered = rank
+                by_role[event.role] = rank = _rank(event.ranking, truth)
+                if event.role != "answer":
+                    stages[event.stage] = rank
             case Answered():
                 answer = event
             case Gated():
@@ -135,8 +152,29 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
         mends.count("fell_back"),
         next((call.adapted for call in reversed(calls) if call.adapted), ""),
         seconds,
-        *map(stages.get, STAGES),
+        by_role.get("cut"),
+        offered,
+        by_role.get("decision"),
+        _written(tuple(stages.items())),
     )
+
+
+def outcome_table(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
+    """Outcomes as typed columns, with `rank_NAME` for each stage in place of `stages`."""
+    table = np.array(rows, object).reshape(len(rows), len(_TYPES))
+    columns = {
+        name: values.astype(kind) for (name, kind), values in zip(_TYPES.items(), table.T, strict=True)
+    }
+    which, distinct = pd.factorize(columns.pop("stages"))
+    ranks = [{name: rank for name, rank in json.loads(each).items() if rank is not None} for each in distinct]
+    for stage in dict.fromkeys(name for each in sorted(ranks, key=len, reverse=True) for name in each):
+        columns[f"rank_{stage}"] = np.array([each.get(stage) for each in ranks], float)[which]
+    return pd.DataFrame(columns)
+
+
+@lru_cache(4096)
+def _written(stages: tuple[tuple[str, int], ...]) -> str:
+    return json.dumps(dict(stages), separators=(",", ":"))
 
 
 def _rank(ranking: Ranking, truth: int) -> int:

@@ -39,6 +39,7 @@ class Selection:
     training_end: int
     filters: tuple[Filter, ...]
     notes: tuple[str, ...] = ()
+    split: str = "test"
 
     @cached_property
     def key(self) -> str:
@@ -176,6 +177,17 @@ def select(timeline: Timeline, protocol: str | None = None) -> Selection:
             f"passes its filter {emptied.name!r}. {remedy}, or list the cases yourself with --cases."
         )
     return selection
+
+
+def validation(timeline: Timeline, test: Selection) -> Selection:
+    """The same protocol on the training split alone, so that no test case is touched."""
+    rows = timeline.rows_before(test.training_end)
+    if not rows:
+        raise MobilityError(f"The protocol {test.protocol} leaves no training visits to validate on.")
+    inner = select(Timeline(timeline.dataset.first(rows)), test.protocol)
+    everything, training, *others = test.filters[0], *inner.filters
+    filters = (everything, replace(training, name="The training split"), *others)
+    return replace(inner, filters=filters, notes=test.notes, split="validation")
 
 
 def _default(timeline: Timeline) -> Selection:

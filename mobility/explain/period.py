@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mobility.core.progress import Progress
 from mobility.explain.finder import Finder
-from mobility.explain.forks import RunContext
+from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Answered, Failed
 
 

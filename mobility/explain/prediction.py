@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+from mobility.core.arrays import Ranking
 from mobility.explain.finder import Finder, Target
 from mobility.explain.scene import Scene, build_scene
-from mobility.methods.registry import MethodConfig
+from mobility.methods.config import MethodConfig
 from mobility.tracing.events import (
     Answered,
     Gated,
@@ -14,7 +15,6 @@ from mobility.tracing.events import (
     ModelCalled,
     Preferences,
     Ranked,
-    Ranking,
     Started,
     ToolCalled,
     say,
@@ -30,7 +30,7 @@ class Prediction:
     trace: Trace
 
     def __repr__(self) -> str:
-        return f"<Prediction by {self.config.method}: {self.ranking[:3]}, truth {self.truth!r}>"
+        return f"<Prediction by {self.config.name}: {self.ranking[:3]}, truth {self.truth!r}>"
 
     @property
     def ranking(self) -> list[str]:
@@ -53,7 +53,7 @@ class Prediction:
         written: dict[str, Any] = {
             "user": self.target.query.user,
             "time": iso(self.target.query.time),
-            "method": self.config.method,
+            "method": self.config.name,
             "model": trace.model,
             "synthetic": self.finder.dataset.info.synthetic,
             "ranking": self.ranking,
@@ -78,7 +78,8 @@ class Prediction:
 
     def _call(self, call: ToolCalled) -> dict[str, Any]:
         arguments = {
-            name: self._ids(given) if name == "places" else given for name, given in call.arguments.items()
+            name: self._ids(given) if (call.kinds or {}).get(name) == "place" else given
+            for name, given in call.arguments.items()
         }
         return {
             "tool": call.tool,

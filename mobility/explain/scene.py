@@ -12,8 +12,8 @@ from mobility.datasets.model import DatasetInfo
 from mobility.explain.finder import Finder, Target
 from mobility.history import Places
 from mobility.history.case import Case
-from mobility.llm.describing import describe
-from mobility.methods.registry import MethodConfig
+from mobility.history.descriptions import describe
+from mobility.methods.config import MethodConfig
 from mobility.tracing.events import Answered, Preferences, Sentence, ToolCalled, say
 from mobility.tracing.steps import Step, steps_of
 from mobility.tracing.trace import Trace
@@ -121,7 +121,7 @@ def build_scene(
         dataset=dataset.info,
         user=query.user,
         time=query.time,
-        method=config.method,
+        method=config.name,
         model=trace.model or (config.model.name if config.model else None),
         without=tuple(sorted(config.without)),
         trace=trace,
@@ -149,14 +149,14 @@ def _places_named(trace: Trace) -> Iterator[int]:
         words = (*step.text, *(label for chart in step.charts for label in chart.labels))
         yield from (word for word in words if isinstance(word, int))
         if isinstance(step.event, ToolCalled):
-            yield from step.event.arguments.get("places", ())
+            yield from step.event.named("place")
     for answer in trace.all(Answered):
         yield from answer.new_places or ()
 
 
 def _regions_named(case: Case, trace: Trace) -> dict[str, tuple[float, float, float, float]]:
     named = {name for liked in trace.all(Preferences) for name in liked.regions}
-    named.update(name for call in trace.all(ToolCalled) for name in call.arguments.get("regions", ()))
+    named.update(name for call in trace.all(ToolCalled) for name in call.named("region"))
     regions = case.regions
     rows = np.flatnonzero(np.isin(regions.names, list(named))) if named else ()
     return {regions.names[row]: tuple(regions.bounds[row].round(6).tolist()) for row in rows}

@@ -48,8 +48,8 @@ def evidence(case: Case, scene: Scene, place: int) -> dict[str, str]:
         "Anyone's moves from the last place": str(np.sum(case.history.moves_from(case.last_place) == place)),
         "Anyone's visits": f"{case.history.popularity(np.array([place]))[0]:,}",
     }
-    if scored := scene.trace.first(Scored):
-        chance = dict(zip(scored.places, scored.probabilities, strict=True)).get(place)
+    if (scored := scene.trace.first(Scored)) and scored.probabilities:
+        chance = scored.chances.get(place)
         facts["Scorer's probability"] = "not retrieved" if chance is None else f"{chance:.1%}"
     return facts
 

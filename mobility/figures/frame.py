@@ -73,7 +73,7 @@ class SceneLayout:
         event = self.scene.steps[position].event if position >= 0 else None
         names = event.regions if isinstance(event, Preferences) else ()
         if isinstance(event, ToolCalled):
-            names = event.arguments.get("regions", ())
+            names = tuple(event.named("region"))
         boxes = (self.scene.regions[name] for name in names if name in self.scene.regions)
         return degrees(
             self.scene.dataset.surface, [[(w, s), (e, s), (e, n), (w, n), (w, s)] for w, s, e, n in boxes]

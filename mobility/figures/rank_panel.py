@@ -95,7 +95,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
         else {}
     )
     scored = scene.trace.first(Scored)
-    chances = dict(zip(scored.places, scored.probabilities, strict=True)) if scored else {}
+    chances = scored.chances if scored else {}
 
     def row(place: int) -> Html:
         shown = scene.places[place]

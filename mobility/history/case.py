@@ -1,12 +1,10 @@
 """What a predictor is given: a question with no answer in it, and the past."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from mobility.core.errors import CaseError
 from mobility.history import History, Regions
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.tracing.events import Events, Scored
 
 RECENT_VISITS = 20
 RANKING_LENGTH = 20
@@ -21,14 +19,23 @@ class Query:
 
 
 class Case:
-    """A query with its history, and the look-ups that every method starts from."""
+    """A question with no answer in it, and the past. A place is its number in `places`.
+
+    Attributes:
+        query: The `user`, and the target `time` in seconds since 1970.
+        now: The target time's local `weekday` (Monday is 0), `hour` (19:30 is 19.5) and `day`.
+        own: The user's earlier visits, oldest first.
+        recent: Their last 20.
+        last_place: Where the user was last seen.
+        places: The places that somebody had visited by then.
+        history: Everyone's earlier visits.
+    """
 
     def __init__(self, query: Query, history: History, settings: Settings = DEFAULT_SETTINGS) -> None:
         if history.time > query.time:
             raise ValueError("A case's history must end at or before its target time.")
         self.query, self.history, self.places = query, history, history.places
         self.settings = settings
-        self.scored: Scored | None = None  # set by the methods that consult the scorer
         self.now = history.clock.moment(query.time)
         self.own = history.of(query.user)
         self.recent = history.recent(query.user, RECENT_VISITS)
@@ -39,6 +46,3 @@ class Case:
     @property
     def regions(self) -> Regions:
         return self.places.regions(self.settings.region_length)
-
-
-Strategy = Callable[[Case], Events]

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints, commonest, distinct
+from mobility.core.arrays import Floats, Ints, Ranking, commonest, distinct
 from mobility.core.clock import DAY
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.settings import Settings
-from mobility.tracing.events import Ranking
 
 
 def hours_apart(hours: Floats, hour: float) -> Floats:

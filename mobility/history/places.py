@@ -9,7 +9,7 @@ import pandas as pd
 
 from mobility.core.arrays import Floats, Ints, Texts
 from mobility.core.geography import KM_PER_DEGREE, RegionGrid, Surface, distance_km
-from mobility.datasets.model import Dataset, Kind
+from mobility.datasets.model import Dataset, Kind, Written
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class PlaceColumns:
         table = dataset.places
         self.kind, self.surface = dataset.info.kind, dataset.info.surface
         self.numbers = np.arange(len(table))
-        self.ids = dataset.place_ids
+        self.ids, self.descriptions = dataset.place_ids, dataset.descriptions
         self.x, self.y = table["x"].to_numpy(float), table["y"].to_numpy(float)
         self.names, self.areas, self.pois = (
             table[name].to_numpy(object) for name in ("name", "area", "pois")
@@ -86,6 +86,10 @@ class Places:
     def category_name(self, place: int) -> str:
         number = self.category[place]
         return self.category_names[number] if number >= 0 else ""
+
+    def written(self, place: int) -> Written | None:
+        """A model's description of the place, if one was written."""
+        return self._columns.descriptions.get(self.ids[place])
 
     def poi_counts(self, place: int) -> list[tuple[str, int]]:
         """The points of interest inside a cell or polygon, by category, commonest first."""

@@ -35,6 +35,9 @@ class Timeline:
         self.visits = Visits(*columns).read_only()
         self.visits_by_user = self.visits.take(rows).read_only()
 
+    def __reduce__(self) -> tuple[type["Timeline"], tuple[Dataset]]:
+        return Timeline, (self.dataset,)  # indexing again is quicker than sending the indexes
+
     @cached_property
     def by_place(self) -> Grouping:
         return Grouping(self.visits.place)

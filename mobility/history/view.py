@@ -27,6 +27,9 @@ class History:
         self._rows = self._recent_rows if horizon == time else timeline.rows_before(horizon)
         self.places = Places(timeline.place_columns, int(timeline.places_so_far[self._recent_rows]))
 
+    def __deepcopy__(self, memo: object) -> "History":
+        return self  # it never changes
+
     def __len__(self) -> int:
         return self._rows
 

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from mobility.core.wording import one_line
 from mobility.llm.attempts import note_missing_call
 from mobility.llm.client import complete
-from mobility.llm.functions import Function, InvalidReplyError, one_line
+from mobility.llm.functions import Function, InvalidReplyError
 from mobility.llm.messages import Call, Message, Reply, Request
 from mobility.llm.model import Model
 from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results

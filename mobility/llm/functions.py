@@ -1,10 +1,13 @@
 """The functions that a model may call: their schemas, and the checking of their arguments."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+from mobility.core.wording import one_line
 from mobility.llm.json_values import repaired_json
 
 Json = dict[str, Any]
@@ -62,16 +65,50 @@ class Choices:
 
 
 @dataclass(frozen=True)
+class Value:
+    """A number, a truth value, text, or a list of one of those, as a tool's signature describes it."""
+
+    name: str
+    annotation: Any
+    required: bool = False
+
+    def schema(self, constrained: bool) -> Json:
+        return _adapter(self.annotation).json_schema()
+
+    def read(self, given: Any, repairs: list[str]) -> Any:
+        adapter = _adapter(self.annotation)
+        try:
+            value = adapter.dump_python(adapter.validate_python(given), mode="json")
+        except ValueError:
+            raise InvalidReplyError(f"`{self.name}` must fit {json.dumps(self.schema(False))}") from None
+        if value != given:
+            repairs.append(f"`{self.name}` was of another type")
+        return value
+
+
+@cache
+def _adapter(annotation: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    return TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False, str_max_length=10 * LONGEST_TEXT))
+
+
+def is_given(value: Any) -> bool:
+    """Zero and false are values, where empty text and an empty list are not."""
+    return value not in (None, "", [], ())
+
+
+@dataclass(frozen=True)
 class Function:
     name: str
     description: str
-    fields: tuple[Text | Choices, ...] = ()
+    fields: tuple[Text | Choices | Value, ...] = ()
     # Arguments that it has already run with. Native tools stay listed, so that the prompt's prefix holds.
     used_with: tuple[Json, ...] = ()
 
     def schema(self, constrained: bool = False) -> Json:
         """A constrained schema is one that the server enforces, so it also bounds every length."""
-        fields = [each for each in self.fields if isinstance(each, Text) or each.vocabulary]
+        fields = [each for each in self.fields if not isinstance(each, Choices) or each.vocabulary]
         schema: Json = {"type": "object", "properties": {f.name: f.schema(constrained) for f in fields}}
         if (required := [each.name for each in fields if each.required or constrained]) or constrained:
             schema["required"] = required
@@ -79,7 +116,7 @@ class Function:
 
     def signature(self) -> str:
         """For a model that is not shown schemas."""
-        fields = (f'"{f.name}": {"text" if isinstance(f, Text) else "[...]"}' for f in self.fields)
+        fields = (f'"{f.name}": {_sketch(f)}' for f in self.fields)
         return f"{self.name} {{{', '.join(fields)}}}: {self.description}"
 
     def read(self, given: Json, repairs: list[str]) -> Json:
@@ -94,7 +131,7 @@ class Function:
             repairs.append(f"{self.name} takes no `{one_line(strays[0], 30)}`")
         arguments = {}
         for each in self.fields:
-            if given.get(each.name) is not None and (value := each.read(given[each.name], repairs)):
+            if given.get(each.name) is not None and is_given(value := each.read(given[each.name], repairs)):
                 arguments[each.name] = value
             elif each.required:
                 offered = each.offered if isinstance(each, Choices) else ()
@@ -105,10 +142,10 @@ class Function:
         return arguments
 
 
-def one_line(text: str, longest: int) -> str:
-    """Text from data or from a model, made safe to store and unable to pose as a line of a prompt."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * longest]).split())
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+def _sketch(field: Text | Choices | Value) -> str:
+    if isinstance(field, Value):
+        return json.dumps(field.schema(False))
+    return "text" if isinstance(field, Text) else "[...]"
 
 
 def _as_list(given: Any, known: dict[str, str]) -> list[Any]:

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from mobility.core.errors import CancelledError, MobilityError
-from mobility.datasets import descriptions as written
 from mobility.llm.budget import Meter
 from mobility.llm.tokens import count_tokens
 from mobility.llm.variants import DEFAULT, Prompts, load_variant
@@ -116,5 +115,4 @@ class Model:
             "variant": self.prompts.name,
             "prompts_hash": self.prompts.digest,
             "prompt_edits": dict(self.prompts.edits),
-            "written_descriptions": written.stored().digest,
         }

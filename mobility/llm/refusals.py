@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from mobility.core.wording import one_line
 from mobility.llm.credentials import redactor
-from mobility.llm.functions import Json, one_line
+from mobility.llm.functions import Json
 from mobility.llm.json_values import parsed
 from mobility.llm.model import Model
 

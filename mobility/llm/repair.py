@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from mobility.llm.functions import Choices, Function, InvalidReplyError, Json, one_line
+from mobility.core.wording import one_line
+from mobility.llm.functions import Choices, Function, InvalidReplyError, Json
 from mobility.llm.json_values import loads, repaired_json
 from mobility.llm.messages import Call
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from mobility.llm.functions import one_line
+from mobility.core.wording import one_line
 from mobility.tracing.events import Event, Failed, Mended, ModelCalled
 
 LONGEST_STREAK = 10

@@ -30,10 +30,11 @@ class Prompts:
 
     name: str = DEFAULT
     edits: tuple[tuple[str, str], ...] = ()
+    own: tuple[tuple[str, str], ...] = ()  # what the method itself puts in place of the built-in ones
 
     @property
     def texts(self) -> dict[str, str]:
-        return built_in() | dict(self.edits)
+        return built_in() | dict(self.own) | dict(self.edits)
 
     @property
     def digest(self) -> str:

@@ -1,158 +1,129 @@
-"""From a method's name to a predictor. A new method is one entry in `METHODS`."""
+"""Methods by name: ours, those that installed packages announce, and those in the user's files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+import inspect
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any
 
-from mobility.core.errors import CaseError, MobilityError, ModelError
-from mobility.core.progress import Progress, silent
-from mobility.history import History
-from mobility.history.case import Case, Query, Strategy
-from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.llm import Model
-from mobility.methods.agents import plus
+from mobility.core import plugins
+from mobility.core.errors import MobilityError
 from mobility.methods.agents.agentmob.loop import AgentMob
-from mobility.methods.agents.all_tools import EVIDENCE_TOOLS, RETRIEVAL_TOOLS
-from mobility.methods.agents.replay import Fork
-from mobility.methods.agents.setup import Setup
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
-from mobility.methods.baselines import counting as simple
+from mobility.methods.baselines import counting
 from mobility.methods.baselines.prompted import one_shot
-from mobility.tracing.events import Events, Failed, Started
+from mobility.methods.interface import Method, Origin, looks_like_a_method, require_method
+from mobility.methods.scorer.scorer import Scorer
 
-
-@dataclass(frozen=True)
-class Method:
-    name: str
-    origin: Literal["paper", "ours", "baseline"]
-    summary: str
-    build: Callable[[Setup], Strategy]
-    model: Literal["never", "optional", "required"] = "never"
-    removable: tuple[str, ...] = ()  # the tools and stages that an ablation may leave out
-
-
-_TOOL4POI_PARTS = ("retrieval", "rerank", *(tool.name for tool in RETRIEVAL_TOOLS))
-_AGENTMOB_PARTS = (*(tool.name for tool in EVIDENCE_TOOLS), "fast-path", "calibration")
-
-
-def _counting(name: str, summary: str, strategy: Strategy) -> Method:
-    return Method(name, "baseline", summary, lambda _: strategy)
-
-
-def _one_shot(name: str, summary: str, build: Callable[[Setup], Strategy]) -> Method:
-    return Method(name, "baseline", summary, build, "required")
-
-
-METHODS = {
-    method.name: method
-    for method in (
-        Method(
+ENTRY_POINTS = "mobility.methods"
+_BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
+    "paper": [
+        (
             "tool4poi",
-            "paper",
+            Tool4Poi(),
             "Tool4POI, as in its paper: tools narrow the city, then the rest is reranked.",
-            Tool4Poi,
-            "optional",
-            _TOOL4POI_PARTS,
         ),
-        Method(
+        (
             "agentmob",
-            "paper",
+            AgentMob(),
             "AgentMob, as in its paper: a fast path for routine, and evidence tools for the rest.",
-            AgentMob,
-            "optional",
-            _AGENTMOB_PARTS,
         ),
-        Method(
+    ],
+    "ours": [
+        (
             "tool4poi-plus",
-            "ours",
+            Tool4Poi(ranker=Scorer),
             "Ours, not the paper's: Tool4POI's loop with a scorer fitted on the training split.",
-            plus.tool4poi_plus,
-            "optional",
-            _TOOL4POI_PARTS,
         ),
-        Method(
+        (
             "agentmob-plus",
-            "ours",
+            AgentMob(ranker=Scorer),
             "Ours, not the paper's: AgentMob's loop with a scorer fitted on the training split.",
-            plus.agentmob_plus,
-            "optional",
-            _AGENTMOB_PARTS,
         ),
-        Method("scorer", "ours", "Ours: a ranker fitted on the training split, with no agent.", plus.scorer),
-        _counting("last-place", "Baseline: the user stays put.", simple.last_place),
-        _counting("most-frequent", "Baseline: the user's most visited place.", simple.most_frequent),
-        _counting("weekday-hour", "Baseline: the usual place at this weekday and hour.", simple.weekday_hour),
-        _counting("markov", "Baseline: the user's commonest move from the last place.", simple.markov),
-        _one_shot("llm-direct", "Baseline: the history in one prompt, with no tools.", one_shot.llm_direct),
-        _one_shot("llm-mob", "Baseline: LLM-Mob's single prompt of past and recent stays.", one_shot.llm_mob),
-        _one_shot(
-            "agentmove", "Baseline: AgentMove, adapted to regions and descriptions.", one_shot.agentmove
-        ),
-    )
+        ("scorer", Scorer, "Ours: a ranker fitted on the training split, with no agent."),
+    ],
+    "baseline": [
+        ("last-place", counting.last_place, "Baseline: the user stays put."),
+        ("most-frequent", counting.most_frequent, "Baseline: the user's most visited place."),
+        ("weekday-hour", counting.weekday_hour, "Baseline: the usual place at this weekday and hour."),
+        ("markov", counting.markov, "Baseline: the user's commonest move from the last place."),
+        ("llm-direct", one_shot.llm_direct, "Baseline: the history in one prompt, with no tools."),
+        ("llm-mob", one_shot.llm_mob, "Baseline: LLM-Mob's single prompt of past and recent stays."),
+        ("agentmove", one_shot.agentmove, "Baseline: AgentMove, adapted to regions and descriptions."),
+    ],
 }
-SIMPLE_BASELINES = tuple(m.name for m in METHODS.values() if m.origin == "baseline" and m.model == "never")
+METHODS = {
+    name: Method(name, code, origin, summary)
+    for origin, rows in _BUILT_IN.items()
+    for name, code, summary in rows
+}
+SIMPLE_BASELINES = tuple(m.name for m in METHODS.values() if m.code.__module__ == counting.__name__)
 
 
-def method_named(name: str) -> Method:
+def method_of(given: Any) -> Method:
+    """A name, `FILE.py:NAME`, `package.module:NAME`, or the code. It loads code, so no link may reach it."""
+    if isinstance(given, Method):
+        return given
+    if not isinstance(given, str):
+        return _users(_name_of(given), given)
+    if given in METHODS:
+        return METHODS[given]
+    if reference := plugins.split_reference(given):
+        where, name = reference
+        return _users(f"{Path(where).name}:{name}", plugins.load_object(where, name))
+    if given in _announced():
+        return _users(given, plugins.load_object(*_announced()[given]))
+    if given.endswith(".py"):
+        names = ", ".join(f"{given}:{name.rpartition(':')[2]}" for name in methods_in(given))
+        raise MobilityError(f"Say which method in {given}: {names}.")
+    raise MobilityError(
+        f"There is no method named {given!r}. Choose from: {', '.join([*METHODS, *_announced()])}. "
+        "One of your own is named like mine.py:NAME."
+    )
+
+
+def built_in(name: str) -> Method:
     if name not in METHODS:
         raise MobilityError(f"There is no method named {name!r}. Choose from: {', '.join(METHODS)}.")
     return METHODS[name]
 
 
-@dataclass(frozen=True)
-class MethodConfig:
-    """Everything that decides a method's answers, apart from the data."""
-
-    method: str
-    without: frozenset[str] = frozenset()
-    settings: Settings = DEFAULT_SETTINGS
-    model: Model | None = None
-
-    def check_parts(self) -> None:
-        method = method_named(self.method)
-        if unknown := sorted(self.without - set(method.removable)):
-            choices = (
-                f"Choose from: {', '.join(method.removable)}." if method.removable else "It has no parts."
-            )
-            raise MobilityError(f"{self.method} has no tool or stage named {unknown[0]!r}. {choices}")
-
-    def check(self) -> None:
-        """Refuse a config that cannot run. One that only describes a stored decision need not pass."""
-        self.check_parts()
-        method = METHODS[self.method]
-        if method.model == "required" and not self.model:
-            raise MobilityError(f"{self.method} needs a model. Choose one, with --model on the command line.")
-        if method.model == "never" and self.model:
-            raise MobilityError(f"{self.method} never calls a model. Leave the model out.")
+def stored_method(name: str) -> Method:
+    """The method that a stored run or a case study names. It never loads any code."""
+    return METHODS.get(name) or Method(name, None, "stored")
 
 
-class Predictor:
-    """A config made ready for one dataset. `training` is the view at the end of its training split."""
+def methods_in(file: Path | str) -> dict[str, Method]:
+    """Every method that a file defines. Until the file is edited, they are the same objects each time."""
+    if not (found := _methods_in(plugins.load_file(file), Path(file).name)):
+        raise MobilityError(f"{file} defines no method. Write a function of `case`, or a class with `rank`.")
+    return found
 
-    def __init__(
-        self, config: MethodConfig, training: History, progress: Progress = silent, fork: Fork | None = None
-    ) -> None:
-        config.check()
-        self.config = config
-        self._strategy = METHODS[config.method].build(
-            Setup(training, config.without, config.model, fork, progress)
-        )
 
-    def __call__(self, query: Query, history: History) -> Events:
-        """The case's events, ending in `Answered` or `Failed`. Only a fault that dooms every case raises."""
-        try:
-            case = Case(query, history, self.config.settings)
-            yield Started(
-                method=self.config.method,
-                model=self.config.model.name if self.config.model else None,
-                user=query.user,
-                time=query.time,
-                history_start=int((case.own if case.own.size else case.recent).time[0]),
-                history_end=int(case.recent.time[-1]),
-                statistics_end=history.horizon,
-                user_visits=case.own.size,
-                places=len(history.all_places),
-            )
-            yield from self._strategy(case)
-        except CaseError as error:
-            yield Failed(str(error), error.transient, isinstance(error, ModelError))
+def announced_methods() -> list[str]:
+    return list(_announced())
+
+
+@lru_cache(64)
+def _methods_in(module: Any, file: str) -> dict[str, Method]:
+    found = {f"{file}:{name}": code for name, code in plugins.defined_in(module).items()}
+    return {name: _users(name, code) for name, code in found.items() if looks_like_a_method(code)}
+
+
+@cache
+def _announced() -> dict[str, tuple[str, str]]:
+    return {name: where for name, where in plugins.announced(ENTRY_POINTS).items() if name not in METHODS}
+
+
+def _users(name: str, code: Any) -> Method:
+    require_method(name, code)
+    documented = not plugins.is_ours(getattr(code, "__module__", "")) and not isinstance(code, partial)
+    summary = inspect.cleandoc(code.__doc__ or "").partition("\n")[0] if documented else ""
+    return Method(name, code, "user", f"Yours: {summary}" if summary else "A method of your own.")
+
+
+def _name_of(code: Any) -> str:
+    code = code.func if isinstance(code, partial) else code
+    name = getattr(code, "__name__", None) or type(code).__name__
+    return (
+        f"my {name}" if name in (*METHODS, "imported") else name.strip("<>")
+    )  # never to pass for one of ours

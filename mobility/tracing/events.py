@@ -7,11 +7,28 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from mobility.core.arrays import Ranking
+from mobility.tracing import format_1
+
 # Words with places left as numbers, so that people get names and a model gets short handles.
 Sentence = tuple[str | int, ...]
-Ranking = tuple[int, ...]
 Decider = Literal["rules", "model", "user"]
-Stage = Literal["retrieval", "rerank", "statistics", "controller", "calibration", "direct"]
+# What a tool does: find candidates, remove some, reorder them, only report, end the loop, or weigh them.
+ToolRole = Literal["retrieve", "filter", "sort", "inspect", "finish", "evidence"]
+# What a stage does: keep the first few, score, let the controller decide, adjust that, or answer at once.
+StageRole = Literal["cut", "score", "decision", "adjustment", "answer"]
+
+DIRECT = "direct"  # the stage of a method that has only one
+FAST_PATH = "fast-path"  # what an ablation calls the step that `Gated` records
+EVIDENCE_KINDS = {
+    "habit": "Habit at this hour",
+    "recency": "Frequency and recency",
+    "moves": "Transitions",
+    "stay": "Staying put",
+    "distance": "Distance",
+    "taste": "Kind of place",
+    "crowd": "Popularity",
+}
 
 
 def say(sentence: Sentence, name_of: Callable[[int], str]) -> str:
@@ -91,15 +108,19 @@ class Preferences:
 
 @dataclass(frozen=True, slots=True)
 class Scored:
-    """The scorer's view of a case: every candidate that it retrieved, best first."""
+    """A ranker's view of a case: every candidate that it retrieved, best first."""
 
     places: Ranking
-    probabilities: tuple[float, ...]  # they sum to less than 1; the rest is "none of these"
+    probabilities: tuple[float, ...]  # empty if unknown. What they leave of 1 is "none of these"
     # For each kind of evidence, what it adds to the score of each of the leading candidates.
     parts: dict[str, tuple[float, ...]]
     new_places: Ranking  # the best 10 that the user has never visited
     fitted: bool  # False where built-in weights stood in for a fit
     type: Literal["scored"] = "scored"
+
+    @property
+    def chances(self) -> dict[int, float]:
+        return dict(zip(self.places, self.probabilities, strict=False))
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +137,7 @@ class Shortlisted:
     """The candidates, where they are chosen without a tool."""
 
     candidates: Ranking
-    evidence: Evidence
+    evidence: Evidence = field(default=Evidence(()))
     type: Literal["shortlisted"] = "shortlisted"
 
 
@@ -130,7 +151,21 @@ class ToolCalled:
     evidence: Evidence
     by: Decider = "rules"
     reason: str = ""
+    role: ToolRole | None = None
+    kinds: dict[str, str] | None = None  # for each argument that lists places, regions or categories: which
     type: Literal["tool_called"] = "tool_called"
+
+    def __post_init__(self) -> None:
+        if self.role is None:
+            object.__setattr__(self, "role", format_1.TOOL_ROLES.get(self.tool, "filter"))
+        if self.kinds is None:
+            kinds = {name: kind for name, kind in format_1.ARGUMENT_KINDS.items() if name in self.arguments}
+            object.__setattr__(self, "kinds", kinds)
+
+    def named(self, kind: str) -> list[Any]:
+        """The places, regions or categories among the arguments."""
+        names = (name for name, its_kind in (self.kinds or {}).items() if its_kind == kind)
+        return [value for name in names for value in self.arguments.get(name, ())]
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,17 +178,29 @@ class Stopped:
 
 @dataclass(frozen=True, slots=True)
 class Ranked:
-    stage: Stage
+    """The order of the candidates after one of a method's stages. Every stage is scored on its own."""
+
+    stage: str
     ranking: Ranking
     scores: tuple[float, ...] = ()
     evidence: Evidence = field(default=Evidence(()))
     by: Decider = "rules"
     reason: str = ""
+    role: StageRole | None = None
+    title: str = ""
     type: Literal["ranked"] = "ranked"
+
+    def __post_init__(self) -> None:
+        if self.role is None or not self.title:
+            role, title = format_1.STAGES.get(self.stage, ("score", self.stage[:1].upper() + self.stage[1:]))
+            object.__setattr__(self, "role", self.role or role)
+            object.__setattr__(self, "title", self.title or title)
 
 
 @dataclass(frozen=True, slots=True)
 class Answered:
+    """The answer, best first. It ends the case."""
+
     ranking: Ranking
     probabilities: tuple[float, ...] | None = None
     new_places: Ranking | None = None

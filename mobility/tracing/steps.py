@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
+from mobility.core.arrays import Ranking
 from mobility.core.wording import counted, first_few
 from mobility.tracing.events import (
     Answered,
@@ -16,7 +17,6 @@ from mobility.tracing.events import (
     ModelCalled,
     Preferences,
     Ranked,
-    Ranking,
     Scored,
     Sentence,
     Shortlisted,
@@ -28,14 +28,6 @@ from mobility.tracing.trace import Trace
 
 Note = ModelCalled | Mended
 
-_STAGE_TITLES = {
-    "retrieval": "Cut to 20",
-    "rerank": "Rerank",
-    "statistics": "Composite score",
-    "controller": "Controller",
-    "calibration": "Calibration",
-    "direct": "Ranking",
-}
 _STOPS = {
     "finished": "",
     "few_candidates": " Retrieval stops: 10 or fewer remain.",
@@ -59,7 +51,7 @@ class Step:
     def by(self) -> Decider | None:
         """Who chose this step. None for a step that the loop always takes."""
         event = self.event
-        if isinstance(event, Ranked) and event.stage not in ("rerank", "controller") and event.by == "rules":
+        if isinstance(event, Ranked) and event.role != "decision" and event.by == "rules":
             return None
         return event.by if isinstance(event, Preferences | ToolCalled | Ranked) else None
 
@@ -134,9 +126,9 @@ class _Reader:
                 self._add("Failed", event, Evidence((event.reason,)), ())
 
     def _ranked(self, event: Ranked) -> None:
-        if event.stage == "retrieval" and event.ranking == self._candidates:
+        if event.role == "cut" and event.ranking == self._candidates:
             return  # nothing was cut
-        if event.stage == "direct" and (scored := self._scored):
+        if event.role == "answer" and (scored := self._scored):
             text = (
                 f"The scorer retrieves {counted(len(scored.places), 'place')}: the user's own, and new ones."
             )
@@ -145,12 +137,16 @@ class _Reader:
         if not evidence.text and event.ranking:
             evidence = Evidence((event.ranking[0], " comes first."), evidence.charts)
         if any(event.scores) and not evidence.charts:
-            scores = Bars("Probability" if self._scored else "Score", event.ranking[:5], event.scores[:5])
+            scores = Bars(
+                "Probability" if self._scored and self._scored.probabilities else "Score",
+                event.ranking[:5],
+                event.scores[:5],
+            )
             evidence = Evidence(evidence.text, (scores,))
         # A model call just before the composite score was the controller's answer, so it waits for that step.
-        waiting = self._notes if event.stage == "statistics" else []
+        waiting = self._notes if event.role == "score" and event.by == "rules" else []
         self._notes = self._notes[len(waiting) :]
-        self._add(_STAGE_TITLES[event.stage], event, evidence, event.ranking)
+        self._add(event.title, event, evidence, event.ranking)
         self._notes = waiting
 
     def _add(self, title: str, event: Event, evidence: Evidence, candidates: Ranking | None = None) -> None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from mobility.tracing.events import Answered, Event, Failed, Ranked, Ranking, Stage, Started
+from mobility.core.arrays import Ranking
+from mobility.tracing.events import Answered, Event, Failed, Ranked, Started
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -45,7 +46,7 @@ class Trace:
         started = self.first(Started)
         return started.model if started else None
 
-    def ranking_at(self, stage: Stage) -> Ranking | None:
+    def ranking_at(self, stage: str) -> Ranking | None:
         return next((event.ranking for event in self.all(Ranked) if event.stage == stage), None)
 
     def to_json(self) -> bytes:

@@ -77,12 +77,14 @@ def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
         event = steps[position].event
         if isinstance(event, Ranked) and steps[position - 1].rank_of(truth) == 1:
             where = f"at step {position + 1}"
-            if event.stage == "calibration":
+            if event.role == "adjustment":
                 return Verdict(
                     "calibration", f"Missed: calibration overruled a right answer {where}.", position
                 )
-            # The order that Tool4POI hands to its reranker is an answer only when the scorer made it.
-            if event.stage == "controller" or (event.stage == "rerank" and trace.all(Scored)):
+            # The order that a controller is handed is an answer only when a score made it.
+            before = steps[position - 1].event
+            scored = (isinstance(before, Ranked) and before.role == "score") or trace.all(Scored)
+            if event.role == "decision" and scored:
                 return Verdict(
                     "overruled", f"Missed: the controller overruled a right answer {where}.", position
                 )
@@ -102,9 +104,9 @@ def _lost(steps: list[Step], truth: int) -> Verdict:
         )
     position = next(position for position, step in enumerate(steps) if not step.holds(truth))
     event, where = steps[position].event, f"at step {position + 1}"
-    if isinstance(event, ToolCalled) and event.tool != "findPotential":
+    if isinstance(event, ToolCalled) and event.role != "retrieve":
         return Verdict("filtered", f"Missed: {event.tool} removed the truth {where}.", position, event.tool)
-    if isinstance(event, Ranked) and event.stage == "retrieval":
+    if isinstance(event, Ranked) and event.role == "cut":
         return Verdict("cut", f"Missed: the truth was not among the first 20 {where}.", position)
     if isinstance(event, Ranked) and position:
         return Verdict("ranked_low", f"Missed: the truth was ranked too low to be kept {where}.", position)
@@ -112,4 +114,4 @@ def _lost(steps: list[Step], truth: int) -> Verdict:
 
 
 def _is_ranking(step: Step) -> bool:
-    return isinstance(step.event, Ranked) and step.event.stage != "retrieval"
+    return isinstance(step.event, Ranked) and step.event.role != "cut"

@@ -5,12 +5,13 @@ import pytest
 from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
+from mobility.api import evaluate, open_timeline
 from mobility.core.errors import CancelledError
 from mobility.core.progress import silent
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import stored_runs
-from mobility.evaluation.runs.runner import Plan, evaluate
 from mobility.evaluation.runs.suites import with_baselines
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from mobility.ui.resources import jobs
 from tests.support.browser import choose, settle
 from tests.support.endpoint import endpoint, well_behaved
@@ -81,7 +82,7 @@ def test_a_run_survives_a_reload_and_its_ooh_bar_leads_to_a_case_in_explore(page
 
 
 def test_every_tab_draws_and_a_hostile_name_stays_text(page, serve):
-    with_baselines(Plan.of("demo"), [MethodConfig("tool4poi")], None, silent)
+    with_baselines(Plan.of(open_timeline("demo")), [configure("tool4poi")], None, silent)
     stored_runs()[0][-1].rename(HOSTILE)
     requests = []
     page.on("request", lambda request: requests.append(request.url))
@@ -127,7 +128,7 @@ def test_a_stopped_run_is_resumed_and_named_on_the_runs_tab():
             raise CancelledError("Cancelled.")
 
     with pytest.raises(CancelledError):
-        evaluate("demo", MethodConfig("tool4poi"), progress=stop_part_way)
+        evaluate("demo", configure("tool4poi"), progress=stop_part_way)
     app = AppTest.from_string(
         "from mobility.ui.compare import compare_page; compare_page()", default_timeout=120
     )

@@ -2,16 +2,17 @@
 
 from playwright.sync_api import expect
 
+from mobility.api import open_timeline
 from mobility.core.progress import silent
 from mobility.datasets import store
 from mobility.datasets.importing import import_dataset
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import delete_run, stored_runs
-from mobility.evaluation.runs.runner import Plan
 from mobility.evaluation.runs.suites import with_baselines
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.store import collection_stores, new_collection
 from mobility.llm.variants import load_variant, save_variant
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.browser import choose, settle
 from tests.support.imports import SMALL, write
 from tests.support.pages import button
@@ -25,7 +26,7 @@ def agree(page, verb="Delete"):
 
 
 def test_a_run_that_was_just_renamed_is_the_one_deleted(page, serve):
-    with_baselines(Plan.of("demo", limit=5), [MethodConfig("tool4poi")], None, silent)
+    with_baselines(Plan.of(open_timeline("demo"), limit=5), [configure("tool4poi")], None, silent)
     newest, second, *_, oldest = runs = stored_runs()[0]
     oldest.rename("old")
     second.rename("second")

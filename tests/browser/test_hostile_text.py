@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 
+from mobility.api import evaluate
 from mobility.datasets.store import save_dataset
-from mobility.evaluation.runs.runner import evaluate
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.browser import settle
 from tests.support.endpoint import endpoint
 from tests.support.imports import write
@@ -45,7 +45,7 @@ def map_is_sound(page):
 
 def stored_run(server):
     save_dataset(hostile_town(days=6).dataset)
-    config = MethodConfig("agentmob", model=server.model(HOSTILE[0]))
+    config = configure("agentmob", model=server.model(HOSTILE[0]))
     return evaluate("hostile", config, protocol="chronological", workers=1)
 
 

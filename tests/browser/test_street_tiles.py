@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from mobility.api import open_finder
+from mobility.api import open_finder, open_timeline
 from mobility.core.errors import MobilityError
 from mobility.core.progress import silent
 from mobility.datasets import store, tile_consent
@@ -15,7 +15,7 @@ from mobility.evaluation.runs.suites import with_baselines
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.store import new_collection
 from mobility.figures.exports import exported, imported
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.browser import choose, settle
 from tests.support.imports import write
 from tests.support.pages import button
@@ -51,7 +51,7 @@ def fetches_tiles(page):
 def test_no_map_makes_a_request_before_the_click_and_one_click_serves_them_all(page, serve, tmp_path):
     import_dataset(file := diary(tmp_path), "mine")
     import_dataset(diary(tmp_path, north=0.1), "other")
-    with_baselines(Plan.of("mine"), [MethodConfig("tool4poi")], None, silent)
+    with_baselines(Plan.of(open_timeline("mine")), [configure("tool4poi")], None, silent)
     new_collection(Collection("Talk", cases_of("mine")))
     address = serve()
     for path in ("compare?view=Cases&", "studies?", "studies?present=1&", "data?"):

@@ -4,12 +4,12 @@ from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
+from mobility.api import evaluate
 from mobility.datasets.importing import import_dataset
-from mobility.evaluation.runs.runner import evaluate
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.store import collection_stores
 from mobility.figures.exports import exported
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.browser import settle
 from tests.support.pages import button, download, map_layers, open_offline
 from tests.support.scenes import gym_scene
@@ -31,7 +31,7 @@ def test_a_truth_lost_to_a_filter_in_new_york_is_forked_saved_presented_and_expo
     real_data, serve, page, browser, home, tmp_path
 ):
     import_dataset(real_data / "nyc" / "checkins.csv.gz", "nyc")
-    evaluate("nyc", MethodConfig("tool4poi"), limit=150, workers=1)
+    evaluate("nyc", configure("tool4poi"), limit=150, workers=1)
     address = serve()
 
     page.goto(f"{address}/studies?dataset=nyc&tiles=off")

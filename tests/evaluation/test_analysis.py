@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
+from mobility.api import evaluate, open_timeline
 from mobility.core.progress import silent
 from mobility.evaluation.analysis.browsing import MISSED, CaseSearch, cases_csv
 from mobility.evaluation.analysis.stages import by_stage, habit_sweep, losses_of, survival
 from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.difficulty import difficulty_of, grade_difficulty, stored_difficulty
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import stored_runs
-from mobility.evaluation.runs.runner import Plan, evaluate, run_plan
+from mobility.evaluation.runs.runner import run_plan
 from mobility.evaluation.runs.suites import (
     ablated_parts,
     ablations,
@@ -19,20 +21,21 @@ from mobility.evaluation.runs.suites import (
 )
 from mobility.figures.result_sankey import sankey
 from mobility.history.settings import Settings
-from mobility.methods.registry import SIMPLE_BASELINES, MethodConfig
+from mobility.methods.options import configure
+from mobility.methods.registry import SIMPLE_BASELINES
 from mobility.tracing.steps import steps_of
 from tests.support.cities import city, random_city
 
 
 @pytest.fixture
 def demo_plan():
-    return Plan.of("demo", "chronological", limit=250)
+    return Plan.of(open_timeline("demo"), "chronological", limit=250)
 
 
 def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
-    run = run_plan(demo_plan, MethodConfig("tool4poi"))
+    run = run_plan(demo_plan, configure("tool4poi"))
     cases, traces = run.outcomes, run.file.traces(run.outcomes["row"])
-    alive = dict(survival(cases))
+    alive = dict(survival(cases, run.funnel))
     for position, (row, truth) in enumerate(zip(cases["row"], cases["truth"], strict=True)):
         for step in steps_of(traces[row]):
             assert step.title not in alive or alive[step.title][position] == step.holds(truth)
@@ -44,7 +47,7 @@ def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
 
 @pytest.mark.parametrize(("method", "last_stage"), [("tool4poi", "rerank"), ("agentmob", "calibration")])
 def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_stage):
-    whole, ablated = (run_plan(demo_plan, MethodConfig(method, frozenset(out))) for out in ((), [last_stage]))
+    whole, ablated = (run_plan(demo_plan, configure(method, frozenset(out))) for out in ((), [last_stage]))
     *_, before, last = by_stage(whole.outcomes, "mrr")
     assert before.score.value == pytest.approx(ablated.metrics["all"]["mrr"])
     assert last.score.value == pytest.approx(whole.metrics["all"]["mrr"])
@@ -53,17 +56,17 @@ def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_s
 
 def test_the_sweep_foretells_a_run_at_another_threshold(demo_plan):
     gate = next(
-        g for g in habit_sweep(run_plan(demo_plan, MethodConfig("markov")).outcomes, 3) if g.threshold == 0.5
+        g for g in habit_sweep(run_plan(demo_plan, configure("markov")).outcomes, 3) if g.threshold == 0.5
     )
-    cases = run_plan(demo_plan, MethodConfig("agentmob", settings=Settings(fast_share=0.5))).outcomes
+    cases = run_plan(demo_plan, configure("agentmob", settings=Settings(fast_share=0.5))).outcomes
     assert gate.coverage == cases["gated"].mean() > cases["fast"].mean()
     assert gate.accuracy == (cases["rank"][cases["gated"]] == 1).mean()
 
 
 def test_every_ablation_changes_some_answer_under_rules():
-    plan, config = Plan.of("demo", "chronological", limit=120), MethodConfig("agentmob")
+    plan, config = Plan.of(open_timeline("demo"), "chronological", limit=120), configure("agentmob")
     whole = run_plan(plan, config)
-    with_baselines(plan, ablations(config, ablated_parts(whole.record)), None, silent)
+    with_baselines(plan, ablations(config, ablated_parts(whole.record, config.method)), None, silent)
     stored = stored_runs()[0]
     found = ablations_of(whole, stored)
     assert len(found) == 6
@@ -88,7 +91,7 @@ def test_difficulty():
 
 def test_difficulty_is_graded_once_for_any_run_on_the_cases(town):
     plan = Plan.of(town, limit=40)
-    run = run_plan(plan, MethodConfig("markov"))
+    run = run_plan(plan, configure("markov"))
     assert stored_difficulty(run.record) is None
     grade_difficulty(plan)
     grade_difficulty(plan, progress=lambda *_: pytest.fail("graded twice"))
@@ -100,8 +103,8 @@ def test_difficulty_is_graded_once_for_any_run_on_the_cases(town):
 def test_each_filter_of_the_case_browser(tmp_path):
     town = random_city(2)
     ours, theirs = (
-        evaluate(town, MethodConfig("scorer")).outcomes,
-        evaluate(town, MethodConfig("last-place"), limit=90).outcomes,
+        evaluate(town, configure("scorer")).outcomes,
+        evaluate(town, configure("last-place"), limit=90).outcomes,
     )
     other_top = ours["row"].map(theirs.set_index("row")["top"])
     expected = [

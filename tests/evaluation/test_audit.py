@@ -1,8 +1,9 @@
 import numpy as np
 
-from mobility.evaluation.audit import audit, with_future_shuffled
+from mobility.api import audit
+from mobility.evaluation.audit import with_future_shuffled
 from mobility.history import Timeline
-from mobility.methods.registry import METHODS, Method, MethodConfig
+from mobility.methods.options import configure
 from mobility.tracing.events import Answered, Ranked
 from tests.support.cities import random_city
 from tests.support.endpoint import endpoint
@@ -21,15 +22,14 @@ def test_shuffling_keeps_the_past_and_a_valid_dataset():
     assert other.from_frames(other.info, other.visit_frame(), other.places).fingerprint == other.fingerprint
 
 
-def test_the_audit_names_the_step_that_leaks(town, monkeypatch):
+def test_the_audit_names_the_step_that_leaks(town):
     def peeks(case):
         yield Ranked(
             "retrieval", tuple(case.history._timeline.whole().recent(case.query.user, 3).place.tolist())
         )
         yield Answered((case.last_place,))
 
-    monkeypatch.setitem(METHODS, "peeks", Method("peeks", "baseline", "", lambda _: peeks))
-    report = audit(town, MethodConfig("peeks"), limit=8)
+    report = audit(town, peeks, limit=8)
     assert not report.passed
     assert {change.step for change in report.changes} == {"retrieval"}
 
@@ -38,17 +38,17 @@ def test_a_diary_of_two_places_can_pass(tmp_path):
     days = (f"ann,2024-03-{day:02} " for day in range(1, 21))
     rows = [day + visit for day in days for visit in ("08:00,home,40.7,-74", "10:00,office,40.8,-74")]
     diary = read(write(tmp_path, "a.csv", "\n".join(["user,time,place,lat,lon", *rows]))).dataset
-    assert audit(Timeline(diary), MethodConfig("markov")).passed
+    assert audit(Timeline(diary), configure("markov")).passed
 
 
 def test_a_models_whims_are_no_leak(town):
     with endpoint() as server:
-        report = audit(town, MethodConfig("llm-direct", model=server.model(fresh=True)), limit=4, frozen=True)
+        report = audit(town, configure("llm-direct", model=server.model(fresh=True)), limit=4, frozen=True)
     assert (report.passed, report.in_training, len(server.requests)) == (True, 1, 4)
 
 
 def test_on_new_york_the_audit_passes_and_catches_its_control(nyc):
-    report = audit(nyc, MethodConfig("tool4poi"), limit=4)
+    report = audit(nyc, configure("tool4poi"), limit=4)
     control = report.control
     assert report.passed
     assert (control.ooh, control.leaky.holds_truth_ooh, control.honest.holds_truth_ooh) == (262, 259, 10)

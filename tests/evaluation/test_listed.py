@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis.comparison import compare
-from mobility.evaluation.runs.imported import evaluate_predictions
-from mobility.evaluation.runs.runner import Plan, evaluate
-from mobility.methods.registry import MethodConfig
+from mobility.evaluation.runs.plan import Plan
+from mobility.methods.options import configure
 from tests.support.cities import at, city
 
 TOWN = city(**{"007": "Mon 08:00 home, Mon 09:00 café, Tue 09:00 home, Tue 09:00 gym, Wed 09:00 gym"})
@@ -83,7 +83,7 @@ def test_an_edited_file_is_scored_again(tmp_path):
 
 
 def test_exported_predictions_score_the_same(town, tmp_path):
-    run = evaluate(town, MethodConfig("scorer"))
+    run = evaluate(town, configure("scorer"))
     assert run.outcomes.duplicated(["user", "time"]).any()
     run.write_predictions(tmp_path / "out.jsonl", town)
     again = evaluate_predictions(town, tmp_path / "out.jsonl")
@@ -94,6 +94,6 @@ def test_exported_predictions_score_the_same(town, tmp_path):
 def test_llm_mobs_published_answers(nyc, real_data):
     theirs = evaluate_predictions(nyc, real_data / "nyc" / "llm_mob_predictions.jsonl")
     assert (theirs.metrics["all"]["n"], round(theirs.metrics["all"]["acc@1"], 4)) == (9075, 0.2851)
-    ours = evaluate(nyc, MethodConfig("markov"), cases=real_data / "nyc" / "llm_mob_cases.csv", limit=300)
+    ours = evaluate(nyc, configure("markov"), cases=real_data / "nyc" / "llm_mob_cases.csv", limit=300)
     assert compare(theirs, ours).cases == 300
     assert len(Plan.of(nyc, cases=real_data / "nyc" / "session_end_cases.csv").selection.rows) == 1566

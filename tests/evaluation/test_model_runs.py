@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 
+from mobility.api import evaluate
 from mobility.core.errors import MobilityError
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import stored_runs
-from mobility.evaluation.runs.runner import Plan, estimate_cost, evaluate
+from mobility.evaluation.runs.runner import estimate_cost
 from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm.variants import Prompts
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.command import run_json
 from tests.support.endpoint import endpoint, error, in_order, offered, says, well_behaved
 
@@ -22,7 +24,7 @@ def server():
 
 
 def run_on(town, model, method="llm-mob", **options):
-    return evaluate(town, MethodConfig(method, model=model), limit=CASES, **options)
+    return evaluate(town, configure(method, model=model), limit=CASES, **options)
 
 
 def test_cases_run_at_once(town, server):
@@ -82,7 +84,7 @@ def test_rules_cannot_pass_for_a_model(town, server):
 
 
 def test_the_estimate_sends_nothing_and_the_budget_stops_cleanly(town, server):
-    plan, config = Plan.of(town, limit=CASES), MethodConfig("llm-mob", model=server.model())
+    plan, config = Plan.of(town, limit=CASES), configure("llm-mob", model=server.model())
     cost = estimate_cost(plan, config)
     assert (cost.calls, server.requests) == ((CASES, CASES), [])
 
@@ -107,7 +109,7 @@ def test_a_prompt_variant_is_recorded_and_is_another_run(town, server):
 
 
 def test_a_key_is_never_sent_to_a_cluster(town, server):
-    with pytest.raises(MobilityError, match="Leave out --scheduler"):
+    with pytest.raises(MobilityError, match="Leave out the scheduler"):
         run_on(town, server.model(), scheduler="tcp://127.0.0.1:9")
 
 

@@ -10,9 +10,10 @@ from mobility.evaluation.audit import first_change
 from mobility.evaluation.outcomes import case_at
 from mobility.history import Timeline
 from mobility.history.splits import row_split
-from mobility.methods.registry import METHODS, Method, MethodConfig, Predictor
-from mobility.tracing.events import Answered, ModelCalled, Scored
-from mobility.tracing.trace import Trace
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
+from mobility.methods.registry import METHODS
+from mobility.tracing.events import ModelCalled, Scored
 from tests.support.cities import random_city
 from tests.support.endpoint import endpoint, well_behaved
 
@@ -52,9 +53,8 @@ def both_worlds(tmp_path, monkeypatch):
         for name, world in (("real", real), (row, Timeline(with_another_future(dataset, query.time, rng)))):
             # A workspace each, so that neither is handed the other's fit or replies.
             monkeypatch.setenv("MOBILITY_HOME", str(tmp_path / str(name)))
-            predictors = [Predictor(config, world.before(end)) for config in configs]
-            views = (world.before(query.time), world.before(query.time, end))
-            worlds.append([Trace(tuple(each(query, view))) for each in predictors for view in views])
+            contexts = [RunContext(config, end, frozen) for config in configs for frozen in (False, True)]
+            worlds.append([Predictor(context, world).trace(query) for context in contexts])
         return list(zip(*worlds, strict=True))
 
     return run
@@ -66,7 +66,7 @@ def assert_unchanged(pairs):
         assert first_change(real, other) is None, real.events[0]
 
 
-ON_RULES = [MethodConfig(method.name) for method in METHODS.values() if method.model != "required"]
+ON_RULES = [configure(method.name) for method in METHODS.values() if method.model != "required"]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -98,14 +98,14 @@ def test_no_prompt_holds_the_future(both_worlds):
 
     with endpoint(script) as server:
         configs = [
-            MethodConfig(method.name, frozenset({"fast-path"} & set(method.removable)), model=server.model())
+            configure(method.name, frozenset({"fast-path"} & set(method.removable)), model=server.model())
             for method in METHODS.values()
             if method.model != "never"
         ]
         pairs = [pair for row in (400, 850) for pair in both_worlds(dataset, row, configs, rng)]
     assert_unchanged(pairs)
     assert {real.events[0].method for real, _ in pairs if real.first(ModelCalled)} == {
-        r.method for r in configs
+        r.name for r in configs
     }
 
 
@@ -120,11 +120,10 @@ LEAKS = {
 
 
 @pytest.mark.parametrize("leak", LEAKS)
-def test_a_leaky_predictor_fails(leak, both_worlds, monkeypatch):
-    def predict(case):
-        yield Answered(tuple(LEAKS[leak](case)[:20].tolist()))
+def test_a_leaky_predictor_fails(leak, both_worlds):
+    def leaky(case):
+        return LEAKS[leak](case)
 
-    monkeypatch.setitem(METHODS, "leaky", Method("leaky", "baseline", "", lambda _: predict))
-    pairs = both_worlds(random_city(0).dataset, 400, [MethodConfig("leaky")], np.random.default_rng(0))
+    pairs = both_worlds(random_city(0).dataset, 400, [configure(leaky)], np.random.default_rng(0))
     with pytest.raises(AssertionError, match="leaky"):
         assert_unchanged(pairs)

@@ -2,15 +2,15 @@ from dataclasses import astuple
 
 import pytest
 
+from mobility.api import evaluate
 from mobility.core.errors import MobilityError
 from mobility.datasets.importing import prepare_import
 from mobility.datasets.model import Dataset
 from mobility.evaluation.analysis.strata import strata_of
 from mobility.evaluation.outcomes import case_at
 from mobility.evaluation.protocols import PROTOCOLS, sampled, select
-from mobility.evaluation.runs.runner import evaluate
 from mobility.history import Timeline
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.cities import at, city, random_city
 
 DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -73,7 +73,7 @@ def test_first_test_point_takes_the_end_of_the_first_full_test_day():
 
 
 def test_a_small_dataset_gets_chronological_cases_and_says_so():
-    run = evaluate(city(ann="Mon 08:00 home, Tue 08:00 home, Wed 08:00 bar"), MethodConfig("markov"))
+    run = evaluate(city(ann="Mon 08:00 home, Tue 08:00 home, Wed 08:00 bar"), configure("markov"))
     assert (run.record.protocol, run.answered) == ("chronological", 1)
     assert "last-visit would leave 0 cases" in run.record.notes[0]
 
@@ -107,13 +107,13 @@ def test_strata():
 
 
 def test_freezing_changes_answers_and_never_strata(town):
-    live, frozen = (evaluate(town, MethodConfig("markov"), frozen=each).outcomes for each in (False, True))
+    live, frozen = (evaluate(town, configure("markov"), frozen=each).outcomes for each in (False, True))
     assert live[["ih", "fast", "stay"]].equals(frozen[["ih", "fast", "stay"]])
     assert not live["rank"].equals(frozen["rank"])
 
 
 def test_tool4poi_on_new_york(nyc):
-    metrics = evaluate(nyc, MethodConfig("tool4poi")).metrics
+    metrics = evaluate(nyc, configure("tool4poi")).metrics
     assert (metrics["all"]["n"], metrics["ooh"]["n"]) == (876, 262)
     assert metrics["all"]["acc@1"] >= 0.23
 

@@ -2,10 +2,12 @@
 
 import pytest
 
+from mobility.api import evaluate
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import delete_run, stored_runs
-from mobility.evaluation.runs.runner import Plan, estimate_cost, evaluate, run_plan
+from mobility.evaluation.runs.runner import estimate_cost, run_plan
 from mobility.llm import EndpointError
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.endpoint import (
     Http,
     calls,
@@ -30,7 +32,7 @@ def server():
 @pytest.fixture
 def run_on(town, server):
     def run(method="llm-mob", **options):
-        config = MethodConfig(method, model=server.model())
+        config = configure(method, model=server.model())
         return evaluate(town, config, limit=CASES, workers=1, **options)
 
     return run
@@ -53,9 +55,7 @@ def cut_short(server, run_on, replies, *arguments, **options):
 
 
 def test_the_plain_command_means_the_original_and_fresh_the_next(town):
-    runs = [
-        evaluate(town, MethodConfig("markov"), limit=3, fresh=fresh) for fresh in (False, True, False, True)
-    ]
+    runs = [evaluate(town, configure("markov"), limit=3, fresh=fresh) for fresh in (False, True, False, True)]
     assert [run.record.attempt for run in runs] == [0, 1, 0, 2]
 
 
@@ -78,9 +78,7 @@ def test_fresh_resumes_a_repeat_from_its_own_replies(town, server, run_on):
     original = run_on("agentmove")
     repeat = cut_short(server, run_on, 3, "agentmove", fresh=True)
     assert run_on("agentmove").id == original.id
-    cost = estimate_cost(
-        Plan.of(town, limit=CASES), MethodConfig("agentmove", model=server.model(fresh=True))
-    )
+    cost = estimate_cost(Plan.of(town, limit=CASES), configure("agentmove", model=server.model(fresh=True)))
     resumed = run_on("agentmove", fresh=True)
     assert (resumed.id, resumed.outcomes["cached_calls"].sum()) == (repeat.id, 1)
     assert cost.calls[1] == 2 * CASES - 3
@@ -89,7 +87,7 @@ def test_fresh_resumes_a_repeat_from_its_own_replies(town, server, run_on):
 def test_a_stored_repeat_can_be_resumed_by_itself(town, server, run_on):
     run_on()
     repeat = cut_short(server, run_on, 2, fresh=True)
-    resumed = run_plan(Plan.like(repeat, town), MethodConfig("llm-mob", model=server.model()))
+    resumed = run_plan(Plan.like(repeat, town), configure("llm-mob", model=server.model()))
     assert (resumed.id, resumed.finished, resumed.outcomes["cached_calls"].sum()) == (repeat.id, True, 0)
 
 

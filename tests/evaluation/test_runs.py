@@ -5,19 +5,21 @@ from dataclasses import replace
 
 import pytest
 
+from mobility.api import evaluate, open_timeline
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.datasets.store import delete_dataset, rename_dataset, save_dataset
 from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.runs import runner
-from mobility.evaluation.runs.run import delete_run, open_run, open_timeline, stored_runs
-from mobility.evaluation.runs.runner import Plan, evaluate
+from mobility.evaluation.runs import plan
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.run import delete_run, open_run, stored_runs
 from mobility.evaluation.runs.store import RunFile
 from mobility.history.settings import Settings
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
 from mobility.tracing.trace import Trace
 from tests.support.cities import random_city
 
-MARKOV = MethodConfig("markov")
+MARKOV = configure("markov")
 
 
 @pytest.fixture
@@ -50,13 +52,13 @@ def test_a_cancelled_run_resumes_and_does_nothing_twice(town, stored_rows):
 
 def test_the_same_run_started_twice_at_once_is_done_once(town, stored_rows):
     with ThreadPoolExecutor() as pool:
-        runs = list(pool.map(lambda _: evaluate(town, MethodConfig("agentmob")), range(3)))
+        runs = list(pool.map(lambda _: evaluate(town, configure("agentmob")), range(3)))
     assert all(run.finished for run in runs)
     assert len(stored_rows) == runs[0].answered
 
 
 def test_whatever_could_change_an_answer_starts_another_run(town, monkeypatch):
-    agent = MethodConfig("agentmob")
+    agent = configure("agentmob")
     runs = [
         evaluate(town, agent, limit=3),
         evaluate(town, agent, limit=4),
@@ -66,22 +68,22 @@ def test_whatever_could_change_an_answer_starts_another_run(town, monkeypatch):
         evaluate(town, replace(agent, settings=Settings(fast_days=2)), limit=3),
         evaluate(random_city(4), agent, limit=3),
     ]
-    monkeypatch.setattr(runner, "code_hash", lambda: "edited")
+    monkeypatch.setattr(plan, "source_fingerprint", lambda *_, **__: "edited")
     runs.append(evaluate(town, agent, limit=3))
     assert len({run.id for run in runs}) == len(runs)
 
 
-def test_a_recipe_that_cannot_run_leaves_no_run(town):
+def test_a_method_that_cannot_run_leaves_no_run(town):
     with pytest.raises(MobilityError, match="needs a model"):
-        evaluate(town, MethodConfig("llm-mob"))
+        evaluate(town, configure("llm-mob"))
     assert stored_runs() == ([], {})
 
 
 def test_a_stored_case_is_the_runs_own_decision(town):
-    run = evaluate(town, MethodConfig("tool4poi"))
+    run = evaluate(town, configure("tool4poi"))
     twins = run.outcomes.drop_duplicates(["user", "time", "truth"], keep="last")
     twins = twins[twins.duplicated(["user", "time"], keep=False)]
-    predictor = Predictor(MethodConfig("tool4poi"), town.before(run.record.training_end))
+    predictor = Predictor(RunContext(configure("tool4poi"), run.record.training_end), town)
     assert len(twins) > 1
     for row in twins["row"]:
         query, truth = case_at(town, row)
@@ -118,7 +120,7 @@ def test_a_run_that_is_being_written_cannot_be_deleted(town):
 
 @pytest.mark.parametrize("kept_bytes", [0, 50, 5000])
 def test_a_damaged_run_harms_no_other(town, kept_bytes):
-    broken, sound = evaluate(town, MARKOV), evaluate(town, MethodConfig("last-place"))
+    broken, sound = evaluate(town, MARKOV), evaluate(town, configure("last-place"))
     broken.file.path.write_bytes(broken.file.path.read_bytes()[:kept_bytes])
     runs, unreadable = stored_runs()
     assert [run.metrics for run in runs] == [sound.metrics]

@@ -4,13 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis.comparison import compare
 from mobility.evaluation.analysis.intervals import bootstrap, estimates_of
 from mobility.evaluation.analysis.metrics import metrics_of
-from mobility.evaluation.runs.imported import evaluate_predictions
-from mobility.evaluation.runs.runner import evaluate
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.cities import city, random_city
 
 
@@ -43,7 +42,7 @@ def test_a_case_with_no_history_stays_in_the_denominator(tmp_path):
         "user,time\nann,2024-01-01T08:00\nann,2024-01-01T09:00\nann,2024-01-01T10:00"
     )
     town = city({"bar": {"x": 3, "y": 4}}, ann="Mon 08:00 home, Mon 09:00 home, Mon 10:00 bar")
-    run = evaluate(town, MethodConfig("last-place"), cases=tmp_path / "cases.csv")
+    run = evaluate(town, configure("last-place"), cases=tmp_path / "cases.csv")
     assert (run.metrics["all"]["acc@1"], run.metrics["all"]["distance_km"]) == (1 / 3, 2.5)
     assert run.cases["verdict"].tolist() == ["no_history", "right", "unseen_place"]
     assert [line["ranking"] for line in run.predictions()] == [[], ["home"], ["home"]]
@@ -98,14 +97,14 @@ def test_a_lead_of_a_few_cases_is_not_called_a_win(right_for, lead, judgement):
 
 
 def test_runs_on_different_cases_are_compared_on_those_they_share(town):
-    paired = compare(evaluate(town, MethodConfig("markov")), evaluate(town, MethodConfig("markov"), limit=40))
+    paired = compare(evaluate(town, configure("markov")), evaluate(town, configure("markov"), limit=40))
     assert (paired.cases, paired.sentence()) == (40, "The runs tie on Acc@1, over 40 cases.")
     assert "the 40 that they share" in paired.notes[0]
 
 
 def test_one_persons_data_is_resampled_by_day():
     town = random_city(0, users=1)
-    paired = compare(*(evaluate(town, MethodConfig(name)) for name in ("markov", "last-place")))
+    paired = compare(*(evaluate(town, configure(name)) for name in ("markov", "last-place")))
     _, delta, low, high = paired.differences["all"]["acc@1"]
     assert paired.clustered_by == "day"
     assert low < delta < high
@@ -113,4 +112,4 @@ def test_one_persons_data_is_resampled_by_day():
 
 def test_runs_on_different_data_are_never_paired():
     with pytest.raises(MobilityError, match="different data"):
-        compare(*(evaluate(random_city(seed), MethodConfig("markov"), limit=5) for seed in (0, 1)))
+        compare(*(evaluate(random_city(seed), configure("markov"), limit=5) for seed in (0, 1)))

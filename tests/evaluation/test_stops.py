@@ -9,13 +9,16 @@ from itertools import count
 import numpy as np
 import pytest
 
+from mobility.api import evaluate, open_timeline
 from mobility.core.errors import CancelledError
 from mobility.evaluation.outcomes import case_at
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import stored_runs
-from mobility.evaluation.runs.runner import Plan, evaluate, run_plan
+from mobility.evaluation.runs.runner import run_plan
 from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm import describing as descriptions
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.options import configure
+from mobility.methods.predictor import RunContext
 from tests.support.cities import random_city
 from tests.support.command import refusal, run_json
 from tests.support.endpoint import Http, completion, endpoint, error, in_order, says, well_behaved
@@ -36,7 +39,7 @@ def server(monkeypatch):
 
 
 def run_on(model, method="llm-mob", limit=30, **options):
-    return evaluate(TOWN, MethodConfig(method, model=model), protocol="chronological", limit=limit, **options)
+    return evaluate(TOWN, configure(method, model=model), protocol="chronological", limit=limit, **options)
 
 
 def stored():
@@ -107,7 +110,7 @@ def test_descriptions_keep_to_the_budget_and_store_all_that_was_paid_for(server)
     bill = billing(server, lambda reply: 3000)
     with pytest.raises(BudgetSpentError):
         descriptions.write(server.model(budget=10_000), waiting)
-    assert sum(bill) < 11_000 and len(descriptions.written.stored().entries) == len(bill) > 1
+    assert sum(bill) < 11_000 and len(descriptions.written._read()) == len(bill) > 1
 
 
 # Requests in flight.
@@ -188,29 +191,29 @@ def test_quick_failures_among_slow_answers_are_not_in_a_row(server):
 
 
 def test_cases_that_need_no_model_neither_count_nor_break_the_row(server):
-    whole = Plan.of("demo", "chronological", limit=60)
-    routine = run_plan(whole, MethodConfig("agentmob")).outcomes["gated"].to_numpy()
+    whole = Plan.of(open_timeline("demo"), "chronological", limit=60)
+    routine = run_plan(whole, configure("agentmob")).outcomes["gated"].to_numpy()
     rows = np.sort(np.r_[whole.selection.rows[routine], whole.selection.rows[~routine][::3]])
     assert "0" * 10 not in "".join(str(int(row in whole.selection.rows[routine])) for row in rows)
     plan = replace(whole, selection=replace(whole.selection, rows=rows))
     server.script = lambda body: BROKEN["teapot"]
     with pytest.raises(EndpointError, match="10 cases in a row"):
-        run_plan(plan, MethodConfig("agentmob", model=server.model()), workers=1)
+        run_plan(plan, configure("agentmob", model=server.model()), workers=1)
     assert len(server.requests) == 10
 
 
 def test_cases_with_no_history_are_not_the_models_fault(server):
     plan = Plan.of(TOWN)
     first_visit = replace(plan, selection=replace(plan.selection, rows=np.array([0])))
-    run = run_plan(first_visit, MethodConfig("llm-mob", model=server.model()))
+    run = run_plan(first_visit, configure("llm-mob", model=server.model()))
     assert run.finished and run.outcomes["failed"].all()
 
 
 def test_unusable_replies_that_were_cached_earlier_are_asked_for_again(server):
-    server.script, config = lambda body: BROKEN["turtles"], MethodConfig("llm-mob", model=server.model())
+    server.script, config = lambda body: BROKEN["turtles"], configure("llm-mob", model=server.model())
     plan = Plan.of(TOWN, limit=3)
     for query, _ in (case_at(TOWN, row) for row in plan.selection.rows.tolist()):
-        list(Predictor(config, TOWN.before(query.time))(query, TOWN.before(query.time)))
+        list(RunContext(config, query.time).run(TOWN, [query]))
     server.script = well_behaved
     assert not run_plan(plan, config).outcomes["fell_back"].any()
 

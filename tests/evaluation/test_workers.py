@@ -7,23 +7,23 @@ import time
 import psutil
 import pytest
 
+from mobility.api import evaluate
 from mobility.core.errors import MobilityError
 from mobility.evaluation.runs.run import stored_runs
-from mobility.evaluation.runs.runner import evaluate
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 
 # Deliberately without `if __name__ == "__main__"`. It stalls part-way, once the workers have answered.
 SCRIPT = """
 import time
-from mobility.evaluation.runs.runner import evaluate
-from mobility.methods.registry import MethodConfig
+from mobility.api import evaluate
+from mobility.methods.options import configure
 
 def progress(label, done, total):
     if done > 60:
         print("part-way", flush=True)
         time.sleep(600)
 
-evaluate("random", MethodConfig("tool4poi"), workers=2, progress=progress)
+evaluate("random", configure("tool4poi"), workers=2, progress=progress)
 """
 
 
@@ -57,13 +57,13 @@ def test_a_killed_evaluation_leaves_no_workers_and_resumes_to_the_same_result(to
     [killed], _ = stored_runs()
     kept = killed.outcomes.set_index("row")["seconds"]
     assert 60 < len(kept) < killed.record.size
-    resumed = evaluate(town, MethodConfig("tool4poi"))
+    resumed = evaluate(town, configure("tool4poi"))
     assert resumed.outcomes.set_index("row")["seconds"][kept.index].equals(kept)  # none was run again
-    assert answers(resumed) == answers(evaluate(town, MethodConfig("tool4poi"), fresh=True))
+    assert answers(resumed) == answers(evaluate(town, configure("tool4poi"), fresh=True))
 
 
 def test_a_write_that_a_kill_cuts_short_is_undone(town):
-    run = evaluate(town, MethodConfig("tool4poi"))
+    run = evaluate(town, configure("tool4poi"))
     before = answers(run)
     half_written = (
         "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('PRAGMA cache_size = 1');"
@@ -87,14 +87,14 @@ def test_a_cluster_gives_the_same_answers_even_when_a_worker_is_killed(town):
                 killed[0].kill()
 
         run = evaluate(
-            town, MethodConfig("agentmob"), scheduler=cluster.scheduler_address, progress=kill_a_worker
+            town, configure("agentmob"), scheduler=cluster.scheduler_address, progress=kill_a_worker
         )
     assert killed
-    assert answers(run) == answers(evaluate(town, MethodConfig("agentmob"), fresh=True))
+    assert answers(run) == answers(evaluate(town, configure("agentmob"), fresh=True))
 
 
 def test_a_scheduler_that_is_not_there(town, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("mobility.evaluation.runs.batches.CLUSTER_PATIENCE_SECONDS", 0.2)
     with pytest.raises(MobilityError, match="No Dask scheduler answers"):
-        evaluate(town, MethodConfig("markov"), limit=5, scheduler="tcp://127.0.0.1:9")
+        evaluate(town, configure("markov"), limit=5, scheduler="tcp://127.0.0.1:9")

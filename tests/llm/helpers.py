@@ -2,9 +2,9 @@
 
 from mobility.history.case import Query
 from mobility.history.settings import DEFAULT_SETTINGS
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
 from mobility.tracing.events import Mended, ModelCalled, Ranked, ToolCalled
-from mobility.tracing.trace import Trace
 from tests.support.cities import at, city
 from tests.support.endpoint import in_order
 
@@ -22,9 +22,8 @@ MODEL_METHODS = ["tool4poi", "agentmob", "llm-direct", "llm-mob", "agentmove"]
 
 
 def run(method, model, timeline=TOWN, query=ANN, without=(), settings=DEFAULT_SETTINGS, fork=None):
-    history = timeline.before(query.time)
-    predictor = Predictor(MethodConfig(method, frozenset(without), settings, model), history, fork=fork)
-    return Trace(tuple(predictor(query, history)))
+    context = RunContext(configure(method, without, settings, model), query.time, fork=fork)
+    return Predictor(context, timeline).trace(query)
 
 
 def direct(server, *replies, **options):

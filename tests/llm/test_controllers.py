@@ -7,9 +7,8 @@ from itertools import count
 import pytest
 
 from mobility.history.case import Query
-from mobility.methods.agents.control import Action
-from mobility.methods.agents.replay import Fork
 from mobility.tracing.events import ModelCalled, Preferences, Ranked, Started, Stopped
+from mobility.tracing.forks import Action, Fork
 from tests.llm.helpers import TOWN, answer, mends, problems, run, tools
 from tests.support.cities import at, city
 from tests.support.endpoint import calls, in_order, offered, says, well_behaved

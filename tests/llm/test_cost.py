@@ -11,12 +11,12 @@ from threading import Barrier
 
 import pytest
 
+from mobility.api import evaluate
 from mobility.core.errors import MobilityError
-from mobility.evaluation.runs.runner import evaluate
 from mobility.history.case import Query
 from mobility.llm import BudgetSpentError, estimate
 from mobility.llm.tokens import count_tokens
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from mobility.tracing.events import ModelCalled
 from tests.llm.helpers import MODEL_METHODS, late_queries, mends, run, tokens
 from tests.support.cities import at, city, random_city
@@ -53,7 +53,7 @@ def test_workers_with_the_same_request_pay_once(server):
 def test_cases_run_concurrently(server):
     together = Barrier(4, timeout=30)
     server.script = lambda body: (together.wait(), well_behaved(body))[1]
-    assert evaluate(CITY, MethodConfig("llm-mob", model=server.model()), limit=4, workers=4).to_retry == 0
+    assert evaluate(CITY, configure("llm-mob", model=server.model()), limit=4, workers=4).to_retry == 0
 
 
 def test_a_damaged_or_newer_cache_is_named_and_left_alone(server, home):
@@ -92,9 +92,9 @@ def test_a_rehearsal_writes_exactly_what_is_then_sent(server, mode):
 def test_the_budget_stops_concurrent_workers_and_the_run_resumes_without_paying_twice(server):
     model = server.model(budget=4000)
     with pytest.raises(BudgetSpentError, match="4,000 tokens"):
-        evaluate(CITY, MethodConfig("llm-mob", model=model), limit=20, workers=8)
+        evaluate(CITY, configure("llm-mob", model=model), limit=20, workers=8)
     assert 0 < len(server.requests) < 20 and model.meter.spent <= 4000
-    assert evaluate(CITY, MethodConfig("llm-mob", model=replace(model, budget=None)), limit=20).finished
+    assert evaluate(CITY, configure("llm-mob", model=replace(model, budget=None)), limit=20).finished
     assert len(server.requests) == 20
 
 

@@ -3,9 +3,14 @@ import json
 import pytest
 
 from mobility.core.errors import MobilityError
+from mobility.datasets import descriptions as store
 from mobility.datasets.store import save_dataset
+from mobility.evaluation.runs.plan import Plan
+from mobility.history import Timeline
+from mobility.history.descriptions import describe
 from mobility.llm import EndpointError
 from mobility.llm import describing as descriptions
+from mobility.methods.options import configure
 from tests.llm.helpers import TOWN, run
 from tests.support.cities import city
 from tests.support.command import run_json
@@ -20,13 +25,17 @@ def areas(cafes=6):
     return city(places, kind="polygons", ann="Mon 08:00 a, Mon 09:00 b, Mon 10:00 c, Mon 11:00 a")
 
 
+def current(town):
+    return Timeline(store.described(town.dataset))
+
+
 def described(town):
-    return [descriptions.describe(town.whole().places, place) for place in range(3)]
+    return [describe(current(town).whole().places, place) for place in range(3)]
 
 
 def write(server, town):
     return descriptions.write(
-        server.model(), descriptions.unwritten(town.whole().places, range(3)), workers=1
+        server.model(), descriptions.unwritten(current(town).whole().places, range(3)), workers=1
     )
 
 
@@ -39,12 +48,12 @@ def test_the_template_says_what_is_known_and_no_more():
 
 
 def test_a_written_sentence_is_signed_paid_for_once_and_given_to_the_agent(server):
-    server.script, before = in_order(WRITES, says("Um."), says("Er.")), server.model().provenance()
+    server.script = in_order(WRITES, says("Um."), says("Er."))
     assert write(server, areas()) == 1
     assert described(areas())[:2] == ["A quarter of cafés. (Written by scripted.)", "渋谷, Tokyo."]
     assert write(server, areas()) == 0  # only the place with no usable sentence is asked about again
-    assert len(server.requests) == 4 and server.model().provenance() != before
-    run("agentmob", server.model(), areas())
+    assert len(server.requests) == 4
+    run("agentmob", server.model(), current(areas()))
     assert "A quarter of cafés." in server.requests[-1]["messages"][-1]["content"]
 
 
@@ -78,3 +87,15 @@ def test_the_command_writes_shows_and_forgets(server):
     written = run_json("describe", "town", "--model", "scripted", "--limit", 1)
     assert [(row["place"], row["by"]) for row in written] == [("a", "scripted")]
     assert {row["by"] for row in run_json("describe", "town", "--forget")} == {"template"}
+
+
+def test_describing_a_dataset_changes_the_model_runs_of_that_dataset_alone(server):
+    def ids():
+        config = configure("agentmob", model=server.model())
+        days = "Mon 08:00 a, Tue 09:00 b, Wed 09:00 a"
+        towns = (city({"a": {"name": name}}, kind="cells", ann=days) for name in ("渋谷", "Elsewhere"))
+        return [Plan.of(current(town)).record_of(config).id for town in towns]
+
+    before = ids()
+    descriptions.write(server.model(), [store.Facts("渋谷", "", "", "")])
+    assert [now == then for now, then in zip(ids(), before, strict=True)] == [False, True]

@@ -6,13 +6,13 @@ from email.utils import formatdate
 
 import pytest
 
+from mobility.api import evaluate
 from mobility.core.errors import MobilityError
-from mobility.evaluation.runs.runner import evaluate
 from mobility.llm import EndpointError, Model
 from mobility.llm.attempts import server_of
 from mobility.llm.connection import check_connection
 from mobility.llm.refusals import retry_after
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from mobility.tracing.events import Failed
 from tests.llm.helpers import MODEL_METHODS, answer, late_queries, mends, run
 from tests.llm.test_servers import NO_COMPLETIONS
@@ -57,7 +57,7 @@ def test_an_unreachable_endpoint_gets_one_message(monkeypatch):
 def test_a_server_that_accepts_and_never_answers_stops_the_run(server):
     server.delay = 5
     with pytest.raises(EndpointError, match="stopped answering"):
-        evaluate(CITY, MethodConfig("llm-mob", model=server.model(timeout=0.1)), limit=30)
+        evaluate(CITY, configure("llm-mob", model=server.model(timeout=0.1)), limit=30)
 
 
 def test_a_server_that_has_been_slow_is_given_longer(server):
@@ -91,7 +91,7 @@ def test_retry_after_may_be_a_date_or_nonsense():
 
 
 def test_a_stopped_run_resumes_and_retries_the_case_that_a_passing_fault_lost(server):
-    config, good = MethodConfig("llm-mob", model=server.model()), server.script
+    config, good = configure("llm-mob", model=server.model()), server.script
     server.script = in_order(good, *[error(503, "Busy")] * 4, good, then=error(401, "Key revoked"))
     with pytest.raises(EndpointError):
         evaluate(CITY, config, limit=6, workers=1)
@@ -136,7 +136,7 @@ def test_against_a_server_that_only_misbehaves_every_case_ends_with_no_invented_
         assert len(set(trace.ranking)) == len(trace.ranking)
         assert set(trace.ranking) <= set(CITY.before(query.time).all_places.tolist())
     server.script = in_order(*[well_behaved] * 2, then=server.script)  # with nothing usable, the run stops
-    finished = evaluate(CITY, MethodConfig(method, model=server.model()), limit=8, workers=1)
+    finished = evaluate(CITY, configure(method, model=server.model()), limit=8, workers=1)
     assert finished.metrics["all"]["n"] == 8 and finished.outcomes["fell_back"].sum() > 0
 
 

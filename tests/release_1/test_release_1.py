@@ -17,13 +17,14 @@ import pandas as pd
 import pytest
 
 import mobility
-from mobility.evaluation.runs.run import open_timeline
+from mobility.api import open_timeline
+from mobility.core.progress import silent
 from mobility.explain.studies.store import collection_stores
 from mobility.figures.exports import exported, imported
 from mobility.llm import cache as replies
 from mobility.llm.functions import Function, Text
 from mobility.llm.messages import Message, Request
-from mobility.methods.scorer.cache import _read as read_fit
+from mobility.methods.fits import fit_once
 from tests.support.endpoint import endpoint
 from tests.support.tracks import simulate
 
@@ -54,8 +55,9 @@ def cached_reply(address):
     return asdict(replies.find(replies.key_of(mobility.Model("scripted", address), request)))
 
 
-def fitted_arrays(path):
-    network = read_fit(path)
+def fitted_arrays(run):
+    training = open_timeline(run.record.dataset).before(run.record.training_end)
+    network = fit_once(mobility.Scorer(), training, silent).network
     return vars(network.inputs) | vars(network.weights)
 
 
@@ -192,13 +194,12 @@ def test_a_cached_reply_is_found_by_the_same_request():
     assert not lost(then["reply"], cached_reply(then["endpoint"]))
 
 
-def test_a_fit_has_the_same_weights(workspace):
-    then = recorded("fit")
-    now = {
-        name: {"shape": array.shape, "size": float(np.abs(array).sum(dtype=float))}
-        for name, array in fitted_arrays(workspace / then["file"]).items()
-    }
-    assert not lost(then["arrays"], now)
+def test_a_fit_is_left_alone_and_is_made_again_with_the_same_weights(workspace):
+    """Its key did not cover the scorer's code, so no later release can tell whether it still applies."""
+    now, then = fitted_arrays(mobility.open_run("scorer")), np.load(workspace / recorded("fit")["file"])
+    assert now.keys() == then.keys()
+    for name, array in now.items():
+        assert array == pytest.approx(then[name], abs=0.02), name  # processors differ in the last digits
 
 
 def test_the_documented_commands_run(command, server):

@@ -1,16 +1,16 @@
 """Running a method on a small city."""
 
-from mobility.explain.forks import RunContext
 from mobility.history.case import Query
 from mobility.history.settings import Settings
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
+from mobility.methods.predictor import RunContext
 from mobility.tracing.events import ToolCalled
 from mobility.tracing.trace import Trace
 from tests.support.cities import at, city
 
 
 def context_of(method, *without, model=None, **settings):
-    return RunContext(MethodConfig(method, frozenset(without), Settings(**settings), model), training_end=0)
+    return RunContext(configure(method, frozenset(without), Settings(**settings), model), training_end=0)
 
 
 def trace_of(town, context, user, moment):

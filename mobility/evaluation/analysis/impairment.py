@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mobility.core.arrays import Bools
+from mobility.core.wording import one_line
 from mobility.llm import TRUNCATED
-from mobility.llm.functions import one_line
 from mobility.tracing.events import Failed, Mended, ModelCalled
 from mobility.tracing.trace import Trace
 

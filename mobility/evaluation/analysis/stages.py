@@ -1,5 +1,6 @@
 """Inside a run: where the truth is lost, what each stage adds, and what another fast path would do."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +9,7 @@ import pandas as pd
 from mobility.core.arrays import Bools, Floats
 from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
 from mobility.evaluation.analysis.metrics import mean, scores
-from mobility.methods.agents.all_tools import RETRIEVAL_TOOLS
 
-STAGE_LABELS = {
-    "retrieval": "Before reranking",
-    "rerank": "After reranking",
-    "statistics": "Statistics",
-    "controller": "Controller",
-    "calibration": "Calibration",
-}
 THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
 
 
@@ -25,19 +18,19 @@ def losses_of(cases: pd.DataFrame) -> "pd.Series[str]":
     return cases["verdict"].where(cases["verdict_tool"] == "", cases["verdict_tool"])
 
 
-def survival(cases: pd.DataFrame) -> list[tuple[str, Bools]]:
-    """For each step of Tool4POI, the cases whose truth outlives it and those above it.
+def survival(cases: pd.DataFrame, funnel: Mapping[str, str | None]) -> list[tuple[str, Bools]]:
+    """For each step of a funnel, the cases whose truth outlives it and those above it.
 
-    A model may call the filters in any order. A truth counts against the one that removed it.
+    `funnel` has each tool's role. A model may call filters in any order, so a truth counts against the one
+    that removed it.
     """
     lost = losses_of(cases)
-    filters = [
-        tool.name for tool in RETRIEVAL_TOOLS if tool.name.startswith("filter") or lost.eq(tool.name).any()
-    ]
+    retrievers = " and ".join(name for name, role in funnel.items() if role == "retrieve")
+    filters = (*(name for name, role in funnel.items() if role == "filter"), *cases["verdict_tool"].unique())
     steps = {
         "Among known places": ("unseen_place", "no_history", "model_failed", "no_answer"),
-        "findPotential": ("never_retrieved",),
-        **{name: (name,) for name in filters},
+        retrievers or "Candidates": ("never_retrieved",),
+        **{name: (name,) for name in filters if name},
         "Cut to 20": ("cut",),
     }
     gone = np.logical_or.accumulate([lost.isin(causes).to_numpy() for causes in steps.values()])
@@ -54,9 +47,8 @@ class StageResult(NamedTuple):
 def by_stage(cases: pd.DataFrame, metric: str = "acc@1") -> list[StageResult]:
     """A rank metric at each stage that the run has. A case that skips one counts with its final answer."""
     stages, clusters, before = [], clusters_of(cases)[0], None
-    for stage, label in STAGE_LABELS.items():
-        if cases[column := f"rank_{stage}"].isna().all():
-            continue
+    for column in (name for name in cases if name.startswith("rank_")):
+        label = column[5:6].upper() + column[6:]
         ranks = cases[column].fillna(cases["rank"])
         values = scores(cases.assign(rank=ranks))[metric]
         score, gain = bootstrap(clusters, [values, values - (values if before is None else before)])

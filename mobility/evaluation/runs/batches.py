@@ -1,6 +1,6 @@
 """Batches of cases, that compute, run here, on processes or on a cluster. All three run the same task."""
 
-import pickle
+import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
@@ -9,12 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from multiprocessing import Pipe
-from typing import Any, Protocol, TypeVar
+from types import ModuleType
+from typing import Any, TypeVar
 
 from mobility.core.errors import MobilityError
-from mobility.core.progress import Progress
 from mobility.evaluation.runs import worker
-from mobility.evaluation.runs.record import code_hash
 
 T = TypeVar("T")
 Batch = Callable[[list[int]], list[T]]  # from some cases' rows to their results
@@ -24,34 +23,50 @@ BATCH_SECONDS = 0.2
 WORTH_PROCESSES_SECONDS = 4.0  # a process takes about a second to start
 PROBE_CASES = 32
 CLUSTER_PATIENCE_SECONDS = 5
+_PICKLING = threading.Lock()
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Task(Protocol[T]):
-    """Plain data that can be sent to another process, and made ready there."""
-
-    def prepare(self, progress: Progress) -> Batch[T]: ...
-
-
 def on_cores(
-    task: Task[T],
     run: Batch[T],
     rows: list[int],
     workers: int | None = None,
     scheduler: str | None = None,
+    modules: Callable[[], list[ModuleType]] = list,
 ) -> Generator[list[T], None, None]:
-    """For cases that compute. `run` is the task, prepared here; the first few show whether processes pay."""
+    """The first few cases show whether processes pay. `modules` are the user's, whose code goes along."""
     began = time.perf_counter()
     probe, rows = run(rows[:PROBE_CASES]), rows[PROBE_CASES:]
     seconds = max(time.perf_counter() - began, 1e-6) / max(len(probe), 1)
     yield probe
     size = max(1, int(BATCH_SECONDS / seconds))
-    workers = workers or _workers_for(seconds * len(rows))
+    asked, workers, task = bool(scheduler or workers), workers or _workers_for(seconds * len(rows)), None
     if scheduler or (workers > 1 and rows):
+        task = _pickled(run, modules(), needed=asked)
+    if task:
         with _cluster(task, scheduler) if scheduler else _processes(task, workers) as (submit, width):
             yield from _completed(submit, rows, min(size, len(rows) // (4 * width) + 1), 3 * width)
     else:
         yield from map(run, batched(rows, size))
+
+
+def _pickled(run: Batch[Any], modules: list[ModuleType], needed: bool) -> bytes | None:
+    """The user's code is sent as it is now, so a worker needs no file, and never runs an edited one."""
+    import cloudpickle
+
+    with _PICKLING:
+        added = [each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()]
+        try:
+            for module in added:
+                cloudpickle.register_pickle_by_value(module)
+            return cloudpickle.dumps(run)
+        except Exception as error:  # noqa: BLE001 - whatever the user's objects raise
+            if not needed:
+                return None
+            raise MobilityError(f"The method cannot be sent to workers ({error}). Run it with one.") from None
+        finally:
+            for module in added:
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 def _workers_for(seconds: float) -> int:
@@ -83,18 +98,18 @@ def _completed(submit: Submit, rows: list[int], size: int, in_flight: int) -> It
 
 
 @contextmanager
-def _processes(task: Task[Any], workers: int) -> Iterator[tuple[Submit, int]]:
+def _processes(task: bytes, workers: int) -> Iterator[tuple[Submit, int]]:
     # Unlike the standard pool, loky neither forks nor runs the caller's script again.
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
     lifeline, held = Pipe(duplex=False)
-    start = (lifeline, pickle.dumps(task))
+    start = (lifeline, task)
     pool = ProcessPoolExecutor(workers, initializer=worker.begin, initargs=start, env=_ONE_THREAD)
     try:
         yield partial(pool.submit, worker.run_batch), workers
     except BrokenProcessPool as error:
         raise MobilityError(
-            "A worker process was ended, perhaps for lack of memory. Try again with --workers 1."
+            "A worker process was ended, perhaps for lack of memory. Try again with one worker."
         ) from error
     finally:
         pool.shutdown(kill_workers=True)
@@ -103,11 +118,11 @@ def _processes(task: Task[Any], workers: int) -> Iterator[tuple[Submit, int]]:
 
 
 @contextmanager
-def _cluster(task: Task[Any], address: str) -> Iterator[tuple[Submit, int]]:
+def _cluster(task: bytes, address: str) -> Iterator[tuple[Submit, int]]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise MobilityError("--scheduler needs Dask. Install mobility-lab[cluster].") from None
+        raise MobilityError("A scheduler needs Dask. Install mobility-lab[cluster].") from None
     try:
         client = Client(address, timeout=CLUSTER_PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -118,11 +133,11 @@ def _cluster(task: Task[Any], address: str) -> Iterator[tuple[Submit, int]]:
         threads = sum(client.nthreads().values())
         if not threads:
             raise MobilityError(f"The Dask scheduler at {address} has no workers. Start some.")
-        if set(client.run(worker.source_hash, on_error="return").values()) != {code_hash()}:
+        if set(client.run(worker.source_hash, on_error="return").values()) != {worker.source_hash()}:
             raise MobilityError("A Dask worker lacks this very version of Mobility Lab. Install it there.")
         # Sent as a task, and not scattered, so that the scheduler can send it again if its holder dies.
         warnings.filterwarnings("ignore", "Sending large graph")
-        parcel, executor = client.submit(bytes, pickle.dumps(task)), client.get_executor(pure=False)
+        parcel, executor = client.submit(bytes, task), client.get_executor(pure=False)
         try:
             yield (lambda rows: executor.submit(worker.run_parcel, parcel, rows)), threads
         except (KilledWorker, CancelledError, OSError) as error:

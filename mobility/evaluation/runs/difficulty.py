@@ -2,7 +2,7 @@
 
 import io
 from contextlib import closing
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,52 +11,26 @@ import pandas as pd
 from mobility.core import workspace
 from mobility.core.errors import CaseError
 from mobility.core.progress import Progress, silent
-from mobility.datasets.model import Dataset
 from mobility.evaluation.analysis.strata import DIFFICULTIES
 from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.runs.batches import Batch, on_cores
-from mobility.evaluation.runs.record import Record, code_hash
-from mobility.evaluation.runs.runner import Plan
+from mobility.evaluation.runs.batches import on_cores
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.record import Record
 from mobility.history import Timeline
 from mobility.history.case import Case
-from mobility.history.habits import regularity
-from mobility.methods.agents.agentmob.statistics import weigh
-from mobility.methods.agents.all_tools import EVIDENCE_TOOLS
-
-WEAK_DAYS = 2
-WEAK_SHARE = 0.5
-CLOSE_RATIO = 0.8
-HABIT_TOOL, MOVE_TOOL = "mobility_context", "historical_behavior"
+from mobility.methods.agents.agentmob.difficulty import difficulty_of
+from mobility.methods.identity import fingerprint
 
 
-def difficulty_of(case: Case) -> tuple[bool, bool, bool]:
-    """Weak regularity, close scores and conflicting evidence. A fast case is none of these."""
-    habit = regularity(case)
-    if habit.is_strong(case.settings):
-        return False, False, False
-    weighing = weigh(case, {tool.name: tool for tool in EVIDENCE_TOOLS})
-    second, best = np.sort(np.append(weighing.composite, 0))[-2:]
-    supports = (weighing.findings[name].support for name in (HABIT_TOOL, MOVE_TOOL))
-    favoured = {int(support.argmax()) for support in supports if support is not None and support.any()}
-    weak = habit.days < WEAK_DAYS or habit.share < WEAK_SHARE
-    return weak, bool(second >= CLOSE_RATIO * best), len(favoured) > 1
+def _graded(timeline: Timeline, rows: list[int]) -> list[tuple[int, ...]]:
+    def grade(row: int) -> tuple[int, ...]:
+        query = case_at(timeline, row)[0]
+        try:
+            return row, *difficulty_of(Case(query, timeline.before(query.time)))
+        except CaseError:
+            return row, True, False, False
 
-
-@dataclass(frozen=True)
-class _Grading:
-    dataset: Dataset
-
-    def prepare(self, progress: Progress, timeline: Timeline | None = None) -> Batch[tuple[int, ...]]:
-        data = timeline or Timeline(self.dataset)
-
-        def grade(row: int) -> tuple[int, ...]:
-            query = case_at(data, row)[0]
-            try:
-                return row, *difficulty_of(Case(query, data.before(query.time)))
-            except CaseError:
-                return row, True, False, False
-
-        return lambda rows: list(map(grade, rows))
+    return list(map(grade, rows))
 
 
 def stored_difficulty(record: Record) -> pd.DataFrame | None:
@@ -71,10 +45,8 @@ def stored_difficulty(record: Record) -> pd.DataFrame | None:
 def grade_difficulty(plan: Plan, progress: Progress = silent) -> None:
     if stored_difficulty(record := plan.record("")) is not None:
         return
-    task, graded = _Grading(plan.timeline.dataset), []
-    with closing(
-        on_cores(task, task.prepare(progress, plan.timeline), plan.selection.rows.tolist())
-    ) as batches:
+    graded = []
+    with closing(on_cores(partial(_graded, plan.timeline), plan.selection.rows.tolist())) as batches:
         for batch in batches:
             graded += batch
             progress("Grading the cases' difficulty", len(graded), record.size)
@@ -85,5 +57,5 @@ def grade_difficulty(plan: Plan, progress: Progress = silent) -> None:
 
 
 def _path(record: Record) -> Path:
-    name = f"{record.fingerprint}-{record.case_set}-{code_hash()}.npy"
+    name = f"{record.fingerprint}-{record.case_set}-{fingerprint(difficulty_of)}.npy"
     return workspace.home() / "cache" / "difficulty" / name

@@ -5,28 +5,30 @@ from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
+from mobility.core.arrays import Ranking
 from mobility.core.progress import Progress, silent
 from mobility.evaluation.analysis.metrics import depth_of
 from mobility.evaluation.listed import Predicted, read_predictions
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.runs.batches import batched
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED
-from mobility.evaluation.runs.run import Run, open_timeline
-from mobility.evaluation.runs.runner import Plan, fill
+from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.runner import fill
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
-from mobility.tracing.events import Answered, Evidence, Failed, Ranked, Ranking, Started
+from mobility.tracing.events import DIRECT, Answered, Evidence, Failed, Ranked, Started
 from mobility.tracing.trace import Trace
 
 _CASES_AT_ONCE = 1000
 
 
 def evaluate_predictions(
-    dataset: str | Timeline, path: Path | str, *, limit: int | None = None, progress: Progress = silent
+    timeline: Timeline, path: Path | str, *, limit: int | None = None, progress: Progress = silent
 ) -> Run:
     """Score a predictions file. Lines that match no case, and unknown place ids, are in the run's notes."""
-    timeline, path = open_timeline(dataset) if isinstance(dataset, str) else dataset, Path(path)
+    path = Path(path)
     progress(f"Reading {path.name}", 0, None)
     listing = read_predictions(timeline, path)
     plan = Plan(timeline, sampled(timeline, listing.selection, limit), problems=listing.problems)
@@ -66,7 +68,7 @@ def _traced(timeline: Timeline, row: int, answer: Answered) -> Answer:
     counts = own.size, len(history.all_places)
     started = Started(IMPORTED, None, query.user, query.time, span[0], span[1], query.time, *counts)
     known = tuple(place for place in answer.ranking if place < len(timeline.dataset.places))
-    ranked = Ranked("direct", known, evidence=Evidence(("As given in the imported file.",)))
+    ranked = Ranked(DIRECT, known, evidence=Evidence(("As given in the imported file.",)))
     ending = (
         (ranked, answer)
         if answer.ranking

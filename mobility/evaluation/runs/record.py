@@ -2,19 +2,16 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
-from functools import cache
-from pathlib import Path
+import re
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import mobility
 from mobility.evaluation.listed import LineProblem
 from mobility.evaluation.protocols import Filter
 from mobility.history.case import RANKING_LENGTH
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 
 IMPORTED = "imported"
-_WITHOUT_EFFECT_ON_ANSWERS = {"cases", "cli", "datasets", "figures", "studies", "ui", "_dashboard"}
 
 
 @dataclass(frozen=True)
@@ -33,11 +30,14 @@ class Record:
     problems: tuple[LineProblem, ...]
     method: str  # or IMPORTED
     version: str
-    code: str
+    code: str  # a hash of the method's code and parameters, and of ours that scores it
     created: float
     frozen: bool = False
     without: tuple[str, ...] = ()
     settings: Settings = DEFAULT_SETTINGS
+    parameters: dict[str, Any] = field(default_factory=dict)
+    split: str = "test"
+    descriptions: str = ""  # a hash of what models had written of the dataset's places
     model: str | None = None
     provenance: dict[str, Any] | None = None  # a model's endpoint and prompts, or an imported file's hash
     source: str = ""  # the name of an imported file
@@ -48,10 +48,11 @@ class Record:
     @property
     def id(self) -> str:
         """The same request gets the same id, which is how a run resumes."""
-        unimportant = ("dataset", "created", "source", "fresh")
+        unimportant = ("dataset", "created", "source", "fresh", "version")
         decisive = {name: value for name, value in asdict(self).items() if name not in unimportant}
         digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
-        return f"{self.method}-{digest[:10]}"
+        stem = re.sub(r"[^\w-]+", "-", self.method.rpartition(":")[2], flags=re.ASCII)[:40].strip("-")
+        return f"{stem or 'run'}-{digest[:10]}"
 
     @property
     def cases(self) -> tuple[str, str]:
@@ -68,18 +69,9 @@ class Record:
             self.model,
             variant not in (None, "", "default") and f"prompts {variant}",
             self.without and f"without {', '.join(self.without)}",
-            *(f"{name} {value}" for name, value in sorted(changed)),
+            *(f"{name} {value}" for name, value in (*sorted(changed), *self.parameters.items())),
+            self.split != "test" and self.split,
             self.frozen and "frozen",
             self.attempt and f"repeat {self.attempt}",
         )
         return " · ".join(part for part in parts if part)
-
-
-@cache
-def code_hash() -> str:
-    """A hash of the source that can change an answer, so that an edited method never reuses old ones."""
-    root, content = Path(mobility.__file__).parent, hashlib.sha256()
-    for name in sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py")):
-        if name.partition("/")[0] not in _WITHOUT_EFFECT_ON_ANSWERS:
-            content.update((root / name).read_bytes().replace(b"\r\n", b"\n"))
-    return content.hexdigest()[:12]

@@ -14,7 +14,6 @@ from mobility.core import workspace
 from mobility.core.clock import Clock
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted
-from mobility.datasets.store import load_dataset
 from mobility.evaluation.analysis.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
 from mobility.evaluation.analysis.metrics import (
     ERRORS,
@@ -29,12 +28,13 @@ from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.store import RunFile, run_files
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
-from mobility.tracing.events import Answered
+from mobility.tracing.events import Answered, ToolCalled
 from mobility.tracing.trace import Trace
 
 LONGEST_NAME = 80
 _TRACES_AT_ONCE = 1000
 _TRACES_READ_FOR_A_CAUSE = 20
+_TRACES_READ_FOR_A_FUNNEL = 100
 # A predictions file does not say how its answers were reached.
 _UNKNOWN_OF_A_FILE = (
     "gated",
@@ -49,10 +49,6 @@ _CONDUCT = (
     "Fell back to rules: {fell_back:,}, in {cases_with_fallback:,} of the cases. "
     "Answered without a model: {unaided:.1%}."
 )
-
-
-def open_timeline(name: str) -> Timeline:
-    return Timeline(load_dataset(name))
 
 
 @dataclass(frozen=True)
@@ -134,7 +130,17 @@ class Run:
     @property
     def selection(self) -> Selection:
         record = self.record
-        return Selection(record.protocol, self.file.rows(), record.training_end, record.filters, record.notes)
+        return Selection(
+            record.protocol, self.file.rows(), record.training_end, record.filters, record.notes, record.split
+        )
+
+    @cached_property
+    def funnel(self) -> dict[str, str | None]:
+        """The tools that retrieved or filtered candidates in a sample of the cases, with their roles."""
+        rows = self.outcomes["row"].to_numpy()
+        traces = self.file.traces(rows[:: len(rows) // _TRACES_READ_FOR_A_FUNNEL + 1]).values()
+        calls = (call for trace in traces for call in trace.all(ToolCalled))
+        return {call.tool: call.role for call in calls if call.role in ("retrieve", "filter")}
 
     def summary(self) -> dict[str, Any]:
         """The run as one JSON value."""

@@ -4,25 +4,21 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from typing import TypedDict
 
-from mobility import __version__
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
-from mobility.datasets.model import Dataset
-from mobility.evaluation.listed import LineProblem, Listing, read_cases
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
-from mobility.evaluation.protocols import Selection, sampled, select
-from mobility.evaluation.runs.batches import Batch, on_cores
-from mobility.evaluation.runs.record import Record, code_hash
-from mobility.evaluation.runs.run import Run, open_timeline
+from mobility.evaluation.runs.batches import on_cores
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.record import Record
+from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import RunFile
-from mobility.history import Timeline
 from mobility.llm import CostEstimate, Model, estimate
 from mobility.llm.batch import Asked, ModelBatch
 from mobility.llm.streak import Standing
-from mobility.methods.registry import METHODS, MethodConfig, Predictor
+from mobility.methods.config import MethodConfig
+from mobility.methods.predictor import Predictor
 from mobility.tracing.events import Events
 from mobility.tracing.trace import Trace
 
@@ -31,87 +27,11 @@ MOST_WORKERS = 256
 DRY_RUN_CASES = 24
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The cases of an evaluation, which any number of methods can then be run on."""
+class RunOptions(TypedDict, total=False):
+    """The keywords of `run_plan` that say where the cases run."""
 
-    timeline: Timeline
-    selection: Selection
-    frozen: bool = False
-    problems: tuple[LineProblem, ...] = ()
-    source: Record | None = None  # the stored run that they were taken from
-
-    @classmethod
-    def of(
-        cls,
-        dataset: str | Timeline,
-        protocol: str | None = None,
-        cases: Path | str | None = None,
-        limit: int | None = None,
-        frozen: bool = False,
-    ) -> "Plan":
-        if protocol and cases:
-            raise MobilityError("A protocol and a cases file both choose the cases. Give only one.")
-        timeline = open_timeline(dataset) if isinstance(dataset, str) else dataset
-        listing = read_cases(timeline, Path(cases)) if cases else Listing(select(timeline, protocol), (), {})
-        return cls(timeline, sampled(timeline, listing.selection, limit), frozen, listing.problems)
-
-    @classmethod
-    def like(cls, run: Run, timeline: Timeline) -> "Plan":
-        """The same cases as a stored run."""
-        run.require_data(timeline)
-        return cls(timeline, run.selection, run.record.frozen, run.record.problems, run.record)
-
-    def record(self, method: str) -> Record:
-        dataset, chosen = self.timeline.dataset, self.selection
-        return Record(
-            dataset=dataset.info.name,
-            fingerprint=dataset.fingerprint,
-            timezone=dataset.info.timezone,
-            protocol=chosen.protocol,
-            case_set=chosen.key,
-            size=len(chosen.rows),
-            training_end=chosen.training_end,
-            filters=chosen.filters,
-            notes=chosen.notes,
-            problems=self.problems,
-            method=method,
-            version=__version__,
-            code=code_hash(),
-            created=time.time(),
-            frozen=self.frozen,
-        )
-
-    def record_of(self, config: MethodConfig, fresh: bool = False) -> Record:
-        """This config's original run on these cases, or with `fresh` the unfinished repeat or the next.
-
-        It may not exist yet. On the cases of a stored repeat, that repeat's own config means the repeat.
-        """
-        fresh = fresh or bool(config.model and config.model.fresh)
-        record = replace(
-            self.record(config.method),
-            without=tuple(sorted(config.without)),
-            settings=config.settings,
-            model=config.model.name if config.model else None,
-            provenance=config.model.provenance() if config.model else None,
-        )
-        if not fresh:
-            again = replace(record, attempt=self.source.attempt if self.source else 0)
-            return _as_stored(again if self.source and again.id == self.source.id else record)
-        record = replace(record, fresh=True)
-        while (file := RunFile.of(record)).path.exists():
-            if (run := Run(file)).record.fresh and not run.finished:
-                break
-            record = replace(record, attempt=record.attempt + 1)
-        return _as_stored(record)
-
-
-def _as_stored(record: Record) -> Record:
-    """A fresh run stays so when it is resumed."""
-    if not (file := RunFile.of(record)).path.exists():
-        return replace(record, fresh=record.fresh or record.attempt > 0)
-    stored = file.header().record
-    return replace(record, fresh=stored.fresh, created=stored.created)
+    workers: int | None
+    scheduler: str | None
 
 
 def _model_for(record: Record, model: Model) -> Model:
@@ -124,55 +44,22 @@ def _model_for(record: Record, model: Model) -> Model:
 class Answering:
     """The task of an evaluation."""
 
-    dataset: Dataset
-    config: MethodConfig
-    training_end: int
-    frozen: bool
-    last_row: int
+    predictor: Predictor
 
-    def prepare(self, progress: Progress, timeline: Timeline | None = None) -> Batch[Result]:
-        data = timeline or Timeline(self.dataset)
-        events_of = self.predictor(progress, data)
-
-        def answer(row: int) -> Answer:
+    def __call__(self, rows: list[int]) -> list[Result]:
+        timeline, answers = self.predictor.timeline, []
+        for row in rows:
             began = time.perf_counter()
-            return Answer(row, Trace(tuple(events_of(row))), time.perf_counter() - began)
-
-        return lambda rows: judge(data, [answer(row) for row in rows])
-
-    def predictor(self, progress: Progress, data: Timeline) -> Callable[[int], Events]:
-        """From a case's row to its events."""
-        training, frozen_at = data.before(self.training_end), self.training_end if self.frozen else None
-
-        def events_of(predictor: Predictor, row: int) -> Events:
-            query = case_at(data, row)[0]
-            return predictor(query, data.before(query.time, frozen_at))
-
-        predictor = Predictor(self.config, training, progress)
-        if METHODS[self.config.method].model != "required":
-            # Fitting and indexing happen on a first case. Do that once, unpaid, and outside any case's time.
-            unpaid = replace(self.config, model=None)
-            first = Predictor(unpaid, training, progress) if self.config.model else predictor
-            list(events_of(first, self.last_row))
-        return partial(events_of, predictor)
+            trace = self.predictor.trace(case_at(timeline, row)[0])
+            answers.append(Answer(row, trace, time.perf_counter() - began))
+        return judge(timeline, answers)
 
 
-def evaluate(
-    dataset: str | Timeline,
-    config: MethodConfig,
-    *,
-    protocol: str | None = None,
-    cases: Path | str | None = None,
-    limit: int | None = None,
-    frozen: bool = False,
-    fresh: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress = silent,
-) -> Run:
-    """Run a method on a protocol's cases, or a file's. The same call again resumes, or returns the run."""
-    plan = Plan.of(dataset, protocol, cases, limit, frozen)
-    return run_plan(plan, config, fresh=fresh, workers=workers, scheduler=scheduler, progress=progress)
+def _prepared(plan: Plan, config: MethodConfig, rows: list[int], progress: Progress) -> Predictor:
+    """Fitted here and now, so that every worker gets the same fit."""
+    predictor = Predictor(plan.context(config), plan.timeline, progress)
+    predictor.prepare(plan.timeline.dataset.time[rows].tolist())
+    return predictor
 
 
 def run_plan(
@@ -190,21 +77,24 @@ def run_plan(
     if scheduler and config.model:
         raise MobilityError(
             "A cluster cannot speed up cases that wait on a model, and would be sent its key. "
-            "Leave out --scheduler, and raise --workers."
+            "Leave out the scheduler, and raise the number of workers."
         )
     record = plan.record_of(config, fresh)
     place_ids = plan.timeline.dataset.place_ids.tolist()
     if config.model:
-        with _claimed(plan, record, place_ids, progress) as file:
+        with config.in_use(), _claimed(plan, record, place_ids, progress) as file:
             model = _model_for(file.header().record, config.model)
             _ask_model(plan, config, model, file, workers or MODEL_WORKERS, progress)
             return Run(file)
 
     def answers(rows: list[int]) -> Generator[list[Result], None, None]:
-        task = Answering(plan.timeline.dataset, config, record.training_end, plan.frozen, rows[-1])
-        return on_cores(task, task.prepare(progress, plan.timeline), rows, workers, scheduler)
+        # In order of time, so that whatever a method remembers of one case is in the next one's past.
+        rows = sorted(rows, key=plan.timeline.dataset.time.__getitem__)
+        task = Answering(_prepared(plan, config, rows, progress))
+        return on_cores(task, rows, workers, scheduler, config.local_modules)
 
-    return fill(plan, record, place_ids, answers, progress)
+    with config.in_use():
+        return fill(plan, record, place_ids, answers, progress)
 
 
 def _ask_model(
@@ -234,10 +124,8 @@ def _ask_model(
         progress(status or record.description, done, record.size)
 
     keep([], "")
-    config = replace(config, model=batch.model)
-    task = Answering(plan.timeline.dataset, config, record.training_end, plan.frozen, rows[max(pending)])
-    events_of = task.predictor(progress, plan.timeline)
-    batch.run(pending, lambda position: events_of(rows[position]), workers, keep)
+    predictor = _prepared(plan, replace(config, model=batch.model), [rows[at] for at in pending], progress)
+    batch.run(pending, lambda at: predictor(case_at(plan.timeline, rows[at])[0]), workers, keep)
 
 
 def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent) -> CostEstimate | None:
@@ -246,15 +134,15 @@ def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent)
     if not config.model:
         return None
     record, timeline = plan.record_of(config), plan.timeline
-    file, end = RunFile.of(record), record.training_end
+    file = RunFile.of(record)
     rows = file.pending() if file.path.exists() else plan.selection.rows
     sample = [case_at(timeline, row)[0] for row in rows[:: len(rows) // DRY_RUN_CASES + 1].tolist()]
 
     def dry_run(stand_in: Model) -> Iterator[Events]:
-        predictor = Predictor(replace(config, model=stand_in), timeline.before(end), progress)
-        return (predictor(q, timeline.before(q.time, end if plan.frozen else None)) for q in sample)
+        return map(Predictor(plan.context(replace(config, model=stand_in)), timeline, progress), sample)
 
-    return estimate(_model_for(record, config.model), dry_run, len(rows))
+    with config.in_use():
+        return estimate(_model_for(record, config.model), dry_run, len(rows))
 
 
 @contextmanager

@@ -20,17 +20,13 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.metrics import depth_of
-from mobility.evaluation.outcomes import Outcome, Result
+from mobility.evaluation.outcomes import Outcome, Result, outcome_table
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.tracing.trace import Trace
 
 FORMAT = 2
 SUFFIX = ".sqlite"
 _COLUMNS = ", ".join(f'"{name}"' for name in Outcome._fields)
-_TYPES = {
-    name: {int: np.int64, bool: bool, str: object}.get(kind, float)  # what may be missing reads as NaN
-    for name, kind in Outcome.__annotations__.items()
-}
 _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     CREATE TABLE run (name TEXT, record TEXT);
@@ -41,7 +37,13 @@ _SCHEMA = f"""
     CREATE INDEX failed ON outcomes (failed) WHERE failed;
     CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
 """
-_FORMAT_1_OUTCOMES = "(SELECT *, '' AS adapted FROM outcomes)"
+# Format 1 had a column for each stage of the two agents. Its files are read through this.
+_FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, rank_retrieval AS cut_rank,
+    coalesce(rank_statistics, rank_retrieval + 0 * rank_rerank) AS offered_rank,
+    coalesce(rank_controller, rank_rerank) AS decided_rank,
+    json_object('retrieval', rank_retrieval, 'rerank', rank_rerank, 'statistics', rank_statistics,
+        'controller', rank_controller, 'calibration', rank_calibration) AS stages
+    FROM outcomes)"""
 _DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")
 
 
@@ -145,10 +147,7 @@ class RunFile:
     def outcomes(self) -> pd.DataFrame:
         with self._open() as db:
             source = "outcomes" if _format(db) > 1 else _FORMAT_1_OUTCOMES
-            rows = db.execute(f"SELECT {_COLUMNS} FROM {source}").fetchall()
-            table = np.array(rows, object).reshape(len(rows), len(_TYPES))
-            columns = zip(_TYPES.items(), table.T, strict=True)
-            return pd.DataFrame({name: values.astype(kind) for (name, kind), values in columns})
+            return outcome_table(db.execute(f"SELECT {_COLUMNS} FROM {source}").fetchall())
 
     def traces(self, rows: Iterable[int]) -> dict[int, Trace]:
         """The traces of those of these cases that have been answered."""

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 from mobility.core.progress import Progress
 from mobility.evaluation.runs.difficulty import grade_difficulty
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import Plan, run_plan
+from mobility.evaluation.runs.runner import run_plan
 from mobility.llm import Model
-from mobility.methods.agents.all_tools import RETRIEVAL_TOOLS
-from mobility.methods.registry import METHODS, SIMPLE_BASELINES, MethodConfig
+from mobility.methods.config import MethodConfig
+from mobility.methods.interface import Method
+from mobility.methods.options import configure
+from mobility.methods.registry import SIMPLE_BASELINES, stored_method
 
 GRADED_UNASKED_CASES = 5000
 
@@ -18,8 +21,8 @@ GRADED_UNASKED_CASES = 5000
 def with_baselines(
     plan: Plan, configs: Sequence[MethodConfig], workers: int | None, progress: Progress
 ) -> None:
-    """Carry out the configs, then whatever is shown beside them. `workers` is for those with a model."""
-    for config in (*configs, *map(MethodConfig, SIMPLE_BASELINES)):
+    """Run the methods, then whatever is shown beside them. `workers` is for those with a model."""
+    for config in (*configs, *map(configure, SIMPLE_BASELINES)):
         run_plan(plan, config, workers=workers if config.model else None, progress=progress)
     if len(plan.selection.rows) <= GRADED_UNASKED_CASES:
         grade_difficulty(plan, progress)
@@ -32,15 +35,14 @@ def baselines_of(run: Run, stored: Sequence[Run]) -> list[Run]:
     return [by_method[name] for name in SIMPLE_BASELINES if name in by_method]
 
 
-def config_of(record: Record, model: Model | None = None) -> MethodConfig:
-    return MethodConfig(record.method, frozenset(record.without), record.settings, model)
+def config_of(record: Record, method: Method | None = None, model: Model | None = None) -> MethodConfig:
+    """What a run was made with. Unless its method is ours or is given, that only describes it."""
+    method = method or stored_method(record.method)
+    return MethodConfig(method, frozenset(record.without), record.settings, model, record.parameters)
 
 
-def ablated_parts(record: Record) -> list[str]:
-    """What the papers leave out, one at a time: Tool4POI's two modules, and AgentMob's tools and stages."""
-    removable = METHODS[record.method].removable if record.method in METHODS else ()
-    skipped = {*record.without, *(tool.name for tool in RETRIEVAL_TOOLS)}
-    return [part for part in removable if part not in skipped]
+def ablated_parts(record: Record, method: Method) -> list[str]:
+    return [part for part in method.ablations if part not in record.without]
 
 
 def ablations(config: MethodConfig, parts: Sequence[str]) -> list[MethodConfig]:
@@ -48,16 +50,16 @@ def ablations(config: MethodConfig, parts: Sequence[str]) -> list[MethodConfig]:
 
 
 def ablations_of(run: Run, stored: Sequence[Run]) -> dict[str, Run]:
-    """The finished ablations of a run, by the part that each leaves out."""
-    record = run.record
-
-    wanted = {
-        replace(record, without=tuple(sorted((*record.without, part))), attempt=0).id: part
-        for part in ablated_parts(record)
-    }
-    # Ids are worked out again, since an earlier release's runs were filed under others.
-    found = {other.record.id: other for other in stored if other.finished and other.record.without}
-    return {part: found[run_id] for run_id, part in wanted.items() if run_id in found}
+    """The finished runs that differ from this one only in one more part left out, by that part."""
+    found = {}
+    for other in reversed(stored):
+        record = other.record
+        if other.finished and len(more := set(record.without) - set(run.record.without)) == 1:
+            # Ids are worked out again, since an earlier release filed its runs under others.
+            parts = tuple(sorted({*run.record.without, *more}))
+            if replace(run.record, without=parts, attempt=0).id == record.id:
+                found[more.pop()] = other
+    return found
 
 
 def _cases(run: Run) -> tuple[str, str, bool]:

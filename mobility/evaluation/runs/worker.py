@@ -1,5 +1,6 @@
 """What runs in another process. It imports little, so that starting one worker never holds up the next."""
 
+import hashlib
 import os
 import pickle
 import signal
@@ -8,9 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
-
-from mobility.core.progress import silent
 
 _parcel = b""  # a local worker's pickled task
 _preparing = threading.Lock()
@@ -34,14 +34,16 @@ def run_parcel(parcel: bytes, rows: list[int]) -> list[Any]:
 
 
 def source_hash() -> str:
-    from mobility.evaluation.runs.record import code_hash
-
-    return code_hash()
+    """Of the whole package, since any of it can differ between a client and a cluster."""
+    root = Path(__file__).parents[2]
+    files = sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py"))
+    sources = ((root / name).read_bytes() for name in files if not name.startswith("_dashboard"))
+    return hashlib.sha256(b"".join(sources).replace(b"\r\n", b"\n")).hexdigest()
 
 
 @lru_cache(maxsize=2)
 def _prepared(parcel: bytes) -> Callable[[list[int]], list[Any]]:
-    return pickle.loads(parcel).prepare(silent)
+    return pickle.loads(parcel)
 
 
 def _end_with_parent(lifeline: Connection) -> None:

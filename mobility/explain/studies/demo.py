@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 
-import pandas as pd
-
 from mobility.core.arrays import Ints
-from mobility.evaluation.outcomes import Answer, judge
+from mobility.evaluation.outcomes import Answer, judge, outcome_table
 from mobility.evaluation.protocols import sampled, select
 from mobility.explain.finder import Finder
 from mobility.explain.scene import build_scene
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.store import Entry
 from mobility.explain.studies.suggestions import KINDS, suggestions
-from mobility.methods.registry import MethodConfig, Predictor
-from mobility.tracing.trace import Trace
+from mobility.methods.config import MethodConfig
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
 
 SAMPLE = 200
 
@@ -50,7 +49,7 @@ def demo_collection(finder: Finder) -> DemoCollection:
     )
     found: dict[str, Study] = {}
     for method, rows, words in searches:
-        found = _examples(finder, MethodConfig(method), rows, tested.training_end, words) | found
+        found = _examples(finder, configure(method), rows, tested.training_end, words) | found
     return DemoCollection(tuple(found[kind.name] for kind in KINDS if kind.name in found))
 
 
@@ -58,15 +57,13 @@ def _examples(
     finder: Finder, config: MethodConfig, rows: Ints, training_end: int, words: str
 ) -> dict[str, Study]:
     timeline = finder.timeline
-    predictor = Predictor(config, timeline.before(training_end))
+    predictor = Predictor(RunContext(config, training_end), timeline)
     queries = {row: finder.at_row(row).query for row in rows.tolist()}
-    traces = {
-        row: Trace(tuple(predictor(query, timeline.before(query.time)))) for row, query in queries.items()
-    }
+    traces = {row: predictor.trace(query) for row, query in queries.items()}
     results = judge(timeline, [Answer(row, trace) for row, trace in traces.items()])
     examples = {}
-    for found in suggestions(pd.DataFrame([result.outcome for result in results])):
+    for found in suggestions(outcome_table([result.outcome for result in results])):
         for row in found.rows[:1]:
             scene = build_scene(finder, finder.at_row(row), config, traces[row])
-            examples[found.kind.name] = found.study(scene, f"{config.method} under rules, on {words}")
+            examples[found.kind.name] = found.study(scene, f"{config.name} under rules, on {words}")
     return examples

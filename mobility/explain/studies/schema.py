@@ -15,7 +15,7 @@ from mobility.explain.scene import CANDIDATES_DRAWN, MapPoint, Scene, ShownPlace
 from mobility.tracing.events import Event
 from mobility.tracing.trace import Trace
 
-FORMAT = 1
+FORMAT = 2  # format 1 reads as it is: its events lack only fields that have defaults
 MOST_STEPS = 300
 WIDEST_PLANE_KM = 50_000
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from mobility.core.errors import MobilityError
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.suites import config_of
 from mobility.explain.finder import Finder
 from mobility.explain.scene import Scene, build_scene
 from mobility.explain.studies.model import Study
-from mobility.methods.registry import MethodConfig
 
 Test = Callable[[pd.DataFrame], "pd.Series[bool]"]
 
@@ -26,18 +26,8 @@ class Kind:
     test: Test
 
 
-def _rank_handed_over(cases: pd.DataFrame) -> "pd.Series[float]":
-    """The truth's rank in the order that the controller was given. NaN if no controller ranked the case."""
-    to_rerank = cases["rank_retrieval"].astype(float).where(cases["rank_rerank"].notna())
-    return cases["rank_statistics"].astype(float).fillna(to_rerank)
-
-
-def _rank_chosen(cases: pd.DataFrame) -> "pd.Series[float]":
-    return cases["rank_controller"].astype(float).fillna(cases["rank_rerank"].astype(float))
-
-
 def _reached_controller(cases: pd.DataFrame) -> "pd.Series[bool]":
-    return _rank_chosen(cases).notna()
+    return cases["decided_rank"].notna()
 
 
 KINDS = (
@@ -70,7 +60,7 @@ KINDS = (
         "What do the filters keep?",
         "The truth is a candidate until a filter removes it.",
         "cases that went through retrieval",
-        lambda cases: cases["rank_retrieval"].notna(),
+        lambda cases: cases["cut_rank"].notna(),
         lambda cases: cases["verdict"] == "filtered",
     ),
     Kind(
@@ -79,7 +69,7 @@ KINDS = (
         "The controller lifts the truth to the top of the order that it was given.",
         "cases that the controller ranked",
         _reached_controller,
-        lambda cases: (_rank_handed_over(cases) != 1) & (_rank_chosen(cases) == 1) & (cases["rank"] == 1),
+        lambda cases: (cases["offered_rank"] != 1) & (cases["decided_rank"] == 1) & (cases["rank"] == 1),
     ),
     Kind(
         "Spoiled by the controller",
@@ -87,7 +77,7 @@ KINDS = (
         "The truth leads the order that the controller is given, and it chooses another place.",
         "cases that the controller ranked",
         _reached_controller,
-        lambda cases: (_rank_handed_over(cases) == 1) & (_rank_chosen(cases) != 1) & (cases["rank"] != 1),
+        lambda cases: (cases["offered_rank"] == 1) & (cases["decided_rank"] != 1) & (cases["rank"] != 1),
     ),
 )
 
@@ -132,9 +122,7 @@ def stored_scene(run: Run, finder: Finder, row: int) -> Scene:
     stored = run.case(finder.timeline, target.query.user, target.query.time, place)
     if not stored:
         raise MobilityError("The run no longer holds this case. Reload the page.")
-    return build_scene(
-        finder, target, MethodConfig(record.method, frozenset(record.without), record.settings), stored.trace
-    )
+    return build_scene(finder, target, config_of(record), stored.trace)
 
 
 def _percent(share: float) -> str:

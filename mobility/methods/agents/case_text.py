@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from mobility.core.arrays import Ints, commonest
 from mobility.core.clock import WEEKDAYS
-from mobility.core.wording import duration, time_of_day
+from mobility.core.wording import duration, one_line, time_of_day
 from mobility.history import Visits
 from mobility.history.case import Case
-from mobility.llm.describing import facts_of
-from mobility.llm.functions import Choices, Function, Text, one_line
-from mobility.methods.agents.all_tools import Parameter, Tool
+from mobility.history.descriptions import facts_of
+from mobility.llm.functions import Choices, Function, Text, Value, is_given
+from mobility.methods.agents.tool import Parameter, Tool
 from mobility.tracing.events import Sentence, ToolCalled, say
 
 ANSWER = "answer"
@@ -117,9 +118,17 @@ class CaseText:
         offered = tuple(word for word in offered if word in vocabulary)
         return Choices(parameter.name, vocabulary, offered, parameter.required and bool(offered))
 
+    def field(self, parameter: Parameter, also: Iterable[str] = ()) -> Choices | Value:
+        if parameter.kind == "value":
+            return Value(parameter.name, parameter.annotation, parameter.required)
+        choices = self.choices(parameter, also)
+        return choices if parameter.many else replace(choices, most=1)
+
     def function(self, tool: Tool, calls: Sequence[ToolCalled] = ()) -> Function:
-        used_with = tuple({k: v for k, v in c.arguments.items() if v} for c in calls if c.tool == tool.name)
-        return Function(tool.name, tool.description, tuple(map(self.choices, tool.parameters)), used_with)
+        used_with = tuple(
+            {k: v for k, v in c.arguments.items() if is_given(v)} for c in calls if c.tool == tool.name
+        )
+        return Function(tool.name, tool.description, tuple(map(self.field, tool.parameters)), used_with)
 
     def answer(self, offered: Sequence[int], least: int, most: int, allowed: Ints | None = None) -> Function:
         """The function that takes a ranking: of `offered`, or of any of `allowed` that has been mentioned."""

@@ -1,22 +1,15 @@
 """What a loop asks of whoever decides for it: rules, a model, or a recorded trace."""
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from mobility.core.arrays import Floats, Ints
-from mobility.history.case import Case
-from mobility.methods.agents.all_tools import Tool
-from mobility.tracing.events import Decider, Event, Preferences, Ranking, ToolCalled
+from mobility.core.arrays import Floats, Ints, Ranking, best_first
+from mobility.history.case import RANKING_LENGTH, Case
+from mobility.methods.agents.tool import Tool
+from mobility.tracing.events import Decider, Event, Preferences, Scored, ToolCalled
+from mobility.tracing.forks import Action
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Action:
-    """A tool call. Each argument is a list of category names, region names or place numbers."""
-
-    tool: str
-    arguments: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -33,6 +26,11 @@ class Order:
     scores: tuple[float, ...] = ()
 
 
+def order_by(candidates: Ints, scores: Floats) -> Order:
+    leaders = best_first(scores)[:RANKING_LENGTH]
+    return Order(tuple(candidates[leaders].tolist()), tuple(scores[leaders].round(4).tolist()))
+
+
 @dataclass
 class State:
     """Where a loop stands. The loop writes it, and a controller only reads it."""
@@ -41,6 +39,7 @@ class State:
     tools: dict[str, Tool]  # those that may be called now
     candidates: Ints
     calls: list[ToolCalled] = field(default_factory=list)
+    scored: Scored | None = None  # where the agent has a ranker behind it
     preferences: Preferences | None = None  # Tool4POI only
     composite: Floats | None = None  # AgentMob only: a score for each of `candidates`
 

@@ -1,17 +1,11 @@
 """A controller that repeats a recorded trace up to a step, makes one change, and then hands over."""
 
 from collections import deque
-from dataclasses import dataclass
 from typing import cast
 
-from mobility.methods.agents.control import Action, Controller, Decision, Order, RetrievalController, State
+from mobility.methods.agents.control import Controller, Decision, Order, RetrievalController, State
 from mobility.tracing.events import Event, Mended, ModelCalled, Preferences, Ranked, Stopped, ToolCalled
-
-
-@dataclass(frozen=True)
-class Fork:
-    replayed: tuple[Event, ...]  # the original's events before the step that changes
-    change: Action | Preferences | None = None  # None leaves that step to the controller that takes over
+from mobility.tracing.forks import Action, Fork
 
 
 class Replay:
@@ -54,5 +48,5 @@ class Replay:
 
 def _is_decision(event: Event) -> bool:
     if isinstance(event, Ranked):
-        return event.stage in ("rerank", "controller")
+        return event.role == "decision"
     return isinstance(event, Preferences | ToolCalled | Stopped)

@@ -1,49 +1,155 @@
 """A tool is a typed function. Its description and its parameters come from that one definition."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NewType, get_args
+from types import NoneType, UnionType
+from typing import Any, Literal, NewType, Union, get_args, get_origin, get_type_hints, overload
+
+import numpy as np
 
 from mobility.core.arrays import Floats, Ints
-from mobility.tracing.events import Evidence
+from mobility.core.errors import MobilityError
+from mobility.core.plugins import is_ours
+from mobility.history.case import Case
+from mobility.methods.answers import Answers
+from mobility.tracing.events import EVIDENCE_KINDS, Evidence, Sentence, ToolRole
 
 Category = NewType("Category", str)
 Region = NewType("Region", str)
 Place = NewType("Place", int)
+_KINDS = {Category: "category", Region: "region", Place: "place"}
+_VALUES = (bool, int, float, str)
 
 
-@dataclass(frozen=True)
 class Finding:
-    evidence: Evidence
-    candidates: Ints | None = None  # a retrieval tool's new candidates, in order
-    support: Floats | None = None  # what an evidence tool adds to each candidate's composite score
+    """What a tool returns.
+
+    Args:
+        evidence: What it found, for the model and for people: text, or a tuple of text and place numbers.
+        candidates: For Tool4POI, the candidates to go on with, in order. With none, they stay as they are.
+        support: For AgentMob, what to add to each candidate's composite score.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence | Sentence | str,
+        candidates: Ints | None = None,
+        support: Floats | None = None,
+    ) -> None:
+        text = (evidence,) if isinstance(evidence, str) else evidence
+        self.evidence = text if isinstance(text, Evidence) else Evidence(text)
+        self.candidates, self.support = candidates, support
+        if candidates is not None and not len(candidates):
+            unchanged = " That would leave nothing, so the candidates stay as they were."
+            self.evidence, self.candidates = Evidence((*self.evidence.text, unchanged)), None
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """A list of categories, regions or places."""
-
     name: str
-    kind: str  # "category", "region" or "place"
+    kind: str  # "category", "region", "place", or "value" for numbers, text and lists of them
     required: bool
+    many: bool = True  # a list. A single category, region or place still travels as a list of one
+    annotation: Any = None
+    default: Any = None
 
 
 @dataclass(frozen=True)
 class Tool:
+    """A function under `@tool`. Call it with a case, the candidates, and its own arguments."""
+
     name: str
     description: str
     parameters: tuple[Parameter, ...]
-    run: Callable[..., Finding]  # (case, candidates, **arguments)
+    run: Callable[..., Finding]
+    role: ToolRole = "filter"
+    evidence: tuple[str, ...] = ()
+    checked: bool = True  # False for our own, whose findings need no reading
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {each.name: each.kind for each in self.parameters if each.kind != "value"}
+
+    @property
+    def needs_arguments(self) -> bool:
+        return any(each.required for each in self.parameters)
+
+    def __call__(self, case: Case, candidates: Ints, **arguments: Any) -> Finding:
+        if not self.checked:
+            return self.run(case, candidates, **arguments)
+        for each in self.parameters:
+            if each.kind != "value" and not each.many and isinstance(given := arguments.get(each.name), list):
+                arguments[each.name] = next(iter(given), each.default)
+        found, reader = self.run(case, candidates.copy(), **arguments), Answers(f"The tool {self.name}", case)
+        if not isinstance(found, Finding):
+            raise MobilityError(f"The tool {self.name} returned {type(found).__name__}. Return a Finding.")
+        kept = None if found.candidates is None else np.array(reader.ranking(found.candidates), np.int64)
+        support = None if found.support is None else np.asarray(found.support, float)
+        if support is not None and (support.shape != candidates.shape or not np.isfinite(support).all()):
+            raise MobilityError(
+                f"The tool {self.name} must give one finite support for each of its candidates."
+            )
+        return Finding(reader.evidence(found.evidence), kept, support)
 
 
-def tool(name: str) -> Callable[[Callable[..., Finding]], Tool]:
-    def define(function: Callable[..., Finding]) -> Tool:
-        _case, _candidates, *arguments = inspect.signature(function).parameters.values()
-        parameters = tuple(
-            Parameter(each.name, get_args(each.annotation)[0].__name__.lower(), each.default is each.empty)
-            for each in arguments
+@overload
+def tool(name: Callable[..., Finding]) -> Tool: ...
+@overload
+def tool(
+    name: str = "", *, role: ToolRole = "filter", evidence: Sequence[str] = ()
+) -> Callable[[Callable[..., Finding]], Tool]: ...
+def tool(name: Any = "", *, role: ToolRole = "filter", evidence: Sequence[str] = ()) -> Any:
+    """Make a tool of `function(case, candidates, ...)`, which returns a `Finding`.
+
+    Its docstring is what a model is told. Further parameters are numbers, text, `Literal`s, `Place`,
+    `Region` or `Category`, or lists of those.
+
+    Args:
+        name: What models and traces call it. The default is the function's name.
+        role: For Tool4POI: "retrieve", "filter", "sort", "inspect" or "finish". The rules call tools in that
+            order, and never one that inspects.
+        evidence: For AgentMob with a ranker: the kinds of the ranker's evidence that this tool stands for.
+    """
+    if role not in get_args(ToolRole) or not set(evidence) <= EVIDENCE_KINDS.keys():
+        raise MobilityError(
+            f"A tool's role is one of {', '.join(get_args(ToolRole))}, "
+            f"and its evidence is among {', '.join(EVIDENCE_KINDS)}."
         )
-        return Tool(name, " ".join((function.__doc__ or "").split()), parameters, function)
 
-    return define
+    def define(function: Callable[..., Finding]) -> Tool:
+        title = name if name and isinstance(name, str) else function.__name__
+        given = list(inspect.signature(function).parameters.values())
+        if len(given) < 2:
+            raise MobilityError(f"The tool {title} must take a case and the candidates first.")
+        parameters = tuple(_parameter(title, function, each) for each in given[2:])
+        description = " ".join((function.__doc__ or "").split())
+        return Tool(
+            title, description, parameters, function, role, tuple(evidence), not is_ours(function.__module__)
+        )
+
+    return define(name) if callable(name) else define
+
+
+def _parameter(title: str, function: Any, given: inspect.Parameter) -> Parameter:
+    required = given.default is given.empty
+    hint = type(given.default) if given.annotation is given.empty and not required else given.annotation
+    # Each is resolved alone, since the case's annotation may have been imported only for a type checker.
+    holder = type("Holder", (), {"__annotations__": {"hint": hint}})
+    hint = get_type_hints(holder, _NAMES | inspect.unwrap(function).__globals__)["hint"]
+    if get_origin(hint) in (Union, UnionType) and len(others := set(get_args(hint)) - {NoneType}) == 1:
+        hint = others.pop()
+    many = get_origin(hint) in (list, tuple, Sequence)
+    item = get_args(hint)[0] if many and get_args(hint) else hint
+    if given.name == "reason" or not (item in _KINDS or item in _VALUES or get_origin(item) is Literal):
+        raise MobilityError(
+            f"The tool {title} cannot take {given}. Annotate it as a number, text, a Literal, Place, "
+            "Region or Category, or as a list of one of those, and do not name it `reason`."
+        )
+    annotation = list[item] if many else item  # type: ignore[valid-type]
+    return Parameter(
+        given.name, _KINDS.get(item, "value"), required, many, annotation, None if required else given.default
+    )
+
+
+_NAMES = {"Category": Category, "Region": Region, "Place": Place, "Sequence": Sequence, "Literal": Literal}

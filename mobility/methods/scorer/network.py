@@ -8,7 +8,8 @@ import numpy as np
 
 from mobility.core.arrays import Ints
 from mobility.methods.scorer.features.candidates import Features
-from mobility.methods.scorer.features.columns import KINDS, Float32Array, kinds_of
+from mobility.methods.scorer.features.columns import Float32Array, kinds_of
+from mobility.tracing.events import EVIDENCE_KINDS
 
 
 class FeatureBatch(NamedTuple):
@@ -101,7 +102,9 @@ class Weights:
         by_feature = (batch.table[rows] - average @ batch.table) * (slope @ self.table.T + self.linear)
         parts = by_feature @ _kind_matrix(names)
         category = self.category[batch.category]
-        parts[:, list(KINDS).index("taste")] += (slope * (category[rows] - average @ category)).sum(axis=1)
+        parts[:, list(EVIDENCE_KINDS).index("taste")] += (slope * (category[rows] - average @ category)).sum(
+            axis=1
+        )
         return parts
 
 
@@ -117,4 +120,4 @@ def _chord(values: Float32Array, reference: Float32Array) -> Float32Array:
 
 @cache
 def _kind_matrix(names: tuple[str, ...]) -> Float32Array:
-    return np.array([[kinds_of(name)[0] == kind for kind in KINDS] for name in names], np.float32)
+    return np.array([[kinds_of(name)[0] == kind for kind in EVIDENCE_KINDS] for name in names], np.float32)

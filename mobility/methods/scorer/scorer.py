@@ -1,48 +1,63 @@
 """From a case to ranked candidates with probabilities and reasons."""
 
-import zlib
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from mobility.core.arrays import best_first
-from mobility.core.progress import Progress
+from mobility.core.progress import Progress, silent
 from mobility.history import History
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.methods.scorer.builtin import builtin_network
-from mobility.methods.scorer.cache import cached
-from mobility.methods.scorer.features.candidates import Candidates, Features
-from mobility.methods.scorer.features.columns import KINDS, KINDS_OF_TOOL
+from mobility.methods.scorer.features.candidates import Candidates
 from mobility.methods.scorer.network import FeatureBatch, Network
 from mobility.methods.scorer.training import fit
-from mobility.tracing.events import Scored
+from mobility.tracing.events import DIRECT, EVIDENCE_KINDS, Answered, Events, Ranked, Scored
 
 FEWEST_CASES = 1000  # a fit on fewer past cases than this is not trusted
 NEW_PLACES = 10
+_builtin_network = lru_cache(16)(builtin_network)
 
 
 class Scorer:
-    """Scores cases. It fits on `training` when a case first needs it, or finds that fit in the workspace.
+    """Our ranker: a small network over a wide retrieval. Give it to either agent as its `ranker`.
 
-    `without` names AgentMob tools whose kinds of evidence must play no part.
+    Args:
+        seed: Decides which past cases it learns from, and its starting weights.
     """
 
-    def __init__(self, training: History, progress: Progress, without: frozenset[str] = frozenset()) -> None:
-        self._training, self._progress = training, progress
-        self._removed = frozenset(kind for tool in without for kind in KINDS_OF_TOOL[tool])
-        self._can_fit = len(training.past_cases) >= FEWEST_CASES
-        self._networks: dict[bool, Network] = {}
+    ranks_without_a_fit = True  # so a case inside the training split gets the built-in weights
 
-    def __call__(self, case: Case) -> Scored:
-        fitted = self._can_fit and bool(case.query.time >= self._training.time)
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+        self.removed: frozenset[str] = frozenset()
+        self.network: Network | None = None
+
+    def without_evidence(self, kinds: frozenset[str]) -> "Scorer":
+        blind = Scorer(self.seed)
+        blind.removed = self.removed | kinds
+        return blind
+
+    def fit(self, training: History, progress: Progress = silent) -> None:
+        if len(training.past_cases) >= FEWEST_CASES:
+            with _one_thread():
+                self.network = fit(training, self.removed, self.seed, progress)
+
+    def rank(self, case: Case) -> Events:
+        yield (scored := self.score(case))
+        ranking, probabilities = scored.places[:RANKING_LENGTH], scored.probabilities[:RANKING_LENGTH]
+        yield Ranked(DIRECT, ranking, probabilities)
+        yield Answered(ranking, probabilities, scored.new_places)
+
+    def score(self, case: Case) -> Scored:
         with _one_thread():
             search = Candidates(case)
             features = search.features(np.arange(len(search.candidates)))
-            if fitted not in self._networks:
-                self._networks[fitted] = self._fitted(features) if fitted else self._builtin(features)
-            network = self._networks[fitted]
+            network = self.network or _builtin_network(
+                features.table.names, features.context.names, self.removed
+            )
             batch = network.inputs.standardised(FeatureBatch.of([features]))
             seen = network.weights.forward(batch)
             order = best_first(seen.scores.astype(float))
@@ -57,19 +72,13 @@ class Scorer:
             places=tuple(search.candidates[order].tolist()),
             probabilities=tuple(probabilities.tolist()),
             parts={
-                kind: tuple(part) for kind, part in zip(KINDS.values(), rounded, strict=True) if any(part)
+                kind: tuple(part)
+                for kind, part in zip(EVIDENCE_KINDS.values(), rounded, strict=True)
+                if any(part)
             },
             new_places=tuple(search.candidates[order[order >= search.own][:NEW_PLACES]].tolist()),
-            fitted=fitted,
+            fitted=self.network is not None,
         )
-
-    def _builtin(self, like: Features) -> Network:
-        return builtin_network(like.table.names, like.context.names, self._removed)
-
-    def _fitted(self, like: Features) -> Network:
-        layout = zlib.crc32("|".join(like.table.names + like.context.names).encode())
-        key = "-".join([self._training.fingerprint(), f"{layout:08x}", *sorted(self._removed)])
-        return cached(key, lambda: fit(self._training, like, self._removed, self._progress), self._progress)
 
 
 @cache

@@ -28,16 +28,16 @@ class TrainingBatch(NamedTuple):
     truth: Ints
 
 
-def fit(training: History, like: Features, removed: frozenset[str], progress: Progress) -> Network:
-    """`like` is any case's features, for their names. The same training rows always give the same network."""
-    rng = np.random.default_rng(0)
+def fit(training: History, removed: frozenset[str], seed: int, progress: Progress) -> Network:
+    """The same training rows and seed always give the same network."""
+    rng = np.random.default_rng(seed)
     rows = sample_rows(training, rng)
     training_batches = []
     for start in range(0, len(rows), _CASES_A_BATCH):
         progress("Fitting the scorer: reading past cases", start, len(rows))
-        training_batches.append(
-            _training_batch(list(examples(training, rows[start : start + _CASES_A_BATCH], rng)))
-        )
+        some = list(examples(training, rows[start : start + _CASES_A_BATCH], rng))
+        training_batches.append(_training_batch(some))
+    like = some[0].features  # for their names
     inputs = _inputs(
         training, [training_batch.batch for training_batch in training_batches[:40]], like, removed
     )

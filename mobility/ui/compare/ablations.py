@@ -10,12 +10,13 @@ from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.analysis.stages import Gate, confidence_sweep, habit_sweep
 from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import Plan
 from mobility.evaluation.runs.suites import ablated_parts, ablations, ablations_of
 from mobility.figures import palette
 from mobility.figures.result_charts import differences, sweep
 from mobility.figures.text import markdown
+from mobility.methods.registry import stored_method
 from mobility.ui.compare import evaluations
 from mobility.ui.compare.paired import LEGEND, lead_to_disagreements, line_of
 from mobility.ui.compare.parts import chart, heading, impairment_notice, lead_to_cases, pick_run, table
@@ -24,7 +25,7 @@ from mobility.ui.compare.results import Results, TabContext, stamp
 
 def ablations_tab(context: TabContext) -> None:
     shown = context.shown
-    agents = [run for run in shown.chosen if ablated_parts(run.record)]
+    agents = [run for run in shown.chosen if ablated_parts(run.record, stored_method(run.record.method))]
     left, right = st.columns([3, 2], gap="large")
     with right:
         _sweep(shown)
@@ -33,7 +34,10 @@ def ablations_tab(context: TabContext) -> None:
         return
     with left:
         run = pick_run("Run", agents, shown.labels, "ablated")
-        parts, done = ablated_parts(run.record), ablations_of(run, context.stored)
+        parts, done = (
+            ablated_parts(run.record, stored_method(run.record.method)),
+            ablations_of(run, context.stored),
+        )
         pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done.items()}
         heading("Each part left out", LEGEND if pairs else f"On the same cases, without: {', '.join(parts)}.")
         if pairs:

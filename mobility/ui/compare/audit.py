@@ -2,11 +2,13 @@
 
 import streamlit as st
 
+from mobility.api import audit
 from mobility.evaluation.analysis.tables import Table, control_table
-from mobility.evaluation.audit import AUDITED_CASES, Audit, audit
+from mobility.evaluation.audit import AUDITED_CASES, Audit
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.methods.registry import METHODS, MethodConfig
+from mobility.methods.config import MethodConfig
+from mobility.methods.registry import METHODS
 from mobility.ui.compare.parts import heading, table
 from mobility.ui.model import model_picker
 from mobility.ui.resources import jobs
@@ -28,7 +30,7 @@ def audit_tab(timeline: Timeline) -> None:
     frozen = fourth.checkbox("Frozen statistics")
     blocked = bool(job and job.running) or (method.model == "required" and not model)
     if third.button("Run the audit", type="primary", disabled=blocked, width="stretch"):
-        config = MethodConfig(method.name, model=model)
+        config = MethodConfig(method, model=model)
         jobs().start(kind, "Audit", lambda job: audit(timeline, config, frozen=frozen, progress=job.report))
         st.rerun()
     if model:

@@ -7,12 +7,14 @@ import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.core.progress import Progress
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import MODEL_WORKERS, MOST_WORKERS, Plan, estimate_cost
+from mobility.evaluation.runs.runner import MODEL_WORKERS, MOST_WORKERS, estimate_cost
 from mobility.evaluation.runs.suites import config_of, with_baselines
 from mobility.figures.text import markdown
 from mobility.llm import CostEstimate
-from mobility.methods.registry import METHODS, MethodConfig
+from mobility.methods.config import MethodConfig
+from mobility.methods.registry import stored_method
 from mobility.ui.model import model_picker
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import job_progress, show_error
@@ -106,9 +108,9 @@ def config_again(run: Run, key: str) -> MethodConfig | None:
     if not record.model:
         return config_of(record)
     with st.container(width=240):
-        model = model_picker(replace(METHODS[record.method], model="required"), f"{key}-model")
-    if model and model.provenance() == record.provenance:
-        return config_of(record, replace(model, fresh=False))
+        model = model_picker(stored_method(record.method), f"{key}-model", required=True)
+    if model and model.provenance().items() <= (record.provenance or {}).items():
+        return config_of(record, model=replace(model, fresh=False))
     was = record.provenance or {}
     wanted = (
         f"To go on, choose this run's model: {record.model} at {was.get('endpoint')}, with the prompts "

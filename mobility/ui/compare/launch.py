@@ -4,16 +4,18 @@ from dataclasses import replace
 
 import streamlit as st
 
+from mobility.api import evaluate_predictions
 from mobility.core.geography import PLUS_CODE_LENGTHS
 from mobility.core.progress import Progress
 from mobility.core.wording import counted
 from mobility.evaluation.protocols import PROTOCOLS
-from mobility.evaluation.runs.imported import evaluate_predictions
-from mobility.evaluation.runs.runner import Plan
+from mobility.evaluation.runs.plan import Plan
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.methods.registry import METHODS, SIMPLE_BASELINES, MethodConfig
+from mobility.methods.config import MethodConfig
+from mobility.methods.options import configure
+from mobility.methods.registry import METHODS, SIMPLE_BASELINES
 from mobility.ui.compare import evaluations
 from mobility.ui.model import model_picker
 from mobility.ui.uploads import on_disk
@@ -38,7 +40,7 @@ def first_run(timeline: Timeline) -> None:
             text_alignment="center",
         )
         if st.button("Evaluate both agents", type="primary"):
-            evaluations.start_runs(_first_plan(timeline), list(map(MethodConfig, AGENTS)), shown=len(AGENTS))
+            evaluations.start_runs(_first_plan(timeline), list(map(configure, AGENTS)), shown=len(AGENTS))
             st.rerun()
         st.caption(
             "No model is called. For a model, other methods or your own predictions, choose New run.",
@@ -92,11 +94,10 @@ def launch_form(timeline: Timeline) -> None:
             st.caption(markdown(f"{neediest.name} needs a model. Choose one under Controller."))
             return
         configs = [
-            MethodConfig(m.name, settings=settings, model=None if m.model == "never" else model)
-            for m in methods
+            MethodConfig(m, settings=settings, model=None if m.model == "never" else model) for m in methods
         ]
         if clicked := evaluations.start_button(
-            "Start", plan, configs or list(map(MethodConfig, SIMPLE_BASELINES)), "launch"
+            "Start", plan, configs or list(map(configure, SIMPLE_BASELINES)), "launch"
         ):
             evaluations.start_runs(plan, *clicked, shown=len(clicked[0]))
             _close()

@@ -8,9 +8,9 @@ import streamlit as st
 
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.tables import Table, strata_table
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import LONGEST_NAME, Run, delete_run, stored_runs
-from mobility.evaluation.runs.runner import Plan
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.ui import confirming

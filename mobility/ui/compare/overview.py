@@ -17,8 +17,8 @@ from mobility.evaluation.analysis.tables import (
     runs_table,
 )
 from mobility.evaluation.runs.difficulty import grade_difficulty
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED
-from mobility.evaluation.runs.runner import Plan
 from mobility.figures.result_charts import Line, bar_panels
 from mobility.figures.text import markdown
 from mobility.methods.registry import METHODS

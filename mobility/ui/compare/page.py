@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import streamlit as st
 
 from mobility.evaluation.analysis.metrics import METRICS
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import Plan
 from mobility.evaluation.runs.suites import baselines_of
 from mobility.figures.text import markdown
 from mobility.history import Timeline

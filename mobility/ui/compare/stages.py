@@ -37,7 +37,7 @@ def stages_tab(context: TabContext) -> None:
                 with left:
                     _accuracy(shown, run, stages, metric)
                 with right:
-                    _survival(shown, run) if run.outcomes["rank_retrieval"].notna().any() else _gains(
+                    _survival(shown, run) if run.outcomes["cut_rank"].notna().any() else _gains(
                         run, stages, metric
                     )
 
@@ -90,7 +90,7 @@ def _lead(run: Run, stages: list[StageResult], position: int) -> None:
 def _survival(shown: Results, run: Run) -> None:
     heading("How often the truth survives each step", "Click a bar for the cases that were lost there.")
     cases: pd.DataFrame = run.outcomes
-    steps = shown.kept(("survival", run.id), partial(survival, cases))
+    steps = shown.kept(("survival", run.id), lambda: survival(cases, run.funnel))
 
     def draw() -> go.Figure:
         found = by_stratum(cases, {name: alive.astype(float) for name, alive in steps})

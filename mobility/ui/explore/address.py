@@ -8,7 +8,8 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.explain.finder import Finder, Target
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.methods.registry import MethodConfig
+from mobility.methods.config import MethodConfig
+from mobility.methods.registry import built_in
 
 DEFAULT_METHOD = "tool4poi"
 
@@ -63,7 +64,7 @@ def read(finder: Finder) -> Address:
     method = given.get("method", DEFAULT_METHOD)
     without = frozenset(part for part in given.get("without", "").split(",") if part)
     if "run" not in given:
-        MethodConfig(method, without).check_parts()
+        MethodConfig(built_in(method), without).check_parts()
     # A link from another page changes the case without `go`, and must not inherit a picked place.
     if st.session_state.get("explored") != (case := (finder.dataset.fingerprint, target.query)):
         st.session_state.update(explored=case, picked=None, playing=False, variant=0)

@@ -8,12 +8,13 @@ from typing import Any
 import streamlit as st
 
 from mobility.core.jobs import Job
-from mobility.explain.forks import RunContext, skippable_part, tools_available
+from mobility.explain.forks import changing, skippable_part, skipping, tools_available
 from mobility.figures.text import markdown
-from mobility.methods.agents.all_tools import Parameter
-from mobility.methods.agents.control import Action
+from mobility.methods.agents.tool import Parameter
+from mobility.methods.predictor import RunContext
 from mobility.methods.registry import METHODS
 from mobility.tracing.events import Preferences, ToolCalled
+from mobility.tracing.forks import Action
 from mobility.tracing.steps import Step
 from mobility.ui.explore import traces
 from mobility.ui.explore.address import Address, write
@@ -73,9 +74,9 @@ def fork_tab(view: View) -> None:
         button = st.container(width="content")
     context, trace = view.shown.context, view.shown.trace
     context = (
-        context.skipping(trace, step)
+        skipping(context, trace, step)
         if choice == SKIP
-        else context.changing(trace, step, choices[choice](slot))
+        else changing(context, trace, step, choices[choice](slot))
     )
     context = replace(context, config=replace(context.config, model=model))
     change = (
@@ -99,7 +100,7 @@ def _fork(view: View, context: RunContext, change: str) -> None:
 def _choices(view: View, step: Step) -> dict[str, Callable[[str], Action | Preferences | None]]:
     """What can be done at a step. Each draws the inputs that it needs, and returns the change."""
     choices: dict[str, Callable[[str], Action | Preferences | None]] = {}
-    if skippable_part(step):
+    if skippable_part(view.shown.context.config, step):
         choices[SKIP] = lambda _: None
     if isinstance(step.event, Preferences):
         choices[EDIT] = partial(_preferences, view, step.event)

@@ -6,12 +6,13 @@ from typing import NoReturn
 import streamlit as st
 
 from mobility.core.errors import MobilityError
-from mobility.explain.forks import RunContext
 from mobility.explain.scene import Scene
 from mobility.figures.caption import provenance
 from mobility.figures.text import markdown
 from mobility.llm import Model
-from mobility.methods.registry import METHODS, MethodConfig
+from mobility.methods.config import MethodConfig
+from mobility.methods.predictor import RunContext
+from mobility.methods.registry import METHODS, stored_method
 from mobility.tracing.events import Scored
 from mobility.tracing.trace import Trace
 from mobility.ui import resources
@@ -102,7 +103,7 @@ def _original(address: Address, model: Model | None) -> tuple[LiveTrace, str]:
         stored, note = stored_decision(address)
         if stored:
             return stored, note
-    config = MethodConfig(address.method, address.without, address.settings)
+    config = MethodConfig(stored_method(address.method), address.without, address.settings)
     context, again = RunContext(config, address.finder.training_end), st.session_state.pop("run_asked", False)
     method = METHODS.get(address.method)
     if not method:

@@ -8,7 +8,6 @@ from mobility.core.jobs import Job
 from mobility.core.wording import counted
 from mobility.explain.period import PredictedVisit, predict_rows, rows_around
 from mobility.figures.text import markdown
-from mobility.methods.registry import METHODS
 from mobility.ui.explore import traces
 from mobility.ui.explore.address import go_to
 from mobility.ui.explore.view import View
@@ -50,10 +49,10 @@ def period_tab(view: View) -> None:
 
 def _job(view: View, rows: list[int]) -> Job[list[PredictedVisit]] | None:
     finder, context = view.address.finder, view.original.context
-    method = METHODS.get(context.config.method)
+    method = context.config.method
     context = replace(context, config=replace(context.config, model=view.model))
     about, started = (finder.dataset.fingerprint, context, tuple(rows)), traces.remembered("periods")
-    if not method or (method.model == "required" and not view.model):
+    if method.code is None or (method.model == "required" and not view.model):
         st.caption("Choose a method that can run here, with a model if it needs one.")
         return None
     if about not in started and (

@@ -8,7 +8,8 @@ from mobility.figures import rank_panel
 from mobility.figures.markup import join, tag
 from mobility.figures.step_panel import verdict_bar
 from mobility.figures.text import markdown
-from mobility.methods.registry import METHODS, MethodConfig
+from mobility.methods.config import MethodConfig
+from mobility.methods.registry import METHODS
 from mobility.tracing.steps import parting
 from mobility.ui.explore import traces
 from mobility.ui.explore.forks import forks_of
@@ -73,7 +74,7 @@ def _other(view: View) -> LiveTrace | None:
         st.caption("This method needs a model. Choose one under Controller.")
         return None
     context = replace(
-        view.original.context, config=MethodConfig(name, settings=view.address.settings, model=model)
+        view.original.context, config=MethodConfig(METHODS[name], settings=view.address.settings, model=model)
     )
     other = traces.current(view.address, context, again=again)
     return other if other.job else None

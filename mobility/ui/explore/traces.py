@@ -6,11 +6,10 @@ from typing import Any
 import streamlit as st
 
 from mobility.core.jobs import Job
-from mobility.explain.forks import RunContext
 from mobility.explain.scene import build_scene
 from mobility.figures.frame import SceneLayout
 from mobility.figures.text import markdown
-from mobility.methods.registry import METHODS
+from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 from mobility.ui.explore.address import Address, write
 from mobility.ui.resources import jobs
@@ -45,7 +44,7 @@ def start(address: Address, context: RunContext) -> Job[None]:
             job.report("Working", 0, None)
 
     kind = "model case" if context.config.model else "case"
-    job = jobs().start(kind, context.config.method, work, None if context.fork else _about(address, context))
+    job = jobs().start(kind, context.config.name, work, None if context.fork else _about(address, context))
     if not context.config.model:
         job.wait(PATIENCE_SECONDS)
     return job
@@ -54,7 +53,7 @@ def start(address: Address, context: RunContext) -> Job[None]:
 def current(address: Address, context: RunContext, *, again: bool = False) -> LiveTrace:
     """Rules run unasked. A model is called only with `again`, which is the user's click."""
     about, asked = _about(address, context), remembered("model_jobs")
-    if context.config.model or METHODS[context.config.method].model == "required":
+    if context.config.model or context.config.method.model == "required":
         if again and context.config.model:
             asked[about, context] = start(address, context)
         return LiveTrace.of(context, asked.get((about, context)))

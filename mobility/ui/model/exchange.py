@@ -13,7 +13,8 @@ from mobility.history.case import Query
 from mobility.history.splits import default_training_end
 from mobility.llm import TRUNCATED
 from mobility.llm.wire import transcript
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.config import MethodConfig
+from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Event, Failed, Mended, ModelCalled
 from mobility.tracing.trace import Trace
 from mobility.ui.model.prompt_editor import PURPOSES
@@ -39,8 +40,7 @@ def preview(config: MethodConfig, timeline: Timeline, query: Query) -> None:
         return
     dry_run = replace(config, model=replace(config.model, dry_run="together"))
     with st.spinner("Writing the prompts"):
-        predictor = Predictor(dry_run, timeline.before(default_training_end(timeline)))
-        trace = Trace(tuple(predictor(query, timeline.before(query.time))))
+        trace = Trace(tuple(RunContext(dry_run, default_training_end(timeline)).run(timeline, [query])))
     model_steps(trace.all(Mended))
     if not (calls := trace.all(ModelCalled)):
         failure = trace.first(Failed)

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from mobility.core.errors import MobilityError
+from mobility.core.wording import one_line
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.llm.connection import check_connection
-from mobility.llm.functions import one_line
 from mobility.llm.model import LONGEST_TIMEOUT, MODES, SMALLEST_CONTEXT, environment_endpoint, public_address
 from mobility.llm.variants import variant_names
-from mobility.methods.registry import Method
+from mobility.methods.interface import Method
 from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, ModelChoice
 from mobility.ui.model.prompt_editor import edit_prompts
 from mobility.ui.widgets import errors_shown, show_error
@@ -19,21 +19,22 @@ _IDLE_LABELS = {"never": "None needed", "optional": RULES, "required": "Choose a
 _FORM_WIDTH = 400
 
 
-def model_picker(method: Method, key: str, *, apart: bool = False) -> Model | None:
+def model_picker(method: Method, key: str, *, apart: bool = False, required: bool = False) -> Model | None:
     """The chosen model: None for rules, and until the choice is complete.
 
     Every picker in a tab shows the same choice, unless it is kept `apart` to be compared with it.
     """
     choice = ModelChoice.of(key, apart)
-    optional = method.model == "optional"
-    wanted = method.model == "required" or (optional and choice.settings["controller"] == MODEL)
+    use = "required" if required else method.model
+    optional = use == "optional"
+    wanted = use == "required" or (optional and choice.settings["controller"] == MODEL)
     model, problem = None, None
     if wanted and choice.name and choice.endpoint != "":
         try:
             model = choice.model()
         except MobilityError as error:
             problem = error
-    label = markdown(one_line(model.name, 24)) if model else _IDLE_LABELS[method.model]
+    label = markdown(one_line(model.name, 24)) if model else _IDLE_LABELS[use]
     editing = st.session_state.pop(f"{key}-editing", False)
     with st.container(gap="xxsmall"):
         st.markdown(":small[Controller]")
@@ -41,7 +42,7 @@ def model_picker(method: Method, key: str, *, apart: bool = False) -> Model | No
             st.button(label, width="stretch", key=f"{key}-closed", wrap=False)
             edit_prompts(choice)
             return model
-        popover = st.popover(label, width="stretch", disabled=method.model == "never", wrap=False)
+        popover = st.popover(label, width="stretch", disabled=use == "never", wrap=False)
     with popover, st.container(width=_FORM_WIDTH):
         if optional:
             st.segmented_control("Who decides", (RULES, MODEL), required=True, **choice.bound("controller"))

@@ -2,16 +2,16 @@
 
 import streamlit as st
 
+from mobility.api import evaluate
 from mobility.core.jobs import Job
 from mobility.core.wording import counted
 from mobility.evaluation.runs.run import Run, stored_runs
-from mobility.evaluation.runs.runner import evaluate
 from mobility.explain.finder import Finder
 from mobility.explain.studies.suggestions import Suggestion, stored_scene, suggestions
 from mobility.figures.caption import whereabouts
 from mobility.figures.markup import join, tag
 from mobility.figures.step_panel import verdict_bar
-from mobility.methods.registry import SIMPLE_BASELINES, MethodConfig
+from mobility.methods.registry import SIMPLE_BASELINES
 from mobility.ui import resources
 from mobility.ui.panel import panel
 from mobility.ui.studies.address import explore
@@ -76,7 +76,7 @@ def suggestions_tab() -> None:
 def _evaluate(finder: Finder) -> None:
     def work(job: Job[None]) -> None:
         for method in reversed(AGENTS):  # the newest run is the one shown first
-            evaluate(finder.timeline, MethodConfig(method), limit=QUICK_CASES, progress=job.report)
+            evaluate(finder.timeline, method, limit=QUICK_CASES, progress=job.report)
 
     resources.jobs().start("suggest", "Evaluating", work, finder.dataset.fingerprint)
 

@@ -58,7 +58,7 @@ def test_another_kind_of_file_is_refused(content):
 
 def test_a_newer_or_huge_file_is_refused(monkeypatch):
     with pytest.raises(MobilityError, match="newer Mobility Lab"):
-        read({"version": 2, "slides": []})
+        read({"version": 99, "slides": []})
     monkeypatch.setattr(bundle, "LARGEST_FILE_MB", 1)
     with pytest.raises(MobilityError, match="over 1 MB"):
         imported(b" " * (2**20 + 1), "x.json")

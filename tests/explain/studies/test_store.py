@@ -107,7 +107,7 @@ def test_a_damaged_order_loses_no_case(collection_store):
 def test_what_a_newer_release_wrote_is_left_alone(collection_store, scene):
     case, contents = file_of(collection_store, 0), collection_store.folder / "collection.json"
     for path in (case, contents):
-        path.write_text(newer := json.dumps({"version": 2}), encoding="utf-8")
+        path.write_text(newer := json.dumps({"version": 99}), encoding="utf-8")
     for change in (
         lambda: collection_store.edit(case.stem, "x", ""),
         lambda: collection_store.add(Study(scene, "d")),

@@ -1,31 +1,30 @@
 import pandas as pd
 
-from mobility.api import open_finder
-from mobility.evaluation.runs.runner import evaluate
+from mobility.api import evaluate, open_finder
 from mobility.explain.finder import Finder
 from mobility.explain.studies.demo import demo_collection
 from mobility.explain.studies.suggestions import KINDS, stored_scene, suggestions
-from mobility.methods.registry import MethodConfig
+from mobility.methods.options import configure
 from tests.support.cities import random_city
 
 
 def outcomes(*cases):
     usual = {"ih": True, "gated": False, "rank": 0, "verdict": "ranked_low"}
-    stages = dict.fromkeys(("rank_retrieval", "rank_rerank", "rank_statistics", "rank_controller"))
+    stages = dict.fromkeys(("cut_rank", "offered_rank", "decided_rank"))
     return pd.DataFrame([{"row": row, **usual, **stages, **case} for row, case in enumerate(cases)])
 
 
 def test_each_kind_is_found_and_counted_among_the_cases_that_could_be_it():
     found = suggestions(
         outcomes(
-            {"ih": False, "rank": 1, "rank_retrieval": 1, "rank_rerank": 1},
-            {"ih": False, "verdict": "filtered", "rank_retrieval": 0, "rank_rerank": 0},
+            {"ih": False, "rank": 1, "cut_rank": 1, "offered_rank": 1, "decided_rank": 1},
+            {"ih": False, "verdict": "filtered", "cut_rank": 0, "offered_rank": 0, "decided_rank": 0},
             {"gated": True, "rank": 1},
             {"gated": True, "rank": 2},
-            {"rank": 1, "rank_statistics": 3, "rank_controller": 1},
-            {"rank": 2, "rank_statistics": 1, "rank_controller": 2},
-            {"rank": 1, "rank_statistics": 2, "rank_controller": 2},  # calibration's doing
-            {"rank": 1, "rank_retrieval": 4, "rank_rerank": 1},
+            {"rank": 1, "offered_rank": 3, "decided_rank": 1},
+            {"rank": 2, "offered_rank": 1, "decided_rank": 2},
+            {"rank": 1, "offered_rank": 2, "decided_rank": 2},  # calibration's doing
+            {"rank": 1, "cut_rank": 4, "offered_rank": 4, "decided_rank": 1},
         )
     )
     assert {each.kind.name: (sorted(each.rows), each.possible) for each in found} == {
@@ -46,7 +45,7 @@ def test_a_kind_that_never_happened_is_reported_and_one_that_could_not_is_left_o
 
 def test_a_suggestion_from_a_run_is_that_runs_case_and_carries_its_frequency():
     town = random_city(1)
-    run = evaluate(town, MethodConfig("tool4poi"), protocol="chronological", workers=1)
+    run = evaluate(town, configure("tool4poi"), protocol="chronological", workers=1)
     rescued = next(each for each in suggestions(run.outcomes) if each.kind.name.startswith("Rescued"))
     study = rescued.study(stored_scene(run, Finder(town), rescued.rows[0]), "this run")
     scene = study.scene

@@ -1,7 +1,7 @@
 import pytest
 
 from mobility.methods.agents.agentmob.statistics import calibrate, weigh
-from mobility.methods.agents.all_tools import EVIDENCE_TOOLS
+from mobility.methods.agents.agentmob.tools import TOOLS
 from mobility.tracing.events import Gated, Ranked, Started, ToolCalled
 from mobility.tracing.trace import Trace
 from tests.support.cities import at, city, random_city
@@ -47,16 +47,16 @@ def test_a_hard_case_leaves_a_whole_audit_trail():
     started = trace.first(Started)
     assert (started.user, started.time) == ("ann", at("Mon+9 09:40"))
     assert (started.history_start, started.history_end) == (at("Mon 07:00"), at("Mon+2 09:10"))
-    assert [call.tool for call in trace.all(ToolCalled)] == [tool.name for tool in EVIDENCE_TOOLS]
+    assert [call.tool for call in trace.all(ToolCalled)] == [tool.name for tool in TOOLS]
     assert [each.stage for each in trace.all(Ranked)] == ["statistics", "controller", "calibration"]
     assert trace.all(ToolCalled)[-1].candidates == trace.ranking_at("statistics")
     assert Trace.from_json(trace.to_json()) == trace
 
 
-@pytest.mark.parametrize("removed", [tool.name for tool in EVIDENCE_TOOLS])
+@pytest.mark.parametrize("removed", [tool.name for tool in TOOLS])
 def test_a_removed_tools_evidence_leaves_the_score(removed):
     town = random_city(1)
-    whole = weigh(town.case("u1", "Mon+4 12:00"), {tool.name: tool for tool in EVIDENCE_TOOLS})
+    whole = weigh(town.case("u1", "Mon+4 12:00"), TOOLS)
     left = dict(zip(whole.candidates, whole.composite - whole.findings[removed].support, strict=True))
     ablated = trace_of(town, context_of("agentmob", removed, "fast-path"), "u1", "Mon+4 12:00").first(Ranked)
     assert whole.findings[removed].support.any()

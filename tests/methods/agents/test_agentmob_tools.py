@@ -1,4 +1,7 @@
-from mobility.methods.agents import all_tools as tools
+from mobility.methods.agents.agentmob.tools.context import mobility_context
+from mobility.methods.agents.agentmob.tools.geography import geo_information
+from mobility.methods.agents.agentmob.tools.past_behavior import historical_behavior
+from mobility.methods.agents.agentmob.tools.stay_move import stay_move
 from mobility.tracing.events import say
 from tests.support.cities import city
 
@@ -15,30 +18,30 @@ def call(tool, moment="Mon+1 08:00", **arguments):
 
 
 def test_context_gives_the_recent_path_and_this_weekday_and_hour():
-    text, support = call(tools.mobility_context)
+    text, support = call(mobility_context)
     assert text.endswith("cafe → home ×2, last seen 2.5 h ago. On Mondays at 08:00 (1 day): office (1).")
     assert max(support, key=support.get) == "office"
 
 
 def test_the_current_stay_counts_only_up_to_the_target_time():
-    text, _ = call(tools.stay_move)
+    text, _ = call(stay_move)
     assert text.startswith(
         "At home for 3.0 h. Median of 4 past stays here: 3.0 h, most often ending at 08:00."
     )
 
 
 def test_a_stay_is_likelier_to_go_on_early_than_at_its_usual_end():
-    early, late = (call(tools.stay_move, moment)[1] for moment in ("Mon+1 06:00", "Mon+1 08:00"))
+    early, late = (call(stay_move, moment)[1] for moment in ("Mon+1 06:00", "Mon+1 08:00"))
     assert early["home"] > late["home"] > 0 == late["office"]
 
 
 def test_behaviour_tells_this_hours_moves_from_all_moves():
-    text, _ = call(tools.historical_behavior, places=[TOWN.number("cafe")])
+    text, _ = call(historical_behavior, places=[TOWN.number("cafe")])
     assert text.startswith("Next after home: home (5), office (4). Only around 08:00: office (4).")
     assert "cafe: 4 visits (22%) on 4 days" in text
 
 
 def test_geography_favours_what_is_near():
-    text, support = call(tools.geo_information, places=[TOWN.number("cafe")])
+    text, support = call(geo_information, places=[TOWN.number("cafe")])
     assert text.startswith("cafe: 2.0 km, 4 visits.")
     assert support["home"] > support["office"] > support["cafe"]

@@ -1,11 +1,11 @@
 from dataclasses import replace
 
-from mobility.methods.agents.control import Action, Decision
-from mobility.methods.agents.setup import Setup
+from mobility.methods.agents.control import Decision
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
 from mobility.methods.agents.tool4poi.rules import Tool4PoiRules
 from mobility.methods.agents.tool4poi.tools import get_poi_info
 from mobility.tracing.events import Preferences, Stopped
+from mobility.tracing.forks import Action
 from mobility.tracing.trace import Trace
 from tests.support.cities import city
 from tests.support.traces import context_of, funnel_of, station_town, trace_of
@@ -39,13 +39,14 @@ def test_retrieval_stops_at_ten_candidates_or_fewer():
     assert trace.first(Stopped).rule == "few_candidates"
 
 
-def test_retrieval_stops_after_six_calls_and_calls_no_tool_twice():
+def test_retrieval_stops_after_six_calls_and_calls_no_tool_twice(monkeypatch):
     class Endless(Tool4PoiRules):
         def next_actions(self, state):
             return Decision((Action("look0"), *(Action(name) for name in state.tools)))
 
     many = tuple(replace(get_poi_info, name=f"look{n}") for n in range(9))
-    trace = Trace(tuple(Tool4Poi(Setup(TOWN.before(0)), Endless(), many)(TOWN.case("ann", "Fri 18:00"))))
+    monkeypatch.setattr("mobility.methods.agents.tool4poi.loop.Tool4PoiRules", Endless)
+    trace = Trace(tuple(Tool4Poi(many).rank(TOWN.case("ann", "Fri 18:00"))))
     assert [tool for tool, _ in funnel_of(trace)] == [f"look{n}" for n in range(6)]
     assert trace.first(Stopped).rule == "call_limit"
 

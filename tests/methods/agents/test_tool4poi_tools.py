@@ -1,7 +1,9 @@
+from dataclasses import astuple
 import numpy as np
 
-from mobility.methods.agents.all_tools import RETRIEVAL_TOOLS, Parameter
+from mobility.methods.agents.tool import Parameter
 from mobility.methods.agents.tool4poi import tools as retrieval
+from mobility.methods.agents.tool4poi.tools import TOOLS
 from mobility.tracing.events import say
 from tests.support.cities import city
 
@@ -63,6 +65,6 @@ def test_poi_info_counts_earlier_visits_only():
 
 
 def test_parameters_come_from_the_signature():
-    tools = {tool.name: tool for tool in RETRIEVAL_TOOLS}
-    assert tools["filterByRegions"].parameters == (Parameter("regions", "region", required=True),)
-    assert tools["getPOIinfo"].parameters == (Parameter("places", "place", required=False),)
+    tools = {tool.name: tool for tool in TOOLS}
+    assert [astuple(each)[:3] for each in tools["filterByRegions"].parameters] == [("regions", "region", required=True)]
+    assert [astuple(each)[:3] for each in tools["getPOIinfo"].parameters] == [("places", "place", required=False)]

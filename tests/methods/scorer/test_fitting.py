@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mobility.core.errors import CancelledError
+from mobility.methods import fits as host
 from mobility.methods.scorer import training as fitting
 from mobility.methods.scorer.examples import examples, sample_rows
 from tests.methods.scorer.towns import TRAINING_END, case_at, large_city, scorer_of
@@ -26,13 +27,15 @@ def test_a_fit_is_reproducible_stored_and_redone_if_damaged(home):
         return scorer_of(town, fits)(case_at(town, -1))
 
     first = answer()
+    host._memory.clear()
     assert answer() == first
     assert len(fits) == 1
-    (path,) = home.glob("scorers/*.npz")
+    (path,) = home.glob("fits/*.npz")
     whole = path.read_bytes()
     middle = len(whole) // 2
     for damaged in (b"", whole[:middle], whole[:middle] + bytes(64) + whole[middle + 64 :]):
         path.write_bytes(damaged)
+        host._memory.clear()
         assert answer() == first
     assert len(fits) == 4
 
@@ -60,7 +63,7 @@ def test_a_cancelled_fit_leaves_nothing_behind_and_can_be_run_again(home):
     town = large_city()
     with pytest.raises(CancelledError):
         scorer_of(town, cancel)(case_at(town, -1))
-    assert not list(home.glob("scorers/*.npz"))
+    assert not list(home.glob("fits/*.npz"))
     assert scorer_of(town)(case_at(town, -1)).fitted
 
 

@@ -4,18 +4,18 @@ import pytest
 from mobility.evaluation.audit import with_future_shuffled
 from mobility.history import Timeline
 from mobility.history.case import Query
-from mobility.methods.agents import plus
-from mobility.methods.registry import MethodConfig, Predictor
+from mobility.methods.agents.agentmob import ranked
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
 from mobility.tracing.events import Answered, Gated, Scored, ToolCalled
-from mobility.tracing.trace import Trace
 from tests.methods.scorer.towns import TRAINING_END, case_at, large_city, later_rows
 
 METHODS = ("scorer", "tool4poi-plus", "agentmob-plus")
 
 
 def run(town, query: Query, method, *without, frozen_at=None):
-    predictor = Predictor(MethodConfig(method, frozenset(without)), town.before(TRAINING_END))
-    return Trace(tuple(predictor(query, town.before(query.time, frozen_at))))
+    context = RunContext(configure(method, without), TRAINING_END, frozen=frozen_at is not None)
+    return Predictor(context, town).trace(query)
 
 
 def test_under_rules_both_agents_give_the_scorers_answer():
@@ -48,7 +48,7 @@ def test_the_gate_opens_at_its_threshold(monkeypatch):
     query = case_at(town, 900).query
     confidence = run(town, query, "scorer").first(Scored).probabilities[0]
     for threshold, fires in ((confidence, True), (confidence + 1e-6, False)):
-        monkeypatch.setattr(plus, "CONFIDENT", threshold)
+        monkeypatch.setattr(ranked, "CONFIDENT", threshold)
         trace = run(town, query, "agentmob-plus")
         assert trace.first(Gated).fired is fires
         assert len(trace.all(ToolCalled)) == (0 if fires else 4)

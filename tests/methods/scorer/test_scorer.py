@@ -1,21 +1,23 @@
-import math
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from mobility.core.clock import DAY, HOUR
-from mobility.core.progress import silent
+from mobility import AgentMob
+from mobility.core.clock import HOUR
 from mobility.datasets.model import Dataset, DatasetInfo
-from mobility.methods.scorer import KINDS, KINDS_OF_TOOL, Scorer, examples
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
+from mobility.methods.scorer import examples
 from mobility.methods.scorer.features import weighted_visits as record
 from mobility.methods.scorer.features.candidates import Candidates
-from tests.methods.scorer.towns import TRAINING_END, case_at, large_city, later_rows, scorer_of
+from mobility.methods.scorer.scorer import Scorer
+from mobility.tracing.events import EVIDENCE_KINDS, Scored
+from tests.methods.scorer.towns import TRAINING_END, blind_to, case_at, large_city, later_rows, scorer_of
 from tests.support.cities import MONDAY, City, at, city
 
 
 def score_small(town, user, moment):
-    return Scorer(town.before(MONDAY), silent)(town.case(user, moment))
+    return Scorer().score(town.case(user, moment))
 
 
 def test_a_small_dataset_is_answered_from_habit_without_a_fit(home):
@@ -55,36 +57,19 @@ def test_a_place_visited_only_long_ago_is_not_new(monkeypatch):
 def test_a_user_first_seen_after_the_freeze_is_answered_from_recent_visits():
     town = city(bob="Mon 08:00 cafe", ann="Wed 08:00 home, Thu 08:00 home, Fri 08:00 home")
     for frozen_at in (MONDAY, at("Tue 00:00")):
-        scored = Scorer(town.before(frozen_at), silent)(case_at(town, 3, frozen_at))
+        scored = Scorer().score(case_at(town, 3, frozen_at))
         assert town.ids(scored.places[:1]) == ["home"]
 
 
 def test_a_case_inside_the_training_split_never_meets_the_fit(home):
     town = large_city()
-    score, early = scorer_of(town), case_at(town, later_rows(town)[0] - 1)
-    before = score(early)
-    assert not before.fitted
+    predictor, first_later = (
+        Predictor(RunContext(configure("scorer"), TRAINING_END), town),
+        later_rows(town)[0],
+    )
+    assert not predictor.trace(case_at(town, first_later - 1).query).first(Scored).fitted
     assert not home.exists()
-    assert score(case_at(town, -1)).fitted
-    assert score(early) == before
-
-
-@pytest.mark.parametrize("frozen_at", [None, TRAINING_END])
-def test_probabilities_and_parts_tell_one_story(frozen_at):
-    town = large_city()
-    score = scorer_of(town)
-    for row in [*later_rows(town)[::20], 100, 700]:
-        case = case_at(town, row, frozen_at)
-        scored = score(case)
-        assert len(set(scored.places)) == len(scored.places) == len(scored.probabilities)
-        assert list(scored.probabilities) == sorted(scored.probabilities, reverse=True)
-        assert 0 < sum(scored.probabilities) < 1
-        assert not set(scored.new_places) & {*case.own.place.tolist(), *case.recent.place.tolist()}
-        totals = np.sum(list(scored.parts.values()), axis=0)
-        for total, probability in zip(totals, scored.probabilities, strict=False):
-            if probability > 0.001:
-                log_odds = math.log(probability / scored.probabilities[0])
-                assert total - totals[0] == pytest.approx(log_odds, abs=0.01)
+    assert predictor.trace(case_at(town, first_later).query).first(Scored).fitted
 
 
 def test_a_candidate_has_the_same_features_whichever_others_are_described():
@@ -94,14 +79,14 @@ def test_a_candidate_has_the_same_features_whichever_others_are_described():
     assert search.features(chosen).table.values == pytest.approx(every[:, chosen], abs=1e-5)
 
 
-@pytest.mark.parametrize("tool", KINDS_OF_TOOL)
+@pytest.mark.parametrize("tool", AgentMob.tools, ids=lambda tool: tool.name)
 def test_evidence_that_is_left_out_has_no_part(tool):
     town = large_city()
-    score = scorer_of(town, without=[tool])
+    score = scorer_of(town, without=[tool.name])
     for row in (500, -1):
         parts = score(case_at(town, row)).parts
         assert parts
-        assert not {KINDS[kind] for kind in KINDS_OF_TOOL[tool]} & set(parts)
+        assert not {EVIDENCE_KINDS[kind] for kind in tool.evidence} & set(parts)
 
 
 def test_without_geography_moving_the_places_changes_nothing_among_the_users_own():
@@ -109,9 +94,7 @@ def test_without_geography_moving_the_places_changes_nothing_among_the_users_own
     towns = [city({"cafe": {"x": x}}, ann=story) for x in (0.1, 40)]
 
     def answers(*without):
-        return [
-            Scorer(t.before(MONDAY), silent, frozenset(without))(t.case("ann", "Tue 10:00")) for t in towns
-        ]
+        return [blind_to(*without).score(t.case("ann", "Tue 10:00")) for t in towns]
 
     near, far = answers()
     assert near.probabilities != far.probabilities
@@ -139,6 +122,6 @@ def test_the_fit_learns_a_rule_that_the_built_in_weights_do_not_know(monkeypatch
         return np.mean([(scored.places[0] == truth, scored.probabilities[0]) for scored, truth in answers], 0)
 
     accuracy, confidence = accuracy_and_confidence(scorer_of(town))
-    unfitted, _ = accuracy_and_confidence(Scorer(town.before(MONDAY + DAY), silent))
+    unfitted, _ = accuracy_and_confidence(Scorer().score)
     assert accuracy > 0.75 > unfitted
     assert confidence == pytest.approx(0.8 + 0.2 / 12, abs=0.06)

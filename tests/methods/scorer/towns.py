@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from mobility import AgentMob
 from mobility.core.clock import DAY
 from mobility.core.progress import silent
 from mobility.history.case import Case, Query
-from mobility.methods.scorer import Scorer
+from mobility.methods.fits import fit_once
+from mobility.methods.scorer.scorer import Scorer
 from tests.support.cities import MONDAY, random_city
 
 TRAINING_END = MONDAY + 28 * DAY
@@ -16,7 +18,14 @@ def large_city(seed=0):
 
 
 def scorer_of(town, progress=silent, without=()):
-    return Scorer(town.before(TRAINING_END), progress, frozenset(without))
+    """Scores a case as the host would: with the fit if that precedes it, and the built-in weights if not."""
+    unfitted = blind_to(*without)
+    fitted = fit_once(unfitted, town.before(TRAINING_END), progress)
+    return lambda case: (fitted if case.query.time >= TRAINING_END else unfitted).score(case)
+
+
+def blind_to(*tools):
+    return AgentMob(ranker=Scorer()).without(frozenset(tools)).ranker
 
 
 def case_at(town, row, frozen_at=None):

@@ -1,77 +1,113 @@
 """AgentMob: settle routine cases at once, and gather evidence for the rest."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from mobility.core.arrays import best_first
 from mobility.history.case import Case
+from mobility.llm import Model
+from mobility.llm.functions import is_given
+from mobility.methods.agents.agent import Agent, answer, controller_of
 from mobility.methods.agents.agentmob.model import AgentMobModel
-from mobility.methods.agents.agentmob.statistics import Weighing, calibrate, regularity_gate, weigh
-from mobility.methods.agents.all_tools import EVIDENCE_TOOLS, Tool
-from mobility.methods.agents.control import Controller, State
-from mobility.methods.agents.scored import answer
-from mobility.methods.agents.setup import Setup
-from mobility.methods.agents.tool4poi.rules import AgentMobRules, order_by
+from mobility.methods.agents.agentmob.ranked import confidence_gate, weigh_by_ranker
+from mobility.methods.agents.agentmob.rules import AgentMobRules
+from mobility.methods.agents.agentmob.statistics import (
+    CALIBRATION,
+    Weighing,
+    calibrate,
+    regularity_gate,
+    weigh,
+)
+from mobility.methods.agents.agentmob.tools import TOOLS
+from mobility.methods.agents.control import Controller, State, order_by
+from mobility.methods.agents.tool import Tool
 from mobility.tracing.events import (
+    FAST_PATH,
+    Event,
     Events,
     Evidence,
-    Gated,
     Ranked,
-    Ranking,
-    Scored,
     Shortlisted,
     Stopped,
     ToolCalled,
 )
+from mobility.tracing.forks import Fork
 
 TURN_LIMIT = 10
 
 
 @dataclass(frozen=True)
-class AgentMob:
-    setup: Setup
-    gate: Callable[[Case], tuple[Gated, Ranking]] = regularity_gate
-    weigh: Callable[[Case, dict[str, Tool]], Weighing] = weigh
-    calibrates: bool = True
-    scorer: Callable[[Case], Scored] | None = None
+class AgentMob(Agent):
+    """AgentMob's loop, with the paper's parts or your own.
 
-    def __call__(self, case: Case) -> Events:
-        if self.scorer:
-            case.scored = self.scorer(case)
-            yield case.scored
-        if "fast-path" not in self.setup.without:
-            gated, ranking = self.gate(case)
+    Args:
+        tools: Functions under `@tool`. `[*AgentMob.tools, mine]` adds one to the paper's four.
+        prompts: Instructions in place of the built-in "agentmob".
+        ranker: A method, whose answer then gives the candidates and their scores. If it gives probabilities,
+            they also decide the fast path. There is no calibration.
+    """
+
+    STAGES: ClassVar = (FAST_PATH, CALIBRATION)
+    PROMPTS: ClassVar = ("agentmob",)
+
+    tools: Sequence[Tool] = TOOLS
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (*(each.name for each in self.tools), *self.STAGES)
+
+    def tools_in_place_of(self, event: Event, earlier: Sequence[Event]) -> list[Tool]:
+        """What a fork could call instead of this step."""
+        gathering = isinstance(event, ToolCalled) or (isinstance(event, Ranked) and event.role == "score")
+        return list(self.tools) if gathering else []
+
+    def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
+        if scored := self.scored(case):
+            yield scored
+        if FAST_PATH not in self.skipped:
+            gated, ranking = (
+                confidence_gate(scored) if scored and scored.probabilities else regularity_gate(case)
+            )
             yield gated
             if gated.fired:
-                yield answer(case, ranking)
+                yield answer(ranking, scored)
                 return
 
-        tools = self.setup.kept(EVIDENCE_TOOLS)
-        weighing = self.weigh(case, tools)
-        state = State(case, tools, weighing.candidates, composite=weighing.composite)
+        weighing = weigh_by_ranker(case, self.tools, scored) if scored else weigh(case, self.tools)
+        tools = {each.name: each for each in self.tools}
+        state = State(case, tools, weighing.candidates, scored=scored, composite=weighing.composite)
         yield Shortlisted(tuple(state.candidates.tolist()), Evidence((weighing.source,)))
 
         rules: Controller = AgentMobRules()
-        controller = self.setup.controller(rules, AgentMobModel)
+        controller = controller_of(rules, AgentMobModel, model, fork)
         yield from _gather(state, controller, weighing)
-        statistics = order_by(state.candidates, weighing.composite)
-        text = ("The composite score, with fixed weights, puts ", statistics.ranking[0], " first.")
-        if case.scored:
-            text = ("The scorer puts ", statistics.ranking[0], " first.")
-        yield Ranked("statistics", statistics.ranking, statistics.scores, Evidence(text))
+        order = order_by(state.candidates, weighing.composite)
+        who = "The scorer" if scored else "The composite score, with fixed weights,"
+        leader = Evidence((f"{who} puts ", order.ranking[0], " first."))
+        yield Ranked("statistics", order.ranking, order.scores, leader, role="score", title="Composite score")
 
         chosen = controller.rank(state)
         yield from chosen.notes
         ranking = chosen.value.ranking
-        yield Ranked("controller", ranking, chosen.value.scores, by=chosen.by, reason=chosen.reason)
+        yield Ranked(
+            "controller",
+            ranking,
+            chosen.value.scores,
+            by=chosen.by,
+            reason=chosen.reason,
+            role="decision",
+            title="Controller",
+        )
 
-        if self.calibrates and "calibration" not in self.setup.without:
+        # On validation, calibration by transitions loses more of the scorer's cases than it wins.
+        if not scored and CALIBRATION not in self.skipped:
             calibrated = calibrate(case, ranking)
             yield calibrated
             ranking = calibrated.ranking
-        yield answer(case, ranking)
+        yield answer(ranking, scored)
 
 
 def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
@@ -86,14 +122,23 @@ def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
             yield Stopped("finished")
             return
         for action in actions:
-            found = weighing.findings[action.tool]
-            if found.support is not None and all(call.tool != action.tool for call in state.calls):
+            tool, found = state.tools[action.tool], weighing.findings.get(action.tool)
+            if found and found.support is not None and all(call.tool != tool.name for call in state.calls):
                 gathered = gathered + found.support
-            if any(action.arguments.values()):
-                found = state.tools[action.tool].run(state.case, state.candidates, **action.arguments)
+            if not found or any(map(is_given, action.arguments.values())):
+                found = tool(state.case, state.candidates, **action.arguments)
             order = tuple(state.candidates[best_first(gathered)].tolist())
             call = ToolCalled(
-                action.tool, action.arguments, size, size, order, found.evidence, turn.by, turn.reason
+                tool.name,
+                action.arguments,
+                size,
+                size,
+                order,
+                found.evidence,
+                turn.by,
+                turn.reason,
+                "evidence",
+                tool.kinds,
             )
             state.calls.append(call)
             yield call

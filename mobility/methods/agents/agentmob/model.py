@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from mobility.history.case import RANKING_LENGTH
 from mobility.llm import Model
 from mobility.llm.conversation import Conversation, Turn
 from mobility.llm.functions import Function
+from mobility.methods.agents.agentmob.rules import by_score
 from mobility.methods.agents.case_text import ANSWER, CaseText
-from mobility.methods.agents.control import Action, Controller, Decision, Order, State
-from mobility.methods.agents.tool4poi.rules import order_by
+from mobility.methods.agents.control import Controller, Decision, Order, State
+from mobility.tracing.forks import Action
 
 CANDIDATES_SHOWN = 10
 ANSWER_LENGTH = 5
@@ -42,17 +41,17 @@ class AgentMobModel:
             outcome = self._conversation.ask([_answer(state, case_text)])
         if not outcome.choices:
             return replace(self._rules.rank(state), notes=outcome.notes)
-        ranking = dict.fromkeys((*outcome.choices[0].arguments["ranking"], *_by_score(state).ranking))
+        ranking = dict.fromkeys((*outcome.choices[0].arguments["ranking"], *by_score(state).ranking))
         return Decision(Order(tuple(ranking)[:RANKING_LENGTH]), "model", outcome.reason, outcome.notes)
 
     def _catch_up(self, state: State) -> CaseText:
         """Tell the model what it has not yet heard: the case, and the results of anyone's calls."""
         if not self._case_text:
-            order = _by_score(state)
+            order = by_score(state)
             self._case_text = case_text = CaseText(state.case, order.ranking[:CANDIDATES_SHOWN])
             leaders = list(zip(order.ranking, order.scores, strict=True))[:CANDIDATES_SHOWN]
             listed = "; ".join(f"{case_text.place(place)} ({score:.2f})" for place, score in leaders)
-            measure = "probability" if state.case.scored else "score"
+            measure = "probability" if state.scored and state.scored.probabilities else "score"
             self._conversation.tell(f"{case_text.situation()}\nCandidates ({measure}): {listed}")
         for call in state.calls[self._reported :]:
             self._conversation.report(call.tool, self._case_text.sentence(call.evidence.text))
@@ -60,11 +59,6 @@ class AgentMobModel:
         return self._case_text
 
 
-def _by_score(state: State) -> Order:
-    scores = np.zeros(len(state.candidates)) if state.composite is None else state.composite
-    return order_by(state.candidates, scores)
-
-
 def _answer(state: State, case_text: CaseText) -> Function:
-    shown = _by_score(state).ranking[:CANDIDATES_SHOWN]
+    shown = by_score(state).ranking[:CANDIDATES_SHOWN]
     return case_text.answer(shown, ANSWER_LENGTH, ANSWER_LENGTH, allowed=state.candidates)

@@ -1,16 +1,19 @@
 """AgentMob's deterministic parts: the fast path's gate, the composite score, and calibration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints, best_first, commonest, distinct
-from mobility.core.wording import counted, place_bars, time_of_day, weekday_and_hour
+from mobility.core.arrays import Floats, Ints, Ranking, best_first, commonest, distinct
+from mobility.core.wording import counted, time_of_day, weekday_and_hour
 from mobility.history.case import Case
 from mobility.history.habits import favourites, filled, own_moves, regularity
-from mobility.methods.agents.all_tools import Finding, Tool
-from mobility.tracing.events import Evidence, Gated, Ranked, Ranking, Sentence
+from mobility.methods.agents.tool import Finding, Tool
+from mobility.tracing.events import Evidence, Gated, Ranked, Sentence
+from mobility.tracing.sentences import place_bars
 
+CALIBRATION = "calibration"
 OTHERS_MOVES = 10
 LATEST_MOVES_READ = 500
 CALIBRATION_MOVES = 4
@@ -42,17 +45,17 @@ class Weighing:
     composite: Floats
 
 
-def weigh(case: Case, tools: dict[str, Tool]) -> Weighing:
+def weigh(case: Case, tools: Sequence[Tool]) -> Weighing:
     """The composite score is the sum of the tools' support, so a tool that is left out leaves it too."""
     others = commonest(case.history.moves_from(case.last_place)[-LATEST_MOVES_READ:])[0][:OTHERS_MOVES]
     candidates = distinct(favourites(case), others)
     findings, composite = {}, np.zeros(len(candidates))
-    for name, tool in tools.items():
+    for tool in (each for each in tools if not each.needs_arguments):
         order = best_first(composite)  # so that a tool which describes the leaders describes the right ones
-        found = tool.run(case, candidates[order])
+        found = tool(case, candidates[order])
         support = np.zeros(len(candidates))
         support[order] = 0 if found.support is None else found.support
-        findings[name] = Finding(found.evidence, support=support)
+        findings[tool.name] = Finding(found.evidence, support=support)
         composite += support
     return Weighing(
         candidates, "The user's own places, and where others go from the last one.", findings, composite
@@ -71,4 +74,6 @@ def calibrate(case: Case, ranking: Ranking) -> Ranked:
         ranking = tuple(dict.fromkeys((usual, *ranking)))[: len(ranking)]
     needed = round(CALIBRATION_SHARE * moves, 2)
     charts = place_bars(f"Moves from here {when}", places, counts, needed, "clear move")
-    return Ranked("calibration", ranking, evidence=Evidence(text, charts))
+    return Ranked(
+        CALIBRATION, ranking, evidence=Evidence(text, charts), role="adjustment", title="Calibration"
+    )

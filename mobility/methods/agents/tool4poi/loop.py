@@ -1,37 +1,62 @@
 """Tool4POI: extract preferences, narrow the city with tools, and rerank what is left."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.habits import favourites
-from mobility.methods.agents.all_tools import RETRIEVAL_TOOLS, Tool
-from mobility.methods.agents.control import Action, Decision, RetrievalController, State
-from mobility.methods.agents.scored import answer
-from mobility.methods.agents.setup import Setup
+from mobility.llm import Model
+from mobility.methods.agents.agent import Agent, answer, controller_of
+from mobility.methods.agents.control import Decision, RetrievalController, State
+from mobility.methods.agents.tool import Tool
 from mobility.methods.agents.tool4poi.model import Tool4PoiModel
+from mobility.methods.agents.tool4poi.ranked import RankedRules, retrieving_from
 from mobility.methods.agents.tool4poi.rules import Tool4PoiRules
-from mobility.tracing.events import Events, Evidence, Ranked, Scored, Shortlisted, Stopped, ToolCalled
+from mobility.methods.agents.tool4poi.tools import TOOLS
+from mobility.tracing.events import Event, Events, Evidence, Ranked, Shortlisted, Stopped, ToolCalled
+from mobility.tracing.forks import Action, Fork
 
 FEW_CANDIDATES = 10
 CALL_LIMIT = 6
+RETRIEVAL, RERANK = "retrieval", "rerank"
 
 
 @dataclass(frozen=True)
-class Tool4Poi:
-    setup: Setup
-    rules: RetrievalController = field(default_factory=Tool4PoiRules)
-    tools: tuple[Tool, ...] = RETRIEVAL_TOOLS
-    scorer: Callable[[Case], Scored] | None = None
+class Tool4Poi(Agent):
+    """Tool4POI's loop, with the paper's parts or your own.
 
-    def __call__(self, case: Case) -> Events:
-        controller: RetrievalController = self.setup.controller(self.rules, Tool4PoiModel)
-        state = State(case, self.setup.kept(self.tools), case.history.all_places)
-        if self.scorer:
-            case.scored = self.scorer(case)
-            yield case.scored
+    Args:
+        tools: Functions under `@tool`. `[*Tool4Poi.tools, mine]` adds one to the paper's six.
+        prompts: Instructions in place of the built-in "preferences", "retrieval" or "rerank".
+        ranker: A method, whose answer `findPotential` then retrieves and the rules follow.
+    """
 
-        if "retrieval" in self.setup.without:
+    STAGES: ClassVar = (RETRIEVAL, RERANK)
+    PROMPTS: ClassVar = ("preferences", "retrieval", "rerank")
+
+    tools: Sequence[Tool] = TOOLS
+
+    @property
+    def ablations(self) -> tuple[str, ...]:
+        """The paper leaves out its two modules. A tool that it lacks is worth a row too."""
+        return (*self.STAGES, *(each.name for each in self.tools if each not in TOOLS))
+
+    def tools_in_place_of(self, event: Event, earlier: Sequence[Event]) -> list[Tool]:
+        """What a fork could call instead of this step. Each tool runs at most once."""
+        used = {each.tool for each in earlier if isinstance(each, ToolCalled)}
+        return [each for each in self.tools if each.name not in used] if isinstance(event, ToolCalled) else []
+
+    def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
+        scored = self.scored(case)
+        rules: RetrievalController = RankedRules() if scored else Tool4PoiRules()
+        controller = controller_of(rules, Tool4PoiModel, model, fork)
+        tools = retrieving_from(scored, self.tools) if scored else self.tools
+        state = State(case, {each.name: each for each in tools}, case.history.all_places, scored=scored)
+        if scored:
+            yield scored
+
+        if RETRIEVAL in self.skipped:
             state.candidates = favourites(case)
             source = Evidence(("With no retrieval, the user's own places, most visited first.",))
             yield Shortlisted(tuple(state.candidates.tolist()), source)
@@ -44,14 +69,23 @@ class Tool4Poi:
 
         state.candidates = state.candidates[:RANKING_LENGTH]
         ranking = tuple(state.candidates.tolist())
-        yield Ranked("retrieval", ranking, evidence=Evidence((f"The first {len(ranking)} go on.",)))
+        cut = Evidence((f"The first {len(ranking)} go on.",))
+        yield Ranked(RETRIEVAL, ranking, evidence=cut, role="cut", title="Cut to 20")
 
-        if "rerank" not in self.setup.without:
+        if RERANK not in self.skipped:
             chosen = controller.rank(state)
             yield from chosen.notes
             ranking = chosen.value.ranking
-            yield Ranked("rerank", ranking, chosen.value.scores, by=chosen.by, reason=chosen.reason)
-        yield answer(case, ranking)
+            yield Ranked(
+                RERANK,
+                ranking,
+                chosen.value.scores,
+                by=chosen.by,
+                reason=chosen.reason,
+                role="decision",
+                title="Rerank",
+            )
+        yield answer(ranking, scored)
 
 
 def _retrieve(state: State, controller: RetrievalController) -> Events:
@@ -68,7 +102,7 @@ def _retrieve(state: State, controller: RetrievalController) -> Events:
 
 
 def _stopping_rule(state: State) -> Stopped | None:
-    if state.calls and state.calls[-1].tool == "finish":
+    if state.calls and state.calls[-1].role == "finish":
         return Stopped("finished")
     if len(state.candidates) <= FEW_CANDIDATES:
         return Stopped("few_candidates")
@@ -77,13 +111,23 @@ def _stopping_rule(state: State) -> Stopped | None:
 
 def _call(state: State, action: Action, turn: Decision[tuple[Action, ...]]) -> ToolCalled:
     before = len(state.candidates)
-    found = state.tools.pop(action.tool).run(state.case, state.candidates, **action.arguments)
+    tool = state.tools.pop(action.tool)
+    found = tool(state.case, state.candidates, **action.arguments)
     kept = None
     if found.candidates is not None:
         state.candidates, kept = found.candidates, tuple(found.candidates.tolist())
     after = len(state.candidates)
     call = ToolCalled(
-        action.tool, action.arguments, before, after, kept, found.evidence, turn.by, turn.reason
+        action.tool,
+        action.arguments,
+        before,
+        after,
+        kept,
+        found.evidence,
+        turn.by,
+        turn.reason,
+        tool.role,
+        tool.kinds,
     )
     state.calls.append(call)
     return call

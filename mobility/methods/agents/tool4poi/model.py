@@ -9,11 +9,12 @@ from mobility.history.case import RECENT_VISITS
 from mobility.llm import Model
 from mobility.llm.conversation import Conversation, ask_once
 from mobility.llm.functions import Choices, Function, Text
-from mobility.methods.agents.all_tools import Parameter, Tool
 from mobility.methods.agents.case_text import CaseText, tally
-from mobility.methods.agents.control import Action, Decision, Order, RetrievalController, State
+from mobility.methods.agents.control import Decision, Order, RetrievalController, State
+from mobility.methods.agents.tool import Parameter, Tool
 from mobility.methods.agents.tool4poi.rules import PREFERRED_CATEGORIES, PREFERRED_REGIONS, TIMES_OF_DAY
 from mobility.tracing.events import Preferences, ToolCalled
+from mobility.tracing.forks import Action
 
 VISITS_SHOWN_TO_RETRIEVAL = 6
 LEADERS_SHOWN = 5
@@ -75,7 +76,8 @@ class Tool4PoiModel:
         actions = tuple(
             Action(
                 each.name,
-                {p.name: [] for p in state.tools[each.name].parameters if p.required} | each.arguments,
+                {p.name: [] for p in state.tools[each.name].parameters if p.required and p.kind != "value"}
+                | each.arguments,
             )
             for each in outcome.choices
         )
@@ -91,8 +93,7 @@ class Tool4PoiModel:
             f"{case_text.place(p)}: {away:.1f}, {n:.0f}"
             for p, away, n in zip(candidates, km, visits, strict=True)
         ]
-        if case.scored:
-            chance = dict(zip(case.scored.places, case.scored.probabilities, strict=True))
+        if state.scored and (chance := state.scored.chances):
             columns += ", a fitted model's probability"
             rows = [f"{row}, {chance.get(place, 0):.0%}" for row, place in zip(rows, candidates, strict=True)]
 
@@ -133,10 +134,9 @@ def _opening(state: State, case_text: CaseText) -> str:
 def _function(tool: Tool, state: State, case_text: CaseText) -> Function:
     likely = _liked(state, case_text)
     likely["region"].append(case_text.region_of(state.case.last_place))
-    lists = (case_text.choices(parameter, likely.get(parameter.kind, ())) for parameter in tool.parameters)
-    return Function(
-        tool.name, tool.description, (*(each for each in lists if each.vocabulary), Text("reason"))
-    )
+    fields = (case_text.field(parameter, likely.get(parameter.kind, ())) for parameter in tool.parameters)
+    usable = (each for each in fields if not isinstance(each, Choices) or each.vocabulary)
+    return Function(tool.name, tool.description, (*usable, Text("reason")))
 
 
 def _result(call: ToolCalled, case_text: CaseText) -> str:

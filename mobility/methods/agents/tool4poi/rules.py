@@ -1,21 +1,26 @@
-"""The rule controllers. They need no model, and are what a failed model step falls back to."""
+"""Tool4POI under rules. They need no model, and are what a model's failed step falls back to."""
 
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints, best_first, commonest, totals
-from mobility.history.case import RANKING_LENGTH
+from mobility.core.arrays import commonest, totals
 from mobility.history.habits import days_ago, hours_apart
-from mobility.methods.agents.control import Action, Decision, Order, State
+from mobility.methods.agents.control import Decision, Order, State, order_by
+from mobility.methods.agents.tool import Tool
+from mobility.methods.agents.tool4poi import tools
 from mobility.tracing.events import Preferences
+from mobility.tracing.forks import Action
 
 PREFERRED_CATEGORIES = 15
 PREFERRED_REGIONS = 5
 TIMES_OF_DAY = ("night", "morning", "afternoon", "evening")  # six hours each, from midnight
-
-
-def order_by(candidates: Ints, scores: Floats) -> Order:
-    leaders = best_first(scores)[:RANKING_LENGTH]
-    return Order(tuple(candidates[leaders].tolist()), tuple(scores[leaders].round(4).tolist()))
+_ROLES = ("retrieve", "filter", "evidence", "sort", "finish")  # the order in which the rules call tools
+_REASONS = {
+    tools.find_potential.name: "Start from where people go next.",
+    tools.filter_by_categories.name: "More than 10 remain, so keep to the user's usual categories.",
+    tools.filter_by_regions.name: "More than 10 remain, so keep to the user's usual regions.",
+    tools.sort_by_distance.name: "Only the first 20 are ranked, so put the nearest first.",
+    tools.finish.name: "No filter is left to try.",
+}
 
 
 class Tool4PoiRules:
@@ -34,22 +39,20 @@ class Tool4PoiRules:
         return Decision(found, reason="The commonest in the user's history.")
 
     def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
-        for action, reason in self.plan(state):
-            if action.tool in state.tools:
-                return Decision((action,), reason=reason)
+        liked = state.preferences or Preferences((), (), ())
+        usual = {"category": liked.categories, "region": liked.regions}
+        for tool in sorted(self.usable(state), key=lambda tool: _ROLES.index(tool.role)):
+            needed = [each for each in tool.parameters if each.required]
+            if all(each.kind in usual for each in needed):
+                action = Action(tool.name, {each.name: list(usual[each.kind]) for each in needed})
+                return Decision((action,), reason=self.reason(tool, state))
         return Decision(())
 
-    def plan(self, state: State) -> list[tuple[Action, str]]:
-        """The calls to make, in order, each with its reason."""
-        liked = state.preferences or Preferences((), (), ())
-        too_many = "More than 10 remain, so keep to the user's usual "
-        return [
-            (Action("findPotential"), "Start from where people go next."),
-            (Action("filterByCategories", {"categories": list(liked.categories)}), too_many + "categories."),
-            (Action("filterByRegions", {"regions": list(liked.regions)}), too_many + "regions."),
-            (Action("sortByDistance"), "Only the first 20 are ranked, so put the nearest first."),
-            (Action("finish"), "No filter is left to try."),
-        ]
+    def usable(self, state: State) -> list[Tool]:
+        return [tool for tool in state.tools.values() if tool.role != "inspect"]
+
+    def reason(self, tool: Tool, state: State) -> str:
+        return _REASONS.get(tool.name, "It is the next tool that has not been tried.")
 
     def rank(self, state: State) -> Decision[Order]:
         case = state.case
@@ -57,15 +60,3 @@ class Tool4PoiRules:
         weights = np.exp(-days_ago(case) / 30) * (0.1 + np.exp(-(gap**2) / 6))
         order = order_by(state.candidates, totals(state.candidates, case.own.place, weights))
         return Decision(order, reason="By the user's visits, counting recent ones near this hour most.")
-
-
-class AgentMobRules:
-    """The paper's AgentMob-Statistics: gather all the evidence, and follow the composite score."""
-
-    def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
-        called = {call.tool for call in state.calls}
-        return Decision(tuple(Action(name) for name in state.tools if name not in called))
-
-    def rank(self, state: State) -> Decision[Order]:
-        scores = np.zeros(len(state.candidates)) if state.composite is None else state.composite
-        return Decision(order_by(state.candidates, scores), reason="The rules follow the composite score.")

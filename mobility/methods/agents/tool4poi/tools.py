@@ -5,24 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from mobility.core.arrays import Ints, Texts, commonest
-from mobility.core.wording import counted, first_few, joined, place_bars
+from mobility.core.wording import counted, first_few
 from mobility.history.case import Case
 from mobility.methods.agents.tool import Category, Finding, Place, Region, tool
 from mobility.tracing.events import Evidence
+from mobility.tracing.sentences import joined, place_bars
 
 PLACES_DESCRIBED = 10
 
 
-@tool("findPotential")
+@tool("findPotential", role="retrieve")
 def find_potential(case: Case, candidates: Ints) -> Finding:
     """Keep the places that anyone has gone to straight after the user's last place, commonest first."""
     places, moves = commonest(case.history.moves_from(case.last_place))
     if not len(places):
-        return narrowed(places, Evidence(("Nobody has yet gone anywhere from ", case.last_place, ".")))
+        return Finding(("Nobody has yet gone anywhere from ", case.last_place, "."), places)
     kept = among(case, places, candidates)
     text = ("From ", case.last_place, f", people have gone on to {counted(len(places), 'place')}.")
     charts = place_bars("Moves from the last place, by anyone", places[kept], moves[kept])
-    return narrowed(places[kept], Evidence(text, charts))
+    return Finding(Evidence(text, charts), places[kept])
 
 
 @tool("filterByCategories")
@@ -39,7 +40,7 @@ def filter_by_regions(case: Case, candidates: Ints, regions: Sequence[Region]) -
     return _keep_named(candidates, case.regions.of_place, case.regions.names, regions)
 
 
-@tool("sortByDistance")
+@tool("sortByDistance", role="sort")
 def sort_by_distance(case: Case, candidates: Ints) -> Finding:
     """Order the candidates by distance from the user's last place, nearest first."""
     km = case.places.distance_km(case.last_place, candidates)
@@ -50,7 +51,7 @@ def sort_by_distance(case: Case, candidates: Ints) -> Finding:
     return Finding(Evidence(text, charts), nearest_first)
 
 
-@tool("getPOIinfo")
+@tool("getPOIinfo", role="inspect")
 def get_poi_info(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
     """Look up the category, region and popularity of these places, or of the leading candidates."""
     chosen = np.array(places or candidates[:PLACES_DESCRIBED], dtype=np.int64)[:PLACES_DESCRIBED]
@@ -63,10 +64,13 @@ def get_poi_info(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> 
     return Finding(Evidence((*joined(lines, "; "), "."), place_bars("Visits by anyone", chosen, visits)))
 
 
-@tool("finish")
+@tool("finish", role="finish")
 def finish(case: Case, candidates: Ints) -> Finding:
     """End retrieval, and send the candidates on to be ranked."""
     return Finding(Evidence((f"Retrieval ends with {counted(len(candidates), 'candidate')}.",)))
+
+
+TOOLS = (find_potential, filter_by_categories, filter_by_regions, sort_by_distance, get_poi_info, finish)
 
 
 def among(case: Case, places: Ints, candidates: Ints) -> Ints:
@@ -76,17 +80,9 @@ def among(case: Case, places: Ints, candidates: Ints) -> Ints:
     return np.flatnonzero(np.isin(places, candidates))
 
 
-def narrowed(kept: Ints, evidence: Evidence) -> Finding:
-    """A tool that would leave nothing leaves the set as it was."""
-    if not len(kept):
-        unchanged = " That would leave nothing, so the candidates stay as they were."
-        return Finding(Evidence((*evidence.text, unchanged)))
-    return Finding(evidence, kept)
-
-
 def _keep_named(candidates: Ints, of_place: Ints, names: Texts, chosen: Sequence[str]) -> Finding:
     wanted = set(chosen)
     # The extra last entry is what a place with no category, numbered -1, reads.
     allowed = np.array([*(name in wanted for name in names.tolist()), False])
     evidence = Evidence((f"Keeps {first_few(chosen) or 'nothing'}.",))
-    return narrowed(candidates[allowed[of_place[candidates]]], evidence)
+    return Finding(evidence, candidates[allowed[of_place[candidates]]])

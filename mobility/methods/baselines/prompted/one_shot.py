@@ -1,8 +1,7 @@
 """Baselines that put the history in a prompt and use no tools: a bare model, LLM-Mob and AgentMove."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,18 +11,16 @@ from mobility.core.arrays import commonest
 from mobility.core.clock import WEEKDAYS
 from mobility.core.wording import time_of_day
 from mobility.history import Visits
-from mobility.history.case import RANKING_LENGTH, Case, Strategy
-from mobility.history.habits import filled
+from mobility.history.case import Case
+from mobility.history.descriptions import describe
 from mobility.llm import Model
 from mobility.llm.conversation import ask_once
-from mobility.llm.describing import describe
 from mobility.llm.functions import Choices, Function
-from mobility.methods.agents.all_tools import Parameter
 from mobility.methods.agents.case_text import CaseText, tally
-from mobility.methods.agents.setup import Setup
-from mobility.tracing.events import Answered, Events, Ranked
+from mobility.methods.agents.tool import Parameter
+from mobility.methods.baselines.prompted.asking import ask_for_ranking
+from mobility.tracing.events import Events
 
-ANSWER_LENGTH = 10
 DIRECT_VISITS = 60
 RECENT_STAYS = 5
 VISITS_BEHIND_RECENT_STAYS = 200
@@ -41,44 +38,27 @@ class Stay(NamedTuple):
     hour: float
 
 
-def llm_direct(setup: Setup) -> Strategy:
-    return _with_model(_direct, setup)
-
-
-def llm_mob(setup: Setup) -> Strategy:
-    return _with_model(_llm_mob, setup)
-
-
-def agentmove(setup: Setup) -> Strategy:
-    return _with_model(_agentmove, setup)
-
-
-def _with_model(predict: Callable[[Model, Case], Events], setup: Setup) -> Strategy:
-    assert setup.model, "a config for these methods always has a model"
-    return partial(predict, setup.model)
-
-
-def _direct(model: Model, case: Case) -> Events:
+def llm_direct(case: Case, model: Model) -> Events:
     older = case.own.take(case.own.time < case.recent.time[0])
     visits = Visits._make(map(np.concatenate, zip(older, case.recent, strict=True)))
 
     def write(case_text: CaseText, rows: int) -> str:
         return f"Visits:\n{case_text.visits(visits, rows)}\n{case_text.target()}"
 
-    return _answer(model, "llm-direct", case, write, DIRECT_VISITS)
+    return ask_for_ranking(model, "llm-direct", case, write, DIRECT_VISITS)
 
 
-def _llm_mob(model: Model, case: Case) -> Events:
+def llm_mob(case: Case, model: Model) -> Events:
     earlier, recent = _earlier_and_recent_stays(case, LLM_MOB_STAYS)
 
     def write(case_text: CaseText, rows: int) -> str:
         before, lately = _listed(earlier[-rows:], case_text), _listed(recent, case_text)
         return f"Earlier stays:\n{before}\nRecent stays:\n{lately} (so far)\n{case_text.target()}"
 
-    return _answer(model, "llm-mob", case, write, LLM_MOB_STAYS)
+    return ask_for_ranking(model, "llm-mob", case, write, LLM_MOB_STAYS)
 
 
-def _agentmove(model: Model, case: Case) -> Events:
+def agentmove(case: Case, model: Model) -> Events:
     earlier, recent = _earlier_and_recent_stays(case, AGENTMOVE_STAYS)
     known = [*dict.fromkeys(stay.place for stay in reversed(earlier + recent))]
     onward = np.concatenate([case.history.moves_from(place) for place, *_ in recent[-2:]])
@@ -106,39 +86,18 @@ def _agentmove(model: Model, case: Case) -> Events:
                 "; ".join(f"{case_text.place(p)} in {case_text.region_of(p)}" for p in group[:rows]) or "none"
             )
 
+        regions_proposed = map(case_text.region, proposed["regions"][:MEMORY_TOP])
         lines = (
             f"Earlier stays (start, weekday, minutes, place):\n{_listed(earlier[-rows:], case_text)}",
             f"Recent stays:\n{_listed(recent, case_text)} (so far)",
             f"Memory. {_memory(earlier or recent, case_text)}",
-            f"Proposed regions: {', '.join(map(case_text.region, proposed['regions'][:MEMORY_TOP])) or 'none'}",
+            f"Proposed regions: {', '.join(regions_proposed) or 'none'}",
             f"Proposed places: {located(proposed['places'][:MEMORY_TOP])}",
             f"Where people go from the latest places: {located(neighbours)}",
         )
         return "\n".join((*lines, case_text.target()))
 
-    yield from _answer(model, "agentmove", case, write, AGENTMOVE_STAYS)
-
-
-def _answer(
-    model: Model, purpose: str, case: Case, write: Callable[[CaseText, int], str], rows: int
-) -> Events:
-    """Ask for a ranking of the places that the prompt mentions. The rules add nothing to a model's answer."""
-
-    def draft(count: int) -> tuple[str, Function]:
-        case_text = CaseText(case)  # a shorter draft must not offer places that only a longer one mentioned
-        return write(case_text, count), case_text.answer([*case_text.places.values()], 0, ANSWER_LENGTH)
-
-    outcome = ask_once(model, purpose, draft, rows)
-    yield from outcome.notes
-    if outcome.choices:
-        ranking = tuple(outcome.choices[0].arguments["ranking"][:RANKING_LENGTH])
-        yield Ranked("direct", ranking, by="model", reason=outcome.reason)
-    else:
-        ranking = filled(np.zeros(0, np.int64), case)
-        yield Ranked(
-            "direct", ranking, reason="The model gave no valid answer, so these are the most visited."
-        )
-    yield Answered(ranking)
+    yield from ask_for_ranking(model, "agentmove", case, write, AGENTMOVE_STAYS)
 
 
 def _earlier_and_recent_stays(case: Case, count: int) -> tuple[list[Stay], list[Stay]]:

@@ -1,4 +1,7 @@
-"""Features are named columns. A name starts with the kinds of evidence that it uses: "moves+habit:..."."""
+"""Features are named columns. A name starts with the kinds of evidence that it uses: "moves+habit:...".
+
+A feature is explained under the first of them.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,24 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Float32Array = NDArray[np.float32]
-
-# A feature is explained under the first kind in its name.
-KINDS = {
-    "habit": "Habit at this hour",
-    "recency": "Frequency and recency",
-    "moves": "Transitions",
-    "stay": "Staying put",
-    "distance": "Distance",
-    "taste": "Kind of place",
-    "crowd": "Popularity",
-}
-# What each of AgentMob's tools knows, and so what leaving it out must take from the scorer.
-KINDS_OF_TOOL = {
-    "mobility_context": ("habit", "recency"),
-    "geo_information": ("distance", "taste", "crowd"),
-    "stay_move": ("stay",),
-    "historical_behavior": ("moves",),
-}
 
 
 class Block(NamedTuple):

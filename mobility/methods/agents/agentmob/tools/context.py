@@ -5,11 +5,12 @@ from itertools import groupby
 import numpy as np
 
 from mobility.core.arrays import Ints, shares
-from mobility.core.wording import counted, duration, joined, place_bars, weekday_and_hour, with_counts
+from mobility.core.wording import counted, duration, weekday_and_hour
 from mobility.history.case import Case
 from mobility.history.habits import days_ago, hours_apart, regularity
 from mobility.methods.agents.tool import Finding, tool
 from mobility.tracing.events import Evidence, Sentence
+from mobility.tracing.sentences import joined, place_bars, with_counts
 
 RECENT_SHOWN = 6
 HABIT_WEIGHT = 1.0
@@ -17,7 +18,7 @@ RECENCY_WEIGHT = 0.2
 SATURDAY = 5
 
 
-@tool("mobility_context")
+@tool("mobility_context", role="evidence", evidence=("habit", "recency"))
 def mobility_context(case: Case, candidates: Ints) -> Finding:
     """The user's last few places, and where they usually are at this weekday and hour."""
     own, now, habit = case.own, case.now, regularity(case)

@@ -6,18 +6,19 @@ import numpy as np
 
 from mobility.core.arrays import Ints, best_first, totals
 from mobility.core.clock import HOUR
-from mobility.core.wording import counted, joined, place_bars
+from mobility.core.wording import counted
 from mobility.history.case import Case
-from mobility.llm.describing import describe
+from mobility.history.descriptions import describe
 from mobility.methods.agents.tool import Finding, Place, tool
 from mobility.tracing.events import Evidence
+from mobility.tracing.sentences import joined, place_bars
 
 NEARNESS_WEIGHT = 0.2
 USUAL_KM_AN_HOUR = 3.0
 PLACES_PROFILED = 5
 
 
-@tool("geo_information")
+@tool("geo_information", role="evidence", evidence=("distance", "taste", "crowd"))
 def geo_information(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
     """The distance, description and visit count of these places, or of the leading candidates."""
     hours = (case.query.time - int(case.recent.time[-1])) / HOUR

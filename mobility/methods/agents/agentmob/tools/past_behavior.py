@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from mobility.core.arrays import Ints, shares
-from mobility.core.wording import counted, duration, place_bars, time_of_day, with_counts
+from mobility.core.wording import counted, duration, time_of_day
 from mobility.history.case import Case
 from mobility.history.habits import hours_apart, own_moves
 from mobility.methods.agents.agentmob.tools.stay_move import stay_starts
 from mobility.methods.agents.tool import Finding, Place, tool
 from mobility.tracing.events import Evidence, Sentence
+from mobility.tracing.sentences import place_bars, with_counts
 
 TRANSITION_WEIGHT = 1.0
 FREQUENCY_WEIGHT = 0.1
@@ -19,7 +20,7 @@ NEARBY_WEIGHT = 0.15
 PLACES_PROFILED = 5
 
 
-@tool("historical_behavior")
+@tool("historical_behavior", role="evidence", evidence=("moves",))
 def historical_behavior(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
     """Where the user has gone from here, at this hour and at any; and how they use these places, if given."""
     own, here = case.own, case.last_place

@@ -29,7 +29,7 @@ def departures(case: Case) -> tuple[Ints, Ints]:
     return rows, own.time[rows] - stay_starts(own)[rows - 1]
 
 
-@tool("stay_move")
+@tool("stay_move", role="evidence", evidence=("stay",))
 def stay_move(case: Case, candidates: Ints) -> Finding:
     """Whether the user will stay or move: this stay against past stays here, and usual leaving hours."""
     own, here = case.own, case.last_place

@@ -1,0 +1,51 @@
+"""A sentence for each place: from a template, or as a model once wrote it."""
+
+import json
+from functools import lru_cache
+
+from mobility.core.wording import one_line
+from mobility.datasets.descriptions import Facts, facts
+from mobility.history.places import Places
+
+KINDS_NAMED = 3
+LEADING_SHARE = 0.4
+# The fewest points of interest that earn each word.
+_DENSITIES = ((200, "Very busy"), (50, "Busy"), (10, "Modest"), (1, "Quiet"))
+
+
+def facts_of(places: Places, place: int) -> Facts:
+    known = places.names[place], places.areas[place], places.category_name(place), places.pois[place]
+    return facts(places.ids[place], *known)
+
+
+def describe(places: Places, place: int) -> str:
+    """Empty where the dataset says nothing of the place. A model's sentence is signed with its name."""
+    if written := places.written(place):
+        return f"{written.text} (Written by {written.model}.)"
+    return _template(facts_of(places, place), places.kind == "checkins")
+
+
+@lru_cache(50_000)
+def _template(facts: Facts, is_venue: bool) -> str:
+    if is_venue:
+        what = " in ".join(filter(None, (facts.category or (facts.area and "A place"), facts.area)))
+        return what and f"{what}."
+    where = ", ".join(dict.fromkeys(filter(None, (facts.name, facts.area))))
+    mix = poi_mix(facts)
+    total = sum(count for _, count in mix)
+    if not total:
+        what = ": ".join(filter(None, (where, facts.category)))
+        return what and f"{what}."
+    density = next(word for least, word in _DENSITIES if total >= least)
+    lead = "led by" if mix[0][1] >= LEADING_SHARE * total else "mixed:"
+    what = f"{density} area of {total:,} POI{'s' * (total > 1)}, {lead} {poi_shares(mix, KINDS_NAMED)}."
+    return f"{where}: {what[0].lower()}{what[1:]}" if where else what
+
+
+def poi_mix(facts: Facts) -> list[tuple[str, int]]:
+    return json.loads(facts.pois or "[]")
+
+
+def poi_shares(mix: list[tuple[str, int]], shown: int) -> str:
+    total = sum(count for _, count in mix)
+    return ", ".join(f"{one_line(name, 40)} {count / total:.0%}" for name, count in mix[:shown])

@@ -1,0 +1,98 @@
+"""What both agents are made of: tools, prompts, perhaps a ranker, and a controller that decides."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+from mobility.core.arrays import Ranking
+from mobility.core.errors import CaseError, MobilityError
+from mobility.core.plugins import is_ours
+from mobility.history.case import RANKING_LENGTH, Case
+from mobility.llm import Model
+from mobility.methods.agents.control import Controller
+from mobility.methods.agents.replay import Replay
+from mobility.methods.agents.tool import Tool
+from mobility.methods.answers import Answers
+from mobility.methods.interface import HasRanker, host_arguments, rank_of, require_method
+from mobility.tracing.events import Answered, Failed, Scored
+from mobility.tracing.forks import Fork
+
+C = TypeVar("C", bound=Controller)
+RANKER_DEPTH = 200
+NEW_PLACES = 10
+
+
+@dataclass(frozen=True)
+class Agent(HasRanker):
+    STAGES: ClassVar[tuple[str, ...]]  # those that can be left out
+    PROMPTS: ClassVar[tuple[str, ...]]
+    STRUCTURE: ClassVar = ("tools", "prompts", "ranker", "skipped")  # these are not parameters to set
+
+    tools: Sequence[Tool] = ()
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    ranker: Any = None
+    skipped: frozenset[str] = field(default=frozenset(), repr=False)
+
+    def __post_init__(self) -> None:
+        agent = type(self).__name__
+        if wrong := [each for each in self.tools if not isinstance(each, Tool)]:
+            raise MobilityError(f"{agent} was given {wrong[0]!r} as a tool. Put @tool above the function.")
+        names = [*self.STAGES, "answer", *(each.name for each in self.tools)]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise MobilityError(f"{agent} already has something named {twice[0]!r}. Rename the tool.")
+        if unknown := sorted(self.prompts.keys() - self.PROMPTS):
+            raise MobilityError(
+                f"{agent} has no prompt named {unknown[0]!r}. Choose from: {', '.join(self.PROMPTS)}."
+            )
+        if self.ranker is not None:
+            require_method(f"{agent}'s ranker", self.ranker)
+            if any(each.default is each.empty for each in host_arguments(self.ranker).values()):
+                raise MobilityError(f"{agent}'s ranker cannot call a model. The agent does that.")
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return (*self.STAGES, *(each.name for each in self.tools))
+
+    def without(self, parts: frozenset[str]) -> Self:
+        """Leaving out a tool also takes its kinds of evidence from a ranker that can do without them."""
+        evidence = frozenset(kind for each in self.tools if each.name in parts for kind in each.evidence)
+        blind = evidence and getattr(self.ranker, "without_evidence", None)
+        return replace(
+            self,
+            tools=tuple(each for each in self.tools if each.name not in parts),
+            ranker=blind(evidence) if blind else self.ranker,
+            skipped=self.skipped | parts,
+        )
+
+    def scored(self, case: Case) -> Scored | None:
+        """The ranker's view of the case: its own `Scored`, or one made from its answer."""
+        if self.ranker is None:
+            return None
+        rank = rank_of(self.ranker)
+        given = rank(case)
+        ours = is_ours(getattr(rank, "__module__", ""))
+        for event in given if ours else Answers("The ranker", case, RANKER_DEPTH).events(given):
+            if isinstance(event, Scored):
+                return event
+            if isinstance(event, Failed):
+                raise CaseError(event.reason)
+        assert isinstance(event, Answered)
+        own = {*case.own.place.tolist(), *case.recent.place.tolist()}
+        new = tuple(place for place in event.ranking if place not in own)[:NEW_PLACES]
+        return Scored(event.ranking, event.probabilities or (), {}, new, fitted=True)
+
+
+def controller_of(rules: C, with_model: Callable[[Model, C], C], model: Model | None, fork: Fork | None) -> C:
+    """A controller for one case."""
+    live = with_model(model, rules) if model else rules
+    return cast(C, Replay(fork, live)) if fork else live
+
+
+def answer(ranking: Ranking, scored: Scored | None) -> Answered:
+    """An answer, with the ranker's probabilities and new places where there is one."""
+    ranking = ranking[:RANKING_LENGTH]
+    if not scored:
+        return Answered(ranking)
+    chances = scored.chances
+    probabilities = tuple(chances.get(place, 0.0) for place in ranking) if chances else None
+    return Answered(ranking, probabilities, scored.new_places)

@@ -1,0 +1,197 @@
+"""From whatever the user's code returns or yields, to the events that everything else reads."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
+from functools import cache
+from itertools import chain
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from mobility.core.arrays import Ranking
+from mobility.core.errors import CaseError, MobilityError
+from mobility.history.case import RANKING_LENGTH, Case
+from mobility.tracing.events import (
+    DIRECT,
+    Answered,
+    Event,
+    Events,
+    Evidence,
+    Failed,
+    Ranked,
+    Scored,
+    Shortlisted,
+    Started,
+    ToolCalled,
+)
+
+_NOTHING = object()
+
+
+class Answers:
+    """Reads a method's output for one case. A place that does not exist yet is dropped, and noted."""
+
+    def __init__(self, name: str, case: Case, depth: int = RANKING_LENGTH) -> None:
+        self._name, self._places, self._depth = name, len(case.places), depth
+        self.dropped: list[int] = []
+
+    def events(self, answer: Any) -> Events:
+        """They end in `Answered` or `Failed`, and the last step's order is the answer."""
+        order: Ranking | None = None
+        for event in self._given(answer):
+            if isinstance(event, Answered):
+                if not event.ranking:
+                    raise CaseError(f"{self._name} named no place that anybody had visited.")
+                if order is None or order[: self._depth] != event.ranking:
+                    yield Ranked(DIRECT, event.ranking, event.probabilities or ())
+            if not isinstance(event, Started):
+                yield event
+            if isinstance(event, Answered | Failed):
+                return
+            if isinstance(event, Ranked):
+                order = event.ranking
+
+    def _given(self, answer: Any) -> Events:
+        if isinstance(answer, Iterator):
+            first, rest = _first_of(answer)
+            if isinstance(first, Event):
+                yield from self._stream(first, rest)
+                return
+            answer = chain([first], rest) if first is not _NOTHING else () if rest is None else rest
+        if isinstance(answer, Event):
+            yield from self._stream(answer, iter(()))
+        elif isinstance(answer, Mapping):
+            yield from self._scored(answer)
+        else:
+            yield Answered(self.ranking(answer, self._depth))
+
+    def _stream(self, event: Any, rest: Iterator[Any]) -> Events:
+        """With no `Answered`, the answer is what the generator returns, or else its last order."""
+        order: Ranking = ()
+        while event is not _NOTHING:
+            if not isinstance(event, Event):
+                self._refuse(f"yielded {_sketch(event)} among its events. Yield only events, or only places")
+            yield (event := self.event(event))
+            for name in ("places", "candidates", "ranking"):
+                order = found if isinstance(found := getattr(event, name, None), tuple) else order
+            event, rest = _first_of(rest)
+        yield from self._given(order if rest is None else rest)
+
+    def _scored(self, scores: Mapping[Any, Any]) -> Events:
+        if wrong := [
+            each for each in scores.values() if not isinstance(each, Real) or not math.isfinite(each)
+        ]:
+            self._refuse(f"gave a place the score {_sketch(wrong[0])}. Give finite numbers")
+        ranking = self.ranking(sorted(scores, key=scores.__getitem__, reverse=True), self._depth)
+        values = tuple(float(scores[place]) for place in ranking)
+        are_probabilities = min(scores.values(), default=0) >= 0 and sum(scores.values()) <= 1 + 1e-6
+        if ranking:
+            yield Ranked(DIRECT, ranking, values)
+        yield Answered(ranking, tuple(min(each, 1.0) for each in values) if are_probabilities else None)
+
+    def ranking(self, places: Any, depth: int | None = None) -> Ranking:
+        return tuple(self._positions(places, depth))
+
+    def _positions(self, places: Any, depth: int | None) -> dict[int, int]:
+        """Each place that is kept, with where it stood."""
+        if isinstance(places, Integral):
+            places = [places]
+        if isinstance(places, str | set | frozenset) or not isinstance(places, Iterable):
+            self._refuse(f"gave {_sketch(places)}. Give a sequence of places, best first")
+        kept: dict[int, int] = {}
+        for position, place in enumerate(places):
+            if len(kept) == depth:
+                break
+            if getattr(place, "ndim", None) == 0:
+                place = place.item()
+            if type(place) is not int:
+                self._refuse(f"gave {_sketch(place)} as a place. A place is its number in case.places")
+            if 0 <= place < self._places:
+                kept.setdefault(place, position)
+            else:
+                self.dropped.append(place)
+        return kept
+
+    def event(self, event: Any) -> Any:
+        """The event as it can be stored: with plain numbers and tuples, and only places that exist."""
+        match event:
+            case Ranked():
+                event = self._pruned(event, "ranking", "scores", None)
+            case Answered():
+                event = self._pruned(event, "ranking", "probabilities", self._depth)
+                if event.new_places is not None:
+                    event = replace(event, new_places=self.ranking(event.new_places, 10))
+            case Scored():
+                event = self._pruned(event, "places", "probabilities", None)
+            case Shortlisted() | ToolCalled() if event.candidates is not None:
+                event = replace(event, candidates=self.ranking(event.candidates))
+        if hasattr(event, "evidence"):
+            event = replace(event, evidence=self.evidence(event.evidence))
+        return self._validated(event)
+
+    def evidence(self, given: Any) -> Evidence:
+        text, charts = (given.text, given.charts) if isinstance(given, Evidence) else (given, ())
+        evidence = self._validated(Evidence((text,) if isinstance(text, str) else text, charts))
+        words = (*evidence.text, *(label for chart in evidence.charts for label in chart.labels))
+        if wrong := [word for word in words if isinstance(word, int) and not 0 <= word < self._places]:
+            self._refuse(f"mentions the place {wrong[0]}, which does not exist. Write other numbers as text")
+        return evidence
+
+    def _pruned(self, event: Any, places: str, values: str, depth: int | None) -> Any:
+        given, numbers = getattr(event, places), getattr(event, values)
+        kept = self._positions(given, depth)
+        if numbers is not None and len(numbers := list(numbers)):
+            if len(numbers) <= max(kept.values(), default=-1):
+                self._refuse(f"gave fewer {values} than places. Give one for each place, or none")
+            numbers = [numbers[position] for position in kept.values()]
+        return replace(event, **{places: tuple(kept), values: numbers})
+
+    def _validated(self, value: Any) -> Any:
+        from pydantic import ValidationError
+
+        try:
+            return _adapter(value.__class__).validate_python(_plain(value))
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = first["loc"][0]
+            self._refuse(
+                f"gave {_sketch(first['input'])} in the {field} of a {type(value).__name__}: {first['msg']}"
+            )
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise MobilityError(f"{self._name} {problem}.")
+
+
+def _first_of(values: Iterator[Any]) -> tuple[Any, Any]:
+    """The first value and the rest. After a generator's last value, the rest is what it returned."""
+    try:
+        return next(values), values
+    except StopIteration as stop:
+        return _NOTHING, stop.value
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float) and not np.isfinite(value):
+        return None  # refused, since JSON could not bring it back
+    if isinstance(value, str | int | float):
+        return value.item() if isinstance(value, np.generic) else value
+    if is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+def _sketch(value: Any) -> str:
+    return repr(value)[:60]
