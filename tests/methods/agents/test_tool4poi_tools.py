@@ -1,7 +1,7 @@
 from dataclasses import astuple
+
 import numpy as np
 
-from mobility.methods.agents.tool import Parameter
 from mobility.methods.agents.tool4poi import tools as retrieval
 from mobility.methods.agents.tool4poi.tools import TOOLS
 from mobility.tracing.events import say
@@ -66,5 +66,7 @@ def test_poi_info_counts_earlier_visits_only():
 
 def test_parameters_come_from_the_signature():
     tools = {tool.name: tool for tool in TOOLS}
-    assert [astuple(each)[:3] for each in tools["filterByRegions"].parameters] == [("regions", "region", required=True)]
-    assert [astuple(each)[:3] for each in tools["getPOIinfo"].parameters] == [("places", "place", required=False)]
+    assert [astuple(each)[:3] for each in tools["filterByRegions"].parameters] == [
+        ("regions", "region", True)
+    ]
+    assert [astuple(each)[:3] for each in tools["getPOIinfo"].parameters] == [("places", "place", False)]
