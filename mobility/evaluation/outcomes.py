@@ -33,6 +33,14 @@ class Outcome(NamedTuple):
     habit_days: int
     habit_share: float
     habit_right: bool
+    # Format 1 lacks this group.
+    own_visits: int | None  # the user's, before the target time,
+    truth_visits: int | None  # and those of them at the true place
+    last_place: int | None
+    gap: int | None  # seconds since the user was there
+    moved_km: float | None  # from there to the truth
+    category: str  # the true place's
+    closeness: float | None  # of the scores of the truth and the top answer, from 0 to 1 for a tie
     top: int  # -1 with no answer
     rank: int
     km: float | None
@@ -102,7 +110,7 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
     stages: dict[str, int] = {}
     by_role: dict[str | None, int] = {}
     rank: int | None = None
-    offered = None
+    offered = scored = None
     for event in trace.events:
         match event:
             case ToolCalled():
@@ -110,6 +118,7 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
             case Ranked():
                 if event.role == "decision":
                     offered = rank
+                scored = event if event.scores else scored
                 by_role[event.role] = rank = _rank(event.ranking, truth)
                 if event.role != "answer":
                     stages[event.stage] = rank
@@ -132,6 +141,9 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
         query.time,
         truth,
         *strata,
+        None if strata.last_place is None else _km(timeline, strata.last_place, truth),
+        _category(timeline, truth),
+        _closeness(answer, scored, truth),
         top,
         _rank(answer.ranking, truth),
         _km(timeline, top, truth),
@@ -179,6 +191,23 @@ def _written(stages: tuple[tuple[str, int], ...]) -> str:
 
 def _rank(ranking: Ranking, truth: int) -> int:
     return ranking.index(truth) + 1 if truth in ranking else 0
+
+
+def _category(timeline: Timeline, place: int) -> str:
+    places = timeline.place_columns
+    return places.category_names[number] if (number := places.category[place]) >= 0 else ""
+
+
+def _closeness(answer: Answered, scored: Ranked | None, truth: int) -> float | None:
+    """The lesser score as a share of the greater, by the answer's own or else the last stage that has any."""
+    places, scores = answer.ranking, answer.probabilities
+    if not scores and scored:
+        places, scores = scored.ranking, scored.scores
+    if not scores or not answer.ranking:
+        return None
+    floor, by_place = min(0, *scores), dict(zip(places, scores, strict=False))
+    low, high = sorted(by_place.get(place, floor) - floor for place in (truth, answer.ranking[0]))
+    return low / high if high > 0 else 0.0
 
 
 def _km(timeline: Timeline, top: int, truth: int) -> float | None:

@@ -36,6 +36,11 @@ class Strata(NamedTuple):
     habit_days: int = 0
     habit_share: float = 0.0
     habit_right: bool = False
+    # What else tells one kind of case from another.
+    own_visits: int = 0
+    truth_visits: int = 0
+    last_place: int | None = None
+    gap: int | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -49,14 +54,18 @@ def strata_of(timeline: Timeline, query: Query, truth: int) -> Strata:
         case = Case(query, timeline.before(query.time))
     except CaseError:
         return Strata()
-    habit = regularity(case)
+    habit, truth_visits = regularity(case), int(np.count_nonzero(case.own.place == truth))
     return Strata(
-        ih=truth in case.own.place,
+        ih=truth_visits > 0,
         fast=habit.is_strong(DEFAULT_SETTINGS),
         stay=case.last_place == truth,
         habit_days=habit.days,
         habit_share=habit.share,
         habit_right=bool(habit.days and habit.places[0] == truth),
+        own_visits=case.own.size,
+        truth_visits=truth_visits,
+        last_place=case.last_place,
+        gap=query.time - int(case.own.time[-1]),
     )
 
 

@@ -105,7 +105,8 @@ class Run:
         table, ids = self.outcomes, pd.Series(self.place_ids)
         times = pd.to_datetime(table["time"], unit="s", utc=True).dt.tz_convert(self.record.timezone)
         ranks = {name: table[name].where(table[name] > 0) for name in table if "rank" in name.split("_")}
-        return table.assign(time=times, truth=table["truth"].map(ids), top=table["top"].map(ids), **ranks)
+        places = {name: table[name].map(ids) for name in ("truth", "top", "last_place")}
+        return table.assign(time=times, **places, **ranks)
 
     def impairment(self, cases: pd.DataFrame | None = None) -> Impairment:
         """How many of the run's cases, or of these among them, are not the method's own work, and why."""

@@ -39,6 +39,8 @@ _SCHEMA = f"""
 """
 # Format 1 had a column for each stage of the two agents. Its files are read through this.
 _FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, rank_retrieval AS cut_rank,
+    NULL AS own_visits, NULL AS truth_visits, NULL AS last_place, NULL AS gap, NULL AS moved_km,
+    '' AS category, NULL AS closeness,
     coalesce(rank_statistics, rank_retrieval + 0 * rank_rerank) AS offered_rank,
     coalesce(rank_controller, rank_rerank) AS decided_rank,
     json_object('retrieval', rank_retrieval, 'rerank', rank_rerank, 'statistics', rank_statistics,
