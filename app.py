@@ -6,9 +6,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import streamlit as st
+from starlette.middleware import Middleware
 
 from mobility.datasets.store import DEMO
-from mobility.ui import confirming, resources, street_map, uploads
+from mobility.ui import address, confirming, methods, resources, street_map, uploads
+from mobility.ui.browser_history import OneEntryAnAction
 from mobility.ui.widgets import errors_shown
 
 ASSETS = Path(__file__).parent / "assets"
@@ -25,6 +27,7 @@ def main() -> None:
         st.Page("pages/data.py", title="Data"),
     ]
     page = st.navigation(pages, position="top")
+    address.resume(page.url_path)
     street_map.follow_url()
     with errors_shown():
         page.run()
@@ -33,11 +36,12 @@ def main() -> None:
 
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
-    """Simulate the demo city while the browser is still loading, and leave no upload behind."""
+    """Simulate the demo city and load plug-ins while the browser is starting, and leave no upload behind."""
+    threading.Thread(target=methods.offered, daemon=True).start()
     threading.Thread(target=resources.finder, args=(DEMO,), daemon=True).start()
     with uploads.cleared():
         yield
 
 
 # Routing inside a callable keeps a deep link to a cold server from skipping this file.
-app = st.App(main, lifespan=lifespan)
+app = st.App(main, lifespan=lifespan, middleware=[Middleware(OneEntryAnAction)])

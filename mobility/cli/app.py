@@ -1,5 +1,7 @@
 """`mobility app`: serve the dashboard on this machine only."""
 
+import json
+import os
 import socket
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +9,7 @@ from typing import Annotated
 import typer
 
 from mobility.core.errors import MobilityError
+from mobility.core.plugins import split_reference
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8501
@@ -33,15 +36,36 @@ def command(
         int | None, typer.Option(min=1, max=65535, help="By default, the first free from 8501.")
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open it in the default browser.")] = True,
+    plugin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Offer the methods in FILE.py, or just FILE.py:NAME. Repeatable."),
+    ] = None,
 ) -> None:
     """Open the dashboard."""
     from streamlit.web.cli import main as streamlit
 
+    from mobility.ui.methods import PLUGINS_VARIABLE
+
+    os.environ[PLUGINS_VARIABLE] = json.dumps(_checked(plugin or []))
     options = {**STREAMLIT_OPTIONS, "server.port": _free_port(port), "server.headless": not browser}
     flags = [f"--{name}={value}" for name, value in options.items()]
     # Naming the hosts stops a web page elsewhere from reaching the dashboard by DNS rebinding.
     flags += [f"--server.allowedHosts={host}" for host in (LOOPBACK, "localhost")]
     streamlit(["run", str(_entry_point()), *flags], prog_name="streamlit")
+
+
+def _checked(plugins: list[str]) -> list[str]:
+    """A method is named after its file, so two files of one name could not be told apart."""
+    files: dict[str, Path] = {}
+    for given in plugins:
+        where = (split_reference(given) or (given,))[0]
+        if where == given or where.endswith(".py"):
+            file = Path(where).expanduser().resolve()
+            if file.suffix != ".py" or not file.is_file():
+                raise MobilityError(f"There is no Python file {where}. Check the path after --plugin.")
+            if files.setdefault(file.name, file) != file:
+                raise MobilityError(f"Two plug-ins are both named {file.name}. Rename one.")
+    return plugins
 
 
 def _entry_point() -> Path:

@@ -1,16 +1,17 @@
 """Small components that every page uses."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import streamlit as st
 
-from mobility.core.errors import MobilityError
+from mobility.core.errors import MobilityError, PluginError
 from mobility.core.jobs import Job
 from mobility.datasets.store import DEMO, dataset_names
 from mobility.figures.text import markdown
+from mobility.ui import address
+from mobility.ui.address import told_apart
 
 POLL_SECONDS = 0.4
 
@@ -20,7 +21,13 @@ def theme() -> str:
 
 
 def show_error(message: object) -> None:
-    st.error(markdown(str(message)))
+    """An error in the user's own code comes with its traceback."""
+    first, _, traceback = str(message).partition("\n")
+    if isinstance(message, PluginError) or traceback.startswith("Traceback"):
+        st.error(markdown(first))
+        st.code(traceback, language=None)
+    else:
+        st.error(markdown(str(message)))
 
 
 @contextmanager
@@ -30,12 +37,6 @@ def errors_shown() -> Iterator[None]:
         yield
     except MobilityError as error:
         show_error(error)
-
-
-def told_apart(labels: Mapping[str, str]) -> dict[str, str]:
-    """Labels by id, with the end of the id after any that are alike."""
-    uses = Counter(labels.values())
-    return {held: f"{label} ({held[-6:]})" if uses[label] > 1 else label for held, label in labels.items()}
 
 
 def pick_by_id(
@@ -68,30 +69,29 @@ def dataset_label(name: str) -> str:
     return f"{name} (synthetic)" if name == DEMO else name
 
 
-def dataset_picker(on_change: Callable[[], None] | None = None, width: Any = "stretch") -> str:
-    """The dataset named in the URL, else the one that this tab last used on any page."""
-    names = dataset_names()
-    wanted = st.query_params.get("dataset") or st.session_state.get("last_dataset", DEMO)
-    if wanted not in names and "dataset" in st.query_params:
-        st.toast(
-            markdown(f"There is no dataset named {wanted!r} here. Import it on the Data page."),
-            duration="long",
-        )
-        st.query_params.clear()
-    st.session_state.dataset_picker = st.session_state.last_dataset = name = (
-        wanted if wanted in names else DEMO
-    )
+def dataset_picker(
+    on_change: Callable[[], None] | None = None, width: Any = "stretch", keeps: Iterable[str] | None = None
+) -> str:
+    """The dataset in the address, else the one that this tab last used on any page.
 
-    def changed() -> None:
-        st.query_params["dataset"] = st.session_state.dataset_picker
+    Choosing another drops every parameter that is not in `keeps`.
+    """
+    names = dataset_names()
+    wanted = address.get("dataset") or st.session_state.get("last_dataset", DEMO)
+    if wanted not in names and address.get("dataset"):
+        message = f"There is no dataset named {wanted!r} here. Import it on the Data page."
+        st.toast(markdown(message), duration="long")
+        address.replace()
+    st.session_state.last_dataset = name = wanted if wanted in names else DEMO
+
+    def changed(new: str) -> None:
+        kept = st.query_params if keeps is None else keeps
+        address.replace(**{each: st.query_params.get(each) for each in kept} | {"dataset": new})
         if on_change:
             on_change()
 
-    st.selectbox(
-        "Dataset", names, format_func=dataset_label, key="dataset_picker", on_change=changed, width=width
-    )
-    if st.query_params.get("dataset") != name:
-        st.query_params["dataset"] = name
+    address.go(dataset=name)
+    address.choice("Dataset", "dataset", {n: dataset_label(n) for n in names}, name, changed, width=width)
     return name
 
 

@@ -32,7 +32,6 @@ MAP_HEIGHT = 560
 
 
 def pickers() -> tuple[Address, Model | None]:
-    url.restore()
     row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
     with row:
         name = dataset_picker(lambda: url.go(user=None, time=None, place=None, run=None), width=160)

@@ -7,7 +7,8 @@ import streamlit as st
 from mobility.explain.scene import Scene
 from mobility.explain.studies.model import LONGEST_NOTES, LONGEST_TITLE, Collection, Study, default_title
 from mobility.figures.text import markdown
-from mobility.ui.widgets import errors_shown, told_apart
+from mobility.ui.address import told_apart
+from mobility.ui.widgets import errors_shown
 
 LAST_COLLECTION = "last_collection"  # the id of the one that this tab last saved to or looked at
 _FORMAT_HELP = {

@@ -1,0 +1,192 @@
+"""The address holds the whole view, on every page, so a reload, Back or a link reopens it.
+
+A page reads its choices from the address on every run, and keeps none in `st.session_state`:
+
+    metric = address.select("Metric", "metric", {"acc@1": "Accuracy at 1", "mrr": "MRR"})
+    runs = address.multiselect("Runs", "runs", {run.id: run.label for run in every}, default=newest)
+    shown = address.toggle("Show truth", "truth", default=True)
+    tab, box = address.tabs("view", {"overview": "Overview", "cases": "Cases"})
+    st.button("Next", on_click=address.go, kwargs={"case": following.id, "step": None})
+    st.text_input("Search", **address.bound("q", address.get("q", ""), lambda text: address.go(q=text)))
+
+Choices are held by id, never by label or row. A select box writes its default into the address, so that the
+view stays the same when the default changes. `clears` names the parameters that depend on a choice.
+
+Call `go` as often as is convenient. The browser makes one history entry for the first change after a click or
+a key, and every other change (a default filled in, a step of playback) replaces it: see `browser_history`.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+from urllib.parse import unquote
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from mobility.core.errors import MobilityError
+from mobility.figures.text import markdown
+
+_PAGE, _LEFT = "address-page", "address-left"
+_FOLLOWS_THE_TAB = {"tiles"}
+
+
+def get(name: str, default: str = "") -> str:
+    return st.query_params.get(name, default)
+
+
+def get_list(name: str) -> list[str] | None:
+    """None if the address does not say, which is not the same as an empty list."""
+    if name not in st.query_params:
+        return None
+    return list(dict.fromkeys(unquote(part) for part in get(name).split(",") if part))
+
+
+def get_flag(name: str, default: bool = False) -> bool:
+    return {"1": True, "0": False}.get(get(name), default)
+
+
+def get_number(name: str) -> int | None:
+    written = get(name)
+    return int(written) if written.isdecimal() and len(written) < 10 else None
+
+
+def go(**changes: object) -> None:
+    """Change these parameters and keep the rest. None removes one."""
+    replace(**{**st.query_params.to_dict(), **changes})
+
+
+def replace(**parameters: object) -> None:
+    """Make these the page's only parameters."""
+    kept = {name: get(name) for name in _FOLLOWS_THE_TAB if name in st.query_params}
+    if (wanted := _written({**kept, **parameters})) != st.query_params.to_dict():
+        st.query_params.from_dict(wanted)
+    st.session_state.setdefault(_LEFT, {})[st.session_state.get(_PAGE)] = wanted
+
+
+def open_page(page: str, **parameters: object) -> None:
+    """Go to "explore", "compare", "studies" or "data". It cannot be called from a callback."""
+    st.switch_page(f"pages/{page}.py", query_params=_written(parameters))
+
+
+def resume(page: str) -> None:
+    """Called before a page is drawn. The menu empties the address, so the page picks up where it was left."""
+    arrived = st.session_state.get(_PAGE) != page
+    st.session_state[_PAGE] = page
+    left = st.session_state.get(_LEFT, {}).get(page, {})
+    same_data = left.get("dataset") in (None, st.session_state.get("last_dataset"))
+    if arrived and same_data and not set(st.query_params) - _FOLLOWS_THE_TAB:
+        replace(**{name: value for name, value in left.items() if name not in _FOLLOWS_THE_TAB})
+    else:
+        go()
+
+
+def bound(key: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:
+    """Arguments for any widget, by which it shows `value` and hands the user's new one to `changed`."""
+    st.session_state[key] = value
+    return {"key": key, "on_change": reporting(lambda: changed(st.session_state[key]))}
+
+
+def reporting(callback: Callable[..., None]) -> Callable[..., None]:
+    """A callback whose mistake is shown as a toast."""
+
+    def run(*arguments: Any) -> None:
+        try:
+            callback(*arguments)
+        except MobilityError as error:
+            st.toast(markdown(str(error)), duration="long")
+
+    return run
+
+
+def choice(
+    title: str,
+    key: str,
+    labels: Mapping[Any, str],
+    chosen: Any,
+    changed: Callable[[Any], None],
+    widget: Callable[..., Any] | None = None,
+    **options: Any,
+) -> None:
+    """A widget of options, held by id. The browser knows only labels, so other labels make another widget."""
+    labels = told_apart(labels)
+    arguments = bound(f"{key}-{hash(tuple(labels.items()))}", chosen, changed)
+    (widget or st.selectbox)(
+        title, list(labels), format_func=lambda held: labels.get(held, held), **arguments, **options
+    )
+
+
+def select(
+    title: str,
+    name: str,
+    labels: Mapping[str, str],
+    default: str | None = None,
+    *,
+    clears: Iterable[str] = (),
+    widget: Callable[..., Any] | None = None,
+    **options: Any,
+) -> str:
+    """The id in the address, else `default`, else the first. `widget` may be `st.radio` or the like."""
+    chosen = next(each for each in (st.query_params.get(name), default, *labels) if each in labels)
+    go(**{name: chosen})
+    choice(title, name, labels, chosen, _setter(name, clears), widget, **options)
+    return str(chosen)
+
+
+def multiselect(
+    title: str,
+    name: str,
+    labels: Mapping[str, str],
+    default: Iterable[str] = (),
+    *,
+    clears: Iterable[str] = (),
+    **options: Any,
+) -> list[str]:
+    """Those ids in the address that are on offer, else `default`."""
+    asked = get_list(name)
+    chosen = [each for each in (default if asked is None else asked) if each in labels]
+    chosen = chosen[: options.get("max_selections")]
+    if asked is None and chosen:
+        go(**{name: chosen})
+    choice(title, name, labels, chosen, _setter(name, clears), st.multiselect, **options)
+    return chosen
+
+
+def toggle(title: str, name: str, default: bool = False, **options: Any) -> bool:
+    on = get_flag(name, default)
+    st.toggle(
+        title,
+        **bound(f"{name}-toggle", on, lambda new: go(**{name: None if new == default else new})),
+        **options,
+    )
+    return on
+
+
+def tabs(
+    name: str, labels: Mapping[str, str], default: str | None = None, *, clears: Iterable[str] = ()
+) -> tuple[str, DeltaGenerator]:
+    """The open tab's id and its container. Draw that one alone."""
+    chosen = str(next(each for each in (st.query_params.get(name), default, *labels) if each in labels))
+    ids, write = {label: held for held, label in labels.items()}, _setter(name, clears)
+    boxes = st.tabs(list(ids), **bound(f"{name}-tabs", labels[chosen], lambda label: write(ids[label])))
+    return chosen, boxes[list(labels).index(chosen)]
+
+
+def told_apart(labels: Mapping[Any, str]) -> dict[Any, str]:
+    """Labels by id, with the end of the id after any that are alike."""
+    uses = Counter(labels.values())
+    return {held: f"{text} ({str(held)[-6:]})" if uses[text] > 1 else text for held, text in labels.items()}
+
+
+def _setter(name: str, clears: Iterable[str]) -> Callable[[Any], None]:
+    cleared = dict.fromkeys(clears)
+    return lambda value: go(**{**cleared, name: value})
+
+
+def _written(parameters: Mapping[str, object]) -> dict[str, str]:
+    def text(value: object) -> str:
+        if isinstance(value, list | tuple):
+            return ",".join(str(each).replace("%", "%25").replace(",", "%2C") for each in value)
+        return str(int(value) if isinstance(value, bool) else value)
+
+    return {name: text(value) for name, value in parameters.items() if value is not None}
