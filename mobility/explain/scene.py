@@ -1,7 +1,7 @@
 """A scene: one case with all that is shown of it, so that it can be drawn without its dataset."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,11 +9,14 @@ import numpy as np
 
 from mobility.core.arrays import commonest, totals
 from mobility.datasets.model import DatasetInfo
+from mobility.explain.areas import area_outlines
 from mobility.explain.finder import Finder, Target
 from mobility.history import Places
 from mobility.history.case import Case
 from mobility.history.descriptions import describe
+from mobility.history.settings import Settings
 from mobility.methods.config import MethodConfig
+from mobility.methods.registry import METHODS
 from mobility.tracing.events import Answered, Preferences, Sentence, ToolCalled, say
 from mobility.tracing.steps import Step, steps_of
 from mobility.tracing.trace import Trace
@@ -69,6 +72,10 @@ class Scene:
     city: tuple[MapPoint, ...]  # a sample of all places
     regions: dict[str, tuple[float, float, float, float]]  # the bounds of those that the trace names
     backdrop: tuple[dict[str, Any], ...]
+    areas: tuple[bytes, ...] = ()  # WKB of the dataset's cells or polygons round the user
+    settings: Settings | None = None  # None in a case that was saved before they were kept
+    parameters: dict[str, Any] = field(default_factory=dict)
+    lettered: bool = False  # `user` is the letter that an export put in place of the id
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -79,9 +86,21 @@ class Scene:
         return verdict(self.trace, self.truth) if self.truth is not None and self.trace.finished else None
 
     @property
+    def is_plug_in(self) -> bool:
+        """What such a method decides without a model is its author's work, and not our rules'."""
+        return self.method not in (*METHODS, "imported")
+
+    def chooser(self, step: Step) -> str:
+        """Who chose a step, in a word or two."""
+        words = {"user": "your choice", "rules": "plug-in" if self.is_plug_in else "rules"}
+        return words.get(step.by or "", step.by or "")
+
+    @property
     def decider(self) -> str:
         """The method and who ran it, such as "tool4poi without rerank, under rules"."""
         without = f" without {', '.join(self.without)}" if self.without else ""
+        if self.is_plug_in:
+            return f"{self.method}{without}, a plug-in" + (f", with {self.model}" if self.model else "")
         if self.model:
             return f"{self.method}{without}, with {self.model}"
         deciders = {step.by for step in self.steps if step.by}
@@ -133,6 +152,9 @@ def build_scene(
         city=tuple(MapPoint(n, float(every.x[n]), float(every.y[n]), every.label(n)) for n in sample),
         regions=_regions_named(case, trace),
         backdrop=dataset.backdrop,
+        areas=area_outlines(dataset, case),
+        settings=config.settings,
+        parameters=config.written_parameters(),
     )
 
 

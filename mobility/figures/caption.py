@@ -4,7 +4,7 @@ from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
 from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
-from mobility.tracing.events import Failed, Scored
+from mobility.tracing.events import Failed, ModelCalled, Scored
 
 
 def whereabouts(scene: Scene) -> str:
@@ -26,6 +26,8 @@ def _who_decided(scene: Scene) -> str:
     rules = "rules and a scorer" if scene.trace.first(Scored) else "rules"
     if scene.method == "imported":
         return "Imported predictions."
+    if scene.is_plug_in:
+        return _plug_in(scene)
     if scene.trace.first(Failed):
         return f"No answer came from {scene.model or rules}."
     if "model" in deciders:
@@ -34,6 +36,13 @@ def _who_decided(scene: Scene) -> str:
     if scene.model:
         return f"Decided by {rules}; {scene.model} made no decision in this case."
     return f"Decided by {rules}, with no language model."
+
+
+def _plug_in(scene: Scene) -> str:
+    """Its own code may call anything, so nothing is claimed of it beyond what the trace shows."""
+    called = f", which called {scene.model or 'a model'}" if scene.trace.first(ModelCalled) else ""
+    verb = "No answer came from" if scene.trace.first(Failed) else "Decided by"
+    return f"{verb} the researcher's own method, {scene.method}{called}."
 
 
 def heading(study: Study) -> Html:

@@ -57,9 +57,9 @@ def case_map(
         deck.lines("lines", strokes),
         deck.dots("places", dots + marks),
         deck.labels("truth", star),
-        deck.badges("top-five", _badges(layout, frame, deck.pixels_a_degree(layout.view, size))),
+        deck.badges("top-five", _badges(layout, frame, deck.pixels_a_degree(frame.view, size))),
     ]
-    return deck.deck(layers, layout.view, size, theme, tiles=tiles)
+    return deck.deck(layers, frame.view, size, theme, tiles=tiles)
 
 
 def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[Row]:

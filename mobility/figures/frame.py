@@ -23,6 +23,7 @@ class Frame:
     truth: int | None
     miss: Line | None  # from the answer to the truth
     note: str  # says so where only some of the candidates are drawn
+    view: Bounds  # the layout's, widened only for a truth that is shown and lies outside it
 
 
 class SceneLayout:
@@ -37,7 +38,7 @@ class SceneLayout:
             zip(places, outlines(surface, [place.shape for place in places.values()]), strict=True)
         )
         self.city: Line = degrees(surface, [(speck.x, speck.y) for speck in scene.city])
-        self.view = self._view()
+        self.view = bounds_of(self._usual_ground())
         self.ground: Ground = ground_of(surface, scene.backdrop, self.view)
         moves = zip(scene.path, scene.path[1:], strict=False)
         self.arcs = [arc(self.at[start], self.at[end]) for start, end in moves if start != end]
@@ -66,6 +67,7 @@ class SceneLayout:
             truth=truth,
             miss=miss,
             note=f"The map draws {shown:,} of the {total:,} candidates." if shown < total else "",
+            view=self._view_with(truth),
         )
 
     def _regions(self, position: int) -> list[Line]:
@@ -79,13 +81,20 @@ class SceneLayout:
             self.scene.dataset.surface, [[(w, s), (e, s), (e, n), (w, n), (w, s)] for w, s, e, n in boxes]
         )
 
-    def _view(self) -> Bounds:
-        """The user's usual ground, less far-off trips. It never depends on the trace, so the camera holds."""
+    def _usual_ground(self) -> Line:
+        """Less far-off trips. Neither trace nor truth bears on it, so the camera holds and tells nothing."""
         scene = self.scene
         usual = sorted(scene.own[:FAVOURITES_IN_VIEW], key=lambda place: scene.places[place].km)
         reach = max(3 * scene.places[usual[len(usual) // 2]].km, 8.0) if usual else 0
         near = [place for place in (*usual, *scene.path) if scene.places[place].km <= reach]
-        return bounds_of([self.at[place] for place in (*near, scene.truth) if place is not None])
+        return [self.at[place] for place in (*near, scene.path[-1])]
+
+    def _view_with(self, truth: int | None) -> Bounds:
+        if truth is None:
+            return self.view
+        west, south, east, north = bounds_of(usual := self._usual_ground(), margin=0.06)
+        x, y = self.at[truth]
+        return self.view if west <= x <= east and south <= y <= north else bounds_of([*usual, (x, y)])
 
 
 def arc(start: Point, end: Point) -> Line:

@@ -59,9 +59,9 @@ def verdict_bar(scene: Scene, show_truth: bool, *, finished: bool = True) -> Htm
     answer = scene.trace.ranking[:1] if finished else ()
     facts = [tag("span", "", "Answer: ", place_link(scene, place)) for place in answer]
     outcome = scene.verdict if show_truth and finished else None
-    if scene.truth is None:
+    if show_truth and scene.truth is None:
         facts.append(tag("span", "soft", "No visit was recorded at this moment, so there is no truth."))
-    elif show_truth:
+    elif show_truth and scene.truth is not None:
         facts.append(tag("span", "", tag("b", "star", "★"), " Truth: ", place_link(scene, scene.truth)))
     strata = (name for name in scene.strata if show_truth or name in ("fast", "hard"))
     chips = (tag("span", "chip", STRATUM_NAMES[name]) for name in strata)
@@ -100,7 +100,7 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
         "head",
         tag("span", "ordinal", at + 1),
         tag("span", "title", step.title),
-        tag("span", f"chip {step.by}", {"user": "your choice"}.get(step.by, step.by)) if step.by else None,
+        tag("span", f"chip {step.by}", scene.chooser(step)) if step.by else None,
         (tag("span", "chip mend", words) for words in mends),
         tag("span", "chip lost", "★ outranked" if kept else "★ lost here") if blamed else None,
         tag("span", "count", count),

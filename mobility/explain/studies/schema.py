@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.datasets.model import DatasetInfo
+from mobility.explain.areas import AREAS_DRAWN
 from mobility.explain.scene import CANDIDATES_DRAWN, MapPoint, Scene, ShownPlace
+from mobility.history.settings import Settings
 from mobility.tracing.events import Event
 from mobility.tracing.trace import Trace
 
@@ -59,6 +61,10 @@ class SceneSchema(Schema):
     city: tuple[MapPoint, ...]
     regions: dict[str, tuple[float, float, float, float]]
     backdrop: tuple[dict[str, Any], ...]
+    areas: tuple[bytes, ...] = Field((), max_length=AREAS_DRAWN)
+    settings: Settings | None = None
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    lettered: bool = False
 
     @classmethod
     def of(cls, scene: Scene) -> "SceneSchema":
