@@ -59,6 +59,7 @@ def predict(
     at: str | datetime,
     method: Any,
     *,
+    hide_time: bool = False,
     progress: Progress = silent,
     **options: Unpack[MethodOptions],
 ) -> Prediction:
@@ -69,6 +70,7 @@ def predict(
         user: The user's id, as written in the data.
         at: The target time, in ISO 8601. With no offset it is local to the dataset.
         method: A name, `FILE.py:NAME`, `package.module:NAME`, or your own function, class or object.
+        hide_time: Withhold the target time: ask, and fit, as of the second after the user's previous visit.
         progress: Called with what is being done, the units done, and the units in all.
         model: A `Model`, or the name of one at `OPENAI_BASE_URL`. Without it, no model is called.
         without: Tools or stages to leave out.
@@ -79,9 +81,8 @@ def predict(
     """
     config, finder = _configured(method, options, MethodOptions), open_finder(dataset)
     target = finder.target(str(user), at)
-    trace = Trace(
-        tuple(RunContext(config, finder.training_end).run(finder.timeline, [target.query], progress))
-    )
+    context = RunContext(config, finder.training_end, hide_time=hide_time)
+    trace = Trace(tuple(context.run(finder.timeline, [target.query], progress)))
     if failed := trace.first(Failed):
         raise MobilityError(failed.reason)
     return Prediction(finder, target, config, trace)
@@ -93,7 +94,7 @@ def evaluate(
     """Score a method on a set of cases, and store the run. The same call again resumes it, or returns it.
 
     Args:
-        dataset, method, progress, model, without, settings, parameters, seed: As for `predict`.
+        dataset, method, hide_time, progress, model, without, settings, parameters, seed: As for `predict`.
         protocol: "last-visit", "chronological", "session-end" or "first-test-point".
         cases: A cases file, or a `Run` whose cases to take, in place of a protocol.
         limit: The size of a seeded sample, which is the same for every method.

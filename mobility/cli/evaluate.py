@@ -67,6 +67,7 @@ def command(
         if predictions:
             run.write_predictions(predictions, api.open_timeline(dataset))
         alike: api.EvaluateOptions = {"cases": run, "frozen": run.record.frozen, "scheduler": scheduler}
+        alike["hide_time"] = run.record.hide_time
         alike["workers"] = None if run.record.model else workers
         beside = [
             api.evaluate(dataset, each, progress=progress, **alike)

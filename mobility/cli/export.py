@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mobility.cli.common import DatasetName, MethodName, TargetTime, UserId, progress_bar
-from mobility.cli.options import MethodOptions
+from mobility.cli.options import HideTime, MethodOptions
 
 
 def command(
@@ -18,6 +18,7 @@ def command(
         Path, typer.Option("--output", "-o", help="A file ending in .pdf, .svg, .png, .html or .json.")
     ],
     options: MethodOptions,
+    hide_time: HideTime = False,
     wide: Annotated[bool, typer.Option("--wide", help="Make a figure two columns wide.")] = False,
     keep_user_id: Annotated[
         bool, typer.Option("--keep-user-id", help="Write the real user id, which is otherwise replaced.")
@@ -33,5 +34,5 @@ def command(
     if not output.expanduser().parent.is_dir():
         raise MobilityError(f"There is no folder {output.parent}. Create it, or choose another with -o.")
     with progress_bar() as progress:
-        prediction = predict(dataset, user, at, method, progress=progress, **options)
+        prediction = predict(dataset, user, at, method, hide_time=hide_time, progress=progress, **options)
     print(f"Wrote {export(prediction, output, keep_user_id=keep_user_id, wide=wide)}")

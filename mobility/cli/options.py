@@ -69,6 +69,9 @@ def _model(
 
 ChosenModel = Annotated[Any, Group(_model)]
 Fresh = Annotated[bool, Option("--fresh", help="Start anew, and ask the model even where a reply is cached.")]
+HideTime = Annotated[
+    bool, Option("--hide-time", help="Ask, and fit, as of the second after the user's previous visit.")
+]
 
 
 def _method(
@@ -107,6 +110,7 @@ def _cases(
     frozen: Annotated[
         bool, Option("--frozen", help="Stop long-term statistics where training ends.")
     ] = False,
+    hide_time: HideTime = False,
 ) -> Options:
     return _given(**locals())
 

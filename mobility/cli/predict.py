@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mobility.cli import common
-from mobility.cli.options import MethodOptions
+from mobility.cli.options import HideTime, MethodOptions
 
 if TYPE_CHECKING:
     from mobility.explain.scene import Scene
@@ -17,13 +17,14 @@ def command(
     at: common.TargetTime,
     method: common.MethodName,
     options: MethodOptions,
+    hide_time: HideTime = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Predict where a user is at a time, and show each step."""
     from mobility.api import predict
 
     with common.progress_bar() as progress:
-        prediction = predict(dataset, user, at, method, progress=progress, **options)
+        prediction = predict(dataset, user, at, method, hide_time=hide_time, progress=progress, **options)
     if as_json:
         common.print_json(prediction.summary())
     else:

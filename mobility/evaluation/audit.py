@@ -24,7 +24,7 @@ from mobility.history.case import Query
 from mobility.methods.config import MethodConfig
 from mobility.methods.predictor import Predictor, RunContext
 from mobility.methods.registry import METHODS
-from mobility.tracing.events import Event, Failed, ModelCalled, Ranked, ToolCalled
+from mobility.tracing.events import Event, Failed, ModelCalled, Ranked, Started, ToolCalled
 from mobility.tracing.trace import Trace
 
 AUDITED_CASES = 24
@@ -112,13 +112,15 @@ def audit(plan: Plan, config: MethodConfig, limit: int = AUDITED_CASES, progress
     for done, row in enumerate(rows):
         progress("Rerunning cases with the future shuffled", done, len(rows))
         query = case_at(timeline, row)[0]
-        other = Timeline(with_future_shuffled(timeline.dataset, query.time, rng))
-        if step := first_change(run(timeline, query), run(other, query)):
+        asked = context.asked(timeline, query)  # so a hidden target time is moved with the rest of the future
+        other = Timeline(with_future_shuffled(timeline.dataset, asked.time, rng))
+        if step := first_change(run(timeline, query), run(other, asked)):
             changes.append(Change(query.user, timeline.clock.iso(query.time), step))
-        caught += bool(first_change(leak(timeline, query), leak(other, query)))
+        caught += bool(first_change(leak(timeline, asked), leak(other, asked)))
     control = _control(timeline, sampled(timeline, selection, CONTROL_CASES), caught, progress)
     name = timeline.dataset.info.name
-    return Audit(name, config.name, len(rows), len(earlier), tuple(changes), control)
+    method = f"{config.name} with the time hidden" if plan.hide_time else config.name
+    return Audit(name, method, len(rows), len(earlier), tuple(changes), control)
 
 
 def repeatable(plan: Plan, config: MethodConfig) -> RunContext:
@@ -171,6 +173,8 @@ def first_change(one: Trace, other: Trace) -> str | None:
 
 
 def _timeless(event: Event) -> Event:
+    if isinstance(event, Started) and event.asked_at is not None:
+        return replace(event, time=event.asked_at)
     return replace(event, seconds=0, cached=False) if isinstance(event, ModelCalled) else event
 
 

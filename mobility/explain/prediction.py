@@ -55,6 +55,7 @@ class Prediction:
             "time": iso(self.target.query.time),
             "method": self.config.name,
             "model": trace.model,
+            "hide_time": trace.time_hidden,
             "synthetic": self.finder.dataset.info.synthetic,
             "ranking": self.ranking,
             "truth": self.truth,

@@ -99,6 +99,7 @@ class Scene:
     def decider(self) -> str:
         """The method and who ran it, such as "tool4poi without rerank, under rules"."""
         without = f" without {', '.join(self.without)}" if self.without else ""
+        without += ", time hidden" * self.trace.time_hidden
         if self.is_plug_in:
             return f"{self.method}{without}, a plug-in" + (f", with {self.model}" if self.model else "")
         if self.model:

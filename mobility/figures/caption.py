@@ -18,7 +18,8 @@ def provenance(scene: Scene) -> str:
     """Who decided, and on what data. No export goes without it."""
     forked = " A person changed a step." if any(step.by == "user" for step in scene.steps) else ""
     synthetic = " Synthetic data: no real person or place." if scene.dataset.synthetic else ""
-    return _who_decided(scene) + forked + synthetic
+    hidden = " The target time was hidden from the method." * scene.trace.time_hidden
+    return _who_decided(scene) + hidden + forked + synthetic
 
 
 def _who_decided(scene: Scene) -> str:

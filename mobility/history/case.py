@@ -29,13 +29,15 @@ class Case:
         last_place: Where the user was last seen.
         places: The places that somebody had visited by then.
         history: Everyone's earlier visits.
+        time_hidden: The target time is withheld. `query.time`, `now` and `history` are then those of the
+            second after the user's previous visit, or of the moment when that stay became known.
     """
 
     def __init__(self, query: Query, history: History, settings: Settings = DEFAULT_SETTINGS) -> None:
         if history.time > query.time:
             raise ValueError("A case's history must end at or before its target time.")
         self.query, self.history, self.places = query, history, history.places
-        self.settings = settings
+        self.settings, self.time_hidden = settings, history.time_hidden
         self.now = history.clock.moment(query.time)
         self.own = history.of(query.user)
         self.recent = history.recent(query.user, RECENT_VISITS)

@@ -57,6 +57,23 @@ class Timeline:
         first_rows = np.unique(data.user, return_index=True)[1]
         return np.flatnonzero(data.known[first_rows][data.user] <= data.time)
 
+    @cached_property
+    def last_seen(self) -> Ints:
+        """For each visit, when the latest one that was by then known of its user became known."""
+        data = self.dataset
+        rows = data.known.searchsorted(data.time, side="right")
+        positions, owner, _ = self.by_user.latest(data.user, rows, 1)
+        times = data.time.copy()
+        times[owner] = data.known[self.by_user.order[positions]]
+        times.flags.writeable = False
+        return times
+
+    def last_seen_by(self, user: str, time: int) -> int:
+        """The same for any user and time. It is `time` itself if nothing was known of them."""
+        rows = self.rows_of(user)
+        earlier = rows[: rows.searchsorted(self.rows_before(time))]
+        return int(self.dataset.known[earlier[-1]]) if len(earlier) else time
+
     def rows_of(self, user: str) -> Ints:
         return self.by_user.order[
             self.by_user.span(self.dataset.user_numbers.get(user, -1), len(self.dataset))
@@ -71,9 +88,9 @@ class Timeline:
     def rows_before(self, time: int) -> int:
         return int(self.dataset.known.searchsorted(time, side="right"))
 
-    def before(self, time: int, frozen_at: int | None = None) -> History:
+    def before(self, time: int, frozen_at: int | None = None, time_hidden: bool = False) -> History:
         """Everything known strictly before `time`. Long-term statistics stop earlier, at `frozen_at`."""
-        return History(self, time, time if frozen_at is None else min(time, frozen_at))
+        return History(self, time, time if frozen_at is None else min(time, frozen_at), time_hidden)
 
     def whole(self) -> History:
         """The view from after the last visit."""

@@ -17,11 +17,15 @@ class History:
     """Every look-up stops at `horizon`, except `recent`, which goes on to `time`.
 
     The two are the same unless an evaluation has frozen the statistics at the end of its training split.
+
+    `time_hidden` says which task is set. When it is true, cases are asked as of the second after the user's
+    previous visit, so a `fit` must not learn from when a visit took place: it takes `asked_at` as the time
+    of each past case, and `rewound` to that time as its history. Each task has a fit of its own.
     """
 
-    def __init__(self, timeline: "Timeline", time: int, horizon: int) -> None:
+    def __init__(self, timeline: "Timeline", time: int, horizon: int, time_hidden: bool = False) -> None:
         self._timeline = timeline
-        self.time, self.horizon = time, horizon
+        self.time, self.horizon, self.time_hidden = time, horizon, time_hidden
         self.clock = timeline.clock
         self._recent_rows = timeline.rows_before(time)
         self._rows = self._recent_rows if horizon == time else timeline.rows_before(horizon)
@@ -47,6 +51,12 @@ class History:
         """The rows of `everyone` that could have been cases, since their user had some history by then."""
         rows = self._timeline.answerable_rows
         return rows[: rows.searchsorted(self._rows)]
+
+    @property
+    def asked_at(self) -> Ints:
+        """For each row of `everyone`, the `query.time` that it would have had as a case of this task."""
+        timeline = self._timeline
+        return (timeline.last_seen if self.time_hidden else timeline.visits.time)[: self._rows]
 
     @property
     def crowd(self) -> Crowd:
@@ -81,11 +91,11 @@ class History:
 
     def rewound(self, time: int, frozen_at: int | None = None) -> "History":
         """The view from an earlier time, for fitting on past cases. It can never move forward."""
-        return self._timeline.before(min(time, self.horizon), frozen_at)
+        return self._timeline.before(min(time, self.horizon), frozen_at, self.time_hidden)
 
     def fingerprint(self) -> str:
-        """A hash of what this view holds, to key whatever is derived from it."""
-        return self._timeline.dataset.digest(self._rows)
+        """A hash of what this view holds, and its task, to key whatever is derived from it."""
+        return self._timeline.dataset.digest(self._rows) + "-hidden" * self.time_hidden
 
     def _span(self, user: str, rows: int) -> slice:
         return self._timeline.by_user.span(self._timeline.dataset.user_numbers.get(user, _NOBODY), rows)

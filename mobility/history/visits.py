@@ -49,7 +49,7 @@ class Grouping:
         starts = keys * self._stride
         return self._sorted.searchsorted(starts + rows) - self._sorted.searchsorted(starts + since_row)
 
-    def latest(self, keys: Ints, rows: int, count: int | Ints) -> "Latest":
+    def latest(self, keys: Ints, rows: int | Ints, count: int | Ints) -> "Latest":
         """Each key's last `count` rows below `rows`."""
         starts = keys * self._stride
         stops = self._sorted.searchsorted(starts + rows)

@@ -27,9 +27,15 @@ class RunContext:
     training_end: int
     frozen: bool = False
     fork: Fork | None = None
+    hide_time: bool = False
+
+    def asked(self, timeline: Timeline, query: Query) -> Query:
+        """The question as the method gets it."""
+        return Query(query.user, timeline.last_seen_by(query.user, query.time)) if self.hide_time else query
 
     def history(self, timeline: Timeline, query: Query) -> History:
-        return timeline.before(query.time, self.training_end if self.frozen else None)
+        frozen_at = self.training_end if self.frozen else None
+        return timeline.before(self.asked(timeline, query).time, frozen_at, self.hide_time)
 
     def run(self, timeline: Timeline, queries: Iterable[Query], progress: Progress = silent) -> Events:
         predictor = Predictor(self, timeline, progress)
@@ -59,20 +65,20 @@ class Predictor:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_progress": silent}
 
-    def prepare(self, times: Iterable[int]) -> None:
-        """Fit now for cases at these times, so that no worker has to, and no case's time includes it."""
-        for time in times:
-            self._method_at(time)
+    def prepare(self, queries: Iterable[Query]) -> None:
+        """Fit now for these cases, so that no worker has to, and no case's time includes it."""
+        for query in queries:
+            self._method_at(self.context.asked(self.timeline, query).time)
 
     def trace(self, query: Query) -> Trace:
         return Trace(tuple(self(query)))
 
     def __call__(self, query: Query, history: History | None = None) -> Events:
         """The case's events, ending in `Answered` or `Failed`. Only a fault that dooms every case raises."""
-        config = self.context.config
+        config, asked = self.context.config, self.context.asked(self.timeline, query)
         history = self.context.history(self.timeline, query) if history is None else history
         try:
-            case = Case(query, history, config.settings)
+            case = Case(asked, history, config.settings)
             yield Started(
                 method=config.name,
                 model=config.model.name if config.model else None,
@@ -83,8 +89,9 @@ class Predictor:
                 statistics_end=history.horizon,
                 user_visits=case.own.size,
                 places=len(history.all_places),
+                asked_at=asked.time if self.context.hide_time else None,
             )
-            rank = partial(rank_of(self._method_at(query.time)), case, **self._arguments)
+            rank = partial(rank_of(self._method_at(asked.time)), case, **self._arguments)
             if config.method.origin != "user":  # our events need no reading, and `check_method` proves it
                 yield from rank()
                 return
@@ -100,7 +107,8 @@ class Predictor:
         early = time < self.context.training_end or not self._training_rows
         rows = 2 ** max(self.timeline.rows_before(time).bit_length() - 1, 0) if early else self._training_rows
         if (rows, early) not in self._ready:
-            training = self.timeline.before(int(self.timeline.dataset.known[rows - 1]))
+            end = int(self.timeline.dataset.known[rows - 1])
+            training = self.timeline.before(end, time_hidden=self.context.hide_time)
             self._ready[rows, early] = self._fitted(self._unfitted, training, early)
         return self._ready[rows, early]
 

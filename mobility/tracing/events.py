@@ -65,6 +65,7 @@ class Started:
     statistics_end: int
     user_visits: int
     places: int
+    asked_at: int | None = None  # the time that the method was given, if the target time was hidden
     type: Literal["started"] = "started"
 
 

@@ -46,6 +46,10 @@ class Trace:
         started = self.first(Started)
         return started.model if started else None
 
+    @property
+    def time_hidden(self) -> bool:
+        return any(started.asked_at is not None for started in self.all(Started))
+
     def ranking_at(self, stage: str) -> Ranking | None:
         return next((event.ranking for event in self.all(Ranked) if event.stage == stage), None)
 

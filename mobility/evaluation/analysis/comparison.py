@@ -154,6 +154,8 @@ def _notes(a: Run, b: Run, shared: int, unit: str) -> tuple[str, ...]:
         "that they share.",
         not (a.finished and b.finished) and "A run is unfinished, so only its earlier cases count.",
         a.record.frozen != b.record.frozen and "One run has frozen statistics, and the other does not.",
+        a.record.hide_time != b.record.hide_time
+        and "The tasks differ: the target time was hidden from one run, and not from the other.",
         a.record.training_end != b.record.training_end
         and "The runs' training splits end at different times.",
         unit == "day" and "There are too few users to resample, so the intervals resample days.",

@@ -29,6 +29,7 @@ class CaseOptions(TypedDict, total=False):
     limit: int | None
     frozen: bool
     split: str
+    hide_time: bool
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Plan:
     frozen: bool = False
     problems: tuple[LineProblem, ...] = ()
     source: Record | None = None  # the stored run that they were taken from
+    hide_time: bool = False
 
     @classmethod
     def of(
@@ -50,6 +52,7 @@ class Plan:
         limit: int | None = None,
         frozen: bool = False,
         split: str = "test",
+        hide_time: bool = False,
     ) -> "Plan":
         if protocol and cases:
             raise MobilityError("A protocol and a list of cases both choose the cases. Give only one.")
@@ -65,16 +68,19 @@ class Plan:
         else:
             chosen = select(timeline, protocol)
             listing = Listing(chosen if split == "test" else validation(timeline, chosen), (), {})
-        return cls(timeline, sampled(timeline, listing.selection, limit), frozen, listing.problems)
+        selection = sampled(timeline, listing.selection, limit)
+        return cls(timeline, selection, frozen, listing.problems, hide_time=hide_time)
 
     @classmethod
     def like(cls, run: Run, timeline: Timeline) -> "Plan":
         """The same cases as a stored run."""
         run.require_data(timeline)
-        return cls(timeline, run.selection, run.record.frozen, run.record.problems, run.record)
+        return cls(
+            timeline, run.selection, run.record.frozen, run.record.problems, run.record, run.record.hide_time
+        )
 
     def context(self, config: MethodConfig) -> RunContext:
-        return RunContext(config, self.selection.training_end, self.frozen)
+        return RunContext(config, self.selection.training_end, self.frozen, hide_time=self.hide_time)
 
     def record(self, method: str) -> Record:
         dataset, chosen = self.timeline.dataset, self.selection
@@ -94,6 +100,7 @@ class Plan:
             code=source_fingerprint(outcomes.__name__),
             created=time.time(),
             frozen=self.frozen,
+            hide_time=self.hide_time,
             split=chosen.split,
         )
 

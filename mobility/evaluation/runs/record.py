@@ -12,6 +12,7 @@ from mobility.history.case import RANKING_LENGTH
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 
 IMPORTED = "imported"
+TIME_HIDDEN = "time hidden"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Record:
     code: str  # a hash of the method's code and parameters, and of ours that scores it
     created: float
     frozen: bool = False
+    hide_time: bool = False
     without: tuple[str, ...] = ()
     settings: Settings = DEFAULT_SETTINGS
     parameters: dict[str, Any] = field(default_factory=dict)
@@ -60,6 +62,11 @@ class Record:
         return self.fingerprint, self.case_set
 
     @property
+    def task(self) -> str:
+        """Empty for a file of predictions, which does not say what its method was told."""
+        return TIME_HIDDEN if self.hide_time else "" if self.method == IMPORTED else "time given"
+
+    @property
     def description(self) -> str:
         """The method, and whatever sets this run of it apart."""
         changed = asdict(self.settings).items() - asdict(DEFAULT_SETTINGS).items()
@@ -72,6 +79,7 @@ class Record:
             *(f"{name} {value}" for name, value in (*sorted(changed), *self.parameters.items())),
             self.split != "test" and self.split,
             self.frozen and "frozen",
+            self.hide_time and TIME_HIDDEN,
             self.attempt and f"repeat {self.attempt}",
         )
         return " · ".join(part for part in parts if part)

@@ -70,7 +70,9 @@ class Run:
 
     @property
     def label(self) -> str:
-        return self.name or self.record.description
+        """Whatever the run is named, a figure for the harder task says so."""
+        unsaid = self.name and self.record.hide_time and self.record.task not in self.name
+        return f"{self.name} · {self.record.task}" if unsaid else self.name or self.record.description
 
     @property
     def answered(self) -> int:
@@ -283,7 +285,7 @@ def delete_run(reference: str) -> None:
 def _matches(reference: str) -> list[RunFile]:
     if by_id := [file for file in run_files() if file.id == reference]:
         return by_id
-    listed = [run for run in stored_runs()[0] if run.label == reference]
+    listed = [run for run in stored_runs()[0] if reference in (run.label, run.name or None)]
     if not listed:
         raise MobilityError(f"There is no run {reference[:80]!r}. `mobility runs` lists them.")
     return [run.file for run in [run for run in listed if run.name] or listed]

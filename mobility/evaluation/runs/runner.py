@@ -58,7 +58,7 @@ class Answering:
 def _prepared(plan: Plan, config: MethodConfig, rows: list[int], progress: Progress) -> Predictor:
     """Fitted here and now, so that every worker gets the same fit."""
     predictor = Predictor(plan.context(config), plan.timeline, progress)
-    predictor.prepare(plan.timeline.dataset.time[rows].tolist())
+    predictor.prepare(case_at(plan.timeline, row)[0] for row in rows)
     return predictor
 
 
@@ -89,7 +89,8 @@ def run_plan(
 
     def answers(rows: list[int]) -> Generator[list[Result], None, None]:
         # In order of time, so that whatever a method remembers of one case is in the next one's past.
-        rows = sorted(rows, key=plan.timeline.dataset.time.__getitem__)
+        times = plan.timeline.last_seen if plan.hide_time else plan.timeline.dataset.time
+        rows = sorted(rows, key=times.__getitem__)
         task = Answering(_prepared(plan, config, rows, progress))
         return on_cores(task, rows, workers, scheduler, config.local_modules)
 

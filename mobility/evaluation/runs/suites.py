@@ -62,5 +62,5 @@ def ablations_of(run: Run, stored: Sequence[Run]) -> dict[str, Run]:
     return found
 
 
-def _cases(run: Run) -> tuple[str, str, bool]:
-    return *run.record.cases, run.record.frozen
+def _cases(run: Run) -> tuple[str, str, bool, bool]:
+    return *run.record.cases, run.record.frozen, run.record.hide_time

@@ -72,7 +72,10 @@ class CaseText:
 
     def target(self) -> str:
         now = self.case.now
-        return f"Target time: {WEEKDAYS[now.weekday]} {time_of_day(now.hour)}."
+        when = f"{WEEKDAYS[now.weekday]} {time_of_day(now.hour)}"
+        if self.case.time_hidden:
+            return f"It is now {when}. The target is the user's next visit, whose time is not given."
+        return f"Target time: {when}."
 
     def situation(self) -> str:
         case = self.case

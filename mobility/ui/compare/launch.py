@@ -77,6 +77,8 @@ def launch_form(timeline: Timeline) -> None:
         hint = "A seeded sample, the same for every method."
         limit = fourth.number_input("Limit", 1, None, None, 100, placeholder="All cases", help=hint)
         settings, frozen = _settings()
+        hint = "Ask, and fit, as of the second after the user's previous visit: the harder task."
+        hide_time = st.checkbox("Hide the target time", help=hint)
 
         if source == LISTED:
             upload = st.file_uploader("A CSV with the columns user, time and, where needed, place")
@@ -86,6 +88,7 @@ def launch_form(timeline: Timeline) -> None:
                 plan = Plan.of(timeline, cases=path, limit=limit, frozen=frozen)
         else:
             plan = Plan.of(timeline, None if source == DEFAULT else source, limit=limit, frozen=frozen)
+        plan = replace(plan, hide_time=hide_time)
         chosen = plan.selection
         ends = timeline.clock.label(chosen.training_end)
         about = f"{counted(len(chosen.rows), 'case')}, protocol {chosen.protocol}. Training ends {ends}."

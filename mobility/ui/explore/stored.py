@@ -1,8 +1,8 @@
 """A stored run's own decision on a case. Showing it calls no model."""
 
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import open_run
 from mobility.evaluation.runs.suites import config_of
-from mobility.methods.predictor import RunContext
 from mobility.ui.explore.address import Address, write
 from mobility.ui.explore.traces import LiveTrace
 
@@ -18,4 +18,4 @@ def stored_decision(address: Address) -> tuple[LiveTrace | None, str]:
     write({"method": record.method, "without": ",".join(record.without)})
     config = config_of(record)
     note = f"The decision stored in the run “{run.label}”. Nothing is run or called to show it."
-    return LiveTrace(RunContext(config, record.training_end, record.frozen), stored.trace), note
+    return LiveTrace(Plan.like(run, finder.timeline).context(config), stored.trace), note

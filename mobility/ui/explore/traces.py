@@ -117,4 +117,4 @@ def _about(address: Address, context: RunContext) -> tuple[object, ...]:
     """What a job works on. Other tabs can see it, so the model and its key are left out."""
     config = context.config
     conditions = (config.method, config.without, config.settings, context.training_end, context.frozen)
-    return address.finder.dataset.fingerprint, address.target.query, *conditions
+    return address.finder.dataset.fingerprint, address.target.query, context.hide_time, *conditions
