@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperOption
 
 from mobility.cli.options import expanded
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import as_flag, spelled
 
 # Each command is the function `command` in the module of this package named beside it.
 COMMANDS = {
@@ -44,6 +45,10 @@ class Command(TyperCommand):
             if len(values := list(dict.fromkeys(given.get(option.name or "", ())))) > 1:
                 raise MobilityError(_conflict(option, values))
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with spelled(as_flag):
+            return super().invoke(ctx)
 
 
 def _conflict(option: TyperOption, values: list[object]) -> str:

@@ -6,32 +6,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mobility.cli.common import AsJson, print_json, printable, progress_bar
+from mobility.cli.options import Group, Options, given
 from mobility.core.errors import MobilityError
 from mobility.datasets.options import DateOrder, UserFrom
 
 if TYPE_CHECKING:
     from mobility.datasets.importing import Import
 
-Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a dataset of the same name.")]
-Places = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Venues by id, or points of interest for cells and polygons."),
-]
-TopUsers = Annotated[int | None, typer.Option(metavar="N", help="Keep only the N users with most rows.")]
-MinVisits = Annotated[
-    int | None, typer.Option(metavar="N", help="Keep places with N visits or more, then users with as many.")
-]
-Grid = Annotated[
-    float | None, typer.Option(metavar="METRES", help="Make places of square cells. GPS default: 500.")
-]
-Stays = Annotated[bool, typer.Option("--stays", help="Make a visit of each stay, in place of slots.")]
 
-
-def command(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
-    name: Annotated[str, typer.Option("--name", help="What to call the dataset.")],
+def _options(
+    reader: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="Your own function from a path to a DataFrame.")
+    ] = None,
     tz: Annotated[str | None, typer.Option(metavar="ZONE", help="Default: from the coordinates.")] = None,
-    places: Places = None,
+    places: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Venues by id, or points of interest for cells and polygons."),
+    ] = None,
     column: Annotated[
         list[str] | None,
         typer.Option(
@@ -49,7 +40,9 @@ def command(
     user_from: Annotated[
         UserFrom | None, typer.Option(help="What a person is, where no column says.")
     ] = None,
-    grid: Grid = None,
+    grid: Annotated[
+        float | None, typer.Option(metavar="METRES", help="Make places of square cells. GPS default: 500.")
+    ] = None,
     polygons: Annotated[
         Path | None,
         typer.Option(
@@ -63,7 +56,9 @@ def command(
         int | None,
         typer.Option(metavar="MINUTES", help="Make a visit of each slot that has data. GPS default: 60."),
     ] = None,
-    stays: Stays = False,
+    stays: Annotated[
+        bool, typer.Option("--stays", help="Make a visit of each stay, in place of slots.")
+    ] = False,
     stay_radius: Annotated[float | None, typer.Option(metavar="METRES", help="Default: 200.")] = None,
     stay_minutes: Annotated[
         float | None, typer.Option(metavar="MINUTES", help="The shortest stay. Default: 10.")
@@ -71,38 +66,33 @@ def command(
     stay_gap: Annotated[
         float | None, typer.Option(metavar="MINUTES", help="The longest silence inside a stay. Default: 60.")
     ] = None,
-    top_users: TopUsers = None,
-    min_visits: MinVisits = None,
-    replace: Replace = False,
+    top_users: Annotated[
+        int | None, typer.Option(metavar="N", help="Keep only the N users with most rows.")
+    ] = None,
+    min_visits: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Keep places with N visits or more, then users with as many."),
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a dataset of the same name.")] = False,
+) -> Options:
+    options = given(**locals())
+    return options | given(columns=_columns(options.pop("column", [])) or None)
+
+
+ImportOptions = Annotated[Options, Group(_options)]
+
+
+def command(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
+    name: Annotated[str, typer.Option("--name", help="What to call the dataset.")],
+    options: ImportOptions,
     as_json: AsJson = False,
 ) -> None:
     """Import a publisher's files, a table of your own, or GPS tracks."""
     from mobility.datasets.importing import import_dataset
 
     with progress_bar() as progress:
-        done = import_dataset(
-            paths,
-            name,
-            replace=replace,
-            progress=progress,
-            tz=tz,
-            places=places,
-            columns=_columns(column or []),
-            date_order=date_order,
-            encoding=encoding,
-            member=member,
-            user_from=user_from,
-            grid=grid,
-            polygons=polygons,
-            polygon_name=polygon_name,
-            slot=slot,
-            stays=stays,
-            stay_radius=stay_radius,
-            stay_minutes=stay_minutes,
-            stay_gap=stay_gap,
-            top_users=top_users,
-            min_visits=min_visits,
-        )
+        done = import_dataset(paths, name, progress=progress, **options)
     print_import(done, as_json)
 
 

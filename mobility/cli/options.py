@@ -59,12 +59,12 @@ def _model(
     effort: Annotated[str | None, Option(help="A reasoning model's effort, such as low.")] = None,
     timeout: Annotated[float | None, Option(help="Seconds to wait for a reply. The default is 120.")] = None,
 ) -> "Model | None":
-    given = {name: value for name, value in locals().items() if value is not None and name != "model"}
-    if model is None and given:
-        raise MobilityError(f"--{next(iter(given))} applies to a model. Add --model, or leave it out.")
+    chosen = {name: value for name, value in locals().items() if value is not None and name != "model"}
+    if model is None and chosen:
+        raise MobilityError(f"--{next(iter(chosen))} applies to a model. Add --model, or leave it out.")
     from mobility.llm import Model
 
-    return None if model is None else Model.from_environment(model, **given)
+    return None if model is None else Model.from_environment(model, **chosen)
 
 
 ChosenModel = Annotated[Any, Group(_model)]
@@ -95,7 +95,7 @@ def _method(
             )
         if parameters.setdefault(name, Typed(value)) != value:
             raise MobilityError(f"--set gives {name} two values. Keep one.")
-    return _given(model=chosen_model, without=without, parameters=parameters or None, seed=seed, fresh=fresh)
+    return given(model=chosen_model, without=without, parameters=parameters or None, seed=seed, fresh=fresh)
 
 
 def _cases(
@@ -112,10 +112,10 @@ def _cases(
     ] = False,
     hide_time: HideTime = False,
 ) -> Options:
-    return _given(**locals())
+    return given(**locals())
 
 
-def _given(**options: Any) -> Options:
+def given(**options: Any) -> Options:
     return {name: value for name, value in options.items() if value is not None and value is not False}
 
 

@@ -4,6 +4,7 @@ import logging
 import threading
 import uuid
 from collections.abc import Callable, Hashable
+from contextvars import copy_context
 from typing import Any, Generic, TypeVar
 
 from mobility.core.errors import CancelledError, MobilityError
@@ -23,7 +24,8 @@ class Job(Generic[T]):
         self.result: T | None = None
         self.error: str | None = None
         self._cancel, self._done = threading.Event(), threading.Event()
-        threading.Thread(target=self._run, args=(work,), daemon=True).start()
+        # In the starter's context, so that messages name options as its page does.
+        threading.Thread(target=copy_context().run, args=(self._run, work), daemon=True).start()
 
     @property
     def running(self) -> bool:

@@ -9,6 +9,7 @@ from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, Clock
 from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
+from mobility.core.spelling import option
 from mobility.core.wording import first_few
 from mobility.datasets import filters, zones
 from mobility.datasets.areas import OUTSIDE, Areas, EarthGrid, poi_mix
@@ -88,7 +89,7 @@ class Builder:
             if options.get("grid") or options.get("polygons") or options.get("stays") or options.get("tz"):
                 raise MobilityError(
                     "This data is on an anonymous grid, in its own time. "
-                    "Leave out --grid, --polygons, --stays and --tz."
+                    f"Leave out {option('grid')}, {option('polygons')}, {option('stays')} and {option('tz')}."
                 )
         elif path := options.get("polygons"):
             from mobility.datasets.polygons import Polygons
@@ -185,8 +186,8 @@ class Builder:
         meaning += f", with no gap over {rule.gap_minutes:g} minutes"
         if stays.empty:
             raise MobilityError(
-                f"Nobody stays for {meaning}. Change --stay-minutes, --stay-radius or --stay-gap, "
-                "or leave out --stays to use time slots."
+                f"Nobody stays for {meaning}. Change {option('stay_minutes')}, {option('stay_radius')} or "
+                f"{option('stay_gap')}, or leave out {option('stays')} to use time slots."
             )
         self._ledger.note(f"A visit is a stay: {meaning}. Fixes on the move make no visit.")
         return _at_rows(stays, fixes[["user"]])
@@ -197,7 +198,9 @@ class Builder:
         )
         reason = f"its place or user has fewer than {minimum:,} visits"
         if not kept.any():
-            raise MobilityError(f"No place and user have {minimum:,} visits each. Lower --min-visits.")
+            raise MobilityError(
+                f"No place and user have {minimum:,} visits each. Lower {option('min_visits')}."
+            )
         self._keep(~self.rows.index.isin(visits["row"][~kept]), reason)
         self._ledger.note(f"Filtered to places with {minimum:,} visits or more, then to users with as many.")
         return visits[kept].copy()
@@ -220,7 +223,9 @@ class Builder:
                 "There are no categories, so tools that use them will say that they lack evidence."
             )
             if "category" in self.rows and "shape" in places:
-                self._ledger.note("An area takes its categories from --places, and not from the rows in it.")
+                self._ledger.note(
+                    f"An area takes its categories from {option('places')}, and not from the rows in it."
+                )
         times = self.rows["time"].to_numpy()[:1000]
         if len(times) > 1 and not (self._clock.wall_seconds(times) % DAY).any():
             self._ledger.note("The times have no hour, so every visit is at midnight.")
@@ -231,7 +236,7 @@ class Builder:
         if names := [file.path.name for file in files if "cp1252" in file.assumed]:
             self._ledger.note(
                 f"The text in {first_few(names)} was taken to be Windows-1252. If names look garbled, "
-                "import it again with --encoding, such as utf-8, cp1250, cp1251 or shift_jis."
+                f"import it again with {option('encoding')}, such as utf-8, cp1250, cp1251 or shift_jis."
             )
 
     def _keep(self, kept: Bools, reason: str) -> None:
@@ -257,7 +262,9 @@ class Builder:
         examples = self._ledger.listing().query("reason == @reason").head(1).itertuples()
         example = "".join(f", as in {it.file}, line {it.line}: {it.row[:150]!r}" for it in examples)
         remedy = (
-            "that the polygons cover the data" if reason == OUTSIDE_POLYGONS else "the file, and --column"
+            "that the polygons cover the data"
+            if reason == OUTSIDE_POLYGONS
+            else f"the file, and {option('columns')}"
         )
         raise MobilityError(
             f"No row could be used. The commonest reason ({count:,}) is: {reason}{example}. Check {remedy}."

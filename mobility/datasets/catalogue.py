@@ -1,9 +1,10 @@
-"""A file of places (--places): venues by id, or points of interest that describe cells and polygons."""
+"""A file of places: venues by id, or points of interest that describe cells and polygons."""
 
 import numpy as np
 import pandas as pd
 
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets.parsing.columns import guess_columns, listed, simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import read_tables
@@ -25,7 +26,7 @@ def read_catalogue(files: list[InputFile], by_id: bool) -> pd.DataFrame:
                 needed = "an id column" if by_id else "the columns lat, lon and category"
                 raise MobilityError(
                     f"As a file of places, {file.name} needs {needed}. It has {listed(table.header)}. "
-                    "Rename them, or leave out --places."
+                    f"Rename them, or leave out {option('places')}."
                 )
             part = pd.DataFrame({"x": x, "y": y})
             for field, column in (("place", "id"), ("name", "name"), ("category", "category")):

@@ -13,9 +13,10 @@ from mobility import __version__
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
+from mobility.core.spelling import shell_command
 from mobility.datasets import tile_consent
 from mobility.datasets.importing import Import, import_dataset
-from mobility.datasets.options import ImportOptions, check_options, flag
+from mobility.datasets.options import ImportOptions, check_options
 from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
 from mobility.datasets.store import check_new_name
 
@@ -38,9 +39,14 @@ def fetch_dataset(
     progress: Progress = silent,
     **options: Unpack[ImportOptions],
 ) -> Import:
-    """Download `nyc`, `tky`, `ca`, `yjmob` or `geolife`, and import it as the papers use it.
+    """Download a public dataset from its publisher, and import it as the papers use it.
 
     Downloads are kept in the workspace, so fetching again with other options downloads nothing.
+
+    Args:
+        source: "nyc", "tky", "ca", "yjmob" or "geolife".
+        name: What to call the dataset. The default is `source`.
+        replace, progress, options: As for `import_dataset`.
     """
     entry, name = published(source), name or source
     options = entry.options | options
@@ -57,7 +63,7 @@ def fetch_dataset(
                 f"Could not download {download.file}: {_cause(error)}. {_by_hand(entry, name)}"
             ) from error
     done = import_dataset(paths, name, replace=replace, progress=progress, **options)
-    if not (options.get("places") or options.get("polygons")):  # those are the user's own files
+    if all(options.get(each) is None for each in ("places", "polygons", "reader")):  # the user's own
         tile_consent.mark_public(done.dataset.fingerprint)
     return done
 
@@ -102,10 +108,9 @@ def _cause(error: Exception) -> str:
 
 def _by_hand(entry: Published, name: str) -> str:
     urls, files = zip(*((download.url, download.file) for download in entry.downloads), strict=True)
-    flags = "".join(f" {flag(option)} {value}" for option, value in entry.options.items())
     return (
         f"Try again later, or get the data yourself from {' and '.join(urls)} and run: "
-        f"mobility import {' '.join(files)} --name {name}{flags}\n{entry.remark}"
+        f"{shell_command('import', *files, name=name, **entry.options)}\n{entry.remark}"
     )
 
 

@@ -1,13 +1,20 @@
 """What a user can say about an import, and the limits on what is imported."""
 
 import os
-from collections.abc import Mapping
-from typing import Literal, TypedDict, get_args
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, get_args
 from zoneinfo import available_timezones
 
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PathLike = str | os.PathLike[str]
+Input: TypeAlias = "PathLike | pd.DataFrame"
+OwnReader = Callable[[Path], "pd.DataFrame"]
 DateOrder = Literal["day-first", "month-first"]
 UserFrom = Literal["file", "folder", "none"]
 
@@ -24,17 +31,18 @@ MINUTES_IN_A_DAY = 1440
 
 
 class ImportOptions(TypedDict, total=False):
-    """Each is the command-line option of the same name. None means not given."""
+    """`import_dataset` says what each means. None means not given."""
 
+    reader: str | OwnReader | None
     tz: str | None
-    places: PathLike | None
+    places: "Input | None"
     columns: Mapping[str, str] | None  # field -> header; "none" says that there is no such column
     date_order: DateOrder | None
     encoding: str | None
     member: str | None
     user_from: UserFrom | None
     grid: float | None
-    polygons: PathLike | None
+    polygons: "Input | None"
     polygon_name: str | None
     slot: int | None
     stays: bool | None
@@ -63,27 +71,25 @@ def check_options(options: ImportOptions) -> None:
     for name, (low, high) in _RANGES.items():
         value = given.get(name, low)
         if not isinstance(value, int | float) or not low <= value <= high:
-            raise MobilityError(f"{flag(name)} must be from {low:,} to {high:,}, not {value}.")
+            raise MobilityError(f"{option(name)} must be from {low:,} to {high:,}, not {value}.")
     for first, second in (("grid", "polygons"), ("slot", "stays")):
         if first in given and second in given:
-            raise MobilityError(f"{flag(first)} and {flag(second)} exclude each other. Give one of them.")
+            raise MobilityError(f"{option(first)} and {option(second)} exclude each other. Give one of them.")
     needs = {"polygon_name": "polygons", "stay_radius": "stays", "stay_minutes": "stays", "stay_gap": "stays"}
     for name, needed in needs.items():
         if name in given and needed not in given:
-            raise MobilityError(f"{flag(name)} has no effect without {flag(needed)}. Add that too.")
+            raise MobilityError(f"{option(name)} has no effect without {option(needed)}. Add that too.")
     if MINUTES_IN_A_DAY % (options.get("slot") or 1):
-        raise MobilityError("--slot must divide a day evenly, as 15, 30, 60 and 120 do.")
+        raise MobilityError(f"{option('slot')} must divide a day evenly, as 15, 30, 60 and 120 do.")
     for name, choices in (("date_order", get_args(DateOrder)), ("user_from", get_args(UserFrom))):
         if given.get(name, choices[0]) not in choices:
-            raise MobilityError(f"{flag(name)} is one of {', '.join(choices)}.")
+            raise MobilityError(f"{option(name)} is one of {', '.join(choices)}.")
     if (zone := options.get("tz")) and zone not in available_timezones():
-        raise MobilityError(f"{zone!r} is not a time zone. Give --tz a name such as Europe/Berlin or UTC.")
+        raise MobilityError(
+            f"{zone!r} is not a time zone. Give {option('tz')} a name such as Europe/Berlin or UTC."
+        )
     if encoding := options.get("encoding"):
         try:
             "a".encode(encoding)
         except LookupError:
             raise MobilityError(f"{encoding!r} is not an encoding. Try utf-8, cp1252 or shift_jis.") from None
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")

@@ -14,11 +14,13 @@ from pyproj.exceptions import ProjError
 from mobility.core.arrays import Floats, Ints
 from mobility.core.errors import MobilityError
 from mobility.core.geography import Surface
+from mobility.core.spelling import option
 from mobility.datasets.areas import OUTSIDE
 from mobility.datasets.model import Kind
 from mobility.datasets.options import MAX_FILE_BYTES, POLYGON_SUFFIXES, PathLike
 from mobility.datasets.parsing.columns import listed
 from mobility.datasets.parsing.files import existing
+from mobility.datasets.parsing.frames import Frame, with_index
 from mobility.datasets.parsing.packing import Packing, too_large
 
 _POINTS_AT_ONCE = 250_000
@@ -29,13 +31,13 @@ class Polygons:
     kind: ClassVar[Kind] = "polygons"
     surface: ClassVar[Surface] = "earth"
 
-    def __init__(self, path: PathLike, name_column: str | None = None) -> None:
-        frame = _read(existing(path))
+    def __init__(self, given: PathLike | Frame, name_column: str | None = None) -> None:
+        frame = _of_frame(given) if isinstance(given, Frame) else _read(existing(given))
         attributes = pd.DataFrame(frame.drop(columns=frame.geometry.name))
         if name_column and name_column not in attributes:
             raise MobilityError(
                 f"The polygons have no property {name_column!r}. "
-                f"Give --polygon-name one of: {listed(list(attributes))}."
+                f"Give {option('polygon_name')} one of: {listed(list(attributes))}."
             )
         self.name_column = name_column or _likeliest_name(attributes)
         names = attributes[self.name_column] if self.name_column else pd.Series("", attributes.index)
@@ -71,19 +73,28 @@ class Polygons:
 
 def _read(path: Path) -> gpd.GeoDataFrame:
     """The polygons of the file's first layer that has any, in longitude and latitude."""
-    remedy = "Give --polygons a GeoJSON file, a GeoPackage or a zipped shapefile of polygons."
+    remedy = f"Give {option('polygons')} a GeoJSON file, a GeoPackage or a zipped shapefile of polygons."
     if path.suffix.lower() not in POLYGON_SUFFIXES or path.stat().st_size > MAX_FILE_BYTES:
         raise MobilityError(f"{path.name} is not a polygon file of up to {MAX_FILE_BYTES >> 30} GB. {remedy}")
     try:
         for source in _sources(path.resolve()):
             for layer in gpd.list_layers(source).dropna()["name"]:
-                frame = gpd.read_file(source, layer=layer)
-                frame = frame[frame.geom_type.isin(["Polygon", "MultiPolygon"]) & ~frame.is_empty]
-                if len(frame):
+                if len(frame := _polygons_in(gpd.read_file(source, layer=layer))):
                     return _in_degrees(frame, path.name)
     except (DataSourceError, DataLayerError, ProjError, zipfile.BadZipFile, OSError, ValueError) as error:
         raise MobilityError(f"Could not read {path.name} as polygons. {remedy}") from error
     raise MobilityError(f"{path.name} holds no polygons. {remedy}")
+
+
+def _of_frame(given: Frame) -> gpd.GeoDataFrame:
+    rows = with_index(given.rows).rename(columns=str)
+    if not getattr(rows, "active_geometry_name", None) or not len(frame := _polygons_in(rows)):
+        raise MobilityError(f"Give {option('polygons')} a GeoDataFrame whose geometry holds polygons.")
+    return _in_degrees(frame, given.name)
+
+
+def _polygons_in(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    return frame[frame.geom_type.isin(["Polygon", "MultiPolygon"]) & ~frame.is_empty]
 
 
 def _sources(path: Path) -> list[str]:

@@ -20,16 +20,16 @@ class Glance:
     columns: dict[str, str]  # the guessed header for each field
 
 
-def glance(paths: Sequence[PathLike], encoding: str | None = None) -> Glance:
-    with open_source(paths, ImportOptions(encoding=encoding), name=None) as (reader, source):
+def glance(paths: Sequence[PathLike], encoding: str | None = None, reader: str | None = None) -> Glance:
+    with open_source(paths, ImportOptions(encoding=encoding, reader=reader), name=None) as (layout, source):
         files = source.files
-        header = read_header(files[0], {}) if reader is tables.READER else []
+        header = read_header(files[0], {}) if layout is tables.READER else []
         guessed = choose_columns(header, {}, files[0].name)
         return Glance(
             [file.name for file in files],
             sum(file.size for file in files),
-            reader.one_file_each and len(files) > 1,
-            reader is yjmob.READER,
+            layout.one_file_each and len(files) > 1,
+            layout is yjmob.READER,
             [title for title in dict.fromkeys(header) if title],
             {field: header[at] for field, at in guessed.items()},
         )

@@ -1,41 +1,59 @@
 """Which reader reads the files at some paths, and which of those files it reads."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import cast
+
+import pandas as pd
 
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
-from mobility.datasets.options import ImportOptions, PathLike, check_options
+from mobility.core.spelling import option
+from mobility.datasets.options import ImportOptions, Input, OwnReader, PathLike, check_options
 from mobility.datasets.parsing.columns import listed
 from mobility.datasets.parsing.files import InputFile, existing, find_files
+from mobility.datasets.parsing.frames import Frame
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.readers import all_readers
 from mobility.datasets.readers.base import Reader, Source
+from mobility.datasets.readers.plugged import read_with
 
 
 @contextmanager
 def open_source(
-    paths: Sequence[PathLike], options: ImportOptions, name: str | None, progress: Progress = silent
+    paths: Sequence[Input], options: ImportOptions, name: str | None, progress: Progress = silent
 ) -> Iterator[tuple[Reader, Source]]:
-    """Where --member does not pick among the datasets in an archive, `name` does. None takes them all."""
+    """Where `member` does not pick among the datasets in an archive, `name` does. None takes them all."""
     check_options(options)
+    files_given = {
+        name: _input(given) for name in ("places", "polygons") if (given := options.get(name)) is not None
+    }
+    options = cast(ImportOptions, {**options, **files_given})
+    inputs = [_input(each, f"DataFrame {at}" * (len(paths) > 1)) for at, each in enumerate(paths, 1)]
     with ExitStack() as archives:
 
-        def files_at(*given: PathLike) -> list[InputFile]:
-            return find_files(given, archives, options.get("encoding"))
+        def files_at(*given: PathLike | Frame, reader: str | OwnReader | None = None) -> list[InputFile]:
+            frames = [each for each in given if isinstance(each, Frame)]
+            paths = [each for each in given if not isinstance(each, Frame)]
+            if reader:
+                frames, paths = [*read_with(reader, paths), *frames], []
+            return [*find_files(paths, archives, options.get("encoding")), *map(Frame.as_file, frames)]
 
         progress("Looking at the files", 0, None)
         places = options.get("places")
         place_files = files_at(places) if places else []
-        found = files_at(*paths)
+        found = files_at(*inputs, reader=options.get("reader"))
         for reader in all_readers():
             if files := [file for file in found if reader.recognises(file)]:
                 break
         else:
+            names = [each.name if isinstance(each, Frame) else existing(each).name for each in inputs]
             raise MobilityError(
-                f"Found nothing to import in {listed([existing(path).name for path in paths])}. "
+                f"Found nothing to import in {listed(names)}. "
                 "Give a table (CSV, TSV, xlsx or Parquet), GPX tracks, "
-                "or Foursquare, Gowalla, YJMob, Shanghai ISP or GeoLife files."
+                "or Foursquare, Gowalla, YJMob, Shanghai ISP or GeoLife files. "
+                f"Any other layout takes a function of your own, with {option('reader')}."
             )
         recognised = set(files)
         others = [file for file in found if file not in recognised]
@@ -43,9 +61,10 @@ def open_source(
         if strays := [file.name for file in others if file.named and file not in companions]:
             raise MobilityError(
                 f"{files[0].name} is read as {reader.title}, but {listed(strays)} cannot be. "
-                "Import them apart. A file of places goes with --places, and one of areas with --polygons."
+                f"Import them apart. A file of places goes with {option('places')}, "
+                f"and one of areas with {option('polygons')}."
             )
-        if places:  # the names of a POI file's categories may lie beside it
+        if places and not isinstance(places, Frame):  # the names of its categories may lie beside it
             beside = [path for path in existing(places).parent.glob("*[cC]ategories*") if path.is_file()]
             companions += filter(reader.is_companion, files_at(*beside))
         ledger = Ledger()
@@ -56,17 +75,30 @@ def open_source(
         yield reader, Source(files, [*place_files, *companions], options, ledger, progress)
 
 
+def _input(given: Input, name: str = "") -> PathLike | Frame:
+    if isinstance(given, pd.Series):  # such as a GeoSeries
+        given = given.to_frame()
+    if isinstance(given, pd.DataFrame):
+        return Frame(given, name or Frame.name)
+    if not isinstance(given, str | os.PathLike):
+        raise MobilityError(f"A {type(given).__name__} cannot be imported. Give a path or a DataFrame.")
+    return given
+
+
 def _members(files: list[InputFile], reader: Reader, member: str | None, name: str) -> list[InputFile]:
     def matching(text: str) -> list[InputFile]:
         return [file for file in files if text.casefold() in file.name.split("/", 1)[-1].casefold()]
 
     choices = listed([file.path.name for file in files])
     if member and not (files := [file for file in files if file.name == member] or matching(member)):
-        raise MobilityError(f"No file has {member!r} in its name. Give --member a part of one of: {choices}.")
+        raise MobilityError(
+            f"No file has {member!r} in its name. Give {option('member')} a part of one of: {choices}."
+        )
     if not reader.one_file_each or len(files) == 1 or all(file.named for file in files):
         return files
     if name and len(matching(name)) == 1:
         return matching(name)
     raise MobilityError(
-        f"There are several datasets here: {choices}. Choose one with --member and a part of its name."
+        f"There are several datasets here: {choices}. "
+        f"Choose one with {option('member')} and a part of its name."
     )

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets import folders
 from mobility.datasets.folders import MANIFEST, VISIT_COLUMNS
 from mobility.datasets.model import Dataset, DatasetInfo
@@ -126,7 +127,7 @@ def check_new_name(name: str, *, replace: bool = False) -> None:
     if taken == DEMO:
         raise MobilityError(f"{DEMO!r} is the built-in dataset. Choose another name.")
     if taken and not (replace and taken == name):
-        remedy = ", or overwrite it with --replace" if taken == name else ""
+        remedy = f", or overwrite it with {option('replace', True)}" if taken == name else ""
         raise MobilityError(f"A dataset named {taken!r} already exists. Choose another name{remedy}.")
     if taken:
         _refuse_newer(name)
@@ -263,7 +264,8 @@ def _reading(name: str) -> Iterator[None]:
         pa.ArrowException,
     ) as error:
         raise MobilityError(
-            f"The dataset {name!r} is damaged ({str(error).strip()[:120]}). Import it again with --replace, "
+            f"The dataset {name!r} is damaged ({str(error).strip()[:120]}). "
+            f"Import it again with {option('replace', True)}, "
             "or delete it on the Data page. Other datasets are not affected."
         ) from error
 

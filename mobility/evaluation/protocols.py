@@ -11,6 +11,7 @@ import pandas as pd
 from mobility.core.arrays import Bools, Ints
 from mobility.core.clock import DAY
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.core.wording import id_order
 from mobility.datasets.filters import frequent_visits
 from mobility.history import Timeline
@@ -174,7 +175,8 @@ def select(timeline: Timeline, protocol: str | None = None) -> Selection:
         remedy = "Try the protocol chronological" if protocol else "It needs a user with two visits or more"
         raise MobilityError(
             f"The protocol {selection.protocol} finds no cases in {timeline.dataset.info.name!r}: nothing "
-            f"passes its filter {emptied.name!r}. {remedy}, or list the cases yourself with --cases."
+            f"passes its filter {emptied.name!r}. {remedy}, "
+            f"or list the cases yourself with {option('cases')}."
         )
     return selection
 

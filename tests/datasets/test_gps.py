@@ -83,7 +83,7 @@ def test_polygons_that_cannot_serve_are_refused(tmp_path):
         DISTRICTS.to_crs(32643).set_crs(4326, allow_override=True),
     )
     assert "polygons cover the data" in refused(path, polygons=polygons(tmp_path))
-    assert "--polygon-name one of: 'code', 'label'" in refused(
+    assert "polygon_name= one of: 'code', 'label'" in refused(
         path, polygons=polygons(tmp_path), polygon_name="x"
     )
     assert "are not degrees" in refused(path, polygons=polygons(tmp_path, unlabelled))
@@ -185,7 +185,7 @@ def test_gpx_tracks_that_follow_each_other_are_one_person(tmp_path):
     write(tmp_path, "t/a.gpx", gpx(fixes[:50], '<wpt lat="1" lon="2"><name>Hut</name></wpt>\n'))
     write(tmp_path, "t/b.gpx", gpx(fixes[50:]))
     imported = read(tmp_path / "t")
-    assert imported.dataset.user_ids.tolist() == ["me"] and "--user-from" in notes(imported)
+    assert imported.dataset.user_ids.tolist() == ["me"] and "user_from=" in notes(imported)
     assert aside(imported) == {3: "a waypoint or route point, and not a fix"}
     assert read(tmp_path / "t", user_from="file").dataset.user_ids.tolist() == ["a", "b"]
     assert "not valid GPX" in refused(write(tmp_path, "c.gpx", "<gpx><trk>"))

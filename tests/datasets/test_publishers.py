@@ -2,16 +2,11 @@
 
 import gzip
 import json
-import re
 import shutil
-import sys
-import types
-from pathlib import Path
 
 import pytest
 import shapely
 
-from mobility.datasets import readers
 from mobility.datasets.importing import prepare_import
 from mobility.datasets.parsing import files
 from tests.support.imports import aside, notes, read, refused, visits, write
@@ -40,7 +35,7 @@ def test_foursquare_archive_holds_two_cities_and_one_is_chosen(tmp_path):
         write(tmp_path, f"a/dataset_TSMC2014_{city}.txt", FOURSQUARE.format(city, position).encode("latin-1"))
     write(tmp_path, "a/dataset_TSMC2014_readme.txt", "Check-ins in two cities.")
     archive = packed(tmp_path / "a")
-    assert "--member" in refused(archive)
+    assert "member=" in refused(archive)
     tokyo = read(archive, member="tky")
     assert visits(tokyo) == [("TKY", "2012-04-04T03:00:09+09:00", "4b5")]
     assert tokyo.dataset.places["category"].tolist() == ["Café"]
@@ -148,19 +143,6 @@ def test_files_of_two_layouts_are_not_mixed(tmp_path):
     assert "Import them apart" in refused(
         [write(tmp_path, "a.csv", YJMOB), write(tmp_path, "b.txt", GOWALLA)]
     )
-
-
-def test_the_reader_in_the_manual_works_as_one_file_and_one_line(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
-    module = types.ModuleType("mobility.datasets.readers.beacon")
-    exec(re.search(r"## Adding a reader.*?```python\n(.*?)```", manual, re.DOTALL)[1], module.__dict__)
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setattr(readers, "MODULES", ["beacon", *readers.MODULES])
-    imported = read(
-        write(tmp_path, "a.beacon", "ann 1709643600 door 40.71 -74.0\nann never door 40.71 -74.0\n")
-    )
-    assert visits(imported) == [("ann", "2024-03-05T08:00:00-05:00", "door")]
-    assert aside(imported) == {2: "the time cannot be read"}
 
 
 def counts(dataset):

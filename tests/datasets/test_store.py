@@ -35,7 +35,7 @@ def test_a_dataset_comes_back_as_it_was_saved():
 def test_replacing_must_be_asked_for_and_leaves_nothing_behind(home):
     store.save_dataset(town())
     stamp, files = store.dataset_stamp("town"), len(contents(home))
-    with pytest.raises(MobilityError, match="--replace"):
+    with pytest.raises(MobilityError, match="replace=True"):
         store.save_dataset(town())
     store.save_dataset(town(story="Tue 08:00 gym"), replace=True)
     assert store.load_dataset("town").place_ids.tolist() == ["gym"]

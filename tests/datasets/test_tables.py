@@ -65,7 +65,7 @@ def test_a_place_keeps_its_first_category_and_position_in_time(tmp_path):
 
 def test_day_or_month_first_is_asked_and_not_guessed(tmp_path):
     path = with_times(tmp_path, "03/03/2024 08:00", "03/04/2024 08:00")
-    assert all(part in refused(path) for part in ("'03/04/2024 08:00'", "line 3", "--date-order"))
+    assert all(part in refused(path) for part in ("'03/04/2024 08:00'", "line 3", "date_order="))
     assert times(read(path, date_order="day-first"))[1].startswith("2024-04-03")
     assert times(read(path, date_order="month-first"))[1].startswith("2024-03-04")
 
@@ -74,7 +74,7 @@ def test_day_or_month_first_is_asked_and_not_guessed(tmp_path):
     "dates", [("13/04/2024 08:00", "04/13/2024 08:00"), ("24-03-15 08:00", "24-03-16 08:00")]
 )
 def test_dates_that_prove_no_single_order_are_refused(dates, tmp_path):
-    assert "--date-order" in refused(with_times(tmp_path, *dates))
+    assert "date_order=" in refused(with_times(tmp_path, *dates))
 
 
 def test_the_repeated_hour_is_settled_user_by_user(tmp_path):
@@ -103,7 +103,7 @@ def test_a_given_zone_is_used_for_times_without_an_offset_only(tmp_path):
 )
 def test_swapped_coordinates_are_named_with_the_option_that_mends_them(lat, lon, zone, tmp_path):
     path = write(tmp_path, "a.csv", f"user,time,place,lat,lon\na,2024-03-05 08:00,p,{lon},{lat}")
-    assert "--column lat=lon --column lon=lat" in refused(path)
+    assert "columns={'lat': 'lon', 'lon': 'lat'}" in refused(path)
     assert read(path, columns={"lat": "lon", "lon": "lat"}).dataset.info.timezone == zone
 
 
@@ -115,7 +115,7 @@ def test_points_that_really_are_at_sea_can_be_confirmed(tmp_path):
 def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
     path = with_times(tmp_path, *(f"2024-03-05 0{hour}:00" for hour in range(4)), users="ab")
     path.write_bytes(path.read_bytes().replace(b"user", b"Wer"))
-    assert "--column user=HEADER" in refused(path)
+    assert "columns={'user': 'HEADER'}" in refused(path)
     assert read(path, columns={"user": "Wer"}).dataset.user_ids.tolist() == ["a", "b"]
     assert read(path, columns={"user": "none"}).dataset.user_ids.tolist() == ["me"]
 
@@ -123,20 +123,20 @@ def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "options", "message"),
     [
-        ("a.csv", SMALL.replace("time", "Wann"), {}, "--column time=HEADER"),
-        ("a.csv", SMALL.replace("lat,lon", "a,b"), {}, "--column lat=HEADER"),
+        ("a.csv", SMALL.replace("time", "Wann"), {}, "columns={'time': 'HEADER'}"),
+        ("a.csv", SMALL.replace("lat,lon", "a,b"), {}, "columns={'lat': 'HEADER'"),
         ("a.csv", SMALL.split("\n", 1)[1], {}, "has no header"),
         ("a.csv", SMALL.split("\n", 1)[0], {}, "no rows of data"),
         ("a.csv", SMALL.replace("place", "time"), {}, "two columns named 'time'"),
         ("a.csv", SMALL.replace("2024-03-05", "never"), {}, "the time cannot be read, as in a.csv, line 2"),
         ("a.csv", SMALL.replace("40.7", "4500000."), {}, "are not degrees"),
         ("a.csv", SMALL.replace("home", '"home'), {}, "line 2 opens a quotation mark"),
-        ("a.csv", SMALL.replace("home", "渋谷、駅").encode("shift_jis"), {}, "--encoding"),
+        ("a.csv", SMALL.replace("home", "渋谷、駅").encode("shift_jis"), {}, "encoding="),
         (
             "a.csv",
             (SMALL + "ann,2024-03-06 08:00,Кафе Москва,40,-74\n" * 20).encode("cp1251"),
             {},
-            "--encoding",
+            "encoding=",
         ),
         ("a.csv", "", {}, "is empty"),
         ("a.csv.gz", gzip.compress(SMALL.encode())[:-20], {}, "Check that it is complete"),
@@ -148,10 +148,10 @@ def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
         ("a.csv", SMALL, {"columns": {"colour": "user"}}, "no field 'colour'"),
         ("a.csv", SMALL, {"tz": "Mars/Olympus"}, "not a time zone"),
         ("a.csv", SMALL, {"encoding": "utf-16"}, "is not text in utf-16"),
-        ("a.csv", SMALL, {"grid": 0}, "--grid must be from 10"),
+        ("a.csv", SMALL, {"grid": 0}, "grid= must be from 10"),
         ("a.csv", SMALL, {"slot": 7}, "divide a day"),
         ("a.csv", SMALL, {"slot": 60, "stays": True}, "exclude each other"),
-        ("a.csv", SMALL, {"min_visits": 10}, "Lower --min-visits"),
+        ("a.csv", SMALL, {"min_visits": 10}, "Lower min_visits="),
     ],
     ids=lambda value: value if isinstance(value, str) and 0 < len(value) < 30 else "",
 )
@@ -209,10 +209,10 @@ def test_the_report_says_when_windows_1252_was_assumed(encoding, name, tmp_path)
     text = SMALL.replace("home", name)
     legacy = write(tmp_path, "a.csv", text.encode(encoding))
     assert "a.csv was taken to be Windows-1252" in notes(read(legacy))
-    assert "--encoding" in notes(read(legacy))
-    assert "--encoding" not in notes(read(legacy, encoding=encoding))
-    assert "--encoding" not in notes(read(write(tmp_path, "b.csv", text)))
-    assert "--encoding" not in notes(read(write(tmp_path, "c.csv", SMALL)))
+    assert "encoding=" in notes(read(legacy))
+    assert "encoding=" not in notes(read(legacy, encoding=encoding))
+    assert "encoding=" not in notes(read(write(tmp_path, "b.csv", text)))
+    assert "encoding=" not in notes(read(write(tmp_path, "c.csv", SMALL)))
 
 
 def walk(folder, header, values):
@@ -224,7 +224,7 @@ def test_an_extra_column_is_asked_about_only_if_it_could_hold_places(tmp_path):
     signal = read(walk(tmp_path, "user,rssi", ["a,-60", "a,-60", "a,-70", "a,-70"]))
     assert len(signal.dataset) == 4
     assert "If 'rssi' holds places" in notes(signal)
-    assert "--column place=HEADER" in refused(walk(tmp_path, "user,Ort", ["a,Bar", "a,Zoo"] * 2))
+    assert "columns={'place': 'HEADER'}" in refused(walk(tmp_path, "user,Ort", ["a,Bar", "a,Zoo"] * 2))
 
 
 @pytest.mark.parametrize(
@@ -260,10 +260,10 @@ def test_notes_on_daily_slots_and_cells_blame_nothing_on_the_file(tmp_path):
     path = walk(tmp_path, "user,category", ["a,Bar", "b,Zoo"])
     told = notes(read(path, slot=1440))
     assert "have no hour" not in told
-    assert "takes its categories from --places" in told
+    assert "takes its categories from places=" in told
 
 
 def test_a_column_of_phone_models_is_not_taken_for_the_users(tmp_path):
     rows = [f"{n % 3},iPhone,2024-03-05 {8 + n:02}:00,home,40.71,-74.0" for n in range(12)]
     file = write(tmp_path, "visits.csv", "\n".join(["id,device,time,place,lat,lon", *rows]))
-    assert "--column user=" in refused(file)
+    assert "columns={'user'" in refused(file)

@@ -1,9 +1,10 @@
-"""Which column is which: the usual names, and what the user said with --column."""
+"""Which column is which: the usual names, and what the user said of them."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 
 # Each field's usual headers, best first, as `simplified` writes them.
 _USUAL = {
@@ -59,13 +60,17 @@ def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) 
     given: dict[str, int] = {}
     for field, title in chosen.items():
         if field not in FIELDS:
-            raise MobilityError(f"--column has no field {field!r}. The fields are {', '.join(FIELDS)}.")
+            raise MobilityError(
+                f"There is no field {field!r} for {option('columns')}. The fields are {', '.join(FIELDS)}."
+            )
         if title in header and title:
             given[field] = header.index(title)
         elif title and simplified(title) in titles:
             given[field] = titles.index(simplified(title))
         elif title.casefold() not in ("", "none"):
-            raise MobilityError(f"{file} has no column {title!r}. Give --column one of: {listed(header)}.")
+            raise MobilityError(
+                f"{file} has no column {title!r}. Give {option('columns')} one of: {listed(header)}."
+            )
     guessed = guess_columns(header)
     columns = {field: at for field, at in guessed.items() if field not in chosen and at not in given.values()}
     for field, at in columns.items():

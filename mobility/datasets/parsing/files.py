@@ -20,6 +20,7 @@ from typing import IO, Any
 from charset_normalizer import from_bytes
 
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets.options import MAX_FILE_BYTES, MAX_FILES, PathLike
 from mobility.datasets.parsing.packing import Packing, too_large
 
@@ -119,7 +120,7 @@ class InputFile:
     def _undecodable(self) -> MobilityError:
         return MobilityError(
             f"{self.name} is not text in {self.encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "Save it as UTF-8, or name its encoding, as in --encoding shift_jis."
+            f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'shift_jis')}."
         )
 
     @contextmanager

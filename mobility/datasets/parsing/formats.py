@@ -126,7 +126,7 @@ def _parquet(file: InputFile, ledger: Ledger) -> Table:
             raise too_many_rows()
         _check_parquet(file, parquet)
         table = parquet.read()
-        cells = [_column_text(column).fill_null("") for column in table.columns]
+        cells = [column_text(column).fill_null("") for column in table.columns]
     return Table(table.column_names, cells, ledger.origin(file.name, 1) + np.arange(len(table)))
 
 
@@ -151,7 +151,7 @@ def _check_parquet(file: InputFile, parquet: pq.ParquetFile) -> None:
             raise too_large(file.name)
 
 
-def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.tz:
         return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")

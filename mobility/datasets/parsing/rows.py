@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from mobility.core.arrays import Floats
 from mobility.core.clock import DAY, HOUR
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets.options import MAX_ROWS, DateOrder
 from mobility.datasets.parsing import times, values
 from mobility.datasets.parsing.columns import named_offset, simplified
@@ -79,8 +80,9 @@ def coordinates(table: Table, columns: Mapping[str, int]) -> tuple[Floats, Float
         if values.on_earth(y, x).sum() > written.sum() / 2:
             raise swapped(f"{y[row]:g} cannot be a latitude", table.header, columns)
         raise MobilityError(
-            f"The coordinates ({x[row]:.10g}, {y[row]:.10g}) are not degrees. Convert them to WGS 84, or "
-            "name the columns that hold degrees with --column lat=HEADER --column lon=HEADER."
+            f"The coordinates ({x[row]:.10g}, {y[row]:.10g}) are not degrees. Convert them to WGS 84, "
+            "or name the columns that hold degrees "
+            f"with {option('columns', {'lat': 'HEADER', 'lon': 'HEADER'})}."
         )
     return np.where(usable, x, np.nan), np.where(usable, y, np.nan)
 
@@ -91,11 +93,10 @@ def swapped(
     cause = f"Latitude and longitude look swapped: {evidence}."
     if "lat" not in columns or "lon" not in columns:
         return MobilityError(f"{cause} Write points as POINT (longitude latitude).")
-    lat, lon = (
-        f'"{title}"' if " " in title else title for title in (header[columns["lat"]], header[columns["lon"]])
-    )
-    keep = f" If they are right as they are, give --column lat={lat} --column lon={lon}." if or_not else ""
-    return MobilityError(f"{cause} To swap them, give --column lat={lon} --column lon={lat}.{keep}")
+    lat, lon = header[columns["lat"]], header[columns["lon"]]
+    as_is, other_way = (option("columns", {"lat": a, "lon": b}) for a, b in ((lat, lon), (lon, lat)))
+    keep = f" If they are right as they are, give {as_is}." if or_not else ""
+    return MobilityError(f"{cause} To swap them, give {other_way}.{keep}")
 
 
 def _times(

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, HOUR
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets.options import DateOrder
 from mobility.datasets.parsing.columns import named_offset
 from mobility.datasets.parsing.values import flags, numbers
@@ -165,7 +166,7 @@ def _date_order(
     def example(which: Bools) -> str:
         return f"{written[int(which.argmax())].as_py()!r} ({where(rows[which.argmax()])})"
 
-    remedy = "Give --date-order day-first or --date-order month-first."
+    remedy = f"Give {option('date_order', 'day-first')} or {option('date_order', 'month-first')}."
     if day_first.any() and month_first.any():
         raise MobilityError(
             f"Some dates start with the day, as {example(day_first)}, and some with the month, as "

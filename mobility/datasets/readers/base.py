@@ -15,7 +15,7 @@ from mobility.datasets.parsing.ledger import Ledger
 @dataclass(frozen=True)
 class Source:
     files: list[InputFile]  # those that the reader recognised
-    place_files: list[InputFile]  # from --places, and the reader's companions
+    place_files: list[InputFile]  # from the option `places`, and the reader's companions
     options: ImportOptions
     ledger: Ledger
     progress: Progress

@@ -5,6 +5,7 @@ import re
 import pyarrow as pa
 import shapely
 
+from mobility.core.spelling import option
 from mobility.datasets import credits
 from mobility.datasets.parsing.columns import choose_columns
 from mobility.datasets.parsing.files import InputFile
@@ -39,7 +40,9 @@ def read(source: Source) -> Records:
             columns, order = choose_columns(table.header, chosen, file.name), source.options.get("date_order")
             parts.append(checked_rows(table, ledger, columns, utc=True, date_order=order))
     if not source.place_files and "category" not in parts[0].column_names:
-        ledger.note("Gowalla's categories are in gowalla_spots_subset1.csv: give that file with --places.")
+        ledger.note(
+            f"Gowalla's categories are in gowalla_spots_subset1.csv: give that file with {option('places')}."
+        )
     return Records(joined(parts))
 
 

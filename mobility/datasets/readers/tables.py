@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
+from mobility.core.spelling import option
 from mobility.datasets.parsing.columns import choose_columns, guess_columns, is_value, listed, simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import TABLE_SUFFIXES, is_text, read_header, read_tables
@@ -66,16 +67,16 @@ def _check_complete(table: Table, columns: Mapping[str, int], file: str, source:
         if any(map(is_value, header)):
             raise MobilityError(f"{file} has no header. Add a first row such as: user,time,lat,lon,place.")
         raise MobilityError(
-            f"{file} has no time column that is known by its name. Name it with --column time=HEADER. "
-            f"The columns are {listed(header)}."
+            f"{file} has no time column that is known by its name. "
+            f"Name it with {option('columns', {'time': 'HEADER'})}. The columns are {listed(header)}."
         )
     if not (
         {"lat", "lon"} <= columns.keys() or "point" in columns or ("place" in columns and source.place_files)
     ):
         raise MobilityError(
-            f"{file} has no latitude and longitude that are known by their names. Name them with --column "
-            f"lat=HEADER --column lon=HEADER, or give the places' positions with --places FILE. "
-            f"The columns are {listed(header)}."
+            f"{file} has no latitude and longitude that are known by their names. Name them with "
+            f"{option('columns', {'lat': 'HEADER', 'lon': 'HEADER'})}, or give the places' positions with "
+            f"{option('places')}. The columns are {listed(header)}."
         )
     # Guessing that there is no such column would silently merge people, or turn venues into cells.
     settled = {*columns, *(options.get("columns") or {})}
@@ -88,12 +89,13 @@ def _check_complete(table: Table, columns: Mapping[str, int], file: str, source:
             if field == "place" and not any(_may_be_places(table, columns, title) for title in spare):
                 source.ledger.note(
                     f"The rows were read as GPS fixes. If {listed(spare)} holds places, "
-                    "name it with --column place=HEADER."
+                    f"name it with {option('columns', {'place': 'HEADER'})}."
                 )
                 continue
             raise MobilityError(
                 f"{file} has no {field} column that is known by its name. If it is among {listed(spare)}, "
-                f"name it with --column {field}=HEADER. If {otherwise}, say so with --column {field}=none."
+                f"name it with {option('columns', {field: 'HEADER'})}. "
+                f"If {otherwise}, say so with {option('columns', {field: 'none'})}."
             )
 
 
@@ -121,7 +123,7 @@ def _may_be_places(table: Table, columns: Mapping[str, int], title: str) -> bool
 
 
 def _check_not_swapped(rows: pa.Table, table: Table, columns: Mapping[str, int], zone: str | None) -> None:
-    """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from --tz."""
+    """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from `tz`."""
     x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
     if (abs(x) > 90).any() or not (shares := zone_shares(x, y)):
         return

@@ -5,6 +5,7 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mobility.core.spelling import option
 from mobility.datasets.options import UserFrom
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.rows import ONLY_USER
@@ -19,7 +20,9 @@ def with_users(parts: Parts, source: Source) -> list[pa.Table]:
         return []
     rule = source.options.get("user_from") or _likeliest_rule(parts)
     whose = f"all rows are one person's, {ONLY_USER!r}" if rule == "none" else f"each {rule} is one person"
-    source.ledger.note(f"No user is named, so {whose}." + " --user-from changes that." * (len(parts) > 1))
+    source.ledger.note(
+        f"No user is named, so {whose}." + f" Change that with {option('user_from')}." * (len(parts) > 1)
+    )
     paths = [file.path.parent if rule == "folder" else file.path.with_suffix("") for file, _ in parts]
     short = len({path.name for path in paths}) == len(set(paths))
     users = [

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from mobility.core.arrays import Bools, Floats
 from mobility.core.clock import DAY, NOMINAL_DAY_ZERO
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets import credits
 from mobility.datasets.areas import PlaneGrid
 from mobility.datasets.parsing.columns import simplified
@@ -34,7 +35,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(source: Source) -> Records:
-    """With --top-users the file is read twice, so that only those users' rows are ever held."""
+    """With `top_users` the file is read twice, so that only those users' rows are ever held."""
     wanted, ledger, parts = source.options.get("top_users"), source.ledger, []
     chosen = _most_active(source, wanted) if wanted else None
     for table in _tables(source, ledger, "Reading"):
@@ -100,7 +101,7 @@ def _pois(source: Source) -> pd.DataFrame | None:
     counted = [file for file in source.place_files if _is_poi_counts(file)]
     if not counted:
         raise MobilityError(
-            "YJMob's POI file has the columns x, y, category and count. Give it with --places."
+            f"YJMob's POI file has the columns x, y, category and count. Give it with {option('places')}."
         )
     # A folder may hold the POI files of several cities.
     data = source.files[0].name

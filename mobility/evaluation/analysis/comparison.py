@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.intervals import Estimate, by_stratum, clusters_of
@@ -109,7 +110,8 @@ def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None
     ours, theirs = on_shared_cases([a.outcomes, b.outcomes])
     if ours.empty:
         raise MobilityError(
-            f"{a.id} and {b.id} share no case. Evaluate both with the same --protocol or --cases."
+            f"{a.id} and {b.id} share no case. "
+            f"Evaluate both with the same {option('protocol')} or {option('cases')}."
         )
     ours = with_difficulty(ours, difficulty)
 

@@ -18,6 +18,7 @@ from mobility.core import workspace
 from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
+from mobility.core.spelling import shell_command
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.metrics import depth_of
 from mobility.evaluation.outcomes import Outcome, Result, outcome_table
@@ -174,5 +175,6 @@ class RunFile:
                 raise workspace.write_error(self.path, OSError(error)) from error
             raise MobilityError(
                 f"The run {self.id} is damaged ({str(error).splitlines()[0][:80]}). Delete it, with "
-                f"`mobility runs {self.id} --delete`, and evaluate again. Other runs are not affected."
+                f"`{shell_command('runs', self.id, delete=True)}`, and evaluate again. "
+                "Other runs are not affected."
             ) from error

@@ -1,7 +1,6 @@
 """The wizard's questions. Their answers are the options of `mobility import`."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, cast, get_args
 from zoneinfo import available_timezones
@@ -33,6 +32,8 @@ _FIELDS = {
     "name": "Place name",
 }
 _LABELS = {
+    "reader": "Reader",
+    "columns": "Columns",
     "tz": "Time zone",
     "member": "Dataset",
     "grid": "Grid cells",
@@ -54,26 +55,15 @@ _LABELS = {
 _AUTOMATIC = "Automatic"
 
 
-def in_form_words(message: str) -> str:
-    """A message written for the command line, with each option called by its label in this form."""
-
-    def column(found: re.Match[str]) -> str:
-        label = f"“{_FIELDS.get(found[1], found[1])}”"
-        return label if found[2] == "HEADER" else f"{label} = {found[2]}"
-
-    message = re.sub(r"Give --date-order .*?\.", "Choose the --date-order.", message)
-    message = re.sub(
-        r"If they are right as they are, give .*", "If they are right, say so under “More”.", message
-    )
-    message = re.sub(
-        r'--column (\w+)=("[^"]*"|\w+)', column, re.sub(r"(?<=\S) (?=--column lon)", " and ", message)
-    )
-    labels = _LABELS | {"column": "Columns"}
-    return re.sub(
-        r"--([a-z-]+)(?: FILE)?",
-        lambda found: f"“{labels.get(found[1].replace('-', '_'), found[0])}”",
-        message,
-    )
+def as_control(name: str, value: object) -> str:
+    """A `Spelling`: an option by its label in this form, with what to choose there."""
+    if isinstance(value, Mapping):
+        return " and ".join(
+            f"“{_FIELDS.get(field, field)}”" + f" = {title}" * (title != "HEADER")
+            for field, title in value.items()
+        )
+    label = f"“{_LABELS.get(name, name)}”"
+    return label if value is None or value is True else f"{label} = {value}"
 
 
 class Form:

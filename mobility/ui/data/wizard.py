@@ -11,6 +11,7 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
+from mobility.core.spelling import spelled
 from mobility.datasets import store
 from mobility.datasets.importing import Import
 from mobility.datasets.options import ImportOptions
@@ -18,7 +19,7 @@ from mobility.datasets.preview import Glance, glance
 from mobility.figures.text import markdown
 from mobility.ui import confirming
 from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft
-from mobility.ui.data.form import LARGE_BYTES, Form, in_form_words
+from mobility.ui.data.form import LARGE_BYTES, Form, as_control
 from mobility.ui.data.portrait import show_account, show_map
 from mobility.ui.data.progress import start_import
 from mobility.ui.data.stored import loss_of
@@ -38,6 +39,7 @@ You see a preview before anything is stored, and your files are not sent anywher
 """
 
 
+@spelled(as_control)
 def show_wizard() -> None:
     left, right = st.columns([4, 7], gap="large")
     with left:
@@ -61,7 +63,7 @@ def show_wizard() -> None:
         if found:
             _show_trial(draft, options, found, key)
         else:
-            show_error(in_form_words(problem or ""))
+            show_error(problem)
 
 
 def _choose_files() -> Draft:
@@ -107,7 +109,8 @@ def _show_trial(draft: Draft, options: ImportOptions, found: Glance, key: str) -
     if job.running:
         job_progress(job)
     elif job.result is None:
-        show_error(in_form_words(job.error or ""))
+        # Choosing the columns that are already shown would change nothing, so a checkbox says it.
+        show_error(re.sub(r"(right as they are), give .*", r"\1, say so under “More”.", job.error or ""))
         st.button("Try again", on_click=draft.stop_trial)
     else:
         _ask_name(job.result[0], _suggested_name(options.get("member") or draft.files[0].name), key)
@@ -141,7 +144,7 @@ def _ask_name(prepared: Import, suggestion: str, key: str) -> None:
     try:
         store.check_new_name(name, replace=taken)
     except MobilityError as error:
-        show_error(in_form_words(str(error)))
+        show_error(error)
         return
 
     def start(name: str) -> None:

@@ -1,0 +1,64 @@
+"""A DataFrame is read as the file that it would be saved as, so that it meets every check a file does."""
+
+import io
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mobility.datasets.parsing.columns import guess_columns
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.formats import column_text
+from mobility.datasets.parsing.packing import Packing
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A DataFrame that stands where a path can. Unlike the DataFrame itself, it has a truth value."""
+
+    rows: pd.DataFrame
+    name: str = "the DataFrame"
+
+    def as_file(self) -> InputFile:
+        rows = _with_degrees(with_index(self.rows))
+        text = pd.DataFrame({at: _text(rows.iloc[:, at]) for at in range(rows.shape[1])})
+        content = text.to_csv(index=False, header=list(map(str, rows.columns)), lineterminator="\n").encode()
+        packing = Packing(self.name, len(content))
+        return InputFile(self.name, len(content), lambda: io.BytesIO(content), packing, "utf-8", named=True)
+
+
+def with_index(rows: pd.DataFrame) -> pd.DataFrame:
+    """An index that has a name, or holds times, is data: trackintel keeps its ids there."""
+    if isinstance(rows.index, pd.DatetimeIndex) and rows.index.name is None:
+        rows = rows.rename_axis("time")
+    named = [name for name in rows.index.names if name is not None and name not in rows]
+    return (rows.reset_index(named) if named else rows).reset_index(drop=True)
+
+
+def _with_degrees(rows: pd.DataFrame) -> pd.DataFrame:
+    """A geometry says where a row is, whatever other columns of coordinates were left beside it."""
+    shaped = [title for title, kind in rows.dtypes.items() if kind.name == "geometry"]
+    if not shaped:
+        return rows
+    import geopandas as gpd
+
+    shapes = gpd.GeoSeries(rows[getattr(rows, "active_geometry_name", None) or shaped[0]])
+    points = shapes.representative_point()
+    points = points.to_crs(4326) if points.crs else points
+    stale = [title for title in rows if guess_columns([str(title)]).keys() & {"lat", "lon", "point"}]
+    return pd.DataFrame(rows).drop(columns=[*shaped, *stale]).assign(lat=points.y, lon=points.x)
+
+
+def _text(column: "pd.Series[object]") -> "pd.Series[str]":
+    """One line to a row, so that a line in the report is a row of the frame."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    try:
+        values = pa.table({"values": column})["values"]
+        if isinstance(values.type, pa.BaseExtensionType):  # such as periods, whose storage is a bare count
+            raise pa.ArrowTypeError
+        text = column_text(values)
+    except (pa.ArrowException, OverflowError):  # values of mixed types, or objects
+        text = pa.array(column.astype(object).map(str).where(column.notna()), pa.string(), from_pandas=True)
+    return pc.replace_substring_regex(text, r"[\r\n]+", " ").to_pandas()

@@ -1,0 +1,63 @@
+"""The user's own readers: each is a function from a path to a DataFrame."""
+
+import inspect
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from mobility.core import plugins
+from mobility.core.errors import MobilityError
+from mobility.datasets.options import OwnReader, PathLike
+from mobility.datasets.parsing.files import existing
+from mobility.datasets.parsing.frames import Frame
+
+ENTRY_POINTS = "mobility.readers"
+
+
+def reader_of(given: str | OwnReader) -> OwnReader:
+    """`FILE.py:NAME`, `package.module:NAME`, an installed reader's name, or the function. It loads code."""
+    read: object = given
+    if isinstance(given, str):
+        installed = plugins.announced(ENTRY_POINTS)
+        if not (reference := plugins.split_reference(given) or installed.get(given)):
+            raise MobilityError(
+                f"There is no reader named {given!r}. One of your own is named like mine.py:NAME."
+                + f" Those installed are {', '.join(installed)}." * bool(installed)
+            )
+        read = plugins.load_object(*reference)
+    if not callable(read):
+        raise MobilityError(f"{_name_of(given)} is no reader. Write a function from a path to a DataFrame.")
+    return read
+
+
+def readers_in(file: Path | str) -> list[str]:
+    """`FILE.py:NAME` for each function in a file whose first parameter is called `path`."""
+    return [
+        f"{file}:{name}"
+        for name, code in plugins.defined_in(plugins.load_file(file)).items()
+        if inspect.isfunction(code) and list(inspect.signature(code).parameters)[:1] == ["path"]
+    ]
+
+
+def read_with(reader: str | OwnReader, paths: Sequence[PathLike]) -> list[Frame]:
+    """A frame for each path, named from where the paths part, as files are."""
+    read, frames = reader_of(reader), []
+    distinct = list(dict.fromkeys(existing(path).absolute() for path in paths))
+    for path in distinct:
+        with plugins.user_code(f"Reading {path.name} with {_name_of(reader)}"):
+            rows = read(path)
+        if not isinstance(rows, pd.DataFrame):
+            raise MobilityError(
+                f"{_name_of(reader)} returned {type(rows).__name__} for {path.name}. Return a DataFrame."
+            )
+        name = path.relative_to(os.path.commonpath([each.parent for each in distinct])).as_posix()
+        frames.append(Frame(rows, f"{name} (as read)"))
+    return frames
+
+
+def _name_of(reader: object) -> str:
+    return (
+        Path(reader).name if isinstance(reader, str) else getattr(reader, "__name__", type(reader).__name__)
+    )
