@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mobility.api import evaluate as evaluate
     from mobility.api import evaluate_predictions as evaluate_predictions
     from mobility.api import export as export
+    from mobility.api import list_cases as list_cases
     from mobility.api import list_datasets as list_datasets
     from mobility.api import predict as predict
     from mobility.core.errors import CaseError as CaseError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from mobility.evaluation.runs.run import open_run as open_run
     from mobility.history import History as History
     from mobility.history.case import Case as Case
+    from mobility.history.past_cases import past_cases as past_cases
     from mobility.history.settings import Settings as Settings
     from mobility.llm import Model as Model
     from mobility.methods.agents.agentmob.loop import AgentMob as AgentMob
@@ -46,6 +48,7 @@ _NAMES = {
         "evaluate",
         "evaluate_predictions",
         "export",
+        "list_cases",
         "list_datasets",
         "predict",
     ),
@@ -56,6 +59,7 @@ _NAMES = {
     "evaluation.runs.run": ("open_run",),
     "history": ("History",),
     "history.case": ("Case",),
+    "history.past_cases": ("past_cases",),
     "history.settings": ("Settings",),
     "llm": ("Model",),
     "methods.agents.agentmob.loop": ("AgentMob",),

@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import pandas as pd
+
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
@@ -18,6 +20,7 @@ from mobility.datasets.store import (
     dataset_stamp,
     load_dataset,
 )
+from mobility.evaluation.case_ids import case_ids
 from mobility.evaluation.runs import imported, runner
 from mobility.evaluation.runs.plan import CaseOptions, Plan
 from mobility.evaluation.runs.run import Run
@@ -122,16 +125,30 @@ def estimate_cost(
 
 
 def evaluate_predictions(
-    dataset: str | Timeline, path: Path | str, *, limit: int | None = None, progress: Progress = silent
+    dataset: str | Timeline, path: Path | str, *, progress: Progress = silent, **options: Unpack[CaseOptions]
 ) -> Run:
     """Score anyone's predictions, and store them as a run.
 
     Args:
         dataset, progress: As for `predict`.
         path: A predictions file. Lines that match no case, and unknown place ids, go in the run's notes.
-        limit: The size of a seeded sample of its cases.
+        protocol, cases, split, limit: As for `evaluate`. A case that the file does not answer is then a miss.
+            With none of the first three, the cases are those that the file answers.
     """
-    return imported.evaluate_predictions(open_timeline(dataset), path, limit=limit, progress=progress)
+    return imported.evaluate_predictions(open_timeline(dataset), path, progress, **options)
+
+
+def list_cases(dataset: str | Timeline, **options: Unpack[CaseOptions]) -> pd.DataFrame:
+    """The `case`, `user` and `time` of each case, for a model that runs elsewhere. They give no truth away.
+
+    Args:
+        dataset: As for `predict`.
+        protocol, cases, split, limit: As for `evaluate`.
+    """
+    timeline = open_timeline(dataset)
+    data, rows = timeline.dataset, Plan.of(timeline, **options).selection.rows
+    times = pd.to_datetime(data.time[rows], unit="s", utc=True).tz_convert(data.info.timezone)
+    return pd.DataFrame({"case": case_ids(data, rows), "user": data.user_ids[data.user[rows]], "time": times})
 
 
 def audit(

@@ -22,6 +22,7 @@ COMMANDS = {
     "datasets": "datasets",
     "predict": "predict",
     "evaluate": "evaluate",
+    "cases": "cases",
     "compare": "compare",
     "runs": "runs",
     "audit": "audit",

@@ -36,8 +36,8 @@ def command(
     from mobility import api
     from mobility.methods.registry import SIMPLE_BASELINES
 
-    if source and (method or options.keys() - {"fresh"} or chosen.keys() - {"limit"}):
-        raise MobilityError("--from brings its own cases and answers. Leave out the method and its options.")
+    if source and (method or options.keys() - {"fresh"} or "frozen" in chosen):
+        raise MobilityError("--from brings its own answers. Leave out the method and its options.")
     if predictions and (predictions.is_dir() or not predictions.parent.is_dir()):
         raise MobilityError(f"Cannot write {predictions}. Name a file in a folder that exists.")
     if predictions and predictions.resolve() in {

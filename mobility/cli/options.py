@@ -102,7 +102,9 @@ def _cases(
     protocol: Annotated[
         str | None, Option(help="last-visit, chronological, session-end or first-test-point.")
     ] = None,
-    cases: Annotated[Path | None, Option(help="A CSV of user,time and, where needed, place.")] = None,
+    cases: Annotated[
+        Path | None, Option(help="A CSV of cases: user,time, or ids from `mobility cases`.")
+    ] = None,
     limit: Annotated[int | None, Option(help="A seeded sample, the same for every method.")] = None,
     split: Annotated[
         str | None, Option(help="test, or validation: cases from the training split alone.")

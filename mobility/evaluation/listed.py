@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted, first_few
+from mobility.evaluation.case_ids import rows_of_cases
 from mobility.evaluation.protocols import CaseFilter, Selection
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
@@ -23,8 +24,9 @@ LARGEST_FILE_BYTES = 2**31
 class Listed(BaseModel, coerce_numbers_to_str=True):
     """A line of a cases file."""
 
-    user: str
-    time: str
+    case: str | None = None
+    user: str = ""
+    time: str = ""
     place: str | None = None
 
 
@@ -61,21 +63,24 @@ def read_cases(timeline: Timeline, path: Path) -> Listing:
     except csv.Error as error:
         raise MobilityError(f"{path.name} is not CSV ({error}). Save it with columns user,time.") from None
     header = [name.strip().lower() for name in rows[0][1]] if rows else []
-    if not {"user", "time"} <= set(header):
-        raise MobilityError(f"{path.name} needs a header row with the columns user and time. Add one.")
+    if not ({"user", "time"} <= set(header) or "case" in header):
+        raise MobilityError(
+            f"{path.name} needs a header row with the columns user and time, or case. Add one."
+        )
     lines = {}
     for number, row in rows[1:]:
         cells = defaultdict(str, zip(header, map(str.strip, row), strict=False))
-        lines[number] = Listed(user=cells["user"], time=cells["time"], place=cells["place"])
-    rows_by_line, problems = _match(timeline, lines)
-    return Listing(_selection(timeline, path, rows_by_line, problems), tuple(problems), {})
+        lines[number] = Listed(**{name: cells[name] for name in Listed.model_fields})
+    line_of_row, problems = _match(timeline, lines, None)
+    return Listing(_selection(timeline, path, line_of_row, problems), tuple(problems), {})
 
 
-def read_predictions(timeline: Timeline, path: Path) -> Listing:
+def read_predictions(timeline: Timeline, path: Path, cases: Selection | None = None) -> Listing:
+    """Given `cases`, the file answers those. Otherwise its lines are the cases."""
     lines = dict(_predictions(path))
-    rows_by_line, problems = _match(timeline, dict(lines))
+    line_of_row, problems = _match(timeline, dict(lines), set(cases.rows.tolist()) if cases else None)
     known = timeline.dataset.place_numbers
-    for number in rows_by_line:
+    for number in set(line_of_row.values()):
         line = lines[number]
         named = (*line.ranking[:RANKING_LENGTH], *(line.new_places or ()))
         if unknown := [place for place in named if place not in known]:
@@ -85,8 +90,11 @@ def read_predictions(timeline: Timeline, path: Path) -> Listing:
             problems.append(
                 LineProblem(number, "kept, but cut to the first 20 places", f"{len(line.ranking)}")
             )
-    predictions = {row: lines[number] for number, row in rows_by_line.items()}
-    return Listing(_selection(timeline, path, rows_by_line, problems), tuple(problems), predictions)
+    predictions = {row: lines[number] for row, number in line_of_row.items()}
+    selection = _selection(timeline, path, line_of_row, problems)
+    if cases:
+        selection = replace(cases, notes=cases.notes + selection.notes)
+    return Listing(selection, tuple(sorted(problems, key=lambda problem: problem.line)), predictions)
 
 
 def _text(path: Path) -> str:
@@ -116,6 +124,10 @@ def _predictions(path: Path) -> Iterator[tuple[int, Predicted]]:
                 f"({': '.join([*map(str, first['loc'][:1]), first['msg']])}). "
                 'Write each line as {"user": ..., "time": ..., "ranking": [place, ...]}.'
             ) from None
+        if not (line.case or (line.user and line.time)):
+            raise MobilityError(
+                f'Line {number} of {path.name} names no case. Give "user" and "time", or "case".'
+            )
         if line.probabilities is not None and len(line.probabilities) != len(line.ranking):
             raise MobilityError(
                 f"Line {number} of {path.name} has {len(line.probabilities)} probabilities for "
@@ -124,34 +136,48 @@ def _predictions(path: Path) -> Iterator[tuple[int, Predicted]]:
         yield number, line
 
 
-def _match(timeline: Timeline, lines: dict[int, Listed]) -> tuple[dict[int, int], list[LineProblem]]:
-    """The dataset's row for each line that has one, and why the other lines have none."""
+def _match(
+    timeline: Timeline, lines: dict[int, Listed], cases: set[int] | None
+) -> tuple[dict[int, int], list[LineProblem]]:
+    """The line of each row that has one, among `cases` if given, and why the other lines have no row."""
     dataset, problems = timeline.dataset, []
-    alike: dict[tuple[str, int, str], list[int]] = defaultdict(list)
+    by_id = rows_of_cases(dataset, (line.case for line in lines.values() if line.case))
+    # The lines that ask the same thing, under the rows that they could mean. The most exact choose first.
+    exact, placed, vague = (defaultdict[tuple[Any, ...], list[int]](list) for _ in range(3))
     for number, line in lines.items():
-        try:
-            alike[line.user, timeline.clock.parse(line.time), line.place or ""].append(number)
-        except MobilityError:
-            problems.append(LineProblem(number, "set aside: the time is not ISO 8601", line.time))
+        if line.case in by_id:
+            exact[f"case {line.case}", "", by_id[line.case]].append(number)
+        elif line.case and not (line.user and line.time):
+            problems.append(LineProblem(number, "set aside: the dataset has no such case", line.case))
+        else:
+            try:
+                time = timeline.clock.parse(line.time)
+            except MobilityError:
+                problems.append(LineProblem(number, "set aside: the time is not ISO 8601", line.time))
+                continue
+            missing = f"the user has no visit at that time{' to that place' if line.place else ''}"
+            missing = missing if line.user in dataset.user_numbers else "the dataset has no such user"
+            detail, found = (
+                f"user {line.user} at {timeline.clock.iso(time)}",
+                timeline.rows_at(line.user, time, line.place),
+            )
+            (placed if line.place else vague)[detail, missing, *found].append(number)
 
     matched: dict[int, int] = {}
-    taken: set[int] = set()
-    # Lines that name their place choose first.
-    for (user, time, place), numbers in sorted(alike.items(), key=lambda group: not group[0][2]):
-        found = timeline.rows_at(user, time, place)
-        rows = [row for row in found if row not in taken]
-        if user not in dataset.user_numbers:
-            reason = "the dataset has no such user"
-        elif not found:
-            reason = f"the user has no visit at that time{' to that place' if place else ''}"
+    for (detail, missing, *found), numbers in (*exact.items(), *placed.items(), *vague.items()):
+        wanted = [row for row in found if cases is None or row in cases]
+        rows = [row for row in wanted if row not in matched]
+        if not wanted:
+            reason = "it is not one of the cases" if found else missing
+        elif cases is not None and len(numbers) == 1 and rows:
+            matched.update(dict.fromkeys(rows, numbers[0]))  # they are one question, so one answer serves
+            continue
         elif len(numbers) < len(rows) and len(set(dataset.place[rows].tolist())) > 1:
-            reason, rows = 'the user has several visits at that time, so add "place"', []
+            reason, rows = 'the user has several visits at that time, so add "case" or "place"', []
         else:
             reason = "an earlier line lists the same case"
         rows = rows[-len(numbers) :]  # of identical visits, the protocols also take the last
-        matched.update(zip(numbers, rows, strict=False))
-        taken.update(rows)
-        detail = f"user {user} at {timeline.clock.iso(time)}"
+        matched.update(zip(rows, numbers, strict=False))
         problems += [LineProblem(number, f"set aside: {reason}", detail) for number in numbers[len(rows) :]]
     return matched, problems
 
@@ -166,7 +192,7 @@ def _selection(
             + " ".join([*notes, "Check the dataset, the ids and the times' offsets."])
         )
     cases = CaseFilter(timeline, "listed")
-    cases.take("Listed in the file", np.array(list(rows.values()), np.int64))
+    cases.take("Listed in the file", np.array(list(rows), np.int64))
     return replace(cases.selection(), notes=notes)
 
 

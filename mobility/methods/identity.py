@@ -127,6 +127,8 @@ class _Reader:
             return [(self.read(key), self.read(each)) for key, each in list(value.items())]
         if isinstance(value, set | frozenset):
             return sorted(map(self.read, value))
+        if kind is np.ndarray and value.dtype.names:  # the padding between fields holds anything
+            return [(name, self.read(value[name])) for name in value.dtype.names]
         if kind is bytes or (kind is np.ndarray and not value.dtype.hasobject):
             array = np.frombuffer(value, np.uint8) if kind is bytes else value
             return [str(array.dtype), array.shape, hashlib.sha256(array.tobytes()).hexdigest()]

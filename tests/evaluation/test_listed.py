@@ -1,12 +1,17 @@
+import csv
 import json
+from dataclasses import replace
+from itertools import compress
 
 import pytest
 
 from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis.comparison import compare
+from mobility.evaluation.case_ids import case_ids
 from mobility.evaluation.runs.plan import Plan
 from mobility.methods.options import configure
+from tests.evaluation.test_commands import as_json, invoke
 from tests.support.cities import at, city
 
 TOWN = city(**{"007": "Mon 08:00 home, Mon 09:00 café, Tue 09:00 home, Tue 09:00 gym, Wed 09:00 gym"})
@@ -97,3 +102,57 @@ def test_llm_mobs_published_answers(nyc, real_data):
     ours = evaluate(nyc, configure("markov"), cases=real_data / "nyc" / "llm_mob_cases.csv", limit=300)
     assert compare(theirs, ours).cases == 300
     assert len(Plan.of(nyc, cases=real_data / "nyc" / "session_end_cases.csv").selection.rows) == 1566
+
+
+def test_listed_cases_can_all_be_answered_by_id_and_the_ids_hold_no_truth(town, tmp_path):
+    invoke("cases", "random", "-o", tmp_path / "cases.csv")
+    listed = list(csv.DictReader((tmp_path / "cases.csv").open(encoding="utf-8")))
+    ours = evaluate(town, "markov")
+    assert list(listed[0]) == ["case", "user", "time"]
+    assert (
+        len({(row["user"], row["time"]) for row in listed})
+        < len({row["case"] for row in listed})
+        == ours.done
+    )
+
+    lines = (
+        {"case": row["case"], "ranking": line["ranking"]}
+        for row, line in zip(listed, ours.predictions(), strict=True)
+    )
+    (tmp_path / "theirs.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert evaluate_predictions(town, tmp_path / "theirs.jsonl").metrics == ours.metrics
+    assert evaluate(town, "markov", cases=tmp_path / "cases.csv").metrics == ours.metrics
+
+    moved = replace(town.dataset, place=town.dataset.place[::-1])
+    assert case_ids(moved, ours.selection.rows) == [row["case"] for row in listed]
+
+
+def test_a_case_keeps_its_id_in_every_release():
+    assert case_ids(TOWN.dataset, [2, 3]) == ["c44ad0b73cae461", "c6e051372d1351e"]
+
+
+def test_on_a_protocols_cases_a_missing_answer_is_a_miss(town, tmp_path):
+    ours = evaluate(town, "markov")
+    alone = ~ours.outcomes.duplicated(["user", "time"], keep=False)
+    picked = list(compress(ours.predictions(), alone & (ours.outcomes["rank"] == 1)))
+    stray = {"user": "u0", "time": town.clock.iso(int(town.whole().of("u0").time[5])), "ranking": ["p1"]}
+    (path := tmp_path / "picked.jsonl").write_text("\n".join(map(json.dumps, picked)))
+    own_choice = evaluate_predictions(town, path)
+    assert own_choice.metrics["all"]["acc@1"] == 1
+    assert "chose its own cases" in " ".join(own_choice.cautions)
+
+    path.write_text("\n".join(map(json.dumps, [*picked, stray])))
+    fair = as_json("evaluate", "random", "--from", path, "--protocol", "chronological")
+    assert (fair["metrics"]["all"]["n"], fair["metrics"]["all"]["acc@1"]) == (
+        ours.done,
+        len(picked) / ours.done,
+    )
+    assert [problem["reason"] for problem in fair["problems"]] == ["set aside: it is not one of the cases"]
+    assert fair["case_set"] == ours.record.case_set
+    assert evaluate(town, "last-place", cases=own_choice).done == len(picked)
+
+
+def test_among_given_cases_one_line_answers_a_question_that_is_asked_twice(tmp_path):
+    (tmp_path / "cases.csv").write_text("user,time\n007,2024-01-02T09:00Z\n007,2024-01-02T09:00Z")
+    path = written(tmp_path, {"time": "2024-01-02T09:00Z", "ranking": ["gym", "home"]})
+    assert evaluate_predictions(TOWN, path, cases=tmp_path / "cases.csv").outcomes["rank"].tolist() == [2, 1]

@@ -11,7 +11,7 @@ from mobility.evaluation.outcomes import case_at
 from mobility.evaluation.protocols import PROTOCOLS, sampled, select
 from mobility.history import Timeline
 from mobility.methods.options import configure
-from tests.support.cities import at, city, random_city
+from tests.support.cities import City, at, city, random_city
 
 DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
@@ -130,3 +130,21 @@ def test_first_test_point_keeps_a_bins_commonest_place_and_never_ends_on_a_repea
     chosen = select(town, "first-test-point")
     assert cases(town, chosen) == [("ann", at("Wed 14:30"), "d")]
     assert [step.rows for step in chosen.filters[2:5]] == [4 * 8, 4 * 6, 4 * 4]
+
+
+@pytest.mark.parametrize("protocol", ["last-visit", "chronological", "session-end"])
+def test_validation_is_the_same_protocol_on_the_training_split_alone(protocol):
+    town = random_city(0, visits=2000)
+    test = select(town, protocol)
+    run = evaluate(town, "markov", protocol=protocol, split="validation")
+    assert (
+        run.record.training_end
+        <= run.outcomes["time"].min()
+        <= run.outcomes["time"].max()
+        < test.training_end
+    )
+    assert run.label == "markov · validation"
+
+    visits = town.dataset.visit_frame().query("time < @test.training_end")
+    alone = City(Dataset.from_frames(town.dataset.info, visits, town.dataset.places))
+    assert run.metrics == evaluate(alone, "markov", protocol=protocol).metrics

@@ -4,15 +4,18 @@ import hashlib
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
+from typing import Unpack
 
 from mobility.core.arrays import Ranking
+from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
+from mobility.core.wording import counted
 from mobility.evaluation.analysis.metrics import depth_of
 from mobility.evaluation.listed import Predicted, read_predictions
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.runs.batches import batched
-from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.plan import CaseOptions, Plan
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import fill
@@ -25,14 +28,24 @@ _CASES_AT_ONCE = 1000
 
 
 def evaluate_predictions(
-    timeline: Timeline, path: Path | str, *, limit: int | None = None, progress: Progress = silent
+    timeline: Timeline, path: Path | str, progress: Progress = silent, **options: Unpack[CaseOptions]
 ) -> Run:
-    """Score a predictions file. Lines that match no case, and unknown place ids, are in the run's notes."""
-    path = Path(path)
+    """Unless `options` choose the cases, the file's own lines do."""
+    path, limit = Path(path), options.pop("limit", None)
+    if options.get("frozen"):
+        raise MobilityError("A file's answers were made elsewhere, so no statistics can be frozen for them.")
     progress(f"Reading {path.name}", 0, None)
-    listing = read_predictions(timeline, path)
-    plan = Plan(timeline, sampled(timeline, listing.selection, limit), problems=listing.problems)
-    provenance = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+    asked = (
+        options.get("protocol") or options.get("cases") is not None or options.get("split", "test") != "test"
+    )
+    cases = Plan.of(timeline, **options).selection if asked else None
+    listing = read_predictions(timeline, path, cases)
+    selection = sampled(timeline, listing.selection, limit)
+    if unanswered := len(set(selection.rows.tolist()) - listing.predictions.keys()):
+        note = f"The file has no answer for {counted(unanswered, 'case')} of {len(selection.rows):,}."
+        selection = replace(selection, notes=(*selection.notes, f"{note} Each counts as a miss."))
+    plan = Plan(timeline, selection, problems=listing.problems, hide_time=options.get("hide_time", False))
+    provenance = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "chose_its_cases": not asked}
     depth = depth_of([len(line.ranking) for line in listing.predictions.values()])
     record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance, depth=depth)
 
@@ -44,15 +57,17 @@ def evaluate_predictions(
 
     def answers(rows: list[int]) -> Generator[list[Result], None, None]:
         for batch in batched(rows, _CASES_AT_ONCE):
-            yield judge(timeline, [_traced(timeline, row, _answer(lines[row], numbers)) for row in batch])
+            yield judge(timeline, [_traced(timeline, row, _answer(lines.get(row), numbers)) for row in batch])
 
     return fill(plan, record, list(numbers), answers, progress)
 
 
-def _answer(line: Predicted, numbers: dict[str, int]) -> Answered:
+def _answer(line: Predicted | None, numbers: dict[str, int]) -> Answered:
     def numbered(places: list[str]) -> Ranking:
         return tuple(numbers[place] for place in places[:RANKING_LENGTH])
 
+    if line is None:
+        return Answered(())
     return Answered(
         numbered(line.ranking),
         None if line.probabilities is None else tuple(line.probabilities[:RANKING_LENGTH]),

@@ -10,7 +10,7 @@ from mobility.core.errors import MobilityError
 from mobility.evaluation import outcomes
 from mobility.evaluation.listed import LineProblem, Listing, read_cases
 from mobility.evaluation.protocols import Selection, sampled, select, validation
-from mobility.evaluation.runs.record import Record
+from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import RunFile
 from mobility.history import Timeline
@@ -61,8 +61,8 @@ class Plan:
         if split != "test" and cases:
             raise MobilityError("Only a protocol has a validation split. Leave out the list of cases.")
         if isinstance(cases, Run):
-            cases.require_data(timeline)
-            listing = Listing(cases.selection, cases.record.problems, {})
+            like = cls.like(cases, timeline)
+            listing = Listing(like.selection, like.problems, {})
         elif cases:
             listing = read_cases(timeline, Path(cases))
         else:
@@ -75,9 +75,10 @@ class Plan:
     def like(cls, run: Run, timeline: Timeline) -> "Plan":
         """The same cases as a stored run."""
         run.require_data(timeline)
-        return cls(
-            timeline, run.selection, run.record.frozen, run.record.problems, run.record, run.record.hide_time
-        )
+        record = run.record
+        if record.method == IMPORTED:  # what was wrong with that file's lines is no other run's business
+            return cls(timeline, replace(run.selection, notes=()), hide_time=record.hide_time)
+        return cls(timeline, run.selection, record.frozen, record.problems, record, record.hide_time)
 
     def context(self, config: MethodConfig) -> RunContext:
         return RunContext(config, self.selection.training_end, self.frozen, hide_time=self.hide_time)

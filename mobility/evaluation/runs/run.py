@@ -183,6 +183,8 @@ class Run:
         if self.failed:
             retry = f" Resuming the run tries {self.to_retry:,} of them again." if self.to_retry else ""
             said.append(f"Cases with no answer, counted as misses: {self.failed:,}.{retry}")
+        if (self.record.provenance or {}).get("chose_its_cases"):
+            said.append("The file chose its own cases. To compare it with others, score it on a protocol's.")
         if self.record.depth < RANKING_LENGTH:
             places = counted(self.record.depth, "place")
             said.append(f"The file gives {places} a case, so metrics that look further down are unknown.")
