@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mobility.datasets.fetching import fetch_dataset as fetch_dataset
     from mobility.datasets.importing import import_dataset as import_dataset
     from mobility.evaluation.analysis.comparison import compare as compare
+    from mobility.evaluation.analysis.failures import failures as failures
     from mobility.evaluation.runs.run import open_run as open_run
     from mobility.history import History as History
     from mobility.history.case import Case as Case
@@ -56,6 +57,7 @@ _NAMES = {
     "datasets.fetching": ("fetch_dataset",),
     "datasets.importing": ("import_dataset",),
     "evaluation.analysis.comparison": ("compare",),
+    "evaluation.analysis.failures": ("failures",),
     "evaluation.runs.run": ("open_run",),
     "history": ("History",),
     "history.case": ("Case",),

@@ -24,6 +24,7 @@ COMMANDS = {
     "evaluate": "evaluate",
     "cases": "cases",
     "compare": "compare",
+    "failures": "failures",
     "runs": "runs",
     "audit": "audit",
     "describe": "describe",

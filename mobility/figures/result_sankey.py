@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from mobility.evaluation.analysis.browsing import in_step_order, loss_label
+from mobility.evaluation.analysis.browsing import in_step_order
+from mobility.evaluation.analysis.causes import loss_label
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.strata import LABELS
 from mobility.figures import palette, text

@@ -64,6 +64,8 @@ class Model:
     meter: Meter = field(default_factory=Meter, compare=False, repr=False)
     # Once it is set, nothing more is sent, and whoever is waiting for a reply gets CancelledError.
     stop: threading.Event = field(default_factory=_Stop, init=False, compare=False, repr=False)
+    # The same, but every copy shares it, and even a reply that a batch would see through is given up.
+    hang_up: threading.Event = field(default_factory=_Stop, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.meter.budget != self.budget:
@@ -101,7 +103,7 @@ class Model:
         return public_address(self.endpoint)
 
     def raise_if_stopped(self) -> None:
-        if self.stop.is_set():
+        if self.stop.is_set() or self.hang_up.is_set():
             raise CancelledError("Stopped before the model answered.")
 
     def provenance(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Shows the HTML panels of `mobility.figures`, and reports clicks on their steps and places."""
+"""Shows the HTML panels of `mobility.figures`, and reports clicks on their steps, places and links."""
 
 from collections.abc import Callable
 
@@ -16,22 +16,30 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const open = root.querySelector(".current")
   if (open) root.scrollTop = open.offsetTop + Math.min(0, open.offsetHeight - root.clientHeight)
   root.onclick = (event) => {
-    const clicked = event.target.closest("[data-place], [data-step]")
+    const clicked = event.target.closest("[data-place], [data-step], [data-link]")
     if (clicked) setTriggerValue("click", { ...clicked.dataset })
   }
+  root.onkeydown = (event) => event.key === "Enter" && event.target.dataset.link && root.onclick(event)
 }
 """
 _STYLES = stylesheet()
 
 
 def panel(
-    html: Html, key: str, on_step: OnClick = None, on_place: OnClick = None, height: int | str | None = None
+    html: Html,
+    key: str,
+    on_step: OnClick = None,
+    on_place: OnClick = None,
+    height: int | str | None = None,
+    on_link: Callable[[str], None] | None = None,
 ) -> None:
     def clicked() -> None:
         target = st.session_state[key].get("click") or {}
         for name, handler in (("step", on_step), ("place", on_place)):
             if handler and name in target:
                 handler(int(target[name]))
+        if on_link and "link" in target:
+            on_link(target["link"])
 
     # Registering is idempotent, and each Streamlit runtime needs its own registration.
     mount = st.components.v2.component(

@@ -8,13 +8,13 @@ import pandas as pd
 
 from mobility.core.arrays import Ints
 from mobility.evaluation.analysis import impairment
+from mobility.evaluation.analysis.causes import MISSED, PARTS, causes_of, loss_label
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.strata import members
 from mobility.evaluation.analysis.tables import Table
 from mobility.history import Timeline
 from mobility.tracing.verdicts import LABELS
 
-MISSED = "missed"  # any verdict but "right"
 DISAGREEMENTS = {
     "differs": "Another top answer",
     "wins": "Only this run is right",
@@ -25,7 +25,7 @@ DISAGREEMENTS = {
 @dataclass(frozen=True)
 class CaseSearch:
     stratum: str = "all"
-    loss: str | None = None  # a verdict's kind, the name of a filter, or MISSED
+    loss: str | None = None  # a verdict's kind, the name of a filter, one of PARTS, or MISSED
     user: str | None = None
     least_km: float = 0
     confidence: tuple[float, float] = (0, 1)
@@ -36,7 +36,8 @@ class CaseSearch:
     def among(self, cases: pd.DataFrame) -> pd.DataFrame:
         kept = members(cases)[self.stratum].copy()
         if self.loss:
-            kept &= (cases["rank"] != 1 if self.loss == MISSED else losses_of(cases) == self.loss).to_numpy()
+            named = causes_of if self.loss in PARTS else losses_of
+            kept &= (cases["rank"] != 1 if self.loss == MISSED else named(cases) == self.loss).to_numpy()
         if self.user:
             kept &= (cases["user"] == self.user).to_numpy()
         if self.least_km:
@@ -52,11 +53,6 @@ class CaseSearch:
             if self.disagreement != "differs":
                 kept &= (ours if self.disagreement == "wins" else theirs) == truth
         return cases[kept]
-
-
-def loss_label(loss: str) -> str:
-    labels = {MISSED: "Any miss", **{str(kind): label for kind, label in LABELS.items()}}
-    return labels.get(loss, f"Removed by {loss}")
 
 
 def in_step_order(losses: "pd.Series[str]") -> list[str]:
@@ -80,7 +76,7 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     columns = {
         "User": cases["user"].tolist(),
         "Time": list(map(clock.label, cases["time"].tolist())),
-        "Verdict": list(map(cache(loss_label), losses_of(cases).tolist())),
+        "Verdict": list(map(cache(loss_label), causes_of(cases).tolist())),
         "Truth": list(map(name, cases["truth"].tolist())),
         "Answer": list(map(name, cases["top"].tolist())),
         "Rank": [rank or None for rank in cases["rank"].tolist()],

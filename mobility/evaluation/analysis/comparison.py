@@ -99,9 +99,7 @@ def on_shared_cases(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     return [t if len(t) == len(rows) else t[t["row"].isin(rows)].reset_index(drop=True) for t in tables]
 
 
-def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None) -> Comparison:
-    """Pair two runs on the cases that they share. `difficulty` adds its strata."""
-    a, b = open_pair(first, second)
+def paired_cases(a: Run, b: Run) -> list[pd.DataFrame]:
     if a.record.fingerprint != b.record.fingerprint:
         raise MobilityError(
             f"{a.id} and {b.id} were made on different data ({a.record.dataset!r} and {b.record.dataset!r}, "
@@ -113,6 +111,13 @@ def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None
             f"{a.id} and {b.id} share no case. "
             f"Evaluate both with the same {option('protocol')} or {option('cases')}."
         )
+    return [ours, theirs]
+
+
+def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None) -> Comparison:
+    """Pair two runs on the cases that they share. `difficulty` adds its strata."""
+    a, b = open_pair(first, second)
+    ours, theirs = paired_cases(a, b)
     ours = with_difficulty(ours, difficulty)
 
     ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)

@@ -9,13 +9,12 @@ import streamlit as st
 from mobility.core.wording import counted, id_order
 from mobility.evaluation.analysis.browsing import (
     DISAGREEMENTS,
-    MISSED,
     CaseSearch,
     cases_csv,
     cases_table,
     in_step_order,
-    loss_label,
 )
+from mobility.evaluation.analysis.causes import MISSED, loss_label
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.strata import LABELS, members, with_difficulty
 from mobility.evaluation.runs.run import Run

@@ -1,0 +1,230 @@
+"""Where a run fails, or where two differ: the causes of misses, and the kinds of case that stand out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mobility.core.arrays import Floats
+from mobility.core.wording import counted
+from mobility.evaluation.analysis import impairment, weak_spots
+from mobility.evaluation.analysis.causes import PARTS, RANKED_LOW, cause_counts, causes_of, loss_label
+from mobility.evaluation.analysis.comparison import paired_cases
+from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
+from mobility.evaluation.analysis.metrics import mean
+from mobility.evaluation.analysis.stages import losses_of
+from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.runs.run import Run, open_pair, open_run
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    label: str
+    part_of: str | None
+    cases: tuple[int | None, ...]  # of each run. None where that run cannot tell
+
+
+@dataclass(frozen=True)
+class WeakSpot:
+    """A kind of case. It leaves out the cases of the kinds before it.
+
+    `value` is Acc@1, or the first run's less the second's. Like `rest` and `accuracy`, it is measured only
+    on the users who were not used to find the kind.
+    """
+
+    id: str
+    label: str
+    cases: int
+    value: Estimate
+    rest: Estimate  # on the cases that neither this kind nor an earlier one has
+    accuracy: tuple[float | None, ...]  # of each run
+    impaired: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Failures:
+    """What `failures` finds. Each cause and each kind has an `id`, which `cases` takes."""
+
+    runs: tuple[Run, ...]
+    size: int
+    causes: tuple[Cause, ...]
+    kinds: tuple[WeakSpot, ...]
+    users: tuple[int, int]  # who found the kinds, and who checked them
+    impaired: tuple[float | None, ...]
+    withheld: str  # why no kind was sought
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<Failures of {' against '.join(run.label for run in self.runs)}: {self.sentence}>"
+
+    @property
+    def sentence(self) -> str:
+        if self.withheld:
+            return self.withheld
+        finders, checkers = self.users
+        if not self.kinds:
+            return f"No kind of case stands out both on {finders:,} users and on the {checkers:,} others."
+        return (
+            f"{counted(len(self.kinds), 'kind')} of case stood out on {finders:,} users, and again on the "
+            f"{checkers:,} others, whose figures these are. Each leaves out the kinds above it."
+        )
+
+    def cases(self, name: str) -> pd.DataFrame:
+        """The first run's cases of one cause or kind, as in `Run.cases`.
+
+        Args:
+            name: The `id` of one of `causes` or `kinds`.
+        """
+        first = self.runs[0]
+        cases = described_cases(self.runs)
+        if name in {cause.id for cause in self.causes}:
+            ours = first.outcomes[first.outcomes["row"].isin(cases["row"])]
+            among = ((causes_of(ours) if name in PARTS else losses_of(ours)) == name).to_numpy()
+        else:
+            among = weak_spots.kind_named(name, weak_spots.conditions_of(cases, first.record.timezone)).holds
+        return first.cases[first.outcomes["row"].isin(cases["row"][among])]
+
+    def causes_table(self) -> Table:
+        def cells(count: int | None) -> tuple[int | None, float | None]:
+            return count, None if count is None else count / self.size
+
+        rows = [
+            (
+                f"· {each.label}" if each.part_of else each.label,
+                *(cell for count in each.cases for cell in cells(count)),
+                each.id,
+            )
+            for each in self.causes
+        ]
+        rows.append((impairment.HEADER, *(cell for share in self.impaired for cell in (None, share)), ""))
+        return Table(("Cause", *self._of_each("cases", "share"), "Id"), rows)
+
+    def kinds_table(self) -> Table:
+        pair = len(self.runs) > 1
+        rows = [
+            (k.label, k.cases, *(k.accuracy if pair else ()), *k.value[1:], k.rest.value, *k.impaired, k.id)
+            for k in self.kinds
+        ]
+        measured = (*self._of_each("Acc@1"), "Difference") if pair else ("Acc@1",)
+        lost = self._of_each(impairment.HEADER.lower())
+        return Table(("Kind of case", "Cases", *measured, "Low", "High", "The rest", *lost, "Id"), rows)
+
+    def _of_each(self, *names: str) -> list[str]:
+        if len(self.runs) == 1:
+            return [name[0].upper() + name[1:] for name in names]
+        return [f"{side}: {name}" for side in ("First", "Second") for name in names]
+
+    def summary(self) -> dict[str, Any]:
+        """All of it as one JSON value. Each list has an item for each run."""
+        return {
+            "runs": [run.id for run in self.runs],
+            "cases": self.size,
+            "causes": [asdict(cause) | {"cases": list(cause.cases)} for cause in self.causes],
+            "kinds": [
+                {"id": kind.id, "label": kind.label, "cases": kind.cases}
+                | {"value": kind.value._asdict(), "rest": kind.rest._asdict()}
+                | {"accuracy": list(kind.accuracy), "impaired": list(kind.impaired)}
+                for kind in self.kinds
+            ],
+            "users": dict(zip(("finding", "checking"), self.users, strict=True)),
+            "impaired": list(self.impaired),
+            "sentence": self.sentence,
+            "notes": list(self.notes),
+        }
+
+
+def failures(run: Run | str, other: Run | str | None = None) -> Failures:
+    """Why a run's top answers miss, and the few kinds of case in which it loses most.
+
+    Args:
+        run: A `Run`, or its id or name.
+        other: A second run. The kinds are then those in which the two differ most, on the cases they share.
+    """
+    if other is None:
+        runs: tuple[Run, ...] = (open_run(run) if isinstance(run, str) else run,)
+    else:
+        runs = open_pair(run, other)
+    tables, cases = _tables(runs), described_cases(runs)
+    checking, users = weak_spots.checking_half(cases["user"]), cases["user"]
+    halves = users[~checking].nunique(), users[checking].nunique()
+    impaired = tuple(map(impairment.impaired_share, tables))
+    said = [(each, each.impairment(table).sentence) for each, table in zip(runs, tables, strict=True)]
+    withheld = " ".join(
+        f"No verdict on {each.label}. {sentence}"
+        for (each, sentence), share in zip(said, impaired, strict=True)
+        if (share or 0) > impairment.MOST_IMPAIRED
+    )
+    notes = [f"{each.label}: {sentence}" for each, sentence in said if sentence and not withheld]
+    if not withheld and min(halves) < weak_spots.FEWEST_USERS:
+        withheld = (
+            f"Finding kinds of case on some users and checking them on others takes "
+            f"{2 * weak_spots.FEWEST_USERS} users or more. These cases have {sum(halves)}."
+        )
+    kinds = () if withheld else _kinds(cases, tables, runs[0].record.timezone)
+    notes += [note for each, table in zip(runs, tables, strict=True) for note in _notes(each, table)]
+    return Failures(runs, len(cases), _causes(tables), kinds, halves, impaired, withheld, tuple(notes))
+
+
+def described_cases(runs: Sequence[Run]) -> pd.DataFrame:
+    """The first run's cases that all have, described by whichever run says most about them."""
+    tables = _tables(runs)
+    fullest = max(tables, key=lambda table: table["own_visits"].count())
+    return tables[0].assign(**{name: fullest[name] for name in weak_spots.CASE_COLUMNS})
+
+
+def _tables(runs: Sequence[Run]) -> list[pd.DataFrame]:
+    return paired_cases(*runs) if len(runs) > 1 else [runs[0].outcomes]
+
+
+def _causes(tables: list[pd.DataFrame]) -> tuple[Cause, ...]:
+    """The commonest first, with the parts of "ranked too low" after it."""
+    counts = list(map(cause_counts, tables))
+    totals = sum(
+        (Counter({k: n for k, n in each.items() if k not in PARTS}) for each in counts), Counter[str]()
+    )
+    return tuple(
+        Cause(
+            name,
+            loss_label(name),
+            loss if name != loss else None,
+            tuple(each.get(name, 0) for each in counts),
+        )
+        for loss, _ in totals.most_common()
+        for name in (loss, *(PARTS if loss == RANKED_LOW else ()))
+    )
+
+
+def _kinds(cases: pd.DataFrame, tables: list[pd.DataFrame], timezone: str) -> tuple[WeakSpot, ...]:
+    hits: list[Floats] = [(table["rank"] == 1).to_numpy(float) for table in tables]
+    pair, conditions = len(hits) > 1, weak_spots.conditions_of(cases, timezone)
+    values = hits[0] - hits[1] if pair else hits[0]
+    found = weak_spots.standing_out(conditions, values if pair else 1 - values, cases["user"], pair)
+    checking, left, spots = weak_spots.checking_half(cases["user"]), np.ones(len(cases), bool), []
+    clusters = clusters_of(cases[checking])[0]
+    for count in range(1, len(found) + 1):
+        label, holds = weak_spots.kind_named(name := weak_spots.id_of(found[:count]), conditions)
+        left &= ~holds
+        estimates = bootstrap(clusters, [np.where(each, values, np.nan)[checking] for each in (holds, left)])
+        value, rest = estimates if pair else map(share_bounds, estimates)
+        accuracy = tuple(mean(each[holds & checking]) for each in hits)
+        impaired = tuple(impairment.impaired_share(table[holds]) for table in tables)
+        spots.append(WeakSpot(name, label, int(holds.sum()), value, rest, accuracy, impaired))
+    return tuple(spots)
+
+
+def _notes(run: Run, cases: pd.DataFrame) -> list[str]:
+    old = len(cases) > 0 and cases["own_visits"].isna().all()
+    unscored = not old and cases["closeness"].isna().all() and (cases["verdict"] == RANKED_LOW).any()
+    notes = (
+        old
+        and f"{run.label} was stored by Mobility Lab 0.1, which kept less about each case, so some causes "
+        "are blank. Evaluate it again for all of them.",
+        unscored and f"{run.label} gives no scores, so its near ties are unknown.",
+        len(cases) < run.done and f"{run.label} is shown on the {len(cases):,} cases that the runs share.",
+        not run.finished and f"{run.label} is unfinished, so only its earlier cases count.",
+    )
+    return [note for note in notes if note]
