@@ -11,6 +11,7 @@ from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
 from mobility.methods.baselines import counting
 from mobility.methods.baselines.prompted import one_shot
+from mobility.methods.baselines.trained import catalogue
 from mobility.methods.interface import Method, Origin, looks_like_a_method, require_method
 from mobility.methods.scorer.scorer import Scorer
 
@@ -49,6 +50,7 @@ _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
         ("llm-direct", one_shot.llm_direct, "Baseline: the history in one prompt, with no tools."),
         ("llm-mob", one_shot.llm_mob, "Baseline: LLM-Mob's single prompt of past and recent stays."),
         ("agentmove", one_shot.agentmove, "Baseline: AgentMove, adapted to regions and descriptions."),
+        *((name, kind, catalogue.summary(kind)) for name, kind in catalogue.TRAINED.items()),
     ],
 }
 METHODS = {

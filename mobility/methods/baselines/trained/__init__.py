@@ -1,0 +1,1 @@
+"""The papers' trained baselines. Only `catalogue`, `method` and `windows` can be imported without PyTorch."""

@@ -1,0 +1,39 @@
+"""DeepMove (Feng et al., WWW 2018): an LSTM attends over another's reading of earlier days."""
+
+import math
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Dropout, day_slot, table
+from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.windows import City, Windows
+
+if TYPE_CHECKING:
+    from mobility.methods.baselines.trained.catalogue import DeepMove
+
+TIME_WIDTH = 10
+
+
+class DeepMoveNetwork(Network):
+    def __init__(self, sizes: "DeepMove", city: City) -> None:
+        super().__init__(city)
+        width = sizes.width
+        self.places, self.time = Classifier(city, width), table(DAY_SLOTS, TIME_WIDTH)
+        self.earlier, self.current = (nn.LSTM(width + TIME_WIDTH, width, batch_first=True) for _ in range(2))
+        self.merge = nn.Sequential(nn.Linear(2 * width, width), nn.LayerNorm(width))
+        self.dropout = Dropout(sizes.dropout)
+
+    def place_vectors(self, places: Tensor) -> Tensor:
+        return self.places.rows(places)
+
+    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+        places = candidates.vectors_of(windows.place, slice(-1))
+        visits = torch.cat([places, self.time(day_slot(windows))], -1)
+        visits = self.dropout(visits * math.sqrt(places.shape[-1]))
+        memory, states = self.earlier(visits)[0], self.current(visits)[0]
+        earlier_day = (windows.day[:, None, :] < windows.day[:, :, None]).tril()
+        weights = (states @ memory.mT).masked_fill(~earlier_day, -1e9).softmax(-1) * earlier_day
+        merged = self.merge(torch.cat([states, weights @ memory], -1)[windows.asked])
+        return Classifier.scores(self.dropout(merged), candidates.vectors)

@@ -1,0 +1,30 @@
+"""FPMC (Rendle et al., WWW 2010): a user's taste and the last place's pull, each a dot product."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from mobility.methods.baselines.trained.layers import Dropout, table
+from mobility.methods.baselines.trained.network import Candidates, Network, pairwise_loss
+from mobility.methods.baselines.trained.windows import City, Windows
+
+if TYPE_CHECKING:
+    from mobility.methods.baselines.trained.catalogue import FPMC
+
+
+class FPMCNetwork(Network):
+    def __init__(self, sizes: "FPMC", city: City) -> None:
+        super().__init__(city)
+        self.user, self.last = table(city.users, sizes.width), table(city.places, sizes.width)
+        self.next, self.dropout = table(city.places, 2 * sizes.width), Dropout(sizes.dropout)
+
+    def place_vectors(self, places: Tensor) -> Tensor:
+        return self.next(places)
+
+    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+        user, last = self.user(windows.user[windows.asked]), self.last(windows.place[windows.asked])
+        return self.dropout(torch.cat([user, last], -1)) @ candidates.vectors.T
+
+    def loss(self, windows: Windows, candidates: Candidates) -> Tensor:
+        return pairwise_loss(self(windows, candidates), windows, candidates)

@@ -1,0 +1,78 @@
+"""What the trainer asks of a network."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mobility.methods.baselines.trained.windows import City, Windows
+
+
+class Candidates(NamedTuple):
+    """The places to score, in order. They include the windows' own, and end with the unknown one."""
+
+    number: Tensor
+    position: Tensor  # for every place in the city, where it is in `number`, or -1
+    vectors: Tensor
+    log_weight: Tensor  # of how many places each one stands for, where they are a sample
+
+    def vectors_of(self, places: Tensor, columns: slice = slice(None)) -> Tensor:
+        return functional.embedding(self.position[places], self.vectors[:, columns])
+
+
+class Network(nn.Module):
+    """A subclass gives `place_vectors` and `forward`. No question may depend on a later column."""
+
+    def __init__(self, city: City) -> None:
+        super().__init__()
+        self.city = city
+        self.register_buffer("km", torch.tensor(city.km, dtype=torch.float32), persistent=False)
+        self.register_buffer("category", torch.tensor(city.category), persistent=False)
+
+    def place_vectors(self, places: Tensor) -> Tensor:
+        """Whatever depends on a place alone. It is worked out once for a step, and once for all cases."""
+        raise NotImplementedError
+
+    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+        """A row of the candidates' scores for each question that is asked."""
+        raise NotImplementedError
+
+    def count(self, moves: Tensor) -> None:
+        """Keep, in buffers, whatever is counted and not learnt. `moves` has two rows: from and to."""
+
+    def loss(self, windows: Windows, candidates: Candidates) -> Tensor:
+        return softmax_loss(self(windows, candidates), windows, candidates)
+
+    def candidates(self, sure: Tensor | None = None, sampled: int = 0) -> Candidates:
+        """Every place, or the `sure` ones and a sample that stands for the rest."""
+        chosen = torch.full_like(self.category, sure is None, dtype=torch.bool)
+        log_weight = torch.zeros_like(self.km[:, 0])
+        if sure is not None:
+            chosen[sure] = chosen[-1] = True
+            rest = (~chosen).nonzero()[:, 0]
+            drawn = rest[torch.randperm(len(rest), device=rest.device)[:sampled]]
+            chosen[drawn], log_weight[drawn] = True, log_weight.new_tensor(len(rest) / sampled).log().relu()
+        number = chosen.nonzero()[:, 0]
+        position = torch.where(chosen, chosen.cumsum(0) - 1, -1)
+        return Candidates(number, position, self.place_vectors(number), log_weight[number])
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        """What was counted has no fixed size, so it replaces the buffer that was there."""
+        for name, _ in list(self.named_buffers()):
+            if name in state:
+                owner, _, leaf = name.rpartition(".")
+                setattr(self.get_submodule(owner), leaf, state[name].to(self.km.device))
+        self.load_state_dict(state)
+
+
+def softmax_loss(scores: Tensor, windows: Windows, candidates: Candidates) -> Tensor:
+    answers = candidates.position[windows.answer[windows.asked]]
+    return functional.cross_entropy(scores + candidates.log_weight, answers)
+
+
+def pairwise_loss(scores: Tensor, windows: Windows, candidates: Candidates) -> Tensor:
+    """The mean of -log sigmoid(the true place's score less another's), over the city's places."""
+    true = scores.gather(1, candidates.position[windows.answer[windows.asked]][:, None])
+    return (functional.softplus(scores - true) @ candidates.log_weight.softmax(0)).mean()

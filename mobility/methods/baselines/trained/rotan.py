@@ -1,0 +1,68 @@
+"""ROTAN (Feng et al., KDD 2024): time turns complex vectors, those of the visits and then of the answer."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mobility.methods.baselines.trained.layers import Classifier, Dropout, Encoder, Geography, Time2Vec, table
+from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.windows import City, Windows
+
+if TYPE_CHECKING:
+    from mobility.methods.baselines.trained.catalogue import ROTAN
+
+QUADKEY_LEVEL = 25
+DAY_SLOTS = 96
+BY_HOUR, BY_USER = 0.7, 0.7  # the rest goes to the weekday, and to the geography's stream
+
+
+class Rotation(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.hour, self.weekday = Time2Vec(width // 2), Time2Vec(width // 2)
+        self.reach = nn.Parameter(torch.ones(2, width // 2))
+
+    def forward(self, vectors: Tensor, weekday: Tensor, hour: Tensor) -> Tensor:
+        slots, days = (torch.arange(count, device=hour.device) / count for count in (DAY_SLOTS, 7))
+        phases = self.hour(slots) * self.reach[0], self.weekday(days) * self.reach[1]
+        by_hour, by_day = (torch.cat([phase.cos(), phase.sin()], -1) for phase in phases)
+        turn = functional.embedding((hour * (DAY_SLOTS / 24)).long(), BY_HOUR * by_hour)
+        cos, sin = (turn + functional.embedding(weekday, (1 - BY_HOUR) * by_day)).chunk(2, -1)
+        real, imaginary = vectors.chunk(2, -1)
+        return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1)
+
+
+class Stream(nn.Module):
+    def __init__(self, sizes: "ROTAN") -> None:
+        super().__init__()
+        width = 2 * sizes.width
+        self.by_visit, self.by_target = Rotation(width), Rotation(width)
+        self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
+
+    def forward(self, first: Tensor, second: Tensor, windows: Windows) -> Tensor:
+        asked = windows.asked
+        states = self.encoder(self.by_visit(torch.cat([first, second], -1), windows.weekday, windows.hour))
+        turned = self.by_target(states[asked], windows.target_weekday[asked], windows.target_hour[asked])
+        return torch.cat([turned, second[asked]], -1)
+
+
+class ROTANNetwork(Network):
+    def __init__(self, sizes: "ROTAN", city: City) -> None:
+        super().__init__(city)
+        self.width, self.dropout = sizes.width, Dropout(sizes.dropout)
+        self.user, self.place = table(city.users, sizes.width), table(city.places, sizes.width)
+        self.geography = Geography(city, sizes.width, QUADKEY_LEVEL)
+        self.personal, self.spatial = Stream(sizes), Stream(sizes)
+        self.places = Classifier(city, 6 * sizes.width)  # the two streams' classifiers, side by side
+
+    def place_vectors(self, places: Tensor) -> Tensor:
+        return torch.cat([self.place(places), self.geography(places), self.places.rows(places)], -1)
+
+    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+        place, geography = candidates.vectors_of(windows.place, slice(2 * self.width)).chunk(2, -1)
+        personal = BY_USER * self.personal(self.user(windows.user), place, windows)
+        spatial = (1 - BY_USER) * self.spatial(place, geography, windows)
+        states = self.dropout(torch.cat([personal, spatial], -1))
+        return Classifier.scores(states, candidates.vectors[:, 2 * self.width :])

@@ -1,0 +1,47 @@
+"""TPG (Luo et al., CIKM 2023): the target's hour of the week queries a Transformer's states."""
+
+import math
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mobility.methods.baselines.trained.layers import (
+    WEEK_HOURS,
+    Dropout,
+    Encoder,
+    Geography,
+    table,
+    week_hour,
+)
+from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.windows import City, Windows
+
+if TYPE_CHECKING:
+    from mobility.methods.baselines.trained.catalogue import TPG
+
+QUADKEY_LEVEL = 17
+
+
+class TPGNetwork(Network):
+    def __init__(self, sizes: "TPG", city: City) -> None:
+        super().__init__(city)
+        width = 2 * sizes.width
+        self.place, self.time = table(city.places, sizes.width), table(WEEK_HOURS, width)
+        self.geography = Geography(city, sizes.width, QUADKEY_LEVEL, shifts=(0, 0.5))
+        self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
+        self.query, self.memory = nn.Linear(width, width), nn.Linear(width, 2 * width)
+        self.norm, self.dropout = nn.LayerNorm(width), Dropout(sizes.dropout)
+
+    def place_vectors(self, places: Tensor) -> Tensor:
+        return torch.cat([self.place(places), self.geography(places)], -1)
+
+    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+        visits = candidates.vectors_of(windows.place) + self.time(week_hour(windows.weekday, windows.hour))
+        states = self.encoder(visits)
+        prompt = self.time(week_hour(windows.target_weekday, windows.target_hour))
+        query = self.query(prompt * math.sqrt(prompt.shape[-1]))
+        key, value = self.memory(states)[:, None].chunk(2, -1)
+        answer = functional.scaled_dot_product_attention(query[:, None], key, value, is_causal=True)[:, 0]
+        return self.dropout(self.norm((answer + states)[windows.asked])) @ candidates.vectors.T

@@ -1,0 +1,27 @@
+"""A causal Transformer (Vaswani et al., 2017) over places and their hours."""
+
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Encoder, day_slot, table
+from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.windows import City, Windows
+
+if TYPE_CHECKING:
+    from mobility.methods.baselines.trained.catalogue import Transformer
+
+
+class TransformerNetwork(Network):
+    def __init__(self, sizes: "Transformer", city: City) -> None:
+        super().__init__(city)
+        width = sizes.width
+        self.places, self.time = Classifier(city, width), table(DAY_SLOTS, width)
+        self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
+
+    def place_vectors(self, places: Tensor) -> Tensor:
+        return self.places.rows(places)
+
+    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+        visits = candidates.vectors_of(windows.place, slice(-1)) + self.time(day_slot(windows))
+        return Classifier.scores(self.encoder(visits)[windows.asked], candidates.vectors)

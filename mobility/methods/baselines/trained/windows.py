@@ -1,0 +1,154 @@
+"""What a network reads: the city as training knew it, and windows of one user's consecutive visits."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.clock import HOUR
+from mobility.history import History, Places, Visits
+from mobility.history.case import Case
+
+
+@dataclass(frozen=True)
+class City:
+    """How many users, places and categories training knew. The next number stands for any later one."""
+
+    users: int
+    places: int
+    categories: int
+    category: Ints  # of each place, and of the unknown one
+    km: Floats  # east and north of the first place, likewise
+
+    @classmethod
+    def of(cls, training: History) -> "City":
+        places, numbers = training.places, training.all_places
+        kinds = len(places.category_names)
+        category, km = np.append(_category(places, numbers, kinds), kinds), _km(places, numbers)
+        users = int(training.everyone.user.max()) + 1
+        return cls(users, len(numbers), kinds, category, np.vstack([km, np.median(km, axis=0)]))
+
+
+class Windows(NamedTuple):
+    """Each field has a row for a window and a column for a visit. A short window is padded at its end.
+
+    After each visit comes a question: where next? Only a loss may read the answer.
+    """
+
+    user: Any
+    place: Any
+    category: Any
+    km: Any  # east and north, on a third axis
+    elapsed: Any  # hours since the window's first visit
+    day: Any
+    weekday: Any
+    hour: Any
+    wait: Any  # hours until the question's time
+    target_weekday: Any
+    target_hour: Any
+    asked: Any  # whether the question counts
+    answer: Any
+    answer_hour: Any
+
+    @classmethod
+    def of(cls, case: Case, city: City, length: int) -> "Windows":
+        """The user's latest visits, with one question: the case's."""
+        visits = case.history.recent(case.query.user, length)
+        last, blank = np.arange(visits.size) == visits.size - 1, np.zeros(visits.size, np.int64)
+        question = (case.now.time - visits.time) / HOUR, blank + case.now.weekday, blank + case.now.hour
+        steps = cls._make((*_seen(visits, case.places, city), *question, last, blank, blank))
+        return steps.cut(np.arange(visits.size)[None])
+
+    def cut(self, rows: Ints, asked: Bools | bool = True) -> "Windows":
+        """From one long row of visits, the windows that `rows` lists."""
+        cut = Windows._make(column[rows] for column in self)
+        return cut._replace(elapsed=cut.elapsed - cut.elapsed[:, :1], asked=cut.asked & asked)
+
+
+class Spans(NamedTuple):
+    """Windows of `Sequences`, each from `start` up to `stop`, whose questions count from `first_asked`."""
+
+    start: Ints
+    first_asked: Ints
+    stop: Ints
+
+    def take(self, which: Ints) -> "Spans":
+        return Spans._make(column[which] for column in self)
+
+
+class Sequences:
+    """Every training visit that has a next one, user by user, with that next one as its answer."""
+
+    def __init__(self, training: History, city: City) -> None:
+        everyone = training.everyone
+        order = np.argsort(everyone.user, kind="stable")
+        follows = everyone.user[order[1:]] == everyone.user[order[:-1]]
+        self.answer_row = order[1:][follows]
+        visits, answers = everyone.take(order[:-1][follows]), everyone.take(self.answer_row)
+        question = (answers.time - visits.time) / HOUR, answers.weekday, answers.hour
+        # No case is shown a visit made at its own time.
+        asked = answers.time > visits.time
+        self.steps = Windows._make(
+            (*_seen(visits, training.places, city), *question, asked, answers.place, answers.hour)
+        )
+        self._users = city.users
+        self._first = visits.user.searchsorted(np.arange(city.users))
+
+    def moves(self, rows: int) -> Ints:
+        """The places left and reached, as two rows, by the moves within the first `rows` visits."""
+        return np.stack([self.steps.place, self.steps.answer])[:, self.answer_row < rows]
+
+    def covering(self, rows: int, length: int, rng: np.random.Generator) -> Spans:
+        """Windows over the first `rows` visits. All but each user's latest are cut anew each time."""
+        sizes = self._sizes(rows)
+        user, back = _counted_off(-(-sizes // length))
+        shift = (rng.integers(length, size=self._users) - length // 2)[user] * (back > 0)
+        stop = np.clip(sizes[user] - back * length + shift, np.minimum(length, sizes[user]), sizes[user])
+        start = self._first[user] + np.maximum(stop - length, 0)
+        return Spans(start, start, self._first[user] + stop)
+
+    def after(self, rows: int, length: int) -> Spans:
+        """Windows that ask once about each later visit, with at least half a window before it."""
+        earlier, sizes, stride = self._sizes(rows), self._sizes(np.inf), max(length // 2, 1)
+        user, back = _counted_off(-((earlier - sizes) // stride))
+        stop = sizes[user] - back * stride
+        bounds = np.maximum(stop - length, 0), np.maximum(stop - stride, earlier[user]), stop
+        return Spans._make(self._first[user] + bound for bound in bounds)
+
+    def windows(self, spans: Spans) -> Windows:
+        start, first_asked, stop = (column[:, None] for column in spans)
+        rows = start + np.arange((stop - start).max())
+        return self.steps.cut(np.minimum(rows, stop - 1), (rows >= first_asked) & (rows < stop))
+
+    def _sizes(self, rows: float) -> Ints:
+        return np.bincount(self.steps.user[self.answer_row < rows], minlength=self._users)
+
+
+def _seen(visits: Visits, places: Places, city: City) -> tuple[Any, ...]:
+    """A place first seen after training has no vector of its own, but keeps its position and category."""
+    return (
+        np.minimum(visits.user, city.users),
+        np.minimum(visits.place, city.places),
+        _category(places, visits.place, city.categories),
+        _km(places, visits.place),
+        visits.time / HOUR,
+        visits.day,
+        visits.weekday,
+        visits.hour,
+    )
+
+
+def _category(places: Places, numbers: Ints, known: int) -> Ints:
+    category = places.category[numbers]
+    return np.where(category < 0, known, np.minimum(category, known))
+
+
+def _km(places: Places, numbers: Ints) -> Floats:
+    return np.stack(places.offsets_km(0, numbers), axis=-1)
+
+
+def _counted_off(counts: Ints) -> tuple[Ints, Ints]:
+    """For counts (2, 1): the owners (0, 0, 1), and their numbers (0, 1, 0)."""
+    owner = np.arange(len(counts)).repeat(counts)
+    return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
