@@ -10,6 +10,7 @@ from mobility.evaluation.audit import first_change
 from mobility.evaluation.outcomes import case_at
 from mobility.history import Timeline
 from mobility.history.splits import row_split
+from mobility.methods.baselines.trained.catalogue import TRAINED
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
 from mobility.methods.registry import METHODS
@@ -66,7 +67,8 @@ def assert_unchanged(pairs):
         assert first_change(real, other) is None, real.events[0]
 
 
-ON_RULES = [configure(method.name) for method in METHODS.values() if method.model != "required"]
+# The trained baselines would be fitted hundreds of times here. Their own tests look for leaks.
+ON_RULES = [configure(name) for name in METHODS if METHODS[name].model != "required" and name not in TRAINED]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,11 @@ def real_data_folder():
     if not folder or not Path(folder, "nyc", "checkins.csv.gz").exists():
         lacking("needs real data: set MOBILITY_TEST_DATA to a folder with nyc/, tokyo/ and yjmob/")
     return Path(folder).resolve()
+
+
+def require_torch():
+    if not find_spec("torch"):
+        lacking("needs PyTorch: install the `neural` extra")
 
 
 def chromium_path():

@@ -10,7 +10,6 @@ from torch.nn import functional
 from mobility.methods.baselines.trained.windows import City, Windows
 
 DAY_SLOTS = 48
-WEEK_HOURS = 168
 _EQUATOR_KM = 40_075
 _GRAM = 6
 
@@ -25,10 +24,6 @@ def table(rows: int, width: int, spread: float = 0.1) -> nn.Embedding:
 def day_slot(windows: Windows) -> Tensor:
     """The hour, on a working day or at the weekend."""
     return windows.hour.long() + 24 * (windows.weekday >= 5)
-
-
-def week_hour(weekday: Tensor, hour: Tensor) -> Tensor:
-    return 24 * weekday + hour.long()
 
 
 def km_between(some: Tensor, others: Tensor) -> Tensor:
@@ -112,6 +107,17 @@ class Encoder(nn.Module):
     def forward(self, visits: Tensor) -> Tensor:
         _, length, width = visits.shape
         return self.layers(visits * math.sqrt(width) + self.positions[:length])
+
+
+class WeekHour(nn.Module):
+    """A vector for each hour of the week. Each starts as its hour's, so that one day teaches the others."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.of_day, self.of_week = table(24, width), table(7 * 24, width, 0)
+
+    def forward(self, weekday: Tensor, hour: Tensor) -> Tensor:
+        return self.of_day(hour.long()) + self.of_week(24 * weekday + hour.long()) / 4
 
 
 class Time2Vec(nn.Module):

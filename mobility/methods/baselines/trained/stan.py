@@ -8,13 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mobility.methods.baselines.trained.layers import (
-    WEEK_HOURS,
     Dropout,
+    WeekHour,
     hours_between,
     km_between,
     steps_back,
     table,
-    week_hour,
 )
 from mobility.methods.baselines.trained.network import Candidates, Network
 from mobility.methods.baselines.trained.windows import City, Windows
@@ -27,7 +26,7 @@ class STANNetwork(Network):
     def __init__(self, sizes: "STAN", city: City) -> None:
         super().__init__(city)
         self.user, self.place = table(city.users, sizes.width), table(city.places, sizes.width)
-        self.time, self.dropout = table(WEEK_HOURS, sizes.width), Dropout(sizes.dropout)
+        self.time, self.dropout = WeekHour(sizes.width), Dropout(sizes.dropout)
         self.project = nn.Linear(sizes.width, 3 * sizes.width, bias=False)
         # The paper's sums of interpolated vectors come to a slope for time and a slope for distance.
         self.attention_slopes = nn.Parameter(torch.tensor([-0.5, -0.5]))
@@ -39,7 +38,7 @@ class STANNetwork(Network):
 
     def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
         visits = self.user(windows.user) + candidates.vectors_of(windows.place)
-        visits = visits + self.time(week_hour(windows.weekday, windows.hour))
+        visits = visits + self.time(windows.weekday, windows.hour)
         visits = self.dropout(visits * math.sqrt(visits.shape[-1]))
         back, hours = steps_back(windows), hours_between(windows)
         gaps = torch.stack([hours, km_between(windows.km, windows.km)], -1).log1p()

@@ -8,12 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mobility.methods.baselines.trained.layers import (
-    WEEK_HOURS,
     Dropout,
     Encoder,
     Geography,
+    WeekHour,
     table,
-    week_hour,
 )
 from mobility.methods.baselines.trained.network import Candidates, Network
 from mobility.methods.baselines.trained.windows import City, Windows
@@ -28,7 +27,7 @@ class TPGNetwork(Network):
     def __init__(self, sizes: "TPG", city: City) -> None:
         super().__init__(city)
         width = 2 * sizes.width
-        self.place, self.time = table(city.places, sizes.width), table(WEEK_HOURS, width)
+        self.place, self.time = table(city.places, sizes.width), WeekHour(width)
         self.geography = Geography(city, sizes.width, QUADKEY_LEVEL, shifts=(0, 0.5))
         self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
         self.query, self.memory = nn.Linear(width, width), nn.Linear(width, 2 * width)
@@ -38,10 +37,10 @@ class TPGNetwork(Network):
         return torch.cat([self.place(places), self.geography(places)], -1)
 
     def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
-        visits = candidates.vectors_of(windows.place) + self.time(week_hour(windows.weekday, windows.hour))
+        visits = candidates.vectors_of(windows.place) + self.time(windows.weekday, windows.hour)
         states = self.encoder(visits)
-        prompt = self.time(week_hour(windows.target_weekday, windows.target_hour))
+        prompt = self.time(windows.target_weekday, windows.target_hour)
         query = self.query(prompt * math.sqrt(prompt.shape[-1]))
         key, value = self.memory(states)[:, None].chunk(2, -1)
         answer = functional.scaled_dot_product_attention(query[:, None], key, value, is_causal=True)[:, 0]
-        return self.dropout(self.norm((answer + states)[windows.asked])) @ candidates.vectors.T
+        return self.dropout(self.norm((query + answer + states)[windows.asked])) @ candidates.vectors.T

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mobility.core.arrays import Bools, Floats, Ints
-from mobility.core.clock import HOUR
+from mobility.core.clock import DAY, HOUR
 from mobility.history import History, Places, Visits
 from mobility.history.case import Case
 
@@ -86,9 +86,11 @@ class Sequences:
         follows = everyone.user[order[1:]] == everyone.user[order[:-1]]
         self.answer_row = order[1:][follows]
         visits, answers = everyone.take(order[:-1][follows]), everyone.take(self.answer_row)
-        question = (answers.time - visits.time) / HOUR, answers.weekday, answers.hour
-        # No case is shown a visit made at its own time.
-        asked = answers.time > visits.time
+        times = training.asked_at[self.answer_row]  # the answers' own, unless the task hides them
+        day, second = np.divmod(training.clock.wall_seconds(times), DAY)
+        weekday = (visits.weekday + day - visits.day) % 7
+        question = np.maximum(times - visits.time, 0) / HOUR, weekday, second / HOUR
+        asked = times > visits.time  # no case is shown a visit made at its own time
         self.steps = Windows._make(
             (*_seen(visits, training.places, city), *question, asked, answers.place, answers.hour)
         )

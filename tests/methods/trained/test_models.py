@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+import mobility
+from mobility.core.clock import DAY, HOUR
+from mobility.evaluation.outcomes import case_at
+from mobility.history.case import Query
+from mobility.methods.baselines.trained.catalogue import TRAINED
+from mobility.methods.baselines.trained.windows import City, Sequences
+from mobility.tracing.events import Ranked
+from tests.methods.trained.towns import PLACES, SMALL, TINY, accuracy, appointments, predictor, rounds, town
+from tests.support.cities import MONDAY, random_city
+from tests.support.needs import require_torch
+
+TOLD_THE_TIME = {"prme", "stan", "tpg", "rotan"}
+each_model = pytest.mark.parametrize("name", TRAINED)
+
+
+@pytest.fixture(autouse=True)
+def torch():
+    require_torch()
+    import torch
+
+    return torch
+
+
+@each_model
+def test_it_learns_a_round_that_the_most_visited_place_cannot(name):
+    ring = town(rounds())
+    # PRME ranks by distances, which put the last place and the one before it as near as the next.
+    top = 3 if name == "prme" else 1
+    assert accuracy(ring, "most-frequent", top=top) < 0.5
+    assert accuracy(ring, name, SMALL | {"epochs": 8}, top) > 0.9
+
+
+@pytest.mark.parametrize("name", ["tpg", "rotan"])
+def test_it_learns_from_the_target_time_unless_that_is_hidden(name):
+    diary = town(appointments())
+    assert accuracy(diary, name, SMALL | {"epochs": 8}) > 0.8
+    assert accuracy(diary, name, SMALL, hide_time=True) < 0.5
+
+
+def test_a_fit_is_not_told_a_hidden_time():
+    training = town(appointments()).before(MONDAY + 9 * DAY, time_hidden=True)
+    steps = Sequences(training, City.of(training)).steps
+    assert np.allclose(steps.wait, 1 / HOUR)
+    assert np.allclose(steps.target_hour, steps.hour + 1 / HOUR)
+    assert (steps.target_weekday == steps.weekday).all()
+
+
+@each_model
+def test_it_passes_the_check(name):
+    mobility.check_method(name, random_city(0, visits=160), parameters=TINY | {"dropout": 0.2})
+
+
+@each_model
+def test_a_question_in_training_sees_no_later_visit_and_no_answer(name, torch):
+    """Such a leak would pass the audit, and leave the model useless on real cases."""
+    from mobility.methods.baselines.trained.runtime import on_device, tensor
+
+    training = random_city(0).whole()
+    city = City.of(training)
+    sequences, network = Sequences(training, city), TRAINED[name](**SMALL).network(city).eval()
+    network.count(tensor(sequences.moves(len(training))))
+    windows = on_device(sequences.steps.cut(np.arange(24).reshape(3, 8)))
+    windows = windows._replace(asked=torch.ones_like(windows.asked))
+    # The second window as a case would have it: alone, cut after its fifth visit, and with no answer.
+    case = windows._make(column[1:2, :5] for column in windows)
+    case = case._replace(asked=torch.arange(5)[None] == 4, answer=None, answer_hour=None)
+    later = case._replace(wait=case.wait + 31, target_hour=(case.target_hour + 7) % 24)
+    sooner = case._replace(wait=case.wait * 0)
+    with torch.no_grad():
+        together, alone, *moved = (
+            network(each, network.candidates()) for each in (windows, case, later, sooner)
+        )
+    assert torch.allclose(together[8 + 4], alone[0], atol=1e-4)
+    assert torch.equal(*moved) == (name not in TOLD_THE_TIME)
+
+
+@each_model
+@pytest.mark.parametrize("kind", ["checkins", "cells", "polygons"])
+def test_it_ranks_every_place_for_users_and_places_first_seen_after_training(name, kind):
+    end = MONDAY + 30 * DAY
+    visits = [*rounds(4, 16), ("u0", "opening", end), ("stranger", "p1", end), ("tourist", "fair", end + 1)]
+    timeline = town(visits, kind)
+    predict = predictor(timeline, name, TINY)
+    for user, new_user, new_place in (("u1", 0, 0), ("u0", 0, 1), ("stranger", 1, 0), ("tourist", 1, 1)):
+        trace = predict.trace(Query(user, end + HOUR))
+        assert sorted(trace.ranking[:PLACES]) == list(range(PLACES))
+        assert sorted(trace.ranking[PLACES:]) == [PLACES, PLACES + 1]
+        [said] = trace.first(Ranked).evidence.text
+        assert ("this user" in said, "their last place" in said) == (new_user, new_place)
+
+
+@each_model
+def test_the_first_few_visits_are_enough(name):
+    timeline = town(rounds(1, 24))
+    predict = predictor(timeline, name, TINY | {"final_epochs": 1})
+    for row in (1, 2, 4, 16):
+        assert sorted(predict.trace(case_at(timeline, row)[0]).ranking) == list(range(min(row, PLACES)))
