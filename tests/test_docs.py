@@ -4,6 +4,9 @@ import re
 import runpy
 from pathlib import Path
 
+from mobility.methods.registry import methods_in
+from tests.support.endpoint import endpoint
+
 CHECKOUT = Path(__file__).parents[1]
 CASE = ("demo", "u16", "2025-05-10T11:44")
 
@@ -33,3 +36,12 @@ def test_links_between_pages_resolve():
     ]
     assert links
     assert not [link for link in links if not link.exists()]
+
+
+def test_the_examples_of_ones_own_method_pass_the_check(tmp_path):
+    (file := tmp_path / "mine.py").write_text("\n".join(examples("plugins.md")), "utf-8")
+    methods = methods_in(file).values()
+    assert len(methods) == 6
+    with endpoint() as server:
+        for method in methods:
+            mobility.check_method(method, model=server.model() if method.model == "required" else None)

@@ -1,5 +1,6 @@
 """The user's own code: loading it by name, and reporting its errors as its own."""
 
+import ast
 import contextlib
 import hashlib
 import importlib
@@ -63,6 +64,7 @@ def load_file(path: Path | str) -> ModuleType:
         linecache.checkcache()
         with _importing_from(path.parent), user_code(f"Loading {path.name}"):
             exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+            _import_siblings(path, path.parent, set())
         beside = {file: _content(file) for file in _modules_beside(path).values()}
         _loaded[path] = _Loaded(module, {**beside, path: source})
         return module
@@ -140,6 +142,20 @@ def _importing_from(folder: Path) -> Iterator[None]:
         sys.path.remove(str(folder))
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
+
+
+def _import_siblings(file: Path, folder: Path, done: set[str]) -> None:
+    """Those that are imported only inside a function are loaded now too, so that their edits are noticed."""
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+        for name in [node.module or ""] if isinstance(node, ast.ImportFrom) else names:
+            base = folder.joinpath(*name.split("."))
+            for source in (base.parent / f"{base.name}.py", base / "__init__.py"):
+                if name and name not in done and source.is_file() and source != file:
+                    done.add(name)
+                    with contextlib.suppress(Exception):  # the method reports it, if it gets that far
+                        importlib.import_module(name)
+                        _import_siblings(source, folder, done)
 
 
 def _modules_beside(*files: Path) -> dict[str, Path]:

@@ -21,23 +21,46 @@ def output(*command, **options):
     ).stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_serves_the_dashboard_and_evaluates(source, tmp_path, monkeypatch, page):
+def installed(source, folder, monkeypatch):
+    """The command of a copy in `folder`, which becomes the working directory."""
     if not shutil.which("uv") or not (CHECKOUT / ".git").exists():
         lacking("needs uv and a git checkout")
     requirement = f"git+{CHECKOUT.as_uri()}"
     if source == "wheel":
-        output("uv", "build", "--wheel", "--out-dir", tmp_path, CHECKOUT)
-        requirement = next(tmp_path.glob("*.whl"))
-    site = tmp_path / "site"
+        output("uv", "build", "--wheel", "--out-dir", folder, CHECKOUT)
+        requirement = next(folder.glob("*.whl"))
+    site = folder / "site-packages"
     output("uv", "pip", "install", "--no-deps", "--python", sys.executable, "--target", site, requirement)
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(folder)
     monkeypatch.setenv("PYTHONPATH", str(site))
     assert str(site) in output(sys.executable, "-c", "import mobility; print(mobility.__file__)")
+    return [shutil.which("mobility", path=site / "bin")]
 
-    command = [shutil.which("mobility", path=site / "bin")]
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_serves_the_dashboard_and_evaluates(source, tmp_path, monkeypatch, page):
+    command = installed(source, tmp_path, monkeypatch)
     printed = json.loads(output(*command, "evaluate", "demo", "--method", "tool4poi", "--json"))
     assert printed["metrics"]["all"]["n"] == 70
     with dashboard(command=command) as address:
         page.goto(address)
         expect(page.locator(".verdict")).to_contain_text("Truth:")
+
+
+def test_the_examples_run_from_a_wheel_with_two_workers(tmp_path, monkeypatch):
+    command = installed("wheel", tmp_path, monkeypatch)
+    shutil.copytree(CHECKOUT / "examples", "examples")
+    methods = ("recent_habit.py:recent_habit", "sklearn_ranker.py:Ranker", "agentmob_crowd.py:agent")
+    for method in methods:
+        options = ("--protocol", "chronological", "--limit", 200, "--workers", 2)
+        printed = json.loads(
+            output(*command, "evaluate", "demo", "--method", f"examples/{method}", *options, "--json")
+        )
+        assert (printed["answered"], printed["method"]) == (200, method)
+        assert printed["metrics"]["all"]["acc@1"] > 0.3
+
+    cells = json.loads(Path("examples/tutorial.ipynb").read_bytes())["cells"]
+    code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    assert "workers=2" in "".join(code)
+    # Fed to the interpreter, the cells have no file, just as in a notebook.
+    output(sys.executable, "-", input="\n".join(code), encoding="utf-8")

@@ -1,15 +1,18 @@
 """Batches of cases, that compute, run here, on processes or on a cluster. All three run the same task."""
 
+import io
+import marshal
 import threading
 import time
 import warnings
+from collections import ChainMap
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from multiprocessing import Pipe
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
 from mobility.core.errors import MobilityError
@@ -54,12 +57,18 @@ def _pickled(run: Batch[Any], modules: list[ModuleType], needed: bool) -> bytes 
     """The user's code is sent as it is now, so a worker needs no file, and never runs an edited one."""
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        # Left to itself it drops each function's file name, which the user's traceback needs.
+        dispatch_table = ChainMap({CodeType: _whole_code}, cloudpickle.Pickler.dispatch_table)
+
     with _PICKLING:
         added = [each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()]
         try:
             for module in added:
                 cloudpickle.register_pickle_by_value(module)
-            return cloudpickle.dumps(run)
+            pickler = Pickler(content := io.BytesIO())
+            pickler.dump(run)
+            return content.getvalue()
         except Exception as error:  # noqa: BLE001 - whatever the user's objects raise
             if not needed:
                 return None
@@ -67,6 +76,10 @@ def _pickled(run: Batch[Any], modules: list[ModuleType], needed: bool) -> bytes 
         finally:
             for module in added:
                 cloudpickle.unregister_pickle_by_value(module)
+
+
+def _whole_code(code: CodeType) -> tuple[Any, ...]:
+    return marshal.loads, (marshal.dumps(code),)
 
 
 def _workers_for(seconds: float) -> int:

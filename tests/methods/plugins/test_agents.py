@@ -1,0 +1,141 @@
+"""Either agent with the user's tools, prompts or ranker, and a user's own method that calls a model."""
+
+from __future__ import annotations
+
+import json
+from typing import Literal
+
+import numpy as np
+import pytest
+
+import mobility
+from mobility import AgentMob, Finding, MobilityError, Place, Tool4Poi, tool
+from mobility.methods.options import configure
+from mobility.methods.predictor import RunContext
+from mobility.tracing.events import Mended, ToolCalled
+from mobility.tracing.verdicts import verdict
+from tests.support.endpoint import calls, endpoint, in_order, offered
+from tests.support.traces import funnel_of, station_town, trace_of
+
+TOWN = station_town()
+
+
+def traced(method, **options):
+    return trace_of(TOWN, RunContext(configure(method, **options), 0), "ann", "Fri 18:00")
+
+
+@tool
+def favour_bar5(case, candidates):
+    return Finding(
+        ("Try ", np.int64(TOWN.number("bar5")), "."), support=9 * (candidates == TOWN.number("bar5"))
+    )
+
+
+@tool
+def within(case, candidates, km: float = 1.05):
+    """Keep the candidates this near."""
+    return Finding(f"Within {km} km.", candidates[case.places.distance_km(case.last_place, candidates) <= km])
+
+
+@pytest.mark.parametrize("ranker", [None, "scorer", lambda case: case.own.place])
+def test_a_new_tool_joins_agentmobs_score_and_can_be_left_out(ranker):
+    ranker = mobility.Scorer() if ranker == "scorer" else ranker
+    agent = AgentMob(tools=[*AgentMob.tools, favour_bar5], ranker=ranker)
+    assert TOWN.ids(traced(agent, without="fast-path").ranking[:1]) == ["bar5"]
+    plain = traced(AgentMob(ranker=ranker), without="fast-path").ranking
+    assert traced(agent, without=["fast-path", "favour_bar5"]).ranking == plain
+    assert TOWN.ids(plain[:1]) != ["bar5"]
+
+
+def test_a_new_filter_takes_its_turn_in_tool4poi_and_its_share_of_the_blame():
+    agent = Tool4Poi(tools=[*Tool4Poi.tools, within])
+    trace = traced(agent)
+    assert funnel_of(trace)[2:] == [("filterByRegions", 25), ("within", 10)]
+    assert verdict(trace, TOWN.number("bar15")).tool == "within"
+    assert configure(agent).method.ablations == ("retrieval", "rerank", "within")
+
+
+@pytest.mark.parametrize("agent", [Tool4Poi, AgentMob])
+def test_under_rules_an_agent_follows_its_ranker(agent):
+    order = [TOWN.number(name) for name in ("gym2", "far1", "bar9")]
+    assert traced(agent(ranker=lambda case: order)).ranking == tuple(order)
+
+
+def test_a_model_gets_the_users_prompt_and_calls_a_tool_with_numbers_text_and_lists():
+    given = []
+
+    @tool
+    def look(
+        case: NotImported,  # noqa: F821
+        candidates,
+        at: Place,
+        days: int,
+        words: list[str],
+        side: Literal["near", "far"] = "near",
+        strict: bool | None = None,
+        weight=1.0,
+    ):
+        """Look closely."""
+        given.append((at, days, words, side, strict, weight))
+        return Finding("Seen.")
+
+    agent = AgentMob(tools=[look], prompts={"agentmob": "Be bold."})
+    wrong = {"at": ["P1"], "days": "soon", "words": ["a"]}
+    with endpoint(
+        in_order(
+            calls(("look", wrong)),
+            calls(("look", wrong | {"days": "0", "strict": False})),
+            calls(("answer", {"ranking": ["P1"]})),
+        )
+    ) as server:
+        trace = traced(agent, model=server.model())
+    first = server.requests[0]
+    assert first["messages"][0]["content"] == "Be bold."
+    kinds = {name: each["type"] for name, each in offered(first)["look"]["properties"].items()}
+    assert (
+        kinds.items()
+        >= {
+            "days": "integer",
+            "words": "array",
+            "side": "string",
+            "strict": "boolean",
+            "weight": "number",
+        }.items()
+    )
+    assert given == [(trace.ranking[0], 0, ["a"], "near", False, 1.0)]
+    assert [each.how for each in trace.all(Mended)][:2] == ["asked_again", "repaired"]
+    assert not traced(agent).all(ToolCalled)  # the rules have no arguments to give it
+
+
+def test_a_users_method_can_ask_the_model_itself(town):
+    class Terse:
+        prompts = {"terse": "Guess."}  # noqa: RUF012
+
+        def rank(self, case, model):
+            return mobility.ask_for_ranking(
+                model, "terse", case, lambda text, rows: text.visits(case.recent, rows), 5
+            )
+
+    with endpoint() as server:
+        run = mobility.evaluate("random", Terse, model=server.model(), limit=4)
+    assert run.answered == len(server.requests) == 4
+    assert "Guess." in json.dumps(server.requests[0])
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: AgentMob(tools=[len]), "Put @tool above"),
+        (lambda: AgentMob(tools=[within, within]), "already has something named 'within'"),
+        (lambda: AgentMob(prompts={"rerank": "x"}), "Choose from: agentmob"),
+        (lambda: tool(lambda case, candidates, what: None), "cannot take what"),
+        (lambda: traced(AgentMob(tools=[tool("t")(lambda case, c: "text")])), "Return a Finding"),
+        (
+            lambda: traced(AgentMob(tools=[tool("t")(lambda case, c: Finding("", support=[1]))])),
+            "each of its",
+        ),
+    ],
+)
+def test_a_mistake_is_named(make, message):
+    with pytest.raises(MobilityError, match=message):
+        make()
