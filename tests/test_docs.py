@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import mobility
 from mobility.methods.registry import methods_in
 from tests.support.endpoint import endpoint
 

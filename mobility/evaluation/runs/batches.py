@@ -13,7 +13,7 @@ from functools import partial
 from itertools import islice
 from multiprocessing import Pipe
 from types import CodeType, ModuleType
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from mobility.core.errors import MobilityError
 from mobility.evaluation.runs import worker
@@ -59,7 +59,7 @@ def _pickled(run: Batch[Any], modules: list[ModuleType], needed: bool) -> bytes 
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # Left to itself it drops each function's file name, which the user's traceback needs.
-        dispatch_table = ChainMap({CodeType: _whole_code}, cloudpickle.Pickler.dispatch_table)
+        dispatch_table: ClassVar = ChainMap({CodeType: _whole_code}, cloudpickle.Pickler.dispatch_table)
 
     with _PICKLING:
         added = [each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()]
