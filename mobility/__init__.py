@@ -8,20 +8,21 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from mobility.api import audit as audit
     from mobility.api import check_method as check_method
+    from mobility.api import compare as compare
     from mobility.api import estimate_cost as estimate_cost
     from mobility.api import evaluate as evaluate
     from mobility.api import evaluate_predictions as evaluate_predictions
     from mobility.api import export as export
     from mobility.api import list_cases as list_cases
     from mobility.api import list_datasets as list_datasets
+    from mobility.api import open_dataset as open_dataset
+    from mobility.api import open_run as open_run
     from mobility.api import predict as predict
     from mobility.core.errors import CaseError as CaseError
     from mobility.core.errors import MobilityError as MobilityError
     from mobility.datasets.fetching import fetch_dataset as fetch_dataset
     from mobility.datasets.importing import import_dataset as import_dataset
-    from mobility.evaluation.analysis.comparison import compare as compare
     from mobility.evaluation.analysis.failures import failures as failures
-    from mobility.evaluation.runs.run import open_run as open_run
     from mobility.history import History as History
     from mobility.history.case import Case as Case
     from mobility.history.past_cases import past_cases as past_cases
@@ -45,20 +46,21 @@ _NAMES = {
     "api": (
         "audit",
         "check_method",
+        "compare",
         "estimate_cost",
         "evaluate",
         "evaluate_predictions",
         "export",
         "list_cases",
         "list_datasets",
+        "open_dataset",
+        "open_run",
         "predict",
     ),
     "core.errors": ("CaseError", "MobilityError"),
     "datasets.fetching": ("fetch_dataset",),
     "datasets.importing": ("import_dataset",),
-    "evaluation.analysis.comparison": ("compare",),
     "evaluation.analysis.failures": ("failures",),
-    "evaluation.runs.run": ("open_run",),
     "history": ("History",),
     "history.case": ("Case",),
     "history.past_cases": ("past_cases",),

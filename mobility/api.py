@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 import pandas as pd
 
@@ -20,11 +20,15 @@ from mobility.datasets.store import (
     dataset_stamp,
     load_dataset,
 )
+from mobility.evaluation.analysis.comparison import Comparison
+from mobility.evaluation.analysis.comparison import compare as compare
 from mobility.evaluation.case_ids import case_ids
 from mobility.evaluation.runs import imported, runner
 from mobility.evaluation.runs.plan import CaseOptions, Plan
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.run import open_run as open_run
 from mobility.evaluation.runs.runner import RunOptions
+from mobility.explain.dataset import OpenDataset
 from mobility.explain.finder import Finder
 from mobility.explain.prediction import Prediction
 from mobility.history import Timeline
@@ -36,7 +40,11 @@ from mobility.tracing.events import Failed
 from mobility.tracing.trace import Trace
 
 if TYPE_CHECKING:
+    from mobility.datasets.importing import Import
     from mobility.evaluation.audit import Audit
+
+
+DatasetLike: TypeAlias = "str | OpenDataset | Import | Timeline"
 
 
 class AuditOptions(MethodOptions, CaseOptions):
@@ -56,8 +64,17 @@ def list_datasets() -> list[DatasetSummary]:
     return [entry for entry in listing if isinstance(entry, DatasetSummary)]
 
 
+def open_dataset(name: DatasetLike) -> OpenDataset:
+    """A dataset, with its visits, places and split as frames.
+
+    Args:
+        name: A name from `list_datasets`, or what `import_dataset` returned.
+    """
+    return OpenDataset(open_finder(name))
+
+
 def predict(
-    dataset: str,
+    dataset: DatasetLike,
     user: str,
     at: str | datetime,
     method: Any,
@@ -69,7 +86,7 @@ def predict(
     """Predict where a user is at a time, from what was known before it.
 
     Args:
-        dataset: A name from `list_datasets`.
+        dataset: A name from `list_datasets`, or what `open_dataset` or `import_dataset` returned.
         user: The user's id, as written in the data.
         at: The target time, in ISO 8601. With no offset it is local to the dataset.
         method: A name, `FILE.py:NAME`, `package.module:NAME`, or your own function, class or object.
@@ -92,7 +109,7 @@ def predict(
 
 
 def evaluate(
-    dataset: str | Timeline, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
+    dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
 ) -> Run:
     """Score a method on a set of cases, and store the run. The same call again resumes it, or returns it.
 
@@ -113,7 +130,7 @@ def evaluate(
 
 
 def estimate_cost(
-    dataset: str | Timeline, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
+    dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
 ) -> CostEstimate | None:
     """The calls and tokens that `evaluate` would take, found without calling the model. None with no model.
 
@@ -125,7 +142,7 @@ def estimate_cost(
 
 
 def evaluate_predictions(
-    dataset: str | Timeline, path: Path | str, *, progress: Progress = silent, **options: Unpack[CaseOptions]
+    dataset: DatasetLike, path: Path | str, *, progress: Progress = silent, **options: Unpack[CaseOptions]
 ) -> Run:
     """Score anyone's predictions, and store them as a run.
 
@@ -138,7 +155,7 @@ def evaluate_predictions(
     return imported.evaluate_predictions(open_timeline(dataset), path, progress, **options)
 
 
-def list_cases(dataset: str | Timeline, **options: Unpack[CaseOptions]) -> pd.DataFrame:
+def list_cases(dataset: DatasetLike, **options: Unpack[CaseOptions]) -> pd.DataFrame:
     """The `case`, `user` and `time` of each case, for a model that runs elsewhere. They give no truth away.
 
     Args:
@@ -152,7 +169,7 @@ def list_cases(dataset: str | Timeline, **options: Unpack[CaseOptions]) -> pd.Da
 
 
 def audit(
-    dataset: str | Timeline, method: Any, *, progress: Progress = silent, **options: Unpack[AuditOptions]
+    dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Unpack[AuditOptions]
 ) -> "Audit":
     """Rerun a sample of cases with the future shuffled, and report any step that changed.
 
@@ -167,9 +184,7 @@ def audit(
     return auditing.audit(_plan(dataset, options), config, size, progress)
 
 
-def check_method(
-    method: Any, dataset: str | Timeline | None = None, **options: Unpack[MethodOptions]
-) -> None:
+def check_method(method: Any, dataset: DatasetLike | None = None, **options: Unpack[MethodOptions]) -> None:
     """Raise `MobilityError` unless a method names valid places, repeats itself, and sees no future.
 
     Args:
@@ -179,7 +194,9 @@ def check_method(
     from mobility.evaluation import checking
 
     config = _configured(method, options, MethodOptions)
-    timeline = open_timeline(dataset) if dataset else Timeline(load_dataset(DEMO).first(checking.DEMO_VISITS))
+    timeline = open_timeline(
+        Timeline(load_dataset(DEMO).first(checking.DEMO_VISITS)) if dataset is None else dataset
+    )
     checking.check(timeline, config)
 
 
@@ -199,12 +216,23 @@ def export(
     return export_scene(prediction.scene, path, keep_user_id=keep_user_id, wide=wide)
 
 
-def open_finder(dataset: str) -> Finder:
+def open_finder(dataset: DatasetLike) -> Finder:
     """A dataset, loaded and indexed once for as long as it and its descriptions stay the same."""
+    if isinstance(dataset, OpenDataset):
+        return dataset.finder
+    if isinstance(dataset, Timeline):
+        return Finder(dataset)
+    if not isinstance(dataset, str):
+        from mobility.datasets.importing import Import
+
+        if not isinstance(dataset, Import):
+            kind = type(dataset).__name__
+            raise MobilityError(f"A {kind} is not a dataset. Give it to `import_dataset` first.")
+        return Finder(Timeline(descriptions.described(dataset.dataset)))
     return _finder(workspace.home(), dataset, (dataset_stamp(dataset), descriptions.stamp()))
 
 
-def open_timeline(dataset: str | Timeline) -> Timeline:
+def open_timeline(dataset: DatasetLike) -> Timeline:
     return dataset if isinstance(dataset, Timeline) else open_finder(dataset).timeline
 
 
@@ -226,9 +254,20 @@ def _configured(method: Any, options: Mapping[str, Any], allowed: Any) -> Method
     return config
 
 
-def _plan(dataset: str | Timeline, options: Mapping[str, Any]) -> Plan:
+def _plan(dataset: DatasetLike, options: Mapping[str, Any]) -> Plan:
     return Plan.of(open_timeline(dataset), **_among(options, CaseOptions))
 
 
 def _among(options: Mapping[str, Any], group: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in group.__annotations__}
+
+
+def _repr_html(shown: object) -> str:
+    from mobility.figures.notebook import inline
+
+    return str(inline(shown))
+
+
+# A notebook asks these for their display. Figures are a layer above them, so they get it here.
+for _kind in (Prediction, Run, Comparison):
+    setattr(_kind, "_repr_html_", _repr_html)  # noqa: B010

@@ -38,7 +38,9 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open it in the default browser.")] = True,
     plugin: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="Offer the methods in FILE.py, or just FILE.py:NAME. Repeatable."),
+        typer.Option(
+            metavar="FILE", help="Offer the methods and readers in FILE.py, or FILE.py:NAME. Repeatable."
+        ),
     ] = None,
 ) -> None:
     """Open the dashboard."""

@@ -15,6 +15,9 @@ def command(
     reference: Annotated[str | None, typer.Argument(metavar="[RUN]", help="An id or a name.")] = None,
     name: Annotated[str | None, typer.Option(help="Give the run this name.")] = None,
     predictions: Annotated[Path | None, typer.Option(help="Write its answers here, as JSON Lines.")] = None,
+    chats: Annotated[
+        Path | None, typer.Option(help="Write its prompts and replies here, as chat-format JSON Lines.")
+    ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete the run.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -22,12 +25,16 @@ def command(
     from mobility.evaluation.runs.run import delete_run, open_run
 
     if reference is None:
-        if name is not None or predictions or delete:
+        if name is not None or predictions or chats or delete:
             raise MobilityError("Say which run, by its id or name. `mobility runs` lists them.")
         _list(as_json)
         return
+    if predictions and chats and predictions.resolve() == chats.resolve():
+        raise MobilityError("--predictions and --chats name one file. Give each its own.")
     if predictions:
         open_run(reference).write_predictions(predictions)
+    if chats:
+        open_run(reference).write_chats(chats)
     if delete:
         delete_run(reference)
         print_json({"deleted": reference}) if as_json else print(printable(f"Deleted {reference}."))

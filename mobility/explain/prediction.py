@@ -4,9 +4,12 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from mobility.core.arrays import Ranking
 from mobility.explain.finder import Finder, Target
 from mobility.explain.scene import Scene, build_scene
+from mobility.history.frames import place_frame
 from mobility.methods.config import MethodConfig
 from mobility.tracing.events import (
     Answered,
@@ -36,6 +39,20 @@ class Prediction:
     def ranking(self) -> list[str]:
         """Place ids, best first."""
         return self._ids(self.trace.ranking)
+
+    @property
+    def places(self) -> pd.DataFrame:
+        """The ranking, indexed by `rank` from 1: `place`, `name`, `category`, `lat`, `lon` and `is_truth`.
+
+        A method that gives probabilities adds `probability`.
+        """
+        answer = self.trace.first(Answered) or Answered(())
+        known = self.finder.timeline.before(self.target.query.time).places
+        ranked = place_frame(known).take(list(answer.ranking))
+        ranked["is_truth"] = ranked.index == self.target.truth
+        if answer.probabilities is not None:
+            ranked["probability"] = list(answer.probabilities)
+        return ranked.set_axis(pd.RangeIndex(1, len(ranked) + 1, name="rank"))
 
     @property
     def truth(self) -> str | None:

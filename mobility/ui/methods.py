@@ -8,7 +8,8 @@ import json
 import os
 import threading
 
-from mobility.core.errors import MobilityError
+from mobility.core.errors import MobilityError, PluginError
+from mobility.datasets.readers.plugged import readers_in
 from mobility.methods.interface import Method
 from mobility.methods.registry import METHODS, announced_methods, method_of, methods_in, stored_method
 
@@ -23,7 +24,7 @@ _FIRST_LOAD = threading.Lock()
 def offered() -> dict[str, Method]:
     """By name, the user's first. It reads no file once they have been loaded."""
     with _FIRST_LOAD:
-        for source in (*_files(), *announced_methods()):
+        for source in (*plugin_files(), *announced_methods()):
             if source not in _loaded and source not in _errors:
                 _load(source)
     return {name: method for found in list(_loaded.values()) for name, method in found.items()} | METHODS
@@ -31,7 +32,7 @@ def offered() -> dict[str, Method]:
 
 def reload() -> None:
     """Pick up edits. Call it when the user presses Run, and then look the method up again."""
-    for source in _files():
+    for source in plugin_files():
         _load(source)
 
 
@@ -63,7 +64,7 @@ def label(name: str) -> str:
     return f"{name} · {_ORIGINS[offered()[name].origin]}" if name in offered() else f"{name} · not loaded"
 
 
-def _files() -> list[str]:
+def plugin_files() -> list[str]:
     return json.loads(os.environ.get(PLUGINS_VARIABLE, "[]"))
 
 
@@ -77,3 +78,8 @@ def _load(source: str) -> None:
         _errors.pop(source, None)
     except MobilityError as error:
         _errors[source] = error
+        if (
+            not _loaded.get(source) and not isinstance(error, PluginError) and readers_in(source)
+        ):  # it is there for the Data page alone
+            _loaded[source] = {}
+            del _errors[source]

@@ -101,7 +101,7 @@ def test_the_manuals_reader_from_a_file_a_package_or_a_cell(tmp_path, monkeypatc
     write(tmp_path, "beacons-1.dist-info/entry_points.txt", "[mobility.readers]\ndoors = beacons:beacon\n")
     monkeypatch.syspath_prepend(tmp_path)
     exec(BEACON, cell := {})
-    assert readers_in(file) == [f"{file}:beacon"]
+    assert readers_in(str(file)) == [f"{file}:beacon"]
     for reader in (f"{file}:beacon", "beacons:beacon", "doors", cell["beacon"]):
         imported = read(log, reader=reader)
         assert visits(imported) == [("ann", "2024-03-05T08:00:00-05:00", "door")]

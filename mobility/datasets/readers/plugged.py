@@ -32,11 +32,18 @@ def reader_of(given: str | OwnReader) -> OwnReader:
     return read
 
 
-def readers_in(file: Path | str) -> list[str]:
-    """`FILE.py:NAME` for each function in a file whose first parameter is called `path`."""
+def readers_in(source: str) -> list[str]:
+    """The functions of `path` that a file defines, or that `FILE.py:NAME` is. Broken code has none."""
+    try:
+        if source.endswith(".py"):
+            found = {f"{source}:{k}": v for k, v in plugins.defined_in(plugins.load_file(source)).items()}
+        else:
+            found = {source: reader_of(source)}
+    except MobilityError:
+        return []
     return [
-        f"{file}:{name}"
-        for name, code in plugins.defined_in(plugins.load_file(file)).items()
+        name
+        for name, code in found.items()
         if inspect.isfunction(code) and list(inspect.signature(code).parameters)[:1] == ["path"]
     ]
 

@@ -1,6 +1,7 @@
 """Two runs, paired case by case."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.intervals import Estimate, by_stratum, clusters_of
 from mobility.evaluation.analysis.metrics import METRICS, mean, scores
 from mobility.evaluation.analysis.strata import members, with_difficulty
+from mobility.evaluation.runs.named import places_of
 from mobility.evaluation.runs.run import Run, open_pair
 
 # With fewer clusters on which two runs differ, even a clean sweep has over a 5% chance of being luck.
@@ -33,6 +35,32 @@ class Comparison:
     impaired: dict[str, tuple[float | None, float | None]]  # by stratum: each run's share of impaired cases
     withheld: dict[str, str]  # for each stratum with no verdict: the cause and the remedy
     notes: tuple[str, ...]
+
+    @property
+    def won(self) -> pd.DataFrame:
+        """The cases whose top answer only the first run got right.
+
+        The columns are `row`, `user`, `time`, the places `truth`, `first` and `second` by id and by name, and
+        the rank that each run gave the truth.
+        """
+        return self._disputed.query("first_rank == 1").reset_index(drop=True)
+
+    @property
+    def lost(self) -> pd.DataFrame:
+        """The cases whose top answer only the second run got right, with the columns of `won`."""
+        return self._disputed.query("second_rank == 1").reset_index(drop=True)
+
+    @cached_property
+    def _disputed(self) -> pd.DataFrame:
+        ours, theirs = on_shared_cases([self.first.cases, self.second.cases])
+        table = ours[["row", "user", "time", "truth"]].assign(first=ours["top"], second=theirs["top"])
+        names = places_of(self.first.record)["name"]
+        table = table.assign(
+            **{f"{side}_name": table[side].map(names) for side in ("truth", "first", "second")},
+            first_rank=ours["rank"],
+            second_rank=theirs["rank"],
+        )
+        return table[(ours["rank"] == 1) != (theirs["rank"] == 1)]
 
     def sentence(self, metric: str = "acc@1", stratum: str = "all") -> str:
         """Who leads, and whether the lead is more than noise."""

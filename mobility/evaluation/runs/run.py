@@ -24,11 +24,13 @@ from mobility.evaluation.analysis.metrics import (
     new_place_recall,
 )
 from mobility.evaluation.protocols import Selection
+from mobility.evaluation.runs.named import places_of
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.store import RunFile, run_files
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
-from mobility.tracing.events import Answered, ToolCalled
+from mobility.llm.chats import chat_of
+from mobility.tracing.events import Answered, ModelCalled, ToolCalled
 from mobility.tracing.trace import Trace
 
 LONGEST_NAME = 80
@@ -241,6 +243,53 @@ class Run:
 
     def write_predictions(self, path: Path | str, timeline: Timeline | None = None) -> None:
         workspace.write_whole(Path(path), self.predictions_file(timeline))
+
+    def rankings(self) -> pd.DataFrame:
+        """A row for each place in each answer, with the place's `name`, `category`, `lat` and `lon`.
+
+        The other columns are the case's `row` in `cases`, `user`, `time`, `rank`, `place`, `probability` and
+        `is_truth`. Names and positions are missing if the dataset is no longer in the workspace.
+        """
+        ranked = [
+            (row, rank + 1, self.place_ids[place], answer.probabilities and answer.probabilities[rank])
+            for row, trace in self._traces()
+            if (answer := trace.first(Answered))
+            for rank, place in enumerate(answer.ranking)
+        ]
+        table = pd.DataFrame(ranked, columns=["row", "rank", "place", "probability"])
+        table = table.astype({"row": int, "place": object, "probability": float})
+        table = (
+            self.cases[["row", "user", "time", "truth"]].merge(table).join(places_of(self.record), "place")
+        )
+        table["is_truth"] = table.pop("truth") == table["place"]
+        return table
+
+    def chats(self) -> Iterator[dict[str, Any]]:
+        """Each request to the model with its reply, as Chat Completions `messages` and `tools`.
+
+        `metadata` has the case's `user` and `time`, the request's `purpose`, and the `rank` that the case's
+        answer gave the truth, which is None for a miss.
+        """
+        if not self.record.model:
+            raise MobilityError(f"The run {self.id} used no model, so it has no prompts or replies.")
+        clock, cases = (
+            Clock(self.record.timezone),
+            self.outcomes[["user", "time", "rank"]].to_numpy().tolist(),
+        )
+        for (user, time, rank), (_, trace) in zip(cases, self._traces(), strict=True):
+            about = {"user": user, "time": clock.iso(time), "rank": rank or None}
+            for call in trace.all(ModelCalled):
+                yield chat_of(call) | {"metadata": {**about, "purpose": call.purpose}}
+
+    def write_chats(self, path: Path | str) -> None:
+        """Write `chats` to `path`, as JSON Lines."""
+        workspace.write_whole(Path(path), "".join(f"{json.dumps(chat)}\n" for chat in self.chats()).encode())
+
+    def _traces(self) -> Iterator[tuple[int, Trace]]:
+        rows = self.outcomes["row"].tolist()
+        for start in range(0, len(rows), _TRACES_AT_ONCE):
+            traces = self.file.traces(part := rows[start : start + _TRACES_AT_ONCE])
+            yield from ((row, traces[row]) for row in part)
 
     def rename(self, name: str) -> None:
         """An empty name brings back the description."""

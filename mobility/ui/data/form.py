@@ -19,6 +19,7 @@ from mobility.datasets.options import (
 from mobility.datasets.preview import Glance
 from mobility.datasets.published import PAPER_USERS
 from mobility.ui.data.draft import Draft
+from mobility.ui.data.readers import offered_readers
 
 LARGE_BYTES = 50 * 2**20
 _FIELDS = {
@@ -77,6 +78,8 @@ class Form:
     def ask(self) -> ImportOptions:
         """Without a glance at the files, only the questions that might bring one."""
         found = self._found
+        if readers := offered_readers():
+            self._select("reader", list(readers), placeholder="Built in", format_func=readers.get)
         if found and found.several_datasets:
             self._select("member", found.files, index=0)
         if found and found.header:
@@ -133,7 +136,8 @@ class Form:
             empty = found.columns.get("point", "none") if field in ("lat", "lon") else "none"
             titles = {**{title: title for title in found.header}, "": f"({empty})"}
             index = list(titles).index(start[field]) if start.get(field) in titles else len(titles) - 1
-            title = column.selectbox(label, list(titles), index, titles.__getitem__, f"{self._key}-{field}")
+            key = f"{self._key}-{self._answers.get('reader')}-{field}"  # another reader gives other columns
+            title = column.selectbox(label, list(titles), index, titles.__getitem__, key)
             # Seeing "(none)" for the user or the place, and going on, says that there is no such column.
             if title != found.columns.get(field, "") or (not title and field in ("user", "place")):
                 chosen[field] = title

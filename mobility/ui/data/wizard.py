@@ -22,7 +22,9 @@ from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft
 from mobility.ui.data.form import LARGE_BYTES, Form, as_control
 from mobility.ui.data.portrait import show_account, show_map
 from mobility.ui.data.progress import start_import
+from mobility.ui.data.readers import offered_readers
 from mobility.ui.data.stored import loss_of
+from mobility.ui.methods import load_errors
 from mobility.ui.street_map import Mapped
 from mobility.ui.uploads import Given, on_disk
 from mobility.ui.widgets import job_progress, show_error
@@ -34,6 +36,7 @@ _WHAT_CAN_BE_READ = """
   A user, a place and a category are optional.
 - **GPS tracks**, as GPX or a table. They become hourly slots or stays, on a grid or on your polygons.
 - **A publisher's archive**, as downloaded: Foursquare, Gowalla, YJMob100K, HuMob, Shanghai ISP or GeoLife.
+- **Anything else**, with a function of your own from a path to a DataFrame: `mobility app --plugin FILE`.
 
 You see a preview before anything is stored, and your files are not sent anywhere.
 """
@@ -51,12 +54,17 @@ def show_wizard() -> None:
     key, found, problem = f"form-{hash(ids)}", None, None
     lately = isinstance(draft.files[0], Path) and time.time() // _GLANCE_SECONDS  # an upload cannot change
     try:
-        encoding = st.session_state.get(f"{key}-encoding", draft.options.get("encoding"))
-        found = _glance((ids, lately), encoding, draft.files)
+        encoding, reader = (
+            st.session_state.get(f"{key}-{name}", draft.options.get(name)) for name in ("encoding", "reader")
+        )
+        reader = reader if reader in offered_readers() else None
+        found = _glance((ids, lately), encoding, reader, draft.files)
     except MobilityError as error:
         problem = str(error)
     with left:
         st.markdown("**2. Confirm**")
+        for error in load_errors():
+            show_error(error)
         options = Form(draft, found, key).ask()
     with right:
         st.markdown("**3. Check the preview, and import**")
@@ -93,9 +101,9 @@ def _choose_files() -> Draft:
 
 
 @st.cache_resource(max_entries=8, show_spinner="Looking at the files")
-def _glance(about: Hashable, encoding: str | None, _files: list[Given]) -> Glance:
+def _glance(about: Hashable, encoding: str | None, reader: str | None, _files: list[Given]) -> Glance:
     with on_disk(_files) as paths:
-        return glance(paths, encoding and encoding.strip())
+        return glance(paths, encoding and encoding.strip(), reader)
 
 
 def _show_trial(draft: Draft, options: ImportOptions, found: Glance, key: str) -> None:
