@@ -116,7 +116,7 @@ def evaluate(
     Args:
         dataset, method, hide_time, progress, model, without, settings, parameters, seed: As for `predict`.
         protocol: "last-visit", "chronological", "session-end" or "first-test-point".
-        cases: A cases file, or a `Run` whose cases to take, in place of a protocol.
+        cases: A cases file or frame, or a `Run` whose cases to take, in place of a protocol.
         limit: The size of a seeded sample, which is the same for every method.
         split: "test", or "validation" to apply the protocol to the training split alone.
         frozen: Stop long-term statistics where training ends.
@@ -142,13 +142,20 @@ def estimate_cost(
 
 
 def evaluate_predictions(
-    dataset: DatasetLike, path: Path | str, *, progress: Progress = silent, **options: Unpack[CaseOptions]
+    dataset: DatasetLike,
+    path: Path | str | pd.DataFrame,
+    *,
+    progress: Progress = silent,
+    **options: Unpack[CaseOptions],
 ) -> Run:
     """Score anyone's predictions, and store them as a run.
 
     Args:
         dataset, progress: As for `predict`.
-        path: A predictions file. Lines that match no case, and unknown place ids, go in the run's notes.
+        path: A predictions file, or a frame with its fields as columns. Lines that match no case, and unknown
+            place ids, go in the run's notes.
+        hide_time: Record that the answers were made without the target time.
+        frozen: It is refused, since the answers were made elsewhere.
         protocol, cases, split, limit: As for `evaluate`. A case that the file does not answer is then a miss.
             With none of the first three, the cases are those that the file answers.
     """
@@ -161,6 +168,7 @@ def list_cases(dataset: DatasetLike, **options: Unpack[CaseOptions]) -> pd.DataF
     Args:
         dataset: As for `predict`.
         protocol, cases, split, limit: As for `evaluate`.
+        frozen, hide_time: These change no case.
     """
     timeline = open_timeline(dataset)
     data, rows = timeline.dataset, Plan.of(timeline, **options).selection.rows
@@ -184,11 +192,11 @@ def audit(
     return auditing.audit(_plan(dataset, options), config, size, progress)
 
 
-def check_method(method: Any, dataset: DatasetLike | None = None, **options: Unpack[MethodOptions]) -> None:
+def check_method(method: Any, dataset: "DatasetLike | None" = None, **options: Unpack[MethodOptions]) -> None:
     """Raise `MobilityError` unless a method names valid places, repeats itself, and sees no future.
 
     Args:
-        method, model, without, settings, parameters, seed: As for `predict`.
+        method, model, without, settings, parameters, seed, fresh: As for `predict`.
         dataset: The default is the start of the simulated city.
     """
     from mobility.evaluation import checking

@@ -6,11 +6,16 @@ class MobilityError(Exception):
 
 
 class CaseError(MobilityError):
-    """One case has no answer. An evaluation counts it as a miss and goes on."""
+    """One case has no answer. An evaluation counts it as a miss and goes on.
+
+    Args:
+        message: Why.
+        transient: The fault may pass, so a resumed run tries the case again.
+    """
 
     def __init__(self, message: str, *, transient: bool = False) -> None:
         super().__init__(message)
-        self.transient = transient  # a passing fault, so a resumed run tries the case again
+        self.transient = transient
 
 
 class ModelError(CaseError):

@@ -31,7 +31,13 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNOREC
 
 @dataclass(frozen=True)
 class DatasetSummary:
-    """What can be said of a dataset without loading it."""
+    """What can be said of a dataset without loading it.
+
+    Attributes:
+        info: Its `name`, `timezone`, `kind`, `credit` and `notes`.
+        visits, users, places: Counts.
+        start, end: Its first and last visit, in seconds since 1970.
+    """
 
     info: DatasetInfo
     visits: int
@@ -42,15 +48,18 @@ class DatasetSummary:
 
     @property
     def kind_label(self) -> str:
+        """Such as "check-ins"."""
         return self.info.kind.replace("checkins", "check-ins") + " (synthetic)" * self.info.synthetic
 
     @property
     def counts_label(self) -> str:
+        """Its counts, in words."""
         counts = {"visit": self.visits, "user": self.users, "place": self.places}
         return "{}, {} and {}".format(*(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items()))
 
     @property
     def period_label(self) -> str:
+        """Its first and last day, in words."""
         return f"{self.info.clock.day_label(self.start)} to {self.info.clock.day_label(self.end)}"
 
 

@@ -61,6 +61,15 @@ class Control:
 
 @dataclass(frozen=True)
 class Audit:
+    """Whether a method's steps stay the same when the future is shuffled.
+
+    Attributes:
+        dataset, method: What was audited.
+        cases, in_training: How many cases were rerun, and how many of those lie in the training split.
+        changes: For each case that depended on the future, the first step that did.
+        control: The same check on a method that is known to leak.
+    """
+
     dataset: str
     method: str
     cases: int
@@ -75,6 +84,7 @@ class Audit:
 
     @property
     def sentence(self) -> str:
+        """The finding, in words."""
         if self.changes:
             return f"Failed: {len(self.changes)} of {self.cases} cases changed when the future was shuffled."
         if not self.passed:
@@ -85,6 +95,7 @@ class Audit:
         )
 
     def summary(self) -> dict[str, Any]:
+        """The audit as one JSON value."""
         written = asdict(self)
         written["control"]["caught"] = self.control.changed > 0
         return {"passed": self.passed, "sentence": self.sentence, **written}

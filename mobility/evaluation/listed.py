@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted, first_few
+from mobility.datasets.parsing.frames import Frame, with_index
 from mobility.evaluation.case_ids import rows_of_cases
 from mobility.evaluation.protocols import CaseFilter, Selection
 from mobility.history import Timeline
@@ -54,7 +56,29 @@ class Listing:
     predictions: dict[int, Predicted]  # by row; empty for a cases file
 
 
-def read_cases(timeline: Timeline, path: Path) -> Listing:
+@dataclass(frozen=True)
+class FrameFile:
+    """A DataFrame as the file that it would be saved as."""
+
+    content: bytes
+    name: str = "the DataFrame"
+
+    def read_bytes(self) -> bytes:
+        return self.content
+
+
+def cases_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
+    return FrameFile(Frame(given).as_file().content()) if isinstance(given, pd.DataFrame) else Path(given)
+
+
+def predictions_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
+    if not isinstance(given, pd.DataFrame):
+        return Path(given)
+    fields = pd.DataFrame(with_index(given)).filter(list(Predicted.model_fields))
+    return FrameFile(fields.to_json(orient="records", lines=True, date_format="iso").encode())
+
+
+def read_cases(timeline: Timeline, path: Path | FrameFile) -> Listing:
     text = _text(path)
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter)
@@ -75,7 +99,7 @@ def read_cases(timeline: Timeline, path: Path) -> Listing:
     return Listing(_selection(timeline, path, line_of_row, problems), tuple(problems), {})
 
 
-def read_predictions(timeline: Timeline, path: Path, cases: Selection | None = None) -> Listing:
+def read_predictions(timeline: Timeline, path: Path | FrameFile, cases: Selection | None = None) -> Listing:
     """Given `cases`, the file answers those. Otherwise its lines are the cases."""
     lines = dict(_predictions(path))
     line_of_row, problems = _match(timeline, dict(lines), set(cases.rows.tolist()) if cases else None)
@@ -97,9 +121,11 @@ def read_predictions(timeline: Timeline, path: Path, cases: Selection | None = N
     return Listing(selection, tuple(sorted(problems, key=lambda problem: problem.line)), predictions)
 
 
-def _text(path: Path) -> str:
+def _text(path: Path | FrameFile) -> str:
     from charset_normalizer import from_path
 
+    if isinstance(path, FrameFile):
+        return path.content.decode()
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES:
             raise MobilityError(f"{path.name} is over 2 GB, the limit for a list of cases. Split it.")
@@ -111,7 +137,7 @@ def _text(path: Path) -> str:
     return str(decoded)
 
 
-def _predictions(path: Path) -> Iterator[tuple[int, Predicted]]:
+def _predictions(path: Path | FrameFile) -> Iterator[tuple[int, Predicted]]:
     for number, text in enumerate(_text(path).split("\n"), 1):
         if not text.strip():
             continue
@@ -183,7 +209,7 @@ def _match(
 
 
 def _selection(
-    timeline: Timeline, path: Path, rows: dict[int, int], problems: list[LineProblem]
+    timeline: Timeline, path: Path | FrameFile, rows: dict[int, int], problems: list[LineProblem]
 ) -> Selection:
     notes = _summaries(problems)
     if not rows:

@@ -27,6 +27,15 @@ from mobility.tracing.trace import Trace
 
 @dataclass(frozen=True, repr=False)
 class Prediction:
+    """One method's answer to one case. A notebook shows it as a map that steps through the decision.
+
+    Attributes:
+        finder: The dataset.
+        target: The question, and its truth.
+        config: The method, with its options.
+        trace: Every event on the way to the answer.
+    """
+
     finder: Finder
     target: Target
     config: MethodConfig
@@ -56,10 +65,12 @@ class Prediction:
 
     @property
     def truth(self) -> str | None:
+        """The id of the place that was visited, or None at a moment with no recorded visit."""
         return None if self.target.truth is None else self.finder.dataset.place_ids[self.target.truth]
 
     @cached_property
     def scene(self) -> Scene:
+        """The case made ready to show: its `steps`, `places` and `verdict`."""
         return build_scene(self.finder, self.target, self.config, self.trace)
 
     def summary(self) -> dict[str, Any]:

@@ -47,4 +47,5 @@ class Case:
 
     @property
     def regions(self) -> Regions:
+        """The region `of_place`, and each region's `names` and `bounds`."""
         return self.places.regions(self.settings.region_length)

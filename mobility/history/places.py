@@ -51,7 +51,14 @@ class PlaceColumns:
 
 
 class Places:
-    """The places that somebody had visited by some time. A place is its position in these arrays."""
+    """The places that somebody had visited by some time. A place is its position in these arrays.
+
+    Attributes:
+        ids, names, areas: Text. A name or an area is empty where the data gives none.
+        x, y: Longitude and latitude, or km where `surface` is "plane".
+        category: A position in `category_names`, or -1.
+        kind: "checkins", "cells" or "polygons".
+    """
 
     def __init__(self, columns: PlaceColumns, count: int) -> None:
         self._columns = columns
@@ -70,13 +77,15 @@ class Places:
         return len(self.ids)
 
     def regions(self, code_length: int) -> Regions:
+        """The places grouped by the first `code_length` characters of their Plus Codes."""
         return self._columns.regions(code_length, len(self))
 
     def distance_km(self, origin: int, places: Ints) -> Floats:
+        """How far each of `places` is from the place `origin`."""
         return distance_km(self.surface, self.x[origin], self.y[origin], self.x[places], self.y[places])
 
     def offsets_km(self, origin: int, places: Ints) -> tuple[Floats, Floats]:
-        """How far east and north of `origin` each place lies, on a flat map centred there."""
+        """How far east and north of `origin` each of `places` lies, on a flat map centred there."""
         east, north = self.x[places] - self.x[origin], self.y[places] - self.y[origin]
         if self.surface == "plane":
             return east, north
@@ -84,19 +93,20 @@ class Places:
         return ((east + 180) % 360 - 180) * across, north * KM_PER_DEGREE
 
     def category_name(self, place: int) -> str:
+        """The category of a `place`, or empty text."""
         number = self.category[place]
         return self.category_names[number] if number >= 0 else ""
 
     def written(self, place: int) -> Written | None:
-        """A model's description of the place, if one was written."""
+        """A model's description of a `place`, if one was written."""
         return self._columns.descriptions.get(self.ids[place])
 
     def poi_counts(self, place: int) -> list[tuple[str, int]]:
-        """The points of interest inside a cell or polygon, by category, commonest first."""
+        """The points of interest inside a `place` that is an area, by category, commonest first."""
         return [(name, count) for name, count in json.loads(self.pois[place] or "[]")]
 
     def label(self, place: int) -> str:
-        """What people call the place. An unnamed venue is told apart by its id if short, else its number."""
+        """What people call a `place`. An unnamed venue is told apart by its id if short, else its number."""
         name, category, written = self.names[place], self.category_name(place), self.ids[place]
         if name:
             return name

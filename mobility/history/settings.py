@@ -8,9 +8,17 @@ from mobility.core.geography import PLUS_CODE_LENGTHS
 
 @dataclass(frozen=True)
 class Settings:
-    region_length: int = 6  # characters of a Plus Code
-    fast_days: int = 3  # the fast path needs this many earlier days at this weekday and hour,
-    fast_share: float = 0.7  # and one place with this share of those visits
+    """The numbers that the papers leave open.
+
+    Args:
+        region_length: How many characters of a Plus Code name a region.
+        fast_days: The fast path needs this many earlier days at this weekday and hour.
+        fast_share: It also needs one place with this share of those visits.
+    """
+
+    region_length: int = 6
+    fast_days: int = 3
+    fast_share: float = 0.7
 
     def __post_init__(self) -> None:
         if self.region_length not in PLUS_CODE_LENGTHS:

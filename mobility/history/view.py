@@ -44,6 +44,7 @@ class History:
 
     @property
     def everyone(self) -> Visits:
+        """Every user's visits."""
         return self._timeline.visits.take(slice(self._rows))
 
     @property
@@ -64,33 +65,36 @@ class History:
         return Crowd(self._timeline.crowd_index, self._rows)
 
     def latest(self, count: int) -> Visits:
-        """The last few visits by anyone."""
+        """The last `count` visits by anyone."""
         return self._timeline.visits.take(slice(max(self._rows - count, 0), self._rows))
 
     def of(self, user: str) -> Visits:
-        """The user's long-term record."""
+        """The long-term record of a `user`, given by id."""
         return self._timeline.visits_by_user.take(self._span(user, self._rows))
 
     def recent(self, user: str, count: int) -> Visits:
-        """The user's last few visits."""
+        """The last `count` visits of a `user`, given by id."""
         span = self._span(user, self._recent_rows)
         return self._timeline.visits_by_user.take(slice(max(span.start, span.stop - count), span.stop))
 
     def moves_from(self, place: int) -> Ints:
-        """Where anyone went straight after this place: one entry for each move, oldest first."""
+        """Where anyone went straight after this `place`: one entry for each move, oldest first."""
         moves = self._timeline.by_previous
         return self._timeline.visits.place[moves.order[moves.span(place, self._rows)]]
 
     def popularity(self, places: Ints) -> Ints:
-        """How many visits each place has had."""
+        """How many visits each of these `places` has had."""
         return self._timeline.by_place.count(places, self._rows)
 
     def user_id(self, number: int) -> str:
-        """The id behind a number in `Visits.user`."""
+        """The id behind a `number` in `Visits.user`."""
         return self._timeline.dataset.user_ids[number]
 
     def rewound(self, time: int, frozen_at: int | None = None) -> "History":
-        """The view from an earlier time, for fitting on past cases. It can never move forward."""
+        """The view from an earlier `time`, for fitting on past cases. It can never move forward.
+
+        Long-term statistics stop at `frozen_at`, if that is given. Both are seconds since 1970.
+        """
         return self._timeline.before(min(time, self.horizon), frozen_at, self.time_hidden)
 
     def fingerprint(self) -> str:

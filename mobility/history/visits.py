@@ -8,11 +8,19 @@ from mobility.core.arrays import Bools, Floats, Ints
 
 
 class Visits(NamedTuple):
-    """Some visits, oldest first. The calendar columns are local."""
+    """Some visits as parallel arrays, oldest first.
+
+    Attributes:
+        user: A number, whose id `History.user_id` gives.
+        place: A number in `Places`.
+        previous: The same user's place before this one, or -1.
+        time: Seconds since 1970.
+        day, weekday, hour: Local. Days count from 1970, Monday is 0, and 19:30 is 19.5.
+    """
 
     user: Ints
     place: Ints
-    previous: Ints  # the same user's place before this one, or -1
+    previous: Ints
     time: Ints
     day: Ints
     weekday: Ints
@@ -20,12 +28,15 @@ class Visits(NamedTuple):
 
     @property
     def size(self) -> int:
+        """How many visits there are."""
         return len(self.time)
 
     def take(self, rows: slice | Ints | Bools) -> "Visits":
+        """Those at some `rows`: a slice, positions or a mask."""
         return Visits._make([column[rows] for column in self])
 
     def read_only(self) -> "Visits":
+        """The same visits, with arrays that refuse to be changed."""
         for column in self:
             column.flags.writeable = False
         return self

@@ -9,13 +9,19 @@ from mobility.tracing.events import Event, ModelCalled
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """Each range runs from a model that calls its tools in one turn to one that calls them one by one."""
+    """Each range runs from a model that calls its tools in one turn to one that calls them one by one.
+
+    Attributes:
+        cases: How many are still to be answered.
+        calls, tokens: The fewest and the most expected.
+    """
 
     cases: int
     calls: tuple[int, int]
     tokens: tuple[int, int]
 
     def sentence(self) -> str:
+        """The estimate, in words."""
         if not self.calls[1]:
             return "No calls are expected: the sampled cases are cached or need no model."
         return (

@@ -47,15 +47,31 @@ class _Stop(threading.Event):
 
 @dataclass(frozen=True)
 class Model:
+    """A language model at an OpenAI-compatible endpoint, and how to ask it.
+
+    Args:
+        name: What the endpoint calls it.
+        endpoint: An address such as http://127.0.0.1:11434/v1.
+        key: It is never stored. A local server needs none.
+        mode: Native "tools", a "json" schema, or "auto" for the first of them that works.
+        prompts: A variant of the instructions.
+        fresh: Ask again, even where a reply is cached.
+        context: The model's context, in tokens.
+        budget: Tokens, over the life of this object and of its copies with the same budget.
+        effort: A reasoning model's effort, such as "low".
+        timeout: Seconds to wait for a reply.
+        dry_run, section, repeat, meter: Set by estimates and runs. Leave them out.
+    """
+
     name: str
     endpoint: str = field(repr=False)
     key: str = field(default="", repr=False)
-    mode: str = "auto"  # native "tools", a "json" schema, or the first of them that works
+    mode: str = "auto"
     prompts: Prompts = field(default_factory=Prompts)
-    fresh: bool = False  # ask again, even where a reply is cached
+    fresh: bool = False
     context: int = DEFAULT_CONTEXT
-    budget: int | None = None  # tokens, over the life of this object and of its copies with the same budget
-    effort: str | None = None  # a reasoning model's effort
+    budget: int | None = None
+    effort: str | None = None
     timeout: float = DEFAULT_TIMEOUT
     # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
     dry_run: Literal["together", "in turn"] | None = None
@@ -94,15 +110,22 @@ class Model:
 
     @classmethod
     def from_environment(cls, name: str, *, prompts: str = DEFAULT, **options: Any) -> "Model":
-        """The only reader of OPENAI_API_KEY, so that key goes to no endpoint but the environment's."""
+        """The model at OPENAI_BASE_URL. Only this reads OPENAI_API_KEY, so that key goes nowhere else.
+
+        Args:
+            name, options: As for `Model`.
+            prompts: The name of a saved variant.
+        """
         key = os.environ.get("OPENAI_API_KEY", "").strip()
         return cls(name, environment_endpoint(), key, prompts=load_variant(prompts), **options)
 
     @property
     def address(self) -> str:
+        """The endpoint, without any password or query."""
         return public_address(self.endpoint)
 
     def raise_if_stopped(self) -> None:
+        """Raise `CancelledError` once the work that uses this model has been stopped."""
         if self.stop.is_set() or self.hang_up.is_set():
             raise CancelledError("Stopped before the model answered.")
 

@@ -135,7 +135,12 @@ class Gated:
 
 @dataclass(frozen=True, slots=True)
 class Shortlisted:
-    """The candidates, where they are chosen without a tool."""
+    """The candidates, where they are chosen without a tool.
+
+    Args:
+        candidates: Place numbers.
+        evidence: Why these, for people to read.
+    """
 
     candidates: Ranking
     evidence: Evidence = field(default=Evidence(()))
@@ -179,7 +184,17 @@ class Stopped:
 
 @dataclass(frozen=True, slots=True)
 class Ranked:
-    """The order of the candidates after one of a method's stages. Every stage is scored on its own."""
+    """The order of the candidates after one of a method's stages. Every stage is scored on its own.
+
+    Args:
+        stage: A short name, which is the same in every case.
+        ranking: Place numbers, best first.
+        scores: One for each place, if there are any.
+        evidence, reason: What the order rests on, for people to read.
+        by: Who decided, such as "rules" or "model".
+        role: What the stage does in the method. By default it scores.
+        title: What pages call the stage. By default, its name.
+    """
 
     stage: str
     ranking: Ranking
@@ -200,7 +215,13 @@ class Ranked:
 
 @dataclass(frozen=True, slots=True)
 class Answered:
-    """The answer, best first. It ends the case."""
+    """The answer, best first. It ends the case.
+
+    Args:
+        ranking: Place numbers.
+        probabilities: One for each place, if the method has them.
+        new_places: The best 10 that the user has never visited, if the method offers them.
+    """
 
     ranking: Ranking
     probabilities: tuple[float, ...] | None = None

@@ -23,17 +23,29 @@ FEWEST_DIFFERING = 6
 
 @dataclass(frozen=True)
 class Comparison:
-    """Every difference is first minus second."""
+    """Two runs, paired case by case. Every difference is first minus second.
+
+    Attributes:
+        first, second: The runs.
+        cases: How many cases they share.
+        clustered_by: What the intervals resample: "user" or "day".
+        differences: By stratum and metric: `n`, the `value`, and the `low` and `high` of a 95% interval.
+        wins: By stratum: how many cases only the first, and only the second, got right.
+        beyond_noise: By stratum and metric: whether the difference is more than noise.
+        impaired: By stratum: each run's share of cases that are not the method's own work.
+        withheld: For each stratum with no verdict: the cause and the remedy.
+        notes: What must be read beside the figures.
+    """
 
     first: Run
     second: Run
     cases: int
     clustered_by: str
     differences: dict[str, dict[str, Estimate]]
-    wins: dict[str, tuple[int, int]]  # by stratum: the cases that only the first, and only the second, got
+    wins: dict[str, tuple[int, int]]
     beyond_noise: dict[str, dict[str, bool]]
-    impaired: dict[str, tuple[float | None, float | None]]  # by stratum: each run's share of impaired cases
-    withheld: dict[str, str]  # for each stratum with no verdict: the cause and the remedy
+    impaired: dict[str, tuple[float | None, float | None]]
+    withheld: dict[str, str]
     notes: tuple[str, ...]
 
     @property
@@ -63,7 +75,7 @@ class Comparison:
         return table[(ours["rank"] == 1) != (theirs["rank"] == 1)]
 
     def sentence(self, metric: str = "acc@1", stratum: str = "all") -> str:
-        """Who leads, and whether the lead is more than noise."""
+        """Who leads on a `metric` in a `stratum`, and whether the lead is more than noise."""
         n, delta, low, high = self.differences[stratum][metric]
         name = METRICS[metric].removesuffix(" (km)").replace("Distance", "distance")
         if stratum in self.withheld:
@@ -92,6 +104,7 @@ class Comparison:
         return f"{lead} ({bounds}; {counted(n, 'case')}). {judgement}"
 
     def summary(self) -> dict[str, Any]:
+        """The comparison as one JSON value."""
         return {
             "first": self.first.id,
             "second": self.second.id,
@@ -143,7 +156,12 @@ def paired_cases(a: Run, b: Run) -> list[pd.DataFrame]:
 
 
 def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None) -> Comparison:
-    """Pair two runs on the cases that they share. `difficulty` adds its strata."""
+    """Pair two runs on the cases that they share.
+
+    Args:
+        first, second: Each is a run, or its id or name.
+        difficulty: A table of the cases' difficulties, which adds its strata.
+    """
     a, b = open_pair(first, second)
     ours, theirs = paired_cases(a, b)
     ours = with_difficulty(ours, difficulty)

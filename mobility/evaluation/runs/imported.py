@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+import pandas as pd
+
 from mobility.core.arrays import Ranking
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.metrics import depth_of
-from mobility.evaluation.listed import Predicted, read_predictions
+from mobility.evaluation.listed import Predicted, predictions_file, read_predictions
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.runs.batches import batched
@@ -28,10 +30,13 @@ _CASES_AT_ONCE = 1000
 
 
 def evaluate_predictions(
-    timeline: Timeline, path: Path | str, progress: Progress = silent, **options: Unpack[CaseOptions]
+    timeline: Timeline,
+    given: Path | str | pd.DataFrame,
+    progress: Progress = silent,
+    **options: Unpack[CaseOptions],
 ) -> Run:
     """Unless `options` choose the cases, the file's own lines do."""
-    path, limit = Path(path), options.pop("limit", None)
+    path, limit = predictions_file(given), options.pop("limit", None)
     if options.get("frozen"):
         raise MobilityError("A file's answers were made elsewhere, so no statistics can be frozen for them.")
     progress(f"Reading {path.name}", 0, None)

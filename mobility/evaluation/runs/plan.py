@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
 
+import pandas as pd
+
 from mobility import __version__
 from mobility.core.errors import MobilityError
 from mobility.evaluation import outcomes
-from mobility.evaluation.listed import LineProblem, Listing, read_cases
+from mobility.evaluation.listed import LineProblem, Listing, cases_file, read_cases
 from mobility.evaluation.protocols import Selection, sampled, select, validation
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
@@ -25,7 +27,7 @@ class CaseOptions(TypedDict, total=False):
     """The keywords of `Plan.of`, which every call that chooses cases passes on."""
 
     protocol: str | None
-    cases: Path | str | Run | None
+    cases: Path | str | pd.DataFrame | Run | None
     limit: int | None
     frozen: bool
     split: str
@@ -48,23 +50,23 @@ class Plan:
         cls,
         timeline: Timeline,
         protocol: str | None = None,
-        cases: Path | str | Run | None = None,
+        cases: Path | str | pd.DataFrame | Run | None = None,
         limit: int | None = None,
         frozen: bool = False,
         split: str = "test",
         hide_time: bool = False,
     ) -> "Plan":
-        if protocol and cases:
+        if protocol and cases is not None:
             raise MobilityError("A protocol and a list of cases both choose the cases. Give only one.")
         if split not in SPLITS:
             raise MobilityError(f"The split is {' or '.join(SPLITS)}, not {split!r}.")
-        if split != "test" and cases:
+        if split != "test" and cases is not None:
             raise MobilityError("Only a protocol has a validation split. Leave out the list of cases.")
         if isinstance(cases, Run):
             like = cls.like(cases, timeline)
             listing = Listing(like.selection, like.problems, {})
-        elif cases:
-            listing = read_cases(timeline, Path(cases))
+        elif cases is not None:
+            listing = read_cases(timeline, cases_file(cases))
         else:
             chosen = select(timeline, protocol)
             listing = Listing(chosen if split == "test" else validation(timeline, chosen), (), {})

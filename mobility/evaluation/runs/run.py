@@ -61,7 +61,14 @@ class StoredCase:
 
 
 class Run:
-    """A run as it stood when it was opened."""
+    """A run as it stood when it was opened.
+
+    Attributes:
+        id: What `open_run` takes.
+        name: The name that it was given, if any.
+        record: What was run, on which cases.
+        done, failed, impaired, to_retry: Counts of cases.
+    """
 
     def __init__(self, file: RunFile) -> None:
         self.file, self.id = file, file.id
@@ -72,12 +79,13 @@ class Run:
 
     @property
     def label(self) -> str:
-        """Whatever the run is named, a figure for the harder task says so."""
+        """Its name, or else a description. Whatever it is named, a figure for the harder task says so."""
         unsaid = self.name and self.record.hide_time and self.record.task not in self.name
         return f"{self.name} · {self.record.task}" if unsaid else self.name or self.record.description
 
     @property
     def answered(self) -> int:
+        """How many cases have an answer."""
         return self.done - self.failed
 
     @property
@@ -87,6 +95,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
+        """Whether every case is done."""
         return self.done == self.record.size
 
     @cached_property
@@ -101,6 +110,7 @@ class Run:
 
     @cached_property
     def place_ids(self) -> list[str]:
+        """The id of each place, by its number."""
         return self.file.place_ids()
 
     @property
@@ -113,7 +123,7 @@ class Run:
         return table.assign(time=times, **places, **ranks)
 
     def impairment(self, cases: pd.DataFrame | None = None) -> Impairment:
-        """How many of the run's cases, or of these among them, are not the method's own work, and why."""
+        """How many of the run's cases, or of these `cases`, are not the method's own work, and why."""
         cases = self.outcomes if cases is None else cases
         rows = {kind: cases["row"].to_numpy()[among] for kind, among in impaired_by_kind(cases).items()}
         kind = max(rows, key=lambda kind: len(rows[kind]))
@@ -130,10 +140,12 @@ class Run:
 
     @property
     def metrics(self) -> Metrics:
+        """By stratum, such as "all" or "ooh": "n", and each metric, such as "acc@1", as a fraction."""
         return metrics_of(self.outcomes)
 
     @property
     def selection(self) -> Selection:
+        """Its cases as rows of the dataset, and when training ends."""
         record = self.record
         return Selection(
             record.protocol, self.file.rows(), record.training_end, record.filters, record.notes, record.split
@@ -195,10 +207,11 @@ class Run:
         return said
 
     def is_on(self, timeline: Timeline) -> bool:
+        """Whether `timeline` holds the data that the run was made on."""
         return timeline.dataset.fingerprint == self.record.fingerprint
 
     def require_data(self, timeline: Timeline) -> None:
-        """A run knows its data by content, so it follows a renamed dataset and never a replaced one."""
+        """Raise unless it `is_on` the `timeline`: it follows a renamed dataset, and never a replaced one."""
         if not self.is_on(timeline):
             raise MobilityError(
                 f"The run {self.id} was made on other data than {timeline.dataset.info.name!r} now holds. "
@@ -206,7 +219,13 @@ class Run:
             )
 
     def case(self, timeline: Timeline, user: str, time: int, place: str | None = None) -> StoredCase | None:
-        """The run's own decision on a case, or None if it has none."""
+        """The run's own decision on a case, or None if it has none.
+
+        Args:
+            timeline: The run's data.
+            user, time: The case, with its time in seconds since 1970.
+            place: Picks among several visits at that time.
+        """
         self.require_data(timeline)
         traces = self.file.traces(timeline.rows_at(user, time, place))
         if not traces:
@@ -221,7 +240,7 @@ class Run:
         return StoredCase(row, trace, int(timeline.dataset.place[row]))
 
     def predictions(self, timeline: Timeline | None = None) -> Iterator[dict[str, Any]]:
-        """The lines of a predictions file. `place` is added where a user and a time could be two cases."""
+        """The lines of a predictions file. Given the `timeline`, "place" is only where it is needed."""
         clock, ids, cases = Clock(self.record.timezone), self.place_ids, self.outcomes
         for start in range(0, len(cases), _TRACES_AT_ONCE):
             part = cases.iloc[start : start + _TRACES_AT_ONCE]
@@ -239,9 +258,11 @@ class Run:
                 yield line
 
     def predictions_file(self, timeline: Timeline | None = None) -> bytes:
+        """`predictions` as JSON Lines. `timeline` is as for that."""
         return "".join(f"{json.dumps(line)}\n" for line in self.predictions(timeline)).encode()
 
     def write_predictions(self, path: Path | str, timeline: Timeline | None = None) -> None:
+        """Write `predictions` to `path`, as JSON Lines. `timeline` is as for that."""
         workspace.write_whole(Path(path), self.predictions_file(timeline))
 
     def rankings(self) -> pd.DataFrame:
@@ -292,7 +313,7 @@ class Run:
             yield from ((row, traces[row]) for row in part)
 
     def rename(self, name: str) -> None:
-        """An empty name brings back the description."""
+        """Give the run a `name`. An empty one brings back the description."""
         name = " ".join(name.split())
         if len(name) > LONGEST_NAME or not name.isprintable():
             raise MobilityError(f"A run's name is up to {LONGEST_NAME} printable characters. Choose another.")
@@ -312,7 +333,11 @@ def stored_runs() -> tuple[list[Run], dict[str, str]]:
 
 
 def open_run(reference: str) -> Run:
-    """A run by its id, or by the name that `mobility runs` lists."""
+    """A stored run.
+
+    Args:
+        reference: Its id, or the name that `mobility runs` lists.
+    """
     return Run(_only(reference, _matches(reference)))
 
 

@@ -18,6 +18,9 @@ from mobility.tracing.events import EVIDENCE_KINDS, Evidence, Sentence, ToolRole
 Category = NewType("Category", str)
 Region = NewType("Region", str)
 Place = NewType("Place", int)
+Category.__doc__ = "For a tool's parameter: the name of one of the dataset's categories."
+Region.__doc__ = "For a tool's parameter: the name of a region, such as a Plus Code."
+Place.__doc__ = "For a tool's parameter: a place, which the tool gets as its number in `case.places`."
 _KINDS = {Category: "category", Region: "region", Place: "place"}
 _VALUES = (bool, int, float, str)
 

@@ -36,22 +36,26 @@ class Scorer:
         self.network: Network | None = None
 
     def without_evidence(self, kinds: frozenset[str]) -> "Scorer":
+        """An unfitted copy that is blind to these `kinds` of evidence."""
         blind = Scorer(self.seed)
         blind.removed = self.removed | kinds
         return blind
 
     def fit(self, training: History, progress: Progress = silent) -> None:
+        """Learn from the past cases in `training`, a `History`, and report to `progress`."""
         if len(training.past_cases) >= FEWEST_CASES:
             with _one_thread():
                 self.network = fit(training, self.removed, self.seed, progress)
 
     def rank(self, case: Case) -> Events:
+        """The events that answer a `case`."""
         yield (scored := self.score(case))
         ranking, probabilities = scored.places[:RANKING_LENGTH], scored.probabilities[:RANKING_LENGTH]
         yield Ranked(DIRECT, ranking, probabilities)
         yield Answered(ranking, probabilities, scored.new_places)
 
     def score(self, case: Case) -> Scored:
+        """The candidates of a `case`, with their probabilities and what each kind of evidence adds."""
         with _one_thread():
             search = Candidates(case)
             features = search.features(np.arange(len(search.candidates)))

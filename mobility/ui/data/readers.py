@@ -8,6 +8,6 @@ from mobility.ui.methods import plugin_files
 
 
 def offered_readers() -> dict[str, str]:
-    """A label for each reader, by what `reader` takes. Nothing else may reach that option, which loads code."""
+    """A label for each reader, by what `reader` takes. That loads code, so pages give it nothing else."""
     own = {name: Path(name).name for source in plugin_files() for name in readers_in(source)}
     return own | {name: name for name in plugins.announced(ENTRY_POINTS)}

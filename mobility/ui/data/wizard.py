@@ -63,8 +63,8 @@ def show_wizard() -> None:
         problem = str(error)
     with left:
         st.markdown("**2. Confirm**")
-        for error in load_errors():
-            show_error(error)
+        for fault in load_errors():
+            show_error(fault)
         options = Form(draft, found, key).ask()
     with right:
         st.markdown("**3. Check the preview, and import**")

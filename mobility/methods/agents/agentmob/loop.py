@@ -48,6 +48,7 @@ class AgentMob(Agent):
         prompts: Instructions in place of the built-in "agentmob".
         ranker: A method, whose answer then gives the candidates and their scores. If it gives probabilities,
             they also decide the fast path. There is no calibration.
+        skipped: The stages that `without` has left out.
     """
 
     STAGES: ClassVar = (FAST_PATH, CALIBRATION)
@@ -57,14 +58,16 @@ class AgentMob(Agent):
 
     @property
     def parts(self) -> tuple[str, ...]:
+        """The tools and stages that `without` can leave out."""
         return (*(each.name for each in self.tools), *self.STAGES)
 
     def tools_in_place_of(self, event: Event, earlier: Sequence[Event]) -> list[Tool]:
-        """What a fork could call instead of this step."""
+        """What a fork could call instead of the step `event`, which follows those in `earlier`."""
         gathering = isinstance(event, ToolCalled) or (isinstance(event, Ranked) and event.role == "score")
         return list(self.tools) if gathering else []
 
     def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
+        """The events that answer a `case`. The host gives the `model`, and the `fork` of a replayed trace."""
         if scored := self.scored(case):
             yield scored
         if FAST_PATH not in self.skipped:

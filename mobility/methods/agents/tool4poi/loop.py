@@ -30,6 +30,7 @@ class Tool4Poi(Agent):
         tools: Functions under `@tool`. `[*Tool4Poi.tools, mine]` adds one to the paper's six.
         prompts: Instructions in place of the built-in "preferences", "retrieval" or "rerank".
         ranker: A method, whose answer `findPotential` then retrieves and the rules follow.
+        skipped: The stages that `without` has left out.
     """
 
     STAGES: ClassVar = (RETRIEVAL, RERANK)
@@ -43,11 +44,12 @@ class Tool4Poi(Agent):
         return (*self.STAGES, *(each.name for each in self.tools if each not in TOOLS))
 
     def tools_in_place_of(self, event: Event, earlier: Sequence[Event]) -> list[Tool]:
-        """What a fork could call instead of this step. Each tool runs at most once."""
+        """What a fork could call instead of the step `event`. A tool in `earlier` cannot run again."""
         used = {each.tool for each in earlier if isinstance(each, ToolCalled)}
         return [each for each in self.tools if each.name not in used] if isinstance(event, ToolCalled) else []
 
     def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
+        """The events that answer a `case`. The host gives the `model`, and the `fork` of a replayed trace."""
         scored = self.scored(case)
         rules: RetrievalController = RankedRules() if scored else Tool4PoiRules()
         controller = controller_of(rules, Tool4PoiModel, model, fork)
