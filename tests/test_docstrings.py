@@ -22,7 +22,6 @@ from mobility.llm import CostEstimate
 # Users are handed these and never make them, so what their constructors take is not public.
 HANDED_OVER = (Audit, Comparison, CostEstimate, DatasetSummary, Import, OpenDataset, Prediction, Run)
 HANDED_OVER += (mobility.Case, History, Places, Visits)
-PUBLIC = {name: getattr(mobility, name) for name in mobility.__all__} | {c.__name__: c for c in HANDED_OVER}
 
 
 def arguments(code):
@@ -61,9 +60,14 @@ def gaps(name, code):
             yield from gaps(f"{name}.{member}", value)
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", mobility.__all__)
 def test_a_public_name_is_documented(name):
-    assert not list(gaps(name, PUBLIC[name]))
+    assert not list(gaps(name, getattr(mobility, name)))
+
+
+@pytest.mark.parametrize("kind", HANDED_OVER)
+def test_what_users_are_handed_is_documented(kind):
+    assert not list(gaps(kind.__name__, kind))
 
 
 def test_a_gap_is_found():

@@ -60,7 +60,7 @@ class Model:
         budget: Tokens, over the life of this object and of its copies with the same budget.
         effort: A reasoning model's effort, such as "low".
         timeout: Seconds to wait for a reply.
-        dry_run, section, repeat, meter: Set by estimates and runs. Leave them out.
+        dry_run, section, repeat, meter, hang_up: Set by estimates and runs. Leave them out.
     """
 
     name: str

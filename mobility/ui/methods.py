@@ -9,7 +9,6 @@ import os
 import threading
 
 from mobility.core.errors import MobilityError, PluginError
-from mobility.datasets.readers.plugged import readers_in
 from mobility.methods.interface import Method
 from mobility.methods.registry import METHODS, announced_methods, method_of, methods_in, stored_method
 
@@ -77,6 +76,8 @@ def _load(source: str) -> None:
             _loaded[source] = {found.name: held if held and held.code is found.code else found}
         _errors.pop(source, None)
     except MobilityError as error:
+        from mobility.datasets.readers.plugged import readers_in
+
         _errors[source] = error
         if (
             not _loaded.get(source) and not isinstance(error, PluginError) and readers_in(source)

@@ -1,6 +1,7 @@
 """Frames, and the user's own readers, go in wherever files do."""
 
 import io
+import json
 import re
 from pathlib import Path
 
@@ -9,8 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from streamlit.testing.v1 import AppTest
 
 from mobility.datasets.readers.plugged import readers_in
+from mobility.datasets.store import load_dataset
+from mobility.ui import methods
 from tests.support.command import run_json
 from tests.support.imports import SMALL, aside, read, refused, visits, write
 
@@ -121,3 +125,16 @@ def test_a_readers_faults_are_its_own(tmp_path):
     assert 'mine.py", line 2, in bad' in refused(file, reader=f"{file}:bad")
     assert "mine.py:limit is no reader" in refused(file, reader=f"{file}:limit")
     assert "returned list for mine.py" in refused(file, reader=lambda path: [])
+
+
+def test_the_data_page_offers_the_readers_of_a_plugin(tmp_path, monkeypatch):
+    file, log = write(tmp_path, "mine.py", BEACON), write(tmp_path, "a.beacon", LOG)
+    monkeypatch.setenv(methods.PLUGINS_VARIABLE, json.dumps([str(file)]))
+    monkeypatch.setattr(methods, "_loaded", {})
+    page = AppTest.from_string("from mobility.ui.data.wizard import show_wizard\nshow_wizard()")
+    page.run(timeout=60).text_input[0].set_value(str(log)).run(timeout=60)
+    assert page.selectbox[0].options == ["mine.py:beacon"]
+    page.selectbox[0].set_value(f"{file}:beacon").run(timeout=60)
+    assert page.session_state.draft.job.wait(60) and not page.run(timeout=60).error
+    next(button for button in page.button if button.label == "Import").click().run(timeout=60)
+    assert load_dataset("a").place_ids.tolist() == ["door"]

@@ -80,6 +80,8 @@ class Form:
         found = self._found
         if readers := offered_readers():
             self._select("reader", list(readers), placeholder="Built in", format_func=readers.get)
+            if self._answers["reader"] != self._start.get("reader"):
+                self._start = {**self._start, "columns": {}}  # they were chosen among another's headers
         if found and found.several_datasets:
             self._select("member", found.files, index=0)
         if found and found.header:
