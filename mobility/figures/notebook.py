@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import singledispatch
 
 from mobility.core.wording import counted
+from mobility.datasets.store import DEMO
 from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.intervals import Estimate, estimates_of
 from mobility.evaluation.analysis.strata import LABELS
@@ -47,7 +48,7 @@ def _run(shown: Run) -> Html:
     )
     about = f"Run {shown.id} · {record.protocol} · {record.split} split · {counted(shown.done, 'case')}"
     return _block(
-        f"{shown.label} on {record.dataset}",
+        f"{shown.label} {_on_data(shown)}",
         _notes([about]),
         _table(strata_table(cases), "Acc@1, with its 95% interval", bars),
         _notes([*record.notes, *shown.cautions, shown.impairment().sentence]),
@@ -59,13 +60,17 @@ def _comparison(shown: Comparison) -> Html:
     gaps = {stratum: row["acc@1"] for stratum, row in shown.differences.items()}
     reach = max(abs(end or 0) for each in gaps.values() for end in each[1:]) or 1
     return _block(
-        f"{shown.first.label} minus {shown.second.label}",
+        f"{shown.first.label} minus {shown.second.label}, {_on_data(shown.first)}",
         _notes([shown.sentence()]),
         _table(
             differences_table(shown, "acc@1"), "Difference, with its 95% interval", _bars(gaps, -reach, reach)
         ),
         _notes(shown.notes),
     )
+
+
+def _on_data(run: Run) -> str:
+    return f"on {run.record.dataset}" + " (synthetic)" * (run.record.dataset == DEMO)
 
 
 def _block(title: str, *content: Content) -> Html:

@@ -21,7 +21,7 @@ from mobility.evaluation.runs.run import Run, open_pair
 FEWEST_DIFFERING = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """Two runs, paired case by case. Every difference is first minus second.
 
@@ -47,6 +47,9 @@ class Comparison:
     impaired: dict[str, tuple[float | None, float | None]]
     withheld: dict[str, str]
     notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.sentence()}>"
 
     @property
     def won(self) -> pd.DataFrame:
