@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from mobility.core.errors import MobilityError as MobilityError
     from mobility.datasets.fetching import fetch_dataset as fetch_dataset
     from mobility.datasets.importing import import_dataset as import_dataset
+    from mobility.evaluation.analysis.contribution import model_contribution as model_contribution
     from mobility.evaluation.analysis.failures import failures as failures
     from mobility.history import History as History
     from mobility.history.case import Case as Case
@@ -61,6 +62,7 @@ _NAMES = {
     "datasets.fetching": ("fetch_dataset",),
     "datasets.importing": ("import_dataset",),
     "evaluation.analysis.failures": ("failures",),
+    "evaluation.analysis.contribution": ("model_contribution",),
     "history": ("History",),
     "history.case": ("Case",),
     "history.past_cases": ("past_cases",),

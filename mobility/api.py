@@ -96,7 +96,8 @@ def predict(
         without: Tools or stages to leave out.
         settings: The `Settings` that the papers leave open.
         parameters: Values for the method's own parameters, or for settings, by name.
-        seed: Given to a method that has a parameter named `seed`.
+        seed: Sent to the model, and given to a method that has a parameter named `seed`.
+        temperature: The model's, from 0 (the default) to 2, or "server" to send none.
         fresh: Ask the model again, even where a reply is cached.
     """
     config, finder = _configured(method, options, MethodOptions), open_finder(dataset)

@@ -29,7 +29,7 @@ def command(
     ] = None,
     workers: Annotated[int | None, typer.Option(help="Cases in flight with a model, or processes.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate calls and tokens.")] = False,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a method, or a file of predictions. The same command again resumes, or shows the stored run."""
@@ -86,6 +86,7 @@ def command(
 
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
+    from mobility.evaluation.analysis.contribution import model_contribution
     from mobility.evaluation.analysis.intervals import estimates_of
     from mobility.evaluation.analysis.metrics import new_place_recall
     from mobility.evaluation.analysis.tables import filters_table, runs_table, strata_table
@@ -99,5 +100,8 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
     print("\nLow and high bound a 95% interval.")
     if (recall := new_place_recall(cases)) is not None:
         print(f"The 10 new places hold the truth in {recall:.1%} of OOH cases.")
+    if record.model:
+        added = model_contribution(run)
+        print(printable(f"{added.sentence()} {added.reasons_sentence()}"))
     for caution in filter(None, (*run.cautions, run.impairment().sentence)):
         print(printable(caution))

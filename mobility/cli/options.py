@@ -46,6 +46,13 @@ def expanded(command: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
+def _number_or_word(typed: str) -> float | str:
+    try:
+        return float(typed)
+    except ValueError:
+        return typed
+
+
 def _model(
     model: Annotated[
         str | None, Option(help="A model at OPENAI_BASE_URL. Without it, none is called.")
@@ -58,10 +65,18 @@ def _model(
     budget: Annotated[int | None, Option(help="Stop, resumably, at this many tokens.")] = None,
     effort: Annotated[str | None, Option(help="A reasoning model's effort, such as low.")] = None,
     timeout: Annotated[float | None, Option(help="Seconds to wait for a reply. The default is 120.")] = None,
+    temperature: Annotated[
+        Any, Option(parser=_number_or_word, metavar="T", help="0 (the default) to 2, or server for its own.")
+    ] = None,
+    input_price: Annotated[float | None, Option(help="The price of a million input tokens.")] = None,
+    cached_price: Annotated[float | None, Option(help="Of a million that the provider had cached.")] = None,
+    output_price: Annotated[float | None, Option(help="Of a million output tokens.")] = None,
+    money_budget: Annotated[float | None, Option(help="Stop, resumably, at this cost.")] = None,
 ) -> "Model | None":
     chosen = {name: value for name, value in locals().items() if value is not None and name != "model"}
     if model is None and chosen:
-        raise MobilityError(f"--{next(iter(chosen))} applies to a model. Add --model, or leave it out.")
+        flag = next(iter(chosen)).replace("_", "-")
+        raise MobilityError(f"--{flag} applies to a model. Add --model, or leave it out.")
     from mobility.llm import Model
 
     return None if model is None else Model.from_environment(model, **chosen)
@@ -81,7 +96,7 @@ def _method(
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A parameter of the method, or a setting. Repeatable."),
     ] = None,
-    seed: Annotated[int | None, Option(help="Given to a method that has a parameter named seed.")] = None,
+    seed: Annotated[int | None, Option(help="For the model, and a method's parameter named seed.")] = None,
     fresh: Fresh = False,
 ) -> Options:
     from mobility.methods.options import Typed

@@ -66,6 +66,18 @@ class Outcome(NamedTuple):
     offered_rank: int | None  # in the order that the controller was handed,
     decided_rank: int | None  # and in the one that it chose
     stages: str  # JSON: the rank after each stage, by the stage's name
+    # These four are as in `ModelUse`.
+    output_tokens: int | None
+    cached_tokens: int
+    reasons: int
+    unsupported_reasons: int
+
+
+class ModelUse(NamedTuple):
+    output_tokens: int | None = 0  # among `tokens`
+    cached_tokens: int = 0  # of the prompts, by the provider
+    reasons: int = 0  # that the model gave for its steps,
+    unsupported_reasons: int = 0  # and those of them that claim what it had not been sent
 
 
 _TYPES = {
@@ -168,6 +180,16 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
         offered,
         by_role.get("decision"),
         _written(tuple(stages.items())),
+        *(model_use(trace) if calls else ModelUse()),
+    )
+
+
+def model_use(trace: Trace) -> ModelUse:
+    calls = trace.all(ModelCalled)
+    output = [call.completion_tokens for call in calls]
+    return ModelUse(
+        None if None in output else sum(filter(None, output)),
+        sum(call.cached_prompt_tokens for call in calls),
     )
 
 

@@ -44,11 +44,12 @@ class Server:
 
 def server_of(model: Model) -> Server:
     with _LOCK:
-        return _server(model.address, model.name, model.mode, model.effort)
+        return _server(model.address, model.name, model.mode, model.effort, *model.sampling.items())
 
 
 @lru_cache(64)
-def _server(address: str, name: str, mode: str, effort: str | None) -> Server:
+def _server(address: str, name: str, mode: str, *settings: object) -> Server:
+    """A server may refuse one value of a setting and take another, so each is learnt apart."""
     return Server(Dialect.chosen(mode))
 
 

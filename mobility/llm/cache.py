@@ -21,10 +21,13 @@ _LOCK = threading.Lock()
 
 
 def key_of(model: Model, request: Request) -> str:
-    """The dialect is left out, so that a repeated run need not find it again by asking."""
+    """The dialect is left out, so that a repeated run need not find it again by asking.
+
+    A request that leaves sampling to the server adds nothing for it, as in every cache written so far.
+    """
     messages = [(m.role, m.text, [(call.name, call.arguments) for call in m.calls]) for m in request.messages]
     asked = (model.address, model.name, model.mode, model.effort, messages, request.tools)
-    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
+    return hashlib.sha256(json.dumps((*asked, *model.sampling.items())).encode()).hexdigest()
 
 
 def find(key: str) -> Reply | None:

@@ -60,7 +60,7 @@ def complete(model: Model, request: Request) -> tuple[Reply, bool]:
                 return found, True
             reply = send(model, request, see_through=bool(in_batch))
             received = reply.completion_tokens or count_tokens(reply.raw + reply.reasoning)
-            model.meter.add(bill, (reply.prompt_tokens or request.tokens) + received)
+            model.meter.add(bill, reply.prompt_tokens or request.tokens, received, reply.cached_prompt_tokens)
             cache.keep(own_key, reply)
         if model.section and _is_wanted(model, request, cache.find(key), reply):
             cache.keep(key, reply)

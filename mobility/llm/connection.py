@@ -31,6 +31,6 @@ def check_connection(model: Model) -> str:
     seconds = sum(note.seconds for note in outcome.notes if isinstance(note, ModelCalled))
     dialect = server_of(model).dialect
     api = ", through the Responses API" if dialect.api == "responses" else ""
-    return (
-        f"{model.name} answered in {seconds:.1f} s, with {_ACTIONS.get(dialect.actions, 'plain JSON')}{api}."
-    )
+    actions = _ACTIONS.get(dialect.actions, "plain JSON")
+    dropped = "".join(f" It takes no {name}." for name in model.sampling if not dialect.sends(name))
+    return f"{model.name} answered in {seconds:.1f} s, with {actions}{api}.{dropped}"

@@ -123,7 +123,8 @@ class Conversation:
             reply.seconds,
             cached,
             truncated=was_truncated(request.text, reply.prompt_tokens),
-            adapted=reply.dialect.changes(self._model.mode),
+            adapted=reply.dialect.changes(self._model.mode, self._model.sampling),
+            cached_prompt_tokens=reply.cached_prompt_tokens,
         )
 
     def _make_room(self, functions: Sequence[Function]) -> bool:

@@ -17,6 +17,8 @@ _TOO_LONG = r"context[_ ](length|size|window)|too many tokens|prompt is too long
 _MODERATED = r"content[_ ](filter|policy|management policy)|data_inspection_failed"
 _RESPONSES_ONLY = r"v1/responses|responses api|tools with reasoning_effort|OperationNotSupported"
 _NO_ECHO = r"messages.{0,200}reasoning.{0,60}(unsupported|not permitted)"
+# Named on its own: not as part of a model's name, nor with its value in an echo of the whole request.
+_SETTING = r"""(?<![\w/-]){}(?![\w-])(?!\\*['"]\s*:\s*\d)"""
 
 
 class EndpointError(MobilityError):
@@ -34,6 +36,9 @@ def another_dialect(refusal: RefusalError, dialect: Dialect, model: Model) -> Di
         return None
     if dialect.api == "chat" and refusal.says(_RESPONSES_ONLY):
         return replace(dialect, api="responses")
+    for setting in model.sampling:
+        if dialect.sends(setting) and refusal.says(_SETTING.format(setting)):
+            return replace(dialect, seed=False) if setting == "seed" else replace(dialect, temperature=False)
     if not dialect.thinking_off and refusal.says(r"enable[_ ]thinking"):  # Qwen3 on Alibaba's own service
         return replace(dialect, thinking_off=True)
     if dialect.api == "responses" and dialect.summary and refusal.says(r"reasoning[. ]summar"):

@@ -1,6 +1,7 @@
 """Requests and replies, apart from how any one server wants them written."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -30,12 +31,18 @@ class Dialect:
     strict: bool = True
     summary: bool = True
     echo: bool = True
+    temperature: bool = True
+    seed: bool = True
 
     @classmethod
     def chosen(cls, mode: str) -> "Dialect":
         return cls(actions="json_schema" if mode == "json" else "tools")
 
-    def changes(self, mode: str) -> str:
+    def sends(self, setting: str) -> bool:
+        """Of the temperature or the seed. The Responses API has no seed."""
+        return self.temperature if setting == "temperature" else self.seed and self.api == "chat"
+
+    def changes(self, mode: str, sampling: Iterable[str] = ()) -> str:
         """How this differs from what the user chose, for people to read."""
         chosen = self.chosen(mode).actions
         changed = {
@@ -45,6 +52,7 @@ class Dialect:
             "thinking turned off": self.thinking_off,
             "no reasoning summary": not self.summary,
             "reasoning not sent back": not self.echo,
+            **{f"no {setting}": not self.sends(setting) for setting in sampling},
         }
         return ", ".join(phrase for phrase, holds in changed.items() if holds)
 
@@ -109,6 +117,7 @@ class Reply:
     cut_off: bool = False
     dialect: Dialect = field(default_factory=Dialect)
     seconds: float = 0.0
+    cached_prompt_tokens: int = 0
 
     @property
     def raw(self) -> str:

@@ -3,11 +3,13 @@
 import os
 import threading
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from numbers import Integral
+from typing import Any, Final, Literal
 from urllib.parse import urlsplit
 
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.llm.budget import Meter
+from mobility.llm.prices import Prices, is_number
 from mobility.llm.tokens import count_tokens
 from mobility.llm.variants import DEFAULT, Prompts, load_variant
 
@@ -17,6 +19,11 @@ DEFAULT_CONTEXT = 4096
 SMALLEST_CONTEXT = 2048
 DEFAULT_TIMEOUT = 120
 LONGEST_TIMEOUT = 3600
+SERVERS_OWN: Final = "server"  # as a temperature: none is sent
+HIGHEST_TEMPERATURE = 2.0
+LARGEST_SEED = 2**63 - 1
+
+Temperature = float | Literal["server"]
 
 
 def environment_endpoint() -> str:
@@ -73,6 +80,12 @@ class Model:
     budget: int | None = None
     effort: str | None = None
     timeout: float = DEFAULT_TIMEOUT
+    temperature: Temperature = 0.0
+    seed: int | None = None
+    input_price: float | None = None  # each for a million tokens
+    cached_price: float | None = None
+    output_price: float | None = None
+    money_budget: float | None = None  # as `budget`, in the currency of those prices
     # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
     dry_run: Literal["together", "in turn"] | None = None
     section: str = ""  # where in the cache a fresh run keeps its own replies, so that it can resume from them
@@ -84,8 +97,10 @@ class Model:
     hang_up: threading.Event = field(default_factory=_Stop, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.meter.budget != self.budget:
-            object.__setattr__(self, "meter", Meter(self.budget))
+        self._check_sampling()
+        self._check_budgets()
+        if (meter := Meter(self.budget, self.money_budget, self.prices)).terms != self.meter.terms:
+            object.__setattr__(self, "meter", meter)
         public_address(self.endpoint)
         if not self.name.strip():
             raise MobilityError("The model has no name. Give the one that the endpoint knows it by.")
@@ -103,10 +118,30 @@ class Model:
                     f"The {purpose} prompt of {self.prompts.name!r} leaves no room for the case in a context "
                     f"of {self.context:,} tokens. Shorten it, or raise the context setting."
                 )
-        if self.budget is not None and self.budget < 1:
-            raise MobilityError(f"The budget must be 1 token or more, not {self.budget}.")
         if not 0 < self.timeout <= LONGEST_TIMEOUT:
             raise MobilityError(f"The timeout must be above 0 and at most {LONGEST_TIMEOUT:,} seconds.")
+
+    def _check_sampling(self) -> None:
+        if self.temperature != SERVERS_OWN:
+            if not is_number(self.temperature) or not 0 <= self.temperature <= HIGHEST_TEMPERATURE:
+                raise MobilityError(
+                    f"The temperature is a number from 0 to {HIGHEST_TEMPERATURE:g}, or {SERVERS_OWN!r} for "
+                    f"the server's own, not {self.temperature!r}."
+                )
+            object.__setattr__(self, "temperature", self.temperature + 0.0)  # 0 and 0.0 are one request
+        if self.seed is not None:
+            if not isinstance(self.seed, Integral) or not 0 <= self.seed <= LARGEST_SEED:
+                raise MobilityError(f"The seed is a whole number from 0 to 2^63 - 1, not {self.seed!r}.")
+            object.__setattr__(self, "seed", int(self.seed))
+
+    def _check_budgets(self) -> None:
+        if self.budget is not None and self.budget < 1:
+            raise MobilityError(f"The budget must be 1 token or more, not {self.budget}.")
+        if self.money_budget is not None:
+            if not is_number(self.money_budget) or self.money_budget <= 0:
+                raise MobilityError(f"A budget in money must be above 0, not {self.money_budget!r}.")
+            if not self.prices:
+                raise MobilityError("A budget in money needs the input and output prices. Give both.")
 
     @classmethod
     def from_environment(cls, name: str, *, prompts: str = DEFAULT, **options: Any) -> "Model":
@@ -124,6 +159,16 @@ class Model:
         """The endpoint, without any password or query."""
         return public_address(self.endpoint)
 
+    @property
+    def prices(self) -> Prices | None:
+        return Prices.of(self.input_price, self.cached_price, self.output_price)
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """What a request says of sampling, unless the server refuses it."""
+        chosen = {"temperature": self.temperature, "seed": self.seed}
+        return {name: value for name, value in chosen.items() if value not in (None, SERVERS_OWN)}
+
     def raise_if_stopped(self) -> None:
         """Raise `CancelledError` once the work that uses this model has been stopped."""
         if self.stop.is_set() or self.hang_up.is_set():
@@ -137,6 +182,8 @@ class Model:
             "mode": self.mode,
             "context": self.context,
             "effort": self.effort,
+            "temperature": self.temperature,
+            "seed": self.seed,
             "variant": self.prompts.name,
             "prompts_hash": self.prompts.digest,
             "prompt_edits": dict(self.prompts.edits),

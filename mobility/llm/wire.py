@@ -14,7 +14,7 @@ _ECHOED = (*REASONING_FIELDS, "reasoning_details", "extra_content")
 
 
 def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
-    """No temperature, length limit or tool choice is sent: each is refused or ignored by some server."""
+    """No length limit or tool choice is sent: each is refused or ignored by some server."""
     native = dialect.actions == "tools"
     messages = _alternating(request.messages if native else _without_tools(request))
     if not dialect.echo:
@@ -43,7 +43,8 @@ def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
         body["input"] = [item for message in messages for item in _response_items(message)]
     if dialect.thinking_off:
         body["enable_thinking"] = False
-    return body | _given(optional)
+    sampling = {name: value for name, value in model.sampling.items() if dialect.sends(name)}
+    return body | _given(optional) | sampling
 
 
 def how_to_write_a_call(functions: Sequence[Function]) -> str:
@@ -81,7 +82,9 @@ def read_reply(body: Json, dialect: Dialect) -> Reply:
     received = _count(body.get("usage"), "completion_tokens", "output_tokens")
     if sent and (total := _count(body["usage"], "total_tokens")):  # Gemini counts thinking only in the total
         received = max(received or 0, total - sent) or None
-    return Reply(replace(message, calls=tuple(calls)), reasoning, sent, received, cut_off, dialect)
+    cached = min(_cached(body["usage"]), sent) if sent else 0
+    message = replace(message, calls=tuple(calls))
+    return Reply(message, reasoning, sent, received, cut_off, dialect, cached_prompt_tokens=cached)
 
 
 def transcript(body: Json) -> str:
@@ -182,6 +185,11 @@ def _text(content: Any) -> str:
     if isinstance(content, list):
         return "".join(_text(part.get("text") if isinstance(part, dict) else part) for part in content)
     return content if isinstance(content, str) else json.dumps(content) if content else ""
+
+
+def _cached(usage: Json) -> int:
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+    return _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens") or 0  # DeepSeek's
 
 
 def _count(usage: Any, *names: str) -> int | None:

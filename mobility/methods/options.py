@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 from mobility.core.errors import MobilityError
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
+from mobility.llm.model import Temperature
 from mobility.methods.config import SETTINGS, MethodConfig
 from mobility.methods.interface import settable
 from mobility.methods.registry import method_of
@@ -22,6 +23,7 @@ class MethodOptions(TypedDict, total=False):
     settings: Settings
     parameters: Mapping[str, Any]
     seed: int | None
+    temperature: Temperature | None
     fresh: bool
 
 
@@ -37,6 +39,7 @@ def configure(
     parameters: Mapping[str, Any] | None = None,
     seed: int | None = None,
     fresh: bool = False,
+    temperature: Temperature | None = None,
 ) -> MethodConfig:
     found = method_of(method)
     known, own = settable(found.code), dict[str, Any]()
@@ -56,7 +59,9 @@ def configure(
         # Spelling out a default asks for the same run, and the same fit.
         own = {name: value for name, value in own.items() if repr(value) != repr(known[name].default)}
     chosen = Model.from_environment(model) if isinstance(model, str) else model
-    chosen = replace(chosen, fresh=True) if chosen and fresh else chosen
+    asking: dict[str, Any] = {"fresh": fresh or None, "seed": seed, "temperature": temperature}
+    if chosen and (given := {name: value for name, value in asking.items() if value is not None}):
+        chosen = replace(chosen, **given)
     return MethodConfig(
         found, frozenset([without] if isinstance(without, str) else without), settings, chosen, own
     )

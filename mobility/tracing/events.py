@@ -83,6 +83,7 @@ class ModelCalled:
     cached: bool = False
     truncated: bool = False  # the server counted far fewer tokens than were sent
     adapted: str = ""  # how the client changed its way of asking to suit the server, if it did
+    cached_prompt_tokens: int = 0  # those of the prompt that the provider says it had cached
     type: Literal["model_called"] = "model_called"
 
 

@@ -95,7 +95,7 @@ def test_what_a_predictions_file_does_not_say_is_blank(town, tmp_path, depth, kn
     paired = mobility.compare(ours, theirs)
     assert "Acc@10 is unknown" in paired.sentence("acc@10")
     assert paired.summary()["differences"]["all"]["mrr"]["delta"] is None
-    assert efficiency_table({"file": theirs.outcomes}).rows == [("file", *[None] * 6, 0)]
+    assert efficiency_table({"file": theirs.outcomes}).rows == [("file", *[None] * 7, 0)]
     assert theirs.summary()["mishaps"]["model_calls"] is None
 
 

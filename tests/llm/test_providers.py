@@ -236,5 +236,6 @@ def test_a_request_keeps_the_key_that_version_1_of_the_cache_gave_it():
         Message("user", "Now finish."),
     )
     functions = (Function("look", "Look."), Function("answer", "Say.", (Choices("ranking", {"P1": 1}),)))
-    key = cache.key_of(Model("any", "http://127.0.0.1:9/v1"), Request(messages, functions))
+    as_then = Model("any", "http://127.0.0.1:9/v1", temperature="server")
+    key = cache.key_of(as_then, Request(messages, functions))
     assert key == "ee2b60ceac361bb891456193bbc96c8c887a9e3888862045477b82678d089a7f"

@@ -75,7 +75,7 @@ def test_ids_that_repeat_under_an_enum_are_kept_once(server):
 def test_only_what_is_needed_is_sent(server, method, mode, extra):
     assert by_the_model(run(method, server.model(mode=mode)))
     for body in server.requests:
-        assert set(body) == {"model", "messages", extra}
+        assert set(body) == {"model", "messages", "temperature", extra}
         assert "uniqueItems" not in json.dumps(body) and "null" not in json.dumps(body)
 
 

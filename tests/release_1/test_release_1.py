@@ -52,7 +52,9 @@ def cached_reply(address):
         (Message("system", "Describe the area."), Message("user", "Name: 渋谷")),
         (Function("describe", "Record the description.", (Text("sentence", required=True),)),),
     )
-    return asdict(replies.find(replies.key_of(mobility.Model("scripted", address), request)))
+    return asdict(
+        replies.find(replies.key_of(mobility.Model("scripted", address, temperature="server"), request))
+    )
 
 
 def fitted_arrays(run):

@@ -64,6 +64,11 @@ def mean(values: "Floats | Bools | pd.Series[Any]") -> float | None:
     return float(known.mean()) if len(known) else None
 
 
+def total(values: "pd.Series[Any]") -> float | None:
+    """The sum, unless any part of it is unknown."""
+    return None if values.isna().any() else float(values.sum())
+
+
 def metrics_of(cases: pd.DataFrame) -> Metrics:
     scored = scores(cases)
     return {
@@ -88,6 +93,7 @@ def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:
         "tool_calls": mean(cases["tool_calls"]),
         "model_calls": mean(cases["model_calls"]),
         "tokens": None if cases["tokens"].isna().any() else mean(cases["tokens"]),
+        "cost": None if cases["cost"].isna().any() else mean(cases["cost"]),
         "seconds": mean(cases["seconds"]),
     }
 

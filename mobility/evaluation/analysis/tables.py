@@ -124,10 +124,11 @@ def differences_table(comparison: Comparison, metric: str) -> Table:
 def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
     rows: list[tuple[Cell, ...]] = []
     for label, cases in runs.items():
-        *costs, seconds = efficiency_of(cases).values()
-        rows.append((label, *costs, seconds and seconds * 1000, impairment.impaired_share(cases)))
+        *counts, cost, seconds = efficiency_of(cases).values()
+        thousandfold = (each and each * 1000 for each in (cost, seconds))
+        rows.append((label, *counts, *thousandfold, impairment.impaired_share(cases)))
     costs_named = ("Fast path", "Answered without a model", "Tool calls", "Model calls", "Tokens")
-    return Table(("Run", *costs_named, "ms a case", impairment.HEADER), rows)
+    return Table(("Run", *costs_named, "Cost of 1,000 cases", "ms a case", impairment.HEADER), rows)
 
 
 def errors_table(runs: dict[str, pd.DataFrame]) -> Table:

@@ -10,6 +10,7 @@ from mobility.evaluation.listed import LineProblem
 from mobility.evaluation.protocols import Filter
 from mobility.history.case import RANKING_LENGTH
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
+from mobility.llm.prices import Prices
 
 IMPORTED = "imported"
 TIME_HIDDEN = "time hidden"
@@ -46,11 +47,13 @@ class Record:
     depth: int = RANKING_LENGTH  # the rank at which that file's answers were cut
     attempt: int = 0  # how many times the same run was asked for afresh before this one
     fresh: bool = False
+    prices: Prices | None = None  # the latest that the user gave
+    rules_run: str = ""  # with a model: the id of the same agent's run under rules
 
     @property
     def id(self) -> str:
         """The same request gets the same id, which is how a run resumes."""
-        unimportant = ("dataset", "created", "source", "fresh", "version")
+        unimportant = ("dataset", "created", "source", "fresh", "version", "prices", "rules_run")
         decisive = {name: value for name, value in asdict(self).items() if name not in unimportant}
         digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
         stem = re.sub(r"[^\w-]+", "-", self.method.rpartition(":")[2], flags=re.ASCII)[:40].strip("-")
@@ -70,11 +73,14 @@ class Record:
     def description(self) -> str:
         """The method, and whatever sets this run of it apart."""
         changed = asdict(self.settings).items() - asdict(DEFAULT_SETTINGS).items()
-        variant = (self.provenance or {}).get("variant")
+        asked = self.provenance or {}
+        variant = asked.get("variant")
         parts = (
             self.source or self.method,
             self.model,
             variant not in (None, "", "default") and f"prompts {variant}",
+            asked.get("temperature") and f"temperature {asked['temperature']}",
+            asked.get("seed") is not None and "seed" not in self.parameters and f"seed {asked['seed']}",
             self.without and f"without {', '.join(self.without)}",
             *(f"{name} {value}" for name, value in (*sorted(changed), *self.parameters.items())),
             self.split != "test" and self.split,

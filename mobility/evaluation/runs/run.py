@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from mobility.evaluation.analysis.metrics import (
     errors_of,
     metrics_of,
     new_place_recall,
+    total,
 )
 from mobility.evaluation.protocols import Selection
 from mobility.evaluation.runs.named import places_of
@@ -30,6 +31,7 @@ from mobility.evaluation.runs.store import RunFile, run_files
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 from mobility.llm.chats import chat_of
+from mobility.llm.prices import Prices, money
 from mobility.tracing.events import Answered, ModelCalled, ToolCalled
 from mobility.tracing.trace import Trace
 
@@ -46,7 +48,7 @@ _UNKNOWN_OF_A_FILE = (
     *(name for name in ERRORS if name != "failed"),
 )
 _CONDUCT = (
-    "Model calls: {model_calls:,} ({cached_calls:,} cached). Tokens a case: {tokens}. "
+    "Model calls: {model_calls:,} ({cached_calls:,} cached). Tokens a case: {tokens}. {cost}"
     "Repaired: {repaired:,}. Asked again: {asked_again:,}. "
     "Fell back to rules: {fell_back:,}, in {cases_with_fallback:,} of the cases. "
     "Answered without a model: {unaided:.1%}."
@@ -100,8 +102,10 @@ class Run:
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:
-        """A row for each case that is done, with the columns of `Outcome`. Places are numbers."""
-        cases = self.file.outcomes()
+        """A row for each case that is done, with the columns of `Outcome` and `cost`. Places are numbers."""
+        cases, prices = self.file.outcomes(), self.record.prices
+        prompt, output = cases["tokens"] - cases["output_tokens"], cases["output_tokens"]
+        cases["cost"] = prices.cost(prompt, output, cases["cached_tokens"]) if prices else np.nan
         if not self.record.model:  # format 1 blamed a model for every case that failed
             cases["verdict"] = cases["verdict"].replace("model_failed", "no_answer")
         if self.record.method == IMPORTED:
@@ -161,7 +165,9 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """The run as one JSON value."""
-        cases = self.outcomes
+        from mobility.evaluation.analysis.contribution import model_contribution
+
+        cases, added = self.outcomes, model_contribution(self) if self.record.model else None
         return {
             "run": self.id,
             "name": self.name,
@@ -174,6 +180,9 @@ class Run:
             "to_retry": self.to_retry,
             "new_places@10": new_place_recall(cases),
             "efficiency": efficiency_of(cases),
+            **({"controller": added.summary(), "model_adds": added.details()} if added else {}),
+            "tokens": added.tokens if added else None,
+            "cost": added.cost if added else None,
             "mishaps": errors_of(cases),
             "verdicts": {kind: int(count) for kind, count in cases["verdict"].value_counts().items()},
             **asdict(self.record),
@@ -187,9 +196,9 @@ class Run:
         errors, costs = errors_of(cases), efficiency_of(cases)
         if self.record.model:
             tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
-            said.append(
-                _CONDUCT.format(**errors, tokens=tokens, unaided=costs["answered_without_a_model"] or 0)
-            )
+            spent, unaided = total(cases["cost"]), costs["answered_without_a_model"] or 0
+            cost = f"Cost in all, at your prices: {money(spent)}. " if spent is not None and self.done else ""
+            said.append(_CONDUCT.format(**errors, tokens=tokens, cost=cost, unaided=unaided))
         said += [
             f"To suit the server, the client asked with {how}, in {counted(count, 'case')}."
             for how, count in self.adaptations.items()
@@ -319,6 +328,12 @@ class Run:
             raise MobilityError(f"A run's name is up to {LONGEST_NAME} printable characters. Choose another.")
         self.file.rename(name)
         self.name = name
+
+    def set_prices(self, input: float | None, output: float | None, cached: float | None = None) -> None:
+        """Work out the run's cost at these prices for a million tokens, from now on."""
+        self.file.set_prices(prices := Prices.of(input, cached, output))
+        self.record = replace(self.record, prices=prices)
+        vars(self).pop("outcomes", None)
 
 
 def stored_runs() -> tuple[list[Run], dict[str, str]]:

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
-from mobility.core.errors import MobilityError
+from mobility.core.errors import MobilityError, PluginError
 from mobility.core.progress import Progress, silent
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
 from mobility.evaluation.runs.batches import on_cores
@@ -79,14 +79,31 @@ def run_plan(
             "A cluster cannot speed up cases that wait on a model, and would be sent its key. "
             "Leave out the scheduler, and raise the number of workers."
         )
-    record = plan.record_of(config, fresh)
-    place_ids = plan.timeline.dataset.place_ids.tolist()
-    if config.model:
-        with config.in_use(), _claimed(plan, record, place_ids, progress) as file:
-            model = _model_for(file.header().record, config.model)
-            _ask_model(plan, config, model, file, workers or MODEL_WORKERS, progress)
-            return Run(file)
+    if not config.model:
+        return _compute(plan, config, plan.record_of(config, fresh), workers, scheduler, progress)
+    rules = replace(config, model=None)
+    pair = plan.record_of(rules) if config.method.model == "optional" else None
+    record = replace(plan.record_of(config, fresh), rules_run=pair.id if pair else "")
+    with config.in_use(), _claimed(plan, record, plan.timeline.dataset.place_ids.tolist(), progress) as file:
+        if config.model.prices:
+            file.set_prices(config.model.prices)
+        model = _model_for(file.header().record, config.model)
+        _ask_model(plan, config, model, file, workers or MODEL_WORKERS, progress)
+    if pair:
+        with suppress(PluginError):  # the paid run stands, and says that its pair is missing
+            # Dated just before, so that the run that was asked for is listed as the newest.
+            _compute(plan, rules, replace(pair, created=record.created - 0.001), None, None, progress)
+    return Run(file)
 
+
+def _compute(
+    plan: Plan,
+    config: MethodConfig,
+    record: Record,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> Run:
     def answers(rows: list[int]) -> Generator[list[Result], None, None]:
         # In order of time, so that whatever a method remembers of one case is in the next one's past.
         times = plan.timeline.last_seen if plan.hide_time else plan.timeline.dataset.time
@@ -95,7 +112,7 @@ def run_plan(
         return on_cores(task, rows, workers, scheduler, config.local_modules)
 
     with config.in_use():
-        return fill(plan, record, place_ids, answers, progress)
+        return fill(plan, record, plan.timeline.dataset.place_ids.tolist(), answers, progress)
 
 
 def _ask_model(

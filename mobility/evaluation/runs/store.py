@@ -5,10 +5,10 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,9 @@ from mobility.core.progress import Progress
 from mobility.core.spelling import shell_command
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.metrics import depth_of
-from mobility.evaluation.outcomes import Outcome, Result, outcome_table
+from mobility.evaluation.outcomes import Outcome, Result, model_use, outcome_table
 from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.llm.prices import Prices
 from mobility.tracing.trace import Trace
 
 FORMAT = 2
@@ -40,6 +41,7 @@ _SCHEMA = f"""
 """
 # Format 1 had a column for each stage of the two agents. Its files are read through this.
 _FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, rank_retrieval AS cut_rank,
+    0 AS output_tokens, 0 AS cached_tokens, 0 AS reasons, 0 AS unsupported_reasons,
     NULL AS own_visits, NULL AS truth_visits, NULL AS last_place, NULL AS gap, NULL AS moved_km,
     '' AS category, NULL AS closeness,
     coalesce(rank_statistics, rank_retrieval + 0 * rank_rerank) AS offered_rank,
@@ -66,6 +68,14 @@ def _records() -> TypeAdapter[Record]:
 
 def _format(db: sqlite3.Connection) -> int:
     return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _with_model_use(db: sqlite3.Connection, row: Sequence[Any]) -> Outcome:
+    """Format 1 kept these figures only in a case's trace."""
+    if not (outcome := Outcome(*row)).model_calls:
+        return outcome
+    [(packed,)] = db.execute('SELECT trace FROM traces WHERE "row" = ?', (outcome.row,))
+    return outcome._replace(**model_use(Trace.from_json(zlib.decompress(packed)))._asdict())
 
 
 def run_files() -> list["RunFile"]:
@@ -101,6 +111,11 @@ class RunFile:
     def rename(self, name: str) -> None:
         with self._open() as db:
             db.execute("UPDATE run SET name = ?", (name,))
+
+    def set_prices(self, prices: Prices | None) -> None:
+        with self._open() as db:
+            written = json.dumps(prices and asdict(prices))
+            db.execute("UPDATE run SET record = json_set(record, '$.prices', json(?))", (written,))
 
     def delete(self) -> None:
         def refuse(label: str, done: int, total: int | None) -> None:
@@ -150,7 +165,8 @@ class RunFile:
     def outcomes(self) -> pd.DataFrame:
         with self._open() as db:
             source = "outcomes" if _format(db) > 1 else _FORMAT_1_OUTCOMES
-            return outcome_table(db.execute(f"SELECT {_COLUMNS} FROM {source}").fetchall())
+            rows = db.execute(f"SELECT {_COLUMNS} FROM {source}").fetchall()
+            return outcome_table(rows if _format(db) > 1 else [_with_model_use(db, row) for row in rows])
 
     def traces(self, rows: Iterable[int]) -> dict[int, Trace]:
         """The traces of those of these cases that have been answered."""

@@ -79,7 +79,12 @@ def start_button(
             budget = st.number_input(
                 "Token budget", 1, None, None, 10_000, key=f"{key}-budget", placeholder="No limit", width=170
             )
-            model = replace(model, budget=budget)  # one meter for all the configs
+            money = None
+            if model.prices:
+                money = st.number_input(
+                    "Money budget", 0.01, None, None, 1.0, key=f"{key}-cost", placeholder="None", width=170
+                )
+            model = replace(model, budget=budget, money_budget=money)  # one meter for all the configs
         clicked = st.button(label, key=key, type="primary")
         if model and not clicked:
             st.caption(markdown(_cost(plan, configs).sentence()))
@@ -95,11 +100,7 @@ def _cost(plan: Plan, configs: Sequence[MethodConfig]) -> CostEstimate:
 
     costs = [cost for config in configs if (cost := estimate_cost(plan, config, progress))]
     bar.empty()
-    calls, tokens = (
-        (sum(ends[0] for ends in spans), sum(ends[1] for ends in spans))
-        for spans in ([cost.calls for cost in costs], [cost.tokens for cost in costs])
-    )
-    return CostEstimate(sum(cost.cases for cost in costs), calls, tokens)
+    return CostEstimate.total(costs)
 
 
 def config_again(run: Run, key: str) -> MethodConfig | None:
@@ -114,7 +115,8 @@ def config_again(run: Run, key: str) -> MethodConfig | None:
     was = record.provenance or {}
     wanted = (
         f"To go on, choose this run's model: {record.model} at {was.get('endpoint')}, with the prompts "
-        f"{was.get('variant')!r}, mode {was.get('mode')} and a context of {was.get('context')} tokens."
+        f"{was.get('variant')!r}, mode {was.get('mode')}, a context of {was.get('context')} tokens, "
+        f"temperature {was.get('temperature', 'unset')} and seed {was.get('seed')}."
     )
     st.caption(markdown(wanted))
     return None

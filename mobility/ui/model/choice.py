@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from mobility.llm import Model
-from mobility.llm.model import DEFAULT_CONTEXT, DEFAULT_TIMEOUT, MODES, OPENAI
+from mobility.llm.model import DEFAULT_CONTEXT, DEFAULT_TIMEOUT, MODES, OPENAI, SERVERS_OWN
 from mobility.llm.variants import DEFAULT, load_variant, variant_names
 
 RULES, MODEL = "Rules", "Model"
@@ -26,7 +26,10 @@ _OPTIONS = {
     "context": DEFAULT_CONTEXT,
     "effort": None,
     "timeout": DEFAULT_TIMEOUT,
+    "temperature": 0.0,
+    "seed": None,
 }
+PRICES = {"input_price": "Input", "cached_price": "Cached input", "output_price": "Output"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class ModelChoice:
     @classmethod
     def of(cls, key: str, apart: bool) -> "ModelChoice":
         first = {"controller": RULES, "provider": ENVIRONMENT, "address": "", "name": "", "variant": DEFAULT}
-        settings = st.session_state.setdefault("model-choice", first | _OPTIONS)
+        settings = st.session_state.setdefault("model-choice", first | _OPTIONS | dict.fromkeys(PRICES))
         if apart:
             settings = st.session_state.setdefault(f"model-choice-{key}", settings | {"controller": RULES})
         if settings["variant"] not in variant_names():
@@ -69,6 +72,10 @@ class ModelChoice:
 
     def model(self) -> Model:
         options = {option: self.settings[option] for option in _OPTIONS}
+        if options["temperature"] is None:
+            options["temperature"] = SERVERS_OWN
+        if None not in (self.settings["input_price"], self.settings["output_price"]):
+            options |= {price: self.settings[price] for price in PRICES}
         typed_key, variant = self.settings.get(self.key_setting, "").strip(), self.settings["variant"]
         if self.endpoint is not None:
             return Model(self.name, self.endpoint, typed_key, prompts=load_variant(variant), **options)

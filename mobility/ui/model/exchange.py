@@ -12,6 +12,7 @@ from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.history.splits import default_training_end
 from mobility.llm import TRUNCATED
+from mobility.llm.prices import money
 from mobility.llm.wire import transcript
 from mobility.methods.config import MethodConfig
 from mobility.methods.predictor import RunContext
@@ -52,6 +53,8 @@ def preview(config: MethodConfig, timeline: Timeline, query: Query) -> None:
     )
     for number, call in enumerate(calls, 1):
         cost = "cached, so it would not be sent" if call.cached else f"about {call.prompt_tokens:,} tokens"
+        if (prices := config.model.prices) and not call.cached:
+            cost += f", costing {money(prices.cost(call.prompt_tokens, 0))}"
         with st.expander(f"Request {number} · {_purpose(call)} · {cost}", expanded=number == 1):
             _prompt(call)
 

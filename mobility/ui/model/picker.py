@@ -7,10 +7,17 @@ from mobility.core.wording import one_line
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.llm.connection import check_connection
-from mobility.llm.model import LONGEST_TIMEOUT, MODES, SMALLEST_CONTEXT, environment_endpoint, public_address
+from mobility.llm.model import (
+    HIGHEST_TEMPERATURE,
+    LONGEST_TIMEOUT,
+    MODES,
+    SMALLEST_CONTEXT,
+    environment_endpoint,
+    public_address,
+)
 from mobility.llm.variants import variant_names
 from mobility.methods.interface import Method
-from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, ModelChoice
+from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PRICES, PROVIDERS, RULES, ModelChoice
 from mobility.ui.model.prompt_editor import edit_prompts
 from mobility.ui.widgets import errors_shown, show_error
 
@@ -85,6 +92,11 @@ def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | Non
             st.success(markdown(check_connection(model)))
     with st.expander("Options", type="compact"):
         _options(choice)
+    with st.expander("Prices", type="compact"):
+        st.caption("For a million tokens, in any one currency. With input and output, costs are shown.")
+        for column, (price, label) in zip(st.columns(len(PRICES)), PRICES.items(), strict=True):
+            empty = "As input" if price == "cached_price" else "Unknown"
+            column.number_input(label, 0.0, None, None, format="%g", placeholder=empty, **choice.bound(price))
 
 
 def _options(choice: ModelChoice) -> None:
@@ -95,4 +107,10 @@ def _options(choice: ModelChoice) -> None:
     right.number_input("Timeout, in seconds", 1, LONGEST_TIMEOUT, step=30, **choice.bound("timeout"))
     efforts = ("none", "low", "medium", "high")
     left.selectbox("Reasoning effort", efforts, None, placeholder="The model's own", **choice.bound("effort"))
+    left, right = st.columns(2)
+    hot, own = HIGHEST_TEMPERATURE, "The server's own"
+    left.number_input(
+        "Temperature", 0.0, hot, None, 0.1, "%g", placeholder=own, **choice.bound("temperature")
+    )
+    right.number_input("Seed", 0, None, None, placeholder="None", **choice.bound("seed"))
     st.checkbox("Fresh replies: ask again, even where one is cached", **choice.bound("fresh"))

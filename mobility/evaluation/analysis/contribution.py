@@ -1,0 +1,162 @@
+"""What a model adds to an agent: its run against the same agent's under rules, and what that cost."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mobility.core.arrays import Bools
+from mobility.core.errors import MobilityError
+from mobility.core.wording import counted
+from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
+from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
+from mobility.evaluation.analysis.metrics import total
+from mobility.evaluation.runs.run import Run, open_run, stored_runs
+from mobility.llm.prices import money
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """Counts are of cases. Those that need the rules' run are None without one."""
+
+    run: Run
+    asked: int  # put to the model
+    fell_back: int  # with a step that the rules took in its place
+    tokens: int | None  # in all. None where the endpoint left a call uncounted
+    cost: float | None
+    reasons: int  # in which it gave a reason,
+    unsupported_reasons: int  # and those of them in which one claims what it had not been sent
+    grounded_accuracy: Estimate  # Acc@1 where it gave reasons and none is unsupported,
+    unsupported_accuracy: Estimate  # and where one is
+    comparison: Comparison | None = None  # the model's run minus the rules', in every stratum
+    overruled: int | None = None  # asked, and answered with another place first
+    wins: int | None = None  # right at rank 1 where the rules are wrong
+    losses: int | None = None  # the reverse, which includes a case that failed
+
+    @property
+    def gain(self) -> Estimate:
+        """In Acc@1 over all the cases, with its 95% interval."""
+        return self.comparison.differences["all"]["acc@1"] if self.comparison else Estimate(0)
+
+    @property
+    def no_verdict(self) -> str:
+        """Where too many cases are impaired for any gain to be the model's: the cause and the remedy."""
+        return self.comparison.withheld.get("all", "") if self.comparison else ""
+
+    @property
+    def beyond_noise(self) -> bool:
+        return bool(self.comparison and self.comparison.beyond_noise["all"]["acc@1"])
+
+    @property
+    def tokens_per_net_win(self) -> float | None:
+        return self._per_net_win(self.tokens)
+
+    @property
+    def cost_per_net_win(self) -> float | None:
+        return self._per_net_win(self.cost)
+
+    def _per_net_win(self, spent: float | None) -> float | None:
+        net = (self.wins or 0) - (self.losses or 0)
+        return spent / net if spent is not None and net > 0 and not self.no_verdict else None
+
+    def sentence(self) -> str:
+        asked = f"The model was asked in {self.asked:,} of {counted(self.run.done, 'case')}"
+        if not self.comparison:
+            missing = " Its run under rules is missing: evaluate it with no model."
+            return f"{asked}.{missing if self.run.record.rules_run else ''}"
+        counts = f"{asked}, and overruled the rules in {self.overruled:,}"
+        if self.no_verdict:
+            return f"{counts}. {self.no_verdict}"
+        _, gain, low, high = self.gain
+        said = f"{counts}: it won {self.wins:,} and lost {self.losses:,}."
+        if gain and low is not None and high is not None:
+            judgement = "is more than noise" if self.beyond_noise else "could be noise"
+            bounds = f"95% interval {100 * low + 0:.1f} to {100 * high + 0:.1f}"
+            said += f" That is {100 * gain:+.1f} points of Acc@1 ({bounds}), which {judgement}."
+        if tokens := self.tokens_per_net_win:
+            cost = "" if self.cost_per_net_win is None else f", costing {money(self.cost_per_net_win)}"
+            said += f" Each net win took {tokens:,.0f} tokens{cost}."
+        return said
+
+    def reasons_sentence(self) -> str:
+        if not self.reasons:
+            return "It gave no reasons."
+        gave = f"It gave reasons in {counted(self.reasons, 'case')}"
+        if not self.unsupported_reasons:
+            return f"{gave}, and no unsupported claim was found in them."
+        share = self.unsupported_reasons / self.reasons
+        return f"{gave}, and in {self.unsupported_reasons:,} ({share:.1%}) claimed what it had not been sent."
+
+    def summary(self) -> dict[str, Any]:
+        """As one JSON value."""
+        counts = ("asked", "fell_back", "overruled", "wins", "losses", "reasons", "unsupported_reasons")
+        return {name: getattr(self, name) for name in counts}
+
+    def details(self) -> dict[str, Any]:
+        """The rest, as another."""
+        _, gain, low, high = self.gain
+        return {
+            "rules_run": self.comparison.second.id if self.comparison else None,
+            "acc@1": {"delta": gain, "low": low, "high": high, "beyond_noise": self.beyond_noise},
+            "no_verdict": self.no_verdict or None,
+            "tokens_per_net_win": self.tokens_per_net_win,
+            "cost_per_net_win": self.cost_per_net_win,
+            "acc@1_grounded": self.grounded_accuracy._asdict(),
+            "acc@1_unsupported": self.unsupported_accuracy._asdict(),
+            "sentence": self.sentence(),
+        }
+
+
+def model_contribution(run: Run | str) -> Contribution:
+    """What the model added in a run, against the same agent under rules, and whether its reasons hold.
+
+    Args:
+        run: A run with a model, or its id or name.
+    """
+    run = run if isinstance(run, Run) else open_run(run)
+    if not run.record.model:
+        raise MobilityError(f"The run {run.id} had no model. Name one that was evaluated with a model.")
+    cases = run.outcomes
+    reasoned, unsupported = (cases["reasons"] > 0).to_numpy(), (cases["unsupported_reasons"] > 0).to_numpy()
+    right = (cases["rank"] == 1).to_numpy(float)
+    sides = [np.where(among, right, np.nan) for among in (reasoned & ~unsupported, unsupported)]
+    grounded_accuracy, unsupported_accuracy = map(share_bounds, bootstrap(clusters_of(cases)[0], sides))
+    tokens = total(cases["tokens"])
+    alone = Contribution(
+        run,
+        int(_asked(cases).sum()),
+        int((cases["fell_back"] > 0).sum()),
+        None if tokens is None else int(tokens),
+        total(cases["cost"]),
+        int(reasoned.sum()),
+        int(unsupported.sum()),
+        grounded_accuracy,
+        unsupported_accuracy,
+    )
+    if not run.done or not (rules := rules_run_of(run)):
+        return alone
+    comparison, (ours, theirs) = compare(run, rules), on_shared_cases([cases, rules.outcomes])
+    overruled = _asked(ours) & (~ours["failed"] & (ours["top"] != theirs["top"])).to_numpy()
+    wins, losses = comparison.wins["all"]
+    return replace(alone, comparison=comparison, overruled=int(overruled.sum()), wins=wins, losses=losses)
+
+
+def rules_run_of(run: Run) -> Run | None:
+    """The finished run of the same code, with the same options, on the same cases, with no model."""
+    record = run.record
+    if record.rules_run:
+        try:
+            found = [open_run(record.rules_run)]
+        except MobilityError:
+            return None
+    else:  # format 1 did not name it, but there a run's code was the same with and without a model
+        plain = replace(record, model=None, provenance=None, descriptions="", attempt=0).id
+        found = [each for each in stored_runs()[0] if replace(each.record, descriptions="").id == plain]
+    return next((each for each in found if each.finished), None)
+
+
+def _asked(cases: pd.DataFrame) -> Bools:
+    """A request that failed, or that could not be made to fit, leaves no call in the trace."""
+    tried = (cases["fell_back"] > 0) | (cases["verdict"] == "model_failed")
+    return ((cases["model_calls"] > 0) | tried).to_numpy()
