@@ -2,25 +2,26 @@
 
 import streamlit as st
 
-from mobility.ui.data.progress import TABS, show_imports
+from mobility.ui import address
+from mobility.ui.data.progress import show_imports
 
 with st.container():
     show_imports()
-st.session_state.setdefault("data_tab", TABS["draft" in st.query_params])
-datasets, wizard, downloads = st.tabs(TABS, key="data_tab", on_change="rerun")
+tabs = {"datasets": "Datasets", "import": "Import", "download": "Download"}
+tab, box = address.tabs("tab", tabs, "import" if address.get("draft") else None)
 # Each tab imports only what it needs, so the list of datasets does not wait for the readers.
-if datasets.open:
+if tab == "datasets":
     from mobility.ui.data.overview import show_datasets
 
-    with datasets:
+    with box:
         show_datasets()
-elif wizard.open:
+elif tab == "import":
     from mobility.ui.data.wizard import show_wizard
 
-    with wizard:
+    with box:
         show_wizard()
 else:
     from mobility.ui.data.downloads import show_downloads
 
-    with downloads:
+    with box:
         show_downloads()

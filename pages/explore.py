@@ -1,6 +1,5 @@
 """Explore: watch one case being decided."""
 
-from mobility.ui.explore import page
+from mobility.ui.explore.page import explore_page
 
-address, model = page.pickers()
-page.case(address, model)
+explore_page()

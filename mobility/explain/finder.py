@@ -1,5 +1,6 @@
 """Choosing a case in a dataset. This is on the evaluation's side of the wall: it knows the answers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -95,15 +96,20 @@ class Finder:
         rng = np.random.default_rng(0)
         return max((self.random(rng) for _ in range(12)), key=interest)
 
-    def random(self, rng: np.random.Generator, stratum: str | None = None) -> Target:
-        """A case of some kind, from after the training split where there is one."""
+    def draws(self, rng: np.random.Generator) -> Iterator[Target]:
+        """Random cases, first from after the training split."""
         for first_row in (self.timeline.rows_before(self.training_end), 0):
             rows = len(self.dataset) - first_row
             for row in first_row + rng.choice(rows, min(rows, DRAWS_FOR_A_RANDOM_CASE), replace=False):
                 target = self.at_row(row)
-                has_history = self.timeline.before(target.query.time).recent(target.query.user, 1).size
-                if has_history and (not stratum or stratum in self.strata(target)):
-                    return target
+                if self.timeline.before(target.query.time).recent(target.query.user, 1).size:
+                    yield target
+
+    def random(self, rng: np.random.Generator, stratum: str | None = None) -> Target:
+        """A case of some kind."""
+        for target in self.draws(rng):
+            if not stratum or stratum in self.strata(target):
+                return target
         wanted = f"{stratum} case" if stratum else "user with two visits"
         raise MobilityError(
             f"No {wanted} was found in {self.dataset.info.name}. Try another kind or dataset."

@@ -29,7 +29,7 @@ def skippable_part(config: MethodConfig, step: Step) -> str:
         case ToolCalled(tool=name) | Ranked(stage=name, role="decision" | "adjustment"):
             return name if name in config.method.removable else ""
         case Gated():
-            return FAST_PATH
+            return FAST_PATH if FAST_PATH in config.method.removable else ""
     return ""
 
 

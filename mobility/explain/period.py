@@ -10,6 +10,7 @@ from mobility.tracing.events import Answered, Failed
 
 @dataclass(frozen=True)
 class PredictedVisit:
+    row: int
     time: int
     lived: int
     predicted: int | None
@@ -36,6 +37,6 @@ def predict_rows(
     visits: list[PredictedVisit] = []
     for row, query, end in zip(rows, queries, ends, strict=True):
         top = end.ranking[0] if isinstance(end, Answered) and end.ranking else None
-        visits.append(PredictedVisit(query.time, int(finder.dataset.place[row]), top))
+        visits.append(PredictedVisit(row, query.time, int(finder.dataset.place[row]), top))
         progress("Predicting", len(visits), len(rows))
     return visits

@@ -40,6 +40,7 @@ class ShownPlace:
     shape: bytes  # WKB for a cell or polygon
     km: float  # from the user's last place
     visits: int  # by this user, before the target time
+    region: str = ""
 
     @property
     def kind(self) -> str:
@@ -147,7 +148,7 @@ def build_scene(
         trace=trace,
         truth=target.truth,
         strata=finder.strata(target),
-        places={place: _shown(every, place, *rest) for place, *rest in facts},
+        places={place: _shown(case, every, place, *rest) for place, *rest in facts},
         own=own,
         path=path,
         city=tuple(MapPoint(n, float(every.x[n]), float(every.y[n]), every.label(n)) for n in sample),
@@ -159,10 +160,11 @@ def build_scene(
     )
 
 
-def _shown(places: Places, place: int, shape: bytes, km: float, visits: int) -> ShownPlace:
+def _shown(case: Case, places: Places, place: int, shape: bytes, km: float, visits: int) -> ShownPlace:
+    region = case.regions.names[case.regions.of_place[place]] if place < len(case.places) else ""
     words = (places.label(place), places.category_name(place), places.areas[place], describe(places, place))
     return ShownPlace(
-        places.ids[place], *words, float(places.x[place]), float(places.y[place]), shape, km, visits
+        places.ids[place], *words, float(places.x[place]), float(places.y[place]), shape, km, visits, region
     )
 
 
@@ -171,6 +173,7 @@ def _places_named(trace: Trace) -> Iterator[int]:
         yield from (step.candidates or ())[:CANDIDATES_DRAWN]
         words = (*step.text, *(label for chart in step.charts for label in chart.labels))
         yield from (word for word in words if isinstance(word, int))
+        yield from step.handles
         if isinstance(step.event, ToolCalled):
             yield from step.event.named("place")
     for answer in trace.all(Answered):

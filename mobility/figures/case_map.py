@@ -25,10 +25,11 @@ def case_map(
     *,
     tiles: bool,
     picked: int | None = None,
+    handles: bool = False,
 ) -> deck.Deck:
-    """Every pickable row carries its place's number as `n`."""
+    """Every pickable row carries its place's number as `n`. `handles` marks a prompt's P1, P2 and so on."""
     scene = layout.scene
-    ink = rgba("#ffffff" if theme == "dark" else "#000000")
+    ink = rgba(palette.INK[theme])
     dots, areas = _places(layout, frame)
     strokes = [deck.line(area["g"][0], 1, rgba(palette.GROUND[theme]["land"])) for area in areas]
     strokes += [deck.line(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
@@ -56,6 +57,7 @@ def case_map(
         deck.areas("areas", areas),
         deck.lines("lines", strokes),
         deck.dots("places", dots + marks),
+        deck.tags("names", _names(layout, frame, theme, handles), theme),
         deck.labels("truth", star),
         deck.badges("top-five", _badges(layout, frame, deck.pixels_a_degree(frame.view, size))),
     ]
@@ -80,6 +82,20 @@ def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[R
     return rows
 
 
+def _names(layout: SceneLayout, frame: Frame, theme: str, handles: bool) -> list[Row]:
+    """Each region's name, inside its top edge, and each handle, under its place."""
+    rows = []
+    for name, (_, _, (east, north), (west, _), _) in zip(frame.region_names, frame.regions, strict=True):
+        rows.append(
+            deck.label(((west + east) / 2, north), name, 11, rgba(palette.REGION_NAME[theme]), (0, 10))
+        )
+    ink = rgba(palette.INK[theme])
+    for number, place in enumerate(frame.handles if handles else (), 1):
+        if place in layout.at:
+            rows.append(deck.label(layout.at[place], f"P{number}", 11, ink, (0, 17)))
+    return rows
+
+
 def _city(layout: SceneLayout, frame: Frame) -> Layer:
     rows = [
         deck.speck(at, speck.label, n=speck.place)
@@ -97,18 +113,16 @@ def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Row], list[Row]]:
     for place in layout.scene.own:
         radius = min(3 + layout.scene.places[place].visits ** 0.5, 11)
         dots.append(_dot(layout, place, round(radius, 1), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
-    groups = (
-        (frame.removed, palette.REMOVED, 0.7),
-        (frame.candidates, palette.CANDIDATE, 0.9),
-        (frame.new_places, palette.NEW_PLACE, 1.0),
-    )
-    for places, colour, opacity in groups:
-        for place in places:
-            if rings := layout.rings[place]:
-                tip = _tip(layout, place)
-                areas += [deck.area([ring], rgba(colour, opacity / 2), tip, n=place) for ring in rings]
-            else:
-                dots.append(_dot(layout, place, 4.5, rgba(colour, opacity)))
+    marked = [(place, rgba(palette.REMOVED, 0.7), 0.3) for place in frame.removed]
+    for place in reversed(frame.candidates):  # the strongest on top
+        marked.append((place, rgba(palette.CANDIDATE, palette.candidate_opacity(frame.shades[place])), 0.9))
+    marked += [(place, rgba(palette.NEW_PLACE), 0.5) for place in frame.new_places]
+    for place, colour, share_as_an_area in marked:
+        if rings := layout.rings[place]:
+            fill = [*colour[:3], round(colour[3] * share_as_an_area)]
+            areas += [deck.area([ring], fill, _tip(layout, place), n=place) for ring in rings]
+        else:
+            dots.append(_dot(layout, place, round(4.5 + 2 * frame.shades.get(place, 0), 1), colour))
     return dots, areas
 
 

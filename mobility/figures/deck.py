@@ -109,6 +109,12 @@ def badges(name: str, rows: list[Row]) -> pdk.Layer:
     return labels(name, rows, pickable=True, get_background_color="f", **ground, **edge)
 
 
+def tags(name: str, rows: list[Row], theme: str) -> pdk.Layer:
+    """Labels on a patch of the ground's colour, so that they can be read over anything."""
+    patch = rgba(GROUND[theme]["land"], 0.8)
+    return labels(name, rows, background=True, get_background_color=patch, background_padding=[2, 0])
+
+
 def ground_layers(ground: Ground, theme: str) -> list[pdk.Layer]:
     colours = {kind: rgba(colour) for kind, colour in GROUND[theme].items()}
     fills = [area(rings, colours[kind]) for kind, rings in ground.fills]

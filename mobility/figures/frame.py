@@ -19,7 +19,11 @@ class Frame:
     removed: tuple[int, ...]  # by this step
     top: tuple[int, ...]
     new_places: tuple[int, ...]
+    shades: dict[int, float]  # each candidate's, from 0 for the weakest to 1 for the strongest
+    shaded_by: str  # "score", or "rank" at a step that has no scores
     regions: list[Line]
+    region_names: tuple[str, ...]
+    handles: tuple[int, ...]  # the places that this step's prompt calls P1, P2 and so on
     truth: int | None
     miss: Line | None  # from the answer to the truth
     note: str  # says so where only some of the candidates are drawn
@@ -57,29 +61,33 @@ class SceneLayout:
         shown, total = (
             (len(scene.city), steps[-1].after if steps else 0) if now is None else (len(drawn), len(now))
         )
+        scores, regions = steps[-1].scores if steps else {}, self._regions(position)
+        weighed = len(set(scores.values())) > 1
         return Frame(
             everywhere=now is None,
             candidates=drawn,
             removed=tuple(place for place in (before or ())[:CANDIDATES_DRAWN] if place not in kept),
             top=drawn[:TOP],
             new_places=(answer.new_places or ()) if answer else (),
-            regions=self._regions(position),
+            shades=_shades(drawn, scores if weighed else {p: 1 / n**0.5 for n, p in enumerate(drawn, 1)}),
+            shaded_by="score" if weighed else "rank",
+            regions=degrees(scene.dataset.surface, list(regions.values())),
+            region_names=tuple(regions),
+            handles=steps[-1].handles if steps else (),
             truth=truth,
             miss=miss,
             note=f"The map draws {shown:,} of the {total:,} candidates." if shown < total else "",
             view=self._view_with(truth),
         )
 
-    def _regions(self, position: int) -> list[Line]:
+    def _regions(self, position: int) -> dict[str, Line]:
         """The regions that this step is about."""
         event = self.scene.steps[position].event if position >= 0 else None
         names = event.regions if isinstance(event, Preferences) else ()
         if isinstance(event, ToolCalled):
             names = tuple(event.named("region"))
-        boxes = (self.scene.regions[name] for name in names if name in self.scene.regions)
-        return degrees(
-            self.scene.dataset.surface, [[(w, s), (e, s), (e, n), (w, n), (w, s)] for w, s, e, n in boxes]
-        )
+        boxes = {name: self.scene.regions[name] for name in names if name in self.scene.regions}
+        return {name: [(w, s), (e, s), (e, n), (w, n), (w, s)] for name, (w, s, e, n) in boxes.items()}
 
     def _usual_ground(self) -> Line:
         """Less far-off trips. Neither trace nor truth bears on it, so the camera holds and tells nothing."""
@@ -95,6 +103,12 @@ class SceneLayout:
         west, south, east, north = bounds_of(usual := self._usual_ground(), margin=0.06)
         x, y = self.at[truth]
         return self.view if west <= x <= east and south <= y <= north else bounds_of([*usual, (x, y)])
+
+
+def _shades(places: tuple[int, ...], scores: dict[int, float]) -> dict[int, float]:
+    """A place too far down to have a score gets the palest shade."""
+    low, high = min(scores.values(), default=0), max(scores.values(), default=0)
+    return {place: (scores.get(place, low) - low) / (high - low) if high > low else 1.0 for place in places}
 
 
 def arc(start: Point, end: Point) -> Line:

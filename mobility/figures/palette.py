@@ -11,6 +11,8 @@ NEW_PLACE = "#cc79a7"
 RIGHT = PATH
 WRONG = TRUTH
 BASELINE = OWN
+INK = {"light": "#000000", "dark": "#ffffff"}
+REGION_NAME = {"light": "#8a5f00", "dark": REGION}
 
 # For runs, kinds of evidence, and anything else that is merely one of several.
 SERIES = (CANDIDATE, REGION, PATH, NEW_PLACE, "#56b4e9", TRUTH, "#7b61b8", "#a89c1e")
@@ -36,6 +38,11 @@ GROUND = {
         "label": "#8b93a1",
     },
 }
+
+
+def candidate_opacity(shade: float) -> float:
+    """The root keeps the runners-up apart where one place has most of the score."""
+    return round(0.2 + 0.75 * shade**0.5, 2)
 
 
 def rgba(colour: str, opacity: float = 1.0) -> list[int]:

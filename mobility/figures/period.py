@@ -16,7 +16,7 @@ PLACES_NAMED = 14
 
 
 def period_timeline(timeline: Timeline, visits: list[PredictedVisit], now: int, height: int) -> go.Figure:
-    """Each point carries its time in seconds as its first custom value."""
+    """Each point carries its visit's row as its first custom value."""
     clock, places = timeline.clock, timeline.whole().places
     seen = Counter(place for each in visits for place in (each.lived, each.predicted) if place is not None)
     named = [place for place, _ in seen.most_common(PLACES_NAMED)]
@@ -24,21 +24,22 @@ def period_timeline(timeline: Timeline, visits: list[PredictedVisit], now: int, 
         len(seen) > len(named)
     )
 
-    def series(name: str, points: list[tuple[int, int]], **marker: object) -> go.Scatter:
+    def series(name: str, points: list[tuple[PredictedVisit, int]], **marker: object) -> go.Scatter:
         return go.Scatter(
             name=name,
-            x=[clock.local(time).replace(tzinfo=None) for time, _ in points],
+            x=[clock.local(visit.time).replace(tzinfo=None) for visit, _ in points],
             y=[named.index(place) if place in named else len(named) for _, place in points],
             customdata=[
-                (time, clock.label(time), text.plotly(places.label(place))) for time, place in points
+                (visit.row, clock.label(visit.time), text.plotly(places.label(place)))
+                for visit, place in points
             ],
             hovertemplate="%{customdata[1]}<br>%{customdata[2]}",
             mode="markers",
             marker=marker,
         )
 
-    lived = [(each.time, each.lived) for each in visits]
-    predicted = [(each.time, each.predicted) for each in visits if each.predicted is not None]
+    lived = [(each, each.lived) for each in visits]
+    predicted = [(each, each.predicted) for each in visits if each.predicted is not None]
     figure = go.Figure(
         [
             series("Lived", lived, symbol="star", size=11, color=palette.TRUTH),

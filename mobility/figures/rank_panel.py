@@ -7,7 +7,7 @@ from mobility.figures import palette
 from mobility.figures.frame import TOP
 from mobility.figures.markup import Html, join, tag
 from mobility.figures.step_panel import funnel_width, place_link
-from mobility.tracing.events import Answered, Ranked, Scored
+from mobility.tracing.events import Answered, Scored
 
 ROWS_LISTED = 20
 
@@ -89,11 +89,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
     listed = dict.fromkeys(
         (*candidates[:ROWS_LISTED], *(place for place in (truth, picked) if place is not None))
     )
-    scores = (
-        dict(zip(step.event.ranking, step.event.scores, strict=False))
-        if isinstance(step.event, Ranked)
-        else {}
-    )
+    scores = step.scores
     scored = scene.trace.first(Scored)
     chances = scored.chances if scored else {}
 

@@ -1,21 +1,32 @@
 """The steps of a case as HTML, with the verdict and the map's legend."""
 
 import math
+import re
+from collections.abc import Iterator
+from typing import Any
 
 from mobility.core.wording import counted
 from mobility.explain.scene import Scene
 from mobility.figures.frame import Frame
 from mobility.figures.markup import Html, join, tag
-from mobility.tracing.events import Bars, Mended, Preferences, Sentence, ToolCalled
+from mobility.tracing.events import Bars, Gated, Mended, Preferences, Sentence, ToolCalled
 from mobility.tracing.steps import Step
 
 STRATUM_NAMES = {
     "ih": "IH: visited before",
     "ooh": "OOH: new to the user",
-    "fast": "Fast: routine",
-    "hard": "Hard",
+    "fast": "Fast: routine at this hour",
+    "hard": "Hard: no routine at this hour",
     "stay": "Stay",
     "move": "Move",
+}
+STRATUM_MEANINGS = {
+    "ih": "IH, in history: the user had been to the true place before.",
+    "ooh": "OOH, out of history: the user had never been to the true place.",
+    "fast": "The user is nearly always at one place on this weekday at this hour, so a fast path can answer.",
+    "hard": "No one place dominates the user's visits on this weekday at this hour.",
+    "stay": "The true place is where the user was last seen.",
+    "move": "The true place is not where the user was last seen.",
 }
 _MENDS = {"repaired": "reply repaired", "asked_again": "asked again", "fell_back": "fell back to rules"}
 
@@ -32,6 +43,13 @@ def sentence(scene: Scene, words: Sentence) -> Html:
 
 def place_link(scene: Scene, place: int) -> Html:
     return tag("span", "place", scene.name(place), data_place=place)
+
+
+def handle_key(scene: Scene, step: Step) -> Html:
+    """Which place a prompt means by P1, P2 and so on."""
+    rows = (tag("div", "name", f"{handle} ", link) for handle, link in _handles(scene, step).items())
+    caption = tag("figcaption", "", "The prompt's places, as marked on the map. Click one to ring it.")
+    return tag("figure", "", caption, tag("div", "handles", rows)) if step.handles else Html()
 
 
 def funnel_width(count: int, of: int) -> str:
@@ -64,7 +82,7 @@ def verdict_bar(scene: Scene, show_truth: bool, *, finished: bool = True) -> Htm
     elif show_truth and scene.truth is not None:
         facts.append(tag("span", "", tag("b", "star", "★"), " Truth: ", place_link(scene, scene.truth)))
     strata = (name for name in scene.strata if show_truth or name in ("fast", "hard"))
-    chips = (tag("span", "chip", STRATUM_NAMES[name]) for name in strata)
+    chips = (tag("span", "chip", STRATUM_NAMES[name], title=STRATUM_MEANINGS[name]) for name in strata)
     tone = "" if not outcome else "right" if outcome.kind == "right" else "wrong"
     headline = tag("strong", "", outcome.sentence) if outcome else None
     return tag(
@@ -74,7 +92,8 @@ def verdict_bar(scene: Scene, show_truth: bool, *, finished: bool = True) -> Htm
 
 def legend(frame: Frame) -> Html:
     entries = (
-        ("candidate", "Candidate", True),
+        ("candidate", "Candidate", not frame.candidates),
+        ("shaded", f"Candidate, by {frame.shaded_by}", frame.candidates),
         ("top", "Top five", frame.top),
         ("removed", "Removed here", frame.removed),
         ("own", "User's places", True),
@@ -94,7 +113,6 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
     blamed = outcome and outcome.kind != "right" and outcome.step == at
     kept = scene.truth is not None and step.holds(scene.truth)
     mends = dict.fromkeys(_MENDS[note.how] for note in step.notes if isinstance(note, Mended))
-    count = f"{step.after:,}" if step.after == step.before else f"{step.before:,} → {step.after:,}"
     head = tag(
         "button",
         "head",
@@ -103,44 +121,100 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
         tag("span", f"chip {step.by}", scene.chooser(step)) if step.by else None,
         (tag("span", "chip mend", words) for words in mends),
         tag("span", "chip lost", "★ outranked" if kept else "★ lost here") if blamed else None,
-        tag("span", "count", count),
-        tag("span", "track", tag("i", "", style=f"width:{funnel_width(step.after, scene.steps[0].before)}")),
+        tag("span", "change", _change(scene, at)),
+        _standing(scene, at) if show_truth else None,
         data_step=at,
         aria_current="step" if at == position else None,
     )
     if at != position:
         return tag("li", "later" if at > position else "", head)
-    return tag("li", "current", head, tag("div", "detail", _detail(scene, step, show_truth)))
+    return tag("li", "current", head, tag("div", "detail", _detail(scene, at, show_truth)))
 
 
-def _detail(scene: Scene, step: Step, show_truth: bool) -> Html:
-    lists: dict[str, tuple[str | int, ...]] = {}
-    if isinstance(step.event, ToolCalled):
-        lists = step.event.arguments
-    elif isinstance(step.event, Preferences):
-        lists = {"categories": step.event.categories, "regions": step.event.regions}
-    arguments = (
-        tag(
-            "p",
-            "arguments",
-            tag("span", "soft", f"{name}: "),
-            (tag("span", "chip", sentence(scene, (v,))) for v in values),
-        )
-        for name, values in lists.items()
-        if values
+def _change(scene: Scene, at: int) -> Html:
+    """What a step did, in a few words: how many candidates it left, or else who leads."""
+    step, earlier = scene.steps[at], scene.steps[at - 1].candidates if at else None
+    if isinstance(step.event, Gated):
+        return tag("span", "name", "answered" if step.event.fired else "declined")
+    if step.after != step.before:
+        width = funnel_width(step.after, scene.steps[0].before)
+        bar = tag("span", "track", tag("i", "", style=f"width:{width}"))
+        return join(tag("span", "count", f"{step.before:,} → {step.after:,}"), bar)
+    if not step.candidates:
+        return Html()
+    if earlier and earlier[0] == step.candidates[0]:
+        return tag("span", "name soft", "no change" if earlier == step.candidates else "same leader")
+    leader = scene.name(step.candidates[0])
+    return tag("span", "name", f"▲ {leader}", title=f"{leader} takes the lead")
+
+
+def _standing(scene: Scene, at: int) -> Html | None:
+    """The truth's rank after a step, and before it if that was another."""
+    if scene.truth is None:
+        return None
+    step, was = scene.steps[at], scene.steps[at - 1].rank_of(scene.truth) if at else None
+    rank = step.rank_of(scene.truth)
+    if not rank and not was:
+        return tag("span", "standing")
+    words = f" {was} → {rank or 'out'}" if was not in (None, rank) else f" {rank}"
+    return tag("span", "standing", tag("b", "star", "★"), words, title="The truth's rank")
+
+
+def _fate(scene: Scene, at: int, truth: int) -> Html:
+    """Where the truth stands. The step that loses it also says where it was."""
+    step, earlier = scene.steps[at], scene.steps[at - 1] if at else None
+    if rank := step.rank_of(truth):
+        return join(f" The truth is number {rank} of {counted(step.after, 'candidate')}.")
+    if not (earlier.holds(truth) if earlier else truth < step.before):
+        return join(f" The truth is not among the {counted(step.after, 'candidate')}.")
+    shown, was = scene.places[truth], earlier.rank_of(truth) if earlier else None
+    facts = (
+        shown.category not in shown.label and shown.category,
+        shown.region and f"region {shown.region}",
+        f"{shown.km:.1f} km from the last place",
+        counted(shown.visits, "earlier visit") if shown.visits else "new to the user",
     )
-    fate = None
+    lost = (
+        f" The truth was number {was} of {step.before:,}, and is lost here: "
+        if was
+        else " The truth is lost here: "
+    )
+    return join(lost, place_link(scene, truth), f" ({', '.join(fact for fact in facts if fact)}).")
+
+
+def _handles(scene: Scene, step: Step) -> dict[str, Html]:
+    named = enumerate(step.handles, 1)
+    return {f"P{number}": place_link(scene, place) for number, place in named if place in scene.places}
+
+
+def _arguments(scene: Scene, step: Step) -> Iterator[Html]:
+    event, given, kinds = step.event, dict[str, Any](), dict[str, str]()
+    if isinstance(event, ToolCalled):
+        given, kinds = event.arguments, event.kinds or {}
+    elif isinstance(event, Preferences):
+        given = {"categories": event.categories, "regions": event.regions}
+    for name, value in given.items():
+        values = value if isinstance(value, list | tuple) else [value]
+        words = (place_link(scene, each) if kinds.get(name) == "place" else str(each) for each in values)
+        if values:
+            yield tag(
+                "p", "arguments", tag("span", "soft", f"{name}: "), (tag("span", "chip", w) for w in words)
+            )
+
+
+def _detail(scene: Scene, at: int, show_truth: bool) -> Html:
+    step, fate = scene.steps[at], None
     if show_truth and scene.truth is not None and step.candidates:
-        rank = step.rank_of(scene.truth)
-        standing = f"is number {rank} of" if rank else "is not among the"
-        fate = tag(
-            "p", "", tag("b", "star", "★"), f" The truth {standing} {counted(step.after, 'candidate')}."
-        )
+        fate = tag("p", "", tag("b", "star", "★"), _fate(scene, at, scene.truth))
+    handles = _handles(scene, step)
+    mentioned = (word for word in dict.fromkeys(re.findall(r"\bP\d+\b", step.reason)) if word in handles)
+    key = [join(f"{word} is ", handles[word], ". ") for word in mentioned]
     reason = tag("p", "reason", step.reason) if step.reason else None
     return join(
         reason,
+        tag("p", "soft", key) if key else None,
         tag("p", "", sentence(scene, step.text)),
-        arguments,
+        _arguments(scene, step),
         fate,
         (bars(scene, c) for c in step.charts),
     )

@@ -125,6 +125,7 @@ class Conversation:
             truncated=was_truncated(request.text, reply.prompt_tokens),
             adapted=reply.dialect.changes(self._model.mode, self._model.sampling),
             cached_prompt_tokens=reply.cached_prompt_tokens,
+            handles=max((tuple(each.handles) for each in request.functions), key=len, default=()),
         )
 
     def _make_room(self, functions: Sequence[Function]) -> bool:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -105,6 +105,7 @@ class Function:
     fields: tuple[Text | Choices | Value, ...] = ()
     # Arguments that it has already run with. Native tools stay listed, so that the prompt's prefix holds.
     used_with: tuple[Json, ...] = ()
+    handles: Iterable[int] = field(default=(), compare=False)  # the places behind P1, P2... as they accrue
 
     def schema(self, constrained: bool = False) -> Json:
         """A constrained schema is one that the server enforces, so it also bounds every length."""
@@ -142,10 +143,10 @@ class Function:
         return arguments
 
 
-def _sketch(field: Text | Choices | Value) -> str:
-    if isinstance(field, Value):
-        return json.dumps(field.schema(False))
-    return "text" if isinstance(field, Text) else "[...]"
+def _sketch(each: Text | Choices | Value) -> str:
+    if isinstance(each, Value):
+        return json.dumps(each.schema(False))
+    return "text" if isinstance(each, Text) else "[...]"
 
 
 def _as_list(given: Any, known: dict[str, str]) -> list[Any]:

@@ -63,8 +63,11 @@ def load_variant(name: str) -> Prompts:
         ) from error
 
 
-def save_variant(name: str, texts: dict[str, str], *, replace: bool = False) -> Prompts:
-    """Store the texts that differ from the built-in ones."""
+def save_variant(
+    name: str, texts: dict[str, str], own: dict[str, str] | None = None, *, replace: bool = False
+) -> Prompts:
+    """Store the texts that differ from the built-in ones, or from a method's `own`."""
+    usual = built_in() | (own or {})
     if name == DEFAULT or not _NAME.fullmatch(name):
         raise MobilityError(
             f"Name the variant with up to 40 lower-case letters, digits, - and _, and not {DEFAULT!r}."
@@ -76,13 +79,13 @@ def save_variant(name: str, texts: dict[str, str], *, replace: bool = False) -> 
             )
         load_variant(name)  # refuses one from a newer release
     for purpose, text in texts.items():
-        if purpose not in built_in():
-            raise MobilityError(
-                f"There is no prompt named {purpose!r}. Choose from: {', '.join(built_in())}."
-            )
+        if purpose not in usual:
+            raise MobilityError(f"There is no prompt named {purpose!r}. Choose from: {', '.join(usual)}.")
         if not 0 < len(text.strip()) <= LONGEST_PROMPT:
             raise MobilityError(f"The {purpose} prompt must have 1 to {LONGEST_PROMPT:,} characters.")
-    edits = {purpose: text.strip() for purpose, text in texts.items() if text.strip() != built_in()[purpose]}
+    edits = {
+        purpose: text.strip() for purpose, text in texts.items() if text.strip() != usual[purpose].strip()
+    }
     workspace.folder("prompts")
     workspace.write_whole(_path(name), json.dumps({"version": FORMAT, "edits": edits}, indent=2).encode())
     return load_variant(name)

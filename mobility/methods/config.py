@@ -87,8 +87,12 @@ class MethodConfig:
         return {name: _written(name, value) for name, value in sorted(self.parameters.items())}
 
 
+def is_secret(parameter: str) -> bool:
+    return bool(_SECRET_WORDS.intersection(parameter.lower().split("_")))
+
+
 def _written(name: str, value: Any) -> Any:
-    if isinstance(value, str) and _SECRET_WORDS.intersection(name.lower().split("_")):
+    if isinstance(value, str) and is_secret(name):
         return "[hidden]"
 
     def plain(other: Any) -> Any:

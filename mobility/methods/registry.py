@@ -83,12 +83,6 @@ def method_of(given: Any) -> Method:
     )
 
 
-def built_in(name: str) -> Method:
-    if name not in METHODS:
-        raise MobilityError(f"There is no method named {name!r}. Choose from: {', '.join(METHODS)}.")
-    return METHODS[name]
-
-
 def stored_method(name: str) -> Method:
     """The method that a stored run or a case study names. It never loads any code."""
     return METHODS.get(name) or Method(name, None, "stored")

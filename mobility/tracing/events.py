@@ -84,6 +84,7 @@ class ModelCalled:
     truncated: bool = False  # the server counted far fewer tokens than were sent
     adapted: str = ""  # how the client changed its way of asking to suit the server, if it did
     cached_prompt_tokens: int = 0  # those of the prompt that the provider says it had cached
+    handles: Ranking = ()  # the places that the prompt calls P1, P2 and so on
     type: Literal["model_called"] = "model_called"
 
 
@@ -160,6 +161,7 @@ class ToolCalled:
     reason: str = ""
     role: ToolRole | None = None
     kinds: dict[str, str] | None = None  # for each argument that lists places, regions or categories: which
+    scores: tuple[float, ...] = ()  # of the leading candidates, where the call weighed them
     type: Literal["tool_called"] = "tool_called"
 
     def __post_init__(self) -> None:

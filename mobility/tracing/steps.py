@@ -59,6 +59,21 @@ class Step:
     def reason(self) -> str:
         return self.event.reason if isinstance(self.event, Preferences | ToolCalled | Ranked) else ""
 
+    @property
+    def scores(self) -> dict[int, float]:
+        """Of the leading candidates. It is empty where the step only kept or ordered them."""
+        match self.event:
+            case Ranked(ranking=places, scores=values) | Scored(places=places, probabilities=values):
+                return dict(zip(places, values, strict=False))
+            case ToolCalled():
+                return dict(zip(self.event.candidates or (), self.event.scores, strict=False))
+        return {}
+
+    @property
+    def handles(self) -> Ranking:
+        """The places that this step's prompt calls P1, P2 and so on."""
+        return next((note.handles for note in reversed(self.notes) if isinstance(note, ModelCalled)), ())
+
     def holds(self, place: int) -> bool:
         return place < self.after if self.candidates is None else place in self.candidates
 

@@ -1,12 +1,35 @@
-"""Ways from one page to another."""
+"""Links to a case in Explore."""
 
-import streamlit as st
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from mobility.history.settings import DEFAULT_SETTINGS, Settings
+from mobility.methods.config import MethodConfig, is_secret
+from mobility.ui import address
+
+PARAMETER = "set."  # before the name of a method's own parameter, in the address
 
 
-def open_in_explore(**parameters: str | None) -> None:
-    """Open a case in this tab: dataset, method, user, time (ISO 8601), and optionally place, run and step.
+def open_in_explore(**parameters: object) -> None:
+    """Open a case in this tab, by the parameters of Explore's address. Not from a callback."""
+    address.open_page("explore", **parameters)
 
-    It cannot be called from a callback.
-    """
-    given = {name: value for name, value in parameters.items() if value is not None}
-    st.switch_page("pages/explore.py", query_params=given)
+
+def method_parameters(
+    method: str, without: Iterable[str], settings: Settings, parameters: Mapping[str, Any]
+) -> dict[str, object]:
+    """A method as Explore's address holds it. `parameters` are as they are stored."""
+    usual = asdict(DEFAULT_SETTINGS)
+    changed = {name: None if value == usual[name] else value for name, value in asdict(settings).items()}
+    own = {
+        PARAMETER + name: value if isinstance(value, str) else json.dumps(value)
+        for name, value in parameters.items()
+        if not is_secret(name)
+    }
+    return {"method": method, "without": sorted(without) or None, **changed, **own}
+
+
+def config_parameters(config: MethodConfig) -> dict[str, object]:
+    return method_parameters(config.name, config.without, config.settings, config.written_parameters())

@@ -14,7 +14,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
   root.innerHTML = data.html
   root.style.cssText = data.style
   const open = root.querySelector(".current")
-  if (open) root.scrollTop = open.offsetTop + Math.min(0, open.offsetHeight - root.clientHeight)
+  const list = open?.parentElement
+  if (open) list.scrollTop = open.offsetTop + Math.min(0, open.offsetHeight - list.clientHeight)
   root.onclick = (event) => {
     const clicked = event.target.closest("[data-place], [data-step], [data-link]")
     if (clicked) setTriggerValue("click", { ...clicked.dataset })
@@ -46,5 +47,5 @@ def panel(
         "mobility_panel", html='<div class="ml"></div>', css=_STYLES, js=_SCRIPT
     )
     length = f"{height}px" if isinstance(height, int) else height
-    style = f"position:relative;overflow-y:auto;height:{length}" if height else ""
+    style = f"display:flex;flex-direction:column;overflow-y:auto;height:{length}" if height else ""
     mount(data={"html": html, "style": style}, key=key, on_click_change=clicked)

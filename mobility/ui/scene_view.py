@@ -47,12 +47,15 @@ def draw_map(
     height: int,
     on_place: OnClick = None,
     picked: int | None = None,
+    handles: bool = False,
 ) -> Frame:
     """The key never changes, so the camera holds between steps and moves only when the case's view does."""
     frame = layout.frame(position, show_truth)
     show_deck(
         mapped,
-        lambda tiles: case_map(layout, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked),
+        lambda tiles: case_map(
+            layout, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked, handles=handles
+        ),
         key=f"{key}-map",
         height=height,
         alt="Map of the candidates at this step",

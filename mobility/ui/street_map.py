@@ -11,6 +11,7 @@ from mobility.datasets import tile_consent
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.figures.deck import Deck
 from mobility.figures.text import markdown
+from mobility.ui import address
 
 _OFF = "tiles_off"
 
@@ -75,7 +76,7 @@ def _question(mapped: Mapped, tiles: bool, key: str) -> None:
             st.toast(markdown(str(error)), duration="long")
             off = True
         st.session_state[_OFF] = off
-        st.query_params.pop("tiles", None)
+        address.go(tiles=None)
 
     with st.container(key=f"map-question-{key}", horizontal=True, vertical_alignment="center", gap="xsmall"):
         # The key ties a click to the data and the words that were on screen.

@@ -1,5 +1,6 @@
 """Small components that every page uses."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -21,11 +22,11 @@ def theme() -> str:
 
 
 def show_error(message: object) -> None:
-    """An error in the user's own code comes with its traceback."""
+    """An error in the user's own code comes with its traceback, also where a job has kept only the text."""
     first, _, traceback = str(message).partition("\n")
-    if isinstance(message, PluginError) or traceback.startswith("Traceback"):
+    if isinstance(message, PluginError) or (traceback and re.search(r" raised \w+\.$", first)):
         st.error(markdown(first))
-        st.code(traceback, language=None)
+        st.code(traceback, language=None, wrap_lines=True)
     else:
         st.error(markdown(str(message)))
 

@@ -1,7 +1,7 @@
 import io
 import re
 import threading
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlencode
 
 import numpy as np
 from PIL import Image
@@ -9,10 +9,12 @@ from playwright.sync_api import expect
 
 import mobility
 from mobility.figures import palette
-from tests.support.browser import choose, new_tab, settle
-from tests.support.endpoint import endpoint, well_behaved
+from tests.support.browser import choose, dashboard, new_tab, settle
+from tests.support.endpoint import endpoint, error, well_behaved
+from tests.support.pages import button, enter, in_window, map_layers, parameters, use_model
 
 CASE = "dataset=demo&user=u32&time=2025-05-12T17:19"
+MISSED = "dataset=demo&user=u16&time=2025-05-10T11:44"
 
 
 def steps(page):
@@ -24,10 +26,6 @@ def counts(page):
         int(re.findall(r"[\d,]+", text)[-1].replace(",", ""))
         for text in page.locator(".steps .count").all_inner_texts()
     ]
-
-
-def parameter(page, name):
-    return parse_qs(urlsplit(page.url).query)[name][0]
 
 
 def painted(page, colour):
@@ -50,48 +48,77 @@ def overlap(one, other):
     return (one & other).sum() / (one | other).sum()
 
 
-def use_model(page, key=None):
-    page.get_by_role("button", name="Rules", exact=True).click()
-    page.get_by_role("radio", name="Model").click()
-    for label, value in (("Model name", "scripted"), ("Key", key)):
-        if value:
-            page.get_by_label(label, exact=True).fill(value)
-            page.keyboard.press("Enter")
-            settle(page)
-    page.keyboard.press("Escape")
-
-
-def test_steps_arrive_one_by_one_from_a_slow_model_and_survive_clicks_and_a_reload(serve, page):
+def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
     turns = threading.Semaphore(0)
 
     def slow(body):
         turns.acquire(timeout=120)
         return well_behaved(body)
 
-    with endpoint(slow) as server:
-        page.goto(serve(**server.env))
-        choose(page, "User", "u16")
-        choose(page, "Time", "Sat 10 May 2025 11:44")
+    with endpoint(lambda _: error(401, "Bad key")) as server, dashboard(server.env) as address:
+        page.goto(f"{address}/?{MISSED}&tab=prompt")
         use_model(page)
         expect(page.get_by_text("Press Run to ask scripted")).to_be_visible()
+        expect(page.get_by_text("Nothing has been sent")).to_be_visible()
         assert not server.requests
+        button(page, "Run").click()
+        in_window(page, page.get_by_role("alert").filter(has_text="key"))
+        expect(page.get_by_text("scripted was asked. No reply came.")).to_be_visible()
+        expect(page.get_by_text("Nothing has been sent")).to_have_count(0)
 
-        page.get_by_role("button", name="Run", exact=True).click()
+        server.script = slow
+        server.requests.clear()
+        button(page, "Run").dblclick()
+        in_window(page, button(page, "Cancel"))
+        expect(button(page, "Run")).to_be_disabled()
+        button(page, "Cancel").click()
+        expect(page.get_by_role("alert")).to_contain_text("Stopped before the model answered")
+        assert len(server.requests) == 1
+        turns.release()  # the request that was abandoned
+
+        server.requests.clear()
+        button(page, "Run").click()
         for shown in (1, 2):
             turns.release()
             expect(steps(page)).to_have_count(shown)
         page.get_by_text("Show truth").click()
+        expect(page).to_have_url(re.compile("truth=0"))
         page.reload()
         expect(steps(page)).to_have_count(2)
         turns.release(10)
-        expect(page.get_by_role("status").filter(has_text="Answer:")).to_be_visible()
+        expect(page.locator(".verdict")).to_contain_text("Answer:")
+        expect(page.locator(".verdict")).not_to_contain_text("Truth")
+        left = counts(page)
+        assert left == sorted(left, reverse=True) and left[0] > left[-1]
+        assert len(server.requests) == steps(page).filter(has=page.locator(".chip.model")).count()
+        assert painted(page, palette.ANSWER).any()
 
-    left = counts(page)
-    assert left == sorted(left, reverse=True)
-    assert left[0] > left[1] > left[-1]
-    expect(steps(page).last).to_contain_text("model")
-    assert len(server.requests) == steps(page).filter(has=page.locator(".chip.model")).count()
-    assert painted(page, palette.ANSWER).any()
+        use_model(page)
+        button(page, "scripted").click()
+        page.locator("summary").filter(has_text="Options").click()
+        enter(page, "Timeout, in seconds", "30")
+        page.keyboard.press("Escape")
+        expect(steps(page).last).to_contain_text("model")
+        asked, sent = urlencode(parameters(page)), len(server.requests)
+
+        page.get_by_role("tab", name="Fork").click()
+        button(page, "Fork").click()
+        expect(page.get_by_text(re.compile("Fork 1: no Rerank at step ., from Model run 1"))).to_be_visible()
+        page.get_by_role("tab", name="Side by side").click()
+        expect(page.locator(".st-key-side-0-title")).to_contain_text("Fork 1")
+        expect(page.locator(".st-key-side-1-title")).to_contain_text("Original")
+        forked = urlencode(parameters(page))
+        assert len(server.requests) == sent
+
+    with dashboard() as address:
+        page.goto(f"{address}/?{asked}")
+        expect(page.get_by_text("Decided by scripted")).to_be_visible()
+        page.goto(f"{address}/?{forked}")
+        expect(page.locator(".st-key-side-0-title")).to_contain_text("Fork 1")
+        expect(steps(page).filter(has_text="Rerank")).to_have_count(0)
+        page.goto(f"{address}/?{MISSED}&trace=0123456789ab")
+        expect(page.get_by_role("alert")).to_contain_text("is not in this workspace")
+        expect(steps(page)).to_have_count(0)
     assert not page.outside_requests
 
 
@@ -99,7 +126,8 @@ def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(se
     page.goto(f"{serve()}/?{CASE}&method=tool4poi&step=8")
     expect(page.locator(".current .title")).to_have_text("Rerank")
     settle(page)
-    assert page.get_by_role("button", name="Play").bounding_box()["y"] < 860
+    in_window(page, "canvas", ".legend", ".verdict", ".steps", ".st-key-player")
+    assert page.locator(".st-key-controls").bounding_box()["height"] < 70
 
     sea = palette.GROUND["light"]["water"]
     at_first = painted(page, sea)
@@ -114,7 +142,7 @@ def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(se
     settle(page)
     assert overlap(at_first, moved) < 0.8 < 0.97 < overlap(moved, painted(page, sea))
     assert not np.array_equal(top_answer, painted(page, palette.ANSWER))
-    assert parameter(page, "step") == "7"
+    assert parameters(page)["step"] == "7"
 
     rows, columns = np.nonzero(painted(page, palette.ANSWER))
     page.locator("canvas").first.click(position={"x": columns.mean(), "y": rows.mean()}, force=True)
@@ -143,7 +171,26 @@ def test_rules_are_played_back_and_every_tab_draws(serve, page):
         expect(page.get_by_text(sign)).to_be_visible()
         settle(page)
 
-    page.get_by_role("button", name="Random case").click()
+    page.get_by_role("tab", name="Funnel and ranks").click()
+    entries = page.evaluate("history.length")
+    button(page, "Find").click()
+    page.get_by_role("menuitem", name="removed by a filter").click()
+    expect(page.locator(".verdict")).to_contain_text("removed the truth")
+    expect(page.locator(".current")).to_contain_text(re.compile(r"lost here.*The truth was number.*region"))
+    assert page.evaluate("history.length") == entries + 1
+    chosen = page.get_by_role("combobox", name="Time").input_value()
+    page.get_by_role("combobox", name="Time").click()
+    in_window(page, page.get_by_role("option", name=chosen, exact=True))
+    page.keyboard.press("Escape")
+    page.go_back()
+    expect(page.get_by_text("Right: the top answer")).to_be_visible()
+    page.locator(".steps .head").filter(has_text="filterByRegions").click()
+    region = page.locator(".current").filter(has_text="filterByRegions").locator(".arguments .chip").first
+    expect(region).to_be_visible()
+    settle(page)
+    assert f'"t": "{region.inner_text()}"' in map_layers(page)
+
+    button(page, "Find").click()
     page.get_by_role("menuitem", name="OOH").click()
     expect(page.locator(".verdict")).to_contain_text("OOH")
     page.get_by_role("button", name="Options").click()
@@ -160,6 +207,13 @@ def test_a_stored_run_is_shown_without_a_model_and_a_bad_link_says_why(serve, pa
         page.goto(f"{address}/?dataset=demo&run={run.id}&user={case.user}&time={case.time:%Y-%m-%dT%H:%M:%S}")
         expect(page.get_by_text("The decision stored in the run")).to_be_visible()
         expect(steps(page).last).to_contain_text("model")
+        page.get_by_role("tab", name="Fork").click()
+        button(page, "Fork").click()
+        caption = page.get_by_text(re.compile("Fork 1: .*, from the decision in the run"))
+        expect(caption).not_to_contain_text("The decision stored")
+        button(page, "Run").click()
+        expect(steps(page)).to_have_count(1)
+        expect(caption).to_be_visible()
         assert len(server.requests) == asked
 
     page.goto(f"{address}/?dataset=demo&user=nobody")
@@ -180,6 +234,6 @@ def test_tabs_share_neither_case_nor_key(serve, browser):
         for tab, sends_key in ((other, False), (keyed, True)):
             server.headers.clear()
             tab.get_by_role("button", name="Run", exact=True).click()
-            expect(tab.get_by_role("status").filter(has_text="Answer:")).to_be_visible()
+            expect(tab.get_by_text("Decided by scripted")).to_be_visible()
             assert {"sk-only" in str(headers) for headers in server.headers} == {sends_key}
-    assert (parameter(keyed, "user"), parameter(other, "user")) == ("u32", "u07")
+    assert (parameters(keyed)["user"], parameters(other)["user"]) == ("u32", "u07")

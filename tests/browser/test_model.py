@@ -6,15 +6,10 @@ from playwright.sync_api import expect
 
 from tests.support.browser import choose, new_tab, settle
 from tests.support.endpoint import endpoint, in_order, says, well_behaved
+from tests.support.pages import enter, map_layers
 
 ENVIRONMENT_KEY, TYPED_KEY = "sk-environment-0123456789", "sk-typed-9876543210"
 HOSTILE = "![x](http://127.0.0.1:9/x) </script><img src=x onerror=alert(1)>"
-
-
-def enter(page, label, text):
-    page.get_by_role("textbox", name=label, exact=True).fill(text)
-    page.keyboard.press("Enter")
-    settle(page)
 
 
 def press(page, name, role="button"):
@@ -40,8 +35,8 @@ def test_a_model_is_chosen_previewed_run_and_inspected_and_keys_stay_where_they_
         assert [each["authorization"] for each in typed.headers] == ["Bearer none", f"Bearer {TYPED_KEY}"]
 
         press(page, "Edit prompts")
-        page.get_by_role("tab", name="LLM-Mob", exact=True).click()
-        page.get_by_role("textbox", name="LLM-Mob").fill("Guess quickly.")
+        page.get_by_role("tab", name="llm-mob", exact=True).click()
+        page.get_by_role("textbox", name="llm-mob").fill("Guess quickly.")
         enter(page, "Variant name", "terse")
         press(page, "Save and use")
         press(page, "Prompt and reply", "tab")
@@ -53,6 +48,8 @@ def test_a_model_is_chosen_previewed_run_and_inspected_and_keys_stay_where_they_
         expect(page.get_by_text("Asked again.")).to_be_visible()
         expect(page.get_by_test_id("stCode").filter(has_text=HOSTILE).first).to_be_visible()
         expect(page.get_by_text("prompt tokens").first).to_be_visible()
+        expect(page.locator(".handles .name").first).to_contain_text("P1 ")
+        assert '"t": "P1"' in map_layers(page)
         assert all(message["content"] in previewed for message in typed.requests[2]["messages"])
 
         press(page, "Data", "link")

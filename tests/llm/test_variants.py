@@ -3,7 +3,8 @@ import pytest
 from mobility.core.errors import MobilityError
 from mobility.llm import Model
 from mobility.llm.variants import built_in, load_variant, save_variant, variant_names
-from mobility.ui.model.prompt_editor import PURPOSES
+from mobility.methods.registry import METHODS
+from mobility.ui.model.prompt_editor import purposes_of
 from tests.llm.helpers import run
 
 
@@ -43,5 +44,6 @@ def test_instructions_that_crowd_out_the_case_are_refused_before_any_run():
     assert Model.from_environment("any", prompts="long", context=32_000)
 
 
-def test_every_prompt_can_be_edited():
-    assert set(PURPOSES) == set(built_in())
+def test_the_editor_opens_on_the_method_s_own_prompts():
+    assert purposes_of(METHODS["tool4poi-plus"]) == ["preferences", "retrieval", "rerank"]
+    assert set(purposes_of(METHODS["agentmove"])) == {"agentmove", "agentmove-world"}

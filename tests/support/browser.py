@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.command import COMMAND
 from tests.support.needs import chromium_path
 
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("MOBILITY_TEST_PATIENCE_MS", "60000"))
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -47,10 +47,10 @@ def serving(command, port, env=None, cwd=None):
 
 
 @contextmanager
-def dashboard(env=None, command=COMMAND, cwd=None):
+def dashboard(env=None, command=COMMAND, cwd=None, options=()):
     """Yields the address of a cold dashboard."""
     port = free_port()
-    with serving([*command, "app", "--port", str(port), "--no-browser"], port, env, cwd):
+    with serving([*command, "app", "--port", str(port), "--no-browser", *options], port, env, cwd):
         yield f"http://127.0.0.1:{port}"
 
 
@@ -60,7 +60,7 @@ def chromium():
         yield playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
 
 
-def new_tab(browser, width=1440, height=900, scheme="light"):
+def new_tab(browser, width=1280, height=720, scheme="light"):
     """A page that aborts every request beyond loopback, and lists them in `page.outside_requests`."""
     page = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme).new_page()
     page.set_default_timeout(PATIENCE_MS)
@@ -106,6 +106,9 @@ def page(browser):
 
 @pytest.fixture
 def serve():
-    """`serve(NAME="value")` starts a dashboard on the test's workspace, and returns its address."""
+    """`serve(NAME="value")` starts a dashboard on the test's workspace, and returns its address.
+
+    Anything before the variables is an option of `mobility app`.
+    """
     with ExitStack() as stack:
-        yield lambda **env: stack.enter_context(dashboard(env))
+        yield lambda *options, **env: stack.enter_context(dashboard(env, options=options))

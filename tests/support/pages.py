@@ -2,8 +2,11 @@
 
 import json
 import re
+from urllib.parse import parse_qsl, urlsplit
 
-from tests.support.browser import new_tab
+from playwright.sync_api import expect
+
+from tests.support.browser import new_tab, settle
 
 
 def button(within, name):
@@ -52,3 +55,29 @@ def map_layers(page):
         }"""
     )
     return json.dumps(json.loads(rows)["layers"], ensure_ascii=False)
+
+
+def parameters(page):
+    return dict(parse_qsl(urlsplit(page.url).query, keep_blank_values=True))
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.keyboard.press("Enter")
+    settle(page)
+
+
+def use_model(page, key=None):
+    """Choose the scripted model under Controller."""
+    page.get_by_role("button", name="Rules", exact=True).click()
+    page.get_by_role("radio", name="Model").click()
+    enter(page, "Model name", "scripted")
+    if key:
+        enter(page, "Key", key)
+    page.keyboard.press("Escape")
+
+
+def in_window(page, *parts):
+    """Each part can be seen whole without scrolling."""
+    for part in parts:
+        expect(page.locator(part) if isinstance(part, str) else part).to_be_in_viewport(ratio=0.99)

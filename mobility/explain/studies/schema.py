@@ -41,6 +41,7 @@ class PlaceSchema(Schema):
     shape: bytes
     km: float = Field(ge=0)
     visits: int = Field(ge=0)
+    region: str = ""
 
 
 class SceneSchema(Schema):

@@ -131,7 +131,9 @@ class CaseText:
         used_with = tuple(
             {k: v for k, v in c.arguments.items() if is_given(v)} for c in calls if c.tool == tool.name
         )
-        return Function(tool.name, tool.description, tuple(map(self.field, tool.parameters)), used_with)
+        return Function(
+            tool.name, tool.description, tuple(map(self.field, tool.parameters)), used_with, self._handles
+        )
 
     def answer(self, offered: Sequence[int], least: int, most: int, allowed: Ints | None = None) -> Function:
         """The function that takes a ranking: of `offered`, or of any of `allowed` that has been mentioned."""
@@ -139,7 +141,9 @@ class CaseText:
         valid = set(offered) | set(np.asarray(() if allowed is None else allowed).tolist())
         vocabulary = {handle: place for handle, place in self.places.items() if place in valid}
         ranking = Choices("ranking", vocabulary, handles, least=min(least, len(handles)), most=most)
-        return Function(ANSWER, "Give the places, likeliest first.", (ranking, Text("reason")))
+        return Function(
+            ANSWER, "Give the places, likeliest first.", (ranking, Text("reason")), handles=self._handles
+        )
 
 
 def tally(counts: dict[str, int]) -> str:

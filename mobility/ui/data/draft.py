@@ -10,6 +10,7 @@ from mobility.core.jobs import Job
 from mobility.datasets.importing import Import, prepare_import
 from mobility.datasets.options import ImportOptions
 from mobility.figures.dataset_map import Density, density
+from mobility.ui import address
 from mobility.ui.resources import jobs
 from mobility.ui.uploads import Given, on_disk
 
@@ -40,7 +41,7 @@ class Draft:
             jobs().forget(old.id)
         self.options, self.job = options, jobs().start("trial", "Preview", work)
         self.job.partial.append(self)
-        st.query_params["draft"] = self.job.id
+        address.go(draft=self.job.id)
         return self.job
 
     def stop_trial(self) -> None:
@@ -48,12 +49,12 @@ class Draft:
             self.job.cancel()
             jobs().forget(self.job.id)
         self.job = None
-        st.query_params.pop("draft", None)
+        address.go(draft=None)
 
 
 def current_draft() -> Draft:
     if "draft" not in st.session_state:
-        job = jobs().get(st.query_params.get("draft"))
+        job = jobs().get(address.get("draft"))
         st.session_state.draft = job.partial[0] if job and job.kind == "trial" else Draft()
     return st.session_state.draft
 

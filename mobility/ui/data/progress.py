@@ -7,10 +7,9 @@ import streamlit as st
 from mobility.core.jobs import Job
 from mobility.datasets.store import dataset_summary
 from mobility.figures.text import markdown
+from mobility.ui import address
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import errors_shown, job_progress
-
-TABS = ("Datasets", "Import", "Download")
 
 
 def start_import(title: str, work: Callable[[Job[str]], str]) -> Job[str]:
@@ -30,7 +29,7 @@ def show_imports() -> None:
             job_progress(job)
         elif job.result and job.id in watched:
             watched.remove(job.id)
-            st.query_params["dataset"], st.session_state.data_tab = job.result, TABS[0]
+            address.go(dataset=job.result, tab="datasets")
             with errors_shown():
                 st.toast(markdown(f"Imported {job.result}: {dataset_summary(job.result).counts_label}."))
         elif job.error and not job.cancelled:

@@ -7,6 +7,7 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.figures.text import markdown
+from mobility.ui import address
 from mobility.ui.confirming import Loss
 from mobility.ui.widgets import errors_shown
 
@@ -22,7 +23,7 @@ def dataset_id(name: str) -> str:
 def deletion(held: str) -> Loss | None:
     def delete(name: str) -> None:
         store.delete_dataset(name)
-        st.query_params["dataset"] = store.DEMO
+        address.go(dataset=store.DEMO)
 
     name = _name_of(held)
     return loss_of(name, "Your own files are not touched.", delete) if name else None
@@ -52,11 +53,11 @@ def rename(held: str) -> None:
     if submitted:
         with errors_shown():
             store.rename_dataset(name, new_name)
-            st.query_params["dataset"] = new_name
+            address.go(dataset=new_name)
             st.rerun()
 
 
 def _name_of(held: str) -> str | None:
     """A folder that was copied by hand has the id of its original, so the one on show comes first."""
-    names = sorted(store.dataset_names(), key=lambda name: name != st.query_params.get("dataset"))
+    names = sorted(store.dataset_names(), key=lambda name: name != address.get("dataset"))
     return next((name for name in names if dataset_id(name) == held), None)

@@ -1,35 +1,37 @@
 """The tabs under the map. Only the open one is drawn."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import streamlit as st
 
 from mobility.explain import why_not
 from mobility.figures import rank_panel
 from mobility.figures.markup import tag
-from mobility.figures.step_panel import place_link
+from mobility.figures.step_panel import handle_key, place_link
 from mobility.figures.text import markdown
-from mobility.tracing.events import Started
+from mobility.tracing.events import Failed, Started
+from mobility.ui import address
 from mobility.ui.explore.forks import fork_tab
 from mobility.ui.explore.period import period_tab
 from mobility.ui.explore.player import move_to
 from mobility.ui.explore.side_by_side import side_by_side_tab
-from mobility.ui.explore.view import View, pick
+from mobility.ui.explore.view import TAB, View
 from mobility.ui.model import model_steps, preview
 from mobility.ui.panel import panel
+from mobility.ui.widgets import errors_shown
 
 
 def details(view: View) -> None:
-    for tab, draw in zip(st.tabs(list(_TABS), key="details", on_change="rerun"), _TABS.values(), strict=True):
-        if tab.open:
-            with tab:
-                draw(view)
+    chosen, box = address.tabs(TAB, {held: title for held, (title, _) in _TABS.items()})
+    with box, errors_shown():
+        _TABS[chosen][1](view)
 
 
 def _funnel(view: View) -> None:
     at = (view.scene, view.position, view.show_truth)
     ranks = tag("div", "wide", rank_panel.rank_chart(*at, view.picked))
-    panel(tag("div", "pair", rank_panel.funnel(*at), ranks), "funnel", move_to, pick)
+    panel(tag("div", "pair", rank_panel.funnel(*at), ranks), "funnel", move_to, view.pick)
 
 
 def _ranking(view: View) -> None:
@@ -38,7 +40,7 @@ def _ranking(view: View) -> None:
     rival = scene.trace.ranking[1:2] if view.picked is None else (view.picked,)
     why = rank_panel.why_this_place(scene, (*scene.trace.ranking[:1], *rival))
     beside = tag("div", "", why, rank_panel.new_places(scene, view.show_truth)) if why else None
-    panel(tag("div", "pair", tag("div", "wide", table), beside), "ranking", on_place=pick)
+    panel(tag("div", "pair", tag("div", "wide", table), beside), "ranking", on_place=view.pick)
 
 
 def _why_not(view: View) -> None:
@@ -72,11 +74,11 @@ def _why_not(view: View) -> None:
         rank_panel.why_this_place(scene, compared),
     )
     right = tag("table", "wide", tag("tr", "", tag("th", "", "Evidence before the target time"), names), rows)
-    panel(tag("div", "pair", left, right), "why-not", on_place=pick)
+    panel(tag("div", "pair", left, right), "why-not", on_place=view.pick)
 
 
 def _place_search(view: View, origin: int) -> None:
-    finder = view.address.finder
+    finder = view.selection.finder
     places = finder.timeline.whole().places
     with st.container(horizontal=True, vertical_alignment="bottom"):
         words = st.text_input("Find a place", placeholder="Name, category, area or id", width=300)
@@ -86,15 +88,8 @@ def _place_search(view: View, origin: int) -> None:
             labels = {
                 p: f"{places.label(p)} · {km:.2f} km" for p, km in zip(matches, kilometres, strict=True)
             }
-            st.selectbox(
-                "Matches, nearest first",
-                labels,
-                index=None,
-                format_func=labels.__getitem__,
-                key="match",
-                on_change=lambda: pick(st.session_state.match),
-                width=400,
-            )
+            chosen = view.picked if view.picked in labels else None
+            address.choice("Matches, nearest first", "match", labels, chosen, view.pick, width=400)
         else:
             st.caption(
                 "No place matches. Try fewer letters." if words.strip() else "Or click one on the map."
@@ -102,13 +97,21 @@ def _place_search(view: View, origin: int) -> None:
 
 
 def _prompts(view: View) -> None:
-    steps, context = view.scene.steps, view.shown.context
-    if steps and steps[view.position].notes:
-        model_steps(steps[view.position].notes)
+    steps, shown, selection = view.scene.steps, view.shown, view.selection
+    failed = shown.trace.first(Failed)
+    trouble = shown.error or (failed.reason if failed else None)
+    if steps and (step := steps[view.position]).notes:
+        panel(handle_key(view.scene, step), "handles", on_place=view.pick)
+        model_steps(step.notes)
     elif asked := [str(number) for number, step in enumerate(steps, 1) if step.notes]:
         st.caption(f"This step called no model. These did: {', '.join(asked)}.")
-    elif context.config.model:
-        preview(context.config, view.address.finder.timeline, view.address.target.query)
+    elif shown.trace.model and (shown.running or trouble):
+        outcome = f"No reply came. {trouble}" if trouble else "The reply is awaited."
+        st.caption(markdown(f"{shown.trace.model} was asked. {outcome}"))
+    elif view.model:
+        preview(
+            replace(selection.config, model=view.model), selection.finder.timeline, selection.target.query
+        )
     else:
         st.caption("No model was called. Choose one under Controller to see what would be sent to it.")
 
@@ -127,13 +130,13 @@ def _trace(view: View) -> None:
     st.json(view.scene.trace.to_json().decode(), expanded=2)
 
 
-_TABS: dict[str, Callable[[View], None]] = {
-    "Funnel and ranks": _funnel,
-    "Ranking": _ranking,
-    "Why not this place?": _why_not,
-    "Fork": fork_tab,
-    "Side by side": side_by_side_tab,
-    "This user's week": period_tab,
-    "Prompt and reply": _prompts,
-    "JSON": _trace,
+_TABS: dict[str, tuple[str, Callable[[View], None]]] = {
+    "funnel": ("Funnel and ranks", _funnel),
+    "ranking": ("Ranking", _ranking),
+    "why-not": ("Why not this place?", _why_not),
+    "fork": ("Fork", fork_tab),
+    "side-by-side": ("Side by side", side_by_side_tab),
+    "week": ("This user's week", period_tab),
+    "prompt": ("Prompt and reply", _prompts),
+    "json": ("JSON", _trace),
 }

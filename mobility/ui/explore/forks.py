@@ -1,141 +1,153 @@
 """Forks: change one step, and run on from there. The original stays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
 
-from mobility.core.jobs import Job
+from mobility.core.errors import MobilityError
 from mobility.explain.forks import changing, skippable_part, skipping, tools_available
 from mobility.figures.text import markdown
-from mobility.methods.agents.tool import Parameter
-from mobility.methods.predictor import RunContext
-from mobility.methods.registry import METHODS
+from mobility.llm.functions import InvalidReplyError, Value, is_given
+from mobility.methods.agents.tool import Parameter, Tool
 from mobility.tracing.events import Preferences, ToolCalled
 from mobility.tracing.forks import Action
 from mobility.tracing.steps import Step
+from mobility.ui import methods
 from mobility.ui.explore import traces
-from mobility.ui.explore.address import Address, write
-from mobility.ui.explore.traces import LiveTrace
+from mobility.ui.explore.selection import show
 from mobility.ui.explore.view import View
 
 SKIP = "Skip this step"
 RECHOOSE = "Let the controller choose again"
 EDIT = "Change the preferences"
-
-
-@dataclass(frozen=True)
-class Forked:
-    name: str
-    context: RunContext
-    job: Job[None]
-
-
-def forks_of(address: Address, original: LiveTrace) -> list[Forked]:
-    about = (address.finder.dataset.fingerprint, address.target.query, original.context, address.run)
-    return traces.remembered("forks").setdefault(about, [])
-
-
-def chosen(address: Address, original: LiveTrace) -> LiveTrace:
-    """The original or one of its forks, with a switch between them once there is any."""
-    forks = forks_of(address, original)
-    if not forks:
-        return original
-    names = ["Original", *(fork.name for fork in forks)]
-    st.session_state.variant = min(st.session_state.get("variant", 0), len(forks))
-    number = st.segmented_control(
-        "Version",
-        range(len(names)),
-        format_func=lambda number: markdown(names[number]),
-        key="variant",
-        required=True,
-        label_visibility="collapsed",
-        on_change=write,
-        args=({"step": None},),
-    )
-    return LiveTrace.of(forks[number - 1].context, forks[number - 1].job) if number else original
+Change = Callable[[], Action | Preferences | None]  # reads the inputs, once the user has pressed Fork
 
 
 def fork_tab(view: View) -> None:
-    method = METHODS.get(view.scene.method)
-    if not method or not method.removable or not view.shown.trace.finished:
-        st.caption("Run one of the agents to the end, then fork it here at any step.")
+    context, trace = view.shown.context, view.shown.trace
+    method = context.config.method
+    if not method.can_fork or not trace.finished:
+        st.caption("Run an agent to the end, then fork it here at any step. Other methods cannot be forked.")
         return
     step = view.scene.steps[view.position]
     choices = _choices(view, step)
-    slot = f"fork-{hash((view.address.target, view.scene.method))}-{view.position}"
+    slot = f"fork-{hash((view.selection.target, method.name, view.shown.id))}-{view.position}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
         label = markdown(f"At step {view.position + 1}, {step.title}")
         choice = st.selectbox(label, choices, key=f"{slot}-choice", width=300)
         deciders = {"Rules": None} | ({f"Model: {view.model.name}": view.model} if view.model else {})
         model = deciders[st.selectbox("Run on under", deciders, key="fork-decider", width=220)]
-        button = st.container(width="content")
-    context, trace = view.shown.context, view.shown.trace
-    context = (
-        skipping(context, trace, step)
-        if choice == SKIP
-        else changing(context, trace, step, choices[choice](slot))
-    )
-    context = replace(context, config=replace(context.config, model=model))
-    change = (
-        f"no {step.title}"
-        if choice == SKIP
-        else choice.removeprefix("Call ")
-        if "Call " in choice
-        else step.title
-    )
-    button.button("Fork", type="primary", on_click=_fork, args=(view, context, change))
+        pressed = st.button("Fork", type="primary")
+    change = choices[choice](f"{slot}-{choice}")
     st.caption("Earlier steps are replayed from this trace, and no model is asked for them again.")
+    if pressed:
+        methods.runnable(method.name)
+        context = (
+            skipping(context, trace, step) if choice == SKIP else changing(context, trace, step, change())
+        )
+        words = {SKIP: f"no {step.title}", EDIT: "other preferences", RECHOOSE: f"{step.title} again"}
+        changed = f"{words.get(choice, choice.removeprefix('Call '))} at step {view.position + 1}"
+        held = traces.start_version(view.selection, context.with_config(model=model), changed, _parent(view))
+        show(trace=held)
+        st.rerun()
 
 
-def _fork(view: View, context: RunContext, change: str) -> None:
-    forks = forks_of(view.address, view.original)
-    forks.append(Forked(f"Fork {len(forks) + 1}: {change}", context, traces.start(view.address, context)))
-    st.session_state.update(variant=len(forks), playing=False)
-    write({"step": None})
+def _parent(view: View) -> str:
+    if view.shown.version:
+        return view.title.partition(":")[0]
+    run = view.selection.run
+    return f"the decision in the run “{run.label}”" if run and view.selection.stored else "the original"
 
 
-def _choices(view: View, step: Step) -> dict[str, Callable[[str], Action | Preferences | None]]:
-    """What can be done at a step. Each draws the inputs that it needs, and returns the change."""
-    choices: dict[str, Callable[[str], Action | Preferences | None]] = {}
+def _choices(view: View, step: Step) -> dict[str, Callable[[str], Change]]:
+    """What can be done at a step. Each draws the inputs that it needs."""
+    choices: dict[str, Callable[[str], Change]] = {}
     if skippable_part(view.shown.context.config, step):
-        choices[SKIP] = lambda _: None
+        choices[SKIP] = _no_inputs
     if isinstance(step.event, Preferences):
         choices[EDIT] = partial(_preferences, view, step.event)
     for tool in tools_available(view.shown.context.config, view.scene.steps, view.position):
-        choices[f"Call {tool.name}"] = partial(_action, view, step, tool.name, tool.parameters)
-    return choices | {RECHOOSE: lambda _: None}
+        choices[f"Call {tool.name}"] = partial(_action, view, step, tool)
+    return choices | {RECHOOSE: _no_inputs}
 
 
-def _preferences(view: View, liked: Preferences, slot: str) -> Preferences:
-    categories = _values(view, "categories", "category", liked.categories, slot)
-    regions = _values(view, "regions", "region", liked.regions, slot)
-    return Preferences(tuple(categories), tuple(regions), liked.times)
+def _no_inputs(_: str) -> Change:
+    return lambda: None
 
 
-def _action(view: View, step: Step, tool: str, parameters: tuple[Parameter, ...], slot: str) -> Action:
+def _preferences(view: View, liked: Preferences, slot: str) -> Change:
+    categories = _named(view, Parameter("categories", "category", required=False), liked.categories, slot)
+    regions = _named(view, Parameter("regions", "region", required=False), liked.regions, slot)
+    return lambda: Preferences(tuple(categories), tuple(regions), liked.times)
+
+
+def _action(view: View, step: Step, tool: Tool, slot: str) -> Change:
     liked = view.scene.trace.first(Preferences)
-    usual = {"categories": liked.categories, "regions": liked.regions} if liked else {}
-    given = step.event.arguments if isinstance(step.event, ToolCalled) and step.event.tool == tool else usual
-    return Action(
-        tool,
-        {
-            each.name: _values(view, each.name, each.kind, given.get(each.name, ()), slot)
-            for each in parameters
-        },
+    usual = {"category": liked.categories, "region": liked.regions} if liked else {}
+    given = (
+        step.event.arguments if isinstance(step.event, ToolCalled) and step.event.tool == tool.name else {}
+    )
+    entered = {
+        each.name: _value(each, given.get(each.name, each.default), slot)
+        if each.kind == "value"
+        else _named(view, each, given.get(each.name, usual.get(each.kind, ())), slot)
+        for each in tool.parameters
+    }
+    return lambda: Action(tool.name, _checked(tool, entered))
+
+
+def _checked(tool: Tool, entered: dict[str, Any]) -> dict[str, Any]:
+    arguments = {}
+    for each in tool.parameters:
+        if is_given(value := entered[each.name]):
+            try:
+                read = Value(each.name, each.annotation).read(value, []) if each.kind == "value" else value
+            except InvalidReplyError as error:
+                raise MobilityError(f"{error}.") from None
+            arguments[each.name] = read
+        elif each.required:
+            raise MobilityError(f"{tool.name} needs a value for {each.name}.")
+    return arguments
+
+
+def _value(parameter: Parameter, given: Any, slot: str) -> Any:
+    """A number, a truth value, text, one of some choices, or a list of those."""
+    label, options = markdown(parameter.name), dict[str, Any](key=f"{slot}-{parameter.name}", width=540)
+    item = get_args(parameter.annotation)[0] if parameter.many else parameter.annotation
+    allowed = get_args(item) if get_origin(item) is Literal else ()
+    if parameter.many and allowed:
+        return st.multiselect(label, allowed, [each for each in given or () if each in allowed], **options)
+    if parameter.many:
+        written = ", ".join(map(str, given or ()))
+        written = st.text_input(label, written, placeholder="Separated by commas", **options) or ""
+        return [each.strip() for each in written.split(",") if each.strip()]
+    if allowed:
+        return st.selectbox(label, allowed, allowed.index(given) if given in allowed else None, **options)
+    if item is bool:
+        return st.checkbox(label, bool(given), **options)
+    if item is str:
+        return st.text_input(label, given or "", **options)
+    return st.number_input(
+        label,
+        value=None if given is None else item(given),
+        step=item(1),
+        format="%g" if item is float else None,
+        **options,
     )
 
 
-def _values(view: View, name: str, kind: str, given: Any, slot: str) -> list[Any]:
-    case, scene = view.case, view.scene
-    known_places = [place for place in scene.places if place < len(case.places)]
-    options = {"category": sorted(case.places.category_names), "region": sorted(case.regions.names)}
+def _named(view: View, parameter: Parameter, given: Any, slot: str) -> list[Any]:
+    """Places, regions or categories."""
+    case, scene, kind = view.case, view.scene, parameter.kind
+    known = {"category": sorted(case.places.category_names), "region": sorted(case.regions.names)}
+    offered = known.get(kind, [place for place in scene.places if place < len(case.places)])
     return st.multiselect(
-        name.capitalize(),
-        list(dict.fromkeys([*given, *options.get(kind, known_places)])),
-        default=list(given),
-        format_func=lambda value: scene.name(value) if kind == "place" else value,
-        key=f"{slot}-{name}",
+        markdown(parameter.name.capitalize()),
+        list(dict.fromkeys([*given, *offered])),
+        default=list(given)[: None if parameter.many else 1],
+        format_func=lambda value: f"{scene.name(value)} (#{value + 1})" if kind == "place" else value,
+        max_selections=None if parameter.many else 1,
+        key=f"{slot}-{parameter.name}",
     )

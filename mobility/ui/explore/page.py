@@ -1,6 +1,5 @@
-"""Explore: pickers, the case on its map, the player, and the tabs below."""
+"""Explore: the controls, the case on its map, the player, and the tabs below."""
 
-from dataclasses import replace
 from typing import NoReturn
 
 import streamlit as st
@@ -8,138 +7,164 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.explain.scene import Scene
 from mobility.figures.caption import provenance
+from mobility.figures.markup import join
+from mobility.figures.step_panel import legend, step_list, verdict_bar
 from mobility.figures.text import markdown
 from mobility.llm import Model
-from mobility.methods.config import MethodConfig
-from mobility.methods.predictor import RunContext
-from mobility.methods.registry import METHODS, stored_method
 from mobility.tracing.events import Scored
-from mobility.tracing.trace import Trace
-from mobility.ui import resources
-from mobility.ui.explore import address as url
-from mobility.ui.explore import forks, header, player, traces
-from mobility.ui.explore.address import Address
+from mobility.ui import address, methods, resources
+from mobility.ui.explore import finding, header, player, traces
 from mobility.ui.explore.details import details
-from mobility.ui.explore.traces import LiveTrace
-from mobility.ui.explore.view import View, pick
+from mobility.ui.explore.selection import Selection, read, show
+from mobility.ui.explore.traces import ORIGINAL, LiveTrace
+from mobility.ui.explore.view import TAB, View, version_titles
 from mobility.ui.model import model_picker
-from mobility.ui.scene_view import draw_scene
+from mobility.ui.panel import panel
+from mobility.ui.scene_view import draw_map
 from mobility.ui.street_map import Mapped
 from mobility.ui.studies import save_and_export
 from mobility.ui.widgets import dataset_picker, show_error
 
-MAP_HEIGHT = 560
+MAP_HEIGHT = 420  # what the camera assumes. The style sheet fits the map to the window
+_BELOW_THE_CONTROLS = {"step", "pick", TAB, "span", "other", "parting", "tiles"}
 
 
-def pickers() -> tuple[Address, Model | None]:
-    row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
+def explore_page() -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="controls")
     with row:
-        name = dataset_picker(lambda: url.go(user=None, time=None, place=None, run=None), width=160)
+        name = dataset_picker(width=152, keeps=("method", "truth", TAB))
     try:
-        address = url.read(resources.finder(name))
+        finder = resources.finder(name)
+        finding.arrive(finder)
+        selection = read(finder)
     except MobilityError as error:
         _dead_end(error, name)
+    held = address.get("trace")
+    shown = traces.open_version(selection, held) if held else traces.original(selection)
     with row:
-        header.method_picker(address)
-        with st.container(width=150):
-            model = model_picker(METHODS[address.method], "explore") if address.method in METHODS else None
-        header.user_picker(address)
-        header.time_picker(address)
-        header.random_case_menu(address)
-        header.options_menu(address)
-        st.button("Run", type="primary", on_click=_run, args=(model,), disabled=not _can_run(address, model))
-    return address, model
+        header.method_picker(selection)
+        with st.container(width=130):
+            model = model_picker(selection.method, "explore") if selection.method.code is not None else None
+        header.user_picker(selection)
+        header.time_picker(selection)
+        finding.menu(selection)
+        header.options_menu(selection)
+        needs_a_model = selection.method.model == "required" and not model
+        idle = not (shown.running or needs_a_model) or bool(methods.load_errors())
+        pressed = st.button("Run", type="primary", on_click=methods.reload, disabled=not idle)
+    if pressed:
+        address.reporting(_run)(selection, shown, model)
+        st.rerun()
+    _case(selection, shown, model, _controls_parameters())
 
 
-def case(address: Address, model: Model | None) -> None:
-    try:
-        original, note = _original(address, model)
-    except MobilityError as error:
-        _dead_end(error, address.finder.dataset.info.name)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        caption = st.container()
-        shown = forks.chosen(address, original)
+def _run(selection: Selection, shown: LiveTrace, model: Model | None) -> None:
+    """A model's steps appear as they happen. Anything else has already been answered, and is played back."""
+    traces.forget_failures()
+    if model and selection.method.code is not None:
+        methods.runnable(selection.config.name)
+        show(run=None, trace=traces.start_version(selection, selection.context.with_config(model=model)))
+        return
+    is_fork = shown.version and shown.version.change and selection.method.origin != "user"
+    if not is_fork and selection.method.code is not None:
+        show(run=None)
+    player.play_from(0)
 
-    picked = st.session_state.get("picked")
-    layout = traces.layout_of(address, shown, "main", picked)
-    caption.caption(markdown(f"{note} {_who_decides(layout.scene, shown)}"))
-    steps = len(layout.scene.steps)
-    at = player.position(steps)
-    playing = player.is_playing(at, steps)
-    above = st.container()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", width="content"):
-            player.controls(at, steps)
-        show_truth = st.toggle("Show truth", value=True, key="show_truth")
-        with st.container():
-            traces.status(shown)
-            if playing:
-                player.advance(at)
-        if shown.trace.finished:
-            save_and_export(layout.scene, "explore")
-    with above:
-        draw_scene(
-            layout,
-            Mapped.of(address.finder.dataset),
-            at,
-            key="case",
-            height=MAP_HEIGHT,
-            on_step=player.move_to,
-            on_place=pick,
-            show_truth=show_truth,
-            picked=picked,
-            playing=playing,
+
+@st.fragment
+def _case(selection: Selection, shown: LiveTrace, model: Model | None, controls: dict[str, str]) -> None:
+    """A fragment, so that a step or a tab leaves the controls alone."""
+    if controls != _controls_parameters():
+        st.rerun()
+    dataset, show_truth = selection.finder.dataset, address.get_flag("truth", default=True)
+    picked = dataset.place_numbers.get(address.get("pick"))
+    layout = traces.layout_of(selection, shown, "main", picked)
+    scene = layout.scene
+    at = player.position(scene, show_truth)
+    view = View(selection, shown, layout, at, picked, show_truth, model)
+    playing = player.is_playing(at, len(scene.steps))
+
+    st.caption(markdown(_caption(view)), wrap=False)
+    with st.container(key="stage"):
+        left, right = st.columns([11, 9])
+    with left:
+        handles = address.get(TAB) == "prompt"
+        frame = draw_map(
+            layout, Mapped.of(dataset), at, "case", show_truth, MAP_HEIGHT, view.pick, picked, handles
         )
-    details(View(address, original, shown, layout, at, picked, show_truth, model))
+        panel(legend(frame), "case-legend")
+    with right, st.container(key="case-side", gap="xsmall"):
+        errors = dict.fromkeys(map(str, filter(None, (shown.error, *methods.load_errors()))))
+        for error in errors:
+            show_error(error)
+        outcome = verdict_bar(scene, show_truth, finished=not playing)
+        steps = step_list(scene, at, show_truth, later=not playing)
+        panel(
+            join(outcome, steps), "case-steps", player.move_to, view.pick, None if errors else "var(--stage)"
+        )
+    _player_row(view, playing)
+    details(view)
 
 
-def _original(address: Address, model: Model | None) -> tuple[LiveTrace, str]:
-    """The case's own trace, and a line that says where it comes from."""
-    note = ""
-    if address.run:
-        from mobility.ui.explore.stored import stored_decision
-
-        stored, note = stored_decision(address)
-        if stored:
-            return stored, note
-    config = MethodConfig(stored_method(address.method), address.without, address.settings)
-    context, again = RunContext(config, address.finder.training_end), st.session_state.pop("run_asked", False)
-    method = METHODS.get(address.method)
-    if not method:
-        return LiveTrace(context, Trace(())), note
-    if model:
-        context = replace(context, config=replace(config, model=model))
-    shown = traces.current_or_linked(address, context, again=again)
-    return shown, f"{note} {method.summary}"
+def _player_row(view: View, playing: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="player"):
+        player.controls(view.position, len(view.scene.steps))
+        address.toggle("Show truth", "truth", default=True)
+        finding.follow()
+        traces.follow(view.shown)
+        if playing:
+            player.advance(view.position)
+        with st.container(horizontal=True, horizontal_alignment="right", gap="xsmall", wrap=False):
+            _version_picker(view)
+            if view.shown.trace.finished:
+                save_and_export(view.scene, "explore")
 
 
-def _who_decides(scene: Scene, shown: LiveTrace) -> str:
-    """It describes the trace on screen, which may be a fork under another controller."""
-    words = [f"Without {', '.join(scene.without)}."] if scene.without else []
+def _version_picker(view: View) -> None:
+    def changed(held: str) -> None:
+        show(trace=None if held == ORIGINAL else held)
+
+    titles = version_titles(view.selection, view.shown.id)
+    titles.setdefault(view.shown.id, "Not in this workspace")
+    if len(titles) > 1:
+        address.choice(
+            "Version", "version", titles, view.shown.id, changed, width=290, label_visibility="collapsed"
+        )
+
+
+def _caption(view: View) -> str:
+    """Where the trace on screen comes from, and who decided in it."""
+    selection, shown, scene = view.selection, view.shown, view.scene
+    words = []
+    if version := shown.version:
+        words.append(f"{view.title}, from {version.parent}." if version.change else f"{view.title}.")
+    elif view.model and not selection.stored:
+        words.append(f"Press Run to ask {view.model.name}.")
+    elif selection.method.model == "required" and not selection.stored:
+        words.append("Choose a model under Controller.")
+    if selection.run and shown.id == ORIGINAL:
+        where = "The decision stored in" if selection.stored else "This case is not in"
+        words.append(f"{where} the run “{selection.run.label}”.")
+    if scene.without:
+        words.append(f"Without {', '.join(scene.without)}.")
     if scene.trace.finished:
-        words.append(provenance(scene))
-    elif not shown.job and scene.method in METHODS:
-        words.append(
-            f"Press Run to ask {scene.model}." if scene.model else "Choose a model under Controller."
-        )
-    if (scored := scene.trace.first(Scored)) and not scored.fitted:
-        words.append("This case is too early for a fit, or the data too small, so built-in weights score it.")
-    return " ".join(words)
+        words.append(_who_decided(scene))
+    return " ".join((*words, selection.method.summary))
 
 
-def _can_run(address: Address, model: Model | None) -> bool:
-    return address.method in METHODS and (model is not None or METHODS[address.method].model != "required")
+def _who_decided(scene: Scene) -> str:
+    unfitted = (scored := scene.trace.first(Scored)) and not scored.fitted
+    note = " This case is too early for a fit, or the data too small, so built-in weights score it."
+    return provenance(scene) + (note if unfitted else "")
 
 
-def _run(model: Model | None) -> None:
-    """A model's steps appear as they happen. Rules finish at once, so theirs are played back."""
-    url.go(run=None)
-    st.session_state.run_asked = True
-    if not model:
-        player.play_from(0)
+def _controls_parameters() -> dict[str, str]:
+    return {name: text for name, text in st.query_params.to_dict().items() if name not in _BELOW_THE_CONTROLS}
 
 
 def _dead_end(error: MobilityError, dataset: str) -> NoReturn:
     show_error(error)
-    st.button("Open another case", on_click=lambda: st.query_params.from_dict({"dataset": dataset}))
+    with st.container(horizontal=True):
+        st.button("Open another case", on_click=address.replace, kwargs={"dataset": dataset})
+        st.button("Try again", on_click=methods.reload)
     st.stop()

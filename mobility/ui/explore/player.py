@@ -4,49 +4,48 @@ import time
 
 import streamlit as st
 
-from mobility.ui.explore.address import write
+from mobility.explain.scene import Scene
+from mobility.ui import address
 
 SECONDS_A_STEP = 1.5
+_PLAYED = ("dataset", "method", "user", "time", "trace", "step")
 
 
-def position(steps: int) -> int:
-    """The current step, counted from 0. With none in the URL it is the latest, so a live run is followed."""
-    asked = st.query_params.get("step", "")
-    return (
-        max(min(int(asked), steps), min(steps, 1)) - 1 if asked.isdecimal() and len(asked) < 5 else steps - 1
-    )
+def position(scene: Scene, show_truth: bool) -> int:
+    """The current step, counted from 0. A live run is followed, and a miss opens at the step at fault."""
+    last = len(scene.steps) - 1
+    if (asked := address.get_number("step")) is not None:
+        return min(max(asked - 1, 0), last)
+    if not scene.trace.finished:
+        return last
+    at_fault = scene.verdict.step if show_truth and scene.verdict else None
+    move_to(at := last if at_fault is None else at_fault)
+    return at
 
 
 def move_to(step: int) -> None:
-    st.session_state.playing = False
-    write({"step": step + 1})
+    st.session_state.playing = None
+    address.go(step=step + 1)
 
 
 def play_from(step: int) -> None:
-    st.session_state.update(playing=True, next_step_at=time.monotonic() + SECONDS_A_STEP)
-    write({"step": step + 1})
+    move_to(step)
+    st.session_state.update(playing=_place(), next_step_at=time.monotonic() + SECONDS_A_STEP)
 
 
 def is_playing(at: int, steps: int) -> bool:
-    return bool(st.session_state.get("playing")) and at < steps - 1
+    """Going anywhere else, by Back too, ends playback."""
+    if st.session_state.get("playing") != _place():
+        st.session_state.playing = None
+    return bool(st.session_state.playing) and at < steps - 1
 
 
 def controls(at: int, steps: int) -> None:
     last = steps - 1
 
-    def mover(name: str, icon: str, to: int, shortcut: str | None = None) -> None:
+    def mover(name: str, icon: str, to: int) -> None:
         stuck = to == at or not 0 <= to <= last
-        icon = f":material/{icon}:"
-        st.button(
-            "",
-            key=name,
-            icon=icon,
-            help=name,
-            shortcut=shortcut,
-            disabled=stuck,
-            on_click=move_to,
-            args=(to,),
-        )
+        st.button("", name, name, move_to, (to,), icon=f":material/{icon}:", disabled=stuck)
 
     mover("First step", "first_page", 0)
     mover("Previous step", "chevron_left", at - 1)
@@ -64,6 +63,10 @@ def controls(at: int, steps: int) -> None:
 
 @st.fragment(run_every=0.15)
 def advance(at: int) -> None:
-    if st.session_state.playing and time.monotonic() >= st.session_state.next_step_at:
+    if st.session_state.playing == _place() and time.monotonic() >= st.session_state.next_step_at:
         play_from(at + 1)
         st.rerun()
+
+
+def _place() -> tuple[str, ...]:
+    return tuple(map(address.get, _PLAYED))

@@ -1,103 +1,165 @@
-"""The traces that a tab shows. Each is made by a background job, so touching a widget loses nothing."""
+"""The traces that Explore shows. Each is made by a background job, so touching a widget loses nothing."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 import streamlit as st
 
+from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
+from mobility.evaluation.runs.plan import Plan
 from mobility.explain.scene import build_scene
+from mobility.explain.versions import Version, VersionStore
 from mobility.figures.frame import SceneLayout
 from mobility.figures.text import markdown
 from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
-from mobility.ui.explore.address import Address, write
+from mobility.ui import methods
+from mobility.ui.explore.selection import Selection, secrets_of
 from mobility.ui.resources import jobs
-from mobility.ui.widgets import show_error
 
-KEPT_IN_A_TAB = 32
+ORIGINAL = "original"
 PATIENCE_SECONDS = 0.5  # rules finish well within this, and are drawn without a second pass
 POLL_SECONDS = 0.25
+_NOTHING = Trace(())
 
 
 @dataclass(frozen=True)
 class LiveTrace:
     """A trace as it stands now."""
 
-    context: RunContext
-    trace: Trace
+    context: RunContext  # with no model
+    trace: Trace = _NOTHING
     job: Job[None] | None = None
     running: bool = False
+    error: str | None = None
+    id: str = ORIGINAL
+    version: Version | None = None  # of a fork or a model's run
 
     @classmethod
-    def of(cls, context: RunContext, job: Job[None] | None) -> "LiveTrace":
-        running = bool(job and job.running)  # read first, so that a finished job's events are all here
-        return cls(context, Trace(tuple(job.partial) if job else ()), job, running)
+    def of(cls, context: RunContext, job: Job[None]) -> "LiveTrace":
+        running = job.running  # read first, so that a finished job's events are all here
+        return cls(context, Trace(tuple(job.partial)), job, running, job.error)
 
 
-def start(address: Address, context: RunContext) -> Job[None]:
-    timeline, query = address.finder.timeline, address.target.query
+def original(selection: Selection) -> LiveTrace:
+    """The stored run's decision, or else what the method does with no model."""
+    if not selection.run or not selection.stored:
+        return unasked(selection, selection.context)
+    plan = Plan.like(selection.run, selection.finder.timeline)
+    return LiveTrace(plan.context(selection.config), selection.stored)
+
+
+def unasked(selection: Selection, context: RunContext) -> LiveTrace:
+    """What runs without a model is run as soon as it is chosen."""
+    try:
+        if methods.runnable(context.config.name).model == "required":
+            return LiveTrace(context)
+    except MobilityError as error:
+        return LiveTrace(context, error=str(error))
+    about = (selection.versions, context)
+    job = next((job for job in reversed(jobs().of_kind("case")) if job.about == about), None)
+    return LiveTrace.of(context, job or _start("case", selection, context, about))
+
+
+def forget_failures() -> None:
+    """So that the next look at a case that failed, or was cancelled, runs it again."""
+    for job in jobs().of_kind("case"):
+        if job.error:
+            jobs().forget(job.id)
+
+
+def start_version(selection: Selection, context: RunContext, change: str = "", parent: str = "") -> str:
+    """Start a fork or a model's run, and return its id. A second press joins the one under way."""
+    context.config.check()
+    version = Version.of(context, change, parent)
+    model = context.config.model  # other tabs can see what a job is about, so the key is left out
+    about = (selection.versions, version, context.fork, model and str(model.provenance()))
+    job = next((job for job in jobs().of_kind("version") if job.running and job.about == about), None)
+    return (job or _start("version", selection, context, about, version)).id
+
+
+def versions(selection: Selection, also: str = "") -> dict[str, Version]:
+    """The case's forks and models' runs, oldest first. `also` is listed even if it came to nothing."""
+    store = selection.versions
+    live = {job.id: version for job, version in _jobs_of(store) if job.running or job.id == also}
+    return dict(sorted((store.listed() | live).items(), key=lambda each: each[1].created))
+
+
+def titles(listed: dict[str, Version]) -> dict[str, str]:
+    """Such as "Fork 2: no Rerank". Each method's forks, and its models' runs, are numbered apart."""
+    counts, found = Counter[tuple[str, str]](), {}
+    for held, version in listed.items():
+        kind = "Fork" if version.change else "Model run"
+        counts[version.method, kind] += 1
+        found[held] = f"{kind} {counts[version.method, kind]}: {version.change or version.model}"
+    return found
+
+
+def open_version(selection: Selection, held: str) -> LiveTrace:
+    live = next(((job, version) for job, version in _jobs_of(selection.versions) if job.id == held), None)
+    try:
+        version, trace = (live[1], _NOTHING) if live else selection.versions.open(held)
+    except MobilityError as error:
+        return LiveTrace(selection.context, error=str(error), id=held)
+    context = version.context(method := methods.named(version.method))
+    context = context.with_config(parameters={**version.parameters, **secrets_of(method)})
+    return replace(
+        LiveTrace.of(context, live[0]) if live else LiveTrace(context, trace), id=held, version=version
+    )
+
+
+def layout_of(selection: Selection, shown: LiveTrace, slot: str, picked: int | None = None) -> SceneLayout:
+    """Stepping through a case reuses its geometry."""
+    identity = (selection.finder, selection.target, Version.of(shown.context), shown.trace)
+    held, layout = st.session_state.get(f"layout-{slot}", (None, None))
+    if held != identity or (picked is not None and picked not in layout.at):
+        scene = build_scene(selection.finder, selection.target, shown.context.config, shown.trace, picked)
+        st.session_state[f"layout-{slot}"] = identity, (layout := SceneLayout(scene))
+    return layout
+
+
+def follow(shown: LiveTrace) -> None:
+    """A running job's progress and its Cancel button. The page is drawn again with each new event."""
+    if shown.job and shown.running:
+        _follow(shown.job, len(shown.trace.events), bool(shown.version and shown.version.model))
+
+
+def stoppable(context: RunContext, job: Job[Any]) -> RunContext:
+    """With a model of the job's own, whose request in flight ends when the job is cancelled."""
+    if context.config.model:
+        context = context.with_config(model=replace(context.config.model))
+    if model := context.config.model:
+        job.on_cancel(model.stop.set)
+    return context
+
+
+def _start(
+    kind: str,
+    selection: Selection,
+    context: RunContext,
+    about: tuple[object, ...],
+    kept: Version | None = None,
+) -> Job[None]:
+    timeline, query, store = selection.finder.timeline, selection.target.query, selection.versions
 
     def work(job: Job[None]) -> None:
-        for event in context.run(timeline, [query], job.report):
+        for event in stoppable(context, job).run(timeline, [query], job.report):
             job.partial.append(event)
             job.report("Working", 0, None)
+        if kept:
+            store.add(job.id, kept, Trace(tuple(job.partial)))
 
-    kind = "model case" if context.config.model else "case"
-    job = jobs().start(kind, context.config.name, work, None if context.fork else _about(address, context))
+    job = jobs().start(kind, context.config.name, work, about)
     if not context.config.model:
         job.wait(PATIENCE_SECONDS)
     return job
 
 
-def current(address: Address, context: RunContext, *, again: bool = False) -> LiveTrace:
-    """Rules run unasked. A model is called only with `again`, which is the user's click."""
-    about, asked = _about(address, context), remembered("model_jobs")
-    if context.config.model or context.config.method.model == "required":
-        if again and context.config.model:
-            asked[about, context] = start(address, context)
-        return LiveTrace.of(context, asked.get((about, context)))
-    job = next((job for job in reversed(jobs().of_kind("case")) if job.about == about), None)
-    return LiveTrace.of(context, start(address, context) if not job or (again and job.error) else job)
-
-
-def current_or_linked(address: Address, context: RunContext, *, again: bool) -> LiveTrace:
-    """A model's run is named in the URL, so that a reloaded tab, which has forgotten its model, finds it."""
-    linked = jobs().get(st.query_params.get("job"))
-    ours = linked in remembered("model_jobs").values()
-    if linked and not ours and not again and linked.about == _about(address, context):
-        return LiveTrace.of(context, linked)
-    shown = current(address, context, again=again)
-    write({"job": shown.job.id if shown.job and context.config.model else None})
-    return shown
-
-
-def layout_of(address: Address, shown: LiveTrace, slot: str, picked: int | None = None) -> SceneLayout:
-    """Stepping through a case reuses its geometry."""
-    identity = (address.finder.dataset.fingerprint, address.target, shown.context, shown.trace)
-    held, layout = st.session_state.get(f"stage-{slot}", (None, None))
-    if held != identity or (picked is not None and picked not in layout.at):
-        layout = SceneLayout(
-            build_scene(address.finder, address.target, shown.context.config, shown.trace, picked)
-        )
-        st.session_state[f"stage-{slot}"] = identity, layout
-    return layout
-
-
-def status(shown: LiveTrace) -> None:
-    """Follow a running job, or say why it stopped."""
-    if shown.job and shown.running:
-        _follow(shown.job, len(shown.trace.events), shown.context.config.model is not None)
-    elif shown.job and shown.job.error:
-        show_error(shown.job.error)
-
-
-def remembered(name: str) -> dict[Any, Any]:
-    """A dictionary in this tab's state that forgets its oldest entries."""
-    entries: dict[Any, Any] = st.session_state.setdefault(name, {})
-    for old in list(entries)[:-KEPT_IN_A_TAB]:
-        del entries[old]
-    return entries
+def _jobs_of(store: VersionStore) -> list[tuple[Job[None], Version]]:
+    abouts = ((job, job.about) for job in jobs().of_kind("version"))
+    return [(job, about[1]) for job, about in abouts if isinstance(about, tuple) and about[0] == store]
 
 
 @st.fragment(run_every=POLL_SECONDS)
@@ -105,16 +167,9 @@ def _follow(job: Job[None], events_drawn: int, has_model: bool) -> None:
     if not job.running or len(job.partial) != events_drawn:
         st.rerun()
     label, done, total = job.progress
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         if total:
             st.progress(min(done / total, 1.0), markdown(f"{label}. This happens once for a dataset."))
         else:
-            st.caption("Waiting for the model…" if has_model else "Working…")
+            st.caption("Waiting for the model…" if has_model else "Working…", width="content")
         st.button("Cancel", key=f"cancel-{job.id}", on_click=job.cancel, disabled=job.cancelled)
-
-
-def _about(address: Address, context: RunContext) -> tuple[object, ...]:
-    """What a job works on. Other tabs can see it, so the model and its key are left out."""
-    config = context.config
-    conditions = (config.method, config.without, config.settings, context.training_end, context.frozen)
-    return address.finder.dataset.fingerprint, address.target.query, context.hide_time, *conditions

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass
 
-import streamlit as st
-
 from mobility.explain.scene import Scene
 from mobility.figures.frame import SceneLayout
 from mobility.history.case import Case
 from mobility.llm import Model
-from mobility.ui.explore.address import Address
+from mobility.ui import address
+from mobility.ui.explore import traces
+from mobility.ui.explore.selection import Selection
 from mobility.ui.explore.traces import LiveTrace
+
+TAB = "tab"
 
 
 @dataclass(frozen=True)
 class View:
-    address: Address
-    original: LiveTrace
-    shown: LiveTrace  # the original, or the fork on display
+    selection: Selection
+    shown: LiveTrace  # the original, or the fork or model's run on display
     layout: SceneLayout
     position: int
     picked: int | None
@@ -29,12 +30,23 @@ class View:
 
     @property
     def case(self) -> Case:
-        context, query = self.shown.context, self.address.target.query
-        return Case(query, context.history(self.address.finder.timeline, query), context.config.settings)
+        context, query = self.shown.context, self.selection.target.query
+        return Case(query, context.history(self.selection.finder.timeline, query), context.config.settings)
+
+    @property
+    def title(self) -> str:
+        return version_titles(self.selection, self.shown.id).get(self.shown.id, "")
+
+    def pick(self, place: int) -> None:
+        """Mark a place on the map and in the tables, and open a tab that shows it."""
+        tab = address.get(TAB) if address.get(TAB) in ("why-not", "prompt") else "ranking"
+        address.go(pick=self.selection.finder.dataset.place_ids[place], tab=tab)
 
 
-def pick(place: int) -> None:
-    """Mark a place on the map and in the tables, and open a tab that shows it."""
-    st.session_state.picked = place
-    if st.session_state.get("details") != "Why not this place?":
-        st.session_state.details = "Ranking"
+def version_titles(selection: Selection, shown: str) -> dict[str, str]:
+    """The original and the chosen method's other versions of the case, by id."""
+    listed = traces.versions(selection, shown)
+    own = {
+        held: each for held, each in listed.items() if each.method == selection.config.name or held == shown
+    }
+    return {traces.ORIGINAL: "Stored decision" if selection.stored else "Original", **traces.titles(own)}

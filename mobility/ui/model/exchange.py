@@ -18,7 +18,6 @@ from mobility.methods.config import MethodConfig
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Event, Failed, Mended, ModelCalled
 from mobility.tracing.trace import Trace
-from mobility.ui.model.prompt_editor import PURPOSES
 
 MENDS = {"repaired": "Repaired", "asked_again": "Asked again", "fell_back": "Fell back to rules"}
 
@@ -92,4 +91,4 @@ def _block(title: str, text: str) -> None:
 
 
 def _purpose(call: ModelCalled) -> str:
-    return markdown(PURPOSES.get(call.purpose, call.purpose))
+    return markdown(call.purpose)

@@ -47,7 +47,7 @@ def model_picker(method: Method, key: str, *, apart: bool = False, required: boo
         st.markdown(":small[Controller]")
         if editing:  # an open popover would cover the dialog, and a button in its place closes it
             st.button(label, width="stretch", key=f"{key}-closed", wrap=False)
-            edit_prompts(choice)
+            edit_prompts(choice, method)
             return model
         popover = st.popover(label, width="stretch", disabled=use == "never", wrap=False)
     with popover, st.container(width=_FORM_WIDTH):

@@ -4,41 +4,46 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.figures.text import markdown
-from mobility.llm.variants import DEFAULT, LONGEST_PROMPT, Prompts, load_variant, save_variant, variant_names
+from mobility.llm.variants import (
+    DEFAULT,
+    LONGEST_PROMPT,
+    Prompts,
+    built_in,
+    load_variant,
+    save_variant,
+    variant_names,
+)
+from mobility.methods.interface import Method
 from mobility.ui.model.choice import ModelChoice
 from mobility.ui.widgets import errors_shown
 
-PURPOSES = {
-    "preferences": "Tool4POI: preferences",
-    "retrieval": "Tool4POI: retrieval",
-    "rerank": "Tool4POI: reranking",
-    "agentmob": "AgentMob",
-    "llm-direct": "llm-direct",
-    "llm-mob": "LLM-Mob",
-    "agentmove-world": "AgentMove: proposals",
-    "agentmove": "AgentMove: answer",
-    "description": "Place descriptions",
-}
 
-
-def edit_prompts(choice: ModelChoice) -> None:
+def edit_prompts(choice: ModelChoice, method: Method) -> None:
     with errors_shown():
-        _editor(choice, load_variant(choice.settings["variant"]))
+        _editor(choice, load_variant(choice.settings["variant"]), method)
+
+
+def purposes_of(method: Method) -> list[str]:
+    """The prompts that a method declares, else the built-in ones named after it, else all of them."""
+    declared = dict.fromkeys((*method.declared("PROMPTS", ()), *method.declared("prompts", {})))
+    return [*declared] or [name for name in built_in() if name.startswith(method.name)] or [*built_in()]
 
 
 @st.dialog("Edit prompts", width="large", on_dismiss="rerun")
-def _editor(choice: ModelChoice, opened: Prompts) -> None:
-    variant = opened.name
+def _editor(choice: ModelChoice, opened: Prompts, method: Method) -> None:
+    variant, own = opened.name, dict(method.declared("prompts", {}))
     st.caption("These are the instructions. The case and the tools' results are added after them.")
     with errors_shown():
-        current, texts = opened.texts, {}
-        for tab, (purpose, title) in zip(st.tabs([*PURPOSES.values()]), PURPOSES.items(), strict=True):
+        current, texts = built_in() | own | dict(opened.edits), dict[str, str]()
+        everything = st.toggle("Show the other methods' prompts too")
+        purposes = list(dict.fromkeys((*purposes_of(method), *(current if everything else ()))))
+        for tab, purpose in zip(st.tabs([*map(markdown, purposes)]), purposes, strict=True):
             texts[purpose] = tab.text_area(
-                title,
+                purpose,
                 current[purpose],
                 height=220,
                 max_chars=LONGEST_PROMPT,
-                key=f"prompt-{variant}-{opened.digest}-{purpose}",
+                key=f"prompt-{variant}-{hash(current[purpose])}-{purpose}",
                 label_visibility="collapsed",
             )
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -53,5 +58,8 @@ def _editor(choice: ModelChoice, opened: Prompts) -> None:
                     f"The variant “{name}” was changed elsewhere after you opened it. "
                     "Save yours under another name."
                 )
-            choice.settings["variant"] = save_variant(name, texts, replace=name == variant).name
+            # A variant may hold edits for a plug-in other than this one, and they stay.
+            own = {purpose: "" for purpose, _ in opened.edits if purpose not in built_in()} | own
+            texts = dict(opened.edits) | texts
+            choice.settings["variant"] = save_variant(name, texts, own, replace=name == variant).name
             st.rerun()

@@ -142,6 +142,7 @@ def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
                 turn.reason,
                 "evidence",
                 tool.kinds,
+                order_by(state.candidates, gathered).scores,
             )
             state.calls.append(call)
             yield call

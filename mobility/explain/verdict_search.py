@@ -1,0 +1,36 @@
+"""Finding a case that a method gets right, or misses in a certain way."""
+
+from itertools import islice
+
+import numpy as np
+
+from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress
+from mobility.evaluation.runs.run import Run
+from mobility.explain.finder import Finder, Target
+from mobility.methods.predictor import Predictor, RunContext
+from mobility.tracing.verdicts import LABELS, Kind, verdict
+
+CASES_TRIED = 500
+
+
+def by_running(
+    finder: Finder, context: RunContext, kind: Kind, rng: np.random.Generator, progress: Progress
+) -> Target:
+    """Answer random cases until one has this verdict."""
+    predictor, tried = Predictor(context, finder.timeline, progress), 0
+    with context.config.in_use():
+        for tried, target in enumerate(islice(finder.draws(rng), CASES_TRIED), 1):
+            progress("Trying cases", tried, CASES_TRIED)
+            if target.truth is not None and verdict(predictor.trace(target.query), target.truth).kind == kind:
+                return target
+    raise MobilityError(
+        f"None of {tried} random cases has the verdict “{LABELS[kind]}” under {context.config.name}."
+    )
+
+
+def in_run(finder: Finder, run: Run, kind: Kind, rng: np.random.Generator) -> Target:
+    rows = run.outcomes["row"][run.outcomes["verdict"] == kind].to_numpy()
+    if not len(rows):
+        raise MobilityError(f"No case of the run “{run.label}” has the verdict “{LABELS[kind]}”.")
+    return finder.at_row(int(rng.choice(rows)))

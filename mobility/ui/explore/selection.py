@@ -1,0 +1,110 @@
+"""The case and the method that Explore's address names."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from mobility.explain.finder import Finder, Target
+from mobility.explain.versions import VersionStore
+from mobility.figures.text import markdown
+from mobility.methods.config import SETTINGS, MethodConfig, is_secret
+from mobility.methods.interface import Method, settable
+from mobility.methods.options import Typed, configure
+from mobility.methods.predictor import RunContext
+from mobility.tracing.trace import Trace
+from mobility.ui import address, methods
+from mobility.ui.links import PARAMETER, config_parameters
+
+if TYPE_CHECKING:
+    from mobility.evaluation.runs.run import Run
+
+DEFAULT_METHOD = "tool4poi"
+
+
+@dataclass(frozen=True)
+class Selection:
+    finder: Finder
+    target: Target
+    config: MethodConfig  # with no model, since the address never holds one
+    run: "Run | None" = None
+    stored: Trace | None = None  # that run's own decision on the case, if it has one
+
+    @property
+    def method(self) -> Method:
+        return self.config.method
+
+    @property
+    def context(self) -> RunContext:
+        return RunContext(self.config, self.finder.training_end)
+
+    @property
+    def versions(self) -> VersionStore:
+        return VersionStore.of(self.finder.dataset.fingerprint, self.target.query)
+
+
+def show(**changes: object) -> None:
+    """Show another trace: the original, at the step that it opens on, unless `changes` say otherwise."""
+    address.go(**{"step": None, "trace": None, **changes})
+
+
+def go_to(finder: Finder, target: Target) -> None:
+    show(pick=None, **_case_parameters(finder, target))
+
+
+def change_method(name: str) -> None:
+    own = dict.fromkeys(each for each in st.query_params if each.startswith(PARAMETER))
+    show(method=name, without=None, run=None, **own)
+
+
+def secrets_of(method: Method) -> dict[str, str]:
+    """Parameters such as `api_key` stay in this tab, and out of the address."""
+    return st.session_state.setdefault(f"secrets-{method.name}", {})
+
+
+def read(finder: Finder) -> Selection:
+    """A link that names something which isn't there raises `MobilityError`."""
+    user, time = st.query_params.get("user"), address.get("time")
+    if user is None:
+        target = finder.opening
+    else:
+        target = finder.target(user, time, address.get("place")) if time else finder.latest(user)
+    address.go(method=address.get("method") or DEFAULT_METHOD, **_case_parameters(finder, target))
+    if not address.get("run"):
+        return Selection(finder, target, _config())
+
+    from mobility.evaluation.runs.run import open_run
+    from mobility.evaluation.runs.suites import config_of
+
+    run = open_run(address.get("run"))
+    config = config_of(run.record, methods.named(run.record.method))
+    place = None if target.truth is None else finder.dataset.place_ids[target.truth]
+    stored = run.case(finder.timeline, target.query.user, target.query.time, place)
+    address.go(**config_parameters(config))
+    return Selection(finder, target, config, run, stored.trace if stored else None)
+
+
+def _config() -> MethodConfig:
+    method, without = methods.named(address.get("method")), frozenset(address.get_list("without") or ())
+    typed = {name: Typed(address.get(name)) for name in SETTINGS if address.get(name)}
+    settings = configure(methods.named(DEFAULT_METHOD), parameters=typed).settings
+    if method.code is None:
+        return MethodConfig(method, without, settings)
+    known, own = settable(method.code), {name: Typed(text) for name, text in secrets_of(method).items()}
+    for written in [each for each in st.query_params if each.startswith(PARAMETER)]:
+        if (name := written.removeprefix(PARAMETER)) in known and not is_secret(name):
+            own[name] = Typed(address.get(written))
+        else:
+            st.toast(markdown(f"{method.name} takes no {name!r} from a link, so that was dropped."))
+            address.go(**{written: None})
+    config = configure(method, settings=settings, parameters={name: own[name] for name in own.keys() & known})
+    config = replace(config, without=without)
+    config.check_parts()
+    return config
+
+
+def _case_parameters(finder: Finder, target: Target) -> dict[str, object]:
+    query = target.query
+    ambiguous = target.truth is not None and len(set(finder.truths(query))) > 1
+    place = finder.dataset.place_ids[target.truth] if ambiguous else None
+    return {"user": query.user, "time": finder.clock.iso(query.time), "place": place}
