@@ -16,6 +16,7 @@ from mobility.evaluation.analysis.strata import Strata, strata_of
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.tracing.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, ToolCalled
+from mobility.tracing.grounding import checked_reasons
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import Verdict, verdict
 
@@ -187,9 +188,12 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
 def model_use(trace: Trace) -> ModelUse:
     calls = trace.all(ModelCalled)
     output = [call.completion_tokens for call in calls]
+    reasons = set(checked_reasons(trace).values())
     return ModelUse(
         None if None in output else sum(filter(None, output)),
         sum(call.cached_prompt_tokens for call in calls),
+        len(reasons),
+        sum(bool(reason.unsupported) for reason in reasons),
     )
 
 

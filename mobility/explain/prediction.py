@@ -22,6 +22,7 @@ from mobility.tracing.events import (
     ToolCalled,
     say,
 )
+from mobility.tracing.grounding import checked_reasons
 from mobility.tracing.trace import Trace
 
 
@@ -98,6 +99,16 @@ class Prediction:
             },
             "model_calls": [asdict(call) for call in trace.all(ModelCalled)],
             "mended": [asdict(mend) for mend in trace.all(Mended)],
+            "unsupported_claims": [
+                {
+                    "reason": each.text,
+                    "claim": each.words(claim),
+                    "kind": claim.kind,
+                    "finding": claim.finding,
+                }
+                for each in dict.fromkeys(checked_reasons(trace).values())
+                for claim in each.unsupported
+            ],
         }
         if answer.probabilities is not None:
             written["probabilities"] = list(answer.probabilities)

@@ -18,6 +18,7 @@ from mobility.history.settings import Settings
 from mobility.methods.config import MethodConfig
 from mobility.methods.registry import METHODS
 from mobility.tracing.events import Answered, Preferences, Sentence, ToolCalled, say
+from mobility.tracing.grounding import CheckedReason, checked_reasons
 from mobility.tracing.steps import Step, steps_of
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import Verdict, verdict
@@ -81,6 +82,14 @@ class Scene:
     @cached_property
     def steps(self) -> list[Step]:
         return steps_of(self.trace)
+
+    def checked(self, step: Step) -> CheckedReason | None:
+        """A step's reason with its claims, if a model gave it."""
+        return next((each for at, each in self._reasons.items() if self.trace.events[at] is step.event), None)
+
+    @cached_property
+    def _reasons(self) -> dict[int, CheckedReason]:
+        return checked_reasons(self.trace)
 
     @cached_property
     def verdict(self) -> Verdict | None:

@@ -9,6 +9,7 @@ from mobility.core.wording import counted
 from mobility.explain.scene import Scene
 from mobility.figures.frame import Frame
 from mobility.figures.markup import Html, join, tag
+from mobility.figures.reasons import marked_reason, unsupported_chip
 from mobility.tracing.events import Bars, Gated, Mended, Preferences, Sentence, ToolCalled
 from mobility.tracing.steps import Step
 
@@ -120,6 +121,7 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
         tag("span", "title", step.title),
         tag("span", f"chip {step.by}", scene.chooser(step)) if step.by else None,
         (tag("span", "chip mend", words) for words in mends),
+        unsupported_chip(scene.checked(step)),
         tag("span", "chip lost", "★ outranked" if kept else "★ lost here") if blamed else None,
         tag("span", "change", _change(scene, at)),
         _standing(scene, at) if show_truth else None,
@@ -211,7 +213,7 @@ def _detail(scene: Scene, at: int, show_truth: bool) -> Html:
     key = [join(f"{word} is ", handles[word], ". ") for word in mentioned]
     reason = tag("p", "reason", step.reason) if step.reason else None
     return join(
-        reason,
+        marked_reason(checked) if (checked := scene.checked(step)) else reason,
         tag("p", "soft", key) if key else None,
         tag("p", "", sentence(scene, step.text)),
         _arguments(scene, step),

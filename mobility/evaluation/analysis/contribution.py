@@ -1,5 +1,6 @@
 """What a model adds to an agent: its run against the same agent's under rules, and what that cost."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
 from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
 from mobility.evaluation.analysis.metrics import total
+from mobility.evaluation.analysis.tables import Money, Table
 from mobility.evaluation.runs.run import Run, open_run, stored_runs
 from mobility.llm.prices import money
 
@@ -140,6 +142,30 @@ def model_contribution(run: Run | str) -> Contribution:
     overruled = _asked(ours) & (~ours["failed"] & (ours["top"] != theirs["top"])).to_numpy()
     wins, losses = comparison.wins["all"]
     return replace(alone, comparison=comparison, overruled=int(overruled.sum()), wins=wins, losses=losses)
+
+
+def contributions_table(found: Mapping[str, Contribution]) -> Table:
+    """A row for each label. A run with no verdict keeps its counts, and has no gain."""
+    rows = [
+        (
+            label,
+            *(each.run.done, each.asked, each.fell_back, each.overruled, each.wins, each.losses),
+            *((None,) * 3 if each.no_verdict else each.gain[1:]),
+            *_spending(each.tokens, each.cost),
+            *_spending(each.tokens_per_net_win, each.cost_per_net_win),
+            *(each.reasons, each.unsupported_reasons),
+            *(each.grounded_accuracy.value, each.unsupported_accuracy.value),
+        )
+        for label, each in found.items()
+    ]
+    counts = ("Cases", "Asked", "Fell back", "Overruled", "Wins", "Losses", "Acc@1 gain", "Low", "High")
+    costs = ("Tokens", "Cost", "Tokens a net win", "Cost a net win")
+    reasons = ("With reasons", "Unsupported", "Acc@1 grounded", "Acc@1 unsupported")
+    return Table(("Run", *counts, *costs, *reasons), rows)
+
+
+def _spending(tokens: float | None, cost: float | None) -> tuple[int | None, Money | None]:
+    return None if tokens is None else round(tokens), None if cost is None else Money(cost)
 
 
 def rules_run_of(run: Run) -> Run | None:

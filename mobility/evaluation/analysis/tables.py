@@ -14,6 +14,7 @@ from mobility.evaluation.analysis.metrics import ERRORS, METRICS, efficiency_of,
 from mobility.evaluation.analysis.strata import LABELS, members
 from mobility.evaluation.audit import Audit
 from mobility.evaluation.runs.record import Record
+from mobility.llm.prices import money
 
 Cell = str | int | float | None
 _LATEX = {
@@ -27,6 +28,10 @@ _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*"},  # after a row's end, these would be read as its options
 }
+
+
+class Money(float):
+    """A cell whose small amounts are never shown as nothing."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Table:
 
 
 def _text(cell: Cell) -> str:
+    if isinstance(cell, Money):
+        return money(cell)
     if isinstance(cell, float):
         return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3f}"
     return "–" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
@@ -125,7 +132,7 @@ def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
     rows: list[tuple[Cell, ...]] = []
     for label, cases in runs.items():
         *counts, cost, seconds = efficiency_of(cases).values()
-        thousandfold = (each and each * 1000 for each in (cost, seconds))
+        thousandfold = None if cost is None else Money(1000 * cost), seconds and 1000 * seconds
         rows.append((label, *counts, *thousandfold, impairment.impaired_share(cases)))
     costs_named = ("Fast path", "Answered without a model", "Tool calls", "Model calls", "Tokens")
     return Table(("Run", *costs_named, "Cost of 1,000 cases", "ms a case", impairment.HEADER), rows)

@@ -1,0 +1,205 @@
+"""Where a number in a reason comes from: quoted, rounded, or worked out from those that were sent.
+
+A prompt holds hundreds of numbers, and some two of them give almost any other. So arithmetic counts only
+among those about the places that the reason names, within a row or a column, or with a heading's.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
+from math import isclose
+from typing import NamedTuple
+
+from mobility.tracing.grounding.quantities import HANDLE, Quantity, Unit, quantities
+from mobility.tracing.grounding.sent import FUNCTIONS, INSTRUCTIONS, Line, Sent
+
+ROUGHLY = 0.2  # how far off a number may be that is given as "about" or "over"
+ALWAYS_COUNTABLE = 12
+MOST_OPERANDS = 200  # of one message, which bounds the time that a check takes
+_DAY = 24 * 60
+_ROUGH_BEFORE = re.compile(
+    r"(?:[~≈<>≤≥]|\b(?:about|around|approx\w*\.?|roughly|nearly|almost|over|under|above|below|within|some|than"
+    r"|least|most|up to|close to|last|past)) ?$|\d%? ?(?:[-–—]|to) ?$",
+    re.IGNORECASE,
+)
+_ROUGH_AFTER = re.compile(r"\+| or (?:so|more|less|fewer)|-(?:odd|plus)| ?(?:[-–—]|to) ?\d")
+_A_MULTIPLE = re.compile(r" ?[x×](?!\w)|[ -](?:fold|times (?:as|more|less|the|higher|that))|:\d")
+
+
+class Figure(NamedTuple):
+    """A number that was sent."""
+
+    quantity: Quantity
+    line: Line
+
+
+class Origin(NamedTuple):
+    how: str
+    figures: tuple[Figure, ...]
+
+
+class _Derived(NamedTuple):
+    value: float
+    unit: Unit
+    origin: Origin
+
+
+class Numbers:
+    """The numbers that were sent, as one reason could have used them."""
+
+    def __init__(self, sent: Sent, reason: str) -> None:
+        self._reason, self._named = reason, frozenset(HANDLE.findall(reason))
+        self._figures = [Figure(each, line) for line in sent.lines for each in quantities(line.text)]
+        self._times = [each for each in self._figures if each.quantity.unit == "clock"]
+        self.claimed = list(quantities(reason))
+
+    def origin(self, claim: Quantity) -> Origin | None:
+        figures = sorted(self._figures, key=lambda each: self._remoteness(each, claim))
+        if claim.unit == "clock":
+            return _time_of_day(claim, [each for each in figures if each.quantity.unit == "clock"])
+        figures = [each for each in figures if each.quantity.unit != "clock"]
+        quoted = [each for each in figures if isclose(each.quantity.written, claim.written)]
+        for each in quoted:
+            if each.quantity.unit == claim.unit:
+                return Origin("Quoted", (each,))
+        slack = self._slack(claim)
+        for each in figures:
+            if any(abs(value - claim.value) < slack for value in _readings(each.quantity, claim)):
+                return Origin("Quoted" if each in quoted else "Rounded or converted", (each,))
+        if quoted:
+            return Origin("Quoted", (quoted[0],))
+        if self.is_beyond_checking(claim):
+            return None
+        near = (each for each in self._derived() if abs(each.value - claim.value) < slack)
+        return next((each.origin for each in near if _can_stand_for(each.unit, claim)), None)
+
+    def is_beyond_checking(self, claim: Quantity) -> bool:
+        """A tally of the visits listed, a multiple, or a round time such as anyone might think of."""
+        after = self._reason[claim.end :]
+        if after == "…" or _A_MULTIPLE.match(after):  # the first was cut short
+            return True
+        if claim.unit == "clock":
+            return claim.value % 15 == 0
+        if "," in claim.digits and claim.unit == "":  # it may be a list
+            written = {each.quantity.digits for each in self._figures}
+            return written.issuperset(claim.digits.split(","))
+        if "." in claim.digits or claim.unit == "share":
+            return claim.unit == "share" and claim.value in (0, 0.5, 1)
+        if claim.unit == "km" and claim.scale >= 1:
+            return claim.written <= 1
+        hours = 24 if claim.scale == 60 or re.match(r" ?[ap]\.?m\b", after, re.IGNORECASE) else 0
+        return claim.written <= max(ALWAYS_COUNTABLE, len(self._times), hours)
+
+    def _remoteness(self, figure: Figure, claim: Quantity) -> tuple[bool, ...]:
+        places = figure.quantity.places
+        about_another = bool(places) and not places & self._named
+        return figure.line.source in (INSTRUCTIONS, FUNCTIONS), about_another, not places & claim.places
+
+    def _slack(self, claim: Quantity) -> float:
+        """Under one in the last digit, which allows for cutting short. Zeros at the end may be rounding."""
+        whole, _, decimals = claim.digits.replace(",", "").partition(".")
+        zeros = len(whole) - len(whole.rstrip("0")) if claim.value and not decimals else 0
+        slack = max(0.999 * 10.0 ** -len(decimals), min(0.501 * 10**zeros, ROUGHLY * claim.written))
+        before, after = self._reason[: claim.start], self._reason[claim.end :]
+        rough = _ROUGH_BEFORE.search(before) or _ROUGH_AFTER.match(after)
+        return claim.scale * max(slack, ROUGHLY * claim.written if rough else 0)
+
+    def _derived(self) -> Iterator[_Derived]:
+        by_message = defaultdict(list)
+        for each in self._figures:
+            if each.quantity.unit != "clock" and each.line.source not in (INSTRUCTIONS, FUNCTIONS):
+                by_message[each.line.message].append(each)
+        stated = {each.written for each in self.claimed}
+        operands = {message: [*filter(self._is_operand, each)] for message, each in by_message.items()}
+        quoted = {
+            f.quantity[:2]: f for each in by_message.values() for f in each if f.quantity.written in stated
+        }
+        for pair in combinations(quoted.values(), 2):
+            yield from _arithmetic(*pair)
+        for message, figures in operands.items():
+            for figure in figures:
+                if figure.quantity.unit == "share" or 0 < figure.quantity.value < 1:
+                    yield _Derived(
+                        1 - figure.quantity.value, "share", Origin("What a share leaves", (figure,))
+                    )
+            for one, other in combinations(figures[:MOST_OPERANDS], 2):
+                if _in_line(one.quantity, other.quantity):
+                    yield from _arithmetic(one, other)
+            yield from _totals(by_message[message], figures)
+        yield from self._from_visits()
+
+    def _is_operand(self, figure: Figure) -> bool:
+        return not self._named or not figure.quantity.places or bool(figure.quantity.places & self._named)
+
+    def _from_visits(self) -> Iterator[_Derived]:
+        """The time between two that are listed, and a place's share of them."""
+        for pair in combinations(self._times[-MOST_OPERANDS:], 2):
+            gap = abs(pair[0].quantity.value - pair[1].quantity.value)
+            for minutes in (gap, _DAY - gap, _DAY + gap):
+                yield _Derived(minutes, "minutes", Origin("The time between two", pair))
+        visits = defaultdict(list)
+        for each in self._times:
+            if found := HANDLE.match(each.line.text, each.quantity.end + 1):
+                visits[found[0]].append(each)
+        listed = sum(map(len, visits.values()))
+        for own in visits.values():
+            yield _Derived(len(own) / listed, "share", Origin("A share of the visits listed", tuple(own)))
+
+
+def _time_of_day(claim: Quantity, times: Sequence[Figure]) -> Origin | None:
+    for each in times:
+        if each.quantity.value == claim.value:
+            return Origin("Quoted", (each,))
+    for each in times:
+        gap = (each.quantity.value - claim.value) % (_DAY / 2)  # it may be on a 12-hour clock
+        if min(gap, _DAY / 2 - gap) <= (0 if claim.value % 5 else 10):
+            return Origin("Rounded or converted", (each,))
+    return None
+
+
+def _readings(sent: Quantity, claim: Quantity) -> Iterator[float]:
+    """What a number may be worth in a claim's terms. A table leaves its units to its heading."""
+    bare_decimal = not sent.unit and "." in sent.digits and claim.unit in ("share", "km")
+    if sent.unit == claim.unit or bare_decimal or (sent.unit, claim.unit) == ("share", ""):
+        yield sent.value
+    if sent.unit and not claim.unit:
+        yield sent.written
+
+
+def _can_stand_for(unit: Unit, claim: Quantity) -> bool:
+    fraction = "." in claim.digits and not claim.unit
+    return unit == claim.unit or fraction or (not unit and claim.unit == "km")
+
+
+def _in_line(one: Quantity, other: Quantity) -> bool:
+    return not (one.places and other.places) or one.places == other.places or one.column == other.column
+
+
+def _arithmetic(one: Figure, other: Figure) -> Iterator[_Derived]:
+    (low, unit), (high, other_unit) = sorted((one.quantity[:2], other.quantity[:2]))
+    if unit == other_unit and ("." in one.quantity.digits) == ("." in other.quantity.digits):
+        yield _Derived(high - low, unit, Origin("A difference", (one, other)))
+        yield _Derived(high + low, unit, Origin("A sum", (one, other)))
+        if high and not unit and "." not in one.quantity.digits:
+            yield _Derived(low / high, "share", Origin("A share", (one, other)))
+    elif unit == other_unit:
+        yield _Derived(high - low, unit, Origin("A difference", (one, other)))
+
+
+def _totals(figures: Sequence[Figure], operands: Sequence[Figure]) -> Iterator[_Derived]:
+    """Of a column, of the named places' part of it, or of a list within one sentence."""
+    groups = defaultdict(list)
+    for part, each in (*product(["all"], figures), *product(["named"], operands)):
+        found, line = each
+        if found.places:
+            sentence = line.text, line.text.count(". ", 0, found.start)
+            for scope in (None, sentence):
+                groups[part, scope, found.column, found.unit].append(each)
+    for (part, _, _, unit), group in groups.items():
+        total = sum(each.quantity.value * len(each.quantity.places) for each in group)
+        yield _Derived(total, unit, Origin("A sum", tuple(group)))
+        if total and not unit and part == "all":
+            for each in group:
+                if each in operands:
+                    yield _Derived(each.quantity.value / total, "share", Origin("A share", tuple(group)))
