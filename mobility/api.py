@@ -1,7 +1,7 @@
 """What `import mobility` offers. The command line and the dashboard call the same functions."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +23,7 @@ from mobility.datasets.store import (
 from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.comparison import compare as compare
 from mobility.evaluation.case_ids import case_ids
-from mobility.evaluation.runs import imported, runner
+from mobility.evaluation.runs import imported, runner, suites
 from mobility.evaluation.runs.plan import CaseOptions, Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.run import open_run as open_run
@@ -130,8 +130,26 @@ def evaluate(
     return runner.run_plan(_plan(dataset, options), config, fresh=fresh, progress=progress, **where)
 
 
+def evaluate_with_baselines(
+    plan: Plan, configs: Sequence[MethodConfig], *, workers: int | None = None, progress: Progress = silent
+) -> None:
+    """Evaluate several methods, and then the simple baselines, on one set of cases.
+
+    Args:
+        plan: The cases, from `Plan.of`.
+        configs: The methods, from `configure`.
+        workers: The cases in flight, for the methods that have a model.
+        progress: As for `predict`.
+    """
+    suites.with_baselines(plan, configs, workers, progress)
+
+
 def estimate_cost(
-    dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
+    dataset: "DatasetLike | Plan",
+    method: Any,
+    *,
+    progress: Progress = silent,
+    **options: Unpack[EvaluateOptions],
 ) -> CostEstimate | None:
     """The calls and tokens that `evaluate` would take, found without calling the model. None with no model.
 
@@ -263,7 +281,9 @@ def _configured(method: Any, options: Mapping[str, Any], allowed: Any) -> Method
     return config
 
 
-def _plan(dataset: DatasetLike, options: Mapping[str, Any]) -> Plan:
+def _plan(dataset: "DatasetLike | Plan", options: Mapping[str, Any]) -> Plan:
+    if isinstance(dataset, Plan):  # the cases have been chosen already
+        return dataset
     return Plan.of(open_timeline(dataset), **_among(options, CaseOptions))
 
 

@@ -36,6 +36,11 @@ class Job(Generic[T]):
     def cancelled(self) -> bool:
         return self._cancel.is_set()
 
+    @property
+    def cancellation(self) -> threading.Event:
+        """For work that waits, and so cannot report."""
+        return self._cancel
+
     def report(self, label: str, done: int, total: int | None) -> None:
         """A `Progress`. This is where cancelled work stops."""
         if self.cancelled:

@@ -1,184 +1,210 @@
-"""Charts of results. Whatever can be clicked carries a key, as its first `customdata`."""
+"""Results as light HTML. Whatever can be clicked carries `data-link`: the query string of where it leads."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from textwrap import wrap
-from typing import Any
-
-import plotly.graph_objects as go
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
 
 from mobility.evaluation.analysis.intervals import Estimate
 from mobility.evaluation.analysis.stages import Gate
-from mobility.figures import palette, text
+from mobility.evaluation.analysis.tables import Table
+from mobility.figures.markup import Content, Html, join, tag
 
-FAINT = "rgba(128,128,128,0.09)"
-INK = "#747b87"
-_LABEL_WIDTH = 24
-_GAP = 0.04
-
-Trace = dict[str, Any]
+_SWEEP_WIDTH, _SWEEP_HEIGHT, _SWEEP_LEFT, _SWEEP_TOP = 400, 230, 56, 12
 
 
 @dataclass(frozen=True)
 class Line:
-    """A labelled line of a chart, with an estimate for each panel."""
+    """A labelled line of a chart, with an estimate and a link for each panel."""
 
-    label: str
+    label: Content
     colour: str
     estimates: Sequence[Estimate]
+    links: Sequence[str | None]
 
 
-def figure(traces: list[Trace], height: int, **layout: Any) -> go.Figure:
-    plain = {"margin": {"l": 0, "r": 4, "t": 28, "b": 4}, "showlegend": False, "barmode": "overlay"}
-    return go.Figure(traces, {**plain, "height": height, "dragmode": False, **layout})
+class Curve(NamedTuple):
+    name: str
+    colour: str
+    gates: Sequence[Gate]
+    links: Sequence[str]
+    used: float | None = None  # the threshold in use
 
 
-def axis(**options: Any) -> dict[str, Any]:
-    return {"fixedrange": True, "showgrid": False, "zeroline": False, **options}
+def sheet(*content: Content) -> Html:
+    return tag("div", "results", tag("style", "", _styles()), content)
 
 
-def targets(keys: Sequence[str], hovers: Sequence[str], colour: str, **geometry: Any) -> Trace:
-    """Wide bars that take the clicks and hovers, so that a value of zero can be picked too."""
-    return {
-        "type": "bar",
-        "orientation": "h",
-        "marker": {"color": colour, "line": {"width": 0}},
-        "customdata": [[key] for key in keys],
-        "hovertext": list(hovers),
-        "hoverinfo": "text",
-        **geometry,
-    }
+@cache
+def _styles() -> Html:
+    return Html(files(__package__).joinpath("results.css").read_text(encoding="utf-8"))
 
 
-def bar_panels(titles: Sequence[str], lines: Sequence[Line], metric: str) -> go.Figure:
-    """Panels of bars with 95% intervals, on one scale. A key is "line:panel"."""
-    ends = [each.high or each.value or 0 for line in lines for each in line.estimates]
-    reach = (max(ends, default=0) or 1) * (1.1 + 0.15 * len(titles))
-    traces: list[Trace] = []
-    layout: dict[str, Any] = {"yaxis": _labels(lines), "annotations": []}
-    positions, width = list(range(len(lines))), (1 + _GAP) / len(titles)
-    fills = {
-        "color": [line.colour for line in lines],
-        "opacity": [0.42 if line.colour == palette.BASELINE else 0.85 for line in lines],
-    }
-    for panel, title in enumerate(titles):
-        estimates, on = [line.estimates[panel] for line in lines], {"xaxis": f"x{panel + 1}", "y": positions}
-        domain = [panel * width, min((panel + 1) * width - _GAP, 1)]
-        layout[f"xaxis{panel + 1}"] = axis(domain=domain, range=[0, reach], visible=False)
-        above = {"xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom", "showarrow": False}
-        layout["annotations"].append({"text": title, "x": domain[0], "y": 1, **above})
-        keys = [f"{position}:{panel}" for position in positions]
-        hovers = [_hover(line.label, each, metric) for line, each in zip(lines, estimates, strict=True)]
-        bars = {"type": "bar", "orientation": "h", "marker": fills}
-        values = {"type": "scatter", "mode": "text", "textposition": "middle left", "cliponaxis": False}
-        traces += [
-            targets(keys, hovers, FAINT, x=[reach] * len(lines), **on),
-            {**bars, **_intervals(estimates, INK), **on},
-            {
-                **values,
-                "x": [reach] * len(lines),
-                "text": [f"{_written(each.value, metric)} " for each in estimates],
-                "hoverinfo": "skip",
-                **on,
-            },
-        ]
-    return figure(traces, _height(lines), bargap=0.28, **layout)
+def section(title: str, explanation: Content, *content: Content) -> Html:
+    return tag("section", "", tag("h3", "", title), note(explanation), content)
 
 
-def differences(lines: Sequence[Line], metric: str, title: str) -> go.Figure:
-    """Differences with their 95% intervals, against a line at zero. A key is a line's position."""
-    estimates, positions = [line.estimates[0] for line in lines], list(range(len(lines)))
-    reach = 1.15 * (max(abs(end or 0) for each in estimates for end in each[1:]) or 0.01)
-    hovers = [_hover(line.label, line.estimates[0], metric, "+") for line in lines]
-    band = {"x": [2 * reach] * len(lines), "base": -reach, "y": positions}
-    dots = {"type": "scatter", "mode": "markers", "marker": {"size": 11, "color": [n.colour for n in lines]}}
-    ticks = ".1~%" if metric.startswith("acc") else ".3~f"
-    return figure(
-        [
-            targets(list(map(str, positions)), hovers, FAINT, **band),
-            {**dots, **_intervals(estimates, INK), "y": positions},
-        ],
-        _height(lines) + 40,
-        xaxis=axis(range=[-reach, reach], tickformat=ticks, title=text.plotly(title), automargin=True),
-        yaxis=_labels(lines),
-        shapes=[
-            {
-                "type": "line",
-                "x0": 0,
-                "x1": 0,
-                "yref": "paper",
-                "y0": 0,
-                "y1": 1,
-                "line": {"color": INK, "width": 1},
-            }
-        ],
-        margin={"l": 0, "r": 4, "t": 4, "b": 4},
-        bargap=0.2,
-    )
+def note(words: Content) -> Html | None:
+    return tag("p", "note", words) if words else None
 
 
-def sweep(curves: Sequence[tuple[str, str, Sequence[Gate], float | None]]) -> go.Figure:
-    """Coverage against accuracy, for (name, colour, gates, the threshold in use). A key is "curve:gate"."""
-    traces = [
-        {
-            "type": "scatter",
-            "mode": "lines+markers+text",
-            "name": text.plotly(name),
-            "x": [gate.coverage for gate in gates],
-            "y": [gate.accuracy for gate in gates],
-            "line": {"color": colour},
-            "marker": {"size": [14 if gate.threshold == used else 7 for gate in gates]},
-            "text": [f"in use: {used:.0%}" if gate.threshold == used else "" for gate in gates],
-            "textposition": "top right",
-            "cliponaxis": False,
-            "customdata": [[f"{curve}:{n}", gate.threshold] for n, gate in enumerate(gates)],
-            "hovertemplate": "At %{customdata[1]:.0%}: settles %{x:.1%}, right in %{y:.1%}<extra></extra>",
-        }
-        for curve, (name, colour, gates, used) in enumerate(curves)
-    ]
-    shares = {"tickformat": ".0%", "showgrid": True, "automargin": True}
-    return figure(
-        traces,
-        340,
-        xaxis=axis(title="Share of cases settled at once", rangemode="tozero", **shares),
-        yaxis=axis(title="Acc@1 on those cases", **shares),
-        showlegend=True,
-        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},
-    )
+def side_by_side(*parts: Content, weights: Sequence[int] = ()) -> Html:
+    shares = weights or [1] * len(parts)
+    cells = (tag("div", "", part, style=f"flex-grow:{n}") for part, n in zip(parts, shares, strict=True))
+    return tag("div", "beside", cells)
 
 
-def _written(value: float | None, metric: str, sign: str = "") -> str:
+def linked(name: str, classes: str, link: str | None, *content: Content, **attributes: object) -> Html:
+    return tag(name, classes, *content, data_link=link, tabindex=link and 0, **attributes)
+
+
+def written(value: float | None, metric: str, sign: str = "") -> str:
     if value is None:
         return "–"
-    return format(value, sign + {"acc": ".1%", "mrr": ".3f"}.get(metric[:3], ".2f"))
+    text = format(value, sign + {"acc": ".1%", "mrr": ".3f"}.get(metric[:3], ".2f"))
+    return text.removesuffix("%") if sign else text  # a difference of shares is in points
 
 
-def _intervals(estimates: Sequence[Estimate], colour: str) -> Trace:
-    def reaches(bounds: Sequence[float | None]) -> list[float]:
-        pairs = zip(bounds, estimates, strict=True)
-        return [0 if bound is None else abs(bound - (each.value or 0)) for bound, each in pairs]
-
-    above, below = reaches([each.high for each in estimates]), reaches([each.low for each in estimates])
-    whiskers = {"array": above, "arrayminus": below, "color": colour, "thickness": 1.4, "width": 3}
-    return {"x": [each.value for each in estimates], "error_x": whiskers, "hoverinfo": "skip"}
+def bar_panels(titles: Sequence[Content], lines: Sequence[Line], metric: str, reach: float = 1) -> Html:
+    """Panels of bars with 95% intervals, on one labelled scale from zero. Distances find their own end."""
+    if metric == "distance_km":
+        reach = _round_up(max((e.high or e.value or 0 for line in lines for e in line.estimates), default=0))
+    return _chart(titles, lines, metric, 0, reach)
 
 
-def _hover(label: str, estimate: Estimate, metric: str, sign: str = "") -> str:
-    value, low, high = (_written(each, metric, sign) for each in estimate[1:])
-    return (
-        f"<b>{text.plotly(label)}</b><br>{value} ({low} to {high}), n = {estimate.n:,}<br>Click for the cases"
+def differences(title: Content, lines: Sequence[Line], metric: str) -> Html:
+    """Differences with their 95% intervals, against a line at zero."""
+    reach = _round_up(max(abs(end or 0) for line in lines for end in line.estimates[0][1:]))
+    return _chart([title], lines, metric, -reach, reach)
+
+
+def _chart(titles: Sequence[Content], lines: Sequence[Line], metric: str, start: float, end: float) -> Html:
+    sign = "+" if start else ""
+
+    def span(left: float, right: float) -> str:
+        left, right = sorted(100 * (each - start) / (end - start) for each in (left, right))
+        return f"left:{left:.2f}%;width:{right - left:.2f}%"
+
+    def cell(line: Line, estimate: Estimate, link: str | None) -> Html:
+        n, value, low, high = estimate
+        marks = (
+            value is not None and tag("i", "", style=f"{span(0, value)};background:{line.colour}"),
+            low is not None and high is not None and tag("s", "", style=span(low, high)),
+        )
+        bounds = " to ".join(written(each, metric, sign) for each in (low, high))
+        return linked(
+            "div",
+            "cell",
+            link,
+            tag("span", "scale", (mark for mark in marks if mark)),
+            tag("b", "", written(value, metric, sign)),
+            title=None if low is None else f"95% interval {bounds}, on {n:,} cases",
+        )
+
+    unit, scale = {"acc": (" points" if start else "%", 100), "dis": (" km", 1)}.get(metric[:3], ("", 1))
+    ticks = (
+        tag("span", "", f"{each * scale:{sign}g}{unit}" if each else "0")
+        for each in (start, (start + end) / 2, end)
+    )
+    rows = (
+        (
+            tag("div", "label", line.label),
+            [cell(line, *each) for each in zip(line.estimates, line.links, strict=True)],
+        )
+        for line in lines
+    )
+    return tag(
+        "div",
+        "chart",
+        [tag("div", "over", title) for title in (None, *titles)] if any(titles) else None,
+        rows,
+        tag("div"),
+        [tag("div", "ticks", ticks)] * len(titles),
+        style=f"--panels:{len(titles)}",
     )
 
 
-def _wrapped(label: str) -> list[str]:
-    return wrap(label, _LABEL_WIDTH, max_lines=2, placeholder="…", break_on_hyphens=False)
+def _round_up(value: float) -> float:
+    power = 10.0 ** math.floor(math.log10(value or 0.01))
+    return next(step * power for step in (1, 2, 3, 4, 5, 6, 8, 10) if step * power >= value * (1 - 1e-9))
 
 
-def _labels(lines: Sequence[Line]) -> dict[str, Any]:
-    names = ["<br>".join(map(text.plotly, _wrapped(line.label))) for line in lines]
-    ticks = {"tickvals": list(range(len(lines))), "ticktext": names, "ticklabelstandoff": 6}
-    return axis(range=[len(lines) - 0.5, -0.5], automargin=True, **ticks)
+def sweep(curves: Sequence[Curve]) -> Html:
+    """Coverage against accuracy, each from 0 to 100%."""
+
+    def at(coverage: float, accuracy: float) -> tuple[float, float]:
+        return round(_SWEEP_LEFT + coverage * _SWEEP_WIDTH, 1), round(
+            _SWEEP_TOP + (1 - accuracy) * _SWEEP_HEIGHT, 1
+        )
+
+    (left, bottom), (right, top), marks = at(0, 0), at(1, 1), list[Content]()
+    for share in (0, 0.25, 0.5, 0.75, 1):
+        x, y = at(share, share)
+        marks += [
+            tag("path", "rule", d=f"M{left},{y}H{right}M{x},{top}V{bottom}"),
+            tag("text", "soft", f"{share:.0%}", x=left - 6, y=y + 4, text_anchor="end"),
+            tag("text", "soft", f"{share:.0%}", x=x, y=bottom + 16, text_anchor="middle"),
+        ]
+    middle = at(0.5, 0.5)
+    marks += [
+        tag("text", "", "Share of cases settled at once", x=middle[0], y=bottom + 34, text_anchor="middle"),
+        tag(
+            "text",
+            "",
+            "Acc@1 on those",
+            transform=f"translate(12,{middle[1]})rotate(-90)",
+            text_anchor="middle",
+        ),
+    ]
+    for curve in curves:
+        points = [at(gate.coverage, gate.accuracy) for gate in curve.gates]
+        path = " ".join(f"{x},{y}" for x, y in points)
+        marks.append(tag("polyline", "", points=path, stroke=curve.colour, stroke_width=2, fill="none"))
+        for gate, link, (x, y) in zip(curve.gates, curve.links, points, strict=True):
+            tip = f"At {gate.threshold:.0%}: settles {gate.coverage:.1%}, right in {gate.accuracy:.1%}"
+            used = gate.threshold == curve.used
+            dot = {"cx": x, "cy": y, "r": 7 if used else 4, "fill": curve.colour}
+            marks.append(linked("circle", "", link, tag("title", "", tip), **dot))
+    keys = (
+        tag(
+            "span",
+            "",
+            _swatch(each.colour),
+            each.name,
+            f" (the large dot is in use: {each.used:.0%})" if each.used else None,
+        )
+        for each in curves
+    )
+    view = f"0 0 {right + 20} {bottom + 40}"
+    return join(
+        tag("div", "legend", keys),
+        tag("svg", "", marks, viewBox=view, aria_label="Coverage against accuracy"),
+    )
 
 
-def _height(lines: Sequence[Line]) -> int:
-    return 34 + len(lines) * (36 if any(len(_wrapped(line.label)) > 1 for line in lines) else 30)
+def _swatch(colour: str) -> Html:
+    return tag("i", "key", style=f"background:{colour}")
+
+
+def table(
+    shown: Table, link: Callable[[int, str], str | None] | None = None, picked: int | None = None
+) -> Html:
+    """`link` gives where the cell of a row and a header leads. A header leads nowhere."""
+    kinds = [
+        "" if any(isinstance(row[at], str) for row in shown.rows) else "number"
+        for at in range(len(shown.headers))
+    ]
+
+    def row(position: int, texts: list[str]) -> Html:
+        links = [link and link(position, header) for header in shown.headers]
+        cells = (
+            linked("td", kind, own if own != links[0] else None, text)
+            for kind, own, text in zip(kinds, links, texts, strict=True)
+        )
+        return linked("tr", "picked" if position == picked else "", links[0], cells)
+
+    head = tag("tr", "", (tag("th", kind, text) for kind, text in zip(kinds, shown.headers, strict=True)))
+    rows = (row(position, texts) for position, texts in enumerate(shown.texts()))
+    return tag("table", "", tag("thead", "", head), tag("tbody", "", rows))

@@ -10,6 +10,7 @@ import hashlib
 import importlib
 import importlib.util
 import sys
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ import numpy as np
 from mobility.core.plugins import is_local, is_ours
 from mobility.history import History
 
+_PARSING = threading.Lock()  # some releases of Python 3.11 raise SystemError if two threads parse at once
 _ROOT = Path(__file__).parents[2]
 # What Python notes of a class for its own use. None of it decides an answer.
 _INCIDENTAL = {"_abc_impl", "__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
@@ -76,7 +78,9 @@ def _source(module: str) -> tuple[str, list[str]] | None:
     path = next((each for each in (base.with_suffix(".py"), base / "__init__.py") if each.is_file()), None)
     if not path or "." not in module:
         return None
-    tree, imported, content = ast.parse(path.read_bytes()), [], []
+    with _PARSING:
+        tree = ast.parse(path.read_bytes())
+    imported, content = [], []
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and is_ours(node.module):
             imported += [str(node.module), *(f"{node.module}.{each.name}" for each in node.names)]

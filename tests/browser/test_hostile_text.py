@@ -100,16 +100,17 @@ def test_in_compare_its_tables_and_data(serve, page, tmp_path):
         run = stored_run(server)
     run.rename(f"{HOSTILE[3]} {HOSTILE[4]} {HOSTILE[5]} {HOSTILE[0]}")
     address = serve()
-    watch(page).goto(f"{address}/compare?dataset=hostile")
-    expect(page.locator(".ytick").get_by_text("markov").first).to_be_attached()
+    watch(page).goto(f"{address}/compare?dataset=hostile&more=1")
+    expect(page.locator(".chart .label").get_by_text("markov").first).to_be_attached()
     settle(page)
     shows(page, run.name)
     latex = download(page, "LaTeX", tmp_path).read_text(encoding="utf-8")
     assert r"=1+1 \$a\_b\$ \& 50\% 渋谷" in latex
     assert "<img" not in latex
 
-    shows(open_tab(page, "Cases").get_by_test_id("stDataFrame"))
-    with download(page, "CSV", tmp_path).open(encoding="utf-8-sig", newline="") as file:
+    shows(open_tab(page, "Cases").locator(".listing"))
+    button(page, "More").click()
+    with download(page, "These cases as CSV", tmp_path).open(encoding="utf-8-sig", newline="") as file:
         truths = {row["Truth"] for row in csv.DictReader(file)}
     assert truths == {f"'{text}" if text[0] in "=@" else text for text in HOSTILE}
 

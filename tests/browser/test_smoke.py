@@ -10,7 +10,7 @@ from tests.support.browser import settle
 WORKSPACE = Path(__file__).parents[1] / "release_1" / "workspace"
 DRAWN = {
     "": "stDeckGlJsonChart",
-    "compare?dataset=town": "stPlotlyChart",
+    "compare?dataset=town": "stBidiComponentIsolated",
     "studies": "stDeckGlJsonChart",
     "data": "stPlotlyChart",
 }

@@ -54,7 +54,7 @@ def test_no_map_makes_a_request_before_the_click_and_one_click_serves_them_all(p
     with_baselines(Plan.of(open_timeline("mine")), [configure("tool4poi")], None, silent)
     new_collection(Collection("Talk", cases_of("mine")))
     address = serve()
-    for path in ("compare?view=Cases&", "studies?", "studies?present=1&", "data?"):
+    for path in ("compare?view=Cases&map=1&", "studies?", "studies?present=1&", "data?"):
         page.goto(f"{address}/{path}dataset=mine&tiles=on")
         asks(page)
     page.get_by_role("tab", name="Import").click()

@@ -1,5 +1,7 @@
 """Stages, ablations, difficulty, the case browser, and tables."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -41,8 +43,7 @@ def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
             assert step.title not in alive or alive[step.title][position] == step.holds(truth)
     assert alive["findPotential"].sum() > alive["Cut to 20"].sum() == (cases["rank"] > 0).sum()
     assert sum(run.summary()["verdicts"].values()) == 250
-    labels = sankey(cases, 200).data[-1].text
-    assert sum(int(label.rpartition(" ")[2]) for label in labels) == 250
+    assert sum(map(int, re.findall(r" · (\d+)</text>", sankey(cases, "{}={}".format)))) == 250
 
 
 @pytest.mark.parametrize(("method", "last_stage"), [("tool4poi", "rerank"), ("agentmob", "calibration")])

@@ -19,6 +19,7 @@ DISAGREEMENTS = {
     "differs": "Another top answer",
     "wins": "Only this run is right",
     "losses": "Only the other is right",
+    "any": "All that both have",
 }
 
 
@@ -49,8 +50,8 @@ class CaseSearch:
         if self.other is not None:
             theirs = self.other.set_index("row")["top"].reindex(cases["row"]).to_numpy(float)
             ours, truth = cases["top"].to_numpy(), cases["truth"].to_numpy()
-            kept &= ~np.isnan(theirs) & (theirs != ours)
-            if self.disagreement != "differs":
+            kept &= ~np.isnan(theirs) & ((theirs != ours) | (self.disagreement == "any"))
+            if self.disagreement in ("wins", "losses"):
                 kept &= (ours if self.disagreement == "wins" else theirs) == truth
         return cases[kept]
 

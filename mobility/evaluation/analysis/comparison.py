@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import counted
@@ -158,15 +159,20 @@ def paired_cases(a: Run, b: Run) -> list[pd.DataFrame]:
     return [ours, theirs]
 
 
-def compare(first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None) -> Comparison:
+def compare(
+    first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None, rows: Ints | None = None
+) -> Comparison:
     """Pair two runs on the cases that they share.
 
     Args:
         first, second: Each is a run, or its id or name.
         difficulty: A table of the cases' difficulties, which adds its strata.
+        rows: Pair only these cases, named by the column `row` of `Run.cases`.
     """
     a, b = open_pair(first, second)
     ours, theirs = paired_cases(a, b)
+    if rows is not None:
+        ours, theirs, _ = on_shared_cases([ours, theirs, pd.DataFrame({"row": rows})])
     ours = with_difficulty(ours, difficulty)
 
     ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)

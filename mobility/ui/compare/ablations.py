@@ -1,4 +1,4 @@
-"""What each part of an agent is worth, and what another fast path would do."""
+"""What each part of a method is worth, and what another fast path would do."""
 
 from functools import partial
 
@@ -14,124 +14,99 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.suites import ablated_parts, ablations, ablations_of
 from mobility.figures import palette
-from mobility.figures.result_charts import differences, sweep
-from mobility.figures.text import markdown
-from mobility.methods.registry import stored_method
-from mobility.ui.compare import evaluations
-from mobility.ui.compare.paired import LEGEND, lead_to_disagreements, line_of
-from mobility.ui.compare.parts import chart, heading, impairment_notice, lead_to_cases, pick_run, table
+from mobility.figures import result_charts as charts
+from mobility.figures.markup import Html
+from mobility.ui import address, methods
+from mobility.ui.compare import evaluations, links
+from mobility.ui.compare.paired import LEGEND, line_of, to_disagreements
+from mobility.ui.compare.parts import downloads, impairment_notice, pick_run, show
 from mobility.ui.compare.results import Results, TabContext, stamp
 
 
 def ablations_tab(context: TabContext) -> None:
-    shown = context.shown
-    agents = [run for run in shown.chosen if ablated_parts(run.record, stored_method(run.record.method))]
-    left, right = st.columns([3, 2], gap="large")
-    with right:
-        _sweep(shown)
-    if not agents:
-        left.info("Only the agents have parts to leave out. Choose a run of tool4poi or agentmob above.")
+    shown, metric = context.shown, context.metric
+    parts = {run.id: ablated_parts(run.record, methods.named(run.record.method)) for run in shown.chosen}
+    done = {run.id: ablations_of(run, context.stored) for run in shown.chosen}
+    sweep = shown.kept("sweep", partial(_sweep, shown))
+    if not (runs := [run for run in shown.chosen if parts[run.id] or done[run.id]]):
+        st.info("None of these runs has parts to leave out. Choose an agent's run above.")
+        show("ablations", sweep)
         return
-    with left:
-        run = pick_run("Run", agents, shown.labels, "ablated")
-        parts, done = (
-            ablated_parts(run.record, stored_method(run.record.method)),
-            ablations_of(run, context.stored),
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        run = pick_run("Run", "ablated", runs, width=360)
+        missing = [part for part in parts[run.id] if part not in done[run.id]]
+        if missing and not evaluations.is_busy():
+            _offer(context, run, parts[run.id], f"Run {counted(len(missing), 'ablation')}")
+    for ablated in done[run.id].values():
+        impairment_notice(shown, ablated)
+    pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done[run.id].items()}
+    if not pairs:
+        about = f"On the same cases, without each of: {', '.join(missing)}."
+        show(
+            "ablations",
+            charts.side_by_side(charts.section("Each part left out", about), sweep, weights=(3, 2)),
         )
-        pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done.items()}
-        heading("Each part left out", LEGEND if pairs else f"On the same cases, without: {', '.join(parts)}.")
-        if pairs:
-            _changes(shown, pairs, context.metric)
-            for ablated in done.values():
-                impairment_notice(shown, ablated)
-        if len(done) < len(parts) and not evaluations.is_busy():
-            _offer(context, run, parts, f"Run {counted(len(parts) - len(done), 'ablation')}")
-    if pairs:
-        _results(shown, run, pairs, context.metric)
-
-
-def _changes(shown: Results, pairs: dict[str, Comparison], metric: str) -> None:
-    paired, title = list(pairs.values()), f"Change in {METRICS[metric]} from the whole method"
+        return
     lines = [line_of(label, each, metric) for label, each in pairs.items()]
-    key = (*((stamp(each.first), stamp(each.second)) for each in paired), metric)
-    figure = shown.kept(key, partial(differences, lines, metric, title))
-    chart(figure, "ablations", lambda line: lead_to_disagreements(paired[line]), title)
+    table, targets = (
+        _results(shown, run, pairs, metric),
+        [links.to_cases(run), *map(to_disagreements, pairs.values())],
+    )
+    changes = charts.section(
+        "Each part left out",
+        LEGEND,
+        charts.differences(f"Change in {METRICS[metric]} from the whole method", lines, metric),
+    )
+    show(
+        "ablations",
+        charts.side_by_side(changes, sweep, weights=(3, 2)),
+        charts.table(table, lambda row, _: targets[row]),
+    )
+    downloads({"ablation-results": table})
 
 
-def _results(shown: Results, whole: Run, pairs: dict[str, Comparison], metric: str) -> None:
+def _results(shown: Results, whole: Run, pairs: dict[str, Comparison], metric: str) -> Table:
     def scores(run: Run) -> list[float | None]:
         overall = shown.kept(("metrics", stamp(run)), lambda: run.metrics["all"])
         return [*(overall[name] for name in METRICS), run.impaired_share]
 
-    paired, rows = list(pairs.values()), [("Whole", *scores(whole), None, None, None)]
+    rows = [("Whole", *scores(whole), None, None, None)]
     rows += [
         (label, *scores(each.first), *each.differences["all"][metric][1:]) for label, each in pairs.items()
     ]
-    table(
-        Table(
-            ("Method", *METRICS.values(), impairment.HEADER, f"{METRICS[metric]} change", "Low", "High"), rows
-        ),
-        "ablation-results",
-        lambda row, _: lead_to_disagreements(paired[row - 1]) if row else lead_to_cases(whole),
+    return Table(
+        ("Method", *METRICS.values(), impairment.HEADER, f"{METRICS[metric]} change", "Low", "High"), rows
     )
 
 
 def _offer(context: TabContext, run: Run, parts: list[str], label: str) -> None:
-    if not (config := evaluations.config_again(run, "ablate")):
+    if not (configs := evaluations.configs_again([run], "ablate")):
         return
-    plan = Plan.like(run, context.timeline)
-    # The whole method comes first: after an upgrade it runs again, so that like is compared with like.
-    if clicked := evaluations.start_button(label, plan, [config, *ablations(config, parts)], "ablate"):
-        whole = plan.record_of(config).id
-        ids = (whole if each.id == run.id else each.id for each in context.shown.chosen)
-        st.query_params[evaluations.RUNS] = ",".join(ids)
-        evaluations.start_runs(plan, *clicked)
+    plan, config = Plan.like(run, context.timeline), configs[0]
+    # The whole method comes first: after an edit it runs again, so that like is compared with like.
+    if started := evaluations.start_button(label, plan, [config, *ablations(config, parts)], "ablate"):
+        ids = [started[0] if each is run else each.id for each in context.shown.chosen]
+        address.go(runs=ids, ablated=started[0])
         st.rerun()
 
 
-def _sweep(shown: Results) -> None:
-    heading(
-        "The fast path's threshold",
-        "A lower threshold settles more cases at once, and gets fewer of them right.",
-    )
-    curves = shown.kept("sweep", partial(_curves, shown))
-    if not curves:
-        st.caption(
-            markdown("No user has enough earlier days at a case's weekday and hour, so it never fires.")
-        )
-        return
+def _sweep(shown: Results) -> Html:
+    def curve(name: str, run: Run, sort: str, gates: list[Gate], used: float | None = None) -> charts.Curve:
+        targets = [links.to_cases(run, only=f"{sort}:{gate.threshold}") for gate in gates]
+        return charts.Curve(name, palette.BASELINE if used else shown.colour(run), gates, targets, used)
 
-    def picked(curve: int, position: int) -> None:
-        name, run, gates, _ = curves[curve]
-        gate = gates[position]
-        lead_to_cases(run, only=(f"{name}: {gate.threshold:.0%} or more", run.outcomes[gate.covered]))
-
-    drawn = [
-        (
-            name,
-            shown.colour(run) if run.record.method == "agentmob" or not used else palette.BASELINE,
-            gates,
-            used,
-        )
-        for name, run, gates, used in curves
-    ]
-    chart(shown.kept("sweep chart", partial(sweep, drawn)), "sweep", picked, "Coverage against accuracy")
-    st.caption("Click a point for its cases.")
-
-
-def _curves(shown: Results) -> list[tuple[str, Run, list[Gate], float | None]]:
-    first = next((run for run in shown.chosen if run.record.method == "agentmob"), shown.chosen[0])
+    first = next((run for run in shown.chosen if run.outcomes["gated"].any()), shown.chosen[0])
     settings = first.record.settings
-    curves: list[tuple[str, Run, list[Gate], float | None]] = [
-        (
-            "Share at this weekday and hour",
-            first,
-            habit_sweep(first.outcomes, settings.fast_days),
-            settings.fast_share,
-        ),
-        *(
-            (f"Confidence of {shown.labels[run.id]}", run, confidence_sweep(run.outcomes), None)
-            for run in shown.chosen
-        ),
+    habit = habit_sweep(first.outcomes, settings.fast_days)
+    curves = [curve("Share at this weekday and hour", first, "habit", habit, settings.fast_share)]
+    curves += [
+        curve(f"Confidence of {shown.labels[run.id]}", run, "confidence", confidence_sweep(run.outcomes))
+        for run in shown.chosen
     ]
-    return [curve for curve in curves if curve[2]]
+    curves = [each for each in curves if each.gates]
+    never = "No user has enough earlier days at a case's weekday and hour, so it never fires."
+    return charts.section(
+        "The fast path's threshold",
+        "A lower one settles more cases at once, and gets fewer right. Click a point for its cases.",
+        charts.sweep(curves) if curves else charts.note(never),
+    )

@@ -1,56 +1,80 @@
 """The leak audit's panel."""
 
+from dataclasses import replace
+
 import streamlit as st
 
-from mobility.api import audit
+from mobility import api
+from mobility.core.jobs import Job
 from mobility.evaluation.analysis.tables import Table, control_table
 from mobility.evaluation.audit import AUDITED_CASES, Audit
+from mobility.figures import result_charts as charts
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.methods.config import MethodConfig
-from mobility.methods.registry import METHODS
-from mobility.ui.compare.parts import heading, table
+from mobility.ui import address, methods
+from mobility.ui.compare import evaluations
+from mobility.ui.compare.method_form import configured, typed_parameters
+from mobility.ui.compare.parts import downloads, show
 from mobility.ui.model import model_picker
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import job_progress, show_error
 
+KIND = "audit"
+
 
 def audit_tab(timeline: Timeline) -> None:
-    heading(
-        "Can a method see the future?",
+    about = (
         f"The audit reruns {AUDITED_CASES} cases, some from inside the training split, after giving every "
-        "later visit another user, place and time. No step of an honest method can change.",
+        "later visit another user, place and time. No step of an honest method can change."
     )
+    show("audit", charts.section("Can a method see the future?", about))
     first, second, third, fourth = st.columns([3, 3, 2, 4], vertical_alignment="bottom")
-    method = METHODS[first.selectbox("Method", list(METHODS), key="audit-method", persist_state="session")]
+    with first:
+        name = address.select("Method", "audited", {each: methods.label(each) for each in methods.offered()})
     with second:
-        model = model_picker(method, "audit-model")
-    kind = f"audit of {timeline.dataset.fingerprint}"
-    job = next(reversed(jobs().of_kind(kind)), None)
-    frozen = fourth.checkbox("Frozen statistics")
-    blocked = bool(job and job.running) or (method.model == "required" and not model)
-    if third.button("Run the audit", type="primary", disabled=blocked, width="stretch"):
-        config = MethodConfig(method, model=model)
-        jobs().start(kind, "Audit", lambda job: audit(timeline, config, frozen=frozen, progress=job.report))
+        model = model_picker(methods.named(name), "audit-model")
+    with fourth, st.container(horizontal=True):
+        frozen, hide_time = (
+            address.toggle("Frozen statistics", "frozen"),
+            address.toggle("Hide the time", "hide"),
+        )
+    running = [job for job in jobs().of_kind(KIND) if job.running]
+    blocked = bool(running) or (methods.named(name).model == "required" and not model)
+    if clicked := third.button("Run the audit", type="primary", disabled=blocked, width="stretch"):
+        methods.reload()
+    typed = typed_parameters([methods.named(name)], "audit")
+    config = configured(name, typed, model)
+    # A report stands only beside the very data, code and choices that it is about.
+    subject = repr((timeline.dataset.fingerprint, name, config.fingerprint(), frozen, hide_time))
+    subject += repr(model and (model.name, model.provenance()))
+
+    def work(job: Job[Audit]) -> Audit:
+        stoppable = replace(config, model=evaluations.hanging_up_with(job, config.model))
+        return api.audit(timeline, stoppable, frozen=frozen, hide_time=hide_time, progress=job.report)
+
+    if clicked:
+        jobs().start(KIND, f"Audit of {name}", work, subject)
         st.rerun()
     if model:
         st.caption(f"It calls the model on {AUDITED_CASES} cases. Their reruns are answered from the cache.")
-    if job and job.running:
+    for job in running:
         job_progress(job)
-    elif job and job.result:
-        _report(job.result)
-    elif job and not job.cancelled:
-        show_error(job.error)
+    last = next((job for job in reversed(jobs().of_kind(KIND)) if job.about == subject), None)
+    if last and last.result:
+        _report(last.result)
+    elif last and last.error and not last.cancelled:
+        show_error(last.error)
 
 
 def _report(report: Audit) -> None:
     (st.success if report.passed else st.error)(markdown(report.sentence))
-    if report.changes:
-        rows = [(change.user, change.time, change.step) for change in report.changes]
-        table(Table(("User", "Time", "First step to change"), rows), "audit-changes")
-    heading(
-        "The control: a leak on purpose",
+    rows = [(change.user, change.time, change.step) for change in report.changes]
+    changes = {"audit-changes": Table(("User", "Time", "First step to change"), rows)} if rows else {}
+    about = (
         "Tool4POI on rules, with its transition graph built honestly, and built from all the data as its "
-        "authors' was. The audit must catch the second. That graph is used nowhere else.",
+        "authors' was. The audit must catch the second. That graph is used nowhere else."
     )
-    table(control_table(report), "audit-control")
+    control = control_table(report)
+    leak = charts.section("The control: a leak on purpose", about, charts.table(control))
+    show("audit-report", map(charts.table, changes.values()), leak)
+    downloads({**changes, "audit-control": control})

@@ -1,7 +1,7 @@
 """The case browser: from a run to the case that you want to open."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -14,150 +14,201 @@ from mobility.evaluation.analysis.browsing import (
     cases_table,
     in_step_order,
 )
-from mobility.evaluation.analysis.causes import MISSED, loss_label
+from mobility.evaluation.analysis.causes import MISSED, PARTS, RANKED_LOW, loss_label
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.strata import LABELS, members, with_difficulty
 from mobility.evaluation.runs.run import Run
+from mobility.figures import result_charts as charts
+from mobility.figures.markup import Content, Html, join, tag
 from mobility.figures.result_map import ErrorMap
 from mobility.figures.result_sankey import sankey
-from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.methods.registry import METHODS
-from mobility.ui.compare.parts import (
-    FILTERS,
-    FOCUS,
-    chart,
-    download,
-    grid,
-    impairment_notice,
-    lead_to_cases,
-    pick_run,
-    remembered,
-)
+from mobility.ui import address, methods
+from mobility.ui.compare import links
+from mobility.ui.compare.parts import download, impairment_notice, pick_optional, pick_run, show
 from mobility.ui.compare.results import TabContext, labels_of, stamp
-from mobility.ui.links import open_in_explore
+from mobility.ui.compare.subsets import subset
 from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
 
-LISTED_CASES = 300
-SANKEY_HEIGHT, MAP_HEIGHT = 200, 260
-ORDERS = {"Earliest first": "row", "Farthest first": "km", "Most confident first": "confidence"}
+LISTED_CASES = 50
+MAP_SIZE = (440, 320)
+ORDERS = {"row": "Earliest first", "km": "Farthest first", "confidence": "Most confident first"}
+_PAGE = ("from",)  # every filter goes back to the first page
+_pick = partial(pick_optional, clears=_PAGE)
 
 
 def cases_tab(context: TabContext) -> None:
     shown, timeline = context.shown, context.timeline
     runs = {run.id: run for run in (*shown.runs, *context.stored)}
-    labels, columns = (
-        labels_of(list(runs.values())),
-        st.columns([3, 2, 3, 2, 3, 1.6], vertical_alignment="bottom"),
-    )
+    columns = st.columns([3, 2, 3, 2, 3, 1.6], vertical_alignment="bottom")
     with columns[0]:
-        run = pick_run("Run", list(runs.values()), labels, "cases-run")
+        run = pick_run("Run", "run", list(runs.values()), links.FILTERS)
     cases, losses, users = shown.kept(("browsed", stamp(run)), partial(_browsed, run, shown.difficulty))
-
-    if run not in shown.chosen:
+    if run.id not in [each.id for each in shown.chosen]:
         impairment_notice(shown, run)
-    others = [other for other in runs if other != run.id]
-    stratum = _choice(columns[1], "Stratum", "stratum", list(members(cases)), LABELS.__getitem__)
-    loss = _choice(columns[2], "Verdict", "loss", [MISSED, *losses], loss_label, "Any")
-    user = _choice(columns[3], "User", "user", users, str, "Anyone")
-    other = _choice(columns[4], "Disagrees with", "other", others, labels.__getitem__, "No other run")
-    with columns[5].popover("More", width="stretch"):
-        least_km = st.number_input("Error of at least, in km", 0.0, step=1.0, **_filter("km"))
-        unsure = bool(cases["confidence"].isna().all())
-        confidence = st.slider("Confidence", 0.0, 1.0, step=0.05, disabled=unsure, **_filter("confidence"))
-        order = ORDERS[st.selectbox("Order", list(ORDERS), **remembered("cases-order"))]
-    disagreement = "differs"
-    if other:
-        options = {"format_func": DISAGREEMENTS.__getitem__, **remembered("cases-disagreement")}
-        disagreement = st.radio(
-            "How", list(DISAGREEMENTS), horizontal=True, label_visibility="collapsed", **options
-        )
-
-    focus, rows = st.session_state.get(FOCUS) or ("", None)
-    confidence = (0, 1) if unsure else confidence
-    theirs = runs[other].outcomes if other else None
-    found = CaseSearch(stratum, loss, user, least_km, confidence, theirs, disagreement, rows).among(cases)
-    hidden = (
-        focus,
-        least_km and f"{least_km:g} km or more",
-        confidence != (0, 1) and "within a confidence range",
+    others = {held: label for held, label in labels_of(list(runs.values())).items() if held != run.id}
+    with columns[1]:
+        stratum = _pick("Stratum", "stratum", {name: LABELS[name] for name in members(cases)})
+    with columns[2]:
+        loss = _pick("Verdict", "loss", {"": "Any", **losses})
+    with columns[3]:
+        user = _pick("User", "user", {"": "Anyone", **users})
+    with columns[4]:
+        other = runs.get(_pick("Against", "other", {"": "No other run", **others}))
+    least_km, confidence, order = (
+        _range("km", (0.0,))[0],
+        _range("confidence", (0.0, 1.0)),
+        address.get("order"),
     )
-    _summary(run, found, [words for words in hidden if words], timeline)
+    if unsure := bool(cases["confidence"].isna().all()):
+        confidence = (0.0, 1.0)
+    how = address.get("how") if address.get("how") in DISAGREEMENTS else "differs"
+
+    def error_map() -> ErrorMap:
+        return shown.kept(("map", stamp(run)), partial(ErrorMap, timeline, cases))
+
+    pair = [run, other] if other else [run]
+    only = subset(address.get("only"), pair, shown.shared, error_map)
+    search = CaseSearch(
+        stratum,
+        loss,
+        user,
+        least_km,
+        (confidence[0], confidence[1]),
+        other.outcomes if other else None,
+        how,
+        only.rows.to_numpy() if only else None,
+    )
+    found = search.among(cases)
+    more = columns[5].popover("More", width="stretch", key="more-filters", on_change="rerun")
+    if more.open:
+        with more:
+            _more_filters(least_km, confidence, unsure)
+            download("These cases as CSV", partial(cases_csv, found, timeline), "cases.csv")
+    badges = (
+        only and only.words,
+        least_km and f"{least_km:g} km or more",
+        confidence != (0, 1) and "Confidence from {:g} to {:g}".format(*confidence),
+    )
+    summary = _summary(run, found, [words for words in badges if words], how if other else None)
     if found.empty:
-        st.info("No case passes these filters. Loosen one, or clear them.")
+        show(
+            "cases", summary, tag("p", "verdict", "No case passes these filters. Loosen one, or clear them.")
+        )
         return
-    left, right = st.columns([7, 4])
-    with right:
-        st.caption("Where the truth gets lost. Click a verdict, or a dot, for its cases.")
-        chart(sankey(found, SANKEY_HEIGHT), "sankey", _narrow, "Where the truth gets lost")
-        _error_map(shown.kept(("map", stamp(run)), partial(ErrorMap, timeline, cases)), found, timeline)
-    with left:
-        _list(run, found.sort_values(order, ascending=order == "row", kind="stable")[:LISTED_CASES], timeline)
+    order = order if order in ORDERS else "row"
+    listed = _list(run, found.sort_values(order, ascending=order == "row", kind="stable"), timeline)
+    if address.get_flag("map"):
+        left, right = st.columns([7, 4])
+        with left:
+            show("cases", summary, listed)
+        with right:
+            _error_map(error_map(), found, timeline)
+    else:
+        show("cases", summary, charts.side_by_side(listed, _verdicts(found), weights=(2, 1)))
 
 
-def _browsed(run: Run, difficulty: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str], list[str]]:
+def _browsed(
+    run: Run, difficulty: pd.DataFrame | None
+) -> tuple[pd.DataFrame, dict[str, str], dict[str, str]]:
     cases = with_difficulty(run.outcomes, difficulty)
-    users = sorted(cases["user"].unique(), key=id_order)
-    return cases, in_step_order(losses_of(cases)), users
+    losses = {
+        name: "· " * (name != loss) + loss_label(name)
+        for loss in (MISSED, *in_step_order(losses_of(cases)))
+        for name in (loss, *(PARTS if loss == RANKED_LOW else ()))
+    }
+    return cases, losses, {user: user for user in sorted(cases["user"].unique(), key=id_order)}
 
 
-def _filter(name: str) -> dict[str, Any]:
-    st.session_state.setdefault(f"cases-{name}", FILTERS[name])
-    return remembered(f"cases-{name}")
+def _range(name: str, default: tuple[float, ...]) -> tuple[float, ...]:
+    """Numbers in the address, in order and within the default's own bounds."""
+    try:
+        given = tuple(sorted(map(float, address.get(name).split(","))))
+    except ValueError:
+        return default
+    fits = len(given) == len(default) and all(0 <= each <= (default[-1] or 1e5) for each in given)
+    return given if fits else default
 
 
-def _choice(column: Any, label: str, name: str, options: list[str], written: Any, anything: str = "") -> Any:
-    if st.session_state.get(f"cases-{name}") not in options:
-        st.session_state[f"cases-{name}"] = FILTERS[name]
-    index = None if anything else 0
-    return column.selectbox(label, options, index, written, placeholder=anything, **_filter(name))
+def _more_filters(least_km: float, confidence: tuple[float, ...], unsure: bool) -> None:
+    def setting(name: str) -> Callable[[object], None]:
+        return lambda value: address.go(**{name: value or None}, **dict.fromkeys(_PAGE))
+
+    bound = address.bound("cases-km", least_km, setting("km"))
+    st.number_input("Error of at least, in km", 0.0, 1e5, step=1.0, **bound)
+    bound = address.bound("cases-confidence", confidence, setting("confidence"))
+    st.slider("Confidence", 0.0, 1.0, step=0.05, disabled=unsure, **bound)
+    _pick("Order", "order", ORDERS)
 
 
-def _narrow(kind: str, name: str) -> None:
-    st.session_state[f"cases-{kind}"] = name
-
-
-def _summary(run: Run, found: pd.DataFrame, hidden: list[str], timeline: Timeline) -> None:
-    right = f", {(found['rank'] == 1).mean():.1%} right" if len(found) else ""
-    listed = f"The first {LISTED_CASES} are listed. " if len(found) > LISTED_CASES else ""
-    hint = f":gray[{listed}Click one to open it in Explore.]"
-    badges = "".join(f" :blue-badge[{markdown(words)}]" for words in hidden)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(
-            f"**{counted(len(found), 'case')}**{right}.{badges} {hint}",
-            width="stretch",
+def _summary(run: Run, found: pd.DataFrame, badges: list[str], how: str | None) -> Html:
+    right = f", {(found['rank'] == 1).mean():.1%} right. " if len(found) else ". "
+    ways = (
+        charts.linked(
+            "span", "chip user" if name == how else "chip", links.link(how=name, **{"from": None}), label
         )
-        st.button(
-            "Clear filters",
-            on_click=lead_to_cases,
-            args=(run,),
-            size="small",
-            disabled=len(found) == run.done,
+        for name, label in DISAGREEMENTS.items()
+    )
+    return tag(
+        "p",
+        "",
+        tag("b", "", counted(len(found), "case")),
+        right,
+        (tag("span", "chip filter", words) for words in badges),
+        ways if how else None,
+        " ",
+        charts.linked("a", "", links.to_cases(run), "Clear filters") if len(found) < run.done else None,
+    )
+
+
+def _list(run: Run, found: pd.DataFrame, timeline: Timeline) -> Html:
+    start = address.get_number("from") or 0
+    start = start if start < len(found) else 0
+    listed, dataset = found[start : start + LISTED_CASES], timeline.dataset
+    targets = [
+        links.to_explore(
+            dataset=dataset.info.name,
+            method=run.record.method if run.record.method in methods.offered() else None,
+            user=user,
+            time=timeline.clock.iso(time),
+            place=dataset.place_ids[truth],
+            run=run.id,
         )
-        download("CSV", partial(cases_csv, found, timeline), "cases.csv", size="small")
+        for user, time, truth in listed[["user", "time", "truth"]].to_numpy().tolist()
+    ]
+    end = start + len(listed)
+    turns: list[Content] = [
+        charts.linked("a", "", links.link(**{"from": to or None}), words)
+        for words, to, possible in (
+            ("Previous", max(start - LISTED_CASES, 0), start > 0),
+            ("Next", end, end < len(found)),
+        )
+        if possible
+    ]
+    return join(
+        tag("div", "listing", charts.table(cases_table(listed, timeline), lambda row, _: targets[row])),
+        tag(
+            "p", "", turns, tag("span", "note", f"{start + 1:,} to {end:,}. Click one to open it in Explore.")
+        ),
+    )
+
+
+def _verdicts(found: pd.DataFrame) -> Html:
+    return charts.section(
+        "Where the truth gets lost",
+        "From IH and OOH to the verdicts. Click one for its cases.",
+        sankey(found, lambda name, value: links.link(**{name: value, "from": None})),
+        charts.linked("a", "", links.link(map=1), "Show a map of the errors"),
+    )
 
 
 def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> None:
     def picked(square: int) -> None:
-        st.session_state[FOCUS] = ("In one square of the map", errors.rows_in(square))
+        address.go(only=f"square:{square}", **dict.fromkeys(_PAGE))
 
-    figure = partial(errors.figure, found, (440, MAP_HEIGHT), theme())
-    mapped = Mapped.of(timeline.dataset)
-    show_deck(mapped, figure, key="error-map", height=MAP_HEIGHT, alt="Where errors happen", on_pick=picked)
-    st.caption("Where errors happen: :orange[●] missed, :green[●] right.")
-
-
-def _list(run: Run, listed: pd.DataFrame, timeline: Timeline) -> None:
-    key = f"case-list-{hash(tuple(listed['row']))}"  # a selection must never carry over to other cases
-    chosen = grid(cases_table(listed, timeline), key, "rerun", SANKEY_HEIGHT + MAP_HEIGHT + 90)
-    for position, _ in chosen["selection"]["cells"]:
-        case = listed.iloc[position]
-        open_in_explore(
-            dataset=timeline.dataset.info.name,
-            method=run.record.method if run.record.method in METHODS else None,
-            user=case["user"],
-            time=timeline.clock.iso(int(case["time"])),
-            place=timeline.dataset.place_ids[case["truth"]],
-            run=run.id,
-        )
+    figure, mapped = partial(errors.figure, found, MAP_SIZE, theme()), Mapped.of(timeline.dataset)
+    show_deck(mapped, figure, key="error-map", height=MAP_SIZE[1], alt="Where errors happen", on_pick=picked)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption("By true place: :orange[●] missed, :green[●] right.", width="stretch")
+        st.button("Show the verdicts", on_click=address.go, kwargs={"map": None}, size="small")

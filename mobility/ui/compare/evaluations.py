@@ -1,27 +1,29 @@
 """Evaluations as background jobs. Every tab sees them, and they outlive a reload."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
+from mobility import api
+from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
-from mobility.core.progress import Progress
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import MODEL_WORKERS, MOST_WORKERS, estimate_cost
-from mobility.evaluation.runs.suites import config_of, with_baselines
+from mobility.evaluation.runs.runner import MODEL_WORKERS, MOST_WORKERS
+from mobility.evaluation.runs.suites import config_again, reserve
 from mobility.figures.text import markdown
-from mobility.llm import CostEstimate
+from mobility.llm import CostEstimate, Model
 from mobility.methods.config import MethodConfig
-from mobility.methods.registry import stored_method
+from mobility.ui import address, methods
+from mobility.ui.compare import links
 from mobility.ui.model import model_picker
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import job_progress, show_error
 
 KIND = "evaluation"
-RUNS = "runs"  # the chosen runs' ids, in the URL
-NEWEST = "newest"  # in place of ids: the newest run, and others on its cases
+AWAITED = "awaiting"  # in the address: a job whose run is to be shown
 
 
 def is_busy() -> bool:
@@ -32,15 +34,24 @@ def was_cancelled() -> bool:
     return any(job.cancelled for job in jobs().of_kind(KIND)[-1:])
 
 
-def forget_choice() -> None:
-    st.query_params[RUNS] = NEWEST
+def start(title: str, work: Callable[[Job[Any]], object], about: Hashable = None) -> Job[Any]:
+    """Work that is already under way is not started again, so one Cancel stops it."""
+    for job in jobs().of_kind(KIND):
+        if job.running and not job.cancelled and about and job.about == about:
+            return job
+        if job.error:
+            jobs().forget(job.id)
+    return jobs().start(KIND, title, work, about)
 
 
-def start(title: str, work: Callable[[Progress], object]) -> None:
-    def run(job: Job[None]) -> None:
-        work(job.report)
-
-    jobs().start(KIND, title, run)
+def show_awaited() -> None:
+    """Once the awaited job has made its run, show it, with the chosen runs that are on its cases."""
+    job = jobs().get(address.get(AWAITED))
+    if address.get(AWAITED) and not (job and job.running):
+        address.go(**{AWAITED: None})
+        if job and isinstance(run := job.result, Run):
+            kept = [each.id for each in job.partial if each.record.cases == run.record.cases]
+            address.go(**dict.fromkeys(links.of_tabs()), runs=[run.id, *kept])
 
 
 def draw_jobs(was_busy: bool) -> None:
@@ -51,25 +62,30 @@ def draw_jobs(was_busy: bool) -> None:
             job_progress(job)
         elif job.error and not job.cancelled:
             with st.container(horizontal=True, vertical_alignment="center"):
-                show_error(job.error)
+                with st.container():
+                    show_error(job.error)
                 st.button("Dismiss", key=f"dismiss-{job.id}", on_click=jobs().forget, args=(job.id,))
 
 
-def start_runs(
-    plan: Plan, configs: Sequence[MethodConfig], workers: int | None = None, shown: int = 0
-) -> None:
-    """Start the configs and their baselines, and put the first `shown` of them on show."""
-    if shown:
-        ids = [plan.record_of(config).id for config in configs[:shown]]
-        st.query_params[RUNS] = ",".join(ids)
-    title = f"Evaluating on {plan.timeline.dataset.info.name}"
-    start(title, lambda progress: with_baselines(plan, configs, workers, progress))
+def hanging_up_with(job: Job[Any], model: Model | None) -> Model | None:
+    """The model, with its requests given up as soon as the job is cancelled."""
+    return model and replace(model, hang_up=job.cancellation)
 
 
-def start_button(
-    label: str, plan: Plan, configs: Sequence[MethodConfig], key: str
-) -> tuple[list[MethodConfig], int | None] | None:
-    """A button, after an estimate and a budget if a model will be called. A click returns what to start."""
+def start_runs(plan: Plan, configs: Sequence[MethodConfig], workers: int | None = None) -> list[str]:
+    """Start the configs and their baselines. Returns the ids of the configs' runs."""
+    ids = [reserve(plan, config) for config in configs]
+
+    def work(job: Job[Any]) -> None:
+        stoppable = [replace(config, model=hanging_up_with(job, config.model)) for config in configs]
+        api.evaluate_with_baselines(plan, stoppable, workers=workers, progress=job.report)
+
+    start(f"Evaluating on {plan.timeline.dataset.info.name}", work, (plan.selection.key, *ids))
+    return ids
+
+
+def start_button(label: str, plan: Plan, configs: Sequence[MethodConfig], key: str) -> list[str] | None:
+    """A button, after an estimate and a budget if a model will be called. A click returns the runs' ids."""
     workers, model = None, next((config.model for config in configs if config.model), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if model:
@@ -85,38 +101,36 @@ def start_button(
                     "Money budget", 0.01, None, None, 1.0, key=f"{key}-cost", placeholder="None", width=170
                 )
             model = replace(model, budget=budget, money_budget=money)  # one meter for all the configs
-        clicked = st.button(label, key=key, type="primary")
+        # Reloading in the callback means that this run's configs are of the code as it is now.
+        clicked = st.button(label, key=key, type="primary", on_click=methods.reload)
         if model and not clicked:
             st.caption(markdown(_cost(plan, configs).sentence()))
-    return ([replace(r, model=model) if r.model else r for r in configs], workers) if clicked else None
+    if not clicked:
+        return None
+    return start_runs(plan, [replace(each, model=model) if each.model else each for each in configs], workers)
 
 
 def _cost(plan: Plan, configs: Sequence[MethodConfig]) -> CostEstimate:
     bar = st.empty()
 
     def progress(label: str, done: int, total: int | None) -> None:
-        """A method of ours may have to fit first. Any click on the page stops this."""
+        """A method may have to fit first. Any click on the page stops this."""
         bar.progress(done / total if total else 0.0, markdown(f"Estimating the cost. {label}"))
 
-    costs = [cost for config in configs if (cost := estimate_cost(plan, config, progress))]
+    found = (api.estimate_cost(plan, config, progress=progress) for config in configs)
+    costs = [cost for cost in found if cost]
     bar.empty()
     return CostEstimate.total(costs)
 
 
-def config_again(run: Run, key: str) -> MethodConfig | None:
-    """A run's config. No run holds a key, so this is None until its model has been chosen again."""
-    record = run.record
-    if not record.model:
-        return config_of(record)
-    with st.container(width=240):
-        model = model_picker(stored_method(record.method), f"{key}-model", required=True)
-    if model and model.provenance().items() <= (record.provenance or {}).items():
-        return config_of(record, model=replace(model, fresh=False))
-    was = record.provenance or {}
-    wanted = (
-        f"To go on, choose this run's model: {record.model} at {was.get('endpoint')}, with the prompts "
-        f"{was.get('variant')!r}, mode {was.get('mode')}, a context of {was.get('context')} tokens, "
-        f"temperature {was.get('temperature', 'unset')} and seed {was.get('seed')}."
-    )
-    st.caption(markdown(wanted))
-    return None
+def configs_again(runs: Sequence[Run], key: str) -> list[MethodConfig]:
+    """What the runs were made with. No run holds a key, so there are none until its model is chosen."""
+    model = None
+    if record := next((run.record for run in runs if run.record.model), None):
+        with st.container(width=240):
+            model = model_picker(methods.named(record.method), f"{key}-model", required=True)
+    try:
+        return [config_again(run.record, methods.runnable(run.record.method), model) for run in runs]
+    except MobilityError as error:
+        show_error(error) if "\n" in str(error) else st.caption(markdown(str(error)))
+        return []

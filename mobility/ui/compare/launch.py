@@ -1,30 +1,36 @@
 """Starting an evaluation."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from mobility.api import evaluate_predictions
+from mobility import api
 from mobility.core.geography import PLUS_CODE_LENGTHS
-from mobility.core.progress import Progress
+from mobility.core.jobs import Job
 from mobility.core.wording import counted
 from mobility.evaluation.protocols import PROTOCOLS
-from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.plan import SPLITS, Plan
+from mobility.evaluation.runs.run import Run
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
-from mobility.methods.registry import METHODS, SIMPLE_BASELINES
-from mobility.ui.compare import evaluations
+from mobility.methods.registry import SIMPLE_BASELINES
+from mobility.ui import address, methods
+from mobility.ui.compare import evaluations, links
+from mobility.ui.compare.method_form import configured, typed_parameters
+from mobility.ui.compare.results import labels_of
 from mobility.ui.model import model_picker
 from mobility.ui.uploads import on_disk
-from mobility.ui.widgets import errors_shown
+from mobility.ui.widgets import errors_shown, show_error
 
-OPEN = "launch-open"
 FIRST_CASES = 1000
-AGENTS = ("tool4poi", "agentmob")
-DEFAULT, LISTED, PREDICTED = "The default protocol", "A cases file", "A predictions file"
+DEFAULT, LISTED, ANSWERED = "default", "listed", "answered"  # sources of cases, beside protocols and runs
+_WHO = {"methods": "Run methods", "file": "Score a predictions file"}
 
 
 def first_run(timeline: Timeline) -> None:
@@ -35,18 +41,22 @@ def first_run(timeline: Timeline) -> None:
             "### Which method predicts best, and on which cases?", anchors=False, text_alignment="center"
         )
         st.markdown(
-            f"Nothing has been evaluated on {markdown(timeline.dataset.info.name)} yet. Run Tool4POI and "
-            f"AgentMob on their rules, beside four simple baselines, on up to {FIRST_CASES:,} cases.",
+            f"Nothing has been evaluated on {markdown(timeline.dataset.info.name)} yet. Run the papers' two "
+            f"agents on their rules, beside four simple baselines, on up to {FIRST_CASES:,} cases.",
             text_alignment="center",
         )
         if st.button("Evaluate both agents", type="primary"):
-            evaluations.start_runs(_first_plan(timeline), list(map(configure, AGENTS)), shown=len(AGENTS))
-            st.rerun()
+            configs = [configure(methods.runnable(name)) for name in _named("paper")]
+            _show(evaluations.start_runs(_first_plan(timeline), configs))
         st.caption(
             "No model is called. For a model, other methods or your own predictions, choose New run.",
             text_alignment="center",
         )
         st.space("large")
+
+
+def _named(origin: str) -> list[str]:
+    return [name for name, method in methods.offered().items() if method.origin == origin]
 
 
 def _first_plan(timeline: Timeline) -> Plan:
@@ -56,84 +66,141 @@ def _first_plan(timeline: Timeline) -> Plan:
     return Plan.of(timeline, "chronological", limit=FIRST_CASES) if thin else plan
 
 
-def launch_form(timeline: Timeline) -> None:
+def launch_form(timeline: Timeline, runs: Sequence[Run]) -> None:
     with st.container(border=True), errors_shown():
-        first, second, third, fourth = st.columns([3, 4, 2.4, 2])
-        choices = (DEFAULT, *PROTOCOLS, LISTED, PREDICTED)
-        source = first.selectbox("Cases", choices, help="The docs define each protocol.")
-        if source == PREDICTED:
-            _score_predictions(timeline)
-            return
-        offered = [name for name in METHODS if name not in SIMPLE_BASELINES]
-        names = second.multiselect(
-            "Methods", offered, AGENTS, placeholder="Only the baselines", select_all=False
+        who = st.segmented_control(
+            "New run",
+            list(_WHO),
+            default="methods",
+            format_func=_WHO.__getitem__,
+            required=True,
+            label_visibility="collapsed",
         )
-        methods = [METHODS[name] for name in names]
-        with third:
-            neediest = max(
-                methods or [METHODS["markov"]], key=lambda m: (m.model == "required", m.model != "never")
-            )
-            model = model_picker(neediest, "launch-model")
-        hint = "A seeded sample, the same for every method."
-        limit = fourth.number_input("Limit", 1, None, None, 100, placeholder="All cases", help=hint)
-        settings, frozen = _settings()
-        hint = "Ask, and fit, as of the second after the user's previous visit: the harder task."
-        hide_time = st.checkbox("Hide the target time", help=hint)
-
-        if source == LISTED:
-            upload = st.file_uploader("A CSV with the columns user, time and, where needed, place")
-            if not upload:
-                return
-            with on_disk([upload]) as [path]:
-                plan = Plan.of(timeline, cases=path, limit=limit, frozen=frozen)
-        else:
-            plan = Plan.of(timeline, None if source == DEFAULT else source, limit=limit, frozen=frozen)
-        plan = replace(plan, hide_time=hide_time)
-        chosen = plan.selection
-        ends = timeline.clock.label(chosen.training_end)
-        about = f"{counted(len(chosen.rows), 'case')}, protocol {chosen.protocol}. Training ends {ends}."
-        st.caption(markdown(" ".join((about, "The simple baselines run too.", *chosen.notes))))
-        if neediest.model == "required" and not model:
-            st.caption(markdown(f"{neediest.name} needs a model. Choose one under Controller."))
-            return
-        configs = [
-            MethodConfig(m, settings=settings, model=None if m.model == "never" else model) for m in methods
-        ]
-        if clicked := evaluations.start_button(
-            "Start", plan, configs or list(map(configure, SIMPLE_BASELINES)), "launch"
-        ):
-            evaluations.start_runs(plan, *clicked, shown=len(clicked[0]))
-            _close()
+        _score_predictions(timeline, runs) if who == "file" else _run_methods(timeline, runs)
 
 
-def _settings() -> tuple[Settings, bool]:
-    usual = DEFAULT_SETTINGS
+def _source(runs: Sequence[Run], extra: dict[str, str]) -> tuple[str, Run | None]:
+    """Where the cases come from, and the stored run if it is one."""
+    labels = {
+        DEFAULT: "The default protocol",
+        **{name: name for name in PROTOCOLS},
+        LISTED: "A cases file",
+        **extra,
+        **{held: f"Those of {label}" for held, label in labels_of(runs).items()},
+    }
+    chosen = st.session_state.get("launch-source")
+    chosen = chosen if chosen in labels else DEFAULT
+    address.choice(
+        "Cases", "launch-cases", labels, chosen, lambda new: st.session_state.update({"launch-source": new})
+    )
+    return chosen, next((run for run in runs if run.id == chosen), None)
+
+
+def _cases_file() -> UploadedFile | None:
+    return st.file_uploader("The cases: a CSV with the columns user and time, or case")
+
+
+def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
+    for error in methods.load_errors():
+        show_error(error)
+        st.button("Load it again", key=f"reload-{hash(str(error))}", on_click=methods.reload)
+    first, second, third, fourth = st.columns([3, 4, 2.4, 2])
+    with first:
+        source, stored = _source(runs, {})
+    offered = [name for name in methods.offered() if name not in SIMPLE_BASELINES]
+    names = second.multiselect(
+        "Methods",
+        offered,
+        _named("user")[:1] or _named("paper"),
+        methods.label,
+        "launch-methods",
+        placeholder="Only the baselines",
+        select_all=False,
+    )
+    chosen = [methods.named(name) for name in names or SIMPLE_BASELINES]
+    neediest = max(chosen, key=lambda method: (method.model == "required", method.model != "never"))
+    with third:
+        model = model_picker(neediest, "launch-model")
+    hint = "A seeded sample, the same for every method."
+    limit = fourth.number_input("Limit", 1, None, None, 100, placeholder="All cases", help=hint)
+    typed, protocol = typed_parameters(chosen, "launch"), source in (DEFAULT, *PROTOCOLS)
     with st.expander("Settings", type="compact"), st.container(horizontal=True, vertical_alignment="bottom"):
-        settings = replace(
-            usual,
-            fast_days=st.number_input("Fast path: earlier days", 1, 100, usual.fast_days),
-            fast_share=round(st.number_input("Fast path: share", 0.05, 1.0, usual.fast_share, 0.05), 2),
-            region_length=st.selectbox(
-                "Plus Code length", PLUS_CODE_LENGTHS, PLUS_CODE_LENGTHS.index(usual.region_length)
-            ),
-        )
+        settings = _settings()
+        hint = "Validation applies the protocol to the training split alone, for tuning."
+        split = st.selectbox("Split", SPLITS, help=hint, disabled=not protocol)
         hint = "Long-term and population statistics stop where training ends."
-        return settings, st.checkbox("Frozen statistics", help=hint)
+        frozen = st.checkbox("Frozen statistics", bool(stored and stored.record.frozen), help=hint)
+        hint = "Ask, and fit, as of the second after the user's previous visit: the harder task."
+        hide_time = st.checkbox("Hide the target time", bool(stored and stored.record.hide_time), help=hint)
+
+    with ExitStack() as stack:
+        cases: Path | Run | None = stored
+        if source == LISTED:
+            if not (upload := _cases_file()):
+                return
+            [cases] = stack.enter_context(on_disk([upload]))
+        named = source if source in PROTOCOLS else None
+        plan = Plan.of(timeline, named, cases, limit, frozen, split if protocol else SPLITS[0], hide_time)
+    selection = plan.selection
+    about = (
+        f"{counted(len(selection.rows), 'case')}, protocol {selection.protocol}, {selection.split} split. "
+        f"Training ends {timeline.clock.label(selection.training_end)}. The simple baselines run too."
+    )
+    st.caption(markdown(" ".join((about, *selection.notes))))
+    if neediest.model == "required" and not model:
+        st.caption(markdown(f"{neediest.name} needs a model. Choose one under Controller."))
+        return
+    configs = [configured(method.name, typed, model, settings) for method in chosen]
+    for config in configs:
+        config.check()
+    if started := evaluations.start_button("Start", plan, configs, "launch"):
+        _show(started)
 
 
-def _score_predictions(timeline: Timeline) -> None:
-    upload = st.file_uploader("JSON Lines, each with user, time and ranking")
-    if st.button("Score", type="primary", disabled=not upload) and upload:
+def _settings() -> Settings:
+    usual = DEFAULT_SETTINGS
+    return replace(
+        usual,
+        fast_days=st.number_input("Fast path: earlier days", 1, 100, usual.fast_days),
+        fast_share=round(st.number_input("Fast path: share", 0.05, 1.0, usual.fast_share, 0.05), 2),
+        region_length=st.selectbox(
+            "Plus Code length", PLUS_CODE_LENGTHS, PLUS_CODE_LENGTHS.index(usual.region_length)
+        ),
+    )
 
-        def score(progress: Progress) -> None:
-            with on_disk([upload]) as [path]:
-                evaluate_predictions(timeline, path, progress=progress)
 
-        evaluations.start(f"Scoring {upload.name}", score)
-        evaluations.forget_choice()
-        _close()
+def _score_predictions(timeline: Timeline, runs: Sequence[Run]) -> None:
+    left, right = st.columns([2, 3])
+    with left:
+        source, stored = _source(runs, {ANSWERED: "Only those that the file answers"})
+        picked = "The file then chooses its own cases, so its figures compare with no published one."
+        st.caption(picked if source == ANSWERED else "A case that the file does not answer is a miss.")
+    with right:
+        upload = st.file_uploader(
+            "The predictions: JSON Lines, each with a case, or a user and a time, and a ranking"
+        )
+        listed = _cases_file() if source == LISTED else None
+    ready = upload and (listed or source != LISTED)
+    if not (st.button("Score", type="primary", disabled=not ready) and upload):
+        return
+    protocol = source if source in PROTOCOLS else None
+    if source == DEFAULT:
+        protocol = Plan.of(timeline).selection.protocol
+    chosen = [run for run in runs if run.id in (address.get_list(links.RUNS) or ())]
+
+    def score(job: Job[Run]) -> Run:
+        job.partial += chosen
+        with on_disk([upload, *filter(None, [listed])]) as [path, *cases]:
+            among = cases[0] if cases else stored
+            return api.evaluate_predictions(
+                timeline, path, protocol=protocol, cases=among, progress=job.report
+            )
+
+    job = evaluations.start(f"Scoring {upload.name}", score, (upload.file_id, source))
+    address.go(**{links.NEW: None, evaluations.AWAITED: job.id})
+    st.rerun()
 
 
-def _close() -> None:
-    st.session_state[OPEN] = False
+def _show(ids: list[str]) -> None:
+    address.go(**dict.fromkeys((*links.of_tabs(), links.NEW)), runs=ids)
     st.rerun()

@@ -3,26 +3,29 @@
 import json
 from datetime import datetime
 from functools import partial
+from itertools import compress
 
 import streamlit as st
 
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.tables import Table, strata_table
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import LONGEST_NAME, Run, delete_run, stored_runs
+from mobility.evaluation.runs.suites import stopped_with
+from mobility.figures import result_charts as charts
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.ui import confirming
-from mobility.ui.compare import evaluations
-from mobility.ui.compare.parts import download, grid, pick_run, table
-from mobility.ui.compare.results import labels_of
+from mobility.ui import address, confirming, methods
+from mobility.ui.compare import evaluations, links
+from mobility.ui.compare.parts import download, downloads, pick_run, show
+from mobility.ui.compare.results import current_runs, label_of
 from mobility.ui.widgets import errors_shown, show_error
 
-_CHOSEN = "managed-run"
+STORED = "stored"  # in the address: the run whose details are open
 
 
-def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) -> None:
+def runs_tab(timeline: Timeline) -> None:
+    runs, unreadable = current_runs()
     for run_id, problem in unreadable.items():
         with st.container(horizontal=True, vertical_alignment="center"):
             show_error(problem)
@@ -30,34 +33,32 @@ def runs_tab(runs: list[Run], unreadable: dict[str, str], timeline: Timeline) ->
     if not runs:
         st.info("No run is stored yet. Start one with New run.")
         return
-
-    key = f"run-list-{hash(tuple(run.id for run in runs))}"  # a selected row must never pass to another run
-
-    def picked() -> None:
-        for row, _ in st.session_state[key]["selection"]["cells"]:
-            st.session_state[_CHOSEN] = runs[row].id
-
-    left, right = st.columns([8, 7], gap="large")
-    with left:
-        headers = ("Run", "Dataset", "Protocol", "Answered", "Started")
-        grid(
-            Table(headers, [_row(run, timeline) for run in runs]),
-            key,
-            picked,
-            "content" if len(runs) < 17 else 560,
-        )
+    runs = sorted(runs, key=lambda run: not run.is_on(timeline))
+    left, right = st.columns([7, 8], gap="large")
     with right:
-        _details(pick_run("Run", runs, labels_of(runs), _CHOSEN), timeline)
+        run = pick_run("Run", STORED, runs)
+        _details(run, runs, timeline)
+    with left:
+        listed = Table(
+            ("Run", "Dataset", "Protocol", "Answered", "Started"), [_row(r, timeline) for r in runs]
+        )
+        show("runs", charts.table(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run)))
 
 
 def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
     record, name = run.record, timeline.dataset.info.name
     dataset = name if run.is_on(timeline) else record.dataset + " (earlier data)" * (record.dataset == name)
     cases = f"{record.size:,}" if run.answered == record.size else f"{run.answered:,} of {record.size:,}"
-    return run.label, dataset, record.protocol, cases, f"{datetime.fromtimestamp(record.created):%d %b %H:%M}"
+    return (
+        label_of(run),
+        dataset,
+        record.protocol,
+        cases,
+        f"{datetime.fromtimestamp(record.created):%d %b %H:%M}",
+    )
 
 
-def _details(run: Run, timeline: Timeline) -> None:
+def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
     record, here = run.record, run.is_on(timeline)
     key = f"name-{run.id}-{run.name}"
 
@@ -75,23 +76,37 @@ def _details(run: Run, timeline: Timeline) -> None:
         "" if here else "Its cases open only while the data that it was made on is the chosen dataset."
     )
     st.caption(markdown(" ".join((about, *run.cautions, run.impairment().sentence, elsewhere))))
-    unsettled = (not run.finished or run.to_retry) and record.method != IMPORTED
-    if (
-        here
-        and unsettled
-        and not evaluations.is_busy()
-        and (config := evaluations.config_again(run, "resume"))
-    ):
-        plan = Plan.like(run, timeline)
-        same = plan.record_of(config).id == run.id
-        if not same:
-            st.caption("Mobility Lab has changed since, so this run cannot go on.")
-        if clicked := evaluations.start_button(
-            "Resume" if same else "Evaluate again", plan, [config], "resume"
-        ):
-            evaluations.start_runs(plan, *clicked, shown=1)
-            st.rerun()
-    table(strata_table(run.outcomes), "run-metrics")
+    if here and not evaluations.is_busy() and (stopped := stopped_with(run, runs)):
+        _resume(
+            [each for each in stopped if each is run or each.record.method in methods.offered()], timeline
+        )
+    metrics = strata_table(run.outcomes)
+    show("run-metrics", charts.table(metrics))
+    downloads({"run-metrics": metrics})
+
+
+def _resume(runs: list[Run], timeline: Timeline) -> None:
+    if len(runs) > 1:
+        others = "; ".join(run.label for run in runs[1:])
+        if not st.checkbox(markdown(f"With the others that stopped on these cases: {others}"), True):
+            runs = runs[:1]
+    if not (configs := evaluations.configs_again(runs, "resume")):
+        return
+    plan = Plan.like(runs[0], timeline)
+    goes_on = [plan.record_of(config).id == run.id for run, config in zip(runs, configs, strict=True)]
+    if stale := "; ".join(run.label for run, can in zip(runs, goes_on, strict=True) if not can):
+        st.caption(
+            markdown(f"The code that decides the answers has changed, so these cannot go on: {stale}.")
+        )
+    same, kept = goes_on[0], (True, *goes_on[1:])
+    runs, configs = list(compress(runs, kept)), list(compress(configs, kept))
+    if started := evaluations.start_button("Resume" if same else "Evaluate again", plan, configs, "resume"):
+        now = {run.id: new for run, new in zip(runs, started, strict=True)}
+        chosen = address.get_list(links.RUNS) or []
+        if runs[0].id not in chosen:
+            chosen = [run.id for run in runs if run is runs[0] or not run.record.without]
+        address.go(runs=[now.get(each, each) for each in chosen], stored=started[0])
+        st.rerun()
 
 
 def _delete_button(run_id: str) -> None:

@@ -1,80 +1,67 @@
-"""The results side by side: by stratum, by cost, and beside what the papers published."""
+"""The answer: who leads overall, and then in which kinds of case."""
 
+from collections.abc import Sequence
 from functools import partial
 
-import plotly.graph_objects as go
 import streamlit as st
 
 from mobility.core.wording import counted
-from mobility.evaluation.analysis import published
-from mobility.evaluation.analysis.metrics import ERRORS, METRICS, new_place_recall
+from mobility.evaluation.analysis.comparison import compare
+from mobility.evaluation.analysis.impairment import impaired_share
+from mobility.evaluation.analysis.metrics import METRICS, new_place_recall
 from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
-from mobility.evaluation.analysis.tables import (
-    Table,
-    efficiency_table,
-    errors_table,
-    filters_table,
-    runs_table,
-)
+from mobility.evaluation.analysis.tables import Table, filters_table, runs_table
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.record import IMPORTED
-from mobility.figures.result_charts import Line, bar_panels
-from mobility.figures.text import markdown
-from mobility.methods.registry import METHODS
-from mobility.ui.compare import evaluations
-from mobility.ui.compare.parts import chart, heading, lead_to_cases, remembered, table
+from mobility.evaluation.runs.run import Run
+from mobility.figures import result_charts as charts
+from mobility.figures.markup import Content, Html, join, tag
+from mobility.ui import address, methods
+from mobility.ui.compare import evaluations, links
+from mobility.ui.compare.parts import downloads, pick_optional, show
 from mobility.ui.compare.results import Results, TabContext
 
-_VIEWS = {
-    ("ih", "ooh"): ("In history against out of history", "Had the user been to the true place before?"),
-    ("fast", "hard"): ("Fast path against hard cases", "Is there one usual place at this weekday and hour?"),
-    ("stay", "move"): ("Stay against move", "Is the true place the user's previous place?"),
-    DIFFICULTIES: ("What makes a case hard", "AgentMob's difficulty strata. A hard case can be in several."),
+_LISTED_LINES = 50
+_MEANINGS = {
+    "acc@1": "Acc@1 is the share of cases in which the top answer is the true place.",
+    "acc@5": "Acc@5 is the share of cases with the true place among the first 5.",
+    "acc@10": "Acc@10 is the share of cases with the true place among the first 10.",
+    "mrr": "MRR is the mean of 1 / the true place's rank, down to rank 20.",
+    "mrr@5": "MRR@5 is the mean of 1 / the true place's rank, down to rank 5.",
+    "distance_km": "Distance is from the top answer to the true place, so less is better.",
+}
+_STRATA = {
+    ("ih", "ooh"): (
+        "In history against out of history",
+        "IH: the user had been to the true place before. OOH: the user had not.",
+    ),
+    ("fast", "hard"): (
+        "Fast against hard",
+        "Fast: the user has one usual place at this weekday and hour. Hard: the rest.",
+    ),
+    ("stay", "move"): (
+        "Stay against move",
+        "Stay: the true place is the user's previous one. Move: it is not.",
+    ),
+    DIFFICULTIES: (
+        "What makes a case hard",
+        "Weak regularity, close scores, or conflicting evidence. A hard case can have several.",
+    ),
 }
 
 
 def overview_tab(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
-    if not _share_cases(shown):
+    if not share_cases(shown):
         return
-    st.caption(markdown(_scope(context)))
-    for notes in dict.fromkeys(run.record.notes for run in shown.chosen if run.record.notes):
-        st.info(markdown(" ".join(notes)))
-    for run in shown.chosen:
-        for caution in shown.kept(("cautions", run.id), partial(getattr, run, "cautions")):
-            st.info(markdown(f"{shown.labels[run.id]}. {caution}"))
-    if any(run.to_retry or not run.finished for run in shown.chosen):
-        st.caption("To resume a run, choose it on the Runs tab.")
-
-    columns = [*st.columns(2, gap="large"), *st.columns(2, gap="large")]
-    for column, (strata, words) in zip(columns, _VIEWS.items(), strict=True):
-        with column:
-            heading(*words)
-            if strata[0] in shown.estimates[shown.runs[0].id]:
-                _panels(shown, strata, metric)
-            else:
-                _offer_grading(context)
-            if "ooh" in strata:
-                _new_places(shown)
-
-    strata_shown = list(shown.estimates[shown.runs[0].id])
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        heading("Every metric", "Low and high bound a 95% interval. Click a cell for its cases.")
-        options = {"format_func": LABELS.__getitem__, "width": 220, **remembered("table-stratum")}
-        stratum = st.selectbox("Cases", strata_shown, label_visibility="collapsed", **options)
-    among = members(shown.shared)[stratum]
-    rows = {
-        shown.labels[run_id]: (shown.tables[run_id][among], estimates[stratum])
-        for run_id, estimates in shown.estimates.items()
-    }
-    table(runs_table(rows, metric), "results", lambda row, _: _lead(shown, row, stratum))
-    _protocols(shown)
+    show("overview", shown.kept(("overview", metric), partial(_answer, context)))
+    if address.toggle("More strata, every metric, and how the cases were chosen", "more"):
+        _more(context)
 
 
-def _share_cases(shown: Results) -> bool:
+def share_cases(shown: Results) -> bool:
     if shown.shared.empty:
-        st.info("These runs share no case. Choose runs with the same protocol, or start one with New run.")
+        st.info("These runs share no case. With New run, a method can take the cases of any stored run.")
     elif any(run.done > len(shown.shared) for run in shown.chosen):
         st.info(
             f"These runs have different cases. They are shown on the {len(shown.shared):,} that they share."
@@ -82,112 +69,145 @@ def _share_cases(shown: Results) -> bool:
     return not shown.shared.empty
 
 
+def to_shared_cases(shown: Results, run: Run, stratum: str = "all") -> str:
+    only = "shared" if run.done > len(shown.shared) else None
+    return links.to_cases(run, stratum=None if stratum == "all" else stratum, only=only)
+
+
+def _answer(context: TabContext) -> Html:
+    shown, metric = context.shown, context.metric
+    ranked, (first, second, *_) = _best_first(shown, metric), _STRATA
+    words = (*_headline(shown, ranked, metric), charts.note(_scope(context)))
+    notes = [" ".join(notes) for notes in dict.fromkeys(run.record.notes for run in shown.chosen)]
+    notes += [f"{shown.labels[run.id]}. {caution}" for run in shown.chosen for caution in run.cautions]
+    return join(
+        charts.side_by_side(
+            words, tag("section", "", _bars(shown, ranked, ("all",), metric)), weights=(2, 3)
+        ),
+        charts.side_by_side(*(_strata(shown, each, metric) for each in (first, second))),
+        map(charts.note, notes),
+    )
+
+
+def _best_first(shown: Results, metric: str) -> list[Run]:
+    def order(run: Run) -> tuple[bool, float]:
+        value = shown.estimates[run.id]["all"][metric].value
+        return value is None, (value or 0) * (1 if metric == "distance_km" else -1)
+
+    return sorted(shown.runs, key=order)
+
+
+def _headline(shown: Results, ranked: list[Run], metric: str) -> list[Content]:
+    leader = ranked[0]
+    name, value = shown.labels[leader.id], shown.estimates[leader.id]["all"][metric].value
+    score = charts.written(value, metric) + (" km" if metric == "distance_km" else f" {METRICS[metric]}")
+    if len(ranked) == 1:
+        return [tag("h2", "", f"{name}: {score}")]
+    paired = compare(leader, ranked[1], rows=shown.shared["row"].to_numpy())
+    if "all" in paired.withheld or paired.differences["all"][metric].value is None:
+        title = "No verdict"
+    elif paired.beyond_noise["all"][metric]:
+        title = f"{name} leads, at {score}"
+    else:
+        title = f"No clear leader. The best is {score}"
+    return [tag("h2", "", title), tag("p", "", paired.sentence(metric))]
+
+
 def _scope(context: TabContext) -> str:
     shown = context.shown
-    records = [run.record for run in shown.chosen]
-    methods = [(METHODS[record.method], record.model) for record in records if record.method in METHODS]
-    ours = dict.fromkeys(method.name for method, _ in methods if method.origin == "ours")
-    users = shown.kept("users", shown.shared["user"].nunique)
+    protocols = ", ".join(dict.fromkeys(run.record.protocol for run in shown.chosen))
+    users = counted(shown.shared["user"].nunique(), "user")
     said = (
-        f"{METRICS[context.metric]} with 95% intervals, on {counted(len(shown.shared), 'case')} of "
-        f"{counted(users, 'user')} ({', '.join(dict.fromkeys(record.protocol for record in records))}).",
+        _MEANINGS[context.metric],
+        f"{counted(len(shown.shared), 'case')} of {users} ({protocols}), with 95% intervals.",
         context.timeline.dataset.info.synthetic and "The data is synthetic.",
-        any(method.model == "optional" and not model for method, model in methods)
-        and "An agent with no model named runs on rules.",
-        ours and f"Ours, and fitted on the training split: {', '.join(ours)}.",
-        "Baselines are grey. Click a bar for its cases.",
+        len({run.record.task for run in shown.runs} - {""}) > 1
+        and "Only some runs were told the target time.",
+        "Click a bar for its cases.",
     )
     return " ".join(sentence for sentence in said if sentence)
 
 
-def _panels(shown: Results, strata: tuple[str, ...], metric: str) -> None:
-    def draw() -> go.Figure:
-        counts = shown.estimates[shown.runs[0].id]
-        names = [LABELS[name].split()[0] for name in strata]
-        titles = [
-            f"<b>{name}</b>  n = {counts[s]['acc@1'].n:,}" for name, s in zip(names, strata, strict=True)
-        ]
-        lines = [
-            Line(
-                shown.labels[run.id], shown.colour(run), [shown.estimates[run.id][s][metric] for s in strata]
-            )
-            for run in shown.runs
-        ]
-        return bar_panels(titles, lines, metric)
-
-    alt = f"{METRICS[metric]} of each run on {' and '.join(LABELS[name] for name in strata)} cases"
-    figure = shown.kept((strata, metric), draw)
-    chart(figure, f"bars-{strata[0]}", lambda line, panel: _lead(shown, line, strata[panel]), alt)
+def _strata(shown: Results, strata: tuple[str, ...], metric: str) -> Html:
+    """The chosen runs, and the one baseline that is best overall."""
+    ranked = _best_first(shown, metric)
+    baseline = next((run for run in ranked if run not in shown.chosen), None)
+    runs = [run for run in ranked if run in (*shown.chosen, baseline)]
+    new_places = _new_places(shown) if "ooh" in strata else None
+    return charts.section(*_STRATA[strata], _bars(shown, runs, strata, metric), charts.note(new_places))
 
 
-def _new_places(shown: Results) -> None:
+def _bars(shown: Results, runs: Sequence[Run], strata: tuple[str, ...], metric: str) -> Html:
+    counts, overall = shown.estimates[runs[0].id], strata == ("all",)
+    titles = [
+        (tag("b", "", LABELS[name].split()[0]), " ", counted(counts[name]["acc@1"].n, "case"))
+        for name in strata
+    ]
+    lines = [
+        charts.Line(
+            (shown.labels[run.id], _chips(shown, run, overall)),
+            shown.colour(run),
+            [shown.estimates[run.id][name][metric] for name in strata],
+            [to_shared_cases(shown, run, name) for name in strata],
+        )
+        for run in runs
+    ]
+    return charts.bar_panels([None] if overall else titles, lines, metric)
+
+
+def _chips(shown: Results, run: Run, in_full: bool) -> Content:
+    """What kind of method it is, so that rules never pass for a model, and how much of it is impaired."""
+    method, lost = methods.named(run.record.method), impaired_share(shown.tables[run.id])
+    on_rules = method.code is not None and method.model == "optional" and not run.record.model
+    kinds = ({"baseline": "baseline", "ours": "ours, fitted"}.get(method.origin), on_rules and "on rules")
+    return (
+        [tag("span", "chip", kind) for kind in kinds if kind and in_full],
+        tag("span", "chip mend", f"{lost:.1%} impaired") if lost else None,
+    )
+
+
+def _new_places(shown: Results) -> str:
     recalls = {shown.labels[run.id]: new_place_recall(shown.tables[run.id]) for run in shown.chosen}
-    if found := [f"{label} {recall:.1%}" for label, recall in recalls.items() if recall is not None]:
-        st.caption(markdown(f"OOH truths among the 10 new places offered: {', '.join(found)}."))
+    found = ", ".join(f"{label} {recall:.1%}" for label, recall in recalls.items() if recall is not None)
+    return found and f"OOH truths among the 10 new places offered: {found}."
 
 
-def _lead(shown: Results, position: int, stratum: str = "all") -> None:
-    run = shown.runs[position]
-    only = ("Cases that all the runs share", shown.shared) if run.done > len(shown.shared) else None
-    lead_to_cases(run, stratum, only)
+def _more(context: TabContext) -> None:
+    shown, metric = context.shown, context.metric
+    known = members(shown.shared)
+    sections = [_strata(shown, each, metric) for each in list(_STRATA)[2:] if each[0] in known]
+    show("more-strata", charts.side_by_side(*sections))
+    if DIFFICULTIES[0] not in known:
+        hint = "Weak regularity, close scores and conflicting evidence. It takes about as long as a run."
+        if st.button("Grade these cases' difficulty", help=hint, disabled=evaluations.is_busy()):
+            plan = Plan.like(shown.chosen[0], context.timeline)
+            evaluations.start("Difficulty", lambda job: grade_difficulty(plan, job.report))
+            st.rerun()
 
-
-def _offer_grading(context: TabContext) -> None:
-    st.caption("Finding them takes about as long as one run of AgentMob on rules.")
-    if st.button("Grade these cases", disabled=evaluations.is_busy()):
-        plan = Plan.like(context.shown.chosen[0], context.timeline)
-        evaluations.start("Difficulty", partial(grade_difficulty, plan))
-        st.rerun()
-
-
-def _protocols(shown: Results) -> None:
-    panel = st.expander("How the cases were chosen", key="protocols", on_change="rerun")
-    for record in {run.record.case_set: run.record for run in shown.chosen if panel.open}.values():
-        with panel:
-            heading(
-                record.protocol, "A protocol's filters choose the cases. They never touch a case's history."
-            )
-            table(filters_table(record), f"filters-{record.case_set[:6]}")
-            if record.problems:
-                problems = sorted((each.line, each.reason, each.detail) for each in record.problems)
-                table(
-                    Table(("Line", "What became of it", "Detail"), problems), f"lines-{record.case_set[:6]}"
-                )
-
-
-def efficiency_tab(context: TabContext) -> None:
-    shown = context.shown
-    if not _share_cases(shown):
-        return
-    tables = {shown.labels[run_id]: cases for run_id, cases in shown.tables.items()}
-    heading(
-        "The cost of a case", "Time is one case's own, however many ran at once. Cached replies count too."
+    stratum = pick_optional("Every metric, on", "table", {name: LABELS[name] for name in known}, width=220)
+    rows = {
+        shown.labels[run_id]: (shown.tables[run_id][known[stratum]], estimates[stratum])
+        for run_id, estimates in shown.estimates.items()
+    }
+    results = runs_table(rows, metric)
+    show(
+        "every-metric",
+        charts.table(results, lambda row, _: to_shared_cases(shown, shown.runs[row], stratum)),
+        charts.note("Low and high bound a 95% interval."),
     )
-    table(
-        shown.kept("costs", partial(efficiency_table, tables)), "efficiency", lambda row, _: _lead(shown, row)
-    )
-    heading("How the models behaved", "Totals. A step that fell back was decided by rules, not by the model.")
-    table(shown.kept("mishaps", partial(errors_table, tables)), "mishaps", partial(_lead_to_errors, shown))
+    downloads({"results": results})
 
-
-def _lead_to_errors(shown: Results, position: int, header: str) -> None:
-    run, columns = shown.runs[position], {label: name for name, label in ERRORS.items()}
-    cases = shown.tables[run.id]
-    if header == "Run" or run.record.method == IMPORTED:
-        _lead(shown, position)
-    else:
-        lead_to_cases(run, only=(header, cases[cases[columns.get(header, "fell_back")] > 0]))
-
-
-def published_tab() -> None:
-    st.info(
-        "These figures were published by others. None was measured here, and none is on the cases of any run "
-        "of yours, so read them as context and not as a ranking. To compare fairly, score a method's own "
-        "predictions with New run."
-    )
-    heading("Check-ins", "Tool4POI was withdrawn in December 2025. The leak audit shows what its graph held.")
-    table(published.CHECK_INS, "published-check-ins")
-    heading("Cells and polygons", "AgentMob's code and its choice of users are not available to us.")
-    table(published.AREAS, "published-areas")
-    heading("Efficiency", "Its seconds are wall time divided among parallel workers.")
-    table(published.EFFICIENCY, "published-efficiency")
+    tables, parts = dict[str, Table](), list[Content]()
+    for record in {run.record.case_set: run.record for run in shown.chosen}.values():
+        own = {f"filters-{record.case_set[:6]}": filters_table(record)}
+        if problems := sorted((each.line, each.reason, each.detail) for each in record.problems):
+            own[f"lines-{record.case_set[:6]}"] = Table(("Line", "What became of it", "Detail"), problems)
+        about = "A protocol's filters choose the cases. They never touch a case's history."
+        first = (Table(table.headers, table.rows[:_LISTED_LINES]) for table in own.values())
+        about += f" The download has all {len(problems):,} lines." * (len(problems) > _LISTED_LINES)
+        parts.append(
+            charts.section(f"How the cases were chosen: {record.protocol}", about, map(charts.table, first))
+        )
+        tables |= own
+    show("protocols", parts)
+    downloads(tables)

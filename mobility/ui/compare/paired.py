@@ -8,58 +8,67 @@ from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.analysis.tables import differences_table
 from mobility.figures import palette
-from mobility.figures.result_charts import Line, differences
-from mobility.figures.text import markdown
-from mobility.ui.compare.parts import chart, heading, lead_to_cases, pick_run, table
-from mobility.ui.compare.results import TabContext, labels_of, stamp
+from mobility.figures import result_charts as charts
+from mobility.figures.markup import tag
+from mobility.ui.compare import links
+from mobility.ui.compare.parts import downloads, pick_run, show
+from mobility.ui.compare.results import TabContext
 
 LEGEND = "Green is better and orange worse, by more than noise. Grey could be noise, or has no verdict."
 
 
 def paired_tab(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
-    runs = list({run.id: run for run in (*shown.runs, *context.stored)}.values())
-    if len(runs) < 2:
-        st.info("Pairing needs two runs. Start another with New run.")
+    if len(shown.runs) < 2:
+        st.info("Pairing needs two runs. Choose another above, or start one with New run.")
         return
-    labels, (left, right) = labels_of(runs), st.columns(2, gap="large")
+    left, right = st.columns(2, gap="large")
     with left:
-        first = pick_run("First", runs, labels, "paired-first")
+        first = pick_run("First", "first", shown.runs)
     with right:
-        second = pick_run("Second", [run for run in runs if run.id != first.id], labels, "paired-second")
+        second = pick_run("Second", "second", [run for run in shown.runs if run is not first])
     paired = shown.comparison(first, second)
-    (st.success if paired.beyond_noise["all"][metric] else st.info)(markdown(paired.sentence(metric)))
-    for note in paired.notes:
-        st.caption(markdown(note))
+    strata, table = list(paired.differences), differences_table(paired, metric)
+    lines = [line_of(LABELS[stratum], paired, metric, stratum) for stratum in strata]
+    where = links.link(view="Where it fails", failing=first.id, against=second.id)
+    show(
+        "paired",
+        tag(
+            "p", "verdict right" if paired.beyond_noise["all"][metric] else "verdict", paired.sentence(metric)
+        ),
+        map(charts.note, paired.notes),
+        charts.side_by_side(
+            charts.section(
+                "First minus second",
+                LEGEND,
+                charts.differences(METRICS[metric], lines, metric),
+                charts.linked("a", "", where, "Where they differ most"),
+            ),
+            charts.section(
+                "By stratum, with wins and losses at Acc@1",
+                f"95% bootstrap intervals, clustered by {paired.clustered_by}. Click a cell for its cases.",
+                charts.table(
+                    table, lambda row, header: to_disagreements(paired, strata[row], header.lower())
+                ),
+            ),
+            weights=(1, 2),
+        ),
+    )
+    downloads({"differences": table})
 
-    strata, (left, right) = list(paired.differences), st.columns([2, 3], gap="large")
-    with left:
-        heading("First minus second", LEGEND)
-        lines = [line_of(LABELS[stratum], paired, metric, stratum) for stratum in strata]
-        key = ("paired", stamp(first), stamp(second), metric)
-        figure = shown.kept(key, lambda: differences(lines, metric, f"Difference in {METRICS[metric]}"))
-        chart(figure, "paired", lambda n: lead_to_disagreements(paired, strata[n]), "Differences by stratum")
-    with right:
-        heading(
-            "By stratum, with wins and losses at Acc@1",
-            f"95% bootstrap intervals, clustered by {paired.clustered_by}.",
-        )
-        table(
-            differences_table(paired, metric),
-            "differences",
-            lambda row, column: lead_to_disagreements(paired, strata[row], column.lower()),
-        )
 
-
-def line_of(label: str, paired: Comparison, metric: str, stratum: str = "all") -> Line:
+def line_of(label: str, paired: Comparison, metric: str, stratum: str = "all") -> charts.Line:
     estimate, colour = paired.differences[stratum][metric], palette.BASELINE
     if paired.beyond_noise[stratum][metric]:
         better = ((estimate.value or 0) > 0) != (metric == "distance_km")
         colour = palette.RIGHT if better else palette.WRONG
-    return Line(label, colour, [estimate])
+    return charts.Line(label, colour, [estimate], [to_disagreements(paired, stratum)])
 
 
-def lead_to_disagreements(paired: Comparison, stratum: str = "all", kind: str = "") -> None:
-    lead_to_cases(paired.first, stratum)
-    st.session_state["cases-other"] = paired.second.id
-    st.session_state["cases-disagreement"] = kind if kind in DISAGREEMENTS else "differs"
+def to_disagreements(paired: Comparison, stratum: str = "all", how: str = "") -> str:
+    return links.to_cases(
+        paired.first,
+        stratum=None if stratum == "all" else stratum,
+        other=paired.second.id,
+        how=how if how in DISAGREEMENTS else None,
+    )

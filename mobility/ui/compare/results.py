@@ -13,10 +13,12 @@ from mobility.evaluation.analysis.comparison import Comparison, compare, on_shar
 from mobility.evaluation.analysis.intervals import Estimate, estimates_of
 from mobility.evaluation.analysis.strata import with_difficulty
 from mobility.evaluation.runs.difficulty import stored_difficulty
+from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run, stored_runs
 from mobility.figures import palette
 from mobility.history import Timeline
 from mobility.methods.registry import SIMPLE_BASELINES
+from mobility.ui import methods
 
 T = TypeVar("T")
 Stamp = tuple[Hashable, ...]
@@ -37,12 +39,21 @@ def current_runs() -> tuple[list[Run], dict[str, str]]:
     return [_same_run(stamp(run), run) for run in runs], unreadable
 
 
+def label_of(run: Run) -> str:
+    """A user's method, loaded or not, and a file of predictions never pass for ours."""
+    if run.record.method == IMPORTED:
+        return f"{run.label} · imported"
+    return (
+        f"{run.label} · yours" if methods.named(run.record.method).origin in ("user", "stored") else run.label
+    )
+
+
 def labels_of(runs: Sequence[Run]) -> dict[str, str]:
     """A label for each run's id, with no two alike."""
-    labels = {run.id: run.label for run in runs}
+    labels = {run.id: label_of(run) for run in runs}
     for detail in (lambda run: f"{run.record.protocol}, {run.record.size:,}", lambda run: run.id[-6:]):
         uses = Counter(labels.values())
-        labels |= {run.id: f"{run.label} ({detail(run)})" for run in runs if uses[labels[run.id]] > 1}
+        labels |= {run.id: f"{label_of(run)} ({detail(run)})" for run in runs if uses[labels[run.id]] > 1}
     return labels
 
 
@@ -55,8 +66,8 @@ class Results:
         self.chosen, self.difficulty = chosen, difficulty
         self.runs = list({run.id: run for run in (*chosen, *baselines)}.values())
         self.labels = labels_of(self.runs)
-        methods = [run.id for run in chosen if run.record.method not in SIMPLE_BASELINES]
-        self._colours = dict(zip(methods, palette.SERIES, strict=False))
+        coloured = [run.id for run in chosen if run.record.method not in SIMPLE_BASELINES]
+        self._colours = dict(zip(coloured, palette.SERIES, strict=False))
         self._kept: dict[Hashable, Any] = {}
 
     def colour(self, run: Run) -> str:

@@ -1,0 +1,50 @@
+"""A method's own parameters, as fields. What is typed stays in its browser tab, since it may be a key."""
+
+from collections.abc import Mapping, Sequence
+from inspect import Parameter
+from typing import Any
+
+import streamlit as st
+
+from mobility.figures.text import markdown
+from mobility.history.settings import DEFAULT_SETTINGS, Settings
+from mobility.llm import Model
+from mobility.methods.config import MethodConfig, is_secret
+from mobility.methods.interface import Method, settable
+from mobility.methods.options import Typed, configure
+from mobility.ui import methods
+
+Typing = Mapping[str, Mapping[str, Typed]]  # by method, then by parameter
+
+
+def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
+    """The fields of the user's methods are open, and ours are folded away."""
+    typed = {}
+    for method in chosen:
+        if not (parameters := settable(method.code)):
+            continue
+        title = markdown(f"Parameters of {method.name}")
+        with st.expander(title, method.origin == "user", type="compact"), st.container(horizontal=True):
+            texts = {
+                name: _field(method, each, f"{key}-{method.name}-{name}") for name, each in parameters.items()
+            }
+        typed[method.name] = {name: Typed(text) for name, text in texts.items() if text}
+    return typed
+
+
+def _field(method: Method, parameter: Parameter, key: str) -> str:
+    secret, default = is_secret(parameter.name), parameter.default
+    if hasattr(method.code, "rank") and not isinstance(method.code, type):  # an object has its own values
+        default = getattr(method.code, parameter.name, default)
+    hint = "Needed" if default is Parameter.empty else "" if secret else str(default)
+    kind: Any = "password" if secret else "default"
+    return st.text_input(markdown(parameter.name), key=key, placeholder=hint, type=kind, width=170).strip()
+
+
+def configured(
+    name: str, typed: Typing, model: Model | None, settings: Settings = DEFAULT_SETTINGS
+) -> MethodConfig:
+    """Of a method on offer, as it was last loaded. One that never calls a model is given none."""
+    method = methods.runnable(name)
+    model = None if method.model == "never" else model
+    return configure(method, settings=settings, model=model, parameters=typed.get(name))
