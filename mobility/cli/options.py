@@ -61,7 +61,9 @@ def _model(
         str | None, Option(help="How the model acts: tools, json, or auto (the default).")
     ] = None,
     prompts: Annotated[str | None, Option(help="A saved variant of the prompts.")] = None,
-    context: Annotated[int | None, Option(help="The model's context in tokens. The default is 4096.")] = None,
+    context: Annotated[
+        int | None, Option(help="The model's context in tokens. The default is 32768.")
+    ] = None,
     budget: Annotated[int | None, Option(help="Stop, resumably, at this many tokens.")] = None,
     effort: Annotated[str | None, Option(help="A reasoning model's effort, such as low.")] = None,
     timeout: Annotated[float | None, Option(help="Seconds to wait for a reply. The default is 120.")] = None,

@@ -1,5 +1,7 @@
 """Array types, and the few array idioms that tools and baselines share."""
 
+from collections import Counter
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.object_]
 Ranking = tuple[int, ...]  # places, best first
+_FEW = 40  # up to this many values, plain Python is quicker than a chain of NumPy calls
 
 
 def best_first(scores: Floats | Ints) -> Ints:
@@ -17,6 +20,10 @@ def best_first(scores: Floats | Ints) -> Ints:
 
 def commonest(values: Ints) -> tuple[Ints, Ints]:
     """The distinct numbers with their counts, commonest first. Ties go to the one seen last."""
+    if len(values) <= _FEW:
+        ranked = Counter(values[::-1].tolist()).most_common()
+        found = np.array(list(zip(*ranked, strict=True)) or ((), ()), np.int64)
+        return found[0], found[1]
     # Packing each position in with its value lets one plain sort do the work of a much slower stable one.
     size = len(values)
     keys, positions = np.divmod(np.sort(values * size + np.arange(size)), max(size, 1))
@@ -32,17 +39,21 @@ def commonest(values: Ints) -> tuple[Ints, Ints]:
 def distinct(*groups: Ints) -> Ints:
     """The groups joined in order, with each value kept where it first occurs."""
     joined = np.concatenate(groups)
+    if len(joined) <= 8 * _FEW:
+        return np.fromiter(dict.fromkeys(joined.tolist()), joined.dtype)
     return joined[np.sort(np.unique(joined, return_index=True)[1])]
 
 
 def totals(keys: Ints, values: Ints, weights: Floats | None = None) -> Floats:
-    """For each of the distinct `keys`, the count or summed weight of the `values` equal to it."""
-    if not len(keys):
-        return np.zeros(0)
-    order = np.argsort(keys)
-    position = order[np.minimum(np.searchsorted(keys, values, sorter=order), len(keys) - 1)]
-    matches = keys[position] == values
-    return np.bincount(position, matches if weights is None else matches * weights, len(keys)).astype(float)
+    """For each of the distinct places in `keys`, the count or summed weight of the `values` equal to it."""
+    size = len(keys)
+    if not size or not len(values):
+        return np.zeros(size)
+    # Only the slots that are written are read, so the table costs nothing to make. The last is for -1.
+    slots = np.empty(max(keys.max(), values.max()) + 2, np.intp)
+    slots[values] = size
+    slots[keys] = np.arange(size)
+    return np.bincount(slots[values], weights, size)[:size].astype(float, copy=False)
 
 
 def shares(keys: Ints, values: Ints, weights: Floats | None = None, doubt: float = 1e-9) -> Floats:

@@ -1,6 +1,9 @@
 """Simple statistics of a user's habits, which tools, baselines and strata share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -8,6 +11,24 @@ from mobility.core.arrays import Floats, Ints, Ranking, commonest, distinct
 from mobility.core.clock import DAY
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.settings import Settings
+from mobility.history.visits import Visits
+
+T = TypeVar("T")
+VISITS_READ = 3600  # all that a YJMob user can have
+NEAR_HOURS = 1
+
+
+def _once_a_case(function: Callable[[Case], T]) -> Callable[[Case], T]:
+    key = f"_{function.__name__}"
+
+    @wraps(function)
+    def kept(case: Case) -> T:
+        if key not in vars(case):
+            setattr(case, key, function(case))
+        found: T = getattr(case, key)
+        return found
+
+    return kept
 
 
 def hours_apart(hours: Floats, hour: float) -> Floats:
@@ -47,15 +68,31 @@ class Regularity:
         return self.days >= settings.fast_days and self.share >= settings.fast_share
 
 
+@_once_a_case
 def regularity(case: Case) -> Regularity:
     own, now = case.own, case.now
-    alike = (own.weekday == now.weekday) & (own.hour.astype(int) == int(now.hour)) & (own.day < now.day)
-    return Regularity(*commonest(own.place[alike]), days=len(set(own.day[alike].tolist())))
+    rows = (own.weekday == now.weekday).nonzero()[0]
+    rows = rows[(own.hour[rows].astype(int) == int(now.hour)) & (own.day[rows] < now.day)]
+    return Regularity(*commonest(own.place[rows]), days=len(set(own.day[rows].tolist())))
 
 
-def own_moves(case: Case, within_hours: float | None = None) -> tuple[Ints, Ints]:
-    """Where the user has gone from the last place, with counts; optionally only near this time of day."""
-    moves = case.own.previous == case.last_place
-    if within_hours is not None:
-        moves &= hours_apart(case.own.hour, case.now.hour) <= within_hours
-    return commonest(case.own.place[moves])
+class Record(NamedTuple):
+    """The user's latest visits, seen from the target. Their number is bounded, and so is a case's cost."""
+
+    visits: Visits
+    hours_off: Floats  # how far each is from the target's time of day
+    onward: Ints  # the rows that came straight after the last place
+
+
+@_once_a_case
+def record(case: Case) -> Record:
+    visits = case.own if case.own.size <= VISITS_READ else case.own.take(slice(-VISITS_READ, None))
+    onward = (visits.previous == case.last_place).nonzero()[0]
+    return Record(visits, hours_apart(visits.hour, case.now.hour), onward)
+
+
+@_once_a_case
+def moves_near_this_hour(case: Case) -> tuple[Ints, Ints]:
+    """Where the user has gone from the last place at about this time of day, with counts."""
+    visits, hours_off, onward = record(case)
+    return commonest(visits.place[onward[hours_off[onward] <= NEAR_HOURS]])

@@ -82,6 +82,12 @@ class History:
         moves = self._timeline.by_previous
         return self._timeline.visits.place[moves.order[moves.span(place, self._rows)]]
 
+    def moves_to(self, place: int) -> Ints:
+        """Where anyone was straight before this place: one entry for each move, oldest first."""
+        arrivals = self._timeline.by_place
+        before = self._timeline.visits.previous[arrivals.order[arrivals.span(place, self._rows)]]
+        return before[before >= 0]
+
     def popularity(self, places: Ints) -> Ints:
         """How many visits each of these `places` has had."""
         return self._timeline.by_place.count(places, self._rows)

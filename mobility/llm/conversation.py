@@ -12,7 +12,7 @@ from mobility.llm.functions import Function, InvalidReplyError
 from mobility.llm.messages import Call, Message, Reply, Request
 from mobility.llm.model import Model
 from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results
-from mobility.llm.tokens import was_truncated
+from mobility.llm.tokens import OVERFLOWED, SMALL_CONTEXT, overflowed, was_truncated
 from mobility.llm.wire import how_to_write_a_call, write_request
 from mobility.tracing.events import Event, Mended, ModelCalled
 
@@ -21,6 +21,7 @@ ROOM_TO_ASK_AGAIN = 250
 MOST_CALLS_A_TURN = 8
 LONGEST_ECHO = 600
 _LEFT_OUT = "(Left out, to fit the context.)"
+Draft = Callable[[int], tuple[str, Sequence[Function]]]  # from a number of rows of history
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,17 @@ class Conversation:
         self._model, self._purpose = model, purpose
         self._messages = [Message("system", model.prompts.texts[purpose])]
         self._awaited: list[tuple[str, str]] = []  # the name and id of each accepted call with no result yet
+        self._context = model.context
+        self._opening: tuple[Draft, int, int] | None = None
+
+    def begin(self, draft: Draft, rows: int, spare: int = ROOM_TO_ASK_AGAIN) -> Sequence[Function]:
+        """Open with `draft(rows)`, or with fewer rows if that leaves too few tokens to `spare`."""
+        text, functions = draft(rows)
+        opening = [self._messages[0], Message("user", text)]
+        if rows > 1 and not _fits(self._context, opening, functions, spare):
+            return self.begin(draft, rows * 3 // 4, spare)
+        self._messages[:2], self._opening = opening, (draft, rows, spare)
+        return functions
 
     def tell(self, text: str) -> None:
         self._messages.append(Message("user", text))
@@ -60,11 +72,17 @@ class Conversation:
         notes: list[Event] = []
         for again in (False, True):
             if not self._make_room(functions):
-                problem = f"the prompt does not fit a context of {self._model.context:,} tokens"
+                problem = f"the prompt does not fit a context of {self._context:,} tokens"
                 break
             request = Request(tuple(self._messages), tuple(functions))
             reply, cached = complete(self._model, request)
-            notes.append(self._record(request, reply, cached))
+            notes.append(call := self._record(request, reply, cached))
+            if self._met_a_small_window(request, reply):
+                self._context = SMALL_CONTEXT
+                shorter = self.ask((self._opening and self.begin(*self._opening)) or functions, last_word)
+                # The reply to the cut prompt is not used, so the case is not impaired.
+                notes[-1:] = replace(call, truncated=False), Mended("asked_again", OVERFLOWED)
+                return Turn(shorter.choices, (*notes, *shorter.notes))
             repairs: list[str] = []
             try:
                 choices = self._accept(reply, functions, last_word, repairs, cached)
@@ -77,6 +95,10 @@ class Conversation:
                 notes.append(Mended("repaired", _sentence("; ".join(dict.fromkeys(repairs)))))
             return Turn(choices, tuple(notes))
         return Turn((), (*notes, Mended("fell_back", _sentence(problem))))
+
+    def _met_a_small_window(self, request: Request, reply: Reply) -> bool:
+        could_be_shorter = self._context > SMALL_CONTEXT and request.tokens > PROMPT_SHARE * SMALL_CONTEXT
+        return could_be_shorter and overflowed(request.text, request.tokens, reply.prompt_tokens)
 
     def _accept(
         self, reply: Reply, functions: Sequence[Function], last_word: str, repairs: list[str], cached: bool
@@ -134,29 +156,29 @@ class Conversation:
         The instructions, the case and the last turn stay.
         """
         for position, message in enumerate(self._messages):
-            if message.reasoning and not _fits(self._model, self._messages, functions):
+            if message.reasoning and not _fits(self._context, self._messages, functions):
                 self._messages[position] = message.without_reasoning()
         for position in range(2, len(self._messages) - 1):
-            if _fits(self._model, self._messages, functions):
+            if _fits(self._context, self._messages, functions):
                 return True
             if len(self._messages[position].text) > len(_LEFT_OUT):
                 self._messages[position] = replace(self._messages[position], text=_LEFT_OUT)
-        return _fits(self._model, self._messages, functions)
+        return _fits(self._context, self._messages, functions)
 
 
 def ask_once(model: Model, purpose: str, draft: Callable[[int], tuple[str, Function]], rows: int) -> Turn:
     """Ask `draft(rows)`, with fewer rows of history if the context is too small for them all."""
-    text, function = draft(rows)
-    instructions = Message("system", model.prompts.texts[purpose])
-    if rows > 1 and not _fits(model, [instructions, Message("user", text)], [function], ROOM_TO_ASK_AGAIN):
-        return ask_once(model, purpose, draft, rows * 3 // 4)
+
+    def drafted(count: int) -> tuple[str, Sequence[Function]]:
+        text, function = draft(count)
+        return text, [function]
+
     conversation = Conversation(model, purpose)
-    conversation.tell(text)
-    return conversation.ask([function])
+    return conversation.ask(conversation.begin(drafted, rows))
 
 
-def _fits(model: Model, messages: Sequence[Message], functions: Sequence[Function], spare: int = 0) -> bool:
-    return Request(tuple(messages), tuple(functions)).tokens + spare <= PROMPT_SHARE * model.context
+def _fits(context: int, messages: Sequence[Message], functions: Sequence[Function], spare: int = 0) -> bool:
+    return Request(tuple(messages), tuple(functions)).tokens + spare <= PROMPT_SHARE * context
 
 
 def _verdicts(

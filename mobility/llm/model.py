@@ -15,7 +15,7 @@ from mobility.llm.variants import DEFAULT, Prompts, load_variant
 
 OPENAI = "https://api.openai.com/v1"
 MODES = ("auto", "tools", "json")
-DEFAULT_CONTEXT = 4096
+DEFAULT_CONTEXT = 32_768
 SMALLEST_CONTEXT = 2048
 DEFAULT_TIMEOUT = 120
 LONGEST_TIMEOUT = 3600

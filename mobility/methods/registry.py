@@ -10,7 +10,7 @@ from mobility.core.errors import MobilityError
 from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
 from mobility.methods.baselines import counting
-from mobility.methods.baselines.prompted import one_shot
+from mobility.methods.baselines.prompted import agentmove, one_shot, trajllm, urban_residents
 from mobility.methods.baselines.trained import catalogue
 from mobility.methods.interface import Method, Origin, looks_like_a_method, require_method
 from mobility.methods.scorer.scorer import Scorer
@@ -49,7 +49,13 @@ _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
         ("markov", counting.markov, "Baseline: the user's commonest move from the last place."),
         ("llm-direct", one_shot.llm_direct, "Baseline: the history in one prompt, with no tools."),
         ("llm-mob", one_shot.llm_mob, "Baseline: LLM-Mob's single prompt of past and recent stays."),
-        ("agentmove", one_shot.agentmove, "Baseline: AgentMove, adapted to regions and descriptions."),
+        ("agentmove", agentmove.agentmove, "Baseline: AgentMove, adapted to regions and descriptions."),
+        ("trajllm", trajllm.trajllm, "Baseline: TrajLLM, adapted to rank the places of a chosen kind."),
+        (
+            "urban-residents",
+            urban_residents.urban_residents,
+            "Baseline: LLM Urban Residents, adapted to rank places in place of planning a day.",
+        ),
         *((name, kind, catalogue.summary(kind)) for name, kind in catalogue.TRAINED.items()),
     ],
 }

@@ -18,7 +18,7 @@ TOWN = city(
     bo=",".join(f"Mon {hour + 8}:00 office, Mon {hour + 8}:30 {shop}" for hour, shop in enumerate(SHOPS)),
 )
 ANN = Query("ann", at("Wed 18:00"))
-MODEL_METHODS = ["tool4poi", "agentmob", "llm-direct", "llm-mob", "agentmove"]
+MODEL_METHODS = ["tool4poi", "agentmob", "llm-direct", "llm-mob", "agentmove", "trajllm", "urban-residents"]
 
 
 def run(method, model, timeline=TOWN, query=ANN, without=(), settings=DEFAULT_SETTINGS, fork=None):

@@ -13,6 +13,7 @@ from mobility.history import Visits
 from mobility.history.case import Case
 from mobility.history.descriptions import facts_of
 from mobility.llm.functions import Choices, Function, Text, Value, is_given
+from mobility.methods.agents.place_facts import bearing, day_name
 from mobility.methods.agents.tool import Parameter, Tool
 from mobility.tracing.events import Sentence, ToolCalled, say
 
@@ -53,6 +54,13 @@ class CaseText:
         known = dict.fromkeys(self.word(text) for text in (facts.name, category) if text)
         return f"{self.handle(place)} {', '.join(known)}".rstrip()
 
+    def located(self, place: int) -> str:
+        """With where it lies, which is all the label that a cell has."""
+        here = self.case.last_place
+        return (
+            f"{self.place(place)} ({'the last place' if place == here else bearing(self.case, here, place)})"
+        )
+
     def word(self, name: str) -> str:
         return one_line(name, LONGEST_NAME)
 
@@ -64,8 +72,13 @@ class CaseText:
     def region_of(self, place: int) -> str:
         return self.region(self.case.regions.names[self.case.regions.of_place[place]])
 
-    def sentence(self, sentence: Sentence) -> str:
-        text = say(sentence, self.handle)
+    def sentence(self, sentence: Sentence, spelt_out: bool = False) -> str:
+        """A place is labelled where it is first mentioned, or with `spelt_out` always."""
+
+        def name(place: int) -> str:
+            return self.handle(place) if place in self._handles and not spelt_out else self.located(place)
+
+        text = say(sentence, name)
         if self._hides_regions:
             text = re.sub(r"\b[2-9CFGHJMPQRVWX]{8,10}\b", lambda code: self.region(code[0]), text)
         return one_line(text, LONGEST_RESULT)
@@ -86,13 +99,16 @@ class CaseText:
         """The last few visits, a line to a day. A place is spelt out only the first time."""
         shown, days, seen = visits.take(slice(-rows, None)), dict[str, list[str]](), set()
         for place, day, weekday, hour in zip(*(column.tolist() for column in _calendar(shown)), strict=True):
-            ago = {0: "today", 1: "yesterday"}.get(
-                self.case.now.day - day, f"{self.case.now.day - day} days ago"
-            )
             what = self.handle(place) if place in seen else self.place(place)
-            days.setdefault(f"{WEEKDAYS[weekday][:3]}, {ago}", []).append(f"{time_of_day(hour)} {what}")
+            days.setdefault(day_name(self.case, day, weekday), []).append(f"{time_of_day(hour)} {what}")
             seen.add(place)
         return "\n".join(f"{day}: {'; '.join(entries)}" for day, entries in days.items())
+
+    def history(self, rows: int) -> str:
+        """The last `rows` of all the user's visits, also where the statistics are frozen."""
+        own, recent = self.case.own.take(slice(-rows, None)), self.case.recent
+        older = own.take(own.time < recent.time[0])
+        return self.visits(Visits._make(map(np.concatenate, zip(older, recent, strict=True))), rows)
 
     def usual(self, kind: str, places: Ints | None = None) -> dict[str, int]:
         """The commonest categories or regions of these places, or of the user's visits, with counts."""

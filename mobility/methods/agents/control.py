@@ -42,6 +42,7 @@ class State:
     scored: Scored | None = None  # where the agent has a ranker behind it
     preferences: Preferences | None = None  # Tool4POI only
     composite: Floats | None = None  # AgentMob only: a score for each of `candidates`
+    parts: dict[str, Floats] = field(default_factory=dict)  # AgentMob only: each tool's part in those scores
 
 
 class Controller(Protocol):

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
-from typing import Any, Literal, NewType, Union, get_args, get_origin, get_type_hints, overload
+from typing import Any, Literal, NamedTuple, NewType, Union, get_args, get_origin, get_type_hints, overload
 
 import numpy as np
 
@@ -48,6 +48,14 @@ class Finding:
             self.evidence, self.candidates = Evidence((*self.evidence.text, unchanged)), None
 
 
+class Report(NamedTuple):
+    """What a model is told in place of a tool's evidence: some lines, and a row for each candidate."""
+
+    lines: Sequence[Sentence]
+    columns: str
+    rows: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Parameter:
     name: str
@@ -69,6 +77,8 @@ class Tool:
     role: ToolRole = "filter"
     evidence: tuple[str, ...] = ()
     checked: bool = True  # False for our own, whose findings need no reading
+    report: Callable[[Case, Ints], Report] | None = None  # called only under a model
+    support: Callable[[Case, Ints], Floats] | None = None  # alone, so that `run` can wait for the final order
 
     @property
     def kinds(self) -> dict[str, str]:

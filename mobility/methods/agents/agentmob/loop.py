@@ -82,6 +82,7 @@ class AgentMob(Agent):
         weighing = weigh_by_ranker(case, self.tools, scored) if scored else weigh(case, self.tools)
         tools = {each.name: each for each in self.tools}
         state = State(case, tools, weighing.candidates, scored=scored, composite=weighing.composite)
+        state.parts = {name: f.support for name, f in weighing.findings.items() if f.support is not None}
         yield Shortlisted(tuple(state.candidates.tolist()), Evidence((weighing.source,)))
 
         rules: Controller = AgentMobRules()

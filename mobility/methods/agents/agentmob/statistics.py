@@ -8,12 +8,13 @@ import numpy as np
 from mobility.core.arrays import Floats, Ints, Ranking, best_first, commonest, distinct
 from mobility.core.wording import counted, time_of_day, weekday_and_hour
 from mobility.history.case import Case
-from mobility.history.habits import favourites, filled, own_moves, regularity
+from mobility.history.habits import filled, moves_near_this_hour, record, regularity
 from mobility.methods.agents.tool import Finding, Tool
 from mobility.tracing.events import Evidence, Gated, Ranked, Sentence
 from mobility.tracing.sentences import place_bars
 
 CALIBRATION = "calibration"
+LEADERS = 10
 OTHERS_MOVES = 10
 LATEST_MOVES_READ = 500
 CALIBRATION_MOVES = 4
@@ -48,15 +49,26 @@ class Weighing:
 def weigh(case: Case, tools: Sequence[Tool]) -> Weighing:
     """The composite score is the sum of the tools' support, so a tool that is left out leaves it too."""
     others = commonest(case.history.moves_from(case.last_place)[-LATEST_MOVES_READ:])[0][:OTHERS_MOVES]
-    candidates = distinct(favourites(case), others)
-    findings, composite = {}, np.zeros(len(candidates))
-    for tool in (each for each in tools if not each.needs_arguments):
-        order = best_first(composite)  # so that a tool which describes the leaders describes the right ones
-        found = tool(case, candidates[order])
-        support = np.zeros(len(candidates))
-        support[order] = 0 if found.support is None else found.support
-        findings[tool.name] = Finding(found.evidence, support=support)
-        composite += support
+    candidates = distinct(commonest(record(case).visits.place)[0], case.recent.place[::-1], others)
+    tools = [each for each in tools if not each.needs_arguments]
+    findings, composite, told = {}, np.zeros(len(candidates)), {}
+    for tool in tools:
+        if tool.support:
+            findings[tool.name] = Finding((), support=tool.support(case, candidates))
+        elif tool.checked:
+            order, support = best_first(composite), np.zeros(len(candidates))
+            found, told[tool.name] = tool(case, candidates[order]), order[:LEADERS].tolist()
+            support[order] = 0 if found.support is None else found.support
+            findings[tool.name] = Finding(found.evidence, support=support)
+        else:
+            findings[tool.name] = tool(case, candidates)
+        if (part := findings[tool.name].support) is not None:
+            composite += part
+    # A tool may describe the leaders, and who they are is known only now.
+    order = best_first(composite)
+    for tool in tools:
+        if tool.support or (tool.name in told and told[tool.name] != order[:LEADERS].tolist()):
+            findings[tool.name].evidence = tool(case, candidates[order]).evidence
     return Weighing(
         candidates, "The user's own places, and where others go from the last one.", findings, composite
     )
@@ -64,7 +76,7 @@ def weigh(case: Case, tools: Sequence[Tool]) -> Weighing:
 
 def calibrate(case: Case, ranking: Ranking) -> Ranked:
     """Promote the user's usual move from here at this hour, where there is a clear one."""
-    places, counts = own_moves(case, within_hours=1)
+    places, counts = moves_near_this_hour(case)
     moves, when = int(counts.sum()), f"around {time_of_day(case.now.hour)}"
     text: Sentence = (f"No clear usual move from here {when}, so the ranking stands.",)
     if moves >= CALIBRATION_MOVES and counts[0] >= CALIBRATION_SHARE * moves:

@@ -1,23 +1,28 @@
 """Tool4POI under a model. Its three modules are three conversations."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from mobility.core.arrays import totals
-from mobility.history.case import RECENT_VISITS
+from mobility.history.case import RANKING_LENGTH, RECENT_VISITS
+from mobility.history.habits import favourites
 from mobility.llm import Model
 from mobility.llm.conversation import Conversation, ask_once
 from mobility.llm.functions import Choices, Function, Text
 from mobility.methods.agents.case_text import CaseText, tally
 from mobility.methods.agents.control import Decision, Order, RetrievalController, State
+from mobility.methods.agents.place_facts import last_visits, near_this_hour, rows_of, visits_near_this_hour
 from mobility.methods.agents.tool import Parameter, Tool
 from mobility.methods.agents.tool4poi.rules import PREFERRED_CATEGORIES, PREFERRED_REGIONS, TIMES_OF_DAY
 from mobility.tracing.events import Preferences, ToolCalled
 from mobility.tracing.forks import Action
 
-VISITS_SHOWN_TO_RETRIEVAL = 6
-LEADERS_SHOWN = 5
+TOKENS_A_VISIT = 8  # at the least
+ROOM_FOR_RETRIEVAL = 2000  # tokens, for its tools and their results
+OWN_PLACES_OFFERED = 200
+LEADERS_SHOWN = 10
 KINDS_SHOWN = 6
 
 
@@ -42,7 +47,11 @@ class Tool4PoiModel:
             lines = (
                 f"{title}: {tally(dict([*each.items()][:rows]))}" for title, each in summary.items() if each
             )
-            return "\n".join((f"A person's {visits.size:,} visits, counted.", *lines))
+            history = (
+                "Their visits, as many of the latest as there is room for:",
+                CaseText(case).history(rows),
+            )
+            return "\n".join((f"A person's {visits.size:,} visits, counted.", *lines, *history))
 
         lists = (
             replace(case_text.choices(Parameter("categories", "category", True)), most=PREFERRED_CATEGORIES),
@@ -51,9 +60,8 @@ class Tool4PoiModel:
         )
         usable = [each for each in lists if each.offered]
         function = Function("preferences", "Record the long-term preferences.", (*usable, Text("reason")))
-        outcome = ask_once(
-            self._model, "preferences", lambda rows: (write(rows), function), max(map(len, summary.values()))
-        )
+        rows = max(self._rows(state), *map(len, summary.values()))
+        outcome = ask_once(self._model, "preferences", lambda count: (write(count), function), rows)
         if not outcome.choices:
             return replace(self._rules.preferences(state), notes=outcome.notes)
         categories, regions, times = (
@@ -63,10 +71,12 @@ class Tool4PoiModel:
 
     def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
         if not self._case_text:
-            self._case_text = CaseText(state.case)
-            self._retrieval.tell(_opening(state, self._case_text))
+            self._case_text = case_text = CaseText(state.case)
+            self._retrieval.begin(
+                lambda rows: (_opening(state, case_text, rows), ()), self._rows(state), ROOM_FOR_RETRIEVAL
+            )
         for call in state.calls[self._reported :]:
-            self._retrieval.report(call.tool, _result(call, self._case_text))
+            self._retrieval.report(call.tool, _result(state, call, self._case_text))
         self._reported = len(state.calls)
         outcome = self._retrieval.ask(
             [_function(tool, state, self._case_text) for tool in state.tools.values()]
@@ -85,28 +95,51 @@ class Tool4PoiModel:
 
     def rank(self, state: State) -> Decision[Order]:
         case, candidates = state.case, state.candidates.tolist()
-        case_text = CaseText(case, candidates)
-        km = case.places.distance_km(case.last_place, state.candidates).tolist()
-        visits = totals(state.candidates, case.own.place).tolist()
-        columns = "km from the last place, the person's visits"
-        rows = [
-            f"{case_text.place(p)}: {away:.1f}, {n:.0f}"
-            for p, away, n in zip(candidates, km, visits, strict=True)
-        ]
-        if state.scored and (chance := state.scored.chances):
-            columns += ", a fitted model's probability"
-            rows = [f"{row}, {chance.get(place, 0):.0%}" for row, place in zip(rows, candidates, strict=True)]
+        others = _own_places_left_out(state)
 
-        def write(recent: int) -> str:
-            lately = ("Recent visits:", case_text.visits(case.recent, recent))
-            return "\n".join((*lately, f"Candidates ({columns}):", *rows, case_text.target()))
+        def draft(rows: int) -> tuple[str, Function]:
+            """The other places give way to a small context first, and then the oldest visits."""
+            extra = others[: max(rows - RECENT_VISITS, 0)]
+            case_text = CaseText(case, (*candidates, *extra))
+            columns, table = _table(state, case_text, [*candidates, *extra])
+            if extra:
+                table.insert(len(candidates), "The person's other places, which you may choose too:")
+            lately = ("Recent visits:", case_text.visits(case.recent, rows))
+            text = "\n".join((*lately, f"Candidates {columns}:", *table, case_text.situation()))
+            return text, case_text.answer([*candidates, *extra], len(candidates), RANKING_LENGTH)
 
-        function = case_text.answer(candidates, len(candidates), len(candidates))
-        outcome = ask_once(self._model, "rerank", lambda recent: (write(recent), function), RECENT_VISITS)
+        outcome = ask_once(self._model, "rerank", draft, RECENT_VISITS + len(others))
         if not outcome.choices:
             return replace(self._rules.rank(state), notes=outcome.notes)
         ranking = tuple(dict.fromkeys((*outcome.choices[0].arguments["ranking"], *candidates)))
-        return Decision(Order(ranking), "model", outcome.reason, outcome.notes)
+        return Decision(Order(ranking[:RANKING_LENGTH]), "model", outcome.reason, outcome.notes)
+
+    def _rows(self, state: State) -> int:
+        """The whole history, or more of it than can fit."""
+        return min(state.case.own.size + RECENT_VISITS, self._model.context // TOKENS_A_VISIT)
+
+
+def _own_places_left_out(state: State) -> list[int]:
+    """With a ranker, no filter puts the user's own places out of reach. The paper's loop has no such net."""
+    if not state.scored:
+        return []
+    own = favourites(state.case).tolist()
+    left_out = set(own) - set(state.candidates.tolist())
+    likeliest_first = dict.fromkeys((*state.scored.places, *own))
+    return [place for place in likeliest_first if place in left_out][:OWN_PLACES_OFFERED]
+
+
+def _table(state: State, case_text: CaseText, places: Sequence[int]) -> tuple[str, list[str]]:
+    """The columns, and a row for each place."""
+    case, numbers = state.case, np.array(places)
+    columns = f"(where from the last place): the person's visits, those {near_this_hour(case)}, last visit"
+    rows = rows_of(
+        totals(numbers, case.own.place), visits_near_this_hour(case, numbers), last_visits(case, numbers)
+    )
+    if state.scored and (chance := state.scored.chances):
+        columns += ", a fitted model's probability"
+        rows = rows_of(rows, [f"{chance.get(place, 0):.0%}" for place in places])
+    return columns, [f"{case_text.located(place)}: {row}" for place, row in zip(places, rows, strict=True)]
 
 
 def _liked(state: State, case_text: CaseText) -> dict[str, list[str]]:
@@ -118,14 +151,14 @@ def _liked(state: State, case_text: CaseText) -> dict[str, list[str]]:
     }
 
 
-def _opening(state: State, case_text: CaseText) -> str:
+def _opening(state: State, case_text: CaseText, rows: int) -> str:
     case = state.case
     liked = (
         f"Preferred by {kind}: {', '.join(names)}"
         for kind, names in _liked(state, case_text).items()
         if names
     )
-    lately = ("Latest visits:", case_text.visits(case.recent, VISITS_SHOWN_TO_RETRIEVAL))
+    lately = ("Visits:", case_text.history(rows))
     size = state.calls[0].candidates_before if state.calls else len(state.candidates)
     where = f"The last place is in region {case_text.region_of(case.last_place)}."
     return "\n".join((*liked, *lately, f"{case_text.target()} {where} There are {size:,} candidates."))
@@ -139,13 +172,17 @@ def _function(tool: Tool, state: State, case_text: CaseText) -> Function:
     return Function(tool.name, tool.description, (*usable, Text("reason")))
 
 
-def _result(call: ToolCalled, case_text: CaseText) -> str:
+def _result(state: State, call: ToolCalled, case_text: CaseText) -> str:
     """A summary of the candidates, which can number thousands."""
-    text = f"{case_text.sentence(call.evidence.text)} {call.candidates_after:,} candidates remain."
+    evidence = case_text.sentence(call.evidence.text, spelt_out=True)
+    text = f"{evidence} {call.candidates_after:,} candidates remain"
     if call.candidates is None:
-        return text
-    text += f" First: {'; '.join(map(case_text.place, call.candidates[:LEADERS_SHOWN]))}."
+        return f"{text}."
+    candidates, own = np.array(call.candidates), favourites(state.case)
+    columns, rows = _table(state, case_text, call.candidates[:LEADERS_SHOWN])
+    lines = [f"{text}, with {np.isin(own, candidates).sum()} of the person's {len(own)} places."]
+    lines += [f"The first {columns}:", *rows]
     for kind in ("category", "region"):
-        if commonest := [*case_text.usual(kind, np.array(call.candidates)).items()][:KINDS_SHOWN]:
-            text += f" By {kind}: {tally(dict(commonest))}."
-    return text
+        if commonest := [*case_text.usual(kind, candidates).items()][:KINDS_SHOWN]:
+            lines.append(f"By {kind}: {tally(dict(commonest))}.")
+    return "\n".join(lines)

@@ -4,33 +4,53 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mobility.core.arrays import Ints, best_first, totals
+from mobility.core.arrays import Floats, Ints, best_first
 from mobility.core.clock import HOUR
-from mobility.core.wording import counted
+from mobility.core.wording import counted, one_line
 from mobility.history.case import Case
 from mobility.history.descriptions import describe
-from mobility.methods.agents.tool import Finding, Place, tool
+from mobility.history.habits import record
+from mobility.methods.agents.place_facts import bearing
+from mobility.methods.agents.tool import Finding, Place, Report, tool
 from mobility.tracing.events import Evidence
 from mobility.tracing.sentences import joined, place_bars
 
 NEARNESS_WEIGHT = 0.2
 USUAL_KM_AN_HOUR = 3.0
 PLACES_PROFILED = 5
+LONGEST_DESCRIPTION = 240
+
+
+def nearness(case: Case, candidates: Ints) -> Floats:
+    return _support(case, case.places.distance_km(case.last_place, candidates))
+
+
+def _support(case: Case, km: Floats) -> Floats:
+    hours = (case.query.time - int(case.recent.time[-1])) / HOUR
+    return NEARNESS_WEIGHT * np.exp(km / -(USUAL_KM_AN_HOUR * (hours + 0.25)))
 
 
 @tool("geo_information", role="evidence", evidence=("distance", "taste", "crowd"))
 def geo_information(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
-    """The distance, description and visit count of these places, or of the leading candidates."""
-    hours = (case.query.time - int(case.recent.time[-1])) / HOUR
-    reach_km = USUAL_KM_AN_HOUR * (hours + 0.25)
-    support = NEARNESS_WEIGHT * np.exp(-case.places.distance_km(case.last_place, candidates) / reach_km)
-
-    chosen = np.array(list(dict.fromkeys(places or candidates[:PLACES_PROFILED].tolist()))[:PLACES_PROFILED])
-    km, visits = case.places.distance_km(case.last_place, chosen), totals(chosen, case.own.place)
+    """Where each candidate lies, what is there and how popular it is. `places` is seldom needed."""
+    chosen = (
+        np.array(list(dict.fromkeys(places))[:PLACES_PROFILED]) if places else candidates[:PLACES_PROFILED]
+    )
+    all_km = case.places.distance_km(case.last_place, candidates)
+    km = case.places.distance_km(case.last_place, chosen) if places else all_km[:PLACES_PROFILED]
+    visits = (record(case).visits.place == chosen[:, None]).sum(axis=1)
     lines = (
-        (place, f": {away:.1f} km, {counted(int(count), 'visit')}. {describe(case.places, place)}".rstrip())
+        (place, f": {away:.1f} km, {counted(count, 'visit')}. {describe(case.places, place)}".rstrip())
         for place, away, count in zip(chosen.tolist(), km.tolist(), visits.tolist(), strict=True)
     )
     nearest = best_first(-km)
     charts = place_bars("Kilometres from the last place", chosen[nearest], km[nearest])
-    return Finding(Evidence(joined(lines, " "), charts), support=support)
+    return Finding(Evidence(joined(lines, " "), charts), support=_support(case, all_km))
+
+
+def report(case: Case, shown: Ints) -> Report:
+    rows = []
+    for place, visits in zip(shown.tolist(), case.history.popularity(shown).tolist(), strict=True):
+        about = one_line(describe(case.places, place), LONGEST_DESCRIPTION).removesuffix(".") or "none"
+        rows.append(f'{bearing(case, case.last_place, place)}, {visits}, "{about}"')
+    return Report((), "from the last place, visits by anyone, description", rows)

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mobility.core.arrays import Ints, shares
+from mobility.core.arrays import Bools, Ints, commonest, totals
 from mobility.core.wording import counted, duration, time_of_day
 from mobility.history.case import Case
-from mobility.history.habits import hours_apart, own_moves
+from mobility.history.habits import moves_near_this_hour, record
 from mobility.methods.agents.agentmob.tools.stay_move import stay_starts
-from mobility.methods.agents.tool import Finding, Place, tool
+from mobility.methods.agents.place_facts import near_this_hour, rows_of
+from mobility.methods.agents.tool import Finding, Place, Report, tool
 from mobility.tracing.events import Evidence, Sentence
 from mobility.tracing.sentences import place_bars, with_counts
 
@@ -22,16 +23,15 @@ PLACES_PROFILED = 5
 
 @tool("historical_behavior", role="evidence", evidence=("moves",))
 def historical_behavior(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
-    """Where the user has gone from here, at this hour and at any; and how they use these places, if given."""
-    own, here = case.own, case.last_place
-    km = case.places.distance_km(here, candidates)
-    nearby = np.isin(own.previous, candidates[km <= NEARBY_KM], kind="sort")
-    closeness = np.where(own.previous == here, 1, NEARBY_WEIGHT * nearby)
-    alike = closeness * (0.3 + np.exp(-(hours_apart(own.hour, case.now.hour) ** 2) / 6))
-    support = TRANSITION_WEIGHT * shares(candidates, own.place, alike, doubt=1)
-    support += FREQUENCY_WEIGHT * shares(candidates, own.place)
+    """How often the user has gone to each candidate from here, and in all. `places` is seldom needed."""
+    (own, hours_off, onward), here = record(case), case.last_place
+    closeness = NEARBY_WEIGHT * _from_nearby(case)
+    closeness[onward] = 1
+    alike = closeness * (0.3 + np.exp(hours_off**2 / -6))
+    weights = alike * (TRANSITION_WEIGHT / (alike.sum() + 1)) + FREQUENCY_WEIGHT / (own.size + 1e-9)
+    support = totals(candidates, own.place, weights)
 
-    at_any_hour, at_this_hour = own_moves(case), own_moves(case, within_hours=1)
+    at_any_hour, at_this_hour = commonest(own.place[onward]), moves_near_this_hour(case)
     when = f"around {time_of_day(case.now.hour)}"
     text: Sentence = ("The user has never been seen after ", here, " before.")
     if len(at_any_hour[0]):
@@ -45,13 +45,39 @@ def historical_behavior(case: Case, candidates: Ints, places: Sequence[Place] = 
     return Finding(Evidence(text, charts), support=support)
 
 
+def report(case: Case, shown: Ints) -> Report:
+    own, _, onward = record(case)
+    places, counts = moves_near_this_hour(case)
+    nearby = _from_nearby(case) & (own.previous != case.last_place)
+    before = case.recent.previous[-1]
+    same_way = onward[(onward > 0) & (own.previous[onward - 1] == before)]
+    groups = {
+        "times it came next after the last place": own.place[onward],
+        f"those {near_this_hour(case)}": places.repeat(counts),
+        "times after the same last two places": own.place[same_way],
+        f"times after other places within {NEARBY_KM} km": own.place[nearby],
+        "all visits": own.place,
+    }
+    columns = ", ".join(f"{name} (of {len(group)})" for name, group in groups.items())
+    return Report((), columns, rows_of(*(totals(shown, group) for group in groups.values())))
+
+
+def _from_nearby(case: Case) -> Bools:
+    """Which of the user's visits came straight after a place near the last one."""
+    previous = record(case).visits.previous
+    return (case.places.distance_km(case.last_place, previous) <= NEARBY_KM) & (previous >= 0)
+
+
 def _use_of(case: Case, place: int) -> str:
-    own = case.own
+    own = record(case).visits
     there = own.place == place
-    if not there.any():
+    days = own.day[there].tolist()
+    if not days:
         return ": no visits on record."
-    left = np.flatnonzero((own.previous == place) & ~there)
-    dwell = np.sort(own.time[left] - stay_starts(own)[left - 1])
-    usual = f", usually for {duration(dwell[len(dwell) // 2])}" if len(dwell) else ""
-    visits, days = int(there.sum()), len(set(own.day[there].tolist()))
-    return f": {counted(visits, 'visit')} ({visits / own.size:.0%}) on {counted(days, 'day')}{usual}."
+    usual = ""
+    if case.places.kind != "checkins":
+        left = ((own.previous[1:] == place) & ~there[1:]).nonzero()[0]
+        dwell = np.sort(own.time[left + 1] - stay_starts(own)[left])
+        usual = f", usually for {duration(dwell[len(dwell) // 2])}" if len(dwell) else ""
+    share = len(days) / own.size
+    return f": {counted(len(days), 'visit')} ({share:.0%}) on {counted(len(set(days)), 'day')}{usual}."

@@ -1,0 +1,53 @@
+"""What a model writes once about a user, and is reminded of in each of their cases."""
+
+from collections.abc import Callable, Generator
+from itertools import groupby
+
+from mobility.core.clock import WEEKDAYS
+from mobility.core.wording import time_of_day
+from mobility.history import Visits
+from mobility.history.case import Case
+from mobility.llm import Model
+from mobility.llm.conversation import ask_once
+from mobility.llm.functions import Function, Json, Text
+from mobility.methods.agents.case_text import CaseText, tally
+from mobility.tracing.events import Event
+
+DIARY_VISITS = 200
+
+
+def settled_past(case: Case) -> Visits:
+    """The user's first 1, 2, 4, 8... visits.
+
+    A prompt about them is the same until the history doubles, so the reply cache answers it, and no case
+    can be handed something that was derived from a later one's visits.
+    """
+    return case.own.take(slice(2 ** case.own.size.bit_length() // 2))
+
+
+def diary(case: Case, rows: int) -> str:
+    """The settled past, in words that hold no handle and do not depend on the target."""
+    past, case_text = settled_past(case), CaseText(case)
+    if not past.size:
+        return "No earlier visits are on record."
+
+    def what(place: int) -> str:
+        return case_text.word(case.places.category_name(place)) or f"region {case_text.region_of(place)}"
+
+    columns = (column[-rows:].tolist() for column in (past.day, past.weekday, past.hour, past.place))
+    days = (
+        f"{WEEKDAYS[weekday][:3]}: {'; '.join(f'{time_of_day(hour)} {what(place)}' for *_, hour, place in visits)}"
+        for (_, weekday), visits in groupby(zip(*columns, strict=True), lambda visit: visit[:2])
+    )
+    counts = tally(dict([*case_text.usual("category", past.place).items()][:rows]))
+    return "\n".join((f"Visits by category: {counts or 'unknown'}", "Days, oldest first:", *days))
+
+
+def ask_for_texts(
+    model: Model, purpose: str, write: Callable[[int], str], rows: int, *names: str
+) -> Generator[Event, None, Json]:
+    """Some sentences by name, or none if the model gave no valid answer."""
+    function = Function("record", "Record your answer.", tuple(Text(name, required=True) for name in names))
+    turn = ask_once(model, purpose, lambda count: (write(count), function), rows)
+    yield from turn.notes
+    return turn.choices[0].arguments if turn.choices else {}
