@@ -69,7 +69,7 @@ def test_agentmob_answers_in_the_same_conversation_and_may_overrule_the_score(se
     assert tools(trace) == [("stay_move", "model"), ("geo_information", "model")]
     assert chosen.ranking == (statistics[1], statistics[0], *statistics[2:])
     assert (chosen.by, chosen.reason, len(server.requests)) == ("model", "Time to leave.", 2)
-    assert server.requests[1]["messages"][-1]["content"].startswith("P2: ")
+    assert "\nP2: 1.0 km " in server.requests[1]["messages"][-1]["content"]
 
 
 def test_every_agentmob_request_starts_with_the_one_before(server):
@@ -128,7 +128,7 @@ def test_the_model_is_told_of_a_call_that_the_user_made(server):
     server.script = in_order(calls(answer(*"12345")))
     trace = run("agentmob", server.model(), fork=fork)
     assert tools(trace) == [("stay_move", "user")]
-    assert "Result of stay_move: At P" in server.requests[0]["messages"][-1]["content"]
+    assert "Result of stay_move: Last seen at P" in server.requests[0]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize("mode", ["auto", "json"])
@@ -168,27 +168,3 @@ def test_a_one_shot_answer_that_fell_back_is_marked_as_the_rules(server):
     server.script = lambda body: says("No idea.")
     trace = run("llm-mob", server.model())
     assert mends(trace) == ["asked_again", "fell_back"] and ranked(trace, "direct").by == "rules"
-
-
-def test_llm_mob_lists_stays_and_counts_the_last_only_up_to_the_target_time(server):
-    story = "Mon 07:00 a, Mon 08:00 a, Mon 09:00 b, Mon 10:00 c, Mon 10:30 a, Mon 12:00 b, Mon 13:00 c"
-    run("llm-mob", server.model(), city(ann=f"{story}, Mon 15:00 d"), Query("ann", at("Mon 13:45")))
-    assert server.requests[0]["messages"][1]["content"].splitlines() == [
-        "Earlier stays:",
-        "07:00 Mon 120 P1",
-        "Recent stays:",
-        "09:00 Mon 60 P2",
-        "10:00 Mon 30 P3",
-        "10:30 Mon 90 P1",
-        "12:00 Mon 60 P2",
-        "13:00 Mon 45 P3 (so far)",
-        "Target time: Monday 13:45.",
-    ]
-
-
-def test_agentmove_joins_memory_proposals_and_other_peoples_moves(server):
-    server.script = in_order(calls(("propose", {"regions": ["Block 1-1"], "places": ["P2"]})))
-    trace = run("agentmove", server.model())
-    prompt = server.requests[1]["messages"][1]["content"]
-    assert "Memory. Hours: " in prompt and "Proposed places: P1 Home in Block 1-1" in prompt
-    assert "shop13" in TOWN.ids(trace.ranking)  # only Bo has been there

@@ -188,7 +188,7 @@ def test_mistrals_complaint_about_order_is_no_refusal_of_tools(server):
 def test_reasoning_goes_back_under_its_own_name_and_the_oldest_gives_way_to_the_context(server, name):
     thought = "Let me see. " * 300
     server.script = lambda body: well_behaved(body) | {name: thought}
-    assert by_the_model(run("agentmob", server.model()))
+    assert by_the_model(run("agentmob", server.model(context=4096)))
     echoed = [m[name] for m in server.requests[-1]["messages"] if m["role"] == "assistant"]
     assert (echoed[0], echoed[-1]) == ("", thought)
     assert max(count_tokens(json.dumps(body)) for body in server.requests) < 4096

@@ -40,7 +40,7 @@ def test_a_damaged_or_newer_variant_is_not_overwritten(home, content, message):
 def test_instructions_that_crowd_out_the_case_are_refused_before_any_run():
     save_variant("long", {"rerank": "Think hard. " * 1000})
     with pytest.raises(MobilityError, match="no room for the case"):
-        Model.from_environment("any", prompts="long")
+        Model.from_environment("any", prompts="long", context=4096)
     assert Model.from_environment("any", prompts="long", context=32_000)
 
 

@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 
+from mobility.core.arrays import best_first
 from mobility.methods.agents.agentmob.statistics import calibrate, weigh
 from mobility.methods.agents.agentmob.tools import TOOLS
+from mobility.methods.agents.tool import Finding, tool
 from mobility.tracing.events import Gated, Ranked, Started, ToolCalled
 from mobility.tracing.trace import Trace
 from tests.support.cities import at, city, random_city
@@ -71,3 +74,21 @@ def test_calibration_promotes_only_a_clear_move_at_this_hour():
 
     assert calibrated("office", "office", "office") == ["office", "home"]
     assert calibrated("office", "office") == ["home", "office"]
+
+
+def test_tools_that_describe_the_leaders_describe_the_final_ones():
+    @tool
+    def contrary(case, candidates):
+        return Finding(
+            (int(candidates[0]), " leads."), support=np.linspace(0, 3, len(candidates)) * (candidates % 2)
+        )
+
+    town = random_city(2)
+    for user in town.dataset.user_ids:
+        weighing = weigh(town.case(user, "Mon+4 12:00"), [*TOOLS, contrary])
+        leaders = weighing.candidates[best_first(weighing.composite)].tolist()
+        named = {
+            name: [each for each in found.evidence.text if isinstance(each, int)]
+            for name, found in weighing.findings.items()
+        }
+        assert (named["geo_information"], named["contrary"]) == (leaders[:5], leaders[:1])

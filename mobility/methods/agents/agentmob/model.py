@@ -76,9 +76,11 @@ class AgentMobModel:
             title = "part in the ranker's score" if state.scored else "part in the score"
             columns[title] = _figures(state, part, self._shown)
         if columns:
-            lines.append(f"Each place's {', '.join(columns)}:")
-            rows = zip(self._shown, *columns.values(), strict=True)
-            lines += [f"{case_text.handle(place)}: {', '.join(cells)}" for place, *cells in rows]
+            rows: dict[str, list[str]] = {}  # places with the same figures share a row
+            for place, *cells in zip(self._shown, *columns.values(), strict=True):
+                rows.setdefault(", ".join(cells), []).append(case_text.handle(place))
+            lines.append(f"Columns: {', '.join(columns)}")
+            lines += [f"{' '.join(handles)}: {row}" for row, handles in rows.items()]
         return "\n".join(lines)
 
 

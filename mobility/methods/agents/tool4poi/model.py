@@ -22,7 +22,7 @@ from mobility.tracing.forks import Action
 TOKENS_A_VISIT = 8  # at the least
 ROOM_FOR_RETRIEVAL = 2000  # tokens, for its tools and their results
 OWN_PLACES_OFFERED = 200
-LEADERS_SHOWN = 10
+LEADERS_SHOWN = 6
 KINDS_SHOWN = 6
 
 
@@ -181,7 +181,7 @@ def _result(state: State, call: ToolCalled, case_text: CaseText) -> str:
     candidates, own = np.array(call.candidates), favourites(state.case)
     columns, rows = _table(state, case_text, call.candidates[:LEADERS_SHOWN])
     lines = [f"{text}, with {np.isin(own, candidates).sum()} of the person's {len(own)} places."]
-    lines += [f"The first {columns}:", *rows]
+    lines += [f"The first {len(rows)} {columns}:", *rows]
     for kind in ("category", "region"):
         if commonest := [*case_text.usual(kind, candidates).items()][:KINDS_SHOWN]:
             lines.append(f"By {kind}: {tally(dict(commonest))}.")

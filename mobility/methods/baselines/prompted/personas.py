@@ -1,7 +1,6 @@
 """What a model writes once about a user, and is reminded of in each of their cases."""
 
 from collections.abc import Callable, Generator
-from itertools import groupby
 
 from mobility.core.clock import WEEKDAYS
 from mobility.core.wording import time_of_day
@@ -31,16 +30,14 @@ def diary(case: Case, rows: int) -> str:
     if not past.size:
         return "No earlier visits are on record."
 
-    def what(place: int) -> str:
-        return case_text.word(case.places.category_name(place)) or f"region {case_text.region_of(place)}"
-
+    days: dict[tuple[int, int], list[str]] = {}
     columns = (column[-rows:].tolist() for column in (past.day, past.weekday, past.hour, past.place))
-    days = (
-        f"{WEEKDAYS[weekday][:3]}: {'; '.join(f'{time_of_day(hour)} {what(place)}' for *_, hour, place in visits)}"
-        for (_, weekday), visits in groupby(zip(*columns, strict=True), lambda visit: visit[:2])
-    )
+    for day, weekday, hour, place in zip(*columns, strict=True):
+        what = case_text.word(case.places.category_name(place)) or f"region {case_text.region_of(place)}"
+        days.setdefault((day, weekday), []).append(f"{time_of_day(hour)} {what}")
+    lines = (f"{WEEKDAYS[weekday][:3]}: {'; '.join(visits)}" for (_, weekday), visits in days.items())
     counts = tally(dict([*case_text.usual("category", past.place).items()][:rows]))
-    return "\n".join((f"Visits by category: {counts or 'unknown'}", "Days, oldest first:", *days))
+    return "\n".join((f"Visits by category: {counts or 'unknown'}", "Days, oldest first:", *lines))
 
 
 def ask_for_texts(

@@ -65,7 +65,7 @@ def trajllm(case: Case, model: Model) -> Events:
 
 
 def by_gravity(case: Case, places: Ints) -> Ranking:
-    """By 0.95 of a place's share of density / (metres + 50)^1.5, and 0.05 of its share of the user's visits."""
+    """By a place's share of density / (metres + 50)^1.5, and a little by its share of the user's visits."""
     nearest = places[best_first(-case.places.distance_km(case.last_place, places))[:NEAREST_WEIGHED]]
     pool = distinct(nearest, np.intersect1d(places, case.own.place))
     density = np.array([_density(case, place, places) for place in pool.tolist()])

@@ -19,6 +19,7 @@ NEARNESS_WEIGHT = 0.2
 USUAL_KM_AN_HOUR = 3.0
 PLACES_PROFILED = 5
 LONGEST_DESCRIPTION = 240
+LONGEST_OF_A_VENUE = 60  # its template only repeats the category, with the area
 
 
 def nearness(case: Case, candidates: Ints) -> Floats:
@@ -51,6 +52,8 @@ def geo_information(case: Case, candidates: Ints, places: Sequence[Place] = ()) 
 def report(case: Case, shown: Ints) -> Report:
     rows = []
     for place, visits in zip(shown.tolist(), case.history.popularity(shown).tolist(), strict=True):
-        about = one_line(describe(case.places, place), LONGEST_DESCRIPTION).removesuffix(".") or "none"
+        brief = case.places.kind == "checkins" and not case.places.written(place)
+        longest = LONGEST_OF_A_VENUE if brief else LONGEST_DESCRIPTION
+        about = one_line(describe(case.places, place), longest).removesuffix(".") or "none"
         rows.append(f'{bearing(case, case.last_place, place)}, {visits}, "{about}"')
-    return Report((), "from the last place, visits by anyone, description", rows)
+    return Report((), "distance from the last place, visits by anyone, description", rows)

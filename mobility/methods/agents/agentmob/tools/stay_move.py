@@ -53,7 +53,8 @@ def _moments(case: Case) -> Moments:
 def stay_move(case: Case, candidates: Ints) -> Finding:
     """Whether the user will stay or move, and where they went at moments like this one."""
     moments = _moments(case)
-    support = STAY_WEIGHT * moments.chance * (candidates == case.last_place)
+    # The other tools all favour the last place, so an unlikely stay must count against it.
+    support = np.where(candidates == case.last_place, STAY_WEIGHT * (moments.chance - 0.5), 0)
     return Finding(_evidence(case, moments), support=support)
 
 
