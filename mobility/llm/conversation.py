@@ -153,7 +153,7 @@ class Conversation:
     def _make_room(self, functions: Sequence[Function]) -> bool:
         """Blank the oldest reasoning, then the oldest turns, until the prompt fits.
 
-        The instructions, the case and the last turn stay.
+        The instructions and the case stay, and the last result loses only rows of its table.
         """
         for position, message in enumerate(self._messages):
             if message.reasoning and not _fits(self._context, self._messages, functions):
@@ -163,6 +163,10 @@ class Conversation:
                 return True
             if len(self._messages[position].text) > len(_LEFT_OUT):
                 self._messages[position] = replace(self._messages[position], text=_LEFT_OUT)
+        lines = (last := self._messages[-1]).text.split("\n")
+        while last.role == "tool" and lines[1:] and not _fits(self._context, self._messages, functions):
+            del lines[-1]
+            self._messages[-1] = replace(last, text="\n".join((*lines, _LEFT_OUT)))
         return _fits(self._context, self._messages, functions)
 
 

@@ -56,8 +56,8 @@ def test_agentmove_joins_a_memory_new_proposals_and_undirected_neighbours(server
     trace = run("agentmove", server.model(), town)
     assert len(server.requests) == 3 and mends(trace) == []
     lines = prompt(server, 2).splitlines()
-    assert "09:00 Mon P2 Office" in lines and "Proposed places: P3 park, Park in Block 1-1" in lines
-    assert lines[-2].endswith("latest places: P4 kiosk, Kiosk in Block 1-1")
+    assert "09:00 Mon P2 Office" in lines and "Proposed places: P3 Park in Block 1-1" in lines
+    assert lines[-2].endswith("latest places: P4 Kiosk in Block 1-1")
     assert any(line.startswith("Profile: most active around 07:00") for line in lines)
 
 

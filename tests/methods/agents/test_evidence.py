@@ -27,7 +27,7 @@ COMMUTER = city(
     "Tue 07:30 home, Tue 08:30 station",
 )
 LONG_STORY = ",".join(f"Mon+{n} 08:00 hub, Mon+{n} 09:{n % 60:02} v{n % 30}" for n in range(200))
-REGULAR, LATER = city(ann=LONG_STORY), Query("ann", at("Tue+200 12:00"))
+REGULAR, LATER = city(ann=f"{LONG_STORY}, Tue+200 08:00 hub"), Query("ann", at("Tue+200 12:00"))
 
 
 def requests(trace):
@@ -58,7 +58,7 @@ def test_every_place_named_is_labelled_and_selectable_and_each_tool_speaks_of_al
             label = r"Kind \d+ " if kind == "checkins" else ""
             where = r"\((?:the last place|\d+\.\d km ?[NSEW]*)\)"
             labelled = set(re.findall(rf"^(P\d+) {label}{where}: ", opening, re.MULTILINE))
-            assert handles(json.dumps(body["messages"])) == labelled == choices(body) != set()
+            assert handles(" ".join((opening, *results))) == labelled == choices(body) != set()
             assert len(results) == 4
             for result in results:
                 assert handles(" ".join(re.findall(r"^[P\d ]+:", result, re.MULTILINE))) == labelled
@@ -78,7 +78,7 @@ def test_a_commute_can_be_followed_and_the_parts_add_up_to_the_score():
 
 
 def test_a_place_that_a_users_tool_names_is_labelled_and_can_be_chosen():
-    town = city(ann="Mon 08:00 home, Mon 09:00 office", bo="Mon 08:00 fair")
+    town = city({"fair": {"name": "Fair"}}, ann="Mon 08:00 home, Mon 09:00 office", bo="Mon 08:00 fair")
 
     @tool
     def events(case, candidates):
@@ -87,7 +87,7 @@ def test_a_place_that_a_users_tool_names_is_labelled_and_can_be_chosen():
     with endpoint(in_order(calls("events"), calls(answer("P3")))) as server:
         trace = run(AgentMob(tools=[events]), server.model(), town, Query("ann", at("Mon 12:00")))
     assert texts(server.requests[1], "tool") == [
-        "There is a crowd at P3 fair (1.0 km E).\nColumns: part in the score\nP1 P2: 1.00"
+        "There is a crowd at P3 Fair (1.0 km E).\nColumns: part in the score\nP1 P2: 1.00"
     ]
     assert town.ids(trace.ranking)[0] == "fair" and "P3" in choices(server.requests[1])
 
@@ -97,19 +97,19 @@ def test_tool4poi_reads_the_whole_history_and_its_tools_give_visits_and_distance
         run("tool4poi", replace(REHEARSED, dry_run="in turn"), REGULAR, LATER)
     )
     for body in (preferences, retrieval):
-        assert len(re.findall(r"\d\d:\d\d P", texts(body, "user")[0])) == 400
-    assert re.search(r"hub \(20.0 km W\): 200, 0, 27.0 h ago", json.dumps(later))
+        assert len(re.findall(r"\d\d:\d\d P", texts(body, "user")[0])) == 401
+    assert re.search(r"^P\d+ \(20.0 km E\): 7, 0, 8 days ago$", texts(later[0], "tool")[0], re.MULTILINE)
 
 
 def test_only_with_a_ranker_can_the_model_choose_an_own_place_that_it_filtered_out():
-    town = city({"gym": {"category": "Gym"}}, ann=f"{LONG_STORY}, Tue+200 07:00 gym")
+    town = city({"gym": {"category": "Gym"}, "hub": {"name": "Hub"}}, ann=f"{LONG_STORY}, Tue+200 07:00 gym")
 
     def chosen(method):
         def script(body):
             if "filterByCategories" in offered(body):
                 return calls(("filterByCategories", {"categories": ["Gym"]}))
             if "answer" in offered(body):
-                return calls(answer(re.search(r"(P\d+) hub", texts(body, "user")[0])[1], "P1"))
+                return calls(answer(re.search(r"(P\d+) Hub", texts(body, "user")[0])[1], "P1"))
             return well_behaved(body)
 
         with endpoint(script) as server:
