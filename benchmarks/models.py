@@ -33,6 +33,7 @@ from tests.support.needs import real_data_folder
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TOKEN_CASES = 300
+PROMPT_BASELINES = ("llm-direct", "llm-mob", "agentmove", "trajllm", "urban-residents")
 TOOL_PREAMBLE = 80  # tokens, for the words in which a chat template explains tool calls
 WORKER_CASES = {1: 40, 16: 640}
 DELAY = 0.2
@@ -78,28 +79,27 @@ def tokens() -> None:
 
     tokenizer = Tokenizer.from_pretrained(TOKENIZER)
 
-    def counting(body: dict[str, Any], tools: int | None, together: bool) -> Http:
-        reply = well_behaved(body, together, tools)
+    def counting(body: dict[str, Any], together: bool) -> Http:
+        reply = well_behaved(body, together)
         prompt = "\n".join(("<tools>", *map(json.dumps, body["tools"]), "</tools>"))
         prompt += "".join(map(as_chatml, body["messages"]))
         sent, received = (len(tokenizer.encode(text).ids) for text in (prompt, as_chatml(reply)))
         usage = {"prompt_tokens": sent + TOOL_PREAMBLE, "completion_tokens": received}
         return Http(200, completion(reply, usage=usage))
 
-    print(f"Tokens on {TOKEN_CASES} cases: mean, mean of those that reach the model, longest prompt")
-    for name, method, label, tools, together in (
-        ("city_a", "agentmob", "three tools in turn", 3, False),
-        ("city_a", "agentmob", "three tools in one turn", 3, True),
-        ("city_a", "agentmob", "four tools in turn", 4, False),
-        ("city_a", "agentmob", "four tools in one turn", 4, True),
-        *(("nyc", method, "", None, False) for method in ("tool4poi", "llm-direct", "llm-mob", "agentmove")),
+    print(f"Tokens on {TOKEN_CASES} cases: mean, mean of those that reach the model, most, longest prompt")
+    for name, method, label, together in (
+        ("city_a", "agentmob", "four tools in one turn", True),
+        ("nyc", "agentmob", "four tools in one turn", True),
+        ("city_a", "agentmob", "four tools in turn", False),
+        *(("nyc", method, "", False) for method in ("tool4poi", *PROMPT_BASELINES)),
     ):
-        with endpoint(partial(counting, tools=tools, together=together)) as server:
+        with endpoint(partial(counting, together=together)) as server:
             done = list(traces(name, configure(method, model=server.model()), TOKEN_CASES))
         costs = [spent(trace) for trace in done]
         longest = max(call.prompt_tokens or 0 for trace in done for call in trace.all(ModelCalled))
         means = f"{sum(costs) / len(costs):7,.0f} {sum(costs) / sum(map(bool, costs)):7,.0f}"
-        print(f"{name:7} {method:11} {label:24} {means} {longest:7,}")
+        print(f"{name:7} {method:15} {label:24} {means} {max(costs):7,} {longest:7,}", flush=True)
 
 
 def serve(pipe: Connection) -> None:

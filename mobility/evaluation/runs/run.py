@@ -113,6 +113,18 @@ class Run:
         return cases
 
     @cached_property
+    def before_calibration(self) -> "Run":
+        """The same run scored on the controller's order, for its `metrics` and for `compare`.
+
+        Only ranks are kept for that stage, so distances and wrong top answers are unknown.
+        """
+        cases, view = self.outcomes, Run(self.file)
+        rank = cases["decided_rank"].fillna(cases["rank"]).astype(np.int64)
+        view.name = f"{self.label}, before calibration"
+        view.outcomes = cases.assign(rank=rank, top=cases["truth"].where(rank == 1, -1), km=np.nan)
+        return view
+
+    @cached_property
     def place_ids(self) -> list[str]:
         """The id of each place, by its number."""
         return self.file.place_ids()

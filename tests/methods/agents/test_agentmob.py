@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import mobility
 from mobility.core.arrays import best_first
 from mobility.methods.agents.agentmob.statistics import calibrate, weigh
 from mobility.methods.agents.agentmob.tools import TOOLS
@@ -92,3 +93,15 @@ def test_tools_that_describe_the_leaders_describe_the_final_ones():
             for name, found in weighing.findings.items()
         }
         assert (named["geo_information"], named["contrary"]) == (leaders[:5], leaders[:1])
+
+
+def test_an_ablation_can_be_read_before_calibration():
+    runs = {
+        parts: mobility.evaluate("demo", "agentmob", without=parts, limit=250, workers=1)
+        for parts in ((), ("stay_move",), ("calibration",), ("stay_move", "calibration"))
+    }
+    whole, ablated, *uncalibrated = runs.values()
+    assert (whole.outcomes["rank"] != uncalibrated[0].outcomes["rank"]).any()
+    read = mobility.compare(whole.before_calibration, ablated.before_calibration)
+    assert read.differences["all"]["mrr"] == mobility.compare(*uncalibrated).differences["all"]["mrr"]
+    assert whole.before_calibration.metrics["all"]["mrr"] == uncalibrated[0].metrics["all"]["mrr"]
