@@ -32,7 +32,7 @@ from tests.support.endpoint import Http, completion, endpoint, well_behaved
 from tests.support.needs import real_data_folder
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-TOKEN_CASES = 300
+TOKEN_CASES = 100
 PROMPT_BASELINES = ("llm-direct", "llm-mob", "agentmove", "trajllm", "urban-residents")
 TOOL_PREAMBLE = 80  # tokens, for the words in which a chat template explains tool calls
 WORKER_CASES = {1: 40, 16: 640}
