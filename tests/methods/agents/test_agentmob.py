@@ -97,7 +97,7 @@ def test_tools_that_describe_the_leaders_describe_the_final_ones():
 
 def test_an_ablation_can_be_read_before_calibration():
     runs = {
-        parts: mobility.evaluate("demo", "agentmob", without=parts, limit=250, workers=1)
+        parts: mobility.evaluate("demo", "agentmob", without=parts, protocol="chronological", limit=250)
         for parts in ((), ("stay_move",), ("calibration",), ("stay_move", "calibration"))
     }
     whole, ablated, *uncalibrated = runs.values()
