@@ -22,6 +22,8 @@ from mobility.ui.compare.paired import LEGEND, line_of, to_disagreements
 from mobility.ui.compare.parts import downloads, impairment_notice, pick_run, show
 from mobility.ui.compare.results import Results, TabContext, stamp
 
+_EARLY = "Score the controller's order, as AgentMob's paper does. A click still leads to the final answers."
+
 
 def ablations_tab(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
@@ -37,8 +39,16 @@ def ablations_tab(context: TabContext) -> None:
         missing = [part for part in parts[run.id] if part not in done[run.id]]
         if missing and not evaluations.is_busy():
             _offer(context, run, parts[run.id], f"Run {counted(len(missing), 'ablation')}")
+        adjusted = (run.outcomes["decided_rank"].fillna(run.outcomes["rank"]) != run.outcomes["rank"]).any()
+        early = (
+            adjusted
+            and metric != "distance_km"
+            and address.toggle("Before calibration", "uncalibrated", help=_EARLY)
+        )
     for ablated in done[run.id].values():
         impairment_notice(shown, ablated)
+    if early:
+        run, done[run.id] = run.before_calibration, {p: r.before_calibration for p, r in done[run.id].items()}
     pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done[run.id].items()}
     if not pairs:
         about = f"On the same cases, without each of: {', '.join(missing)}."
