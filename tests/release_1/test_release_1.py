@@ -10,6 +10,7 @@ import shlex
 import shutil
 import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ from mobility.llm import cache as replies
 from mobility.llm.functions import Function, Text
 from mobility.llm.messages import Message, Request
 from mobility.methods.fits import fit_once
-from tests.support.endpoint import endpoint
+from tests.support.endpoint import endpoint, well_behaved
 from tests.support.tracks import simulate
 
 # Only the functions from here to HERE reach past the command line and the public API.
@@ -205,6 +206,9 @@ def test_a_fit_is_left_alone_and_is_made_again_with_the_same_weights(workspace):
 
 
 def test_the_documented_commands_run(command, server):
+    # Since 0.2.0 a case holds more evidence, so the manual's budget covers only a model that calls its
+    # tools in one turn, as it is told to. The changelog has the upgrade step for the others.
+    server.script = partial(well_behaved, together=True)
     fixes, stays = simulate(days=3)
     stays.assign(place=stays.groupby(["lon", "lat"]).ngroup()).to_csv("visits.csv", index=False)
     Path("tracks").mkdir()
