@@ -1,49 +1,36 @@
-"""Accuracy on real data, with rules and no model: `python -m benchmarks.accuracy [--frozen]`.
+"""The scorer's accuracy on real data, with no model: `python -m benchmarks.accuracy [PART]...`.
 
-It imports New York and cities A and B from MOBILITY_TEST_DATA into a workspace that it then deletes.
+It imports New York and cities A and B from MOBILITY_TEST_DATA. Each figure is the mean of three seeds.
 """
 
 import argparse
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mobility.core.arrays import Floats, Ints
 from mobility.datasets.importing import prepare_import
-from mobility.evaluation.analysis.comparison import compare
-from mobility.evaluation.analysis.intervals import (
-    RESAMPLES,
-    Estimate,
-    bootstrap,
-    clusters_of,
-    estimates_of,
-    share_bounds,
-)
+from mobility.evaluation.analysis.intervals import bootstrap, clusters_of
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.runner import run_plan
 from mobility.history import Timeline
 from mobility.methods.options import configure
 
 BINS = 10
-
-
-class Row(NamedTuple):
-    measure: str
-    estimate: Estimate
-    floor: float
-    aim: float  # below the floor where less is better
-
-    @property
-    def outcome(self) -> str:
-        value, sign = self.estimate.value or 0, np.sign(self.aim - self.floor)
-        if sign * (value - self.aim) >= 0:
-            return "aim met"
-        return "floor met" if sign * (value - self.floor) >= 0 else "floor missed"
+SEEDS = range(3)
+NEW_YORK = "nyc/checkins.csv.gz"
+# Each part's data, protocol or cases file, and method.
+PARTS = {
+    "last-visit": (NEW_YORK, "last-visit", "tool4poi-plus"),
+    "llm-mob": (NEW_YORK, "nyc/llm_mob_cases.csv", "scorer"),
+    "session-ends": (NEW_YORK, "nyc/session_end_cases.csv", "scorer"),
+    "city-a": ("yjmob/city_a.csv.gz", "chronological", "agentmob-plus"),
+    "city-b": ("yjmob/city_b.csv.gz", "chronological", "agentmob-plus"),
+}
+Measure = Callable[[pd.DataFrame], pd.Series]  # a value for each case, or NaN where it does not apply
 
 
 def data_folder() -> Path:
@@ -57,77 +44,54 @@ def imported(path: str) -> Timeline:
     return Timeline(prepare_import(data_folder() / path, name, {}).dataset)
 
 
-def calibration_error(cases: pd.DataFrame) -> Estimate:
+def calibration_error(cases: pd.DataFrame) -> float:
     """The gap between the top answer's probability and its accuracy, averaged over bins of equal width."""
     confidence = cases["confidence"].fillna(0).to_numpy(float)
-    excess = confidence - (cases["rank"] == 1).to_numpy()
-    bins, users = np.minimum(confidence * BINS, BINS - 1).astype(np.int64), clusters_of(cases)[0]
-
-    def error(weights: Floats | Ints) -> float:
-        return float(np.abs(np.bincount(bins, weights * excess)).sum() / weights.sum())
-
-    size = users.max() + 1
-    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
-    low, high = np.quantile([error(draw[users]) for draw in draws], [0.025, 0.975]).tolist()
-    return Estimate(len(cases), error(np.ones(len(cases))), low, high)
+    bins = np.minimum(confidence * BINS, BINS - 1).astype(np.int64)
+    return float(np.abs(np.bincount(bins, confidence - (cases["rank"] == 1))).sum() / len(cases))
 
 
-def new_york(frozen: bool) -> Iterator[Row]:
-    timeline = imported("nyc/checkins.csv.gz")
-    cases = run_plan(Plan.of(timeline, "last-visit", frozen=frozen), configure("tool4poi-plus")).outcomes
-    overall = estimates_of(cases)["all"]
-    yield Row("NYC `last-visit`, `tool4poi-plus`, Acc@1", overall["acc@1"], 0.39, 0.42)
-    yield Row("NYC `last-visit`, `tool4poi-plus`, Acc@10", overall["acc@10"], 0.65, 0.70)
-    unvisited = cases[~cases["ih"]]
-    (found,) = bootstrap(clusters_of(unvisited)[0], [unvisited["new_rank"].between(1, 10).to_numpy(float)])
-    yield Row("Its OOH cases, truth among the 10 new places", share_bounds(found), 0.08, 0.12)
-
-    def listed(name: str) -> pd.DataFrame:
-        plan = Plan.of(timeline, cases=data_folder() / "nyc" / name, frozen=frozen)
-        return run_plan(plan, configure("scorer")).outcomes
-
-    cases = listed("session_end_cases.csv")
-    yield Row("NYC session ends, `scorer`, Acc@1", estimates_of(cases)["all"]["acc@1"], 0.44, 0.47)
-    cases = listed("llm_mob_cases.csv")
-    yield Row("LLM-Mob's cases, `scorer`, Acc@1", estimates_of(cases)["all"]["acc@1"], 0.45, 0.48)
-    yield Row("LLM-Mob's cases, calibration error", calibration_error(cases), 0.03, 0.015)
-
-
-def grid_cities(frozen: bool) -> Iterator[Row]:
-    for city in "ab":
-        plan = Plan.of(imported(f"yjmob/city_{city}.csv.gz"), "chronological", frozen=frozen)
-        ours, markov = (run_plan(plan, configure(method)) for method in ("agentmob-plus", "markov"))
-        accuracies = " - ".join(f"{run.metrics['all']['acc@1']:.3f}" for run in (ours, markov))
-        lead = compare(ours, markov).differences["all"]["acc@1"]
-        yield Row(
-            f"City {city.upper()}, `agentmob-plus` over `markov`, Acc@1 ({accuracies})", lead, 0.025, 0.05
-        )
+def rows(plan: Plan, method: str, workers: int | None) -> Iterator[tuple[str, ...]]:
+    markov = run_plan(plan, configure("markov"), workers=workers).outcomes
+    runs = [run_plan(plan, configure(method, seed=seed), workers=workers).outcomes for seed in SEEDS]
+    measures: dict[str, Measure] = {
+        "Acc@1": lambda cases: cases["rank"] == 1,
+        "Acc@1 over `markov`": lambda cases: (cases["rank"] == 1) * 1.0 - (markov["rank"] == 1),
+        "Acc@10": lambda cases: cases["rank"].between(1, 10),
+        "OOH, among the 10 new places": lambda cases: cases["new_rank"].between(1, 10).mask(cases["ih"]),
+    }
+    if method != "agentmob-plus":  # its verdicts speak of its own 20 candidates
+        measures["Retrieved"] = lambda cases: ~cases["verdict"].isin(("never_retrieved", "unseen_place"))
+    for name, measure in measures.items():
+        values = np.array([measure(cases).to_numpy(float) for cases in runs])
+        ((n, mean, low, high),) = bootstrap(clusters_of(markov)[0], [values.mean(axis=0)])
+        each = ", ".join(f"{value:.4f}" for value in np.nanmean(values, axis=1))
+        yield name, f"{n:,}", f"{mean:.4f}", f"{low:.3f} to {high:.3f}", each
+    errors = list(map(calibration_error, runs))
+    each = ", ".join(f"{value:.4f}" for value in errors)
+    yield "Calibration error", f"{len(markov):,}", f"{np.mean(errors):.4f}", "", each
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--frozen", action="store_true", help="stop statistics at the end of the training split"
-    )
-    parser.add_argument("--both", action="store_true", help="print both tables, from one set of fits")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; the default is all")
+    parser.add_argument("--frozen", action="store_true", help="stop statistics where training ends")
+    parser.add_argument("--hide-time", action="store_true", help="withhold the target time")
+    parser.add_argument("--workers", type=int, help="processes for the cases")
+    parser.add_argument("--keep", help="a workspace in which to keep the fits and runs, and so resume")
     options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"there is no part {unknown.pop()}")
+    print("| Cases | Task | Measure | n | Mean | 95% interval | Seeds |\n" + "|---" * 7 + "|")
+    task = ("time hidden" if options.hide_time else "time given") + ", frozen" * options.frozen
     with tempfile.TemporaryDirectory() as home:
-        os.environ["MOBILITY_HOME"] = home
-        for frozen in (False, True) if options.both else (options.frozen,):
-            # The targets are for history up to the target time, so frozen figures are not held to them.
-            print(
-                "\n| Cases and measure | n | Result | 95% interval |"
-                + ("" if frozen else " Floor | Aim | Outcome |")
-            )
-            print("|---" * (4 if frozen else 7) + "|")
-            for part in (new_york, grid_cities):
-                for row in part(frozen):
-                    n, value, low, high = row.estimate
-                    target = "" if frozen else f" {row.floor} | {row.aim} | {row.outcome} |"
-                    print(
-                        f"| {row.measure} | {n:,} | {value:.3f} | {low:.3f} to {high:.3f} |{target}",
-                        flush=True,
-                    )
+        os.environ["MOBILITY_HOME"] = options.keep or home
+        for part in options.parts or PARTS:
+            data, cases, method = PARTS[part]
+            protocol, file = (None, data_folder() / cases) if cases.endswith(".csv") else (cases, None)
+            plan = Plan.of(imported(data), protocol, file, frozen=options.frozen, hide_time=options.hide_time)
+            for row in rows(plan, method, options.workers):
+                print(f"| {' | '.join((part, task, *row))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,13 @@ def distinct(*groups: Ints) -> Ints:
     return joined[np.sort(np.unique(joined, return_index=True)[1])]
 
 
+def ranges(stops: Ints, sizes: Ints) -> Ints:
+    """The `size` numbers below each stop, joined."""
+    numbers = (stops - sizes.cumsum()).repeat(sizes)
+    numbers += np.arange(len(numbers))
+    return numbers
+
+
 def totals(keys: Ints, values: Ints, weights: Floats | None = None) -> Floats:
     """For each of the distinct places in `keys`, the count or summed weight of the `values` equal to it."""
     size = len(keys)

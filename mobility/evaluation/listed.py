@@ -20,6 +20,7 @@ from mobility.evaluation.protocols import CaseFilter, Selection
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 
+LISTED = "listed"  # in place of a protocol's name
 LARGEST_FILE_BYTES = 2**31
 
 
@@ -217,7 +218,7 @@ def _selection(
             f"{path.name} lists no case of {timeline.dataset.info.name!r}. "
             + " ".join([*notes, "Check the dataset, the ids and the times' offsets."])
         )
-    cases = CaseFilter(timeline, "listed")
+    cases = CaseFilter(timeline, LISTED)
     cases.take("Listed in the file", np.array(list(rows), np.int64))
     return replace(cases.selection(), notes=notes)
 

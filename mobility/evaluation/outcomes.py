@@ -15,7 +15,7 @@ from mobility.core.geography import distance_km
 from mobility.evaluation.analysis.strata import Strata, strata_of
 from mobility.history import Timeline
 from mobility.history.case import Query
-from mobility.tracing.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, ToolCalled
+from mobility.tracing.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, Scored, ToolCalled
 from mobility.tracing.grounding import checked_reasons
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import Verdict, verdict
@@ -61,6 +61,7 @@ class Outcome(NamedTuple):
     asked_again: int
     fell_back: int
     adapted: str  # how the client changed its way of asking, if it did
+    hand_set: bool  # the history was too short for a fit, so a ranker's built-in weights answered
     seconds: float
     # Each of these is None where the case had no such stage.
     cut_rank: int | None  # after retrieval was cut to its first few
@@ -176,6 +177,7 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
         mends.count("asked_again"),
         mends.count("fell_back"),
         next((call.adapted for call in reversed(calls) if call.adapted), ""),
+        not all(event.fitted for event in trace.all(Scored)),
         seconds,
         by_role.get("cut"),
         offered,

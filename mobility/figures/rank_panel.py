@@ -141,7 +141,7 @@ def why_this_place(scene: Scene, places: tuple[int, ...]) -> Html:
 
     head = tag("tr", "", tag("th"), (tag("th", "", place_link(scene, place)) for place in rows))
     body = (tag("tr", "", tag("td", "", kind), map(cell, each)) for kind, each in lifts.items())
-    basis = "" if scored.fitted else " Built-in weights: no fit may be used for this case."
+    basis = "" if scored.fitted else " Hand-set weights: the history is too short for a fit."
     caption = f"Why this place: log-odds for or against, beside an average candidate.{basis}"
     return (
         tag("figure", "", tag("figcaption", "", caption), tag("table", "why", head, body)) if rows else Html()

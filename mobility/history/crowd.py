@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mobility.core.arrays import Bools, Ints
+from mobility.core.arrays import Bools, Ints, ranges
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.history.places import PlaceColumns
 from mobility.history.visits import Grouping
@@ -20,7 +20,7 @@ class Arrivals(NamedTuple):
     """The latest visits to some places: place by place, oldest first."""
 
     totals: Ints  # for each place, all the visits that it has had
-    owner: Ints  # for each visit, which of the places it went to
+    sizes: Ints  # and how many of them are here
     user: Ints
     time: Ints
     week_hour: Ints  # whole local hours since Monday began
@@ -30,7 +30,7 @@ class Arrivals(NamedTuple):
 class Sightings(NamedTuple):
     """Some visits, grouped by what was asked about, oldest first."""
 
-    owner: Ints  # for each visit, which of the things asked about it answers
+    sizes: Ints  # how many there are for each thing asked about
     place: Ints
     time: Ints
 
@@ -46,14 +46,19 @@ class CrowdIndex:
         week_hour = visits.weekday * 24 + visits.hour.astype(np.int64)
         columns = visits.user, visits.time, week_hour, first
         self.arrivals: list[Any] = [column[timeline.by_place.order] for column in columns]
+        self.moves = visits.place[timeline.by_previous.order], visits.time[timeline.by_previous.order]
 
         # A discovery is somebody's first visit to a place. Each is filed under its square at every scale.
         self.discoveries = np.flatnonzero(first)
-        self.by_square = Grouping(_squares(places, 0, 0)[visits.place[self.discoveries]].ravel())
-        self.discoveries_by_square = self.discoveries[self.by_square.order // _SCALES]
+        squares, square = np.unique(_squares(places, 0, 0).ravel(), return_inverse=True)
+        self.by_square = Grouping(square.reshape(-1, _SCALES)[visits.place[self.discoveries]].ravel())
+        found = self.discoveries[self.by_square.order // _SCALES]
+        self.found = visits.place[found], visits.time[found]
         # A point moved half a square each way lands in the four squares that meet at its nearest corner.
         moves = [(east, north) for east in (-0.5, 0.5) for north in (-0.5, 0.5)]
-        self.squares_around = np.stack([_squares(places, *move) for move in moves], axis=-1)
+        around = np.stack([_squares(places, *move) for move in moves], axis=-1)
+        number = squares[:-1].searchsorted(around)
+        self.squares_around = np.where(squares[number] == around, number, len(squares))
 
 
 def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
@@ -67,38 +72,40 @@ def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
 
 
 class Crowd:
-    """The index, cut off at a history's horizon."""
+    """The index, cut off at the horizon of each of some cases. `case` says who asks about each thing."""
 
-    def __init__(self, index: CrowdIndex, rows: int) -> None:
+    def __init__(self, index: CrowdIndex, rows: Ints) -> None:
         self._index, self._timeline, self._rows = index, index.timeline, rows
 
-    def at(self, places: Ints, count: int) -> Arrivals:
+    def at(self, case: Ints, places: Ints, count: int) -> Arrivals:
         """The last `count` visits to each place."""
-        positions, owner, totals = self._timeline.by_place.latest(places, self._rows, count)
-        return Arrivals(totals, owner, *(column[positions] for column in self._index.arrivals))
+        positions, sizes, totals = self._timeline.by_place.latest(places, self._rows[case], count)
+        return Arrivals(totals, sizes, *(column.take(positions) for column in self._index.arrivals))
 
-    def of(self, users: Ints, count: int) -> Sightings:
+    def of(self, case: Ints, users: Ints, count: int) -> Sightings:
         """The last `count` visits by each of these users, who are given by number."""
-        positions, owner, _ = self._timeline.by_user.latest(users, self._rows, count)
+        positions, sizes, _ = self._timeline.by_user.latest(users, self._rows[case], count)
         visits = self._timeline.visits_by_user
-        return Sightings(owner, visits.place[positions], visits.time[positions])
+        return Sightings(sizes, visits.place.take(positions), visits.time.take(positions))
 
-    def after(self, places: Ints, counts: Ints) -> Sightings:
+    def latest(self, count: int) -> Sightings:
+        """For each case, the last few visits by anyone."""
+        sizes = np.minimum(self._rows, count)
+        rows, visits = ranges(self._rows, sizes), self._timeline.visits
+        return Sightings(sizes, visits.place.take(rows), visits.time.take(rows))
+
+    def after(self, case: Ints, places: Ints, counts: Ints) -> Sightings:
         """The last few visits that anyone made straight after each place."""
-        moves = self._timeline.by_previous
-        positions, owner, _ = moves.latest(places, self._rows, counts)
-        return self._sightings(owner, moves.order[positions])
+        positions, sizes, _ = self._timeline.by_previous.latest(places, self._rows[case], counts)
+        return Sightings(sizes, *(column.take(positions) for column in self._index.moves))
 
-    def discoveries_near(self, places: Ints, scales: Ints, counts: Ints) -> Sightings:
+    def discoveries_near(self, case: Ints, places: Ints, scales: Ints, counts: Ints) -> Sightings:
         """The last few first visits that people made in each of the four squares around each place.
 
         A scale is a position in `SQUARE_SIDES_KM`.
         """
         index = self._index
-        known = int(index.discoveries.searchsorted(self._rows)) * _SCALES
+        known = (index.discoveries.searchsorted(self._rows) * _SCALES)[case].repeat(4)
         squares = index.squares_around[places, scales].ravel()
-        positions, owner, _ = index.by_square.latest(squares, known, counts.repeat(4))
-        return self._sightings(owner >> 2, index.discoveries_by_square[positions])
-
-    def _sightings(self, owner: Ints, rows: Ints) -> Sightings:
-        return Sightings(owner, self._timeline.visits.place[rows], self._timeline.visits.time[rows])
+        positions, sizes, _ = index.by_square.latest(squares, known, counts.repeat(4))
+        return Sightings(sizes.reshape(-1, 4).sum(axis=1), *(each.take(positions) for each in index.found))

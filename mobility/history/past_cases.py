@@ -18,6 +18,6 @@ def past_cases(training: History, limit: int | None = None, seed: int = 0) -> It
     """
     visits, rows = training.everyone, training.past_cases
     for row in np.sort(np.random.default_rng(seed).permutation(rows)[:limit]).tolist():
-        time = int(visits.time[row])
+        time = int(training.asked_at[row])
         case = Case(Query(training.user_id(visits.user[row]), time), training.rewound(time))
         yield case, int(visits.place[row])

@@ -1,7 +1,6 @@
 """What is known of places apart from their visits."""
 
 import json
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +27,7 @@ class PlaceColumns:
         self.numbers = np.arange(len(table))
         self.ids, self.descriptions = dataset.place_ids, dataset.descriptions
         self.x, self.y = table["x"].to_numpy(float), table["y"].to_numpy(float)
+        self.km_across = KM_PER_DEGREE * np.cos(np.radians(self.y))  # a degree of longitude
         self.names, self.areas, self.pois = (
             table[name].to_numpy(object) for name in ("name", "area", "pois")
         )
@@ -84,13 +84,12 @@ class Places:
         """How far each of `places` is from the place `origin`."""
         return distance_km(self.surface, self.x[origin], self.y[origin], self.x[places], self.y[places])
 
-    def offsets_km(self, origin: int, places: Ints) -> tuple[Floats, Floats]:
-        """How far east and north of `origin` each of `places` lies, on a flat map centred there."""
+    def offsets_km(self, origin: int | Ints, places: Ints) -> tuple[Floats, Floats]:
+        """How far east and north of its `origin` each of `places` lies, on a flat map centred there."""
         east, north = self.x[places] - self.x[origin], self.y[places] - self.y[origin]
         if self.surface == "plane":
             return east, north
-        across = KM_PER_DEGREE * math.cos(math.radians(self.y[origin]))
-        return ((east + 180) % 360 - 180) * across, north * KM_PER_DEGREE
+        return (east - 360 * np.rint(east / 360)) * self._columns.km_across[origin], north * KM_PER_DEGREE
 
     def category_name(self, place: int) -> str:
         """The category of a `place`, or empty text."""

@@ -62,9 +62,9 @@ class Timeline:
         """For each visit, when the latest one that was by then known of its user became known."""
         data = self.dataset
         rows = data.known.searchsorted(data.time, side="right")
-        positions, owner, _ = self.by_user.latest(data.user, rows, 1)
+        positions, sizes, _ = self.by_user.latest(data.user, rows, 1)
         times = data.time.copy()
-        times[owner] = data.known[self.by_user.order[positions]]
+        times[sizes > 0] = data.known[self.by_user.order[positions]]
         times.flags.writeable = False
         return times
 

@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from mobility.core.arrays import Ints
-from mobility.history.crowd import Crowd
+from mobility.history.batch import CaseBatch
 from mobility.history.places import Places
 from mobility.history.visits import Visits
 
@@ -59,10 +61,12 @@ class History:
         timeline = self._timeline
         return (timeline.last_seen if self.time_hidden else timeline.visits.time)[: self._rows]
 
-    @property
-    def crowd(self) -> Crowd:
-        """Look-ups into everyone's latest visits, whose cost does not grow with the dataset."""
-        return Crowd(self._timeline.crowd_index, self._rows)
+    def batch(self, users: Ints, times: Ints, horizons: Ints) -> CaseBatch:
+        """Many cases at once: `users` by number, their `times`, and the `horizons` of their statistics."""
+        known = self._timeline.dataset.known
+        rows = np.minimum(known.searchsorted(horizons, side="right"), self._rows)
+        recent_rows = np.minimum(known.searchsorted(times, side="right"), self._recent_rows)
+        return CaseBatch(self, self._timeline, users, times, horizons, rows, recent_rows)
 
     def latest(self, count: int) -> Visits:
         """The last `count` visits by anyone."""

@@ -1,10 +1,11 @@
 """Visits as parallel arrays, and the groupings that make a time-bounded look-up a binary search."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.arrays import Bools, Floats, Ints, ranges
 
 
 class Visits(NamedTuple):
@@ -60,17 +61,23 @@ class Grouping:
         starts = keys * self._stride
         return self._sorted.searchsorted(starts + rows) - self._sorted.searchsorted(starts + since_row)
 
+    def stops(self, keys: Ints, rows: int | Ints) -> Ints:
+        """Where in `order` each key's rows below `rows` end."""
+        return self._sorted.searchsorted(keys * self._stride + rows)
+
     def latest(self, keys: Ints, rows: int | Ints, count: int | Ints) -> "Latest":
-        """Each key's last `count` rows below `rows`."""
-        starts = keys * self._stride
-        stops = self._sorted.searchsorted(starts + rows)
-        totals = stops - self._sorted.searchsorted(starts)
+        """Each key's last `count` rows below `rows`. No key is negative."""
+        stops = self.stops(keys, rows)
+        totals = stops - self._starts.take(keys, mode="clip")
         sizes = np.minimum(totals, count)
-        shifts = (stops - sizes.cumsum()).repeat(sizes)
-        return Latest(shifts + np.arange(len(shifts)), np.arange(len(keys)).repeat(sizes), totals)
+        return Latest(ranges(stops, sizes), sizes, totals)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return self.stops(np.arange(self._sorted[-1] // self._stride + 2), 0)
 
 
 class Latest(NamedTuple):
     positions: Ints  # in the grouping's `order`: key by key, oldest first
-    owner: Ints  # for each position, which of the keys it belongs to
+    sizes: Ints  # how many of them each key has
     totals: Ints  # how many rows each key has in all

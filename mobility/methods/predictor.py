@@ -1,12 +1,14 @@
 """The host: it cuts each case's history, fits the method on nothing later than that, and reads its answer."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from mobility.core.errors import CaseError, ModelError
-from mobility.core.plugins import user_code
+from mobility.core.plugins import is_ours, user_code
 from mobility.core.progress import Progress, silent
 from mobility.history import History, Timeline
 from mobility.history.case import Case, Query
@@ -28,6 +30,9 @@ class RunContext:
     frozen: bool = False
     fork: Fork | None = None
     hide_time: bool = False
+    # Where a list's earliest case ends the training, a much later one gets the fit that `predict` would give
+    # it, which ends here at the latest.
+    usual_split: int | None = None
 
     def asked(self, timeline: Timeline, query: Query) -> Query:
         """The question as the method gets it."""
@@ -47,6 +52,10 @@ class RunContext:
         return replace(self, config=replace(self.config, **changes))
 
 
+def _work_ahead(method: Any) -> Any:
+    return getattr(method if ranker_of(method) is None else method.ranker, "work_ahead", None)
+
+
 class Predictor:
     """A method made ready for one dataset. It can be sent to another process, with its fits."""
 
@@ -59,7 +68,7 @@ class Predictor:
         self._unfitted = context.config.build()
         supplied = {"model": context.config.model, "fork": context.fork}
         self._arguments = {name: supplied[name] for name in host_arguments(self._unfitted)}
-        self._ready: dict[tuple[int, bool], Any] = {}
+        self._ready: dict[int, Any] = {}
         self.dropped: set[int] = set()  # places that the method named before anybody had visited them
 
     def __getstate__(self) -> dict[str, Any]:
@@ -70,8 +79,25 @@ class Predictor:
         for query in queries:
             self._method_at(self.context.asked(self.timeline, query).time)
 
-    def trace(self, query: Query) -> Trace:
-        return Trace(tuple(self(query)))
+    def histories(self, queries: Sequence[Query]) -> list[History]:
+        """Those to answer some cases with. A ranker of ours that is quicker on many works them out now.
+
+        The user's code is never offered this, since one case's history can hold another's answer.
+        """
+        histories = [self.context.history(self.timeline, query) for query in queries]
+        if not is_ours(getattr(_work_ahead(self._unfitted), "__module__", "")):
+            return histories
+        waiting = defaultdict(list)
+        for query, history in zip(queries, histories, strict=True):
+            with suppress(CaseError):
+                case = Case(Query(query.user, history.time), history)
+                waiting[_work_ahead(self._method_at(history.time))].append(case)
+        for work_ahead, cases in waiting.items():
+            work_ahead(cases)
+        return histories
+
+    def trace(self, query: Query, history: History | None = None) -> Trace:
+        return Trace(tuple(self(query, history)))
 
     def __call__(self, query: Query, history: History | None = None) -> Events:
         """The case's events, ending in `Answered` or `Failed`. Only a fault that dooms every case raises."""
@@ -103,18 +129,27 @@ class Predictor:
             yield Failed(str(error), error.transient, isinstance(error, ModelError))
 
     def _method_at(self, time: int) -> Any:
-        """A case inside the training split gets a fit on the first 1, 2, 4, 8... visits that precede it."""
-        early = time < self.context.training_end or not self._training_rows
-        rows = 2 ** max(self.timeline.rows_before(time).bit_length() - 1, 0) if early else self._training_rows
-        if (rows, early) not in self._ready:
+        if (rows := self._fitted_rows(time)) not in self._ready:
             end = int(self.timeline.dataset.known[rows - 1])
             training = self.timeline.before(end, time_hidden=self.context.hide_time)
-            self._ready[rows, early] = self._fitted(self._unfitted, training, early)
-        return self._ready[rows, early]
+            self._ready[rows] = self._fitted(self._unfitted, training)
+        return self._ready[rows]
 
-    def _fitted(self, method: Any, training: History, early: bool) -> Any:
-        if hasattr(method, "fit") and not (early and getattr(method, "ranks_without_a_fit", False)):
+    def _fitted_rows(self, time: int) -> int:
+        """How many visits a case's fit learns from. None of them is later than the case.
+
+        Inside the training split, it is the first 1, 2, 4, 8... visits, so that a few fits serve every case.
+        """
+        split, rows_before = self.context.usual_split, self.timeline.rows_before
+        doubled = 2 ** max(rows_before(time).bit_length() - 1, 0)
+        if time < self.context.training_end:
+            return doubled
+        usual = 0 if split is None else rows_before(split) if time >= split else doubled
+        return (usual if usual >= 2 * self._training_rows else self._training_rows) or doubled
+
+    def _fitted(self, method: Any, training: History) -> Any:
+        if hasattr(method, "fit"):
             method = self._fit(method, training, self._progress)
         if ranker_of(method) is not None:
-            return with_ranker(method, self._fitted(method.ranker, training, early))
+            return with_ranker(method, self._fitted(method.ranker, training))
         return method

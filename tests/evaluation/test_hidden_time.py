@@ -86,6 +86,8 @@ def test_visits_that_share_a_time_and_stays_that_are_known_late():
 class Witness:
     def fit(self, training):
         self.hidden, self.end = training.time_hidden, int(training.everyone.time.max())
+        for case, _ in mobility.past_cases(training, 20):
+            assert not self.hidden or case.query.time == case.own.time[-1] + 1
 
     def rank(self, case):
         assert self.hidden == case.time_hidden

@@ -83,7 +83,7 @@ def test_no_method_on_rules_sees_the_future(seed, both_worlds):
 def test_a_scorer_that_really_fits_sees_no_future(both_worlds):
     rng, dataset = np.random.default_rng(0), random_city(7, visits=1400).dataset
     first_test_row = int(dataset.time.searchsorted(row_split(Timeline(dataset))))
-    for row, fitted in ((first_test_row - 20, False), (first_test_row, True), (1350, True)):
+    for row, fitted in ((900, False), (first_test_row, True), (1350, True)):
         pairs = both_worlds(dataset, row, ON_RULES, rng)
         assert_unchanged(pairs)
         assert {scored.fitted for real, _ in pairs for scored in real.all(Scored)} == {fitted}

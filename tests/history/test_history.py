@@ -70,6 +70,12 @@ def test_offsets_agree_with_distances():
     assert np.hypot(*places.offsets_km(3, others)) == pytest.approx(places.distance_km(3, others), rel=0.005)
 
 
+def crowd_of(history):
+    """Asking for a later time than the history's own must show nothing more."""
+    later = np.array([history.time + 99 * DAY])
+    return history.batch(np.array([0]), later, later).crowd
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("frozen", [False, True])
 def test_every_look_up_matches_a_plain_scan(seed, frozen):
@@ -77,25 +83,28 @@ def test_every_look_up_matches_a_plain_scan(seed, frozen):
     horizon = MONDAY + (9 + 4 * seed) * DAY + 10 * 3600
     history = town.before(horizon + 5 * DAY, horizon) if frozen else town.before(horizon)
     past = town.visits.take(town.visits.time < horizon)
-    places, users, crowd = history.all_places[::3], np.arange(8), history.crowd
+    places, users, crowd = history.all_places[::3], np.arange(8), crowd_of(history)
+
+    def part(found, column, position):
+        return np.split(getattr(found, column), found.sizes.cumsum())[position]
 
     assert np.array_equal(history.everyone.time, past.time)
-    assert np.array_equal(history.latest(7).place, past.place[-7:])
-    theirs = crowd.of(users, 6)
+    assert np.array_equal(crowd.latest(7).place, past.place[-7:])
+    theirs = crowd.of(0 * users, users, 6)
     for user in users:
         own = past.place[past.user == user]
         assert np.array_equal(history.of(history.user_id(user)).place, own)
-        assert np.array_equal(theirs.place[theirs.owner == user], own[-6:])
+        assert np.array_equal(part(theirs, "place", user), own[-6:])
 
-    seen, onward = crowd.at(places, 5), crowd.after(places, np.full(len(places), 4))
+    seen, onward = crowd.at(0 * places, places, 5), crowd.after(0 * places, places, np.full(len(places), 4))
     for position, place in enumerate(places):
         there, moves = past.take(past.place == place), past.place[past.previous == place]
         firsts = [user not in there.user[:row] for row, user in enumerate(there.user)]
         assert history.popularity(places)[position] == seen.totals[position] == there.size
-        assert np.array_equal(seen.time[seen.owner == position], there.time[-5:])
-        assert seen.first[seen.owner == position].tolist() == firsts[-5:]
+        assert np.array_equal(part(seen, "time", position), there.time[-5:])
+        assert part(seen, "first", position).tolist() == firsts[-5:]
         assert np.array_equal(history.moves_from(place), moves)
-        assert np.array_equal(onward.place[onward.owner == position], moves[-4:])
+        assert np.array_equal(part(onward, "place", position), moves[-4:])
 
 
 def test_discoveries_are_first_visits_nearby_and_in_the_past():
@@ -104,10 +113,12 @@ def test_discoveries_are_first_visits_nearby_and_in_the_past():
         ann="Mon 08:00 home, Mon 09:00 cafe, Mon 10:00 cafe, Mon 11:00 park, Wed 09:00 bar",
         bob="Mon 12:00 cafe",
     )
-    crowd, home = town.before(at("Tue 00:00")).crowd, np.array([town.number("home")])
+    crowd, home = crowd_of(town.before(at("Tue 00:00"))), np.array([town.number("home")])
 
     def near(scale):
-        return sorted(town.ids(crowd.discoveries_near(home, np.array([scale]), np.array([10])).place))
+        return sorted(
+            town.ids(crowd.discoveries_near(0 * home, home, np.array([scale]), np.array([10])).place)
+        )
 
     assert near(0) == ["cafe", "cafe", "home"]
     assert near(2) == ["cafe", "cafe", "home", "park"]

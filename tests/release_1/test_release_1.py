@@ -13,19 +13,16 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import mobility
 from mobility.api import open_timeline
-from mobility.core.progress import silent
 from mobility.explain.studies.store import collection_stores
 from mobility.figures.exports import exported, imported
 from mobility.llm import cache as replies
 from mobility.llm.functions import Function, Text
 from mobility.llm.messages import Message, Request
-from mobility.methods.fits import fit_once
 from tests.support.endpoint import endpoint, well_behaved
 from tests.support.tracks import simulate
 
@@ -56,12 +53,6 @@ def cached_reply(address):
     return asdict(
         replies.find(replies.key_of(mobility.Model("scripted", address, temperature="server"), request))
     )
-
-
-def fitted_arrays(run):
-    training = open_timeline(run.record.dataset).before(run.record.training_end)
-    network = fit_once(mobility.Scorer(), training, silent).network
-    return vars(network.inputs) | vars(network.weights)
 
 
 HERE = Path(__file__).parent
@@ -197,12 +188,14 @@ def test_a_cached_reply_is_found_by_the_same_request():
     assert not lost(then["reply"], cached_reply(then["endpoint"]))
 
 
-def test_a_fit_is_left_alone_and_is_made_again_with_the_same_weights(workspace):
+def test_a_new_fit_leaves_the_old_one_and_its_run_alone(workspace):
     """Its key did not cover the scorer's code, so no later release can tell whether it still applies."""
-    now, then = fitted_arrays(mobility.open_run("scorer")), np.load(workspace / recorded("fit")["file"])
-    assert now.keys() == then.keys()
-    for name, array in now.items():
-        assert array == pytest.approx(then[name], abs=0.02), name  # processors differ in the last digits
+    old, file = mobility.open_run("scorer"), recorded("fit")["file"]
+    new = mobility.evaluate(old.record.dataset, "scorer", cases=old)
+    assert new.id != old.id
+    assert new.summary()["hand_set"] == 0
+    assert (workspace / file).read_bytes() == (HERE / "workspace" / file).read_bytes()
+    assert not lost(RUNS["scorer"]["summary"]["metrics"], mobility.open_run(old.id).metrics)
 
 
 def test_the_documented_commands_run(command, server):

@@ -10,12 +10,13 @@ import pandas as pd
 from mobility import __version__
 from mobility.core.errors import MobilityError
 from mobility.evaluation import outcomes
-from mobility.evaluation.listed import LineProblem, Listing, cases_file, read_cases
+from mobility.evaluation.listed import LISTED, LineProblem, Listing, cases_file, read_cases
 from mobility.evaluation.protocols import Selection, sampled, select, validation
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import RunFile
 from mobility.history import Timeline
+from mobility.history.splits import default_training_end
 from mobility.methods.config import MethodConfig
 from mobility.methods.identity import fingerprint, source_fingerprint
 from mobility.methods.predictor import Predictor, RunContext
@@ -83,7 +84,11 @@ class Plan:
         return cls(timeline, run.selection, record.frozen, record.problems, record, record.hide_time)
 
     def context(self, config: MethodConfig) -> RunContext:
-        return RunContext(config, self.selection.training_end, self.frozen, hide_time=self.hide_time)
+        chosen = self.selection
+        usual = default_training_end(self.timeline) if chosen.protocol == LISTED and not self.frozen else None
+        return RunContext(
+            config, chosen.training_end, self.frozen, hide_time=self.hide_time, usual_split=usual
+        )
 
     def record(self, method: str) -> Record:
         dataset, chosen = self.timeline.dataset, self.selection

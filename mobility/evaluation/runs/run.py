@@ -188,6 +188,7 @@ class Run:
             "answered": self.answered,
             "impaired": asdict(self.impairment()),
             "adapted": self.adaptations,
+            "hand_set": int(cases["hand_set"].sum()),
             "finished": self.finished,
             "to_retry": self.to_retry,
             "new_places@10": new_place_recall(cases),
@@ -215,6 +216,8 @@ class Run:
             f"To suit the server, the client asked with {how}, in {counted(count, 'case')}."
             for how, count in self.adaptations.items()
         ]
+        if hand_set := int(cases["hand_set"].sum()):
+            said.append(f"Cases with too little history for a fit, left to hand-set weights: {hand_set:,}.")
         if self.failed:
             retry = f" Resuming the run tries {self.to_retry:,} of them again." if self.to_retry else ""
             said.append(f"Cases with no answer, counted as misses: {self.failed:,}.{retry}")

@@ -9,7 +9,7 @@ from typing import TypedDict
 from mobility.core.errors import MobilityError, PluginError
 from mobility.core.progress import Progress, silent
 from mobility.evaluation.outcomes import Answer, Result, case_at, judge
-from mobility.evaluation.runs.batches import on_cores
+from mobility.evaluation.runs.batches import batched, on_cores
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
@@ -25,6 +25,7 @@ from mobility.tracing.trace import Trace
 MODEL_WORKERS = 8
 MOST_WORKERS = 256
 DRY_RUN_CASES = 24
+CASES_AT_ONCE = 48
 
 
 class RunOptions(TypedDict, total=False):
@@ -48,10 +49,14 @@ class Answering:
 
     def __call__(self, rows: list[int]) -> list[Result]:
         timeline, answers = self.predictor.timeline, []
-        for row in rows:
-            began = time.perf_counter()
-            trace = self.predictor.trace(case_at(timeline, row)[0])
-            answers.append(Answer(row, trace, time.perf_counter() - began))
+        for some in batched(rows, CASES_AT_ONCE):
+            began, queries = time.perf_counter(), [case_at(timeline, row)[0] for row in some]
+            histories = self.predictor.histories(queries)
+            shared = (time.perf_counter() - began) / len(some)
+            for row, query, history in zip(some, queries, histories, strict=True):
+                began = time.perf_counter()
+                trace = self.predictor.trace(query, history)
+                answers.append(Answer(row, trace, shared + time.perf_counter() - began))
         return judge(timeline, answers)
 
 

@@ -40,7 +40,7 @@ _SCHEMA = f"""
     CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
 """
 # Format 1 had a column for each stage of the two agents. Its files are read through this.
-_FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, rank_retrieval AS cut_rank,
+_FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, 0 AS hand_set, rank_retrieval AS cut_rank,
     0 AS output_tokens, 0 AS cached_tokens, 0 AS reasons, 0 AS unsupported_reasons,
     NULL AS own_visits, NULL AS truth_visits, NULL AS last_place, NULL AS gap, NULL AS moved_km,
     '' AS category, NULL AS closeness,

@@ -1,4 +1,4 @@
-"""The ranker that stands in where no fit may be used. Its weights were fitted on no real dataset."""
+"""The ranker for a history that is too short for a fit. Its weights were fitted on no real dataset."""
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from mobility.methods.scorer.network import Inputs, Network, Weights
 # over 1, a place's probability is roughly its share of the user's visits in like circumstances.
 LINEAR = {
     "recency:visited": 1.0,
-    "recency:last dozens count": 0.1,
+    "recency:any count": 0.1,
     "habit:hour*month count": 0.4,
-    "habit:hours*weekday*month count": 0.2,
+    "habit:hour*weekday count": 0.2,
     "moves:wait*month count": 0.1,
     "moves+habit:wait*hour count": 0.2,
-    "moves:from here*wait*month count": 0.3,
+    "moves:lately from here count": 0.1,
+    "moves:from here*same wait count": 0.2,
     "stay:last place": -1.2,
     "stay+moves:wait*month odds": 0.4,
     "distance:usual step": 0.1,
@@ -22,8 +23,7 @@ LINEAR = {
     "distance:from last": -0.35,
     "distance+recency:month within 1.0 km": 0.15,
     "taste+habit:hour*month of this kind": 0.15,
-    "crowd:last hour": 0.3,
-    "crowd:last days": 0.1,
+    "crowd:others today": 0.3,
     "crowd+habit:hours": 0.5,
 }
 NONE = {"recency:month new": 1.0}

@@ -1,5 +1,6 @@
 """The ranker: a small network scores each candidate, and a softmax shares out the probability."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -9,27 +10,27 @@ import numpy as np
 from mobility.core.arrays import Ints
 from mobility.methods.scorer.features.candidates import Features
 from mobility.methods.scorer.features.columns import Float32Array, kinds_of
+from mobility.methods.scorer.numeric import Runs
 from mobility.tracing.events import EVIDENCE_KINDS
 
 
 class FeatureBatch(NamedTuple):
-    """The candidates of one case or several, case by case."""
+    """What the network reads: the standardised features of some cases' candidates."""
 
+    cases: Runs
     table: Float32Array  # a row for each candidate
     category: Ints
-    case: Ints
     context: Float32Array  # a row for each case
     last_category: Ints
 
-    @classmethod
-    def of(cls, cases: list[Features]) -> "FeatureBatch":
-        return cls(
-            np.concatenate([each.table.values for each in cases], axis=1).T,
-            np.concatenate([each.category for each in cases]),
-            np.arange(len(cases)).repeat([len(each.category) for each in cases]),
-            np.array([each.context.values for each in cases]),
-            np.array([each.last_category for each in cases]),
-        )
+    def split(self) -> Iterator["FeatureBatch"]:
+        """Each case alone, in arrays of its own, so that its last digits owe nothing to the others."""
+        for case, rows in enumerate(self.cases.slices()):
+            one = slice(case, case + 1)
+            table, context = self.table[rows].copy("F"), self.context[one].copy()
+            yield FeatureBatch(
+                Runs(self.cases.sizes[one]), table, self.category[rows], context, self.last_category[one]
+            )
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,14 @@ class Inputs:
     context_scale: Float32Array
     category_row: Ints  # the last entry serves no category, and any first seen after training
 
-    def standardised(self, batch: FeatureBatch) -> FeatureBatch:
+    def standardised(self, features: Features) -> FeatureBatch:
         unknown = len(self.category_row) - 1
         return FeatureBatch(
-            (batch.table - self.centre) * self.scale,
-            self.category_row[np.minimum(batch.category, unknown)],
-            batch.case,
-            (batch.context - self.context_centre) * self.context_scale,
-            self.category_row[np.minimum(batch.last_category, unknown)],
+            features.cases,
+            (features.table.values.T - self.centre) * self.scale,
+            self.category_row[np.minimum(features.category, unknown)],
+            (features.context.values.T - self.context_centre) * self.context_scale,
+            self.category_row[np.minimum(features.last_category, unknown)],
         )
 
 
@@ -78,10 +79,9 @@ class Weights:
 
     def forward(self, batch: FeatureBatch) -> Pass:
         first = batch.table @ self.table
-        first += self.category[batch.category]
-        first += (batch.context @ self.context + self.last_category[batch.last_category] + self.first_bias)[
-            batch.case
-        ]
+        first += self.category.take(batch.category, axis=0)
+        shared = batch.context @ self.context + self.last_category[batch.last_category] + self.first_bias
+        first += shared.repeat(batch.cases.sizes, axis=0)
         second = self.second_layer(first)
         scores = np.maximum(second, 0) @ self.output + batch.table @ self.linear
         return Pass(first, second, scores, batch.context @ self.none + self.none_bias)

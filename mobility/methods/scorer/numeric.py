@@ -1,15 +1,18 @@
-"""Array idioms on the hot path, where sorting values packed with their positions beats an argsort."""
+"""Array idioms on the hot path. The values of many cases lie end to end, so one call serves them all."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mobility.core.arrays import Bools, Ints
+from mobility.core.arrays import Ints, ranges
 from mobility.methods.scorer.features.columns import Float32Array
 
-_POSITION_BITS = 20
-_POSITION = (1 << _POSITION_BITS) - 1
+# Sorting numbers that are packed with their case and position beats an argsort several times over.
+_POSITION_BITS, _VALUE_BITS = 22, 31
+_POSITION, _VALUE = (1 << _POSITION_BITS) - 1, (1 << _VALUE_BITS) - 1
 
 
 def bell(squared: NDArray[Any], width: float | Float32Array) -> Float32Array:
@@ -26,29 +29,79 @@ def column(*values: float) -> Float32Array:
     return np.array(values, np.float32)[:, None]
 
 
+class Runs:
+    """An array's division into runs of the given sizes, such as one for each case."""
+
+    def __init__(self, sizes: Ints) -> None:
+        self.sizes, self.stops = sizes, sizes.cumsum()
+        self.starts = self.stops - sizes
+
+    @cached_property
+    def owner(self) -> Ints:
+        """For each entry, which run it is in."""
+        return self.each(np.arange(len(self.sizes)))
+
+    @property
+    def rank(self) -> Ints:
+        """For each entry, its position in its run."""
+        return ranges(self.sizes, self.sizes)
+
+    def slices(self) -> Iterator[slice]:
+        return map(slice, self.starts.tolist(), self.stops.tolist())
+
+    def each(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A value for each run, as one for each entry."""
+        return values.repeat(self.sizes, axis=-1)
+
+    def sums(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The total of each run, along the last axis."""
+        if self.sizes.all():
+            return np.add.reduceat(values, self.starts, axis=-1)
+        sums, filled = np.zeros((*values.shape[:-1], len(self.sizes)), values.dtype), self.sizes > 0
+        sums[..., filled] = np.add.reduceat(values, self.starts[filled], axis=-1)
+        return sums
+
+    def first(self, count: int | Ints) -> tuple[Ints, "Runs"]:
+        """The positions of each run's first few entries."""
+        sizes = np.minimum(self.sizes, count)
+        return ranges(self.starts + sizes, sizes), Runs(sizes)
+
+    def leaders(self, scores: NDArray[Any], count: int | Ints) -> tuple[Ints, "Runs"]:
+        """The positions of each run's highest scores, which must not be negative. Ties keep their order."""
+        # The bits of a positive float, read as an integer, sort as the float does.
+        packed = _sorted(self.owner, _VALUE - scores.astype(np.float32, copy=False).view(np.int32))
+        positions, runs = self.first(count)
+        return packed[positions] & _POSITION, runs
+
+
 class Groups(NamedTuple):
-    distinct: Ints  # ascending
-    slot: Ints  # each value's position in `distinct`
-    order: Ints  # the values' positions, group by group, each group in its original order
-    opens: Bools  # which entries of `order` are the first of their group
+    """Entries grouped by case and value, in ascending order of both."""
+
+    value: Ints  # for each group
+    cases: Runs  # of groups
+    slot: Ints  # for each entry, its group
+    order: Ints  # the entries, group by group, each group in its original order
+    members: Runs  # of `order`
 
 
-def grouped(values: Ints) -> Groups:
-    packed = values << _POSITION_BITS | np.arange(len(values))
-    packed.sort()
-    order, ascending = packed & _POSITION, packed >> _POSITION_BITS
-    opens = np.ones(len(values), bool)
-    opens[1:] = ascending[1:] != ascending[:-1]
+def grouped(case: Ints, values: Ints, cases: int) -> Groups:
+    packed = _sorted(case, values)
+    order, keys = packed & _POSITION, packed >> _POSITION_BITS
+    edges = np.ones(len(values) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=edges[1:-1])
+    bounds = edges.nonzero()[0]
+    members, keys = Runs(bounds[1:] - bounds[:-1]), keys[bounds[:-1]]
     slot = np.empty(len(values), np.int64)
-    slot[order] = opens.cumsum() - 1
-    return Groups(ascending[opens], slot, order, opens)
-
-
-def leaders(scores: NDArray[Any], count: int) -> Ints:
-    """The positions of the highest scores, which must not be negative. Ties keep their order."""
-    # The bits of a positive float, read as an integer, sort as the float does.
-    packed = np.arange(len(scores)) - (
-        scores.astype(np.float32).view(np.int32).astype(np.int64) << _POSITION_BITS
+    slot[order] = np.add.accumulate(edges[:-1], dtype=np.int64) - 1
+    return Groups(
+        keys & _VALUE, Runs(np.bincount(keys >> _VALUE_BITS, minlength=cases)), slot, order, members
     )
+
+
+def _sorted(case: Ints, values: NDArray[Any]) -> Ints:
+    packed = case << _VALUE_BITS
+    packed |= values
+    packed <<= _POSITION_BITS
+    packed |= np.arange(len(values))
     packed.sort()
-    return packed[:count] & _POSITION
+    return packed

@@ -1,83 +1,126 @@
 """The candidates: the user's own places, and new ones for which several bounded look-ups vote."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints
+from mobility.core.arrays import Floats, Ints, ranges
 from mobility.core.clock import HOUR
-from mobility.methods.scorer.features.columns import Block
+from mobility.history.crowd import Sightings
+from mobility.methods.scorer.features.columns import Block, Float32Array
 from mobility.methods.scorer.features.peers import Peers
 from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, WeightedVisits
-from mobility.methods.scorer.numeric import grouped, leaders
+from mobility.methods.scorer.numeric import Groups, Runs, grouped
 
-MOST_NEW_PLACES = 80
-# Each look-up's say in the vote: just after the user was last seen, and long after.
-SOURCES = {
-    "distance+crowd:found beside last": (1.3, 0.3),
-    "distance+crowd:found near last": (1.3, 0.3),
-    "distance+crowd:found around last": (0.5, 0.5),
-    "distance+crowd:found near usual places": (1.5, 1.5),
-    "moves+crowd:anyone's next": (0.65, 0.15),
-    "crowd:next from usual places": (0.5, 0.5),
-    "crowd:peers' places": (0.7, 0.7),
-    "crowd:busy now": (0.4, 0.4),
+MOST_NEW_PLACES = 120
+# Each sign's weight in a place's promise: just after the user was last seen, and long after. They come from a
+# logistic regression on first visits in the training splits of New York and city B.
+_LOOK_UPS = {
+    "distance+crowd:found beside last": (-0.14, -0.46),
+    "distance+crowd:found near last": (-0.29, 0.12),
+    "distance+crowd:found around last": (0.01, 0.19),
+    "distance+crowd:found near usual places": (0.1, 0.52),
+    "moves+crowd:anyone's next": (-0.02, -0.22),
+    "crowd:next from usual places": (0.25, 0.15),
+    "crowd:peers' places": (0.01, 0.45),
+    "crowd:busy now": (-0.16, 0.76),
 }
-_SAY = np.array(list(SOURCES.values())).T
+_SIGNS = _LOOK_UPS | {
+    "crowd+distance+moves:votes": (0.43, 0.53),
+    "distance:far": (-1.55, -0.32),
+    "taste+habit:finds of this kind": (0.61, 0.31),
+}
+_SOON, _LATER = np.array(list(_SIGNS.values()), np.float32).T[..., None]
+_KINDS = 1 << 9  # categories are tallied by the low bits of their number
 _ANCHORS = 12  # the user's leading places, around which to look
-_SCALES = np.array([0, 1, 2] + [0] * _ANCHORS)
-_DISCOVERIES = np.array([50, 60, 40] + [14] * _ANCHORS)
-_MOVES = np.array([100] + [20] * _ANCHORS)
+_DISCOVERIES, _SCALES = np.array([50, 60, 40, 14]), np.array([0, 1, 2, 0])
+_MOVES = np.array([100, 20])
 _PEER_VISITS, _LATEST_VISITS = 30, 200
 
 
-class Retrieved(NamedTuple):
-    places: Ints  # `record.places`, then the new ones, most promising first
-    votes: Block
+class Retrieval:
+    """Each case's `places` lie in one of the runs `cases`: its own, then new ones, most promising first."""
+
+    def __init__(self, record: WeightedVisits, peers: Peers) -> None:
+        size, known, older = len(record.cases), record.known, record.cases.older(MOST_VISITS)
+        case, places, source, weights = _mentions(record, peers)
+        mentions = len(case)
+        pool = grouped(
+            np.concatenate([case, known.cases.owner, Runs(older.sizes).owner]),
+            np.concatenate([places, known.value, older.place]),
+            size,
+        )
+        slot, visited = pool.slot[:mentions], pool.slot[mentions:]
+        votes = np.bincount(source * len(pool.value) + slot, weights, len(_LOOK_UPS) * len(pool.value))
+        self._signs = _signs(record, pool, votes.reshape(len(_LOOK_UPS), -1).astype(np.float32))
+
+        fresh = 1 / (1 + np.abs(record.days_ago[record.last]) * 8)
+        promise = np.exp((pool.cases.each(_LATER + (_SOON - _LATER) * fresh) * self._signs).sum(axis=0))
+        promise[visited] = 0
+        found = pool.cases.sums((promise > 0).astype(np.int64))
+        new, news = pool.cases.leaders(promise, np.minimum(found, MOST_NEW_PLACES))
+        self.cases = Runs(record.own.sizes + news.sizes)
+        chosen = np.empty(self.cases.stops[-1], np.int64)
+        chosen[ranges(self.cases.stops - news.sizes, record.own.sizes)] = visited[record.kept]
+        chosen[ranges(self.cases.stops, news.sizes)] = new
+        self.places, self._chosen = pool.value[chosen], chosen
+
+    def support(self, rows: Ints) -> Block:
+        """What each look-up said of these candidates."""
+        return Block(tuple(_SIGNS), self._signs.take(self._chosen[rows], axis=1))
 
 
-def retrieve(record: WeightedVisits, peers: Peers) -> Retrieved:
-    own = len(record.places)
-    places, source, weights = _mentions(record, peers)
-    pool, slot, _, _ = grouped(np.concatenate([record.places, places]))
-    votes = np.bincount(source * len(pool) + slot[own:], weights, len(SOURCES) * len(pool))
-    votes = votes.reshape(len(SOURCES), -1)
-    votes = votes / (votes.sum(axis=1, keepdims=True) + 5)
+def _signs(record: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32Array:
+    """A row for each of `_SIGNS`, and a column for each place in the pool."""
+    places, each = record.cases.places, pool.cases.each
+    votes /= each(pool.cases.sums(votes) + 5)
+    east, north = np.array(places.offsets_km(each(record.last_place), pool.value), np.float32)
 
-    fresh = 1 / (1 + abs(record.days_ago[-1]) * 8)
-    promise = np.array([fresh, 1 - fresh]) @ _SAY @ votes
-    visited = np.concatenate([record.known, record.case.own.place[:-MOST_VISITS]])
-    position = pool[:-1].searchsorted(visited)
-    promise[position[pool[position] == visited]] = 0
-    new = leaders(promise, MOST_NEW_PLACES)
-    chosen = np.concatenate([slot[:own], new[promise[new] > 0]])
-    return Retrieved(pool[chosen], Block(tuple(SOURCES), np.log(1 + 300 * votes[:, chosen])))
+    def kind(cases: Runs, place: Ints) -> Ints:
+        return cases.owner * _KINDS + (places.category[place] & (_KINDS - 1))
 
-
-def _mentions(record: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Floats]:
-    """Every place that a look-up names, with the look-up's position in `SOURCES` and the mention's weight."""
-    history, now, last = record.case.history, record.case.now.time, record.case.last_place
-    crowd = history.crowd
-    origins = np.concatenate([[last] * 3, record.places[:_ANCHORS]])
-    pull = np.concatenate([[1] * 3, np.sqrt(record.promise[:_ANCHORS] / record.promise[0])])
-    near = crowd.discoveries_near(origins, _SCALES[: len(origins)], _DISCOVERIES[: len(origins)])
-    onward = crowd.after(origins[2:], _MOVES[: len(origins) - 2])
-    theirs = crowd.of(peers.closest, _PEER_VISITS)
-    latest = history.latest(_LATEST_VISITS)
-    places = np.concatenate([near.place, onward.place, theirs.place, latest.place])
-    source = np.concatenate(
-        [
-            np.minimum(near.owner, 3),
-            np.minimum(onward.owner, 1) + 4,
-            np.array([6, 7]).repeat([len(theirs.place), latest.size]),
-        ]
+    known = record.known
+    finds = np.bincount(
+        kind(known.cases, known.value),
+        record.likeness["hours"][record.first] + 0.2,
+        len(record.cases) * _KINDS,
     )
+    alike = finds[kind(pool.cases, pool.value)] * (places.category[pool.value] >= 0)
+    others = votes.sum(axis=0) + 0.001, np.sqrt(east**2 + north**2) + 0.2, alike + 0.3
+    return np.log(np.concatenate([1 + 300 * votes, others], dtype=np.float32))
+
+
+def _mentions(record: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Ints, Floats]:
+    """Each mention of a place: its case, the place, the position in `_LOOK_UPS`, and its weight."""
+    cases, crowd, size = record.cases, record.cases.crowd, len(record.cases)
+    leading, anchors = record.own.first(_ANCHORS)
+    every = np.arange(size)
+    # The last place is looked around at three scales, and the anchors at one.
+    case = np.concatenate([every, every, every, anchors.owner])
+    origins = np.concatenate([record.last_place] * 3 + [record.places[leading]])
+    pull = np.sqrt(record.promise[leading] / anchors.each(record.promise[record.own.starts]))
+    pull = np.concatenate([np.ones(3 * size), pull])
+    kind = np.minimum(np.arange(len(case)) // size, 3)
+    near = crowd.discoveries_near(case, origins, _SCALES[kind], _DISCOVERIES[kind])
+    once = slice(2 * size, None)
+    onward = crowd.after(case[once], origins[once], _MOVES[kind[once] - 2])
+    peer_case = peers.cases.owner
+    theirs, latest = crowd.of(peer_case, peers.closest, _PEER_VISITS), crowd.latest(_LATEST_VISITS)
+
+    def hours_ago(case: Ints, seen: Sightings) -> Floats:
+        return (cases.time[case].repeat(seen.sizes) - seen.time) / HOUR
+
+    sizes = np.concatenate([near.sizes, onward.sizes, theirs.sizes, latest.sizes])
+    source = np.concatenate([kind, kind[once] + 2, np.full(len(peer_case), 6), np.full(size, 7)])
     weights = np.concatenate(
         [
-            pull[near.owner],
-            pull[2:][onward.owner],
-            peers.closeness[theirs.owner] * (1 + 20 * HOUR / (now - theirs.time + HOUR)),
-            5 * HOUR / (now - latest.time + HOUR),
+            pull.repeat(near.sizes),
+            pull[once].repeat(onward.sizes),
+            peers.closeness.repeat(theirs.sizes) * (1 + 20 / (hours_ago(peer_case, theirs) + 1)),
+            5 / (hours_ago(every, latest) + 1),
         ]
     )
-    return places, source, weights
+    return (
+        np.concatenate([case, case[once], peer_case, every]).repeat(sizes),
+        np.concatenate([near.place, onward.place, theirs.place, latest.place]),
+        source.repeat(sizes),
+        weights,
+    )

@@ -1,34 +1,35 @@
 """From a case to ranked candidates with probabilities and reasons."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache, lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from mobility.core.arrays import best_first
+from mobility.core.arrays import Bools, Ints, best_first
 from mobility.core.progress import Progress, silent
 from mobility.history import History
-from mobility.history.case import RANKING_LENGTH, Case
+from mobility.history.case import RANKING_LENGTH, Case, Query
 from mobility.methods.scorer.builtin import builtin_network
 from mobility.methods.scorer.features.candidates import Candidates
-from mobility.methods.scorer.network import FeatureBatch, Network
+from mobility.methods.scorer.network import FeatureBatch, Network, Weights
 from mobility.methods.scorer.training import fit
 from mobility.tracing.events import DIRECT, EVIDENCE_KINDS, Answered, Events, Ranked, Scored
 
 FEWEST_CASES = 1000  # a fit on fewer past cases than this is not trusted
 NEW_PLACES = 10
 _builtin_network = lru_cache(16)(builtin_network)
+_worked_out: WeakKeyDictionary[History, tuple["Scorer", Query, Scored]] = WeakKeyDictionary()
 
 
 class Scorer:
     """Our ranker: a small network over a wide retrieval. Give it to either agent as its `ranker`.
 
     Args:
-        seed: Decides which past cases it learns from, and its starting weights.
+        seed: Decides its starting weights, and the order and sample of what it learns from.
     """
-
-    ranks_without_a_fit = True  # so a case inside the training split gets the built-in weights
 
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
@@ -56,31 +57,48 @@ class Scorer:
 
     def score(self, case: Case) -> Scored:
         """The candidates of a `case`, with their probabilities and what each kind of evidence adds."""
-        with _one_thread():
-            search = Candidates(case)
-            features = search.features(np.arange(len(search.candidates)))
-            network = self.network or _builtin_network(
-                features.table.names, features.context.names, self.removed
-            )
-            batch = network.inputs.standardised(FeatureBatch.of([features]))
-            seen = network.weights.forward(batch)
-            order = best_first(seen.scores.astype(float))
-            parts = network.weights.explain(batch, seen, order[:RANKING_LENGTH], features.table.names)
+        scorer, query, scored = _worked_out.get(case.history, (None, None, None))
+        return scored if scored and scorer is self and query == case.query else self._score_all([case])[0]
 
+    def work_ahead(self, cases: Sequence[Case]) -> None:
+        """Score some dozens of `cases` together, which is much cheaper, and gives just what `score` would."""
+        for case, scored in zip(cases, self._score_all(cases), strict=True):
+            _worked_out[case.history] = self, case.query, scored
+
+    def _score_all(self, cases: Sequence[Case]) -> list[Scored]:
+        columns = [(case.recent.user[-1], case.query.time, case.history.horizon) for case in cases]
+        latest = max((case.history for case in cases), key=lambda history: (history.time, history.horizon))
+        with _one_thread():
+            found = Candidates(latest.batch(*np.array(columns).T))
+            features = found.features(np.ones(len(found.places), bool))
+            names = features.table.names
+            network = self.network or _builtin_network(names, features.context.names, self.removed)
+            batches = network.inputs.standardised(features).split()
+            return [
+                self._scored(network.weights, batch, names, found.places[rows], found.is_new[rows])
+                for batch, rows in zip(batches, found.cases.slices(), strict=True)
+            ]
+
+    def _scored(
+        self, weights: Weights, batch: FeatureBatch, names: tuple[str, ...], places: Ints, is_new: Bools
+    ) -> Scored:
+        seen = weights.forward(batch)
+        order = best_first(seen.scores.astype(float))
+        parts = weights.explain(batch, seen, order[:RANKING_LENGTH], names)
         scores = np.concatenate([seen.scores[order], seen.none], dtype=float)
         odds = np.exp(scores - scores.max())
         # Rounding down keeps the event short, and always leaves something for "none of these".
         probabilities = np.floor(odds[:-1] * (999_999 / odds.sum())) / 1e6
         rounded = parts.T.astype(float).round(3).tolist()
         return Scored(
-            places=tuple(search.candidates[order].tolist()),
+            places=tuple(places[order].tolist()),
             probabilities=tuple(probabilities.tolist()),
             parts={
                 kind: tuple(part)
                 for kind, part in zip(EVIDENCE_KINDS.values(), rounded, strict=True)
                 if any(part)
             },
-            new_places=tuple(search.candidates[order[order >= search.own][:NEW_PLACES]].tolist()),
+            new_places=tuple(places[order[is_new[order]][:NEW_PLACES]].tolist()),
             fitted=self.network is not None,
         )
 

@@ -1,25 +1,30 @@
 """Fitting the network to a training split, by Adam on the likelihood of each case's true place."""
 
 import math
-from typing import NamedTuple
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mobility.core.arrays import Ints
 from mobility.core.progress import Progress
 from mobility.history import History
-from mobility.methods.scorer.examples import Example, examples, sample_rows
+from mobility.methods.scorer.examples import Examples, examples, sample_rows
 from mobility.methods.scorer.features.candidates import Features
 from mobility.methods.scorer.features.columns import Float32Array, in_play
 from mobility.methods.scorer.network import FeatureBatch, Inputs, Network, Weights
 
-_CASES_A_BATCH = 64
+_CASES_A_BATCH = 96
+_BATCHES_FOR_SCALES = 24
 _FIRST_LAYER, _SECOND_LAYER = 64, 32
-_EPOCHS = 7
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 5000, 4, 8
 _RATE, _WARM_UP_STEPS = 0.008, 30
 _DECAY = {"context": 0.9, "first_bias": 0, "second_bias": 0, "none_bias": 0}
 _USUAL_DECAY = 0.3
 _MOST_CATEGORIES = 400
+_STEPS_A_UNIT = 128  # features wait as 16-bit integers, which halves a fit's memory
 
 
 class TrainingBatch(NamedTuple):
@@ -27,37 +32,43 @@ class TrainingBatch(NamedTuple):
     correction: Float32Array  # a sampled candidate stands in for those like it that were left out
     truth: Ints
 
+    @classmethod
+    def packed(cls, inputs: Inputs, some: Examples) -> "TrainingBatch":
+        batch = inputs.standardised(some.features)
+        table: NDArray[Any] = np.rint(batch.table * _STEPS_A_UNIT).clip(-32767, 32767).astype(np.int16)
+        return cls(batch._replace(table=table), -np.log(some.chance, dtype=np.float32), some.truth)
+
+    def unpacked(self) -> "TrainingBatch":
+        table = np.multiply(self.batch.table, 1 / _STEPS_A_UNIT, dtype=np.float32)
+        return self._replace(batch=self.batch._replace(table=table))
+
 
 def fit(training: History, removed: frozenset[str], seed: int, progress: Progress) -> Network:
     """The same training rows and seed always give the same network."""
     rng = np.random.default_rng(seed)
+    inputs, batches = _read(training, removed, rng, progress)
+    return Network(inputs, _train(_initial(inputs, rng), batches, rng, progress))
+
+
+def _read(
+    training: History, removed: frozenset[str], rng: np.random.Generator, progress: Progress
+) -> tuple[Inputs, list[TrainingBatch]]:
     rows = sample_rows(training, rng)
-    training_batches = []
-    for start in range(0, len(rows), _CASES_A_BATCH):
-        progress("Fitting the scorer: reading past cases", start, len(rows))
-        some = list(examples(training, rows[start : start + _CASES_A_BATCH], rng))
-        training_batches.append(_training_batch(some))
-    like = some[0].features  # for their names
-    inputs = _inputs(
-        training, [training_batch.batch for training_batch in training_batches[:40]], like, removed
-    )
-    for position, training_batch in enumerate(training_batches):
-        training_batches[position] = training_batch._replace(batch=inputs.standardised(training_batch.batch))
-    return Network(inputs, _train(_initial(inputs, rng), training_batches, rng, progress))
+    parts = np.array_split(rows, -(-len(rows) // _CASES_A_BATCH))
+    progress(label := "Fitting the scorer: reading past cases", 0, len(parts))
+    read = map(partial(examples, training), parts, rng.spawn(len(parts)))
+    first = list(islice(read, _BATCHES_FOR_SCALES))
+    inputs, batches = _inputs(training, [some.features for some in first], removed), []
+    for some in chain(first, read):
+        batches.append(TrainingBatch.packed(inputs, some))
+        progress(label, len(batches), len(parts))
+    return inputs, batches
 
 
-def _training_batch(some: list[Example]) -> TrainingBatch:
-    features, chances, truths = zip(*some, strict=True)
-    return TrainingBatch(
-        FeatureBatch.of(list(features)), -np.log(np.concatenate(chances), dtype=np.float32), np.array(truths)
-    )
-
-
-def _inputs(
-    training: History, batches: list[FeatureBatch], like: Features, removed: frozenset[str]
-) -> Inputs:
-    table = np.concatenate([batch.table for batch in batches])
-    context = np.concatenate([batch.context for batch in batches])
+def _inputs(training: History, sample: list[Features], removed: frozenset[str]) -> Inputs:
+    table = np.concatenate([each.table.values for each in sample], axis=1).T
+    context = np.concatenate([each.context.values for each in sample], axis=1).T
+    like = sample[0]
     # The commonest categories get a row of weights each. The others share row 0.
     category = training.places.category[training.everyone.place]
     visits = np.bincount(category[category >= 0])
@@ -108,12 +119,13 @@ def _train(
 ) -> Weights:
     arrays = vars(weights)
     moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in arrays.items()}
-    order = np.concatenate([rng.permutation(len(training_batches)) for _ in range(_EPOCHS)])
+    epochs = min(max(round(_STEPS / len(training_batches)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    order = np.concatenate([rng.permutation(len(training_batches)) for _ in range(epochs)])
     for step, position in enumerate(order, start=1):
         if step % 20 == 0 or step == len(order):
             progress("Fitting the scorer: learning", step, len(order))
         rate = _RATE * min(step / _WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * step / len(order))) / 2
-        for name, slope in vars(gradient(weights, training_batches[position])).items():
+        for name, slope in vars(gradient(weights, training_batches[position].unpacked())).items():
             mean, square = moments[name]
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope * slope - square)
@@ -123,21 +135,21 @@ def _train(
 
 
 def gradient(weights: Weights, training_batch: TrainingBatch) -> Weights:
-    """The slope of the training_batch's negative log-likelihood along every weight."""
+    """The slope of the batch's negative log-likelihood along every weight."""
     batch, truth = training_batch.batch, training_batch.truth
     seen = weights.forward(batch)
-    starts = batch.case.searchsorted(np.arange(len(truth)))
-    scores = seen.scores + training_batch.correction
-    top = np.maximum(np.maximum.reduceat(scores, starts), seen.none)
-    odds, none_odds = np.exp(np.maximum(scores - top[batch.case], -30)), np.exp(seen.none - top)
-    total = np.add.reduceat(odds, starts) + none_odds
-    error, none_error = odds / total[batch.case], none_odds / total - (truth < 0)
-    error[(starts + truth)[truth >= 0]] -= 1
+    cases, scores = batch.cases, seen.scores + training_batch.correction
+    top = np.maximum(np.maximum.reduceat(scores, cases.starts), seen.none)
+    odds, none_odds = np.exp(np.maximum(scores - cases.each(top), -30)), np.exp(seen.none - top)
+    total = cases.sums(odds) + none_odds
+    error = odds / cases.each(total)
+    error[truth] -= 1
+    none_error = -cases.sums(error)
 
     second = (seen.second > 0) * weights.output * error[:, None]
     first = second @ weights.second.T
     first *= seen.first > 0
-    by_case = _summed(first, batch.case, len(truth))
+    by_case = _summed(first, cases.owner, len(top))
     return Weights(
         linear=error @ batch.table,
         table=batch.table.T @ first,

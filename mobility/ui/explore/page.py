@@ -154,7 +154,7 @@ def _caption(view: View) -> str:
 
 def _who_decided(scene: Scene) -> str:
     unfitted = (scored := scene.trace.first(Scored)) and not scored.fitted
-    note = " This case is too early for a fit, or the data too small, so built-in weights score it."
+    note = " The history is too short for a fit, so hand-set weights score this case."
     return provenance(scene) + (note if unfitted else "")
 
 

@@ -80,10 +80,9 @@ def test_another_process_finds_the_fit_and_needs_no_fitting_library():
 
 def test_the_gradient_matches_finite_differences():
     training, rng = large_city().before(TRAINING_END), np.random.default_rng(0)
-    some = list(examples(training, sample_rows(training, rng)[:30], rng))
-    training_batch = fitting._training_batch(some)
-    inputs = fitting._inputs(training, [training_batch.batch], some[0].features, frozenset())
-    training_batch = training_batch._replace(batch=inputs.standardised(training_batch.batch))
+    some = examples(training, sample_rows(training, rng)[:30], rng)
+    inputs = fitting._inputs(training, [some.features], frozenset())
+    training_batch = fitting.TrainingBatch.packed(inputs, some).unpacked()
     start = {
         name: array + 0.03 * rng.standard_normal(array.shape)
         for name, array in vars(fitting._initial(inputs, rng)).items()
@@ -91,11 +90,10 @@ def test_the_gradient_matches_finite_differences():
 
     def loss(arrays):
         seen, total = fitting.Weights(**arrays).forward(training_batch.batch), 0
-        for case, truth in enumerate(training_batch.truth):
-            scores = np.append(
-                (seen.scores + training_batch.correction)[training_batch.batch.case == case], seen.none[case]
-            )
-            total += np.logaddexp.reduce(scores) - scores[truth]
+        for case, rows in enumerate(some.features.cases.slices()):
+            scores = np.append((seen.scores + training_batch.correction)[rows], seen.none[case])
+            truths = [row - rows.start for row in some.truth if rows.start <= row < rows.stop]
+            total += np.logaddexp.reduce(scores) - scores[truths[0] if truths else -1]
         return total
 
     for name, slope in vars(fitting.gradient(fitting.Weights(**start), training_batch)).items():

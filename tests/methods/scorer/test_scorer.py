@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mobility
 from mobility import AgentMob
 from mobility.core.clock import HOUR
 from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.evaluation.outcomes import case_at as query_at
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
 from mobility.methods.scorer import examples
@@ -12,8 +14,10 @@ from mobility.methods.scorer.features import weighted_visits as record
 from mobility.methods.scorer.features.candidates import Candidates
 from mobility.methods.scorer.scorer import Scorer
 from mobility.tracing.events import EVIDENCE_KINDS, Scored
+from tests.evaluation.test_early_cases import cases_file
+from tests.evaluation.test_no_future import as_stays
 from tests.methods.scorer.towns import TRAINING_END, blind_to, case_at, large_city, later_rows, scorer_of
-from tests.support.cities import MONDAY, City, at, city
+from tests.support.cities import MONDAY, City, at, city, random_city
 
 
 def score_small(town, user, moment):
@@ -61,22 +65,62 @@ def test_a_user_first_seen_after_the_freeze_is_answered_from_recent_visits():
         assert town.ids(scored.places[:1]) == ["home"]
 
 
-def test_a_case_inside_the_training_split_never_meets_the_fit(home):
-    town = large_city()
-    predictor, first_later = (
-        Predictor(RunContext(configure("scorer"), TRAINING_END), town),
-        later_rows(town)[0],
-    )
-    assert not predictor.trace(case_at(town, first_later - 1).query).first(Scored).fitted
-    assert not home.exists()
-    assert predictor.trace(case_at(town, first_later).query).first(Scored).fitted
+def test_hand_set_weights_answer_only_where_the_history_is_too_short_and_the_run_says_so(tmp_path):
+    town = random_city(0, users=12, places=200, visits=3000)
+    rows = [500, 2100, 2300, 2900]  # the training split ends at 2,400
+    run = mobility.evaluate(town, "tool4poi-plus", cases=cases_file(town, rows, tmp_path))
+    assert run.outcomes["hand_set"].tolist() == [True, False, False, False]
+    assert run.summary()["hand_set"] == 1
+    assert any("hand-set weights: 1." in caution for caution in run.cautions)
+
+
+def features_of(history, rows, keep=lambda places: places >= 0):
+    times = history.asked_at[rows]
+    found = Candidates(history.batch(history.everyone.user[rows], times, times))
+    return found.places, found.features(keep(found.places)).table.values
 
 
 def test_a_candidate_has_the_same_features_whichever_others_are_described():
-    search = Candidates(case_at(large_city(), -1))
-    chosen = np.arange(1, len(search.candidates), 3)
-    every = search.features(np.arange(len(search.candidates))).table.values
-    assert search.features(chosen).table.values == pytest.approx(every[:, chosen], abs=1e-5)
+    history, rows = large_city().whole(), np.array([900, 1500])
+    places, every = features_of(history, rows)
+    _, some = features_of(history, rows, lambda places: places % 3 == 0)
+    assert some == pytest.approx(every[:, places % 3 == 0], abs=1e-5)
+
+
+@pytest.mark.parametrize(("frozen", "hide_time"), [(False, False), (True, False), (False, True)])
+@pytest.mark.parametrize("stays", [False, True])
+def test_a_case_among_others_gets_the_very_answer_that_it_gets_alone(frozen, hide_time, stays):
+    """The others include later cases, so this also shows that none of their history reaches it."""
+    town = large_city()
+    town = City(as_stays(town.dataset, np.random.default_rng(0))) if stays else town
+    predictor = Predictor(RunContext(configure("scorer"), TRAINING_END, frozen, hide_time=hide_time), town)
+    queries = [query_at(town, row)[0] for row in (0, *range(20, 1600, 61), *range(1590, 1600))]
+    together = list(map(predictor.trace, queries, predictor.histories(queries)))
+    assert together == list(map(predictor.trace, queries))
+    assert together[-1].first(Scored).fitted
+
+
+def test_with_the_time_hidden_a_fit_learns_nothing_of_when_a_visit_was():
+    dataset = large_city().dataset
+    row = np.flatnonzero(dataset.user == 0)[-1]
+    visits = dataset.first(row + 1).visit_frame()
+    later = visits.assign(time=visits["time"] + 7 * HOUR * (visits.index == row))
+
+    def learnt(visits, hidden):
+        town = City(Dataset.from_frames(dataset.info, visits, dataset.places))
+        training = town.before(MONDAY + 9999 * HOUR, time_hidden=hidden)
+        return examples.examples(training, np.array([row]), np.random.default_rng(0)).features.context.values
+
+    assert np.array_equal(learnt(visits, True), learnt(later, True))
+    assert not np.array_equal(learnt(visits, False), learnt(later, False))
+
+
+def test_the_users_code_is_never_shown_cases_ahead_of_their_turn():
+    class Eager(Scorer):
+        def work_ahead(self, cases):
+            raise AssertionError("It could read one case's answer in the next one's history.")
+
+    assert mobility.evaluate(large_city(), Eager, limit=5).answered == 5
 
 
 @pytest.mark.parametrize("tool", AgentMob.tools, ids=lambda tool: tool.name)

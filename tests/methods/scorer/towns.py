@@ -18,7 +18,7 @@ def large_city(seed=0):
 
 
 def scorer_of(town, progress=silent, without=()):
-    """Scores a case as the host would: with the fit if that precedes it, and the built-in weights if not."""
+    """Scores a case with the fit if that precedes it. Otherwise the history is too short."""
     unfitted = blind_to(*without)
     fitted = fit_once(unfitted, town.before(TRAINING_END), progress)
     return lambda case: (fitted if case.query.time >= TRAINING_END else unfitted).score(case)

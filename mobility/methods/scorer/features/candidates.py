@@ -1,75 +1,81 @@
-"""One case as numbers. Fitting, evaluation and live runs all come through `Candidates.features`."""
+"""Cases as numbers. Fitting, evaluation and live runs all come through `Candidates.features`."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from mobility.core.arrays import Ints
+from mobility.core.arrays import Bools, Ints
 from mobility.core.clock import DAY
-from mobility.history.case import Case
+from mobility.history.batch import CaseBatch
 from mobility.methods.scorer.features.columns import Block, block, joined
 from mobility.methods.scorer.features.geometry import geometry
 from mobility.methods.scorer.features.own_counts import OwnCounts
 from mobility.methods.scorer.features.peers import Peers
 from mobility.methods.scorer.features.popularity import popularity
-from mobility.methods.scorer.features.weighted_visits import WeightedVisits
-from mobility.methods.scorer.retrieval import retrieve
+from mobility.methods.scorer.features.weighted_visits import WeightedVisits, log_hours
+from mobility.methods.scorer.numeric import Runs
+from mobility.methods.scorer.retrieval import Retrieval
 
 
 class Features(NamedTuple):
+    cases: Runs  # of candidates
     table: Block  # a number for each candidate
-    context: Block  # what is the same for all of them
     category: Ints  # each candidate's, or -1
-    last_category: int
+    context: Block  # a number for each case
+    last_category: Ints
 
 
 class Candidates:
-    """A case's candidates: `own` places of the user's, then new ones, each group most promising first."""
+    """The `places` to be ranked, in a run for each of the `cases`: the user's own, then new ones."""
 
-    def __init__(self, case: Case) -> None:
-        self._record = WeightedVisits(case)
-        self._peers = Peers(self._record)
-        self.candidates, self._votes = retrieve(self._record, self._peers)
-        self.own = len(self._record.places)
+    def __init__(self, cases: CaseBatch) -> None:
+        self._record = record = WeightedVisits(cases)
+        self._peers = Peers(record)
+        self._retrieval = Retrieval(record, self._peers)
+        self.places, self.cases = self._retrieval.places, self._retrieval.cases
+        rank, own = self.cases.rank, self.cases.each(record.own.sizes)
+        self.is_new = rank >= own
+        self.rank = rank - own * self.is_new  # by promise, among the case's own places or its new ones
 
-    def features(self, chosen: Ints) -> Features:
-        """Describe the candidates at these positions. None is affected by which others are chosen."""
-        record, case = self._record, self._record.case
-        candidates, habits = self.candidates[chosen], OwnCounts(record)
-        east, north = np.array(case.places.offsets_km(case.last_place, candidates), np.float32)
-        category, last_category = case.places.category[candidates], int(case.places.category[case.last_place])
+    def features(self, chosen: Bools) -> Features:
+        """Describe some of the candidates. None is affected by which others, or which cases, are with it."""
+        record, rows = self._record, chosen.nonzero()[0]
+        cases = Runs(rows.searchsorted(self.cases.stops) - rows.searchsorted(self.cases.starts))
+        places, counts, every = self.places[rows], OwnCounts(record), record.cases.places
+        own = np.where(self.is_new[rows], len(record.places), cases.each(record.own.starts) + self.rank[rows])
+        last = cases.each(record.last_place)
+        east, north = np.array(every.offsets_km(last, places), np.float32)
+        category = every.category[places]
         table = joined(
-            *habits.at(np.minimum(chosen, self.own)),
-            habits.staying(candidates == case.last_place),
-            habits.around(east, north, category),
-            geometry(record, east, north),
-            *popularity(record, self._peers, candidates),
-            Block(self._votes.names, self._votes.values[:, chosen]),
-            block({"taste:same kind as last": (category == last_category) & (last_category >= 0)}),
+            counts.at(own),
+            counts.staying(places == last, cases),
+            counts.around(east, north, category, cases),
+            geometry(record, east, north, cases),
+            *popularity(record, self._peers, places, cases),
+            self._retrieval.support(rows),
+            block({"taste:same kind as last": (category == every.category[last]) & (category >= 0)}),
         )
-        return Features(table, joined(habits.overall, _situation(record)), category, last_category)
+        context = joined(counts.overall, _situation(record))
+        return Features(cases, table, category, context, every.category[record.last_place])
 
 
 def _situation(record: WeightedVisits) -> Block:
-    now, history = record.case.now, record.case.history
-    angle = now.hour * math.pi / 12
-    second_ago, last_ago = record.days_ago[-2:][[0, -1]].tolist()
+    cases, second = record.cases, record.before[record.last]
+    angle, last_ago = cases.hour * (math.pi / 12), record.days_ago[record.last]
     return block(
         {
             "time:wait": record.wait,
-            "time:moments later": math.exp(-abs(last_ago) * 200),
-            "time:wait before": math.log(abs(second_ago - last_ago) * 24 + 0.1),
-            "time:sine": math.sin(angle),
-            "time:cosine": math.cos(angle),
-            "time:half-day sine": math.sin(2 * angle),
-            "time:half-day cosine": math.cos(2 * angle),
-            "time:weekend": now.weekday >= 5,
-            "time:frozen": history.horizon < history.time,
-            "time:days frozen": math.log1p((history.time - history.horizon) / DAY),
+            "time:moments later": np.exp(np.abs(last_ago) * -200),
+            "time:wait before": log_hours(record.days_ago[second] - last_ago),
+            "time:sine": np.sin(angle),
+            "time:cosine": np.cos(angle),
+            "time:half-day sine": np.sin(2 * angle),
+            "time:half-day cosine": np.cos(2 * angle),
+            "time:weekend": cases.weekday >= 5,
+            "time:frozen": cases.horizon < cases.time,
+            "time:days frozen": np.log1p((cases.time - cases.horizon) / DAY),
             "stay:length": record.stay,
-            "recency:places": math.log(len(record.known)),
-            "recency:last was new": record.is_first[-1],
-            "distance:last step": math.log(record.squared_km[record.slot[-2:][0]] + 0.01),
+            "recency:places": np.log(record.known.cases.sizes),
         }
     )

@@ -1,140 +1,128 @@
 """Features from the user's own visits: weighted counts of each candidate, its surroundings and its kind."""
 
-import math
-
 import numpy as np
 
 from mobility.core.arrays import Bools, Ints
-from mobility.methods.scorer.features.columns import Block, Float32Array, block
+from mobility.methods.scorer.features.columns import Block, Float32Array, block, joined
 from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, WeightedVisits
-from mobility.methods.scorer.numeric import bell, column
+from mobility.methods.scorer.numeric import Runs, bell, column
 
-# Each count weighs a visit by the product of up to three likenesses (see `WeightedVisits`).
-COUNTS = (
-    "recency:any",
-    "recency:month",
-    "recency:last few",
-    "habit:hour*month",
-    "habit:hours*day type",
-    "moves+distance:from near*wait",
-    "moves+habit+distance:from near*hour",
-    "moves+distance:from near*same heading*wait",
-    "recency:today",
-    "moves+habit:as long after*hours",
-    "recency:day",
-    "recency:week",
-    "recency:last dozens",
-    "recency:as overdue*month",
-    "habit+recency:as overdue*hours",
-    "habit:minutes",
-    "habit:minutes*day type*month",
-    "habit:hour",
-    "habit:hour*day type*last dozens",
-    "habit:hour*weekday",
-    "habit:hours*week",
-    "habit:hours*weekday*month",
-    "habit:weekday",
-    "habit:day type*month",
-    "habit:earlier*month",
-    "habit:later*month",
-    "habit:opens day*hours*month",
-    "moves:wait*month",
-    "moves+habit:wait*hour",
-    "moves:from here",
-    "moves:lately from here",
-    "moves:from here*wait*month",
-    "moves:from here*same wait",
-    "moves+habit:from here*hours*day type",
-    "moves:from both",
-    "moves:from second*month",
-    "moves:two after*month",
-    "moves:to here",
-    "moves:soon after*month",
-    "moves:as long after*month",
-    "moves+taste:from kind*wait",
-    "stay:as long here*wait",
-)
-_SPREAD = 10  # this many of the first counts are also spread over nearby places and places of the same kind
-_SPREAD_KM = (0.3, 1.0, 3.0)
-_SPREAD_WIDTHS = column(*_SPREAD_KM)[:, None]
+# Each count weighs a visit by the product of up to three likenesses (see `WeightedVisits`). Beside it are the
+# forms in which it earned its place on validation:
+#   count, share: of the visits that went to the candidate
+#   near, kind: the share that went near it, or to places of its kind
+#   odds: that such a visit was a stay
+#   overall: how many such visits there were, and the share that went somewhere new
+COUNTS = {
+    "recency:any": "count share near kind",
+    "recency:month": "near overall",
+    "recency:last few": "count near overall",
+    "recency:today": "count share near kind",
+    "recency:day": "count",
+    "recency:as overdue*month": "count share",
+    "habit+recency:as overdue*hours": "share",
+    "habit:minutes": "count",
+    "habit:minutes*day type*month": "count share near kind overall",
+    "habit:hour*month": "count kind",
+    "habit:hour*day": "count share overall",
+    "habit:hour*weekday": "count share near overall",
+    "habit:hour*day type*last dozens": "share",
+    "habit:hours*day type": "near kind",
+    "habit:hours*weekday*month": "share overall",
+    "habit:earlier*month": "share overall",
+    "habit:later*month": "share overall",
+    "moves:wait*month": "count odds",
+    "moves:to here": "count share",
+    "moves:lately from here": "count",
+    "moves:from here*same wait": "count",
+    "moves+habit:wait*hour": "count share odds overall",
+    "moves+habit:from here*hour*last dozens": "count overall",
+    "moves+habit:as long after*hours": "count near overall",
+    "moves+habit:same route*hour": "count overall",
+    "moves+distance:from near*wait": "overall",
+    "moves+distance:from near*same heading*wait": "near",
+    "moves+habit+distance:from near*hour": "near kind overall",
+    "moves+habit+distance:from near*minutes*day type": "near overall",
+    "moves+habit+distance:from near*same heading*hour": "near overall",
+}
+_NEAR_KM = (0.3, 1.0, 3.0)
+_NEAR_WIDTHS = column(*_NEAR_KM)[:, None]
 
-_FACTORS = [[*name.partition(":")[2].split("*"), "any", "any"][:3] for name in COUNTS]
-_LIKENESSES = sorted({factor for factors in _FACTORS for factor in factors})
-_PICKS = np.array([[_LIKENESSES.index(factor) for factor in factors] for factors in _FACTORS]).T
-_COUNT_NAMES = tuple(f"{name} count" for name in COUNTS)
-_SHARE_NAMES = tuple(f"{name} share" for name in COUNTS)
-_SPREAD_NAMES = tuple(
-    f"{kind}+{name} {form}"
-    for kind, form in [*(("distance", f"within {km} km") for km in _SPREAD_KM), ("taste", "of this kind")]
-    for name in COUNTS[:_SPREAD]
+_FACTORS = [name.partition(":")[2].split("*") for name in COUNTS]
+
+
+def _rows(form: str) -> Ints:
+    return np.flatnonzero([form in forms.split() for forms in COUNTS.values()])
+
+
+def _names(rows: Ints, *patterns: str) -> tuple[str, ...]:
+    return tuple(pattern.format(list(COUNTS)[row]) for pattern in patterns for row in rows)
+
+
+_COUNT, _SHARE, _NEAR, _KIND, _ODDS, _OVERALL = map(
+    _rows, ("count", "share", "near", "kind", "odds", "overall")
 )
-_OVERALL_NAMES = tuple(
-    form.format(name) for form in ("{} new", "stay+{} stays", "{} total") for name in COUNTS
-)
-# The counts among which the share of stays is evidence for or against the last place.
-_STAY_COUNTS = (
-    "moves:wait*month",
-    "moves+habit:wait*hour",
-    "moves:from here*wait*month",
-    "stay:as long here*wait",
-)
-_STAY_PICKS = [COUNTS.index(name) for name in _STAY_COUNTS]
-_STAY_NAMES = ("stay:last place", *(f"stay+{name} odds" for name in _STAY_COUNTS))
+_OWN_NAMES = _names(_COUNT, "{} count") + _names(_SHARE, "{} share")
+_AROUND_NAMES = _names(_NEAR, *(f"distance+{{}} within {km} km" for km in _NEAR_KM))
+_AROUND_NAMES += _names(_KIND, "taste+{} of this kind")
+_STAY_NAMES = ("stay:last place", *_names(_ODDS, "stay+{} odds"))
+_OVERALL_NAMES = _names(_OVERALL, "{} new", "{} total")
 
 
 class OwnCounts:
-    """A candidate's `rank` is its position in `record.places`. New places share the one after the last."""
+    """A candidate's `own` is its position in `record.places`. New places share the one after the last."""
 
     def __init__(self, record: WeightedVisits) -> None:
         self._record = record
-        visits, own = record.visits, len(record.places)
-        likeness = np.array([record.likeness[name] for name in _LIKENESSES], np.float32)
-        weights = likeness[_PICKS[0]]
-        weights *= likeness[_PICKS[1]]
-        weights *= likeness[_PICKS[2]]
-        # One product sums each weight over every kept place, and over first visits, stays and all visits.
-        rank = np.full(len(record.known), own + 3)
-        rank[record.kept] = np.arange(own)
-        groups = np.zeros((visits.size, own + 4), np.float32)
-        groups[np.arange(visits.size), rank[record.slot]] = 1
-        groups[:, -3], groups[:, -2], groups[:, -1] = record.is_first, visits.place == visits.previous, 1
-        sums = weights @ groups
-        self._counts, self._totals = sums[:, : own + 1], sums[:, -1:] + 0.1
-        stays = sums[_STAY_PICKS, -2]
-        self._staying = np.log([math.e, *(stays + 0.1) / (self._totals[_STAY_PICKS, 0] - stays + 0.2)])
-        self.overall = Block(
-            _OVERALL_NAMES, np.concatenate([sums[:, -3:-1] / self._totals, np.log(self._totals)], 1).T.ravel()
-        )
+        known, visits = record.known, record.visits
+        weights = np.empty((len(COUNTS), visits.size), np.float32)
+        for row, (first, *others) in zip(weights, _FACTORS, strict=True):
+            row[:] = record.likeness[first]
+            for name in others:
+                row *= record.likeness[name]
+        counts = known.members.sums(weights.take(known.order, axis=1))
+        totals = known.cases.sums(counts) + 0.1
+        self._counts = counts.take(record.kept, axis=1)
+        self._shares = self._counts / record.own.each(totals)
+        new = known.cases.sums(weights.take(record.first, axis=1)[_OVERALL])
+        overall = totals[_OVERALL]
+        self.overall = Block(_OVERALL_NAMES, np.concatenate([new / overall, np.log(overall)]))
+        stays = record.runs.sums(weights[_ODDS] * (visits.place == visits.previous))
+        odds = (stays + 0.1) / (np.abs(totals[_ODDS] - stays) + 0.2)
+        self._staying = np.concatenate([np.ones_like(odds[:1]), np.log(odds)])
 
-    def at(self, rank: Ints) -> list[Block]:
-        counts = self._counts[:, rank]
-        return [
-            Block(_COUNT_NAMES, np.log(1 + 10 * counts)),
-            Block(_SHARE_NAMES, np.sqrt(counts / self._totals)),
-            self._last_seen(rank),
-        ]
+    def at(self, own: Ints) -> Block:
+        counts = np.concatenate([np.log(1 + 10 * self._counts[_COUNT]), np.sqrt(self._shares[_SHARE])])
+        names, values = joined(Block(_OWN_NAMES, counts), self._last_seen())
+        values = np.concatenate([values, np.zeros((len(names), 1), np.float32)], axis=1)
+        return Block(names, values.take(own, axis=1))
 
-    def staying(self, is_last: Bools) -> Block:
+    def staying(self, is_last: Bools, cases: Runs) -> Block:
         """The user's log odds of staying put in like circumstances, which bear on the last place alone."""
-        return Block(_STAY_NAMES, self._staying[:, None] * is_last)
+        return Block(_STAY_NAMES, cases.each(self._staying) * is_last)
 
-    def around(self, east: Float32Array, north: Float32Array, category: Ints) -> Block:
+    def around(self, east: Float32Array, north: Float32Array, category: Ints, cases: Runs) -> Block:
         """The share of the user's visits that went near each candidate, and to places of its kind."""
         record = self._record
-        shares = self._counts[:_SPREAD, :-1] * (300 / self._totals[:_SPREAD])
-        squared_km = (record.east[record.kept, None] - east) ** 2 + (
-            record.north[record.kept, None] - north
-        ) ** 2
-        near = (shares @ bell(squared_km, _SPREAD_WIDTHS)).reshape(-1, len(east))
-        same_kind = record.case.places.category[record.places, None] == np.where(category < 0, -2, category)
-        return Block(_SPREAD_NAMES, np.log(1 + np.concatenate([near, shares @ same_kind])))
+        own_east, own_north = record.east[record.kept, None], record.north[record.kept, None]
+        own_category = record.cases.places.category[record.places, None]
+        category = np.where(category < 0, -2, category)
+        by_distance, by_kind = self._shares[_NEAR], self._shares[_KIND]
+        near, alike = [], []
+        # A small product for each case is quicker than one array of every pair of places.
+        for own, these in zip(record.own.slices(), cases.slices(), strict=True):
+            squared_km = (own_east[own] - east[these]) ** 2 + (own_north[own] - north[these]) ** 2
+            near.append(by_distance[:, own].copy() @ bell(squared_km, _NEAR_WIDTHS))
+            alike.append(by_kind[:, own].copy() @ (own_category[own] == category[these]))
+        shares = np.concatenate(near, axis=-1).reshape(-1, len(east)), np.concatenate(alike, axis=-1)
+        return Block(_AROUND_NAMES, np.log(1 + 300 * np.concatenate(shares)))
 
-    def _last_seen(self, rank: Ints) -> Block:
+    def _last_seen(self) -> Block:
         record = self._record
-        latest, count = record.latest[record.kept], record.count[record.kept]
-        days, since = np.abs(record.days_ago[latest]), record.visits.size - latest
+        latest, count = record.latest[record.kept], record.known.members.sizes[record.kept]
+        days, since = np.abs(record.days_ago[latest]), record.own.each(record.runs.stops) - latest
         known_for = np.abs(record.days_ago[record.first[record.kept]])
-        names, seen = block(
+        return block(
             {
                 "recency:visited": count > 0,
                 "recency:days since": np.log(400 / (days + 0.005)),
@@ -142,7 +130,5 @@ class OwnCounts:
                 "recency:days since first": np.log1p(known_for),
                 "recency:overdue": np.log((days * count + 0.1) / (known_for + 0.1)),
                 "habit:hour last time": record.likeness["hour"][latest],
-                "moves:place before": since == 2,
             }
         )
-        return Block(names, np.concatenate([seen, np.zeros((len(names), 1), np.float32)], 1)[:, rank])

@@ -2,46 +2,47 @@
 
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints
+from mobility.core.arrays import Ints
+from mobility.methods.scorer.features.columns import Float32Array
 from mobility.methods.scorer.features.weighted_visits import WeightedVisits
-from mobility.methods.scorer.numeric import leaders
+from mobility.methods.scorer.numeric import Runs, grouped
 
 _PLACES, _VISITS_EACH, _CLOSEST = 32, 36, 12
 _TOGETHER_SECONDS = 900
-# People are tallied by the low bits of their number, so that a case costs the same however many there are.
-_TALLIES = 1 << 13
+# People are looked up by the low bits of their number, so that a case costs the same however many there are.
+_TALLY_BITS = 13
 
 
 class Peers:
+    """`closest` has each case's closest people, in the runs `cases`, and `closeness` is parallel to it."""
+
     def __init__(self, record: WeightedVisits) -> None:
-        seen = record.case.history.crowd.at(record.places[:_PLACES], _VISITS_EACH)
-        me = record.visits.user[-1]
-        mine, tally = seen.user == me, _tally(seen.user)
+        cases = record.cases
+        leading, places = record.own.first(_PLACES)
+        seen = cases.crowd.at(places.owner, record.places[leading], _VISITS_EACH)
+        visits = Runs(seen.sizes)
+        case, place = visits.each(places.owner), visits.owner
+        mine, people = seen.user == cases.user[case], grouped(case, seen.user, len(cases))
         # Sharing a quiet place says more than sharing a station, and a first visit counts a person once.
-        rarity = (1 / np.sqrt(np.bincount(seen.owner, seen.first) + 2))[seen.owner]
-        self._alike = _tallied(tally, rarity * (0.1 + seen.first))
+        rarity = visits.each(1 / np.sqrt(visits.sums(seen.first.astype(float)) + 2))
+        alike = np.bincount(people.slot, rarity * (0.1 + seen.first) * ~mine)
         close = np.abs(seen.time[1:] - seen.time[:-1]) < _TOGETHER_SECONDS
-        other = (close & (mine[1:] != mine[:-1]) & (seen.owner[1:] == seen.owner[:-1])).nonzero()[0]
+        other = (close & (mine[1:] != mine[:-1]) & (place[1:] == place[:-1])).nonzero()[0]
         other += mine[other]
-        self._together = _tallied(tally[other], rarity[other])
-        self._alike[_tally(me)] = 0
+        together = np.bincount(people.slot[other], rarity[other], len(alike))
 
-        users = np.sort(seen.user)
-        users = users[users != np.concatenate([users[1:], [-1]])]
-        alike, together = self.ties(users)
         closeness = alike + 3 * together
-        best = leaders(closeness, _CLOSEST)
-        self.closest, self.closeness = users[best], closeness[best]
+        best, self.cases = people.cases.leaders(closeness, _CLOSEST)
+        self.closest, self.closeness = people.value[best], closeness[best]
+        self._ties = np.zeros((2, len(alike) + 1), np.float32)
+        self._ties[:, 1:] = alike, together
+        self._person = np.zeros(len(cases) << _TALLY_BITS, np.int32)
+        self._person[_tally(people.cases.owner, people.value)] = np.arange(1, len(alike) + 1)
 
-    def ties(self, users: Ints) -> tuple[Floats, Floats]:
-        """How many places each of these people shares with the user, and how many moments."""
-        tally = _tally(users)
-        return self._alike[tally], self._together[tally]
+    def ties(self, case: Ints, users: Ints) -> Float32Array:
+        """How many places each of these people shares with a case's user, and how many moments."""
+        return self._ties.take(self._person.take(_tally(case, users)), axis=1)
 
 
-def _tally(users: Ints) -> Ints:
-    return users & (_TALLIES - 1)
-
-
-def _tallied(tally: Ints, weights: Floats) -> Floats:
-    return np.bincount(tally, weights, _TALLIES).astype(float, copy=False)
+def _tally(case: Ints, users: Ints) -> Ints:
+    return case << _TALLY_BITS | users & ((1 << _TALLY_BITS) - 1)
