@@ -16,7 +16,7 @@ from tests.support.endpoint import Http, calls, endpoint, error, in_order, says
 CASE = """Target time: Wednesday 11:30. Last seen 90 min earlier at P1, in 87G8Q2.
 Wed, today: 06:47 P2; 08:12 P3; 10:00 P1
 Candidates (score): P1 (0.82); P2 (0.517); P3 (0.42)"""
-RESULT = """Chance of moving: 66%. Columns: times it came next (of 259), all visits, distance
+RESULT = """At P1 now. Chance of moving: 66%. Columns: times it came next (of 259), all visits, distance
 P1: 91, 1,260, 0.0 km
 P2: 140, 155, 0.5 km
 P3: 28, 76, 9.2 km"""
@@ -52,6 +52,7 @@ def accused(reason, step=None):
     [
         "past_moves shows P2 came next 140 of 259 times (54%), against 91 for P1, so 49 more.",
         "P2 scores 0.52, or 52%; P1 has 1260 visits, about 1,300; P3 is 9 km or 5.7 miles off, P2 500 m.",
+        "Staying has only a 34% chance, so P3.",
         "A 34% chance of staying, 1.5 h after P1, where 168 of the next visits were moves.",
         "P2 and P3 have 231 visits together, 8.7 km apart, and P2 has over 130 moves, 5x as many.",
         "It took 85 minutes from P2 at 6:47 am to P3, and lunch at 12:15 or 1 pm is likely in 87G8Q2.",

@@ -23,6 +23,7 @@ _BARE: tuple[Unit, float] = ("", 1)
 _UNIT = "|".join(f"({pattern})" for pattern in _UNITS)
 _TOKEN = re.compile(
     rf"(?P<places>{HANDLE.pattern}(?: {HANDLE.pattern})*)"
+    r"|(?P<stop>\. (?=[A-Z][a-z]))"
     r"|(?<![\w.])(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?!\d)"
     # Digits that are part of a word, such as a Plus Code, are no number.
     r"|(?<![\w.])(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,9})?|\.\d{1,9})"
@@ -37,7 +38,7 @@ class Quantity(NamedTuple):
     scale: float  # what 1, as written, is worth
     start: int
     end: int
-    places: frozenset[str]  # the last that were named before it
+    places: frozenset[str]  # the last that were named before it, in its sentence
     column: int  # how many numbers lie between those and it
 
     @property
@@ -48,8 +49,8 @@ class Quantity(NamedTuple):
 def quantities(text: str) -> Iterator[Quantity]:
     places, column = frozenset[str](), 0
     for found in _TOKEN.finditer(text):
-        if found["places"]:
-            places, column = frozenset(found["places"].split()), 0
+        if found["places"] or found["stop"]:
+            places, column = frozenset((found["places"] or "").split()), 0
         elif found["hour"]:
             minutes = 60 * int(found["hour"]) + int(found["minute"])
             yield Quantity(minutes, "clock", found[0], 1, *found.span(), places, column)
