@@ -120,9 +120,9 @@ def model_contribution(run: Run | str) -> Contribution:
     if not run.record.model:
         raise MobilityError(f"The run {run.id} had no model. Name one that was evaluated with a model.")
     cases = run.outcomes
-    reasoned, unsupported = (cases["reasons"] > 0).to_numpy(), (cases["unsupported_reasons"] > 0).to_numpy()
+    grounded, unsupported = by_grounding(cases)
     right = (cases["rank"] == 1).to_numpy(float)
-    sides = [np.where(among, right, np.nan) for among in (reasoned & ~unsupported, unsupported)]
+    sides = [np.where(among, right, np.nan) for among in (grounded, unsupported)]
     grounded_accuracy, unsupported_accuracy = map(share_bounds, bootstrap(clusters_of(cases)[0], sides))
     tokens = total(cases["tokens"])
     alone = Contribution(
@@ -131,7 +131,7 @@ def model_contribution(run: Run | str) -> Contribution:
         int((cases["fell_back"] > 0).sum()),
         None if tokens is None else int(tokens),
         total(cases["cost"]),
-        int(reasoned.sum()),
+        int((grounded | unsupported).sum()),
         int(unsupported.sum()),
         grounded_accuracy,
         unsupported_accuracy,
@@ -180,6 +180,12 @@ def rules_run_of(run: Run) -> Run | None:
         plain = replace(record, model=None, provenance=None, descriptions="", attempt=0).id
         found = [each for each in stored_runs()[0] if replace(each.record, descriptions="").id == plain]
     return next((each for each in found if each.finished), None)
+
+
+def by_grounding(cases: pd.DataFrame) -> tuple[Bools, Bools]:
+    """The cases whose reasons make no unsupported claim, and those where one does. Others had no reason."""
+    unsupported = (cases["unsupported_reasons"] > 0).to_numpy()
+    return (cases["reasons"] > 0).to_numpy() & ~unsupported, unsupported
 
 
 def _asked(cases: pd.DataFrame) -> Bools:

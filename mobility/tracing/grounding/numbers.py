@@ -121,7 +121,7 @@ class Numbers:
             for figure in figures:
                 if figure.quantity.unit == "share" or 0 < figure.quantity.value < 1:
                     yield _Derived(
-                        1 - figure.quantity.value, "share", Origin("What a share leaves", (figure,))
+                        1 - figure.quantity.value, "share", Origin("The remainder of a share", (figure,))
                     )
             for one, other in combinations(figures[:MOST_OPERANDS], 2):
                 if _in_line(one.quantity, other.quantity):

@@ -16,6 +16,7 @@ from mobility.ui.compare import evaluations, launch, links
 from mobility.ui.compare.ablations import ablations_tab
 from mobility.ui.compare.audit import audit_tab
 from mobility.ui.compare.browser import cases_tab
+from mobility.ui.compare.contribution import contribution_tab
 from mobility.ui.compare.efficiency import efficiency_tab, published_tab
 from mobility.ui.compare.failures import failures_tab
 from mobility.ui.compare.links import NEW, RUNS, VIEW
@@ -34,6 +35,7 @@ RESULT_TABS: dict[str, Callable[[TabContext], None]] = {
     "Overview": overview_tab,
     "Where it fails": failures_tab,
     "Paired": paired_tab,
+    "What the model adds": contribution_tab,
     "Stages": stages_tab,
     "Ablations": ablations_tab,
     "Cases": cases_tab,

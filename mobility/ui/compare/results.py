@@ -25,7 +25,7 @@ Stamp = tuple[Hashable, ...]
 
 
 def stamp(run: Run) -> Stamp:
-    return str(run.file.path), run.record.created, run.name, run.done, run.to_retry
+    return str(run.file.path), run.record.created, run.name, run.done, run.to_retry, run.record.prices
 
 
 @st.cache_resource(max_entries=48, show_spinner=False)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
+from mobility.evaluation.analysis.contribution import by_grounding
 from mobility.evaluation.analysis.failures import described_cases
 from mobility.evaluation.analysis.metrics import ERRORS
 from mobility.evaluation.analysis.stages import by_stage, confidence_sweep, habit_sweep, survival
@@ -51,6 +52,14 @@ def _errors(run: Run) -> Named:
     return {name: (label, (run.outcomes[name] > 0).to_numpy()) for name, label in ERRORS.items()}
 
 
+def _reasons(run: Run) -> Named:
+    grounded, unsupported = by_grounding(run.outcomes)
+    return {
+        "grounded": ("Reasons with no unsupported claim", grounded),
+        "unsupported": ("A reason with an unsupported claim", unsupported),
+    }
+
+
 def _stages(run: Run) -> Named:
     found, before = Named(), None
     for stage in by_stage(run.outcomes):
@@ -86,6 +95,7 @@ def _confidence(run: Run) -> Named:
 
 _SORTS: dict[str, Callable[[Run], Named]] = {
     "errors": _errors,
+    "reasons": _reasons,
     "stage": _stages,
     "lost": _lost,
     "habit": _habit,

@@ -29,7 +29,7 @@ _OPTIONS = {
     "temperature": 0.0,
     "seed": None,
 }
-PRICES = {"input_price": "Input", "cached_price": "Cached input", "output_price": "Output"}
+PRICES = {"input_price": "Input", "output_price": "Output", "cached_price": "Cached input"}
 
 
 @dataclass(frozen=True)

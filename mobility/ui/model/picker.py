@@ -94,7 +94,7 @@ def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | Non
         _options(choice)
     with st.expander("Prices", type="compact"):
         st.caption("For a million tokens, in any one currency. With input and output, costs are shown.")
-        for column, (price, label) in zip(st.columns(len(PRICES)), PRICES.items(), strict=True):
+        for column, (price, label) in zip(st.columns(2) * 2, PRICES.items(), strict=False):
             empty = "As input" if price == "cached_price" else "Unknown"
             column.number_input(label, 0.0, None, None, format="%g", placeholder=empty, **choice.bound(price))
 
