@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mobility.core.arrays import Ints, ranges
-from mobility.history.crowd import Crowd, Sightings
+from mobility.history.crowd import Crowd
 from mobility.history.visits import Visits
 
 if TYPE_CHECKING:
@@ -45,9 +45,3 @@ class CaseBatch:
         stops = np.array([self._long_term_stop, self._stop])
         sizes = np.minimum(stops - (self._start, self._long_term_stop), [[most], [recent]])
         return self._visits.take(ranges(stops.T.ravel(), sizes.T.ravel())), sizes[0] + sizes[1]
-
-    def older(self, most: int) -> Sightings:
-        """The visits that are too old for `own`."""
-        sizes = np.maximum(self._long_term_stop - most - self._start, 0)
-        rows = ranges(self._start + sizes, sizes)
-        return Sightings(sizes, self._visits.place[rows], self._visits.time[rows])

@@ -54,6 +54,7 @@ class CrowdIndex:
         self.by_square = Grouping(square.reshape(-1, _SCALES)[visits.place[self.discoveries]].ravel())
         found = self.discoveries[self.by_square.order // _SCALES]
         self.found = visits.place[found], visits.time[found]
+        self.by_finder = Grouping(visits.user[self.discoveries])
         # A point moved half a square each way lands in the four squares that meet at its nearest corner.
         moves = [(east, north) for east in (-0.5, 0.5) for north in (-0.5, 0.5)]
         around = np.stack([_squares(places, *move) for move in moves], axis=-1)
@@ -87,6 +88,15 @@ class Crowd:
         positions, sizes, _ = self._timeline.by_user.latest(users, self._rows[case], count)
         visits = self._timeline.visits_by_user
         return Sightings(sizes, visits.place.take(positions), visits.time.take(positions))
+
+    def found_by(self, users: Ints, counts: Ints) -> Sightings:
+        """For each case, a user's last few first visits."""
+        index, visits = self._index, self._timeline.visits
+        positions, sizes, _ = index.by_finder.latest(
+            users, index.discoveries.searchsorted(self._rows), counts
+        )
+        rows = index.discoveries[index.by_finder.order[positions]]
+        return Sightings(sizes, visits.place[rows], visits.time[rows])
 
     def latest(self, count: int) -> Sightings:
         """For each case, the last few visits by anyone."""

@@ -99,6 +99,7 @@ def grouped(case: Ints, values: Ints, cases: int) -> Groups:
 
 
 def _sorted(case: Ints, values: NDArray[Any]) -> Ints:
+    assert len(values) <= _POSITION, "too many cases at once"
     packed = case << _VALUE_BITS
     packed |= values
     packed <<= _POSITION_BITS

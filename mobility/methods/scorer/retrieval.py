@@ -34,13 +34,18 @@ _ANCHORS = 12  # the user's leading places, around which to look
 _DISCOVERIES, _SCALES = np.array([50, 60, 40, 14]), np.array([0, 1, 2, 0])
 _MOVES = np.array([100, 20])
 _PEER_VISITS, _LATEST_VISITS = 30, 200
+_MOST_KNOWN = 20_000
 
 
 class Retrieval:
     """Each case's `places` lie in one of the runs `cases`: its own, then new ones, most promising first."""
 
     def __init__(self, record: WeightedVisits, peers: Peers) -> None:
-        size, known, older = len(record.cases), record.known, record.cases.older(MOST_VISITS)
+        size, known = len(record.cases), record.known
+        # A place is not new just because the user's record is too long to be read whole.
+        older = record.cases.crowd.found_by(
+            record.cases.user, _MOST_KNOWN * (record.runs.sizes >= MOST_VISITS)
+        )
         case, places, source, weights = _mentions(record, peers)
         mentions = len(case)
         pool = grouped(

@@ -1,6 +1,7 @@
 """Fitting the network to a training split, by Adam on the likelihood of each case's true place."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from mobility.methods.scorer.features.columns import Float32Array, in_play
 from mobility.methods.scorer.network import FeatureBatch, Inputs, Network, Weights
 
 _CASES_A_BATCH = 96
+_THREADS = 2
 _BATCHES_FOR_SCALES = 24
 _FIRST_LAYER, _SECOND_LAYER = 64, 32
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 5000, 4, 8
@@ -56,12 +58,17 @@ def _read(
     rows = sample_rows(training, rng)
     parts = np.array_split(rows, -(-len(rows) // _CASES_A_BATCH))
     progress(label := "Fitting the scorer: reading past cases", 0, len(parts))
-    read = map(partial(examples, training), parts, rng.spawn(len(parts)))
-    first = list(islice(read, _BATCHES_FOR_SCALES))
-    inputs, batches = _inputs(training, [some.features for some in first], removed), []
-    for some in chain(first, read):
-        batches.append(TrainingBatch.packed(inputs, some))
-        progress(label, len(batches), len(parts))
+    # Each part has a generator of its own, so the threads' timing changes nothing.
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        read = pool.map(partial(examples, training), parts, rng.spawn(len(parts)))
+        first = list(islice(read, _BATCHES_FOR_SCALES))
+        inputs, batches = _inputs(training, [some.features for some in first], removed), []
+        for some in chain(first, read):
+            batches.append(TrainingBatch.packed(inputs, some))
+            progress(label, len(batches), len(parts))
+    finally:
+        pool.shutdown(cancel_futures=True)
     return inputs, batches
 
 
