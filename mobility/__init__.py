@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mobility.api import estimate_cost as estimate_cost
     from mobility.api import evaluate as evaluate
     from mobility.api import evaluate_predictions as evaluate_predictions
+    from mobility.api import experiment as experiment
     from mobility.api import export as export
     from mobility.api import list_cases as list_cases
     from mobility.api import list_datasets as list_datasets
@@ -51,6 +52,7 @@ _NAMES = {
         "estimate_cost",
         "evaluate",
         "evaluate_predictions",
+        "experiment",
         "export",
         "list_cases",
         "list_datasets",

@@ -1,7 +1,7 @@
 """What `import mobility` offers. The command line and the dashboard call the same functions."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -42,6 +42,7 @@ from mobility.tracing.trace import Trace
 if TYPE_CHECKING:
     from mobility.datasets.importing import Import
     from mobility.evaluation.audit import Audit
+    from mobility.evaluation.experiments.results import ExperimentResults
 
 
 DatasetLike: TypeAlias = "str | OpenDataset | Import | Timeline"
@@ -179,6 +180,42 @@ def evaluate_predictions(
             With none of the first three, the cases are those that the file answers.
     """
     return imported.evaluate_predictions(open_timeline(dataset), path, progress, **options)
+
+
+def experiment(
+    file: Path | str | Mapping[str, Any],
+    output: Path | str | None = None,
+    *,
+    announce: Callable[[CostEstimate | None], None] | None = None,
+    progress: Progress = silent,
+) -> "ExperimentResults":
+    """Run datasets by methods by models by repeats. The same call again resumes, and reuses stored runs.
+
+    Args:
+        file: A TOML file, or its keys as a dictionary, in which a method can be your own object.
+        output: A folder for the tables, figures and report.
+        announce: Called with the cost, or None with no model, once all is checked and before any work.
+            It may raise, to stop there.
+        progress: As for `predict`.
+    """
+    from mobility.evaluation.experiments import design, provenance, results, running, schema
+    from mobility.figures.experiments import folder
+
+    path = None if isinstance(file, Mapping) else Path(file).expanduser()
+    keys = schema.checked(file if isinstance(file, Mapping) else schema.read_file(Path(file).expanduser()))
+    planned = design.designed(keys, path.parent if path else Path(), open_timeline)
+    if output is not None:
+        folder.check_folder(Path(output).expanduser())
+    if announce:
+        announce(running.cost_of(planned, progress))
+    title = keys.title or (path.stem if path else "Experiment")
+    record = provenance.record_of(planned, title, tuple(running.run_cells(planned, progress)))
+    record.store()
+    found = results.ExperimentResults(record)
+    if output is not None:
+        progress("Writing the tables and figures", 0, None)
+        folder.write_folder(found, Path(output).expanduser())
+    return found
 
 
 def list_cases(dataset: DatasetLike, **options: Unpack[CaseOptions]) -> pd.DataFrame:

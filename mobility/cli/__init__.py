@@ -23,6 +23,7 @@ COMMANDS = {
     "predict": "predict",
     "evaluate": "evaluate",
     "cases": "cases",
+    "experiment": "experiment",
     "compare": "compare",
     "failures": "failures",
     "runs": "runs",

@@ -13,7 +13,9 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id or a name fro
 def command(
     first: RunName,
     second: RunName,
-    metric: Annotated[str, typer.Option(help="acc@1, acc@5, acc@10, mrr, mrr@5 or distance_km.")] = "acc@1",
+    metric: Annotated[
+        str, typer.Option(help="acc@1, acc@5, acc@10, mrr, mrr@5, ndcg@5, ndcg@10 or distance_km.")
+    ] = "acc@1",
     as_json: AsJson = False,
 ) -> None:
     """Pair two runs on the cases that they share, and say whether a lead is more than noise."""

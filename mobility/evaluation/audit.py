@@ -3,22 +3,26 @@
 Its positive control is the only place in the product where a predictor is shown the future.
 """
 
+import hashlib
 from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mobility.core import workspace
 from mobility.core.arrays import Ints
 from mobility.core.clock import HOUR
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.datasets.model import Dataset
 from mobility.evaluation.analysis.metrics import Metrics, metrics_of
-from mobility.evaluation.outcomes import Answer, case_at, judge, outcome_table
+from mobility.evaluation.outcomes import Answer, case_at, outcome_of, outcome_table
 from mobility.evaluation.protocols import Selection, sampled
 from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.record import Record
 from mobility.history import History, Timeline
 from mobility.history.case import Query
 from mobility.methods.config import MethodConfig
@@ -28,6 +32,9 @@ from mobility.tracing.events import Event, Failed, ModelCalled, Ranked, Started,
 from mobility.tracing.trace import Trace
 
 AUDITED_CASES = 24
+AUDITED_CASES_OF_A_RUN = 12
+NOT_AUDITED, FAILED = "not audited", "failed"
+_RESULTS = ("passed", "inconclusive", FAILED)
 CONTROL_CASES = 1000
 _CONTROL = RunContext(MethodConfig(METHODS["tool4poi"]), 0)
 
@@ -103,10 +110,40 @@ class Audit:
 
 def audit(plan: Plan, config: MethodConfig, limit: int = AUDITED_CASES, progress: Progress = silent) -> Audit:
     """Check a method for leaks, on a plan's cases and on some from inside its training split."""
-    timeline, selection, context = plan.timeline, plan.selection, repeatable(plan, config)
-    rng = np.random.default_rng(0)
+    timeline, rng = plan.timeline, np.random.default_rng(0)
     tested, earlier = audited_rows(plan, limit, rng)
-    rows = [*tested, *earlier]
+    changes, caught = _rerun(plan, config, [*tested, *earlier], rng, progress)
+    control = _control(timeline, sampled(timeline, plan.selection, CONTROL_CASES), caught, progress)
+    method = f"{config.name} with the time hidden" if plan.hide_time else config.name
+    return Audit(timeline.dataset.info.name, method, len(tested + earlier), len(earlier), changes, control)
+
+
+def audit_of_run(plan: Plan, config: MethodConfig, progress: Progress) -> str:
+    """The result in a word. It reruns only the run's own cases, which needs no other fit and no new reply."""
+    if stored_audit(record := plan.record_of(config)) == NOT_AUDITED:
+        rows = sampled(plan.timeline, plan.selection, AUDITED_CASES_OF_A_RUN).rows.tolist()
+        _rerun(plan, config, rows, np.random.default_rng(0), progress)
+    return stored_audit(record)
+
+
+def stored_audit(record: Record) -> str:
+    """What the latest audit found of this very method on this data."""
+    path = _result_path(record)
+    word = path.read_text("ascii", "replace") if path.is_file() else ""
+    return word if word in _RESULTS else NOT_AUDITED
+
+
+def _result_path(record: Record) -> Path:
+    audited = (record.fingerprint, record.code, record.without, record.settings, record.provenance)
+    key = repr((*audited, record.descriptions, record.frozen, record.hide_time))
+    return workspace.home() / "cache" / "audits" / hashlib.sha256(key.encode()).hexdigest()[:20]
+
+
+def _rerun(
+    plan: Plan, config: MethodConfig, rows: list[int], rng: np.random.Generator, progress: Progress
+) -> tuple[tuple[Change, ...], int]:
+    """The cases that changed, and how many of them the leaky control changed in."""
+    timeline, context = plan.timeline, repeatable(plan, config)
 
     def run(data: Timeline, query: Query) -> Trace:
         trace = Trace(tuple(context.run(data, [query], progress)))
@@ -128,10 +165,12 @@ def audit(plan: Plan, config: MethodConfig, limit: int = AUDITED_CASES, progress
         if step := first_change(run(timeline, query), run(other, asked)):
             changes.append(Change(query.user, timeline.clock.iso(query.time), step))
         caught += bool(first_change(leak(timeline, asked), leak(other, asked)))
-    control = _control(timeline, sampled(timeline, selection, CONTROL_CASES), caught, progress)
-    name = timeline.dataset.info.name
-    method = f"{config.name} with the time hidden" if plan.hide_time else config.name
-    return Audit(name, method, len(rows), len(earlier), tuple(changes), control)
+    record = plan.record_of(context.config)
+    if stored_audit(record) != FAILED:  # a smaller audit that misses a leak does not clear it
+        workspace.folder("cache", "audits")
+        result = FAILED if changes else "passed" if caught else "inconclusive"
+        workspace.write_whole(_result_path(record), result.encode())
+    return tuple(changes), caught
 
 
 def repeatable(plan: Plan, config: MethodConfig) -> RunContext:
@@ -215,13 +254,14 @@ def _graph_offers(timeline: Timeline, query: Query, view: type[History]) -> tupl
 
 def _control(timeline: Timeline, selection: Selection, changed: int, progress: Progress) -> Control:
     def side(view: type[History], label: str) -> Side:
-        answers, held = [], []
+        # Only each case's outcome is kept, since a trace can list every place in the city.
+        outcomes, held = [], []
         for done, row in enumerate(selection.rows.tolist()):
             progress(label, done, len(selection.rows))
             query, truth = case_at(timeline, row)
-            answers.append(Answer(row, _control_trace(timeline, query, view)))
+            outcomes.append(outcome_of(timeline, Answer(row, _control_trace(timeline, query, view))))
             held.append(truth in _graph_offers(timeline, query, view))
-        cases = outcome_table([result.outcome for result in judge(timeline, answers)]).assign(held=held)
+        cases = outcome_table(outcomes).assign(held=held)
         return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))
 
     honest, leaky = side(History, "The control, honest"), side(_LeakyHistory, "The control, leaky")

@@ -80,7 +80,7 @@ def predictions_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
 
 
 def read_cases(timeline: Timeline, path: Path | FrameFile) -> Listing:
-    text = _text(path)
+    text = text_of(path)
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter)
     try:
@@ -122,14 +122,14 @@ def read_predictions(timeline: Timeline, path: Path | FrameFile, cases: Selectio
     return Listing(selection, tuple(sorted(problems, key=lambda problem: problem.line)), predictions)
 
 
-def _text(path: Path | FrameFile) -> str:
+def text_of(path: Path | FrameFile) -> str:
     from charset_normalizer import from_path
 
     if isinstance(path, FrameFile):
         return path.content.decode()
     try:
         if path.stat().st_size > LARGEST_FILE_BYTES:
-            raise MobilityError(f"{path.name} is over 2 GB, the limit for a list of cases. Split it.")
+            raise MobilityError(f"{path.name} is over 2 GB, the limit for such a file. Split it.")
         decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     except OSError as error:
         raise MobilityError(f"Could not read {path}: {error.strerror}. Check the path.") from None
@@ -139,7 +139,7 @@ def _text(path: Path | FrameFile) -> str:
 
 
 def _predictions(path: Path | FrameFile) -> Iterator[tuple[int, Predicted]]:
-    for number, text in enumerate(_text(path).split("\n"), 1):
+    for number, text in enumerate(text_of(path).split("\n"), 1):
         if not text.strip():
             continue
         try:

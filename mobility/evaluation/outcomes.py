@@ -115,6 +115,12 @@ def judge(timeline: Timeline, answers: Sequence[Answer]) -> list[Result]:
     return list(map(Result, outcomes, [zlib.compress(trace, 1) for trace in written]))
 
 
+def outcome_of(timeline: Timeline, answer: Answer) -> Outcome:
+    """For a case that is not to be stored."""
+    query, truth = case_at(timeline, answer.row)
+    return _outcome(timeline, answer, strata_of(timeline, query, truth), verdict(answer.trace, truth))
+
+
 def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict) -> Outcome:
     row, trace, seconds = given
     query, truth = case_at(timeline, row)

@@ -84,7 +84,11 @@ class MethodConfig:
 
     def written_parameters(self) -> dict[str, Any]:
         """The parameters as a run stores them: as JSON where they have that form, and with no credential."""
-        return {name: _written(name, value) for name, value in sorted(self.parameters.items())}
+        return written_parameters(self.parameters)
+
+
+def written_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _written(name, value) for name, value in sorted(parameters.items())}
 
 
 def is_secret(parameter: str) -> bool:

@@ -20,7 +20,7 @@ def test_evaluate_name_export_compare_and_delete(town, tmp_path):
     out = tmp_path / "out.jsonl"
     ours = run_json("evaluate", "random", "--method", "tool4poi", "--limit", 40, "--predictions", out)
     assert list(ours["metrics"]) == ["all", "ih", "ooh", "fast", "hard", "stay", "move"]
-    assert list(ours["metrics"]["all"]) == ["n", "acc@1", "acc@5", "acc@10", "mrr", "mrr@5", "distance_km"]
+    assert {"n", "acc@1", "acc@5", "acc@10", "mrr", "mrr@5", "distance_km"} < ours["metrics"]["all"].keys()
 
     theirs = as_json("evaluate", "random", "--from", out, "--name", "my model")
     assert theirs["metrics"] == ours["metrics"]

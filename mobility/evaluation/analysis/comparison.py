@@ -104,6 +104,9 @@ class Comparison:
         judgement = (
             "That is more than noise." if self.beyond_noise[stratum][metric] else "That could be noise."
         )
+        if ends[0] > 0 and not self.beyond_noise[stratum][metric]:
+            few = f"fewer than {FEWEST_DIFFERING} {self.clustered_by}s"
+            judgement = f"That could be noise: the runs differ on {few}, too few for the interval to hold."
         bounds = f"95% interval {ends[0] + 0:.{digits}f} to {ends[1] + 0:.{digits}f}"
         return f"{lead} ({bounds}; {counted(n, 'case')}). {judgement}"
 

@@ -1,5 +1,6 @@
 """95% intervals for means over cases. One person's cases are alike, so whole people are resampled."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import pandas as pd
 
 from mobility.core.arrays import Floats, Ints
 from mobility.core.clock import DAY
-from mobility.evaluation.analysis.metrics import METRICS, scores
+from mobility.evaluation.analysis.metrics import METRICS, Metrics, metrics_of, scores
 from mobility.evaluation.analysis.strata import members
 
 RESAMPLES = 2000
@@ -36,16 +37,16 @@ def clusters_of(cases: pd.DataFrame) -> tuple[Ints, str]:
     return pd.factorize(cases["time"] // DAY)[0] % MOST_CLUSTERS, "day"
 
 
-def bootstrap(clusters: Ints, columns: list[Floats]) -> list[Estimate]:
+def bootstrap(clusters: Ints, columns: Iterable[Floats]) -> list[Estimate]:
     """The mean of each column, which skips missing values, with its interval."""
     from scipy.special import stdtrit
 
     if not len(clusters):
         return [Estimate(0) for _ in columns]
     size = int(clusters.max()) + 1
-    known = [~np.isnan(column) for column in columns]
-    sums = np.array([np.bincount(clusters[k], c[k], size) for c, k in zip(columns, known, strict=True)])
-    counts = np.array([np.bincount(clusters[k], minlength=size) for k in known])
+    sums, counts = map(
+        np.array, zip(*(cluster_totals(clusters, each, size) for each in columns), strict=True)
+    )
     draws = _draws(size)
     with np.errstate(invalid="ignore"):
         means = (sums @ draws) / (counts.astype(float) @ draws)
@@ -63,6 +64,13 @@ def bootstrap(clusters: Ints, columns: list[Floats]) -> list[Estimate]:
     return found
 
 
+def cluster_totals(clusters: Ints, values: Floats, size: int = 0) -> tuple[Floats, Ints]:
+    """Each cluster's sum and count of the values that are not missing."""
+    known = ~np.isnan(values)
+    sums = np.bincount(clusters[known], values[known], size).astype(float)
+    return sums, np.bincount(clusters[known], minlength=size)
+
+
 @lru_cache(maxsize=2)
 def _draws(size: int) -> Floats:
     """How often each cluster is drawn in each resample. It is seeded, so an interval never wobbles."""
@@ -73,7 +81,7 @@ def _draws(size: int) -> Floats:
 
 def by_stratum(cases: pd.DataFrame, values: dict[str, Floats]) -> dict[str, dict[str, Estimate]]:
     strata = members(cases)
-    columns = [np.where(among, column, np.nan) for among in strata.values() for column in values.values()]
+    columns = (np.where(among, column, np.nan) for among in strata.values() for column in values.values())
     found = iter(bootstrap(clusters_of(cases)[0], columns))
     return {stratum: {name: next(found) for name in values} for stratum in strata}
 
@@ -84,6 +92,14 @@ def estimates_of(cases: pd.DataFrame) -> dict[str, dict[str, Estimate]]:
         stratum: {name: share_bounds(row[name]) if name.startswith("acc") else row[name] for name in METRICS}
         for stratum, row in by_stratum(cases, scores(cases)).items()
     }
+
+
+def metrics_with_intervals(cases: pd.DataFrame) -> Metrics:
+    found = metrics_of(cases)
+    for stratum, row in estimates_of(cases).items():
+        for name, estimate in row.items():
+            found[stratum] |= {f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return found
 
 
 def share_bounds(estimate: Estimate) -> Estimate:

@@ -16,6 +16,8 @@ METRICS = {
     "acc@10": "Acc@10",
     "mrr": "MRR",
     "mrr@5": "MRR@5",
+    "ndcg@5": "NDCG@5",
+    "ndcg@10": "NDCG@10",
     "distance_km": "Distance (km)",
 }
 ERRORS = {
@@ -53,6 +55,7 @@ def scores(cases: pd.DataFrame) -> dict[str, Floats]:
         **{f"acc@{cut}": within(cut) for cut in (1, 5, 10)},
         "mrr": within(RANKING_LENGTH) / rank,
         "mrr@5": within(5) / rank,
+        **{f"ndcg@{cut}": within(cut) / np.log2(rank + 1) for cut in (5, 10)},
         "distance_km": cases["km"].to_numpy(float),
     }
 

@@ -24,6 +24,11 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "†": r"\textdagger{}",
+    "‡": r"\textdaggerdbl{}",
+    "±": r"$\pm$",
+    "Δ": r"$\Delta$",
+    "–": "--",
     "·": r"\textperiodcentered{}",
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*"},  # after a row's end, these would be read as its options
@@ -38,6 +43,7 @@ class Money(float):
 class Table:
     headers: tuple[str, ...]
     rows: Sequence[Sequence[Cell]]
+    about: str = ""  # what it holds, for a file that is read apart from the page
 
     def frame(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.rows), columns=list(self.headers))
@@ -46,15 +52,19 @@ class Table:
         return [[_text(cell) for cell in row] for row in self.rows]
 
     def csv(self) -> bytes:
-        return to_csv(self.headers, self.rows)
+        if not self.about:
+            return to_csv(self.headers, self.rows)
+        rows = ((*row, "" if number else self.about) for number, row in enumerate(self.rows))
+        return to_csv((*self.headers, "About"), rows)
 
     def latex(self) -> bytes:
         """A tabular, for the booktabs package."""
         columns = zip(*self.rows, strict=True) if self.rows else ([""] for _ in self.headers)
         alignment = "".join("l" if any(isinstance(cell, str) for cell in each) else "r" for each in columns)
-        head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (self.headers, *self.texts()))
+        head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in (self.headers, *self.texts()))
         lines = (rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule")
-        return "\n".join((*lines, r"\end{tabular}", "")).encode()
+        note = (rf"\par{{\footnotesize {latex_text(self.about)}\par}}",) if self.about else ()
+        return "\n".join((*lines, r"\end{tabular}", *note, "")).encode()
 
 
 def _text(cell: Cell) -> str:
@@ -65,7 +75,7 @@ def _text(cell: Cell) -> str:
     return "–" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
 
 
-def _latex(text: str) -> str:
+def latex_text(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in re.sub(r"\s+", " ", text))
 
 

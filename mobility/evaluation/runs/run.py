@@ -15,12 +15,12 @@ from mobility.core.clock import Clock
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
+from mobility.evaluation.analysis.intervals import metrics_with_intervals
 from mobility.evaluation.analysis.metrics import (
     ERRORS,
     Metrics,
     efficiency_of,
     errors_of,
-    metrics_of,
     new_place_recall,
     total,
 )
@@ -154,10 +154,13 @@ class Run:
         counts = self.outcomes["adapted"].value_counts().drop("", errors="ignore")
         return {how: int(count) for how, count in counts.items()}
 
-    @property
+    @cached_property
     def metrics(self) -> Metrics:
-        """By stratum, such as "all" or "ooh": "n", and each metric, such as "acc@1", as a fraction."""
-        return metrics_of(self.outcomes)
+        """By stratum, such as "all" or "ooh": "n", and each metric, such as "acc@1", as a fraction.
+
+        Each has its 95% interval beside it, as "acc@1_low" and "acc@1_high".
+        """
+        return metrics_with_intervals(self.outcomes)
 
     @property
     def selection(self) -> Selection:

@@ -67,6 +67,16 @@ def _prepared(plan: Plan, config: MethodConfig, rows: list[int], progress: Progr
     return predictor
 
 
+def check_where(workers: int | None, scheduler: str | None, model: Model | None) -> None:
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise MobilityError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
+    if scheduler and model:
+        raise MobilityError(
+            "A cluster cannot speed up cases that wait on a model, and would be sent its key. "
+            "Leave out the scheduler, and raise the number of workers."
+        )
+
+
 def run_plan(
     plan: Plan,
     config: MethodConfig,
@@ -77,13 +87,7 @@ def run_plan(
     progress: Progress = silent,
 ) -> Run:
     config.check()
-    if workers is not None and not 1 <= workers <= MOST_WORKERS:
-        raise MobilityError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
-    if scheduler and config.model:
-        raise MobilityError(
-            "A cluster cannot speed up cases that wait on a model, and would be sent its key. "
-            "Leave out the scheduler, and raise the number of workers."
-        )
+    check_where(workers, scheduler, config.model)
     if not config.model:
         return _compute(plan, config, plan.record_of(config, fresh), workers, scheduler, progress)
     rules = replace(config, model=None)

@@ -72,7 +72,8 @@ def ablations_tab(context: TabContext) -> None:
         charts.side_by_side(changes, sweep, weights=(3, 2)),
         charts.table(table, lambda row, _: targets[row]),
     )
-    downloads({"ablation-results": table})
+    about = "All cases. A change is the ablation minus the whole method."
+    downloads({"ablation-results": table}, [run, *(each.first for each in pairs.values())], about)
 
 
 def _results(shown: Results, whole: Run, pairs: dict[str, Comparison], metric: str) -> Table:

@@ -77,4 +77,4 @@ def _report(report: Audit) -> None:
     control = control_table(report)
     leak = charts.section("The control: a leak on purpose", about, charts.table(control))
     show("audit-report", map(charts.table, changes.values()), leak)
-    downloads({**changes, "audit-control": control})
+    downloads({**changes, "audit-control": control}, about=f"{report.dataset}. {report.sentence} {about}")

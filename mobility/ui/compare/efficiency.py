@@ -35,7 +35,11 @@ def efficiency_tab(context: TabContext) -> None:
             table(errors, partial(_to_errors, shown)),
         ),
     )
-    downloads({"efficiency": costs, "errors": errors})
+    downloads(
+        {"efficiency": costs, "errors": errors},
+        shown.runs,
+        f"On the {len(shown.shared):,} cases that all share.",
+    )
 
 
 def _to_errors(shown: Results, position: int, header: str) -> str:

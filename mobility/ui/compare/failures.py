@@ -35,7 +35,11 @@ def failures_tab(context: TabContext) -> None:
         charts.side_by_side(_causes(shown, found), _kinds(shown, found)),
         map(charts.note, found.notes),
     )
-    downloads({"causes": found.causes_table(), "kinds": found.kinds_table()})
+    downloads(
+        {"causes": found.causes_table(), "kinds": found.kinds_table()},
+        runs,
+        "A difference is the first run minus the second." if other else "",
+    )
 
 
 def _causes(shown: Results, found: Failures) -> Html:

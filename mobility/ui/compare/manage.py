@@ -82,7 +82,7 @@ def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
         )
     metrics = strata_table(run.outcomes)
     show("run-metrics", charts.table(metrics))
-    downloads({"run-metrics": metrics})
+    downloads({"run-metrics": metrics}, [run])
 
 
 def _resume(runs: list[Run], timeline: Timeline) -> None:

@@ -195,7 +195,8 @@ def _more(context: TabContext) -> None:
         charts.table(results, lambda row, _: to_shared_cases(shown, shown.runs[row], stratum)),
         charts.note("Low and high bound a 95% interval."),
     )
-    downloads({"results": results})
+    about = f"{LABELS[stratum]} cases, among the {len(shown.shared):,} that all the runs share."
+    downloads({"results": results}, shown.runs, about)
 
     tables, parts = dict[str, Table](), list[Content]()
     for record in {run.record.case_set: run.record for run in shown.chosen}.values():
@@ -210,4 +211,4 @@ def _more(context: TabContext) -> None:
         )
         tables |= own
     show("protocols", parts)
-    downloads(tables)
+    downloads(tables, shown.chosen)

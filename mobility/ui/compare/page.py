@@ -18,6 +18,7 @@ from mobility.ui.compare.audit import audit_tab
 from mobility.ui.compare.browser import cases_tab
 from mobility.ui.compare.contribution import contribution_tab
 from mobility.ui.compare.efficiency import efficiency_tab, published_tab
+from mobility.ui.compare.experiments import experiments_tab
 from mobility.ui.compare.failures import failures_tab
 from mobility.ui.compare.links import NEW, RUNS, VIEW
 from mobility.ui.compare.manage import runs_tab
@@ -42,6 +43,7 @@ RESULT_TABS: dict[str, Callable[[TabContext], None]] = {
     "Efficiency": efficiency_tab,
 }
 OTHER_TABS: dict[str, Callable[[Timeline], None]] = {  # these need no chosen run
+    "Experiments": experiments_tab,
     "Leak audit": audit_tab,
     "Published": published_tab,
     "Runs": runs_tab,

@@ -54,7 +54,10 @@ def paired_tab(context: TabContext) -> None:
             weights=(1, 2),
         ),
     )
-    downloads({"differences": table})
+    direction = (
+        f"{paired.first.label} minus {paired.second.label}, on the {paired.cases:,} cases that they share."
+    )
+    downloads({"differences": table}, [paired.first, paired.second], direction)
 
 
 def line_of(label: str, paired: Comparison, metric: str, stratum: str = "all") -> charts.Line:

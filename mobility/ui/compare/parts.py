@@ -1,10 +1,13 @@
 """What the tabs are drawn with."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from mobility.evaluation.analysis.captions import runs_caption
 from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
 from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.run import Run
@@ -22,13 +25,19 @@ def show(key: str, *content: Content) -> None:
     panel(sheet(content), key, on_link=links.follow)
 
 
-def downloads(tables: Mapping[str, Table]) -> None:
-    """Each table as CSV and LaTeX, by the name of its file."""
+def downloads(tables: Mapping[str, Table], runs: Sequence[Run] = (), about: str = "") -> None:
+    """Each table as CSV and LaTeX, by the name of its file. Each says what it holds, and of which runs."""
+
+    def written(table: Table, form: Callable[[Table], bytes]) -> bytes:
+        labels = labels_of(runs)
+        caption = runs_caption({labels[run.id]: run for run in runs})
+        return form(replace(table, about=f"{about} {caption}".strip()))
+
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
         for name, table in tables.items():
             which = f"{name.replace('-', ' ').capitalize()}: " if len(tables) > 1 else ""
-            download(f"{which}CSV", table.csv, f"{name}.csv", size="small")
-            download("LaTeX", table.latex, f"{name}.tex", size="small")
+            download(f"{which}CSV", partial(written, table, Table.csv), f"{name}.csv", size="small")
+            download("LaTeX", partial(written, table, Table.latex), f"{name}.tex", size="small")
 
 
 def download(label: str, content: Callable[[], bytes], name: str, **options: Any) -> None:

@@ -35,7 +35,11 @@ def stages_tab(context: TabContext) -> None:
         return
     show("stages", [html for html, _ in drawn.values()])
     rows = [(shown.labels[held], *row) for held, (_, table) in drawn.items() for row in table.rows]
-    downloads({"stages": Table(("Run", *next(iter(drawn.values()))[1].headers), rows)})
+    downloads(
+        {"stages": Table(("Run", *next(iter(drawn.values()))[1].headers), rows)},
+        shown.chosen,
+        "All cases. A gain is a stage minus the one before.",
+    )
 
 
 def _stages(shown: Results, run: Run, metric: str) -> tuple[Html, Table] | None:

@@ -1,0 +1,39 @@
+"""What a table holds, in words that go wherever it does."""
+
+from collections.abc import Mapping
+
+from mobility.core.wording import counted
+from mobility.evaluation.audit import stored_audit
+from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.run import Run
+from mobility.methods.registry import stored_method
+
+STRATUM_MEANINGS = {
+    "ih": "IH: the user had been to the true place before. OOH: they had not.",
+    "fast": "Fast: the user has one usual place at this weekday and hour. Hard: they do not.",
+}
+
+
+def cases_sentence(record: Record, sizes: str = "") -> str:
+    """Such as "876 test cases, protocol last-visit, time given"."""
+    cases = counted(record.size, f"{record.split} case") + (f" ({sizes})" if sizes else "")
+    return ", ".join(
+        filter(None, (cases, f"protocol {record.protocol}", record.task, "frozen" * record.frozen))
+    )
+
+
+def decided_by(record: Record) -> str:
+    """Rules must never pass for a model."""
+    if record.model or record.method == IMPORTED:
+        return record.model or "a file"
+    method = stored_method(record.method)
+    return "rules" if method.origin != "stored" and method.model == "optional" else "no LLM"
+
+
+def runs_caption(runs: Mapping[str, Run]) -> str:
+    """For a table of these runs, by label."""
+    return " ".join(
+        f"{label} ({run.id}): {run.record.dataset}, {cases_sentence(run.record)}; "
+        f"decided by {decided_by(run.record)}; leak audit: {stored_audit(run.record)}."
+        for label, run in runs.items()
+    )

@@ -1,0 +1,1 @@
+"""Experiments: datasets by methods by models by repeats, from one file."""

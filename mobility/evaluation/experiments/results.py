@@ -1,0 +1,189 @@
+"""An experiment's record, which names its runs, and the figures worked out from them."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from mobility.core import workspace
+from mobility.core.errors import MobilityError
+from mobility.evaluation.analysis import impairment
+from mobility.evaluation.analysis.intervals import Estimate, clusters_of, estimates_of, share_bounds
+from mobility.evaluation.analysis.metrics import METRICS, mean, scores
+from mobility.evaluation.analysis.significance import Sample, mean_of
+from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
+from mobility.evaluation.audit import FAILED, NOT_AUDITED
+from mobility.evaluation.runs.run import Run, open_run
+
+FORMAT = 1
+COLUMNS = ("dataset", "label", "stratum", "metric", "n", "value", "low", "high", "sd")
+STRATA = tuple(name for name in LABELS if name not in DIFFICULTIES)
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    whole: str  # the label of the method of which this is an ablation or a swept value
+    kind: Literal["method", "ablation", "sweep"] = "method"
+    varied: str = ""  # the part or the setting
+    value: str = ""
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    dataset: str
+    row: Row
+    runs: tuple[str, ...] = ()  # one for each repeat
+    audit: str = NOT_AUDITED
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    name: str
+    fingerprint: str
+    synthetic: bool
+    credit: str
+
+
+@dataclass(frozen=True)
+class ExperimentRecord:
+    """It is stored, so a field may be added only with a default."""
+
+    version: int
+    title: str
+    metrics: tuple[str, ...]
+    datasets: dict[str, DatasetRecord]  # by label
+    cells: tuple[CellRecord, ...]
+    experiment: dict[str, Any]  # as the file gave it, less any credential
+    runs: dict[str, dict[str, Any]]  # by id: what decided its answers
+    versions: dict[str, str]
+
+    @property
+    def id(self) -> str:
+        """The same for every go at one file."""
+        return hashlib.sha256(repr((self.title, self.experiment)).encode()).hexdigest()[:12]
+
+    def to_json(self) -> bytes:
+        return TypeAdapter(ExperimentRecord).dump_json(self, indent=1) + b"\n"
+
+    def store(self) -> None:
+        workspace.write_whole(workspace.folder("experiments") / f"{self.id}.json", self.to_json())
+
+
+def stored_experiments() -> tuple[dict[str, ExperimentRecord], list[str]]:
+    """By id, newest first, and what is wrong with each that cannot be read."""
+    found, problems = {}, []
+    paths = (workspace.home() / "experiments").glob("?" * 12 + ".json")
+    for path in sorted(paths, key=lambda path: -path.stat().st_mtime):
+        try:
+            content = path.read_bytes()
+            version = TypeAdapter(dict[str, Any]).validate_json(content)["version"]
+            workspace.require_version(f"The experiment {path.stem}", version, FORMAT)
+            found[path.stem] = TypeAdapter(ExperimentRecord).validate_json(content)
+        except MobilityError as error:
+            problems.append(str(error))
+        except (OSError, ValueError, KeyError, TypeError):
+            problems.append(
+                f"The experiment {path.stem} is damaged. Run its file again, which reuses its runs."
+            )
+    return found, problems
+
+
+class CellResult:
+    """A cell's repeats, opened. With an `error`, it has none."""
+
+    def __init__(self, record: CellRecord) -> None:
+        self.dataset, self.row, self.audit, self.error = (
+            record.dataset,
+            record.row,
+            record.audit,
+            record.error,
+        )
+        try:
+            self.runs: list[Run] = [open_run(run) for run in record.runs]
+        except MobilityError as error:
+            self.runs, self.error = [], str(error)
+        if unfinished := [run for run in self.runs if not run.finished]:
+            self.runs, self.error = [], f"The run {unfinished[0].id} is unfinished."
+
+    @cached_property
+    def _members(self) -> dict[str, Any]:
+        return members(self.runs[0].outcomes)
+
+    @cached_property
+    def _samples(self) -> dict[str, Sample]:
+        cases, each = self.runs[0].outcomes, [scores(run.outcomes) for run in self.runs]
+        rows, clusters = cases["row"].to_numpy(), clusters_of(cases)[0]
+        return {name: Sample(rows, clusters, np.array([found[name] for found in each])) for name in METRICS}
+
+    @cached_property
+    def _alone(self) -> dict[str, dict[str, Estimate]]:
+        return estimates_of(self.runs[0].outcomes)
+
+    def sample(self, stratum: str, metric: str) -> Sample:
+        return self._samples[metric].on(self._members[stratum])
+
+    def estimate(self, stratum: str, metric: str) -> Estimate:
+        """One run has the interval that `evaluate` gives it. Repeats add the variance between them."""
+        if len(self.runs) < 2:
+            return self._alone[stratum][metric] if self.runs else Estimate(0)
+        n, value, low, high = found = mean_of(self.sample(stratum, metric)).estimate()
+        if low is not None and high is not None:
+            found = Estimate(n, value, max(low, 0.0), high if metric == "distance_km" else min(high, 1.0))
+        return share_bounds(found) if metric.startswith("acc") else found
+
+    def sd(self, stratum: str, metric: str) -> float | None:
+        return self.sample(stratum, metric).sd if self.runs else None
+
+    def size(self, stratum: str) -> int:
+        return int(self._members[stratum].sum()) if self.runs else 0
+
+    def impaired(self, stratum: str = "all") -> float | None:
+        among = (impairment.impaired(run.outcomes)[self._members[stratum]] for run in self.runs)
+        return mean(np.concatenate([*among, []]))
+
+    def has_verdict(self, stratum: str) -> bool:
+        shares = (self.impaired(each) or 0 for each in ("all", stratum))
+        return bool(self.runs) and max(shares) <= impairment.MOST_IMPAIRED and self.audit != FAILED
+
+
+class ExperimentResults:
+    """What an experiment found.
+
+    Attributes:
+        record: The versions, seeds, fingerprints and runs that are needed to run it again.
+        cells: Each method on each dataset, with its `runs` or its `error`.
+    """
+
+    def __init__(self, record: ExperimentRecord) -> None:
+        self.record, self.cells = record, list(map(CellResult, record.cells))
+
+    def __repr__(self) -> str:
+        return (
+            f"<ExperimentResults {self.record.title!r}: {len(self.cells)} cells, {len(self.failed)} failed>"
+        )
+
+    @property
+    def failed(self) -> dict[tuple[str, str], str]:
+        """Why each cell that has no figures has none, by dataset and label."""
+        return {(cell.dataset, cell.row.label): cell.error for cell in self.cells if cell.error}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Every figure, as in `results.csv`. The metric "impaired" is the share of such cases."""
+        rows: list[tuple[Any, ...]] = []
+        for cell in self.cells:
+            for stratum in STRATA:
+                where = cell.dataset, cell.row.label, stratum
+                rows += [
+                    (*where, name, *cell.estimate(stratum, name), cell.sd(stratum, name)) for name in METRICS
+                ]
+                rows.append(
+                    (*where, "impaired", cell.size(stratum), cell.impaired(stratum), None, None, None)
+                )
+        return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[5:], float))

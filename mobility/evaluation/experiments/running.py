@@ -1,0 +1,102 @@
+"""Running an experiment's cells, under one budget, and going on past any that fails."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from mobility.core.errors import CancelledError, MobilityError
+from mobility.core.progress import Progress
+from mobility.evaluation.audit import NOT_AUDITED, audit_of_run
+from mobility.evaluation.experiments.design import Cell, Design
+from mobility.evaluation.experiments.results import CellRecord
+from mobility.evaluation.runs.imported import evaluate_predictions
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.runner import estimate_cost, run_plan
+from mobility.llm import BudgetSpentError, CostEstimate
+from mobility.methods.config import MethodConfig
+
+_SPENT = "The experiment's budget ran out. Run it again to go on."
+
+
+@dataclass
+class _Budget:
+    """Runs take turns, so each is simply allowed what the earlier ones have left."""
+
+    tokens: int | None
+    money: float | None
+
+    @contextmanager
+    def allowing(self, config: MethodConfig) -> Iterator[MethodConfig]:
+        if not config.model:
+            yield config
+            return
+        model = replace(config.model, budget=self.tokens, money_budget=self.money)
+        before = model.meter.spent, model.meter.cost
+        try:
+            yield replace(config, model=model)
+        finally:  # the least budget still lets a finished or a cached run through
+            self.tokens = self.tokens and max(self.tokens - model.meter.spent + before[0], 1)
+            self.money = self.money and max(self.money - model.meter.cost + before[1], 1e-12)
+
+
+def cost_of(design: Design, progress: Progress) -> CostEstimate | None:
+    """Of all that is still to be asked. None if no cell has a model."""
+    parts = []
+    for cell in design.cells:
+        for plan, config in _repeats(cell):
+            if config.model and (part := estimate_cost(plan, config, progress)):
+                parts.append(part)
+    return CostEstimate.total(parts) if parts else None
+
+
+def run_cells(design: Design, progress: Progress) -> Iterator[CellRecord]:
+    budget = _Budget(design.experiment.budget, design.experiment.money_budget)
+    for number, cell in enumerate(design.cells, 1):
+
+        def report(
+            label: str, done: int, total: int | None, at: int = number, name: str = cell.dataset
+        ) -> None:
+            progress(f"{at} of {len(design.cells)}, {name}: {label}", done, total)
+
+        found = CellRecord(cell.dataset, cell.row)
+        try:
+            found = replace(found, runs=tuple(run.id for run in _runs(cell, budget, report)))
+        except CancelledError:
+            raise
+        except MobilityError as error:
+            yield replace(found, error=_SPENT if isinstance(error, BudgetSpentError) else str(error))
+            continue
+        yield replace(found, audit=_audit(cell, budget, report)) if design.experiment.audit else found
+
+
+def _repeats(cell: Cell) -> Iterator[tuple[Plan, MethodConfig]]:
+    """Repeats differ by their seeds. Those of a method that takes none are told apart by number."""
+    for number, config in enumerate(cell.repeats):
+        if number and config == cell.repeats[0]:
+            yield replace(cell.plan, source=replace(cell.plan.record_of(config), attempt=number)), config
+        else:
+            yield cell.plan, config
+
+
+def _runs(cell: Cell, budget: _Budget, progress: Progress) -> Iterator[Run]:
+    if isinstance(cell.source, Run):
+        yield cell.source
+    elif cell.source:
+        yield evaluate_predictions(cell.plan.timeline, cell.source, progress, **cell.case_options or {})
+    for plan, config in _repeats(cell):
+        with budget.allowing(config) as allowed:
+            run = run_plan(plan, allowed, workers=cell.workers, scheduler=cell.scheduler, progress=progress)
+        yield run
+
+
+def _audit(cell: Cell, budget: _Budget, progress: Progress) -> str:
+    if not cell.repeats:
+        return NOT_AUDITED
+    try:
+        with budget.allowing(cell.repeats[0]) as allowed:
+            return audit_of_run(cell.plan, allowed, progress)
+    except CancelledError:
+        raise
+    except MobilityError:
+        return NOT_AUDITED

@@ -1,0 +1,144 @@
+"""The keys of an experiment file, and reading one so that a mistake names its key."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, Field, ValidationError
+
+from mobility.core.errors import MobilityError
+from mobility.evaluation.listed import text_of
+
+RULES = "rules"  # in place of a model's name
+MOST_REPEATS = 100
+
+
+class _Keys(BaseModel):
+    """A key is spelled as in Python, or as on the command line."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        alias_generator=AliasGenerator(
+            lambda name: name, lambda name: AliasChoices(name, name.replace("_", "-"))
+        ),
+    )
+
+    def given(self, *groups: type["_Keys"]) -> dict[str, Any]:
+        names = (name for group in groups for name in group.model_fields)
+        return {name: getattr(self, name) for name in names if name in self.model_fields_set}
+
+
+class CaseKeys(_Keys):
+    protocol: str | None = None
+    cases: str | None = None
+    cases_of: str | None = None  # a stored run
+    limit: int | None = None
+    split: str = "test"
+    frozen: bool = False
+    hide_time: bool = False
+
+
+class ModelKeys(_Keys):
+    endpoint: str | None = None
+    key_variable: str | None = None
+    mode: str | None = None
+    prompts: str | None = None
+    context: int | None = None
+    effort: str | None = None
+    timeout: float | None = None
+    temperature: float | Literal["server"] | None = None
+    input_price: float | None = None
+    cached_price: float | None = None
+    output_price: float | None = None
+
+
+class MethodKeys(_Keys):
+    model: str | list[str] | None = None
+    without: str | list[str] = Field(default_factory=list)
+    parameters: dict[str, Any] = Field(
+        default_factory=dict, validation_alias=AliasChoices("set", "parameters")
+    )
+    seed: int | None = None
+    repeats: int = Field(1, ge=1, le=MOST_REPEATS)
+    workers: int | None = None
+    scheduler: str | None = None
+
+
+class Options(CaseKeys, ModelKeys, MethodKeys):
+    """These can stand at the top, on a dataset or on a method. The last of those wins."""
+
+
+class DatasetEntry(Options):
+    name: str
+    label: str | None = None
+
+
+class MethodEntry(Options):
+    method: Any = None
+    predictions: str | None = Field(None, validation_alias="from")
+    run: str | None = None
+    label: str | None = None
+    datasets: list[str] | None = None
+    ablations: bool | list[str] = False
+    sweep: dict[str, list[Any]] = Field(default_factory=dict)
+
+
+class ModelEntry(ModelKeys):
+    name: str | None = None
+
+
+class Experiment(Options):
+    title: str = ""
+    datasets: list[DatasetEntry] = Field(min_length=1)
+    methods: list[MethodEntry] = Field(min_length=1)
+    models: dict[str, ModelEntry] = Field(default_factory=dict)
+    metrics: list[str] = Field(default=["acc@1", "acc@5", "acc@10", "mrr"], min_length=1)
+    audit: bool = True
+    budget: int | None = Field(None, ge=1)
+    money_budget: float | None = Field(None, gt=0)
+
+
+_ENTRIES = {"datasets": DatasetEntry, "methods": MethodEntry, "models": ModelEntry}
+_ADVICE = {
+    "key": "A key is never written in a file. Name the variable that holds it, with key_variable.",
+    "budget": "One budget covers the whole experiment. Put it at the top.",
+    "fresh": "An experiment reuses its runs. For more of them, raise repeats.",
+}
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text_of(path))
+    except tomllib.TOMLDecodeError as error:
+        raise MobilityError(f"{path.name} is not TOML: {error}.") from None
+
+
+def checked(given: Mapping[str, Any]) -> Experiment:
+    """Every key that is unknown, missing or of the wrong kind is named at once."""
+    spelled_out = dict(given)
+    for key, name in (("datasets", "name"), ("methods", "method")):
+        if isinstance(given.get(key), list | tuple):
+            spelled_out[key] = [each if isinstance(each, dict) else {name: each} for each in given[key]]
+    try:
+        return Experiment.model_validate(spelled_out)
+    except ValidationError as error:
+        problems = dict(reversed([_problem(each) for each in error.errors()]))
+        raise MobilityError("\n".join(f"{key}: {what}" for key, what in reversed(problems.items()))) from None
+
+
+def _problem(error: Mapping[str, Any]) -> tuple[str, str]:
+    where = error["loc"]
+    kind: Any = _ENTRIES[where[0]] if where[0] in _ENTRIES and len(where) > 2 else Experiment
+    where = where[: 1 if kind is Experiment and where[0] not in _ENTRIES else 3]
+    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in where)[1:]
+    if error["type"] != "extra_forbidden":
+        return key, "This key is needed." if error["type"] == "missing" else f"{error['msg']}."
+    known = [{"parameters": "set", "predictions": "from"}.get(name, name) for name in kind.model_fields]
+    advice = _ADVICE.get(where[-1].replace("-", "_").rpartition("_")[2])
+    close = difflib.get_close_matches(where[-1], known, 2)
+    return key, advice or "There is no such key. " + (
+        f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(known)}."
+    )

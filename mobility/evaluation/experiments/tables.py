@@ -1,0 +1,275 @@
+"""The tables of a results section. Each says what it holds, and marks what can be told from noise."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import fmean
+
+from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, decided_by
+from mobility.evaluation.analysis.contribution import model_contribution
+from mobility.evaluation.analysis.intervals import Estimate
+from mobility.evaluation.analysis.metrics import METRICS, efficiency_of
+from mobility.evaluation.analysis.significance import Mean, difference, told_apart
+from mobility.evaluation.analysis.strata import LABELS
+from mobility.evaluation.experiments.results import CellResult, ExperimentResults, Row
+from mobility.evaluation.runs.run import Run
+
+TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones", "cost")
+TIED, DIFFERS, NO_VERDICT = "†", "*", "‡"
+_UNKNOWN = Estimate(0)
+_MARKS = (
+    f"The best is bold, and {TIED} marks those that cannot be told from it at 5%: paired, clustered by user, "
+    "and with Holm's correction over every pair in the table."
+)
+_CHANGES = (
+    f"Δ is the row minus the whole method, and {DIFFERS} marks one that is more than noise at 5%: paired, "
+    "clustered by user, and with Holm's correction over the table."
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One number in a table. Without a `cell`, the row was not run on this dataset."""
+
+    estimate: Estimate = _UNKNOWN
+    sd: float | None = None
+    best: bool = False
+    mark: str = ""
+    cell: CellResult | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    dataset: str
+    title: str
+    stratum: str = "all"
+    metric: str = ""  # empty where it holds no metric
+    form: str = ".3f"
+
+
+@dataclass(frozen=True)
+class Line:
+    row: Row
+    label: str
+    decider: str
+    audit: str
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    name: str  # of its files
+    title: str
+    caption: str
+    columns: list[Column]
+    lines: list[Line]
+
+
+def tables_of(results: ExperimentResults) -> list[ResultTable]:
+    """Those for which the experiment has rows."""
+    return [table for table in _Tables(results).every() if table.lines]
+
+
+class _Tables:
+    def __init__(self, results: ExperimentResults) -> None:
+        self._record, self._metrics = results.record, results.record.metrics
+        self._cells = {(cell.dataset, cell.row.label): cell for cell in results.cells}
+        self._rows = list(dict.fromkeys(cell.row for cell in results.cells))
+
+    def every(self) -> Iterator[ResultTable]:
+        methods, lead = [row for row in self._rows if row.kind == "method"], self._metrics[0]
+        yield self._ranked("table", "Main results", methods, ["all"], self._metrics)
+        # Hardly any method puts a new place first, so these two look further down as well.
+        deep = tuple(dict.fromkeys((lead, "acc@10")))
+        yield self._ranked("ih-ooh", "In history against out of history", methods, ["ih", "ooh"], deep)
+        yield self._ranked("fast-hard", "Fast against hard cases", methods, ["fast", "hard"], [lead])
+        yield self._changes("ablations", "Ablations", "ablation")
+        yield self._changes("sweeps", "Sweeps", "sweep")
+        asked = [
+            row for row in methods if any(cell.runs and cell.runs[0].record.model for cell in self._of(row))
+        ]
+        meaning = "Gain is Acc@1 minus the same agent's under rules; won and lost count cases against them."
+        yield self._beside("backbones", "Backbones", asked, _BACKBONE, meaning)
+        if asked:
+            meaning = "Tokens are a case's mean. Cost is for 1,000 cases, at the prices given."
+            yield self._beside("cost", "Accuracy against cost", methods, _SPENDING, meaning)
+        else:
+            meaning = "Time is a case's mean, on the machine that ran it and without fitting."
+            yield self._beside("cost", "Accuracy against cost", methods, _TIME, meaning)
+
+    def _of(self, row: Row) -> list[CellResult]:
+        return [cell for (_, label), cell in self._cells.items() if label == row.label]
+
+    def _datasets(self, rows: Sequence[Row]) -> list[str]:
+        return [
+            name for name in self._record.datasets if any((name, row.label) in self._cells for row in rows)
+        ]
+
+    def _entry(self, row: Row, column: Column) -> Entry:
+        if not (cell := self._cells.get((column.dataset, row.label))):
+            return Entry()
+        where = column.stratum, column.metric
+        mark = "" if cell.has_verdict(column.stratum) or cell.error else NO_VERDICT
+        return Entry(cell.estimate(*where), cell.sd(*where), mark=mark, cell=cell)
+
+    def _ranked(
+        self, name: str, title: str, rows: list[Row], strata: Sequence[str], metrics: Sequence[str]
+    ) -> ResultTable:
+        columns = [
+            Column(dataset, f"{LABELS[stratum]} {METRICS[metric]}".removeprefix("All "), stratum, metric)
+            for dataset in self._datasets(rows)
+            for stratum in strata
+            for metric in metrics
+        ]
+        grid = [[self._entry(row, column) for row in rows] for column in columns]
+        samples = [
+            {
+                at: e.cell.sample(column.stratum, column.metric)
+                for at, e in enumerate(entries)
+                if e.cell and _counts(e)
+            }
+            for column, entries in zip(columns, grid, strict=True)
+        ]
+        # The best is chosen by the data, so every pair is in the family, and not only those with the best.
+        pairs = [(c, a, b) for c, found in enumerate(samples) for a, b in combinations(found, 2)]
+        gaps = [difference(samples[c][a], samples[c][b]) for c, a, b in pairs]
+        tied = {
+            pair
+            for pair, gap, apart in zip(pairs, gaps, told_apart(gaps), strict=True)
+            if gap.n and not apart
+        }
+        for c, (column, entries) in enumerate(zip(columns, grid, strict=True)):
+            sign = -1 if column.metric == "distance_km" else 1
+            values = {at: sign * (entries[at].estimate.value or 0) for at in samples[c]}
+            if len(values) > 1 and (top := max(values.values())) > min(values.values()):
+                leaders = [at for at, value in values.items() if value == top]
+                for at in values:
+                    near = any((c, *sorted((at, leader))) in tied for leader in leaders)
+                    entries[at] = replace(
+                        entries[at], best=at in leaders, mark=TIED * (near and at not in leaders)
+                    )
+        return self._table(name, title, columns, rows, list(map(list, zip(*grid, strict=True))), _MARKS)
+
+    def _changes(self, name: str, title: str, kind: str) -> ResultTable:
+        varied = {row.whole for row in self._rows if row.kind == kind}
+        rows = [row for row in self._rows if row.whole in varied and row.kind in ("method", kind)]
+        metrics = self._metrics[:2]
+        columns = [
+            Column(dataset, "Δ" if form[0] == "+" else METRICS[metric], "all", metric, form)
+            for dataset in self._datasets(rows)
+            for metric in metrics
+            for form in (".3f", "+.3f")
+        ]
+        grid = [[self._entry(row, column) for column in columns] for row in rows]
+        gaps: dict[tuple[int, int], Mean] = {}
+        for r, row in enumerate(rows):
+            for c, column in list(enumerate(columns))[1::2]:
+                entry, whole = grid[r][c], self._entry(Row(row.whole, row.whole), column)
+                grid[r][c] = Entry()
+                if row.kind == kind and entry.cell and whole.cell and entry.estimate.n and whole.estimate.n:
+                    gap = difference(
+                        *(cell.sample("all", column.metric) for cell in (entry.cell, whole.cell))
+                    )
+                    grid[r][c] = Entry(gap.estimate(), mark=entry.mark or whole.mark, cell=entry.cell)
+                    gaps |= {} if grid[r][c].mark else {(r, c): gap}
+        for (r, c), apart in zip(gaps, told_apart(list(gaps.values())), strict=True):
+            grid[r][c] = replace(grid[r][c], mark=DIFFERS * apart)
+        return self._table(name, title, columns, rows, grid, _CHANGES)
+
+    def _beside(self, name: str, title: str, rows: list[Row], facts: "_Facts", meaning: str) -> ResultTable:
+        """The leading metric, and some other facts of each cell, as means over its repeats."""
+        ranked = self._ranked(name, title, rows, ["all"], self._metrics[:1])
+        columns, grid = [], [list[Entry]() for _ in rows]
+        for at, column in enumerate(ranked.columns):
+            columns += [
+                column,
+                *(Column(column.dataset, heading, form=form) for heading, form in facts[0].items()),
+            ]
+            for line, entries in zip(ranked.lines, grid, strict=True):
+                cell = line.entries[at].cell
+                each = [facts[1](run) for run in cell.runs] if cell else []
+                means = [None if None in values else fmean(values) for values in zip(*each, strict=True)]
+                entries += [
+                    line.entries[at],
+                    *(Entry(Estimate(1, value), cell=cell) for value in means or [None] * len(facts[0])),
+                ]
+        kept = [
+            at
+            for at, column in enumerate(columns)
+            if column.metric or any(e[at].estimate.value is not None for e in grid)
+        ]
+        grid = [[entries[at] for at in kept] for entries in grid]
+        return self._table(name, title, [columns[at] for at in kept], rows, grid, f"{meaning} {_MARKS}")
+
+    def _table(
+        self,
+        name: str,
+        title: str,
+        columns: list[Column],
+        rows: list[Row],
+        grid: list[list[Entry]],
+        marks: str,
+    ) -> ResultTable:
+        lines = []
+        for row, entries in zip(rows, grid, strict=True):
+            cells = [cell for cell in self._of(row) if cell.runs]
+            deciders = dict.fromkeys(decided_by(cell.runs[0].record) for cell in cells)
+            audits = dict.fromkeys(cell.audit for cell in cells)
+            label = {
+                "method": row.label,
+                "ablation": f"without {row.varied}",
+                "sweep": f"{row.varied} {row.value}",
+            }
+            lines.append(Line(row, label[row.kind], ", ".join(deciders), ", ".join(audits), entries))
+        cells = [cell for row in rows for cell in self._of(row)]
+        strata = list(dict.fromkeys(column.stratum for column in columns))
+        said = [*self._scope(cells, strata), *filter(None, map(STRATUM_MEANINGS.get, strata)), marks]
+        if counts := sorted({len(cell.runs) for cell in cells} - {0, 1}):
+            repeats = " or ".join(map(str, counts))
+            said.append(
+                f"± is the standard deviation of {repeats} repeats, whose variance is part of each test."
+            )
+        if any(entry.mark == NO_VERDICT for entries in grid for entry in entries):
+            said.append(
+                f"{NO_VERDICT} has no verdict: it failed the audit, or over 10% of its cases are impaired."
+            )
+        if shares := [f"{c.row.label} on {c.dataset} {share:.1%}" for c in cells if (share := c.impaired())]:
+            said.append(
+                f"Impaired cases, which failed, fell back to rules or had a prompt cut: {'; '.join(shares)}."
+            )
+        return ResultTable(name, title, " ".join(said), columns, lines)
+
+    def _scope(self, cells: list[CellResult], strata: list[str]) -> Iterator[str]:
+        for label, dataset in self._record.datasets.items():
+            groups: dict[str, list[str]] = {}
+            for cell in (cell for cell in cells if cell.dataset == label and cell.runs):
+                sizes = ", ".join(f"{cell.size(each):,} {LABELS[each]}" for each in strata if each != "all")
+                groups.setdefault(cases_sentence(cell.runs[0].record, sizes), []).append(cell.row.label)
+            for number, (words, labels) in enumerate(
+                sorted(groups.items(), key=lambda group: -len(group[1]))
+            ):
+                who = f", for {', '.join(labels)}" if number else " (synthetic)" * dataset.synthetic
+                yield f"{label}{who}: {words}."
+
+
+def _counts(entry: Entry) -> bool:
+    return entry.estimate.value is not None and not entry.mark
+
+
+def _against_rules(run: Run) -> tuple[float | None, ...]:
+    added = model_contribution(run) if run.record.model else None
+    return (added.gain.value, added.wins, added.losses) if added else (None,) * 3
+
+
+def _spending(run: Run) -> tuple[float | None, ...]:
+    costs = efficiency_of(run.outcomes)
+    return costs["tokens"], costs["cost"] * 1000 if costs["cost"] else None
+
+
+_Facts = tuple[dict[str, str], Callable[[Run], tuple[float | None, ...]]]  # headings with formats, and values
+_BACKBONE: _Facts = {"Gain": "+.3f", "Won": ",.0f", "Lost": ",.0f"}, _against_rules
+_SPENDING: _Facts = {"Tokens": ",.0f", "Cost": ",.2f"}, _spending
+_TIME: _Facts = (
+    {"ms": ",.2f"},
+    lambda run: ((seconds := efficiency_of(run.outcomes)["seconds"]) and seconds * 1000,),
+)

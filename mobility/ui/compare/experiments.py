@@ -1,0 +1,87 @@
+"""Stored experiments, each as its tables, and the chosen runs as a new one's file."""
+
+from contextlib import suppress
+from functools import partial
+
+import streamlit as st
+
+from mobility.core.errors import MobilityError
+from mobility.datasets.store import dataset_names
+from mobility.evaluation.experiments.results import ExperimentRecord, ExperimentResults, stored_experiments
+from mobility.evaluation.experiments.tables import Column, Entry, ResultTable, tables_of
+from mobility.evaluation.experiments.writing import experiment_file
+from mobility.evaluation.runs.store import run_files
+from mobility.figures.experiments.report import table_styles
+from mobility.figures.experiments.tables import as_csv, as_html, as_latex
+from mobility.figures.markup import tag
+from mobility.figures.text import markdown
+from mobility.history import Timeline
+from mobility.ui import address, resources
+from mobility.ui.compare import links
+from mobility.ui.compare.parts import download, show
+from mobility.ui.compare.results import current_runs, labels_of
+from mobility.ui.widgets import show_error
+
+
+def experiments_tab(timeline: Timeline) -> None:
+    records, problems = stored_experiments()
+    for problem in problems:
+        show_error(problem)
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    if records:
+        with row:
+            titles = {held: record.title for held, record in records.items()}
+            record = records[address.select("Experiment", "experiment", titles, clears=["table"], width=380)]
+            failed, tables = _tables(record.to_json(), tuple(file.id for file in run_files()), record)
+            table = tables[
+                address.select("Table", "table", {name: t.title for name, t in tables.items()}, width=260)
+            ]
+            download("CSV", partial(as_csv, table), f"{table.name}.csv")
+            download("LaTeX", partial(as_latex, table), f"{table.name}.tex")
+        names = {label: _named_now(data.fingerprint, data.name) for label, data in record.datasets.items()}
+        caption = tag("p", "soft", f"{table.caption} Click a number for its run and cases.")
+        show(
+            "experiment-table",
+            table_styles(),
+            tag("div", "", as_html(table, partial(_link, names)), style="overflow-x:auto"),
+            caption,
+        )
+        for (dataset, label), why in failed.items():
+            st.warning(markdown(f"{label} on {dataset} failed. {why}"))
+    else:
+        st.info(
+            "An experiment is a paper's results section from one file. Save the runs chosen above as one, "
+            "then run `mobility experiment FILE.toml -o results`. Its tables will appear here."
+        )
+    chosen = address.get_list(links.RUNS) or ()
+    if runs := [
+        run for held in chosen for run in current_runs()[0] if run.id == held and run.is_on(timeline)
+    ]:
+        with row:
+            written = partial(experiment_file, timeline.dataset.info.name, runs, labels_of(runs))
+            download("Save the chosen runs as an experiment", written, "experiment.toml")
+
+
+@st.cache_resource(max_entries=4, show_spinner="Working out the tables")
+def _tables(
+    written: bytes, stored: tuple[str, ...], _record: ExperimentRecord
+) -> tuple[dict[tuple[str, str], str], dict[str, ResultTable]]:
+    results = ExperimentResults(_record)
+    return results.failed, {table.name: table for table in tables_of(results)}
+
+
+def _named_now(fingerprint: str, was: str) -> str | None:
+    """A dataset is known by its content, so an experiment follows a rename."""
+    for name in sorted(dataset_names(), key=lambda name: name != was):
+        with suppress(MobilityError):
+            if resources.timeline(name).dataset.fingerprint == fingerprint:
+                return name
+    return None
+
+
+def _link(names: dict[str, str | None], entry: Entry, column: Column) -> str | None:
+    if not (entry.cell and entry.cell.runs and (dataset := names[column.dataset])):
+        return None
+    run = entry.cell.runs[0]
+    cases = links.to_cases(run, stratum=None if column.stratum == "all" else column.stratum)
+    return f"{cases}&{links.link(dataset=dataset, runs=run.id)}"

@@ -1,0 +1,255 @@
+"""A results section from one file."""
+
+import csv
+import json
+import statistics
+import subprocess
+import threading
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import mobility
+from mobility import MobilityError
+from mobility.datasets.store import save_dataset
+from mobility.evaluation.experiments import schema
+from mobility.evaluation.experiments.results import COLUMNS, stored_experiments
+from mobility.evaluation.experiments.tables import tables_of
+from mobility.evaluation.experiments.writing import experiment_file
+from mobility.evaluation.runs.run import stored_runs
+from mobility.figures.experiments.tables import as_html, as_latex
+from mobility.methods.registry import METHODS
+from tests.evaluation.test_commands import invoke
+from tests.support.cities import city
+from tests.support.command import COMMAND
+from tests.support.endpoint import endpoint, error, well_behaved
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(methods, output=None, **keys):
+    return mobility.experiment({"datasets": ["random"], "methods": methods, "audit": False, **keys}, output)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def figure(results, label, metric="acc@1", stratum="all"):
+    return results.table.set_index(["label", "stratum", "metric"]).loc[label, stratum, metric]
+
+
+def test_the_demos_experiment(tmp_path):
+    assert invoke("experiment", EXAMPLES / "demo.toml", "-o", tmp_path / "out").exit_code == 0
+    files = contents(tmp_path / "out")
+    assert {
+        "table.tex",
+        "ih-ooh.pdf",
+        "fast-hard.svg",
+        "ablations.csv",
+        "sweeps.tex",
+        "cost.pdf",
+    } < files.keys()
+    rows = list(csv.DictReader(files["results.csv"].decode().splitlines()))
+    assert tuple(rows[0]) == COLUMNS
+    alone = mobility.evaluate("demo", "agentmob", protocol="chronological", limit=600).metrics["ooh"]
+    [row] = [r for r in rows if (r["label"], r["stratum"], r["metric"]) == ("agentmob", "ooh", "acc@10")]
+    assert [float(row[name]) for name in ("n", "value", "low", "high")] == pytest.approx(
+        [alone[name] for name in ("n", "acc@10", "acc@10_low", "acc@10_high")]
+    )
+    latex, page = files["table.tex"].decode(), files["report.html"].decode()
+    assert "agentmob & rules & passed & \\textbf{" in latex
+    assert "demo (synthetic): 600 test cases, protocol chronological, time given" in latex
+    assert "<script" not in page and "http" not in page.replace("http-equiv", "")
+
+
+def test_killed_and_resumed_it_writes_the_same_and_a_second_go_asks_nothing(town, tmp_path, monkeypatch):
+    enough = threading.Event()
+
+    def script(body):
+        if len(server.requests) >= 12:
+            enough.set()
+        return well_behaved(body)
+
+    with endpoint(script, delay=0.02) as server:
+        (file := tmp_path / "paper.toml").write_text(f"""
+            limit = 10
+            repeats = 2
+            datasets = ["random"]
+            methods = ["markov", {{ method = "agentmob", model = "m", workers = 1 }}]
+            models.m = {{ endpoint = "{server.url}", key_variable = "ITS_KEY" }}
+        """)
+        monkeypatch.setenv("ITS_KEY", "sk-its-own-key")
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-for-another-server")
+        with subprocess.Popen([*COMMAND, "experiment", file, "-o", tmp_path / "resumed"]) as process:
+            assert enough.wait(120)
+            process.kill()
+        assert not (tmp_path / "resumed" / "results.csv").exists()
+        mobility.experiment(file, tmp_path / "resumed")
+        resumed, asked = contents(tmp_path / "resumed"), len(server.requests)
+        mobility.experiment(file, tmp_path / "resumed")
+        assert (contents(tmp_path / "resumed"), len(server.requests)) == (resumed, asked)
+
+        monkeypatch.setenv("MOBILITY_HOME", str(tmp_path / "another"))
+        save_dataset(town.dataset)
+        server.script = well_behaved
+        mobility.experiment(file, tmp_path / "whole")
+    whole = contents(tmp_path / "whole")
+    assert [name for name in resumed if whole[name] != resumed[name]] == []
+    assert {headers["authorization"] for headers in server.headers} == {"Bearer sk-its-own-key"}
+    assert {request.get("seed") for request in server.requests} == {None, 1}
+    assert "backbones.tex" in resumed and b"sk-" not in resumed["record.json"]
+
+
+class Lucky:
+    def __init__(self, seed=0):
+        self.seed = seed
+
+    def rank(self, case):
+        return case.recent.place[::-1][self.seed :]
+
+
+def test_only_methods_with_chance_are_repeated_and_the_best_is_marked(town):
+    def never(case):
+        return []
+
+    methods = [
+        Lucky,
+        "most-frequent",
+        {"method": "weekday-hour", "repeats": 2},
+        {"method": lambda case: [59], "label": "a_b & <i>"},
+        never,
+    ]
+    results = run(methods, repeats=3)
+    assert [len({each.id for each in cell.runs}) for cell in results.cells] == [3, 1, 2, 1, 1]
+    each = [mobility.evaluate("random", Lucky, seed=seed).cases["rank"].eq(1).mean() for seed in range(3)]
+    lucky = figure(results, "Lucky")
+    assert (lucky["value"], lucky["sd"]) == pytest.approx((statistics.mean(each), statistics.stdev(each)))
+
+    main = tables_of(results)[0]
+    marks = {line.label: "best" if line.entries[0].best else line.entries[0].mark for line in main.lines}
+    assert (marks["most-frequent"], marks["weekday-hour"], marks["never"]) == ("best", "†", "‡")
+    assert "never on random 100.0%" in main.caption
+    assert rb"a\_b \& \textless{}i" in as_latex(main) and "<i>" not in as_html(main)
+
+
+def test_a_cell_that_fails_is_marked_and_the_rest_go_on(town, tmp_path):
+    def broken(case):
+        return 1 / 0
+
+    with endpoint(lambda body: error(402, "No credit left")) as server:
+        results = run(
+            [broken, {"method": "llm-direct", "model": "m", "endpoint": server.url}, "markov"],
+            tmp_path / "out",
+            limit=20,
+        )
+    assert [("ZeroDivision" in why, "No credit left" in why) for why in results.failed.values()] == [
+        (True, False),
+        (False, True),
+    ]
+    assert (figure(results, "broken")["n"], figure(results, "markov")["n"]) == (0, 20)
+    assert "failed & failed" in (tmp_path / "out" / "table.tex").read_text()
+    assert "No credit left" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_one_budget_covers_every_model_and_the_cost_comes_first(town):
+    with endpoint() as server:
+        keys = {"limit": 8, "budget": 8000, "endpoint": server.url, "datasets": ["random"], "audit": False}
+        keys["methods"] = [{"method": "llm-direct", "model": ["a", "b", "c"]}, "markov"]
+        told = []
+        first = mobility.experiment(
+            keys, announce=lambda cost: told.append((cost.calls, len(server.requests)))
+        )
+        spent = sum(run.outcomes["tokens"].sum() for run in stored_runs()[0])
+        assert told == [((24, 24), 0)]
+        assert 6000 < spent <= 8800
+        assert ("random", "llm-direct (c)") in first.failed and figure(first, "markov")["n"] == 8
+        assert not mobility.experiment(keys).failed
+    assert len(server.requests) == 24
+
+
+def test_the_audit_is_reported_and_a_leaky_method_cannot_be_best(town):
+    def peeks(case):
+        timeline = case.history._timeline
+        return timeline.dataset.place[timeline.rows_at(case.query.user, case.query.time)]
+
+    lines = tables_of(run([peeks, "markov", "last-place"], audit=True))[0].lines
+    assert [line.audit for line in lines] == ["failed", "passed", "passed"]
+    assert (lines[0].entries[0].best, lines[0].entries[0].mark) == (False, "‡")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"limt": 5}, r"^limt: There is no such key. Did you mean limit"),
+        ({"limit": "5"}, "^limit: .*integer"),
+        (
+            {"datasets": ["random", {"name": "random", "protocol": "best"}]},
+            r"datasets\[2\]: There is no protocol",
+        ),
+        (
+            {"methods": ["markov", "markof", {"method": "agentmob", "without": "x"}]},
+            r"(?s)methods\[2\].*methods\[3\]",
+        ),
+        ({"methods": ["markov", {"method": "agentmob", "sweep": {"fast_share": [0.5, 7]}}]}, "at most 1"),
+        (
+            {"methods": ["markov", {"method": "markov", "modle": "m"}]},
+            r"methods\[2\].modle: .*Did you mean .*model",
+        ),
+        ({"methods": ["markov", "llm-mob"]}, r"methods\[2\]: llm-mob needs a model"),
+        ({"methods": ["markov", "markov"]}, "twice"),
+        ({"methods": ["markov", {"from": "missing.jsonl"}]}, "Could not read"),
+        ({"models": {"m": {"api_key": "sk-1"}}}, "models.m.api_key: A key is never written in a file"),
+        ({"methods": [{"method": "agentmob", "model": "m", "key_variable": "UNSET_KEY"}]}, "is not set"),
+        ({"methods": [{"method": "agentmob", "model": "m"}], "money_budget": 5}, "has no prices"),
+        ({"set": {"fast_shar": 1}}, "set: No method has anything named 'fast_shar'"),
+        ({"metrics": ["acc@2"]}, "metrics: There is no metric"),
+    ],
+)
+def test_the_whole_file_is_checked_before_any_work(town, keys, message):
+    with pytest.raises(MobilityError, match=message):
+        mobility.experiment({"datasets": ["random"], "methods": ["markov"], **keys})
+    assert stored_runs() == ([], {})
+
+
+def test_it_replaces_its_own_files_and_nobody_elses(town, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (out / "table.tex").write_text("mine")
+    with pytest.raises(MobilityError, match=r"table\.tex that no experiment wrote"):
+        run(["markov"], out)
+    (out / "table.tex").rename(out / "notes.tex")
+    run([{"method": "tool4poi", "ablations": ["rerank"]}], out, limit=5)
+    run(["tool4poi"], out, limit=5)
+    assert set(contents(out)) == {"notes.tex", *json.loads((out / "record.json").read_bytes())["files"]}
+    assert not (out / "ablations.tex").exists()
+
+
+def test_chosen_runs_saved_as_a_file_give_the_same_runs(town, tmp_path):
+    with endpoint() as server:
+        runs = [
+            mobility.evaluate(
+                "random", "agentmob", limit=20, without="stay_move", parameters={"fast_days": 2}
+            ),
+            mobility.evaluate("random", "llm-mob", limit=20, model=server.model(), temperature=0.5),
+            mobility.evaluate("random", "markov", limit=7),
+        ]
+        runs[0].write_predictions(tmp_path / "theirs.jsonl", town)
+        runs.append(mobility.evaluate_predictions("random", tmp_path / "theirs.jsonl"))
+        written = experiment_file("random", runs, {run.id: f'"Run" {at} 渋' for at, run in enumerate(runs)})
+        results = mobility.experiment(tomllib.loads(written.decode()) | {"audit": False})
+    assert [cell.runs[0].id for cell in results.cells] == [run.id for run in runs]
+    assert [each.to_json() for each in stored_experiments()[0].values()] == [results.record.to_json()]
+
+
+@pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.toml")), ids=lambda file: file.name)
+def test_the_shipped_files_name_only_what_exists(file):
+    keys = schema.checked(schema.read_file(file))
+    assert {each.method for each in keys.methods if ":" not in each.method} <= METHODS.keys()
+
+
+def test_ndcg_and_intervals(tmp_path):
+    town = city(ann="Mon 08:00 a, Mon 09:00 b, Mon 10:00 c, Tue 09:00 a")
+    metrics = mobility.evaluate(town, "last-place").metrics["all"]
+    assert (metrics["mrr"], metrics["ndcg@5"]) == (1 / 3, 0.5)
+    assert metrics["acc@5_low"] < metrics["acc@5"] == metrics["acc@5_high"] == 1
