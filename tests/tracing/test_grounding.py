@@ -73,6 +73,7 @@ def test_an_honest_reason_is_not_accused(reason):
         ("P1 leads (stay_move), and the `weather` tool agrees.", ["stay_move", "weather"]),
         ("stay_move shows no moves, and getFriends confirms it.", ["stay_move", "getFriends"]),
         ("P2 has 187 visits, is 3.4 km away, and was left at 09:23.", ["187", "3.4 km", "09:23"]),
+        ("P3 has 70 visits.", ["70"]),
         ("The chance of moving is 73%, to P4.", ["73%", "P4"]),
     ],
 )

@@ -24,6 +24,7 @@ _ROUGH_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _ROUGH_AFTER = re.compile(r"\+| or (?:so|more|less|fewer)|-(?:odd|plus)| ?(?:[-–—]|to) ?\d")
+_A_COUNT = re.compile(r" (?:\w+ )?(?:visits|times|check-ins|moves|transitions|stays)\b")
 _A_MULTIPLE = re.compile(r" ?[x×](?!\w)|[ -](?:fold|times (?:as|more|less|the|higher|that))|:\d")
 
 
@@ -64,7 +65,9 @@ class Numbers:
             if each.quantity.unit == claim.unit:
                 return Origin("Quoted", (each,))
         slack = self._slack(claim)
-        for each in figures:
+        # No distance or share rounds to a count.
+        counts = not claim.unit and _A_COUNT.match(self._reason, claim.end)
+        for each in (each for each in figures if not (counts and each.quantity.unit)):
             if any(abs(value - claim.value) < slack for value in _readings(each.quantity, claim)):
                 return Origin("Quoted" if each in quoted else "Rounded or converted", (each,))
         if quoted:
