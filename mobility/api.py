@@ -265,7 +265,12 @@ def check_method(method: Any, dataset: "DatasetLike | None" = None, **options: U
 
 
 def export(
-    prediction: Prediction, path: Path | str, *, keep_user_id: bool = False, wide: bool = False
+    prediction: Prediction,
+    path: Path | str,
+    *,
+    keep_user_id: bool = False,
+    wide: bool = False,
+    streets: bool = False,
 ) -> Path:
     """Write a prediction as a paper figure, a page that steps through it offline, or JSON.
 
@@ -274,10 +279,11 @@ def export(
         path: A file ending in .pdf, .svg, .png, .html or .json.
         keep_user_id: Write the real user id, which is otherwise replaced.
         wide: Make a figure two columns wide.
+        streets: Draw a figure on street tiles. This tells the tile server where the case lies.
     """
     from mobility.figures.exports import export_scene
 
-    return export_scene(prediction.scene, path, keep_user_id=keep_user_id, wide=wide)
+    return export_scene(prediction.scene, path, keep_user_id=keep_user_id, wide=wide, streets=streets)
 
 
 def open_finder(dataset: DatasetLike) -> Finder:

@@ -7,9 +7,10 @@ pytest_plugins = ["tests.support.browser"]
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """Every test has its own workspace, no key, and an endpoint on loopback where nothing listens."""
+    """Every test has its own workspace, no key, and an endpoint and tiles at a dead port on loopback."""
     monkeypatch.setenv("MOBILITY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    monkeypatch.setenv("MOBILITY_TILE_URL", "http://127.0.0.1:9/{z}/{x}/{y}.png")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     return tmp_path / "home"
 

@@ -20,19 +20,25 @@ def command(
     options: MethodOptions,
     hide_time: HideTime = False,
     wide: Annotated[bool, typer.Option("--wide", help="Make a figure two columns wide.")] = False,
+    streets: Annotated[
+        bool,
+        typer.Option("--streets", help="Draw a figure on street tiles, whose server learns where it lies."),
+    ] = False,
     keep_user_id: Annotated[
         bool, typer.Option("--keep-user-id", help="Write the real user id, which is otherwise replaced.")
     ] = False,
 ) -> None:
     """Run one case, and write it as a paper figure, a page that steps through it offline, or JSON."""
-    from mobility.api import export, predict
+    from mobility.api import export, open_finder, predict
     from mobility.core.errors import MobilityError
-    from mobility.figures.exports import format_of
+    from mobility.figures.exports import check_streets, format_of
 
-    # Both are checked before the case runs, since a model's calls may cost money.
-    format_of(output)
+    # These are checked before the case runs, since a model's calls may cost money.
+    form = format_of(output)
+    if streets:
+        check_streets(form, open_finder(dataset).dataset.info)
     if not output.expanduser().parent.is_dir():
         raise MobilityError(f"There is no folder {output.parent}. Create it, or choose another with -o.")
     with progress_bar() as progress:
         prediction = predict(dataset, user, at, method, hide_time=hide_time, progress=progress, **options)
-    print(f"Wrote {export(prediction, output, keep_user_id=keep_user_id, wide=wide)}")
+    print(f"Wrote {export(prediction, output, keep_user_id=keep_user_id, wide=wide, streets=streets)}")

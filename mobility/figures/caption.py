@@ -4,6 +4,8 @@ from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
 from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
+from mobility.figures.step_panel import step_list, verdict_bar
+from mobility.methods.registry import stored_method
 from mobility.tracing.events import Failed, ModelCalled, Scored
 
 
@@ -24,7 +26,8 @@ def provenance(scene: Scene) -> str:
 
 def _who_decided(scene: Scene) -> str:
     deciders = {step.by for step in scene.steps}
-    rules = "rules and a scorer" if scene.trace.first(Scored) else "rules"
+    rules = "a trained baseline" if hasattr(stored_method(scene.method).code, "fit") else "rules"
+    rules = "rules and a scorer" if scene.trace.first(Scored) else rules
     if scene.method == "imported":
         return "Imported predictions."
     if scene.is_plug_in:
@@ -49,6 +52,19 @@ def _plug_in(scene: Scene) -> str:
 def heading(study: Study) -> Html:
     title = tag("h1", "", study.title, style="margin:0;font-size:1.5em;line-height:1.25")
     return tag("header", "", title, tag("p", "soft", f"{whereabouts(study.scene)} · {study.scene.decider}"))
+
+
+def beside_map(scene: Scene, notes: str, position: int, revealed: bool, *, ranking: bool = False) -> Html:
+    """A slide's verdict and notes, which stay in view, over its steps or its ranking, which scroll."""
+    outcome = verdict_bar(scene, revealed, finished=revealed or position == len(scene.steps) - 1)
+    if ranking:
+        body = tag(
+            "div", "scrolls", funnel(scene, position, revealed), ranking_table(scene, position, revealed)
+        )
+    else:
+        body = step_list(scene, position, revealed)
+    said = tag("p", "notes", notes) if revealed and notes else None
+    return tag("div", "beside" if revealed else "beside concealed", outcome, said, body)
 
 
 def ranks(scene: Scene, position: int, show_truth: bool) -> Html:

@@ -2,13 +2,15 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.datasets.model import DatasetInfo
 from mobility.explain.scene import Scene
 from mobility.explain.studies import bundle
 from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.privacy import shareable
+from mobility.explain.studies.privacy import Letters, shareable
 from mobility.figures.caption import provenance
 from mobility.figures.standalone import standalone_html
 
@@ -22,10 +24,10 @@ MEDIA_TYPES = {
 COLLECTION_FORMATS = ("html", "json")
 
 
-def export_scene(scene: Scene, path: Path | str, *, keep_user_id: bool = False, wide: bool = False) -> Path:
-    """Write a case in the format that the path ends in. `wide` makes a figure span two columns."""
+def export_scene(scene: Scene, path: Path | str, **options: Any) -> Path:
+    """Write a case in the format that the path ends in. The options are those of `exported`."""
     path = Path(path).expanduser()
-    content = exported(Study.of(scene), format_of(path), keep_user_id=keep_user_id, wide=wide)
+    content = exported(Study.of(scene), format_of(path), **options)
     workspace.write_whole(path, content)
     return path
 
@@ -37,10 +39,30 @@ def format_of(path: Path) -> str:
     return suffix
 
 
-def exported(what: Study | Collection, form: str, *, keep_user_id: bool = False, wide: bool = False) -> bytes:
-    """A file's content. A whole collection takes one of `COLLECTION_FORMATS`."""
-    collection = shareable(_collected(what), keep_user_id=keep_user_id)
+def check_streets(form: str, dataset: DatasetInfo) -> None:
+    if form in COLLECTION_FORMATS:
+        raise MobilityError("Only a figure has street tiles. Export PDF, SVG or PNG, or go without streets.")
+    if not dataset.has_street_map:
+        raise MobilityError(f"{dataset.name} lies on no real map, so it has no streets. Go without them.")
+
+
+def exported(
+    what: Study | Collection,
+    form: str,
+    *,
+    keep_user_id: bool = False,
+    letters: Letters | None = None,
+    wide: bool = False,
+    streets: bool = False,
+) -> bytes:
+    """A file's content. A whole collection takes one of `COLLECTION_FORMATS`.
+
+    A case that is exported alone is given its collection's `letters`. `wide` and `streets` are for figures.
+    """
+    collection = shareable(_collected(what), keep_user_id=keep_user_id, letters=letters)
     scenes = [study.scene for study in collection.studies]
+    if streets:
+        check_streets(form, scenes[0].dataset)
     if not all(scene.trace.finished for scene in scenes):
         raise MobilityError("This case is still running. Export it once it has an answer.")
     if form == "json":
@@ -49,7 +71,7 @@ def exported(what: Study | Collection, form: str, *, keep_user_id: bool = False,
         return standalone_html(collection).encode()
     from mobility.figures.paper import paper_figure
 
-    return paper_figure(scenes[0], form, wide=wide)
+    return paper_figure(scenes[0], form, wide=wide, streets=streets)
 
 
 def file_stem(what: Study | Collection) -> str:

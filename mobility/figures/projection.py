@@ -26,6 +26,12 @@ class Projection:
         """An array with a row for each point."""
         return (np.asarray(points, dtype=float).reshape(-1, 2) - self._centre) * self._scale + self._middle
 
+    @property
+    def bounds(self) -> Bounds:
+        """All that the picture shows, which is more than the view along one side."""
+        (west, north), (east, south) = (self._centre + way * self._middle / self._scale for way in (-1, 1))
+        return float(west), float(south), float(east), float(north)
+
     def scale_bar(self, longest: float) -> tuple[float, str]:
         """A round distance that fits: its length in the picture, and its label."""
         most = longest / self.per_km

@@ -1,17 +1,18 @@
 const cases = [...document.querySelectorAll("template.case")]
 const main = document.querySelector("main")
 const byId = (id) => document.getElementById(id)
-let shown = 0, step = 0, truth = false, map
+let shown = 0, step = 0, truth = false, map, usualBox, lastBox
 
-const views = () => main.querySelectorAll(truth ? "template.revealed" : "template.concealed")
+const views = () => main.querySelectorAll(truth ? "template.with-truth" : "template.without-truth")
 
-function openCase(number) {
+function openCase(number, at = 0) {
   if (!cases[number]) return
   ;[shown, truth] = [number, false]
   main.replaceChildren(cases[number].content.cloneNode(true))
   map = main.querySelector(".map svg")
+  usualBox = lastBox = map.getAttribute("viewBox")
   letMove(map)
-  show(0)
+  show(at)
 }
 
 function show(wanted) {
@@ -19,13 +20,14 @@ function show(wanted) {
   step = Math.max(0, Math.min(wanted, last))
   for (const part of views()[step].content.querySelectorAll("[data-slot]"))
     main.querySelector(`[data-slot=${part.dataset.slot}]`).replaceWith(part.cloneNode(true))
-  main.className = truth ? "revealed" : ""
+  const box = map.querySelector("[data-box]")?.dataset.box ?? usualBox
+  if (box !== lastBox) map.setAttribute("viewBox", (lastBox = box))
   byId("step").textContent = `Step ${step + 1} of ${last + 1}`
   byId("case").textContent = `Case ${shown + 1} of ${cases.length}`
   byId("reveal").firstChild.textContent = truth ? "Hide truth " : "Show truth "
-  const ends = { back: !step, next: step === last, "previous-case": !shown, "next-case": !cases[shown + 1] }
+  const ends = { back: !(step || truth || shown), next: step === last && truth && !cases[shown + 1], "previous-case": !shown, "next-case": !cases[shown + 1] }
   for (const id in ends) byId(id).disabled = ends[id]
-  const side = main.querySelector(".side"), open = side.querySelector(".current")
+  const open = main.querySelector(".current"), side = open?.parentElement
   if (open) side.scrollTop = open.offsetTop + Math.min(0, open.offsetHeight - side.clientHeight)
   rescale()
 }
@@ -57,19 +59,27 @@ function letMove(svg) {
   }
 }
 
-const actions = {
-  back: ["ArrowLeft", () => show(step - 1)],
-  next: ["ArrowRight", () => show(step + 1)],
-  "previous-case": ["ArrowUp", () => openCase(shown - 1)],
-  "next-case": ["ArrowDown", () => openCase(shown + 1)],
-  reveal: ["t", () => { truth = !truth; show(step) }],
+function flip() {
+  truth = !truth
+  show(step)
 }
-for (const [id, [key, act]] of Object.entries(actions)) {
+
+// Next runs through the steps, the reveal and the next case. Back hides the truth before anything else.
+const atLastStep = () => step === views().length - 1
+const actions = {
+  back: [["arrowleft", "pageup"], () => truth ? flip() : step ? show(step - 1) : openCase(shown - 1, Infinity)],
+  next: [["arrowright", "pagedown", " "], () => !atLastStep() ? show(step + 1) : truth ? openCase(shown + 1) : flip()],
+  "previous-case": [["arrowup"], () => openCase(shown - 1)],
+  "next-case": [["arrowdown"], () => openCase(shown + 1)],
+  reveal: [["t"], flip],
+}
+for (const [id, [keys, act]] of Object.entries(actions)) {
   byId(id).onclick = act
   addEventListener("keydown", (event) => {
     const plain = !(event.ctrlKey || event.metaKey || event.altKey)
-    if (plain && event.key.toLowerCase() === key.toLowerCase() && byId(id).offsetParent) {
+    if (plain && keys.includes(event.key.toLowerCase()) && byId(id).offsetParent) {
       event.preventDefault()
+      document.activeElement.blur() // or Space would also press the button that was clicked last
       act()
     }
   })

@@ -6,11 +6,11 @@ from importlib.resources import files
 
 from mobility.explain.studies.model import Collection, Study
 from mobility.figures import palette
-from mobility.figures.caption import heading, provenance, ranks
+from mobility.figures.caption import beside_map, heading, provenance, ranks
 from mobility.figures.frame import SceneLayout
 from mobility.figures.markup import Html, join, stylesheet, tag
 from mobility.figures.standalone_map import SvgMap
-from mobility.figures.step_panel import legend, step_list, verdict_bar
+from mobility.figures.step_panel import legend
 
 
 def standalone_html(collection: Collection) -> str:
@@ -66,9 +66,8 @@ def _case(study: Study) -> Html:
     scene = study.scene
     layout = SceneLayout(scene)
     picture = SvgMap(layout)
-    side = tag("div", "side", _slot("verdict"), tag("p", "notes", study.notes), _slot("steps"))
     views = (
-        _view(layout, picture, position, truth)
+        _view(layout, picture, study.notes, position, truth)
         for position in range(len(scene.steps))
         for truth in (False, True)
     )
@@ -76,7 +75,7 @@ def _case(study: Study) -> Html:
         "template",
         "case",
         heading(study),
-        tag("div", "stage", tag("div", "left", picture.picture(), _slot("legend")), side),
+        tag("div", "stage", tag("div", "left", picture.picture(), _slot("legend")), _slot("beside")),
         _slot("ranks"),
         tag("footer", "soft", provenance(scene), " ", scene.dataset.credit, " Made with Mobility Lab."),
         views,
@@ -87,15 +86,14 @@ def _slot(name: str, *content: Html) -> Html:
     return tag("div", "", content, data_slot=name)
 
 
-def _view(layout: SceneLayout, picture: SvgMap, position: int, truth: bool) -> Html:
+def _view(layout: SceneLayout, picture: SvgMap, notes: str, position: int, truth: bool) -> Html:
     """What goes into each slot at one step."""
     scene, frame = layout.scene, layout.frame(position, truth)
     return tag(
         "template",
-        "revealed" if truth else "concealed",
+        "with-truth" if truth else "without-truth",
         tag("svg", "", picture.marks(frame)),
         _slot("legend", legend(frame)),
-        _slot("verdict", verdict_bar(scene, truth)),
-        _slot("steps", step_list(scene, position, truth)),
+        _slot("beside", beside_map(scene, notes, position, truth)),
         _slot("ranks", ranks(scene, position, truth)),
     )

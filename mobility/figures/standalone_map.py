@@ -1,9 +1,10 @@
 """A case's map as inline SVG. Markers are pins, which keep their size as the reader zooms."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from mobility.figures.frame import Frame, SceneLayout
-from mobility.figures.ground import Line, Point
+from mobility.figures.ground import Line, Point, outlines
 from mobility.figures.markup import Html, tag
 from mobility.figures.projection import Projection
 
@@ -15,8 +16,10 @@ class SvgMap:
     def __init__(self, layout: SceneLayout) -> None:
         self._stage, self._project = layout, Projection(layout.view, WIDTH, HEIGHT)
         self._at = dict(zip(layout.at, self._project(list(layout.at.values())).tolist(), strict=True))
-        # An outline is written once, and used by each step that draws it.
-        self._outlines = {place: self._path(rings) for place, rings in layout.rings.items() if rings}
+        # An outline is written once, and used by each step that draws it. No other may hint at the truth.
+        frames = [layout.frame(at, False) for at in range(len(layout.scene.steps))]
+        drawn = sorted({place for frame in frames for place in (*frame.candidates, *frame.new_places)})
+        self._outlines = {place: self._path(layout.rings[place]) for place in drawn if layout.rings[place]}
 
     def picture(self) -> Html:
         """All that stays put from step to step, with a slot for `marks`."""
@@ -41,6 +44,7 @@ class SvgMap:
                 tag("path", "line", d=self._path([line]), stroke=f"var(--{kind})", stroke_width=width)
                 for kind, width, line in layout.ground.lines
             ),
+            tag("path", "areas", d=self._path(chain(*outlines(scene.dataset.surface, scene.areas)))),
             names,
             tag(
                 "path", "line city", d="".join(f"M{x:.1f} {y:.1f}h.01" for x, y in self._project(layout.city))
@@ -55,7 +59,13 @@ class SvgMap:
         return tag("div", "map", svg, tag("span", "scale", data_per_km=self._project.per_km))
 
     def marks(self, frame: Frame) -> Html:
-        return tag("g", "everywhere" if frame.everywhere else "", self._marks(frame), data_slot="marks")
+        """With `data-box`, the view that the truth needs, where it lies outside the usual one."""
+        box, kind = None, "everywhere" if frame.everywhere else ""
+        if frame.view != self._stage.view:
+            west, south, east, north = frame.view
+            (left, top), (right, bottom) = self._project([(west, north), (east, south)])
+            box = f"{left:.1f} {top:.1f} {right - left:.1f} {bottom - top:.1f}"
+        return tag("g", kind, self._marks(frame), data_slot="marks", data_box=box)
 
     def _marks(self, frame: Frame) -> Iterator[Html]:
         yield tag("path", "line region", d=self._path(frame.regions))

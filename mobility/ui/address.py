@@ -69,6 +69,11 @@ def open_page(page: str, **parameters: object) -> None:
     st.switch_page(f"pages/{page}.py", query_params=_written(parameters))
 
 
+def next_visit(page: str, **parameters: object) -> None:
+    """Have the menu open another page at this view, such as on something that was just saved there."""
+    st.session_state.setdefault(_LEFT, {})[page] = _written(parameters)
+
+
 def resume(page: str) -> None:
     """Called before a page is drawn. The menu empties the address, so the page picks up where it was left."""
     arrived = st.session_state.get(_PAGE) != page

@@ -65,8 +65,7 @@ def test_in_explore_case_studies_and_exports(serve, page, browser, tmp_path):
     button(page, "Save").click()
     page.get_by_label("Title").fill(TITLE)
     page.get_by_label("Notes").fill(f"Notes {TITLE}")
-    page.get_by_role("combobox", name="Collection").fill(HOSTILE[1])
-    page.keyboard.press("Enter")
+    page.get_by_label("Or start a new one").fill(HOSTILE[1])
     button(page, "Save case").click()
     shows(page, f"Saved in {HOSTILE[1]}")
 

@@ -75,6 +75,7 @@ def test_a_truth_lost_to_a_filter_in_new_york_is_forked_saved_presented_and_expo
     expect(page.locator(".current")).to_contain_text("The truth is number")
     expect(page.locator(".verdict")).to_contain_text(f"Truth: {truth}")
     press(page, "Escape")
+    button(page, "Exit").click()
 
     button(page, "Export").click()
     file = download(page, "HTML", tmp_path)
@@ -102,7 +103,7 @@ def test_the_demo_is_presented_by_keyboard_with_each_truth_held_back(serve, page
     press(page, "t", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight")
     expect(page.get_by_role("heading")).to_have_text("What do the filters keep?")
     expect(page.locator(".current .ordinal")).to_have_text("3")
-    assert page.locator(".legend").bounding_box()["y"] < page.get_by_text("Exit").bounding_box()["y"] < 900
+    assert page.locator(".legend").bounding_box()["y"] < button(page, "Contents").bounding_box()["y"]
 
     def signs():
         return [sign for sign in (*SIGNS_OF_THE_TRUTH, "How common") if sign in shown_text(page)]

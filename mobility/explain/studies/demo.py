@@ -32,6 +32,9 @@ class DemoCollection:
     def study(self, case: str) -> Study:
         return self.studies[int(case)]
 
+    def readable(self) -> tuple[Study, ...]:
+        return self.studies
+
     def collection(self) -> Collection:
         return Collection(self.title, self.studies)
 

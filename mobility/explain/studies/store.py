@@ -11,6 +11,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, count
 from pathlib import Path
 
 from filelock import FileLock
@@ -78,11 +80,16 @@ class CollectionStore:
     def study(self, case: str) -> Study:
         heading = self._heading(case)
         with self._reading(case):
-            scene = SceneSchema.model_validate_json(self._scene_line(case)).scene()
+            scene = _parsed(self._scene_line(case))
         return Study(scene, heading.title, heading.notes)
 
     def collection(self) -> Collection:
         return Collection(self.title, tuple(map(self.study, self._order())))
+
+    def readable(self) -> Iterator[Study]:
+        for case in self._order():
+            with suppress(MobilityError):
+                yield self.study(case)
 
     def add(self, study: Study) -> str:
         """Put a study last, and return its id."""
@@ -104,6 +111,16 @@ class CollectionStore:
                 at = order.index(case)
                 order.insert(max(at + by, 0), order.pop(at))
 
+    def add_once(self, study: Study) -> str:
+        """As `add`, unless the collection already has this very case with this title and these notes."""
+        scene = _scene_json(study.scene)
+        for entry in self.entries():
+            if (entry.title, entry.notes) == (study.title, study.notes) and self._scene_line(
+                entry.id
+            ) == scene:
+                return entry.id
+        return self.add(study)
+
     def remove(self, case: str) -> None:
         with _locked():
             if self._is_case(case):
@@ -112,6 +129,8 @@ class CollectionStore:
     def rename(self, title: str) -> None:
         with self._changing() as contents:
             contents.title = checked_title(title)
+            if contents.title in (other.title for other in collection_stores() if other != self):
+                raise MobilityError(f"Another collection is named “{contents.title}”. Choose another name.")
 
     def delete(self) -> None:
         with _locked():
@@ -183,37 +202,41 @@ class CollectionStore:
 def collection_stores() -> list[CollectionStore]:
     """The stored collections, oldest first."""
     found = map(CollectionStore, sorted((workspace.home() / "studies").glob("*")))
-    return [collection_store for collection_store in found if collection_store._is_collection()]
+    return [store for store in found if store._is_collection()]
 
 
 def new_collection(collection: Collection) -> CollectionStore:
     """Store a collection beside those there are, whole or not at all. A title that is taken gets a number."""
-    taken, title = (
-        {collection_store.title for collection_store in collection_stores()},
-        checked_title(collection.title),
-    )
-    titles = (title, *(f"{title[:190]} ({number})" for number in range(2, len(taken) + 2)))
-    collection_store = CollectionStore(workspace.folder("studies", _new_id()))
+    title = checked_title(collection.title)
+    titles = chain([title], (f"{title[:190]} ({number})" for number in count(2)))
+    store = CollectionStore(workspace.folder("studies", _new_id()))
     try:
-        with collection_store._changing() as contents:
+        with store._changing() as contents:
+            taken = {other.title for other in collection_stores()}
             contents.title = next(free for free in titles if free not in taken)
             for study in collection.studies:
                 contents.order.append(case := _new_id())
-                collection_store._write(case, study.title, study.notes, _scene_json(study.scene))
+                store._write(case, study.title, study.notes, _scene_json(study.scene))
     except BaseException:
         with suppress(MobilityError):
-            collection_store.delete()
+            store.delete()
         raise
-    return collection_store
+    return store
 
 
-def shelf_titled(title: str) -> CollectionStore:
+def collection_titled(title: str) -> CollectionStore:
     """The collection with this title, which is started if there is none."""
     title = checked_title(title)
     return next(
-        (collection_store for collection_store in collection_stores() if collection_store.title == title),
+        (store for store in collection_stores() if store.title == title),
         None,
     ) or new_collection(Collection(title, ()))
+
+
+@lru_cache(32)
+def _parsed(line: bytes) -> Scene:
+    """Stepping through a case reads it once."""
+    return SceneSchema.model_validate_json(line).scene()
 
 
 def _scene_json(scene: Scene) -> bytes:

@@ -13,6 +13,7 @@ from mobility.figures.frame import SceneLayout
 from mobility.figures.paper.fonts import SVG_STAND_INS, is_truetype
 from mobility.figures.paper.map_panel import MapPanel
 from mobility.figures.paper.sheet import SMALL, SOFT, Sheet, plain
+from mobility.figures.paper.streets import TileServer
 from mobility.figures.paper.tables import funnel, ranking
 
 COLUMN, PAGE = 240.0, 504.0  # points: 3.33 and 7 inches
@@ -28,12 +29,12 @@ _SETTINGS = {
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings belong to the whole process
 
 
-def paper_figure(scene: Scene, form: str, *, wide: bool = False) -> bytes:
+def paper_figure(scene: Scene, form: str, *, wide: bool = False, streets: bool = False) -> bytes:
     """The figure as "pdf", "svg" or "png": one column wide, or two."""
     file = io.BytesIO()
     with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure says so itself
-        sheet = draw(scene, wide=wide, fonts_embedded=form != "svg")
+        sheet = draw(scene, wide=wide, streets=streets, fonts_embedded=form != "svg")
         if not all(map(is_truetype, sheet.families)):
             # Matplotlib would label such a font as TrueType, which makes an invalid PDF.
             matplotlib.rcParams["pdf.fonttype"] = 3
@@ -50,7 +51,7 @@ def paper_figure(scene: Scene, form: str, *, wide: bool = False) -> bytes:
     return re.sub(rb"""(<text style="[^"]*font-family: [^;"]*)""", stand_ins, file.getvalue())
 
 
-def draw(scene: Scene, *, wide: bool = False, fonts_embedded: bool = True) -> Sheet:
+def draw(scene: Scene, *, wide: bool = False, streets: bool = False, fonts_embedded: bool = True) -> Sheet:
     sheet = Sheet(PAGE if wide else COLUMN)
     full, column = sheet.width - 2 * MARGIN, COLUMN - 2 * MARGIN
     y = sheet.paragraph(MARGIN, MARGIN, scene.decider, full, 8, bold=True)
@@ -63,7 +64,7 @@ def draw(scene: Scene, *, wide: bool = False, fonts_embedded: bool = True) -> Sh
 
     def chart(width: float, height: float) -> float:
         panel = MapPanel(sheet, SceneLayout(scene), MARGIN, top, width, height)
-        panel.draw()
+        panel.draw(TileServer.chosen() if streets else None)
         sheet.box(MARGIN + 0.3, top + 0.3, 14.5, 11, facecolor="white", alpha=0.85, lw=0, zorder=6.8)
         sheet.text(MARGIN + 3, top + 5.8, "(a)", bold=True)
         return panel.legend(top + height + 3)

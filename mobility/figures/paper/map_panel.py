@@ -13,15 +13,17 @@ from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.figures import palette
 from mobility.figures.frame import SceneLayout
-from mobility.figures.ground import Bounds, Line, bounds_of, ground_of
+from mobility.figures.ground import Bounds, Line, bounds_of, ground_of, outlines
 from mobility.figures.paper.sheet import INK, LINE, MARKS, SMALL, SOFT, Sheet
+from mobility.figures.paper.streets import TileServer
 from mobility.figures.projection import Projection
 
 GROUND = palette.GROUND["light"] | {"land": "#faf9f6"}
 BADGE_ROOM = 9.2
 NARROWEST_VIEW_KM = 0.06
 AREAS: dict[str, dict[str, Any]] = {
-    "own": {"facecolor": "none", "edgecolor": "#8a8f98", "lw": 0.35},
+    "area": {"facecolor": "#ebe8e1", "edgecolor": "#cfcbc2", "lw": 0.3},
+    "own": {"facecolor": "none", "edgecolor": "#74797f", "lw": 0.5},
     "removed": {"facecolor": "#f1ede8", "edgecolor": "#a39585", "lw": 0.35},
     "candidate": {"facecolor": "#bdd6ef", "edgecolor": palette.CANDIDATE, "lw": 0.4},
 }
@@ -38,6 +40,7 @@ NAMES = {
     "removed": "Removed",
     "own": "User's place",
     "city": "Other places (sample)",
+    "area": "Other areas",
     "path": "Recent path",
     "error": "Error",
     "region": "Region",
@@ -56,9 +59,13 @@ class MapPanel:
         self._border = sheet.box(x, y, width, height, fill=False, edgecolor=SOFT, lw=0.5, zorder=7)
         self._drawn: dict[str, bool] = {}  # what the legend must explain, and whether each is an area
 
-    def draw(self) -> None:
+    def draw(self, streets: TileServer | None = None) -> None:
         scene, last = self._scene, self._frames[-1]
-        self._ground()
+        if streets:
+            self._streets(streets)
+        else:
+            self._ground()
+        self._areas(filled=not streets)
         gone = {place for frame in self._frames for place in frame.removed}
         if any(self._stage.rings.values()):  # a filled area would hide its own outline
             self._places("own", sorted(set(scene.own).difference(gone, last.candidates)))
@@ -155,6 +162,28 @@ class MapPanel:
             if self._inside(np.array([(x - reach, y - 5), (x + reach, y + 14)])).all():
                 self._sheet.text(x, y, name.upper(), 6, ha="center", color=GROUND["label"], zorder=2.5)
 
+    def _streets(self, server: TileServer) -> None:
+        sheet, (left, top), (right, bottom) = self._sheet, self._corner, self._corner + self._size
+        picture = server.picture(self._projection.bounds, self._size[0])
+        sheet.axes.imshow(picture, extent=(left, right, bottom, top), aspect="auto", zorder=0)
+        wide = sheet.text(
+            right - 2, top + 4.5, server.credit, 6, room=self._size[0] - 22, ha="right", color=SOFT
+        )
+        sheet.box(right - wide - 4, top, wide + 4, 9, facecolor="white", alpha=0.8, lw=0, zorder=6.8)
+
+    def _areas(self, *, filled: bool) -> None:
+        """The dataset's own cells or polygons. Over streets, they are only outlined."""
+        shapes = outlines(self._scene.dataset.surface, self._scene.areas)
+        rings = [self._flat(ring) for shape in shapes for ring in shape]
+        if rings := [ring for ring in rings if self._touches(ring)]:
+            self._drawn["area"] = True
+            style: dict[str, Any] = AREAS["area"] | ({} if filled else {"facecolor": "none"})
+            self._add(PolyCollection(rings, zorder=2.1, **style))
+
+    def _touches(self, ring: Floats) -> bool:
+        low, high = ring.min(axis=0), ring.max(axis=0)
+        return bool((high > self._corner).all() and (low < self._corner + self._size).all())
+
     def _points(self, kind: str, points: Floats, **style: Any) -> None:
         if len(shown := points[self._inside(points, 1.5)]):
             self._drawn.setdefault(kind, False)
@@ -163,7 +192,7 @@ class MapPanel:
     def _places(self, kind: str, places: Iterable[int]) -> None:
         layout, places = self._stage, list(places)
         rings = [self._flat(ring) for place in places for ring in layout.rings[place]]
-        if rings := [ring for ring in rings if self._inside(ring).any()]:
+        if rings := [ring for ring in rings if self._touches(ring)]:
             self._drawn[kind] = True
             self._add(PolyCollection(rings, zorder=3, **AREAS[kind]))
         dots = [layout.at[place] for place in places if kind == "removed" or not layout.rings[place]]

@@ -66,10 +66,12 @@ class Sheet:
         """One line with its middle at `y`, shortened to fit `room`. Returns its width."""
         words = plain(words)
         if room is not None and self.measure(words[:300], size, bold) > room:
-            words = words[:300]
+            whole, words = words, words[:300]
             while words and (over := self.measure(f"{words}…", size, bold) - room) > 0:
                 words = words[: -max(1, int(over / size))].rstrip()
-            words += "…"
+            if " " in words and whole[len(words)] != " ":  # end on a whole word, where there is one
+                words = words.rpartition(" ")[0]
+            words = f"{words.rstrip(' ·,')}…"
         style = {"color": INK, "zorder": 9, "parse_math": False, **style}
         self.axes.text(x, y + 0.35 * size, words, fontproperties=self._font(words, size, bold), **style)
         return self.measure(words, size, bold)
@@ -78,14 +80,19 @@ class Sheet:
         self, x: float, y: float, words: str, room: float, size: float = SIZE, **style: Any
     ) -> float:
         """Wrapped text below `y`. Returns where it ends."""
-        lines = [""]
-        for word in plain(words).split():
-            if lines[-1] and self.measure(f"{lines[-1]} {word}", size, style.get("bold", False)) > room:
-                lines.append("")
-            lines[-1] = f"{lines[-1]} {word}".lstrip()
+        lines = self.wrapped(words, room, size, style.get("bold", False))
         for row, line in enumerate(lines):
             self.text(x, y + 1.25 * size * (row + 0.5), line, size, room=room, **style)
         return y + 1.25 * size * len(lines)
+
+    def wrapped(self, words: str, room: float, size: float = SIZE, bold: bool = False) -> list[str]:
+        """Lines that end at a space or after a hyphen. A word wider than `room` has a line to itself."""
+        lines = [""]
+        for word in re.split(r"(?= )|(?<=[^\W\d]-)(?=[A-Z])", plain(words)):
+            if lines[-1] and self.measure(lines[-1] + word, size, bold) > room:
+                lines.append("")
+            lines[-1] = (lines[-1] + word).lstrip()
+        return lines
 
     def measure(self, words: str, size: float = SIZE, bold: bool = False) -> float:
         words = plain(words)

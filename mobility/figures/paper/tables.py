@@ -1,14 +1,21 @@
 """The figure's funnel and ranking. Each starts below `y`, and returns where it ends."""
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
 
 from mobility.explain.scene import Scene
 from mobility.figures import palette
 from mobility.figures.frame import TOP
 from mobility.figures.paper.sheet import INK, LINE, RULE, SMALL, SOFT, Sheet
 from mobility.tracing.events import Answered, Ranked
+from mobility.tracing.steps import Step
 
 ROW = 10.4
+NAME_LINE = 7.6
+MOST_NAME_LINES = 3
 LONGEST_NAME = 150
 MOST_LEVELS = 12
 MOST_RANK_COLUMNS = 7
@@ -20,14 +27,15 @@ def funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> floa
     whole = steps[0].before
     outcome = scene.verdict
     blamed = outcome.step if outcome and outcome.kind not in ("right", "ranked_low") else None
-    bars, longest = x + 80, width - 80 - 64
+    names = min(max(70, *(sheet.measure(step.title[:60], bold=True) + 3 for step in steps)), 110)
+    bars, longest = x + 10 + names, width - names - 74
     y = _heading(sheet, x, y, width, "(b) Candidates left", {} if truth is None else {right: "Truth's rank"})
     sheet.text(bars, y - 6.5, "log scale", SMALL, color=SOFT)
 
     def level(name: str, count: int, filled: bool, standing: str, bold: bool = False) -> None:
         nonlocal y
         middle, length = y + LINE / 2, longest * math.log1p(count) / math.log1p(max(whole, count, 1))
-        sheet.text(x + 10, middle, name, bold=bold, room=bars - x - 12)
+        sheet.text(x + 10, middle, name, bold=bold, room=names - 2)
         fill = palette.CANDIDATE if filled else "white"
         sheet.box(bars, middle - 2.6, length, 5.2, facecolor=fill, edgecolor=palette.CANDIDATE, lw=0.5)
         sheet.text(bars + length + 3, middle, f"{count:,}", SMALL)
@@ -51,7 +59,13 @@ def funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> floa
             held = step.holds(truth)
         sheet.text(x + 7, y + LINE / 2, str(at + 1), SMALL, ha="right", color=SOFT)
         level(step.title, step.after, step.after != step.before, standing, at == blamed)
-    return y
+    if all(steps[at].after != steps[at].before for at in telling[:MOST_LEVELS]):
+        return y
+    key, middle = bars, y + LINE / 2
+    for fill, words in ((palette.CANDIDATE, "Count changed"), ("white", "Unchanged")):
+        sheet.box(key, middle - 2.1, 8, 4.2, facecolor=fill, edgecolor=palette.CANDIDATE, lw=0.5)
+        key += 17 + sheet.text(key + 10.5, middle, words, SMALL, color=SOFT)
+    return y + LINE
 
 
 def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> float:
@@ -59,12 +73,18 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
     answer, truth, right = scene.trace.ranking, scene.truth, x + width
     listed = list(dict.fromkeys((*answer[:TOP], *(() if truth is None else (truth,)))))
     measure, figures = _figures(scene)
-    stops = (right - 50, right - 28) if figures else (right - 22, right)
+    widest = max([20, *(sheet.measure(figure) for place, figure in figures.items() if place in listed)])
+    stops = (right - widest - 30, right - widest - 8) if figures else (right - 22, right)
     columns = dict(zip(stops, ("km", "Visits"), strict=True)) | ({right: measure} if figures else {})
     y = _heading(sheet, x, y, width, "(c) Ranking", columns) + 1
     decimals = 2 if all(scene.places[place].km < 1 for place in listed) else 1
-    rows = [y + ROW * (row + 0.5) for row in range(max(len(listed), TOP + 1))]
-    badges, bottom = _rank_lines(sheet, scene, listed, x, rows)
+    ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
+    badges = x + 5 if len(ordered) < 2 else x + 27.5 + min(13 * (len(ordered) - 1), 44)
+    starts, end = {place: badges + (17 if place == truth else 8) for place in listed}, stops[0] - 20
+    names = {p: sheet.wrapped(scene.name(p)[:LONGEST_NAME], end - starts[p], bold=p == truth) for p in listed}
+    heights = [ROW + NAME_LINE * (min(len(names[place]), MOST_NAME_LINES) - 1) for place in listed]
+    rows = list(accumulate([*heights, *[ROW] * TOP], initial=y + ROW / 2))
+    bottom = _rank_lines(sheet, scene, listed, ordered, x, badges - 8.5, rows) if len(ordered) > 1 else 0
     cut_short = []
     for place, middle in zip(listed, rows, strict=False):
         shown, rank = scene.places[place], answer.index(place) + 1 if place in answer else None
@@ -72,33 +92,38 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
             sheet.badge(badges, middle, rank)
         else:
             sheet.text(badges, middle, str(rank or "–"), SMALL, ha="center", bold=True)
-        start, end = badges + 8, stops[0] - 17
-        if place == truth:
-            sheet.marks("truth", [(start + 3.5, middle)], ms=8, mew=0.35)
-            start += 9
-        if sheet.measure(shown.label[:LONGEST_NAME], bold=place == truth) > end - start:
+        start, bold = starts[place], place == truth
+        if bold:
+            sheet.marks("truth", [(start - 5.5, middle)], ms=8, mew=0.35)
+        lines = names[place][: MOST_NAME_LINES - 1]
+        lines += [" ".join(rest)] if (rest := names[place][MOST_NAME_LINES - 1 :]) else []
+        if any(sheet.measure(line, bold=bold) > end - start for line in lines):
             cut_short.append(f"{rank or 'Truth'}: {shown.label[:LONGEST_NAME]}")
-        start += sheet.text(start, middle, shown.label, bold=place == truth, room=end - start) + 4
+        for row, line in enumerate(lines):
+            after = start + sheet.text(start, middle + NAME_LINE * row, line, bold=bold, room=end - start) + 4
         kinds = (shown.kind, shown.kind.partition(" · ")[0], "")
-        kind = next((kind for kind in kinds if sheet.measure(kind[:100], SMALL) <= end - start), "")
-        sheet.text(start, middle, kind, SMALL, color=SOFT)
+        kind = next((kind for kind in kinds if sheet.measure(kind[:100], SMALL) <= end - after), "")
+        sheet.text(after, middle + NAME_LINE * (len(lines) - 1), kind, SMALL, color=SOFT)
         cells = (f"{shown.km:.{decimals}f}", f"{shown.visits:,}", figures.get(place, ""))
         for stop, cell in zip(columns, cells, strict=False):
             sheet.text(stop, middle, cell, ha="right")
-    y = max(bottom, y + ROW * len(listed))
+    y = max(bottom, y + sum(heights))
     for name in cut_short:
         y = sheet.paragraph(x, y, name, width, SMALL)
     return y
 
 
 def _rank_lines(
-    sheet: Sheet, scene: Scene, listed: list[int], x: float, rows: list[float]
-) -> tuple[float, float]:
-    """Returns where the final ranks are written, and where the chart ends. Row six is any lower rank."""
-    ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
-    if len(ordered) < 2:
-        return x + 5, 0
-    stops = [x + 19 + min(13, 44 / (len(ordered) - 1)) * column for column in range(len(ordered))]
+    sheet: Sheet,
+    scene: Scene,
+    listed: list[int],
+    ordered: list[tuple[int, Step]],
+    x: float,
+    right: float,
+    rows: list[float],
+) -> float:
+    """Returns where the chart ends. Row six is any lower rank."""
+    stops = np.linspace(x + 19, right, len(ordered)).tolist()
     foot = rows[TOP] + 8.5
     for name, middle in (("1", rows[0]), ("5", rows[TOP - 1]), (">5", rows[TOP]), ("Step", foot)):
         sheet.text(x + 13, middle, name, SMALL, ha="right", color=SOFT)
@@ -113,19 +138,31 @@ def _rank_lines(
             sheet.marks("truth", points, ms=5.5, mew=0.3)
         elif points:
             sheet.line(points, palette.ANSWER if place == listed[0] else "#7fa9d6", 0.7, marker="o", ms=1.6)
-    return stops[-1] + 8.5, foot + 4
+    return foot + 4
 
 
 def _figures(scene: Scene) -> tuple[str, dict[int, str]]:
     """The numbers behind the final order, if a step gave any."""
     answer, top = scene.trace.first(Answered), scene.trace.ranking[:TOP]
     if answer and answer.probabilities:
-        return "Prob.", {
-            p: f"{chance:.0%}" for p, chance in zip(answer.ranking, answer.probabilities, strict=False)
-        }
+        chances = _distinct([100 * chance for chance in answer.probabilities])
+        return "Prob.", {place: f"{chance}%" for place, chance in zip(answer.ranking, chances, strict=False)}
     same = [ranked for ranked in scene.trace.all(Ranked) if ranked.scores and ranked.ranking[:TOP] == top]
-    scores = zip(same[-1].ranking, same[-1].scores, strict=False) if same else ()
-    return "Score", {place: f"{score:.2f}" for place, score in scores}
+    if not same or not any(same[-1].scores):
+        return "", {}
+    return "Score", dict(zip(same[-1].ranking, _distinct(same[-1].scores), strict=False))
+
+
+def _distinct(values: Sequence[float]) -> list[str]:
+    """With the decimals that tell the top five apart, up to a limit. Nothing but zero is written as zero."""
+    top = set(values[:TOP])
+    fewest = 0 if max(map(abs, top)) >= 10 or all(value == round(value) for value in top) else 2
+    enough = (n for n in range(fewest, 4) if len({round(value, n) for value in top} - {0}) == len(top - {0}))
+    decimals = next(enough, 4)
+    return [
+        f"{value:.{decimals}f}" if not value or 10**-decimals <= abs(value) < 1e6 else f"{value:.2g}"
+        for value in values
+    ]
 
 
 def _heading(sheet: Sheet, x: float, y: float, width: float, title: str, columns: dict[float, str]) -> float:

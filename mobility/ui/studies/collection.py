@@ -4,34 +4,35 @@ from functools import partial
 
 import streamlit as st
 
-from mobility.core.errors import MobilityError
-from mobility.datasets.store import dataset_names
-from mobility.explain.studies.demo import DemoCollection
-from mobility.explain.studies.model import LONGEST_NOTES, LONGEST_TITLE
+from mobility.explain.studies.model import Study
 from mobility.explain.studies.store import CollectionStore, Entry
 from mobility.figures.caption import heading, ranks
+from mobility.figures.frame import SceneLayout
+from mobility.figures.markup import join, tag
 from mobility.figures.text import markdown
 from mobility.ui import confirming
 from mobility.ui.panel import panel
 from mobility.ui.scene_view import draw_scene
-from mobility.ui.studies import address
-from mobility.ui.studies.address import Opened
+from mobility.ui.studies.exploring import explore_saved
+from mobility.ui.studies.exporting import export_button
 from mobility.ui.studies.mapped import mapped_case
-from mobility.ui.studies.save_and_export import export_button
-from mobility.ui.widgets import errors_shown, show_error
+from mobility.ui.studies.opened import Opened, move_to, open_case, position
+from mobility.ui.studies.saving import MENU_WIDTH, Draft
+from mobility.ui.widgets import errors_shown
 
-MAP_HEIGHT = 470
+MAP_HEIGHT = 360
 _LIST_STYLE = """<style>
 .st-key-case-list button { padding: 0.35rem 0.7rem; }
-.st-key-case-list button * { justify-content: flex-start; text-align: left; overflow-wrap: anywhere; }
+.st-key-case-list button * { justify-content: flex-start; text-align: left; overflow-wrap: break-word; }
 </style>"""
 
 
-def collection_tab(collection_store: CollectionStore | DemoCollection, entries: list[Entry]) -> None:
+def collection_tab(opened: Opened) -> None:
+    store, entries = opened.store, opened.entries
     if not entries:
         st.info("This collection is empty. Press Save under a case in Explore, or look in Suggestions.")
         return
-    entry = address.current_entry(entries)
+    entry = opened.entry
     st.html(_LIST_STYLE)
     left, right = st.columns([1, 4])
     with left:
@@ -43,88 +44,70 @@ def collection_tab(collection_store: CollectionStore | DemoCollection, entries: 
                     type="secondary" if each is entry else "tertiary",
                     width="stretch",
                     wrap=True,
-                    on_click=address.open_case,
+                    on_click=open_case,
                     args=(each.id,),
                 )
-        if isinstance(collection_store, CollectionStore):
-            _arranging(collection_store, entries, entry)
+        if isinstance(store, CollectionStore):
+            _arranging(store, entries, entry)
         else:
             st.caption("To start your own, press Save under a case in Explore, or look in Suggestions.")
-    with right:
-        try:
-            opened = Opened(collection_store.study(entry.id), presenting=False)
-        except MobilityError as error:
-            show_error(error)
-        else:
-            _case(opened, collection_store, entry)
+    with right, errors_shown(), st.container(gap="xsmall"):
+        _case(opened, store.study(entry.id))
 
 
-def _case(opened: Opened, collection_store: CollectionStore | DemoCollection, entry: Entry) -> None:
-    study, at = opened.study, opened.position
+def _case(opened: Opened, study: Study) -> None:
+    scene, steps = study.scene, len(study.scene.steps)
+    at = position(steps, steps - 1)
     with st.container(horizontal=True, gap="xsmall"):
         with st.container():
             panel(heading(study), "study-heading")
-        if isinstance(collection_store, CollectionStore):
-            _edit_menu(collection_store, entry)
-        export_button(study, "study")
-        hint = "Run this case afresh, to fork it or ask why. The saved trace stays as it is."
-        if study.scene.dataset.name in dataset_names() and st.button("Open in Explore", help=hint):
-            address.explore(study.scene)
-    if study.notes:
-        st.text(study.notes)
+        if isinstance(opened.store, CollectionStore):
+            _edit_menu(opened, opened.store, study)
+        export_button(study, "study", lambda: opened.letters)
+        if st.button("Open in Explore", help="See this trace on its dataset, to fork it or ask why."):
+            explore_saved(scene)
+    mapped = mapped_case(scene, opened.store.readable)
     draw_scene(
-        opened.layout,
-        mapped_case(study.scene, collection_store),
-        at,
-        key="study",
-        show_truth=True,
-        height=MAP_HEIGHT,
-        on_step=address.move_to,
+        SceneLayout(scene), mapped, at, key="study", show_truth=True, height=MAP_HEIGHT, on_step=move_to
     )
-    with st.container(horizontal=True, vertical_alignment="center"):
-        opened.step_buttons()
-    panel(ranks(study.scene, at, True), "study-ranks", address.move_to)
+    with st.container(horizontal=True, gap="xsmall"):
+        for name, to in (("Back", at - 1), ("Next", at + 1)):
+            st.button(name, disabled=not 0 <= to < steps, on_click=move_to, args=(to,))
+        with st.container():
+            notes = tag("div", "", study.notes, style="white-space:pre-wrap")
+            panel(join(tag("div", "soft", f"Step {at + 1} of {steps}"), notes), "study-notes")
+    panel(ranks(scene, at, True), "study-ranks", move_to)
 
 
-def _arranging(collection_store: CollectionStore, entries: list[Entry], entry: Entry) -> None:
+def _arranging(store: CollectionStore, entries: list[Entry], entry: Entry) -> None:
     def move(by: int) -> None:
         with errors_shown():
-            collection_store.move(entry.id, by)
-            address.go(case=entry.id)
+            store.move(entry.id, by)
 
     with st.container(horizontal=True, gap="xxsmall"):
         for name, by, end in (("Up", -1, entries[0]), ("Down", 1, entries[-1])):
             hint = f"Move this case {name.lower()}"
             st.button(name, help=hint, disabled=entry is end, on_click=move, args=(by,))
-        st.button(
-            "Remove", on_click=confirming.ask, args=("Remove", partial(_removal, collection_store, entry.id))
-        )
+        st.button("Remove", on_click=confirming.ask, args=("Remove", partial(_removal, store, entry.id)))
 
 
-def _removal(collection_store: CollectionStore, case: str) -> confirming.Loss | None:
+def _removal(store: CollectionStore, case: str) -> confirming.Loss | None:
     def remove() -> None:
-        collection_store.remove(case)
-        address.open_case(None)
+        store.remove(case)
+        open_case(None)
 
-    for number, entry in enumerate(collection_store.entries(), 1):
+    for number, entry in enumerate(store.entries(), 1):
         if entry.id == case:
-            detail = f"It is number {number} in “{collection_store.title}”. Its trace and notes go too."
+            detail = f"It is number {number} in “{store.title}”. Its trace and notes go too."
             return confirming.Loss(f"the case “{entry.title}”", detail, entry.notes, remove)
     return None
 
 
-def _edit_menu(collection_store: CollectionStore, entry: Entry) -> None:
-    title, notes = f"title-{entry.id}", f"notes-{entry.id}"
-
-    def save() -> None:
-        with errors_shown():
-            collection_store.edit(entry.id, st.session_state[title], st.session_state[notes])
-            st.session_state.edit = False
-
-    with (
-        st.popover("Edit", key="edit", on_change="rerun"),
-        st.form(f"editing-{entry.id}", border=False, width=420),
-    ):
-        st.text_input("Title", entry.title, LONGEST_TITLE, key=title)
-        st.text_area("Notes", entry.notes, 160, LONGEST_NOTES, key=notes)
-        st.form_submit_button("Save changes", type="primary", on_click=save)
+def _edit_menu(opened: Opened, store: CollectionStore, study: Study) -> None:
+    menu, case = st.popover("Edit", key="edit", on_change="rerun"), opened.entry.id
+    if menu.open:
+        draft = Draft("edit", case, {"title": study.title, "notes": study.notes})
+        with menu, st.container(width=MENU_WIDTH, gap="xsmall"):
+            draft.words()
+            draft.submit("Save changes", lambda: store.edit(case, draft["title"], draft["notes"]))
+            draft.preview(study.scene, opened.letters)

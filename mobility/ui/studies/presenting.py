@@ -1,81 +1,160 @@
-"""Presentation mode: one case fills the window, and the truth waits until it is revealed."""
+"""Presentation mode: one case fills the window. No key shows a real id, or a truth before its reveal."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
 from mobility.core.errors import MobilityError
-from mobility.explain.studies.demo import DemoCollection
-from mobility.explain.studies.model import Collection
-from mobility.explain.studies.privacy import shareable
-from mobility.explain.studies.store import CollectionStore, Entry
-from mobility.figures.caption import heading
-from mobility.figures.markup import join, tag
-from mobility.figures.rank_panel import funnel, ranking_table
-from mobility.figures.step_panel import legend, step_list, verdict_bar
+from mobility.explain.studies.model import Study
+from mobility.figures.caption import beside_map, heading
+from mobility.figures.frame import SceneLayout
+from mobility.figures.markup import tag
+from mobility.figures.step_panel import legend
+from mobility.figures.text import markdown
+from mobility.ui import address
 from mobility.ui.panel import panel
 from mobility.ui.scene_view import draw_map
-from mobility.ui.street_map import Mapped
-from mobility.ui.studies import address
-from mobility.ui.studies.address import Opened
+from mobility.ui.studies import keys
 from mobility.ui.studies.mapped import mapped_case
+from mobility.ui.studies.opened import Opened, move_to, open_case, position
 from mobility.ui.widgets import show_error
 
-MAP_HEIGHT = 620  # what the camera assumes; the style fits the map to the window
+MAP_HEIGHT = 500  # what the camera assumes; the style fits the map to the window
+CONTENTS = "contents"
 _STYLE = Path(__file__).with_suffix(".css")
+_KEYS = {
+    **dict.fromkeys(("arrowright", " ", "pagedown"), "next"),
+    **dict.fromkeys(("arrowleft", "pageup"), "back"),
+    "arrowup": "previous-case",
+    "arrowdown": "next-case",
+    "t": "truth",
+    "n": "ranking",
+    "escape": CONTENTS,
+}
 
 
-def presentation(collection_store: CollectionStore | DemoCollection, entries: list[Entry]) -> None:
-    st.html(_STYLE)
-    entry = address.current_entry(entries)
-    slide = st.container(gap="xsmall")
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="talk-keys"):
+@dataclass(frozen=True)
+class Talk:
+    """Where the talk stands is read from the address whenever it is asked."""
+
+    opened: Opened
+
+    @property
+    def revealed(self) -> bool:
+        return address.get_flag("truth")
+
+    @property
+    def steps(self) -> int:
         try:
-            saved = collection_store.study(entry.id)
-            # An audience is told no user id either. Each case has a letter of its own.
-            study = shareable(Collection(entry.title, (saved,)), skip=entries.index(entry)).studies[0]
-        except MobilityError as error:
-            with slide:
-                show_error(error)
-        else:
-            opened = Opened(study, presenting=True)
-            opened.step_buttons()
-            revealed = _switch("revealed", "Reveal truth", "Hide truth", "T")
-            ranking = _switch("talk_ranking", "Ranking", "Steps", "N")
-            with slide:
-                _slide(opened, mapped_case(saved.scene, collection_store), revealed, ranking)
-        st.space("stretch")
-        _case_buttons(entries, entries.index(entry))
-        st.button("Exit", shortcut="Esc", on_click=address.go, kwargs={"present": None, "step": None})
+            return len(self.opened.store.study(self.opened.entry.id).scene.steps)
+        except MobilityError:
+            return 1
+
+    @property
+    def step(self) -> int:
+        return position(self.steps, 0)
+
+    def act(self, action: str) -> None:
+        """Next runs through the steps, the reveal and the next case. Back first hides the truth."""
+        if address.get("present") == CONTENTS:
+            if action in ("next", "back"):
+                address.go(present=1)
+        elif action == CONTENTS:
+            address.go(present=CONTENTS, truth=None)
+        elif action == "next" and self.step < self.steps - 1:
+            move_to(self.step + 1)
+        elif action == "truth" or action == ("back" if self.revealed else "next"):
+            address.go(truth=None if self.revealed else True)
+        elif action == "back" and self.step:
+            move_to(self.step - 1)
+        elif action == "ranking":
+            address.go(ranking=None if address.get_flag("ranking") else True)
+        elif self._turn(1 if action in ("next", "next-case") else -1) and action == "back":
+            move_to(self.steps - 1)
+
+    def _turn(self, by: int) -> bool:
+        if there := 0 <= (to := self.opened.number + by) < len(self.opened.entries):
+            open_case(self.opened.entries[to].id)
+        return there
 
 
-def _switch(name: str, to_turn_on: str, to_turn_off: str, shortcut: str) -> bool:
-    def flip() -> None:
-        st.session_state[name] = not st.session_state.get(name)
+def presentation(opened: Opened) -> None:
+    st.html(_STYLE)
+    talk = Talk(opened)
+    keys.listen(_KEYS, talk.act)
+    if address.get("present") == CONTENTS:
+        _contents(opened)
+        return
+    with st.container(gap="xsmall"):
+        try:
+            _slide(talk, opened.store.study(opened.entry.id))
+        except MobilityError:  # its message names a path, which can name the presenter
+            show_error("This case cannot be read. The Case studies page says why.")
+    _controls(talk)
 
-    on = bool(st.session_state.get(name))
-    st.button(to_turn_off if on else to_turn_on, key=f"{name}-switch", shortcut=shortcut, on_click=flip)
-    return on
 
-
-def _slide(opened: Opened, mapped: Mapped, revealed: bool, ranking: bool) -> None:
-    study, scene, at = opened.study, opened.study.scene, opened.position
+def _slide(talk: Talk, saved: Study) -> None:
+    study, at, revealed = _hidden(talk.opened, saved), talk.step, talk.revealed
+    scene, ranking = study.scene, address.get_flag("ranking")
     panel(heading(study), "talk-heading")
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
-        frame = draw_map(opened.layout, mapped, at, "talk", revealed, MAP_HEIGHT)
-        panel(legend(frame), "talk-legend")
+        mapped = mapped_case(saved.scene, talk.opened.store.readable)
+        panel(legend(draw_map(SceneLayout(scene), mapped, at, "talk", revealed, MAP_HEIGHT)), "talk-legend")
     with right:
-        outcome = verdict_bar(scene, revealed, finished=revealed or at == opened.last)
-        notes = tag("p", "soft", study.notes, style="white-space:pre-wrap") if revealed else None
-        tables = (funnel(scene, at, revealed), ranking_table(scene, at, revealed))
-        body = tables if ranking else step_list(scene, at, revealed)
-        panel(join(outcome, body, notes), "talk-steps", address.move_to, height="var(--beside-map)")
+        beside = beside_map(scene, study.notes, at, revealed, ranking=ranking)
+        panel(beside, "talk-steps", move_to, height="var(--beside-map)")
 
 
-def _case_buttons(entries: list[Entry], at: int) -> None:
-    st.text(f"Case {at + 1} of {len(entries)}")
-    for name, to, shortcut in (("Previous case", at - 1, "Up"), ("Next case", at + 1, "Down")):
-        there = 0 <= to < len(entries)
-        case = (entries[to].id if there else None,)
-        st.button(name, shortcut=shortcut, disabled=not there, on_click=address.open_case, args=case)
+def _hidden(opened: Opened, saved: Study) -> Study:
+    """The scene is gone through once, and not at every step."""
+    letters, held = opened.letters, st.session_state.get("talk-study")
+    if not held or held[0] is not letters or held[1] != saved:
+        held = st.session_state["talk-study"] = (letters, saved, letters.hidden(saved))
+    return held[2]
+
+
+def _controls(talk: Talk) -> None:
+    def button(action: str, name: str, *, stuck: bool = False) -> None:
+        st.button(name, key=f"talk-{action}", disabled=stuck, on_click=talk.act, args=(action,))
+
+    number, cases = talk.opened.number, len(talk.opened.entries)
+    first, last = number == 0, number == cases - 1
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="talk-keys"):
+        button("back", "Back", stuck=first and not talk.step and not talk.revealed)
+        button("next", "Next", stuck=last and talk.step == talk.steps - 1 and talk.revealed)
+        st.text(f"Step {talk.step + 1} of {talk.steps}")
+        button("truth", "Hide truth" if talk.revealed else "Reveal truth")
+        button("ranking", "Steps" if address.get_flag("ranking") else "Ranking")
+        st.space("stretch")
+        st.text(f"Case {number + 1} of {cases}")
+        button("previous-case", "Previous case", stuck=first)
+        button("next-case", "Next case", stuck=last)
+        button(CONTENTS, "Contents")
+
+
+def _contents(opened: Opened) -> None:
+    """Where Esc leads. People press it to leave full screen, so it is fit for the projector too."""
+
+    def start(case: str) -> None:
+        open_case(case)
+        address.go(present=1)
+
+    letters = opened.letters
+    with st.container(key="talk-list", gap="xxsmall"):
+        panel(tag("h1", "", letters.in_prose(opened.store.title), style="font-size:1.6em"), "talk-title")
+        for number, entry in enumerate(opened.entries, 1):
+            title = "Unreadable case"
+            with suppress(MobilityError):
+                title = letters.in_prose(entry.title, opened.store.study(entry.id).scene)
+            kind: Any = "secondary" if entry is opened.entry else "tertiary"
+            label = markdown(f"{number}. {title}")
+            st.button(label, f"talk-case-{entry.id}", type=kind, wrap=True, on_click=start, args=(entry.id,))
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="talk-keys"):
+        st.button("Resume", key="talk-next", on_click=address.go, kwargs={"present": 1})
+        st.space("stretch")
+        st.caption("The page behind shows truths and real ids.", width="content")
+        st.button("Exit", on_click=address.go, kwargs=dict.fromkeys(("present", "step", "truth", "ranking")))

@@ -7,21 +7,21 @@ from mobility.core.jobs import Job
 from mobility.core.wording import counted
 from mobility.evaluation.runs.run import Run, stored_runs
 from mobility.explain.finder import Finder
+from mobility.explain.studies.source import Source
 from mobility.explain.studies.suggestions import Suggestion, stored_scene, suggestions
 from mobility.figures.caption import whereabouts
 from mobility.figures.markup import join, tag
 from mobility.figures.step_panel import verdict_bar
 from mobility.methods.registry import SIMPLE_BASELINES
-from mobility.ui import resources
+from mobility.ui import address, resources
 from mobility.ui.panel import panel
-from mobility.ui.studies.address import explore
-from mobility.ui.studies.save_and_export import save_button
+from mobility.ui.studies.exploring import explore
+from mobility.ui.studies.saving import save_button
 from mobility.ui.widgets import (
     dataset_label,
     dataset_picker,
     errors_shown,
     job_progress,
-    pick_by_id,
     show_error,
 )
 
@@ -32,7 +32,7 @@ QUICK_CASES = 1000
 def suggestions_tab() -> None:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     with row:
-        finder = resources.finder(dataset_picker(width=200))
+        finder = resources.finder(dataset_picker(lambda: address.go(run=None, examples=None), width=200))
     latest = [job for job in resources.jobs().of_kind("suggest") if job.about == finder.dataset.fingerprint][
         -1:
     ]
@@ -56,7 +56,7 @@ def suggestions_tab() -> None:
         for run in runs.values()
     }
     with row:
-        run = runs[pick_by_id("Run", labels, "suggested-run", width=460)]
+        run = runs[address.select("Run", "run", labels, clears=["examples"], width=460)]
     st.caption(
         "Each example is drawn at random from its kind. Saving it puts the kind's frequency in its notes."
     )
@@ -88,7 +88,10 @@ def _card(suggestion: Suggestion, run: Run, finder: Finder) -> None:
     if not rows:
         st.caption("This run has no such case.")
         return
-    drawn = st.session_state.get(key, 0) % len(rows)
+    examples = dict(each.partition(".")[::2] for each in address.get_list("examples") or ())
+    name = kind.name.lower().replace(" ", "-")
+    drawn = next((at for at, row in enumerate(rows) if str(row) == examples.get(name)), 0)
+    following = examples | {name: str(rows[(drawn + 1) % len(rows)])}
     scene = stored_scene(run, finder, rows[drawn])
     panel(join(tag("p", "soft", whereabouts(scene)), verdict_bar(scene, True)), f"{key}-verdict")
     with st.container(horizontal=True, gap="xsmall"):
@@ -98,8 +101,8 @@ def _card(suggestion: Suggestion, run: Run, finder: Finder) -> None:
             "Another",
             key=f"{key}-another",
             disabled=len(rows) < 2,
-            on_click=st.session_state.update,
-            args=({key: drawn + 1},),
+            on_click=address.go,
+            kwargs={"examples": [".".join(each) for each in following.items()]},
         )
         if st.button("Open in Explore", key=f"{key}-open"):
-            explore(scene, run.id)
+            explore(scene, Source(scene.dataset.name, scene.user), run=run.id)

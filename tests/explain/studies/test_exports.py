@@ -104,7 +104,7 @@ def test_hostile_names_and_reasons_stay_text_in_every_format():
     assert HOSTILE_REASON in [event.get("reason") for event in written["events"]]
     for text in HOSTILE:
         named = replace(scene, places={n: replace(place, label=text) for n, place in scene.places.items()})
-        assert any(line.endswith(text) for line in svg_texts(named))
+        assert text in " ".join(svg_texts(named))
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")

@@ -8,7 +8,12 @@ import pytest
 
 from mobility.core.errors import MobilityError
 from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.store import CollectionStore, collection_stores, new_collection, shelf_titled
+from mobility.explain.studies.store import (
+    CollectionStore,
+    collection_stores,
+    collection_titled,
+    new_collection,
+)
 from mobility.tracing.trace import Trace
 from tests.support.imports import write
 from tests.support.scenes import gym_scene
@@ -33,7 +38,7 @@ def file_of(collection_store, position):
 
 
 def test_a_saved_case_comes_back_whole_without_its_dataset(scene):
-    case = shelf_titled("Talk").add(Study.of(scene, " Lost \n gym ", "Two\nlines 渋谷"))
+    case = collection_titled("Talk").add(Study.of(scene, " Lost \n gym ", "Two\nlines 渋谷"))
     [collection_store] = collection_stores()
     assert collection_store.study(case) == Study(scene, "Lost gym", "Two\nlines 渋谷")
     assert collection_store.study(case).scene.verdict.tool == "filterByCategories"
