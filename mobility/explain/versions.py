@@ -36,6 +36,7 @@ class Version:
     change: str = ""  # what a fork changed
     parent: str = ""  # and what it is a fork of, in words
     created: float = field(default_factory=time.time, compare=False)
+    study: str = ""  # the title of the case study that it was opened from
 
     @classmethod
     def of(cls, context: RunContext, change: str = "", parent: str = "") -> "Version":

@@ -96,7 +96,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
     def row(place: int) -> Html:
         shown = scene.places[place]
         figure = (
-            f"{chances[place]:.1%}" if place in chances else f"{scores[place]:.3f}" if place in scores else ""
+            f"{chances[place]:.1%}" if place in chances else f"{scores[place]:.3g}" if place in scores else ""
         )
         cells = (
             tag("td", "number", step.rank_of(place) or "out"),

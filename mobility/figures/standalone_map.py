@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from mobility.figures import palette
 from mobility.figures.frame import Frame, SceneLayout
 from mobility.figures.ground import Line, Point, outlines
 from mobility.figures.markup import Html, tag
@@ -74,11 +75,12 @@ class SvgMap:
             ("kept", frame.candidates),
             ("new", frame.new_places),
         ):
-            for place in places:
+            for place in reversed(places):  # the strongest on top
+                shade = palette.candidate_opacity(frame.shades[place]) if kind == "kept" else None
                 if place in self._outlines:
-                    yield tag("use", f"area {kind}", self._tip(place), href=f"#p{place}")
+                    yield tag("use", f"area {kind}", self._tip(place), href=f"#p{place}", opacity=shade)
                 else:
-                    yield self._mark(place, kind, tag("circle", "", r=4.5))
+                    yield self._mark(place, kind, tag("circle", "", r=4.5, opacity=shade))
         yield tag("path", "line moves", d=self._path(self._stage.arcs))
         yield tag("path", "line miss", d=self._path([frame.miss] if frame.miss else []))
         yield self._mark(self._stage.scene.path[-1], "last", tag("circle", "", r=15))

@@ -10,7 +10,7 @@ from mobility.ui.panel import OnClick, panel
 from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
 
-MAP_WIDTH = 700  # what the camera assumes, since the server cannot know the window's width
+MAP_WIDTH = 620  # what the camera assumes, since the server cannot know the window's width
 
 
 def draw_scene(

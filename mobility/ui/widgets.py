@@ -1,7 +1,7 @@
 """Small components that every page uses."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,7 +12,6 @@ from mobility.core.jobs import Job
 from mobility.datasets.store import DEMO, dataset_names
 from mobility.figures.text import markdown
 from mobility.ui import address
-from mobility.ui.address import told_apart
 
 POLL_SECONDS = 0.4
 
@@ -38,32 +37,6 @@ def errors_shown() -> Iterator[None]:
         yield
     except MobilityError as error:
         show_error(error)
-
-
-def pick_by_id(
-    title: str,
-    labels: Mapping[str, str],
-    key: str,
-    on_pick: Callable[[str], None] | None = None,
-    **options: Any,
-) -> str:
-    """A select box of things that can be renamed or deleted. `st.session_state[key]` is the chosen id.
-
-    The browser knows an option only by its label, so other labels make another box.
-    """
-    labels = told_apart(labels)
-    box = f"{key}-{hash(tuple(labels.items()))}"
-    if st.session_state.get(key) not in labels:
-        st.session_state[key] = next(iter(labels))
-    st.session_state[box] = st.session_state[key]
-
-    def changed() -> None:
-        st.session_state[key] = st.session_state[box]
-        if on_pick:
-            on_pick(st.session_state[key])
-
-    st.selectbox(title, list(labels), format_func=labels.__getitem__, key=box, on_change=changed, **options)
-    return st.session_state[key]
 
 
 def dataset_label(name: str) -> str:

@@ -73,7 +73,8 @@ class MapPanel:
             self._points("city", self._flat(self._stage.city))
             self._places("own", scene.own)
         self._places("removed", sorted(gone.difference(last.candidates)))
-        self._places("candidate", last.candidates)
+        for place in reversed(last.candidates):  # the strongest on top
+            self._places("candidate", [place], palette.candidate_opacity(last.shades[place]))
         filters = [frame.regions for frame in self._frames if frame.regions]
         rings = filters[-1] if filters else []
         self._add(
@@ -91,9 +92,10 @@ class MapPanel:
         """Below `y`, and as wide as the map. Returns where it ends."""
         sheet, x = self._sheet, (left := float(self._corner[0]))
         y += LINE / 2
-        for kind in (kind for kind in NAMES if kind in self._drawn):
+        names = NAMES | {"candidate": f"Candidate (darker: better {self._frames[-1].shaded_by})"}
+        for kind in (kind for kind in names if kind in self._drawn):
             key = 12 if kind in LINES else 8
-            if x + key + 2 + sheet.measure(NAMES[kind], SMALL) > left + self._size[0]:
+            if x + key + 2 + sheet.measure(names[kind], SMALL) > left + self._size[0]:
                 x, y = left, y + LINE
             if kind == "region":
                 sheet.box(
@@ -115,7 +117,7 @@ class MapPanel:
                 sheet.box(x + 1, y - 2.7, 5.4, 5.4, **AREAS[kind])
             if kind not in (*LINES, "top") and (kind == "removed" or not self._drawn[kind]):
                 sheet.marks(kind, [(x + 3.7, y)], ms=min(MARKS[kind]["ms"], 7))
-            x += key + 1 + sheet.text(x + key + 1, y, NAMES[kind], SMALL) + 6
+            x += key + 1 + sheet.text(x + key + 1, y, names[kind], SMALL) + 6
         return y + LINE / 2
 
     def _framing(self) -> Bounds:
@@ -189,14 +191,15 @@ class MapPanel:
             self._drawn.setdefault(kind, False)
             self._sheet.marks(kind, shown, **{"zorder": 4} | style)
 
-    def _places(self, kind: str, places: Iterable[int]) -> None:
+    def _places(self, kind: str, places: Iterable[int], shade: float | None = None) -> None:
         layout, places = self._stage, list(places)
         rings = [self._flat(ring) for place in places for ring in layout.rings[place]]
         if rings := [ring for ring in rings if self._touches(ring)]:
             self._drawn[kind] = True
-            self._add(PolyCollection(rings, zorder=3, **AREAS[kind]))
+            style: dict[str, Any] = AREAS[kind] | ({"facecolor": _tint(0.7 * shade)} if shade else {})
+            self._add(PolyCollection(rings, zorder=3, **style))
         dots = [layout.at[place] for place in places if kind == "removed" or not layout.rings[place]]
-        self._points(kind, self._flat(dots))
+        self._points(kind, self._flat(dots), **({"mfc": _tint(shade)} if shade else {}))
 
     def _lines(self, kind: str, lines: Sequence[Line]) -> None:
         flat = [self._flat(line) for line in lines]
@@ -250,6 +253,11 @@ class MapPanel:
         self._sheet.line([(x, y - 2.5), (x, y), (x + length, y), (x + length, y - 2.5)], INK, 0.7, zorder=9)
         wide = self._sheet.text(x + length + 3, y - 1.2, label, SMALL)
         self._sheet.box(x - 3, y - 6, length + wide + 9, 9.5, facecolor="white", alpha=0.85, lw=0, zorder=6.8)
+
+
+def _tint(strength: float) -> tuple[float, ...]:
+    """The candidates' colour, thinned with white, so that it prints the same on any ground."""
+    return tuple(1 - strength * (1 - part / 255) for part in palette.rgba(palette.CANDIDATE)[:3])
 
 
 def _turned(ring: Floats, clockwise: bool) -> Floats:

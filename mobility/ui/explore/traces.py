@@ -91,9 +91,11 @@ def titles(listed: dict[str, Version]) -> dict[str, str]:
     """Such as "Fork 2: no Rerank". Each method's forks, and its models' runs, are numbered apart."""
     counts, found = Counter[tuple[str, str]](), {}
     for held, version in listed.items():
-        kind = "Fork" if version.change else "Model run"
+        kind = "Case study" if version.study else "Fork" if version.change else "Model run"
         counts[version.method, kind] += 1
-        found[held] = f"{kind} {counts[version.method, kind]}: {version.change or version.model}"
+        found[held] = (
+            f"{kind} {counts[version.method, kind]}: {version.study or version.change or version.model}"
+        )
     return found
 
 

@@ -10,7 +10,7 @@ from mobility.figures.caption import heading, ranks
 from mobility.figures.frame import SceneLayout
 from mobility.figures.markup import join, tag
 from mobility.figures.text import markdown
-from mobility.ui import confirming
+from mobility.ui import address, confirming
 from mobility.ui.panel import panel
 from mobility.ui.scene_view import draw_scene
 from mobility.ui.studies.exploring import explore_saved
@@ -65,7 +65,7 @@ def _case(opened: Opened, study: Study) -> None:
             _edit_menu(opened, opened.store, study)
         export_button(study, "study", lambda: opened.letters)
         if st.button("Open in Explore", help="See this trace on its dataset, to fork it or ask why."):
-            explore_saved(scene)
+            address.reporting(explore_saved)(study)
     mapped = mapped_case(scene, opened.store.readable)
     draw_scene(
         SceneLayout(scene), mapped, at, key="study", show_truth=True, height=MAP_HEIGHT, on_step=move_to
