@@ -1,6 +1,10 @@
-"""The dashboard's speed in Chromium, beside a bare page's."""
+"""The dashboard's speed in Chromium, beside a bare page's.
+
+`python -m benchmarks.pages DATASET...` gives Explore's ratios alone, on datasets of the current workspace.
+"""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -14,6 +18,7 @@ from mobility.methods.registry import SIMPLE_BASELINES
 from tests.support.browser import chromium, dashboard
 
 COLD_STARTS = 3
+ROUNDS = 9
 Timing = tuple[str, str, float]  # what, on which dataset, seconds
 
 
@@ -69,3 +74,25 @@ def _compare(page: Page, address: str) -> Iterator[Timing]:
     rounds = [{name: click(tab, needs_map=False) for name, tab in tabs.items()} for _ in range(5)]
     for name in tabs:
         yield f"Compare: {name} tab", "city_a", statistics.median(each[name] for each in rounds)
+
+
+def explore_ratios(datasets: list[str]) -> Iterator[Timing]:
+    """Explore and the bare page take turns, so that whatever else the machine does falls on both."""
+    with chromium() as browser, bare_page() as bare_address, dashboard() as address:
+        bare, page = watched_tab(browser), watched_tab(browser)
+        load(bare, bare_address)
+        for dataset in datasets:
+            link = f"{address}/?dataset={dataset}&tiles=off&step=1"
+            load(page, link)
+            opens = (load(page, link) / load(bare, bare_address) for _ in range(COLD_STARTS))
+            yield "Explore: open", dataset, statistics.median(opens)
+            moves = {"step": ("Next-step", "Previous-step"), "change case": ("Earlier-visit", "Later-visit")}
+            for what, keys in moves.items():
+                buttons = (page.locator(f".st-key-{keys[n % 2]} button:visible") for n in range(ROUNDS))
+                ratios = (click(each) / click(bare.get_by_role("button", name="Next")) for each in buttons)
+                yield f"Explore: {what}", dataset, statistics.median(ratios)
+
+
+if __name__ == "__main__":
+    for measure, name, ratio in explore_ratios(sys.argv[1:] or ["demo"]):
+        print(f"{measure}, {name}: {ratio:.2f} times the bare page", flush=True)

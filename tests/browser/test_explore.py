@@ -1,17 +1,20 @@
 import io
 import re
 import threading
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
 import mobility
+from mobility.datasets.importing import import_dataset
 from mobility.figures import palette
-from tests.support.browser import choose, dashboard, new_tab, settle
+from tests.browser.test_street_tiles import diary
+from tests.support.browser import choose, dashboard, new_tab, settle, unpainted
 from tests.support.endpoint import endpoint, error, well_behaved
 from tests.support.pages import button, enter, in_window, map_layers, parameters, use_model
+from tests.support.tiles import colour_of, tile_server
 
 CASE = "dataset=demo&user=u32&time=2025-05-12T17:19"
 MISSED = "dataset=demo&user=u16&time=2025-05-10T11:44"
@@ -28,20 +31,21 @@ def counts(page):
     ]
 
 
-def painted(page, colour):
-    """Where the map has pixels of a colour, once it has any and has stopped changing."""
+def painted(page, *colours):
+    """Where the map has pixels of these colours, once it has any and has stopped changing."""
     page.mouse.move(0, 0)
     before = None
     for _ in range(100):
         picture = Image.open(io.BytesIO(page.get_by_test_id("stDeckGlJsonChart").first.screenshot())).convert(
             "RGB"
         )
-        found = np.abs(np.array(picture, int) - palette.rgba(colour)[:3]).max(axis=2) < 4
+        pixels = np.array(picture, int)
+        found = np.any([np.abs(pixels - palette.rgba(each)[:3]).max(axis=2) < 4 for each in colours], axis=0)
         if found.any() and np.array_equal(found, before):
             return found
         before = found
         page.wait_for_timeout(200)
-    raise AssertionError(f"the map never painted {colour}")
+    raise AssertionError(f"the map never painted {colours}")
 
 
 def overlap(one, other):
@@ -56,7 +60,7 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         return well_behaved(body)
 
     with endpoint(lambda _: error(401, "Bad key")) as server, dashboard(server.env) as address:
-        page.goto(f"{address}/?{MISSED}&tab=prompt")
+        unpainted(page).goto(f"{address}/?{MISSED}&tab=prompt")
         use_model(page)
         expect(page.get_by_text("Press Run to ask scripted")).to_be_visible()
         expect(page.get_by_text("Nothing has been sent")).to_be_visible()
@@ -91,7 +95,6 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         left = counts(page)
         assert left == sorted(left, reverse=True) and left[0] > left[-1]
         assert len(server.requests) == steps(page).filter(has=page.locator(".chip.model")).count()
-        assert painted(page, palette.ANSWER).any()
 
         use_model(page)
         button(page, "scripted").click()
@@ -150,7 +153,7 @@ def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(se
 
 
 def test_rules_are_played_back_and_every_tab_draws(serve, page):
-    page.goto(f"{serve()}/?{CASE}&method=agentmob")
+    unpainted(page).goto(f"{serve()}/?{CASE}&method=agentmob")
     expect(steps(page)).to_have_count(1)
     choose(page, "Method", "tool4poi · paper")
     page.get_by_role("button", name="Run", exact=True).click()
@@ -204,6 +207,7 @@ def test_a_stored_run_is_shown_without_a_model_and_a_bad_link_says_why(serve, pa
         run = mobility.evaluate("demo", "tool4poi", model=server.model(), limit=1)
         case, asked = run.cases.iloc[0], len(server.requests)
         address = serve(**server.env)
+        unpainted(page)
         page.goto(f"{address}/?dataset=demo&run={run.id}&user={case.user}&time={case.time:%Y-%m-%dT%H:%M:%S}")
         expect(page.get_by_text("The decision stored in the run")).to_be_visible()
         expect(steps(page).last).to_contain_text("model")
@@ -225,7 +229,7 @@ def test_a_stored_run_is_shown_without_a_model_and_a_bad_link_says_why(serve, pa
 def test_tabs_share_neither_case_nor_key(serve, browser):
     with endpoint() as server:
         address = serve(**server.env)
-        keyed, other = new_tab(browser), new_tab(browser)
+        keyed, other = unpainted(new_tab(browser)), unpainted(new_tab(browser))
         keyed.goto(f"{address}/?{CASE}")
         use_model(keyed, key="sk-only-in-one-tab")
         other.goto(f"{address}/?dataset=demo&user=u07")
@@ -237,3 +241,31 @@ def test_tabs_share_neither_case_nor_key(serve, browser):
             expect(tab.get_by_text("Decided by scripted")).to_be_visible()
             assert {"sk-only" in str(headers) for headers in server.headers} == {sends_key}
     assert (parameters(keyed)["user"], parameters(other)["user"]) == ("u32", "u07")
+
+
+def test_a_case_is_drawn_over_street_tiles_once_they_are_asked_for(serve, page, tmp_path):
+    import_dataset(diary(tmp_path), "mine")
+    with tile_server() as tiles:
+        # The browser's requests for CARTO's style are answered here, with one that names the loopback server.
+        source = {"type": "raster", "tiles": ["https://tiles.invalid/{z}/{x}/{y}.png"], "tileSize": 256}
+        style = {
+            "version": 8,
+            "sources": {"t": source},
+            "layers": [{"id": "t", "type": "raster", "source": "t"}],
+        }
+        local = tiles.env["MOBILITY_TILE_URL"].partition("/{z}")[0]
+        page.route("**/style.json*", lambda route: route.fulfill(json=style))
+        page.route(
+            "https://tiles.invalid/**",
+            lambda route: route.fulfill(response=route.fetch(url=local + urlsplit(route.request.url).path)),
+        )
+        page.goto(f"{serve()}/?dataset=mine")
+        expect(steps(page).first).to_be_visible()
+        assert not tiles.asked
+        with page.expect_response("https://tiles.invalid/**"):
+            button(page, "Show streets").click()
+        colours = {"#{:02x}{:02x}{:02x}".format(*colour_of(x, y)) for x in range(4) for y in range(4)}
+        assert painted(page, *colours).mean() > 0.5
+        assert painted(page, palette.ANSWER).any()
+        in_window(page, ".legend", ".st-key-player")
+        page.unroute_all(behavior="ignoreErrors")

@@ -7,6 +7,7 @@ from mobility.explain.finder import Finder
 from mobility.explain.period import predict_rows, rows_around
 from mobility.explain.scene import CANDIDATES_DRAWN, build_scene
 from mobility.figures.frame import SceneLayout
+from mobility.figures.period import period_timeline
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
 from mobility.figures.step_panel import step_list, verdict_bar
 from tests.support.cities import at, city
@@ -91,3 +92,30 @@ def test_a_week_is_predicted_one_visit_ahead():
         ["office", "home"],
         ["home", "office"],
     ]
+
+
+def test_the_step_that_loses_the_truth_says_where_it_was():
+    scene = scene_of(anns_evening("gym2"), "ann", "Fri 18:00")
+    rank, region = scene.steps[1].rank_of(scene.truth), scene.places[scene.truth].region
+    told = step_list(scene, scene.verdict.step, True)
+    assert f"was number {rank} of" in told and f"{rank} → out" in told
+    assert region and f"region {region}" in told
+
+
+def test_agentmob_s_steps_show_what_they_changed_and_shade_by_score():
+    scene = scene_of(anns_evening("gym2"), "ann", "Fri 18:00", "agentmob")
+    assert "declined" in step_list(scene, 0, True)
+    frames = [SceneLayout(scene).frame(at, True) for at in range(1, len(scene.steps))]
+    assert [frame.shaded_by for frame in frames[:2]] == ["rank", "score"]
+    for frame in frames:
+        shades = [frame.shades[place] for place in frame.candidates]
+        assert shades == sorted(shades, reverse=True) and shades[0] == 1 > shades[-1]
+
+
+def test_two_visits_in_one_minute_are_told_apart_in_the_week():
+    town = city(ann="Mon 08:00 home, Mon 09:00 gym, Mon 09:00 bar")
+    finder = Finder(town)
+    rows = rows_around(finder, "ann", at("Mon 09:00"), whole_week=False)
+    visits = predict_rows(finder, context_of("last-place"), rows, lambda *_: None)
+    points = period_timeline(town, visits, at("Mon 09:00"), 400).data[0].customdata
+    assert town.ids([finder.at_row(point[0]).truth for point in points]) == ["gym", "bar"]

@@ -74,6 +74,15 @@ def new_tab(browser, width=1280, height=720, scheme="light"):
     return page
 
 
+def unpainted(page):
+    """Maps get their data, and draw nothing. Painting without a graphics card is most of a test's time."""
+    page.add_init_script(
+        """for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"])
+            WebGL2RenderingContext.prototype[name] = () => {}"""
+    )
+    return page
+
+
 def settle(page):
     """Wait until Streamlit has finished drawing, and check that it drew no exception."""
     app = page.get_by_test_id("stApp")

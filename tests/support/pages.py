@@ -49,9 +49,17 @@ def map_layers(page):
     """The data that the first deck.gl map was given, as text."""
     rows = page.get_by_test_id("stDeckGlJsonChart").first.evaluate(
         """(node) => {
-            let fiber = node[Object.keys(node).find((key) => key.startsWith("__reactFiber"))]
-            while (!fiber.memoizedProps?.element?.json) fiber = fiber.return
-            return fiber.memoizedProps.element.json
+            // A node's own fiber may be the one before last, so look down from React's current root.
+            let root = node[Object.keys(node).find((key) => key.startsWith("__reactFiber"))]
+            while (root.return) root = root.return
+            const find = (fiber, json) => {
+                for (; fiber; fiber = fiber.sibling) {
+                    const held = fiber.memoizedProps?.element?.json ?? json
+                    const found = fiber.stateNode === node ? held : find(fiber.child, held)
+                    if (found) return found
+                }
+            }
+            return find(root.stateNode.current)
         }"""
     )
     return json.dumps(json.loads(rows)["layers"], ensure_ascii=False)

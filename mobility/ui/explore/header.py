@@ -94,6 +94,10 @@ def options_menu(selection: Selection) -> None:
         st.text_input("Any moment", help=hint, **address.bound("moment", now, moved))
         if config.method.code is None:
             return
+        hidden = address.bound(
+            "hide_time", selection.hide_time, lambda on: show(hide_time=on or None, run=None)
+        )
+        st.toggle("Hide the target time from the method", **hidden)
         if parts := config.method.removable:
             left_out = sorted(config.without.intersection(parts))
             shown = address.bound("without", left_out, lambda new: show(without=new or None, run=None))

@@ -145,6 +145,8 @@ def _caption(view: View) -> str:
     if selection.run and shown.id == ORIGINAL:
         where = "The decision stored in" if selection.stored else "This case is not in"
         words.append(f"{where} the run “{selection.run.label}”.")
+    if shown.context.hide_time:
+        words.append("The target time is hidden from the method.")
     if scene.without:
         words.append(f"Without {', '.join(scene.without)}.")
     if scene.trace.finished:

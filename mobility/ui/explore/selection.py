@@ -27,6 +27,7 @@ class Selection:
     finder: Finder
     target: Target
     config: MethodConfig  # with no model, since the address never holds one
+    hide_time: bool
     run: "Run | None" = None
     stored: Trace | None = None  # that run's own decision on the case, if it has one
 
@@ -36,7 +37,7 @@ class Selection:
 
     @property
     def context(self) -> RunContext:
-        return RunContext(self.config, self.finder.training_end)
+        return RunContext(self.config, self.finder.training_end, hide_time=self.hide_time)
 
     @property
     def versions(self) -> VersionStore:
@@ -71,7 +72,7 @@ def read(finder: Finder) -> Selection:
         target = finder.target(user, time, address.get("place")) if time else finder.latest(user)
     address.go(method=address.get("method") or DEFAULT_METHOD, **_case_parameters(finder, target))
     if not address.get("run"):
-        return Selection(finder, target, _config())
+        return Selection(finder, target, _config(), address.get_flag("hide_time"))
 
     from mobility.evaluation.runs.run import open_run
     from mobility.evaluation.runs.suites import config_of
@@ -80,8 +81,8 @@ def read(finder: Finder) -> Selection:
     config = config_of(run.record, methods.named(run.record.method))
     place = None if target.truth is None else finder.dataset.place_ids[target.truth]
     stored = run.case(finder.timeline, target.query.user, target.query.time, place)
-    address.go(**config_parameters(config))
-    return Selection(finder, target, config, run, stored.trace if stored else None)
+    address.go(**config_parameters(config), hide_time=run.record.hide_time or None)
+    return Selection(finder, target, config, run.record.hide_time, run, stored.trace if stored else None)
 
 
 def _config() -> MethodConfig:
