@@ -43,8 +43,8 @@ def targets(times: Timings) -> Iterator[tuple[str, float, str, float]]:
         "≤",
         2,
     )
-    yield "Compare, 27,311 cases: over the bare page", worst("Compare: Overview tab") / bare, "≤", 3
-    yield "Case browser, 27,311 cases: over the bare page", worst("Compare: Cases tab") / bare, "≤", 3
+    yield "Compare, 27,311 cases: over the bare page", worst("Compare: Overview tab") / bare, "≤", 2
+    yield "Case browser, 27,311 cases: over the bare page", worst("Compare: Cases tab") / bare, "≤", 2
     one, two = (worst(f"Evaluate 27,311 scorer cases on {cores}") for cores in ("one core", "two cores"))
     yield (
         "`scorer` in a stored evaluation of city A: times as fast",

@@ -32,6 +32,13 @@ new MutationObserver((changes) => {
   const inPage = ({ target }) => (target.parentElement || target).closest?.("[data-testid=stMain]")
   if (changes.some(inPage)) window.changedAt = performance.now()
 }).observe(document, { subtree: true, childList: true, characterData: true })
+const attach = Element.prototype.attachShadow
+Element.prototype.attachShadow = function (options) {
+  const root = attach.call(this, options)  // panels are drawn inside these, unseen by the observer above
+  const changed = () => (window.changedAt = performance.now())
+  new MutationObserver(changed).observe(root, { subtree: true, childList: true })
+  return root
+}
 window.finishedAt = async (since, needsMap) => {
   for (;;) {
     await new Promise((resume) => setTimeout(resume, 100))

@@ -198,9 +198,13 @@ def table(
     ]
 
     def row(position: int, texts: list[str]) -> Html:
+        values = zip(shown.headers, shown.rows[position], texts, strict=True)
+        texts = [
+            _rounded(header, value) if isinstance(value, float) else text for header, value, text in values
+        ]
         links = [link and link(position, header) for header in shown.headers]
         cells = (
-            linked("td", kind, own if own != links[0] else None, text)
+            linked("td", kind, own if own != links[0] else None, text, title=None if kind else text)
             for kind, own, text in zip(kinds, links, texts, strict=True)
         )
         return linked("tr", "picked" if position == picked else "", links[0], cells)
@@ -208,3 +212,8 @@ def table(
     head = tag("tr", "", (tag("th", kind, text) for kind, text in zip(kinds, shown.headers, strict=True)))
     rows = (row(position, texts) for position, texts in enumerate(shown.texts()))
     return tag("table", "", tag("thead", "", head), tag("tbody", "", rows))
+
+
+def _rounded(header: str, value: float) -> str:
+    digits = 0 if header == "Tokens" else 2 if header.endswith(("km", "(km)", "calls", "a case")) else 3
+    return f"{value:,.{digits}f}"

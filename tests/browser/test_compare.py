@@ -166,8 +166,12 @@ def test_a_model_s_launch_is_refused_cancelled_and_resumed_whole(page, serve):
         expect(page.get_by_test_id("stAlertContentError")).to_be_in_viewport()
         expect(page.get_by_text("agentmob · scripted, 0 of 6 cases")).to_be_visible()
 
-        server.script, refused = lambda body: Http(200, never_ending()), len(server.requests)
+        server.script = lambda body: error(500, "The GPU fell over")
         button(page, "Resume…").click()
+        button(page, "Resume").click()
+        expect(page.get_by_test_id("stAlertContentError")).to_contain_text("The GPU fell over")
+
+        server.script, refused = lambda body: Http(200, never_ending()), len(server.requests)
         enter(page, "Cases at once", "1")
         settle(page)
         button(page, "Resume").click()

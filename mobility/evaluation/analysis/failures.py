@@ -70,7 +70,7 @@ class Failures:
             return f"No kind of case stands out both on {finders:,} users and on the {checkers:,} others."
         return (
             f"{counted(len(self.kinds), 'kind')} of case stood out on {finders:,} users, and again on the "
-            f"{checkers:,} others, whose figures these are. Each leaves out the kinds above it."
+            f"{checkers:,} others, whose figures these are."
         )
 
     def cases(self, name: str) -> pd.DataFrame:
@@ -207,6 +207,7 @@ def _kinds(cases: pd.DataFrame, tables: list[pd.DataFrame], timezone: str) -> tu
     clusters = clusters_of(cases[checking])[0]
     for count in range(1, len(found) + 1):
         label, holds = weak_spots.kind_named(name := weak_spots.id_of(found[:count]), conditions)
+        label = f"Of the rest, {label[0].lower()}{label[1:]}" if count > 1 else label
         left &= ~holds
         estimates = bootstrap(clusters, [np.where(each, values, np.nan)[checking] for each in (holds, left)])
         value, rest = estimates if pair else map(share_bounds, estimates)

@@ -17,6 +17,7 @@ MOST_KINDS = 4
 FEWEST_USERS = 6  # with cases of a kind, in each half
 FEWEST_CASES = 15  # of a kind, among the users who find it,
 SMALLEST_SHARE = 0.02  # and as a share of their cases
+LARGEST_SHARE = 0.5  # of the cases that earlier kinds leave
 THRESHOLD = 1.96  # standard errors: the end of a 95% interval
 CASE_COLUMNS = ["own_visits", "truth_visits", "gap", "moved_km", "category"]  # format 1 lacks them
 _CATEGORIES = 12
@@ -141,7 +142,7 @@ def _shortlist(
     rated = []
     for a, b in (*((n, n) for n in range(len(names))), *combinations(range(len(names)), 2)):
         narrows = a == b or counts[a, b] < min(counts[a, a], counts[b, b])
-        if narrows and fewest <= (count := counts[a, b]) <= size / 2:
+        if narrows and fewest <= (count := counts[a, b]) <= size * LARGEST_SHARE:
             sign = -1 if either_sign and sums[a, b] < 0 else 1
             excess = sign * (sums[a, b] - count * overall) / (count * (size - count)) ** 0.5
             excess *= 1 if a == b else _WITH_TWO_CONDITIONS

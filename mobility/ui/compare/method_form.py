@@ -36,6 +36,7 @@ def _field(method: Method, parameter: Parameter, key: str) -> str:
     secret, default = is_secret(parameter.name), parameter.default
     if hasattr(method.code, "rank") and not isinstance(method.code, type):  # an object has its own values
         default = getattr(method.code, parameter.name, default)
+    default = list(default) if isinstance(default, tuple) else default  # as it would be typed
     hint = "Needed" if default is Parameter.empty else "" if secret else str(default)
     kind: Any = "password" if secret else "default"
     return st.text_input(markdown(parameter.name), key=key, placeholder=hint, type=kind, width=170).strip()
