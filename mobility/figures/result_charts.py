@@ -53,7 +53,7 @@ def note(words: Content) -> Html | None:
 def side_by_side(*parts: Content, weights: Sequence[int] = ()) -> Html:
     shares = weights or [1] * len(parts)
     cells = (tag("div", "", part, style=f"flex-grow:{n}") for part, n in zip(parts, shares, strict=True))
-    return tag("div", "beside", cells)
+    return tag("div", "abreast", cells)
 
 
 def linked(name: str, classes: str, link: str | None, *content: Content, **attributes: object) -> Html:
