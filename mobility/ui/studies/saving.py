@@ -64,6 +64,8 @@ class Draft:
 
 def save_button(study: Study, key: str, label: str = "Save") -> None:
     key, scene = f"{key}-save", study.scene
+    if done := st.session_state.pop(f"{key}-done", ""):  # a fragment's callback may not draw
+        st.toast(markdown(f"Saved in {done}, on the Case studies page."))
     popover = st.popover(label, key=key, on_change="rerun", disabled=not scene.trace.finished)
     if not popover.open:
         return
@@ -83,7 +85,7 @@ def save_button(study: Study, key: str, label: str = "Save") -> None:
         store = stored[chosen] if listed else collection_titled(draft["new"].strip() or titles[chosen])
         address.next_visit("studies", collection=store.id, case=store.add_once(checked))
         st.session_state[LAST_COLLECTION] = store.id
-        st.toast(markdown(f"Saved in {store.title}, on the Case studies page."))
+        st.session_state[f"{key}-done"] = store.title
 
     with popover, st.container(width=MENU_WIDTH, gap="xsmall"):
         draft.words()
