@@ -6,6 +6,8 @@ from importlib.resources import files
 
 from mobility.figures import palette
 
+MOST_CLAIMS = 60
+
 
 class Html(str):
     """Markup that is safe to insert. Only `tag` and `join` should make one."""
@@ -33,7 +35,13 @@ def stylesheet() -> str:
     """The look of every panel, in light and dark."""
     names = ("CANDIDATE", "ANSWER", "TRUTH", "PATH", "OWN", "REMOVED", "REGION", "NEW_PLACE")
     colours = "".join(f"--{name.lower().replace('_', '-')}:{getattr(palette, name)};" for name in names)
-    return f".ml{{{colours}}}" + files(__package__).joinpath("panels.css").read_text(encoding="utf-8")
+    # A reason's nth claim opens its nth source, which CSS can only say for each n.
+    opened = ",".join(
+        f".ml .reason:has(> :nth-child({n}):focus) + .sources > :nth-child({n})"
+        for n in range(1, MOST_CLAIMS + 1)
+    )
+    rules = f".ml{{{colours}}}{opened}{{display:block}}"
+    return rules + files(__package__).joinpath("panels.css").read_text(encoding="utf-8")
 
 
 def _render(child: Content) -> str:

@@ -15,14 +15,15 @@ def marked_reason(reason: CheckedReason) -> Html:
         mark = tag(
             "span", "claim" if claim.supported else "claim unsupported", reason.words(claim), tabindex=0
         )
-        parts += [reason.text[written : claim.start], mark, _source(claim)]
+        parts += [reason.text[written : claim.start], mark]
         written = claim.end
     faults = (
         tag("p", "fault", tag("b", "", f"Unsupported: {words}. "), finding, ".")
         for words, finding in dict.fromkeys((reason.words(c), c.finding) for c in reason.unsupported)
     )
     hint = "Click an underlined claim for what the model had been sent." if reason.claims else None
-    return join(tag("p", "reason", parts, reason.text[written:], title=hint), faults)
+    sources = tag("div", "sources", map(_source, reason.claims))
+    return join(tag("p", "reason", parts, reason.text[written:], title=hint), sources, faults)
 
 
 def unsupported_chip(reason: CheckedReason | None) -> Html | None:
@@ -32,7 +33,7 @@ def unsupported_chip(reason: CheckedReason | None) -> Html | None:
 def _source(claim: Claim) -> Html:
     sources = ", ".join(dict.fromkeys(each.line.source for each in claim.evidence))
     heading = f"{claim.finding}. From {sources}:" if sources and claim.kind != "tool" else f"{claim.finding}."
-    return tag("span", "source", tag("span", "soft", heading), _excerpts(claim), tabindex=-1)
+    return tag("div", "source", tag("span", "soft", heading), _excerpts(claim), tabindex=-1)
 
 
 def _excerpts(claim: Claim) -> Iterator[Html]:

@@ -76,12 +76,12 @@ def test_an_unfinished_original_borrows_nothing_from_a_repeat(server, run_on):
 
 def test_fresh_resumes_a_repeat_from_its_own_replies(town, server, run_on):
     original = run_on("agentmove")
-    repeat = cut_short(server, run_on, 3, "agentmove", fresh=True)
+    repeat = cut_short(server, run_on, 4, "agentmove", fresh=True)
     assert run_on("agentmove").id == original.id
     cost = estimate_cost(Plan.of(town, limit=CASES), configure("agentmove", model=server.model(fresh=True)))
     resumed = run_on("agentmove", fresh=True)
     assert (resumed.id, resumed.outcomes["cached_calls"].sum()) == (repeat.id, 1)
-    assert cost.calls[1] == 2 * CASES - 3
+    assert cost.calls[1] == 3 * CASES - 4
 
 
 def test_a_stored_repeat_can_be_resumed_by_itself(town, server, run_on):

@@ -98,7 +98,8 @@ def test_hostile_names_and_reasons_stay_text_in_every_format():
     page, data = (exported(Study.of(scene), form).decode() for form in ("html", "json"))
     assert "<img" not in page
     assert page.count("</script>") == 1
-    assert all(text in html.unescape(page) for text in (*HOSTILE, HOSTILE_REASON))
+    unmarked = re.sub(r'<span class="claim[^>]*>(.*?)</span>', r"\1", page)
+    assert all(text in html.unescape(unmarked) for text in (*HOSTILE, HOSTILE_REASON))
     written = json.loads(data)["cases"][0]["scene"]
     assert {place["label"] for place in written["places"].values()} == set(HOSTILE)
     assert HOSTILE_REASON in [event.get("reason") for event in written["events"]]
