@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mobility.evaluation.analysis.intervals import Estimate
 from mobility.evaluation.analysis.stages import Gate
-from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.analysis.tables import Money, Table
 from mobility.figures.markup import Content, Html, join, tag
 
 _SWEEP_WIDTH, _SWEEP_HEIGHT, _SWEEP_LEFT, _SWEEP_TOP = 400, 230, 56, 12
@@ -200,7 +200,8 @@ def table(
     def row(position: int, texts: list[str]) -> Html:
         values = zip(shown.headers, shown.rows[position], texts, strict=True)
         texts = [
-            _rounded(header, value) if isinstance(value, float) else text for header, value, text in values
+            _rounded(header, value) if isinstance(value, float) and not isinstance(value, Money) else text
+            for header, value, text in values
         ]
         links = [link and link(position, header) for header in shown.headers]
         cells = (
