@@ -21,7 +21,7 @@ from mobility.ui.resources import jobs
 from tests.support.browser import choose, free_port, new_tab, serving, settle
 from tests.support.command import COMMAND
 from tests.support.endpoint import Http, endpoint, error, well_behaved
-from tests.support.pages import button
+from tests.support.pages import button, download
 
 HOSTILE = "<img src=x onerror=alert(1)> ![x](http://127.0.0.1:9/x) $a_b$ 渋谷"
 PLUGIN = """
@@ -243,3 +243,21 @@ def test_a_stopped_plug_in_resumes_with_its_parameters_only_where_it_is_offered(
     jobs().of_kind("evaluation")[-1].wait()
     assert not app.run().exception
     assert [run.finished for run in stored_runs()[0] if run.name == "mine"] == [True]
+
+
+def test_an_experiment_opens_as_its_table_and_leads_to_a_case(page, serve, tmp_path):
+    methods = ["markov", {"method": "tool4poi", "label": HOSTILE}]
+    keys = {"title": "A paper", "limit": 30, "datasets": ["demo"], "methods": methods, "audit": False}
+    [_, cell] = mobility.experiment(keys).cells
+    page.goto(f"{serve()}/compare?dataset=demo&view=Experiments")
+    expect(page.locator("table.experiment")).to_contain_text(HOSTILE)
+    saved = download(page, "Save the chosen runs as an experiment", tmp_path)
+    assert mobility.experiment(saved).cells[0].runs[0].id == cell.runs[0].id
+
+    choose(page, "Table", "Fast against hard cases")
+    expect(page.locator("table.experiment")).to_contain_text("Hard Acc@1")
+    page.locator("table.experiment td[data-link]").last.click()
+    page.wait_for_url("**view=Cases**")
+    assert address(page).items() >= {"run": cell.runs[0].id, "stratum": "hard"}.items()
+    page.locator("[data-link^='page=explore']").first.click()
+    expect(page.locator(".verdict")).to_contain_text("Truth")

@@ -10,7 +10,7 @@ from mobility.figures import palette
 from mobility.figures.paper.layout import COLUMN, PAGE
 from mobility.figures.paper.sheet import INK, RULE, SMALL, SOFT, Sheet
 
-_ROW, _GAP, _LONGEST_LABEL = 11.0, 16.0, 130.0
+_ROW, _GAP, _LONGEST_LABEL = 11.0, 26.0, 130.0
 _MOST_PANELS_IN_A_ROW = 4
 _SERIES: tuple[dict[str, Any], ...] = (
     {"marker": "o", "color": palette.CANDIDATE},
@@ -64,7 +64,7 @@ def _series(table: ResultTable, dataset: str) -> list[int]:
 
 def _dots(sheet: Sheet, table: ResultTable, titles: dict[str, str], top: float) -> float:
     left = min(max(sheet.measure(line.label, bold=True) for line in table.lines) + 12, _LONGEST_LABEL)
-    width, first = (sheet.width - left) / len(titles) - _GAP, top + 20
+    width, first = (sheet.width - left + _GAP / 2) / len(titles) - _GAP, top + 20
     grouped, bottom = (
         any(line.row.kind != "method" for line in table.lines),
         first + _ROW * (len(table.lines) - 0.5),

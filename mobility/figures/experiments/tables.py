@@ -78,7 +78,7 @@ def as_latex(table: ResultTable) -> bytes:
         rf"\begin{{{kind}}}[t]",
         r"\centering\small",
         rf"\caption{{{latex_text(table.title)}. {latex_text(table.caption)}}}",
-        rf"\label{{tab:{table.name}}}",
+        rf"\label{{tab:{table.name}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{lll{'l' * len(table.columns)}}}",
         r"\toprule",
