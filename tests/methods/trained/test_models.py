@@ -93,6 +93,13 @@ def test_it_ranks_every_place_for_users_and_places_first_seen_after_training(nam
 
 
 @each_model
+def test_any_width_that_is_accepted_works(name):
+    timeline = town(rounds(1, 24))
+    heads = {"heads": 3} if hasattr(TRAINED[name], "heads") else {}
+    assert predictor(timeline, name, TINY | {"width": 6} | heads).trace(case_at(timeline, 23)[0]).ranking
+
+
+@each_model
 def test_the_first_few_visits_are_enough(name):
     timeline = town(rounds(1, 24))
     predict = predictor(timeline, name, TINY | {"final_epochs": 1})

@@ -113,7 +113,7 @@ def test_workers_give_the_answers_of_this_process(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"width": 30}, "width must be a multiple of 8"),
+        ({"width": 30}, "width must be a multiple of 4"),
         ({"window": 0}, "window must be above 0"),
         ({"epochs": -1}, "epochs is a whole number that is not negative"),
         ({"layers": None}, "layers is a whole number"),

@@ -27,12 +27,13 @@ class Attending(Trained):
 
 @dataclass(kw_only=True, eq=False)
 class FPMC(Trained):
-    """FPMC: a user's taste plus the last place's pull, as factorised matrices."""
+    """FPMC: a user's taste plus the last place's pull."""
 
     window: int = 8
     batch: int = 128
     rate: float = 0.01
     dropout: float = 0.0
+    decay: float = 0.05
 
     def network(self, city: City) -> "Network":
         from mobility.methods.baselines.trained.fpmc import FPMCNetwork
@@ -42,7 +43,7 @@ class FPMC(Trained):
 
 @dataclass(kw_only=True, eq=False)
 class PRME(Trained):
-    """PRME: distances to the user and to the last place, in two learnt spaces."""
+    """PRME: learnt distances to the user and to the last place."""
 
     window: int = 8
     batch: int = 128
@@ -58,7 +59,7 @@ class PRME(Trained):
 
 @dataclass(kw_only=True, eq=False)
 class STGCN(Trained):
-    """STGCN: an LSTM with gates for the time and distance between visits."""
+    """STGCN: an LSTM gated by the time and distance between visits."""
 
     def network(self, city: City) -> "Network":
         from mobility.methods.baselines.trained.stgcn import STGCNNetwork
@@ -68,7 +69,9 @@ class STGCN(Trained):
 
 @dataclass(kw_only=True, eq=False)
 class STAN(Trained):
-    """STAN: attention from each candidate to each visit, told the target time."""
+    """STAN: attention from each candidate to each visit."""
+
+    decay: float = 0.2
 
     def network(self, city: City) -> "Network":
         from mobility.methods.baselines.trained.stan import STANNetwork
@@ -105,10 +108,12 @@ class AGRAN(Trained):
 
 @dataclass(kw_only=True, eq=False)
 class TPG(Attending):
-    """TPG: a Transformer over places and map tiles, told the target time."""
+    """TPG: a Transformer that is prompted with the target time."""
 
     width: int = 32
+    layers: int = 1
     heads: int = 1
+    decay: float = 0.2
 
     def network(self, city: City) -> "Network":
         from mobility.methods.baselines.trained.tpg import TPGNetwork
@@ -118,10 +123,14 @@ class TPG(Attending):
 
 @dataclass(kw_only=True, eq=False)
 class ROTAN(Attending):
-    """ROTAN: Transformers whose vectors are rotated by time, told the target time."""
+    """ROTAN: Transformers whose vectors are rotated by time."""
 
     width: int = 32
     layers: int = 1
+    window: int = 64
+    batch: int = 16
+    dropout: float = 0.2
+    decay: float = 0.05
 
     def network(self, city: City) -> "Network":
         from mobility.methods.baselines.trained.rotan import ROTANNetwork
@@ -144,7 +153,7 @@ class DeepMove(Trained):
 
 @dataclass(kw_only=True, eq=False)
 class Transformer(Attending):
-    """Transformer: plain causal attention over places and their hours."""
+    """Transformer: causal attention over places and their hours."""
 
     heads: int = 4
 
@@ -161,4 +170,4 @@ TRAINED = {
 
 
 def summary(kind: type[Trained]) -> str:
-    return f"Trained baseline, after {kind.__doc__}" + ("" if has_torch() else f" It {NEEDS_TORCH}")
+    return f"Trained baseline, our small {kind.__doc__}" + ("" if has_torch() else f" It {NEEDS_TORCH}")

@@ -1,5 +1,6 @@
 """GETNext (Yang et al., SIGIR 2022): a Transformer over vectors from the graph of everyone's moves."""
 
+import math
 from typing import TYPE_CHECKING
 
 import torch
@@ -8,7 +9,6 @@ from torch.nn import functional
 
 from mobility.methods.baselines.trained.layers import (
     Classifier,
-    Dropout,
     Encoder,
     Time2Vec,
     Transitions,
@@ -27,13 +27,13 @@ SLOPE = 0.2
 class GETNextNetwork(Network):
     def __init__(self, sizes: "GETNext", city: City) -> None:
         super().__init__(city)
-        width, small = sizes.width, sizes.width // 4
+        width, small = sizes.width, sizes.heads * math.ceil(sizes.width / 4 / sizes.heads)
         self.width, whole = width, 2 * (width + small)
         self.graph = Transitions(city)
         self.register_buffer("features", torch.zeros(city.places + 1, 3))
         self.node_category, self.node = table(city.categories, small, 1), nn.Linear(3, small)
         self.convolutions = nn.ModuleList([nn.Linear(small, 2 * small), nn.Linear(2 * small, width)])
-        self.edge_ends = nn.Linear(small, 2)
+        self.place, self.edge_ends = table(city.places, width), nn.Linear(small, 2)
         self.user, self.kind, self.time = (
             table(city.users, width),
             table(city.categories, small),
@@ -42,8 +42,15 @@ class GETNextNetwork(Network):
         self.who_where = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.LeakyReLU(SLOPE))
         self.when_what = nn.Sequential(nn.Linear(2 * small, 2 * small), nn.LeakyReLU(SLOPE))
         self.encoder = Encoder(whole, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
-        self.places, self.dropout = Classifier(city, whole), Dropout(sizes.dropout)
+        self.places = Classifier(city, whole, spread=0.02)
         self.next_category, self.next_time = nn.Linear(whole, city.categories + 1), nn.Linear(whole, 1)
+        # The user and the place start by passing straight through, and all that would drown them at zero.
+        for fusing in (self.who_where[0], self.when_what[0]):
+            nn.init.eye_(fusing.weight)
+            nn.init.zeros_(fusing.bias)
+        for quiet in (self.convolutions[1], self.edge_ends, self.next_category, self.next_time):
+            nn.init.zeros_(quiet.weight)
+            nn.init.zeros_(quiet.bias)
 
     def count(self, moves: Tensor) -> None:
         self.graph.count(moves)
@@ -56,7 +63,10 @@ class GETNextNetwork(Network):
         first, second = self.convolutions
         hidden = functional.leaky_relu(first(self.graph.spread(nodes)), SLOPE)
         convolved = second(self.graph.spread(hidden)[places])
-        return torch.cat([convolved, self.edge_ends(nodes[places]), self.places.rows(places)], -1)
+        # Neighbours in the graph come out much alike, so each place also has a vector of its own.
+        own, rows = self.place(places), self.places.rows(places)
+        rows = rows + functional.pad(own, (self.width, rows.shape[1] - 2 * self.width))
+        return torch.cat([own + convolved / 16, self.edge_ends(nodes[places]), rows], -1)
 
     def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
         return self._scores(self._states(windows, candidates), windows, candidates)
@@ -65,16 +75,16 @@ class GETNextNetwork(Network):
         states, asked = self._states(windows, candidates), windows.asked
         place = softmax_loss(self._scores(states, windows, candidates), windows, candidates)
         category = functional.cross_entropy(self.next_category(states), self.category[windows.answer[asked]])
-        time = functional.mse_loss(self.next_time(states)[:, 0], windows.answer_hour[asked] / 24)
+        time = functional.mse_loss(self.next_time(states)[:, 0] / 16, windows.answer_hour[asked] / 24 - 0.5)
         return place + category + TIME_WEIGHT * time
 
     def _states(self, windows: Windows, candidates: Candidates) -> Tensor:
         where = candidates.vectors_of(windows.place, slice(self.width))
         who_where = self.who_where(torch.cat([self.user(windows.user), where], -1))
         when_what = self.when_what(
-            torch.cat([self.time(windows.hour / 24) / 4, self.kind(windows.category)], -1)
+            torch.cat([self.time(windows.hour / 24) / 8, self.kind(windows.category)], -1)
         )
-        return self.dropout(self.encoder(torch.cat([who_where, when_what], -1))[windows.asked])
+        return self.encoder(torch.cat([who_where, when_what], -1))[windows.asked]
 
     def _scores(self, states: Tensor, windows: Windows, candidates: Candidates) -> Tensor:
         last = windows.place[windows.asked]
@@ -83,5 +93,12 @@ class GETNextNetwork(Network):
         )
         leaving = candidates.vectors_of(last, slice(self.width, self.width + 1))
         shares = self.graph.between(last, candidates.position, len(rows))
+        if self.training:  # the answer is itself one of the counted moves, as it never is in a case
+            totals, answers = (
+                self.graph.totals[last, None],
+                candidates.position[windows.answer[windows.asked]],
+            )
+            others = (shares * totals).scatter_add_(1, answers[:, None], -torch.ones_like(totals)).relu_()
+            shares = others / (totals - 1).clamp(min=1)
         attention = functional.leaky_relu(leaving + arriving.T.contiguous(), SLOPE)
         return Classifier.scores(states, rows).addcmul(attention, 1 + shares)

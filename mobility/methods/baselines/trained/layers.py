@@ -60,9 +60,9 @@ class Dropout(nn.Module):
 class Classifier(nn.Module):
     """A linear output layer, of which only the candidates' rows are worked out."""
 
-    def __init__(self, city: City, width: int) -> None:
+    def __init__(self, city: City, width: int, spread: float = 0.1) -> None:
         super().__init__()
-        self.weight, self.bias = table(city.places, width), table(city.places, 1, 0)
+        self.weight, self.bias = table(city.places, width, spread), table(city.places, 1, 0)
 
     def rows(self, places: Tensor) -> Tensor:
         return torch.cat([self.weight(places), self.bias(places)], -1)
@@ -80,6 +80,9 @@ class Block(nn.Module):
         self.heads, self.dropout = heads, Dropout(dropout)
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.merge = nn.Linear(width, width)
+        # Attention starts by copying what it reads, since the next place is so often a recent one.
+        for copying in (self.project[1].weight[2 * width :], self.merge.weight):
+            nn.init.eye_(copying)
         self.feed = nn.Sequential(
             nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width)
         )
@@ -159,12 +162,14 @@ class Transitions(nn.Module):
         self.size = city.places + 1
         self.register_buffer("edges", torch.zeros(2, 0, dtype=torch.int64))
         self.register_buffer("shares", torch.zeros(0))
+        self.register_buffer("totals", torch.ones(self.size))  # the moves from each place, and its loop
 
     def count(self, moves: Tensor) -> None:
         loops = torch.arange(self.size, device=moves.device) * (self.size + 1)
         pairs, counts = torch.cat([moves[0] * self.size + moves[1], loops]).unique(return_counts=True)
         self.edges = torch.stack([pairs // self.size, pairs % self.size])
-        self.shares = counts / self.edges[0].bincount(counts.float())[self.edges[0]].float()
+        self.totals = moves[0].bincount(minlength=self.size) + 1.0
+        self.shares = counts / self.totals[self.edges[0]]
 
     def spread(self, values: Tensor) -> Tensor:
         """For each place, the weighted mean of the values at the places that follow it."""

@@ -62,11 +62,11 @@ class Trained:
     width: int = 64
     window: int = 32
     dropout: float = 0.3
-    rate: float = 0.004
-    decay: float = 0.05
+    rate: float = 0.005
+    decay: float = 0.1
     batch: int = 32
     negatives: int = 384
-    epochs: int = 20
+    epochs: int = 12
     patience: int = 3
     final_epochs: int = 3
     threads: int = 1
@@ -85,7 +85,7 @@ class Trained:
                 raise MobilityError(f"{name} must be above 0.")
             if value >= 1 and name in _SHARES:
                 raise MobilityError(f"{name} is a share below 1, not {value}.")
-        if self.width % (parts := 2 * getattr(self, "heads", 1)):
+        if self.width % (parts := math.lcm(2, getattr(self, "heads", 1))):
             raise MobilityError(f"width must be a multiple of {parts} here, and {self.width} is not.")
 
     def __getstate__(self) -> dict[str, Any]:

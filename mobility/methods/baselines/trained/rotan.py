@@ -1,5 +1,6 @@
 """ROTAN (Feng et al., KDD 2024): time turns complex vectors, those of the visits and then of the answer."""
 
+import copy
 from typing import TYPE_CHECKING
 
 import torch
@@ -19,26 +20,36 @@ BY_HOUR, BY_USER = 0.7, 0.7  # the rest goes to the weekday, and to the geograph
 
 
 class Rotation(nn.Module):
+    """Turns two vectors that lie side by side, each with its real parts before its imaginary ones."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.hour, self.weekday = Time2Vec(width // 2), Time2Vec(width // 2)
         self.reach = nn.Parameter(torch.ones(2, width // 2))
+
+    def inverse(self) -> "Rotation":
+        other = copy.deepcopy(self)
+        other.reach.data.neg_()
+        return other
 
     def forward(self, vectors: Tensor, weekday: Tensor, hour: Tensor) -> Tensor:
         slots, days = (torch.arange(count, device=hour.device) / count for count in (DAY_SLOTS, 7))
         phases = self.hour(slots) * self.reach[0], self.weekday(days) * self.reach[1]
         by_hour, by_day = (torch.cat([phase.cos(), phase.sin()], -1) for phase in phases)
         turn = functional.embedding((hour * (DAY_SLOTS / 24)).long(), BY_HOUR * by_hour)
-        cos, sin = (turn + functional.embedding(weekday, (1 - BY_HOUR) * by_day)).chunk(2, -1)
-        real, imaginary = vectors.chunk(2, -1)
-        return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1)
+        turn = turn + functional.embedding(weekday, (1 - BY_HOUR) * by_day)
+        cos, sin = turn.unflatten(-1, (2, 2, -1)).unbind(-3)
+        real, imaginary = vectors.unflatten(-1, (2, 2, -1)).unbind(-2)
+        return torch.cat([real * cos - imaginary * sin, real * sin + imaginary * cos], -1).flatten(-2)
 
 
 class Stream(nn.Module):
     def __init__(self, sizes: "ROTAN") -> None:
         super().__init__()
         width = 2 * sizes.width
-        self.by_visit, self.by_target = Rotation(width), Rotation(width)
+        self.by_visit = Rotation(width)
+        # At first, then, a visit at the target's own time is turned back to where it was.
+        self.by_target = self.by_visit.inverse()
         self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
 
     def forward(self, first: Tensor, second: Tensor, windows: Windows) -> Tensor:
@@ -55,10 +66,14 @@ class ROTANNetwork(Network):
         self.user, self.place = table(city.users, sizes.width), table(city.places, sizes.width)
         self.geography = Geography(city, sizes.width, QUADKEY_LEVEL)
         self.personal, self.spatial = Stream(sizes), Stream(sizes)
-        self.places = Classifier(city, 6 * sizes.width)  # the two streams' classifiers, side by side
+        # The two streams' classifiers lie side by side, and are added to a place's own vectors.
+        self.places = Classifier(city, 6 * sizes.width, spread=0.02)
 
     def place_vectors(self, places: Tensor) -> Tensor:
-        return torch.cat([self.place(places), self.geography(places), self.places.rows(places)], -1)
+        place, geography = self.place(places), self.geography(places)
+        own = torch.cat([place, place, place, geography, geography], -1)
+        rows = self.places.rows(places) + functional.pad(own, (self.width, 1))
+        return torch.cat([place, geography, rows], -1)
 
     def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
         place, geography = candidates.vectors_of(windows.place, slice(2 * self.width)).chunk(2, -1)
