@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mobility.core.errors import MobilityError as MobilityError
     from mobility.datasets.fetching import fetch_dataset as fetch_dataset
     from mobility.datasets.importing import import_dataset as import_dataset
+    from mobility.datasets.questions import Question as Question
     from mobility.evaluation.analysis.contribution import model_contribution as model_contribution
     from mobility.evaluation.analysis.failures import failures as failures
     from mobility.history import History as History
@@ -63,6 +64,7 @@ _NAMES = {
     "core.errors": ("CaseError", "MobilityError"),
     "datasets.fetching": ("fetch_dataset",),
     "datasets.importing": ("import_dataset",),
+    "datasets.questions": ("Question",),
     "evaluation.analysis.failures": ("failures",),
     "evaluation.analysis.contribution": ("model_contribution",),
     "history": ("History",),

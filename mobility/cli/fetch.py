@@ -10,7 +10,10 @@ from mobility.cli.import_data import ImportOptions, print_import
 
 
 def command(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="nyc, tky, ca, yjmob or geolife.")],
+    source: Annotated[
+        str,
+        typer.Argument(metavar="SOURCE", help="steps-CITY (as steps-tokyo), nyc, tky, ca, yjmob or geolife."),
+    ],
     name: Annotated[str | None, typer.Option(help="What to call the dataset. Default: SOURCE.")] = None,
     *,
     options: ImportOptions,

@@ -8,7 +8,7 @@ import typer
 from mobility.cli.common import AsJson, print_json, printable, progress_bar
 from mobility.cli.options import Group, Options, given
 from mobility.core.errors import MobilityError
-from mobility.datasets.options import DateOrder, UserFrom
+from mobility.datasets.options import ClockForm, DateOrder, PlaceIds, PointOrder, TimesIn, UserFrom
 
 if TYPE_CHECKING:
     from mobility.datasets.importing import Import
@@ -28,9 +28,20 @@ def _options(
         typer.Option(
             metavar="FIELD=HEADER",
             help="Name a column: user, place, time, utc, date, offset, end, lat, lon, point, category or "
-            "name. The header `none` says that there is no such column. Repeatable.",
+            "name. The header `none` says that there is no such column, and a number is a position. "
+            "Repeatable.",
         ),
     ] = None,
+    header_row: Annotated[
+        int | None, typer.Option(metavar="N", help="The header's row, from 1, or 0 if there is none.")
+    ] = None,
+    times: Annotated[TimesIn | None, typer.Option(help="What times with no offset are.")] = None,
+    clock: Annotated[ClockForm | None, typer.Option(help="How to read a time of day such as 9.3.")] = None,
+    point_order: Annotated[PointOrder | None, typer.Option(help="How to read a point in one cell.")] = None,
+    place_ids: Annotated[PlaceIds | None, typer.Option(help="Which rows of one id are one place.")] = None,
+    keep_strays: Annotated[
+        bool, typer.Option("--keep-strays", help="Keep the few rows that lie years from the rest.")
+    ] = False,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read 03/04/2024.")] = None,
     encoding: Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")] = None,
     member: Annotated[
@@ -48,6 +59,10 @@ def _options(
         typer.Option(
             metavar="FILE", help="Make places of polygons: GeoJSON, GeoPackage or zipped shapefile."
         ),
+    ] = None,
+    areas: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Name places and regions by these polygons, and draw them."),
     ] = None,
     polygon_name: Annotated[
         str | None, typer.Option(metavar="PROPERTY", help="What names a polygon.")
@@ -126,7 +141,8 @@ def print_import(done: "Import", as_json: bool) -> None:
     if as_json:
         rows = {"rows_read": report.rows_read, "rows_kept": report.rows_kept}
         aside = {"set_aside": list(map(asdict, report.set_aside)), "set_aside_file": listing and str(listing)}
-        print_json({**summary_json(summary), **rows, **aside})
+        lost = {"users_lost": list(map(asdict, report.users_lost))}
+        print_json({**summary_json(summary), **rows, **aside, **lost})
         return
     lines = [
         f"Imported {info.name}: {summary.counts_label}, in {info.timezone}, {summary.period_label}.",

@@ -1,6 +1,7 @@
 """From a reader's rows to a dataset: the zone, the places, slots or stays, and the filters."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.core.spelling import option
 from mobility.core.wording import first_few
-from mobility.datasets import filters, zones
+from mobility.datasets import filters, identity, timing
 from mobility.datasets.areas import OUTSIDE, Areas, EarthGrid, poi_mix
 from mobility.datasets.catalogue import read_catalogue
 from mobility.datasets.gps import StayRule, find_stays, slot_visits
@@ -35,6 +36,9 @@ class Builder:
 
     def build(self, name: str, credit: str) -> Dataset:
         self._require_rows()
+        if "place" in self.rows and (self.rows["place"] == "").all():  # GPS fixes, in a layout made for more
+            del self.rows["place"]
+            self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
         areas, catalogue = self._areas(), self._records.pois
         if catalogue is None and self._source.place_files:
             catalogue = read_catalogue(
@@ -48,9 +52,13 @@ class Builder:
             and catalogue["id"].notna().any()
         ):
             self._describe_from(catalogue)
-        self._settle_times()
+        # A publisher's ids and clocks are known, and the papers' figures rest on every one of their rows.
+        doubted = not credit
+        self._settle_times(doubted)
+        if doubted:
+            identity.check_people(self.rows, self._records, self._source)
         if "place" in self.rows:
-            self._complete_positions(need_place=areas is None)
+            self._settle_places(doubted, need_place=areas is None)
         if users := self._options.get("top_users"):
             self._keep(
                 filters.of_most_active(self._users, users), f"not among the {users:,} most active users"
@@ -66,6 +74,7 @@ class Builder:
         if areas is not None and catalogue is not None:
             places = places.join(poi_mix(areas, codes, catalogue))
         visits["place"] = pd.Categorical.from_codes(place, places["id"].astype(object))
+        backdrop = self._name_areas(places)
         self._note_what_is_missing(places)
         self._note_encoding()
         info = DatasetInfo(
@@ -77,7 +86,7 @@ class Builder:
             credit=credit,
             notes=tuple(self._ledger.notes),
         )
-        return Dataset.from_frames(info, visits, places)
+        return Dataset.from_frames(info, visits, places, backdrop)
 
     @property
     def _users(self) -> Ints:
@@ -86,10 +95,10 @@ class Builder:
     def _areas(self) -> Areas | None:
         options, given = self._options, self._records.areas
         if given and given.surface == "plane":
-            if options.get("grid") or options.get("polygons") or options.get("stays") or options.get("tz"):
+            if unfit := [it for it in ("grid", "polygons", "areas", "stays", "tz") if options.get(it)]:
                 raise MobilityError(
                     "This data is on an anonymous grid, in its own time. "
-                    f"Leave out {option('grid')}, {option('polygons')}, {option('stays')} and {option('tz')}."
+                    f"Leave out {' and '.join(map(option, unfit))}."
                 )
         elif path := options.get("polygons"):
             from mobility.datasets.polygons import Polygons
@@ -116,35 +125,53 @@ class Builder:
         if absent := int((~places.categories.isin(catalogue["id"]))[np.unique(places.codes)].sum()):
             self._ledger.note(f"Places that the file of places does not list: {absent:,}.")
 
-    def _settle_times(self) -> None:
-        rows, zone = self.rows, self._options.get("tz")
-        if self._records.nominal_dates:
-            zone = "UTC"
-        elif not zone:
-            shares = zones.zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy())
-            zone = next(iter(shares), "UTC")
-            if shares.get(zone, 1) < 0.95:
-                self._ledger.note(
-                    f"About {shares[zone]:.0%} of the rows lie in {zone}, whose clock is used for all."
-                )
-        self._clock = Clock(zone)
-        if (local := rows.pop("local").to_numpy()).any():
-            rows["time"], unsettled = zones.to_instants(rows["time"].to_numpy(), local, self._users, zone)
-            if unsettled:
-                self._ledger.note(
-                    f"Times in the repeated autumn hour that were taken as its first pass: {unsettled:,}."
-                )
-        self.rows = rows.take(np.argsort(rows["time"].to_numpy(), kind="stable"))
+    def _settle_times(self, doubted: bool) -> None:
+        if not self._records.nominal_dates:
+            self._clock = timing.find_clock(self.rows, self._source)
+        if doubted:
+            timing.check_rhythm(self.rows, self._clock, self._source)
+        self.rows = timing.in_utc(self.rows, self._clock, self._source)
+        stray = filters.stray_days(self.rows["time"].to_numpy() // DAY)
+        if stray.any() and not self._options.get("keep_strays"):
+            self._keep(~stray, "dated a year or more away from all the other rows")
+            self._ledger.note(f"If the stray dates are right, keep them with {option('keep_strays', True)}.")
 
-    def _complete_positions(self, need_place: bool) -> None:
-        """A row without coordinates takes its place's, if an earlier row gave them."""
+    def _settle_places(self, doubted: bool, need_place: bool) -> None:
+        rule = self._options.get("place_ids")
         named = (self.rows["place"] != "").to_numpy()
-        if self.rows["x"].isna().any():
-            earlier = self.rows.groupby("place", observed=True)[["x", "y"]].ffill()
-            self.rows.loc[named, ["x", "y"]] = earlier[named]
+        if doubted and rule != "shared":
+            named = named & ~identity.placeholders(self.rows)
         if need_place:
             self._keep(named, "no place")
-        self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
+        elif not named.all():
+            self.rows["place"] = self.rows["place"].astype(str).where(named, "").astype("category")
+        if rule in ("per-user", "per-position"):
+            self.rows["place"] = identity.told_apart(self.rows, rule)
+        elif doubted and need_place and not rule:
+            misplaced = identity.check_places(self.rows, self._ledger)
+            self._keep(~misplaced, "far from where its place's other rows are")
+        if self.rows["x"].isna().any():  # a row takes its place's position, if an earlier row gave one
+            by_place, named = self.rows.groupby("place", observed=True), self.rows["place"] != ""
+            nowhere = by_place["x"].transform("count") == 0
+            self.rows.loc[named, ["x", "y"]] = by_place[["x", "y"]].ffill()[named]
+            self._keep((self.rows["x"].notna() | (nowhere & need_place & False)).to_numpy(), NO_POSITION)
+
+    def _name_areas(self, places: pd.DataFrame) -> tuple[dict[str, Any], ...]:
+        """Give each place the name of the area that holds it, and return the areas' outlines."""
+        if not (given := self._options.get("areas")):
+            return ()
+        from mobility.datasets.polygons import Polygons
+
+        name = None if self._options.get("polygons") else self._options.get("polygon_name")
+        polygons = Polygons(given, name, "areas")
+        places["area"] = polygons.names_at(places["x"].to_numpy(), places["y"].to_numpy())
+        if not (inside := int((places["area"] != "").sum())):
+            raise MobilityError(f"No place lies in any of the areas. Check the file of {option('areas')}.")
+        self._ledger.note(
+            f"{inside:,} of {len(places):,} places lie in an area, named by "
+            f"{polygons.name_column or 'its order'}."
+        )
+        return polygons.backdrop()
 
     def _visits(self, areas: Areas | None) -> pd.DataFrame:
         """The columns user, time, code (of the place), row (a label in `rows`) and, for fixes, known."""
@@ -181,6 +208,8 @@ class Builder:
         time, x, y = (fixes[column].to_numpy() for column in ("time", "x", "y"))
         stays = find_stays(fixes["user"].cat.codes.to_numpy(), time, x, y, rule)
         stays["code"] = areas.locate(stays["x"].to_numpy(), stays["y"].to_numpy())
+        if outside := int((stays["code"] == OUTSIDE).sum()):
+            self._ledger.note(f"Stays outside every polygon, which make no visit: {outside:,}.")
         stays = stays[stays["code"] != OUTSIDE]
         meaning = f"{rule.minutes:g} minutes within {rule.metres:g} m"
         meaning += f", with no gap over {rule.gap_minutes:g} minutes"
@@ -189,6 +218,7 @@ class Builder:
                 f"Nobody stays for {meaning}. Change {option('stay_minutes')}, {option('stay_radius')} or "
                 f"{option('stay_gap')}, or leave out {option('stays')} to use time slots."
             )
+        self._ledger.may_lose(self.rows["user"].unique(), f"no stay of {meaning}")
         self._ledger.note(f"A visit is a stay: {meaning}. Fixes on the move make no visit.")
         return _at_rows(stays, fixes[["user"]])
 
@@ -201,6 +231,7 @@ class Builder:
             raise MobilityError(
                 f"No place and user have {minimum:,} visits each. Lower {option('min_visits')}."
             )
+        self._ledger.may_lose(visits["user"].unique(), reason)
         self._keep(~self.rows.index.isin(visits["row"][~kept]), reason)
         self._ledger.note(f"Filtered to places with {minimum:,} visits or more, then to users with as many.")
         return visits[kept].copy()
@@ -226,6 +257,11 @@ class Builder:
                 self._ledger.note(
                     f"An area takes its categories from {option('places')}, and not from the rows in it."
                 )
+        if nowhere := int(places["x"].isna().sum()):
+            which = (
+                "No place has" if nowhere == len(places) else f"{nowhere:,} of {len(places):,} places lack"
+            )
+            self._ledger.note(f"{which} coordinates. Their distances are unknown, and maps leave them out.")
         times = self.rows["time"].to_numpy()[:1000]
         if len(times) > 1 and not (self._clock.wall_seconds(times) % DAY).any():
             self._ledger.note("The times have no hour, so every visit is at midnight.")
@@ -242,6 +278,7 @@ class Builder:
     def _keep(self, kept: Bools, reason: str) -> None:
         if not kept.all():
             self._ledger.set_aside(reason, ~kept, self.rows["origin"].to_numpy(), self._text_of)
+            self._ledger.may_lose(self.rows["user"][~kept].unique(), reason)
             self.rows = self.rows[kept].copy()
             self._require_rows()
 

@@ -9,8 +9,8 @@ from mobility.datasets.parsing.columns import guess_columns, listed, simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import read_tables
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.rows import coordinates
-from mobility.datasets.parsing.values import categories
+from mobility.datasets.parsing.positions import coordinates
+from mobility.datasets.parsing.values import categories, ids
 
 
 def read_catalogue(files: list[InputFile], by_id: bool) -> pd.DataFrame:
@@ -31,8 +31,7 @@ def read_catalogue(files: list[InputFile], by_id: bool) -> pd.DataFrame:
             part = pd.DataFrame({"x": x, "y": y})
             for field, column in (("place", "id"), ("name", "name"), ("category", "category")):
                 text = table.column(columns[field]) if field in columns else None
-                part[column] = (
-                    None if text is None else (categories(text) if field == "category" else text).to_pandas()
-                )
+                tidy = {"place": ids, "category": categories}.get(field, lambda text: text)
+                part[column] = None if text is None else tidy(text).to_pandas()
             parts.append(part.replace("", None))
     return pd.concat(parts, ignore_index=True)

@@ -11,3 +11,4 @@ YJMOB = (
 )
 GEOLIFE = "GeoLife: Zheng et al., WWW 2009. For non-commercial use, and not to be redistributed."
 SHANGHAI = "Shanghai ISP: Feng et al., WWW 2019. For academic use only, and not to be redistributed."
+STEPS = "Massive-STEPS: Wongso, Xue and Salim, arXiv 2505.11239, 2025. Apache-2.0."

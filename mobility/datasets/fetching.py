@@ -24,11 +24,11 @@ pooch.get_logger().setLevel("WARNING")
 
 
 def published(source: str) -> Published:
-    if source not in PUBLISHED:
+    if (key := source.lower().replace("_", "-").replace("ã", "a")) not in PUBLISHED:
         raise MobilityError(
             f"{source!r} cannot be fetched. Choose from: {', '.join(PUBLISHED)}. {SHANGHAI_BY_HAND}"
         )
-    return PUBLISHED[source]
+    return PUBLISHED[key]
 
 
 def fetch_dataset(
@@ -44,7 +44,7 @@ def fetch_dataset(
     Downloads are kept in the workspace, so fetching again with other options downloads nothing.
 
     Args:
-        source: "nyc", "tky", "ca", "yjmob" or "geolife".
+        source: "nyc", "tky", "ca", "yjmob", "geolife", or a city of Massive-STEPS, such as "steps-tokyo".
         name: What to call the dataset. The default is `source`.
         replace, progress, options: As for `import_dataset`.
     """
@@ -75,23 +75,26 @@ def _download(download: Download, progress: Progress) -> Path:
     path = workspace.folder("downloads") / download.file
     # A download is checked before it gets this name, so a file that fails the check is not one.
     in_the_way = MobilityError(f"{path} is not the publisher's file. Move it away, and fetch again.")
-    if path.exists() and not download.checksum and not _is_gzip(path):
+    if path.exists() and not download.checksum and not _looks_whole(path, download):
         raise in_the_way
 
     def downloader(url: str, draft: str, _: object) -> None:
         if path.exists():
             raise in_the_way
         over_http(url, draft, None)
-        if not download.checksum and not _is_gzip(Path(draft)):
+        if not download.checksum and not _looks_whole(Path(draft), download):
             raise ValueError(url)
 
     pooch.retrieve(download.url, download.checksum, path.name, path.parent, downloader=downloader)
     return path
 
 
-def _is_gzip(path: Path) -> bool:
-    """With no published checksum, gzip's own tells the data from an error page or a part."""
+def _looks_whole(path: Path, download: Download) -> bool:
+    """With no published checksum, the header or gzip's own tells the data from an error page."""
     try:
+        if download.opening:
+            with path.open("rb") as file:
+                return download.opening in file.readline(4096)
         with gzip.open(path) as stream:
             return stream.seek(0, io.SEEK_END) > 0
     except (OSError, EOFError, zlib.error):
@@ -103,7 +106,7 @@ def _cause(error: Exception) -> str:
         return f"the server answered {response.status_code}"
     if isinstance(error, OSError):
         return "the server could not be reached, or the connection broke"
-    return "what arrived fails its checksum"
+    return "what arrived is not that file, or fails its checksum"
 
 
 def _by_hand(entry: Published, name: str) -> str:

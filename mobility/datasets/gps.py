@@ -75,7 +75,9 @@ class _Track:
 
     def near(self, fix: Ints | int, x: Floats, y: Floats) -> Bools:
         """Over a stay's radius the Earth is flat, which is several times quicker than a great circle."""
-        return ((x - self.x[fix]) * self._narrowing[fix]) ** 2 + (y - self.y[fix]) ** 2 <= self._degrees**2
+        across = np.abs(x - self.x[fix])
+        across = np.minimum(across, 360 - across) * self._narrowing[fix]  # the short way over the date line
+        return across**2 + (y - self.y[fix]) ** 2 <= self._degrees**2
 
     def possible_starts(self) -> Ints:
         """Rules out nearly every moving fix at once, by looking at two of the fixes that follow it."""

@@ -11,12 +11,13 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.spelling import option
 from mobility.core.spreadsheet import to_csv
+from mobility.core.wording import first_few
 from mobility.datasets import store
 from mobility.datasets.building import Builder
 from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
 from mobility.datasets.model import Dataset
 from mobility.datasets.options import ImportOptions, Input
-from mobility.datasets.report import ImportReport, SetAside
+from mobility.datasets.report import ImportReport, LostUsers, SetAside
 from mobility.datasets.sources import open_source
 
 _LINES_NAMED = 5
@@ -69,6 +70,8 @@ def import_dataset(
 ) -> Import:
     """Store visits or GPS fixes in the workspace as a dataset. If anything fails, nothing changes.
 
+    Where the data can be read in more than one way, it raises a `Question`.
+
     Args:
         paths: A file, folder, archive, DataFrame or GeoDataFrame, or a list of them.
         name: What to call the dataset.
@@ -78,12 +81,20 @@ def import_dataset(
         tz: The dataset's time zone. The default is that of most of its coordinates.
         places: A file or frame of venues by id, or of points of interest for cells and polygons.
         columns: The header of each field that has no usual name, or "none": `{"time": "Wann"}`.
+            With no header, its position from 1.
+        header_row: The header's row, from 1, or 0 if there is none.
+        times: "local" or "utc": what times with no offset are.
+        clock: "hours.minutes" or "decimal", for times of day such as 9.3.
+        point_order: "lon-lat" or "lat-lon", for a point in one cell.
+        place_ids: "shared", "per-user" or "per-position": which rows of one id are one place.
+        keep_strays: Keep the few rows that lie years from the rest.
         date_order: "day-first" or "month-first", for dates such as 03/04/2024.
         encoding: If not UTF-8, UTF-16 or Windows-1252.
         member: In a folder or archive, read only the files with this in their name.
-        user_from: "file", "folder" or "none": what a person is, where no column says.
+        user_from: "file", "folder", "sheet" or "none": what a person is, where no column says.
         grid: Make places of square cells, this many metres wide. The default for GPS is 500.
         polygons: Make places of the polygons in this file or GeoDataFrame.
+        areas: Name places and regions by the polygons in this file or GeoDataFrame, and draw them.
         polygon_name: The property that names a polygon.
         slot: Make a visit of each slot of this many minutes that has data. The default for GPS is 60.
         stays: Make a visit of each stay, in place of slots.
@@ -118,7 +129,12 @@ def prepare_import(
         SetAside(reason, rows, _first_lines(listing[listing["reason"] == reason]))
         for reason, rows in source.ledger.counts.most_common()
     )
-    report = ImportReport(reader.title, len(builder.rows), set_aside, builder.outside.round(5).tolist())
+    lost = tuple(
+        LostUsers(reason, len(users), first_few([user[:40] for user in users], 3))
+        for reason, users in source.ledger.lost_users(dataset.user_ids).items()
+    )
+    outside = builder.outside.round(5).tolist()
+    report = ImportReport(reader.title, len(builder.rows), set_aside, outside, len(dataset.user_ids), lost)
     return Import(dataset, report, listing)
 
 

@@ -16,7 +16,11 @@ PathLike = str | os.PathLike[str]
 Input: TypeAlias = "PathLike | pd.DataFrame"
 OwnReader = Callable[[Path], "pd.DataFrame"]
 DateOrder = Literal["day-first", "month-first"]
-UserFrom = Literal["file", "folder", "none"]
+UserFrom = Literal["file", "folder", "sheet", "none"]
+TimesIn = Literal["local", "utc"]
+ClockForm = Literal["hours.minutes", "decimal"]
+PointOrder = Literal["lon-lat", "lat-lon"]
+PlaceIds = Literal["shared", "per-user", "per-position"]
 
 MAX_FILE_BYTES = 2 * 2**30  # unpacked, for a file that is read whole; YJMob and Gowalla are streamed
 MAX_PACKING = 250  # unpacked bytes for each stored one, beyond FREE_BYTES
@@ -24,6 +28,7 @@ FREE_BYTES = 2**24
 MAX_ROWS = 200_000_000
 MAX_SHEET_CELLS = 50_000_000
 MAX_FILES = 200_000
+FIRST_ROWS = 60  # a header is among these
 POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".zip", ".shp")
 DEFAULT_GRID_METRES = 500
 DEFAULT_SLOT_MINUTES = 60
@@ -37,12 +42,19 @@ class ImportOptions(TypedDict, total=False):
     tz: str | None
     places: "Input | None"
     columns: Mapping[str, str] | None  # field -> header; "none" says that there is no such column
+    header_row: int | None  # from 1; 0 says that there is none
     date_order: DateOrder | None
+    times: TimesIn | None
+    clock: ClockForm | None
+    point_order: PointOrder | None
+    place_ids: PlaceIds | None
+    keep_strays: bool | None
     encoding: str | None
     member: str | None
     user_from: UserFrom | None
     grid: float | None
     polygons: "Input | None"
+    areas: "Input | None"
     polygon_name: str | None
     slot: int | None
     stays: bool | None
@@ -53,7 +65,16 @@ class ImportOptions(TypedDict, total=False):
     min_visits: int | None
 
 
+CHOICES: dict[str, tuple[str, ...]] = {
+    "date_order": get_args(DateOrder),
+    "times": get_args(TimesIn),
+    "clock": get_args(ClockForm),
+    "point_order": get_args(PointOrder),
+    "place_ids": get_args(PlaceIds),
+    "user_from": get_args(UserFrom),
+}
 _RANGES = {
+    "header_row": (0, FIRST_ROWS),
     "grid": (10, 100_000),
     "slot": (1, MINUTES_IN_A_DAY),
     "stay_radius": (5, 10_000),
@@ -75,13 +96,14 @@ def check_options(options: ImportOptions) -> None:
     for first, second in (("grid", "polygons"), ("slot", "stays")):
         if first in given and second in given:
             raise MobilityError(f"{option(first)} and {option(second)} exclude each other. Give one of them.")
-    needs = {"polygon_name": "polygons", "stay_radius": "stays", "stay_minutes": "stays", "stay_gap": "stays"}
+    needs = dict.fromkeys(("stay_radius", "stay_minutes", "stay_gap"), "stays")
+    needs["polygon_name"] = "areas" if "areas" in given else "polygons"
     for name, needed in needs.items():
         if name in given and needed not in given:
             raise MobilityError(f"{option(name)} has no effect without {option(needed)}. Add that too.")
     if MINUTES_IN_A_DAY % (options.get("slot") or 1):
         raise MobilityError(f"{option('slot')} must divide a day evenly, as 15, 30, 60 and 120 do.")
-    for name, choices in (("date_order", get_args(DateOrder)), ("user_from", get_args(UserFrom))):
+    for name, choices in CHOICES.items():
         if given.get(name, choices[0]) not in choices:
             raise MobilityError(f"{option(name)} is one of {', '.join(choices)}.")
     if (zone := options.get("tz")) and zone not in available_timezones():

@@ -1,8 +1,9 @@
 """Named polygons from GeoJSON, a GeoPackage or a shapefile, in any coordinate system."""
 
+import json
 import zipfile
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import geopandas as gpd
 import numpy as np
@@ -11,7 +12,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import ProjError
 
-from mobility.core.arrays import Floats, Ints
+from mobility.core.arrays import Floats, Ints, Texts
 from mobility.core.errors import MobilityError
 from mobility.core.geography import Surface
 from mobility.core.spelling import option
@@ -25,14 +26,17 @@ from mobility.datasets.parsing.packing import Packing, too_large
 
 _POINTS_AT_ONCE = 250_000
 _OUTLINE_TOLERANCE = 2e-5  # degrees, about 2 m; for drawing only
+_BACKDROP_TOLERANCE = 3e-4
 
 
 class Polygons:
     kind: ClassVar[Kind] = "polygons"
     surface: ClassVar[Surface] = "earth"
 
-    def __init__(self, given: PathLike | Frame, name_column: str | None = None) -> None:
-        frame = _of_frame(given) if isinstance(given, Frame) else _read(existing(given))
+    def __init__(
+        self, given: PathLike | Frame, name_column: str | None = None, role: str = "polygons"
+    ) -> None:
+        frame = _of_frame(given, role) if isinstance(given, Frame) else _read(existing(given), role)
         attributes = pd.DataFrame(frame.drop(columns=frame.geometry.name))
         if name_column and name_column not in attributes:
             raise MobilityError(
@@ -70,10 +74,28 @@ class Polygons:
         outlines = shapely.to_wkb(shapely.simplify(shapely.buffer(shapes, 0), _OUTLINE_TOLERANCE))
         return pd.DataFrame({"id": names, "name": names, "x": x, "y": y, "shape": outlines})
 
+    def names_at(self, x: Floats, y: Floats) -> Texts:
+        """Empty for a point outside every polygon."""
+        return np.append(self._names, "")[self.locate(x, y)]
 
-def _read(path: Path) -> gpd.GeoDataFrame:
+    def backdrop(self) -> tuple[dict[str, Any], ...]:
+        """The outlines, to draw under a map."""
+        shapes = shapely.simplify(shapely.buffer(self._shapes, 0), _BACKDROP_TOLERANCE)
+        shapes = shapely.transform(shapes, lambda points: points.round(5))
+        return tuple(
+            {
+                "type": "Feature",
+                "properties": {"kind": "district", "name": name},
+                "geometry": json.loads(shapely.to_geojson(shape)),
+            }
+            for name, shape in zip(self._names, shapes, strict=True)
+            if not shape.is_empty
+        )
+
+
+def _read(path: Path, role: str) -> gpd.GeoDataFrame:
     """The polygons of the file's first layer that has any, in longitude and latitude."""
-    remedy = f"Give {option('polygons')} a GeoJSON file, a GeoPackage or a zipped shapefile of polygons."
+    remedy = f"Give {option(role)} a GeoJSON file, a GeoPackage or a zipped shapefile of polygons."
     if path.suffix.lower() not in POLYGON_SUFFIXES or path.stat().st_size > MAX_FILE_BYTES:
         raise MobilityError(f"{path.name} is not a polygon file of up to {MAX_FILE_BYTES >> 30} GB. {remedy}")
     try:
@@ -86,10 +108,10 @@ def _read(path: Path) -> gpd.GeoDataFrame:
     raise MobilityError(f"{path.name} holds no polygons. {remedy}")
 
 
-def _of_frame(given: Frame) -> gpd.GeoDataFrame:
+def _of_frame(given: Frame, role: str) -> gpd.GeoDataFrame:
     rows = with_index(given.rows).rename(columns=str)
     if not getattr(rows, "active_geometry_name", None) or not len(frame := _polygons_in(rows)):
-        raise MobilityError(f"Give {option('polygons')} a GeoDataFrame whose geometry holds polygons.")
+        raise MobilityError(f"Give {option(role)} a GeoDataFrame whose geometry holds polygons.")
     return _in_degrees(frame, given.name)
 
 

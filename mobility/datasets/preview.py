@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mobility.datasets.options import ImportOptions, PathLike
-from mobility.datasets.parsing.columns import choose_columns
-from mobility.datasets.parsing.formats import read_header
-from mobility.datasets.readers import tables, yjmob
+from mobility.datasets.parsing.columns import guess_columns
+from mobility.datasets.parsing.formats import first_rows
+from mobility.datasets.readers import yjmob
 from mobility.datasets.sources import open_source
+
+_FILES_SEEN = 20
 
 
 @dataclass(frozen=True)
@@ -16,20 +18,25 @@ class Glance:
     size: int
     several_datasets: bool  # one of `files` has to be chosen
     anonymous_grid: bool
-    header: Sequence[str]  # of a table of one's own; publishers' layouts need none
+    header: Sequence[str]  # of all the tables of one's own; publishers' layouts need none
     columns: dict[str, str]  # the guessed header for each field
+    first_header: Sequence[str]
+    first_rows: dict[int, Sequence[str]]  # of the first table, by their numbers
 
 
-def glance(paths: Sequence[PathLike], encoding: str | None = None, reader: str | None = None) -> Glance:
-    with open_source(paths, ImportOptions(encoding=encoding, reader=reader), name=None) as (layout, source):
+def glance(paths: Sequence[PathLike], options: ImportOptions) -> Glance:
+    with open_source(paths, options, name=None) as (reader, source):
         files = source.files
-        header = read_header(files[0], {}) if layout is tables.READER else []
-        guessed = choose_columns(header, {}, files[0].name)
+        tops = [first_rows(file, options) for file in files[:_FILES_SEEN]] if reader.has_columns else []
+        guessed: dict[str, str] = {}
+        for header, _ in tops:
+            guessed = {field: header[at] for field, at in guess_columns(header).items()} | guessed
         return Glance(
             [file.name for file in files],
             sum(file.size for file in files),
-            layout.one_file_each and len(files) > 1,
-            layout is yjmob.READER,
-            [title for title in dict.fromkeys(header) if title],
-            {field: header[at] for field, at in guessed.items()},
+            reader.one_file_each and len(files) > 1,
+            reader is yjmob.READER,
+            list(dict.fromkeys(title for header, _ in tops for title in header if title)),
+            guessed,
+            *(tops[0] if tops else ([], {})),
         )

@@ -18,6 +18,7 @@ class Download:
     file: str
     url: str
     checksum: str | None = None
+    opening: bytes = b""  # how a file with no checksum starts, unless it is gzip
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,27 @@ def _zenodo(file: str, md5: str) -> Download:
     return Download(file, f"https://zenodo.org/api/records/10836269/files/{file}/content", f"md5:{md5}")
 
 
+_STEPS = (
+    "Tokyo, Bandung, Beijing, Istanbul, Jakarta, Kuwait City, Melbourne, Moscow, New York, Palembang, "
+    "Petaling Jaya, Sao Paulo, Shanghai, Sydney, Tangerang"
+)
+STEPS_CITIES = {f"steps-{city.lower().replace(' ', '-')}": city for city in _STEPS.split(", ")}
+
+
+def _steps(city: str) -> Published:
+    file = f"{city.lower().replace(' ', '_')}_checkins.csv"
+    home = f"https://huggingface.co/datasets/CRUISEResearchGroup/Massive-STEPS-{city.replace(' ', '-')}"
+    remark = (
+        "Openly licensed check-ins in 15 cities, from 2012-13 and 2017-18. Tokyo is under 3 MB. "
+        "The publisher's split is random and lets the future in, so it is split by time here."
+    )
+    download = Download(file, f"{home}/resolve/main/{file}", opening=b"trail_id,")
+    options = ImportOptions(min_visits=LITERATURE_MIN_VISITS)
+    return Published(f"Massive-STEPS {city}", credits.STEPS, (download,), options, remark)
+
+
 PUBLISHED = {
+    **{source: _steps(city) for source, city in STEPS_CITIES.items()},
     "nyc": _foursquare("New York", "NYC"),
     "tky": _foursquare("Tokyo", "TKY"),
     "ca": Published(

@@ -1,5 +1,6 @@
 """Which reader reads the files at some paths, and which of those files it reads."""
 
+import glob
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,9 +13,11 @@ from mobility.core.progress import Progress, silent
 from mobility.core.spelling import option
 from mobility.datasets.options import ImportOptions, Input, OwnReader, PathLike, check_options
 from mobility.datasets.parsing.columns import listed
+from mobility.datasets.parsing.documents import what_else
 from mobility.datasets.parsing.files import InputFile, existing, find_files
 from mobility.datasets.parsing.frames import Frame
 from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.questions import Answer, Question
 from mobility.datasets.readers import all_readers
 from mobility.datasets.readers.base import Reader, Source
 from mobility.datasets.readers.plugged import read_with
@@ -27,7 +30,9 @@ def open_source(
     """Where `member` does not pick among the datasets in an archive, `name` does. None takes them all."""
     check_options(options)
     files_given = {
-        name: _input(given) for name in ("places", "polygons") if (given := options.get(name)) is not None
+        name: _input(given)
+        for name in ("places", "polygons", "areas")
+        if (given := options.get(name)) is not None
     }
     options = cast(ImportOptions, {**options, **files_given})
     inputs = [_input(each, f"DataFrame {at}" * (len(paths) > 1)) for at, each in enumerate(paths, 1)]
@@ -44,15 +49,20 @@ def open_source(
         places = options.get("places")
         place_files = files_at(places) if places else []
         found = files_at(*inputs, reader=options.get("reader"))
+        member = options.get("member") or ""
+        wanted = [file for file in found if member.casefold() in file.name.casefold()] or found
         for reader in all_readers():
-            if files := [file for file in found if reader.recognises(file)]:
+            if any(map(reader.recognises, wanted)):
+                files = [file for file in found if reader.recognises(file)]
                 break
         else:
+            if other := next(filter(None, map(what_else, found[:50])), None):
+                raise MobilityError(other)
             names = [each.name if isinstance(each, Frame) else existing(each).name for each in inputs]
             raise MobilityError(
                 f"Found nothing to import in {listed(names)}. "
-                "Give a table (CSV, TSV, xlsx or Parquet), GPX tracks, "
-                "or Foursquare, Gowalla, YJMob, Shanghai ISP or GeoLife files. "
+                "Give a table (CSV, TSV, xlsx or Parquet), points (GeoJSON or GeoPackage), GPX tracks, "
+                "Google's location history, atomic files, or the files of one of the papers' datasets. "
                 f"Any other layout takes a function of your own, with {option('reader')}."
             )
         recognised = set(files)
@@ -66,6 +76,12 @@ def open_source(
             )
         if places and not isinstance(places, Frame):  # the names of its categories may lie beside it
             beside = [path for path in existing(places).parent.glob("*[cC]ategories*") if path.is_file()]
+            companions += filter(reader.is_companion, files_at(*beside))
+        if reader.beside and not (places or companions or isinstance(inputs[0], Frame)):
+            first = existing(inputs[0])
+            beside = [
+                it for it in first.parent.glob(reader.beside.format(glob.escape(first.stem))) if it.is_file()
+            ]
             companions += filter(reader.is_companion, files_at(*beside))
         ledger = Ledger()
         if unread := [file.path.name for file in others if file not in companions]:
@@ -98,7 +114,5 @@ def _members(files: list[InputFile], reader: Reader, member: str | None, name: s
         return files
     if name and len(matching(name)) == 1:
         return matching(name)
-    raise MobilityError(
-        f"There are several datasets here: {choices}. "
-        f"Choose one with {option('member')} and a part of its name."
-    )
+    answers = [Answer(f"you want {file.path.name}", {"member": file.path.name}) for file in files[:8]]
+    raise Question(f"There are several datasets here: {choices}.", answers)

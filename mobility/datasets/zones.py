@@ -1,6 +1,8 @@
 """A dataset's time zone: finding it from coordinates, and turning local clock times into instants."""
 
 from collections import Counter
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -13,9 +15,10 @@ _SAMPLE = 500
 
 
 def zone_shares(lon: Floats, lat: Floats) -> dict[str, float]:
-    """The share of the points in each zone, largest first, from an even sample."""
+    """The share of the points in each zone, largest first, from a sample that no order of rows can skew."""
     rows = np.flatnonzero(~np.isnan(lon))
-    rows = rows[:: len(rows) // _SAMPLE + 1]
+    if len(rows) > _SAMPLE:
+        rows = rows[np.random.RandomState(0).randint(len(rows), size=_SAMPLE)]
     zones = Counter(sorted(get_tz(lon[row], lat[row]) or "UTC" for row in rows))
     return {zone: count / len(rows) for zone, count in zones.most_common()}
 
@@ -23,6 +26,14 @@ def zone_shares(lon: Floats, lat: Floats) -> dict[str, float]:
 def is_remote(zone: str) -> bool:
     """The open sea or Antarctica."""
     return zone.startswith(("Etc/", "Antarctica/", "UTC"))
+
+
+def abbreviations(zone: str) -> dict[str, float]:
+    """What a zone calls its winter and summer time, in lower case, with their hours from UTC."""
+    days = (datetime(2020, month, 1, tzinfo=ZoneInfo(zone)) for month in (1, 7))
+    hours = {str(day.tzname()).lower(): (day.utcoffset() or timedelta()) / timedelta(hours=1) for day in days}
+    # Australians leave out the A of AEST.
+    return hours | {name[1:]: offset for name, offset in hours.items() if zone.startswith("Australia/")}
 
 
 def to_instants(time: Ints, local: Bools, user: Ints, zone: str) -> tuple[Ints, int]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mobility.datasets.filters import stray_days
 from mobility.history import Timeline
 
 TRAINING_SHARE = 0.8
@@ -15,9 +16,10 @@ def row_split(timeline: Timeline) -> int:
 
 
 def day_split(timeline: Timeline) -> int:
-    """The local midnight that ends the first 80% of calendar days."""
+    """The local midnight that ends the first 80% of calendar days. Stray dates count for nothing."""
     visits, clock = timeline.visits, timeline.clock
-    first, last = int(visits.day.min()), int(visits.day.max())
+    days = visits.day[~stray_days(visits.day)]
+    first, last = int(days.min()), int(days.max())
     first_test_day = first + int(TRAINING_SHARE * (last - first + 1))
     return clock.parse(str(np.datetime64(first_test_day, "D")))
 

@@ -26,7 +26,7 @@ def test_an_upload_goes_through_the_wizard_to_a_prediction(page, serve, tmp_path
     expect(page.get_by_test_id("stAlert").locator("img, a")).to_have_count(0)
     choose(page, "Time", "onerror")
     expect(page.get_by_test_id("stAlert")).to_contain_text("may start with the day or the month")
-    choose(page, "Date order", "day-first")
+    button(page, "The day is first").click()
     expect(page.get_by_text("15 visits, 1 user and 3 places")).to_be_visible()
     expect(page.get_by_placeholder("America/New_York")).to_be_visible()
 

@@ -114,6 +114,18 @@ def test_an_error_page_without_a_checksum_is_not_kept(publish):
     assert len(fetch_dataset("ca").dataset) == 10
 
 
+def test_a_city_of_massive_steps(publish):
+    assert sum(source.startswith("steps-") for source in PUBLISHED) == 15
+    publish("steps-sao-paulo", b"<html>Sign in</html>")
+    with pytest.raises(MobilityError, match="mobility import sao_paulo_checkins"):
+        fetch_dataset("steps-sao-paulo")
+    header = b"trail_id,user_id,venue_id,latitude,longitude,venue_city,timestamp\n"
+    publish("steps-sao-paulo", header + b"2018_1,9,0,-23.5,-46.6,Town,2018-01-01 07:00:00\n" * 10)
+    dataset = fetch_dataset("steps-sao-paulo").dataset
+    assert (len(dataset), dataset.info.timezone) == (10, "America/Sao_Paulo")
+    assert "Apache-2.0" in dataset.info.credit
+
+
 def test_a_cancelled_download_leaves_no_part(foursquare, home):
     def cancel(*report):
         raise CancelledError("Cancelled.")

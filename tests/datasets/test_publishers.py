@@ -57,7 +57,7 @@ def test_foursquare_copies_with_commas_read_like_the_original(header, tmp_path):
 
 def test_gowalla_is_cut_to_california_and_nevada_and_joined_to_its_spots(tmp_path):
     path, spots = (
-        write(tmp_path, "g.txt.gz", gzip.compress(GOWALLA.encode())),
+        write(tmp_path, "loc-gowalla.txt.gz", gzip.compress(GOWALLA.encode())),
         write(tmp_path, "s.csv", SPOTS),
     )
     alone = read(path)

@@ -50,7 +50,7 @@ def test_every_row_is_kept_or_set_aside_with_its_line_and_reason(tmp_path):
         13: "more cells than the header has",
         14: "the time cannot be read",
     }
-    assert stored_report("diary").sentence() == "Read 10 rows as a table; kept 2 and set aside 8."
+    assert stored_report("diary").sentence().startswith("Read 10 rows as a table; kept 2 and set aside 8.")
     listing = set_aside_file("diary").read_text(encoding="utf-8-sig")
     assert "diary.csv,7,no usable coordinates,\"'=1+1," in listing
 
@@ -115,7 +115,7 @@ def test_points_that_really_are_at_sea_can_be_confirmed(tmp_path):
 def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
     path = with_times(tmp_path, *(f"2024-03-05 0{hour}:00" for hour in range(4)), users="ab")
     path.write_bytes(path.read_bytes().replace(b"user", b"Wer"))
-    assert "columns={'user': 'HEADER'}" in refused(path)
+    assert "columns={'user': 'Wer'}" in refused(path)
     assert read(path, columns={"user": "Wer"}).dataset.user_ids.tolist() == ["a", "b"]
     assert read(path, columns={"user": "none"}).dataset.user_ids.tolist() == ["me"]
 
@@ -224,7 +224,7 @@ def test_an_extra_column_is_asked_about_only_if_it_could_hold_places(tmp_path):
     signal = read(walk(tmp_path, "user,rssi", ["a,-60", "a,-60", "a,-70", "a,-70"]))
     assert len(signal.dataset) == 4
     assert "If 'rssi' holds places" in notes(signal)
-    assert "columns={'place': 'HEADER'}" in refused(walk(tmp_path, "user,Ort", ["a,Bar", "a,Zoo"] * 2))
+    assert "columns={'place': 'Ort'}" in refused(walk(tmp_path, "user,Ort", ["a,Bar", "a,Zoo"] * 2))
 
 
 @pytest.mark.parametrize(

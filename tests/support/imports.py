@@ -4,6 +4,7 @@ import pytest
 
 from mobility.core.errors import MobilityError
 from mobility.datasets.importing import prepare_import
+from mobility.datasets.questions import Question
 
 SMALL = """user,time,place,lat,lon
 ann,2024-03-05 08:00,home,40.71,-74.0
@@ -40,3 +41,17 @@ def aside(imported):
 
 def notes(imported):
     return " ".join(imported.dataset.info.notes)
+
+
+def asked(paths, **options):
+    with pytest.raises(Question) as question:
+        read(paths, **options)
+    return question.value
+
+
+def answers(question):
+    return [answer.options for answer in question.answers]
+
+
+def lines(header, rows):
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows)]).lstrip("\n")

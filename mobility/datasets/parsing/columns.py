@@ -9,35 +9,48 @@ from mobility.core.spelling import option
 # Each field's usual headers, best first, as `simplified` writes them.
 _USUAL = {
     "user": "userid user uid personid person participantid participant deviceid subjectid subject "
-    "individualid individual agentid username userno usernumber",
-    "place": "placeid venueid poiid locationid locid spotid place venue poi location spot stationid cluster",
+    "individualid individual agentid username userno usernumber entityid",
+    "place": "placeid venueid poiid locationid locid spotid place venue poi location spot stationid cluster "
+    "clusterid itemid geoid",
     "time": "timestamp datetime time trackedat startedat checkintime starttime start arrivaltime arrival "
-    "recordedat visitedat visittime timeofday createdat unixtime unixtimestamp epoch epochtime unix ts when",
+    "recordedat visitedat visittime timeofday createdat unixtime unixtimestamp epoch epochtime unix ts when "
+    "timeoffset",
     "utc": "",  # the time column again, for saying that it is in UTC although its header does not
     "date": "date day checkindate visitdate",
     "offset": "tzoffsetmin timezoneoffset tzoffset utcoffset utcoffsetmin timezoneoffsetmin timezone tz",
     "end": "finishedat leavingdatetime endtime end departuretime departure endedat",
     "lat": "latitude lat y",
     "lon": "longitude lon lng long x",
-    "point": "geom geometry wkt center",
+    "point": "geom geometry wkt center coordinates latlng latlon",
     "category": "category categoryname venuecategory venuecategoryname poicatname poicategory placecategory "
-    "spotcategories catname placetype venuetype purpose",
+    "poicategoryname placecategoryname spotcategories catname placetype venuetype purpose",
     "name": "placename venuename poiname locationname spotname name",
 }
 FIELDS = tuple(_USUAL)
 _PLAIN_TIMES = ("timestamp", "datetime", "time")
-_UNIT = re.compile(r"[(\[].*?[)\]]")
+# "Lat (°)", RecBole's "user_id:token" and Google's "latitudeE7"
+_UNIT = re.compile(r"[(\[].*?[)\]]|:(token|float)(_seq)?$|(?<=[^\d])[eE][5-7]$")
 _TIME_QUALIFIER = re.compile(r"(?:utc|gmt)\d*|local|(?<=stamp)m?s$|(?<=epoch)m?s$|(?<=time)ms$|seconds$")
-_UTC = re.compile(r"(?:utc|gmt)(?:\s*([+-]\d{1,2}(?::?\d\d)?))?", re.IGNORECASE)
+_UTC = re.compile(r"(?:(?<!o)utc|(?<!m)gmt)(?:\s*([+-]\d{1,2}(?::?\d\d)?))?", re.IGNORECASE)
 
 
 def simplified(header: str) -> str:
     return re.sub(r"[\W_]+", "", header.casefold())
 
 
+def words(header: str) -> list[str]:
+    return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", header[:200])]
+
+
+def says_local(header: str) -> bool:
+    """STHGCN's UTCTimeOffset, for one, is UTC with the offset added."""
+    return "local" in words(header) or bool(re.search("utc.*offset", header[:200], re.IGNORECASE))
+
+
 def named_offset(header: str) -> str | None:
     """The offset that a header states: "+0" for "utc_time", "+9" for "Time (GMT+9)"."""
-    return (found[1] or "+0") if (found := _UTC.search(header)) else None
+    found = _UTC.search(header)
+    return (found[1] or (None if says_local(header) else "+0")) if found else None
 
 
 def guess_columns(header: Sequence[str]) -> dict[str, int]:
@@ -59,6 +72,7 @@ def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) 
     titles = [simplified(title) for title in header]
     given: dict[str, int] = {}
     for field, title in chosen.items():
+        title = str(title)  # in Python, a position may come as a number
         if field not in FIELDS:
             raise MobilityError(
                 f"There is no field {field!r} for {option('columns')}. The fields are {', '.join(FIELDS)}."
@@ -67,6 +81,8 @@ def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) 
             given[field] = header.index(title)
         elif title and simplified(title) in titles:
             given[field] = titles.index(simplified(title))
+        elif title.isdecimal() and len(title) < 6 and 0 < int(title) <= len(header):
+            given[field] = int(title) - 1
         elif title.casefold() not in ("", "none"):
             raise MobilityError(
                 f"{file} has no column {title!r}. Give {option('columns')} one of: {listed(header)}."
@@ -79,26 +95,12 @@ def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) 
     columns |= given
     if "utc" in columns:
         columns["time"] = columns["utc"]
-    if "name" in columns and "place" not in {*columns, *chosen} and titles[columns["name"]] != "name":
-        columns["place"] = columns["name"]  # a bare "name" may be a person's
+    if "point" in given and not {"lat", "lon"} & given.keys():
+        columns = {field: at for field, at in columns.items() if field not in ("lat", "lon")}
+    named = "name" in given or ("name" in columns and titles[columns["name"]] != "name")  # or a person's
+    if named and "place" not in {*columns, *chosen}:
+        columns["place"] = columns["name"]
     return columns
-
-
-def header_row(rows: Sequence[Sequence[str]], chosen: Mapping[str, str]) -> int:
-    """Which of these rows looks most like a header: known names first, then words alone, then width."""
-    wanted = {simplified(title) for title in chosen.values()} - {""}
-
-    def likeness(at: int) -> tuple[int, bool, int]:
-        cells = [cell for cell in rows[at] if cell.strip()]
-        known = len(guess_columns(cells)) + sum(simplified(cell) in wanted for cell in cells)
-        return known if known > 1 else 0, len(cells) > 2 and not any(map(is_value, cells)), len(cells)
-
-    return max(range(len(rows)), key=likeness)
-
-
-def is_value(cell: str) -> bool:
-    """A number or a date, which no header is."""
-    return bool(re.fullmatch(r"\s*[-+]?\d[\d\s.,:/TZ+-]{3,}", cell))
 
 
 def listed(header: Sequence[str]) -> str:

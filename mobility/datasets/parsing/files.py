@@ -21,7 +21,7 @@ from charset_normalizer import from_bytes
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
-from mobility.datasets.options import MAX_FILE_BYTES, MAX_FILES, PathLike
+from mobility.datasets.options import FIRST_ROWS, MAX_FILE_BYTES, MAX_FILES, PathLike
 from mobility.datasets.parsing.packing import Packing, too_large
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -29,6 +29,7 @@ _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
 _LINED = (".csv", ".tsv", ".tab", ".txt", ".plt", "")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 2**18
 _BLOCK_BYTES = 2**24
 
@@ -42,6 +43,7 @@ class InputFile:
     encoding: str | None = None
     named: bool = False  # the user gave this very file, and not something that holds it
     assumed: set[str] = field(default_factory=set)  # the encodings that it has been read in, unasked
+    found: dict[str, list[str]] = field(default_factory=dict)  # what each reader would work out again
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -99,7 +101,7 @@ class InputFile:
             return []
         text = io.TextIOWrapper(io.BytesIO(self._head), encoding, errors="replace")
         with self._decoding():
-            return [line.rstrip("\n").lstrip("\ufeff") for line in islice(text, 60)]
+            return [line.rstrip("\n").lstrip("\ufeff") for line in islice(text, FIRST_ROWS)]
 
     @cached_property
     def _head(self) -> bytes:
@@ -111,7 +113,8 @@ class InputFile:
     def _encoding_of(self, content: bytes) -> str:
         if self.encoding:
             return self.encoding
-        found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5).best()
+        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5)
+        found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)  # it fits any bytes
         if found is None:
             raise self._undecodable()
         self.assumed.add(found.encoding)
@@ -175,10 +178,7 @@ def _members(
             if child.is_file() or (child.is_dir() and not child.is_symlink()):
                 yield from _members(child, f"{name}/{child.name}", archives)
     elif name.lower().endswith(".zip"):
-        archive = archives.enter_context(zipfile.ZipFile(path))
-        for entry in archive.infolist():
-            if not entry.is_dir():
-                yield f"{name}/{entry.filename}", entry.file_size, partial(archive.open, entry), packing
+        yield from _zipped(zipfile.ZipFile(path), name, archives, packing)
     elif name.lower().endswith(_TAR_ENDINGS):
         tar = archives.enter_context(tarfile.open(path))  # noqa: SIM115
         for member in tar:
@@ -187,6 +187,21 @@ def _members(
                 yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member), packing
     else:
         yield name, path.stat().st_size, lambda: path.open("rb"), packing
+
+
+def _zipped(
+    archive: zipfile.ZipFile, name: str, archives: ExitStack, packing: Packing, outermost: bool = True
+) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], Packing]]:
+    """A repository's download holds its data as a zip within the zip."""
+    for entry in archives.enter_context(archive).infolist():
+        member = f"{name}/{entry.filename}", entry.file_size, partial(archive.open, entry), packing
+        if outermost and entry.filename.lower().endswith(".zip") and not _HIDDEN.search(f"/{entry.filename}"):
+            inner = io.BytesIO(InputFile(*member).content())
+            if zipfile.is_zipfile(inner):
+                yield from _zipped(zipfile.ZipFile(inner), member[0], archives, packing, outermost=False)
+                continue
+        if not entry.is_dir():
+            yield member
 
 
 @contextmanager

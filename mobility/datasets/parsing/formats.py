@@ -3,91 +3,140 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from mobility.core.errors import MobilityError
-from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_ROWS, MAX_SHEET_CELLS
-from mobility.datasets.parsing.columns import guess_columns, header_row, simplified
+from mobility.datasets.options import (
+    FIRST_ROWS,
+    FREE_BYTES,
+    MAX_FILE_BYTES,
+    MAX_ROWS,
+    MAX_SHEET_CELLS,
+    ImportOptions,
+)
+from mobility.datasets.parsing import geodata
+from mobility.datasets.parsing.columns import choose_columns, simplified
+from mobility.datasets.parsing.documents import what_else
 from mobility.datasets.parsing.files import DAMAGE, InputFile
+from mobility.datasets.parsing.headers import find_header, is_missing
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.packing import too_large
 from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
+from mobility.datasets.parsing.values import column_text
 
 _CELL = re.compile(rb'(?:<dimension ref="\w+:| r=")([A-Z]{1,3})(\d{1,9})"')
 _SHARED_TEXT = re.compile(rb' t="s"[^<]{1,200}<v>(\d{1,9})<')
 _DELIMITERS = ",;\t|"
+# SNAP publishes Gowalla and Brightkite so, with no header, and others have followed.
+SNAP_HEADER = ("user", "time", "lat", "lon", "place")
+_SNAP_ROW = re.compile(r"\d+\t\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ(\t-?\d+\.\d+){2}\t\w+\s*")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *_WORKBOOKS, *_PARQUET)
 
 
 def is_text(file: InputFile) -> bool:
-    return file.suffix not in (*_WORKBOOKS, *_PARQUET) and bool(file.first_lines)
+    return file.suffix not in (*_WORKBOOKS, *_PARQUET, ".gpkg", ".shp") and bool(file.first_lines)
 
 
-def find_layout(file: InputFile, chosen: Mapping[str, str] | None = None) -> Layout:
+def is_snap(file: InputFile) -> bool:
+    return is_text(file) and bool(_SNAP_ROW.fullmatch(next(filter(None, file.first_lines), "")))
+
+
+def find_layout(file: InputFile, options: ImportOptions | None = None) -> Layout:
     """The line and the delimiter that together look most like a header."""
-    ways = [(at, delimiter) for at in range(len(file.first_lines)) for delimiter in _DELIMITERS]
-    rows = [split_line(file.first_lines[at][:20_000], delimiter) for at, delimiter in ways]
-    if not any(rows):
-        raise MobilityError(f"{file.name} is empty, or is not a table. Check that it is the right file.")
-    best = header_row(rows, chosen or {})
-    return Layout([title.strip() for title in rows[best]], ways[best][1], ways[best][0] + 1)
+    if other := what_else(file):
+        raise MobilityError(other)
+    options = options or {}
+    if is_snap(file) and not options.get("header_row"):
+        return Layout(SNAP_HEADER, "\t", quoted=False)
+    delimiters = [it for it in _DELIMITERS if any(it in line for line in file.first_lines)] or [","]
+    ways = [[split_line(line[:20_000], delimiter) for line in file.first_lines] for delimiter in delimiters]
+    header = find_header(ways, options, file.name)
+    return Layout(header.titles, delimiters[header.way], header.skipped)
 
 
 def text_header(file: InputFile) -> list[str]:
     """A text file's simplified headers, for recognising a layout."""
-    if not is_text(file) or not any(file.first_lines):
-        return []
-    return [simplified(title) for title in find_layout(file).header]
+    if "header" not in file.found:
+        try:
+            file.found["header"] = list(map(simplified, find_layout(file).header)) if is_text(file) else []
+        except MobilityError:
+            file.found["header"] = []
+    return file.found["header"]
 
 
-def read_header(file: InputFile, chosen: Mapping[str, str]) -> Sequence[str]:
-    if file.suffix in _PARQUET:
-        with _intact(file, "Parquet file"):
-            return pq.read_schema(pa.BufferReader(file.content())).names
-    if file.suffix in _WORKBOOKS:
-        return _workbook(file, chosen, Ledger())[0].header
-    return find_layout(file, chosen).header
+def first_rows(file: InputFile, options: ImportOptions) -> tuple[Sequence[str], dict[int, Sequence[str]]]:
+    """A table's header, and its first rows by number. In text, those above the header are among them."""
+    if is_text(file) and not geodata.is_geodata(file):
+        layout = find_layout(file, options)
+        lines = enumerate(file.first_lines, 1)
+        return layout.header, {at: split_line(line[:20_000], layout.delimiter) for at, line in lines}
+    table = read_tables(file, options, Ledger())[0]
+    rows = zip(*(cells[:FIRST_ROWS].to_pylist() for cells in table.cells), strict=True)
+    return table.header, dict(zip((table.origins[:FIRST_ROWS] % 2**32).tolist(), rows, strict=True))
 
 
-def read_tables(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> list[Table]:
+def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Table]:
     if file.suffix in _PARQUET:
         return [_parquet(file, ledger)]
     if file.suffix in _WORKBOOKS:
-        return _workbook(file, chosen, ledger)
-    return [read_delimited(file, find_layout(file, chosen), ledger)]
+        return _alike(_sheets(file, options, ledger), options, ledger)
+    if geodata.is_geodata(file):
+        return _alike(geodata.read_layers(file, ledger), options, ledger)
+    return [read_delimited(file, find_layout(file, options), ledger)]
 
 
-def _workbook(file: InputFile, chosen: Mapping[str, str], ledger: Ledger) -> list[Table]:
-    """The sheet that looks most like data, and every other with the same header."""
-    content, sheets = io.BytesIO(file.content()), {}
+def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Table]:
+    content, sheets = io.BytesIO(file.content()), []
     with _intact(file, "workbook"):
         if zipfile.is_zipfile(content):
             _check_size(file, zipfile.ZipFile(content))
+        elif other := what_else(file):  # some sites export a web page, and call it .xls
+            raise MobilityError(other)
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             if sheet.height:
                 rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-                top = header_row(rows[:60], chosen)
-                origins = ledger.origin(f"{file.name} [{name}]", 1) + np.arange(top + 1, len(rows))
-                sheets[name] = Table.of_rows([title.strip() for title in rows[top]], rows[top + 1 :], origins)
+                try:
+                    titles, top, _ = find_header([rows[:FIRST_ROWS]], options, file.name)
+                except MobilityError:
+                    if len(book.sheet_names) == 1:
+                        raise
+                    titles, top = [""], 0  # such as a sheet of notes, too short for `header_row`
+                origins = ledger.origin(f"{file.name} [{name}]", 1) + np.arange(top, len(rows))
+                sheets.append(replace(Table.of_rows(titles, rows[top:], origins), sheet=name))
     if not sheets:
         raise MobilityError(f"{file.name} has only empty sheets. Check that it is the right file.")
-    best = max(sheets.values(), key=lambda table: (len(guess_columns(table.header)), len(table)))
-    for name, table in sheets.items():
-        if table.header != best.header:
-            ledger.note(f"The sheet {name!r} has other columns, and was not read.")
-    return [table.without_empty_rows() for table in sheets.values() if table.header == best.header]
+    return [sheet.without_empty_rows() for sheet in sheets]
+
+
+def _alike(sheets: list[Table], options: ImportOptions, ledger: Ledger) -> list[Table]:
+    """The sheet or layer that looks most like data, and every other with the same header or fields."""
+
+    def fields(table: Table) -> set[str]:
+        try:
+            return set(choose_columns(table.header, options.get("columns") or {}, ""))
+        except MobilityError:
+            return set()
+
+    best, alike = max(sheets, key=lambda table: (len(fields(table)), len(table))), []
+    for table in sheets:
+        same_fields = len(fields(best)) > 2 and fields(table) == fields(best) and not is_missing(best.header)
+        if table.header == best.header or same_fields:
+            alike.append(table)
+        else:
+            ledger.note(f"{table.sheet!r} has other columns, and its {len(table):,} rows were not read.")
+    return alike
 
 
 def _check_size(file: InputFile, book: zipfile.ZipFile) -> None:
@@ -127,7 +176,8 @@ def _parquet(file: InputFile, ledger: Ledger) -> Table:
         _check_parquet(file, parquet)
         table = parquet.read()
         cells = [column_text(column).fill_null("") for column in table.columns]
-    return Table(table.column_names, cells, ledger.origin(file.name, 1) + np.arange(len(table)))
+    origins = ledger.origin(file.name, 1) + np.arange(len(table))
+    return geodata.located(Table(table.column_names, cells, origins), table, file)
 
 
 def _check_parquet(file: InputFile, parquet: pq.ParquetFile) -> None:
@@ -149,22 +199,6 @@ def _check_parquet(file: InputFile, parquet: pq.ParquetFile) -> None:
         file.packing.count(file.name, size)
         if size > MAX_FILE_BYTES:
             raise too_large(file.name)
-
-
-def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    kind = column.type
-    if pa.types.is_timestamp(kind) and kind.tz:
-        return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
-    if pa.types.is_floating(kind) and pc.all(pc.equal(column, pc.trunc(column))).as_py():
-        return column.cast(pa.int64(), safe=False).cast(pa.string())  # ids that a missing value made floats
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):  # GeoParquet
-        import shapely
-
-        shapes = shapely.from_wkb(column.to_numpy(), on_invalid="ignore")
-        return pa.chunked_array([pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string())])
-    if pa.types.is_nested(kind):
-        return pa.chunked_array([pa.nulls(len(column), pa.string())])
-    return column.cast(pa.string())
 
 
 def too_many_rows() -> MobilityError:

@@ -4,13 +4,12 @@ import io
 from dataclasses import dataclass
 
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from mobility.datasets.parsing.columns import guess_columns
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.formats import column_text
 from mobility.datasets.parsing.packing import Packing
+from mobility.datasets.parsing.values import series_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +51,4 @@ def _with_degrees(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _text(column: "pd.Series[object]") -> "pd.Series[str]":
     """One line to a row, so that a line in the report is a row of the frame."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
-    try:
-        values = pa.table({"values": column})["values"]
-        if isinstance(values.type, pa.BaseExtensionType):  # such as periods, whose storage is a bare count
-            raise pa.ArrowTypeError
-        text = column_text(values)
-    except (pa.ArrowException, OverflowError):  # values of mixed types, or objects
-        text = pa.array(column.astype(object).map(str).where(column.notna()), pa.string(), from_pandas=True)
-    return pc.replace_substring_regex(text, r"[\r\n]+", " ").to_pandas()
+    return pc.replace_substring_regex(series_text(column), r"[\r\n]+", " ").to_pandas()

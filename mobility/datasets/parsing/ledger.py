@@ -18,6 +18,7 @@ class Ledger:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.notes: list[str] = []
+        self._doubtful_users: dict[str, str] = {}
         self._files: dict[str, int] = {}
         self._listed: list[pd.DataFrame] = []
 
@@ -25,7 +26,7 @@ class Ledger:
         return (self._files.setdefault(file, len(self._files)) << _LINE_BITS) + line
 
     def where(self, origin: int) -> str:
-        return f"{list(self._files)[origin >> _LINE_BITS]}, line {origin % 2**_LINE_BITS}"
+        return f"{list(self._files)[int(origin) >> _LINE_BITS]}, line {origin % 2**_LINE_BITS}"
 
     def note(self, text: str) -> None:
         """Something that the import assumed or did. It is kept and shown with the dataset."""
@@ -47,6 +48,18 @@ class Ledger:
         """Count rows without listing them: they are sound, and lie outside the part that was asked for."""
         if rows:
             self.counts[reason] += rows
+
+    def may_lose(self, users: Iterable[str], reason: str) -> None:
+        """These users have just lost rows. If they end with no visit, the last such reason is why."""
+        self._doubtful_users |= dict.fromkeys(users, reason)
+
+    def lost_users(self, kept: Iterable[str]) -> dict[str, list[str]]:
+        """The users who were read and have no visit, by reason."""
+        lost, present = dict[str, list[str]](), {"", *kept}
+        for user, reason in self._doubtful_users.items():
+            if user not in present:
+                lost.setdefault(reason, []).append(user)
+        return lost
 
     def listing(self) -> pd.DataFrame:
         """The columns file, line, reason and row, in the order of the files."""

@@ -23,6 +23,7 @@ class Table:
     header: Sequence[str]
     cells: Sequence[pa.ChunkedArray]  # text, never null
     origins: Ints
+    sheet: str = ""
 
     @classmethod
     def of_rows(cls, header: Sequence[str], rows: Sequence[Sequence[str]], origins: Ints) -> "Table":
@@ -42,7 +43,7 @@ class Table:
     def where(self, kept: Bools) -> "Table":
         if kept.all():
             return self
-        return Table(self.header, [cells.filter(kept) for cells in self.cells], self.origins[kept])
+        return replace(self, cells=[cells.filter(kept) for cells in self.cells], origins=self.origins[kept])
 
     def text_of(self, rows: Ints) -> list[str]:
         return pc.binary_join_element_wise(*(cells.take(rows) for cells in self.cells), ", ").to_pylist()
@@ -54,11 +55,15 @@ class Table:
                 empty &= flags(pc.equal(self.column(at), ""))
         return self.where(~empty)
 
-    def sound_rows(self, faults: dict[str, Bools], ledger: Ledger) -> Bools:
+    def sound_rows(
+        self, faults: dict[str, Bools], ledger: Ledger, users: pa.ChunkedArray | None = None
+    ) -> Bools:
         """Set each faulty row aside under the first reason that applies, and mark the others."""
         sound = np.ones(len(self), bool)
         for reason, faulty in faults.items():
             ledger.set_aside(reason, faulty & sound, self.origins, self.text_of)
+            if users is not None and faulty.any():
+                ledger.may_lose(users.filter(faulty & sound).unique().to_pylist(), reason)
             sound &= ~faulty
         return sound
 

@@ -11,17 +11,17 @@ import pyarrow.compute as pc
 
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, HOUR
-from mobility.core.errors import MobilityError
-from mobility.core.spelling import option
+from mobility.datasets import zones
 from mobility.datasets.options import DateOrder
 from mobility.datasets.parsing.columns import named_offset
 from mobility.datasets.parsing.values import flags, numbers
+from mobility.datasets.questions import Answer, Question
 
 # 1971 to 2100. An unset clock gives 1970 or 1900, and one such row would move every split by decades.
 EARLIEST, LATEST = 365 * DAY, 47_847 * DAY
 _SPREADSHEET_1970 = 25_569  # days from a spreadsheet's day zero
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-# Hours from UTC, for the abbreviations that have one meaning.
+# Hours from UTC, for the abbreviations that have one usual meaning. The data's own zone comes first.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
 _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 _LOCAL_ZONES = pa.array(["", "bst", "cst", "ist"])  # each of these means several zones, so the place decides
@@ -52,8 +52,13 @@ class Times(NamedTuple):
     local: Bools  # no offset was written, so `seconds` is what a local clock showed
 
 
-def parse_times(text: pa.ChunkedArray, order: DateOrder | None, where: Callable[[int], str]) -> Times:
-    """`where` names a row's file and line, for the message about a date that can be read two ways."""
+def parse_times(
+    text: pa.ChunkedArray,
+    order: DateOrder | None,
+    where: Callable[[int], str],
+    own_zone: Callable[[], str] = lambda: "UTC",
+) -> Times:
+    """`where` names a row's file and line, for the question about a date that can be read two ways."""
     for zone in (None, "UTC"):
         try:
             text[:1].cast(pa.timestamp("us", zone))  # failing on a whole column is slow
@@ -78,7 +83,7 @@ def parse_times(text: pa.ChunkedArray, order: DateOrder | None, where: Callable[
                 parts["day"], parts["month"] = (
                     parts[name] for name in ("first", "next")[:: 1 if day_first else -1]
                 )
-            times.seconds[found], times.local[found] = _from_parts(parts)
+            times.seconds[found], times.local[found] = _from_parts(parts, own_zone)
             rows, text = rows[~matches], text.filter(~matches)
     times.seconds[rows], times.local[rows] = _from_counts(numbers(text))
     return times
@@ -94,10 +99,10 @@ def offset_seconds(text: str) -> float:
     return (int(hours) * HOUR + int(minutes or 0) * 60) * (-1 if text.startswith("-") else 1)
 
 
-def column_offsets(text: pa.ChunkedArray, wall: Floats) -> Floats:
+def column_offsets(text: pa.ChunkedArray, wall: Floats, user: Ints | None = None) -> Floats:
     """Offsets in a column of their own: "+05:30", a count of hours, minutes or seconds, or a zone's name."""
     if pc.any(pc.match_substring_regex(text, r"^(?i:utc|gmt)|^[A-Z]\w+/[A-Z]")).as_py():
-        return _zone_offsets(text, wall)
+        return _zone_offsets(text, wall, np.zeros(len(wall), np.int64) if user is None else user)
     if pc.any(pc.match_substring_regex(text, r":|^[+-]0\d{3}$|^\+1\d{3}$")).as_py():
         return _each(text, offset_seconds)
     counts = numbers(text)
@@ -105,14 +110,14 @@ def column_offsets(text: pa.ChunkedArray, wall: Floats) -> Floats:
     return counts * (HOUR if largest <= 14 else 60 if largest <= 14 * 60 else 1)
 
 
-def _zone_offsets(names: pa.ChunkedArray, wall: Floats) -> Floats:
-    """NaN for an unknown zone, and in the hours that a change of clocks repeats or skips."""
+def _zone_offsets(names: pa.ChunkedArray, wall: Floats, user: Ints) -> Floats:
+    """NaN for an unknown zone."""
     offsets, known = np.full(len(wall), np.nan), available_timezones()
-    clocks = pd.Series(pd.to_datetime(np.where((wall >= EARLIEST) & (wall < LATEST), wall, np.nan), unit="s"))
-    for name, shown in clocks.groupby(names.to_numpy()):
+    sound = np.flatnonzero((wall >= EARLIEST) & (wall < LATEST))
+    for name, shown in pd.Series(wall[sound].astype(np.int64), sound).groupby(names.to_numpy()[sound]):
         if name in known:
-            instants = shown.dt.tz_localize(str(name), ambiguous="NaT", nonexistent="NaT")
-            offsets[shown.index] = (shown - instants.dt.tz_convert(None)).dt.total_seconds()
+            clocks, local = shown.to_numpy(), np.ones(len(shown), bool)
+            offsets[shown.index] = clocks - zones.to_instants(clocks, local, user[shown.index], str(name))[0]
         elif stated := named_offset(str(name)):
             offsets[shown.index] = offset_seconds(stated)
     return offsets
@@ -126,12 +131,12 @@ def _each(text: pa.ChunkedArray, read: Callable[[str], float]) -> Floats:
     ]
 
 
-def _from_parts(parts: dict[str, pa.ChunkedArray]) -> Times:
+def _from_parts(parts: dict[str, pa.ChunkedArray], own_zone: Callable[[], str]) -> Times:
     year, month, day, hour, minute, second = (
         _each(parts[name], lambda part: _MONTHS.index(part) + 1 if part in _MONTHS else int(part or 0))
         for name in ("year", "month", "day", "hour", "minute", "second")
     )
-    year += np.select([year < 70, year < 100], [2000, 1900])
+    year += np.where(year < 70, 2000, 1900) * (_each(parts["year"], len) == 2)
     if "half" in parts:
         half = _each(parts["half"], lambda letter: {"a": 0, "p": 12}.get(letter, np.nan))
         hour = np.where(np.isnan(half) | (hour > 12), hour, hour % 12 + half)
@@ -142,7 +147,8 @@ def _from_parts(parts: dict[str, pa.ChunkedArray]) -> Times:
     real &= (clock <= DAY) & (minute < 60) & (second <= 60)
     has_offset = flags(pc.not_equal(parts["offset"], ""))
     has_zone = ~flags(pc.is_in(parts["zone"], _LOCAL_ZONES))
-    by_name = _each(parts["zone"], lambda name: _ZONES.get(name, np.nan) * HOUR)
+    hours = _ZONES | (zones.abbreviations(own_zone()) if has_zone.any() else {})  # PST is Manila's too
+    by_name = _each(parts["zone"], lambda name: hours.get(name, np.nan) * HOUR)
     offset = np.select([has_offset, has_zone], [_each(parts["offset"], offset_seconds), by_name])
     return Times(np.where(real, (first + day - 1) * DAY + clock - offset, np.nan), ~(has_offset | has_zone))
 
@@ -166,19 +172,24 @@ def _date_order(
     def example(which: Bools) -> str:
         return f"{written[int(which.argmax())].as_py()!r} ({where(rows[which.argmax()])})"
 
-    remedy = f"Give {option('date_order', 'day-first')} or {option('date_order', 'month-first')}."
+    answers = [
+        Answer("the day is first", {"date_order": "day-first"}),
+        Answer("the month is first", {"date_order": "month-first"}),
+    ]
     if day_first.any() and month_first.any():
-        raise MobilityError(
+        raise Question(
             f"Some dates start with the day, as {example(day_first)}, and some with the month, as "
-            f"{example(month_first)}. {remedy} Dates that cannot be read that way are set aside."
+            f"{example(month_first)}. Those that cannot be read your way will be set aside.",
+            answers,
         )
     if parts["mark"][0].as_py() == "-" and len(parts["year"][0].as_py()) == 2:
-        raise MobilityError(
-            f"{example(first >= 0)} may start with the day, the month or the year. {remedy} "
-            "If it starts with the year, write years with four digits."
+        raise Question(
+            f"{example(first >= 0)} may start with the day, the month or the year. "
+            "A year that comes first needs four digits.",
+            answers,
         )
     if month_first.any():
         return "month-first"
     if day_first.any() or parts["mark"][0].as_py() == "." or (first == second).all():
         return "day-first"
-    raise MobilityError(f"{example(first != second)} may start with the day or the month. {remedy}")
+    raise Question(f"{example(first != second)} may start with the day or the month.", answers)

@@ -1,6 +1,7 @@
 """Columns of text as numbers, labels and points."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,13 +10,15 @@ from mobility.core.arrays import Bools, Floats
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # Rewrites, in order: a typeset minus, a decimal comma, marks and spaces, and points of the compass.
 _SPELLINGS = (
-    ("[−–]", "-"),
+    (r"[−\p{Pd}]", "-"),
     (",", "."),
     (r"[°'\s]", ""),
     (r"^[NnEe]([\d.]+)$|^([\d.]+)[NnEe]$", r"\1\2"),
     (r"^[SsWw]([\d.]+)$|^([\d.]+)[SsWw]$", r"-\1\2"),
 )
-_POINT = r"(?i)^(?:SRID=\d+;)?POINT\s*Z?\s*\(\s*(?P<x>[^\s)]+)\s+(?P<y>[^\s)]+)"
+# "POINT (8.5 47.4)", "[8.5, 47.4]", "47.4°, 8.5°" or "geo:47.4,8.5"
+_DEGREES = r"[-+−]?[\d.]+(?:e-?\d+)?°?(?: ?[NSEW])?"
+_PAIR = rf"(?i)^(?:(?:SRID=\d+;)?POINT\s*Z?M?\s*|geo:)?[(\[]?\s*(?P<a>{_DEGREES})[\s,;]+(?P<b>{_DEGREES})"
 # Gowalla writes a category as [{'url': '/categories/1', 'name': 'Coffee Shop'}].
 _LISTED_CATEGORY = r"""^\[\{.*?['"]name['"]: *u?(?:'([^']*)'|"([^"]*)").*$|^\[\]$"""
 
@@ -35,10 +38,26 @@ def numbers(text: pa.ChunkedArray) -> Floats:
         return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "nan").cast(pa.float64()).to_numpy()
 
 
-def points(text: pa.ChunkedArray) -> tuple[Floats, Floats]:
-    """The x and y of well-known text such as "POINT (8.5 47.4)"."""
-    x, y = pc.extract_regex(text, _POINT).flatten()
-    return numbers(x.fill_null("nan")), numbers(y.fill_null("nan"))
+def pairs(text: pa.ChunkedArray) -> tuple[Floats, Floats]:
+    """The two numbers of a point that is written in one cell, in their order."""
+    first, second = pc.extract_regex(text, _PAIR).flatten()
+    return numbers(first.fill_null("nan")), numbers(second.fill_null("nan"))
+
+
+def mostly(text: pa.ChunkedArray, pattern: str, share: float = 0.5) -> bool:
+    """Whether more than a share of the first cells that are filled match."""
+    filled = text[:1000].filter(pc.not_equal(text[:1000], ""))
+    filled = filled if len(filled) else text.filter(pc.not_equal(text, ""))[:1000]
+    return bool(flags(pc.match_substring_regex(filled, pattern)).sum() > share * len(filled))
+
+
+def ids(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As written, but that pandas turns 5 into 5.0 in a column with a gap. Beside 5.1, it stays 5.0."""
+    if not pc.any(pc.ends_with(text, ".0")).as_py():
+        return text
+    if pc.any(pc.match_substring_regex(text, r"^\d+\.\d*[1-9]")).as_py():
+        return text
+    return pc.replace_substring_regex(text, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
 
 
 def labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -57,3 +76,33 @@ def repeated(text: str, rows: int) -> pa.ChunkedArray:
 def on_earth(lon: Floats, lat: Floats) -> Bools:
     """Devices write 0, 0 when they have no position."""
     return (np.abs(lon) <= 180) & (np.abs(lat) <= 90) & ((lon != 0) | (lat != 0))
+
+
+def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = column.type
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
+    if pa.types.is_floating(kind) and pc.all(pc.equal(column, pc.trunc(column))).as_py():
+        return column.cast(pa.int64(), safe=False).cast(pa.string())  # ids that a missing value made floats
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):  # GeoParquet
+        import shapely
+
+        shapes = shapely.from_wkb(column.to_numpy(), on_invalid="ignore")
+        return pa.chunked_array([pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string())])
+    if pa.types.is_nested(kind):
+        return pa.chunked_array([pa.nulls(len(column), pa.string())])
+    return column.cast(pa.string())
+
+
+def series_text(column: "pd.Series[object]") -> pa.ChunkedArray:
+    """Missing values are null."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    try:
+        values = pa.table({"values": column})["values"]
+        if isinstance(values.type, pa.BaseExtensionType):  # such as periods, whose storage is a bare count
+            raise pa.ArrowTypeError
+        return column_text(values)
+    except (pa.ArrowException, OverflowError):  # values of mixed types, or objects
+        text = column.astype(object).map(str).where(column.notna())
+        return pa.chunked_array([pa.array(text, pa.string(), from_pandas=True)])

@@ -4,15 +4,19 @@ from importlib import import_module
 
 from mobility.datasets.readers.base import Reader
 
-# Each of these modules has a `READER`. `tables` takes any table, so it comes last.
+# Each of these modules has a `READER`. `tables` takes any table, so it comes late.
 MODULES = [
     "geolife",
     "gpx",
+    "google",
+    "atomic",
+    "steps",
     "foursquare",
     "gowalla",
     "yjmob",
     "shanghai",
     "tables",
+    "loose",
 ]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mobility.core.progress import Progress
 from mobility.datasets.areas import Areas
-from mobility.datasets.options import ImportOptions
+from mobility.datasets.options import ImportOptions, UserFrom
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
 
@@ -25,7 +25,7 @@ class Source:
 class Records:
     """`rows` is `joined(checked_rows(...))`, in the order of the files.
 
-    Its columns are `user`, `time`, `local` (the time is a local clock's), `x`, `y` and `origin`, with
+    Its columns are `user`, `time`, `reading` (a `Reading`), `x`, `y` and `origin`, with
     `place`, `name` and `category` where the source has them. Rows without `place` are GPS fixes.
     """
 
@@ -34,6 +34,10 @@ class Records:
     areas: Areas | None = None  # the publisher's own grid
     pois: pd.DataFrame | None = None  # the place files, if the reader has read them: x, y, category, count
     nominal_dates: bool = False
+    # For the question that is asked if people turn out to be merged.
+    user_column: str = ""
+    spare_columns: tuple[str, ...] = ()
+    user_rules: tuple[UserFrom, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,4 +47,6 @@ class Reader:
     read: Callable[[Source], Records]
     credit: str = ""
     is_companion: Callable[[InputFile], bool] = lambda file: False  # describes places, and holds no visits
+    beside: str = ""  # a pattern for the companions that are looked for beside a file, from its stem
     one_file_each: bool = False  # the publisher ships several datasets side by side
+    has_columns: bool = False  # that the user may have to name

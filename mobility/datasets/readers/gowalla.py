@@ -1,7 +1,5 @@
 """Gowalla: SNAP's worldwide file, cut to California and Nevada, and the literature's prepared copies."""
 
-import re
-
 import pyarrow as pa
 import shapely
 
@@ -9,13 +7,13 @@ from mobility.core.spelling import option
 from mobility.datasets import credits
 from mobility.datasets.parsing.columns import choose_columns
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.formats import is_text, read_tables, text_header
-from mobility.datasets.parsing.rows import checked_rows, coordinates, joined
-from mobility.datasets.parsing.table import Layout, stream_delimited
+from mobility.datasets.parsing.formats import find_layout, is_snap, read_tables, text_header
+from mobility.datasets.parsing.positions import coordinates
+from mobility.datasets.parsing.rows import checked_rows, joined
+from mobility.datasets.parsing.table import stream_delimited
 from mobility.datasets.readers.base import Reader, Records, Source
 
-_HEADER = ("user", "time", "lat", "lon", "place")
-_ROW = re.compile(r"\d+\t\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ\t[-\d.]+\t[-\d.]+\t\d+\s*")
+_OUTSIDE = "outside California and Nevada"
 # The straight borders are exact. The Colorado River is followed to within a few kilometres.
 _CALIFORNIA_AND_NEVADA = shapely.from_wkt(
     "POLYGON ((-125 42, -114.04 42, -114.05 36.19, -114.15 36.03, -114.37 36.14, -114.74 36.08, "
@@ -36,9 +34,9 @@ def read(source: Source) -> Records:
         if _is_published(file):
             parts += _published(file, source)
             continue
-        for table in read_tables(file, chosen, ledger):  # the times are still Gowalla's, in UTC
-            columns, order = choose_columns(table.header, chosen, file.name), source.options.get("date_order")
-            parts.append(checked_rows(table, ledger, columns, utc=True, date_order=order))
+        for table in read_tables(file, source.options, ledger):  # the times are still Gowalla's, in UTC
+            columns = choose_columns(table.header, chosen, file.name)
+            parts.append(checked_rows(table, ledger, columns, utc=True, options=source.options))
     if not source.place_files and "category" not in parts[0].column_names:
         ledger.note(
             f"Gowalla's categories are in gowalla_spots_subset1.csv: give that file with {option('places')}."
@@ -47,15 +45,17 @@ def read(source: Source) -> Records:
 
 
 def _is_published(file: InputFile) -> bool:
-    return is_text(file) and bool(_ROW.fullmatch(next(filter(None, file.first_lines), "")))
+    """Other data comes in the same layout, so the name has to say it too."""
+    return "gowalla" in file.path.name.casefold() and is_snap(file)
 
 
 def _published(file: InputFile, source: Source) -> list[pa.Table]:
     parts = []
-    for table, done in stream_delimited(file, Layout(_HEADER, "\t", quoted=False), source.ledger):
+    for table, done in stream_delimited(file, find_layout(file), source.ledger):
         source.progress(f"Reading {file.name}", done, file.size)
         inside = shapely.intersects_xy(_CALIFORNIA_AND_NEVADA, *coordinates(table, table.positions))
-        source.ledger.leave_out("outside California and Nevada", int((~inside).sum()))
+        source.ledger.leave_out(_OUTSIDE, int((~inside).sum()))
+        source.ledger.may_lose(table.column(0).filter(~inside).unique().to_pylist(), _OUTSIDE)
         parts.append(checked_rows(table.where(inside), source.ledger))
     return parts
 

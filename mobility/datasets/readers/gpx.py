@@ -10,7 +10,7 @@ from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.rows import checked_rows, joined
 from mobility.datasets.parsing.table import Table
 from mobility.datasets.readers.base import Reader, Records, Source
-from mobility.datasets.readers.unnamed import with_users
+from mobility.datasets.readers.unnamed import Part, other_rules, with_users
 
 _HEADER = ("lat", "lon", "time")
 _POINTS = ("trkpt", "rtept", "wpt")
@@ -20,8 +20,9 @@ def read(source: Source) -> Records:
     parts = []
     for done, file in enumerate(source.files):
         source.progress("Reading tracks", done, len(source.files))
-        parts.append(checked_rows(_points(file, source.ledger), source.ledger, utc=True))
-    return Records(joined(with_users(list(zip(source.files, parts, strict=True)), source)))
+        rows = checked_rows(_points(file, source.ledger), source.ledger, utc=True, options=source.options)
+        parts.append(Part(file, "", rows))
+    return Records(joined(with_users(parts, source)), user_rules=other_rules(parts))
 
 
 def _points(file: InputFile, ledger: Ledger) -> Table:
@@ -51,11 +52,14 @@ def _points(file: InputFile, ledger: Ledger) -> Table:
     parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     parser.StartElementHandler, parser.CharacterDataHandler = start, text
     parser.EndElementHandler = lambda tag: open_tags.pop()
+    content = file.text()
+    document = content.lstrip()  # Strava writes spaces before the declaration, which XML forbids
+    above = content.count(b"\n", 0, len(content) - len(document))
     try:
-        parser.Parse(file.text(), True)
+        parser.Parse(document, True)
     except expat.ExpatError as error:
         raise MobilityError(f"{file.name} is not valid GPX ({error}). Export it again.") from error
-    table = Table.of_rows(_HEADER, rows, ledger.origin(file.name) + np.array(lines, np.int64))
+    table = Table.of_rows(_HEADER, rows, ledger.origin(file.name, above) + np.array(lines, np.int64))
     # Beside a track, waypoints and routes are plans and bookmarks.
     planned = (np.array(kinds, object) != "trkpt") & ("trkpt" in kinds)
     return table.where(table.sound_rows({"a waypoint or route point, and not a fix": planned}, ledger))

@@ -1,14 +1,19 @@
 """Shanghai ISP, from DPLink's repository: a line for each user, with `hour,station,lon_lat` records."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets import credits
 from mobility.datasets.areas import EarthGrid
+from mobility.datasets.parsing.documents import read_json
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text
 from mobility.datasets.parsing.rows import checked_rows, joined
@@ -16,29 +21,35 @@ from mobility.datasets.parsing.table import Table
 from mobility.datasets.readers.base import Reader, Records, Source
 
 _HEADER = ("user", "time", "lon", "lat", "as written")
+_STATIONS, _UNUSED = "poi_info.json", ("baseloc", "readme.md")
 _HOUR_ZERO = datetime(2016, 4, 19)
 _RECORD = re.compile(r"(\d{1,5}),(?:[^,|]*,)?([-\d.]+)_([-\d.]+)")
 _LINE = re.compile(rf"[^\t]+\t\|*{_RECORD.pattern}")
 
 
 def recognises(file: InputFile) -> bool:
-    """The archive also holds the same people's Weibo check-ins, in the same layout."""
-    if not is_text(file) or ("weibo" in file.path.name.lower() and not file.named):
-        return False
-    return any(map(_LINE.match, file.first_lines[:5]))
+    return is_text(file) and any(map(_LINE.match, file.first_lines[:5]))
 
 
 def read(source: Source) -> Records:
+    """DPLink's folder also holds the same people's Weibo check-ins, and the operator's file may be twice."""
     rows, origins = [], []
-    for file in source.files:
+    dense = {(it.path.name, it.size): it for it in source.files if "weibo" not in it.path.name.lower()}
+    if dense and any("weibo" in file.path.name.lower() for file in source.files):
+        source.ledger.note(f"The Weibo check-ins were not read. For those, give {option('member', 'weibo')}.")
+    for file in dense.values() or source.files:
         for number, line in enumerate(file.text().decode().split("\n"), 1):
             user, _, records = line.partition("\t")
             for record in filter(None, (records or user).strip().split("|")):
                 hour, lon, lat = found.groups() if (found := _RECORD.fullmatch(record)) else ("", "", "")
+                if lon.startswith("3") and lat.startswith("12"):  # Shanghai is at 31° N, 121° E
+                    lon, lat = lat, lon
                 rows.append((user, hour and str(_HOUR_ZERO + timedelta(hours=int(hour))), lon, lat, record))
                 origins.append(source.ledger.origin(file.name, number))
     checked = joined([checked_rows(Table.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
-    return Records(checked, are_visits=True, areas=EarthGrid(500), pois=_pois(source))
+    pois = _pois(source)
+    pois = _station_pois(source) if pois is None else pois
+    return Records(checked, are_visits=True, areas=EarthGrid(500), pois=pois)
 
 
 def _is_poi_file(file: InputFile) -> bool:
@@ -61,4 +72,34 @@ def _pois(source: Source) -> pd.DataFrame | None:
     )
 
 
-READER = Reader("Shanghai ISP", recognises, read, credits.SHANGHAI, is_companion=_is_poi_file)
+def _station_pois(source: Source) -> pd.DataFrame | None:
+    """`poi_info.json` gives each station a position and lists of counts. The first list is used."""
+    source.place_files[:] = [it for it in source.place_files if it.path.name.lower() not in _UNUSED]
+    file = next((it for it in source.place_files if it.path.name.lower() == _STATIONS), None)
+    if file is None:
+        return None
+    try:
+        rows = [row for station in read_json(file).values() for row in _counts(station)]
+    except (AttributeError, TypeError, ValueError) as error:
+        raise MobilityError(f"{file.name} is not laid out as DPLink's is. Import without it.") from error
+    source.ledger.note(
+        f"Points of interest are those that {_STATIONS} counts round each station. It does not name their "
+        "types. For names, add poi.txt from AgentMove's copy of the data."
+    )
+    return pd.DataFrame(rows, columns=["x", "y", "category", "count"])
+
+
+def _counts(station: list[Any]) -> Iterator[tuple[float, float, str, float]]:
+    numbers = [float(it) for it in station if re.fullmatch(r"\d+\.\d+", str(it))]
+    lat, lon = sorted(numbers[:2])
+    counts = next((it for it in station if isinstance(it, list)), [])
+    return ((lon, lat, f"POI type {kind}", float(count)) for kind, count in enumerate(counts, 1) if count)
+
+
+READER = Reader(
+    "Shanghai ISP",
+    recognises,
+    read,
+    credits.SHANGHAI,
+    is_companion=lambda file: _is_poi_file(file) or file.path.name.lower() in (_STATIONS, *_UNUSED),
+)

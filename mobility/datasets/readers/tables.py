@@ -1,8 +1,9 @@
-"""A table of one's own: CSV, TSV, a workbook or Parquet, with a header."""
+"""A table of one's own: CSV, TSV, a workbook, Parquet, or a file of points."""
 
 import re
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,128 +11,174 @@ import pyarrow.compute as pc
 from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.core.spelling import option
-from mobility.datasets.parsing.columns import choose_columns, guess_columns, is_value, listed, simplified
+from mobility.datasets.parsing.columns import choose_columns, guess_columns, listed, simplified, words
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.formats import TABLE_SUFFIXES, is_text, read_header, read_tables
-from mobility.datasets.parsing.rows import checked_rows, coordinates, joined, swapped
+from mobility.datasets.parsing.formats import TABLE_SUFFIXES, is_text, read_tables, text_header
+from mobility.datasets.parsing.geodata import is_geodata
+from mobility.datasets.parsing.headers import is_missing
+from mobility.datasets.parsing.positions import HEMISPHERE, check_not_swapped, coordinates
+from mobility.datasets.parsing.rows import checked_rows, joined
 from mobility.datasets.parsing.table import Table
+from mobility.datasets.parsing.values import mostly
+from mobility.datasets.questions import ANY_HEADER, Question, naming
 from mobility.datasets.readers.base import Reader, Records, Source
-from mobility.datasets.readers.unnamed import with_users
-from mobility.datasets.zones import is_remote, zone_shares
+from mobility.datasets.readers.unnamed import Part, other_rules, overlap, with_users
 
-# Columns that GPS loggers and other tools add, and that are neither a user nor a place.
-_INCIDENTAL = re.compile(
-    r"(ele|alt|speed|accur|bearing|heading|course|[hvp]dop|sat|batt|provider|source|note|comment|timezone"
-    r"|track|trip|traj|segment|staypoint|mode|activity|isactivity|week|dayof|month|year|hour|minute|duration"
-    r"|dwell|distance|height|rating|stars|price|amount|weather|temperature|mood|city|country).*"
-    r"|.*accuracy.*|tid|tz|"
+# Words in the headers of measurements. Such a column is asked about only if people turn out to be merged.
+_MEASUREMENT = re.compile(
+    r"(ele|elevation|alt|altitude|speed|accuracy|bearing|heading|course|[hvp]dop|sat|satellite|batt|battery"
+    r"|provider|source|note|comment|timezone|tz|mode|(is)?activity|week(day|end)?|dayof.*|month|year|hour"
+    r"|minute|duration|dwell|distance|height|rating|star|price|amount|weather|temperature|mood|city|country)"
+    r"(s|id|no|type|name|level)?"
 )
+_EPISODE = re.compile(r"(tid|track|trip|traj|trajectory|segment|staypoint)(s|id|no|name)?")
 _PLACE_KM = 0.5  # how far from its middle a place's rows may lie
+_DEGREES = r"^\s*[-−]?[NSEW]?\d{1,3}[.,]\d+\s*°?\s*[NSEW]?$|\d[.,]\d+°?[ ,;]+-?\d+[.,]\d"
+_MOST_ANSWERS = 4
 
 
 def recognises(file: InputFile) -> bool:
     """Any table that the user named; but in a folder or an archive, not the notes beside the data."""
     if file.named:
-        return file.suffix in TABLE_SUFFIXES or is_text(file)
+        return file.suffix in TABLE_SUFFIXES or is_geodata(file) or is_text(file)
     if file.suffix == ".txt":
-        return any(file.first_lines) and len(guess_columns(read_header(file, {}))) > 2
+        return len(guess_columns(text_header(file))) > 2
     return file.suffix in TABLE_SUFFIXES and file.size > 0
 
 
-def read(source: Source) -> Records:
+def read(source: Source, ask_about_spare: bool = True) -> Records:
     options, parts, unnamed, shapes = source.options, [], [], set()
-    chosen = options.get("columns") or {}
+    spare, user_column = dict[str, None](), ""
     for done, file in enumerate(source.files):
         source.progress(f"Reading {file.name}", done, len(source.files))
-        for table in read_tables(file, chosen, source.ledger):
-            columns = choose_columns(table.header, chosen, file.name)
+        for table in read_tables(file, options, source.ledger):
+            columns = choose_columns(table.header, _chosen_for(table, source), file.name)
+            if "user" in columns and len(table) and not pc.max(table.column(columns["user"])).as_py():
+                del columns["user"]
             _check_complete(table, columns, file.name, source)
-            rows = checked_rows(table, source.ledger, columns, date_order=options.get("date_order"))
-            if not {"lat", "lon", "point"} & chosen.keys():
-                _check_not_swapped(rows, table, columns, options.get("tz"))
+            rows = checked_rows(table, source.ledger, columns, options=options)
+            check_not_swapped(rows["x"].to_numpy(), rows["y"].to_numpy(), table, columns, options)
+            repeating = _possible_ids(table, columns)
+            if ask_about_spare:
+                spare_here = [title for title in repeating if not _is_incidental(table, title, rows, columns)]
+                _check_spare(table, columns, spare_here, file.name, source)
+            spare |= dict.fromkeys(repeating)
             if "user" in columns:
                 parts.append(rows)
+                user_column = table.header[columns["user"]]
             else:
-                unnamed.append((file, rows))
+                unnamed.append(Part(file, table.sheet, rows))
             shapes.add(("place" in columns, "end" in columns))
     if len({has_place for has_place, _ in shapes}) > 1:
         raise MobilityError("Some of these files have a place column and some have none. Import them apart.")
     return Records(
-        joined(parts + with_users(unnamed, source)), are_visits=all(has_end for _, has_end in shapes)
+        joined(parts + with_users(unnamed, source)),
+        are_visits=all(has_end for _, has_end in shapes),
+        user_column=user_column,
+        spare_columns=tuple(spare),
+        user_rules=other_rules(unnamed),
     )
 
 
+def _chosen_for(table: Table, source: Source) -> Mapping[str, str]:
+    """Of several files, one that lacks a chosen header may have that field under a usual name."""
+    chosen, guessed = source.options.get("columns") or {}, guess_columns(table.header)
+    titles = {simplified(title) for title in table.header} | {"", "none"}
+    return {
+        field: title
+        for field, title in chosen.items()
+        if len(source.files) == 1
+        or field not in guessed
+        or str(title).isdecimal()
+        or simplified(str(title)) in titles
+        or not any(simplified(str(title)) in text_header(file) for file in source.files)
+    }
+
+
 def _check_complete(table: Table, columns: Mapping[str, int], file: str, source: Source) -> None:
-    options, header = source.options, table.header
+    header, chosen = table.header, source.options.get("columns") or {}
+    has = f"The columns are {listed(header)}."
+    if is_missing(header):
+        first = [cells[0].as_py() for cells in table.cells] if len(table) else []
+        has = f"It has no header, so its columns go by position, from 1. The first row is {listed(first)}."
     if not {"time", "date"} & columns.keys():
-        if any(map(is_value, header)):
-            raise MobilityError(f"{file} has no header. Add a first row such as: user,time,lat,lon,place.")
-        raise MobilityError(
-            f"{file} has no time column that is known by its name. "
-            f"Name it with {option('columns', {'time': 'HEADER'})}. The columns are {listed(header)}."
-        )
-    if not (
-        {"lat", "lon"} <= columns.keys() or "point" in columns or ("place" in columns and source.place_files)
-    ):
-        raise MobilityError(
-            f"{file} has no latitude and longitude that are known by their names. Name them with "
-            f"{option('columns', {'lat': 'HEADER', 'lon': 'HEADER'})}, or give the places' positions with "
-            f"{option('places')}. The columns are {listed(header)}."
-        )
-    # Guessing that there is no such column would silently merge people, or turn venues into cells.
+        doubt = f"{file} has no time column that is known by its name. {has}"
+        raise Question(doubt, [naming("one holds the time", time=ANY_HEADER)])
+    if {"lat", "lon"} <= columns.keys() or "point" in columns:
+        return
+    answers = [naming("two hold them", lat=ANY_HEADER, lon=ANY_HEADER)]
+    if "place" not in columns:
+        answers.append(naming("there are none, and one holds places", place=ANY_HEADER))
+    elif source.place_files or {"lat", "lon"} <= chosen.keys():
+        return
+    elif any(mostly(cells, _DEGREES) for at, cells in enumerate(table.cells) if at not in columns.values()):
+        answers.append(naming("the places have no coordinates", lat="none", lon="none"))
+    elif not {"lat", "lon"} & columns.keys():
+        return
+    raise Question(f"{file} has no latitude and longitude that are known by their names. {has}", answers)
+
+
+def _check_spare(
+    table: Table, columns: Mapping[str, int], spare: list[str], file: str, source: Source
+) -> None:
+    """Guessing that there is no such column would silently merge people, or turn venues into cells."""
+    options = source.options
     settled = {*columns, *(options.get("columns") or {})}
     if options.get("grid") or options.get("polygons") or options.get("stays"):
         settled.add("place")
     if options.get("user_from"):
         settled.add("user")
     for field, otherwise in (("user", "it is all one person"), ("place", "the rows are GPS fixes")):
-        if field not in settled and (spare := _possible_ids(table, columns)):
-            if field == "place" and not any(_may_be_places(table, columns, title) for title in spare):
-                source.ledger.note(
-                    f"The rows were read as GPS fixes. If {listed(spare)} holds places, "
-                    f"name it with {option('columns', {'place': 'HEADER'})}."
-                )
-                continue
-            raise MobilityError(
-                f"{file} has no {field} column that is known by its name. If it is among {listed(spare)}, "
-                f"name it with {option('columns', {field: 'HEADER'})}. "
-                f"If {otherwise}, say so with {option('columns', {field: 'none'})}."
+        if field in settled or not spare:
+            continue
+        likely = [title for title in spare if field == "user" or _may_be_places(table, columns, title)]
+        if not likely:
+            source.ledger.note(
+                f"The rows were read as GPS fixes. If {listed(spare)} holds places, "
+                f"name it with {option('columns', {'place': ANY_HEADER})}."
             )
+            continue
+        answers = [naming(f"{title!r} is the {field}", **{field: title}) for title in likely[:_MOST_ANSWERS]]
+        raise Question(
+            f"{file} has no {field} column that is known by its name, but the values of {listed(likely)} "
+            f"repeat as a {field}'s do.",
+            [*answers, naming(otherwise, **{field: "none"})],
+        )
 
 
 def _possible_ids(table: Table, columns: Mapping[str, int]) -> list[str]:
     """The unused columns whose values repeat, as those of a user or a place do, and are not fractions."""
-    used = {at for field, at in columns.items() if field != "name"}
+    used = {at for field, at in columns.items() if field != "name" or at == columns.get("place")}
     return [
         title
         for at, title in enumerate(table.header)
-        if at not in used
-        and not _INCIDENTAL.fullmatch(simplified(title))
-        and not guess_columns([title]).keys() & {"time", "date"}
+        if title
+        and at not in used
+        and not guess_columns([title]).keys() & {"time", "date", "lat", "lon"}
+        and not mostly(table.cells[at], rf"^\s*-?\d+[.,]\d*[1-9]\d*\s*$|\d:\d|{HEMISPHERE}", 0.7)
         and 1 < pc.count_distinct(table.cells[at]).as_py() < len(table)
-        and not pc.all(pc.match_substring_regex(table.column(at), r"^(-?\d+[.,]\d*[1-9]\d*)?$")).as_py()
     ]
+
+
+def _is_incidental(table: Table, title: str, rows: pa.Table, columns: Mapping[str, int]) -> bool:
+    """A measurement, or a count of trips. One person's trips do not overlap in time."""
+    if not any(map(_EPISODE.fullmatch, words(title))):
+        return any(map(_MEASUREMENT.fullmatch, words(title)))
+    if "user" in columns:
+        return True
+    episode = table.column(table.positions[title]).to_numpy()[np.isin(table.origins, rows["origin"])]
+    spans = pd.Series(rows["time"].to_numpy()).groupby(episode).agg(["min", "max"])
+    return not overlap(spans.to_numpy().tolist())
 
 
 def _may_be_places(table: Table, columns: Mapping[str, int], title: str) -> bool:
     """Rows at one place lie together, and rows with one signal strength do not. Fixes have no category."""
     x, y = coordinates(table, columns)
     points = pd.DataFrame({"x": x, "y": y})
-    middle = points.groupby(table.column(table.positions[title]).to_numpy()).transform("median").to_numpy()
+    keys = [table.positions[title], *(at for field, at in columns.items() if field == "user")]
+    middle = points.groupby([table.column(at).to_numpy() for at in keys]).transform("median").to_numpy()
     far = distance_km("earth", x, y, middle[:, 0], middle[:, 1]) > _PLACE_KM
     return "category" in columns or bool(far.mean() < 0.1)
 
 
-def _check_not_swapped(rows: pa.Table, table: Table, columns: Mapping[str, int], zone: str | None) -> None:
-    """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from `tz`."""
-    x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
-    if (abs(x) > 90).any() or not (shares := zone_shares(x, y)):
-        return
-    as_written, other_way = next(iter(shares)), next(iter(zone_shares(y, x)))
-    if not is_remote(other_way) and as_written != other_way and (is_remote(as_written) or other_way == zone):
-        here = "at sea or in Antarctica" if is_remote(as_written) else f"in {as_written}"
-        evidence = f"as written the points lie {here}, and the other way round in {other_way}"
-        raise swapped(evidence, table.header, columns, or_not=True)
-
-
-READER = Reader("a table", recognises, read)
+READER = Reader("a table", recognises, read, has_columns=True)

@@ -20,6 +20,7 @@ from mobility.datasets.parsing.columns import simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import find_layout, is_text, text_header
 from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.moments import Reading
 from mobility.datasets.parsing.rows import joined
 from mobility.datasets.parsing.table import Table, read_delimited, stream_delimited
 from mobility.datasets.parsing.values import flags, labels, numbers
@@ -41,7 +42,9 @@ def read(source: Source) -> Records:
     for table in _tables(source, ledger, "Reading"):
         if chosen is not None:
             theirs = flags(pc.is_in(_column(table, "uid"), chosen))
-            ledger.leave_out(f"not among the {wanted:,} most active users", int((~theirs).sum()))
+            reason = f"not among the {wanted:,} most active users"
+            ledger.leave_out(reason, int((~theirs).sum()))
+            ledger.may_lose(_column(table, "uid").unique().to_pylist(), reason)
             table = table.where(theirs)
         parts.append(_rows(table, ledger))
     return Records(joined(parts), are_visits=True, areas=_GRID, pois=_pois(source), nominal_dates=True)
@@ -75,10 +78,10 @@ def _rows(table: Table, ledger: Ledger) -> pa.Table:
     }
     for name, (low, high) in _RANGES.items():
         faults[f"{name} is not a whole number from {low} to {high}"] = ~_whole(value[name], low, high)
-    sound = table.sound_rows(faults, ledger)
+    sound = table.sound_rows(faults, ledger, user)
     day, slot, x, y = (column[sound] for column in value.values())
     time = (NOMINAL_DAY_ZERO + day * DAY + slot * 1800).astype(np.int64)
-    rows = {"user": labels(user.filter(sound)), "time": time, "local": np.zeros(len(time), bool)}
+    rows = {"user": labels(user.filter(sound)), "time": time, "reading": np.full(len(time), Reading.STATED)}
     return pa.table(rows | {"x": _GRID.centre(x), "y": _GRID.centre(y), "origin": table.origins[sound]})
 
 
@@ -99,9 +102,12 @@ def _pois(source: Source) -> pd.DataFrame | None:
     if not source.place_files:
         return None
     counted = [file for file in source.place_files if _is_poi_counts(file)]
+    if not counted and all(map(_is_category_names, source.place_files)):
+        source.ledger.note("The category names name nothing without the POI file. Give it with the visits.")
+        return pd.DataFrame({"x": [], "y": [], "category": []})
     if not counted:
         raise MobilityError(
-            f"YJMob's POI file has the columns x, y, category and count. Give it with {option('places')}."
+            f"YJMob's POI file has the columns x, y, category and count. Check {option('places')}."
         )
     # A folder may hold the POI files of several cities.
     data = source.files[0].name
@@ -114,7 +120,7 @@ def _pois(source: Source) -> pd.DataFrame | None:
     names = {str(number): row[-1].strip() for number, row in enumerate(filter(None, csv.reader(lines)), 1)}
     if not names:
         source.ledger.note(
-            "Categories are shown by number. Put POI_datacategories.csv beside the POI file for names."
+            "Categories are shown by number. For names, give POI_datacategories.csv with the visits."
         )
     named = {
         code: names.get(code, f"Category {code}" if code.isdigit() else code) for code in category.unique()

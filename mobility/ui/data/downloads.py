@@ -4,7 +4,7 @@ import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.datasets import credits
-from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Published
+from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, STEPS_CITIES, Published
 from mobility.datasets.store import dataset_names
 from mobility.figures.text import markdown
 from mobility.ui.data.progress import start_import
@@ -15,15 +15,31 @@ def show_downloads() -> None:
     st.caption(
         "Each comes from its publisher, on the publisher's terms, and is prepared as the papers use it."
     )
+    with st.container(border=True):
+        _steps_card()
     columns = [*st.columns(3, border=True), *st.columns(3, border=True)]
-    for column, (source, entry) in zip(columns, PUBLISHED.items(), strict=False):
+    others = (source for source in PUBLISHED if source not in STEPS_CITIES)
+    for column, source in zip(columns, others, strict=False):
         with column:
-            _card(source, entry)
+            entry = PUBLISHED[source]
+            st.markdown(f"**{entry.title}**\n\n{entry.remark}")
+            st.caption(markdown(entry.credit))
+            with st.container(horizontal=True, height="stretch", vertical_alignment="bottom"):
+                _button(source, entry)
     columns[-1].markdown(f"**Shanghai ISP**\n\n{SHANGHAI_BY_HAND}")
     columns[-1].caption(markdown(credits.SHANGHAI))
 
 
-def _card(source: str, entry: Published) -> None:
+def _steps_card() -> None:
+    about, choice = st.columns([3, 2], vertical_alignment="center")
+    with choice, st.container(horizontal=True, vertical_alignment="bottom"):
+        source = st.selectbox("City", list(STEPS_CITIES), format_func=STEPS_CITIES.__getitem__, width=160)
+        _button(source, PUBLISHED[source])
+    about.markdown(f"**Massive-STEPS: a good place to start**\n\n{PUBLISHED[source].remark}")
+    about.caption(markdown(credits.STEPS))
+
+
+def _button(source: str, entry: Published) -> None:
     def fetch(job: Job[str]) -> str:
         from mobility.datasets.fetching import fetch_dataset
 
@@ -32,16 +48,11 @@ def _card(source: str, entry: Published) -> None:
     title = f"Fetching {entry.title}"
     here = source in dataset_names()
     busy = any(job.running and job.title == title for job in jobs().of_kind("import"))
-    st.markdown(f"**{entry.title}**\n\n{entry.remark}")
-    st.caption(markdown(entry.credit))
-    with st.container(horizontal=True, height="stretch", vertical_alignment="bottom"):
-        clicked = st.button(
-            f"Already here as {source}" if here else f"Download as {source}", disabled=here or busy
-        )
-        places = ""
-        if entry.credit == credits.GOWALLA and not here:
-            hint = "Path of the file of places"
-            places = st.text_input(hint, placeholder=hint, label_visibility="collapsed").strip().strip('"')
+    label = f"Already here as {source}" if here else f"Download as {source}"
+    clicked, places = st.button(label, disabled=here or busy), ""
+    if entry.credit == credits.GOWALLA and not here:
+        hint = "Path of the file of places"
+        places = st.text_input(hint, placeholder=hint, label_visibility="collapsed").strip().strip('"')
     if clicked:
         start_import(title, fetch)
         st.rerun()

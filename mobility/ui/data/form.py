@@ -1,70 +1,29 @@
 """The wizard's questions. Their answers are the options of `mobility import`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, cast, get_args
+from typing import Any, cast
 from zoneinfo import available_timezones
 
 import streamlit as st
 
 from mobility.datasets.gps import StayRule
 from mobility.datasets.options import (
+    CHOICES,
     DEFAULT_GRID_METRES,
     DEFAULT_SLOT_MINUTES,
+    FIRST_ROWS,
     POLYGON_SUFFIXES,
-    DateOrder,
     ImportOptions,
-    UserFrom,
 )
 from mobility.datasets.preview import Glance
 from mobility.datasets.published import PAPER_USERS
-from mobility.ui.data.draft import Draft
+from mobility.ui.data.controls import FIELDS, LABELS
+from mobility.ui.data.draft import Draft, Trial
 from mobility.ui.data.readers import offered_readers
 
 LARGE_BYTES = 50 * 2**20
-_FIELDS = {
-    "user": "User",
-    "place": "Place id",
-    "time": "Time",
-    "date": "Date, if apart",
-    "lat": "Latitude",
-    "lon": "Longitude",
-    "category": "Category",
-    "name": "Place name",
-}
-_LABELS = {
-    "reader": "Reader",
-    "columns": "Columns",
-    "tz": "Time zone",
-    "member": "Dataset",
-    "grid": "Grid cells",
-    "polygons": "Polygons",
-    "polygon_name": "Named by",
-    "slot": "Time slots",
-    "stays": "Stays",
-    "stay_radius": "Radius (m)",
-    "stay_minutes": "Shortest (min)",
-    "stay_gap": "Longest gap (min)",
-    "date_order": "Date order",
-    "user_from": "One person is a",
-    "encoding": "Encoding",
-    "top_users": "Most active users",
-    "min_visits": "Fewest visits",
-    "places": "File of places",
-    "replace": "Replace",
-}
 _AUTOMATIC = "Automatic"
-
-
-def as_control(name: str, value: object) -> str:
-    """A `Spelling`: an option by its label in this form, with what to choose there."""
-    if isinstance(value, Mapping):
-        return " and ".join(
-            f"“{_FIELDS.get(field, field)}”" + f" = {title}" * (title != "HEADER")
-            for field, title in value.items()
-        )
-    label = f"“{_LABELS.get(name, name)}”"
-    return label if value is None or value is True else f"{label} = {value}"
 
 
 class Form:
@@ -74,6 +33,7 @@ class Form:
         self._draft, self._found, self._key = draft, found, key
         self._start = cast(dict[str, Any], draft.options)
         self._answers: dict[str, Any] = {}
+        self.lacks = ""  # what has to be given before there can be a preview
 
     def ask(self) -> ImportOptions:
         """Without a glance at the files, only the questions that might bring one."""
@@ -83,31 +43,38 @@ class Form:
             if self._answers["reader"] != self._start.get("reader"):
                 self._start = {**self._start, "columns": {}}  # they were chosen among another's headers
         if found and found.several_datasets:
-            self._select("member", found.files, index=0)
+            self._select("member", found.files, index=0, label="Dataset")
+        if (found and found.header) or "header_row" in self._start:
+            meaning = "Its number in the first rows. With 0 there is none, and the columns are numbered."
+            self._number(
+                "header_row", min_value=0, max_value=FIRST_ROWS, placeholder=_AUTOMATIC, help=meaning
+            )
         if found and found.header:
             self._columns(found)
         if found and found.anonymous_grid:  # the whole of YJMob100K is over 100 million rows
             self._number("top_users", PAPER_USERS if found.size > LARGE_BYTES else None, placeholder="All")
         elif found:
-            self._times(bool(found.header))
+            self._times()
             self._places()
             self._visits()
         with st.expander("More", expanded=not found):
             self._more()
-        return cast(ImportOptions, {name: value for name, value in self._answers.items() if value})
+        given = {name: value for name, value in self._answers.items() if value}
+        return cast(
+            ImportOptions, given | ({"header_row": 0} if self._answers.get("header_row") == 0 else {})
+        )
 
     def _widget(self, name: str) -> dict[str, Any]:
-        return {"label": _LABELS[name], "key": f"{self._key}-{name}"}
+        return {"label": LABELS[name], "key": f"{self._key}-{name}"}
 
     def _select(self, name: str, choices: Sequence[str], index: int | None = None, **more: Any) -> None:
         start = choices.index(self._start[name]) if self._start.get(name) in choices else index
-        self._answers[name] = st.selectbox(options=choices, index=start, **self._widget(name), **more)
+        self._answers[name] = st.selectbox(options=choices, index=start, **self._widget(name) | more)
 
     def _number(self, name: str, default: float | None = None, **more: Any) -> None:
-        start = self._start.get(name) or default
-        self._answers[name] = st.number_input(
-            value=start and int(start), min_value=1, **self._widget(name) | more
-        )
+        start = self._start.get(name, default)
+        settings: dict[str, Any] = {"min_value": 1} | self._widget(name) | more
+        self._answers[name] = st.number_input(value=start and int(start), **settings)
 
     def _file(self, name: str, **more: Any) -> None:
         def forget() -> None:
@@ -127,34 +94,34 @@ class Form:
             [_AUTOMATIC, *names],
             default=start,
             required=True,
-            format_func=lambda name: _LABELS.get(name, name),
+            format_func=lambda name: LABELS.get(name, name),
             key=f"{self._key}-{label}",
             help=meaning,
         )
 
     def _columns(self, found: Glance) -> None:
-        start, chosen = found.columns | self._start.get("columns", {}), {}
-        for column, (field, label) in zip(st.columns(2) * 4, _FIELDS.items(), strict=True):
-            empty = found.columns.get("point", "none") if field in ("lat", "lon") else "none"
-            titles = {**{title: title for title in found.header}, "": f"({empty})"}
-            index = list(titles).index(start[field]) if start.get(field) in titles else len(titles) - 1
-            key = f"{self._key}-{self._answers.get('reader')}-{field}"  # another reader gives other columns
+        """A column counts as named only if it is not the guess, or if an answer to a question named it."""
+        started = {
+            field: "" if title == "none" else title for field, title in self._start.get("columns", {}).items()
+        }
+        titles, chosen = {**{title: title for title in found.header}, "": "(none)"}, {}
+        for column, (field, label) in zip(st.columns(2) * 5, FIELDS.items(), strict=True):
+            guess = found.columns.get(field, "")
+            index = list(titles).index(started[field] if started.get(field) in titles else guess)
+            key = f"{self._key}-{hash(tuple(titles))}-{field}"  # another reader or header row gives others
             title = column.selectbox(label, list(titles), index, titles.__getitem__, key)
-            # Seeing "(none)" for the user or the place, and going on, says that there is no such column.
-            if title != found.columns.get(field, "") or (not title and field in ("user", "place")):
+            if title != guess or title == started.get(field):
                 chosen[field] = title
         self._answers["columns"] = chosen
 
-    def _times(self, is_table: bool) -> None:
-        result = self._draft.job and self._draft.job.result
-        guess = result[0].dataset.info.timezone if result else "From the coordinates"
-        zone, order = st.columns(2) if is_table else (st.container(), None)
+    def _times(self) -> None:
+        trial = self._draft.job and self._draft.job.result
+        guess = trial.prepared.dataset.info.timezone if isinstance(trial, Trial) else "From the coordinates"
+        zone, reading = st.columns(2)
         with zone:
-            meaning = "It is found from the coordinates. Times without an offset are local to it."
-            self._select("tz", _zones(), placeholder=guess, help=meaning)
-        if order:
-            with order:
-                self._select("date_order", get_args(DateOrder), placeholder="As the dates show")
+            self._select("tz", _zones(), placeholder=guess, help="It is found from the coordinates.")
+        with reading:
+            self._select("times", CHOICES["times"], placeholder=_AUTOMATIC)
 
     def _places(self) -> None:
         meaning = f"Automatic keeps the file's places, and puts GPS fixes on a {DEFAULT_GRID_METRES} m grid."
@@ -167,6 +134,8 @@ class Form:
                 )
                 if self._answers["polygons"]:
                     self._text("polygon_name", "The likeliest property")
+                else:
+                    self.lacks = "Add the file of polygons on the left, or choose other places."
 
     def _visits(self) -> None:
         meaning = "Automatic keeps each check-in, and gathers GPS fixes into hourly slots."
@@ -192,11 +161,13 @@ class Form:
 
     def _more(self) -> None:
         found = self._found
-        if found and found.header:
-            self._confirm("Times without an offset are in UTC", found, utc="time")
-            self._confirm("Latitude and longitude are the right way round", found, lat="lat", lon="lon")
-        if found and len(found.files) > 1:
-            self._select("user_from", get_args(UserFrom), placeholder="As the files suggest")
+        if found and not found.anonymous_grid:
+            names = ("date_order", "clock", "point_order") * bool(found.header) + ("place_ids", "user_from")
+            for column, name in zip(st.columns(2) * 3, names, strict=False):
+                with column:
+                    self._select(name, CHOICES[name], placeholder=_AUTOMATIC)
+        if "member" not in self._answers:
+            self._text("member", "All files")
         self._text("encoding", "UTF-8, UTF-16 or Windows-1252")
         if "top_users" not in self._answers:
             self._number("top_users", placeholder="All")
@@ -204,14 +175,13 @@ class Form:
             "min_visits", placeholder="No filter", help="For a place, then for a user. Papers use 10."
         )
         self._file("places", help="Venues by id, or points of interest for cells and polygons.")
-
-    def _confirm(self, label: str, found: Glance, **fields: str) -> None:
-        """Name outright the columns that were only guessed."""
-        titles, started = found.columns | self._answers["columns"], self._start.get("columns", {})
-        if st.checkbox(label, fields.keys() <= started.keys(), key=f"{self._key}-{label}"):
-            self._answers["columns"] |= {
-                field: titles[source] for field, source in fields.items() if source in titles
-            }
+        if found and not found.anonymous_grid:
+            meaning = "Polygons, such as neighbourhoods, that name places and regions and are drawn on maps."
+            self._file("areas", help=meaning, type=POLYGON_SUFFIXES[:-1])
+            if self._answers["areas"] and "polygon_name" not in self._answers:
+                self._text("polygon_name", "The likeliest property")
+        start = self._start.get("keep_strays", False)
+        self._answers["keep_strays"] = st.checkbox(value=start, **self._widget("keep_strays"))
 
 
 @cache

@@ -9,6 +9,7 @@ from mobility.datasets.model import DatasetInfo
 from mobility.datasets.report import ImportReport
 from mobility.figures.dataset_map import Density, density_map
 from mobility.figures.text import markdown
+from mobility.ui.data.controls import respelled
 from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
 
@@ -40,6 +41,6 @@ def show_account(info: DatasetInfo, report: ImportReport | None, listing: Callab
         label, file = "Download the rows set aside", f"{info.name}-set-aside.csv"
         st.download_button(label, listing, file, "text/csv", on_click="ignore", icon=":material/download:")
     if info.notes:
-        st.markdown("\n".join(f"- {markdown(note)}" for note in info.notes))
+        st.markdown("\n".join(f"- {markdown(respelled(note))}" for note in info.notes))
     if info.credit:
         st.caption(markdown(info.credit))

@@ -11,6 +11,11 @@ from mobility.ui import address
 from mobility.ui.confirming import Loss
 from mobility.ui.widgets import errors_shown
 
+_REMAINS = (
+    "Its runs, case studies, fits and downloads remain, and so do your own files. "
+    "A run's cases open again once the same data is imported."
+)
+
 
 def dataset_id(name: str) -> str:
     """It survives a rename, and not a replacement. A dataset too damaged to have one goes by its name."""
@@ -26,7 +31,7 @@ def deletion(held: str) -> Loss | None:
         address.go(dataset=store.DEMO)
 
     name = _name_of(held)
-    return loss_of(name, "Your own files are not touched.", delete) if name else None
+    return loss_of(name, _REMAINS, delete) if name else None
 
 
 def loss_of(name: str, consequence: str, run_plan: Callable[[str], None]) -> Loss | None:
@@ -48,7 +53,9 @@ def rename(held: str) -> None:
         return
     with st.form("rename", border=False):
         new_name = st.text_input("New name", name, key=f"rename-{held}").strip()
-        st.caption(markdown(f"Links and runs that name {name} will not follow it."))
+        st.caption(
+            markdown(f"Its runs and case studies follow it. Links and scripts that name {name} do not.")
+        )
         submitted = st.form_submit_button("Rename it", type="primary")
     if submitted:
         with errors_shown():

@@ -1,10 +1,11 @@
 """The Import tab: choose files, confirm the guesses beside a preview, and import."""
 
 import re
-import time
 from collections.abc import Hashable
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 import streamlit as st
@@ -16,10 +17,13 @@ from mobility.datasets import store
 from mobility.datasets.importing import Import
 from mobility.datasets.options import ImportOptions
 from mobility.datasets.preview import Glance, glance
+from mobility.datasets.questions import Question
+from mobility.datasets.readers.plugged import reader_of
 from mobility.figures.text import markdown
 from mobility.ui import confirming
-from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft
-from mobility.ui.data.form import LARGE_BYTES, Form, as_control
+from mobility.ui.data.controls import as_control
+from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft, state_of
+from mobility.ui.data.form import LARGE_BYTES, Form
 from mobility.ui.data.portrait import show_account, show_map
 from mobility.ui.data.progress import start_import
 from mobility.ui.data.readers import offered_readers
@@ -30,12 +34,14 @@ from mobility.ui.uploads import Given, on_disk
 from mobility.ui.widgets import job_progress, show_error
 
 _FIRST_VISITS = 4
-_GLANCE_SECONDS = 20
+_FIRST_ROWS = 12
 _WHAT_CAN_BE_READ = """
-- **A table of your own**, as CSV, TSV, xlsx or Parquet, with a time and coordinates in each row.
-  A user, a place and a category are optional.
-- **GPS tracks**, as GPX or a table. They become hourly slots or stays, on a grid or on your polygons.
-- **A publisher's archive**, as downloaded: Foursquare, Gowalla, YJMob100K, HuMob, Shanghai ISP or GeoLife.
+- **A table of your own**, as CSV, TSV, xlsx or Parquet, with a time and a place or coordinates in each row.
+  A user and a category are optional.
+- **GPS tracks**, as GPX, Google's location history, GeoJSON, a GeoPackage or a table. They become hourly
+  slots or stays, on a grid or on your polygons.
+- **A publisher's files**, as downloaded: Massive-STEPS, Foursquare, Gowalla, YJMob100K, HuMob, Shanghai ISP,
+  GeoLife, LibCity or RecBole.
 - **Anything else**, with a function of your own from a path to a DataFrame: `mobility app --plugin FILE`.
 
 You see a preview before anything is stored, and your files are not sent anywhere.
@@ -50,87 +56,137 @@ def show_wizard() -> None:
     if not draft.files:
         right.markdown("**Choose a file to begin.** These can be read:\n" + _WHAT_CAN_BE_READ)
         return
-    ids = tuple(str(file) if isinstance(file, Path) else file.file_id for file in draft.files)
-    key, found, problem = f"form-{hash(ids)}", None, None
-    lately = isinstance(draft.files[0], Path) and time.time() // _GLANCE_SECONDS  # an upload cannot change
+    key, found, problem = f"form-{st.session_state.get('wizard_round', 0)}-{draft.forms}", None, None
+    early = {
+        name: st.session_state.get(f"{key}-{name}", draft.options.get(name))
+        for name in ("encoding", "reader", "header_row")
+    }
+    early["reader"] = early["reader"] if early["reader"] in offered_readers() else None
+    early["encoding"] = (early["encoding"] or "").strip() or None
+    state: Hashable = None
     try:
-        encoding, reader = (
-            st.session_state.get(f"{key}-{name}", draft.options.get(name)) for name in ("encoding", "reader")
-        )
-        reader = reader if reader in offered_readers() else None
-        found = _glance((ids, lately), encoding, reader, draft.files)
+        # An edited plug-in is loaded again, and its reader is then another object.
+        state = tuple(map(state_of, draft.files)), early["reader"] and reader_of(early["reader"])
+        found = _glance(hash(state), cast(ImportOptions, early), draft.files)
     except MobilityError as error:
         problem = str(error)
     with left:
         st.markdown("**2. Confirm**")
         for fault in load_errors():
             show_error(fault)
-        options = Form(draft, found, key).ask()
+        form = Form(draft, found, key)
+        options = form.ask()
     with right:
         st.markdown("**3. Check the preview, and import**")
-        if found:
-            _show_trial(draft, options, found, key)
-        else:
+        if not found:
             show_error(problem)
+        elif form.lacks:
+            st.info(form.lacks)
+        else:
+            _show_trial(draft, options, state, found)
+        if found and found.first_rows:
+            _show_first_rows(found)
 
 
 def _choose_files() -> Draft:
+    """The draft holds the uploads, since a picker forgets its files when its tab is closed."""
     draft, key = current_draft(), f"files-{st.session_state.get('wizard_round', 0)}"
+    picker = f"{key}-{draft.forms}"
+    uploads = [file for file in draft.files if not isinstance(file, Path)]
 
-    def start_again() -> None:
-        draft.stop_trial()
-        draft.files, draft.options = [], ImportOptions()
+    def add() -> None:
+        added = st.session_state.get(picker) or []
+        draft.use([*(file for file in uploads if file.name not in {new.name for new in added}), *added])
+
+    def follow_path() -> None:
+        typed = st.session_state[f"{key}-path"].strip().strip("\"'")
+        draft.options = ImportOptions()
+        draft.use([Path(typed)] * bool(typed))
 
     st.markdown("**1. Choose**")
-    uploads = st.file_uploader(
-        "Files", accept_multiple_files=True, key=key, on_change=start_again, label_visibility="collapsed"
+    st.file_uploader(
+        "Files", accept_multiple_files=True, key=picker, on_change=add, label_visibility="collapsed"
     )
-    if uploads:
-        draft.files = list(uploads)
-        return draft
-    typed = st.text_input(
-        "Or a file, folder or archive on this computer", key=f"{key}-path", on_change=start_again
-    )
-    if typed := typed.strip().strip("\"'"):
-        draft.files = [Path(typed)]
-    elif draft.files:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.text(f"Using {', '.join(file.name for file in draft.files)}")
-            st.button("Start again", on_click=discard_draft)
+    for file in uploads[:_FIRST_ROWS]:
+        with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+            st.text(file.name)
+            others = [other for other in uploads if other is not file]
+            st.button(
+                "Remove", key=f"remove-{file.file_id}", type="tertiary", on_click=draft.use, args=(others,)
+            )
+    if len(uploads) > _FIRST_ROWS:
+        st.button(f"Remove all {len(uploads):,} files", on_click=discard_draft)
+    if not uploads:
+        st.session_state.setdefault(f"{key}-path", "".join(map(str, draft.files)))
+        st.text_input(
+            "Or a file, folder or archive on this computer", key=f"{key}-path", on_change=follow_path
+        )
     return draft
 
 
 @st.cache_resource(max_entries=8, show_spinner="Looking at the files")
-def _glance(about: Hashable, encoding: str | None, reader: str | None, _files: list[Given]) -> Glance:
+def _glance(state: int, options: ImportOptions, _files: list[Given]) -> Glance:
     with on_disk(_files) as paths:
-        return glance(paths, encoding and encoding.strip(), reader)
+        return glance(paths, options)
 
 
-def _show_trial(draft: Draft, options: ImportOptions, found: Glance, key: str) -> None:
-    if draft.job is None or options != draft.options:
+def _show_first_rows(found: Glance) -> None:
+    rows = dict(islice(found.first_rows.items(), _FIRST_ROWS))
+    width = max(len(found.first_header), *map(len, rows.values()))
+    titles = [*found.first_header, *[""] * width][:width]
+    titles = [
+        title if title and titles.count(title) == 1 else f"({at})" for at, title in enumerate(titles, 1)
+    ]
+    cells = [[*row, *[""] * width][:width] for row in rows.values()]
+    st.caption(markdown(f"The first rows of {Path(found.files[0]).name}, by their numbers"))
+    st.dataframe(pd.DataFrame(cells, pd.Index(list(rows), name="Row"), titles))
+
+
+def _show_trial(draft: Draft, options: ImportOptions, state: Hashable, found: Glance) -> None:
+    if draft.job is None or options != draft.options or state != draft.state:
         if found.size > LARGE_BYTES and not st.button("Preview", type="primary"):
             st.caption("This is a large input, so it is read when you ask.")
             return
-        draft.start_trial(options).wait(1)
+        st.session_state.wizard_reread = draft.job is not None and options == draft.options
+        draft.start_trial(options, state).wait(1)
         st.rerun()
     job = draft.job
     if job.running:
         job_progress(job)
-    elif job.result is None:
-        # Choosing the columns that are already shown would change nothing, so a checkbox says it.
-        show_error(re.sub(r"(right as they are), give .*", r"\1, say so under “More”.", job.error or ""))
-        st.button("Try again", on_click=draft.stop_trial)
+        return
+    if st.session_state.get("wizard_reread"):
+        st.caption("The file or its reader changed, so it was read again. Nothing has been stored yet.")
+    if isinstance(job.result, Trial):
+        _show_preview(job.result, _suggested_name(options.get("member") or draft.files[0].name), job.id)
+    elif job.result:
+        _ask(job.result, draft)
     else:
-        _ask_name(job.result[0], _suggested_name(options.get("member") or draft.files[0].name), key)
-        _show_preview(job.result, job.id)
+        show_error(job.error)
+        st.button("Try again", on_click=draft.stop_trial)
 
 
-def _show_preview(trial: Trial, key: str) -> None:
+def _ask(question: Question, draft: Draft) -> None:
+    """An answer is a button, or else a pointer to the column choices."""
+    pointers = (
+        f"If {answer.case}, choose it under {as_control('columns', answer.options['columns'])}."
+        for answer in question.answers
+        if not answer.is_complete
+    )
+    st.info(markdown(" ".join([question.doubt, *pointers])), icon=":material/help:")
+    with st.container(horizontal=True):
+        for at, answer in enumerate(question.answers):
+            if answer.is_complete:
+                label = markdown(answer.case[0].upper() + answer.case[1:])
+                st.button(label, key=f"answer-{at}", on_click=draft.answer, args=(answer,))
+
+
+def _show_preview(trial: Trial, suggestion: str, key: str) -> None:
     prepared, found = trial
     dataset, info, summary = prepared.dataset, prepared.dataset.info, store.summarise(prepared.dataset)
     st.markdown(f"**{summary.counts_label}** · " + markdown(f"{summary.period_label} · {info.timezone}"))
-    show_map(Mapped.of(dataset), found, prepared.report, 330, f"preview-{key}")
     show_account(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
+    _ask_name(prepared, suggestion)
+    show_map(Mapped.of(dataset), found, prepared.report, 330, f"preview-{key}")
     places = dataset.places.iloc[dataset.place[:_FIRST_VISITS]]
     first = {
         "User": dataset.user_ids[dataset.user[:_FIRST_VISITS]],
@@ -142,9 +198,10 @@ def _show_preview(trial: Trial, key: str) -> None:
     st.dataframe(pd.DataFrame(first), hide_index=True)
 
 
-def _ask_name(prepared: Import, suggestion: str, key: str) -> None:
+def _ask_name(prepared: Import, suggestion: str) -> None:
+    key = f"name-{st.session_state.get('wizard_round', 0)}-{suggestion}"
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name", suggestion, key=f"{key}-name-{suggestion}", width=260).strip()
+        name = st.text_input("Name", suggestion, key=key, width=260).strip()
         clicked = st.button("Import", type="primary")
     if not clicked:
         return

@@ -1,0 +1,96 @@
+"""Where each row of a table is, and whether latitude and longitude are the right way round."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow.compute as pc
+
+from mobility.core.arrays import Floats
+from mobility.datasets.options import ImportOptions, PointOrder
+from mobility.datasets.parsing import values
+from mobility.datasets.parsing.columns import simplified
+from mobility.datasets.parsing.table import Table
+from mobility.datasets.questions import ANY_HEADER, Answer, Question, naming
+from mobility.datasets.zones import is_remote, zone_shares
+
+_HEMISPHERES = {"lat": ("n|north", "s|south"), "lon": ("e|east", "w|west")}
+HEMISPHERE = r"(?i)^\s*([nsew]|north|south|east|west)\s*$"
+
+
+def coordinates(
+    table: Table, columns: Mapping[str, int], order: PointOrder | None = None
+) -> tuple[Floats, Floats]:
+    """Longitude and latitude, NaN where a row has none."""
+    if "lat" in columns and "lon" in columns:
+        x, y = _degrees(table, columns, "lon"), _degrees(table, columns, "lat")
+    elif "point" in columns:
+        first, second = values.pairs(table.column(columns["point"]))
+        x, y = (first, second) if (order or _usual_order(table, columns)) == "lon-lat" else (second, first)
+    else:
+        x = y = np.full(len(table), np.nan)
+    usable, written = values.on_earth(x, y), np.isfinite(x + y) & ((x != 0) | (y != 0))
+    if usable.sum() < written.sum() / 2:
+        row = int((written & ~usable).argmax())
+        if values.on_earth(y, x).sum() > written.sum() / 2:
+            doubt = f"Latitude and longitude look swapped: {y[row]:g} cannot be a latitude."
+            raise Question(doubt, _both_ways(table, columns, order)[:1])
+        raise Question(
+            f"The coordinates ({x[row]:.10g}, {y[row]:.10g}) are not degrees. Convert them to WGS 84.",
+            [naming("other columns hold degrees", lat=ANY_HEADER, lon=ANY_HEADER)],
+        )
+    return np.where(usable, x, np.nan), np.where(usable, y, np.nan)
+
+
+def check_not_swapped(
+    x: Floats, y: Floats, table: Table, columns: Mapping[str, int], options: ImportOptions
+) -> None:
+    """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from `tz`."""
+    if options.get("point_order") or {"lat", "lon"} & (options.get("columns") or {}).keys():
+        return
+    if (abs(x) > 90).any() or not (shares := zone_shares(x, y)):
+        return
+    as_written, other_way = next(iter(shares)), next(iter(zone_shares(y, x)))
+    if is_remote(other_way) or as_written == other_way:
+        return
+    if is_remote(as_written) or other_way == options.get("tz"):
+        here = "at sea or in Antarctica" if is_remote(as_written) else f"in {as_written}"
+        raise Question(
+            f"Latitude and longitude look swapped: as written the points lie {here}, "
+            f"and the other way round in {other_way}.",
+            _both_ways(table, columns, None),
+        )
+
+
+def _degrees(table: Table, columns: Mapping[str, int], field: str) -> Floats:
+    """Google counts in 10⁻⁷ degrees, and GPS loggers keep the hemisphere in a column of its own."""
+    at = columns[field]
+    degrees = values.numbers(table.column(at))
+    if scaled := re.search(r"e([5-7])$", simplified(table.header[at])):
+        degrees = degrees / 10 ** int(scaled[1])
+    positive, negative = _HEMISPHERES[field]
+    letters = rf"(?i)^\s*({positive}|{negative})\s*$"
+    for other, title in enumerate(table.header):
+        likely = abs(other - at) == 1 or re.search(rf"^(ns|ew)|hemi|{field}", simplified(title))
+        if likely and other not in columns.values() and values.mostly(table.cells[other], letters, 0.95):
+            minus = values.flags(pc.match_substring_regex(table.column(other), f"(?i)^({negative})$"))
+            return np.where(minus, -np.abs(degrees), degrees)
+    return degrees
+
+
+def _usual_order(table: Table, columns: Mapping[str, int]) -> PointOrder:
+    """Well-known text and GeoJSON put the longitude first, and people the latitude."""
+    at = columns["point"]
+    if named := re.search("lat|lon|lng", table.header[at].casefold()):
+        return "lat-lon" if named[0] == "lat" else "lon-lat"
+    return "lon-lat" if values.mostly(table.cells[at], r"(?i)point|\[") else "lat-lon"
+
+
+def _both_ways(table: Table, columns: Mapping[str, int], order: PointOrder | None) -> list[Answer]:
+    swapped, right = "they are swapped", "they are right as they are"
+    if "lat" in columns and "lon" in columns:
+        lat, lon = table.header[columns["lat"]], table.header[columns["lon"]]
+        return [naming(swapped, lat=lon, lon=lat), naming(right, lat=lat, lon=lon)]
+    order = order or _usual_order(table, columns)
+    other: PointOrder = "lat-lon" if order == "lon-lat" else "lon-lat"
+    return [Answer(swapped, {"point_order": other}), Answer(right, {"point_order": order})]

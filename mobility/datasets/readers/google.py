@@ -1,0 +1,96 @@
+"""Google's location history: Takeout's records and months, and the timeline that a phone exports."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
+from mobility.datasets.parsing.documents import is_json, opening, read_json
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.rows import checked_rows, joined
+from mobility.datasets.parsing.table import Table
+from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.readers.unnamed import Part, other_rules, with_users
+
+_SIGNS = re.compile(
+    r'"(semanticSegments|timelineObjects|rawSignals|topCandidate|timelinePath)"|"locations".*E7"', re.DOTALL
+)
+_VISIT = ("time", "point", "place", "name", "category")
+_FIX = _VISIT[:2]
+Row = tuple[Any, ...]
+
+
+def read(source: Source) -> Records:
+    """An export holds the same days as visits and as fixes. The visits are read, if there are any."""
+    found = []
+    for done, file in enumerate(source.files):
+        source.progress(f"Reading {file.name}", done, len(source.files))
+        try:
+            found.append(list(_entries(read_json(file))))
+        except (TypeError, AttributeError, ValueError) as error:
+            raise MobilityError(f"{file.name} is not laid out as Google's exports are ({error}).") from error
+    has_visits = any(len(row) == len(_VISIT) for rows in found for row in rows)
+    header, parts, ledger = _VISIT if has_visits else _FIX, [], source.ledger
+    for file, rows in zip(source.files, found, strict=True):
+        numbers = [at for at, row in enumerate(rows) if len(row) == len(header)]
+        ledger.leave_out(f"a journey{', or a fix' * has_visits}", len(rows) - len(numbers))
+        cells = [[str(cell or "") for cell in rows[at]] for at in numbers]
+        table = Table.of_rows(header, cells, ledger.origin(file.name, 1) + np.array(numbers, np.int64))
+        if numbers:
+            parts.append(Part(file, "", checked_rows(table, ledger, options=source.options)))
+    if not parts:
+        raise MobilityError(f"{source.files[0].name} holds no visits and no fixes. Export it again.")
+    if has_visits and len(parts) < len(found):
+        ledger.note(f"Google's visits were read. For its fixes, give {option('member', 'Records')}.")
+    rows = joined(with_users(parts, source, by_folder=False))  # Takeout has a folder for each year
+    return Records(rows, are_visits=has_visits, user_rules=other_rules(parts))
+
+
+def _entries(document: Any) -> Iterator[Row]:
+    """A visit, a fix, or nothing for a journey."""
+    if isinstance(document, list):  # from an iPhone
+        document = {"semanticSegments": document}
+    for fix in document.get("locations", ()):
+        yield fix.get("timestamp") or fix.get("timestampMs"), _scaled(fix)
+    for entry in document.get("timelineObjects", ()):
+        visit = entry.get("placeVisit", {})
+        place, during = visit.get("location", {}), visit.get("duration", {})
+        start = during.get("startTimestamp") or during.get("startTimestampMs")
+        yield _visit(start, _scaled(place), place.get("placeId"), place) if visit else ()
+    for segment in document.get("semanticSegments", ()):
+        visit = segment.get("visit", {})
+        if place := visit.get("topCandidate"):
+            at = place.get("placeLocation")
+            at = at.get("latLng") if isinstance(at, dict) else at
+            yield _visit(segment.get("startTime"), at, place.get("placeId") or place.get("placeID"), place)
+        elif path := [step for step in segment.get("timelinePath", ()) if "time" in step]:
+            yield from ((step["time"], step.get("point")) for step in path)
+        else:
+            yield ()
+    for signal in document.get("rawSignals", ()):
+        if fix := signal.get("position"):
+            yield fix.get("timestamp"), fix.get("LatLng")
+
+
+def _visit(start: Any, point: Any, place_id: Any, place: dict[str, Any]) -> Row:
+    kind = str(place.get("semanticType", "")).casefold()
+    category = next((word.capitalize() for word in ("home", "work") if word in kind), "")
+    return start, point, place_id or point, place.get("name"), category
+
+
+def _scaled(place: dict[str, Any]) -> str:
+    """Some exports wrote negative degrees as unsigned 32-bit numbers."""
+    if place.get("latitudeE7") is None or place.get("longitudeE7") is None:
+        return ""
+    counts = (int(place[key]) for key in ("latitudeE7", "longitudeE7"))
+    return ",".join(f"{(count - 2**32 * (count >= 2**31)) / 1e7:.7f}" for count in counts)
+
+
+def recognises(file: InputFile) -> bool:
+    return file.suffix == ".json" and is_json(file) and bool(_SIGNS.search(opening(file)))
+
+
+READER = Reader("Google's location history", recognises, read)

@@ -1,0 +1,86 @@
+"""The wizard asks what the command line asks, and previews what is on disk now."""
+
+import json
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from mobility.datasets.options import ImportOptions
+from mobility.datasets.store import dataset_names, load_dataset
+from mobility.ui import methods
+from mobility.ui.data.controls import LABELS, respelled
+from tests.support.imports import SMALL, lines, write
+
+
+class Wizard:
+    def __init__(self, path):
+        self.page = AppTest.from_string(
+            "from mobility.ui.data.wizard import show_wizard\nshow_wizard()", default_timeout=60
+        )
+        self.settled(self.page.run().text_input[0].set_value(str(path)))
+
+    def settled(self, changed):
+        changed.run()
+        if job := self.page.session_state.draft.job:
+            assert job.wait(60)
+        assert not self.page.run().exception
+        return self
+
+    def click(self, label):
+        return self.settled(
+            next(it for it in self.page.button if it.label.replace("\\", "") == label).click()
+        )
+
+    def choose(self, label, value):
+        return self.settled(next(it for it in self.page.selectbox if it.label == label).set_value(value))
+
+
+def test_questions_are_answered_with_buttons_beside_the_first_rows(tmp_path):
+    rows = [(user, "13.03.2024", f"0{at}:15", f"Bar {at}", 52.5, 13.4) for user in "abc" for at in (8, 9)]
+    wizard = Wizard(write(tmp_path, "diary.csv", lines("Diary\nWer,Date,Came,Titel,lat,lon", rows)))
+    assert "time of day" in wizard.page.info[0].value and not wizard.page.error
+    assert wizard.page.dataframe[0].value["Wer"].tolist()[:3] == ["Diary", "Wer", "a"]
+    wizard.click("'Came' has it")
+    assert "no user column" in wizard.page.info[0].value
+    wizard.click("'Wer' is the user").choose("Place name", "Titel").click("Import")
+    stored = load_dataset("diary")
+    assert (len(stored.user_ids), stored.place_ids.tolist()) == (3, ["Bar 8", "Bar 9"])
+    assert stored.info.clock.iso(int(stored.time[0])) == "2024-03-13T08:15:00+01:00"
+
+
+def test_a_corrected_file_is_never_imported_as_it_was(tmp_path):
+    wizard = Wizard(write(tmp_path, "a.csv", SMALL))
+    write(tmp_path, "a.csv", SMALL.replace("office", "gym"))
+    wizard.click("Import")
+    assert dataset_names() == ["demo"]
+    wizard.click("Import")
+    assert load_dataset("a").place_ids.tolist() == ["home", "gym"]
+
+
+def test_an_edited_reader_refreshes_the_preview(tmp_path, monkeypatch):
+    code = "import pandas as pd\n\n\ndef mine(path):\n    return pd.read_csv(path)"
+    file = write(tmp_path, "mine.py", code)
+    monkeypatch.setenv(methods.PLUGINS_VARIABLE, json.dumps([str(file)]))
+    monkeypatch.setattr(methods, "_loaded", {})
+    wizard = Wizard(write(tmp_path, "a.csv", SMALL)).choose("Reader", f"{file}:mine")
+    write(tmp_path, "mine.py", f"{code}.assign(user='bo')")
+    wizard.settled(wizard.page).click("Import")
+    assert load_dataset("a").user_ids.tolist() == ["bo"]
+
+
+def test_the_choices_hold_every_files_columns(tmp_path):
+    write(tmp_path, "in/a.csv", SMALL)
+    write(tmp_path, "in/b.csv", SMALL.replace("time", "Wann").replace("ann,2", "bo,2"))
+    Wizard(tmp_path / "in").choose("Time", "Wann").click("Import")
+    assert load_dataset("in").user_ids.tolist() == ["ann", "bo"]
+
+
+def test_every_option_has_a_label():
+    assert ImportOptions.__annotations__.keys() <= LABELS.keys()
+
+
+@pytest.mark.parametrize(
+    "note", ["Give --times utc or --column place=HEADER.", "Give times='utc' or columns={'place': 'HEADER'}."]
+)
+def test_a_stored_note_names_the_pages_controls(note):
+    assert respelled(note) == "Give “Times with no offset” = utc or “Place id”."
