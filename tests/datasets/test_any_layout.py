@@ -51,8 +51,8 @@ def people(rng, zone):
 
 def spell_times(rng, time):
     date, clock = rng.choice(DATES), rng.choice(CLOCKS)
-    # An hour or two from UTC, no rhythm can tell the readings apart. The report then says which was taken.
-    unmarked = ["UTC"] * (abs(time[0].utcoffset()) > pd.Timedelta(hours=2)) + [time.dt.tz]
+    # Within three hours of UTC, no rhythm can tell the readings apart. The report then says which was taken.
+    unmarked = ["UTC"] * (abs(time[0].utcoffset()) > pd.Timedelta(hours=3)) + [time.dt.tz]
     shown = time.dt.tz_convert(rng.choice(unmarked))
     numbers = (time.dt.hour + time.dt.minute / 100).round(2).astype(str)
     return rng.choice(

@@ -138,9 +138,8 @@ def test_a_cancelled_download_leaves_no_part(foursquare, home):
 def test_the_button_fetches_and_a_failure_is_shown(foursquare):
     page = AppTest.from_file(Path(__file__).parents[2] / "pages/data.py", default_timeout=60)
     for source in ("tky", "nyc"):
-        page.session_state.data_tab = "Download"
+        page.query_params["tab"] = "download"
         page.run()
-        page.session_state.data_tab = "Download"
         next(button for button in page.button if button.label == f"Download as {source}").click().run()
         assert all(job.wait(60) for job in jobs().of_kind("import"))
     assert dataset_names() == ["demo", "nyc"]

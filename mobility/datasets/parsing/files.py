@@ -29,7 +29,6 @@ _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
 _LINED = (".csv", ".tsv", ".tab", ".txt", ".plt", "")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 2**18
 _BLOCK_BYTES = 2**24
 
@@ -113,9 +112,10 @@ class InputFile:
     def _encoding_of(self, content: bytes) -> str:
         if self.encoding:
             return self.encoding
-        matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5)
-        found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)  # it fits any bytes
-        if found is None:
+        # Bytes that are valid UTF-8 are that, however odd the text. Windows-1252 fits almost any bytes.
+        matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+        found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+        if found is None or (found.encoding == "cp1252" and found.chaos >= 0.5):
             raise self._undecodable()
         self.assumed.add(found.encoding)
         return "utf_8_sig" if found.encoding == "utf_8" else found.encoding

@@ -44,7 +44,7 @@ def find_header(ways: Sequence[Rows], options: ImportOptions, file: str) -> Head
 
     widest = max(widths.values())
     wide = sorted((at, way) for (way, at), width in widths.items() if width > 0.55 * widest)
-    merits, data = {}, list[tuple[int, int]]()
+    merits, data = dict[tuple[int, int], tuple[int, int]](), list[tuple[int, int]]()
     for at, way in wide:
         cells = filled[way][at]
         known = len(guess_columns(cells)) + sum(simplified(cell) in wanted for cell in cells)

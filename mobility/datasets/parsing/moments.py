@@ -19,7 +19,7 @@ from mobility.datasets.parsing.table import Table
 from mobility.datasets.questions import ANY_HEADER, Answer, Question, naming
 
 _CLOCK_ONLY = r"^\d\d?([:.h]\d\d?){0,2}([.,]\d+)?\s*([aApP]\.?[mM]\.?)?\s*(Z|[+-][\d:]+)?$"
-_PLAIN_CLOCK = r"^\d\d?(:\d\d?){1,2}(\.\d+)?\s*([aApP]\.?[mM]\.?)?$"
+_PLAIN_CLOCK = r"^\d\d?(:\d\d?){1,2}(\.\d+)?\s*([aApP]\.?[mM]\.?)?$|^([01]?\d|2[0-3])[.,]\d\d?$"
 
 
 class Reading(IntEnum):
@@ -83,7 +83,7 @@ def _written(
     order = options.get("date_order")
     seconds, naive = times.parse_times(text, order, lambda row: ledger.where(table.origins[row]), zone)
     if len(used) == 1 and naive.all() and not np.nansum(seconds % DAY) and not np.isnan(seconds).all():
-        seconds = seconds + _time_of_day(table, used[0], options)
+        seconds = seconds + _time_of_day(table, used[0], columns, options)
     return times.Times(seconds, naive), text, [table.header[at] for at in used]
 
 
@@ -118,7 +118,7 @@ def _as_clocks(text: pa.ChunkedArray, title: str, options: ImportOptions) -> pa.
     return pc.if_else(numeric, clocks, text)
 
 
-def _time_of_day(table: Table, dates: int, options: ImportOptions) -> Floats:
+def _time_of_day(table: Table, dates: int, columns: Mapping[str, int], options: ImportOptions) -> Floats:
     """The seconds since midnight that columns named hour and minute give. Other clocks are asked about."""
     seconds, titles = np.zeros(len(table)), [simplified(title) for title in table.header]
     if "hour" in titles:
@@ -127,7 +127,8 @@ def _time_of_day(table: Table, dates: int, options: ImportOptions) -> Floats:
                 text = _as_clocks(table.column(titles.index(title)), title, options)
                 seconds += times.parse_times(pc.binary_join_element_wise(start, text, ""), None, str).seconds
     elif not {"time", "date"} <= (options.get("columns") or {}).keys():
-        date, others = table.header[dates], enumerate(table.header)
+        date = table.header[dates]
+        others = [(at, title) for at, title in enumerate(table.header) if at not in columns.values()]
         if clocks := [it for at, it in others if it and values.mostly(table.cells[at], _PLAIN_CLOCK)]:
             raise Question(
                 f"{date!r} holds dates alone. Which column has the time of day?",
