@@ -32,7 +32,7 @@ def test_no_library_source_spells_a_flag_and_every_option_that_it_names_is_one()
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "option":
             named |= {as_flag(each.value, None) for each in node.args[:1] if isinstance(each, ast.Constant)}
     assert not spelt, "Use mobility.core.spelling.option"
-    assert "--grid" in named <= FLAGS
+    assert "--polygons" in named <= FLAGS
 
 
 @pytest.mark.parametrize("command", ["import", "fetch"])
@@ -43,11 +43,11 @@ def test_a_command_takes_every_import_option(command):
 
 def test_one_mistake_in_each_callers_words(tmp_path):
     path = write(tmp_path, "a.csv", SMALL.replace("time", "Wann"))
-    assert "with columns={'time': 'HEADER'}." in refused(path)
-    assert "with --column time=HEADER." in refusal("import", path, "--name", "a")
+    assert "give columns={'time': 'HEADER'}." in refused(path)
+    assert "give --column time=HEADER." in refusal("import", path, "--name", "a")
     with spelled(as_control):
         job = Job("trial", "Preview", lambda job: mobility.import_dataset(path, "a"))
-    assert job.wait(30) and "with “Time”." in job.error
+    assert job.wait(30) and "give “Time”." in job.error
     assert option("grid") == "grid="
 
 
