@@ -83,8 +83,9 @@ class STAN(Trained):
 class GETNext(Attending):
     """GETNext: a Transformer over a graph of everyone's moves."""
 
-    width: int = 32
+    width: int = 48
     layers: int = 1
+    epochs: int = 8
 
     def network(self, city: City) -> "Network":
         from mobility.methods.baselines.trained.getnext import GETNextNetwork
