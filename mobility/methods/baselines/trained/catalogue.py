@@ -171,4 +171,4 @@ TRAINED = {
 
 
 def summary(kind: type[Trained]) -> str:
-    return f"Trained baseline, our small {kind.__doc__}" + ("" if has_torch() else f" It {NEEDS_TORCH}")
+    return f"Our small {kind.__doc__}" + ("" if has_torch() else f" It {NEEDS_TORCH}")
