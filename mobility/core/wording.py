@@ -1,5 +1,6 @@
 """Counts, durations and lists, as people write them."""
 
+import math
 from collections.abc import Sequence
 
 from mobility.core.clock import DAY, HOUR, WEEKDAYS, Moment
@@ -18,6 +19,11 @@ def duration(seconds: float) -> str:
     if seconds < HOUR:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / HOUR:.1f} h" if seconds < 2 * DAY else f"{seconds / DAY:.0f} days"
+
+
+def distance(km: float, decimals: int = 1) -> str:
+    """NaN is the distance to or from a place with no coordinates."""
+    return "unknown distance" if math.isnan(km) else f"{km:.{decimals}f} km"
 
 
 def time_of_day(hour: float) -> str:

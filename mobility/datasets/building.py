@@ -154,7 +154,7 @@ class Builder:
             by_place, named = self.rows.groupby("place", observed=True), self.rows["place"] != ""
             nowhere = by_place["x"].transform("count") == 0
             self.rows.loc[named, ["x", "y"]] = by_place[["x", "y"]].ffill()[named]
-            self._keep((self.rows["x"].notna() | (nowhere & need_place & False)).to_numpy(), NO_POSITION)
+            self._keep((self.rows["x"].notna() | (nowhere & need_place)).to_numpy(), NO_POSITION)
 
     def _name_areas(self, places: pd.DataFrame) -> tuple[dict[str, Any], ...]:
         """Give each place the name of the area that holds it, and return the areas' outlines."""

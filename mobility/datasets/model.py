@@ -82,7 +82,8 @@ class Dataset:
     ) -> "Dataset":
         """Number and sort the visits, given as columns `user`, `place`, `time` and, optionally, `known`.
 
-        Ids are text and times are seconds since 1970 UTC. `places` has one row for each id.
+        Ids are text and times are seconds since 1970 UTC. `places` has one row for each id, whose `x` and
+        `y` are NaN where its position is unknown.
         """
         if visits.empty:
             raise MobilityError("There are no visits to make a dataset from. Check the file and the filters.")
@@ -150,7 +151,7 @@ class Dataset:
         for column in (self.user, self.place, self.time, self.known):
             content.update(column[:rows].astype("<i8").tobytes())
         places = self.places.iloc[: self.place[:rows].max(initial=-1) + 1]
-        content.update(places[["x", "y"]].to_numpy("<f8").tobytes())
+        content.update(np.nan_to_num(places[["x", "y"]].to_numpy("<f8"), nan=np.inf).tobytes())
         users = self.user_ids[: self.user[:rows].max(initial=-1) + 1]
         for texts in (users, *(places[column] for column in ("id", "name", "category", "area", "pois"))):
             content.update("\0".join(texts.tolist()).encode())

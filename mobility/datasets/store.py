@@ -24,7 +24,7 @@ from mobility.datasets.folders import MANIFEST, VISIT_COLUMNS
 from mobility.datasets.model import Dataset, DatasetInfo
 
 DEMO = "demo"
-FORMAT = 1
+FORMAT = 2  # a place may have no position. A dataset in which all have one is still written as format 1.
 _NAME = re.compile(r"\w(?:[\w.-]{0,62}\w)?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -149,7 +149,7 @@ def save_dataset(
     def fill(tables: Path) -> dict[str, Any]:
         _write_tables(dataset, tables, attachments or {})
         return {
-            "format": FORMAT,
+            "format": FORMAT if dataset.places["x"].hasnans else 1,
             "sizes": {path.name: path.stat().st_size for path in tables.glob("*.parquet")},
             "info": {key: value for key, value in asdict(dataset.info).items() if key != "name"},
             "counts": _counts(dataset),

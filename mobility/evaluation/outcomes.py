@@ -246,8 +246,7 @@ def _closeness(answer: Answered, scored: Ranked | None, truth: int) -> float | N
 
 def _km(timeline: Timeline, top: int, truth: int) -> float | None:
     places = timeline.place_columns
-    if top == truth:
-        return 0.0
-    if not 0 <= top < len(places.ids):
+    # A hit on a place with no coordinates is left out like a miss, or the mean would be of hits alone.
+    if not 0 <= top < len(places.ids) or np.isnan(places.x[top] + places.x[truth]):
         return None
     return float(distance_km(places.surface, places.x[top], places.y[top], places.x[truth], places.y[truth]))

@@ -1,5 +1,6 @@
 """A scene: one case with all that is shown of it, so that it can be drawn without its dataset."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,7 @@ from mobility.explain.finder import Finder, Target
 from mobility.history import Places
 from mobility.history.case import Case
 from mobility.history.descriptions import describe
+from mobility.history.places import NO_REGION
 from mobility.history.settings import Settings
 from mobility.methods.config import MethodConfig
 from mobility.methods.registry import METHODS
@@ -36,7 +38,7 @@ class ShownPlace:
     category: str
     area: str
     description: str
-    x: float  # in the dataset's own coordinates
+    x: float  # in the dataset's own coordinates; NaN, like `km`, where it has none
     y: float
     shape: bytes  # WKB for a cell or polygon
     km: float  # from the user's last place
@@ -122,6 +124,14 @@ class Scene:
     def name(self, place: int) -> str:
         return self.places[place].label
 
+    def region_name(self, region: str) -> str:
+        """Its code, with the area in it that the user has visited most."""
+        visits = Counter[str]()
+        for place in map(self.places.__getitem__, self.own):
+            if place.region == region and place.area:
+                visits[place.area] += place.visits
+        return " · ".join([region, *(area for area, _ in visits.most_common(1))])
+
     def say(self, sentence: Sentence) -> str:
         return say(sentence, self.name)
 
@@ -146,7 +156,8 @@ def build_scene(
         totals(numbers, case.own.place).astype(int).tolist(),
         strict=True,
     )
-    sample = range(0, len(case.places), -(-len(case.places) // CITY_PLACES_DRAWN))
+    located = np.flatnonzero(~np.isnan(case.places.x))
+    sample = located[:: -(-len(located) // CITY_PLACES_DRAWN) or 1].tolist()
     return Scene(
         dataset=dataset.info,
         user=query.user,
@@ -193,5 +204,5 @@ def _regions_named(case: Case, trace: Trace) -> dict[str, tuple[float, float, fl
     named = {name for liked in trace.all(Preferences) for name in liked.regions}
     named.update(name for call in trace.all(ToolCalled) for name in call.named("region"))
     regions = case.regions
-    rows = np.flatnonzero(np.isin(regions.names, list(named))) if named else ()
+    rows = np.flatnonzero(np.isin(regions.names, list(named - {NO_REGION}))) if named else ()
     return {regions.names[row]: tuple(regions.bounds[row].round(6).tolist()) for row in rows}

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from mobility.core.wording import duration
+from mobility.core.wording import distance, duration
 from mobility.explain.scene import Scene
 from mobility.history import Places
 from mobility.history.case import Case
@@ -35,8 +35,8 @@ def evidence(case: Case, scene: Scene, place: int) -> dict[str, str]:
     region = case.regions.names[case.regions.of_place[place]] if place < len(case.places) else "–"
     facts = {
         "Category": shown.category or "–",
-        "Region": region,
-        "Distance from the last place": f"{shown.km:.1f} km",
+        "Region": scene.region_name(region),
+        "Distance from the last place": distance(shown.km),
         "User's visits": str(shown.visits),
         "… within an hour of this time of day": str(
             np.sum(there & (hours_apart(own.hour, case.now.hour) <= 1))

@@ -39,11 +39,14 @@ def case_map(
     if frame.miss:
         strokes.append(deck.line(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
 
-    marks = [_dot(layout, scene.path[-1], 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")]
+    marks = [
+        _dot(layout, last, 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")
+        for last in layout.located(scene.path[-1:])
+    ]
     if picked in layout.at:
         marks.append(_dot(layout, picked, 20, CLEAR, ink))
     star = []
-    if frame.truth is not None:
+    if frame.truth in layout.at:
         # Where a numbered marker stands on the truth, the star is large enough to show round it.
         star_size = 62 if frame.truth in frame.top else 34
         star.append(deck.label(layout.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
@@ -69,6 +72,8 @@ def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[R
     rows: list[Row] = []
     taken: list[complex] = []
     for rank, place in enumerate(frame.top, 1):
+        if place not in layout.at:
+            continue
         longitude, latitude = layout.at[place]
         pixel = complex(longitude, -latitude / math.cos(math.radians(layout.view[1]))) * pixels_a_degree
         free = (
@@ -85,7 +90,8 @@ def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[R
 def _names(layout: SceneLayout, frame: Frame, theme: str, handles: bool) -> list[Row]:
     """Each region's name, inside its top edge, and each handle, under its place."""
     rows = []
-    for name, (_, _, (east, north), (west, _), _) in zip(frame.region_names, frame.regions, strict=True):
+    names = map(layout.scene.region_name, frame.region_names)
+    for name, (_, _, (east, north), (west, _), _) in zip(names, frame.regions, strict=True):
         rows.append(
             deck.label(((west + east) / 2, north), name, 11, rgba(palette.REGION_NAME[theme]), (0, 10))
         )
@@ -110,7 +116,7 @@ def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Row], list[Row]]:
     """Point places become dots, and cells and polygons become areas."""
     dots: list[Row] = []
     areas: list[Row] = []
-    for place in layout.scene.own:
+    for place in layout.located(layout.scene.own):
         radius = min(3 + layout.scene.places[place].visits ** 0.5, 11)
         dots.append(_dot(layout, place, round(radius, 1), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
     marked = [(place, rgba(palette.REMOVED, 0.7), 0.3) for place in frame.removed]
@@ -121,7 +127,7 @@ def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Row], list[Row]]:
         if rings := layout.rings[place]:
             fill = [*colour[:3], round(colour[3] * share_as_an_area)]
             areas += [deck.area([ring], fill, _tip(layout, place), n=place) for ring in rings]
-        else:
+        elif place in layout.at:
             dots.append(_dot(layout, place, round(4.5 + 2 * frame.shades.get(place, 0), 1), colour))
     return dots, areas
 

@@ -12,7 +12,17 @@ from mobility.core.wording import counted
 from mobility.datasets.areas import EarthGrid, PlaneGrid
 from mobility.datasets.model import Dataset
 from mobility.figures import deck
-from mobility.figures.ground import Bounds, Ground, Line, Point, bounds_of, degrees, ground_of, outlines
+from mobility.figures.ground import (
+    Bounds,
+    Ground,
+    Line,
+    Point,
+    bounds_of,
+    degrees,
+    ground_of,
+    meridian_of,
+    outlines,
+)
 from mobility.figures.palette import CANDIDATE, TRUTH, rgba
 
 MOST_SHAPES = 6000
@@ -29,17 +39,28 @@ class Density:
     labels: list[tuple[str, Point]]
     view: Bounds
     ground: Ground
+    nowhere: int  # visits to places with no coordinates
 
     def caption(self) -> str:
+        if not len(self.visits):
+            return "Distances are unknown too."
         fewest, most = self.visits.min(), self.visits.max()
-        return f"Visits in each {self.unit}, from {fewest:,} (faint) to {most:,} (strong)."
+        lacking = f" Not drawn, for lack of coordinates: {counted(self.nowhere, 'visit')}." * bool(
+            self.nowhere
+        )
+        return f"Visits in each {self.unit}, from {fewest:,} (faint) to {most:,} (strong).{lacking}"
 
 
 def density(dataset: Dataset) -> Density:
     """A few thousand areas are drawn as they are. Venues, or more areas than that, are pooled in squares."""
     info, places, visits = dataset.info, dataset.places, np.bincount(dataset.place)
-    points = np.array(degrees(info.surface, places[["x", "y"]]))
-    core = np.quantile(points[dataset.place[:: len(dataset) // 20_000 + 1]], [0.01, 0.99], axis=0)
+    meridian, located = meridian_of(places["x"].to_numpy()), places["x"].notna().to_numpy()
+    points = np.array(degrees(info.surface, places[["x", "y"]], meridian))
+    visited, nowhere = dataset.place[located[dataset.place]], int(visits[~located].sum())
+    if not len(visited):
+        return Density("", [], visits[:0], [], [], bounds_of([]), Ground([], [], []), nowhere)
+    core = np.quantile(points[visited[:: len(visited) // 20_000 + 1]], [0.01, 0.99], axis=0)
+    places, points, visits = places[located], points[located], visits[located]
     view, labels = bounds_of(core, margin=0.1), []
     if info.kind != "checkins" and len(places) <= MOST_SHAPES:
         unit, shapes, names = info.kind[:-1], places["shape"], places["name"].tolist()
@@ -58,7 +79,8 @@ def density(dataset: Dataset) -> Density:
         shapes, names = grid.describe(codes)["shape"], [""] * len(codes)
         visits = np.bincount(square, visits).astype(np.int64)
     ground = ground_of(info.surface, dataset.backdrop, view)
-    return Density(unit, outlines(info.surface, shapes.tolist()), visits, names, labels, view, ground)
+    rings = outlines(info.surface, shapes.tolist(), meridian)
+    return Density(unit, rings, visits, names, labels, view, ground, nowhere)
 
 
 def _spread_labels(
@@ -79,7 +101,7 @@ def density_map(
 ) -> deck.Deck:
     """`outside` marks points that no polygon holds."""
     logs = np.log(found.visits)
-    strengths = (logs - logs.min()) / np.ptp(logs) if np.ptp(logs) else np.full(len(logs), 0.7)
+    strengths = (logs - logs.min()) / np.ptp(logs) if len(set(logs)) > 1 else np.full(len(logs), 0.7)
     rows = [
         deck.area(
             [ring],

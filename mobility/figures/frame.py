@@ -1,11 +1,24 @@
 """What a scene's map shows at one step. The dashboard, the paper figure and the HTML export all draw this."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from mobility.explain.scene import CANDIDATES_DRAWN, Scene
-from mobility.figures.ground import Bounds, Ground, Line, Point, bounds_of, degrees, ground_of, outlines
+from mobility.figures.ground import (
+    NO_MAP,
+    Bounds,
+    Ground,
+    Line,
+    Point,
+    bounds_of,
+    degrees,
+    ground_of,
+    meridian_of,
+    outlines,
+)
 from mobility.tracing.events import Answered, Preferences, ToolCalled
 
 TOP = 5
@@ -31,21 +44,30 @@ class Frame:
 
 
 class SceneLayout:
-    """A scene's geometry, worked out once for all of its steps."""
+    """A scene's geometry, worked out once for all of its steps. `at` lacks places with no coordinates."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         surface, places = scene.dataset.surface, scene.places
-        points = degrees(surface, [(place.x, place.y) for place in places.values()])
-        self.at: dict[int, Point] = dict(zip(places, points, strict=True))
-        self.rings = dict(
-            zip(places, outlines(surface, [place.shape for place in places.values()]), strict=True)
-        )
-        self.city: Line = degrees(surface, [(speck.x, speck.y) for speck in scene.city])
+        located = {number: (it.x, it.y) for number, it in places.items() if not np.isnan(it.x)}
+        self.meridian = meridian = meridian_of([places[it].x for it in (*scene.own, *scene.path)])
+        points = degrees(surface, list(located.values()), meridian)
+        self.at: dict[int, Point] = dict(zip(located, points, strict=True))
+        shapes = outlines(surface, [place.shape for place in places.values()], meridian)
+        self.rings = dict(zip(places, shapes, strict=True))
+        self.city: Line = degrees(surface, [(speck.x, speck.y) for speck in scene.city], meridian)
         self.view = bounds_of(self._usual_ground())
         self.ground: Ground = ground_of(surface, scene.backdrop, self.view)
-        moves = zip(scene.path, scene.path[1:], strict=False)
-        self.arcs = [arc(self.at[start], self.at[end]) for start, end in moves if start != end]
+        moves = (move for move in pairwise(scene.path) if len(set(self.located(move))) == 2)
+        self.arcs = [arc(self.at[start], self.at[end]) for start, end in moves]
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.at or self.city)
+
+    def located(self, places: Iterable[int | None]) -> list[int]:
+        """Those that can be drawn."""
+        return [place for place in places if place in self.at]
 
     def frame(self, position: int, show_truth: bool) -> Frame:
         """`position` counts steps from 0. It is -1 before the first."""
@@ -56,11 +78,17 @@ class SceneLayout:
         answer = scene.trace.first(Answered) if len(steps) == len(scene.steps) else None
         truth = scene.truth if show_truth else None
         miss = None
-        if answer and answer.ranking and truth not in (None, answer.ranking[0]):
-            miss = [self.at[answer.ranking[0]], self.at[truth]]
+        if answer and len(set(ends := self.located((*answer.ranking[:1], truth)))) == 2:
+            miss = [self.at[place] for place in ends]
         shown, total = (
             (len(scene.city), steps[-1].after if steps else 0) if now is None else (len(drawn), len(now))
         )
+        shown = len(self.located(drawn)) if now is not None else shown
+        note = f"The map draws {shown:,} of the {total:,} candidates." * (shown < total)
+        if nowhere := len(drawn) - len(self.located(drawn)):
+            note += f" {nowhere:,} {'has' if nowhere == 1 else 'have'} no coordinates."
+        for words, place in (("last place", scene.path[-1]), ("truth", truth)):
+            note += f" The {words} has no coordinates." * (place is not None and place not in self.at)
         scores, regions = steps[-1].scores if steps else {}, self._regions(position)
         weighed = len(set(scores.values())) > 1
         return Frame(
@@ -71,12 +99,12 @@ class SceneLayout:
             new_places=(answer.new_places or ()) if answer else (),
             shades=_shades(drawn, scores if weighed else {p: 1 / n**0.5 for n, p in enumerate(drawn, 1)}),
             shaded_by="score" if weighed else "rank",
-            regions=degrees(scene.dataset.surface, list(regions.values())),
+            regions=degrees(scene.dataset.surface, list(regions.values()), self.meridian),
             region_names=tuple(regions),
             handles=steps[-1].handles if steps else (),
             truth=truth,
             miss=miss,
-            note=f"The map draws {shown:,} of the {total:,} candidates." if shown < total else "",
+            note=NO_MAP if self.is_blank else note.strip(),
             view=self._view_with(truth),
         )
 
@@ -92,13 +120,16 @@ class SceneLayout:
     def _usual_ground(self) -> Line:
         """Less far-off trips. Neither trace nor truth bears on it, so the camera holds and tells nothing."""
         scene = self.scene
-        usual = sorted(scene.own[:FAVOURITES_IN_VIEW], key=lambda place: scene.places[place].km)
+        usual, path = self.located(scene.own)[:FAVOURITES_IN_VIEW], self.located(scene.path)
+        if scene.path[-1] not in self.at:  # there is nothing to measure a trip from
+            return [self.at[place] for place in (*usual, *path)] or self.city
+        usual.sort(key=lambda place: scene.places[place].km)
         reach = max(3 * scene.places[usual[len(usual) // 2]].km, 8.0) if usual else 0
-        near = [place for place in (*usual, *scene.path) if scene.places[place].km <= reach]
+        near = [place for place in (*usual, *path) if scene.places[place].km <= reach]
         return [self.at[place] for place in (*near, scene.path[-1])]
 
     def _view_with(self, truth: int | None) -> Bounds:
-        if truth is None:
+        if truth not in self.at:
             return self.view
         west, south, east, north = bounds_of(usual := self._usual_ground(), margin=0.06)
         x, y = self.at[truth]

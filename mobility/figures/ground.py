@@ -14,17 +14,31 @@ Point = Sequence[float]
 Line = Sequence[Point]
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
+NO_MAP = "No map: these places have no coordinates."
+_MOST_LABELS = 24
 SMALLEST_VIEW_KM = 2.0
 _LINE_WIDTHS = {"road": 0.8, "major": 2.0, "district": 1.0}
 
 
-def degrees(surface: Surface, points: Any) -> list[Any]:
-    """Points of any nesting, ready to draw. A plane is laid on the equator, where a degree is square."""
-    scale = 1 / KM_PER_DEGREE if surface == "plane" else 1
-    return (np.asarray(points, dtype=float) * scale).round(5).tolist()
+def degrees(surface: Surface, points: Any, meridian: float = 0) -> list[Any]:
+    """Points of any nesting, ready to draw. A plane is laid on the equator, where a degree is square.
+
+    Longitudes come within 180° of `meridian`, so that places across the date line are drawn side by side.
+    """
+    drawn = np.asarray(points, dtype=float) * (1 / KM_PER_DEGREE if surface == "plane" else 1)
+    if surface == "earth" and drawn.size:
+        drawn[..., 0] -= 360 * np.rint((drawn[..., 0] - meridian) / 360)
+    return drawn.round(5).tolist()
+
+
+def meridian_of(longitudes: Floats | Sequence[float]) -> float:
+    """Greenwich, unless most of the places are nearer to the date line."""
+    known = np.asarray(longitudes, float)[~np.isnan(longitudes)]
+    return math.copysign(180, known[0]) if (np.abs(known) > 150).sum() > len(known) / 2 else 0
 
 
 def bounds_of(points: Line | Floats, margin: float = 0.12) -> Bounds:
+    points = points if len(points) else [(0, 0)]
     low, high = np.min(points, axis=0), np.max(points, axis=0)
     centre = (low + high) / 2
     half = np.maximum(high - low, SMALLEST_VIEW_KM / KM_PER_DEGREE) * (0.5 + margin)
@@ -55,7 +69,23 @@ def ground_of(surface: Surface, backdrop: Iterable[dict[str, Any]], around: Boun
             ground.lines.extend((kind, _LINE_WIDTHS[kind], line) for line in parts)
         else:
             ground.fills.extend((kind, rings) for rings in parts)
+    if len(ground.labels) > _MOST_LABELS:
+        ground.labels[:] = _spread(ground.labels, around)
     return ground
+
+
+def _spread(labels: list[tuple[str, Point]], view: Bounds) -> list[tuple[str, Point]]:
+    """Those that do not run into each other at the scale of this view, the most central first."""
+    west, south, east, north = view
+    span, centre = max(east - west, north - south), ((west + east) / 2, (south + north) / 2)
+    kept: list[tuple[str, Point]] = []
+    for name, (x, y) in sorted(labels, key=lambda label: math.dist(label[1], centre))[: 10 * _MOST_LABELS]:
+        if all(
+            abs(y - at[1]) > span / 10 or abs(x - at[0]) > (len(name) + len(other) + 8) * span / 90
+            for other, at in kept
+        ):
+            kept.append((name, (x, y)))
+    return kept[:_MOST_LABELS]
 
 
 def _centroid(ring: Line) -> Point:
@@ -74,7 +104,7 @@ def _graticule(around: Bounds) -> list[tuple[str, float, Line]]:
     return [("road", 1.0, line) for line in (np.array(lines) * side).round(5).tolist()]
 
 
-def outlines(surface: Surface, shapes: Sequence[bytes]) -> list[list[Line]]:
+def outlines(surface: Surface, shapes: Sequence[bytes], meridian: float = 0) -> list[list[Line]]:
     """For each place's WKB shape, the outer rings of its parts. A point place has none."""
     if not any(shapes):
         return [[] for _ in shapes]
@@ -83,7 +113,7 @@ def outlines(surface: Surface, shapes: Sequence[bytes]) -> list[list[Line]]:
     geometries = shapely.from_wkb([shape or None for shape in shapes])
     parts, owners = shapely.get_parts(geometries, return_index=True)
     rings = shapely.get_exterior_ring(shapely.simplify(parts, 0.0002 if surface == "earth" else 0.02))
-    points = degrees(surface, shapely.get_coordinates(rings))
+    points = degrees(surface, shapely.get_coordinates(rings), meridian)
     ends = np.cumsum(shapely.get_num_coordinates(rings)).tolist()
     found: list[list[Line]] = [[] for _ in shapes]
     for owner, start, end in zip(owners.tolist(), [0, *ends], ends, strict=False):

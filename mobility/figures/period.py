@@ -3,12 +3,13 @@
 from collections import Counter
 from itertools import pairwise
 
+import numpy as np
 import plotly.graph_objects as go
 
 from mobility.explain.period import PredictedVisit
 from mobility.figures import deck, palette, text
 from mobility.figures.frame import arc
-from mobility.figures.ground import bounds_of, degrees, ground_of
+from mobility.figures.ground import bounds_of, degrees, ground_of, meridian_of
 from mobility.figures.palette import rgba
 from mobility.history import Timeline
 
@@ -63,19 +64,22 @@ def period_map(
     places, dataset = timeline.whole().places, timeline.dataset
     lived = [each.lived for each in visits]
     predicted = [each.predicted for each in visits if each.predicted is not None]
-    at = {
-        place: degrees(places.surface, (places.x[place], places.y[place])) for place in {*lived, *predicted}
-    }
+    located = [place for place in {*lived, *predicted} if not np.isnan(places.x[place])]
+    points = np.c_[places.x[located], places.y[located]]
+    at = dict(zip(located, degrees(places.surface, points, meridian_of(points[:, 0])), strict=True))
     strokes = [
         deck.line(arc(at[start], at[end]), width, rgba(colour, 0.55))
         for route, colour, width in ((predicted, palette.CANDIDATE, 3.5), (lived, palette.TRUTH, 1.5))
         for start, end in set(pairwise(route))
-        if start != end
+        if start != end and start in at and end in at
     ]
     rings = [
-        deck.dot(at[p], 8, [0, 0, 0, 0], rgba(palette.CANDIDATE), places.label(p)) for p in set(predicted)
+        deck.dot(at[p], 8, [0, 0, 0, 0], rgba(palette.CANDIDATE), places.label(p))
+        for p in at.keys() & predicted
     ]
-    stops = [deck.dot(at[place], 4, rgba(palette.TRUTH), tip=places.label(place)) for place in set(lived)]
+    stops = [
+        deck.dot(at[place], 4, rgba(palette.TRUTH), tip=places.label(place)) for place in at.keys() & lived
+    ]
     view = bounds_of(list(at.values()))
     ground = deck.ground_layers(ground_of(places.surface, dataset.backdrop, view), theme)
     layers = [*ground, deck.lines("routes", strokes), deck.dots("stops", rings + stops)]

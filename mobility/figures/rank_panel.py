@@ -102,7 +102,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
             tag("td", "number", step.rank_of(place) or "out"),
             tag("td", "", place_link(scene, place), tag("b", "star", " ★") if place == truth else None),
             tag("td", "soft", shown.kind),
-            tag("td", "number", f"{shown.km:.1f}"),
+            tag("td", "number", "–" if math.isnan(shown.km) else f"{shown.km:.1f}"),
             tag("td", "number", shown.visits or "new"),
             tag("td", "number", figure),
         )

@@ -1,11 +1,11 @@
-"""Where errors happen: cases gathered into squares by their true place."""
+"""Where errors happen: cases gathered into squares by their true place, where that has coordinates."""
 
 import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Floats, Ints
 from mobility.figures import deck, palette
-from mobility.figures.ground import Bounds, bounds_of, degrees, ground_of
+from mobility.figures.ground import Bounds, bounds_of, degrees, ground_of, meridian_of
 from mobility.history import Timeline
 
 SQUARES_ACROSS = 22
@@ -19,8 +19,11 @@ class ErrorMap:
     def __init__(self, timeline: Timeline, cases: pd.DataFrame) -> None:
         columns, truth = timeline.place_columns, cases["truth"].to_numpy()
         self._dataset, self._rows = timeline.dataset, cases["row"].to_numpy()
-        self._points: Floats = np.array(degrees(columns.surface, np.c_[columns.x[truth], columns.y[truth]]))
-        self._view: Bounds = bounds_of(np.quantile(self._points, [0.02, 0.98], axis=0), margin=0.06)
+        points = np.c_[columns.x[truth], columns.y[truth]]
+        self._points: Floats = np.array(degrees(columns.surface, points, meridian_of(points[:, 0])))
+        located = self._points[~np.isnan(points[:, 0])]
+        core = np.quantile(located, [0.02, 0.98], axis=0) if len(located) else located
+        self._view: Bounds = bounds_of(core, margin=0.06)
         west, south, east, north = self._view
         side = max(east - west, north - south) / SQUARES_ACROSS
         self._square = pd.factorize(np.floor(self._points / side) @ (1e7, 1))[0]
@@ -35,7 +38,7 @@ class ErrorMap:
         table = pd.DataFrame(self._points[at], columns=["x", "y"]).assign(
             missed=cases["rank"].to_numpy() != 1
         )
-        grouped = table.groupby(self._square[at])
+        grouped = table.assign(square=self._square[at]).dropna().groupby("square")
         squares = grouped.mean().round(5).assign(count=grouped.size()).nlargest(MOST_DOTS, "count")
         right, wrong = np.array(palette.rgba(palette.RIGHT, 0.8)), np.array(palette.rgba(palette.WRONG, 0.8))
         middle, most = np.array(palette.rgba(palette.REMOVED, 0.8)), squares["count"].max()

@@ -45,7 +45,11 @@ class SvgMap:
                 tag("path", "line", d=self._path([line]), stroke=f"var(--{kind})", stroke_width=width)
                 for kind, width, line in layout.ground.lines
             ),
-            tag("path", "areas", d=self._path(chain(*outlines(scene.dataset.surface, scene.areas)))),
+            tag(
+                "path",
+                "areas",
+                d=self._path(chain(*outlines(scene.dataset.surface, scene.areas, layout.meridian))),
+            ),
             names,
             tag(
                 "path", "line city", d="".join(f"M{x:.1f} {y:.1f}h.01" for x, y in self._project(layout.city))
@@ -57,7 +61,8 @@ class SvgMap:
         svg = tag(
             "svg", "", drawing, viewBox=box, role="img", aria_label="Map of the candidates at this step"
         )
-        return tag("div", "map", svg, tag("span", "scale", data_per_km=self._project.per_km))
+        hidden = "display:none" if layout.is_blank else None
+        return tag("div", "map", svg, tag("span", "scale", data_per_km=self._project.per_km, style=hidden))
 
     def marks(self, frame: Frame) -> Html:
         """With `data-box`, the view that the truth needs, where it lies outside the usual one."""
@@ -92,7 +97,7 @@ class SvgMap:
             yield self._mark(place, kind, tag("circle", "", r=10), tag("text", "", rank))
 
     def _mark(self, place: int, kind: str, *shapes: Html) -> Html:
-        return _pin(self._at[place], kind, self._tip(place), *shapes)
+        return _pin(self._at[place], kind, self._tip(place), *shapes) if place in self._at else Html("")
 
     def _tip(self, place: int) -> Html:
         shown = self._stage.scene.places[place]

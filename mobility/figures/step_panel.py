@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mobility.core.wording import counted
+from mobility.core.wording import counted, distance
 from mobility.explain.scene import Scene
 from mobility.figures.frame import Frame
 from mobility.figures.markup import Html, join, tag
@@ -172,8 +172,8 @@ def _fate(scene: Scene, at: int, truth: int) -> Html:
     shown, was = scene.places[truth], earlier.rank_of(truth) if earlier else None
     facts = (
         shown.category not in shown.label and shown.category,
-        shown.region and f"region {shown.region}",
-        f"{shown.km:.1f} km from the last place",
+        shown.region and f"region {scene.region_name(shown.region)}",
+        f"{distance(shown.km)} from the last place",
         counted(shown.visits, "earlier visit") if shown.visits else "new to the user",
     )
     lost = (
@@ -197,6 +197,8 @@ def _arguments(scene: Scene, step: Step) -> Iterator[Html]:
         given = {"categories": event.categories, "regions": event.regions}
     for name, value in given.items():
         values = value if isinstance(value, list | tuple) else [value]
+        if name == "regions" or kinds.get(name) == "region":
+            values = [scene.region_name(str(each)) for each in values]
         words = (place_link(scene, each) if kinds.get(name) == "place" else str(each) for each in values)
         if values:
             yield tag(

@@ -63,12 +63,15 @@ class CrowdIndex:
 
 
 def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
-    """For each place and scale, a key for the square that it is in after a move measured in squares."""
+    """For each place and scale, a key for the square that it is in after a move measured in squares.
+
+    The places with no coordinates share one square.
+    """
     on_earth = places.surface == "earth"
     per_unit = (KM_PER_DEGREE if on_earth else 1) / np.array(SQUARE_SIDES_KM)
-    row = np.floor(places.y[:, None] * per_unit + north)
+    row = np.floor(np.nan_to_num(places.y)[:, None] * per_unit + north)
     narrowing = np.cos(np.radians(row / per_unit)) if on_earth else 1
-    column = np.floor(places.x[:, None] * per_unit * narrowing + east)
+    column = np.floor(np.nan_to_num(places.x)[:, None] * per_unit * narrowing + east)
     return (row * 100_003 + column).astype(np.int64) % 2**32 * _SCALES + np.arange(_SCALES)
 
 

@@ -10,12 +10,14 @@ from mobility.core.arrays import Floats, Ints, Texts
 from mobility.core.geography import KM_PER_DEGREE, RegionGrid, Surface, distance_km
 from mobility.datasets.model import Dataset, Kind, Written
 
+NO_REGION = "Unknown"  # holds the places that have no coordinates
+
 
 @dataclass(frozen=True)
 class Regions:
     of_place: Ints  # numbered by first appearance
     names: Texts
-    bounds: Floats  # a row of west, south, east, north for each region
+    bounds: Floats  # a row of west, south, east, north for each region; NaN for NO_REGION
 
 
 class PlaceColumns:
@@ -41,9 +43,11 @@ class PlaceColumns:
     def regions(self, code_length: int, places: int) -> Regions:
         if code_length not in self._regions:
             grid = RegionGrid(self.surface, code_length)
-            of_place, squares = pd.MultiIndex.from_arrays(grid.squares(self.x, self.y)).factorize()
-            names = np.array([grid.name(*square) for square in squares], dtype=object)
-            bounds = np.array([grid.bounds(*square) for square in squares])
+            located = ~np.isnan(self.x)
+            keys = located, *grid.squares(np.nan_to_num(self.x), np.nan_to_num(self.y))
+            of_place, squares = pd.MultiIndex.from_arrays(keys).factorize()
+            names = np.array([grid.name(*at) if known else NO_REGION for known, *at in squares], dtype=object)
+            bounds = np.array([grid.bounds(*at) if known else [np.nan] * 4 for known, *at in squares])
             so_far = np.concatenate([[0], np.maximum.accumulate(of_place) + 1])
             self._regions[code_length] = Regions(of_place.astype(np.int64), names, bounds), so_far
         every, so_far = self._regions[code_length]
@@ -55,7 +59,7 @@ class Places:
 
     Attributes:
         ids, names, areas: Text. A name or an area is empty where the data gives none.
-        x, y: Longitude and latitude, or km where `surface` is "plane".
+        x, y: Longitude and latitude, or km where `surface` is "plane". NaN where the data gives none.
         category: A position in `category_names`, or -1.
         kind: "checkins", "cells" or "polygons".
     """
@@ -81,7 +85,7 @@ class Places:
         return self._columns.regions(code_length, len(self))
 
     def distance_km(self, origin: int, places: Ints) -> Floats:
-        """How far each of `places` is from the place `origin`."""
+        """How far each of `places` is from the place `origin`. NaN where either has no coordinates."""
         return distance_km(self.surface, self.x[origin], self.y[origin], self.x[places], self.y[places])
 
     def offsets_km(self, origin: int | Ints, places: Ints) -> tuple[Floats, Floats]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from mobility.core.arrays import Floats, Ints
 from mobility.tracing.events import Bars, Sentence
 
@@ -21,6 +23,8 @@ def with_counts(places: Ints, counts: Ints, shown: int = 3) -> Sentence:
 def place_bars(
     title: str, places: Ints, values: Ints | Floats, mark: float | None = None, mark_label: str = ""
 ) -> tuple[Bars, ...]:
-    """A chart of the leading places, or no chart if there are none."""
+    """A chart of the leading places, less any whose value is unknown, or no chart if there are none."""
+    known = ~np.isnan(values[:BARS_SHOWN])
+    places, values = places[:BARS_SHOWN][known], values[:BARS_SHOWN][known]
     heights = tuple(round(float(value), 3) for value in values[:BARS_SHOWN].tolist())
     return (Bars(title, tuple(places[:BARS_SHOWN].tolist()), heights, mark, mark_label),) if heights else ()

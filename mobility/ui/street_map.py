@@ -10,6 +10,7 @@ from mobility.core.errors import MobilityError
 from mobility.datasets import tile_consent
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.figures.deck import Deck
+from mobility.figures.ground import NO_MAP
 from mobility.figures.text import markdown
 from mobility.ui import address
 
@@ -58,10 +59,15 @@ def show_deck(
             if on_pick and rows:
                 on_pick(int(rows[0]["n"]))
 
+    drawn = figure(tiles)
+    if not any(layer.data for layer in drawn.layers):
+        with st.container(height=height, vertical_alignment="center", horizontal_alignment="center"):
+            st.caption(NO_MAP, width="content")
+        return
     with st.container(key=f"map-frame-{key}", gap=None):
         on_select: Any = selected if on_pick else "ignore"
         (st.container() if tiles else st).pydeck_chart(
-            figure(tiles), height=height, key=chart, on_select=on_select, alt=alt
+            drawn, height=height, key=chart, on_select=on_select, alt=alt
         )
         if has_streets:
             _question(mapped, tiles, key)

@@ -16,7 +16,7 @@ user,time,place,lat,lon,name
 ann,2024-03-05 08:00,home,40.71,-74.0,"Flat 2
 Elm Street"
 
-ann,soon,home,40.71,-74.0,
+=ann,soon,home,40.71,-74.0,
 =1+1,2024-03-05 10:00,bar,,,
 ann,2024-03-05 11:00,home
 ,2024-03-05 12:00,home,40.71,-74.0,
@@ -39,20 +39,18 @@ def times(imported):
 
 def test_every_row_is_kept_or_set_aside_with_its_line_and_reason(tmp_path):
     imported = import_dataset(write(tmp_path, "diary.csv", UNTIDY), "diary")
-    assert times(imported) == ["2024-03-05T08:00:00-05:00", "2024-03-05T11:00:00-05:00"]
+    assert times(imported) == [f"2024-03-05T{hour:02}:00:00-05:00" for hour in (8, 10, 11, 14)]
     assert aside(imported) == {
         6: "the time cannot be read",
-        7: "no usable coordinates",
         9: "no user",
         10: "no place",
-        11: "no usable coordinates",
         12: "the time is outside the years 1971 to 2100",
         13: "more cells than the header has",
         14: "the time cannot be read",
     }
-    assert stored_report("diary").sentence().startswith("Read 10 rows as a table; kept 2 and set aside 8.")
+    assert stored_report("diary").sentence().startswith("Read 10 rows as a table; kept 4 and set aside 6.")
     listing = set_aside_file("diary").read_text(encoding="utf-8-sig")
-    assert "diary.csv,7,no usable coordinates,\"'=1+1," in listing
+    assert "diary.csv,6,the time cannot be read,\"'=ann," in listing
 
 
 def test_a_place_keeps_its_first_category_and_position_in_time(tmp_path):

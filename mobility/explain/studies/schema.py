@@ -1,5 +1,6 @@
 """A scene as JSON. Users keep these for years, so a field may be added only with a default."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -36,10 +37,10 @@ class PlaceSchema(Schema):
     category: str
     area: str
     description: str
-    x: float
-    y: float
+    x: float | None  # these two and `km` are None where a place has no coordinates
+    y: float | None
     shape: bytes
-    km: float = Field(ge=0)
+    km: float | None = Field(ge=0)
     visits: int = Field(ge=0)
     region: str = ""
 
@@ -69,17 +70,30 @@ class SceneSchema(Schema):
 
     @classmethod
     def of(cls, scene: Scene) -> "SceneSchema":
-        places = {number: PlaceSchema(**asdict(place)) for number, place in scene.places.items()}
+        places = {
+            number: PlaceSchema(**_with_unknown(asdict(place), None))
+            for number, place in scene.places.items()
+        }
         same = {name: getattr(scene, name) for name in cls.model_fields.keys() - {"events", "places"}}
         return cls(events=scene.trace.events, places=places, **same)
 
     def scene(self) -> Scene:
         """Raises ValueError if the parts do not fit together."""
         same = {name: value for name, value in self if name not in ("events", "places")}
-        places = {number: ShownPlace(**dict(place)) for number, place in self.places.items()}
+        places = {
+            number: ShownPlace(**_with_unknown(dict(place), math.nan))
+            for number, place in self.places.items()
+        }
         scene = Scene(trace=Trace(self.events), places=places, **same)
         _check(scene)
         return scene
+
+
+def _with_unknown(place: dict[str, Any], unknown: float | None) -> dict[str, Any]:
+    """JSON has no NaN."""
+    if place["x"] is None or place["y"] is None:
+        place = place | {"x": None, "y": None}
+    return place | {it: unknown for it in ("x", "y", "km") if place[it] is None or math.isnan(place[it])}
 
 
 @contextmanager

@@ -1,20 +1,23 @@
 """Which dataset here a saved case came from. It is found by content: a name can be changed, or reused."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mobility.core import workspace
-from mobility.core.arrays import Floats
 from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.datasets.model import Dataset
 from mobility.explain.scene import Scene
+
+Mark = tuple[float, float] | str  # what a place is known by: its position, or without one its id
 
 
 class Source(NamedTuple):
@@ -51,7 +54,7 @@ def datasets_holding(scene: Scene) -> Iterator[tuple[str, str]]:
             in_range = 0 <= min(points) <= max(points) < summary.places
             if in_range and summary.info.timezone == scene.dataset.timezone:
                 fingerprint, places = _places(workspace.home(), name, store.dataset_stamp(name))
-                if np.array_equal(places[list(points)], list(points.values())):
+                if all(places[number] == point for number, point in points.items()):
                     yield name, fingerprint
 
 
@@ -69,9 +72,13 @@ def places_fingerprint(scene: Scene) -> str:
     return hashlib.sha256(repr(sorted(_points(scene).items())).encode()).hexdigest()[:20]
 
 
-def _points(scene: Scene) -> dict[int, tuple[float, float]]:
-    sample = {point.place: (point.x, point.y) for point in scene.city}
-    return sample | {number: (place.x, place.y) for number, place in scene.places.items()}
+def _points(scene: Scene) -> dict[int, Mark]:
+    sample: dict[int, Mark] = {point.place: (point.x, point.y) for point in scene.city}
+    return sample | {number: _mark(place.id, place.x, place.y) for number, place in scene.places.items()}
+
+
+def _mark(place_id: str, x: float, y: float) -> Mark:
+    return place_id if math.isnan(x) else (x, y)
 
 
 def _users_matching(scene: Scene, dataset: Dataset) -> list[str]:
@@ -93,6 +100,6 @@ def _users_matching(scene: Scene, dataset: Dataset) -> list[str]:
 
 
 @lru_cache(32)
-def _places(home: Path, name: str, stamp: str) -> tuple[str, Floats]:
+def _places(home: Path, name: str, stamp: str) -> tuple[str, list[Mark]]:
     dataset = store.load_dataset(name)
-    return dataset.fingerprint, dataset.places[["x", "y"]].to_numpy()
+    return dataset.fingerprint, list(starmap(_mark, dataset.places[["id", "x", "y"]].itertuples(index=False)))

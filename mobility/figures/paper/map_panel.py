@@ -13,7 +13,7 @@ from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.figures import palette
 from mobility.figures.frame import SceneLayout
-from mobility.figures.ground import Bounds, Line, bounds_of, ground_of, outlines
+from mobility.figures.ground import NO_MAP, Bounds, Line, bounds_of, ground_of, outlines
 from mobility.figures.paper.sheet import INK, LINE, MARKS, SMALL, SOFT, Sheet
 from mobility.figures.paper.streets import TileServer
 from mobility.figures.projection import Projection
@@ -61,6 +61,10 @@ class MapPanel:
 
     def draw(self, streets: TileServer | None = None) -> None:
         scene, last = self._scene, self._frames[-1]
+        if self._stage.is_blank:
+            x, y = self._corner + self._size / 2
+            self._sheet.text(x, y, NO_MAP, SMALL, ha="center", color=SOFT)
+            return
         if streets:
             self._streets(streets)
         else:
@@ -118,12 +122,17 @@ class MapPanel:
             if kind not in (*LINES, "top") and (kind == "removed" or not self._drawn[kind]):
                 sheet.marks(kind, [(x + 3.7, y)], ms=min(MARKS[kind]["ms"], 7))
             x += key + 1 + sheet.text(x + key + 1, y, names[kind], SMALL) + 6
+        shown = {*self._frames[-1].top, self._frames[-1].truth, self._scene.path[-1]} - {None}
+        if not self._stage.is_blank and shown - self._stage.at.keys():
+            sheet.text(left, y := y + LINE, "Places with no coordinates are not drawn.", SMALL, color=SOFT)
         return y + LINE / 2
 
     def _framing(self) -> Bounds:
         """The top five, the truth and the last place, with the whole of any that is an area."""
         layout, last = self._stage, self._frames[-1]
-        leading = [place for place in (*last.top, last.truth, self._scene.path[-1]) if place is not None]
+        leading = layout.located((*last.top, last.truth, self._scene.path[-1]))
+        if not leading:
+            return layout.view
         outlines = [point for place in leading for ring in layout.rings[place] for point in ring]
         points = [layout.at[place] for place in leading]
         # An area with far-off islands would shrink everything else to a dot.
@@ -175,7 +184,7 @@ class MapPanel:
 
     def _areas(self, *, filled: bool) -> None:
         """The dataset's own cells or polygons. Over streets, they are only outlined."""
-        shapes = outlines(self._scene.dataset.surface, self._scene.areas)
+        shapes = outlines(self._scene.dataset.surface, self._scene.areas, self._stage.meridian)
         rings = [self._flat(ring) for shape in shapes for ring in shape]
         if rings := [ring for ring in rings if self._touches(ring)]:
             self._drawn["area"] = True
@@ -192,7 +201,7 @@ class MapPanel:
             self._sheet.marks(kind, shown, **{"zorder": 4} | style)
 
     def _places(self, kind: str, places: Iterable[int], shade: float | None = None) -> None:
-        layout, places = self._stage, list(places)
+        layout, places = self._stage, self._stage.located(places)
         rings = [self._flat(ring) for place in places for ring in layout.rings[place]]
         if rings := [ring for ring in rings if self._touches(ring)]:
             self._drawn[kind] = True
@@ -218,15 +227,20 @@ class MapPanel:
     def _leading_marks(self) -> None:
         """The truth and the last place stay put. A number that would cover another mark moves aside."""
         layout, last, sheet = self._stage, self._frames[-1], self._sheet
-        fixed = {"last": self._scene.path[-1]} | ({} if last.truth is None else {"truth": last.truth})
+        fixed = {
+            kind: at
+            for kind, at in (("last", self._scene.path[-1]), ("truth", last.truth))
+            if at in layout.at
+        }
         taken = [self._flat(layout.at[place])[0] for place in fixed.values()]
         together = len(taken) == 2 and np.hypot(*(taken[0] - taken[1])) < 3
         for kind, at in zip(fixed, taken, strict=True):
             larger = {"ms": 13, "mfc": "#8fd4c1"} if together and kind == "last" else {}
             self._points(kind, at[None], zorder=7.5, **larger)
-        homes = self._flat([layout.at[place] for place in last.top])
-        for rank, home in enumerate(homes, 1):
-            at = self._free_spot(home, taken, [*homes[: rank - 1], *homes[rank:]])
+        homes = self._flat([layout.at[place] for place in layout.located(last.top)])
+        ranks = (rank for rank, place in enumerate(last.top, 1) if place in layout.at)
+        for number, (rank, home) in enumerate(zip(ranks, homes, strict=True)):
+            at = self._free_spot(home, taken, [*homes[:number], *homes[number + 1 :]])
             if (at != home).any():
                 sheet.line([home, at], palette.ANSWER, 0.6, zorder=7, marker="o", ms=1.5)
             sheet.badge(at[0], at[1], rank)
@@ -235,7 +249,9 @@ class MapPanel:
 
     def _free_spot(self, home: Floats, taken: list[Floats], wanted_by_others: list[Floats]) -> Floats:
         def room(spots: Floats, others: list[Floats]) -> Floats:
-            return np.linalg.norm(spots[:, None] - np.array(others), axis=2).min(axis=1)
+            return np.linalg.norm(spots[:, None] - np.reshape(others, (-1, 2)), axis=2).min(
+                axis=1, initial=1e9
+            )
 
         if room(home[None], [*taken, *wanted_by_others])[0] >= BADGE_ROOM:
             return home

@@ -77,7 +77,7 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
     stops = (right - widest - 30, right - widest - 8) if figures else (right - 22, right)
     columns = dict(zip(stops, ("km", "Visits"), strict=True)) | ({right: measure} if figures else {})
     y = _heading(sheet, x, y, width, "(c) Ranking", columns) + 1
-    decimals = 2 if all(scene.places[place].km < 1 for place in listed) else 1
+    decimals = 2 if not any(scene.places[place].km >= 1 for place in listed) else 1
     ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
     badges = x + 5 if len(ordered) < 2 else x + 27.5 + min(13 * (len(ordered) - 1), 44)
     starts, end = {place: badges + (17 if place == truth else 8) for place in listed}, stops[0] - 20
@@ -104,7 +104,8 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
         kinds = (shown.kind, shown.kind.partition(" · ")[0], "")
         kind = next((kind for kind in kinds if sheet.measure(kind[:100], SMALL) <= end - after), "")
         sheet.text(after, middle + NAME_LINE * (len(lines) - 1), kind, SMALL, color=SOFT)
-        cells = (f"{shown.km:.{decimals}f}", f"{shown.visits:,}", figures.get(place, ""))
+        km = "–" if math.isnan(shown.km) else f"{shown.km:.{decimals}f}"
+        cells = (km, f"{shown.visits:,}", figures.get(place, ""))
         for stop, cell in zip(columns, cells, strict=False):
             sheet.text(stop, middle, cell, ha="right")
     y = max(bottom, y + sum(heights))

@@ -18,6 +18,8 @@ def bearing(case: Case, origin: int, place: int) -> str:
     """Such as "1.5 km NE"."""
     where = np.array([place])
     km, (east, north) = case.places.distance_km(origin, where)[0], case.places.offsets_km(origin, where)
+    if math.isnan(km):
+        return "unknown"
     point = _COMPASS[round(math.atan2(north[0], east[0]) / (math.pi / 4)) % len(_COMPASS)]
     return "0.0 km" if km < 0.05 else f"{km:.1f} km {point}"
 

@@ -9,6 +9,7 @@ from mobility.methods.scorer.features.columns import Block, Float32Array
 from mobility.methods.scorer.features.peers import Peers
 from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, WeightedVisits
 from mobility.methods.scorer.numeric import Groups, Runs, grouped
+from mobility.methods.scorer.offsets import offsets
 
 MOST_NEW_PLACES = 120
 # Each sign's weight in a place's promise: just after the user was last seen, and long after. They come from a
@@ -77,7 +78,7 @@ def _signs(record: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32
     """A row for each of `_SIGNS`, and a column for each place in the pool."""
     places, each = record.cases.places, pool.cases.each
     votes /= each(pool.cases.sums(votes) + 5)
-    east, north = np.array(places.offsets_km(each(record.last_place), pool.value), np.float32)
+    east, north = offsets(places, each(record.last_place), pool.value)
 
     def kind(cases: Runs, place: Ints) -> Ints:
         return cases.owner * _KINDS + (places.category[place] & (_KINDS - 1))

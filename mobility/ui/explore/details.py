@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from mobility.core.wording import distance
 from mobility.explain import why_not
 from mobility.figures import rank_panel
 from mobility.figures.markup import tag
@@ -86,7 +87,7 @@ def _place_search(view: View, origin: int) -> None:
         if matches:
             kilometres = places.distance_km(origin, matches)  # type: ignore[arg-type]
             labels = {
-                p: f"{places.label(p)} · {km:.2f} km" for p, km in zip(matches, kilometres, strict=True)
+                p: f"{places.label(p)} · {distance(km, 2)}" for p, km in zip(matches, kilometres, strict=True)
             }
             chosen = view.picked if view.picked in labels else None
             address.choice("Matches, nearest first", "match", labels, chosen, view.pick, width=400)

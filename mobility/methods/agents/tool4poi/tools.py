@@ -44,8 +44,14 @@ def filter_by_regions(case: Case, candidates: Ints, regions: Sequence[Region]) -
 def sort_by_distance(case: Case, candidates: Ints) -> Finding:
     """Order the candidates by distance from the user's last place, nearest first."""
     km = case.places.distance_km(case.last_place, candidates)
-    order = np.argsort(km, kind="stable")
-    text = (f"Nearest first: {km.min():.1f} to {km.max():.1f} km from ", case.last_place, ".")
+    order, unknown = np.argsort(km, kind="stable"), int(np.isnan(km).sum())
+    if unknown == len(km):
+        return Finding(
+            Evidence(("Distances are unknown for lack of coordinates, so the order stays.",)), candidates
+        )
+    rest = f" The {counted(unknown, 'place')} with no coordinates {'comes' if unknown == 1 else 'come'} last."
+    span = f"Nearest first: {np.nanmin(km):.1f} to {np.nanmax(km):.1f} km from "
+    text = (span, case.last_place, "." + rest * bool(unknown))
     nearest_first = candidates[order]
     charts = place_bars("Kilometres from the last place", nearest_first, km[order])
     return Finding(Evidence(text, charts), nearest_first)

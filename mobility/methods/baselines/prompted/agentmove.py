@@ -61,7 +61,8 @@ def _propose_regions(case: Case, model: Model, stays: Sequence[Stay]) -> Generat
         case_text = CaseText(case)
         path = [case_text.region_of(stay.place) for stay in stays[-rows:]]
         nearby = [*map(case_text.region_of, around)]
-        text = f"Regions of the stays, oldest first: {' > '.join(path)}\nRegions around, nearest first: "
+        order = "" if np.isnan(case.places.x[case.last_place]) else ", nearest first"
+        text = f"Regions of the stays, oldest first: {' > '.join(path)}\nRegions around{order}: "
         regions = case_text.choices(Parameter("regions", "region", True), (*reversed(path), *nearby))
         propose = Function(
             "propose", "Propose regions, likeliest first.", (replace(regions, most=PROPOSALS),)

@@ -69,7 +69,11 @@ def by_gravity(case: Case, places: Ints) -> Ranking:
     nearest = places[best_first(-case.places.distance_km(case.last_place, places))[:NEAREST_WEIGHED]]
     pool = distinct(nearest, np.intersect1d(places, case.own.place))
     density = np.array([_density(case, place, places) for place in pool.tolist()])
-    gravity = density / (1000 * case.places.distance_km(case.last_place, pool) + 50) ** 1.5
+    km = case.places.distance_km(case.last_place, pool)
+    km = np.nan_to_num(
+        km, nan=np.nanmax(km, initial=0)
+    )  # an unknown distance pulls no more than the farthest
+    gravity = density / (1000 * km + 50) ** 1.5
     visits = totals(pool, case.own.place)
     weights = GRAVITY_WEIGHT * gravity / gravity.sum() + (1 - GRAVITY_WEIGHT) * visits / max(visits.sum(), 1)
     return tuple(pool[best_first(weights)[:RANKING_LENGTH]].tolist())
@@ -78,4 +82,4 @@ def by_gravity(case: Case, places: Ints) -> Ranking:
 def _density(case: Case, place: int, alike: Ints) -> int:
     """An area's points of interest, or else the places of the same kind around, itself included."""
     inside = sum(count for _, count in case.places.poi_counts(place))
-    return inside or int(np.count_nonzero(case.places.distance_km(place, alike) <= DENSITY_KM))
+    return inside or int(np.count_nonzero(case.places.distance_km(place, alike) <= DENSITY_KM)) or 1

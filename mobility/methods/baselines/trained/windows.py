@@ -147,7 +147,9 @@ def _category(places: Places, numbers: Ints, known: int) -> Ints:
 
 
 def _km(places: Places, numbers: Ints) -> Floats:
-    return np.stack(places.offsets_km(0, numbers), axis=-1)
+    """A network needs a number, so a place with no coordinates stands at the first place that has some."""
+    origin = int(np.isnan(places.x).argmin()) if np.isnan(places.x[0]) else 0
+    return np.nan_to_num(np.stack(places.offsets_km(origin, numbers), axis=-1))
 
 
 def _counted_off(counts: Ints) -> tuple[Ints, Ints]:

@@ -15,6 +15,7 @@ from mobility.methods.scorer.features.peers import Peers
 from mobility.methods.scorer.features.popularity import popularity
 from mobility.methods.scorer.features.weighted_visits import WeightedVisits, log_hours
 from mobility.methods.scorer.numeric import Runs
+from mobility.methods.scorer.offsets import offsets
 from mobility.methods.scorer.retrieval import Retrieval
 
 
@@ -45,7 +46,7 @@ class Candidates:
         places, counts, every = self.places[rows], OwnCounts(record), record.cases.places
         own = np.where(self.is_new[rows], len(record.places), cases.each(record.own.starts) + self.rank[rows])
         last = cases.each(record.last_place)
-        east, north = np.array(every.offsets_km(last, places), np.float32)
+        east, north = offsets(every, last, places)
         category = every.category[places]
         table = joined(
             counts.at(own),

@@ -9,6 +9,7 @@ from mobility.core.clock import DAY
 from mobility.history.batch import CaseBatch
 from mobility.history.case import RECENT_VISITS
 from mobility.methods.scorer.numeric import Runs, bell, column, grouped
+from mobility.methods.scorer.offsets import offsets
 
 MOST_VISITS = 1500
 MOST_PLACES = 100
@@ -40,8 +41,7 @@ class WeightedVisits:
         # For each place that a case's user knows:
         self.known = known = grouped(runs.owner, self.visits.place, len(cases))
         self.first, self.latest = known.order[known.members.starts], known.order[known.members.stops - 1]
-        offsets = cases.places.offsets_km(known.cases.each(self.last_place), known.value)
-        self.east, self.north = np.array(offsets, np.float32)
+        self.east, self.north = offsets(cases.places, known.cases.each(self.last_place), known.value)
         self.squared_km = self.east**2 + self.north**2
 
         # A past visit is likened to the case as it would have been asked about itself.

@@ -6,7 +6,7 @@ import numpy as np
 
 from mobility.core.arrays import Floats, Ints, best_first
 from mobility.core.clock import HOUR
-from mobility.core.wording import counted, one_line
+from mobility.core.wording import counted, distance, one_line
 from mobility.history.case import Case
 from mobility.history.descriptions import describe
 from mobility.history.habits import record
@@ -28,7 +28,7 @@ def nearness(case: Case, candidates: Ints) -> Floats:
 
 def _support(case: Case, km: Floats) -> Floats:
     hours = (case.query.time - int(case.recent.time[-1])) / HOUR
-    return NEARNESS_WEIGHT * np.exp(km / -(USUAL_KM_AN_HOUR * (hours + 0.25)))
+    return np.fmax(NEARNESS_WEIGHT * np.exp(km / -(USUAL_KM_AN_HOUR * (hours + 0.25))), 0)  # none if unknown
 
 
 @tool("geo_information", role="evidence", evidence=("distance", "taste", "crowd"))
@@ -41,7 +41,7 @@ def geo_information(case: Case, candidates: Ints, places: Sequence[Place] = ()) 
     km = case.places.distance_km(case.last_place, chosen) if places else all_km[:PLACES_PROFILED]
     visits = (record(case).visits.place == chosen[:, None]).sum(axis=1)
     lines = (
-        (place, f": {away:.1f} km, {counted(count, 'visit')}. {describe(case.places, place)}".rstrip())
+        (place, f": {distance(away)}, {counted(count, 'visit')}. {describe(case.places, place)}".rstrip())
         for place, away, count in zip(chosen.tolist(), km.tolist(), visits.tolist(), strict=True)
     )
     nearest = best_first(-km)
