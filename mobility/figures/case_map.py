@@ -54,7 +54,7 @@ def case_map(
 
     regions = [deck.area([ring], rgba(palette.REGION, 0.1)) for ring in frame.regions]
     layers = [
-        *deck.ground_layers(layout.ground, theme),
+        *deck.ground_layers(layout.ground_at(frame.view), theme),
         deck.areas("regions", regions, pickable=False),
         _city(layout, frame),
         deck.areas("areas", areas),
@@ -90,8 +90,7 @@ def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[R
 def _names(layout: SceneLayout, frame: Frame, theme: str, handles: bool) -> list[Row]:
     """Each region's name, inside its top edge, and each handle, under its place."""
     rows = []
-    names = map(layout.scene.region_name, frame.region_names)
-    for name, (_, _, (east, north), (west, _), _) in zip(names, frame.regions, strict=True):
+    for name, (_, _, (east, north), (west, _), _) in zip(frame.region_names, frame.regions, strict=True):
         rows.append(
             deck.label(((west + east) / 2, north), name, 11, rgba(palette.REGION_NAME[theme]), (0, 10))
         )

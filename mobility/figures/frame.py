@@ -65,6 +65,11 @@ class SceneLayout:
     def is_blank(self) -> bool:
         return not (self.at or self.city)
 
+    def ground_at(self, view: Bounds) -> Ground:
+        """A wider view has room for fewer names."""
+        scene = self.scene
+        return self.ground if view == self.view else ground_of(scene.dataset.surface, scene.backdrop, view)
+
     def located(self, places: Iterable[int | None]) -> list[int]:
         """Those that can be drawn."""
         return [place for place in places if place in self.at]

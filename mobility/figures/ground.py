@@ -9,13 +9,14 @@ import numpy as np
 
 from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE, PLANE_REGION_KM, Surface
+from mobility.core.wording import one_line
 
 Point = Sequence[float]
 Line = Sequence[Point]
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
 NO_MAP = "No map: these places have no coordinates."
-_MOST_LABELS = 24
+_MOST_LABELS, _LONGEST_LABEL = 24, 22
 SMALLEST_VIEW_KM = 2.0
 _LINE_WIDTHS = {"road": 0.8, "major": 2.0, "district": 1.0}
 
@@ -80,8 +81,9 @@ def _spread(labels: list[tuple[str, Point]], view: Bounds) -> list[tuple[str, Po
     span, centre = max(east - west, north - south), ((west + east) / 2, (south + north) / 2)
     kept: list[tuple[str, Point]] = []
     for name, (x, y) in sorted(labels, key=lambda label: math.dist(label[1], centre))[: 10 * _MOST_LABELS]:
+        name = name if len(name) <= _LONGEST_LABEL else one_line(name.partition("-")[0], _LONGEST_LABEL)
         if all(
-            abs(y - at[1]) > span / 10 or abs(x - at[0]) > (len(name) + len(other) + 8) * span / 90
+            abs(y - at[1]) > span / 8 or abs(x - at[0]) > (len(name) + len(other) + 8) * span / 75
             for other, at in kept
         ):
             kept.append((name, (x, y)))
