@@ -37,6 +37,16 @@ def test_an_upload_goes_through_the_wizard_to_a_prediction(page, serve, tmp_path
     assert "My diary.csv,17,the time cannot be read" in Path(download.value.path()).read_text("utf-8")
     assert dataset_names() == ["demo"]
 
+    page.get_by_role("tab", name="Datasets").click()
+    expect(page.get_by_text("Modal visits")).to_be_visible()
+    page.get_by_role("tab", name="Import").click()
+    second = write(tmp_path, "more.csv", EXPORT.replace("ann", "bo"))
+    page.locator("input[type=file]").first.set_input_files(second)
+    expect(page.get_by_text("30 visits, 2 users and 3 places")).to_be_visible()
+    button(page, "Remove").last.click()
+    expect(page.get_by_text("15 visits, 1 user and 3 places")).to_be_visible()
+    settle(page)
+
     button(page, "Import").click()
     button(page, "Open in Explore").click()
     expect(page.get_by_text(re.compile(r"^(Right|Missed)\b")).first).to_be_visible()

@@ -62,8 +62,8 @@ def binary(save):
     return buffer.getvalue()
 
 
-def zipped(buffer):
-    with zipfile.ZipFile(buffer, "w") as archive:
+def zipped(buffer, packing=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(buffer, "w", packing) as archive:
         archive.writestr("export/visits.csv", TEXT)
         archive.writestr("export/README.txt", "The time of each visit, by user.")
         archive.writestr("__MACOSX/export/._visits.csv", b"\0\5\x16")
@@ -135,6 +135,8 @@ FORMS = {
     "bzip2.tsv.bz2": bz2.compress(csv(sep="\t").encode()),
     "xz.csv.xz": lzma.compress(TEXT.encode()),
     "archive.zip": binary(zipped),
+    "bzip2.zip": binary(lambda buffer: zipped(buffer, zipfile.ZIP_BZIP2)),
+    "lzma.zip": binary(lambda buffer: zipped(buffer, zipfile.ZIP_LZMA)),
     "workbook.xlsx": binary(workbook),
     "zoned.parquet": binary(CLEAN.assign(time=pd.to_datetime(INSTANTS).tz_convert(ZONE)).to_parquet),
     "local.parquet": binary(CLEAN.assign(time=NAIVE).astype({"category": "category"}).to_parquet),

@@ -1,8 +1,11 @@
 """Tiny files that unpack without end, each imported in a process whose time and memory are capped."""
 
+import bz2
 import gzip
+import random
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import pyarrow as pa
@@ -63,7 +66,50 @@ def workbook(cells):
     return make
 
 
+def ods(folder):
+    cell = (
+        '<table:table-cell table:number-columns-repeated="9000" office:value-type="float" office:value="1"/>'
+    )
+    with zipfile.ZipFile(folder / "a.ods", "w") as book:
+        row = f'<table:table-row table:number-rows-repeated="9000">{cell}</table:table-row>'
+        book.writestr("content.xml", f"<table:table>{row}</table:table>")
+    return [folder / "a.ods"]
+
+
+def tar_header(folder):
+    header = tarfile.TarInfo("a")
+    header.type, header.size = tarfile.GNUTYPE_LONGNAME, 2**31
+    return [write(folder, "a.tar.gz", gzip.compress(header.tobuf()) + gzip.compress(bytes(2**22)) * 512)]
+
+
+def lying_member(folder):
+    """Packed zeros that are declared to unpack to 100 bytes."""
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("a.csv", bz2.compress(bytes(2**25)))
+        archive.infolist()[0].compress_type, archive.infolist()[0].file_size = zipfile.ZIP_BZIP2, 100
+    return [folder / "a.zip"]
+
+
+def long_value(nested):
+    def make(folder):
+        column = pa.DictionaryArray.from_arrays(pa.repeat(0, 50_000), ["x" * 2**20])
+        column = pa.ListArray.from_arrays([0, 50_000], column) if nested else column
+        pq.write_table(pa.table({"user": column}), folder / "a.parquet", store_schema=not nested)
+        return [folder / "a.parquet"]
+
+    return make
+
+
 BOMBS = {
+    "repeated cells": (ods, "reaches to"),
+    "far cell in a large sheet": (
+        workbook(random.Random(0).randbytes(2**17).hex() + " " * 2**24 + '<row><c r="XFD1048576"/></row>'),
+        "reaches to XFD",
+    ),
+    "tar header": (tar_header, "250 times"),
+    "lying member": (lying_member, "not what the archive says"),
+    "long category": (long_value(nested=False), "250 times"),
+    "long list": (long_value(nested=True), "no time column"),
     "unstated far cell": (workbook('<row><c r="XFD1048576"><v>1</v></c></row>'), "reaches to XFD"),
     "shared text": (workbook('<row><c r="A1" t="s"><v>0</v></c></row>' * 9000), "250 times"),
     "entities": (entities, "XML entities"),

@@ -128,6 +128,7 @@ def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
         ("a.csv", SMALL.replace("place", "time"), {}, "two columns named 'time'"),
         ("a.csv", SMALL.replace("2024-03-05", "never"), {}, "the time cannot be read, as in a.csv, line 2"),
         ("a.csv", SMALL.replace("40.7", "4500000."), {}, "are not degrees"),
+        ("a.csv", SMALL.replace("-7", "7°3'"), {}, "Write decimal degrees"),
         ("a.csv", SMALL.replace("home", '"home'), {}, "line 2 opens a quotation mark"),
         ("a.csv", SMALL.replace("home", "渋谷、駅").encode("shift_jis"), {}, "encoding="),
         (

@@ -22,9 +22,10 @@ from charset_normalizer import from_bytes
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.options import FIRST_ROWS, MAX_FILE_BYTES, MAX_FILES, PathLike
-from mobility.datasets.parsing.packing import Packing, too_large
+from mobility.datasets.parsing.packing import Metered, Packing, open_member, too_large
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_MAGIC: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7": lzma.open}
 _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
@@ -180,9 +181,12 @@ def _members(
     elif name.lower().endswith(".zip"):
         yield from _zipped(zipfile.ZipFile(path), name, archives, packing)
     elif name.lower().endswith(_TAR_ENDINGS):
-        tar = archives.enter_context(tarfile.open(path))  # noqa: SIM115
+        stored = archives.enter_context(path.open("rb"))
+        unpack = next((way for magic, way in _MAGIC.items() if stored.peek(6).startswith(magic)), None)
+        # Listing a tar unpacks it, and a header can be as large as it likes.
+        stream: Any = Metered(unpack(stored) if unpack else stored, Packing(name, path.stat().st_size))
+        tar = archives.enter_context(tarfile.open(fileobj=stream, mode="r:"))  # noqa: SIM115
         for member in tar:
-            packing.count(f"{name}/{member.name}", member.size)  # listing a tar unpacks it
             if member.isfile():
                 yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member), packing
     else:
@@ -194,7 +198,7 @@ def _zipped(
 ) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], Packing]]:
     """A repository's download holds its data as a zip within the zip."""
     for entry in archives.enter_context(archive).infolist():
-        member = f"{name}/{entry.filename}", entry.file_size, partial(archive.open, entry), packing
+        member = f"{name}/{entry.filename}", entry.file_size, partial(open_member, archive, entry), packing
         if outermost and entry.filename.lower().endswith(".zip") and not _HIDDEN.search(f"/{entry.filename}"):
             inner = io.BytesIO(InputFile(*member).content())
             if zipfile.is_zipfile(inner):

@@ -6,19 +6,19 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from mobility.core.errors import MobilityError
 from mobility.datasets.options import (
     FIRST_ROWS,
-    FREE_BYTES,
     MAX_FILE_BYTES,
     MAX_ROWS,
-    MAX_SHEET_CELLS,
     ImportOptions,
 )
 from mobility.datasets.parsing import geodata
@@ -30,9 +30,8 @@ from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.packing import too_large
 from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
 from mobility.datasets.parsing.values import column_text
+from mobility.datasets.parsing.workbooks import check_size
 
-_CELL = re.compile(rb'(?:<dimension ref="\w+:| r=")([A-Z]{1,3})(\d{1,9})"')
-_SHARED_TEXT = re.compile(rb' t="s"[^<]{1,200}<v>(\d{1,9})<')
 _DELIMITERS = ",;\t|"
 # SNAP publishes Gowalla and Brightkite so, with no header, and others have followed.
 SNAP_HEADER = ("user", "time", "lat", "lon", "place")
@@ -54,6 +53,8 @@ def find_layout(file: InputFile, options: ImportOptions | None = None) -> Layout
     """The line and the delimiter that together look most like a header."""
     if other := what_else(file):
         raise MobilityError(other)
+    if not file.first_lines:
+        file.text()  # says why, if it is damaged or is not text
     options = options or {}
     if is_snap(file) and not options.get("header_row"):
         return Layout(SNAP_HEADER, "\t", quoted=False)
@@ -98,7 +99,7 @@ def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Tab
     content, sheets = io.BytesIO(file.content()), []
     with _intact(file, "workbook"):
         if zipfile.is_zipfile(content):
-            _check_size(file, zipfile.ZipFile(content))
+            check_size(file, zipfile.ZipFile(content))
         elif other := what_else(file):  # some sites export a web page, and call it .xls
             raise MobilityError(other)
         content.seek(0)
@@ -139,30 +140,6 @@ def _alike(sheets: list[Table], options: ImportOptions, ledger: Ledger) -> list[
     return alike
 
 
-def _check_size(file: InputFile, book: zipfile.ZipFile) -> None:
-    """A sheet is loaded as a full rectangle, so one stray cell far away could take all the memory."""
-    size = sum(entry.file_size for entry in book.infolist())
-    if size > MAX_FILE_BYTES:
-        raise too_large(file.name)
-    file.packing.count(file.name, size)
-    shared = [name for name in book.namelist() if name.lower().endswith("sharedstrings.xml")]
-    lengths = dict(enumerate(map(len, book.read(shared[0]).split(b"</si>")))) if shared else {}
-    for entry in book.infolist():
-        # A small sheet is searched whole. A large one is taken at its word, which is far quicker.
-        xml = book.open(entry).read(FREE_BYTES if entry.file_size <= FREE_BYTES else 4096)
-        if cells := _CELL.findall(xml):
-            letters = max({column for column, _ in cells}, key=lambda column: (len(column), column))
-            rows = max(map(int, {row for _, row in cells}))
-            columns = sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
-            if columns * rows > MAX_SHEET_CELLS:
-                raise MobilityError(
-                    f"A sheet in {file.name} reaches to {letters.decode()}{rows}, past the limit of "
-                    f"{MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns, or export it as CSV."
-                )
-            text = sum(lengths.get(int(number), 0) for number in _SHARED_TEXT.findall(xml))
-            file.packing.count((file.name, entry.filename), 2 * columns * rows + text)
-
-
 def _cell_text(value: object) -> str:
     """A workbook stores the id 7 as 7.0."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -173,14 +150,27 @@ def _parquet(file: InputFile, ledger: Ledger) -> Table:
         parquet = pq.ParquetFile(pa.BufferReader(file.content()))
         if parquet.metadata.num_rows > MAX_ROWS:
             raise too_many_rows()
-        _check_parquet(file, parquet)
-        table = parquet.read()
+        # Of nested columns only a point's numbers are of use, and the others can be of any size.
+        wanted = [it for it in parquet.schema_arrow if not pa.types.is_nested(it.type) or _is_point(it.type)]
+        _check_parquet(file, parquet, [it.name for it in wanted if not pa.types.is_primitive(it.type)])
+        table = parquet.read([it.name for it in wanted])
         cells = [column_text(column).fill_null("") for column in table.columns]
     origins = ledger.origin(file.name, 1) + np.arange(len(table))
     return geodata.located(Table(table.column_names, cells, origins), table, file)
 
 
-def _check_parquet(file: InputFile, parquet: pq.ParquetFile) -> None:
+def _is_point(kind: pa.DataType) -> bool:
+    return pa.types.is_struct(kind) and all(pa.types.is_floating(part.type) for part in kind)
+
+
+def _spelt_out(column: pa.Array) -> int:
+    """Its bytes, once each category is written where it is used."""
+    if not pa.types.is_dictionary(column.type) or pa.types.is_primitive(column.type.value_type):
+        return column.nbytes
+    return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+
+
+def _check_parquet(file: InputFile, parquet: pq.ParquetFile, texts: list[str]) -> None:
     """A repeated value is stored once, so a file that could unpack too far is measured a little at a time."""
     about, size = parquet.metadata, 0
     groups = [about.row_group(at).total_byte_size for at in range(about.num_row_groups)]
@@ -190,12 +180,9 @@ def _check_parquet(file: InputFile, parquet: pq.ParquetFile) -> None:
         for at in range(about.num_columns)
     )
     file.packing.count(file.name, max(sum(groups), 8 * values))
-    schema = parquet.schema_arrow
-    texts = [field.name for field in schema if not pa.types.is_primitive(field.type)]
     rows = max(2**27 // max([1, *groups]), file.size >> 12, 1)  # no value is longer than its row group
     for batch in parquet.iter_batches(min(rows, 2**16), columns=texts, use_threads=False) if texts else ():
-        for column in batch.columns:
-            size += (column.dictionary_decode() if pa.types.is_dictionary(column.type) else column).nbytes
+        size += sum(map(_spelt_out, batch.columns))
         file.packing.count(file.name, size)
         if size > MAX_FILE_BYTES:
             raise too_large(file.name)
@@ -209,7 +196,7 @@ def too_many_rows() -> MobilityError:
 def _intact(file: InputFile, kind: str) -> Iterator[None]:
     try:
         yield
-    except (CalamineError, *DAMAGE, pa.ArrowException) as error:
+    except (CalamineError, *DAMAGE, pa.ArrowException, ExpatError, ValueError) as error:
         raise MobilityError(
             f"{file.name} is not a readable {kind} ({str(error)[:80]}). Save it again, or export it as CSV."
         ) from error

@@ -66,6 +66,14 @@ def _degrees(table: Table, columns: Mapping[str, int], field: str) -> Floats:
     """Google counts in 10⁻⁷ degrees, and GPS loggers keep the hemisphere in a column of its own."""
     at = columns[field]
     degrees = values.numbers(table.column(at))
+    if np.isnan(degrees).any():  # a spelling that is not known must not pass for a missing position
+        unread = table.column(at).filter(np.isnan(degrees))
+        unread = unread.filter(pc.match_substring_regex(unread, r"\d"))
+        if len(unread) > len(table) / 4:
+            raise Question(
+                f"{table.header[at]!r} holds {unread[0].as_py()[:40]!r}. Write decimal degrees, as in -6.9.",
+                [naming("other columns hold them", lat=ANY_HEADER, lon=ANY_HEADER)],
+            )
     if scaled := re.search(r"e([5-7])$", simplified(table.header[at])):
         degrees = degrees / 10 ** int(scaled[1])
     positive, negative = _HEMISPHERES[field]

@@ -156,7 +156,7 @@ def _possible_ids(table: Table, columns: Mapping[str, int]) -> list[str]:
         and at not in used
         and not guess_columns([title]).keys() & {"time", "date", "lat", "lon"}
         and not mostly(table.cells[at], rf"^\s*-?\d+[.,]\d*[1-9]\d*\s*$|\d:\d|{HEMISPHERE}", 0.7)
-        and 1 < pc.count_distinct(table.cells[at]).as_py() < len(table)
+        and 1 < pc.count_distinct(table.column(at)).as_py() < len(table)
     ]
 
 
