@@ -1,6 +1,6 @@
 """The scorer's accuracy on real data, with no model: `python -m benchmarks.accuracy [PART]...`.
 
-It imports New York and cities A and B from MOBILITY_TEST_DATA. Each figure is the mean of three seeds.
+It imports New York and cities A and B from MOBILITY_TEST_DATA. Each figure is a mean over seeds.
 """
 
 import argparse
@@ -20,7 +20,6 @@ from mobility.history import Timeline
 from mobility.methods.options import configure
 
 BINS = 10
-SEEDS = range(3)
 NEW_YORK = "nyc/checkins.csv.gz"
 # Each part's data, protocol or cases file, and method.
 PARTS = {
@@ -51,9 +50,9 @@ def calibration_error(cases: pd.DataFrame) -> float:
     return float(np.abs(np.bincount(bins, confidence - (cases["rank"] == 1))).sum() / len(cases))
 
 
-def rows(plan: Plan, method: str, workers: int | None) -> Iterator[tuple[str, ...]]:
+def rows(plan: Plan, method: str, seeds: int, workers: int | None) -> Iterator[tuple[str, ...]]:
     markov = run_plan(plan, configure("markov"), workers=workers).outcomes
-    runs = [run_plan(plan, configure(method, seed=seed), workers=workers).outcomes for seed in SEEDS]
+    runs = [run_plan(plan, configure(method, seed=seed), workers=workers).outcomes for seed in range(seeds)]
     measures: dict[str, Measure] = {
         "Acc@1": lambda cases: cases["rank"] == 1,
         "Acc@1 over `markov`": lambda cases: (cases["rank"] == 1) * 1.0 - (markov["rank"] == 1),
@@ -77,6 +76,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; the default is all")
     parser.add_argument("--frozen", action="store_true", help="stop statistics where training ends")
     parser.add_argument("--hide-time", action="store_true", help="withhold the target time")
+    parser.add_argument("--seeds", type=int, default=3, help="how many, from 0")
     parser.add_argument("--workers", type=int, help="processes for the cases")
     parser.add_argument("--keep", help="a workspace in which to keep the fits and runs, and so resume")
     options = parser.parse_args()
@@ -90,7 +90,7 @@ def main() -> None:
             data, cases, method = PARTS[part]
             protocol, file = (None, data_folder() / cases) if cases.endswith(".csv") else (cases, None)
             plan = Plan.of(imported(data), protocol, file, frozen=options.frozen, hide_time=options.hide_time)
-            for row in rows(plan, method, options.workers):
+            for row in rows(plan, method, options.seeds, options.workers):
                 print(f"| {' | '.join((part, task, *row))} |", flush=True)
 
 

@@ -12,7 +12,7 @@ from benchmarks.pages import Timing
 from benchmarks.workspace import DATASETS
 from mobility.api import open_finder
 from mobility.core import workspace
-from mobility.history import Timeline
+from mobility.evaluation.runs.runner import CASES_AT_ONCE
 from mobility.history.case import Query
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
@@ -48,7 +48,7 @@ def time_cases() -> Iterator[Timing]:
         queries = [finder.random(rng).query for _ in range(CASES)]
         for method in METHODS:
             predictor = Predictor(RunContext(configure(method), finder.training_end), finder.timeline)
-            work = partial(_answer, predictor, finder.timeline)
+            work = partial(_answer, predictor)
             first = seconds(partial(work, queries[:1]))
             if method == "scorer":
                 yield "API: first scorer case, with its fit", dataset, first
@@ -59,9 +59,10 @@ def time_cases() -> Iterator[Timing]:
             )
 
 
-def _answer(predictor: Predictor, timeline: Timeline, queries: list[Query]) -> None:
-    for query in queries:
-        list(predictor(query, timeline.before(query.time)))
+def _answer(predictor: Predictor, queries: list[Query]) -> None:
+    for start in range(0, len(queries), CASES_AT_ONCE):
+        some = queries[start : start + CASES_AT_ONCE]
+        list(map(predictor.trace, some, predictor.histories(some)))
 
 
 def time_operations() -> Iterator[Timing]:
