@@ -63,7 +63,7 @@ def fetch_dataset(
                 f"Could not download {download.file}: {_cause(error)}. {_by_hand(entry, name)}"
             ) from error
     done = import_dataset(paths, name, replace=replace, progress=progress, **options)
-    if all(options.get(each) is None for each in ("places", "polygons", "reader")):  # the user's own
+    if all(options.get(each) is None for each in ("places", "polygons", "areas", "reader")):  # the user's own
         tile_consent.mark_public(done.dataset.fingerprint)
     return done
 
