@@ -22,10 +22,10 @@ def main() -> None:
         finder, port = open_finder("city_a"), free_port()
         address = f"http://127.0.0.1:{port}"
         with serving([*COMMAND, "app", "--port", str(port), "--no-browser"], port) as server:
-            tabs = {user: new_tab(browser) for user in finder.users[:TABS]}
+            tabs = {user: new_tab(browser, painted=True) for user in finder.users[:TABS]}
             for user, tab in tabs.items():
                 tab.goto(f"{address}/?dataset=city_a&method=agentmob&user={user}")
-            evaluating = new_tab(browser)
+            evaluating = new_tab(browser, painted=True)
             evaluating.goto(f"{address}/compare?dataset=city_a")
             evaluating.get_by_role("button", name="New run").first.click()
             evaluating.get_by_role("button", name="Start").first.click()  # both agents, on all 27,311 cases

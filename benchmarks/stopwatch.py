@@ -66,7 +66,7 @@ def bare_page() -> Iterator[str]:
 
 
 def watched_tab(browser: Browser) -> Page:
-    page = new_tab(browser)
+    page = new_tab(browser, painted=True)
     page.add_init_script(_WATCH)
     return page
 

@@ -30,11 +30,6 @@ def latest(case, skip=(0,)):
 """
 
 
-@pytest.fixture
-def page(browser):
-    return new_tab(browser, 1280, 720)
-
-
 def address(page):
     return dict(parse_qsl(urlsplit(page.url).query))
 

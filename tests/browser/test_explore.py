@@ -11,7 +11,7 @@ import mobility
 from mobility.datasets.importing import import_dataset
 from mobility.figures import palette
 from tests.browser.test_street_tiles import diary
-from tests.support.browser import choose, dashboard, new_tab, settle, unpainted
+from tests.support.browser import choose, dashboard, new_tab, settle
 from tests.support.endpoint import endpoint, error, well_behaved
 from tests.support.pages import button, enter, in_window, map_layers, parameters, use_model
 from tests.support.tiles import colour_of, tile_server
@@ -60,7 +60,7 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         return well_behaved(body)
 
     with endpoint(lambda _: error(401, "Bad key")) as server, dashboard(server.env) as address:
-        unpainted(page).goto(f"{address}/?{MISSED}&tab=prompt")
+        page.goto(f"{address}/?{MISSED}&tab=prompt")
         use_model(page)
         expect(page.get_by_text("Press Run to ask scripted")).to_be_visible()
         expect(page.get_by_text("Nothing has been sent")).to_be_visible()
@@ -125,7 +125,8 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
     assert not page.outside_requests
 
 
-def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(serve, page):
+def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(serve, browser):
+    page = new_tab(browser, painted=True)
     page.goto(f"{serve()}/?{CASE}&method=tool4poi&step=8")
     expect(page.locator(".current .title")).to_have_text("Rerank")
     settle(page)
@@ -153,7 +154,7 @@ def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(se
 
 
 def test_rules_are_played_back_and_every_tab_draws(serve, page):
-    unpainted(page).goto(f"{serve()}/?{CASE}&method=agentmob")
+    page.goto(f"{serve()}/?{CASE}&method=agentmob")
     expect(steps(page)).to_have_count(1)
     choose(page, "Method", "tool4poi · paper")
     page.get_by_role("button", name="Run", exact=True).click()
@@ -207,7 +208,6 @@ def test_a_stored_run_is_shown_without_a_model_and_a_bad_link_says_why(serve, pa
         run = mobility.evaluate("demo", "tool4poi", model=server.model(), limit=1)
         case, asked = run.cases.iloc[0], len(server.requests)
         address = serve(**server.env)
-        unpainted(page)
         page.goto(f"{address}/?dataset=demo&run={run.id}&user={case.user}&time={case.time:%Y-%m-%dT%H:%M:%S}")
         expect(page.get_by_text("The decision stored in the run")).to_be_visible()
         expect(steps(page).last).to_contain_text("model")
@@ -229,7 +229,7 @@ def test_a_stored_run_is_shown_without_a_model_and_a_bad_link_says_why(serve, pa
 def test_tabs_share_neither_case_nor_key(serve, browser):
     with endpoint() as server:
         address = serve(**server.env)
-        keyed, other = unpainted(new_tab(browser)), unpainted(new_tab(browser))
+        keyed, other = new_tab(browser), new_tab(browser)
         keyed.goto(f"{address}/?{CASE}")
         use_model(keyed, key="sk-only-in-one-tab")
         other.goto(f"{address}/?dataset=demo&user=u07")

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 import mobility
-from tests.support.browser import choose, settle, unpainted
+from tests.support.browser import choose, settle
 from tests.support.endpoint import endpoint
 from tests.support.pages import button, enter, in_window, parameters, use_model
 
@@ -49,7 +49,7 @@ def test_an_edit_shows_on_the_next_run_and_every_kind_of_plug_in_works(serve, pa
     imported = mobility.evaluate_predictions("demo", tmp_path / "theirs.jsonl")
     mark.unlink()
     places = mobility.api.open_timeline("demo").whole().places
-    verdict = unpainted(page).locator(".verdict").first
+    verdict = page.locator(".verdict").first
 
     def edit(old, new):
         plugin.write_text(MINE.replace(old, new))

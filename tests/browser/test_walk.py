@@ -11,7 +11,7 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.suites import with_baselines
 from mobility.methods.options import configure
 from tests.browser.test_street_tiles import diary
-from tests.support.browser import settle, unpainted
+from tests.support.browser import settle
 
 SEED = int(os.environ.get("MOBILITY_WALK_SEED", "1"))
 MOVES_A_PAGE = int(os.environ.get("MOBILITY_WALK_MOVES", "5"))
@@ -82,7 +82,7 @@ def test_an_address_always_reopens_the_same_view(page, serve, tmp_path):
         agents = [configure(method) for method in ("tool4poi", "agentmob")]
         with_baselines(Plan.of(open_timeline(name), limit=40), agents, None, silent)
     rng, story = random.Random(SEED), []
-    unpainted(page).goto(serve())
+    page.goto(serve())
     url, view = view_of(page)
     seen, history = {url: view}, [url]
 

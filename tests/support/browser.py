@@ -1,11 +1,11 @@
 """A real dashboard server and a real Chromium that can reach nothing but loopback."""
 
 import os
+import re
 import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -19,7 +19,18 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    # Even when headless, each window would load the browser's own toolbar as a web page. This flag replaces
+    # Playwright's of the same name, so the last line repeats what matters of that.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,"
+    "InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,"
+    "HttpsUpgrades,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch",
 ]
+# A pattern is matched by Playwright's driver. With a function, every request would wait for Python.
+_BEYOND_LOOPBACK = re.compile(r"^https?://(?!127\.0\.0\.1(:\d+)?/)")
+_NO_PAINT = """
+for (const name of ["clear", "drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"])
+  WebGL2RenderingContext.prototype[name] = () => {}
+"""
 
 
 def free_port():
@@ -60,26 +71,22 @@ def chromium():
         yield playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
 
 
-def new_tab(browser, width=1280, height=720, scheme="light"):
-    """A page that aborts every request beyond loopback, and lists them in `page.outside_requests`."""
+def new_tab(browser, width=1280, height=720, scheme="light", painted=False):
+    """A page that aborts every request beyond loopback, and lists them in `page.outside_requests`.
+
+    Unless `painted`, maps get their data and draw nothing: painting with no graphics card is slow.
+    """
     page = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme).new_page()
     page.set_default_timeout(PATIENCE_MS)
     page.outside_requests = []
+    if not painted:
+        page.add_init_script(_NO_PAINT)
 
     def abort(route):
         page.outside_requests.append(route.request.url)
         route.abort()
 
-    page.route(lambda url: url.startswith("http") and urlsplit(url).hostname != "127.0.0.1", abort)
-    return page
-
-
-def unpainted(page):
-    """Maps get their data, and draw nothing. Painting without a graphics card is most of a test's time."""
-    page.add_init_script(
-        """for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"])
-            WebGL2RenderingContext.prototype[name] = () => {}"""
-    )
+    page.route(_BEYOND_LOOPBACK, abort)
     return page
 
 
