@@ -4,15 +4,18 @@ import html
 import re
 
 _MARKDOWN_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
-_LINK_OR_SYMBOL = re.compile(r":(?=//|\w+[:/])|(?<=www)\.|@|-(?=[->])|<(?=[-=])|>(?==)|~(?==)", re.IGNORECASE)
+_INSIDE_LINK_OR_SYMBOL = re.compile(
+    r"(?<=:)(?=//|\w+[:/])|(?<=www)(?=\.)|(?<=@)|(?<=[-<])(?=-)|(?<=-)(?=>)|(?<=[<>~])(?==)", re.IGNORECASE
+)
+_EMPTY_SPAN = ":red[]"  # it breaks a pattern and adds no character, so copied text works as pasted
 _DECK_SYNTAX = re.compile(r"^(?=@@)|(?<=\$)(?=[$&`'\"<>])")
 _JOINER = "\u2060"  # invisible, and it breaks the patterns that a renderer looks for
 
 
 def markdown(text: str) -> str:
     """For anything that Streamlit renders as Markdown: labels, captions, alerts and toasts."""
-    unlinked = _LINK_OR_SYMBOL.sub(rf"\g<0>{_JOINER}", " ".join(text.split()))
-    return _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", unlinked)
+    pieces = _INSIDE_LINK_OR_SYMBOL.split(" ".join(text.split()))
+    return _EMPTY_SPAN.join(_MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
 
 
 def plotly(text: str) -> str:

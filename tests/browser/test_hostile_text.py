@@ -1,7 +1,7 @@
 """Hostile place names, and the same text from a model, followed through every page and export."""
 
 import csv
-import re
+from urllib.parse import quote
 from xml.etree import ElementTree
 
 from playwright.sync_api import expect
@@ -17,16 +17,12 @@ from tests.support.scenes import HOSTILE, HOSTILE_REASON, hostile_model, hostile
 
 CASE = "dataset=hostile&user=ann&time=2024-01-07T13:00"
 TITLE = " ".join(HOSTILE)
-
-
-def as_text(text):
-    """The dashboard breaks patterns with an invisible word joiner."""
-    return re.compile("\u2060?".join(re.escape(character) for character in text))
+PASTED = "x --flag -- -> <- <-> >= <= ~= http://127.0.0.1:9/x www.a.test a@b.test :smile: :material/add:"
 
 
 def shows(within, *texts):
     for text in texts or HOSTILE:
-        expect(within.get_by_text(as_text(text)).first).to_be_attached()
+        expect(within.get_by_text(text).first).to_be_attached()
     expect(within.locator("img[src=x], img[src$='/x'], a[href$='/x'], .katex")).to_have_count(0)
 
 
@@ -121,4 +117,10 @@ def test_in_compare_its_tables_and_data(serve, page, tmp_path):
     page.locator("input[type=file]").set_input_files(table)
     expect(page.get_by_text("3 visits, 1 user and 3 places")).to_be_visible()
     shows(page.get_by_test_id("stDataFrame").filter(visible=True))
+
+    page.goto(f"{address}/?dataset=hostile&method={quote(PASTED)}")
+    alert = page.get_by_role("alert").first
+    alert.select_text()
+    assert PASTED in page.evaluate("getSelection().toString()")
+    expect(alert.locator("a")).to_have_count(0)
     assert page.incidents == page.outside_requests == []
