@@ -66,6 +66,7 @@ def test_a_dataset_is_not_mistaken_for_another_that_took_its_name(page, serve, t
 
     button(page, "Delete").click()
     expect(dialog).to_contain_text("Delete the dataset “ours”?")
+    expect(dialog).to_contain_text("Its runs, forks, case studies")
     give_the_name_away("ours", "moved")
     button(page, "Delete it").click()
     expect(dialog).to_contain_text("Delete the dataset “moved”?")

@@ -12,7 +12,8 @@ from mobility.ui.confirming import Loss
 from mobility.ui.widgets import errors_shown
 
 _REMAINS = (
-    "Its runs, case studies, fits and downloads remain, and so do your own files. "
+    "Its runs, forks, case studies, models' replies, fits and downloads remain in the workspace, "
+    "and they hold its people's movements. Your own files remain too. "
     "A run's cases open again once the same data is imported."
 )
 
