@@ -27,10 +27,17 @@ CHROMIUM_FLAGS = [
 ]
 # A pattern is matched by Playwright's driver. With a function, every request would wait for Python.
 _BEYOND_LOOPBACK = re.compile(r"^https?://(?!127\.0\.0\.1(:\d+)?/)")
-_NO_PAINT = """
-for (const name of ["clear", "drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"])
-  WebGL2RenderingContext.prototype[name] = () => {}
-"""
+# Compiling a map's shaders costs as much as the rest of a page's load, so they are emptied too.
+_NO_PAINT = r"""{
+  const gl = WebGL2RenderingContext.prototype, { shaderSource } = gl
+  for (const name of ["clear", "drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"])
+    gl[name] = () => {}
+  gl.shaderSource = function (shader) {
+    const placesPoints = this.getShaderParameter(shader, this.SHADER_TYPE) === this.VERTEX_SHADER
+    const body = placesPoints ? "gl_Position = vec4(0);" : ""
+    shaderSource.call(this, shader, `#version 300 es\nvoid main() { ${body} }`)
+  }
+}"""
 
 
 def free_port():
