@@ -94,7 +94,9 @@ def test_collections_of_one_title_are_told_apart_and_no_unseen_case_is_deleted(p
         new_collection(Collection("Talk", (Study(gym_scene(), f"{name} 1"), Study(gym_scene(), f"{name} 2"))))
         for name in "AB"
     )
-    second.rename("Talk")
+    contents = second.folder / "collection.json"  # the first release let two have one title
+    contents.write_text(contents.read_text().replace("Talk (2)", "Talk"))
+    assert first.title == second.title
     page.goto(f"{serve()}/studies")
     dialog = page.get_by_role("dialog").filter(has_text="for good?")
     expect(page.get_by_role("heading")).to_have_text("B 1")
@@ -125,7 +127,7 @@ def test_a_variant_that_changed_under_the_editor_is_not_replaced(page, serve):
     page.get_by_test_id("stExpander").get_by_text("Options").click()
     choose(page, "Prompts", "terse")
     button(page, "Edit prompts").click()
-    page.get_by_role("textbox", name="Tool4POI: preferences").fill("Edited here.")
+    page.get_by_role("textbox", name="preferences").fill("Edited here.")
     theirs = save_variant("terse", {"rerank": "Theirs."}, replace=True)
     button(page, "Save and use").click()
     expect(page.get_by_text("“terse” was changed elsewhere")).to_be_visible()
