@@ -85,7 +85,10 @@ def test_a_truth_lost_to_a_filter_in_new_york_is_forked_saved_presented_and_expo
         expect(offline.locator(".current .title")).to_have_text(title)
         expect(offline.locator(".map .top")).to_have_count(0 if position == 1 else 5)
         assert not [sign for sign in SIGNS_OF_THE_TRUTH if sign in shown_text(offline)]
+        expect(offline.locator(".map .truth")).to_have_count(0)
         offline.keyboard.press("ArrowRight")
+    expect(offline.locator(".map .truth")).to_be_visible()  # it comes after the last step
+    offline.keyboard.press("t")
     expect(offline.locator(".map .truth")).to_have_count(0)
     offline.keyboard.press("t")
     expect(offline.locator(".map .truth")).to_be_visible()
