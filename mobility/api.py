@@ -117,6 +117,7 @@ def evaluate(
 
     Args:
         dataset, method, hide_time, progress, model, without, settings, parameters, seed: As for `predict`.
+        temperature: As for `predict`.
         protocol: "last-visit", "chronological", "session-end" or "first-test-point".
         cases: A cases file or frame, or a `Run` whose cases to take, in place of a protocol.
         limit: The size of a seeded sample, which is the same for every method.
@@ -252,7 +253,7 @@ def check_method(method: Any, dataset: "DatasetLike | None" = None, **options: U
     """Raise `MobilityError` unless a method names valid places, repeats itself, and sees no future.
 
     Args:
-        method, model, without, settings, parameters, seed, fresh: As for `predict`.
+        method, model, without, settings, parameters, seed, temperature, fresh: As for `predict`.
         dataset: The default is the start of the simulated city.
     """
     from mobility.evaluation import checking

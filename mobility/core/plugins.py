@@ -22,6 +22,7 @@ from mobility.core.errors import MobilityError, PluginError
 _PACKAGE = Path(__file__).parents[1]
 _PLUMBING = (contextlib.__file__, importlib.__file__)
 _LOADING = threading.RLock()
+_PARSING = threading.Lock()  # some releases of Python 3.11 raise SystemError if two threads parse at once
 
 
 class _Loaded(NamedTuple):
@@ -144,9 +145,14 @@ def _importing_from(folder: Path) -> Iterator[None]:
             sys.path.append(str(folder))
 
 
+def syntax_tree(file: Path) -> ast.Module:
+    with _PARSING:
+        return ast.parse(file.read_bytes())
+
+
 def _import_siblings(file: Path, folder: Path, done: set[str]) -> None:
     """Those that are imported only inside a function are loaded now too, so that their edits are noticed."""
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    for node in ast.walk(syntax_tree(file)):
         names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
         for name in [node.module or ""] if isinstance(node, ast.ImportFrom) else names:
             base = folder.joinpath(*name.split("."))

@@ -87,7 +87,7 @@ class History:
         return self._timeline.visits.place[moves.order[moves.span(place, self._rows)]]
 
     def moves_to(self, place: int) -> Ints:
-        """Where anyone was straight before this place: one entry for each move, oldest first."""
+        """Where anyone was straight before this `place`: one entry for each move, oldest first."""
         arrivals = self._timeline.by_place
         before = self._timeline.visits.previous[arrivals.order[arrivals.span(place, self._rows)]]
         return before[before >= 0]

@@ -16,15 +16,18 @@ class CostEstimate:
     Attributes:
         cases: How many are still to be answered.
         calls, tokens: The fewest and the most expected.
+        cost: The same in money, with no input counted as cached. None with no prices.
     """
 
     cases: int
     calls: tuple[int, int]
     tokens: tuple[int, int]
-    cost: tuple[float, float] | None = None  # with no input counted as cached. None with no prices
+    cost: tuple[float, float] | None = None
 
     @classmethod
     def total(cls, parts: Sequence["CostEstimate"]) -> "CostEstimate":
+        """The sum of these `parts`."""
+
         def added(spans: list[Any]) -> Any:
             return None if None in spans else (sum(low for low, _ in spans), sum(high for _, high in spans))
 

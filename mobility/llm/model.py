@@ -67,6 +67,10 @@ class Model:
         budget: Tokens, over the life of this object and of its copies with the same budget.
         effort: A reasoning model's effort, such as "low".
         timeout: Seconds to wait for a reply.
+        temperature: From 0 to 2, or "server" to send none.
+        seed: Sent with each request.
+        input_price, cached_price, output_price: Each for a million tokens, in any one currency.
+        money_budget: As `budget`, in that currency.
         dry_run, section, repeat, meter, hang_up: Set by estimates and runs. Leave them out.
     """
 
@@ -82,10 +86,10 @@ class Model:
     timeout: float = DEFAULT_TIMEOUT
     temperature: Temperature = 0.0
     seed: int | None = None
-    input_price: float | None = None  # each for a million tokens
+    input_price: float | None = None
     cached_price: float | None = None
     output_price: float | None = None
-    money_budget: float | None = None  # as `budget`, in the currency of those prices
+    money_budget: float | None = None
     # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
     dry_run: Literal["together", "in turn"] | None = None
     section: str = ""  # where in the cache a fresh run keeps its own replies, so that it can resume from them
@@ -161,6 +165,7 @@ class Model:
 
     @property
     def prices(self) -> Prices | None:
+        """The three prices together, or None if none was given."""
         return Prices.of(self.input_price, self.cached_price, self.output_price)
 
     @property

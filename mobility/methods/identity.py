@@ -10,7 +10,6 @@ import hashlib
 import importlib
 import importlib.util
 import sys
-import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,10 +20,9 @@ from typing import Any
 
 import numpy as np
 
-from mobility.core.plugins import is_local, is_ours
+from mobility.core.plugins import is_local, is_ours, syntax_tree
 from mobility.history import History
 
-_PARSING = threading.Lock()  # some releases of Python 3.11 raise SystemError if two threads parse at once
 _ROOT = Path(__file__).parents[2]
 # What Python notes of a class for its own use. None of it decides an answer.
 _INCIDENTAL = {"_abc_impl", "__module__", "__dict__", "__weakref__", "__firstlineno__", "__slotnames__"}
@@ -78,8 +76,7 @@ def _source(module: str) -> tuple[str, list[str]] | None:
     path = next((each for each in (base.with_suffix(".py"), base / "__init__.py") if each.is_file()), None)
     if not path or "." not in module:
         return None
-    with _PARSING:
-        tree = ast.parse(path.read_bytes())
+    tree = syntax_tree(path)
     imported, content = [], []
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and is_ours(node.module):

@@ -130,5 +130,5 @@ def test_a_hostile_name_stays_text_in_csv_and_latex():
     table = Table(("Run", "Acc@1"), [("=1+1", -0.25), (r"[x] $a_b$ & 50% \input{y} <渋谷>", None)])
     assert table.csv().decode("utf-8-sig").splitlines()[1] == "'=1+1,-0.25"
     assert table.latex().decode().splitlines()[5] == (
-        r"{[}x{]} \$a\_b\$ \& 50\% \textbackslash{}input\{y\} \textless{}渋谷\textgreater{} & – \\"
+        r"{[}x{]} \$a\_b\$ \& 50\% \textbackslash{}input\{y\} \textless{}渋谷\textgreater{} & -- \\"
     )

@@ -83,14 +83,14 @@ def test_a_miss_has_no_rank(town):
     assert (cases["rank_rerank"] <= 5).mean() == run.metrics["all"]["acc@5"]
 
 
-@pytest.mark.parametrize(("depth", "known"), [(1, {"acc@1"}), (5, {"acc@1", "acc@5", "mrr@5"})])
+@pytest.mark.parametrize(("depth", "known"), [(1, {"acc@1"}), (5, {"acc@1", "acc@5", "mrr@5", "ndcg@5"})])
 def test_what_a_predictions_file_does_not_say_is_blank(town, tmp_path, depth, known):
     ours = mobility.evaluate("random", "markov")
     lines = (line | {"ranking": line["ranking"][:depth]} for line in ours.predictions())
     (tmp_path / "short.jsonl").write_text("\n".join(map(json.dumps, lines)))
     theirs = mobility.evaluate_predictions("random", tmp_path / "short.jsonl")
 
-    kept = {*known, "n", "distance_km"}
+    kept = {"n", *(name + end for name in (*known, "distance_km") for end in ("", "_low", "_high"))}
     assert theirs.metrics["all"] == {k: v if k in kept else None for k, v in ours.metrics["all"].items()}
     paired = mobility.compare(ours, theirs)
     assert "Acc@10 is unknown" in paired.sentence("acc@10")

@@ -30,6 +30,8 @@ def test_metrics_match_a_worked_example():
             "acc@10": 3 / 5,
             "mrr": (1 + 1 / 2 + 1 / 6 + 1 / 20) / 5,
             "mrr@5": (1 + 1 / 2) / 5,
+            "ndcg@5": (1 + 1 / np.log2(3)) / 5,
+            "ndcg@10": (1 + 1 / np.log2(3) + 1 / np.log2(7)) / 5,
             "distance_km": 2,
         }
     )
@@ -93,7 +95,7 @@ def test_a_lead_of_a_few_cases_is_not_called_a_win(right_for, lead, judgement):
     assert paired.wins["all"] == (0, lead)
     for metric in ("acc@1", "distance_km"):
         assert paired.sentence(metric).startswith(f"right{60 + lead} leads right60")
-        assert paired.sentence(metric).endswith(f"That {judgement}.")
+        assert f"). That {judgement}" in paired.sentence(metric)
 
 
 def test_runs_on_different_cases_are_compared_on_those_they_share(town):

@@ -135,10 +135,10 @@ def test_ctrl_c_waits_for_replies_in_flight_and_sends_nothing_more(server):
         _thread.interrupt_main()
         return after(0.6)(body)
 
-    server.script = in_order(well_behaved, well_behaved, well_behaved, interrupt)
+    server.script = in_order(*[well_behaved] * 5, interrupt)  # a case is three requests
     with pytest.raises(KeyboardInterrupt):
         run_on(server.model(), "agentmove", workers=1)
-    assert (stored().answered, len(server.requests)) == (2, 4)
+    assert (stored().answered, len(server.requests)) == (2, 6)
 
 
 def test_a_cancel_returns_at_once_sends_nothing_more_and_keeps_the_late_replies(server):
@@ -153,7 +153,7 @@ def test_a_cancel_returns_at_once_sends_nothing_more_and_keeps_the_late_replies(
     released.set()
     time.sleep(0.5)
     assert len(server.requests) == 2
-    assert run_on(server.model(), "agentmove", limit=2).finished and len(server.requests) == 4
+    assert run_on(server.model(), "agentmove", limit=2).finished and len(server.requests) == 2 * 3
 
 
 # A model that is not answering.

@@ -348,7 +348,7 @@ class Run:
         self.name = name
 
     def set_prices(self, input: float | None, output: float | None, cached: float | None = None) -> None:
-        """Work out the run's cost at these prices for a million tokens, from now on."""
+        """From now on, cost the run at these prices for a million `input`, `output` and `cached` tokens."""
         self.file.set_prices(prices := Prices.of(input, cached, output))
         self.record = replace(self.record, prices=prices)
         vars(self).pop("outcomes", None)

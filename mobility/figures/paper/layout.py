@@ -1,54 +1,25 @@
 """Putting the panels together, at the size at which they will be printed."""
 
-import io
-import re
-import threading
-import warnings
-
-import matplotlib.style
-
 from mobility.explain.scene import CANDIDATES_DRAWN, Scene
 from mobility.figures.caption import provenance, whereabouts
 from mobility.figures.frame import SceneLayout
-from mobility.figures.paper.fonts import SVG_STAND_INS, is_truetype
 from mobility.figures.paper.map_panel import MapPanel
-from mobility.figures.paper.sheet import SMALL, SOFT, Sheet, plain
+from mobility.figures.paper.saving import saved
+from mobility.figures.paper.sheet import SMALL, SOFT, Sheet
 from mobility.figures.paper.streets import TileServer
 from mobility.figures.paper.tables import funnel, ranking
 
 COLUMN, PAGE = 240.0, 504.0  # points: 3.33 and 7 inches
 MARGIN, GAP = 1.0, 5.0
-PNG_DPI = 400
-# Text stays text: publishers refuse Type 3 fonts, and authors edit SVG. The salt makes files repeatable.
-_SETTINGS = {
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",
-    "text.hinting": "no_hinting",
-    "svg.hashsalt": "mobility-lab",
-}
-_ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings belong to the whole process
 
 
 def paper_figure(scene: Scene, form: str, *, wide: bool = False, streets: bool = False) -> bytes:
     """The figure as "pdf", "svg" or "png": one column wide, or two."""
-    file = io.BytesIO()
-    with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure says so itself
-        sheet = draw(scene, wide=wide, streets=streets, fonts_embedded=form != "svg")
-        if not all(map(is_truetype, sheet.families)):
-            # Matplotlib would label such a font as TrueType, which makes an invalid PDF.
-            matplotlib.rcParams["pdf.fonttype"] = 3
-        credit = plain(scene.dataset.credit)
-        metadata = {
-            "pdf": {"Subject": credit, "CreationDate": None},
-            "svg": {"Description": credit, "Date": None},
-            "png": {"Description": credit},
-        }
-        sheet.figure.savefig(file, format=form, dpi=PNG_DPI, metadata=metadata[form])
-    if form != "svg":
-        return file.getvalue()
-    stand_ins = rf"\1, {SVG_STAND_INS}".encode()
-    return re.sub(rb"""(<text style="[^"]*font-family: [^;"]*)""", stand_ins, file.getvalue())
+    return saved(
+        lambda: draw(scene, wide=wide, streets=streets, fonts_embedded=form != "svg"),
+        form,
+        scene.dataset.credit,
+    )
 
 
 def draw(scene: Scene, *, wide: bool = False, streets: bool = False, fonts_embedded: bool = True) -> Sheet:
