@@ -243,7 +243,8 @@ def test_tabs_share_neither_case_nor_key(serve, browser):
     assert (parameters(keyed)["user"], parameters(other)["user"]) == ("u32", "u07")
 
 
-def test_a_case_is_drawn_over_street_tiles_once_they_are_asked_for(serve, page, tmp_path):
+def test_a_case_is_drawn_over_street_tiles_once_they_are_asked_for(serve, browser, tmp_path):
+    page = new_tab(browser, painted=True)
     import_dataset(diary(tmp_path), "mine")
     with tile_server() as tiles:
         # The browser's requests for CARTO's style are answered here, with one that names the loopback server.
