@@ -180,7 +180,9 @@ def test_rules_are_played_back_and_every_tab_draws(serve, page):
     button(page, "Find").click()
     page.get_by_role("menuitem", name="removed by a filter").click()
     expect(page.locator(".verdict")).to_contain_text("removed the truth")
-    expect(page.locator(".current")).to_contain_text(re.compile(r"lost here.*The truth was number.*region"))
+    # The case is a random one, and its truth had no rank if every place was still a candidate.
+    lost = re.compile(r"lost here.*The truth (was number .*, and )?is lost here: .*region")
+    expect(page.locator(".current")).to_contain_text(lost)
     assert page.evaluate("history.length") == entries + 1
     chosen = page.get_by_role("combobox", name="Time").input_value()
     page.get_by_role("combobox", name="Time").click()

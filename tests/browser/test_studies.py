@@ -49,6 +49,7 @@ def test_a_truth_lost_to_a_filter_in_new_york_is_forked_saved_presented_and_expo
     assert tool.startswith("filterBy")
     blamed.locator(".head").click()
     expect(page.locator(".current .title")).to_have_text(tool)
+    expect(page.locator(".current")).to_contain_text("The truth was number")
     expect(page.locator(".current")).to_contain_text(f"is lost here: {truth}")
     page.get_by_role("tab", name="Fork").click()
     expect(page.get_by_role("combobox", name=f"At step {step}")).to_have_value("Skip this step")
