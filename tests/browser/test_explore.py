@@ -176,6 +176,7 @@ def test_rules_are_played_back_and_every_tab_draws(serve, page):
         settle(page)
 
     page.get_by_role("tab", name="Funnel and ranks").click()
+    expect(page).to_have_url(re.compile("tab=funnel"))  # the tab makes an entry of its own
     entries = page.evaluate("history.length")
     button(page, "Find").click()
     page.get_by_role("menuitem", name="removed by a filter").click()
