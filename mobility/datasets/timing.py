@@ -19,7 +19,13 @@ def find_clock(rows: pd.DataFrame, source: Source) -> Clock:
         return Clock(zone)
     shares = zones.zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy())
     zone = next(iter(shares), "UTC")
-    if not shares:
+    if not shares and any(offset for _, offset in source.ledger.offsets):
+        zone, share = zones.zone_of_offsets(source.ledger.offsets)
+        source.ledger.note(
+            f"No coordinates show the time zone, so {zone} stands in: its clock fits {share:.0%} of the "
+            f"offsets in the data. Name the true one with {option('tz')}."
+        )
+    elif not shares:
         source.ledger.note(
             f"No coordinates show the time zone, so UTC stands in. Name the true one with {option('tz')}."
         )

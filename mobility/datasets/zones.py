@@ -2,7 +2,7 @@
 
 from collections import Counter
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,23 @@ def zone_shares(lon: Floats, lat: Floats) -> dict[str, float]:
         rows = rows[np.random.RandomState(0).randint(len(rows), size=_SAMPLE)]
     zones = Counter(sorted(get_tz(lon[row], lat[row]) or "UTC" for row in rows))
     return {zone: count / len(rows) for zone, count in zones.most_common()}
+
+
+def zone_of_offsets(stated: list[tuple[int, int]]) -> tuple[str, float]:
+    """A zone whose clock fits the most of these instants and their offsets, and the share that it fits."""
+
+    def share(name: str) -> float:
+        zone = ZoneInfo(name)
+        fits = (datetime.fromtimestamp(at, zone).utcoffset() == timedelta(seconds=by) for at, by in stated)
+        return sum(fits) / len(stated)
+
+    # Of several that fit alike, one of a fixed offset comes first, since it claims no place.
+    names = sorted(
+        (name for name in available_timezones() if "/" in name),
+        key=lambda it: (not it.startswith("Etc/"), it),
+    )
+    best = max(names, key=share)
+    return best, share(best)
 
 
 def is_remote(zone: str) -> bool:

@@ -53,6 +53,24 @@ def test_coordinates_under_unknown_headers_are_not_taken_for_none(tmp_path):
     assert "UTC stands in" in notes(read(path, **answers(asked(path))[-1]))
 
 
+@pytest.mark.parametrize(
+    ("header", "winter", "summer"),
+    [
+        ("time", "2024-01-05T09:00:00-05:00", "2024-07-05T09:00:00-04:00"),
+        ("time", "2024-01-05 09:00 +0530", "2024-07-05 09:00 +0530"),
+        ("time,utc_offset", "2024-01-05 09:00,+01:00", "2024-07-05 09:00,+02:00"),
+        ("time,timezone", "2024-01-05 09:00,Asia/Tokyo", "2024-07-05 09:00,Asia/Tokyo"),
+        ("utc_time,tz_offset_min", "2024-01-05T14:00:00Z,-300", "2024-07-05T13:00:00Z,-240"),
+        ("Time (GMT+9)", "2024-01-05 09:00", "2024-07-05 09:00"),
+        ("time", "2024-01-05T09:00:00Z", "2024-07-05T09:00:00Z"),
+    ],
+)
+def test_the_offsets_in_a_file_give_the_local_hour(tmp_path, header, winter, summer):
+    path = write(tmp_path, "a.csv", f"user,place,{header}\nann,home,{winter}\nann,work,{summer}")
+    mobility.import_dataset(path, "town")
+    assert mobility.open_dataset("town").visits["time"].dt.hour.tolist() == [9, 9]
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_every_method_runs_and_no_model_is_sent_a_nan(town):
     asked_for = []

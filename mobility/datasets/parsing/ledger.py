@@ -18,6 +18,7 @@ class Ledger:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.notes: list[str] = []
+        self.offsets: list[tuple[int, int]] = []  # a sample of instants, each with the offset written for it
         self._doubtful_users: dict[str, str] = {}
         self._files: dict[str, int] = {}
         self._listed: list[pd.DataFrame] = []

@@ -18,6 +18,7 @@ from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.table import Table
 from mobility.datasets.questions import ANY_HEADER, Answer, Question, naming
 
+_OFFSETS_SAMPLED = 300
 _CLOCK_ONLY = r"^\d\d?([:.h]\d\d?){0,2}([.,]\d+)?\s*([aApP]\.?[mM]\.?)?\s*(Z|[+-][\d:]+)?$"
 _PLAIN_CLOCK = r"^\d\d?(:\d\d?){1,2}(\.\d+)?\s*([aApP]\.?[mM]\.?)?$|^([01]?\d|2[0-3])[.,]\d\d?$"
 
@@ -61,7 +62,27 @@ def moments(
         offsets = _offsets(table, columns, seconds, position[0], ledger)
         seconds = seconds - np.nan_to_num(offsets) * local
         reading[local & ~np.isnan(offsets)] = Reading.BY_COLUMN
+    if np.isnan(position[0]).all():
+        instants = np.where(reading == Reading.LOCAL, np.nan, seconds)
+        ledger.offsets += _stated_offsets(table, columns, text, instants, stated)
     return seconds, reading
+
+
+def _stated_offsets(
+    table: Table, columns: Mapping[str, int], text: pa.ChunkedArray, instants: Floats, in_header: str | None
+) -> list[tuple[int, int]]:
+    """With no coordinates, these are all that shows the time zone."""
+    rows = np.flatnonzero((instants >= times.EARLIEST) & (instants < times.LATEST))
+    if not len(rows):
+        return []
+    rows = rows[:: len(rows) // _OFFSETS_SAMPLED + 1]
+    offsets = times.written_offsets(text.take(rows))
+    if "offset" in columns:
+        by_column = times.column_offsets(table.column(columns["offset"]).take(rows), instants[rows])
+        offsets = np.where(np.isnan(by_column), offsets, by_column)
+    if in_header:
+        offsets = np.nan_to_num(offsets, nan=times.offset_seconds(in_header))
+    return [(int(at), int(by)) for at, by in zip(instants[rows], offsets, strict=True) if not np.isnan(by)]
 
 
 def _written(

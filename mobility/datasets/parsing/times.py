@@ -99,6 +99,12 @@ def offset_seconds(text: str) -> float:
     return (int(hours) * HOUR + int(minutes or 0) * 60) * (-1 if text.startswith("-") else 1)
 
 
+def written_offsets(text: pa.ChunkedArray) -> Floats:
+    """The offset that follows each time of day, or NaN."""
+    found = pc.extract_regex(text, r":\d\d(?:[.,]\d+)?[ A-Za-z]*(?P<offset>[+-]\d\d?(?::?\d\d)?)\b")
+    return _each(pc.fill_null(pc.struct_field(found, "offset"), ""), offset_seconds)
+
+
 def column_offsets(text: pa.ChunkedArray, wall: Floats, user: Ints | None = None) -> Floats:
     """Offsets in a column of their own: "+05:30", a count of hours, minutes or seconds, or a zone's name."""
     if pc.any(pc.match_substring_regex(text, r"^(?i:utc|gmt)|^[A-Z]\w+/[A-Z]")).as_py():
