@@ -105,7 +105,7 @@ class SceneLayout:
             shades=_shades(drawn, scores if weighed else {p: 1 / n**0.5 for n, p in enumerate(drawn, 1)}),
             shaded_by="score" if weighed else "rank",
             regions=degrees(scene.dataset.surface, list(regions.values()), self.meridian),
-            region_names=tuple(regions),
+            region_names=tuple(map(scene.region_name, regions)),
             handles=steps[-1].handles if steps else (),
             truth=truth,
             miss=miss,
