@@ -78,7 +78,11 @@ def send(model: Model, request: Request, see_through: bool = False) -> Reply:
         else:
             server.silences, server.heard_at = 0, monotonic()
             server.slowest = max(server.slowest, reply.seconds)
-            server.calls_tools |= bool(reply.message.calls)
+            if reply.message.calls and not server.calls_tools:
+                server.calls_tools = True
+                # With several workers, quick replies in prose can overtake the first call.
+                if server.misses >= MISSES_BEFORE_JSON and dialect.actions == "tools":
+                    server.dialect = replace(server.dialect, actions="tools")
             return reply
         if other := another_dialect(refusal, dialect, model):
             if server.dialect == dialect:

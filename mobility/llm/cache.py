@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.llm.addresses import base_url
 from mobility.llm.messages import Reply, Request
 from mobility.llm.model import Model
 
@@ -26,7 +27,7 @@ def key_of(model: Model, request: Request) -> str:
     A request that leaves sampling to the server adds nothing for it, as in every cache written so far.
     """
     messages = [(m.role, m.text, [(call.name, call.arguments) for call in m.calls]) for m in request.messages]
-    asked = (model.address, model.name, model.mode, model.effort, messages, request.tools)
+    asked = (base_url(model.endpoint), model.name, model.mode, model.effort, messages, request.tools)
     return hashlib.sha256(json.dumps((*asked, *model.sampling.items())).encode()).hexdigest()
 
 

@@ -8,11 +8,13 @@ from functools import lru_cache, partial
 from html.entities import codepoint2name
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from mobility.llm.addresses import private_segments
 from mobility.llm.model import Model
 from mobility.llm.proxies import environment_proxies
 
 HIDDEN = "[hidden]"
 _SHORT = 8  # a shorter secret is hidden only as a whole word, or "x" would garble every message
+_WORD = re.compile(f"[a-z]{{1,{_SHORT - 1}}}")
 _TELLING_START = 16  # servers shorten what they quote, so this much of a secret is hidden with the rest
 
 
@@ -41,6 +43,8 @@ def without_half_a_secret(model: Model, text: str) -> str:
 
 def _secrets(model: Model) -> Iterator[str]:
     yield model.key
+    # A short word in the path, such as "message", may also be a field of the reply.
+    yield from (unquote(each) for each in private_segments(model.endpoint) if not _WORD.fullmatch(each))
     yield from (value for _, value in parse_qsl(urlsplit(model.endpoint.strip()).query))
     yield from (value.rpartition(" ")[2] for value in custom_headers().values())
     for address in (model.endpoint, *environment_proxies()):

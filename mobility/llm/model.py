@@ -5,15 +5,14 @@ import threading
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Final, Literal
-from urllib.parse import urlsplit
 
 from mobility.core.errors import CancelledError, MobilityError
+from mobility.llm.addresses import base_url, environment_endpoint, public_address
 from mobility.llm.budget import Meter
 from mobility.llm.prices import Prices, is_number
 from mobility.llm.tokens import count_tokens
 from mobility.llm.variants import DEFAULT, Prompts, load_variant
 
-OPENAI = "https://api.openai.com/v1"
 MODES = ("auto", "tools", "json")
 DEFAULT_CONTEXT = 32_768
 SMALLEST_CONTEXT = 2048
@@ -24,26 +23,6 @@ HIGHEST_TEMPERATURE = 2.0
 LARGEST_SEED = 2**63 - 1
 
 Temperature = float | Literal["server"]
-
-
-def environment_endpoint() -> str:
-    return os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI
-
-
-def public_address(endpoint: str) -> str:
-    """An endpoint without the password or query that its URL may carry."""
-    try:
-        parts = urlsplit(endpoint.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or not endpoint.strip().isprintable() or " " in endpoint.strip():
-        raise MobilityError(
-            "The endpoint is not a web address. Write it like http://127.0.0.1:11434/v1, "
-            "in OPENAI_BASE_URL or in the dashboard."
-        )
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
 
 
 class _Stop(threading.Event):
@@ -105,7 +84,7 @@ class Model:
         self._check_budgets()
         if (meter := Meter(self.budget, self.money_budget, self.prices)).terms != self.meter.terms:
             object.__setattr__(self, "meter", meter)
-        public_address(self.endpoint)
+        base_url(self.endpoint)
         if not self.name.strip():
             raise MobilityError("The model has no name. Give the one that the endpoint knows it by.")
         if not (self.key.isascii() and self.key.isprintable()) or self.key != self.key.strip():
@@ -160,7 +139,7 @@ class Model:
 
     @property
     def address(self) -> str:
-        """The endpoint, without any password or query."""
+        """The endpoint as it is shown and stored: with no login or query, and no token in its path."""
         return public_address(self.endpoint)
 
     @property

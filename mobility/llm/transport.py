@@ -18,11 +18,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
+from mobility.llm.addresses import base_url, environment_endpoint, public_address
 from mobility.llm.credentials import authorization, custom_headers, redactor, without_half_a_secret
 from mobility.llm.faults import EndpointError
 from mobility.llm.functions import Json
 from mobility.llm.json_values import parsed
-from mobility.llm.model import Model, environment_endpoint
+from mobility.llm.model import Model
 from mobility.llm.proxies import environment_proxies, is_local
 from mobility.llm.refusals import TIMED_OUT, RefusalError, retry_after
 
@@ -38,7 +39,7 @@ _HTTP = import_module(openai.DefaultAsyncHttpxClient.__mro__[1].__module__.parti
 
 def post(model: Model, api: str, body: Json, seconds: float) -> Json:
     """The reply's JSON, secrets and all. The SDK's parsing lets HTML and half-empty objects through."""
-    sdk = _sdk(model.address)
+    sdk = _sdk(base_url(model.endpoint))
     # As `extra_body`, the request skips a type-driven copy that costs more than the rest of a case.
     if api == "chat":
         create = sdk.chat.completions.with_streaming_response.create
@@ -49,7 +50,8 @@ def post(model: Model, api: str, body: Json, seconds: float) -> Json:
 def model_names(model: Model) -> list[str]:
     """The models that the endpoint lists, if it lists any."""
     try:
-        listed = _ask(model, _sdk(model.address).models.with_streaming_response.list, min(model.timeout, 10))
+        models = _sdk(base_url(model.endpoint)).models
+        listed = _ask(model, models.with_streaming_response.list, min(model.timeout, 10))
         return sorted(redactor(model)(str(each["id"])) for each in listed["data"])
     except (RefusalError, KeyError, TypeError):
         return []
@@ -123,7 +125,7 @@ async def _leave_unread(response: Any) -> None:
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    for name in (_HTTP.__name__, "openai._base_client"):  # they log a URL's query, which may hold a token
+    for name in (_HTTP.__name__, "openai._base_client"):  # they log a URL, which may hold a token
         logging.getLogger(name).addFilter(lambda record: record.threadName != _THREAD)
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
@@ -144,8 +146,9 @@ def _sdk(address: str) -> openai.AsyncOpenAI:
         return openai.AsyncOpenAI(base_url=address, api_key="none", max_retries=0, http_client=connections)
     except (ImportError, ValueError, OSError, _HTTP.InvalidURL) as error:
         raise EndpointError(
-            f"Could not prepare a connection to {address} ({type(error).__name__}). Check the address, "
-            "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. A SOCKS proxy needs `pip install socksio`."
+            f"Could not prepare a connection to {public_address(address)} ({type(error).__name__}). "
+            "Check the address, HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE. "
+            "A SOCKS proxy needs `pip install socksio`."
         ) from None
 
 

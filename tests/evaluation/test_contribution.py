@@ -17,8 +17,10 @@ def picking(position):
     """Answers at once, with this one of the places on offer first."""
 
     def script(body):
-        handles = offered(body)["answer"]["properties"]["ranking"]["items"]["enum"]
-        return calls(("answer", {"ranking": [*dict.fromkeys((handles[position], *handles))][:5]}))
+        schema = offered(body).get("answer") or body["response_format"]["json_schema"]["schema"]
+        handles = schema["properties"]["ranking"]["items"]["enum"]
+        answer = {"ranking": [*dict.fromkeys((handles[position], *handles))][:5]}
+        return calls(("answer", answer)) if offered(body) else says(json.dumps(answer))
 
     return script
 
@@ -64,12 +66,14 @@ def test_a_users_agent_is_paired_and_each_net_win_has_its_price():
     assert f"won {added.wins} and lost {added.losses}" in added.sentence()
 
 
-def test_an_impaired_run_has_counts_and_no_verdict():
+@pytest.mark.parametrize("mode", ["auto", "json"])  # the first may turn into the second, by who replies first
+def test_an_impaired_run_has_counts_and_no_verdict(mode):
     def often_useless(body):
-        return says("Hm.") if len(body["messages"][1]["content"]) % 3 == 0 else picking(0)(body)
+        case = body["messages"][1]["content"].partition("\nReply with one JSON")[0]
+        return says("Hm.") if len(case) % 3 == 0 else picking(0)(body)
 
     with endpoint(often_useless) as server:
-        added = model_contribution(evaluate(CITY, poor_alone, model=server.model(), **CASES))
+        added = model_contribution(evaluate(CITY, poor_alone, model=server.model(mode=mode), **CASES))
     assert added.fell_back > 3 and added.wins > added.losses
     assert added.tokens_per_net_win is None and not added.beyond_noise
     assert "No verdict" in added.sentence() and "points" not in added.sentence()

@@ -4,14 +4,19 @@ import base64
 import html
 import json
 import logging
+from dataclasses import replace
 from urllib.parse import quote, quote_plus
 
 import pytest
 
+from mobility import MobilityError, evaluate
+from mobility.evaluation.experiments.writing import experiment_file
 from mobility.llm import EndpointError, Model
 from mobility.llm.connection import check_connection
 from tests.llm.helpers import TOWN, answer, run
 from tests.llm.test_providers import groq, openrouter
+from tests.support.browser import free_port
+from tests.support.cities import random_city
 from tests.support.endpoint import Http, calls, error, in_order, says
 
 AWKWARD = 'Zq9"é/<b> &\\Zq8'
@@ -66,6 +71,31 @@ def test_an_echoed_secret_is_never_shown_logged_or_stored(server, home, caplog, 
         shown += "".join(path.read_text("latin-1") for path in home.glob("replies.sqlite*"))
         assert "Zq" not in shown, kind
         assert not login or server.headers[-1]["authorization"].split()[1][:8] not in shown, kind
+
+
+@pytest.mark.parametrize("token", ["Zq1", "tok_Zq81hunter2hunter2", quote(AWKWARD, safe="")])
+def test_a_token_in_the_path_is_sent_and_never_shown_logged_or_stored(server, home, caplog, token):
+    caplog.set_level(logging.DEBUG)
+    model = Model("scripted", server.url.replace("/v1", f"/{token}/v1"))
+    stored = evaluate(random_city(2), "llm-direct", model=model, limit=2)
+    shown = json.dumps(stored.summary()) + experiment_file("any", [stored], {stored.id: "a"}).decode()
+    assert server.paths[-1].endswith(f"/{token}/v1/chat/completions") and "/[hidden-" in shown
+    for kind, echo in ECHOES.items():
+        server.script = lambda body, echo=echo: echo(f"Saw {server.paths[-1]}")
+        said = everything_shown(replace(model, fresh=True))
+        assert "Saw" in said, kind
+        shown += said
+    shown += everything_shown(Model("scripted", f"http://127.0.0.1:{free_port()}/{token}/v1"))
+    assert "Could not connect" in shown and "Zq" not in shown + caplog.text + repr(model)
+    assert not any(token.encode() in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+def test_hidden_paths_still_tell_addresses_apart_and_are_never_asked():
+    one, other = (Model("any", f"http://127.0.0.1:9/{team}/openai/v1") for team in ("red", "blue"))
+    assert one.address != other.address and one.address.endswith("]/openai/v1")
+    assert Model("any", "http://127.0.0.1:9/api/v1beta/openai/").address.endswith(":9/api/v1beta/openai")
+    with pytest.raises(MobilityError, match="Write it whole"):
+        Model("any", one.address)
 
 
 @pytest.mark.parametrize("padding", [230, 390, 1990])

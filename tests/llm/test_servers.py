@@ -30,6 +30,20 @@ def test_a_server_that_drops_tools_silently_is_soon_given_a_schema(server):
     assert by_the_model(second) and mends(second) == []
 
 
+def test_a_model_keeps_its_tools_when_its_first_call_is_overtaken_by_prose(server):
+    def overtaken(body):
+        server.script = lambda body: says("Hm.")
+        for _ in range(2):
+            run("llm-mob", server.model(fresh=True))
+        assert "tools" not in server.requests[-1]
+        return well_behaved(body)
+
+    server.script = overtaken
+    assert by_the_model(run("llm-direct", server.model()))
+    server.script = well_behaved
+    assert by_the_model(run("agentmob", server.model())) and "tools" in server.requests[-1]
+
+
 @pytest.mark.parametrize(
     "refusal",
     [

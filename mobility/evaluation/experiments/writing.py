@@ -9,7 +9,7 @@ from mobility.evaluation.protocols import PROTOCOLS
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.history.settings import DEFAULT_SETTINGS
-from mobility.llm.model import environment_endpoint, public_address
+from mobility.llm.addresses import environment_endpoint, public_address
 
 
 def experiment_file(dataset: str, runs: Sequence[Run], labels: dict[str, str]) -> bytes:
@@ -57,8 +57,8 @@ def _method(record: Record) -> dict[str, Any]:
             "temperature": asked.get("temperature", "server"),
         }
         keys |= {name: asked.get(name) for name in ("mode", "context", "effort", "seed")}
-        if asked["endpoint"] != public_address(environment_endpoint()):
-            keys["endpoint"] = asked["endpoint"]
+        if (address := public_address(asked["endpoint"])) != public_address(environment_endpoint()):
+            keys["endpoint"] = address
     return keys
 
 

@@ -14,6 +14,7 @@ from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import run_plan
 from mobility.evaluation.runs.store import RunFile
 from mobility.llm import Model
+from mobility.llm.addresses import public_address
 from mobility.methods.config import MethodConfig
 from mobility.methods.interface import Method
 from mobility.methods.options import Typed, configure
@@ -74,7 +75,7 @@ def config_of(record: Record, method: Method | None = None, model: Model | None 
 
 def config_again(record: Record, method: Method, model: Model | None) -> MethodConfig:
     """What a run was made with, ready to run. `model` must be the run's, if it had one."""
-    was = record.provenance or {}
+    was = _model_of(record.provenance or {})
     # What was stored as JSON is read as if typed, which gives a tuple back as a tuple.
     typed = {
         name: value if isinstance(value, str) else Typed(json.dumps(value))
@@ -87,7 +88,7 @@ def config_again(record: Record, method: Method, model: Model | None) -> MethodC
         )
     model = replace(model, fresh=False) if model and record.model else None
     config = configure(method, record.without, record.settings, model, typed)
-    if record.model and not (config.model and _model_of(was).items() <= config.model.provenance().items()):
+    if record.model and not (config.model and was.items() <= config.model.provenance().items()):
         raise MobilityError(
             f"To go on, choose this run's model: {record.model} at {was.get('endpoint')}, with the prompts "
             f"{was.get('variant')!r}, mode {was.get('mode')}, a context of {was.get('context')} tokens, "
@@ -123,7 +124,11 @@ def _model(run: Run) -> dict[str, object]:
 
 def _model_of(provenance: Mapping[str, object]) -> dict[str, object]:
     """What the user chooses. The prompts' text is the method's, and an edit to it only makes a new run."""
-    return {name: value for name, value in provenance.items() if not name.startswith("prompt")}
+    return {
+        name: public_address(str(value)) if name == "endpoint" else value  # format 1 kept the whole path
+        for name, value in provenance.items()
+        if not name.startswith("prompt")
+    }
 
 
 def _cases(run: Run) -> tuple[str, str, bool, bool]:

@@ -7,7 +7,8 @@ from typing import Any
 import streamlit as st
 
 from mobility.llm import Model
-from mobility.llm.model import DEFAULT_CONTEXT, DEFAULT_TIMEOUT, MODES, OPENAI, SERVERS_OWN
+from mobility.llm.addresses import OPENAI
+from mobility.llm.model import DEFAULT_CONTEXT, DEFAULT_TIMEOUT, MODES, SERVERS_OWN
 from mobility.llm.variants import DEFAULT, load_variant, variant_names
 
 RULES, MODEL = "Rules", "Model"

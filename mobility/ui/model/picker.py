@@ -6,14 +6,13 @@ from mobility.core.errors import MobilityError
 from mobility.core.wording import one_line
 from mobility.figures.text import markdown
 from mobility.llm import Model
+from mobility.llm.addresses import environment_endpoint, public_address
 from mobility.llm.connection import check_connection
 from mobility.llm.model import (
     HIGHEST_TEMPERATURE,
     LONGEST_TIMEOUT,
     MODES,
     SMALLEST_CONTEXT,
-    environment_endpoint,
-    public_address,
 )
 from mobility.llm.variants import variant_names
 from mobility.methods.interface import Method
