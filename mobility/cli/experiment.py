@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Make a results section. The same command again resumes. Exits 1 if any cell failed."""
     from mobility.api import experiment
-    from mobility.evaluation.experiments.tables import tables_of
+    from mobility.evaluation.experiments.tables import main_table
     from mobility.figures.experiments.tables import number, spread
 
     def announce(cost: "CostEstimate | None") -> None:
@@ -48,7 +48,7 @@ def command(
             {"results": table.astype(object).where(table.notna(), None).to_dict("records"), "failed": failed}
         )
     else:
-        main = tables_of(results)[0]
+        main = main_table(results)
         shown = [at for at, column in enumerate(main.columns) if column.metric == results.record.metrics[0]]
         cells = [[(line.entries[at], main.columns[at]) for at in shown] for line in main.lines]
         print_table(

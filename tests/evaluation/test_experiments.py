@@ -134,6 +134,32 @@ def test_only_methods_with_chance_are_repeated_and_the_best_is_marked(town):
     assert rb"a\_b \& \textless{}i" in as_latex(main) and "<i>" not in as_html(main)
 
 
+def test_retrieval_new_places_and_calibration_are_given_where_they_are_known(town, tmp_path):
+    metrics = ["calibration_error", "retrieved", "new_places@10"]
+    methods = [
+        "markov",
+        {"method": "scorer", "repeats": 2},
+        {"method": "tool4poi", "ablations": ["rerank"]},
+    ]
+    results = run(methods, tmp_path, metrics=metrics)
+    alone = mobility.evaluate("random", "scorer")
+    assert figure(results, "scorer", "new_places@10")["value"] == alone.summary()["new_places@10"] > 0
+    cases = alone.outcomes[~alone.outcomes["failed"]]
+    paper = mobility.evaluate("random", "tool4poi").outcomes
+    lost = paper["verdict"].eq("never_retrieved").sum()
+    retrieved = [figure(results, label, "retrieved")["value"] for label in ("scorer", "tool4poi")]
+    assert lost and retrieved == pytest.approx([1, 1 - lost / len(cases)])
+    for stratum, some in (("all", cases), ("ih", cases[cases["ih"]])):
+        gaps = (some["confidence"] - some["rank"].eq(1)).groupby((some["confidence"] * 10).astype(int)).sum()
+        found = figure(results, "scorer", "calibration_error", stratum)
+        assert found["value"] == pytest.approx(gaps.abs().sum() / len(some))
+        assert found[["low", "high"]].isna().all()
+    assert [figure(results, "markov", name)["n"] for name in metrics] == [0, len(cases), 0]
+    main = tables_of(results)[0]
+    assert not any(line.entries[0].best or line.entries[0].mark for line in main.lines)
+    assert "Calibration error: the gap" in main.caption
+
+
 def test_a_cell_that_fails_is_marked_and_the_rest_go_on(town, tmp_path):
     def broken(case):
         return 1 / 0
@@ -239,6 +265,7 @@ def test_chosen_runs_saved_as_a_file_give_the_same_runs(town, tmp_path):
         written = experiment_file("random", runs, {run.id: f'"Run" {at} 渋' for at, run in enumerate(runs)})
         results = mobility.experiment(tomllib.loads(written.decode()) | {"audit": False})
     assert [cell.runs[0].id for cell in results.cells] == [run.id for run in runs]
+    assert figure(results, '"Run" 3 渋', "retrieved")["n"] == 0
     assert [each.to_json() for each in stored_experiments()[0].values()] == [results.record.to_json()]
 
 

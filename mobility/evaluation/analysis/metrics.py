@@ -80,11 +80,14 @@ def metrics_of(cases: pd.DataFrame) -> Metrics:
     }
 
 
+def new_place_hits(cases: pd.DataFrame) -> Floats:
+    """Whether each OOH truth is among the 10 new places, for methods that offer them."""
+    unknown = cases["ih"] | cases["new_rank"].isna().all()
+    return np.where(unknown, np.nan, cases["new_rank"].between(1, 10))
+
+
 def new_place_recall(cases: pd.DataFrame) -> float | None:
-    """How often an OOH truth is among the 10 new places, for methods that offer them."""
-    if cases["new_rank"].isna().all():
-        return None
-    return mean(cases["new_rank"][~cases["ih"]].between(1, 10))
+    return mean(new_place_hits(cases))
 
 
 def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:

@@ -11,8 +11,7 @@ from typing import Any
 
 from mobility.core.errors import MobilityError
 from mobility.core.plugins import split_reference
-from mobility.evaluation.analysis.metrics import METRICS
-from mobility.evaluation.experiments.results import Row
+from mobility.evaluation.experiments.results import TITLES, Row
 from mobility.evaluation.experiments.schema import (
     RULES,
     CaseKeys,
@@ -80,8 +79,8 @@ class _Designer:
     def design(self) -> Design:
         top, cells = self._top, list[Cell]()
         with self._at("metrics"):
-            if unknown := [name for name in top.metrics if name not in METRICS]:
-                raise MobilityError(f"There is no metric {unknown[0]!r}. Choose from: {', '.join(METRICS)}.")
+            if unknown := [name for name in top.metrics if name not in TITLES]:
+                raise MobilityError(f"There is no metric {unknown[0]!r}. Choose from: {', '.join(TITLES)}.")
         names = _labels([(each.label or each.name, each) for each in top.datasets])
         usable = {}
         for number, (label, dataset) in enumerate(zip(names, top.datasets, strict=True), 1):

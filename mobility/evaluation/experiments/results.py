@@ -10,9 +10,11 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from mobility.core import workspace
+from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis import impairment
-from mobility.evaluation.analysis.intervals import Estimate, clusters_of, estimates_of, share_bounds
+from mobility.evaluation.analysis.diagnostics import CALIBRATION_ERROR, DIAGNOSTICS, diagnostic
+from mobility.evaluation.analysis.intervals import Estimate, by_stratum, clusters_of, share_bounds
 from mobility.evaluation.analysis.metrics import METRICS, mean, scores
 from mobility.evaluation.analysis.significance import Sample, mean_of
 from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
@@ -22,6 +24,13 @@ from mobility.evaluation.runs.run import Run, open_run
 FORMAT = 1
 COLUMNS = ("dataset", "label", "stratum", "metric", "n", "value", "low", "high", "sd")
 STRATA = tuple(name for name in LABELS if name not in DIFFICULTIES)
+TITLES = METRICS | DIAGNOSTICS  # of every metric that an experiment gives
+_SHARES = ("acc@1", "acc@5", "acc@10", "retrieved", "new_places@10")
+
+
+def is_tested(metric: str) -> bool:
+    """Whether it has intervals and marks, which only a mean of the cases' own scores can."""
+    return metric != CALIBRATION_ERROR
 
 
 @dataclass(frozen=True)
@@ -98,12 +107,8 @@ class CellResult:
     """A cell's repeats, opened. With an `error`, it has none."""
 
     def __init__(self, record: CellRecord) -> None:
-        self.dataset, self.row, self.audit, self.error = (
-            record.dataset,
-            record.row,
-            record.audit,
-            record.error,
-        )
+        self.dataset, self.row = record.dataset, record.row
+        self.audit, self.error = record.audit, record.error
         try:
             self.runs: list[Run] = [open_run(run) for run in record.runs]
         except MobilityError as error:
@@ -112,40 +117,57 @@ class CellResult:
             self.runs, self.error = [], f"The run {unfinished[0].id} is unfinished."
 
     @cached_property
-    def _members(self) -> dict[str, Any]:
+    def _members(self) -> dict[str, Bools]:
         return members(self.runs[0].outcomes)
 
     @cached_property
     def _samples(self) -> dict[str, Sample]:
-        cases, each = self.runs[0].outcomes, [scores(run.outcomes) for run in self.runs]
+        cases = self.runs[0].outcomes
+        each = [
+            scores(run.outcomes) | {name: diagnostic(run.outcomes, name) for name in DIAGNOSTICS}
+            for run in self.runs
+        ]
         rows, clusters = cases["row"].to_numpy(), clusters_of(cases)[0]
-        return {name: Sample(rows, clusters, np.array([found[name] for found in each])) for name in METRICS}
+        return {name: Sample(rows, clusters, np.array([found[name] for found in each])) for name in TITLES}
 
     @cached_property
-    def _alone(self) -> dict[str, dict[str, Estimate]]:
-        return estimates_of(self.runs[0].outcomes)
+    def _of_one_run(self) -> dict[str, dict[str, Estimate]]:
+        values = {name: sample.by_case for name, sample in self._samples.items() if is_tested(name)}
+        return by_stratum(self.runs[0].outcomes, values)
+
+    @cached_property
+    def _impaired(self) -> Bools:
+        return np.array([impairment.impaired(run.outcomes) for run in self.runs])
 
     def sample(self, stratum: str, metric: str) -> Sample:
-        return self._samples[metric].on(self._members[stratum])
+        found = self._samples[metric].on(among := self._members[stratum])
+        if metric == CALIBRATION_ERROR:  # a stratum has bins of its own
+            tables = (run.outcomes.loc[among, ["confidence", "rank"]] for run in self.runs)
+            return found._replace(scores=np.array([diagnostic(cases, metric) for cases in tables]))
+        return found
 
     def estimate(self, stratum: str, metric: str) -> Estimate:
         """One run has the interval that `evaluate` gives it. Repeats add the variance between them."""
-        if len(self.runs) < 2:
-            return self._alone[stratum][metric] if self.runs else Estimate(0)
-        n, value, low, high = found = mean_of(self.sample(stratum, metric)).estimate()
-        if low is not None and high is not None:
-            found = Estimate(n, value, max(low, 0.0), high if metric == "distance_km" else min(high, 1.0))
-        return share_bounds(found) if metric.startswith("acc") else found
+        if not self.runs:
+            return Estimate(0)
+        if len(self.runs) == 1 and is_tested(metric):
+            found = self._of_one_run[stratum][metric]
+        else:
+            n, value, low, high = mean_of(self.sample(stratum, metric)).estimate()
+            if low is None or high is None or not is_tested(metric):
+                found = Estimate(n, value)
+            else:
+                found = Estimate(n, value, max(low, 0.0), high if metric == "distance_km" else min(high, 1.0))
+        return share_bounds(found) if metric in _SHARES else found
 
     def sd(self, stratum: str, metric: str) -> float | None:
-        return self.sample(stratum, metric).sd if self.runs else None
+        return self.sample(stratum, metric).sd if len(self.runs) > 1 else None
 
     def size(self, stratum: str) -> int:
         return int(self._members[stratum].sum()) if self.runs else 0
 
     def impaired(self, stratum: str = "all") -> float | None:
-        among = (impairment.impaired(run.outcomes)[self._members[stratum]] for run in self.runs)
-        return mean(np.concatenate([*among, []]))
+        return mean(self._impaired[:, self._members[stratum]]) if self.runs else None
 
     def has_verdict(self, stratum: str) -> bool:
         shares = (self.impaired(each) or 0 for each in ("all", stratum))
@@ -181,7 +203,7 @@ class ExperimentResults:
             for stratum in STRATA:
                 where = cell.dataset, cell.row.label, stratum
                 rows += [
-                    (*where, name, *cell.estimate(stratum, name), cell.sd(stratum, name)) for name in METRICS
+                    (*where, name, *cell.estimate(stratum, name), cell.sd(stratum, name)) for name in TITLES
                 ]
                 rows.append(
                     (*where, "impaired", cell.size(stratum), cell.impaired(stratum), None, None, None)

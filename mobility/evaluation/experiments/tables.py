@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
+from typing import NamedTuple
 
 from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, decided_by
 from mobility.evaluation.analysis.contribution import model_contribution
+from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
+from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
 from mobility.evaluation.analysis.intervals import Estimate
-from mobility.evaluation.analysis.metrics import METRICS, efficiency_of
+from mobility.evaluation.analysis.metrics import efficiency_of
 from mobility.evaluation.analysis.significance import Mean, difference, told_apart
 from mobility.evaluation.analysis.strata import LABELS
-from mobility.evaluation.experiments.results import CellResult, ExperimentResults, Row
+from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, Row, is_tested
 from mobility.evaluation.runs.run import Run
 
 TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones", "cost")
@@ -24,6 +27,10 @@ _MARKS = (
 _CHANGES = (
     f"Δ is the row minus the whole method, and {DIFFERS} marks one that is more than noise at 5%: paired, "
     "clustered by user, and with Holm's correction over the table."
+)
+_NO_VERDICT_MEANING = (
+    f"{NO_VERDICT} has no verdict: it failed the audit, "
+    f"or over {MOST_IMPAIRED:.0%} of its cases are impaired."
 )
 
 
@@ -45,6 +52,7 @@ class Column:
     stratum: str = "all"
     metric: str = ""  # empty where it holds no metric
     form: str = ".3f"
+    is_change: bool = False  # from the whole method
 
 
 @dataclass(frozen=True)
@@ -65,9 +73,21 @@ class ResultTable:
     lines: list[Line]
 
 
+class _Facts(NamedTuple):
+    """Figures of a run that stand beside its accuracy."""
+
+    forms: dict[str, str]  # by heading
+    of: Callable[[Run], tuple[float | None, ...]]
+    meaning: str
+
+
 def tables_of(results: ExperimentResults) -> list[ResultTable]:
     """Those for which the experiment has rows."""
     return [table for table in _Tables(results).every() if table.lines]
+
+
+def main_table(results: ExperimentResults) -> ResultTable:
+    return _Tables(results).main()
 
 
 class _Tables:
@@ -75,10 +95,14 @@ class _Tables:
         self._record, self._metrics = results.record, results.record.metrics
         self._cells = {(cell.dataset, cell.row.label): cell for cell in results.cells}
         self._rows = list(dict.fromkeys(cell.row for cell in results.cells))
+        self._methods = [row for row in self._rows if row.kind == "method"]
+
+    def main(self) -> ResultTable:
+        return self._ranked("table", "Main results", self._methods, ["all"], self._metrics)
 
     def every(self) -> Iterator[ResultTable]:
-        methods, lead = [row for row in self._rows if row.kind == "method"], self._metrics[0]
-        yield self._ranked("table", "Main results", methods, ["all"], self._metrics)
+        methods, lead = self._methods, self._metrics[0]
+        yield self.main()
         # Hardly any method puts a new place first, so these two look further down as well.
         deep = tuple(dict.fromkeys((lead, "acc@10")))
         yield self._ranked("ih-ooh", "In history against out of history", methods, ["ih", "ooh"], deep)
@@ -88,14 +112,8 @@ class _Tables:
         asked = [
             row for row in methods if any(cell.runs and cell.runs[0].record.model for cell in self._of(row))
         ]
-        meaning = "Gain is Acc@1 minus the same agent's under rules; won and lost count cases against them."
-        yield self._beside("backbones", "Backbones", asked, _BACKBONE, meaning)
-        if asked:
-            meaning = "Tokens are a case's mean. Cost is for 1,000 cases, at the prices given."
-            yield self._beside("cost", "Accuracy against cost", methods, _SPENDING, meaning)
-        else:
-            meaning = "Time is a case's mean, on the machine that ran it and without fitting."
-            yield self._beside("cost", "Accuracy against cost", methods, _TIME, meaning)
+        yield self._beside("backbones", "Backbones", asked, _BACKBONE)
+        yield self._beside("cost", "Accuracy against cost", methods, _SPENDING if asked else _TIME)
 
     def _of(self, row: Row) -> list[CellResult]:
         return [cell for (_, label), cell in self._cells.items() if label == row.label]
@@ -116,49 +134,25 @@ class _Tables:
         self, name: str, title: str, rows: list[Row], strata: Sequence[str], metrics: Sequence[str]
     ) -> ResultTable:
         columns = [
-            Column(dataset, f"{LABELS[stratum]} {METRICS[metric]}".removeprefix("All "), stratum, metric)
+            Column(dataset, f"{LABELS[stratum]} {TITLES[metric]}".removeprefix("All "), stratum, metric)
             for dataset in self._datasets(rows)
             for stratum in strata
             for metric in metrics
         ]
-        grid = [[self._entry(row, column) for row in rows] for column in columns]
-        samples = [
-            {
-                at: e.cell.sample(column.stratum, column.metric)
-                for at, e in enumerate(entries)
-                if e.cell and _counts(e)
-            }
-            for column, entries in zip(columns, grid, strict=True)
-        ]
-        # The best is chosen by the data, so every pair is in the family, and not only those with the best.
-        pairs = [(c, a, b) for c, found in enumerate(samples) for a, b in combinations(found, 2)]
-        gaps = [difference(samples[c][a], samples[c][b]) for c, a, b in pairs]
-        tied = {
-            pair
-            for pair, gap, apart in zip(pairs, gaps, told_apart(gaps), strict=True)
-            if gap.n and not apart
-        }
-        for c, (column, entries) in enumerate(zip(columns, grid, strict=True)):
-            sign = -1 if column.metric == "distance_km" else 1
-            values = {at: sign * (entries[at].estimate.value or 0) for at in samples[c]}
-            if len(values) > 1 and (top := max(values.values())) > min(values.values()):
-                leaders = [at for at, value in values.items() if value == top]
-                for at in values:
-                    near = any((c, *sorted((at, leader))) in tied for leader in leaders)
-                    entries[at] = replace(
-                        entries[at], best=at in leaders, mark=TIED * (near and at not in leaders)
-                    )
-        return self._table(name, title, columns, rows, list(map(list, zip(*grid, strict=True))), _MARKS)
+        by_column = _with_best(columns, [[self._entry(row, column) for row in rows] for column in columns])
+        return self._table(name, title, columns, rows, list(map(list, zip(*by_column, strict=True))), _MARKS)
 
     def _changes(self, name: str, title: str, kind: str) -> ResultTable:
         varied = {row.whole for row in self._rows if row.kind == kind}
         rows = [row for row in self._rows if row.whole in varied and row.kind in ("method", kind)]
-        metrics = self._metrics[:2]
         columns = [
-            Column(dataset, "Δ" if form[0] == "+" else METRICS[metric], "all", metric, form)
+            column
             for dataset in self._datasets(rows)
-            for metric in metrics
-            for form in (".3f", "+.3f")
+            for metric in self._metrics[:2]
+            for column in (
+                Column(dataset, TITLES[metric], "all", metric),
+                Column(dataset, "Δ", "all", metric, "+.3f", is_change=True),
+            )
         ]
         grid = [[self._entry(row, column) for column in columns] for row in rows]
         gaps: dict[tuple[int, int], Mean] = {}
@@ -170,28 +164,31 @@ class _Tables:
                     gap = difference(
                         *(cell.sample("all", column.metric) for cell in (entry.cell, whole.cell))
                     )
-                    grid[r][c] = Entry(gap.estimate(), mark=entry.mark or whole.mark, cell=entry.cell)
-                    gaps |= {} if grid[r][c].mark else {(r, c): gap}
+                    tested, mark = is_tested(column.metric), entry.mark or whole.mark
+                    change = gap.estimate() if tested else Estimate(gap.n, gap.value if gap.n else None)
+                    grid[r][c] = Entry(change, mark=mark, cell=entry.cell)
+                    if tested and not mark:
+                        gaps[r, c] = gap
         for (r, c), apart in zip(gaps, told_apart(list(gaps.values())), strict=True):
             grid[r][c] = replace(grid[r][c], mark=DIFFERS * apart)
         return self._table(name, title, columns, rows, grid, _CHANGES)
 
-    def _beside(self, name: str, title: str, rows: list[Row], facts: "_Facts", meaning: str) -> ResultTable:
+    def _beside(self, name: str, title: str, rows: list[Row], facts: _Facts) -> ResultTable:
         """The leading metric, and some other facts of each cell, as means over its repeats."""
         ranked = self._ranked(name, title, rows, ["all"], self._metrics[:1])
         columns, grid = [], [list[Entry]() for _ in rows]
         for at, column in enumerate(ranked.columns):
             columns += [
                 column,
-                *(Column(column.dataset, heading, form=form) for heading, form in facts[0].items()),
+                *(Column(column.dataset, heading, form=form) for heading, form in facts.forms.items()),
             ]
             for line, entries in zip(ranked.lines, grid, strict=True):
                 cell = line.entries[at].cell
-                each = [facts[1](run) for run in cell.runs] if cell else []
+                each = [facts.of(run) for run in cell.runs] if cell else []
                 means = [None if None in values else fmean(values) for values in zip(*each, strict=True)]
                 entries += [
                     line.entries[at],
-                    *(Entry(Estimate(1, value), cell=cell) for value in means or [None] * len(facts[0])),
+                    *(Entry(Estimate(1, value), cell=cell) for value in means or [None] * len(facts.forms)),
                 ]
         kept = [
             at
@@ -199,7 +196,7 @@ class _Tables:
             if column.metric or any(e[at].estimate.value is not None for e in grid)
         ]
         grid = [[entries[at] for at in kept] for entries in grid]
-        return self._table(name, title, [columns[at] for at in kept], rows, grid, f"{meaning} {_MARKS}")
+        return self._table(name, title, [columns[at] for at in kept], rows, grid, f"{facts.meaning} {_MARKS}")
 
     def _table(
         self,
@@ -223,16 +220,16 @@ class _Tables:
             lines.append(Line(row, label[row.kind], ", ".join(deciders), ", ".join(audits), entries))
         cells = [cell for row in rows for cell in self._of(row)]
         strata = list(dict.fromkeys(column.stratum for column in columns))
-        said = [*self._scope(cells, strata), *filter(None, map(STRATUM_MEANINGS.get, strata)), marks]
+        metrics = dict.fromkeys(column.metric for column in columns)
+        meanings = *map(STRATUM_MEANINGS.get, strata), *map(DIAGNOSTIC_MEANINGS.get, metrics)
+        said = [*self._scope(cells, strata), *filter(None, meanings), marks]
         if counts := sorted({len(cell.runs) for cell in cells} - {0, 1}):
             repeats = " or ".join(map(str, counts))
             said.append(
                 f"± is the standard deviation of {repeats} repeats, whose variance is part of each test."
             )
         if any(entry.mark == NO_VERDICT for entries in grid for entry in entries):
-            said.append(
-                f"{NO_VERDICT} has no verdict: it failed the audit, or over 10% of its cases are impaired."
-            )
+            said.append(_NO_VERDICT_MEANING)
         if shares := [f"{c.row.label} on {c.dataset} {share:.1%}" for c in cells if (share := c.impaired())]:
             said.append(
                 f"Impaired cases, which failed, fell back to rules or had a prompt cut: {'; '.join(shares)}."
@@ -252,8 +249,32 @@ class _Tables:
                 yield f"{label}{who}: {words}."
 
 
-def _counts(entry: Entry) -> bool:
-    return entry.estimate.value is not None and not entry.mark
+def _with_best(columns: list[Column], by_column: list[list[Entry]]) -> list[list[Entry]]:
+    """The same entries, with each column's best and those that cannot be told from it marked."""
+    samples = [
+        {
+            at: entry.cell.sample(column.stratum, column.metric)
+            for at, entry in enumerate(entries)
+            if entry.cell and entry.estimate.value is not None and not entry.mark and is_tested(column.metric)
+        }
+        for column, entries in zip(columns, by_column, strict=True)
+    ]
+    # The best is chosen by the data, so every pair is in the family, and not only those with the best.
+    pairs = [(c, a, b) for c, found in enumerate(samples) for a, b in combinations(found, 2)]
+    gaps = [difference(samples[c][a], samples[c][b]) for c, a, b in pairs]
+    tied = {
+        pair for pair, gap, apart in zip(pairs, gaps, told_apart(gaps), strict=True) if gap.n and not apart
+    }
+    marked = list(map(list, by_column))
+    for c, (column, entries) in enumerate(zip(columns, marked, strict=True)):
+        sign = -1 if column.metric == "distance_km" else 1
+        values = {at: sign * (entries[at].estimate.value or 0) for at in samples[c]}
+        if len(values) > 1 and (top := max(values.values())) > min(values.values()):
+            leaders = [at for at, value in values.items() if value == top]
+            for at in values:
+                near = at not in leaders and any((c, *sorted((at, leader))) in tied for leader in leaders)
+                entries[at] = replace(entries[at], best=at in leaders, mark=TIED * near)
+    return marked
 
 
 def _against_rules(run: Run) -> tuple[float | None, ...]:
@@ -266,10 +287,21 @@ def _spending(run: Run) -> tuple[float | None, ...]:
     return costs["tokens"], costs["cost"] * 1000 if costs["cost"] else None
 
 
-_Facts = tuple[dict[str, str], Callable[[Run], tuple[float | None, ...]]]  # headings with formats, and values
-_BACKBONE: _Facts = {"Gain": "+.3f", "Won": ",.0f", "Lost": ",.0f"}, _against_rules
-_SPENDING: _Facts = {"Tokens": ",.0f", "Cost": ",.2f"}, _spending
-_TIME: _Facts = (
-    {"ms": ",.2f"},
-    lambda run: ((seconds := efficiency_of(run.outcomes)["seconds"]) and seconds * 1000,),
+def _milliseconds(run: Run) -> tuple[float | None, ...]:
+    seconds = efficiency_of(run.outcomes)["seconds"]
+    return (seconds and seconds * 1000,)
+
+
+_BACKBONE = _Facts(
+    {"Gain": "+.3f", "Won": ",.0f", "Lost": ",.0f"},
+    _against_rules,
+    "Gain is Acc@1 minus the same agent's under rules; won and lost count cases against them.",
+)
+_SPENDING = _Facts(
+    {"Tokens": ",.0f", "Cost": ",.2f"},
+    _spending,
+    "Tokens are a case's mean. Cost is for 1,000 cases, at the prices given.",
+)
+_TIME = _Facts(
+    {"ms": ",.2f"}, _milliseconds, "Time is a case's mean, on the machine that ran it and without fitting."
 )

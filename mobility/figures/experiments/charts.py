@@ -57,7 +57,7 @@ def drawn(table: ResultTable, synthetic: set[str]) -> Sheet:
 def _series(table: ResultTable, dataset: str) -> list[int]:
     """To draw: the changes if there are any, and each stratum's last metric, or else the first."""
     own = [at for at, column in enumerate(table.columns) if column.dataset == dataset and column.metric]
-    own = [at for at in own if table.columns[at].form.startswith("+")] or own
+    own = [at for at in own if table.columns[at].is_change] or own
     strata = {table.columns[at].stratum: at for at in own}
     return list(strata.values()) if len(strata) > 1 else own[:1]
 
@@ -107,11 +107,7 @@ def _point(sheet: Sheet, entry: Entry, scale: _Scale, y: float, style: dict[str,
 
 def _axis_title(table: ResultTable, at: int) -> str:
     column = table.columns[at]
-    return (
-        f"{table.columns[at - 1].title}, minus the whole method's"
-        if column.form.startswith("+")
-        else column.title
-    )
+    return f"{table.columns[at - 1].title}, minus the whole method's" if column.is_change else column.title
 
 
 def _scatters(sheet: Sheet, table: ResultTable, titles: dict[str, str], top: float) -> float:
