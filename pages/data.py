@@ -3,7 +3,7 @@
 import streamlit as st
 
 from mobility.ui import address
-from mobility.ui.data.progress import show_imports
+from mobility.ui.data.import_jobs import show_imports
 
 with st.container():
     show_imports()

@@ -49,7 +49,7 @@ def command(
     rows = [
         (
             places.ids[place],
-            written.model if (written := places.written(place)) else "template",
+            written.model if (written := places.description(place)) else "template",
             describe(places, place),
         )
         for place in (chosen if as_json or limit else chosen[:ROWS_SHOWN])

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mobility.cli.common import AsJson, progress_bar
-from mobility.cli.import_data import ImportOptions, print_import
+from mobility.cli.import_data import ImportFlags, print_import
 
 
 def command(
@@ -16,7 +16,7 @@ def command(
     ],
     name: Annotated[str | None, typer.Option(help="What to call the dataset. Default: SOURCE.")] = None,
     *,
-    options: ImportOptions,
+    options: ImportFlags,
     as_json: AsJson = False,
 ) -> None:
     """Download a public dataset from its publisher, and import it as the papers use it."""

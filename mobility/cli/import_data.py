@@ -94,13 +94,13 @@ def _options(
     return options | given(columns=_columns(options.pop("column", [])) or None)
 
 
-ImportOptions = Annotated[Options, Group(_options)]
+ImportFlags = Annotated[Options, Group(_options)]
 
 
 def command(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
     name: Annotated[str, typer.Option("--name", help="What to call the dataset.")],
-    options: ImportOptions,
+    options: ImportFlags,
     as_json: AsJson = False,
 ) -> None:
     """Import a publisher's files, a table of your own, or GPS tracks."""

@@ -63,6 +63,6 @@ def totals(keys: Ints, values: Ints, weights: Floats | None = None) -> Floats:
     return np.bincount(slots[values], weights, size)[:size].astype(float, copy=False)
 
 
-def shares(keys: Ints, values: Ints, weights: Floats | None = None, doubt: float = 1e-9) -> Floats:
-    """`totals` as shares of the whole. `doubt` is added to the whole, so that thin evidence says less."""
-    return totals(keys, values, weights) / ((len(values) if weights is None else weights.sum()) + doubt)
+def shares(keys: Ints, values: Ints, weights: Floats | None = None, smoothing: float = 1e-9) -> Floats:
+    """`totals` as shares of the whole. `smoothing` is added to the whole, so that thin evidence says less."""
+    return totals(keys, values, weights) / ((len(values) if weights is None else weights.sum()) + smoothing)

@@ -12,14 +12,14 @@ from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.core.spelling import option
 from mobility.core.wording import first_few
-from mobility.datasets import filters, identity, timing
-from mobility.datasets.areas import OUTSIDE, Areas, EarthGrid, poi_mix
-from mobility.datasets.catalogue import read_catalogue
+from mobility.datasets import filters, local_times, merged_ids
 from mobility.datasets.gps import StayRule, find_stays, slot_visits
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
 from mobility.datasets.parsing.rows import NO_POSITION
-from mobility.datasets.readers.base import Records, Source
+from mobility.datasets.place_files import read_places
+from mobility.datasets.readers.base import ImportInput, RawRows
+from mobility.datasets.tessellation import OUTSIDE, EarthGrid, Tessellation, count_pois
 
 OUTSIDE_POLYGONS = "outside every polygon"
 _SHOWN_OUTSIDE = 2000
@@ -28,7 +28,7 @@ _SHOWN_OUTSIDE = 2000
 class Builder:
     """Works on `rows`. Whatever leaves them goes through `_keep`, and so into the ledger."""
 
-    def __init__(self, records: Records, source: Source) -> None:
+    def __init__(self, records: RawRows, source: ImportInput) -> None:
         self.rows, self._records, self._source = records.rows, records, source
         self._options, self._ledger = source.options, source.ledger
         self._clock = Clock("UTC")
@@ -41,7 +41,7 @@ class Builder:
             self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
         areas, catalogue = self._areas(), self._records.pois
         if catalogue is None and self._source.place_files:
-            catalogue = read_catalogue(
+            catalogue = read_places(
                 self._source.place_files, by_id=areas is None or self.rows["x"].isna().all()
             )
         self._source.progress("Placing the rows in time", 0, None)
@@ -56,7 +56,7 @@ class Builder:
         doubted = not credit
         self._settle_times(doubted)
         if doubted:
-            identity.check_people(self.rows, self._records, self._source)
+            merged_ids.check_people(self.rows, self._records, self._source)
         if "place" in self.rows:
             self._settle_places(doubted, need_place=areas is None)
         if users := self._options.get("top_users"):
@@ -72,7 +72,7 @@ class Builder:
         place, codes = pd.factorize(visits["code"].to_numpy())
         places = self._venues(visits) if areas is None else areas.describe(codes)
         if areas is not None and catalogue is not None:
-            places = places.join(poi_mix(areas, codes, catalogue))
+            places = places.join(count_pois(areas, codes, catalogue))
         visits["place"] = pd.Categorical.from_codes(place, places["id"].astype(object))
         backdrop = self._name_areas(places)
         self._note_what_is_missing(places)
@@ -92,7 +92,7 @@ class Builder:
     def _users(self) -> Ints:
         return self.rows["user"].cat.codes.to_numpy()
 
-    def _areas(self) -> Areas | None:
+    def _areas(self) -> Tessellation | None:
         options, given = self._options, self._records.areas
         if given and given.surface == "plane":
             if unfit := [it for it in ("grid", "polygons", "areas", "stays", "tz") if options.get(it)]:
@@ -127,10 +127,10 @@ class Builder:
 
     def _settle_times(self, doubted: bool) -> None:
         if not self._records.nominal_dates:
-            self._clock = timing.find_clock(self.rows, self._source)
+            self._clock = local_times.find_clock(self.rows, self._source)
         if doubted:
-            timing.check_rhythm(self.rows, self._clock, self._source)
-        self.rows = timing.in_utc(self.rows, self._clock, self._source)
+            local_times.check_rhythm(self.rows, self._clock, self._source)
+        self.rows = local_times.in_utc(self.rows, self._clock, self._source)
         stray = filters.stray_days(self.rows["time"].to_numpy() // DAY)
         if stray.any() and not self._options.get("keep_strays"):
             self._keep(~stray, "dated a year or more away from all the other rows")
@@ -140,15 +140,15 @@ class Builder:
         rule = self._options.get("place_ids")
         named = (self.rows["place"] != "").to_numpy()
         if doubted and rule != "shared":
-            named = named & ~identity.placeholders(self.rows)
+            named = named & ~merged_ids.placeholders(self.rows)
         if need_place:
             self._keep(named, "no place")
         elif not named.all():
             self.rows["place"] = self.rows["place"].astype(str).where(named, "").astype("category")
         if rule in ("per-user", "per-position"):
-            self.rows["place"] = identity.told_apart(self.rows, rule)
+            self.rows["place"] = merged_ids.split_places(self.rows, rule)
         elif doubted and need_place and not rule:
-            misplaced = identity.check_places(self.rows, self._ledger)
+            misplaced = merged_ids.check_places(self.rows, self._ledger)
             self._keep(~misplaced, "far from where its place's other rows are")
         if self.rows["x"].isna().any():  # a row takes its place's position, if an earlier row gave one
             by_place, named = self.rows.groupby("place", observed=True), self.rows["place"] != ""
@@ -173,7 +173,7 @@ class Builder:
         )
         return polygons.backdrop()
 
-    def _visits(self, areas: Areas | None) -> pd.DataFrame:
+    def _visits(self, areas: Tessellation | None) -> pd.DataFrame:
         """The columns user, time, code (of the place), row (a label in `rows`) and, for fixes, known."""
         fixes, options = self.rows, self._options
         if areas is None:
@@ -197,7 +197,7 @@ class Builder:
         )
         return _at_rows(slots, rows[["user", "code"]])
 
-    def _stays(self, fixes: pd.DataFrame, areas: Areas) -> pd.DataFrame:
+    def _stays(self, fixes: pd.DataFrame, areas: Tessellation) -> pd.DataFrame:
         """Fixes outside the polygons count here too: they show that the person left."""
         options, default = self._options, StayRule()
         rule = StayRule(

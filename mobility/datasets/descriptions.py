@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
-from mobility.datasets.model import Dataset, Written
+from mobility.datasets.model import Dataset, Description
 
 FORMAT = 1
 
 
-class Facts(NamedTuple):
+class PlaceFacts(NamedTuple):
     """All that a description rests on. A written one is stored under these, and lapses if they change."""
 
     name: str
@@ -23,11 +23,11 @@ class Facts(NamedTuple):
     pois: str
 
 
-def facts(place_id: str, name: str, area: str, category: str, pois: str) -> Facts:
-    return Facts("" if name == place_id else name, area, category, pois)  # a cell's id would locate it
+def facts(place_id: str, name: str, area: str, category: str, pois: str) -> PlaceFacts:
+    return PlaceFacts("" if name == place_id else name, area, category, pois)  # a cell's id would locate it
 
 
-def key_of(known: Facts) -> str:
+def key_of(known: PlaceFacts) -> str:
     return hashlib.sha256("\0".join(known).encode()).hexdigest()[:20]
 
 
@@ -35,7 +35,7 @@ def described(dataset: Dataset) -> Dataset:
     """The dataset with what has been written of its places, as that stands now."""
     if dataset.info.kind == "checkins" or not (entries := _read()):
         return dataset
-    rows = dataset.places[["id", *Facts._fields]].to_numpy(object).tolist()
+    rows = dataset.places[["id", *PlaceFacts._fields]].to_numpy(object).tolist()
     found = {row[0]: entry for row in rows if (entry := entries.get(key_of(facts(*row))))}
     return replace(dataset, descriptions=found)
 
@@ -46,7 +46,7 @@ def stamp() -> tuple[int, int]:
     return (status.st_mtime_ns, status.st_size) if status else (0, 0)
 
 
-def update(added: dict[str, Written], removed: Iterable[str] = ()) -> None:
+def update(added: dict[str, Description], removed: Iterable[str] = ()) -> None:
     from filelock import FileLock
 
     with FileLock(workspace.folder() / "descriptions.lock"):
@@ -61,13 +61,13 @@ def _path() -> Path:
     return workspace.home() / "descriptions.json"
 
 
-def _read() -> dict[str, Written]:
+def _read() -> dict[str, Description]:
     if not (path := _path()).exists():
         return {}
     try:
         found = json.loads(path.read_bytes())
         workspace.require_version(str(path), found["version"], FORMAT)
-        return {key: Written(each["text"], each["model"]) for key, each in found["descriptions"].items()}
+        return {key: Description(each["text"], each["model"]) for key, each in found["descriptions"].items()}
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise MobilityError(
             f"{path} is damaged. Delete it to go back to template descriptions; "

@@ -17,7 +17,7 @@ from mobility.core.spelling import shell_command
 from mobility.datasets import tile_consent
 from mobility.datasets.importing import Import, import_dataset
 from mobility.datasets.options import ImportOptions, check_options
-from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
+from mobility.datasets.publishers import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
 from mobility.datasets.store import check_new_name
 
 pooch.get_logger().setLevel("WARNING")

@@ -18,7 +18,7 @@ from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
 from mobility.datasets.model import Dataset
 from mobility.datasets.options import ImportOptions, Input
 from mobility.datasets.report import ImportReport, LostUsers, SetAside
-from mobility.datasets.sources import open_source
+from mobility.datasets.sources import open_input
 
 _LINES_NAMED = 5
 
@@ -116,7 +116,7 @@ def prepare_import(
     """Everything but the saving."""
     paths = [paths] if isinstance(paths, str | os.PathLike | pd.DataFrame | pd.Series) else list(paths)
     try:
-        with open_source(paths, options, name, progress) as (reader, source):
+        with open_input(paths, options, name, progress) as (reader, source):
             builder = Builder(reader.read(source), source)
             dataset = builder.build(name, reader.credit)
     except MemoryError:

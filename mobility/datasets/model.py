@@ -13,7 +13,7 @@ from mobility.core.clock import Clock
 from mobility.core.errors import MobilityError
 from mobility.core.geography import Surface
 
-Kind = Literal["checkins", "cells", "polygons"]
+PlaceKind = Literal["checkins", "cells", "polygons"]
 
 # Besides `id`, `x` and `y`, a place has these columns, with these values where the source gives none.
 # `shape` is a cell's or polygon's outline as WKB. `pois` is JSON: [[category, count], ...], commonest first.
@@ -30,7 +30,7 @@ OPTIONAL_PLACE_COLUMNS: dict[str, str | bytes] = {
 class DatasetInfo:
     name: str
     timezone: str
-    kind: Kind = "checkins"
+    kind: PlaceKind = "checkins"
     surface: Surface = "earth"
     nominal_dates: bool = False
     synthetic: bool = False
@@ -46,7 +46,7 @@ class DatasetInfo:
         return self.surface == "earth" and not self.synthetic
 
 
-class Written(NamedTuple):
+class Description(NamedTuple):
     """A model's description of a place."""
 
     text: str
@@ -70,7 +70,7 @@ class Dataset:
     known: Ints  # the first instant at which a predictor may see the visit; always later than `time`
     # GeoJSON features drawn in place of tiles, with a `kind` (water, land, district, park, road) and `name`.
     backdrop: tuple[dict[str, Any], ...] = field(default=(), repr=False)
-    descriptions: dict[str, Written] = field(default_factory=dict, repr=False)  # by place id
+    descriptions: dict[str, Description] = field(default_factory=dict, repr=False)  # by place id
 
     @classmethod
     def from_frames(

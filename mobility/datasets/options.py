@@ -23,7 +23,7 @@ PointOrder = Literal["lon-lat", "lat-lon"]
 PlaceIds = Literal["shared", "per-user", "per-position"]
 
 MAX_FILE_BYTES = 2 * 2**30  # unpacked, for a file that is read whole; YJMob and Gowalla are streamed
-MAX_PACKING = 250  # unpacked bytes for each stored one, beyond FREE_BYTES
+MAX_UNPACK_RATIO = 250  # unpacked bytes for each stored one, beyond FREE_BYTES
 FREE_BYTES = 2**24
 MAX_ROWS = 200_000_000
 MAX_SHEET_CELLS = 50_000_000

@@ -16,13 +16,13 @@ from mobility.core.arrays import Floats, Ints, Texts
 from mobility.core.errors import MobilityError
 from mobility.core.geography import Surface
 from mobility.core.spelling import option
-from mobility.datasets.areas import OUTSIDE
-from mobility.datasets.model import Kind
+from mobility.datasets.model import PlaceKind
 from mobility.datasets.options import MAX_FILE_BYTES, POLYGON_SUFFIXES, PathLike
-from mobility.datasets.parsing.columns import listed
+from mobility.datasets.parsing.columns import quoted_list
 from mobility.datasets.parsing.files import existing
-from mobility.datasets.parsing.frames import Frame, with_index
-from mobility.datasets.parsing.packing import Packing, too_large
+from mobility.datasets.parsing.frames import InputFrame, with_index
+from mobility.datasets.parsing.unpacking import UnpackLimit, too_large
+from mobility.datasets.tessellation import OUTSIDE
 
 _POINTS_AT_ONCE = 250_000
 _OUTLINE_TOLERANCE = 2e-5  # degrees, about 2 m; for drawing only
@@ -30,18 +30,18 @@ _BACKDROP_TOLERANCE = 3e-4
 
 
 class Polygons:
-    kind: ClassVar[Kind] = "polygons"
+    kind: ClassVar[PlaceKind] = "polygons"
     surface: ClassVar[Surface] = "earth"
 
     def __init__(
-        self, given: PathLike | Frame, name_column: str | None = None, role: str = "polygons"
+        self, given: PathLike | InputFrame, name_column: str | None = None, role: str = "polygons"
     ) -> None:
-        frame = _of_frame(given, role) if isinstance(given, Frame) else _read(existing(given), role)
+        frame = _of_frame(given, role) if isinstance(given, InputFrame) else _read(existing(given), role)
         attributes = pd.DataFrame(frame.drop(columns=frame.geometry.name))
         if name_column and name_column not in attributes:
             raise MobilityError(
                 f"The polygons have no property {name_column!r}. "
-                f"Give {option('polygon_name')} one of: {listed(list(attributes))}."
+                f"Give {option('polygon_name')} one of: {quoted_list(list(attributes))}."
             )
         self.name_column = name_column or _likeliest_name(attributes)
         names = attributes[self.name_column] if self.name_column else pd.Series("", attributes.index)
@@ -108,7 +108,7 @@ def _read(path: Path, role: str) -> gpd.GeoDataFrame:
     raise MobilityError(f"{path.name} holds no polygons. {remedy}")
 
 
-def _of_frame(given: Frame, role: str) -> gpd.GeoDataFrame:
+def _of_frame(given: InputFrame, role: str) -> gpd.GeoDataFrame:
     rows = with_index(given.rows).rename(columns=str)
     if not getattr(rows, "active_geometry_name", None) or not len(frame := _polygons_in(rows)):
         raise MobilityError(f"Give {option(role)} a GeoDataFrame whose geometry holds polygons.")
@@ -126,7 +126,7 @@ def _sources(path: Path) -> list[str]:
         size = sum(entry.file_size for entry in archive.infolist())
         if size > MAX_FILE_BYTES:
             raise too_large(path.name)
-        Packing(path.name, path.stat().st_size).count(path, size)
+        UnpackLimit(path.name, path.stat().st_size).count(path, size)
         names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
     return [
         f"/vsizip/{path}/{name}" for name in names if name.lower().endswith((".shp", ".geojson", ".gpkg"))

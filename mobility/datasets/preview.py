@@ -7,13 +7,13 @@ from mobility.datasets.options import ImportOptions, PathLike
 from mobility.datasets.parsing.columns import guess_columns
 from mobility.datasets.parsing.formats import first_rows
 from mobility.datasets.readers import yjmob
-from mobility.datasets.sources import open_source
+from mobility.datasets.sources import open_input
 
 _FILES_SEEN = 20
 
 
 @dataclass(frozen=True)
-class Glance:
+class FilePreview:
     files: list[str]
     size: int
     several_datasets: bool  # one of `files` has to be chosen
@@ -24,14 +24,14 @@ class Glance:
     first_rows: dict[int, Sequence[str]]  # of the first table, by their numbers
 
 
-def glance(paths: Sequence[PathLike], options: ImportOptions) -> Glance:
-    with open_source(paths, options, name=None) as (reader, source):
+def preview_files(paths: Sequence[PathLike], options: ImportOptions) -> FilePreview:
+    with open_input(paths, options, name=None) as (reader, source):
         files = source.files
         tops = [first_rows(file, options) for file in files[:_FILES_SEEN]] if reader.has_columns else []
         guessed: dict[str, str] = {}
         for header, _ in tops:
             guessed = {field: header[at] for field, at in guess_columns(header).items()} | guessed
-        return Glance(
+        return FilePreview(
             [file.name for file in files],
             sum(file.size for file in files),
             reader.one_file_each and len(files) > 1,

@@ -10,7 +10,7 @@ from mobility.datasets.options import ImportOptions
 ANY_HEADER = "HEADER"  # in an answer, a column that only the user can name
 
 
-class Answer(NamedTuple):
+class Resolution(NamedTuple):
     case: str  # it follows "If", as in "they are in UTC"
     options: ImportOptions
 
@@ -30,7 +30,7 @@ class Question(MobilityError):
         answers: Each has a `case` in words, and the `options` that say so.
     """
 
-    def __init__(self, doubt: str, answers: Sequence[Answer]) -> None:
+    def __init__(self, doubt: str, answers: Sequence[Resolution]) -> None:
         super().__init__(doubt, answers)
         self.doubt, self.answers = doubt, tuple(answers)
         self._message = " ".join([doubt, *(answer.sentence() for answer in answers)])
@@ -39,11 +39,11 @@ class Question(MobilityError):
         return self._message
 
 
-def naming(case: str, **columns: str) -> Answer:
+def naming(case: str, **columns: str) -> Resolution:
     """An answer that says which column is which."""
-    return Answer(case, {"columns": columns})
+    return Resolution(case, {"columns": columns})
 
 
-def answered(options: ImportOptions, answer: Answer) -> ImportOptions:
+def answered(options: ImportOptions, answer: Resolution) -> ImportOptions:
     columns = {**(options.get("columns") or {}), **(answer.options.get("columns") or {})}
     return options | answer.options | {"columns": columns}

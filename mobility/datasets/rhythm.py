@@ -15,7 +15,7 @@ _FEWEST_MOVES = 20
 _PLAIN_GAIN, _PLAIN_ERRORS = 0.1, 4  # for each move, and in standard errors
 
 
-def plain_reading(rows: pd.DataFrame, written: Ints, clock: Clock) -> TimesIn | None:
+def evident_basis(rows: pd.DataFrame, written: Ints, clock: Clock) -> TimesIn | None:
     """The reading of the `written` times that plainly puts fewer moves at night, if one does."""
     moves = written[_moves(rows, written)]
     if len(moves) < _FEWEST_MOVES:

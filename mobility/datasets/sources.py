@@ -12,21 +12,21 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.spelling import option
 from mobility.datasets.options import ImportOptions, Input, OwnReader, PathLike, check_options
-from mobility.datasets.parsing.columns import listed
+from mobility.datasets.parsing.columns import quoted_list
 from mobility.datasets.parsing.documents import what_else
 from mobility.datasets.parsing.files import InputFile, existing, find_files
-from mobility.datasets.parsing.frames import Frame
+from mobility.datasets.parsing.frames import InputFrame
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.questions import Answer, Question
+from mobility.datasets.questions import Question, Resolution
 from mobility.datasets.readers import all_readers
-from mobility.datasets.readers.base import Reader, Source
-from mobility.datasets.readers.plugged import read_with
+from mobility.datasets.readers.base import ImportInput, Reader
+from mobility.datasets.readers.custom import read_with
 
 
 @contextmanager
-def open_source(
+def open_input(
     paths: Sequence[Input], options: ImportOptions, name: str | None, progress: Progress = silent
-) -> Iterator[tuple[Reader, Source]]:
+) -> Iterator[tuple[Reader, ImportInput]]:
     """Where `member` does not pick among the datasets in an archive, `name` does. None takes them all."""
     check_options(options)
     files_given = {
@@ -38,12 +38,12 @@ def open_source(
     inputs = [_input(each, f"DataFrame {at}" * (len(paths) > 1)) for at, each in enumerate(paths, 1)]
     with ExitStack() as archives:
 
-        def files_at(*given: PathLike | Frame, reader: str | OwnReader | None = None) -> list[InputFile]:
-            frames = [each for each in given if isinstance(each, Frame)]
-            paths = [each for each in given if not isinstance(each, Frame)]
+        def files_at(*given: PathLike | InputFrame, reader: str | OwnReader | None = None) -> list[InputFile]:
+            frames = [each for each in given if isinstance(each, InputFrame)]
+            paths = [each for each in given if not isinstance(each, InputFrame)]
             if reader:
                 frames, paths = [*read_with(reader, paths), *frames], []
-            return [*find_files(paths, archives, options.get("encoding")), *map(Frame.as_file, frames)]
+            return [*find_files(paths, archives, options.get("encoding")), *map(InputFrame.as_file, frames)]
 
         progress("Looking at the files", 0, None)
         places = options.get("places")
@@ -58,9 +58,9 @@ def open_source(
         else:
             if other := next(filter(None, map(what_else, found[:50])), None):
                 raise MobilityError(other)
-            names = [each.name if isinstance(each, Frame) else existing(each).name for each in inputs]
+            names = [each.name if isinstance(each, InputFrame) else existing(each).name for each in inputs]
             raise MobilityError(
-                f"Found nothing to import in {listed(names)}. "
+                f"Found nothing to import in {quoted_list(names)}. "
                 "Give a table (CSV, TSV, xlsx or Parquet), points (GeoJSON or GeoPackage), GPX tracks, "
                 "Google's location history, atomic files, or the files of one of the papers' datasets. "
                 f"Any other layout takes a function of your own, with {option('reader')}."
@@ -70,14 +70,14 @@ def open_source(
         companions = [file for file in others if reader.is_companion(file)]
         if strays := [file.name for file in others if file.named and file not in companions]:
             raise MobilityError(
-                f"{files[0].name} is read as {reader.title}, but {listed(strays)} cannot be. "
+                f"{files[0].name} is read as {reader.title}, but {quoted_list(strays)} cannot be. "
                 f"Import them apart. A file of places goes with {option('places')}, "
                 f"and one of areas with {option('polygons')}."
             )
-        if places and not isinstance(places, Frame):  # the names of its categories may lie beside it
+        if places and not isinstance(places, InputFrame):  # the names of its categories may lie beside it
             beside = [path for path in existing(places).parent.glob("*[cC]ategories*") if path.is_file()]
             companions += filter(reader.is_companion, files_at(*beside))
-        if reader.beside and not (places or companions or isinstance(inputs[0], Frame)):
+        if reader.beside and not (places or companions or isinstance(inputs[0], InputFrame)):
             first = existing(inputs[0])
             beside = [
                 it for it in first.parent.glob(reader.beside.format(glob.escape(first.stem))) if it.is_file()
@@ -85,17 +85,19 @@ def open_source(
             companions += filter(reader.is_companion, files_at(*beside))
         ledger = Ledger()
         if unread := [file.path.name for file in others if file not in companions]:
-            ledger.note(f"Files that were not read ({len(unread):,}): {listed(sorted(set(unread))[:8])}.")
+            ledger.note(
+                f"Files that were not read ({len(unread):,}): {quoted_list(sorted(set(unread))[:8])}."
+            )
         if name is not None:
             files = _members(files, reader, options.get("member"), name)
-        yield reader, Source(files, [*place_files, *companions], options, ledger, progress)
+        yield reader, ImportInput(files, [*place_files, *companions], options, ledger, progress)
 
 
-def _input(given: Input, name: str = "") -> PathLike | Frame:
+def _input(given: Input, name: str = "") -> PathLike | InputFrame:
     if isinstance(given, pd.Series):  # such as a GeoSeries
         given = given.to_frame()
     if isinstance(given, pd.DataFrame):
-        return Frame(given, name or Frame.name)
+        return InputFrame(given, name or InputFrame.name)
     if not isinstance(given, str | os.PathLike):
         raise MobilityError(f"A {type(given).__name__} cannot be imported. Give a path or a DataFrame.")
     return given
@@ -105,7 +107,7 @@ def _members(files: list[InputFile], reader: Reader, member: str | None, name: s
     def matching(text: str) -> list[InputFile]:
         return [file for file in files if text.casefold() in file.name.split("/", 1)[-1].casefold()]
 
-    choices = listed([file.path.name for file in files])
+    choices = quoted_list([file.path.name for file in files])
     if member and not (files := [file for file in files if file.name == member] or matching(member)):
         raise MobilityError(
             f"No file has {member!r} in its name. Give {option('member')} a part of one of: {choices}."
@@ -114,5 +116,5 @@ def _members(files: list[InputFile], reader: Reader, member: str | None, name: s
         return files
     if name and len(matching(name)) == 1:
         return matching(name)
-    answers = [Answer(f"you want {file.path.name}", {"member": file.path.name}) for file in files[:8]]
+    answers = [Resolution(f"you want {file.path.name}", {"member": file.path.name}) for file in files[:8]]
     raise Question(f"There are several datasets here: {choices}.", answers)

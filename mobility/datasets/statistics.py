@@ -13,7 +13,7 @@ _A_MONDAY = 4 * DAY  # 5 January 1970
 
 
 @dataclass(frozen=True)
-class Statistics:
+class DatasetStatistics:
     categories: int
     mean_visits: float  # of a user
     commonest_visits: int  # Tool4POI's "Fre. Check-In"
@@ -24,14 +24,14 @@ class Statistics:
     week: Ints  # visits by local weekday (Monday first) and hour
 
 
-def statistics(dataset: Dataset) -> Statistics:
+def statistics(dataset: Dataset) -> DatasetStatistics:
     users, per_user = len(dataset.user_ids), np.bincount(dataset.user)
     pairs = len(pd.unique(dataset.user * len(dataset.places) + dataset.place))
     order = np.argsort(dataset.user, kind="stable")
     stays = int(((np.diff(dataset.user[order]) == 0) & (np.diff(dataset.place[order]) == 0)).sum())
     following = len(dataset) - users
     hours = (dataset.info.clock.wall_seconds(dataset.time) - _A_MONDAY) // HOUR
-    return Statistics(
+    return DatasetStatistics(
         categories=len(set(dataset.places["category"]) - {""}),
         mean_visits=len(dataset) / users,
         commonest_visits=int(np.bincount(per_user).argmax()),

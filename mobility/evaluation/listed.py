@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted, first_few
-from mobility.datasets.parsing.frames import Frame, with_index
+from mobility.datasets.parsing.frames import InputFrame, with_index
 from mobility.evaluation.case_ids import rows_of_cases
 from mobility.evaluation.protocols import CaseFilter, Selection
 from mobility.history import Timeline
@@ -69,7 +69,9 @@ class FrameFile:
 
 
 def cases_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
-    return FrameFile(Frame(given).as_file().content()) if isinstance(given, pd.DataFrame) else Path(given)
+    return (
+        FrameFile(InputFrame(given).as_file().content()) if isinstance(given, pd.DataFrame) else Path(given)
+    )
 
 
 def predictions_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:

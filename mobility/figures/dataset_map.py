@@ -9,8 +9,8 @@ import numpy as np
 from mobility.core.arrays import Floats, Ints, best_first
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.core.wording import counted
-from mobility.datasets.areas import EarthGrid, PlaneGrid
 from mobility.datasets.model import Dataset
+from mobility.datasets.tessellation import EarthGrid, PlaneGrid
 from mobility.figures import deck
 from mobility.figures.ground import (
     Bounds,

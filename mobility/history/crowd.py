@@ -27,7 +27,7 @@ class Arrivals(NamedTuple):
     first: Bools  # the user had never been there before
 
 
-class Sightings(NamedTuple):
+class GroupedVisits(NamedTuple):
     """Some visits, grouped by what was asked about, oldest first."""
 
     sizes: Ints  # how many there are for each thing asked about
@@ -86,33 +86,33 @@ class Crowd:
         positions, sizes, totals = self._timeline.by_place.latest(places, self._rows[case], count)
         return Arrivals(totals, sizes, *(column.take(positions) for column in self._index.arrivals))
 
-    def of(self, case: Ints, users: Ints, count: int) -> Sightings:
+    def of(self, case: Ints, users: Ints, count: int) -> GroupedVisits:
         """The last `count` visits by each of these users, who are given by number."""
         positions, sizes, _ = self._timeline.by_user.latest(users, self._rows[case], count)
         visits = self._timeline.visits_by_user
-        return Sightings(sizes, visits.place.take(positions), visits.time.take(positions))
+        return GroupedVisits(sizes, visits.place.take(positions), visits.time.take(positions))
 
-    def found_by(self, users: Ints, counts: Ints) -> Sightings:
+    def found_by(self, users: Ints, counts: Ints) -> GroupedVisits:
         """For each case, a user's last few first visits."""
         index, visits = self._index, self._timeline.visits
         positions, sizes, _ = index.by_finder.latest(
             users, index.discoveries.searchsorted(self._rows), counts
         )
         rows = index.discoveries[index.by_finder.order[positions]]
-        return Sightings(sizes, visits.place[rows], visits.time[rows])
+        return GroupedVisits(sizes, visits.place[rows], visits.time[rows])
 
-    def latest(self, count: int) -> Sightings:
+    def latest(self, count: int) -> GroupedVisits:
         """For each case, the last few visits by anyone."""
         sizes = np.minimum(self._rows, count)
         rows, visits = ranges(self._rows, sizes), self._timeline.visits
-        return Sightings(sizes, visits.place.take(rows), visits.time.take(rows))
+        return GroupedVisits(sizes, visits.place.take(rows), visits.time.take(rows))
 
-    def after(self, case: Ints, places: Ints, counts: Ints) -> Sightings:
+    def after(self, case: Ints, places: Ints, counts: Ints) -> GroupedVisits:
         """The last few visits that anyone made straight after each place."""
         positions, sizes, _ = self._timeline.by_previous.latest(places, self._rows[case], counts)
-        return Sightings(sizes, *(column.take(positions) for column in self._index.moves))
+        return GroupedVisits(sizes, *(column.take(positions) for column in self._index.moves))
 
-    def discoveries_near(self, case: Ints, places: Ints, scales: Ints, counts: Ints) -> Sightings:
+    def discoveries_near(self, case: Ints, places: Ints, scales: Ints, counts: Ints) -> GroupedVisits:
         """The last few first visits that people made in each of the four squares around each place.
 
         A scale is a position in `SQUARE_SIDES_KM`.
@@ -121,4 +121,6 @@ class Crowd:
         known = (index.discoveries.searchsorted(self._rows) * _SCALES)[case].repeat(4)
         squares = index.squares_around[places, scales].ravel()
         positions, sizes, _ = index.by_square.latest(squares, known, counts.repeat(4))
-        return Sightings(sizes.reshape(-1, 4).sum(axis=1), *(each.take(positions) for each in index.found))
+        return GroupedVisits(
+            sizes.reshape(-1, 4).sum(axis=1), *(each.take(positions) for each in index.found)
+        )

@@ -4,7 +4,7 @@ import json
 from functools import lru_cache
 
 from mobility.core.wording import one_line
-from mobility.datasets.descriptions import Facts, facts
+from mobility.datasets.descriptions import PlaceFacts, facts
 from mobility.history.places import Places
 
 KINDS_NAMED = 3
@@ -13,20 +13,20 @@ LEADING_SHARE = 0.4
 _DENSITIES = ((200, "Very busy"), (50, "Busy"), (10, "Modest"), (1, "Quiet"))
 
 
-def facts_of(places: Places, place: int) -> Facts:
+def facts_of(places: Places, place: int) -> PlaceFacts:
     known = places.names[place], places.areas[place], places.category_name(place), places.pois[place]
     return facts(places.ids[place], *known)
 
 
 def describe(places: Places, place: int) -> str:
     """Empty where the dataset says nothing of the place. A model's sentence is signed with its name."""
-    if written := places.written(place):
+    if written := places.description(place):
         return f"{written.text} (Written by {written.model}.)"
     return _template(facts_of(places, place), places.kind == "checkins")
 
 
 @lru_cache(50_000)
-def _template(facts: Facts, is_venue: bool) -> str:
+def _template(facts: PlaceFacts, is_venue: bool) -> str:
     if is_venue:
         what = " in ".join(filter(None, (facts.category or (facts.area and "A place"), facts.area)))
         return what and f"{what}."
@@ -42,7 +42,7 @@ def _template(facts: Facts, is_venue: bool) -> str:
     return f"{where}: {what[0].lower()}{what[1:]}" if where else what
 
 
-def poi_mix(facts: Facts) -> list[tuple[str, int]]:
+def poi_mix(facts: PlaceFacts) -> list[tuple[str, int]]:
     return json.loads(facts.pois or "[]")
 
 

@@ -76,7 +76,7 @@ def regularity(case: Case) -> Regularity:
     return Regularity(*commonest(own.place[rows]), days=len(set(own.day[rows].tolist())))
 
 
-class Record(NamedTuple):
+class OwnVisits(NamedTuple):
     """The user's latest visits, seen from the target. Their number is bounded, and so is a case's cost."""
 
     visits: Visits
@@ -85,10 +85,10 @@ class Record(NamedTuple):
 
 
 @_once_a_case
-def record(case: Case) -> Record:
+def record(case: Case) -> OwnVisits:
     visits = case.own if case.own.size <= VISITS_READ else case.own.take(slice(-VISITS_READ, None))
     onward = (visits.previous == case.last_place).nonzero()[0]
-    return Record(visits, hours_apart(visits.hour, case.now.hour), onward)
+    return OwnVisits(visits, hours_apart(visits.hour, case.now.hour), onward)
 
 
 @_once_a_case

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mobility.core.arrays import Floats, Ints, Texts
 from mobility.core.geography import KM_PER_DEGREE, RegionGrid, Surface, distance_km
-from mobility.datasets.model import Dataset, Kind, Written
+from mobility.datasets.model import Dataset, Description, PlaceKind
 
 NO_REGION = "Unknown"  # holds the places that have no coordinates
 
@@ -66,7 +66,7 @@ class Places:
 
     def __init__(self, columns: PlaceColumns, count: int) -> None:
         self._columns = columns
-        self.kind: Kind = columns.kind
+        self.kind: PlaceKind = columns.kind
         self.surface: Surface = columns.surface
         self.ids: Texts = columns.ids[:count]
         self.x: Floats = columns.x[:count]
@@ -100,7 +100,7 @@ class Places:
         number = self.category[place]
         return self.category_names[number] if number >= 0 else ""
 
-    def written(self, place: int) -> Written | None:
+    def description(self, place: int) -> Description | None:
         """A model's description of a `place`, if one was written."""
         return self._columns.descriptions.get(self.ids[place])
 

@@ -6,8 +6,8 @@ from mobility.core.errors import CaseError, MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import one_line
 from mobility.datasets import descriptions as written
-from mobility.datasets.descriptions import Facts
-from mobility.datasets.model import Written
+from mobility.datasets.descriptions import PlaceFacts
+from mobility.datasets.model import Description
 from mobility.history import Places
 from mobility.history.descriptions import facts_of, poi_mix, poi_shares
 from mobility.llm import CostEstimate, Model, estimate
@@ -21,22 +21,22 @@ COST_SAMPLE = 20
 _DESCRIBE = Function("describe", "Record the area's description.", (Text("sentence", required=True),))
 
 
-def unwritten(places: Places, chosen: Iterable[int]) -> list[Facts]:
+def unwritten(places: Places, chosen: Iterable[int]) -> list[PlaceFacts]:
     """What a model has yet to describe. An area of which nothing is known is left alone."""
     if places.kind == "checkins":
         raise MobilityError(
             "A venue is described by its category. A model writes only for cells and polygons."
         )
-    waiting = (facts_of(places, place) for place in chosen if not places.written(place))
+    waiting = (facts_of(places, place) for place in chosen if not places.description(place))
     return [facts for facts in dict.fromkeys(waiting) if any(facts)]
 
 
-def cost(model: Model, waiting: Sequence[Facts]) -> CostEstimate:
+def cost(model: Model, waiting: Sequence[PlaceFacts]) -> CostEstimate:
     sample = waiting[:: len(waiting) // COST_SAMPLE + 1]
     return estimate(model, lambda stand_in: (_ask(stand_in, facts).notes for facts in sample), len(waiting))
 
 
-def write(model: Model, waiting: Sequence[Facts], workers: int = 8, progress: Progress = silent) -> int:
+def write(model: Model, waiting: Sequence[PlaceFacts], workers: int = 8, progress: Progress = silent) -> int:
     """Store the model's sentences, even if it is stopped part way. Returns how many it failed to write."""
     batch, added, ended = ModelBatch(model, len(waiting)), {}, list[int]()
 
@@ -44,7 +44,7 @@ def write(model: Model, waiting: Sequence[Facts], workers: int = 8, progress: Pr
         outcome = _ask(batch.model, waiting[position])
         if outcome.choices:
             sentence = one_line(outcome.choices[0].arguments["sentence"], LONGEST_TEXT)
-            added[written.key_of(waiting[position])] = Written(sentence, model.name)
+            added[written.key_of(waiting[position])] = Description(sentence, model.name)
         return outcome.notes
 
     def report(asked: list[Asked], status: str) -> None:
@@ -62,7 +62,7 @@ def forget(places: Places, chosen: Iterable[int]) -> None:
     written.update({}, [written.key_of(facts_of(places, place)) for place in chosen])
 
 
-def _ask(model: Model, facts: Facts) -> Turn:
+def _ask(model: Model, facts: PlaceFacts) -> Turn:
     mix = poi_mix(facts)
     total = sum(count for _, count in mix)
     known = {"Name": facts.name, "Part of": facts.area, "Kind": "" if total else facts.category}

@@ -76,7 +76,7 @@ def _load(source: str) -> None:
             _loaded[source] = {found.name: held if held and held.code is found.code else found}
         _errors.pop(source, None)
     except MobilityError as error:
-        from mobility.datasets.readers.plugged import readers_in
+        from mobility.datasets.readers.custom import readers_in
 
         _errors[source] = error
         if (

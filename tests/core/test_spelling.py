@@ -10,7 +10,7 @@ from mobility import cli
 from mobility.core.jobs import Job
 from mobility.core.spelling import as_flag, option, spelled
 from mobility.datasets.options import ImportOptions
-from mobility.ui.data.controls import as_control
+from mobility.ui.data.labels import as_control
 from tests.support.command import refusal
 from tests.support.imports import SMALL, refused, write
 

@@ -20,7 +20,7 @@ from mobility.core.errors import CancelledError, MobilityError
 from mobility.datasets import tile_consent
 from mobility.datasets.fetching import fetch_dataset
 from mobility.datasets.importing import import_dataset
-from mobility.datasets.published import PUBLISHED
+from mobility.datasets.publishers import PUBLISHED
 from mobility.datasets.store import dataset_names
 from mobility.ui.resources import jobs
 from tests.support.imports import write

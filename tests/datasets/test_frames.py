@@ -12,7 +12,7 @@ import pytest
 import shapely
 from streamlit.testing.v1 import AppTest
 
-from mobility.datasets.readers.plugged import readers_in
+from mobility.datasets.readers.custom import readers_in
 from mobility.datasets.store import load_dataset
 from mobility.ui import methods
 from tests.support.command import run_json

@@ -10,9 +10,9 @@ import shapely
 
 from mobility.api import evaluate
 from mobility.core.geography import distance_km
-from mobility.datasets.areas import EarthGrid
 from mobility.datasets.gps import StayRule, find_stays
 from mobility.datasets.importing import import_dataset
+from mobility.datasets.tessellation import EarthGrid
 from mobility.history import Timeline
 from tests.support.imports import aside, notes, read, refused, visits, write
 from tests.support.tracks import simulate, write_geolife

@@ -8,7 +8,7 @@ from streamlit.testing.v1 import AppTest
 from mobility.datasets.options import ImportOptions
 from mobility.datasets.store import dataset_names, load_dataset
 from mobility.ui import methods
-from mobility.ui.data.controls import LABELS, respelled
+from mobility.ui.data.labels import OPTION_LABELS, respelled
 from tests.support.imports import SMALL, lines, write
 
 
@@ -76,7 +76,7 @@ def test_the_choices_hold_every_files_columns(tmp_path):
 
 
 def test_every_option_has_a_label():
-    assert ImportOptions.__annotations__.keys() <= LABELS.keys()
+    assert ImportOptions.__annotations__.keys() <= OPTION_LABELS.keys()
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ def test_a_changed_copy_of_a_model_spends_the_same_budget(server):
 
 
 def test_descriptions_keep_to_the_budget_and_store_all_that_was_paid_for(server):
-    waiting = [descriptions.Facts(f"Area {n}", "", "", "") for n in range(20)]
+    waiting = [descriptions.PlaceFacts(f"Area {n}", "", "", "") for n in range(20)]
     bill = billing(server, lambda reply: 3000)
     with pytest.raises(BudgetSpentError):
         descriptions.write(server.model(budget=10_000), waiting)
@@ -228,7 +228,7 @@ def test_a_budget_spent_on_nothing_usable_blames_the_model(server):
 
 def test_descriptions_stop_too(server):
     server.script = lambda body: BROKEN["teapot"]
-    waiting = [descriptions.Facts(f"Area {n}", "", "", "") for n in range(40)]
+    waiting = [descriptions.PlaceFacts(f"Area {n}", "", "", "") for n in range(40)]
     with pytest.raises(EndpointError, match="I like teapots"):
         descriptions.write(server.model(), waiting, workers=1)
     assert len(server.requests) == 10

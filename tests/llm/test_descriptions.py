@@ -97,5 +97,5 @@ def test_describing_a_dataset_changes_the_model_runs_of_that_dataset_alone(serve
         return [Plan.of(current(town)).record_of(config).id for town in towns]
 
     before = ids()
-    descriptions.write(server.model(), [store.Facts("渋谷", "", "", "")])
+    descriptions.write(server.model(), [store.PlaceFacts("渋谷", "", "", "")])
     assert [now == then for now, then in zip(ids(), before, strict=True)] == [False, True]

@@ -8,10 +8,10 @@ from functools import cache
 import pandas as pd
 
 from mobility.datasets.demo.backdrop import draw_backdrop
-from mobility.datasets.demo.chance import Chance
 from mobility.datasets.demo.days import live
-from mobility.datasets.demo.geography import CITY, degrees, draw_geography
+from mobility.datasets.demo.draws import Draws
 from mobility.datasets.demo.people import Guide, settle_people
+from mobility.datasets.demo.plan import CITY, draw_plan, lon_lat
 from mobility.datasets.demo.venues import open_venues
 from mobility.datasets.model import Dataset, DatasetInfo
 
@@ -26,11 +26,11 @@ INFO = DatasetInfo(
 
 @cache
 def demo_city() -> Dataset:
-    geography = draw_geography(Chance(1))
-    chance = Chance(2)
-    venues = open_venues(geography, chance)
-    guide = Guide(venues, chance)
-    diaries = live(settle_people(PEOPLE, guide, chance), guide, chance)
+    plan = draw_plan(Draws(1))
+    draws = Draws(2)
+    venues = open_venues(plan, draws)
+    guide = Guide(venues, draws)
+    diaries = live(settle_people(PEOPLE, guide, draws), guide, draws)
     ids = {venue.name: f"p{number:03}" for number, venue in enumerate(venues, 1)}
     users = [f"u{number:02}" for number in range(1, PEOPLE + 1)]
     visits = pd.DataFrame(
@@ -42,7 +42,7 @@ def demo_city() -> Dataset:
         columns=["user", "place", "time"],
     )
     places = pd.DataFrame(
-        [(ids[v.name], *degrees(v.point, 5), v.name, v.category, v.area) for v in venues],
+        [(ids[v.name], *lon_lat(v.point, 5), v.name, v.category, v.area) for v in venues],
         columns=["id", "x", "y", "name", "category", "area"],
     )
-    return Dataset.from_frames(INFO, visits, places, draw_backdrop(geography, Chance(3)))
+    return Dataset.from_frames(INFO, visits, places, draw_backdrop(plan, Draws(3)))

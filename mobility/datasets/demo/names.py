@@ -18,7 +18,7 @@ WORDS = {
 }
 
 
-class Category(NamedTuple):
+class VenueType(NamedTuple):
     name: str
     purpose: str
     venues: int
@@ -26,35 +26,35 @@ class Category(NamedTuple):
 
 
 CATEGORIES = (
-    Category("Apartments", "home", 26, "{street} Court|{street} Mansions|{sky} Lofts"),
-    Category("House", "home", 22, "{street} Cottage|{beast} Lodge|{street} Villa"),
-    Category(
+    VenueType("Apartments", "home", 26, "{street} Court|{street} Mansions|{sky} Lofts"),
+    VenueType("House", "home", 22, "{street} Cottage|{beast} Lodge|{street} Villa"),
+    VenueType(
         "Office", "work", 13, "{sky} Shipping|{sky} Analytics|{street} Mutual|{beast} Press|{sky} Tower"
     ),
-    Category("Workshop", "work", 4, "{street} Boatyard|{street} Joinery|{sky} Instruments"),
-    Category("Hospital", "work", 2, "{street} Infirmary|{street} Hospital"),
-    Category("College", "study", 4, "{sky} College|{street} Hall|{sky} Institute"),
-    Category("Library", "reading", 8, "{street} Library|{street} Reading Room"),
-    Category("Bookshop", "reading", 13, "{mood} {beast} Books|{street} Bookshop"),
-    Category("Café", "coffee", 56, "{mood} {beast} Café|{sky} Coffee|Café {herb}|{street} Roasters"),
-    Category("Bakery", "coffee", 24, "{herb} & Crumb|{street} Bakehouse|The {mood} Loaf"),
-    Category("Tea House", "coffee", 12, "The {mood} Kettle|{herb} Tea Rooms"),
-    Category("Deli", "lunch", 28, "{street} Deli|{herb} & Rye|The {mood} Pickle"),
-    Category("Noodle Bar", "lunch", 24, "{mood} {beast} Noodles|The {herb} Bowl"),
-    Category("Street Food", "lunch", 22, "{street} Food Hall|The {herb} Cart|{mood} {beast} Tacos"),
-    Category("Bistro", "meal", 34, "{herb} & {herb2}|Bistro {sky}|The {street} Table"),
-    Category("Seafood", "meal", 22, "The {mood} Oyster|{street} Fish House|{sky} Grill"),
-    Category("Pizzeria", "meal", 22, "{mood} {beast} Pizza|Forno {sky}"),
-    Category("Curry House", "meal", 16, "The {mood} Tiffin|{sky} Tandoor"),
-    Category("Pub", "night", 36, "The {mood} {beast}|The {beast} & {beast2}|The {street} Arms"),
-    Category("Cocktail Bar", "night", 22, "Bar {sky}|The {mood} Hour|{herb} & Tonic"),
-    Category("Music Venue", "night", 12, "The {sky} Ballroom|{mood} {beast} Jazz Club"),
-    Category("Grocery", "errand", 34, "{street} Grocers|The {herb} Pantry|{street} Market"),
-    Category("Pharmacy", "errand", 14, "{street} Pharmacy|{street} Apothecary"),
-    Category("Boutique", "shop", 30, "{mood} Thread|{street} Outfitters|{beast} & Button"),
-    Category("Gym", "sport", 20, "{sky} Fitness|{street} Athletic Club|{mood} {beast} Yoga"),
-    Category("Pool", "sport", 8, "{street} Baths|{sky} Lido"),
-    Category("Cinema", "culture", 9, "The {sky} Picturehouse|{street} Cinema"),
-    Category("Museum", "culture", 15, "{street} Gallery|The {sky} Collection|{street} Museum"),
-    Category("Garden", "outdoors", 16, "{street} Gardens|{herb} Grove|{beast} Green"),
+    VenueType("Workshop", "work", 4, "{street} Boatyard|{street} Joinery|{sky} Instruments"),
+    VenueType("Hospital", "work", 2, "{street} Infirmary|{street} Hospital"),
+    VenueType("College", "study", 4, "{sky} College|{street} Hall|{sky} Institute"),
+    VenueType("Library", "reading", 8, "{street} Library|{street} Reading Room"),
+    VenueType("Bookshop", "reading", 13, "{mood} {beast} Books|{street} Bookshop"),
+    VenueType("Café", "coffee", 56, "{mood} {beast} Café|{sky} Coffee|Café {herb}|{street} Roasters"),
+    VenueType("Bakery", "coffee", 24, "{herb} & Crumb|{street} Bakehouse|The {mood} Loaf"),
+    VenueType("Tea House", "coffee", 12, "The {mood} Kettle|{herb} Tea Rooms"),
+    VenueType("Deli", "lunch", 28, "{street} Deli|{herb} & Rye|The {mood} Pickle"),
+    VenueType("Noodle Bar", "lunch", 24, "{mood} {beast} Noodles|The {herb} Bowl"),
+    VenueType("Street Food", "lunch", 22, "{street} Food Hall|The {herb} Cart|{mood} {beast} Tacos"),
+    VenueType("Bistro", "meal", 34, "{herb} & {herb2}|Bistro {sky}|The {street} Table"),
+    VenueType("Seafood", "meal", 22, "The {mood} Oyster|{street} Fish House|{sky} Grill"),
+    VenueType("Pizzeria", "meal", 22, "{mood} {beast} Pizza|Forno {sky}"),
+    VenueType("Curry House", "meal", 16, "The {mood} Tiffin|{sky} Tandoor"),
+    VenueType("Pub", "night", 36, "The {mood} {beast}|The {beast} & {beast2}|The {street} Arms"),
+    VenueType("Cocktail Bar", "night", 22, "Bar {sky}|The {mood} Hour|{herb} & Tonic"),
+    VenueType("Music Venue", "night", 12, "The {sky} Ballroom|{mood} {beast} Jazz Club"),
+    VenueType("Grocery", "errand", 34, "{street} Grocers|The {herb} Pantry|{street} Market"),
+    VenueType("Pharmacy", "errand", 14, "{street} Pharmacy|{street} Apothecary"),
+    VenueType("Boutique", "shop", 30, "{mood} Thread|{street} Outfitters|{beast} & Button"),
+    VenueType("Gym", "sport", 20, "{sky} Fitness|{street} Athletic Club|{mood} {beast} Yoga"),
+    VenueType("Pool", "sport", 8, "{street} Baths|{sky} Lido"),
+    VenueType("Cinema", "culture", 9, "The {sky} Picturehouse|{street} Cinema"),
+    VenueType("Museum", "culture", 15, "{street} Gallery|The {sky} Collection|{street} Museum"),
+    VenueType("Garden", "outdoors", 16, "{street} Gardens|{herb} Grove|{beast} Green"),
 )

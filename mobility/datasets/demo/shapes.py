@@ -5,18 +5,18 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mobility.datasets.demo.chance import Chance
+from mobility.datasets.demo.draws import Draws
 
-Line = list[complex]
+Polyline = list[complex]
 Points = NDArray[np.complex128]
 
 
-def line(written: str) -> Line:
+def polyline(written: str) -> Polyline:
     """Read points written as "1,2 3.5,4"."""
     return [complex(*map(float, point.split(","))) for point in written.split()]
 
 
-def smooth(points: Line, rounds: int = 1) -> Line:
+def smooth(points: Polyline, rounds: int = 1) -> Polyline:
     """Cut the corners (Chaikin's method) and keep both ends."""
     for _ in range(rounds):
         cuts = [a + (b - a) * share for a, b in pairwise(points) for share in (0.25, 0.75)]
@@ -24,20 +24,20 @@ def smooth(points: Line, rounds: int = 1) -> Line:
     return points
 
 
-def roughen(points: Line, amount: float, chance: Chance) -> Line:
+def roughen(points: Polyline, amount: float, draws: Draws) -> Polyline:
     """Bend each segment to one side, by up to `amount` of its length."""
     bent = points[:1]
     for a, b in pairwise(points):
-        bent += [a + (b - a) * complex(0.5, chance.between(-amount, amount)), b]
+        bent += [a + (b - a) * complex(0.5, draws.between(-amount, amount)), b]
     return bent
 
 
-def rounded_ring(corners: Line) -> Line:
+def rounded_ring(corners: Polyline) -> Polyline:
     start = (corners[-1] + corners[0]) / 2
     return smooth([start, *corners, start])
 
 
-def ribbon(course: Line, first_width: float, last_width: float) -> Line:
+def ribbon(course: Polyline, first_width: float, last_width: float) -> Polyline:
     """The outline of a band that widens along a line."""
     points = np.array(course)
     heading = np.gradient(points)
@@ -45,7 +45,7 @@ def ribbon(course: Line, first_width: float, last_width: float) -> Line:
     return [*(points + bank), *(points - bank)[::-1], points[0] + bank[0]]
 
 
-def inside(ring: Line, points: Points) -> NDArray[np.bool_]:
+def inside(ring: Polyline, points: Points) -> NDArray[np.bool_]:
     """Which points a closed ring holds: a ray to the east of them crosses it an odd number of times."""
     corners = np.array(ring)
     above = corners.imag > points.imag.reshape(-1, 1)

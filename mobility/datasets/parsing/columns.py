@@ -85,7 +85,7 @@ def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) 
             given[field] = int(title) - 1
         elif title.casefold() not in ("", "none"):
             raise MobilityError(
-                f"{file} has no column {title!r}. Give {option('columns')} one of: {listed(header)}."
+                f"{file} has no column {title!r}. Give {option('columns')} one of: {quoted_list(header)}."
             )
     guessed = guess_columns(header)
     columns = {field: at for field, at in guessed.items() if field not in chosen and at not in given.values()}
@@ -103,6 +103,6 @@ def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) 
     return columns
 
 
-def listed(header: Sequence[str]) -> str:
+def quoted_list(header: Sequence[str]) -> str:
     titles = [repr(title[:40]) for title in header if title]
     return ", ".join(titles[:30]) + (", ..." if len(titles) > 30 else "")

@@ -22,7 +22,7 @@ from charset_normalizer import from_bytes
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.options import FIRST_ROWS, MAX_FILE_BYTES, MAX_FILES, PathLike
-from mobility.datasets.parsing.packing import Metered, Packing, open_member, too_large
+from mobility.datasets.parsing.unpacking import LimitedStream, UnpackLimit, open_member, too_large
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MAGIC: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7": lzma.open}
@@ -39,7 +39,7 @@ class InputFile:
     name: str  # as shown to people; inside a folder or an archive it includes the way there
     size: int  # as stored, which may be compressed
     opener: Callable[[], IO[bytes] | None]
-    packing: Packing  # of the file on disk that is, or holds, this one
+    limit: UnpackLimit  # of the file on disk that is, or holds, this one
     encoding: str | None = None
     named: bool = False  # the user gave this very file, and not something that holds it
     assumed: set[str] = field(default_factory=set)  # the encodings that it has been read in, unasked
@@ -60,7 +60,7 @@ class InputFile:
         with self._open() as (stream, _):
             while self.size <= MAX_FILE_BYTES and len(pieces) * _BLOCK_BYTES <= MAX_FILE_BYTES:
                 pieces.append(stream.read(_BLOCK_BYTES))
-                self.packing.count(self.name, sum(map(len, pieces)))
+                self.limit.count(self.name, sum(map(len, pieces)))
                 if len(pieces[-1]) < _BLOCK_BYTES:
                     return b"".join(pieces)
                 if self.suffix in _LINED and b"\n" not in pieces[-1] and b"\r" not in pieces[-1]:
@@ -85,7 +85,7 @@ class InputFile:
             text = io.TextIOWrapper(stream, self._encoding_of(self._head))
             while block := text.read(_BLOCK_BYTES):
                 rest = text.readline(_BLOCK_BYTES)
-                self.packing.count(self.name, stream.tell())
+                self.limit.count(self.name, stream.tell())
                 if len(rest) == _BLOCK_BYTES:
                     raise self._endless_line()
                 yield (block + rest).encode(), stored.tell()
@@ -164,45 +164,47 @@ def find_files(
             raise MobilityError(
                 f"{path} holds more than {MAX_FILES:,} files, the limit. Import a part of it."
             )
-        for name, size, opener, packing in sorted(members, key=lambda member: member[0]):
+        for name, size, opener, limit in sorted(members, key=lambda member: member[0]):
             if not _HIDDEN.search(name, len(top)):
-                files.append(InputFile(name, size, opener, packing, encoding, named=name == top))
+                files.append(InputFile(name, size, opener, limit, encoding, named=name == top))
     return files
 
 
 def _members(
     path: Path, name: str, archives: ExitStack
-) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], Packing]]:
-    packing = Packing(name, path.stat().st_size)
+) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], UnpackLimit]]:
+    limit = UnpackLimit(name, path.stat().st_size)
     if path.is_dir():
         for child in path.iterdir():
             if child.is_file() or (child.is_dir() and not child.is_symlink()):
                 yield from _members(child, f"{name}/{child.name}", archives)
     elif name.lower().endswith(".zip"):
-        yield from _zipped(zipfile.ZipFile(path), name, archives, packing)
+        yield from _zipped(zipfile.ZipFile(path), name, archives, limit)
     elif name.lower().endswith(_TAR_ENDINGS):
         stored = archives.enter_context(path.open("rb"))
         unpack = next((way for magic, way in _MAGIC.items() if stored.peek(6).startswith(magic)), None)
         # Listing a tar unpacks it, and a header can be as large as it likes.
-        stream: Any = Metered(unpack(stored) if unpack else stored, Packing(name, path.stat().st_size))
+        stream: Any = LimitedStream(
+            unpack(stored) if unpack else stored, UnpackLimit(name, path.stat().st_size)
+        )
         tar = archives.enter_context(tarfile.open(fileobj=stream, mode="r:"))  # noqa: SIM115
         for member in tar:
             if member.isfile():
-                yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member), packing
+                yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member), limit
     else:
-        yield name, path.stat().st_size, lambda: path.open("rb"), packing
+        yield name, path.stat().st_size, lambda: path.open("rb"), limit
 
 
 def _zipped(
-    archive: zipfile.ZipFile, name: str, archives: ExitStack, packing: Packing, outermost: bool = True
-) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], Packing]]:
+    archive: zipfile.ZipFile, name: str, archives: ExitStack, limit: UnpackLimit, outermost: bool = True
+) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], UnpackLimit]]:
     """A repository's download holds its data as a zip within the zip."""
     for entry in archives.enter_context(archive).infolist():
-        member = f"{name}/{entry.filename}", entry.file_size, partial(open_member, archive, entry), packing
+        member = f"{name}/{entry.filename}", entry.file_size, partial(open_member, archive, entry), limit
         if outermost and entry.filename.lower().endswith(".zip") and not _HIDDEN.search(f"/{entry.filename}"):
             inner = io.BytesIO(InputFile(*member).content())
             if zipfile.is_zipfile(inner):
-                yield from _zipped(zipfile.ZipFile(inner), member[0], archives, packing, outermost=False)
+                yield from _zipped(zipfile.ZipFile(inner), member[0], archives, limit, outermost=False)
                 continue
         if not entry.is_dir():
             yield member

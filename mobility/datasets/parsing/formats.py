@@ -1,4 +1,4 @@
-"""Delimited text, workbooks and Parquet, each read as a `Table` under its header."""
+"""Delimited text, workbooks and Parquet, each read as a `TextTable` under its header."""
 
 import io
 import re
@@ -27,8 +27,8 @@ from mobility.datasets.parsing.documents import what_else
 from mobility.datasets.parsing.files import DAMAGE, InputFile
 from mobility.datasets.parsing.headers import find_header, is_missing
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.packing import too_large
-from mobility.datasets.parsing.table import Layout, Table, read_delimited, split_line
+from mobility.datasets.parsing.table import Layout, TextTable, read_delimited, split_line
+from mobility.datasets.parsing.unpacking import too_large
 from mobility.datasets.parsing.values import column_text
 from mobility.datasets.parsing.workbooks import check_size
 
@@ -85,7 +85,7 @@ def first_rows(file: InputFile, options: ImportOptions) -> tuple[Sequence[str], 
     return table.header, dict(zip((table.origins[:FIRST_ROWS] % 2**32).tolist(), rows, strict=True))
 
 
-def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Table]:
+def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[TextTable]:
     if file.suffix in _PARQUET:
         return [_parquet(file, ledger)]
     if file.suffix in _WORKBOOKS:
@@ -95,7 +95,7 @@ def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list
     return [read_delimited(file, find_layout(file, options), ledger)]
 
 
-def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Table]:
+def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[TextTable]:
     content, sheets = io.BytesIO(file.content()), []
     with _intact(file, "workbook"):
         if zipfile.is_zipfile(content):
@@ -115,16 +115,16 @@ def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Tab
                         raise
                     titles, top = [""], 0  # such as a sheet of notes, too short for `header_row`
                 origins = ledger.origin(f"{file.name} [{name}]", 1) + np.arange(top, len(rows))
-                sheets.append(replace(Table.of_rows(titles, rows[top:], origins), sheet=name))
+                sheets.append(replace(TextTable.of_rows(titles, rows[top:], origins), sheet=name))
     if not sheets:
         raise MobilityError(f"{file.name} has only empty sheets. Check that it is the right file.")
     return [sheet.without_empty_rows() for sheet in sheets]
 
 
-def _alike(sheets: list[Table], options: ImportOptions, ledger: Ledger) -> list[Table]:
+def _alike(sheets: list[TextTable], options: ImportOptions, ledger: Ledger) -> list[TextTable]:
     """The sheet or layer that looks most like data, and every other with the same header or fields."""
 
-    def fields(table: Table) -> set[str]:
+    def fields(table: TextTable) -> set[str]:
         try:
             return set(choose_columns(table.header, options.get("columns") or {}, ""))
         except MobilityError:
@@ -145,7 +145,7 @@ def _cell_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _parquet(file: InputFile, ledger: Ledger) -> Table:
+def _parquet(file: InputFile, ledger: Ledger) -> TextTable:
     with _intact(file, "Parquet file"):
         parquet = pq.ParquetFile(pa.BufferReader(file.content()))
         if parquet.metadata.num_rows > MAX_ROWS:
@@ -156,7 +156,7 @@ def _parquet(file: InputFile, ledger: Ledger) -> Table:
         table = parquet.read([it.name for it in wanted])
         cells = [column_text(column).fill_null("") for column in table.columns]
     origins = ledger.origin(file.name, 1) + np.arange(len(table))
-    return geodata.located(Table(table.column_names, cells, origins), table, file)
+    return geodata.located(TextTable(table.column_names, cells, origins), table, file)
 
 
 def _is_point(kind: pa.DataType) -> bool:
@@ -179,11 +179,11 @@ def _check_parquet(file: InputFile, parquet: pq.ParquetFile, texts: list[str]) -
         for group in range(len(groups))
         for at in range(about.num_columns)
     )
-    file.packing.count(file.name, max(sum(groups), 8 * values))
+    file.limit.count(file.name, max(sum(groups), 8 * values))
     rows = max(2**27 // max([1, *groups]), file.size >> 12, 1)  # no value is longer than its row group
     for batch in parquet.iter_batches(min(rows, 2**16), columns=texts, use_threads=False) if texts else ():
         size += sum(map(_spelt_out, batch.columns))
-        file.packing.count(file.name, size)
+        file.limit.count(file.name, size)
         if size > MAX_FILE_BYTES:
             raise too_large(file.name)
 

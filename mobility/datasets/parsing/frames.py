@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 
 from mobility.datasets.parsing.columns import guess_columns
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.packing import Packing
+from mobility.datasets.parsing.unpacking import UnpackLimit
 from mobility.datasets.parsing.values import series_text
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class InputFrame:
     """A DataFrame that stands where a path can. Unlike the DataFrame itself, it has a truth value."""
 
     rows: pd.DataFrame
@@ -23,8 +23,8 @@ class Frame:
         rows = _with_degrees(with_index(self.rows))
         text = pd.DataFrame({at: _text(rows.iloc[:, at]) for at in range(rows.shape[1])})
         content = text.to_csv(index=False, header=list(map(str, rows.columns)), lineterminator="\n").encode()
-        packing = Packing(self.name, len(content))
-        return InputFile(self.name, len(content), lambda: io.BytesIO(content), packing, "utf-8", named=True)
+        limit = UnpackLimit(self.name, len(content))
+        return InputFile(self.name, len(content), lambda: io.BytesIO(content), limit, "utf-8", named=True)
 
 
 def with_index(rows: pd.DataFrame) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from mobility.datasets.parsing.columns import guess_columns
 from mobility.datasets.parsing.documents import for_polygons, is_json, opening, read_json
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.table import Table
+from mobility.datasets.parsing.table import TextTable
 from mobility.datasets.parsing.values import column_text, series_text
 
 _AREAS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
@@ -28,7 +28,7 @@ def is_geodata(file: InputFile) -> bool:
     return file.suffix in (".geojson", ".gpkg") or (is_json(file) and '"Feature' in opening(file))
 
 
-def read_layers(file: InputFile, ledger: Ledger) -> list[Table]:
+def read_layers(file: InputFile, ledger: Ledger) -> list[TextTable]:
     """A feature's number, from 1, stands for its line."""
     tables, kinds = [], set()
     with _intact(file):
@@ -36,7 +36,7 @@ def read_layers(file: InputFile, ledger: Ledger) -> list[Table]:
             cells = [series_text(rows[title]).fill_null("") for title in rows]
             origins = ledger.origin(file.name + f" [{layer}]" * bool(layer), 1) + np.arange(len(shapes))
             table, found = (
-                Table(list(map(str, rows)), cells, origins, layer),
+                TextTable(list(map(str, rows)), cells, origins, layer),
                 set(shapely.get_type_id(shapes)),
             )
             timed = guess_columns(table.header).keys() & {"time", "date"}
@@ -50,7 +50,7 @@ def read_layers(file: InputFile, ledger: Ledger) -> list[Table]:
     return tables
 
 
-def located(table: Table, parquet: pa.Table, file: InputFile) -> Table:
+def located(table: TextTable, parquet: pa.Table, file: InputFile) -> TextTable:
     """A Parquet file's table, with degrees in place of the geometry that GeoParquet declares."""
     if not (declared := (parquet.schema.metadata or {}).get(b"geo")):
         return table
@@ -64,7 +64,7 @@ def located(table: Table, parquet: pa.Table, file: InputFile) -> Table:
         return _with_degrees(table, shapes, about["columns"][name].get("crs"), name)
 
 
-def _with_degrees(table: Table, shapes: Any, crs: Any, geometry: str = "") -> Table:
+def _with_degrees(table: TextTable, shapes: Any, crs: Any, geometry: str = "") -> TextTable:
     """A geometry says where a row is, whatever other columns of coordinates were left beside it."""
     from pyproj import CRS, Transformer
 
@@ -80,7 +80,7 @@ def _with_degrees(table: Table, shapes: Any, crs: Any, geometry: str = "") -> Ta
     ]
     degrees = [pa.chunked_array([pa.array(axis).cast(pa.string())]) for axis in (y, x)]
     header = [*(table.header[at] for at in kept), "lat", "lon"]
-    return Table(header, [*(table.cells[at] for at in kept), *degrees], table.origins, table.sheet)
+    return TextTable(header, [*(table.cells[at] for at in kept), *degrees], table.origins, table.sheet)
 
 
 def _geojson(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:

@@ -14,13 +14,13 @@ Rows = Sequence[Sequence[str]]
 _VALUE = re.compile(r"\s*[-+−]?\d[\d\s.,:/TZ+-]{3,}|.*\d\d:\d\d:\d\d.*")
 
 
-class Header(NamedTuple):
+class HeaderRow(NamedTuple):
     titles: list[str]  # with no header, the columns' positions from 1
     skipped: int  # the rows above the data
     way: int  # of splitting the rows into cells
 
 
-def find_header(ways: Sequence[Rows], options: ImportOptions, file: str) -> Header:
+def find_header(ways: Sequence[Rows], options: ImportOptions, file: str) -> HeaderRow:
     """The header is a row of words about as wide as the rows below it, which a title is not."""
     chosen: Mapping[str, str] = options.get("columns") or {}
     wanted = {simplified(title) for title in map(str, chosen.values()) if not title.isdecimal()} - {""}
@@ -40,7 +40,7 @@ def find_header(ways: Sequence[Rows], options: ImportOptions, file: str) -> Head
                 f"Row {row} of {file} is empty, or too far down. Check {option('header_row')}."
             )
         way = max(range(len(ways)), key=lambda way: (widths[way, row - 1], len(filled[way][row - 1])))
-        return Header([title.strip() for title in ways[way][row - 1]], row, way)
+        return HeaderRow([title.strip() for title in ways[way][row - 1]], row, way)
 
     widest = max(widths.values())
     wide = sorted((at, way) for (way, at), width in widths.items() if width > 0.55 * widest)
@@ -59,10 +59,10 @@ def find_header(ways: Sequence[Rows], options: ImportOptions, file: str) -> Head
             data.append((at, way))
     if merits and row is None:
         at, way = max(merits, key=merits.__getitem__)
-        return Header([title.strip() for title in ways[way][at]], at + 1, way)
+        return HeaderRow([title.strip() for title in ways[way][at]], at + 1, way)
     at = (data or wide)[0][0]
     way = max(range(len(ways)), key=lambda way: (widths[way, at], way))  # a comma may be a decimal one
-    return Header(positions(max(map(len, ways[way][at:]))), at * (row is None), way)
+    return HeaderRow(positions(max(map(len, ways[way][at:]))), at * (row is None), way)
 
 
 def positions(width: int) -> list[str]:

@@ -46,7 +46,7 @@ class Ledger:
         self.leave_out(reason, len(rows))
 
     def leave_out(self, reason: str, rows: int) -> None:
-        """Count rows without listing them: they are sound, and lie outside the part that was asked for."""
+        """Count rows without listing them: they are valid, and lie outside the part that was asked for."""
         if rows:
             self.counts[reason] += rows
 

@@ -10,8 +10,8 @@ from mobility.core.arrays import Floats
 from mobility.datasets.options import ImportOptions, PointOrder
 from mobility.datasets.parsing import values
 from mobility.datasets.parsing.columns import simplified
-from mobility.datasets.parsing.table import Table
-from mobility.datasets.questions import ANY_HEADER, Answer, Question, naming
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming
 from mobility.datasets.zones import is_remote, zone_shares
 
 _HEMISPHERES = {"lat": ("n|north", "s|south"), "lon": ("e|east", "w|west")}
@@ -19,7 +19,7 @@ HEMISPHERE = r"(?i)^\s*([nsew]|north|south|east|west)\s*$"
 
 
 def coordinates(
-    table: Table, columns: Mapping[str, int], order: PointOrder | None = None
+    table: TextTable, columns: Mapping[str, int], order: PointOrder | None = None
 ) -> tuple[Floats, Floats]:
     """Longitude and latitude, NaN where a row has none."""
     if "lat" in columns and "lon" in columns:
@@ -43,7 +43,7 @@ def coordinates(
 
 
 def check_not_swapped(
-    x: Floats, y: Floats, table: Table, columns: Mapping[str, int], options: ImportOptions
+    x: Floats, y: Floats, table: TextTable, columns: Mapping[str, int], options: ImportOptions
 ) -> None:
     """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from `tz`."""
     if options.get("point_order") or {"lat", "lon"} & (options.get("columns") or {}).keys():
@@ -62,7 +62,7 @@ def check_not_swapped(
         )
 
 
-def _degrees(table: Table, columns: Mapping[str, int], field: str) -> Floats:
+def _degrees(table: TextTable, columns: Mapping[str, int], field: str) -> Floats:
     """Google counts in 10⁻⁷ degrees, and GPS loggers keep the hemisphere in a column of its own."""
     at = columns[field]
     degrees = values.numbers(table.column(at))
@@ -86,7 +86,7 @@ def _degrees(table: Table, columns: Mapping[str, int], field: str) -> Floats:
     return degrees
 
 
-def _usual_order(table: Table, columns: Mapping[str, int]) -> PointOrder:
+def _usual_order(table: TextTable, columns: Mapping[str, int]) -> PointOrder:
     """Well-known text and GeoJSON put the longitude first, and people the latitude."""
     at = columns["point"]
     if named := re.search("lat|lon|lng", table.header[at].casefold()):
@@ -94,11 +94,11 @@ def _usual_order(table: Table, columns: Mapping[str, int]) -> PointOrder:
     return "lon-lat" if values.mostly(table.cells[at], r"(?i)point|\[") else "lat-lon"
 
 
-def _both_ways(table: Table, columns: Mapping[str, int], order: PointOrder | None) -> list[Answer]:
+def _both_ways(table: TextTable, columns: Mapping[str, int], order: PointOrder | None) -> list[Resolution]:
     swapped, right = "they are swapped", "they are right as they are"
     if "lat" in columns and "lon" in columns:
         lat, lon = table.header[columns["lat"]], table.header[columns["lon"]]
         return [naming(swapped, lat=lon, lon=lat), naming(right, lat=lat, lon=lon)]
     order = order or _usual_order(table, columns)
     other: PointOrder = "lat-lon" if order == "lon-lat" else "lon-lat"
-    return [Answer(swapped, {"point_order": other}), Answer(right, {"point_order": order})]
+    return [Resolution(swapped, {"point_order": other}), Resolution(right, {"point_order": order})]

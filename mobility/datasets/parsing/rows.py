@@ -11,16 +11,16 @@ from mobility.datasets.options import MAX_ROWS, ImportOptions
 from mobility.datasets.parsing import times, values
 from mobility.datasets.parsing.formats import too_many_rows
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.moments import moments
 from mobility.datasets.parsing.positions import coordinates
-from mobility.datasets.parsing.table import Table
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.parsing.time_columns import row_times
 
 NO_POSITION = "no usable coordinates"
 ONLY_USER = "me"
 
 
 def checked_rows(
-    table: Table,
+    table: TextTable,
     ledger: Ledger,
     columns: Mapping[str, int] | None = None,
     *,
@@ -28,7 +28,7 @@ def checked_rows(
     utc: bool = False,
     options: ImportOptions | None = None,
 ) -> pa.Table:
-    """The sound rows, in the form that `Records` describes. The others go to the ledger.
+    """The valid rows, in the form that `RawRows` describes. The others go to the ledger.
 
     `columns` gives each field's position, unless the header names the fields itself. `user` stands in
     where there is no user column, and `utc` says that the format keeps its times in UTC.
@@ -43,7 +43,7 @@ def checked_rows(
     if "category" in columns:
         text["category"] = values.categories(table.column(columns["category"]))
     x, y = coordinates(table, columns, options.get("point_order"))
-    seconds, reading = moments(table, columns, (x, y), ledger, options, utc)
+    seconds, basis = row_times(table, columns, (x, y), ledger, options, utc)
     faults = {
         "the time cannot be read": np.isnan(seconds),
         "the time is outside the years 1971 to 2100": (seconds < times.EARLIEST) | (seconds >= times.LATEST),
@@ -51,13 +51,13 @@ def checked_rows(
     }
     if "place" not in columns:  # a row with a place may still get that place's position
         faults[NO_POSITION] = np.isnan(x)
-    sound = table.sound_rows(faults, ledger, text["user"] if "user" in columns or user != ONLY_USER else None)
-    rows = {field: values.labels(column) for field, column in text.items()}
-    rows |= {"time": np.where(sound, seconds, 0).astype(np.int64), "reading": reading}
-    return pa.table(rows | {"x": x, "y": y, "origin": table.origins}).filter(sound)
+    valid = table.valid_rows(faults, ledger, text["user"] if "user" in columns or user != ONLY_USER else None)
+    rows = {field: values.encoded(column) for field, column in text.items()}
+    rows |= {"time": np.where(valid, seconds, 0).astype(np.int64), "basis": basis}
+    return pa.table(rows | {"x": x, "y": y, "origin": table.origins}).filter(valid)
 
 
-def joined(parts: Sequence[pa.Table]) -> pd.DataFrame:
+def concat_rows(parts: Sequence[pa.Table]) -> pd.DataFrame:
     if sum(map(len, parts)) > MAX_ROWS:
         raise too_many_rows()
     return pa.concat_tables(parts, promote_options="default").to_pandas()

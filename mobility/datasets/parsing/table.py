@@ -19,14 +19,14 @@ from mobility.datasets.parsing.values import flags
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
     cells: Sequence[pa.ChunkedArray]  # text, never null
     origins: Ints
     sheet: str = ""
 
     @classmethod
-    def of_rows(cls, header: Sequence[str], rows: Sequence[Sequence[str]], origins: Ints) -> "Table":
+    def of_rows(cls, header: Sequence[str], rows: Sequence[Sequence[str]], origins: Ints) -> "TextTable":
         columns = ([row[at] if at < len(row) else "" for row in rows] for at in range(len(header)))
         return cls(header, [pa.chunked_array([pa.array(cells, pa.string())]) for cells in columns], origins)
 
@@ -40,7 +40,7 @@ class Table:
     def column(self, at: int) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(self.cells[at])
 
-    def where(self, kept: Bools) -> "Table":
+    def where(self, kept: Bools) -> "TextTable":
         if kept.all():
             return self
         return replace(self, cells=[cells.filter(kept) for cells in self.cells], origins=self.origins[kept])
@@ -48,24 +48,24 @@ class Table:
     def text_of(self, rows: Ints) -> list[str]:
         return pc.binary_join_element_wise(*(cells.take(rows) for cells in self.cells), ", ").to_pylist()
 
-    def without_empty_rows(self) -> "Table":
+    def without_empty_rows(self) -> "TextTable":
         empty = np.ones(len(self), bool)
         for at in range(len(self.cells)):
             if empty.any():
                 empty &= flags(pc.equal(self.column(at), ""))
         return self.where(~empty)
 
-    def sound_rows(
+    def valid_rows(
         self, faults: dict[str, Bools], ledger: Ledger, users: pa.ChunkedArray | None = None
     ) -> Bools:
         """Set each faulty row aside under the first reason that applies, and mark the others."""
-        sound = np.ones(len(self), bool)
+        valid = np.ones(len(self), bool)
         for reason, faulty in faults.items():
-            ledger.set_aside(reason, faulty & sound, self.origins, self.text_of)
+            ledger.set_aside(reason, faulty & valid, self.origins, self.text_of)
             if users is not None and faulty.any():
-                ledger.may_lose(users.filter(faulty & sound).unique().to_pylist(), reason)
-            sound &= ~faulty
-        return sound
+                ledger.may_lose(users.filter(faulty & valid).unique().to_pylist(), reason)
+            valid &= ~faulty
+        return valid
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,13 @@ class Layout:
     quoted: bool = True
 
 
-def read_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Table:
+def read_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> TextTable:
     text = _after_lines(file.text(), layout.skipped_lines)
     _check_filled(text, layout, file)
     return split(text, layout, line_origins(text, ledger.origin(file.name, layout.skipped_lines + 1)), ledger)
 
 
-def stream_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Iterator[tuple[Table, int]]:
+def stream_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Iterator[tuple[TextTable, int]]:
     """A large table in parts, each with the count of stored bytes read. No cell may span lines."""
     skipped, origin = layout.skipped_lines, ledger.origin(file.name, layout.skipped_lines + 1)
     for block, done in file.blocks():
@@ -103,11 +103,11 @@ def line_origins(text: bytes, first: int) -> Ints:
     return first + np.arange(text.count(b"\n") + 1)
 
 
-def split(text: bytes, layout: Layout, origins: Ints, ledger: Ledger) -> Table:
+def split(text: bytes, layout: Layout, origins: Ints, ledger: Ledger) -> TextTable:
     """Split UTF-8 text, given the origin of each of its lines. Short rows are padded, long ones set aside."""
     width, ragged = len(layout.header), dict[int, list[str]]()
     if not text.strip():
-        return Table.of_rows(layout.header, [], origins[:0])
+        return TextTable.of_rows(layout.header, [], origins[:0])
     layout = replace(layout, quoted=layout.quoted and b'"' in text)
 
     def keep_ragged(row: arrow_csv.InvalidRow) -> str:
@@ -140,9 +140,9 @@ def split(text: bytes, layout: Layout, origins: Ints, ledger: Ledger) -> Table:
     lines = np.arange(len(long))
     if layout.quoted:
         lines += _lines_inside_cells(cells, layout, origins, ledger)
-    table = Table(layout.header, cells, origins[lines])
+    table = TextTable(layout.header, cells, origins[lines])
     return table.where(
-        table.sound_rows({"more cells than the header has": long}, ledger)
+        table.valid_rows({"more cells than the header has": long}, ledger)
     ).without_empty_rows()
 
 
@@ -167,7 +167,7 @@ def _merged(
     rows = [
         [*row[:last], layout.delimiter.join(row[last:]).rstrip(layout.delimiter)] for row in ragged.values()
     ]
-    fitted = Table.of_rows(layout.header, rows, np.array(list(ragged)))
+    fitted = TextTable.of_rows(layout.header, rows, np.array(list(ragged)))
     others = np.delete(np.arange(len(even[0]) + len(ragged)), fitted.origins)
     order = np.argsort(np.concatenate([others, fitted.origins]), kind="stable")
     return [

@@ -15,7 +15,7 @@ from mobility.datasets import zones
 from mobility.datasets.options import DateOrder
 from mobility.datasets.parsing.columns import named_offset
 from mobility.datasets.parsing.values import flags, numbers
-from mobility.datasets.questions import Answer, Question
+from mobility.datasets.questions import Question, Resolution
 
 # 1971 to 2100. An unset clock gives 1970 or 1900, and one such row would move every split by decades.
 EARLIEST, LATEST = 365 * DAY, 47_847 * DAY
@@ -119,8 +119,8 @@ def column_offsets(text: pa.ChunkedArray, wall: Floats, user: Ints | None = None
 def _zone_offsets(names: pa.ChunkedArray, wall: Floats, user: Ints) -> Floats:
     """NaN for an unknown zone."""
     offsets, known = np.full(len(wall), np.nan), available_timezones()
-    sound = np.flatnonzero((wall >= EARLIEST) & (wall < LATEST))
-    for name, shown in pd.Series(wall[sound].astype(np.int64), sound).groupby(names.to_numpy()[sound]):
+    valid = np.flatnonzero((wall >= EARLIEST) & (wall < LATEST))
+    for name, shown in pd.Series(wall[valid].astype(np.int64), valid).groupby(names.to_numpy()[valid]):
         if name in known:
             clocks, local = shown.to_numpy(), np.ones(len(shown), bool)
             offsets[shown.index] = clocks - zones.to_instants(clocks, local, user[shown.index], str(name))[0]
@@ -179,8 +179,8 @@ def _date_order(
         return f"{written[int(which.argmax())].as_py()!r} ({where(rows[which.argmax()])})"
 
     answers = [
-        Answer("the day is first", {"date_order": "day-first"}),
-        Answer("the month is first", {"date_order": "month-first"}),
+        Resolution("the day is first", {"date_order": "day-first"}),
+        Resolution("the month is first", {"date_order": "month-first"}),
     ]
     if day_first.any() and month_first.any():
         raise Question(

@@ -61,7 +61,7 @@ def ids(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(text, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
 
 
-def labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
+def encoded(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text that repeats, held once."""
     return text.dictionary_encode()
 

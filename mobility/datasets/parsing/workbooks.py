@@ -12,7 +12,7 @@ from xml.parsers import expat
 from mobility.core.errors import MobilityError
 from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_SHEET_CELLS
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.packing import open_member, too_large
+from mobility.datasets.parsing.unpacking import open_member, too_large
 
 _CELL = re.compile(rb"""(?:<dimension ref="\w+:|\sr=["'])([A-Z]{1,3})(\d{1,9})["']""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<]{1,200}<(?:\w+:)?v>(\d{1,9})<""")
@@ -28,7 +28,7 @@ def check_size(file: InputFile, book: zipfile.ZipFile) -> None:
     size = sum(entry.file_size for entry in book.infolist())
     if size > MAX_FILE_BYTES:
         raise too_large(file.name)
-    file.packing.count(file.name, size)
+    file.limit.count(file.name, size)
     shared = [entry for entry in book.infolist() if entry.filename.lower().endswith("sharedstrings.xml")]
     strings = re.split(rb"</(?:\w+:)?si>", open_member(book, shared[0]).read(size)) if shared else []
     lengths = dict(enumerate(map(len, strings)))
@@ -40,7 +40,7 @@ def check_size(file: InputFile, book: zipfile.ZipFile) -> None:
                         f"A sheet in {file.name} reaches to {_letters(columns)}{rows}, past the limit of "
                         f"{MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns, or export it as CSV."
                     )
-                file.packing.count((file.name, entry.filename), 2 * columns * rows + text)
+                file.limit.count((file.name, entry.filename), 2 * columns * rows + text)
                 if text > MAX_FILE_BYTES:
                     raise too_large(file.name)
 

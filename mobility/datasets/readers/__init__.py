@@ -10,7 +10,7 @@ MODULES = [
     "gpx",
     "google",
     "atomic",
-    "steps",
+    "massive_steps",
     "foursquare",
     "gowalla",
     "yjmob",

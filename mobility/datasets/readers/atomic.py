@@ -3,13 +3,13 @@
 from mobility.core.errors import MobilityError
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.readers import tables
-from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 
 _PLACES = (".geo", ".item")
 _UNUSED = (".usr", ".rel", ".ext", ".user", ".net", ".kg", ".link")
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     for file in source.files:
         if file.suffix == ".dyna" and any(",state," in line for line in file.first_lines):
             raise MobilityError(

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mobility.core.progress import Progress
-from mobility.datasets.areas import Areas
 from mobility.datasets.options import ImportOptions, UserFrom
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.tessellation import Tessellation
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportInput:
     files: list[InputFile]  # those that the reader recognised
     place_files: list[InputFile]  # from the option `places`, and the reader's companions
     options: ImportOptions
@@ -22,16 +22,16 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Records:
-    """`rows` is `joined(checked_rows(...))`, in the order of the files.
+class RawRows:
+    """`rows` is `concat_rows(checked_rows(...))`, in the order of the files.
 
-    Its columns are `user`, `time`, `reading` (a `Reading`), `x`, `y` and `origin`, with
+    Its columns are `user`, `time`, `basis` (a `TimeBasis`), `x`, `y` and `origin`, with
     `place`, `name` and `category` where the source has them. Rows without `place` are GPS fixes.
     """
 
     rows: pd.DataFrame
     are_visits: bool = False  # rows without `place` that are not to be gathered into slots
-    areas: Areas | None = None  # the publisher's own grid
+    areas: Tessellation | None = None  # the publisher's own grid
     pois: pd.DataFrame | None = None  # the place files, if the reader has read them: x, y, category, count
     nominal_dates: bool = False
     # For the question that is asked if people turn out to be merged.
@@ -44,7 +44,7 @@ class Records:
 class Reader:
     title: str
     recognises: Callable[[InputFile], bool]
-    read: Callable[[Source], Records]
+    read: Callable[[ImportInput], RawRows]
     credit: str = ""
     is_companion: Callable[[InputFile], bool] = lambda file: False  # describes places, and holds no visits
     beside: str = ""  # a pattern for the companions that are looked for beside a file, from its stem

@@ -6,9 +6,9 @@ from mobility.datasets import credits
 from mobility.datasets.parsing.columns import guess_columns
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text, text_header
-from mobility.datasets.parsing.rows import checked_rows, joined
+from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.table import Layout, read_delimited, split_line
-from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 
 _HEADER = ("user", "place", "category id", "category", "lat", "lon", "stated offset", "time")
 _ROW = re.compile(r'([\t,;])"? *\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}["\s,;]*$')
@@ -25,12 +25,12 @@ def _layout(file: InputFile) -> Layout | None:
     return None
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     """The offset column is ignored: it has strays, and the zone comes from the coordinates."""
     tables = (
         read_delimited(file, layout, source.ledger) for file in source.files if (layout := _layout(file))
     )
-    return Records(joined([checked_rows(table, source.ledger) for table in tables]))
+    return RawRows(concat_rows([checked_rows(table, source.ledger) for table in tables]))
 
 
 READER = Reader(

@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 
 from mobility.datasets import credits
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.rows import ONLY_USER, checked_rows, joined
+from mobility.datasets.parsing.rows import ONLY_USER, checked_rows, concat_rows
 from mobility.datasets.parsing.table import Layout, line_origins, split
 from mobility.datasets.parsing.values import flags
-from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 
 _HEADER = ("lat", "lon", "zero", "altitude", "days", "date", "time")
 _PREAMBLE_LINES = 6
 _FIRST_YEAR = "2007"  # collection began in April 2007; a few tracks are dated 2000
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     """A user's many small files are split as one text, which is far quicker than one by one."""
     ledger, parts, done = source.ledger, [], 0
     layout = Layout(_HEADER, ",", quoted=False)
@@ -35,11 +35,11 @@ def read(source: Source) -> Records:
         table = split(b"\n".join(tracks), layout, np.concatenate([*origins, [0]]), ledger)
         year = pc.utf8_slice_codeunits(table.cells[table.positions["date"]], 0, 4)
         early = flags(pc.and_(pc.less(year, _FIRST_YEAR), pc.utf8_is_digit(year)))
-        table = table.where(table.sound_rows({"dated before GeoLife began": early}, ledger))
+        table = table.where(table.valid_rows({"dated before GeoLife began": early}, ledger))
         parts.append(checked_rows(table, ledger, user=user, utc=True))
     if shared := sum(len(users) > 1 for users in owners.values()):
         ledger.note(f"Tracks that several users share, fix for fix: {shared:,}. Each user keeps their copy.")
-    return Records(joined(parts))
+    return RawRows(concat_rows(parts))
 
 
 def _user(file: InputFile) -> str:

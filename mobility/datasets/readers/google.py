@@ -10,20 +10,20 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.parsing.documents import is_json, opening, read_json
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.rows import checked_rows, joined
-from mobility.datasets.parsing.table import Table
-from mobility.datasets.readers.base import Reader, Records, Source
-from mobility.datasets.readers.unnamed import Part, other_rules, with_users
+from mobility.datasets.parsing.rows import checked_rows, concat_rows
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
+from mobility.datasets.readers.users import RowsWithoutUser, other_rules, with_users
 
 _SIGNS = re.compile(
     r'"(semanticSegments|timelineObjects|rawSignals|topCandidate|timelinePath)"|"locations".*E7"', re.DOTALL
 )
 _VISIT = ("time", "point", "place", "name", "category")
 _FIX = _VISIT[:2]
-Row = tuple[Any, ...]
+Entry = tuple[Any, ...]
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     """An export holds the same days as visits and as fixes. The visits are read, if there are any."""
     found = []
     for done, file in enumerate(source.files):
@@ -38,18 +38,18 @@ def read(source: Source) -> Records:
         numbers = [at for at, row in enumerate(rows) if len(row) == len(header)]
         ledger.leave_out(f"a journey{', or a fix' * has_visits}", len(rows) - len(numbers))
         cells = [[str(cell or "") for cell in rows[at]] for at in numbers]
-        table = Table.of_rows(header, cells, ledger.origin(file.name, 1) + np.array(numbers, np.int64))
+        table = TextTable.of_rows(header, cells, ledger.origin(file.name, 1) + np.array(numbers, np.int64))
         if numbers:
-            parts.append(Part(file, "", checked_rows(table, ledger, options=source.options)))
+            parts.append(RowsWithoutUser(file, "", checked_rows(table, ledger, options=source.options)))
     if not parts:
         raise MobilityError(f"{source.files[0].name} holds no visits and no fixes. Export it again.")
     if has_visits and len(parts) < len(found):
         ledger.note(f"Google's visits were read. For its fixes, give {option('member', 'Records')}.")
-    rows = joined(with_users(parts, source, by_folder=False))  # Takeout has a folder for each year
-    return Records(rows, are_visits=has_visits, user_rules=other_rules(parts))
+    rows = concat_rows(with_users(parts, source, by_folder=False))  # Takeout has a folder for each year
+    return RawRows(rows, are_visits=has_visits, user_rules=other_rules(parts))
 
 
-def _entries(document: Any) -> Iterator[Row]:
+def _entries(document: Any) -> Iterator[Entry]:
     """A visit, a fix, or nothing for a journey."""
     if isinstance(document, list):  # from an iPhone
         document = {"semanticSegments": document}
@@ -75,7 +75,7 @@ def _entries(document: Any) -> Iterator[Row]:
             yield fix.get("timestamp"), fix.get("LatLng")
 
 
-def _visit(start: Any, point: Any, place_id: Any, place: dict[str, Any]) -> Row:
+def _visit(start: Any, point: Any, place_id: Any, place: dict[str, Any]) -> Entry:
     kind = str(place.get("semanticType", "")).casefold()
     category = next((word.capitalize() for word in ("home", "work") if word in kind), "")
     return start, point, place_id or point, place.get("name"), category

@@ -9,9 +9,9 @@ from mobility.datasets.parsing.columns import choose_columns
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import find_layout, is_snap, read_tables, text_header
 from mobility.datasets.parsing.positions import coordinates
-from mobility.datasets.parsing.rows import checked_rows, joined
+from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.table import stream_delimited
-from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 
 _OUTSIDE = "outside California and Nevada"
 # The straight borders are exact. The Colorado River is followed to within a few kilometres.
@@ -28,7 +28,7 @@ def recognises(file: InputFile) -> bool:
     return _is_published(file) or {"poicatname", "checkintime"} <= set(text_header(file))
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     ledger, chosen, parts = source.ledger, source.options.get("columns") or {}, []
     for file in source.files:
         if _is_published(file):
@@ -41,7 +41,7 @@ def read(source: Source) -> Records:
         ledger.note(
             f"Gowalla's categories are in gowalla_spots_subset1.csv: give that file with {option('places')}."
         )
-    return Records(joined(parts))
+    return RawRows(concat_rows(parts))
 
 
 def _is_published(file: InputFile) -> bool:
@@ -49,7 +49,7 @@ def _is_published(file: InputFile) -> bool:
     return "gowalla" in file.path.name.casefold() and is_snap(file)
 
 
-def _published(file: InputFile, source: Source) -> list[pa.Table]:
+def _published(file: InputFile, source: ImportInput) -> list[pa.Table]:
     parts = []
     for table, done in stream_delimited(file, find_layout(file), source.ledger):
         source.progress(f"Reading {file.name}", done, file.size)

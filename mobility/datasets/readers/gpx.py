@@ -7,25 +7,25 @@ import numpy as np
 from mobility.core.errors import MobilityError
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.rows import checked_rows, joined
-from mobility.datasets.parsing.table import Table
-from mobility.datasets.readers.base import Reader, Records, Source
-from mobility.datasets.readers.unnamed import Part, other_rules, with_users
+from mobility.datasets.parsing.rows import checked_rows, concat_rows
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
+from mobility.datasets.readers.users import RowsWithoutUser, other_rules, with_users
 
 _HEADER = ("lat", "lon", "time")
 _POINTS = ("trkpt", "rtept", "wpt")
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     parts = []
     for done, file in enumerate(source.files):
         source.progress("Reading tracks", done, len(source.files))
         rows = checked_rows(_points(file, source.ledger), source.ledger, utc=True, options=source.options)
-        parts.append(Part(file, "", rows))
-    return Records(joined(with_users(parts, source)), user_rules=other_rules(parts))
+        parts.append(RowsWithoutUser(file, "", rows))
+    return RawRows(concat_rows(with_users(parts, source)), user_rules=other_rules(parts))
 
 
-def _points(file: InputFile, ledger: Ledger) -> Table:
+def _points(file: InputFile, ledger: Ledger) -> TextTable:
     parser = expat.ParserCreate("utf-8")
     rows: list[list[str]] = []
     lines: list[int] = []
@@ -59,10 +59,10 @@ def _points(file: InputFile, ledger: Ledger) -> Table:
         parser.Parse(document, True)
     except expat.ExpatError as error:
         raise MobilityError(f"{file.name} is not valid GPX ({error}). Export it again.") from error
-    table = Table.of_rows(_HEADER, rows, ledger.origin(file.name, above) + np.array(lines, np.int64))
+    table = TextTable.of_rows(_HEADER, rows, ledger.origin(file.name, above) + np.array(lines, np.int64))
     # Beside a track, waypoints and routes are plans and bookmarks.
     planned = (np.array(kinds, object) != "trkpt") & ("trkpt" in kinds)
-    return table.where(table.sound_rows({"a waypoint or route point, and not a fix": planned}, ledger))
+    return table.where(table.valid_rows({"a waypoint or route point, and not a fix": planned}, ledger))
 
 
 READER = Reader("GPX tracks", lambda file: file.suffix == ".gpx", read)

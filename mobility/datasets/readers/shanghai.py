@@ -12,13 +12,13 @@ import pandas as pd
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets import credits
-from mobility.datasets.areas import EarthGrid
 from mobility.datasets.parsing.documents import read_json
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text
-from mobility.datasets.parsing.rows import checked_rows, joined
-from mobility.datasets.parsing.table import Table
-from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.parsing.rows import checked_rows, concat_rows
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
+from mobility.datasets.tessellation import EarthGrid
 
 _HEADER = ("user", "time", "lon", "lat", "as written")
 _STATIONS, _UNUSED = "poi_info.json", ("baseloc", "readme.md")
@@ -31,7 +31,7 @@ def recognises(file: InputFile) -> bool:
     return is_text(file) and any(map(_LINE.match, file.first_lines[:5]))
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     """DPLink's folder also holds the same people's Weibo check-ins, and the operator's file may be twice."""
     rows, origins = [], []
     dense = {(it.path.name, it.size): it for it in source.files if "weibo" not in it.path.name.lower()}
@@ -46,17 +46,17 @@ def read(source: Source) -> Records:
                     lon, lat = lat, lon
                 rows.append((user, hour and str(_HOUR_ZERO + timedelta(hours=int(hour))), lon, lat, record))
                 origins.append(source.ledger.origin(file.name, number))
-    checked = joined([checked_rows(Table.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
+    checked = concat_rows([checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
     pois = _pois(source)
     pois = _station_pois(source) if pois is None else pois
-    return Records(checked, are_visits=True, areas=EarthGrid(500), pois=pois)
+    return RawRows(checked, are_visits=True, areas=EarthGrid(500), pois=pois)
 
 
 def _is_poi_file(file: InputFile) -> bool:
     return file.path.name.lower() == "poi.txt"
 
 
-def _pois(source: Source) -> pd.DataFrame | None:
+def _pois(source: ImportInput) -> pd.DataFrame | None:
     """Latitude, longitude, name, category and two more. A name may hold spaces, so count from the end."""
     files = [
         replace(file, encoding=file.encoding or "gb18030")
@@ -72,7 +72,7 @@ def _pois(source: Source) -> pd.DataFrame | None:
     )
 
 
-def _station_pois(source: Source) -> pd.DataFrame | None:
+def _station_pois(source: ImportInput) -> pd.DataFrame | None:
     """`poi_info.json` gives each station a position and lists of counts. The first list is used."""
     source.place_files[:] = [it for it in source.place_files if it.path.name.lower() not in _UNUSED]
     file = next((it for it in source.place_files if it.path.name.lower() == _STATIONS), None)

@@ -11,18 +11,18 @@ import pyarrow.compute as pc
 from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.core.spelling import option
-from mobility.datasets.parsing.columns import choose_columns, guess_columns, listed, simplified, words
+from mobility.datasets.parsing.columns import choose_columns, guess_columns, quoted_list, simplified, words
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import TABLE_SUFFIXES, is_text, read_tables, text_header
 from mobility.datasets.parsing.geodata import is_geodata
 from mobility.datasets.parsing.headers import is_missing
 from mobility.datasets.parsing.positions import HEMISPHERE, check_not_swapped, coordinates
-from mobility.datasets.parsing.rows import checked_rows, joined
-from mobility.datasets.parsing.table import Table
+from mobility.datasets.parsing.rows import checked_rows, concat_rows
+from mobility.datasets.parsing.table import TextTable
 from mobility.datasets.parsing.values import mostly
 from mobility.datasets.questions import ANY_HEADER, Question, naming
-from mobility.datasets.readers.base import Reader, Records, Source
-from mobility.datasets.readers.unnamed import Part, other_rules, overlap, with_users
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
+from mobility.datasets.readers.users import RowsWithoutUser, other_rules, overlap, with_users
 
 # Words in the headers of measurements. Such a column is asked about only if people turn out to be merged.
 _MEASUREMENT = re.compile(
@@ -46,7 +46,7 @@ def recognises(file: InputFile) -> bool:
     return file.suffix in TABLE_SUFFIXES and file.size > 0
 
 
-def read(source: Source, ask_about_spare: bool = True) -> Records:
+def read(source: ImportInput, ask_about_spare: bool = True) -> RawRows:
     options, parts, unnamed, shapes = source.options, [], [], set()
     spare, user_column = dict[str, None](), ""
     for done, file in enumerate(source.files):
@@ -67,12 +67,12 @@ def read(source: Source, ask_about_spare: bool = True) -> Records:
                 parts.append(rows)
                 user_column = table.header[columns["user"]]
             else:
-                unnamed.append(Part(file, table.sheet, rows))
+                unnamed.append(RowsWithoutUser(file, table.sheet, rows))
             shapes.add(("place" in columns, "end" in columns))
     if len({has_place for has_place, _ in shapes}) > 1:
         raise MobilityError("Some of these files have a place column and some have none. Import them apart.")
-    return Records(
-        joined(parts + with_users(unnamed, source)),
+    return RawRows(
+        concat_rows(parts + with_users(unnamed, source)),
         are_visits=all(has_end for _, has_end in shapes),
         user_column=user_column,
         spare_columns=tuple(spare),
@@ -80,7 +80,7 @@ def read(source: Source, ask_about_spare: bool = True) -> Records:
     )
 
 
-def _chosen_for(table: Table, source: Source) -> Mapping[str, str]:
+def _chosen_for(table: TextTable, source: ImportInput) -> Mapping[str, str]:
     """Of several files, one that lacks a chosen header may have that field under a usual name."""
     chosen, guessed = source.options.get("columns") or {}, guess_columns(table.header)
     titles = {simplified(title) for title in table.header} | {"", "none"}
@@ -95,12 +95,14 @@ def _chosen_for(table: Table, source: Source) -> Mapping[str, str]:
     }
 
 
-def _check_complete(table: Table, columns: Mapping[str, int], file: str, source: Source) -> None:
+def _check_complete(table: TextTable, columns: Mapping[str, int], file: str, source: ImportInput) -> None:
     header, chosen = table.header, source.options.get("columns") or {}
-    has = f"The columns are {listed(header)}."
+    has = f"The columns are {quoted_list(header)}."
     if is_missing(header):
         first = [cells[0].as_py() for cells in table.cells] if len(table) else []
-        has = f"It has no header, so its columns go by position, from 1. The first row is {listed(first)}."
+        has = (
+            f"It has no header, so its columns go by position, from 1. The first row is {quoted_list(first)}."
+        )
     if not {"time", "date"} & columns.keys():
         doubt = f"{file} has no time column that is known by its name. {has}"
         raise Question(doubt, [naming("one holds the time", time=ANY_HEADER)])
@@ -119,7 +121,7 @@ def _check_complete(table: Table, columns: Mapping[str, int], file: str, source:
 
 
 def _check_spare(
-    table: Table, columns: Mapping[str, int], spare: list[str], file: str, source: Source
+    table: TextTable, columns: Mapping[str, int], spare: list[str], file: str, source: ImportInput
 ) -> None:
     """Guessing that there is no such column would silently merge people, or turn venues into cells."""
     options = source.options
@@ -134,19 +136,19 @@ def _check_spare(
         likely = [title for title in spare if field == "user" or _may_be_places(table, columns, title)]
         if not likely:
             source.ledger.note(
-                f"The rows were read as GPS fixes. If {listed(spare)} holds places, "
+                f"The rows were read as GPS fixes. If {quoted_list(spare)} holds places, "
                 f"name it with {option('columns', {'place': ANY_HEADER})}."
             )
             continue
         answers = [naming(f"{title!r} is the {field}", **{field: title}) for title in likely[:_MOST_ANSWERS]]
         raise Question(
-            f"{file} has no {field} column that is known by its name, but the values of {listed(likely)} "
-            f"repeat as a {field}'s do.",
+            f"{file} has no {field} column that is known by its name, but the values of "
+            f"{quoted_list(likely)} repeat as a {field}'s do.",
             [*answers, naming(otherwise, **{field: "none"})],
         )
 
 
-def _possible_ids(table: Table, columns: Mapping[str, int]) -> list[str]:
+def _possible_ids(table: TextTable, columns: Mapping[str, int]) -> list[str]:
     """The unused columns whose values repeat, as those of a user or a place do, and are not fractions."""
     used = {at for field, at in columns.items() if field != "name" or at == columns.get("place")}
     return [
@@ -160,7 +162,7 @@ def _possible_ids(table: Table, columns: Mapping[str, int]) -> list[str]:
     ]
 
 
-def _is_incidental(table: Table, title: str, rows: pa.Table, columns: Mapping[str, int]) -> bool:
+def _is_incidental(table: TextTable, title: str, rows: pa.Table, columns: Mapping[str, int]) -> bool:
     """A measurement, or a count of trips. One person's trips do not overlap in time."""
     if not any(map(_EPISODE.fullmatch, words(title))):
         return any(map(_MEASUREMENT.fullmatch, words(title)))
@@ -171,7 +173,7 @@ def _is_incidental(table: Table, title: str, rows: pa.Table, columns: Mapping[st
     return not overlap(spans.to_numpy().tolist())
 
 
-def _may_be_places(table: Table, columns: Mapping[str, int], title: str) -> bool:
+def _may_be_places(table: TextTable, columns: Mapping[str, int], title: str) -> bool:
     """Rows at one place lie together, and rows with one signal strength do not. Fixes have no category."""
     x, y = coordinates(table, columns)
     points = pd.DataFrame({"x": x, "y": y})

@@ -15,16 +15,16 @@ from mobility.core.clock import DAY, NOMINAL_DAY_ZERO
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets import credits
-from mobility.datasets.areas import PlaneGrid
 from mobility.datasets.parsing.columns import simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import find_layout, is_text, text_header
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.moments import Reading
-from mobility.datasets.parsing.rows import joined
-from mobility.datasets.parsing.table import Table, read_delimited, stream_delimited
-from mobility.datasets.parsing.values import flags, labels, numbers
-from mobility.datasets.readers.base import Reader, Records, Source
+from mobility.datasets.parsing.rows import concat_rows
+from mobility.datasets.parsing.table import TextTable, read_delimited, stream_delimited
+from mobility.datasets.parsing.time_columns import TimeBasis
+from mobility.datasets.parsing.values import encoded, flags, numbers
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader
+from mobility.datasets.tessellation import PlaneGrid
 
 _GRID = PlaneGrid(0.5)
 _MASKED = 999
@@ -35,7 +35,7 @@ def recognises(file: InputFile) -> bool:
     return {"uid", *_RANGES} <= set(text_header(file))
 
 
-def read(source: Source) -> Records:
+def read(source: ImportInput) -> RawRows:
     """With `top_users` the file is read twice, so that only those users' rows are ever held."""
     wanted, ledger, parts = source.options.get("top_users"), source.ledger, []
     chosen = _most_active(source, wanted) if wanted else None
@@ -47,21 +47,21 @@ def read(source: Source) -> Records:
             ledger.may_lose(_column(table, "uid").unique().to_pylist(), reason)
             table = table.where(theirs)
         parts.append(_rows(table, ledger))
-    return Records(joined(parts), are_visits=True, areas=_GRID, pois=_pois(source), nominal_dates=True)
+    return RawRows(concat_rows(parts), are_visits=True, areas=_GRID, pois=_pois(source), nominal_dates=True)
 
 
-def _tables(source: Source, ledger: Ledger, doing: str) -> Iterator[Table]:
+def _tables(source: ImportInput, ledger: Ledger, doing: str) -> Iterator[TextTable]:
     for file in source.files:
         for table, done in stream_delimited(file, find_layout(file), ledger):
             source.progress(f"{doing} {file.name}", done, file.size)
             yield table
 
 
-def _column(table: Table, name: str) -> pa.ChunkedArray:
+def _column(table: TextTable, name: str) -> pa.ChunkedArray:
     return table.column([simplified(title) for title in table.header].index(name))
 
 
-def _most_active(source: Source, users: int) -> pa.Array:
+def _most_active(source: ImportInput, users: int) -> pa.Array:
     rows: Counter[str] = Counter()
     for table in _tables(source, Ledger(), "Finding the most active users in"):
         visible = _column(table, "uid").filter(pc.not_equal(_column(table, "x"), str(_MASKED)))
@@ -70,7 +70,7 @@ def _most_active(source: Source, users: int) -> pa.Array:
     return pa.array([user for user, _ in rows.most_common(users)], pa.string())
 
 
-def _rows(table: Table, ledger: Ledger) -> pa.Table:
+def _rows(table: TextTable, ledger: Ledger) -> pa.Table:
     user, value = _column(table, "uid"), {name: numbers(_column(table, name)) for name in _RANGES}
     faults = {
         "no user": flags(pc.equal(user, "")),
@@ -78,11 +78,11 @@ def _rows(table: Table, ledger: Ledger) -> pa.Table:
     }
     for name, (low, high) in _RANGES.items():
         faults[f"{name} is not a whole number from {low} to {high}"] = ~_whole(value[name], low, high)
-    sound = table.sound_rows(faults, ledger, user)
-    day, slot, x, y = (column[sound] for column in value.values())
+    valid = table.valid_rows(faults, ledger, user)
+    day, slot, x, y = (column[valid] for column in value.values())
     time = (NOMINAL_DAY_ZERO + day * DAY + slot * 1800).astype(np.int64)
-    rows = {"user": labels(user.filter(sound)), "time": time, "reading": np.full(len(time), Reading.STATED)}
-    return pa.table(rows | {"x": _GRID.centre(x), "y": _GRID.centre(y), "origin": table.origins[sound]})
+    rows = {"user": encoded(user.filter(valid)), "time": time, "basis": np.full(len(time), TimeBasis.STATED)}
+    return pa.table(rows | {"x": _GRID.centre(x), "y": _GRID.centre(y), "origin": table.origins[valid]})
 
 
 def _whole(values: Floats, low: int, high: int) -> Bools:
@@ -98,7 +98,7 @@ def _is_category_names(file: InputFile) -> bool:
     return "categories" in file.path.name.lower() and is_text(file) and not _is_poi_counts(file)
 
 
-def _pois(source: Source) -> pd.DataFrame | None:
+def _pois(source: ImportInput) -> pd.DataFrame | None:
     if not source.place_files:
         return None
     counted = [file for file in source.place_files if _is_poi_counts(file)]

@@ -4,7 +4,7 @@ import numpy as np
 
 from mobility.core.arrays import Floats, Ints, ranges
 from mobility.core.clock import HOUR
-from mobility.history.crowd import Sightings
+from mobility.history.crowd import GroupedVisits
 from mobility.methods.scorer.features.columns import Block, Float32Array
 from mobility.methods.scorer.features.peers import Peers
 from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, WeightedVisits
@@ -111,7 +111,7 @@ def _mentions(record: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Ints, F
     peer_case = peers.cases.owner
     theirs, latest = crowd.of(peer_case, peers.closest, _PEER_VISITS), crowd.latest(_LATEST_VISITS)
 
-    def hours_ago(case: Ints, seen: Sightings) -> Floats:
+    def hours_ago(case: Ints, seen: GroupedVisits) -> Floats:
         return (cases.time[case].repeat(seen.sizes) - seen.time) / HOUR
 
     sizes = np.concatenate([near.sizes, onward.sizes, theirs.sizes, latest.sizes])

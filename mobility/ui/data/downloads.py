@@ -4,10 +4,10 @@ import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.datasets import credits
-from mobility.datasets.published import PUBLISHED, SHANGHAI_BY_HAND, STEPS_CITIES, Published
+from mobility.datasets.publishers import PUBLISHED, SHANGHAI_BY_HAND, STEPS_CITIES, Published
 from mobility.datasets.store import dataset_names
 from mobility.figures.text import markdown
-from mobility.ui.data.progress import start_import
+from mobility.ui.data.import_jobs import start_import
 from mobility.ui.resources import jobs
 
 

@@ -15,7 +15,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from mobility.core.jobs import Job
 from mobility.datasets.importing import Import, prepare_import
 from mobility.datasets.options import MAX_FILES, ImportOptions
-from mobility.datasets.questions import Answer, Question, answered
+from mobility.datasets.questions import Question, Resolution, answered
 from mobility.figures.dataset_map import Density, density
 from mobility.ui import address
 from mobility.ui.resources import jobs
@@ -30,7 +30,7 @@ class Trial(NamedTuple):
 
 
 @dataclass
-class Draft:
+class ImportDraft:
     """It rides on its job, whose id is in the URL, so that a reload finds it again."""
 
     files: list[Given] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Draft:
         self.stop_trial()
         self.files, self.forms = list(files), self.forms + 1
 
-    def answer(self, answer: Answer) -> None:
+    def answer(self, answer: Resolution) -> None:
         self.stop_trial()
         self.options, self.forms = answered(self.options, answer), self.forms + 1
 
@@ -92,15 +92,15 @@ def state_of(file: Given) -> Hashable:
     return file, hash(frozenset(found))
 
 
-def current_draft() -> Draft:
+def current_draft() -> ImportDraft:
     if "draft" not in st.session_state:
         job = jobs().get(address.get("draft"))
-        st.session_state.draft = job.partial[0] if job and job.kind == "trial" else Draft()
+        st.session_state.draft = job.partial[0] if job and job.kind == "trial" else ImportDraft()
     return st.session_state.draft
 
 
 def discard_draft() -> None:
     """A new round also empties the file pickers."""
     current_draft().stop_trial()
-    st.session_state.draft = Draft()
+    st.session_state.draft = ImportDraft()
     st.session_state.wizard_round = st.session_state.get("wizard_round", 0) + 1

@@ -16,10 +16,10 @@ from mobility.datasets.options import (
     POLYGON_SUFFIXES,
     ImportOptions,
 )
-from mobility.datasets.preview import Glance
-from mobility.datasets.published import PAPER_USERS
-from mobility.ui.data.controls import FIELDS, LABELS
-from mobility.ui.data.draft import Draft, Trial
+from mobility.datasets.preview import FilePreview
+from mobility.datasets.publishers import PAPER_USERS
+from mobility.ui.data.draft import ImportDraft, Trial
+from mobility.ui.data.labels import FIELD_LABELS, OPTION_LABELS
 from mobility.ui.data.readers import offered_readers
 
 LARGE_BYTES = 50 * 2**20
@@ -29,7 +29,7 @@ _AUTOMATIC = "Automatic"
 class Form:
     """Every widget starts from the draft's last options, which is what brings a form back after a reload."""
 
-    def __init__(self, draft: Draft, found: Glance | None, key: str) -> None:
+    def __init__(self, draft: ImportDraft, found: FilePreview | None, key: str) -> None:
         self._draft, self._found, self._key = draft, found, key
         self._start = cast(dict[str, Any], draft.options)
         self._answers: dict[str, Any] = {}
@@ -65,7 +65,7 @@ class Form:
         )
 
     def _widget(self, name: str) -> dict[str, Any]:
-        return {"label": LABELS[name], "key": f"{self._key}-{name}"}
+        return {"label": OPTION_LABELS[name], "key": f"{self._key}-{name}"}
 
     def _select(self, name: str, choices: Sequence[str], index: int | None = None, **more: Any) -> None:
         start = choices.index(self._start[name]) if self._start.get(name) in choices else index
@@ -94,18 +94,18 @@ class Form:
             [_AUTOMATIC, *names],
             default=start,
             required=True,
-            format_func=lambda name: LABELS.get(name, name),
+            format_func=lambda name: OPTION_LABELS.get(name, name),
             key=f"{self._key}-{label}",
             help=meaning,
         )
 
-    def _columns(self, found: Glance) -> None:
+    def _columns(self, found: FilePreview) -> None:
         """A column counts as named only if it is not the guess, or if an answer to a question named it."""
         started = {
             field: "" if title == "none" else title for field, title in self._start.get("columns", {}).items()
         }
         titles, chosen = {**{title: title for title in found.header}, "": "(none)"}, {}
-        for column, (field, label) in zip(st.columns(2) * 5, FIELDS.items(), strict=True):
+        for column, (field, label) in zip(st.columns(2) * 5, FIELD_LABELS.items(), strict=True):
             guess = found.columns.get(field, "")
             index = list(titles).index(started[field] if started.get(field) in titles else guess)
             key = f"{self._key}-{hash(tuple(titles))}-{field}"  # another reader or header row gives others

@@ -9,13 +9,13 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.datasets.report import set_aside_file, stored_report
-from mobility.datasets.statistics import Statistics, statistics
+from mobility.datasets.statistics import DatasetStatistics, statistics
 from mobility.figures.dataset_charts import week_chart
 from mobility.figures.dataset_map import Density, density
 from mobility.figures.text import markdown
 from mobility.ui import confirming
 from mobility.ui.data import stored
-from mobility.ui.data.portrait import show_account, show_map
+from mobility.ui.data.summary import show_map, show_report
 from mobility.ui.links import open_in_explore
 from mobility.ui.street_map import Mapped
 from mobility.ui.widgets import dataset_picker, errors_shown
@@ -24,7 +24,7 @@ _LATER_VISITS = "Of the visits after a user's first, those"
 
 
 @st.cache_resource(max_entries=16, show_spinner="Loading the dataset")
-def _figures(name: str, stamp: str) -> tuple[store.DatasetSummary, Statistics, Density, Mapped]:
+def _figures(name: str, stamp: str) -> tuple[store.DatasetSummary, DatasetStatistics, Density, Mapped]:
     dataset = store.load_dataset(name)
     return store.summarise(dataset), statistics(dataset), density(dataset), Mapped.of(dataset)
 
@@ -68,10 +68,10 @@ def _show_dataset(name: str) -> None:
         _show_figures(summary, figures)
         st.markdown("**Visits by weekday and local hour**")
         st.plotly_chart(week_chart(figures.week, 215), config={"displayModeBar": False})
-    show_account(info, report, listing.read_bytes if listing else None)
+    show_report(info, report, listing.read_bytes if listing else None)
 
 
-def _show_figures(summary: store.DatasetSummary, figures: Statistics) -> None:
+def _show_figures(summary: store.DatasetSummary, figures: DatasetStatistics) -> None:
     stays, ooh = (
         f"{share:.1%}" if share is not None else "–" for share in (figures.stay_share, figures.ooh_share)
     )

@@ -35,7 +35,7 @@ def deletion(held: str) -> Loss | None:
     return loss_of(name, _REMAINS, delete) if name else None
 
 
-def loss_of(name: str, consequence: str, run_plan: Callable[[str], None]) -> Loss | None:
+def loss_of(name: str, consequence: str, act: Callable[[str], None]) -> Loss | None:
     if name not in store.dataset_names():
         return None
     try:
@@ -43,7 +43,7 @@ def loss_of(name: str, consequence: str, run_plan: Callable[[str], None]) -> Los
         holds = f"It has {summary.counts_label}, from {summary.period_label}."
     except MobilityError:
         holds = "It cannot be opened."
-    return Loss(f"the dataset “{name}”", f"{holds} {consequence}", dataset_id(name), lambda: run_plan(name))
+    return Loss(f"the dataset “{name}”", f"{holds} {consequence}", dataset_id(name), lambda: act(name))
 
 
 @st.dialog("Rename the dataset")

@@ -16,18 +16,18 @@ from mobility.core.spelling import spelled
 from mobility.datasets import store
 from mobility.datasets.importing import Import
 from mobility.datasets.options import ImportOptions
-from mobility.datasets.preview import Glance, glance
+from mobility.datasets.preview import FilePreview, preview_files
 from mobility.datasets.questions import Question
-from mobility.datasets.readers.plugged import reader_of
+from mobility.datasets.readers.custom import reader_of
 from mobility.figures.text import markdown
 from mobility.ui import confirming
-from mobility.ui.data.controls import as_control
-from mobility.ui.data.draft import Draft, Trial, current_draft, discard_draft, state_of
+from mobility.ui.data.draft import ImportDraft, Trial, current_draft, discard_draft, state_of
 from mobility.ui.data.form import LARGE_BYTES, Form
-from mobility.ui.data.portrait import show_account, show_map
-from mobility.ui.data.progress import start_import
+from mobility.ui.data.import_jobs import start_import
+from mobility.ui.data.labels import as_control
 from mobility.ui.data.readers import offered_readers
 from mobility.ui.data.stored import loss_of
+from mobility.ui.data.summary import show_map, show_report
 from mobility.ui.methods import load_errors
 from mobility.ui.street_map import Mapped
 from mobility.ui.uploads import Given, on_disk
@@ -67,7 +67,7 @@ def show_wizard() -> None:
     try:
         # An edited plug-in is loaded again, and its reader is then another object.
         state = tuple(map(state_of, draft.files)), early["reader"] and reader_of(early["reader"])
-        found = _glance(hash(state), cast(ImportOptions, early), draft.files)
+        found = _preview_files(hash(state), cast(ImportOptions, early), draft.files)
     except MobilityError as error:
         problem = str(error)
     with left:
@@ -88,7 +88,7 @@ def show_wizard() -> None:
             _show_first_rows(found)
 
 
-def _choose_files() -> Draft:
+def _choose_files() -> ImportDraft:
     """The draft holds the uploads, since a picker forgets its files when its tab is closed."""
     draft, key = current_draft(), f"files-{st.session_state.get('wizard_round', 0)}"
     picker = f"{key}-{draft.forms}"
@@ -125,12 +125,12 @@ def _choose_files() -> Draft:
 
 
 @st.cache_resource(max_entries=8, show_spinner="Looking at the files")
-def _glance(state: int, options: ImportOptions, _files: list[Given]) -> Glance:
+def _preview_files(state: int, options: ImportOptions, _files: list[Given]) -> FilePreview:
     with on_disk(_files) as paths:
-        return glance(paths, options)
+        return preview_files(paths, options)
 
 
-def _show_first_rows(found: Glance) -> None:
+def _show_first_rows(found: FilePreview) -> None:
     rows = dict(islice(found.first_rows.items(), _FIRST_ROWS))
     width = max(len(found.first_header), *map(len, rows.values()))
     titles = [*found.first_header, *[""] * width][:width]
@@ -142,7 +142,7 @@ def _show_first_rows(found: Glance) -> None:
     st.dataframe(pd.DataFrame(cells, pd.Index(list(rows), name="Row"), titles))
 
 
-def _show_trial(draft: Draft, options: ImportOptions, state: Hashable, found: Glance) -> None:
+def _show_trial(draft: ImportDraft, options: ImportOptions, state: Hashable, found: FilePreview) -> None:
     if draft.job is None or options != draft.options or state != draft.state:
         if found.size > LARGE_BYTES and not st.button("Preview", type="primary"):
             st.caption("This is a large input, so it is read when you ask.")
@@ -165,7 +165,7 @@ def _show_trial(draft: Draft, options: ImportOptions, state: Hashable, found: Gl
         st.button("Try again", on_click=draft.stop_trial)
 
 
-def _ask(question: Question, draft: Draft) -> None:
+def _ask(question: Question, draft: ImportDraft) -> None:
     """An answer is a button, or else a pointer to the column choices."""
     pointers = (
         f"If {answer.case}, choose it under {as_control('columns', answer.options['columns'])}."
@@ -184,7 +184,7 @@ def _show_preview(trial: Trial, suggestion: str, key: str) -> None:
     prepared, found = trial
     dataset, info, summary = prepared.dataset, prepared.dataset.info, store.summarise(prepared.dataset)
     st.markdown(f"**{summary.counts_label}** · " + markdown(f"{summary.period_label} · {info.timezone}"))
-    show_account(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
+    show_report(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
     _ask_name(prepared, suggestion)
     show_map(Mapped.of(dataset), found, prepared.report, 330, f"preview-{key}")
     places = dataset.places.iloc[dataset.place[:_FIRST_VISITS]]

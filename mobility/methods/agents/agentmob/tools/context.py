@@ -36,7 +36,7 @@ def mobility_context(case: Case, candidates: Ints) -> Finding:
     (own, hours_off, _), now, habit = record(case), case.now, regularity(case)
     same_kind_of_day = own.weekday >= SATURDAY if now.weekday >= SATURDAY else own.weekday < SATURDAY
     alike = np.exp(hours_off**2 / -2 - (case.query.time - own.time) / DAY / 30) * (0.3 + same_kind_of_day)
-    support = HABIT_WEIGHT * shares(candidates, own.place, alike, doubt=0.5)
+    support = HABIT_WEIGHT * shares(candidates, own.place, alike, smoothing=0.5)
     support += RECENCY_WEIGHT * shares(candidates, case.recent.place, _FADING[-case.recent.size :])
 
     when = weekday_and_hour(now)

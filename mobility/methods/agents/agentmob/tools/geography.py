@@ -52,7 +52,7 @@ def geo_information(case: Case, candidates: Ints, places: Sequence[Place] = ()) 
 def report(case: Case, shown: Ints) -> Report:
     rows = []
     for place, visits in zip(shown.tolist(), case.history.popularity(shown).tolist(), strict=True):
-        brief = case.places.kind == "checkins" and not case.places.written(place)
+        brief = case.places.kind == "checkins" and not case.places.description(place)
         longest = LONGEST_OF_A_VENUE if brief else LONGEST_DESCRIPTION
         about = one_line(describe(case.places, place), longest).removesuffix(".") or "none"
         rows.append(f'{bearing(case, case.last_place, place)}, {visits}, "{about}"')

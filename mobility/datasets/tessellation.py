@@ -1,4 +1,4 @@
-"""Areas that points are mapped to, and the grids among them."""
+"""What turns points into places, and the grids that do."""
 
 import json
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ import shapely
 
 from mobility.core.arrays import Floats, Ints
 from mobility.core.geography import KM_PER_DEGREE, Surface
-from mobility.datasets.model import Kind
+from mobility.datasets.model import PlaceKind
 
 OUTSIDE = -1
 _ROWS = 2**32  # a cell's code is column * _ROWS + row
 
 
-class Areas(Protocol):
-    kind: ClassVar[Kind]
+class Tessellation(Protocol):
+    kind: ClassVar[PlaceKind]
     surface: ClassVar[Surface]
 
     def locate(self, x: Floats, y: Floats) -> Ints:
@@ -35,7 +35,7 @@ class EarthGrid:
     """
 
     metres: float
-    kind: ClassVar[Kind] = "cells"
+    kind: ClassVar[PlaceKind] = "cells"
     surface: ClassVar[Surface] = "earth"
 
     def locate(self, x: Floats, y: Floats) -> Ints:
@@ -64,7 +64,7 @@ class PlaneGrid:
     """Cells on an anonymous plane, counted from 1."""
 
     km: float
-    kind: ClassVar[Kind] = "cells"
+    kind: ClassVar[PlaceKind] = "cells"
     surface: ClassVar[Surface] = "plane"
 
     def locate(self, x: Floats, y: Floats) -> Ints:
@@ -84,7 +84,7 @@ def _cells(codes: Ints, x: Floats, y: Floats, width: Floats | float, height: flo
     return pd.DataFrame({"id": ids, "x": x, "y": y, "shape": shapely.to_wkb(outlines)})
 
 
-def poi_mix(areas: Areas, codes: Ints, pois: pd.DataFrame) -> pd.DataFrame:
+def count_pois(areas: Tessellation, codes: Ints, pois: pd.DataFrame) -> pd.DataFrame:
     """The `category` and `pois` of each area, from points with x, y, category and, optionally, count."""
     pois = pois.dropna(subset=["x", "y", "category"]).query("category != ''")
     pois = pois.assign(

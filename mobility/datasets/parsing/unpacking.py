@@ -9,14 +9,14 @@ from copy import copy
 from typing import IO, Any
 
 from mobility.core.errors import MobilityError
-from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_PACKING
+from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_UNPACK_RATIO
 
 
-class Packing:
+class UnpackLimit:
     """An archive's members share one allowance, however they are compressed in turn."""
 
     def __init__(self, name: str, stored: int) -> None:
-        self._name, self._left = name, FREE_BYTES + MAX_PACKING * stored
+        self._name, self._left = name, FREE_BYTES + MAX_UNPACK_RATIO * stored
         self._sizes: dict[object, int] = {}
 
     def count(self, part: object, size: int) -> None:
@@ -26,16 +26,16 @@ class Packing:
         self._left -= more
         if self._left < 0:
             raise MobilityError(
-                f"{self._name} unpacks to more than {MAX_PACKING} times its size, the limit. "
+                f"{self._name} unpacks to more than {MAX_UNPACK_RATIO} times its size, the limit. "
                 "If it is real data, unpack it or save it as CSV, and import that."
             )
 
 
-class Metered(io.RawIOBase):
+class LimitedStream(io.RawIOBase):
     """A stream that a library reads as it likes, and that is charged for each read before it is made."""
 
-    def __init__(self, stream: IO[bytes], packing: Packing) -> None:
-        self._stream, self._packing = stream, packing
+    def __init__(self, stream: IO[bytes], limit: UnpackLimit) -> None:
+        self._stream, self._packing = stream, limit
 
     def read(self, size: int = -1) -> bytes:
         self._packing.count(self, self.tell() + size)
@@ -67,7 +67,7 @@ def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
             lzma.LZMADecompressor(memlimit=MAX_FILE_BYTES),
             packed[4:9] + b"\xff" * 8 + packed[9:],
         )
-    Packing(entry.filename, entry.compress_size).count(entry, entry.file_size)
+    UnpackLimit(entry.filename, entry.compress_size).count(entry, entry.file_size)
     if entry.file_size > MAX_FILE_BYTES:
         raise too_large(entry.filename)
     content = unpack.decompress(packed, entry.file_size)

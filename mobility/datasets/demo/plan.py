@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from mobility.core.geography import KM_PER_DEGREE
-from mobility.datasets.demo.chance import Chance
-from mobility.datasets.demo.shapes import Line, line, ribbon, roughen, rounded_ring, smooth
+from mobility.datasets.demo.draws import Draws
+from mobility.datasets.demo.shapes import Polyline, polyline, ribbon, roughen, rounded_ring, smooth
 
 CITY = "Port Meridian"
 # Open ocean on the equator, where a degree is as wide as it is high, at the corner of a Plus Code region.
@@ -16,7 +16,7 @@ SOUTH_WEST = 1.0 + 0.05j
 JUNCTIONS = dict(
     zip(
         "ABEFGHIJKPQRSTUV",
-        line(
+        polyline(
             "1.3,8.5 3.2,12.9 19.0,13.2 20.6,8.0 16.0,5.9 13.5,7.1 10.0,6.7 8.3,4.9 4.4,3.9 "
             "6.3,7.3 6.9,11.2 9.5,10.0 13.3,10.3 17.0,9.0 10.6,13.0 15.0,12.7"
         ),
@@ -121,56 +121,59 @@ ARTERIALS = (
 class District:
     name: str
     quarter: Quarter
-    outline: Line
-    high_street: Line
+    outline: Polyline
+    high_street: Polyline
 
 
 @dataclass(frozen=True)
-class Geography:
-    land: list[Line]
-    piers: list[Line]
-    waters: list[Line]
-    parks: dict[str, Line]
+class CityPlan:
+    land: list[Polyline]
+    piers: list[Polyline]
+    waters: list[Polyline]
+    parks: dict[str, Polyline]
     districts: list[District]
-    arterials: list[Line]
+    arterials: list[Polyline]
 
 
-def draw_geography(chance: Chance) -> Geography:
-    borders: dict[str, Line] = {}
+def draw_plan(draws: Draws) -> CityPlan:
+    borders: dict[str, Polyline] = {}
 
-    def outline(junctions: str) -> Line:
+    def outline(junctions: str) -> Polyline:
         ring = [JUNCTIONS[junctions[0]]]
         for a, b in pairwise(junctions):
             if a + b not in borders:
-                course = [JUNCTIONS[a], *line(SHORE_BENDS.get(a + b, "")), JUNCTIONS[b]]
+                course = [JUNCTIONS[a], *polyline(SHORE_BENDS.get(a + b, "")), JUNCTIONS[b]]
                 if len(course) == 2:
-                    course = roughen(course, 0.14, chance)
-                borders[a + b] = smooth(roughen(course, 0.17, chance))
+                    course = roughen(course, 0.14, draws)
+                borders[a + b] = smooth(roughen(course, 0.17, draws))
                 borders[b + a] = borders[a + b][::-1]
             ring += borders[a + b][1:]
         return ring
 
-    def blob(corners: str) -> Line:
-        ring = line(corners)
-        return rounded_ring(roughen([*ring, ring[0]], 0.3, chance)[1:])
+    def blob(corners: str) -> Polyline:
+        ring = polyline(corners)
+        return rounded_ring(roughen([*ring, ring[0]], 0.3, draws)[1:])
 
     high_streets = {name: quarter.high_street for name, quarter in QUARTERS.items()}
-    return Geography(
+    return CityPlan(
         land=[outline(SHORE), *map(blob, ISLETS)],
-        piers=[ribbon(line(pier), 0.16, 0.16) for pier in PIERS],
+        piers=[ribbon(polyline(pier), 0.16, 0.16) for pier in PIERS],
         districts=[
             District(
-                name, quarter, outline(quarter.junctions + quarter.junctions[0]), line(quarter.high_street)
+                name,
+                quarter,
+                outline(quarter.junctions + quarter.junctions[0]),
+                polyline(quarter.high_street),
             )
             for name, quarter in QUARTERS.items()
         ],
-        waters=[ribbon(smooth(line(RIVER), 2), 0.08, 0.34), blob(LAKE)],
+        waters=[ribbon(smooth(polyline(RIVER), 2), 0.08, 0.34), blob(LAKE)],
         parks={name: blob(corners) for name, corners in PARKS.items()},
-        arterials=[smooth(line(route.format_map(high_streets))) for route in ARTERIALS],
+        arterials=[smooth(polyline(route.format_map(high_streets))) for route in ARTERIALS],
     )
 
 
-def degrees(point: complex, decimals: int) -> tuple[float, float]:
+def lon_lat(point: complex, decimals: int) -> tuple[float, float]:
     """Longitude and latitude."""
     position = SOUTH_WEST + complex(point) / KM_PER_DEGREE
     return round(position.real, decimals), round(position.imag, decimals)

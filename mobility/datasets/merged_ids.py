@@ -11,8 +11,8 @@ from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.datasets.options import PlaceIds
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.questions import ANY_HEADER, Answer, Question, naming
-from mobility.datasets.readers.base import Records, Source
+from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming
+from mobility.datasets.readers.base import ImportInput, RawRows
 
 _JUMP_KM = 2
 _TRAIN_KMH, _AIRLINER_KMH = 200, 1200
@@ -22,7 +22,7 @@ _MOST_BRANCHES = 2000
 _PLACEHOLDER = re.compile(r"nan|null|none|n/?a|<na>|\\n|noise|outlier|unknown|other|-9+|[-?]", re.IGNORECASE)
 
 
-def check_people(rows: pd.DataFrame, records: Records, source: Source) -> None:
+def check_people(rows: pd.DataFrame, records: RawRows, source: ImportInput) -> None:
     """Ask if a user keeps jumping. One jump is a bad fix. The rows are in order of time."""
     options, named_by = source.options, records.user_column
     if "user" in (options.get("columns") or {}) or (options.get("user_from") and not named_by):
@@ -46,8 +46,10 @@ def check_people(rows: pd.DataFrame, records: Records, source: Source) -> None:
     if named_by:
         answers.append(naming(f"{named_by!r} is the user all the same", user=named_by))
     else:
-        answers += [Answer(f"each {rule} is one person", {"user_from": rule}) for rule in records.user_rules]
-        answers.append(Answer("it is all one person", {"user_from": "none"}))
+        answers += [
+            Resolution(f"each {rule} is one person", {"user_from": rule}) for rule in records.user_rules
+        ]
+        answers.append(Resolution("it is all one person", {"user_from": "none"}))
     raise Question(
         f"Several people seem to be merged: {len(jumps):,} times, a user is in two places at once, as in "
         f"{first} and {second}, which are {km:,.0f} km and {time[at + 1] - time[at]:,} seconds apart.",
@@ -105,12 +107,14 @@ def _torn_places(rows: pd.DataFrame, ledger: Ledger) -> Question:
     other = rows.iloc[int(km.argmax())]
     first = rows[rows["place"] == other["place"]].dropna(subset="x").iloc[0]
     answers = [
-        Answer("places of one name can lie apart, as a chain's branches do", {"place_ids": "per-position"}),
+        Resolution(
+            "places of one name can lie apart, as a chain's branches do", {"place_ids": "per-position"}
+        ),
         naming("the rows are GPS fixes", place="none"),
-        Answer("each place is where it is first seen", {"place_ids": "shared"}),
+        Resolution("each place is where it is first seen", {"place_ids": "shared"}),
     ]
     if (_from_first(rows, ["user", "place"]) > _APART_KM).sum() < (km > _APART_KM).sum() / 2:
-        answers.insert(0, Answer("each user's places are numbered apart", {"place_ids": "per-user"}))
+        answers.insert(0, Resolution("each user's places are numbered apart", {"place_ids": "per-user"}))
     return Question(
         f"Several places seem to be merged: {str(other['place'])[:40]!r} is at two positions "
         f"{km.max():,.0f} km apart, in {ledger.where(first['origin'])} and {ledger.where(other['origin'])}.",
@@ -118,7 +122,7 @@ def _torn_places(rows: pd.DataFrame, ledger: Ledger) -> Question:
     )
 
 
-def told_apart(rows: pd.DataFrame, rule: PlaceIds) -> "pd.Series[str]":
+def split_places(rows: pd.DataFrame, rule: PlaceIds) -> "pd.Series[str]":
     """The rows' places under new ids: `ana/0`, or `Bakery (2)`. No later row changes an earlier one's."""
     ids = rows["place"].astype(str)
     if rule == "per-user":

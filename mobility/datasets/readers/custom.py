@@ -11,16 +11,16 @@ from mobility.core import plugins
 from mobility.core.errors import MobilityError
 from mobility.datasets.options import OwnReader, PathLike
 from mobility.datasets.parsing.files import existing
-from mobility.datasets.parsing.frames import Frame
+from mobility.datasets.parsing.frames import InputFrame
 
-ENTRY_POINTS = "mobility.readers"
+READER_ENTRY_POINTS = "mobility.readers"
 
 
 def reader_of(given: str | OwnReader) -> OwnReader:
     """`FILE.py:NAME`, `package.module:NAME`, an installed reader's name, or the function. It loads code."""
     read: object = given
     if isinstance(given, str):
-        installed = plugins.announced(ENTRY_POINTS)
+        installed = plugins.announced(READER_ENTRY_POINTS)
         if not (reference := plugins.split_reference(given) or installed.get(given)):
             raise MobilityError(
                 f"There is no reader named {given!r}. One of your own is named like mine.py:NAME."
@@ -48,7 +48,7 @@ def readers_in(source: str) -> list[str]:
     ]
 
 
-def read_with(reader: str | OwnReader, paths: Sequence[PathLike]) -> list[Frame]:
+def read_with(reader: str | OwnReader, paths: Sequence[PathLike]) -> list[InputFrame]:
     """A frame for each path, named from where the paths part, as files are."""
     read, frames = reader_of(reader), []
     distinct = list(dict.fromkeys(existing(path).absolute() for path in paths))
@@ -60,7 +60,7 @@ def read_with(reader: str | OwnReader, paths: Sequence[PathLike]) -> list[Frame]
                 f"{_name_of(reader)} returned {type(rows).__name__} for {path.name}. Return a DataFrame."
             )
         name = path.relative_to(os.path.commonpath([each.parent for each in distinct])).as_posix()
-        frames.append(Frame(rows, f"{name} (as read)"))
+        frames.append(InputFrame(rows, f"{name} (as read)"))
     return frames
 
 

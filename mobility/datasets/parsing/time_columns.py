@@ -15,15 +15,15 @@ from mobility.datasets.options import ImportOptions
 from mobility.datasets.parsing import times, values
 from mobility.datasets.parsing.columns import named_offset, says_local, simplified
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.table import Table
-from mobility.datasets.questions import ANY_HEADER, Answer, Question, naming
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming
 
 _OFFSETS_SAMPLED = 300
 _CLOCK_ONLY = r"^\d\d?([:.h]\d\d?){0,2}([.,]\d+)?\s*([aApP]\.?[mM]\.?)?\s*(Z|[+-][\d:]+)?$"
 _PLAIN_CLOCK = r"^\d\d?(:\d\d?){1,2}(\.\d+)?\s*([aApP]\.?[mM]\.?)?$|^([01]?\d|2[0-3])[.,]\d\d?$"
 
 
-class Reading(IntEnum):
+class TimeBasis(IntEnum):
     """How a time was turned into an instant."""
 
     STATED = 0  # by its own offset, or by a format that fixes one
@@ -33,43 +33,47 @@ class Reading(IntEnum):
     BY_COLUMN = 4
 
 
-def moments(
-    table: Table,
+def row_times(
+    table: TextTable,
     columns: Mapping[str, int],
     position: tuple[Floats, Floats],
     ledger: Ledger,
     options: ImportOptions,
     utc: bool,
 ) -> tuple[Floats, NDArray[np.int8]]:
-    """Each row's seconds since 1970, NaN where unreadable, and its `Reading`."""
+    """Each row's seconds since 1970, NaN where unreadable, and its `TimeBasis`."""
 
     def zone() -> str:
         return options.get("tz") or next(iter(zones.zone_shares(*position)), "UTC")
 
     (seconds, naive), text, titles = _written(table, columns, ledger, options, zone)
-    reading = np.where(naive, Reading.LOCAL, Reading.STATED).astype(np.int8)
+    basis = np.where(naive, TimeBasis.LOCAL, TimeBasis.STATED).astype(np.int8)
     if not naive.all() and values.mostly(text, r"^[\d.eE+]+$"):
-        reading[~naive] = Reading.COUNTED
+        basis[~naive] = TimeBasis.COUNTED
     told = options.get("times") or ("utc" if "utc" in columns else None)
     stated = next(filter(None, map(named_offset, titles)), None)
     if told == "local" or (not told and any(map(says_local, titles))):
-        reading[reading == Reading.COUNTED] = Reading.LOCAL
+        basis[basis == TimeBasis.COUNTED] = TimeBasis.LOCAL
     elif told == "utc" or utc or (stated and not times.offset_seconds(stated)):
-        reading[naive] = Reading.STATED if utc else Reading.UTC
+        basis[naive] = TimeBasis.STATED if utc else TimeBasis.UTC
     elif stated:
-        seconds, reading[naive] = seconds - times.offset_seconds(stated) * naive, Reading.STATED
-    if "offset" in columns and (local := reading == Reading.LOCAL).any():
+        seconds, basis[naive] = seconds - times.offset_seconds(stated) * naive, TimeBasis.STATED
+    if "offset" in columns and (local := basis == TimeBasis.LOCAL).any():
         offsets = _offsets(table, columns, seconds, position[0], ledger)
         seconds = seconds - np.nan_to_num(offsets) * local
-        reading[local & ~np.isnan(offsets)] = Reading.BY_COLUMN
+        basis[local & ~np.isnan(offsets)] = TimeBasis.BY_COLUMN
     if np.isnan(position[0]).all():
-        instants = np.where(reading == Reading.LOCAL, np.nan, seconds)
+        instants = np.where(basis == TimeBasis.LOCAL, np.nan, seconds)
         ledger.offsets += _stated_offsets(table, columns, text, instants, stated)
-    return seconds, reading
+    return seconds, basis
 
 
 def _stated_offsets(
-    table: Table, columns: Mapping[str, int], text: pa.ChunkedArray, instants: Floats, in_header: str | None
+    table: TextTable,
+    columns: Mapping[str, int],
+    text: pa.ChunkedArray,
+    instants: Floats,
+    in_header: str | None,
 ) -> list[tuple[int, int]]:
     """With no coordinates, these are all that shows the time zone."""
     rows = np.flatnonzero((instants >= times.EARLIEST) & (instants < times.LATEST))
@@ -86,7 +90,11 @@ def _stated_offsets(
 
 
 def _written(
-    table: Table, columns: Mapping[str, int], ledger: Ledger, options: ImportOptions, zone: Callable[[], str]
+    table: TextTable,
+    columns: Mapping[str, int],
+    ledger: Ledger,
+    options: ImportOptions,
+    zone: Callable[[], str],
 ) -> tuple[times.Times, pa.ChunkedArray, list[str]]:
     """The times as the cells give them, their text, and the headers above them."""
     used = [columns["time"] if "time" in columns else columns["date"]]
@@ -126,8 +134,8 @@ def _as_clocks(text: pa.ChunkedArray, title: str, options: ImportOptions) -> pa.
         raise Question(
             f"{title!r} holds numbers such as {text[row].as_py()}, which can be read two ways.",
             [
-                Answer(f"that is {hour}:{part:02}", {"clock": "hours.minutes"}),
-                Answer(f"that is {hour}:{part * 6 // 10:02}", {"clock": "decimal"}),
+                Resolution(f"that is {hour}:{part:02}", {"clock": "hours.minutes"}),
+                Resolution(f"that is {hour}:{part * 6 // 10:02}", {"clock": "decimal"}),
             ],
         )
     if way == "decimal":
@@ -139,7 +147,7 @@ def _as_clocks(text: pa.ChunkedArray, title: str, options: ImportOptions) -> pa.
     return pc.if_else(numeric, clocks, text)
 
 
-def _time_of_day(table: Table, dates: int, columns: Mapping[str, int], options: ImportOptions) -> Floats:
+def _time_of_day(table: TextTable, dates: int, columns: Mapping[str, int], options: ImportOptions) -> Floats:
     """The seconds since midnight that columns named hour and minute give. Other clocks are asked about."""
     seconds, titles = np.zeros(len(table)), [simplified(title) for title in table.header]
     if "hour" in titles:
@@ -161,7 +169,9 @@ def _time_of_day(table: Table, dates: int, columns: Mapping[str, int], options: 
     return seconds
 
 
-def _offsets(table: Table, columns: Mapping[str, int], wall: Floats, lon: Floats, ledger: Ledger) -> Floats:
+def _offsets(
+    table: TextTable, columns: Mapping[str, int], wall: Floats, lon: Floats, ledger: Ledger
+) -> Floats:
     """JavaScript counts offsets westwards. The sun's own offset shows which way a column counts."""
     at, user = columns["offset"], None
     if "user" in columns:

@@ -9,7 +9,7 @@ from mobility.datasets.model import DatasetInfo
 from mobility.datasets.report import ImportReport
 from mobility.figures.dataset_map import Density, density_map
 from mobility.figures.text import markdown
-from mobility.ui.data.controls import respelled
+from mobility.ui.data.labels import respelled
 from mobility.ui.street_map import Mapped, show_deck
 from mobility.ui.widgets import theme
 
@@ -26,7 +26,7 @@ def show_map(mapped: Mapped, found: Density, report: ImportReport | None, height
     st.caption(found.caption() + " Orange dots lie outside every polygon." * bool(outside))
 
 
-def show_account(info: DatasetInfo, report: ImportReport | None, listing: Callable[[], bytes] | None) -> None:
+def show_report(info: DatasetInfo, report: ImportReport | None, listing: Callable[[], bytes] | None) -> None:
     """What was kept and set aside, what the import assumed, and whom to cite."""
     if report:
         st.markdown(markdown(report.sentence()))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from mobility.datasets.questions import ANY_HEADER
 
-FIELDS = {
+FIELD_LABELS = {
     "user": "User",
     "place": "Place id",
     "time": "Time",
@@ -17,7 +17,7 @@ FIELDS = {
     "point": "Point, in one cell",
     "offset": "Offset or zone",
 }
-LABELS = {
+OPTION_LABELS = {
     "reader": "Reader",
     "columns": "Columns",
     "header_row": "Header row",
@@ -55,10 +55,10 @@ def as_control(name: str, value: object) -> str:
         return "mobility app --plugin FILE"
     if isinstance(value, Mapping):
         return " and ".join(
-            f"“{FIELDS.get(field, field)}”" + f" = {title}" * (title != ANY_HEADER)
+            f"“{FIELD_LABELS.get(field, field)}”" + f" = {title}" * (title != ANY_HEADER)
             for field, title in value.items()
         )
-    label = f"“{LABELS.get(name, name)}”"
+    label = f"“{OPTION_LABELS.get(name, name)}”"
     return label if value is None or value is True else f"{label} = {value}"
 
 
@@ -67,7 +67,7 @@ def respelled(note: str) -> str:
 
     def control(found: re.Match[str]) -> str:
         name = (found[1] or found[3]).replace("-", "_")
-        return as_control(name, found[2] or found[4]) if name in LABELS else found[0]
+        return as_control(name, found[2] or found[4]) if name in OPTION_LABELS else found[0]
 
     note = _COLUMN.sub(lambda found: as_control("columns", {found[1] or found[2]: ANY_HEADER}), note)
     return _OPTION.sub(control, note)

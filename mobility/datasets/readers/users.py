@@ -11,17 +11,19 @@ from mobility.core.spelling import option
 from mobility.datasets.options import UserFrom
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.rows import ONLY_USER
-from mobility.datasets.parsing.values import labels, repeated
-from mobility.datasets.readers.base import Source
+from mobility.datasets.parsing.values import encoded, repeated
+from mobility.datasets.readers.base import ImportInput
 
 
-class Part(NamedTuple):
+class RowsWithoutUser(NamedTuple):
     file: InputFile
     sheet: str
     rows: pa.Table
 
 
-def with_users(parts: Sequence[Part], source: Source, by_folder: bool = True) -> list[pa.Table]:
+def with_users(
+    parts: Sequence[RowsWithoutUser], source: ImportInput, by_folder: bool = True
+) -> list[pa.Table]:
     if not parts:
         return []
     rule = source.options.get("user_from") or _likeliest_rule(parts, by_folder)
@@ -32,18 +34,18 @@ def with_users(parts: Sequence[Part], source: Source, by_folder: bool = True) ->
     users = _users(parts, rule)
     source.ledger.may_lose(users, "no usable row")
     return [
-        part.rows.drop_columns("user").append_column("user", labels(repeated(user, len(part.rows))))
+        part.rows.drop_columns("user").append_column("user", encoded(repeated(user, len(part.rows))))
         for user, part in zip(users, parts, strict=True)
     ]
 
 
-def other_rules(parts: Sequence[Part]) -> tuple[UserFrom, ...]:
+def other_rules(parts: Sequence[RowsWithoutUser]) -> tuple[UserFrom, ...]:
     """The rules that would make several people of these parts, each another number of them."""
     rules = {len(set(_users(parts, rule))): rule for rule in get_args(UserFrom)[::-1]}
     return tuple(rule for people, rule in rules.items() if people > 1)
 
 
-def _users(parts: Sequence[Part], rule: UserFrom) -> list[str]:
+def _users(parts: Sequence[RowsWithoutUser], rule: UserFrom) -> list[str]:
     paths = [
         {
             "none": PurePosixPath(),
@@ -57,7 +59,7 @@ def _users(parts: Sequence[Part], rule: UserFrom) -> list[str]:
     return [(path.name if short else str(path)) or ONLY_USER for path in paths]
 
 
-def _likeliest_rule(parts: Sequence[Part], by_folder: bool) -> UserFrom:
+def _likeliest_rule(parts: Sequence[RowsWithoutUser], by_folder: bool) -> UserFrom:
     """Nobody makes two tracks at once, so files or sheets that overlap in time are different people's."""
     rules = other_rules(parts)
     if by_folder and len({part.file.path.parent for part in parts}) > 1:
@@ -69,7 +71,7 @@ def _likeliest_rule(parts: Sequence[Part], by_folder: bool) -> UserFrom:
     return "folder" if "folder" in rules else "file"
 
 
-def _overlap(parts: Sequence[Part]) -> bool:
+def _overlap(parts: Sequence[RowsWithoutUser]) -> bool:
     times = (part.rows["time"].to_numpy() for part in parts if len(part.rows))
     # The ends are trimmed, since one stray date would stretch a track over all the others.
     return overlap([np.quantile(time, [0.02, 0.98], method="nearest").tolist() for time in times])

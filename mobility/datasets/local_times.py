@@ -6,15 +6,15 @@ import pandas as pd
 from mobility.core.clock import Clock
 from mobility.core.spelling import option
 from mobility.datasets import zones
-from mobility.datasets.parsing.moments import Reading
-from mobility.datasets.questions import Answer, Question
-from mobility.datasets.readers.base import Source
-from mobility.datasets.rhythm import plain_reading
+from mobility.datasets.parsing.time_columns import TimeBasis
+from mobility.datasets.questions import Question, Resolution
+from mobility.datasets.readers.base import ImportInput
+from mobility.datasets.rhythm import evident_basis
 
-_ANSWERS = (Answer("they are in UTC", {"times": "utc"}), Answer("they are local", {"times": "local"}))
+_ANSWERS = (Resolution("they are in UTC", {"times": "utc"}), Resolution("they are local", {"times": "local"}))
 
 
-def find_clock(rows: pd.DataFrame, source: Source) -> Clock:
+def find_clock(rows: pd.DataFrame, source: ImportInput) -> Clock:
     if zone := source.options.get("tz"):
         return Clock(zone)
     shares = zones.zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy())
@@ -36,19 +36,19 @@ def find_clock(rows: pd.DataFrame, source: Source) -> Clock:
     return Clock(zone)
 
 
-def check_rhythm(rows: pd.DataFrame, clock: Clock, source: Source) -> None:
+def check_rhythm(rows: pd.DataFrame, clock: Clock, source: ImportInput) -> None:
     """Call it before `in_utc`. Each way in which times were read has to fit by itself."""
     if source.options.get("times") or "utc" in (source.options.get("columns") or {}):
         return
-    for reading in map(Reading, np.unique(rows["reading"])):
-        if reading is Reading.STATED:
+    for basis in map(TimeBasis, np.unique(rows["basis"])):
+        if basis is TimeBasis.STATED:
             continue
-        part = rows[rows["reading"] == reading]
+        part = rows[rows["basis"] == basis]
         written = part["time"].to_numpy()
-        if reading is Reading.BY_COLUMN:
+        if basis is TimeBasis.BY_COLUMN:
             written = clock.wall_seconds(written)
-        as_utc = reading in (Reading.UTC, Reading.COUNTED)
-        if plain_reading(part, written, clock) == ("local" if as_utc else "utc"):
+        as_utc = basis in (TimeBasis.UTC, TimeBasis.COUNTED)
+        if evident_basis(part, written, clock) == ("local" if as_utc else "utc"):
             ways = [f"local to {clock.timezone}", "UTC"][:: -1 if as_utc else 1]
             raise Question(
                 f"The times have no offset. Read as {ways[0]}, they have people moving about at night. "
@@ -57,18 +57,18 @@ def check_rhythm(rows: pd.DataFrame, clock: Clock, source: Source) -> None:
             )
 
 
-def in_utc(rows: pd.DataFrame, clock: Clock, source: Source) -> pd.DataFrame:
+def in_utc(rows: pd.DataFrame, clock: Clock, source: ImportInput) -> pd.DataFrame:
     """The rows in order of time, which is now in UTC for all."""
-    reading, ledger = rows.pop("reading").to_numpy(), source.ledger
+    basis, ledger = rows.pop("basis").to_numpy(), source.ledger
     for way, words, other in (
-        (Reading.LOCAL, f"local to {clock.timezone}", _ANSWERS[0]),
-        (Reading.UTC, "UTC", _ANSWERS[1]),
+        (TimeBasis.LOCAL, f"local to {clock.timezone}", _ANSWERS[0]),
+        (TimeBasis.UTC, "UTC", _ANSWERS[1]),
     ):
-        if count := int((reading == way).sum()):
+        if count := int((basis == way).sum()):
             which = "The times have" if count == len(rows) else f"{count:,} of the times have"
             doubt = "" if source.options.get("times") else f" {other.sentence()}"
             ledger.note(f"{which} no offset, and were read as {words}.{doubt}")
-    if (local := reading == Reading.LOCAL).any():
+    if (local := basis == TimeBasis.LOCAL).any():
         users = rows["user"].cat.codes.to_numpy()
         rows["time"], unsettled = zones.to_instants(rows["time"].to_numpy(), local, users, clock.timezone)
         if unsettled:

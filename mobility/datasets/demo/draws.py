@@ -11,7 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Chance:
+class Draws:
     def __init__(self, seed: int) -> None:
         self.unit = Random(seed).random
 

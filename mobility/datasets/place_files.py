@@ -5,7 +5,7 @@ import pandas as pd
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
-from mobility.datasets.parsing.columns import guess_columns, listed, simplified
+from mobility.datasets.parsing.columns import guess_columns, quoted_list, simplified
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import read_tables
 from mobility.datasets.parsing.ledger import Ledger
@@ -13,7 +13,7 @@ from mobility.datasets.parsing.positions import coordinates
 from mobility.datasets.parsing.values import categories, ids
 
 
-def read_catalogue(files: list[InputFile], by_id: bool) -> pd.DataFrame:
+def read_places(files: list[InputFile], by_id: bool) -> pd.DataFrame:
     """The columns id, name and category (missing where not given), x and y."""
     parts = []
     for file in files:
@@ -25,7 +25,7 @@ def read_catalogue(files: list[InputFile], by_id: bool) -> pd.DataFrame:
             if "place" not in columns if by_id else "category" not in columns or np.isnan(x).all():
                 needed = "an id column" if by_id else "the columns lat, lon and category"
                 raise MobilityError(
-                    f"As a file of places, {file.name} needs {needed}. It has {listed(table.header)}. "
+                    f"As a file of places, {file.name} needs {needed}. It has {quoted_list(table.header)}. "
                     f"Rename them, or leave out {option('places')}."
                 )
             part = pd.DataFrame({"x": x, "y": y})
