@@ -86,7 +86,7 @@ class Audit:
 
     @property
     def passed(self) -> bool:
-        """An audit that misses its control could not have found a leak, so it does not pass."""
+        """No step changed, and the control was caught: an audit that misses it could find no leak."""
         return not self.changes and self.control.changed > 0
 
     @property

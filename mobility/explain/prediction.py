@@ -71,7 +71,11 @@ class Prediction:
 
     @cached_property
     def scene(self) -> Scene:
-        """The case made ready to show: its `steps`, `places` and `verdict`."""
+        """The case made ready to show: its `steps`, `places` and `verdict`.
+
+        A step has a `title`, the counts of candidates `before` and `after` it, and a `text`, which
+        `scene.say` puts into words. The verdict has a `kind`, a `sentence`, and the `step` at fault, from 0.
+        """
         return build_scene(self.finder, self.target, self.config, self.trace)
 
     def summary(self) -> dict[str, Any]:

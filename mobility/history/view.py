@@ -16,13 +16,15 @@ _NOBODY = -1
 
 
 class History:
-    """Every look-up stops at `horizon`, except `recent`, which goes on to `time`.
+    """Everyone's visits, as they were known just before some time. A `fit` gets one, and so does a case.
 
-    The two are the same unless an evaluation has frozen the statistics at the end of its training split.
-
-    `time_hidden` says which task is set. When it is true, cases are asked as of the second after the user's
-    previous visit, so a `fit` must not learn from when a visit took place: it takes `asked_at` as the time
-    of each past case, and `rewound` to that time as its history. Each task has a fit of its own.
+    Attributes:
+        time: Where `recent` stops, in seconds since 1970.
+        horizon: Where every other look-up stops. It is `time`, unless the statistics are frozen.
+        places: The places that somebody had visited by then.
+        time_hidden: Cases are asked as of the second after the user's previous visit, so a `fit` must not
+            learn from when a visit took place. It takes `asked_at` as the time of each past case, and
+            `rewound` to that time as its history. Each task has a fit of its own.
     """
 
     def __init__(self, timeline: "Timeline", time: int, horizon: int, time_hidden: bool = False) -> None:

@@ -20,21 +20,33 @@ from mobility.llm.prices import money
 
 @dataclass(frozen=True)
 class Contribution:
-    """Counts are of cases. Those that need the rules' run are None without one."""
+    """What a model added to a run. Counts are of cases, and some are None without the rules' run.
+
+    Attributes:
+        run: The run with the model.
+        asked: Put to the model.
+        fell_back: With a step that the rules took in its place.
+        tokens, cost: In all. None where the endpoint left a call uncounted, and for `cost` with no prices.
+        reasons, unsupported_reasons: With a reason, and with one that claims what had not been sent.
+        grounded_accuracy, unsupported_accuracy: Acc@1 where no reason is unsupported, and where one is.
+        comparison: The model's run minus the rules', in every stratum.
+        overruled: Asked, and answered with another place first than the rules'.
+        wins, losses: Right at rank 1 only with the model, and only under rules. A failed case can be a loss.
+    """
 
     run: Run
-    asked: int  # put to the model
-    fell_back: int  # with a step that the rules took in its place
-    tokens: int | None  # in all. None where the endpoint left a call uncounted
+    asked: int
+    fell_back: int
+    tokens: int | None
     cost: float | None
-    reasons: int  # in which it gave a reason,
-    unsupported_reasons: int  # and those of them in which one claims what it had not been sent
-    grounded_accuracy: Estimate  # Acc@1 where it gave reasons and none is unsupported,
-    unsupported_accuracy: Estimate  # and where one is
-    comparison: Comparison | None = None  # the model's run minus the rules', in every stratum
-    overruled: int | None = None  # asked, and answered with another place first
-    wins: int | None = None  # right at rank 1 where the rules are wrong
-    losses: int | None = None  # the reverse, which includes a case that failed
+    reasons: int
+    unsupported_reasons: int
+    grounded_accuracy: Estimate
+    unsupported_accuracy: Estimate
+    comparison: Comparison | None = None
+    overruled: int | None = None
+    wins: int | None = None
+    losses: int | None = None
 
     @property
     def gain(self) -> Estimate:
@@ -48,14 +60,17 @@ class Contribution:
 
     @property
     def beyond_noise(self) -> bool:
+        """Whether the gain is more than noise."""
         return bool(self.comparison and self.comparison.beyond_noise["all"]["acc@1"])
 
     @property
     def tokens_per_net_win(self) -> float | None:
+        """The run's tokens over wins less losses. None with no net win, or no verdict."""
         return self._per_net_win(self.tokens)
 
     @property
     def cost_per_net_win(self) -> float | None:
+        """The same in money."""
         return self._per_net_win(self.cost)
 
     def _per_net_win(self, spent: float | None) -> float | None:
@@ -63,6 +78,7 @@ class Contribution:
         return spent / net if spent is not None and net > 0 and not self.no_verdict else None
 
     def sentence(self) -> str:
+        """What the model added, in words."""
         asked = f"The model was asked in {self.asked:,} of {counted(self.run.done, 'case')}"
         if not self.comparison:
             missing = " Its run under rules is missing: evaluate it with no model."
@@ -82,6 +98,7 @@ class Contribution:
         return said
 
     def reasons_sentence(self) -> str:
+        """Whether its reasons hold, in words."""
         if not self.reasons:
             return "It gave no reasons."
         gave = f"It gave reasons in {counted(self.reasons, 'case')}"
@@ -91,12 +108,12 @@ class Contribution:
         return f"{gave}, and in {self.unsupported_reasons:,} ({share:.1%}) claimed what it had not been sent."
 
     def summary(self) -> dict[str, Any]:
-        """As one JSON value."""
+        """The counts, as one JSON value."""
         counts = ("asked", "fell_back", "overruled", "wins", "losses", "reasons", "unsupported_reasons")
         return {name: getattr(self, name) for name in counts}
 
     def details(self) -> dict[str, Any]:
-        """The rest, as another."""
+        """The gain, and what it took, as one JSON value."""
         _, gain, low, high = self.gain
         return {
             "rules_run": self.comparison.second.id if self.comparison else None,

@@ -47,15 +47,26 @@ class WeakSpot:
 
 @dataclass(frozen=True)
 class Failures:
-    """What `failures` finds. Each cause and each kind has an `id`, which `cases` takes."""
+    """What `failures` finds. Each cause and each kind has an `id`, which `cases` takes.
+
+    Attributes:
+        runs: The run, or the pair.
+        size: How many cases were read.
+        causes: Each has a `label`, and a count of `cases` for each run.
+        kinds: Each has a `label`, a count of `cases`, and a `value`: Acc@1, or the pair's difference in it.
+        users: How many users found the kinds, and how many checked them.
+        impaired: Each run's share of cases that are not the method's own work.
+        withheld: Why no kind was sought, if none was.
+        notes: What must be read beside the figures.
+    """
 
     runs: tuple[Run, ...]
     size: int
     causes: tuple[Cause, ...]
     kinds: tuple[WeakSpot, ...]
-    users: tuple[int, int]  # who found the kinds, and who checked them
+    users: tuple[int, int]
     impaired: tuple[float | None, ...]
-    withheld: str  # why no kind was sought
+    withheld: str
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -63,6 +74,7 @@ class Failures:
 
     @property
     def sentence(self) -> str:
+        """The finding, in words."""
         if self.withheld:
             return self.withheld
         finders, checkers = self.users

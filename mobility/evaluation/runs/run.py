@@ -92,7 +92,7 @@ class Run:
 
     @property
     def impaired_share(self) -> float | None:
-        """Of the cases that failed, fell back to the rules or had a prompt cut."""
+        """The share of cases that failed, fell back to the rules or had a prompt cut."""
         return self.impaired / self.done if self.done else None
 
     @property
@@ -131,7 +131,12 @@ class Run:
 
     @property
     def cases(self) -> pd.DataFrame:
-        """`outcomes` for people: places as their ids, local times, and no rank where the truth is absent."""
+        """A row for each case that is done, with places as their ids and times local.
+
+        Among the columns are `user`, `time`, `truth`, the `top` answer and its error in `km`, the truth's
+        `rank` (missing if it is absent) and `rank_STAGE` for each stage, the `verdict`, the strata `ih`,
+        `fast` and `stay`, `tool_calls`, `model_calls`, `tokens`, `cost` and `seconds`.
+        """
         table, ids = self.outcomes, pd.Series(self.place_ids)
         times = pd.to_datetime(table["time"], unit="s", utc=True).dt.tz_convert(self.record.timezone)
         ranks = {name: table[name].where(table[name] > 0) for name in table if "rank" in name.split("_")}
@@ -289,7 +294,7 @@ class Run:
         return "".join(f"{json.dumps(line)}\n" for line in self.predictions(timeline)).encode()
 
     def write_predictions(self, path: Path | str, timeline: Timeline | None = None) -> None:
-        """Write `predictions` to `path`, as JSON Lines. `timeline` is as for that."""
+        """Write a predictions file to `path`. With no `timeline`, every line names the true "place"."""
         workspace.write_whole(Path(path), self.predictions_file(timeline))
 
     def rankings(self) -> pd.DataFrame:

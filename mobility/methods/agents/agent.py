@@ -51,10 +51,11 @@ class Agent(HasRanker):
 
     @property
     def parts(self) -> tuple[str, ...]:
+        """The tools and stages that `without` can leave out."""
         return (*self.STAGES, *(each.name for each in self.tools))
 
     def without(self, parts: frozenset[str]) -> Self:
-        """Leaving out a tool also takes its kinds of evidence from a ranker that can do without them."""
+        """A copy that lacks these `parts`. A ranker loses the tools' kinds of evidence too, if it can."""
         evidence = frozenset(kind for each in self.tools if each.name in parts for kind in each.evidence)
         blind = evidence and getattr(self.ranker, "without_evidence", None)
         return replace(

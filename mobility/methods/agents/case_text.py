@@ -26,7 +26,10 @@ FINEST_REGION_SENT = 6  # characters of a Plus Code: about 5 km. A longer code i
 
 
 class CaseText:
-    """Handles are given out in order of first mention, and last for one conversation."""
+    """Writes a case for a prompt, with no id, date or coordinate.
+
+    A place is a handle such as P3. Handles go in order of first mention, and last for one conversation.
+    """
 
     def __init__(self, case: Case, first: Iterable[int] = ()) -> None:
         self.case = case
@@ -39,6 +42,7 @@ class CaseText:
             self.handle(place)
 
     def handle(self, place: int) -> str:
+        """The handle of a `place`."""
         return self._handles.setdefault(place, f"P{len(self._handles) + 1}")
 
     @property
@@ -47,7 +51,7 @@ class CaseText:
         return {handle: place for place, handle in self._handles.items()}
 
     def place(self, place: int) -> str:
-        """A handle, with the name and category if there are any."""
+        """The handle of a `place`, with its name and category if it has any."""
         facts = facts_of(self.case.places, place)
         # An area's category is only its commonest kind of venue, and would mislead as a label.
         category = facts.category if self.case.places.kind == "checkins" else ""
@@ -55,7 +59,7 @@ class CaseText:
         return f"{self.handle(place)} {', '.join(known)}".rstrip()
 
     def located(self, place: int) -> str:
-        """With where it lies, which is all the label that a cell has."""
+        """`place`, with its distance and direction from the last one, which is all that labels a cell."""
         here = self.case.last_place
         return (
             f"{self.place(place)} ({'the last place' if place == here else bearing(self.case, here, place)})"
@@ -84,6 +88,7 @@ class CaseText:
         return one_line(text, LONGEST_RESULT)
 
     def target(self) -> str:
+        """The target time, or that it is hidden."""
         now = self.case.now
         when = f"{WEEKDAYS[now.weekday]} {time_of_day(now.hour)}"
         if self.case.time_hidden:
@@ -91,12 +96,13 @@ class CaseText:
         return f"Target time: {when}."
 
     def situation(self) -> str:
+        """`target`, with where and how long before the user was last seen."""
         case = self.case
         ago = duration(case.query.time - int(case.recent.time[-1]))
         return f"{self.target()} Last seen {ago} earlier at {self.place(case.last_place)}."
 
     def visits(self, visits: Visits, rows: int) -> str:
-        """The last few visits, a line to a day. A place is spelt out only the first time."""
+        """The last `rows` of these `visits`, a line to a day. A place is spelt out only the first time."""
         shown, days, seen = visits.take(slice(-rows, None)), dict[str, list[str]](), set()
         for place, day, weekday, hour in zip(*(column.tolist() for column in _calendar(shown)), strict=True):
             what = self.handle(place) if place in seen else self.place(place)
