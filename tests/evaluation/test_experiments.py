@@ -14,9 +14,9 @@ import mobility
 from mobility import MobilityError
 from mobility.datasets.store import save_dataset
 from mobility.evaluation.experiments import schema
+from mobility.evaluation.experiments.from_runs import experiment_file
 from mobility.evaluation.experiments.results import COLUMNS, stored_experiments
 from mobility.evaluation.experiments.tables import tables_of
-from mobility.evaluation.experiments.writing import experiment_file
 from mobility.evaluation.runs.run import stored_runs
 from mobility.figures.experiments.tables import as_html, as_latex
 from mobility.methods.registry import METHODS

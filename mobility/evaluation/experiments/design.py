@@ -55,7 +55,7 @@ class Design:
     cells: tuple[Cell, ...]
 
 
-def designed(experiment: Experiment, folder: Path, open_timeline: Callable[[str], Timeline]) -> Design:
+def design_of(experiment: Experiment, folder: Path, open_timeline: Callable[[str], Timeline]) -> Design:
     """Everything is checked and nothing is run. Paths are relative to `folder`."""
     return _Designer(experiment, folder, open_timeline).design()
 

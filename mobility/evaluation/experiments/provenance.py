@@ -13,23 +13,23 @@ from mobility.llm.addresses import public_address
 from mobility.methods.config import written_parameters
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "openai", "torch", "scikit-learn")
-_DECISIVE = (
-    *(
-        "method",
-        "code",
-        "parameters",
-        "settings",
-        "without",
-        "model",
-        "provenance",
-        "descriptions",
-        "attempt",
-    ),
-    *("fingerprint", "protocol", "split", "case_set", "size", "training_end", "frozen", "hide_time"),
+# The fields of a run's record that decide its answers.
+_OF_THE_METHOD = ("method", "code", "parameters", "settings", "without")
+_OF_THE_MODEL = ("model", "provenance", "descriptions", "attempt")
+_OF_THE_CASES = (
+    "fingerprint",
+    "protocol",
+    "split",
+    "case_set",
+    "size",
+    "training_end",
+    "frozen",
+    "hide_time",
 )
+_DECISIVE = (*_OF_THE_METHOD, *_OF_THE_MODEL, *_OF_THE_CASES)
 
 
-def record_of(design: Design, title: str, cells: tuple[CellRecord, ...]) -> ExperimentRecord:
+def experiment_record(design: Design, title: str, cells: tuple[CellRecord, ...]) -> ExperimentRecord:
     datasets = {}
     for cell in design.cells:
         data = cell.plan.timeline.dataset

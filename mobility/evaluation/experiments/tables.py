@@ -35,7 +35,7 @@ _NO_VERDICT_MEANING = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableEntry:
     """One number in a table. Without a `cell`, the row was not run on this dataset."""
 
     estimate: Estimate = _UNKNOWN
@@ -56,12 +56,12 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Line:
+class TableLine:
     row: Row
     label: str
     decider: str
     audit: str
-    entries: list[Entry]
+    entries: list[TableEntry]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class ResultTable:
     title: str
     caption: str
     columns: list[Column]
-    lines: list[Line]
+    lines: list[TableLine]
 
 
 class _Facts(NamedTuple):
@@ -123,12 +123,12 @@ class _Tables:
             name for name in self._record.datasets if any((name, row.label) in self._cells for row in rows)
         ]
 
-    def _entry(self, row: Row, column: Column) -> Entry:
+    def _entry(self, row: Row, column: Column) -> TableEntry:
         if not (cell := self._cells.get((column.dataset, row.label))):
-            return Entry()
+            return TableEntry()
         where = column.stratum, column.metric
         mark = "" if cell.has_verdict(column.stratum) or cell.error else NO_VERDICT
-        return Entry(cell.estimate(*where), cell.sd(*where), mark=mark, cell=cell)
+        return TableEntry(cell.estimate(*where), cell.sd(*where), mark=mark, cell=cell)
 
     def _ranked(
         self, name: str, title: str, rows: list[Row], strata: Sequence[str], metrics: Sequence[str]
@@ -159,14 +159,14 @@ class _Tables:
         for r, row in enumerate(rows):
             for c, column in list(enumerate(columns))[1::2]:
                 entry, whole = grid[r][c], self._entry(Row(row.whole, row.whole), column)
-                grid[r][c] = Entry()
+                grid[r][c] = TableEntry()
                 if row.kind == kind and entry.cell and whole.cell and entry.estimate.n and whole.estimate.n:
                     gap = difference(
                         *(cell.sample("all", column.metric) for cell in (entry.cell, whole.cell))
                     )
                     tested, mark = is_tested(column.metric), entry.mark or whole.mark
                     change = gap.estimate() if tested else Estimate(gap.n, gap.value if gap.n else None)
-                    grid[r][c] = Entry(change, mark=mark, cell=entry.cell)
+                    grid[r][c] = TableEntry(change, mark=mark, cell=entry.cell)
                     if tested and not mark:
                         gaps[r, c] = gap
         for (r, c), apart in zip(gaps, told_apart(list(gaps.values())), strict=True):
@@ -176,7 +176,7 @@ class _Tables:
     def _beside(self, name: str, title: str, rows: list[Row], facts: _Facts) -> ResultTable:
         """The leading metric, and some other facts of each cell, as means over its repeats."""
         ranked = self._ranked(name, title, rows, ["all"], self._metrics[:1])
-        columns, grid = [], [list[Entry]() for _ in rows]
+        columns, grid = [], [list[TableEntry]() for _ in rows]
         for at, column in enumerate(ranked.columns):
             columns += [
                 column,
@@ -188,7 +188,10 @@ class _Tables:
                 means = [None if None in values else fmean(values) for values in zip(*each, strict=True)]
                 entries += [
                     line.entries[at],
-                    *(Entry(Estimate(1, value), cell=cell) for value in means or [None] * len(facts.forms)),
+                    *(
+                        TableEntry(Estimate(1, value), cell=cell)
+                        for value in means or [None] * len(facts.forms)
+                    ),
                 ]
         kept = [
             at
@@ -204,7 +207,7 @@ class _Tables:
         title: str,
         columns: list[Column],
         rows: list[Row],
-        grid: list[list[Entry]],
+        grid: list[list[TableEntry]],
         marks: str,
     ) -> ResultTable:
         lines = []
@@ -217,7 +220,7 @@ class _Tables:
                 "ablation": f"without {row.varied}",
                 "sweep": f"{row.varied} {row.value}",
             }
-            lines.append(Line(row, label[row.kind], ", ".join(deciders), ", ".join(audits), entries))
+            lines.append(TableLine(row, label[row.kind], ", ".join(deciders), ", ".join(audits), entries))
         cells = [cell for row in rows for cell in self._of(row)]
         strata = list(dict.fromkeys(column.stratum for column in columns))
         metrics = dict.fromkeys(column.metric for column in columns)
@@ -249,7 +252,7 @@ class _Tables:
                 yield f"{label}{who}: {words}."
 
 
-def _with_best(columns: list[Column], by_column: list[list[Entry]]) -> list[list[Entry]]:
+def _with_best(columns: list[Column], by_column: list[list[TableEntry]]) -> list[list[TableEntry]]:
     """The same entries, with each column's best and those that cannot be told from it marked."""
     samples = [
         {

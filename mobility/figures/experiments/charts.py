@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
-from mobility.evaluation.experiments.tables import NO_VERDICT, Column, Entry, ResultTable
+from mobility.evaluation.experiments.tables import NO_VERDICT, Column, ResultTable, TableEntry
 from mobility.figures import palette
 from mobility.figures.paper.layout import COLUMN, PAGE
 from mobility.figures.paper.sheet import INK, RULE, SMALL, SOFT, Sheet
@@ -37,7 +37,7 @@ class _Scale(NamedTuple):
         return self.start + self.length * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
 
 
-def drawn(table: ResultTable, synthetic: set[str]) -> Sheet:
+def chart_of(table: ResultTable, synthetic: set[str]) -> Sheet:
     """A panel for each dataset."""
     datasets = list(dict.fromkeys(column.dataset for column in table.columns))
     sheet, y = Sheet(COLUMN if len(datasets) == 1 else PAGE), 0.0
@@ -92,7 +92,7 @@ def _dots(sheet: Sheet, table: ResultTable, titles: dict[str, str], top: float) 
     return bottom + 23
 
 
-def _point(sheet: Sheet, entry: Entry, scale: _Scale, y: float, style: dict[str, Any]) -> None:
+def _point(sheet: Sheet, entry: TableEntry, scale: _Scale, y: float, style: dict[str, Any]) -> None:
     _, value, low, high = entry.estimate
     if value is None:
         if entry.cell and entry.cell.error:

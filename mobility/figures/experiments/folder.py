@@ -45,7 +45,7 @@ def write_folder(results: ExperimentResults, folder: Path) -> None:
     for table in tables:
         files |= {f"{table.name}.csv": as_csv(table), f"{table.name}.tex": as_latex(table)}
         for form in ("pdf", "svg"):
-            files[f"{table.name}.{form}"] = saved(partial(charts.drawn, table, synthetic), form, credit)
+            files[f"{table.name}.{form}"] = saved(partial(charts.chart_of, table, synthetic), form, credit)
     rows = (
         [None if pd.isna(cell) else cell for cell in row] for row in results.table.itertuples(index=False)
     )

@@ -5,20 +5,20 @@ from itertools import groupby
 
 from mobility.core.spreadsheet import to_csv
 from mobility.evaluation.analysis.tables import latex_text
-from mobility.evaluation.experiments.tables import Column, Entry, ResultTable
+from mobility.evaluation.experiments.tables import Column, ResultTable, TableEntry
 from mobility.figures.markup import Html, tag
 
 _ABOUT = ("Decided by", "Leak audit")
 _MOST_COLUMNS_IN_A_NARROW_TABLE = 2
 
 
-def number(entry: Entry, column: Column) -> str:
+def number(entry: TableEntry, column: Column) -> str:
     if entry.cell and entry.cell.error:
         return "failed"
     return "–" if entry.estimate.value is None else format(entry.estimate.value, column.form)
 
 
-def spread(entry: Entry) -> str:
+def spread(entry: TableEntry) -> str:
     return "" if entry.sd is None else f"±{entry.sd:.3f}".replace("±0.", "±.")
 
 
@@ -54,7 +54,7 @@ def as_csv(table: ResultTable) -> bytes:
 def as_latex(table: ResultTable) -> bytes:
     """A float for the booktabs package. One with many columns spans a two-column page."""
 
-    def cell(entry: Entry, column: Column) -> str:
+    def cell(entry: TableEntry, column: Column) -> str:
         written = latex_text(number(entry, column)).replace("-0", "$-$0")
         written = rf"\textbf{{{written}}}" if entry.best else written
         sd = rf"{{\tiny\,{latex_text(spread(entry))}}}" if entry.sd is not None else ""
@@ -95,10 +95,10 @@ def as_latex(table: ResultTable) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def as_html(table: ResultTable, link: Callable[[Entry, Column], str | None] | None = None) -> Html:
+def as_html(table: ResultTable, link: Callable[[TableEntry, Column], str | None] | None = None) -> Html:
     """`link` gives where a number leads, on a page that can follow it."""
 
-    def cell(entry: Entry, column: Column) -> Html:
+    def cell(entry: TableEntry, column: Column) -> Html:
         _, _, low, high = entry.estimate
         hint = entry.cell.error if entry.cell else "Not run on this dataset"
         hint = hint if low is None or high is None else f"95% interval {low:.3f} to {high:.3f}"

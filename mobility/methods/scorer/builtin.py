@@ -3,7 +3,7 @@
 import numpy as np
 
 from mobility.methods.scorer.features.columns import in_play
-from mobility.methods.scorer.network import Inputs, Network, Weights
+from mobility.methods.scorer.network import Scaler, ScorerNetwork, Weights
 
 # Set by reasoning and on synthetic cities. Counts enter as logs, so with weights that sum to a little
 # over 1, a place's probability is roughly its share of the user's visits in like circumstances.
@@ -33,7 +33,7 @@ SHARPNESS = 1.15
 
 def builtin_network(
     names: tuple[str, ...], context_names: tuple[str, ...], removed: frozenset[str]
-) -> Network:
+) -> ScorerNetwork:
     def zeros(*shape: int) -> np.ndarray:
         return np.zeros(shape, np.float32)
 
@@ -42,7 +42,7 @@ def builtin_network(
         values[[every.index(name) for name in weights]] = list(weights.values())
         return values
 
-    inputs = Inputs(
+    scaler = Scaler(
         centre=zeros(len(names)),
         scale=in_play(names, removed),
         context_centre=zeros(len(context_names)),
@@ -62,4 +62,4 @@ def builtin_network(
         none=spelled_out(NONE, context_names),
         none_bias=zeros(1) + NONE_BIAS,
     )
-    return Network(inputs, weights)
+    return ScorerNetwork(scaler, weights)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mobility.core.arrays import Floats, Ints
 from mobility.history import History
-from mobility.methods.scorer.features.candidates import Candidates, Features
+from mobility.methods.scorer.features.candidates import CandidateBatch, Features
 
 MOST_CASES = 150_000  # which bounds a fit's time and memory
 _FROZEN_SHARE = 0.1  # so that one fit also serves evaluations whose statistics are frozen
@@ -33,7 +33,7 @@ def examples(training: History, rows: Ints, rng: np.random.Generator) -> Example
     start, end = visits.time[0], visits.time[-1]
     freeze = rng.random(len(rows)) * np.minimum(_LONGEST_FREEZE * (end - start), times - start)
     horizons = times - np.maximum(freeze, 0).astype(np.int64) * (rng.random(len(rows)) < _FROZEN_SHARE)
-    found = Candidates(training.batch(visits.user[rows], times, horizons))
+    found = CandidateBatch(training.batch(visits.user[rows], times, horizons))
     is_truth = found.places == found.cases.each(visits.place[rows])
     chance = np.minimum(np.where(found.is_new, _SURE_NEW, _SURE_OWN) / (found.rank + 1), 1)
     chosen = (rng.random(len(chance)) < chance) | is_truth

@@ -10,14 +10,14 @@ import numpy as np
 from mobility.core.arrays import Ints
 from mobility.methods.scorer.features.candidates import Features
 from mobility.methods.scorer.features.columns import Float32Array, kinds_of
-from mobility.methods.scorer.numeric import Runs
+from mobility.methods.scorer.segments import Segments
 from mobility.tracing.events import EVIDENCE_KINDS
 
 
 class FeatureBatch(NamedTuple):
     """What the network reads: the standardised features of some cases' candidates."""
 
-    cases: Runs
+    cases: Segments
     table: Float32Array  # a row for each candidate
     category: Ints
     context: Float32Array  # a row for each case
@@ -29,12 +29,12 @@ class FeatureBatch(NamedTuple):
             one = slice(case, case + 1)
             table, context = self.table[rows].copy("F"), self.context[one].copy()
             yield FeatureBatch(
-                Runs(self.cases.sizes[one]), table, self.category[rows], context, self.last_category[one]
+                Segments(self.cases.sizes[one]), table, self.category[rows], context, self.last_category[one]
             )
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Scaler:
     """How features are standardised. One whose scale is zero has no say."""
 
     centre: Float32Array
@@ -54,7 +54,7 @@ class Inputs:
         )
 
 
-class Pass(NamedTuple):
+class Activations(NamedTuple):
     first: Float32Array  # each layer's values before its rectifier
     second: Float32Array
     scores: Float32Array  # for each candidate
@@ -77,40 +77,41 @@ class Weights:
     none: Float32Array
     none_bias: Float32Array
 
-    def forward(self, batch: FeatureBatch) -> Pass:
+    def forward(self, batch: FeatureBatch) -> Activations:
         first = batch.table @ self.table
         first += self.category.take(batch.category, axis=0)
         shared = batch.context @ self.context + self.last_category[batch.last_category] + self.first_bias
         first += shared.repeat(batch.cases.sizes, axis=0)
         second = self.second_layer(first)
         scores = np.maximum(second, 0) @ self.output + batch.table @ self.linear
-        return Pass(first, second, scores, batch.context @ self.none + self.none_bias)
+        return Activations(first, second, scores, batch.context @ self.none + self.none_bias)
 
     def second_layer(self, first: Float32Array) -> Float32Array:
         return np.maximum(first, 0) @ self.second + self.second_bias
 
-    def explain(self, batch: FeatureBatch, seen: Pass, rows: Ints, names: tuple[str, ...]) -> Float32Array:
+    def explain(
+        self, batch: FeatureBatch, activations: Activations, rows: Ints, names: tuple[str, ...]
+    ) -> Float32Array:
         """What each kind of evidence adds to these rows' scores, over an average candidate of the one case.
 
         Each rectifier is replaced by its chord between the two candidates (DeepLIFT's rescale rule),
         which makes the network linear between them, so the parts add up to the difference in score.
         """
         average = np.full(len(batch.table), 1 / len(batch.table), np.float32)
-        first = average @ seen.first
-        slope = (_chord(seen.second[rows], self.second_layer(first)) * self.output) @ self.second.T
-        slope *= _chord(seen.first[rows], first)
+        first = average @ activations.first
+        slope = (_chord(activations.second[rows], self.second_layer(first)) * self.output) @ self.second.T
+        slope *= _chord(activations.first[rows], first)
         by_feature = (batch.table[rows] - average @ batch.table) * (slope @ self.table.T + self.linear)
         parts = by_feature @ _kind_matrix(names)
         category = self.category[batch.category]
-        parts[:, list(EVIDENCE_KINDS).index("taste")] += (slope * (category[rows] - average @ category)).sum(
-            axis=1
-        )
+        by_category = slope * (category[rows] - average @ category)
+        parts[:, list(EVIDENCE_KINDS).index("taste")] += by_category.sum(axis=1)
         return parts
 
 
 @dataclass(frozen=True)
-class Network:
-    inputs: Inputs
+class ScorerNetwork:
+    scaler: Scaler
     weights: Weights
 
 

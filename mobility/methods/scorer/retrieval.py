@@ -5,15 +5,15 @@ import numpy as np
 from mobility.core.arrays import Floats, Ints, ranges
 from mobility.core.clock import HOUR
 from mobility.history.crowd import GroupedVisits
-from mobility.methods.scorer.features.columns import Block, Float32Array
+from mobility.methods.scorer.features.columns import FeatureBlock, Float32Array
 from mobility.methods.scorer.features.peers import Peers
 from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, WeightedVisits
-from mobility.methods.scorer.numeric import Groups, Runs, grouped
 from mobility.methods.scorer.offsets import offsets
+from mobility.methods.scorer.segments import Groups, Segments, grouped
 
 MOST_NEW_PLACES = 120
-# Each sign's weight in a place's promise: just after the user was last seen, and long after. They come from a
-# logistic regression on first visits in the training splits of New York and city B.
+# Each signal's weight in a place's priority: just after the user was last seen, and long after. They come
+# from a logistic regression on first visits in the training splits of New York and city B.
 _LOOK_UPS = {
     "distance+crowd:found beside last": (-0.14, -0.46),
     "distance+crowd:found near last": (-0.29, 0.12),
@@ -24,12 +24,12 @@ _LOOK_UPS = {
     "crowd:peers' places": (0.01, 0.45),
     "crowd:busy now": (-0.16, 0.76),
 }
-_SIGNS = _LOOK_UPS | {
+_SIGNALS = _LOOK_UPS | {
     "crowd+distance+moves:votes": (0.43, 0.53),
     "distance:far": (-1.55, -0.32),
     "taste+habit:finds of this kind": (0.61, 0.31),
 }
-_SOON, _LATER = np.array(list(_SIGNS.values()), np.float32).T[..., None]
+_SOON, _LATER = np.array(list(_SIGNALS.values()), np.float32).T[..., None]
 _KINDS = 1 << 9  # categories are tallied by the low bits of their number
 _ANCHORS = 12  # the user's leading places, around which to look
 _DISCOVERIES, _SCALES = np.array([50, 60, 40, 14]), np.array([0, 1, 2, 0])
@@ -39,70 +39,68 @@ _MOST_KNOWN = 20_000
 
 
 class Retrieval:
-    """Each case's `places` lie in one of the runs `cases`: its own, then new ones, most promising first."""
+    """Each case has a segment of `places`: its own, then new ones, each by priority."""
 
-    def __init__(self, record: WeightedVisits, peers: Peers) -> None:
-        size, known = len(record.cases), record.known
-        # A place is not new just because the user's record is too long to be read whole.
-        older = record.cases.crowd.found_by(
-            record.cases.user, _MOST_KNOWN * (record.runs.sizes >= MOST_VISITS)
-        )
-        case, places, source, weights = _mentions(record, peers)
+    def __init__(self, past: WeightedVisits, peers: Peers) -> None:
+        size, known = len(past.cases), past.known
+        # A place is not new just because the user's history is too long to be read whole.
+        older = past.cases.crowd.found_by(past.cases.user, _MOST_KNOWN * (past.segments.sizes >= MOST_VISITS))
+        case, places, source, weights = _mentions(past, peers)
         mentions = len(case)
         pool = grouped(
-            np.concatenate([case, known.cases.owner, Runs(older.sizes).owner]),
+            np.concatenate([case, known.cases.owner, Segments(older.sizes).owner]),
             np.concatenate([places, known.value, older.place]),
             size,
         )
         slot, visited = pool.slot[:mentions], pool.slot[mentions:]
         votes = np.bincount(source * len(pool.value) + slot, weights, len(_LOOK_UPS) * len(pool.value))
-        self._signs = _signs(record, pool, votes.reshape(len(_LOOK_UPS), -1).astype(np.float32))
+        self._signals = _signals(past, pool, votes.reshape(len(_LOOK_UPS), -1).astype(np.float32))
 
-        fresh = 1 / (1 + np.abs(record.days_ago[record.last]) * 8)
-        promise = np.exp((pool.cases.each(_LATER + (_SOON - _LATER) * fresh) * self._signs).sum(axis=0))
-        promise[visited] = 0
-        found = pool.cases.sums((promise > 0).astype(np.int64))
-        new, news = pool.cases.leaders(promise, np.minimum(found, MOST_NEW_PLACES))
-        self.cases = Runs(record.own.sizes + news.sizes)
+        fresh = 1 / (1 + np.abs(past.days_ago[past.last]) * 8)
+        priority = np.exp((pool.cases.each(_LATER + (_SOON - _LATER) * fresh) * self._signals).sum(axis=0))
+        priority[visited] = 0
+        found = pool.cases.sums((priority > 0).astype(np.int64))
+        new, news = pool.cases.leaders(priority, np.minimum(found, MOST_NEW_PLACES))
+        self.cases = Segments(past.own.sizes + news.sizes)
         chosen = np.empty(self.cases.stops[-1], np.int64)
-        chosen[ranges(self.cases.stops - news.sizes, record.own.sizes)] = visited[record.kept]
+        chosen[ranges(self.cases.stops - news.sizes, past.own.sizes)] = visited[past.kept]
         chosen[ranges(self.cases.stops, news.sizes)] = new
         self.places, self._chosen = pool.value[chosen], chosen
 
-    def support(self, rows: Ints) -> Block:
+    def support(self, rows: Ints) -> FeatureBlock:
         """What each look-up said of these candidates."""
-        return Block(tuple(_SIGNS), self._signs.take(self._chosen[rows], axis=1))
+        return FeatureBlock(tuple(_SIGNALS), self._signals.take(self._chosen[rows], axis=1))
 
 
-def _signs(record: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32Array:
-    """A row for each of `_SIGNS`, and a column for each place in the pool."""
-    places, each = record.cases.places, pool.cases.each
+def _signals(past: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32Array:
+    """A row for each of `_SIGNALS`, and a column for each place in the pool."""
+    places, each = past.cases.places, pool.cases.each
     votes /= each(pool.cases.sums(votes) + 5)
-    east, north = offsets(places, each(record.last_place), pool.value)
+    east, north = offsets(places, each(past.last_place), pool.value)
 
-    def kind(cases: Runs, place: Ints) -> Ints:
+    def kind(cases: Segments, place: Ints) -> Ints:
         return cases.owner * _KINDS + (places.category[place] & (_KINDS - 1))
 
-    known = record.known
+    known = past.known
     finds = np.bincount(
         kind(known.cases, known.value),
-        record.likeness["hours"][record.first] + 0.2,
-        len(record.cases) * _KINDS,
+        past.likeness["hours"][past.first] + 0.2,
+        len(past.cases) * _KINDS,
     )
     alike = finds[kind(pool.cases, pool.value)] * (places.category[pool.value] >= 0)
     others = votes.sum(axis=0) + 0.001, np.sqrt(east**2 + north**2) + 0.2, alike + 0.3
     return np.log(np.concatenate([1 + 300 * votes, others], dtype=np.float32))
 
 
-def _mentions(record: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Ints, Floats]:
+def _mentions(past: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Ints, Floats]:
     """Each mention of a place: its case, the place, the position in `_LOOK_UPS`, and its weight."""
-    cases, crowd, size = record.cases, record.cases.crowd, len(record.cases)
-    leading, anchors = record.own.first(_ANCHORS)
+    cases, crowd, size = past.cases, past.cases.crowd, len(past.cases)
+    leading, anchors = past.own.first(_ANCHORS)
     every = np.arange(size)
     # The last place is looked around at three scales, and the anchors at one.
     case = np.concatenate([every, every, every, anchors.owner])
-    origins = np.concatenate([record.last_place] * 3 + [record.places[leading]])
-    pull = np.sqrt(record.promise[leading] / anchors.each(record.promise[record.own.starts]))
+    origins = np.concatenate([past.last_place] * 3 + [past.places[leading]])
+    pull = np.sqrt(past.priority[leading] / anchors.each(past.priority[past.own.starts]))
     pull = np.concatenate([np.ones(3 * size), pull])
     kind = np.minimum(np.arange(len(case)) // size, 3)
     near = crowd.discoveries_near(case, origins, _SCALES[kind], _DISCOVERIES[kind])

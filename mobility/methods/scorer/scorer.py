@@ -13,8 +13,8 @@ from mobility.core.progress import Progress, silent
 from mobility.history import History
 from mobility.history.case import RANKING_LENGTH, Case, Query
 from mobility.methods.scorer.builtin import builtin_network
-from mobility.methods.scorer.features.candidates import Candidates
-from mobility.methods.scorer.network import FeatureBatch, Network, Weights
+from mobility.methods.scorer.features.candidates import CandidateBatch
+from mobility.methods.scorer.network import FeatureBatch, ScorerNetwork, Weights
 from mobility.methods.scorer.training import fit
 from mobility.tracing.events import DIRECT, EVIDENCE_KINDS, Answered, Events, Ranked, Scored
 
@@ -34,7 +34,7 @@ class Scorer:
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
         self.removed: frozenset[str] = frozenset()
-        self.network: Network | None = None
+        self.network: ScorerNetwork | None = None
 
     def without_evidence(self, kinds: frozenset[str]) -> "Scorer":
         """An unfitted copy that is blind to these `kinds` of evidence."""
@@ -69,11 +69,11 @@ class Scorer:
         columns = [(case.recent.user[-1], case.query.time, case.history.horizon) for case in cases]
         latest = max((case.history for case in cases), key=lambda history: (history.time, history.horizon))
         with _one_thread():
-            found = Candidates(latest.batch(*np.array(columns).T))
+            found = CandidateBatch(latest.batch(*np.array(columns).T))
             features = found.features(np.ones(len(found.places), bool))
             names = features.table.names
             network = self.network or _builtin_network(names, features.context.names, self.removed)
-            batches = network.inputs.standardised(features).split()
+            batches = network.scaler.standardised(features).split()
             return [
                 self._scored(network.weights, batch, names, found.places[rows], found.is_new[rows])
                 for batch, rows in zip(batches, found.cases.slices(), strict=True)
@@ -82,10 +82,10 @@ class Scorer:
     def _scored(
         self, weights: Weights, batch: FeatureBatch, names: tuple[str, ...], places: Ints, is_new: Bools
     ) -> Scored:
-        seen = weights.forward(batch)
-        order = best_first(seen.scores.astype(float))
-        parts = weights.explain(batch, seen, order[:RANKING_LENGTH], names)
-        scores = np.concatenate([seen.scores[order], seen.none], dtype=float)
+        activations = weights.forward(batch)
+        order = best_first(activations.scores.astype(float))
+        parts = weights.explain(batch, activations, order[:RANKING_LENGTH], names)
+        scores = np.concatenate([activations.scores[order], activations.none], dtype=float)
         odds = np.exp(scores - scores.max())
         # Rounding down keeps the event short, and always leaves something for "none of these".
         probabilities = np.floor(odds[:-1] * (999_999 / odds.sum())) / 1e6

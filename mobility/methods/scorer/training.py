@@ -15,7 +15,7 @@ from mobility.history import History
 from mobility.methods.scorer.examples import Examples, examples, sample_rows
 from mobility.methods.scorer.features.candidates import Features
 from mobility.methods.scorer.features.columns import Float32Array, in_play
-from mobility.methods.scorer.network import FeatureBatch, Inputs, Network, Weights
+from mobility.methods.scorer.network import FeatureBatch, Scaler, ScorerNetwork, Weights
 
 _CASES_A_BATCH = 96
 _THREADS = 2
@@ -35,8 +35,8 @@ class TrainingBatch(NamedTuple):
     truth: Ints
 
     @classmethod
-    def packed(cls, inputs: Inputs, some: Examples) -> "TrainingBatch":
-        batch = inputs.standardised(some.features)
+    def packed(cls, scaler: Scaler, some: Examples) -> "TrainingBatch":
+        batch = scaler.standardised(some.features)
         table: NDArray[Any] = np.rint(batch.table * _STEPS_A_UNIT).clip(-32767, 32767).astype(np.int16)
         return cls(batch._replace(table=table), -np.log(some.chance, dtype=np.float32), some.truth)
 
@@ -45,16 +45,16 @@ class TrainingBatch(NamedTuple):
         return self._replace(batch=self.batch._replace(table=table))
 
 
-def fit(training: History, removed: frozenset[str], seed: int, progress: Progress) -> Network:
+def fit(training: History, removed: frozenset[str], seed: int, progress: Progress) -> ScorerNetwork:
     """The same training rows and seed always give the same network."""
     rng = np.random.default_rng(seed)
-    inputs, batches = _read(training, removed, rng, progress)
-    return Network(inputs, _train(_initial(inputs, rng), batches, rng, progress))
+    scaler, batches = _read(training, removed, rng, progress)
+    return ScorerNetwork(scaler, _train(_initial(scaler, rng), batches, rng, progress))
 
 
 def _read(
     training: History, removed: frozenset[str], rng: np.random.Generator, progress: Progress
-) -> tuple[Inputs, list[TrainingBatch]]:
+) -> tuple[Scaler, list[TrainingBatch]]:
     rows = sample_rows(training, rng)
     parts = np.array_split(rows, -(-len(rows) // _CASES_A_BATCH))
     progress(label := "Fitting the scorer: reading past cases", 0, len(parts))
@@ -63,16 +63,16 @@ def _read(
     try:
         read = pool.map(partial(examples, training), parts, rng.spawn(len(parts)))
         first = list(islice(read, _BATCHES_FOR_SCALES))
-        inputs, batches = _inputs(training, [some.features for some in first], removed), []
+        scaler, batches = _scaler(training, [some.features for some in first], removed), []
         for some in chain(first, read):
-            batches.append(TrainingBatch.packed(inputs, some))
+            batches.append(TrainingBatch.packed(scaler, some))
             progress(label, len(batches), len(parts))
     finally:
         pool.shutdown(cancel_futures=True)
-    return inputs, batches
+    return scaler, batches
 
 
-def _inputs(training: History, sample: list[Features], removed: frozenset[str]) -> Inputs:
+def _scaler(training: History, sample: list[Features], removed: frozenset[str]) -> Scaler:
     table = np.concatenate([each.table.values for each in sample], axis=1).T
     context = np.concatenate([each.context.values for each in sample], axis=1).T
     like = sample[0]
@@ -82,7 +82,7 @@ def _inputs(training: History, sample: list[Features], removed: frozenset[str]) 
     common = np.argsort(-visits, kind="stable")[: 0 if "taste" in removed else _MOST_CATEGORIES]
     category_row = np.zeros(len(visits) + 1, np.int64)
     category_row[common] = np.arange(len(common)) + 1
-    return Inputs(
+    return Scaler(
         table.mean(axis=0),
         _scale(table) * in_play(like.table.names, removed),
         context.mean(axis=0),
@@ -96,12 +96,9 @@ def _scale(values: Float32Array) -> Float32Array:
     return (np.ptp(values, axis=0) > 0) / (values.std(axis=0) + np.float32(0.05))
 
 
-def _initial(inputs: Inputs, rng: np.random.Generator) -> Weights:
-    features, context, categories = (
-        len(inputs.scale),
-        len(inputs.context_scale),
-        inputs.category_row.max() + 1,
-    )
+def _initial(scaler: Scaler, rng: np.random.Generator) -> Weights:
+    features, context = len(scaler.scale), len(scaler.context_scale)
+    categories = scaler.category_row.max() + 1
 
     def drawn(spread: float, *shape: int) -> Float32Array:
         return rng.standard_normal(shape, np.float32) * np.float32(spread / math.sqrt(shape[0]))
@@ -144,18 +141,18 @@ def _train(
 def gradient(weights: Weights, training_batch: TrainingBatch) -> Weights:
     """The slope of the batch's negative log-likelihood along every weight."""
     batch, truth = training_batch.batch, training_batch.truth
-    seen = weights.forward(batch)
-    cases, scores = batch.cases, seen.scores + training_batch.correction
-    top = np.maximum(np.maximum.reduceat(scores, cases.starts), seen.none)
-    odds, none_odds = np.exp(np.maximum(scores - cases.each(top), -30)), np.exp(seen.none - top)
+    activations = weights.forward(batch)
+    cases, scores = batch.cases, activations.scores + training_batch.correction
+    top = np.maximum(np.maximum.reduceat(scores, cases.starts), activations.none)
+    odds, none_odds = np.exp(np.maximum(scores - cases.each(top), -30)), np.exp(activations.none - top)
     total = cases.sums(odds) + none_odds
     error = odds / cases.each(total)
     error[truth] -= 1
     none_error = -cases.sums(error)
 
-    second = (seen.second > 0) * weights.output * error[:, None]
+    second = (activations.second > 0) * weights.output * error[:, None]
     first = second @ weights.second.T
-    first *= seen.first > 0
+    first *= activations.first > 0
     by_case = _summed(first, cases.owner, len(top))
     return Weights(
         linear=error @ batch.table,
@@ -164,9 +161,9 @@ def gradient(weights: Weights, training_batch: TrainingBatch) -> Weights:
         category=_summed(first, batch.category, len(weights.category)),
         last_category=_summed(by_case, batch.last_category, len(weights.category)),
         first_bias=by_case.sum(axis=0),
-        second=np.maximum(seen.first, 0).T @ second,
+        second=np.maximum(activations.first, 0).T @ second,
         second_bias=second.sum(axis=0),
-        output=error @ np.maximum(seen.second, 0),
+        output=error @ np.maximum(activations.second, 0),
         none=none_error @ batch.context,
         none_bias=none_error.sum(keepdims=True),
     )

@@ -7,9 +7,9 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.datasets.store import dataset_names
+from mobility.evaluation.experiments.from_runs import experiment_file
 from mobility.evaluation.experiments.results import ExperimentRecord, ExperimentResults, stored_experiments
-from mobility.evaluation.experiments.tables import Column, Entry, ResultTable, tables_of
-from mobility.evaluation.experiments.writing import experiment_file
+from mobility.evaluation.experiments.tables import Column, ResultTable, TableEntry, tables_of
 from mobility.evaluation.runs.store import run_files
 from mobility.figures.experiments.report import table_styles
 from mobility.figures.experiments.tables import as_csv, as_html, as_latex
@@ -79,7 +79,7 @@ def _named_now(fingerprint: str, was: str) -> str | None:
     return None
 
 
-def _link(names: dict[str, str | None], entry: Entry, column: Column) -> str | None:
+def _link(names: dict[str, str | None], entry: TableEntry, column: Column) -> str | None:
     if not (entry.cell and entry.cell.runs and (dataset := names[column.dataset])):
         return None
     run = entry.cell.runs[0]

@@ -81,11 +81,11 @@ def test_another_process_finds_the_fit_and_needs_no_fitting_library():
 def test_the_gradient_matches_finite_differences():
     training, rng = large_city().before(TRAINING_END), np.random.default_rng(0)
     some = examples(training, sample_rows(training, rng)[:30], rng)
-    inputs = fitting._inputs(training, [some.features], frozenset())
-    training_batch = fitting.TrainingBatch.packed(inputs, some).unpacked()
+    scaler = fitting._scaler(training, [some.features], frozenset())
+    training_batch = fitting.TrainingBatch.packed(scaler, some).unpacked()
     start = {
         name: array + 0.03 * rng.standard_normal(array.shape)
-        for name, array in vars(fitting._initial(inputs, rng)).items()
+        for name, array in vars(fitting._initial(scaler, rng)).items()
     }
 
     def loss(arrays):

@@ -11,7 +11,7 @@ from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
 from mobility.methods.scorer import examples
 from mobility.methods.scorer.features import weighted_visits as record
-from mobility.methods.scorer.features.candidates import Candidates
+from mobility.methods.scorer.features.candidates import CandidateBatch
 from mobility.methods.scorer.scorer import Scorer
 from mobility.tracing.events import EVIDENCE_KINDS, Scored
 from tests.evaluation.test_early_cases import cases_file
@@ -76,7 +76,7 @@ def test_hand_set_weights_answer_only_where_the_history_is_too_short_and_the_run
 
 def features_of(history, rows, keep=lambda places: places >= 0):
     times = history.asked_at[rows]
-    found = Candidates(history.batch(history.everyone.user[rows], times, times))
+    found = CandidateBatch(history.batch(history.everyone.user[rows], times, times))
     return found.places, found.features(keep(found.places)).table.values
 
 

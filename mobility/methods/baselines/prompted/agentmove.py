@@ -114,9 +114,8 @@ def _neighbours(case: Case, recent: Sequence[Stay]) -> list[int]:
         moves(place) for place in sorted(ends) for moves in (case.history.moves_to, case.history.moves_from)
     ]
     lately = {stay.place for stay in recent}
-    return [place for place in commonest(np.concatenate(edges))[0].tolist() if place not in lately][
-        :NEIGHBOURS
-    ]
+    busiest = commonest(np.concatenate(edges))[0].tolist()
+    return [place for place in busiest if place not in lately][:NEIGHBOURS]
 
 
 def _with_category(place: int, case_text: CaseText) -> str:

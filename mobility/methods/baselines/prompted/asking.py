@@ -1,6 +1,6 @@
-"""One prompt, and the model's ranking of the places that it mentions."""
+"""One prompt and its answer: a ranking of the places that it mentions, or a few sentences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.habits import filled
 from mobility.llm import Model
 from mobility.llm.conversation import ask_once
-from mobility.llm.functions import Function
+from mobility.llm.functions import Function, Json, Text
 from mobility.methods.agents.case_text import CaseText
-from mobility.tracing.events import DIRECT, Answered, Events, Ranked
+from mobility.tracing.events import DIRECT, Answered, Event, Events, Ranked
 
 ANSWER_LENGTH = 10
 
@@ -38,11 +38,11 @@ def ask_for_ranking(
         case_text = CaseText(case)  # a shorter draft must not offer places that only a longer one mentioned
         return write(case_text, count), case_text.answer([*case_text.places.values()], 0, most)
 
-    outcome = ask_once(model, purpose, draft, rows)
-    yield from outcome.notes
-    if outcome.choices:
-        ranking = tuple(outcome.choices[0].arguments["ranking"][:RANKING_LENGTH])
-        yield Ranked(DIRECT, ranking, by="model", reason=outcome.reason)
+    turn = ask_once(model, purpose, draft, rows)
+    yield from turn.notes
+    if turn.choices:
+        ranking = tuple(turn.choices[0].arguments["ranking"][:RANKING_LENGTH])
+        yield Ranked(DIRECT, ranking, by="model", reason=turn.reason)
         yield Answered(ranking)
     else:
         yield from most_visited(case)
@@ -52,3 +52,13 @@ def most_visited(case: Case) -> Events:
     ranking = filled(np.zeros(0, np.int64), case)
     yield Ranked(DIRECT, ranking, reason="The model gave no valid answer, so these are the most visited.")
     yield Answered(ranking)
+
+
+def ask_for_texts(
+    model: Model, purpose: str, write: Callable[[int], str], rows: int, *names: str
+) -> Generator[Event, None, Json]:
+    """Some sentences by name, or none if the model gave no valid answer."""
+    function = Function("record", "Record your answer.", tuple(Text(name, required=True) for name in names))
+    turn = ask_once(model, purpose, lambda count: (write(count), function), rows)
+    yield from turn.notes
+    return turn.choices[0].arguments if turn.choices else {}

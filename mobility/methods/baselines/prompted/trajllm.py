@@ -11,8 +11,8 @@ from mobility.llm.conversation import ask_once
 from mobility.llm.functions import Function, Text
 from mobility.methods.agents.case_text import CaseText
 from mobility.methods.agents.tool import Parameter
-from mobility.methods.baselines.prompted.asking import most_visited
-from mobility.methods.baselines.prompted.personas import DIARY_VISITS, ask_for_texts, diary
+from mobility.methods.baselines.prompted.asking import ask_for_texts, most_visited
+from mobility.methods.baselines.prompted.diary import DIARY_VISITS, diary
 from mobility.tracing.events import DIRECT, Answered, Events, Evidence, Ranked
 
 GRAVITY_WEIGHT = 0.95
@@ -70,9 +70,8 @@ def by_gravity(case: Case, places: Ints) -> Ranking:
     pool = distinct(nearest, np.intersect1d(places, case.own.place))
     density = np.array([_density(case, place, places) for place in pool.tolist()])
     km = case.places.distance_km(case.last_place, pool)
-    km = np.nan_to_num(
-        km, nan=np.nanmax(km, initial=0)
-    )  # an unknown distance pulls no more than the farthest
+    # An unknown distance pulls no more than the farthest.
+    km = np.nan_to_num(km, nan=np.nanmax(km, initial=0))
     gravity = density / (1000 * km + 50) ** 1.5
     visits = totals(pool, case.own.place)
     weights = GRAVITY_WEIGHT * gravity / gravity.sum() + (1 - GRAVITY_WEIGHT) * visits / max(visits.sum(), 1)

@@ -11,8 +11,8 @@ from mobility.llm import Model
 from mobility.llm.conversation import ask_once
 from mobility.llm.functions import Choices, Function
 from mobility.methods.agents.case_text import CaseText
-from mobility.methods.baselines.prompted.asking import ask_for_ranking
-from mobility.methods.baselines.prompted.personas import DIARY_VISITS, ask_for_texts, diary
+from mobility.methods.baselines.prompted.asking import ask_for_ranking, ask_for_texts
+from mobility.methods.baselines.prompted.diary import DIARY_VISITS, diary
 from mobility.tracing.events import Event, Events
 
 DRAFTS = ("first", "second", "third")

@@ -8,15 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mobility.methods.baselines.trained.layers import (
-    Block,
+    AttentionBlock,
     Dropout,
     Transitions,
+    embedding,
     hours_between,
     km_between,
     steps_back,
-    table,
 )
-from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.network import CandidateVectors, Network
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ PROPAGATIONS = 4
 GAP_BINS = 16  # each twice as wide as the one before, from a minute and from 10 metres
 
 
-class GapBlock(Block):
+class GapBlock(AttentionBlock):
     """Vectors for the steps, time and distance between two visits are added to keys and values."""
 
     def __init__(self, sizes: "AGRAN") -> None:
@@ -48,7 +48,10 @@ class GapBlock(Block):
 class AGRANNetwork(Network):
     def __init__(self, sizes: "AGRAN", city: City) -> None:
         super().__init__(city)
-        self.place, self.project = table(city.places, sizes.width), nn.Linear(sizes.width, sizes.width, False)
+        self.place, self.project = (
+            embedding(city.places, sizes.width),
+            nn.Linear(sizes.width, sizes.width, False),
+        )
         self.blocks = nn.ModuleList(GapBlock(sizes) for _ in range(sizes.layers))
         self.norm, self.dropout = nn.LayerNorm(sizes.width), Dropout(sizes.dropout)
         self.graph, self.hub_count = Transitions(city), min(sizes.hubs, city.places)
@@ -70,7 +73,7 @@ class AGRANNetwork(Network):
             total = total + layer
         return total[hubs:]
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         gaps = 60 * hours_between(windows), 100 * km_between(windows.km, windows.km)
         minutes, distance = ((1 + gap).log2().long().clamp(max=GAP_BINS - 1) for gap in gaps)
         steps = steps_back(windows).relu().expand_as(minutes)
@@ -80,7 +83,7 @@ class AGRANNetwork(Network):
             states = block(states, relations)
         return self.norm(states[windows.asked]) @ candidates.vectors.T
 
-    def loss(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         column = torch.full_like(candidates.position, -1)
         column[self.hubs] = torch.arange(self.hub_count, device=column.device)
         counted = self.graph.between(candidates.number, column, self.hub_count).softmax(-1)

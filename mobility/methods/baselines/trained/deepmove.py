@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Dropout, day_slot, table
-from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Dropout, day_slot, embedding
+from mobility.methods.baselines.trained.network import CandidateVectors, Network
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class DeepMoveNetwork(Network):
     def __init__(self, sizes: "DeepMove", city: City) -> None:
         super().__init__(city)
         width = sizes.width
-        self.places, self.time = Classifier(city, width), table(DAY_SLOTS, TIME_WIDTH)
+        self.places, self.time = Classifier(city, width), embedding(DAY_SLOTS, TIME_WIDTH)
         self.earlier, self.current = (nn.LSTM(width + TIME_WIDTH, width, batch_first=True) for _ in range(2))
         self.merge = nn.Sequential(nn.Linear(2 * width, width), nn.LayerNorm(width))
         self.dropout = Dropout(sizes.dropout)
@@ -28,7 +28,7 @@ class DeepMoveNetwork(Network):
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.places.rows(places)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         places = candidates.vectors_of(windows.place, slice(-1))
         visits = torch.cat([places, self.time(day_slot(windows))], -1)
         visits = self.dropout(visits * math.sqrt(places.shape[-1]))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from mobility.methods.baselines.trained.layers import Dropout, table
-from mobility.methods.baselines.trained.network import Candidates, Network, pairwise_loss
+from mobility.methods.baselines.trained.layers import Dropout, embedding
+from mobility.methods.baselines.trained.network import CandidateVectors, Network, pairwise_loss
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 class FPMCNetwork(Network):
     def __init__(self, sizes: "FPMC", city: City) -> None:
         super().__init__(city)
-        self.user, self.last = table(city.users, sizes.width), table(city.places, sizes.width)
-        self.next, self.dropout = table(city.places, 2 * sizes.width), Dropout(sizes.dropout)
+        self.user, self.last = embedding(city.users, sizes.width), embedding(city.places, sizes.width)
+        self.next, self.dropout = embedding(city.places, 2 * sizes.width), Dropout(sizes.dropout)
 
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.next(places)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         user, last = self.user(windows.user[windows.asked]), self.last(windows.place[windows.asked])
         return self.dropout(torch.cat([user, last], -1)) @ candidates.vectors.T
 
-    def loss(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         return pairwise_loss(self(windows, candidates), windows, candidates)

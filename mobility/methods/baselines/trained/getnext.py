@@ -7,14 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mobility.methods.baselines.trained.layers import (
-    Classifier,
-    Encoder,
-    Time2Vec,
-    Transitions,
-    table,
-)
-from mobility.methods.baselines.trained.network import Candidates, Network, softmax_loss
+from mobility.methods.baselines.trained.layers import Classifier, Encoder, Time2Vec, Transitions, embedding
+from mobility.methods.baselines.trained.network import CandidateVectors, Network, softmax_loss
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -31,12 +25,12 @@ class GETNextNetwork(Network):
         self.width, whole = width, 2 * (width + small)
         self.graph = Transitions(city)
         self.register_buffer("features", torch.zeros(city.places + 1, 3))
-        self.node_category, self.node = table(city.categories, small, 1), nn.Linear(3, small)
+        self.node_category, self.node = embedding(city.categories, small, 1), nn.Linear(3, small)
         self.convolutions = nn.ModuleList([nn.Linear(small, 2 * small), nn.Linear(2 * small, width)])
-        self.place, self.edge_ends = table(city.places, width), nn.Linear(small, 2)
+        self.place, self.edge_ends = embedding(city.places, width), nn.Linear(small, 2)
         self.user, self.kind, self.time = (
-            table(city.users, width),
-            table(city.categories, small),
+            embedding(city.users, width),
+            embedding(city.categories, small),
             Time2Vec(small),
         )
         self.who_where = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.LeakyReLU(SLOPE))
@@ -68,17 +62,17 @@ class GETNextNetwork(Network):
         rows = rows + functional.pad(own, (self.width, rows.shape[1] - 2 * self.width))
         return torch.cat([own + convolved / 16, self.edge_ends(nodes[places]), rows], -1)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         return self._scores(self._states(windows, candidates), windows, candidates)
 
-    def loss(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         states, asked = self._states(windows, candidates), windows.asked
         place = softmax_loss(self._scores(states, windows, candidates), windows, candidates)
         category = functional.cross_entropy(self.next_category(states), self.category[windows.answer[asked]])
         time = functional.mse_loss(self.next_time(states)[:, 0] / 16, windows.answer_hour[asked] / 24 - 0.5)
         return place + category + TIME_WEIGHT * time
 
-    def _states(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def _states(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         where = candidates.vectors_of(windows.place, slice(self.width))
         who_where = self.who_where(torch.cat([self.user(windows.user), where], -1))
         when_what = self.when_what(
@@ -86,7 +80,7 @@ class GETNextNetwork(Network):
         )
         return self.encoder(torch.cat([who_where, when_what], -1))[windows.asked]
 
-    def _scores(self, states: Tensor, windows: Windows, candidates: Candidates) -> Tensor:
+    def _scores(self, states: Tensor, windows: Windows, candidates: CandidateVectors) -> Tensor:
         last = windows.place[windows.asked]
         _, _, arriving, rows = candidates.vectors.tensor_split(
             [self.width, self.width + 1, self.width + 2], -1

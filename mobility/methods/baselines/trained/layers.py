@@ -14,11 +14,11 @@ _EQUATOR_KM = 40_075
 _GRAM = 6
 
 
-def table(rows: int, width: int, spread: float = 0.1) -> nn.Embedding:
-    """An embedding with one more row, for whatever is first seen after training."""
-    embedding = nn.Embedding(rows + 1, width)
-    nn.init.normal_(embedding.weight, std=spread)
-    return embedding
+def embedding(rows: int, width: int, spread: float = 0.1) -> nn.Embedding:
+    """It has one more row, for whatever is first seen after training."""
+    vectors = nn.Embedding(rows + 1, width)
+    nn.init.normal_(vectors.weight, std=spread)
+    return vectors
 
 
 def day_slot(windows: Windows) -> Tensor:
@@ -62,7 +62,7 @@ class Classifier(nn.Module):
 
     def __init__(self, city: City, width: int, spread: float = 0.1) -> None:
         super().__init__()
-        self.weight, self.bias = table(city.places, width, spread), table(city.places, 1, 0)
+        self.weight, self.bias = embedding(city.places, width, spread), embedding(city.places, 1, 0)
 
     def rows(self, places: Tensor) -> Tensor:
         return torch.cat([self.weight(places), self.bias(places)], -1)
@@ -72,7 +72,7 @@ class Classifier(nn.Module):
         return functional.linear(states, rows[:, :-1], rows[:, -1])
 
 
-class Block(nn.Module):
+class AttentionBlock(nn.Module):
     """Causal self-attention, then a feed-forward layer."""
 
     def __init__(self, width: int, heads: int, hidden: int, dropout: float) -> None:
@@ -104,7 +104,7 @@ class Encoder(nn.Module):
         super().__init__()
         angles = torch.arange(window)[:, None] * 10_000 ** -(torch.arange(0, width, 2) / width)
         self.register_buffer("positions", torch.cat([angles.sin(), angles.cos()], -1), persistent=False)
-        blocks = (Block(width, heads, hidden, dropout) for _ in range(layers))
+        blocks = (AttentionBlock(width, heads, hidden, dropout) for _ in range(layers))
         self.layers = nn.Sequential(Dropout(dropout), *blocks, nn.LayerNorm(width))
 
     def forward(self, visits: Tensor) -> Tensor:
@@ -117,7 +117,7 @@ class WeekHour(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.of_day, self.of_week = table(24, width), table(7 * 24, width, 0)
+        self.of_day, self.of_week = embedding(24, width), embedding(7 * 24, width, 0)
 
     def forward(self, weekday: Tensor, hour: Tensor) -> Tensor:
         return self.of_day(hour.long()) + self.of_week(24 * weekday + hour.long()) / 4
@@ -136,7 +136,7 @@ class Time2Vec(nn.Module):
         return torch.cat([angles[..., :1] / (4 * math.pi), angles[..., 1:].sin()], -1)
 
 
-class Geography(nn.Module):
+class QuadkeyEmbedding(nn.Module):
     """The mean vector of the 6-grams in a place's quadkey, on a grid that may also be shifted."""
 
     def __init__(self, city: City, width: int, level: int, shifts: tuple[float, ...] = (0,)) -> None:
@@ -147,7 +147,7 @@ class Geography(nn.Module):
         grams = np.lib.stride_tricks.sliding_window_view(digits, _GRAM, -1) @ 4 ** np.arange(_GRAM)
         grams[-1] = 4**_GRAM
         self.register_buffer("grams", torch.tensor(grams).flatten(1), persistent=False)
-        self.vectors = table(4**_GRAM, width)
+        self.vectors = embedding(4**_GRAM, width)
 
     def forward(self, places: Tensor) -> Tensor:
         total = functional.embedding_bag(self.grams[places], self.vectors.weight, mode="sum")

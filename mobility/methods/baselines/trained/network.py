@@ -10,7 +10,7 @@ from torch.nn import functional
 from mobility.methods.baselines.trained.windows import City, Windows
 
 
-class Candidates(NamedTuple):
+class CandidateVectors(NamedTuple):
     """The places to score, in order. They include the windows' own, and end with the unknown one."""
 
     number: Tensor
@@ -35,17 +35,17 @@ class Network(nn.Module):
         """Whatever depends on a place alone. It is worked out once for a step, and once for all cases."""
         raise NotImplementedError
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         """A row of the candidates' scores for each question that is asked."""
         raise NotImplementedError
 
     def count(self, moves: Tensor) -> None:
         """Keep, in buffers, whatever is counted and not learnt. `moves` has two rows: from and to."""
 
-    def loss(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         return softmax_loss(self(windows, candidates), windows, candidates)
 
-    def candidates(self, sure: Tensor | None = None, sampled: int = 0) -> Candidates:
+    def candidates(self, sure: Tensor | None = None, sampled: int = 0) -> CandidateVectors:
         """Every place, or the `sure` ones and a sample that stands for the rest."""
         chosen = torch.full_like(self.category, sure is None, dtype=torch.bool)
         log_weight = torch.zeros_like(self.km[:, 0])
@@ -56,7 +56,7 @@ class Network(nn.Module):
             chosen[drawn], log_weight[drawn] = True, log_weight.new_tensor(len(rest) / sampled).log().relu()
         number = chosen.nonzero()[:, 0]
         position = torch.where(chosen, chosen.cumsum(0) - 1, -1)
-        return Candidates(number, position, self.place_vectors(number), log_weight[number])
+        return CandidateVectors(number, position, self.place_vectors(number), log_weight[number])
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         """What was counted has no fixed size, so it replaces the buffer that was there."""
@@ -67,12 +67,12 @@ class Network(nn.Module):
         self.load_state_dict(state)
 
 
-def softmax_loss(scores: Tensor, windows: Windows, candidates: Candidates) -> Tensor:
+def softmax_loss(scores: Tensor, windows: Windows, candidates: CandidateVectors) -> Tensor:
     answers = candidates.position[windows.answer[windows.asked]]
     return functional.cross_entropy(scores + candidates.log_weight, answers)
 
 
-def pairwise_loss(scores: Tensor, windows: Windows, candidates: Candidates) -> Tensor:
+def pairwise_loss(scores: Tensor, windows: Windows, candidates: CandidateVectors) -> Tensor:
     """The mean of -log sigmoid(the true place's score less another's), over the city's places."""
     true = scores.gather(1, candidates.position[windows.answer[windows.asked]][:, None])
     return (functional.softplus(scores - true) @ candidates.log_weight.softmax(0)).mean()

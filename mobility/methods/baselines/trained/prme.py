@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from mobility.methods.baselines.trained.layers import Dropout, km_between, table
-from mobility.methods.baselines.trained.network import Candidates, Network, pairwise_loss
+from mobility.methods.baselines.trained.layers import Dropout, embedding, km_between
+from mobility.methods.baselines.trained.network import CandidateVectors, Network, pairwise_loss
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -18,13 +18,13 @@ LONG_GAP_HOURS = 6
 class PRMENetwork(Network):
     def __init__(self, sizes: "PRME", city: City) -> None:
         super().__init__(city)
-        self.user, self.place = table(city.users, sizes.width), table(city.places, 2 * sizes.width)
+        self.user, self.place = embedding(city.users, sizes.width), embedding(city.places, 2 * sizes.width)
         self.preference, self.dropout = sizes.preference, Dropout(sizes.dropout)
 
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.place(places)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         asked = windows.asked
         soon = (windows.wait[asked] <= LONG_GAP_HOURS)[:, None]
         last = candidates.vectors_of(windows.place[asked]).chunk(2, -1)[1]
@@ -38,5 +38,5 @@ class PRMENetwork(Network):
         km = km_between(windows.km[asked], self.km[candidates.number])
         return distance * -(1 + km * soon).sqrt().sqrt()
 
-    def loss(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         return pairwise_loss(self(windows, candidates), windows, candidates)

@@ -7,15 +7,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mobility.methods.baselines.trained.layers import Classifier, Dropout, Encoder, Geography, Time2Vec, table
-from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.layers import (
+    Classifier,
+    Dropout,
+    Encoder,
+    QuadkeyEmbedding,
+    Time2Vec,
+    embedding,
+)
+from mobility.methods.baselines.trained.network import CandidateVectors, Network
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
     from mobility.methods.baselines.trained.catalogue import ROTAN
 
 QUADKEY_LEVEL = 25
-DAY_SLOTS = 96
+QUARTER_HOURS = 96
 BY_HOUR, BY_USER = 0.7, 0.7  # the rest goes to the weekday, and to the geography's stream
 
 
@@ -33,10 +40,10 @@ class Rotation(nn.Module):
         return other
 
     def forward(self, vectors: Tensor, weekday: Tensor, hour: Tensor) -> Tensor:
-        slots, days = (torch.arange(count, device=hour.device) / count for count in (DAY_SLOTS, 7))
+        slots, days = (torch.arange(count, device=hour.device) / count for count in (QUARTER_HOURS, 7))
         phases = self.hour(slots) * self.reach[0], self.weekday(days) * self.reach[1]
         by_hour, by_day = (torch.cat([phase.cos(), phase.sin()], -1) for phase in phases)
-        turn = functional.embedding((hour * (DAY_SLOTS / 24)).long(), BY_HOUR * by_hour)
+        turn = functional.embedding((hour * (QUARTER_HOURS / 24)).long(), BY_HOUR * by_hour)
         turn = turn + functional.embedding(weekday, (1 - BY_HOUR) * by_day)
         cos, sin = turn.unflatten(-1, (2, 2, -1)).unbind(-3)
         real, imaginary = vectors.unflatten(-1, (2, 2, -1)).unbind(-2)
@@ -63,8 +70,8 @@ class ROTANNetwork(Network):
     def __init__(self, sizes: "ROTAN", city: City) -> None:
         super().__init__(city)
         self.width, self.dropout = sizes.width, Dropout(sizes.dropout)
-        self.user, self.place = table(city.users, sizes.width), table(city.places, sizes.width)
-        self.geography = Geography(city, sizes.width, QUADKEY_LEVEL)
+        self.user, self.place = embedding(city.users, sizes.width), embedding(city.places, sizes.width)
+        self.geography = QuadkeyEmbedding(city, sizes.width, QUADKEY_LEVEL)
         self.personal, self.spatial = Stream(sizes), Stream(sizes)
         # The two streams' classifiers lie side by side, and are added to a place's own vectors.
         self.places = Classifier(city, 6 * sizes.width, spread=0.02)
@@ -75,7 +82,7 @@ class ROTANNetwork(Network):
         rows = self.places.rows(places) + functional.pad(own, (self.width, 1))
         return torch.cat([place, geography, rows], -1)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         place, geography = candidates.vectors_of(windows.place, slice(2 * self.width)).chunk(2, -1)
         personal = BY_USER * self.personal(self.user(windows.user), place, windows)
         spatial = (1 - BY_USER) * self.spatial(place, geography, windows)

@@ -10,12 +10,12 @@ from torch.nn import functional
 from mobility.methods.baselines.trained.layers import (
     Dropout,
     WeekHour,
+    embedding,
     hours_between,
     km_between,
     steps_back,
-    table,
 )
-from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.network import CandidateVectors, Network
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class STANNetwork(Network):
     def __init__(self, sizes: "STAN", city: City) -> None:
         super().__init__(city)
-        self.user, self.place = table(city.users, sizes.width), table(city.places, sizes.width)
+        self.user, self.place = embedding(city.users, sizes.width), embedding(city.places, sizes.width)
         self.time, self.dropout = WeekHour(sizes.width), Dropout(sizes.dropout)
         self.project = nn.Linear(sizes.width, 3 * sizes.width, bias=False)
         # The paper's sums of interpolated vectors come to a slope for time and a slope for distance.
@@ -36,7 +36,7 @@ class STANNetwork(Network):
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.place(places)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         visits = self.user(windows.user) + candidates.vectors_of(windows.place)
         visits = visits + self.time(windows.weekday, windows.hour)
         visits = self.dropout(visits * math.sqrt(visits.shape[-1]))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mobility.methods.baselines.trained.layers import Classifier, Dropout
-from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.network import CandidateVectors, Network
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class STGCNNetwork(Network):
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.places.rows(places)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         visits = self.dropout(candidates.vectors_of(windows.place)[..., :-1])
         width = visits.shape[-1]
         # Both run from the previous visit. The distance to the next would give the answer away.

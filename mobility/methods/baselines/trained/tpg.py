@@ -7,14 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mobility.methods.baselines.trained.layers import (
-    Dropout,
-    Encoder,
-    Geography,
-    WeekHour,
-    table,
-)
-from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.layers import Dropout, Encoder, QuadkeyEmbedding, WeekHour, embedding
+from mobility.methods.baselines.trained.network import CandidateVectors, Network
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -27,8 +21,8 @@ class TPGNetwork(Network):
     def __init__(self, sizes: "TPG", city: City) -> None:
         super().__init__(city)
         width = 2 * sizes.width
-        self.place, self.time = table(city.places, sizes.width), WeekHour(width)
-        self.geography = Geography(city, sizes.width, QUADKEY_LEVEL, shifts=(0, 0.5))
+        self.place, self.time = embedding(city.places, sizes.width), WeekHour(width)
+        self.geography = QuadkeyEmbedding(city, sizes.width, QUADKEY_LEVEL, shifts=(0, 0.5))
         self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
         self.query, self.memory = nn.Linear(width, width), nn.Linear(width, 2 * width)
         self.norm, self.dropout = nn.LayerNorm(width), Dropout(sizes.dropout)
@@ -36,7 +30,7 @@ class TPGNetwork(Network):
     def place_vectors(self, places: Tensor) -> Tensor:
         return torch.cat([self.place(places), self.geography(places)], -1)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         visits = candidates.vectors_of(windows.place) + self.time(windows.weekday, windows.hour)
         states = self.encoder(visits)
         prompt = self.time(windows.target_weekday, windows.target_hour)

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Encoder, day_slot, table
-from mobility.methods.baselines.trained.network import Candidates, Network
+from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Encoder, day_slot, embedding
+from mobility.methods.baselines.trained.network import CandidateVectors, Network
 from mobility.methods.baselines.trained.windows import City, Windows
 
 if TYPE_CHECKING:
@@ -16,12 +16,12 @@ class TransformerNetwork(Network):
     def __init__(self, sizes: "Transformer", city: City) -> None:
         super().__init__(city)
         width = sizes.width
-        self.places, self.time = Classifier(city, width), table(DAY_SLOTS, width)
+        self.places, self.time = Classifier(city, width), embedding(DAY_SLOTS, width)
         self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
 
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.places.rows(places)
 
-    def forward(self, windows: Windows, candidates: Candidates) -> Tensor:
+    def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         visits = candidates.vectors_of(windows.place, slice(-1)) + self.time(day_slot(windows))
         return Classifier.scores(self.encoder(visits)[windows.asked], candidates.vectors)

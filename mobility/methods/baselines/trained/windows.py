@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.arrays import Bools, Floats, Ints, ranges
 from mobility.core.clock import DAY, HOUR
 from mobility.history import History, Places, Visits
 from mobility.history.case import Case
@@ -154,5 +154,4 @@ def _km(places: Places, numbers: Ints) -> Floats:
 
 def _counted_off(counts: Ints) -> tuple[Ints, Ints]:
     """For counts (2, 1): the owners (0, 0, 1), and their numbers (0, 1, 0)."""
-    owner = np.arange(len(counts)).repeat(counts)
-    return owner, np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+    return np.arange(len(counts)).repeat(counts), ranges(counts, counts)

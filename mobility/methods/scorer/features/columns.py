@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 Float32Array = NDArray[np.float32]
 
 
-class Block(NamedTuple):
+class FeatureBlock(NamedTuple):
     """Some features. `values` has an entry for each name: a number, or one for each candidate."""
 
     names: tuple[str, ...]
     values: NDArray[Any]
 
 
-def block(features: dict[str, Any]) -> Block:
-    return Block(tuple(features), np.array(list(features.values()), np.float32))
+def block(features: dict[str, Any]) -> FeatureBlock:
+    return FeatureBlock(tuple(features), np.array(list(features.values()), np.float32))
 
 
-def joined(*blocks: Block) -> Block:
+def joined(*blocks: FeatureBlock) -> FeatureBlock:
     names, values = zip(*blocks, strict=True)
-    return Block(sum(names, ()), np.concatenate(values, dtype=np.float32))
+    return FeatureBlock(sum(names, ()), np.concatenate(values, dtype=np.float32))
 
 
 def kinds_of(name: str) -> list[str]:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from mobility.core.arrays import Bools, Ints
-from mobility.methods.scorer.features.columns import Block, Float32Array, block, joined
+from mobility.methods.scorer.features.columns import FeatureBlock, Float32Array, block, joined
+from mobility.methods.scorer.features.kernels import bell, column
 from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, WeightedVisits
-from mobility.methods.scorer.numeric import Runs, bell, column
+from mobility.methods.scorer.segments import Segments
 
 # Each count weighs a visit by the product of up to three likenesses (see `WeightedVisits`). Beside it are the
 # forms in which it earned its place on validation:
@@ -70,58 +71,60 @@ _OVERALL_NAMES = _names(_OVERALL, "{} new", "{} total")
 
 
 class OwnCounts:
-    """A candidate's `own` is its position in `record.places`. New places share the one after the last."""
+    """A candidate's `own` is its position in `past.places`. New places share the one after the last."""
 
-    def __init__(self, record: WeightedVisits) -> None:
-        self._record = record
-        known, visits = record.known, record.visits
+    def __init__(self, past: WeightedVisits) -> None:
+        self._past = past
+        known, visits = past.known, past.visits
         weights = np.empty((len(COUNTS), visits.size), np.float32)
         for row, (first, *others) in zip(weights, _FACTORS, strict=True):
-            row[:] = record.likeness[first]
+            row[:] = past.likeness[first]
             for name in others:
-                row *= record.likeness[name]
+                row *= past.likeness[name]
         counts = known.members.sums(weights.take(known.order, axis=1))
         totals = known.cases.sums(counts) + 0.1
-        self._counts = counts.take(record.kept, axis=1)
-        self._shares = self._counts / record.own.each(totals)
-        new = known.cases.sums(weights.take(record.first, axis=1)[_OVERALL])
+        self._counts = counts.take(past.kept, axis=1)
+        self._shares = self._counts / past.own.each(totals)
+        new = known.cases.sums(weights.take(past.first, axis=1)[_OVERALL])
         overall = totals[_OVERALL]
-        self.overall = Block(_OVERALL_NAMES, np.concatenate([new / overall, np.log(overall)]))
-        stays = record.runs.sums(weights[_ODDS] * (visits.place == visits.previous))
+        self.overall = FeatureBlock(_OVERALL_NAMES, np.concatenate([new / overall, np.log(overall)]))
+        stays = past.segments.sums(weights[_ODDS] * (visits.place == visits.previous))
         odds = (stays + 0.1) / (np.abs(totals[_ODDS] - stays) + 0.2)
         self._staying = np.concatenate([np.ones_like(odds[:1]), np.log(odds)])
 
-    def at(self, own: Ints) -> Block:
+    def at(self, own: Ints) -> FeatureBlock:
         counts = np.concatenate([np.log(1 + 10 * self._counts[_COUNT]), np.sqrt(self._shares[_SHARE])])
-        names, values = joined(Block(_OWN_NAMES, counts), self._last_seen())
+        names, values = joined(FeatureBlock(_OWN_NAMES, counts), self._last_seen())
         values = np.concatenate([values, np.zeros((len(names), 1), np.float32)], axis=1)
-        return Block(names, values.take(own, axis=1))
+        return FeatureBlock(names, values.take(own, axis=1))
 
-    def staying(self, is_last: Bools, cases: Runs) -> Block:
+    def staying(self, is_last: Bools, cases: Segments) -> FeatureBlock:
         """The user's log odds of staying put in like circumstances, which bear on the last place alone."""
-        return Block(_STAY_NAMES, cases.each(self._staying) * is_last)
+        return FeatureBlock(_STAY_NAMES, cases.each(self._staying) * is_last)
 
-    def around(self, east: Float32Array, north: Float32Array, category: Ints, cases: Runs) -> Block:
+    def around(
+        self, east: Float32Array, north: Float32Array, category: Ints, cases: Segments
+    ) -> FeatureBlock:
         """The share of the user's visits that went near each candidate, and to places of its kind."""
-        record = self._record
-        own_east, own_north = record.east[record.kept, None], record.north[record.kept, None]
-        own_category = record.cases.places.category[record.places, None]
+        past = self._past
+        own_east, own_north = past.east[past.kept, None], past.north[past.kept, None]
+        own_category = past.cases.places.category[past.places, None]
         category = np.where(category < 0, -2, category)
         by_distance, by_kind = self._shares[_NEAR], self._shares[_KIND]
         near, alike = [], []
         # A small product for each case is quicker than one array of every pair of places.
-        for own, these in zip(record.own.slices(), cases.slices(), strict=True):
+        for own, these in zip(past.own.slices(), cases.slices(), strict=True):
             squared_km = (own_east[own] - east[these]) ** 2 + (own_north[own] - north[these]) ** 2
             near.append(by_distance[:, own].copy() @ bell(squared_km, _NEAR_WIDTHS))
             alike.append(by_kind[:, own].copy() @ (own_category[own] == category[these]))
         shares = np.concatenate(near, axis=-1).reshape(-1, len(east)), np.concatenate(alike, axis=-1)
-        return Block(_AROUND_NAMES, np.log(1 + 300 * np.concatenate(shares)))
+        return FeatureBlock(_AROUND_NAMES, np.log(1 + 300 * np.concatenate(shares)))
 
-    def _last_seen(self) -> Block:
-        record = self._record
-        latest, count = record.latest[record.kept], record.known.members.sizes[record.kept]
-        days, since = np.abs(record.days_ago[latest]), record.own.each(record.runs.stops) - latest
-        known_for = np.abs(record.days_ago[record.first[record.kept]])
+    def _last_seen(self) -> FeatureBlock:
+        past = self._past
+        latest, count = past.latest[past.kept], past.known.members.sizes[past.kept]
+        days, since = np.abs(past.days_ago[latest]), past.own.each(past.segments.stops) - latest
+        known_for = np.abs(past.days_ago[past.first[past.kept]])
         return block(
             {
                 "recency:visited": count > 0,
@@ -129,6 +132,6 @@ class OwnCounts:
                 "recency:visits since": np.log(MOST_VISITS / since),
                 "recency:days since first": np.log1p(known_for),
                 "recency:overdue": np.log((days * count + 0.1) / (known_for + 0.1)),
-                "habit:hour last time": record.likeness["hour"][latest],
+                "habit:hour last time": past.likeness["hour"][latest],
             }
         )

@@ -5,7 +5,7 @@ import numpy as np
 from mobility.core.arrays import Ints
 from mobility.methods.scorer.features.columns import Float32Array
 from mobility.methods.scorer.features.weighted_visits import WeightedVisits
-from mobility.methods.scorer.numeric import Runs, grouped
+from mobility.methods.scorer.segments import Segments, grouped
 
 _PLACES, _VISITS_EACH, _CLOSEST = 32, 36, 12
 _TOGETHER_SECONDS = 900
@@ -14,13 +14,13 @@ _TALLY_BITS = 13
 
 
 class Peers:
-    """`closest` has each case's closest people, in the runs `cases`, and `closeness` is parallel to it."""
+    """`closest` has each case's closest people, divided by `cases`, and `closeness` is parallel to it."""
 
-    def __init__(self, record: WeightedVisits) -> None:
-        cases = record.cases
-        leading, places = record.own.first(_PLACES)
-        seen = cases.crowd.at(places.owner, record.places[leading], _VISITS_EACH)
-        visits = Runs(seen.sizes)
+    def __init__(self, past: WeightedVisits) -> None:
+        cases = past.cases
+        leading, places = past.own.first(_PLACES)
+        seen = cases.crowd.at(places.owner, past.places[leading], _VISITS_EACH)
+        visits = Segments(seen.sizes)
         case, place = visits.each(places.owner), visits.owner
         mine, people = seen.user == cases.user[case], grouped(case, seen.user, len(cases))
         # Sharing a quiet place says more than sharing a station, and a first visit counts a person once.

@@ -3,10 +3,11 @@
 import numpy as np
 
 from mobility.core.arrays import Ints
-from mobility.methods.scorer.features.columns import Block, Float32Array, block
+from mobility.methods.scorer.features.columns import FeatureBlock, Float32Array, block
+from mobility.methods.scorer.features.kernels import bell
 from mobility.methods.scorer.features.peers import Peers
 from mobility.methods.scorer.features.weighted_visits import WeightedVisits
-from mobility.methods.scorer.numeric import Runs, bell
+from mobility.methods.scorer.segments import Segments
 
 _VISITS_EACH = 28
 _WEEK_HOURS = 168
@@ -19,18 +20,17 @@ def _profile_weights() -> Float32Array:
     squared = ((hour[:, None] - hour + 12) % 24 - 12.0) ** 2
     hours, weekday = bell(squared, 4), day[:, None] == day
     day_type = (day[:, None] >= 5) == (day >= 5)
-    return np.stack([bell(squared, 1.5), hours, hours * day_type, hours * weekday], dtype=np.float32).reshape(
-        len(_PROFILE_NAMES), -1
-    )
+    weights = np.stack([bell(squared, 1.5), hours, hours * day_type, hours * weekday], dtype=np.float32)
+    return weights.reshape(len(_PROFILE_NAMES), -1)
 
 
 _PROFILE_WEIGHTS = _profile_weights()
 
 
-def popularity(record: WeightedVisits, peers: Peers, places: Ints, candidates: Runs) -> list[Block]:
-    cases, case = record.cases, candidates.owner
+def popularity(past: WeightedVisits, peers: Peers, places: Ints, candidates: Segments) -> list[FeatureBlock]:
+    cases, case = past.cases, candidates.owner
     seen = cases.crowd.at(case, places, _VISITS_EACH)
-    visits = Runs(seen.sizes)
+    visits = Segments(seen.sizes)
     others = seen.user != visits.each(cases.user[case])
     seconds = (visits.each(cases.time[case]) - seen.time).astype(np.float32)
     squared = seconds**2
@@ -52,6 +52,6 @@ def popularity(record: WeightedVisits, peers: Peers, places: Ints, candidates: R
     profile = visits.sums(_PROFILE_WEIGHTS.take(visits.each(week_hour[case]) + seen.week_hour, axis=1))
     counts = np.concatenate([counts, [seen.totals]], dtype=np.float32)
     return [
-        Block((*names, "crowd:visits"), np.log(1 + 5 * counts)),
-        Block(_PROFILE_NAMES, np.log((profile + 0.2) / read)),
+        FeatureBlock((*names, "crowd:visits"), np.log(1 + 5 * counts)),
+        FeatureBlock(_PROFILE_NAMES, np.log((profile + 0.2) / read)),
     ]

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from mobility.core.clock import DAY
 from mobility.history.batch import CaseBatch
 from mobility.history.case import RECENT_VISITS
-from mobility.methods.scorer.numeric import Runs, bell, column, grouped
+from mobility.methods.scorer.features.kernels import bell, column, log_hours
 from mobility.methods.scorer.offsets import offsets
+from mobility.methods.scorer.segments import Segments, grouped
 
 MOST_VISITS = 1500
 MOST_PLACES = 100
@@ -18,28 +19,24 @@ _CLOCK = ("minutes", "hour", "hours", "earlier", "later")
 _CLOCK_CENTRES, _CLOCK_WIDTHS = column(0, 0, 0, -2, 2), column(0.35, 1.3, 4, 2, 2)
 
 
-def log_hours(days: NDArray[Any]) -> NDArray[Any]:
-    return np.log(np.abs(days) * 24 + 0.1)
-
-
 class WeightedVisits:
     """Arrays run over the visits, case by case and oldest first, unless a comment says otherwise."""
 
     def __init__(self, cases: CaseBatch) -> None:
         self.cases = cases
         self.visits, sizes = cases.own(MOST_VISITS, RECENT_VISITS)
-        self.runs = runs = Runs(sizes)
+        self.segments = segments = Segments(sizes)
         self.order = np.arange(self.visits.size)
         self.before = self.order - 1
-        self.before[runs.starts] = runs.starts
-        self.days_ago = (runs.each(cases.time) - self.visits.time).astype(np.float32) / DAY
+        self.before[segments.starts] = segments.starts
+        self.days_ago = (segments.each(cases.time) - self.visits.time).astype(np.float32) / DAY
 
         # For each case:
-        self.last = runs.stops - 1
+        self.last = segments.stops - 1
         self.last_place, self.wait = self.visits.place[self.last], log_hours(self.days_ago[self.last])
 
         # For each place that a case's user knows:
-        self.known = known = grouped(runs.owner, self.visits.place, len(cases))
+        self.known = known = grouped(segments.owner, self.visits.place, len(cases))
         self.first, self.latest = known.order[known.members.starts], known.order[known.members.stops - 1]
         self.east, self.north = offsets(cases.places, known.cases.each(self.last_place), known.value)
         self.squared_km = self.east**2 + self.north**2
@@ -48,14 +45,14 @@ class WeightedVisits:
         self._asked = self.before if cases.time_hidden else slice(None)
         self.likeness = like = self._by_time() | self._by_route()
         weight = (like["month"] + 0.1) * (like["hours"] + 0.2) * (like["from near"] + 0.3) + like["day"]
-        promise = np.bincount(known.slot, weight) * (1 + 4 * bell(self.squared_km, 2))
+        priority = np.bincount(known.slot, weight) * (1 + 4 * bell(self.squared_km, 2))
         # The known places that become candidates, best first:
-        self.kept, self.own = known.cases.leaders(promise, MOST_PLACES)
-        self.places, self.promise = known.value[self.kept], promise[self.kept]
+        self.kept, self.own = known.cases.leaders(priority, MOST_PLACES)
+        self.places, self.priority = known.value[self.kept], priority[self.kept]
 
     def _by_time(self) -> dict[str, NDArray[Any]]:
         """For each way of resembling the case, a weight from 0 to 1 for each visit."""
-        visits, cases, each, known = self.visits, self.cases, self.runs.each, self.known
+        visits, cases, each, known = self.visits, self.cases, self.segments.each, self.known
         later = visits.hour[self._asked].astype(np.float32) - each(cases.hour.astype(np.float32))
         later -= 24 * np.rint(later / 24)
         steps_ago = (each(self.last) - self.order).astype(np.float32)
@@ -80,7 +77,7 @@ class WeightedVisits:
 
     def _by_route(self) -> dict[str, NDArray[Any]]:
         """The same, for what led up to each visit."""
-        order, before, last, each = self.order, self.before, self.last, self.runs.each
+        order, before, last, each = self.order, self.before, self.last, self.segments.each
         slot, days_ago, cases = self.known.slot, self.days_ago, self.known.cases
         asked_ago, wait = days_ago[self._asked], each(self.wait)
         origin = slot[before]
@@ -92,7 +89,7 @@ class WeightedVisits:
         # How long before each visit the user had last been where they are now.
         left = np.maximum.accumulate(order * at_here)[before]
         away = np.where(order > each(self.first[slot[last]]), days_ago[left] - asked_ago, 1000)
-        arrival = np.maximum.reduceat(order * ((slot != origin) | opens), self.runs.starts)
+        arrival = np.maximum.reduceat(order * ((slot != origin) | opens), self.segments.starts)
         self.stay = log_hours(days_ago[arrival])
         back = cases.each(origin[last])
         around_second = (self.east - self.east[back]) ** 2 + (self.north - self.north[back]) ** 2

@@ -1,4 +1,4 @@
-"""Array idioms on the hot path. The values of many cases lie end to end, so one call serves them all."""
+"""The values of many cases lie end to end, a segment for each, so that one NumPy call serves them all."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,29 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mobility.core.arrays import Ints, ranges
-from mobility.methods.scorer.features.columns import Float32Array
 
 # Sorting numbers that are packed with their case and position beats an argsort several times over.
 _POSITION_BITS, _VALUE_BITS = 22, 31
 _POSITION, _VALUE = (1 << _POSITION_BITS) - 1, (1 << _VALUE_BITS) - 1
 
 
-def bell(squared: NDArray[Any], width: float | Float32Array) -> Float32Array:
-    """1 at zero and a quarter at `width`, with a long tail. It takes squared distances."""
-    area = width * width
-    values = squared + area
-    np.divide(area, values, out=values)
-    values *= values
-    return values
-
-
-def column(*values: float) -> Float32Array:
-    """Constants that broadcast against a row, to try several widths or centres in one step."""
-    return np.array(values, np.float32)[:, None]
-
-
-class Runs:
-    """An array's division into runs of the given sizes, such as one for each case."""
+class Segments:
+    """An array's division into segments of the given sizes, such as one for each case."""
 
     def __init__(self, sizes: Ints) -> None:
         self.sizes, self.stops = sizes, sizes.cumsum()
@@ -38,50 +23,50 @@ class Runs:
 
     @cached_property
     def owner(self) -> Ints:
-        """For each entry, which run it is in."""
+        """For each entry, which segment it is in."""
         return self.each(np.arange(len(self.sizes)))
 
     @property
     def rank(self) -> Ints:
-        """For each entry, its position in its run."""
+        """For each entry, its position in its segment."""
         return ranges(self.sizes, self.sizes)
 
     def slices(self) -> Iterator[slice]:
         return map(slice, self.starts.tolist(), self.stops.tolist())
 
     def each(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A value for each run, as one for each entry."""
+        """A value for each segment, as one for each entry."""
         return values.repeat(self.sizes, axis=-1)
 
     def sums(self, values: NDArray[Any]) -> NDArray[Any]:
-        """The total of each run, along the last axis."""
+        """The total of each segment, along the last axis."""
         if self.sizes.all():
             return np.add.reduceat(values, self.starts, axis=-1)
         sums, filled = np.zeros((*values.shape[:-1], len(self.sizes)), values.dtype), self.sizes > 0
         sums[..., filled] = np.add.reduceat(values, self.starts[filled], axis=-1)
         return sums
 
-    def first(self, count: int | Ints) -> tuple[Ints, "Runs"]:
-        """The positions of each run's first few entries."""
+    def first(self, count: int | Ints) -> tuple[Ints, "Segments"]:
+        """The positions of each segment's first few entries."""
         sizes = np.minimum(self.sizes, count)
-        return ranges(self.starts + sizes, sizes), Runs(sizes)
+        return ranges(self.starts + sizes, sizes), Segments(sizes)
 
-    def leaders(self, scores: NDArray[Any], count: int | Ints) -> tuple[Ints, "Runs"]:
-        """The positions of each run's highest scores, which must not be negative. Ties keep their order."""
+    def leaders(self, scores: NDArray[Any], count: int | Ints) -> tuple[Ints, "Segments"]:
+        """The positions of each segment's highest scores. None may be negative, and ties keep their order."""
         # The bits of a positive float, read as an integer, sort as the float does.
         packed = _sorted(self.owner, _VALUE - scores.astype(np.float32, copy=False).view(np.int32))
-        positions, runs = self.first(count)
-        return packed[positions] & _POSITION, runs
+        positions, segments = self.first(count)
+        return packed[positions] & _POSITION, segments
 
 
 class Groups(NamedTuple):
     """Entries grouped by case and value, in ascending order of both."""
 
     value: Ints  # for each group
-    cases: Runs  # of groups
+    cases: Segments  # of groups
     slot: Ints  # for each entry, its group
     order: Ints  # the entries, group by group, each group in its original order
-    members: Runs  # of `order`
+    members: Segments  # of `order`
 
 
 def grouped(case: Ints, values: Ints, cases: int) -> Groups:
@@ -90,11 +75,11 @@ def grouped(case: Ints, values: Ints, cases: int) -> Groups:
     edges = np.ones(len(values) + 1, bool)
     np.not_equal(keys[1:], keys[:-1], out=edges[1:-1])
     bounds = edges.nonzero()[0]
-    members, keys = Runs(bounds[1:] - bounds[:-1]), keys[bounds[:-1]]
+    members, keys = Segments(bounds[1:] - bounds[:-1]), keys[bounds[:-1]]
     slot = np.empty(len(values), np.int64)
     slot[order] = np.add.accumulate(edges[:-1], dtype=np.int64) - 1
     return Groups(
-        keys & _VALUE, Runs(np.bincount(keys >> _VALUE_BITS, minlength=cases)), slot, order, members
+        keys & _VALUE, Segments(np.bincount(keys >> _VALUE_BITS, minlength=cases)), slot, order, members
     )
 
 

@@ -1,16 +1,10 @@
-"""What a model writes once about a user, and is reminded of in each of their cases."""
-
-from collections.abc import Callable, Generator
+"""A user's earlier days in words, from which a model writes a persona once for many of their cases."""
 
 from mobility.core.clock import WEEKDAYS
 from mobility.core.wording import time_of_day
 from mobility.history import Visits
 from mobility.history.case import Case
-from mobility.llm import Model
-from mobility.llm.conversation import ask_once
-from mobility.llm.functions import Function, Json, Text
 from mobility.methods.agents.case_text import CaseText, tally
-from mobility.tracing.events import Event
 
 DIARY_VISITS = 200
 
@@ -38,13 +32,3 @@ def diary(case: Case, rows: int) -> str:
     lines = (f"{WEEKDAYS[weekday][:3]}: {'; '.join(visits)}" for (_, weekday), visits in days.items())
     counts = tally(dict([*case_text.usual("category", past.place).items()][:rows]))
     return "\n".join((f"Visits by category: {counts or 'unknown'}", "Days, oldest first:", *lines))
-
-
-def ask_for_texts(
-    model: Model, purpose: str, write: Callable[[int], str], rows: int, *names: str
-) -> Generator[Event, None, Json]:
-    """Some sentences by name, or none if the model gave no valid answer."""
-    function = Function("record", "Record your answer.", tuple(Text(name, required=True) for name in names))
-    turn = ask_once(model, purpose, lambda count: (write(count), function), rows)
-    yield from turn.notes
-    return turn.choices[0].arguments if turn.choices else {}
