@@ -16,6 +16,7 @@ HOUR = 3600
 DAY = 86_400
 NOMINAL_DAY_ZERO = 946_771_200  # 2000-01-02T00:00:00Z, a Sunday
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+SATURDAY = WEEKDAYS.index("Saturday")  # where the weekend starts
 _NOMINAL_TIME = re.compile(r"day\s*(\d{1,5})\b\D*?(?:([01]?\d|2[0-3]):([0-5]\d))?", re.IGNORECASE)
 
 

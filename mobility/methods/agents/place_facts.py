@@ -10,7 +10,6 @@ from mobility.core.wording import duration, time_of_day
 from mobility.history.case import Case
 from mobility.history.habits import NEAR_HOURS, hours_apart
 
-SATURDAY = 5
 _COMPASS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mobility.core.clock import SATURDAY
 from mobility.methods.baselines.trained.windows import City, Windows
 
 DAY_SLOTS = 48
@@ -23,7 +24,7 @@ def embedding(rows: int, width: int, spread: float = 0.1) -> nn.Embedding:
 
 def day_slot(windows: Windows) -> Tensor:
     """The hour, on a working day or at the weekend."""
-    return windows.hour.long() + 24 * (windows.weekday >= 5)
+    return windows.hour.long() + 24 * (windows.weekday >= SATURDAY)
 
 
 def km_between(some: Tensor, others: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mobility.core.arrays import Bools, Ints
-from mobility.core.clock import DAY
+from mobility.core.clock import DAY, SATURDAY
 from mobility.history.batch import CaseBatch
 from mobility.methods.scorer.features.columns import FeatureBlock, block, joined
 from mobility.methods.scorer.features.geometry import geometry
@@ -74,7 +74,7 @@ def _situation(past: WeightedVisits) -> FeatureBlock:
             "time:cosine": np.cos(angle),
             "time:half-day sine": np.sin(2 * angle),
             "time:half-day cosine": np.cos(2 * angle),
-            "time:weekend": cases.weekday >= 5,
+            "time:weekend": cases.weekday >= SATURDAY,
             "time:frozen": cases.horizon < cases.time,
             "time:days frozen": np.log1p((cases.time - cases.horizon) / DAY),
             "stay:length": past.stay,

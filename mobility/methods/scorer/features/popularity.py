@@ -3,6 +3,7 @@
 import numpy as np
 
 from mobility.core.arrays import Ints
+from mobility.core.clock import SATURDAY
 from mobility.methods.scorer.features.columns import FeatureBlock, Float32Array, block
 from mobility.methods.scorer.features.kernels import bell
 from mobility.methods.scorer.features.peers import Peers
@@ -19,7 +20,7 @@ def _profile_weights() -> Float32Array:
     day, hour = np.divmod(np.arange(_WEEK_HOURS), 24)
     squared = ((hour[:, None] - hour + 12) % 24 - 12.0) ** 2
     hours, weekday = bell(squared, 4), day[:, None] == day
-    day_type = (day[:, None] >= 5) == (day >= 5)
+    day_type = (day[:, None] >= SATURDAY) == (day >= SATURDAY)
     weights = np.stack([bell(squared, 1.5), hours, hours * day_type, hours * weekday], dtype=np.float32)
     return weights.reshape(len(_PROFILE_NAMES), -1)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mobility.core.clock import DAY
+from mobility.core.clock import DAY, SATURDAY
 from mobility.history.batch import CaseBatch
 from mobility.history.case import RECENT_VISITS
 from mobility.methods.scorer.features.kernels import bell, column, log_hours
@@ -14,7 +14,6 @@ from mobility.methods.scorer.segments import Segments, grouped
 
 MOST_VISITS = 1500
 MOST_PLACES = 100
-_SATURDAY = 5
 _CLOCK = ("minutes", "hour", "hours", "earlier", "later")
 _CLOCK_CENTRES, _CLOCK_WIDTHS = column(0, 0, 0, -2, 2), column(0.35, 1.3, 4, 2, 2)
 
@@ -71,7 +70,7 @@ class WeightedVisits:
             "last dozens": np.square(40 / (steps_ago + 40)),
             "today": visits.day == each(cases.day),
             "weekday": weekday == each(cases.weekday),
-            "day type": (weekday >= _SATURDAY) == each(cases.weekday >= _SATURDAY),
+            "day type": (weekday >= SATURDAY) == each(cases.weekday >= SATURDAY),
             "as overdue": bell(overdue**2, 0.6),
         }
 

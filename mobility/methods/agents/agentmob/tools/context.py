@@ -5,13 +5,12 @@ from itertools import groupby
 import numpy as np
 
 from mobility.core.arrays import Ints, shares, totals
-from mobility.core.clock import DAY, WEEKDAYS
+from mobility.core.clock import DAY, SATURDAY, WEEKDAYS
 from mobility.core.wording import counted, duration, time_of_day, weekday_and_hour
 from mobility.history import Visits
 from mobility.history.case import RECENT_VISITS, Case
 from mobility.history.habits import NEAR_HOURS, record, regularity
 from mobility.methods.agents.place_facts import (
-    SATURDAY,
     bearing,
     day_name,
     last_visits,
