@@ -6,10 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.accuracy import data_folder
 from benchmarks.generated import NEW_YORK_VISITS, write_checkins
 
 DATASETS = {"demo": "Demo", "nyc": "New York", "city_a": "City A", "tenfold": "Ten times New York"}
+
+
+def data_folder() -> Path:
+    if "MOBILITY_TEST_DATA" not in os.environ:
+        raise SystemExit("Set MOBILITY_TEST_DATA to a folder that holds nyc/ and yjmob/.")
+    return Path(os.environ["MOBILITY_TEST_DATA"])
 
 
 @contextmanager
