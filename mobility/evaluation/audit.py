@@ -194,7 +194,10 @@ def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) 
     order = np.argsort(dataset.known[past:] + delay, kind="stable")
 
     def redrawn(column: Ints) -> tuple[Ints, Ints]:
-        return pd.factorize(np.append(column[:past], rng.choice(column, size)))
+        """Numbered by first appearance again, and the old number of each. The past keeps its own."""
+        seen = np.arange(column[:past].max(initial=-1) + 1)
+        numbers, old = pd.factorize(np.append(seen, rng.choice(column, size)))
+        return np.append(column[:past], numbers[len(seen) :]), old
 
     def delayed(column: Ints) -> Ints:
         return np.append(column[:past], (column[past:] + delay)[order])

@@ -44,11 +44,13 @@ class PlaceColumns:
         if code_length not in self._regions:
             grid = RegionGrid(self.surface, code_length)
             located = ~np.isnan(self.x)
-            keys = located, *grid.squares(np.nan_to_num(self.x), np.nan_to_num(self.y))
-            of_place, squares = pd.MultiIndex.from_arrays(keys).factorize()
+            column, row = grid.squares(np.nan_to_num(self.x), np.nan_to_num(self.y))
+            of_place = pd.factorize(np.where(located, column * 2**32 + row, 2**62))[0]
+            so_far = np.concatenate([[0], np.maximum.accumulate(of_place) + 1])
+            first = np.flatnonzero(np.diff(so_far))
+            squares = list(zip(*(each[first].tolist() for each in (located, column, row)), strict=True))
             names = np.array([grid.name(*at) if known else NO_REGION for known, *at in squares], dtype=object)
             bounds = np.array([grid.bounds(*at) if known else [np.nan] * 4 for known, *at in squares])
-            so_far = np.concatenate([[0], np.maximum.accumulate(of_place) + 1])
             self._regions[code_length] = Regions(of_place.astype(np.int64), names, bounds), so_far
         every, so_far = self._regions[code_length]
         return Regions(every.of_place[:places], every.names[: so_far[places]], every.bounds[: so_far[places]])

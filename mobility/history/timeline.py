@@ -25,18 +25,23 @@ class Timeline:
         self.places_so_far = np.concatenate([[0], np.maximum.accumulate(dataset.place) + 1])
 
         self.by_user = Grouping(dataset.user)
-        rows = self.by_user.order
-        follows = dataset.user[rows[1:]] == dataset.user[rows[:-1]]
-        previous = np.full(len(dataset), -1)
-        previous[rows[1:][follows]] = dataset.place[rows[:-1][follows]]
-        day, second = np.divmod(self.clock.wall_seconds(dataset.time), DAY)
-        weekday = (day + _WEEKDAY_OF_DAY_ZERO) % 7
-        columns = dataset.user, dataset.place, previous, dataset.time, day, weekday, second / HOUR
-        self.visits = Visits(*columns).read_only()
-        self.visits_by_user = self.visits.take(rows).read_only()
+        rows, previous = self.by_user.order, np.empty(len(dataset), np.int64)
+        previous[rows[1:]] = dataset.place.take(rows[:-1])
+        previous[self.by_user.first_rows] = -1
+        wall = self.clock.wall_seconds(dataset.time)
+        day = wall // DAY  # much quicker than `divmod` and `%`
+        weekday = day + _WEEKDAY_OF_DAY_ZERO
+        weekday -= weekday // 7 * 7
+        hour = (wall - day * DAY) / HOUR
+        self.visits = Visits(dataset.user, dataset.place, previous, dataset.time, day, weekday, hour).read_only()
+        self._visits_of: dict[str, tuple[Ints, Visits]] = {}
 
     def __reduce__(self) -> tuple[type["Timeline"], tuple[Dataset]]:
         return Timeline, (self.dataset,)  # indexing again is quicker than sending the indexes
+
+    @cached_property
+    def visits_by_user(self) -> Visits:
+        return self.visits.take(self.by_user.order).read_only()
 
     @cached_property
     def by_place(self) -> Grouping:
@@ -54,8 +59,7 @@ class Timeline:
     def answerable_rows(self) -> Ints:
         """The visits by whose time something was already known of their user."""
         data = self.dataset
-        first_rows = np.unique(data.user, return_index=True)[1]
-        return np.flatnonzero(data.known[first_rows][data.user] <= data.time)
+        return np.flatnonzero(data.known[self.by_user.first_rows][data.user] <= data.time)
 
     @cached_property
     def last_seen(self) -> Ints:
@@ -78,6 +82,15 @@ class Timeline:
         return self.by_user.order[
             self.by_user.span(self.dataset.user_numbers.get(user, -1), len(self.dataset))
         ]
+
+    def visits_of(self, user: str, rows: int, count: int | None = None) -> Visits:
+        """A user's visits among the first `rows`, or the last `count` of those."""
+        if user not in self._visits_of:
+            own = self.rows_of(user)
+            self._visits_of[user] = own, self.visits.take(own).read_only()
+        own, visits = self._visits_of[user]
+        stop = int(own.searchsorted(rows))
+        return visits.take(slice(0 if count is None else max(stop - count, 0), stop))
 
     def rows_at(self, user: str, time: int, place: str | None = None) -> list[int]:
         """A user's visits at one time, or those among them to one place."""

@@ -12,8 +12,6 @@ from mobility.history.visits import Visits
 if TYPE_CHECKING:
     from mobility.history.timeline import Timeline
 
-_NOBODY = -1
-
 
 class History:
     """Everyone's visits, as they were known just before some time. A `fit` gets one, and so does a case.
@@ -76,12 +74,11 @@ class History:
 
     def of(self, user: str) -> Visits:
         """The long-term record of a `user`, given by id."""
-        return self._timeline.visits_by_user.take(self._span(user, self._rows))
+        return self._timeline.visits_of(user, self._rows)
 
     def recent(self, user: str, count: int) -> Visits:
         """The last `count` visits of a `user`, given by id."""
-        span = self._span(user, self._recent_rows)
-        return self._timeline.visits_by_user.take(slice(max(span.start, span.stop - count), span.stop))
+        return self._timeline.visits_of(user, self._recent_rows, count)
 
     def moves_from(self, place: int) -> Ints:
         """Where anyone went straight after this `place`: one entry for each move, oldest first."""
@@ -112,6 +109,3 @@ class History:
     def fingerprint(self) -> str:
         """A hash of what this view holds, and its task, to key whatever is derived from it."""
         return self._timeline.dataset.digest(self._rows) + "-hidden" * self.time_hidden
-
-    def _span(self, user: str, rows: int) -> slice:
-        return self._timeline.by_user.span(self._timeline.dataset.user_numbers.get(user, _NOBODY), rows)

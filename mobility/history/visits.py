@@ -47,9 +47,12 @@ class Grouping:
     """Rows grouped by a key, so that "a key's rows among the first n" is a slice."""
 
     def __init__(self, keys: Ints) -> None:
-        self.order = np.argsort(keys, kind="stable")
-        self._stride = len(keys) + 1
-        self._sorted = keys[self.order] * self._stride + self.order
+        # With each row packed in beside its key, a plain sort does the work of a much slower stable one.
+        self._stride = 1 << len(keys).bit_length()
+        self._sorted = keys * self._stride
+        self._sorted += np.arange(len(keys))
+        self._sorted.sort()
+        self.order = self._sorted & (self._stride - 1)
 
     def span(self, key: int, rows: int) -> slice:
         """Where in `order` the key's rows below `rows` lie."""
@@ -71,6 +74,11 @@ class Grouping:
         totals = stops - self._starts.take(keys, mode="clip")
         sizes = np.minimum(totals, count)
         return Latest(ranges(stops, sizes), sizes, totals)
+
+    @property
+    def first_rows(self) -> Ints:
+        """Each key's first row, where every key from 0 up has one."""
+        return self.order[self._starts[:-1]]
 
     @cached_property
     def _starts(self) -> Ints:
