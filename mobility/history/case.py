@@ -8,6 +8,7 @@ from mobility.history.settings import DEFAULT_SETTINGS, Settings
 
 RECENT_VISITS = 20
 RANKING_LENGTH = 20
+NEW_PLACES = 10  # that an answer may offer beside its ranking
 
 
 @dataclass(frozen=True)

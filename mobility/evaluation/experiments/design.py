@@ -11,7 +11,8 @@ from typing import Any
 
 from mobility.core.errors import MobilityError
 from mobility.core.plugins import split_reference
-from mobility.evaluation.experiments.results import TITLES, Row
+from mobility.evaluation.experiments.record import Row
+from mobility.evaluation.experiments.results import TITLES
 from mobility.evaluation.experiments.schema import (
     RULES,
     CaseKeys,
@@ -107,7 +108,7 @@ class _Designer:
             if twice := [key for key, n in Counter((c.dataset, c.row.label) for c in cells).items() if n > 1]:
                 raise MobilityError(f"{twice[0][1]!r} is on {twice[0][0]!r} twice. Give each its own label.")
         for level in (self._top, *self._top.datasets):
-            for key, names in (("set", level.parameters), ("without", _listed(level.without))):
+            for key, names in (("set", level.parameters), ("without", _as_list(level.without))):
                 with self._at(key):
                     if unused := [name for name in names if name not in self._used]:
                         raise MobilityError(f"No method has anything named {unused[0]!r}.")
@@ -171,17 +172,17 @@ class _Designer:
         keys = MethodKeys.model_construct(**shared.given(MethodKeys) | entry.given(MethodKeys))
         known = {*settable(method.code), *SETTINGS}
         inherited = {k: v for k, v in (self._top.parameters | dataset.parameters).items() if k in known}
-        parts = [part for part in _listed(shared.without) if part in method.removable]
+        parts = [part for part in _as_list(shared.without) if part in method.removable]
         self._used.update(inherited, parts)
-        parameters, without = inherited | entry.parameters, {*parts, *_listed(entry.without)}
-        models = _listed(entry.model if method.model == "never" else keys.model) or [RULES]
+        parameters, without = inherited | entry.parameters, {*parts, *_as_list(entry.without)}
+        models = _as_list(entry.model if method.model == "never" else keys.model) or [RULES]
 
         for name in models:
             model = None if name == RULES else self._model(name, dataset, entry)
             label = f"{cell.row.label} ({name})" if len(models) > 1 else cell.row.label
             scheduler = entry.scheduler if model else keys.scheduler
             check_where(keys.workers, scheduler, model)
-            for row, more, changed in _variants(label, entry, method, without):
+            for row, more, changed in _rows(label, entry, method, without):
                 values = {
                     k: Typed(_written(v)) if isinstance(v, int | float | str) else v
                     for k, v in (parameters | changed).items()
@@ -223,7 +224,7 @@ class _Designer:
         return replace(model, key=os.environ[variable].strip() if variable else model.key, **options)
 
 
-def _variants(
+def _rows(
     label: str, entry: MethodEntry, method: Method, without: set[str]
 ) -> Iterator[tuple[Row, set[str], dict[str, Any]]]:
     """The method itself, each ablation, and each swept value: a row, the parts left out, the values set."""
@@ -265,5 +266,5 @@ def _labels(entries: list[tuple[str, DatasetEntry]] | list[tuple[str, MethodEntr
     return labels
 
 
-def _listed(value: str | list[str] | None) -> list[str]:
+def _as_list(value: str | list[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else value or []

@@ -8,7 +8,7 @@ from mobility.core.errors import CancelledError, MobilityError
 from mobility.core.progress import Progress
 from mobility.evaluation.audit import NOT_AUDITED, audit_of_run
 from mobility.evaluation.experiments.design import Cell, Design
-from mobility.evaluation.experiments.results import CellRecord
+from mobility.evaluation.experiments.record import CellRecord
 from mobility.evaluation.runs.imported import evaluate_predictions
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run

@@ -67,16 +67,16 @@ class MethodKeys(_Keys):
     scheduler: str | None = None
 
 
-class Options(CaseKeys, ModelKeys, MethodKeys):
+class SharedKeys(CaseKeys, ModelKeys, MethodKeys):
     """These can stand at the top, on a dataset or on a method. The last of those wins."""
 
 
-class DatasetEntry(Options):
+class DatasetEntry(SharedKeys):
     name: str
     label: str | None = None
 
 
-class MethodEntry(Options):
+class MethodEntry(SharedKeys):
     method: Any = None
     predictions: str | None = Field(None, validation_alias="from")
     run: str | None = None
@@ -90,7 +90,7 @@ class ModelEntry(ModelKeys):
     name: str | None = None
 
 
-class Experiment(Options):
+class Experiment(SharedKeys):
     title: str = ""
     datasets: list[DatasetEntry] = Field(min_length=1)
     methods: list[MethodEntry] = Field(min_length=1)

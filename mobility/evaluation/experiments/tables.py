@@ -14,7 +14,8 @@ from mobility.evaluation.analysis.intervals import Estimate
 from mobility.evaluation.analysis.metrics import efficiency_of
 from mobility.evaluation.analysis.significance import Mean, difference, told_apart
 from mobility.evaluation.analysis.strata import LABELS
-from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, Row, is_tested
+from mobility.evaluation.experiments.record import Row
+from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
 from mobility.evaluation.runs.run import Run
 
 TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones", "cost")

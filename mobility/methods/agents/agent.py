@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 from mobility.core.arrays import Ranking
 from mobility.core.errors import CaseError, MobilityError
 from mobility.core.plugins import is_ours
-from mobility.history.case import RANKING_LENGTH, Case
+from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
 from mobility.llm import Model
 from mobility.methods.agents.control import Controller
 from mobility.methods.agents.replay import Replay
@@ -19,7 +19,6 @@ from mobility.tracing.forks import Fork
 
 C = TypeVar("C", bound=Controller)
 RANKER_DEPTH = 200
-NEW_PLACES = 10
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, Weight
 from mobility.methods.scorer.offsets import offsets
 from mobility.methods.scorer.segments import Groups, Segments, grouped
 
-MOST_NEW_PLACES = 120
+MOST_NEW_CANDIDATES = 120
 # Each signal's weight in a place's priority: just after the user was last seen, and long after. They come
 # from a logistic regression on first visits in the training splits of New York and city B.
 _LOOK_UPS = {
@@ -30,7 +30,7 @@ _SIGNALS = _LOOK_UPS | {
     "taste+habit:finds of this kind": (0.61, 0.31),
 }
 _SOON, _LATER = np.array(list(_SIGNALS.values()), np.float32).T[..., None]
-_KINDS = 1 << 9  # categories are tallied by the low bits of their number
+_CATEGORY_BUCKETS = 1 << 9  # categories are tallied by the low bits of their number
 _ANCHORS = 12  # the user's leading places, around which to look
 _DISCOVERIES, _SCALES = np.array([50, 60, 40, 14]), np.array([0, 1, 2, 0])
 _MOVES = np.array([100, 20])
@@ -60,7 +60,7 @@ class Retrieval:
         priority = np.exp((pool.cases.each(_LATER + (_SOON - _LATER) * fresh) * self._signals).sum(axis=0))
         priority[visited] = 0
         found = pool.cases.sums((priority > 0).astype(np.int64))
-        new, news = pool.cases.leaders(priority, np.minimum(found, MOST_NEW_PLACES))
+        new, news = pool.cases.leaders(priority, np.minimum(found, MOST_NEW_CANDIDATES))
         self.cases = Segments(past.own.sizes + news.sizes)
         chosen = np.empty(self.cases.stops[-1], np.int64)
         chosen[ranges(self.cases.stops - news.sizes, past.own.sizes)] = visited[past.kept]
@@ -78,16 +78,16 @@ def _signals(past: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32
     votes /= each(pool.cases.sums(votes) + 5)
     east, north = offsets(places, each(past.last_place), pool.value)
 
-    def kind(cases: Segments, place: Ints) -> Ints:
-        return cases.owner * _KINDS + (places.category[place] & (_KINDS - 1))
+    def bucket(cases: Segments, place: Ints) -> Ints:
+        return cases.owner * _CATEGORY_BUCKETS + (places.category[place] & (_CATEGORY_BUCKETS - 1))
 
     known = past.known
     finds = np.bincount(
-        kind(known.cases, known.value),
+        bucket(known.cases, known.value),
         past.likeness["hours"][past.first] + 0.2,
-        len(past.cases) * _KINDS,
+        len(past.cases) * _CATEGORY_BUCKETS,
     )
-    alike = finds[kind(pool.cases, pool.value)] * (places.category[pool.value] >= 0)
+    alike = finds[bucket(pool.cases, pool.value)] * (places.category[pool.value] >= 0)
     others = votes.sum(axis=0) + 0.001, np.sqrt(east**2 + north**2) + 0.2, alike + 0.3
     return np.log(np.concatenate([1 + 300 * votes, others], dtype=np.float32))
 
@@ -102,10 +102,10 @@ def _mentions(past: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Ints, Flo
     origins = np.concatenate([past.last_place] * 3 + [past.places[leading]])
     pull = np.sqrt(past.priority[leading] / anchors.each(past.priority[past.own.starts]))
     pull = np.concatenate([np.ones(3 * size), pull])
-    kind = np.minimum(np.arange(len(case)) // size, 3)
-    near = crowd.discoveries_near(case, origins, _SCALES[kind], _DISCOVERIES[kind])
+    look_up = np.minimum(np.arange(len(case)) // size, 3)
+    near = crowd.discoveries_near(case, origins, _SCALES[look_up], _DISCOVERIES[look_up])
     once = slice(2 * size, None)
-    onward = crowd.after(case[once], origins[once], _MOVES[kind[once] - 2])
+    onward = crowd.after(case[once], origins[once], _MOVES[look_up[once] - 2])
     peer_case = peers.cases.owner
     theirs, latest = crowd.of(peer_case, peers.closest, _PEER_VISITS), crowd.latest(_LATEST_VISITS)
 
@@ -113,7 +113,7 @@ def _mentions(past: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Ints, Flo
         return (cases.time[case].repeat(seen.sizes) - seen.time) / HOUR
 
     sizes = np.concatenate([near.sizes, onward.sizes, theirs.sizes, latest.sizes])
-    source = np.concatenate([kind, kind[once] + 2, np.full(len(peer_case), 6), np.full(size, 7)])
+    source = np.concatenate([look_up, look_up[once] + 2, np.full(len(peer_case), 6), np.full(size, 7)])
     weights = np.concatenate(
         [
             pull.repeat(near.sizes),

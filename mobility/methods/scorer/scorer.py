@@ -11,16 +11,15 @@ from threadpoolctl import ThreadpoolController
 from mobility.core.arrays import Bools, Ints, best_first
 from mobility.core.progress import Progress, silent
 from mobility.history import History
-from mobility.history.case import RANKING_LENGTH, Case, Query
-from mobility.methods.scorer.builtin import builtin_network
+from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case, Query
 from mobility.methods.scorer.features.candidates import CandidateBatch
+from mobility.methods.scorer.hand_set import hand_set_network
 from mobility.methods.scorer.network import FeatureBatch, ScorerNetwork, Weights
 from mobility.methods.scorer.training import fit
 from mobility.tracing.events import DIRECT, EVIDENCE_KINDS, Answered, Events, Ranked, Scored
 
-FEWEST_CASES = 1000  # a fit on fewer past cases than this is not trusted
-NEW_PLACES = 10
-_builtin_network = lru_cache(16)(builtin_network)
+FEWEST_PAST_CASES = 1000  # a fit on fewer past cases than this is not trusted
+_hand_set_network = lru_cache(16)(hand_set_network)
 _worked_out: WeakKeyDictionary[History, tuple["Scorer", Query, Scored]] = WeakKeyDictionary()
 
 
@@ -44,7 +43,7 @@ class Scorer:
 
     def fit(self, training: History, progress: Progress = silent) -> None:
         """Learn from the past cases in `training`, a `History`, and report to `progress`."""
-        if len(training.past_cases) >= FEWEST_CASES:
+        if len(training.past_cases) >= FEWEST_PAST_CASES:
             with _one_thread():
                 self.network = fit(training, self.removed, self.seed, progress)
 
@@ -72,7 +71,7 @@ class Scorer:
             found = CandidateBatch(latest.batch(*np.array(columns).T))
             features = found.features(np.ones(len(found.places), bool))
             names = features.table.names
-            network = self.network or _builtin_network(names, features.context.names, self.removed)
+            network = self.network or _hand_set_network(names, features.context.names, self.removed)
             batches = network.scaler.standardised(features).split()
             return [
                 self._scored(network.weights, batch, names, found.places[rows], found.is_new[rows])

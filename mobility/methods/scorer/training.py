@@ -26,7 +26,7 @@ _RATE, _WARM_UP_STEPS = 0.008, 30
 _DECAY = {"context": 0.9, "first_bias": 0, "second_bias": 0, "none_bias": 0}
 _USUAL_DECAY = 0.3
 _MOST_CATEGORIES = 400
-_STEPS_A_UNIT = 128  # features wait as 16-bit integers, which halves a fit's memory
+_FIXED_POINT_SCALE = 128  # features wait as 16-bit integers, which halves a fit's memory
 
 
 class TrainingBatch(NamedTuple):
@@ -37,11 +37,11 @@ class TrainingBatch(NamedTuple):
     @classmethod
     def packed(cls, scaler: Scaler, some: Examples) -> "TrainingBatch":
         batch = scaler.standardised(some.features)
-        table: NDArray[Any] = np.rint(batch.table * _STEPS_A_UNIT).clip(-32767, 32767).astype(np.int16)
+        table: NDArray[Any] = np.rint(batch.table * _FIXED_POINT_SCALE).clip(-32767, 32767).astype(np.int16)
         return cls(batch._replace(table=table), -np.log(some.chance, dtype=np.float32), some.truth)
 
     def unpacked(self) -> "TrainingBatch":
-        table = np.multiply(self.batch.table, 1 / _STEPS_A_UNIT, dtype=np.float32)
+        table = np.multiply(self.batch.table, 1 / _FIXED_POINT_SCALE, dtype=np.float32)
         return self._replace(batch=self.batch._replace(table=table))
 
 

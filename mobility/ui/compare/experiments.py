@@ -8,7 +8,8 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.datasets.store import dataset_names
 from mobility.evaluation.experiments.from_runs import experiment_file
-from mobility.evaluation.experiments.results import ExperimentRecord, ExperimentResults, stored_experiments
+from mobility.evaluation.experiments.record import ExperimentRecord, stored_experiments
+from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.experiments.tables import Column, ResultTable, TableEntry, tables_of
 from mobility.evaluation.runs.store import run_files
 from mobility.figures.experiments.report import table_styles

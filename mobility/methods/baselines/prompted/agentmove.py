@@ -24,7 +24,7 @@ MEMORY_TOP = 5
 NEIGHBOURS = 10
 PROPOSALS = 5
 REGIONS_NEARBY = 8
-NEW_PLACES = 10
+NEW_PLACES_SHOWN = 10
 ANSWER_LENGTH = 5
 
 
@@ -81,7 +81,7 @@ def _propose_places(
     everywhere = case.history.all_places
     inside = np.isin(case.regions.names, regions)[case.regions.of_place[everywhere]]
     unknown = np.setdiff1d(everywhere[inside], np.concatenate((case.own.place, case.recent.place)))
-    new = unknown[best_first(case.history.popularity(unknown))[:NEW_PLACES]].tolist()
+    new = unknown[best_first(case.history.popularity(unknown))[:NEW_PLACES_SHOWN]].tolist()
 
     def draft(rows: int) -> tuple[str, Function]:
         case_text, path = CaseText(case), [stay.place for stay in stays[-rows:]]
@@ -102,7 +102,7 @@ def _propose_places(
         propose = Function("propose", "Propose places, likeliest first.", (places,))
         return "\n".join((*lines, case_text.target())), propose
 
-    turn = ask_once(model, "agentmove-world", draft, max(len(stays), NEW_PLACES))
+    turn = ask_once(model, "agentmove-world", draft, max(len(stays), NEW_PLACES_SHOWN))
     yield from turn.notes
     return turn.choices[0].arguments["places"][:PROPOSALS] if turn.choices else []
 

@@ -22,7 +22,7 @@ DENSITY_KM = 0.5
 
 
 def trajllm(case: Case, model: Model) -> Events:
-    known = yield from ask_for_texts(
+    profile = yield from ask_for_texts(
         model, "trajllm-persona", lambda rows: diary(case, rows), DIARY_VISITS, "persona", "memories"
     )
     kind = "category" if len(case.places.category_names) else "region"
@@ -41,7 +41,7 @@ def trajllm(case: Case, model: Model) -> Events:
             handle: word(names[of_place[p]]) for handle, p in case_text.places.items() if of_place[p] >= 0
         }
         lines = (
-            *(f"{name.capitalize()}: {text}" for name, text in known.items()),
+            *(f"{name.capitalize()}: {text}" for name, text in profile.items()),
             f"Recent visits:\n{visits}",
             f"Each place's {kind}: {'; '.join(f'{handle} {name}' for handle, name in kinds.items())}",
             case_text.target(),

@@ -56,8 +56,8 @@ def example_day(case: Case) -> Visits:
     ended = own.take(own.day < case.now.day)
     if not ended.size:
         return ended
-    fit = ended.day + SAME_WEEKDAY_IS_WORTH * (ended.weekday == case.now.weekday)
-    return ended.take(ended.day == ended.day[np.argmax(fit)])
+    recency = ended.day + SAME_WEEKDAY_IS_WORTH * (ended.weekday == case.now.weekday)
+    return ended.take(ended.day == ended.day[np.argmax(recency)])
 
 
 def _persona(case: Case, model: Model) -> Generator[Event, None, str]:

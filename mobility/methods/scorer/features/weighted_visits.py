@@ -13,7 +13,7 @@ from mobility.methods.scorer.offsets import offsets
 from mobility.methods.scorer.segments import Segments, grouped
 
 MOST_VISITS = 1500
-MOST_PLACES = 100
+MOST_OWN_CANDIDATES = 100
 _CLOCK = ("minutes", "hour", "hours", "earlier", "later")
 _CLOCK_CENTRES, _CLOCK_WIDTHS = column(0, 0, 0, -2, 2), column(0.35, 1.3, 4, 2, 2)
 
@@ -46,7 +46,7 @@ class WeightedVisits:
         weight = (like["month"] + 0.1) * (like["hours"] + 0.2) * (like["from near"] + 0.3) + like["day"]
         priority = np.bincount(known.slot, weight) * (1 + 4 * bell(self.squared_km, 2))
         # The known places that become candidates, best first:
-        self.kept, self.own = known.cases.leaders(priority, MOST_PLACES)
+        self.kept, self.own = known.cases.leaders(priority, MOST_OWN_CANDIDATES)
         self.places, self.priority = known.value[self.kept], priority[self.kept]
 
     def _by_time(self) -> dict[str, NDArray[Any]]:

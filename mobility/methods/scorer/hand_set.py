@@ -31,7 +31,7 @@ NONE_BIAS = 3.5
 SHARPNESS = 1.15
 
 
-def builtin_network(
+def hand_set_network(
     names: tuple[str, ...], context_names: tuple[str, ...], removed: frozenset[str]
 ) -> ScorerNetwork:
     def zeros(*shape: int) -> np.ndarray:
