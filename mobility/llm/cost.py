@@ -11,7 +11,9 @@ from mobility.tracing.events import Event, ModelCalled
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """Each range runs from a model that calls its tools in one turn to one that calls them one by one.
+    """What a run is expected to take.
+
+    Each range runs from a model that calls its tools in one turn to one that calls them one by one.
 
     Attributes:
         cases: How many are still to be answered.
