@@ -8,8 +8,9 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 
+from mobility.api import open_finder
 from mobility.datasets.store import DEMO
-from mobility.ui import address, confirming, methods, resources, street_map, uploads
+from mobility.ui import address, confirming, methods, street_map, uploads
 from mobility.ui.browser_history import OneEntryAnAction
 from mobility.ui.widgets import errors_shown
 
@@ -38,7 +39,7 @@ def main() -> None:
 async def lifespan(_: st.App) -> AsyncIterator[None]:
     """Simulate the demo city and load plug-ins while the browser is starting, and leave no upload behind."""
     threading.Thread(target=methods.offered, daemon=True).start()
-    threading.Thread(target=resources.finder, args=(DEMO,), daemon=True).start()
+    threading.Thread(target=open_finder, args=(DEMO,), daemon=True).start()
     with uploads.cleared():
         yield
 

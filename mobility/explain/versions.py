@@ -31,7 +31,7 @@ class Version:
     without: tuple[str, ...]
     settings: Settings
     parameters: dict[str, Any] = field(hash=False)
-    conditions: dict[str, Any] = field(hash=False)  # see `conditions_of`
+    conditions: dict[str, Any] = field(hash=False)  # see `protocol_conditions`
     model: str = ""  # its name, and the variant of its prompts
     change: str = ""  # what a fork changed
     parent: str = ""  # and what it is a fork of, in words
@@ -44,7 +44,12 @@ class Version:
         variant = f", prompts {model.prompts.name}" if model and model.prompts.name != DEFAULT else ""
         made = (tuple(sorted(config.without)), config.settings, config.written_parameters())
         return cls(
-            config.name, *made, conditions_of(context), model.name + variant if model else "", change, parent
+            config.name,
+            *made,
+            protocol_conditions(context),
+            model.name + variant if model else "",
+            change,
+            parent,
         )
 
     def context(self, method: Method) -> RunContext:
@@ -53,7 +58,7 @@ class Version:
         return RunContext(config, **self.conditions)
 
 
-def conditions_of(context: RunContext) -> dict[str, Any]:
+def protocol_conditions(context: RunContext) -> dict[str, Any]:
     """What a protocol puts on a method, such as where training ends."""
     return {
         each.name: getattr(context, each.name)

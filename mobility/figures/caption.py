@@ -16,7 +16,7 @@ def whereabouts(scene: Scene) -> str:
     return f"User {scene.user} · {dataset.clock.label(scene.time)} · {name}"
 
 
-def provenance(scene: Scene) -> str:
+def disclosure(scene: Scene) -> str:
     """Who decided, and on what data. No export goes without it."""
     forked = " A person changed a step." if any(step.by == "user" for step in scene.steps) else ""
     synthetic = " Synthetic data: no real person or place." if scene.dataset.synthetic else ""

@@ -7,7 +7,7 @@ from pydeck import Layer
 
 from mobility.core.wording import counted
 from mobility.figures import deck, palette
-from mobility.figures.deck import Row
+from mobility.figures.deck import Datum
 from mobility.figures.frame import Frame, SceneLayout
 from mobility.figures.palette import rgba
 
@@ -67,9 +67,9 @@ def case_map(
     return deck.deck(layers, frame.view, size, theme, tiles=tiles)
 
 
-def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[Row]:
+def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[Datum]:
     """The numbered top five. One that would cover a better one steps aside, so that all can be read."""
-    rows: list[Row] = []
+    rows: list[Datum] = []
     taken: list[complex] = []
     for rank, place in enumerate(frame.top, 1):
         if place not in layout.at:
@@ -83,11 +83,13 @@ def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[R
         taken.append(pixel + shift)
         badge = deck.label(layout.at[place], str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
         fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
-        rows.append(badge | deck.speck(layout.at[place], f"{rank}. {_tip(layout, place)}", f=fill, n=place))
+        rows.append(
+            badge | deck.small_dot(layout.at[place], f"{rank}. {_tip(layout, place)}", f=fill, n=place)
+        )
     return rows
 
 
-def _names(layout: SceneLayout, frame: Frame, theme: str, handles: bool) -> list[Row]:
+def _names(layout: SceneLayout, frame: Frame, theme: str, handles: bool) -> list[Datum]:
     """Each region's name, inside its top edge, and each handle, under its place."""
     rows = []
     for name, (_, _, (east, north), (west, _), _) in zip(frame.region_names, frame.regions, strict=True):
@@ -103,18 +105,18 @@ def _names(layout: SceneLayout, frame: Frame, theme: str, handles: bool) -> list
 
 def _city(layout: SceneLayout, frame: Frame) -> Layer:
     rows = [
-        deck.speck(at, speck.label, n=speck.place)
-        for at, speck in zip(layout.city, layout.scene.city, strict=True)
+        deck.small_dot(at, point.label, n=point.place)
+        for at, point in zip(layout.city, layout.scene.city, strict=True)
     ]
     if frame.everywhere:
-        return deck.specks("city", rows, 2.4, rgba(palette.CANDIDATE, 0.6))
-    return deck.specks("city", rows, 1.6, rgba(palette.OWN, 0.35))
+        return deck.small_dots("city", rows, 2.4, rgba(palette.CANDIDATE, 0.6))
+    return deck.small_dots("city", rows, 1.6, rgba(palette.OWN, 0.35))
 
 
-def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Row], list[Row]]:
+def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Datum], list[Datum]]:
     """Point places become dots, and cells and polygons become areas."""
-    dots: list[Row] = []
-    areas: list[Row] = []
+    dots: list[Datum] = []
+    areas: list[Datum] = []
     for place in layout.located(layout.scene.own):
         radius = min(3 + layout.scene.places[place].visits ** 0.5, 11)
         dots.append(_dot(layout, place, round(radius, 1), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
@@ -138,7 +140,7 @@ def _dot(
     fill: list[int],
     edge: list[int] | None = None,
     role: str = "",
-) -> Row:
+) -> Datum:
     return deck.dot(layout.at[place], radius, fill, edge, role + _tip(layout, place), n=place)
 
 

@@ -15,8 +15,8 @@ from mobility.figures import deck
 from mobility.figures.ground import (
     Bounds,
     Ground,
-    Line,
     Point,
+    Polyline,
     bounds_of,
     degrees,
     ground_of,
@@ -33,7 +33,7 @@ _LABEL_COLOURS = {"light": "#10151c", "dark": "#ffffff"}
 @dataclass(frozen=True)
 class Density:
     unit: str  # what one shape is, such as "500 m square"
-    shapes: list[list[Line]]
+    shapes: list[list[Polyline]]
     visits: Ints
     names: Sequence[str]
     labels: list[tuple[str, Point]]
@@ -97,7 +97,7 @@ def _spread_labels(
 
 
 def density_map(
-    found: Density, size: tuple[int, int], theme: str, *, tiles: bool, outside: Line = ()
+    found: Density, size: tuple[int, int], theme: str, *, tiles: bool, outside: Polyline = ()
 ) -> deck.Deck:
     """`outside` marks points that no polygon holds."""
     logs = np.log(found.visits)
@@ -116,8 +116,8 @@ def density_map(
     names = [deck.label(at, name, 12, rgba(_LABEL_COLOURS[theme])) for name, at in found.labels]
     layers = [
         deck.areas("density", rows),
-        deck.specks(
-            "outside", [deck.speck(at, "Outside every polygon") for at in outside], 2, rgba(TRUTH, 0.6)
+        deck.small_dots(
+            "outside", [deck.small_dot(at, "Outside every polygon") for at in outside], 2, rgba(TRUTH, 0.6)
         ),
         deck.labels("names", names),
     ]

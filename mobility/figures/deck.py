@@ -9,10 +9,10 @@ import pydeck as pdk
 from pydeck.bindings.json_tools import default_serialize
 
 from mobility.figures import text
-from mobility.figures.ground import Bounds, Ground, Line, Point
+from mobility.figures.ground import Bounds, Ground, Point, Polyline
 from mobility.figures.palette import GROUND, rgba
 
-Row = dict[str, Any]
+Datum = dict[str, Any]
 Colour = list[int]
 _TILE_PIXELS = 512
 
@@ -42,11 +42,11 @@ def pixels_a_degree(view: Bounds, size: tuple[int, int]) -> float:
 
 def dot(
     at: Point, radius: float, fill: Colour, edge: Colour | None = None, tip: str = "", **more: Any
-) -> Row:
+) -> Datum:
     return {"p": at, "r": radius, "f": fill, "e": edge or [0, 0, 0, 0], "tip": text.deck(tip), **more}
 
 
-def dots(name: str, rows: list[Row]) -> pdk.Layer:
+def dots(name: str, rows: list[Datum]) -> pdk.Layer:
     """Rows from `dot`. Sizes are in pixels."""
     pixels = pdk.types.String("pixels")
     accessors = {"get_position": "p", "get_radius": "r", "get_fill_color": "f", "get_line_color": "e"}
@@ -54,42 +54,42 @@ def dots(name: str, rows: list[Row]) -> pdk.Layer:
     return pdk.Layer("ScatterplotLayer", rows, id=name, pickable=True, **accessors, **options)
 
 
-def speck(at: Point, tip: str, **more: Any) -> Row:
+def small_dot(at: Point, tip: str, **more: Any) -> Datum:
     return {"p": at, "tip": text.deck(tip), **more}
 
 
-def specks(name: str, rows: list[Row], radius: float, colour: Colour) -> pdk.Layer:
-    """Many identical dots, from `speck`."""
+def small_dots(name: str, rows: list[Datum], radius: float, colour: Colour) -> pdk.Layer:
+    """Many identical dots, from `small_dot`."""
     options = {"get_radius": radius, "radius_units": pdk.types.String("pixels"), "get_fill_color": colour}
     return pdk.Layer("ScatterplotLayer", rows, id=name, get_position="p", pickable=True, **options)
 
 
-def area(rings: Sequence[Line], fill: Colour, tip: str = "", **more: Any) -> Row:
+def area(rings: Sequence[Polyline], fill: Colour, tip: str = "", **more: Any) -> Datum:
     return {"g": rings, "f": fill, "tip": text.deck(tip), **more}
 
 
-def areas(name: str, rows: list[Row], *, pickable: bool = True) -> pdk.Layer:
+def areas(name: str, rows: list[Datum], *, pickable: bool = True) -> pdk.Layer:
     return pdk.Layer(
         "SolidPolygonLayer", rows, id=name, get_polygon="g", get_fill_color="f", pickable=pickable
     )
 
 
-def line(points: Line, width: float, colour: Colour) -> Row:
+def line(points: Polyline, width: float, colour: Colour) -> Datum:
     return {"g": points, "w": width, "c": colour}
 
 
-def lines(name: str, rows: list[Row]) -> pdk.Layer:
+def lines(name: str, rows: list[Datum]) -> pdk.Layer:
     pixels = pdk.types.String("pixels")
     return pdk.Layer(
         "PathLayer", rows, id=name, get_path="g", get_width="w", get_color="c", width_units=pixels
     )
 
 
-def label(at: Point, words: str, size: float, colour: Colour, offset: Point = (0, 0)) -> Row:
+def label(at: Point, words: str, size: float, colour: Colour, offset: Point = (0, 0)) -> Datum:
     return {"p": at, "t": text.deck(words), "s": size, "c": colour, "o": offset}
 
 
-def labels(name: str, rows: list[Row], **options: Any) -> pdk.Layer:
+def labels(name: str, rows: list[Datum], **options: Any) -> pdk.Layer:
     literal = pdk.types.String
     accessors = {
         "get_position": "p",
@@ -102,14 +102,14 @@ def labels(name: str, rows: list[Row], **options: Any) -> pdk.Layer:
     return pdk.Layer("TextLayer", rows, id=name, **accessors, **font, **options)
 
 
-def badges(name: str, rows: list[Row]) -> pdk.Layer:
+def badges(name: str, rows: list[Datum]) -> pdk.Layer:
     """Labels on round, white-edged grounds, each filled with its row's `f`."""
     ground = {"background": True, "background_border_radius": 12, "background_padding": [7, 4]}
     edge = {"get_border_color": [255, 255, 255], "get_border_width": 1.5}
     return labels(name, rows, pickable=True, get_background_color="f", **ground, **edge)
 
 
-def tags(name: str, rows: list[Row], theme: str) -> pdk.Layer:
+def tags(name: str, rows: list[Datum], theme: str) -> pdk.Layer:
     """Labels on a patch of the ground's colour, so that they can be read over anything."""
     patch = rgba(GROUND[theme]["land"], 0.8)
     return labels(name, rows, background=True, get_background_color=patch, background_padding=[2, 0])

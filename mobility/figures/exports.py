@@ -11,7 +11,7 @@ from mobility.explain.scene import Scene
 from mobility.explain.studies import bundle
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import Letters, shareable
-from mobility.figures.caption import provenance
+from mobility.figures.caption import disclosure
 from mobility.figures.standalone import standalone_html
 
 MEDIA_TYPES = {
@@ -66,7 +66,7 @@ def exported(
     if not all(scene.trace.finished for scene in scenes):
         raise MobilityError("This case is still running. Export it once it has an answer.")
     if form == "json":
-        return bundle.to_json(collection, [provenance(scene) for scene in scenes])
+        return bundle.to_json(collection, [disclosure(scene) for scene in scenes])
     if form == "html":
         return standalone_html(collection).encode()
     from mobility.figures.paper import paper_figure

@@ -11,8 +11,8 @@ from mobility.figures.ground import (
     NO_MAP,
     Bounds,
     Ground,
-    Line,
     Point,
+    Polyline,
     bounds_of,
     degrees,
     ground_of,
@@ -34,11 +34,11 @@ class Frame:
     new_places: tuple[int, ...]
     shades: dict[int, float]  # each candidate's, from 0 for the weakest to 1 for the strongest
     shaded_by: str  # "score", or "rank" at a step that has no scores
-    regions: list[Line]
+    regions: list[Polyline]
     region_names: tuple[str, ...]
     handles: tuple[int, ...]  # the places that this step's prompt calls P1, P2 and so on
     truth: int | None
-    miss: Line | None  # from the answer to the truth
+    miss: Polyline | None  # from the answer to the truth
     note: str  # says so where only some of the candidates are drawn
     view: Bounds  # the layout's, widened only for a truth that is shown and lies outside it
 
@@ -55,7 +55,7 @@ class SceneLayout:
         self.at: dict[int, Point] = dict(zip(located, points, strict=True))
         shapes = outlines(surface, [place.shape for place in places.values()], meridian)
         self.rings = dict(zip(places, shapes, strict=True))
-        self.city: Line = degrees(surface, [(speck.x, speck.y) for speck in scene.city], meridian)
+        self.city: Polyline = degrees(surface, [(point.x, point.y) for point in scene.city], meridian)
         self.view = bounds_of(self._usual_ground())
         self.ground: Ground = ground_of(surface, scene.backdrop, self.view)
         moves = (move for move in pairwise(scene.path) if len(set(self.located(move))) == 2)
@@ -113,7 +113,7 @@ class SceneLayout:
             view=self._view_with(truth),
         )
 
-    def _regions(self, position: int) -> dict[str, Line]:
+    def _regions(self, position: int) -> dict[str, Polyline]:
         """The regions that this step is about."""
         event = self.scene.steps[position].event if position >= 0 else None
         names = event.regions if isinstance(event, Preferences) else ()
@@ -122,7 +122,7 @@ class SceneLayout:
         boxes = {name: self.scene.regions[name] for name in names if name in self.scene.regions}
         return {name: [(w, s), (e, s), (e, n), (w, n), (w, s)] for name, (w, s, e, n) in boxes.items()}
 
-    def _usual_ground(self) -> Line:
+    def _usual_ground(self) -> Polyline:
         """Less far-off trips. Neither trace nor truth bears on it, so the camera holds and tells nothing."""
         scene = self.scene
         usual, path = self.located(scene.own)[:FAVOURITES_IN_VIEW], self.located(scene.path)
@@ -147,7 +147,7 @@ def _shades(places: tuple[int, ...], scores: dict[int, float]) -> dict[int, floa
     return {place: (scores.get(place, low) - low) / (high - low) if high > low else 1.0 for place in places}
 
 
-def arc(start: Point, end: Point) -> Line:
+def arc(start: Point, end: Point) -> Polyline:
     """A curve that bends to the left of travel, so that going and coming back can be told apart."""
     a, b = np.array(start), np.array(end)
     bend = (a + b) / 2 + 0.18 * np.array([a[1] - b[1], b[0] - a[0]])

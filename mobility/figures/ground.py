@@ -12,7 +12,7 @@ from mobility.core.geography import KM_PER_DEGREE, PLANE_REGION_KM, Surface
 from mobility.core.wording import one_line
 
 Point = Sequence[float]
-Line = Sequence[Point]
+Polyline = Sequence[Point]
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
 NO_MAP = "No map: these places have no coordinates."
@@ -38,7 +38,7 @@ def meridian_of(longitudes: Floats | Sequence[float]) -> float:
     return math.copysign(180, known[0]) if (np.abs(known) > 150).sum() > len(known) / 2 else 0
 
 
-def bounds_of(points: Line | Floats, margin: float = 0.12) -> Bounds:
+def bounds_of(points: Polyline | Floats, margin: float = 0.12) -> Bounds:
     points = points if len(points) else [(0, 0)]
     low, high = np.min(points, axis=0), np.max(points, axis=0)
     centre = (low + high) / 2
@@ -51,8 +51,8 @@ def bounds_of(points: Line | Floats, margin: float = 0.12) -> Bounds:
 class Ground:
     """Shapes by their key in `palette.GROUND`. Fills are drawn first, in order, then lines, then labels."""
 
-    fills: list[tuple[str, Sequence[Line]]]  # the outer ring, then any holes
-    lines: list[tuple[str, float, Line]]  # with a width in pixels
+    fills: list[tuple[str, Sequence[Polyline]]]  # the outer ring, then any holes
+    lines: list[tuple[str, float, Polyline]]  # with a width in pixels
     labels: list[tuple[str, Point]]
 
 
@@ -90,13 +90,13 @@ def _spread(labels: list[tuple[str, Point]], view: Bounds) -> list[tuple[str, Po
     return kept[:_MOST_LABELS]
 
 
-def _centroid(ring: Line) -> Point:
+def _centroid(ring: Polyline) -> Point:
     points = np.array(ring)
     lengths = np.hypot(*np.diff(points, axis=0).T) + 1e-12
     return np.average((points[1:] + points[:-1]) / 2, axis=0, weights=lengths).round(5).tolist()
 
 
-def _graticule(around: Bounds) -> list[tuple[str, float, Line]]:
+def _graticule(around: Bounds) -> list[tuple[str, float, Polyline]]:
     side = PLANE_REGION_KM / KM_PER_DEGREE
     west, south, east, north = (math.floor(edge / side) for edge in around)
     columns, rows = range(west - 8, east + 10), range(south - 8, north + 10)
@@ -106,7 +106,7 @@ def _graticule(around: Bounds) -> list[tuple[str, float, Line]]:
     return [("road", 1.0, line) for line in (np.array(lines) * side).round(5).tolist()]
 
 
-def outlines(surface: Surface, shapes: Sequence[bytes], meridian: float = 0) -> list[list[Line]]:
+def outlines(surface: Surface, shapes: Sequence[bytes], meridian: float = 0) -> list[list[Polyline]]:
     """For each place's WKB shape, the outer rings of its parts. A point place has none."""
     if not any(shapes):
         return [[] for _ in shapes]
@@ -117,7 +117,7 @@ def outlines(surface: Surface, shapes: Sequence[bytes], meridian: float = 0) -> 
     rings = shapely.get_exterior_ring(shapely.simplify(parts, 0.0002 if surface == "earth" else 0.02))
     points = degrees(surface, shapely.get_coordinates(rings), meridian)
     ends = np.cumsum(shapely.get_num_coordinates(rings)).tolist()
-    found: list[list[Line]] = [[] for _ in shapes]
+    found: list[list[Polyline]] = [[] for _ in shapes]
     for owner, start, end in zip(owners.tolist(), [0, *ends], ends, strict=False):
         found[owner].append(points[start:end])
     return found

@@ -16,8 +16,8 @@ _SWEEP_WIDTH, _SWEEP_HEIGHT, _SWEEP_LEFT, _SWEEP_TOP = 400, 230, 56, 12
 
 
 @dataclass(frozen=True)
-class Line:
-    """A labelled line of a chart, with an estimate and a link for each panel."""
+class ChartRow:
+    """A labelled row of a chart, with an estimate and a link for each panel."""
 
     label: Content
     colour: str
@@ -33,7 +33,7 @@ class Curve(NamedTuple):
     used: float | None = None  # the threshold in use
 
 
-def sheet(*content: Content) -> Html:
+def styled(*content: Content) -> Html:
     return tag("div", "results", tag("style", "", _styles()), content)
 
 
@@ -50,10 +50,10 @@ def note(words: Content) -> Html | None:
     return tag("p", "note", words) if words else None
 
 
-def side_by_side(*parts: Content, weights: Sequence[int] = ()) -> Html:
+def columns(*parts: Content, weights: Sequence[int] = ()) -> Html:
     shares = weights or [1] * len(parts)
     cells = (tag("div", "", part, style=f"flex-grow:{n}") for part, n in zip(parts, shares, strict=True))
-    return tag("div", "abreast", cells)
+    return tag("div", "columns", cells)
 
 
 def linked(name: str, classes: str, link: str | None, *content: Content, **attributes: object) -> Html:
@@ -67,27 +67,29 @@ def written(value: float | None, metric: str, sign: str = "") -> str:
     return text.removesuffix("%") if sign else text  # a difference of shares is in points
 
 
-def bar_panels(titles: Sequence[Content], lines: Sequence[Line], metric: str, reach: float = 1) -> Html:
+def bar_panels(titles: Sequence[Content], lines: Sequence[ChartRow], metric: str, reach: float = 1) -> Html:
     """Panels of bars with 95% intervals, on one labelled scale from zero. Distances find their own end."""
     if metric == "distance_km":
         reach = _round_up(max((e.high or e.value or 0 for line in lines for e in line.estimates), default=0))
     return _chart(titles, lines, metric, 0, reach)
 
 
-def differences(title: Content, lines: Sequence[Line], metric: str) -> Html:
+def differences(title: Content, lines: Sequence[ChartRow], metric: str) -> Html:
     """Differences with their 95% intervals, against a line at zero."""
     reach = _round_up(max(abs(end or 0) for line in lines for end in line.estimates[0][1:]))
     return _chart([title], lines, metric, -reach, reach)
 
 
-def _chart(titles: Sequence[Content], lines: Sequence[Line], metric: str, start: float, end: float) -> Html:
+def _chart(
+    titles: Sequence[Content], lines: Sequence[ChartRow], metric: str, start: float, end: float
+) -> Html:
     sign = "+" if start else ""
 
     def span(left: float, right: float) -> str:
         left, right = sorted(100 * (each - start) / (end - start) for each in (left, right))
         return f"left:{left:.2f}%;width:{right - left:.2f}%"
 
-    def cell(line: Line, estimate: Estimate, link: str | None) -> Html:
+    def cell(line: ChartRow, estimate: Estimate, link: str | None) -> Html:
         n, value, low, high = estimate
         marks = (
             value is not None and tag("i", "", style=f"{span(0, value)};background:{line.colour}"),

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from mobility.explain.studies.model import Collection, Study
 from mobility.figures import palette
-from mobility.figures.caption import beside_map, heading, provenance, ranks
+from mobility.figures.caption import beside_map, disclosure, heading, ranks
 from mobility.figures.frame import SceneLayout
 from mobility.figures.markup import Html, join, stylesheet, tag
 from mobility.figures.standalone_map import SvgMap
@@ -75,9 +75,9 @@ def _case(study: Study) -> Html:
         "template",
         "case",
         heading(study),
-        tag("div", "stage", tag("div", "left", picture.picture(), _slot("legend")), _slot("beside")),
+        tag("div", "scene", tag("div", "left", picture.picture(), _slot("legend")), _slot("beside")),
         _slot("ranks"),
-        tag("footer", "soft", provenance(scene), " ", scene.dataset.credit, " Made with Mobility Lab."),
+        tag("footer", "soft", disclosure(scene), " ", scene.dataset.credit, " Made with Mobility Lab."),
         views,
     )
 

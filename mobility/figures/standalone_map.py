@@ -5,7 +5,7 @@ from itertools import chain
 
 from mobility.figures import palette
 from mobility.figures.frame import Frame, SceneLayout
-from mobility.figures.ground import Line, Point, outlines
+from mobility.figures.ground import Point, Polyline, outlines
 from mobility.figures.markup import Html, tag
 from mobility.figures.projection import Projection
 
@@ -15,7 +15,7 @@ _STAR = "M0-10 2.6-3.6 9.5-3.1 4.2 1.4 5.9 8.1 0 4.4-5.9 8.1-4.2 1.4-9.5-3.1-2.6
 
 class SvgMap:
     def __init__(self, layout: SceneLayout) -> None:
-        self._stage, self._project = layout, Projection(layout.view, WIDTH, HEIGHT)
+        self._layout, self._project = layout, Projection(layout.view, WIDTH, HEIGHT)
         self._at = dict(zip(layout.at, self._project(list(layout.at.values())).tolist(), strict=True))
         # An outline is written once, and used by each step that draws it. No other may hint at the truth.
         frames = [layout.frame(at, False) for at in range(len(layout.scene.steps))]
@@ -24,7 +24,7 @@ class SvgMap:
 
     def picture(self) -> Html:
         """All that stays put from step to step, with a slot for `marks`."""
-        layout, scene = self._stage, self._stage.scene
+        layout, scene = self._layout, self._layout.scene
         names = (
             _pin(self._project(at)[0].tolist(), "district", tag("text", "", name.upper()))
             for name, at in layout.ground.labels
@@ -67,7 +67,7 @@ class SvgMap:
     def marks(self, frame: Frame) -> Html:
         """With `data-box`, the view that the truth needs, where it lies outside the usual one."""
         box, kind = None, "everywhere" if frame.everywhere else ""
-        if frame.view != self._stage.view:
+        if frame.view != self._layout.view:
             west, south, east, north = frame.view
             (left, top), (right, bottom) = self._project([(west, north), (east, south)])
             box = f"{left:.1f} {top:.1f} {right - left:.1f} {bottom - top:.1f}"
@@ -86,9 +86,9 @@ class SvgMap:
                     yield tag("use", f"area {kind}", self._tip(place), href=f"#p{place}", opacity=shade)
                 else:
                     yield self._mark(place, kind, tag("circle", "", r=4.5, opacity=shade))
-        yield tag("path", "line moves", d=self._path(self._stage.arcs))
+        yield tag("path", "line moves", d=self._path(self._layout.arcs))
         yield tag("path", "line miss", d=self._path([frame.miss] if frame.miss else []))
-        yield self._mark(self._stage.scene.path[-1], "last", tag("circle", "", r=15))
+        yield self._mark(self._layout.scene.path[-1], "last", tag("circle", "", r=15))
         if frame.truth is not None:
             size = 2.6 if frame.truth in frame.top else 1.4
             yield self._mark(frame.truth, "truth", tag("path", "", d=_STAR, transform=f"scale({size})"))
@@ -100,10 +100,10 @@ class SvgMap:
         return _pin(self._at[place], kind, self._tip(place), *shapes) if place in self._at else Html("")
 
     def _tip(self, place: int) -> Html:
-        shown = self._stage.scene.places[place]
+        shown = self._layout.scene.places[place]
         return tag("title", "", " · ".join(filter(None, (shown.label, shown.kind))))
 
-    def _path(self, lines: Iterable[Line]) -> str:
+    def _path(self, lines: Iterable[Polyline]) -> str:
         return "".join(
             "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in self._project(line).tolist()) for line in lines
         )

@@ -12,19 +12,19 @@ _PENDING = "confirming"
 
 
 @dataclass(frozen=True)
-class Loss:
+class Removal:
     """What would be lost, as it is on disk now."""
 
     what: str  # its kind and its name, such as: the run “mine”
     detail: str
     version: Hashable  # anything else that must be the same when the user agrees
-    run_plan: Callable[[], None] = field(compare=False)
+    apply: Callable[[], None] = field(compare=False)
 
 
-Finder = Callable[[], Loss | None]  # looks one thing up by its id; None if it is gone
+Lookup = Callable[[], Removal | None]  # looks one thing up by its id; None if it is gone
 
 
-def ask(verb: str, find: Finder) -> None:
+def ask(verb: str, find: Lookup) -> None:
     """For a button's `on_click`, whose arguments date from when the user saw the button."""
     st.session_state[_PENDING] = (st.context.url, verb, find, find())
 
@@ -42,22 +42,22 @@ def _close() -> None:
     st.session_state.pop(_PENDING, None)
 
 
-def _question(verb: str, find: Finder, asked: Loss | None) -> None:
-    loss = asked and find()
-    if loss is None:
+def _question(verb: str, find: Lookup, asked: Removal | None) -> None:
+    removal = asked and find()
+    if removal is None:
         st.info("It has been deleted or replaced elsewhere meanwhile. Nothing was changed here.")
     else:
-        if loss != asked:
+        if removal != asked:
             st.warning("It was changed elsewhere meanwhile, and is still there. Read this again.")
-        st.markdown(f"**{markdown(f'{verb} {loss.what}?')}**")
-        st.markdown(markdown(f"{loss.detail} This cannot be undone."))
+        st.markdown(f"**{markdown(f'{verb} {removal.what}?')}**")
+        st.markdown(markdown(f"{removal.detail} This cannot be undone."))
     with st.container(horizontal=True):
         # The key ties the click to these words: a click on earlier ones finds no button.
-        agreed = loss and st.button(f"{verb} it", type="primary", key=f"agree-{hash(loss)}")
-        declined = st.button("Keep it" if loss else "Close", key="decline")
+        agreed = removal and st.button(f"{verb} it", type="primary", key=f"agree-{hash(removal)}")
+        declined = st.button("Keep it" if removal else "Close", key="decline")
     if agreed or declined:
         with errors_shown():
-            if loss and agreed:
-                loss.run_plan()
+            if removal and agreed:
+                removal.apply()
             _close()
             st.rerun()

@@ -1,4 +1,4 @@
-"""Links to a case in Explore."""
+"""A method and its options, as Explore's address holds them."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -7,20 +7,14 @@ from typing import Any
 
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.methods.config import MethodConfig, is_secret
-from mobility.ui import address
 
 PARAMETER = "set."  # before the name of a method's own parameter, in the address
-
-
-def open_in_explore(**parameters: object) -> None:
-    """Open a case in this tab, by the parameters of Explore's address. Not from a callback."""
-    address.open_page("explore", **parameters)
 
 
 def method_parameters(
     method: str, without: Iterable[str], settings: Settings, parameters: Mapping[str, Any]
 ) -> dict[str, object]:
-    """A method as Explore's address holds it. `parameters` are as they are stored."""
+    """`parameters` are as they are stored."""
     usual = asdict(DEFAULT_SETTINGS)
     changed = {name: None if value == usual[name] else value for name, value in asdict(settings).items()}
     own = {

@@ -7,7 +7,7 @@ from mobility.figures.frame import Frame, SceneLayout
 from mobility.figures.markup import join
 from mobility.figures.step_panel import legend, step_list, verdict_bar
 from mobility.ui.panel import OnClick, panel
-from mobility.ui.street_map import Mapped, show_deck
+from mobility.ui.street_map import MapSubject, show_deck
 from mobility.ui.widgets import theme
 
 MAP_WIDTH = 620  # what the camera assumes, since the server cannot know the window's width
@@ -15,7 +15,7 @@ MAP_WIDTH = 620  # what the camera assumes, since the server cannot know the win
 
 def draw_scene(
     layout: SceneLayout,
-    mapped: Mapped,
+    subject: MapSubject,
     position: int,
     *,
     key: str,
@@ -30,7 +30,7 @@ def draw_scene(
     scene = layout.scene
     left, right = st.columns([3, 2])
     with left:
-        frame = draw_map(layout, mapped, position, key, show_truth, height, on_place, picked)
+        frame = draw_map(layout, subject, position, key, show_truth, height, on_place, picked)
         panel(legend(frame), f"{key}-legend")
     with right:
         outcome = verdict_bar(scene, show_truth, finished=not playing)
@@ -40,7 +40,7 @@ def draw_scene(
 
 def draw_map(
     layout: SceneLayout,
-    mapped: Mapped,
+    subject: MapSubject,
     position: int,
     key: str,
     show_truth: bool,
@@ -52,7 +52,7 @@ def draw_map(
     """The key never changes, so the camera holds between steps and moves only when the case's view does."""
     frame = layout.frame(position, show_truth)
     show_deck(
-        mapped,
+        subject,
         lambda tiles: case_map(
             layout, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked, handles=handles
         ),

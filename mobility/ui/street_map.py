@@ -18,7 +18,7 @@ _OFF = "tiles_off"
 
 
 @dataclass(frozen=True)
-class Mapped:
+class MapSubject:
     """The data on a map."""
 
     info: DatasetInfo
@@ -26,7 +26,7 @@ class Mapped:
     kin: Callable[[], Iterable[str]] = tuple  # other fingerprints that the same answer is for
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Mapped":
+    def of(cls, dataset: Dataset) -> "MapSubject":
         return cls(dataset.info, dataset.fingerprint)
 
 
@@ -39,7 +39,7 @@ def follow_url() -> None:
 
 
 def show_deck(
-    mapped: Mapped,
+    subject: MapSubject,
     figure: Callable[[bool], Deck],
     *,
     key: str,
@@ -48,8 +48,8 @@ def show_deck(
     on_pick: Callable[[int], None] | None = None,
 ) -> None:
     """`figure` is told whether it has tiles. `on_pick` gets the `n` of the row that was clicked."""
-    has_streets = mapped.info.has_street_map
-    tiles = has_streets and not st.session_state.get(_OFF) and tile_consent.allows(mapped.fingerprint)
+    has_streets = subject.info.has_street_map
+    tiles = has_streets and not st.session_state.get(_OFF) and tile_consent.allows(subject.fingerprint)
     # With tiles, a map has its own key and its own box, so the browser never reuses it, or its camera,
     # for data that may have none.
     chart = f"{key}-tiled" if tiles else key
@@ -70,13 +70,13 @@ def show_deck(
             drawn, height=height, key=chart, on_select=on_select, alt=alt
         )
         if has_streets:
-            _question(mapped, tiles, key)
+            _question(subject, tiles, key)
 
 
-def _question(mapped: Mapped, tiles: bool, key: str) -> None:
+def _question(subject: MapSubject, tiles: bool, key: str) -> None:
     def answered() -> None:
         try:
-            tile_consent.answer((mapped.fingerprint, *mapped.kin()), not tiles)
+            tile_consent.answer((subject.fingerprint, *subject.kin()), not tiles)
             off = False
         except MobilityError as error:
             st.toast(markdown(str(error)), duration="long")
@@ -86,7 +86,7 @@ def _question(mapped: Mapped, tiles: bool, key: str) -> None:
 
     with st.container(key=f"map-question-{key}", horizontal=True, vertical_alignment="center", gap="xsmall"):
         # The key ties a click to the data and the words that were on screen.
-        button = f"streets-{key}-{mapped.fingerprint}-{tiles}"
+        button = f"streets-{key}-{subject.fingerprint}-{tiles}"
         st.button("Hide streets" if tiles else "Show streets", button, on_click=answered, size="small")
         if not tiles:
             st.caption("This tells CARTO, the tile server, where the data lies.")

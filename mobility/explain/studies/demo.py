@@ -8,7 +8,7 @@ from mobility.evaluation.protocols import sampled, select
 from mobility.explain.finder import Finder
 from mobility.explain.scene import build_scene
 from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.store import Entry
+from mobility.explain.studies.store import ListedCase
 from mobility.explain.studies.suggestions import KINDS, suggestions
 from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
@@ -26,8 +26,10 @@ class DemoCollection:
     title = "Demo tour (synthetic)"
     problem = ""
 
-    def entries(self) -> list[Entry]:
-        return [Entry(str(number), study.title, study.notes) for number, study in enumerate(self.studies)]
+    def entries(self) -> list[ListedCase]:
+        return [
+            ListedCase(str(number), study.title, study.notes) for number, study in enumerate(self.studies)
+        ]
 
     def study(self, case: str) -> Study:
         return self.studies[int(case)]

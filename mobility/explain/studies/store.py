@@ -39,7 +39,7 @@ class _Heading(Versioned):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedCase:
     """A case in a list. With a `problem`, it cannot be opened, but can be removed."""
 
     id: str
@@ -74,7 +74,7 @@ class CollectionStore:
             return str(error)
         return ""
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ListedCase]:
         return [self._entry(case) for case in self._order()]
 
     def study(self, case: str) -> Study:
@@ -187,12 +187,12 @@ class CollectionStore:
     def _scene_line(self, case: str) -> bytes:
         return self._path(case).read_bytes().partition(b"\n")[2]
 
-    def _entry(self, case: str) -> Entry:
+    def _entry(self, case: str) -> ListedCase:
         try:
             heading = self._heading(case)
         except MobilityError as error:
-            return Entry(case, "Unreadable case", problem=str(error))
-        return Entry(case, heading.title, heading.notes)
+            return ListedCase(case, "Unreadable case", problem=str(error))
+        return ListedCase(case, heading.title, heading.notes)
 
     def _write(self, case: str, title: str, notes: str, scene: bytes) -> None:
         heading = _Heading(version=FORMAT, title=checked_title(title), notes=checked_notes(notes))

@@ -17,7 +17,7 @@ Test = Callable[[pd.DataFrame], "pd.Series[bool]"]
 
 
 @dataclass(frozen=True)
-class Kind:
+class ExampleKind:
     name: str
     question: str  # a title that does not give the outcome away
     meaning: str
@@ -31,7 +31,7 @@ def _reached_controller(cases: pd.DataFrame) -> "pd.Series[bool]":
 
 
 KINDS = (
-    Kind(
+    ExampleKind(
         "OOH hit",
         "How far beyond habit can it see?",
         "The top answer is right, at a place that the user had never visited.",
@@ -39,7 +39,7 @@ KINDS = (
         lambda cases: ~cases["ih"],
         lambda cases: cases["rank"] == 1,
     ),
-    Kind(
+    ExampleKind(
         "Fast-path hit",
         "Is routine enough?",
         "The fast path answers with no tool and no model, and is right.",
@@ -47,7 +47,7 @@ KINDS = (
         lambda cases: cases["gated"],
         lambda cases: cases["rank"] == 1,
     ),
-    Kind(
+    ExampleKind(
         "Wrong fast path",
         "Should a habit be trusted?",
         "The fast path answers, and the user breaks the habit.",
@@ -55,7 +55,7 @@ KINDS = (
         lambda cases: cases["gated"],
         lambda cases: cases["rank"] != 1,
     ),
-    Kind(
+    ExampleKind(
         "Truth lost to a filter",
         "What do the filters keep?",
         "The truth is a candidate until a filter removes it.",
@@ -63,7 +63,7 @@ KINDS = (
         lambda cases: cases["cut_rank"].notna(),
         lambda cases: cases["verdict"] == "filtered",
     ),
-    Kind(
+    ExampleKind(
         "Rescued by the controller",
         "What does the last ranking add?",
         "The controller lifts the truth to the top of the order that it was given.",
@@ -71,7 +71,7 @@ KINDS = (
         _reached_controller,
         lambda cases: (cases["offered_rank"] != 1) & (cases["decided_rank"] == 1) & (cases["rank"] == 1),
     ),
-    Kind(
+    ExampleKind(
         "Spoiled by the controller",
         "Should the controller have the last word?",
         "The truth leads the order that the controller is given, and it chooses another place.",
@@ -84,7 +84,7 @@ KINDS = (
 
 @dataclass(frozen=True)
 class Suggestion:
-    kind: Kind
+    kind: ExampleKind
     rows: tuple[int, ...]  # the dataset's rows of this kind, shuffled, so that the first is not the prettiest
     possible: int
     cases: int

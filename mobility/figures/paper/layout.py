@@ -1,7 +1,7 @@
 """Putting the panels together, at the size at which they will be printed."""
 
 from mobility.explain.scene import CANDIDATES_DRAWN, Scene
-from mobility.figures.caption import provenance, whereabouts
+from mobility.figures.caption import disclosure, whereabouts
 from mobility.figures.frame import SceneLayout
 from mobility.figures.paper.map_panel import MapPanel
 from mobility.figures.paper.saving import saved
@@ -45,7 +45,7 @@ def draw(scene: Scene, *, wide: bool = False, streets: bool = False, fonts_embed
         y = max(y, chart(full - column - 12, max(y - top - 21, 150)))
     else:
         y = tables(MARGIN, chart(column, 165) + GAP)
-    note = f"km: from the last place. Visits: the user's own, before this time. {provenance(scene)}"
+    note = f"km: from the last place. Visits: the user's own, before this time. {disclosure(scene)}"
     if any(len(step.candidates or ()) > CANDIDATES_DRAWN for step in scene.steps):
         note += f" The map draws the first {CANDIDATES_DRAWN} candidates of a step."
     if sheet.undrawable and fonts_embedded:

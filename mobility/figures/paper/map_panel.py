@@ -13,7 +13,7 @@ from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.figures import palette
 from mobility.figures.frame import SceneLayout
-from mobility.figures.ground import NO_MAP, Bounds, Line, bounds_of, ground_of, outlines
+from mobility.figures.ground import NO_MAP, Bounds, Polyline, bounds_of, ground_of, outlines
 from mobility.figures.paper.sheet import INK, LINE, MARKS, SMALL, SOFT, Sheet
 from mobility.figures.paper.streets import TileServer
 from mobility.figures.projection import Projection
@@ -51,7 +51,7 @@ class MapPanel:
     def __init__(
         self, sheet: Sheet, layout: SceneLayout, x: float, y: float, width: float, height: float
     ) -> None:
-        self._sheet, self._stage, self._scene = sheet, layout, layout.scene
+        self._sheet, self._layout, self._scene = sheet, layout, layout.scene
         self._frames = [layout.frame(at, True) for at in range(len(layout.scene.steps))]
         self._corner, self._size = np.array([x, y]), np.array([width, height])
         self._view = self._framing()
@@ -61,7 +61,7 @@ class MapPanel:
 
     def draw(self, streets: TileServer | None = None) -> None:
         scene, last = self._scene, self._frames[-1]
-        if self._stage.is_blank:
+        if self._layout.is_blank:
             x, y = self._corner + self._size / 2
             self._sheet.text(x, y, NO_MAP, SMALL, ha="center", color=SOFT)
             return
@@ -71,10 +71,10 @@ class MapPanel:
             self._ground()
         self._areas(filled=not streets)
         gone = {place for frame in self._frames for place in frame.removed}
-        if any(self._stage.rings.values()):  # a filled area would hide its own outline
+        if any(self._layout.rings.values()):  # a filled area would hide its own outline
             self._places("own", sorted(set(scene.own).difference(gone, last.candidates)))
         else:
-            self._points("city", self._flat(self._stage.city))
+            self._points("city", self._flat(self._layout.city))
             self._places("own", scene.own)
         self._places("removed", sorted(gone.difference(last.candidates)))
         for place in reversed(last.candidates):  # the strongest on top
@@ -123,13 +123,13 @@ class MapPanel:
                 sheet.marks(kind, [(x + 3.7, y)], ms=min(MARKS[kind]["ms"], 7))
             x += key + 1 + sheet.text(x + key + 1, y, names[kind], SMALL) + 6
         shown = {*self._frames[-1].top, self._frames[-1].truth, self._scene.path[-1]} - {None}
-        if not self._stage.is_blank and shown - self._stage.at.keys():
+        if not self._layout.is_blank and shown - self._layout.at.keys():
             sheet.text(left, y := y + LINE, "Places with no coordinates are not drawn.", SMALL, color=SOFT)
         return y + LINE / 2
 
     def _framing(self) -> Bounds:
         """The top five, the truth and the last place, with the whole of any that is an area."""
-        layout, last = self._stage, self._frames[-1]
+        layout, last = self._layout, self._frames[-1]
         leading = layout.located((*last.top, last.truth, self._scene.path[-1]))
         if not leading:
             return layout.view
@@ -184,7 +184,7 @@ class MapPanel:
 
     def _areas(self, *, filled: bool) -> None:
         """The dataset's own cells or polygons. Over streets, they are only outlined."""
-        shapes = outlines(self._scene.dataset.surface, self._scene.areas, self._stage.meridian)
+        shapes = outlines(self._scene.dataset.surface, self._scene.areas, self._layout.meridian)
         rings = [self._flat(ring) for shape in shapes for ring in shape]
         if rings := [ring for ring in rings if self._touches(ring)]:
             self._drawn["area"] = True
@@ -201,7 +201,7 @@ class MapPanel:
             self._sheet.marks(kind, shown, **{"zorder": 4} | style)
 
     def _places(self, kind: str, places: Iterable[int], shade: float | None = None) -> None:
-        layout, places = self._stage, self._stage.located(places)
+        layout, places = self._layout, self._layout.located(places)
         rings = [self._flat(ring) for place in places for ring in layout.rings[place]]
         if rings := [ring for ring in rings if self._touches(ring)]:
             self._drawn[kind] = True
@@ -210,15 +210,15 @@ class MapPanel:
         dots = [layout.at[place] for place in places if kind == "removed" or not layout.rings[place]]
         self._points(kind, self._flat(dots), **({"mfc": _tint(shade)} if shade else {}))
 
-    def _lines(self, kind: str, lines: Sequence[Line]) -> None:
+    def _lines(self, kind: str, lines: Sequence[Polyline]) -> None:
         flat = [self._flat(line) for line in lines]
         if any(self._inside(np.linspace(line[:-1], line[1:], 20).reshape(-1, 2)).any() for line in flat):
             self._drawn[kind] = False
             self._add(LineCollection(flat, zorder=5, **LINES[kind]))
 
     def _path(self) -> None:
-        self._lines("path", self._stage.arcs)
-        for arc in map(self._flat, self._stage.arcs):
+        self._lines("path", self._layout.arcs)
+        for arc in map(self._flat, self._layout.arcs):
             if np.hypot(*(arc[-1] - arc[0])) > 14:
                 head = FancyArrowPatch(arc[6], arc[7], arrowstyle="-|>", shrinkA=0, shrinkB=0, zorder=5)
                 head.set(mutation_scale=8, color=LINES["path"]["color"], linewidth=0)
@@ -226,7 +226,7 @@ class MapPanel:
 
     def _leading_marks(self) -> None:
         """The truth and the last place stay put. A number that would cover another mark moves aside."""
-        layout, last, sheet = self._stage, self._frames[-1], self._sheet
+        layout, last, sheet = self._layout, self._frames[-1], self._sheet
         fixed = {
             kind: at
             for kind, at in (("last", self._scene.path[-1]), ("truth", last.truth))

@@ -54,7 +54,7 @@ def ablations_tab(context: TabContext) -> None:
         about = f"On the same cases, without each of: {', '.join(missing)}."
         show(
             "ablations",
-            charts.side_by_side(charts.section("Each part left out", about), sweep, weights=(3, 2)),
+            charts.columns(charts.section("Each part left out", about), sweep, weights=(3, 2)),
         )
         return
     lines = [line_of(label, each, metric) for label, each in pairs.items()]
@@ -69,7 +69,7 @@ def ablations_tab(context: TabContext) -> None:
     )
     show(
         "ablations",
-        charts.side_by_side(changes, sweep, weights=(3, 2)),
+        charts.columns(changes, sweep, weights=(3, 2)),
         charts.table(table, lambda row, _: targets[row]),
     )
     about = "All cases. A change is the ablation minus the whole method."

@@ -42,7 +42,7 @@ def contribution_tab(context: TabContext) -> None:
             tag("b", "", f"{shown.labels[added.run.id]}. "),
             added.sentence(),
         ),
-        charts.side_by_side(_gains(added, context.metric), _reasons(added)),
+        charts.columns(_gains(added, context.metric), _reasons(added)),
         tag("section", "", charts.table(table, partial(_leads_to, found), at if len(found) > 1 else None)),
     )
     left, right = st.columns(2)
@@ -65,7 +65,7 @@ def _reasons(added: Contribution) -> Html:
         ("unsupported", "An unsupported claim", palette.WRONG, added.unsupported_accuracy),
     )
     lines = [
-        charts.Line(
+        charts.ChartRow(
             f"{words} ({counted(accuracy.n, 'case')})",
             colour,
             [accuracy],

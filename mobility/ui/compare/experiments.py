@@ -5,6 +5,7 @@ from functools import partial
 
 import streamlit as st
 
+from mobility.api import open_timeline
 from mobility.core.errors import MobilityError
 from mobility.datasets.store import dataset_names
 from mobility.evaluation.experiments.from_runs import experiment_file
@@ -17,7 +18,7 @@ from mobility.figures.experiments.tables import as_csv, as_html, as_latex
 from mobility.figures.markup import tag
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.ui import address, resources
+from mobility.ui import address
 from mobility.ui.compare import links
 from mobility.ui.compare.parts import download, show
 from mobility.ui.compare.results import current_runs, labels_of
@@ -75,7 +76,7 @@ def _named_now(fingerprint: str, was: str) -> str | None:
     """A dataset is known by its content, so an experiment follows a rename."""
     for name in sorted(dataset_names(), key=lambda name: name != was):
         with suppress(MobilityError):
-            if resources.timeline(name).dataset.fingerprint == fingerprint:
+            if open_timeline(name).dataset.fingerprint == fingerprint:
                 return name
     return None
 

@@ -32,7 +32,7 @@ def failures_tab(context: TabContext) -> None:
     found = shown.kept(("failures", *map(stamp, runs)), lambda: failures(run, other))
     show(
         "failures",
-        charts.side_by_side(_causes(shown, found), _kinds(shown, found)),
+        charts.columns(_causes(shown, found), _kinds(shown, found)),
         map(charts.note, found.notes),
     )
     downloads(
@@ -51,7 +51,7 @@ def _causes(shown: Results, found: Failures) -> Html:
         return charts.section("Why it misses", "It misses none of these cases.")
     pair = len(found.runs) > 1
     lines = [
-        charts.Line(
+        charts.ChartRow(
             tag("span", "within soft", cause.label, title=PARTS[cause.id].meaning)
             if cause.part_of
             else cause.label,
@@ -75,7 +75,7 @@ def _causes(shown: Results, found: Failures) -> Html:
 def _kinds(shown: Results, found: Failures) -> Html:
     first, *others = found.runs
     lines = [
-        charts.Line(
+        charts.ChartRow(
             _label(found, kind),
             shown.colour(first),
             [kind.value],
@@ -88,7 +88,7 @@ def _kinds(shown: Results, found: Failures) -> Html:
         for kind in found.kinds
     ]
     if lines:
-        rest = charts.Line("All other cases", palette.BASELINE, [found.kinds[-1].rest], [None])
+        rest = charts.ChartRow("All other cases", palette.BASELINE, [found.kinds[-1].rest], [None])
         if others:
             ours, theirs = (shown.labels[run.id] for run in found.runs)
             lines = [

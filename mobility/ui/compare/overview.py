@@ -81,10 +81,8 @@ def _answer(context: TabContext) -> Html:
     notes = [" ".join(notes) for notes in dict.fromkeys(run.record.notes for run in shown.chosen)]
     notes += [f"{shown.labels[run.id]}. {caution}" for run in shown.chosen for caution in run.cautions]
     return join(
-        charts.side_by_side(
-            words, tag("section", "", _bars(shown, ranked, ("all",), metric)), weights=(2, 3)
-        ),
-        charts.side_by_side(*(_strata(shown, each, metric) for each in (first, second))),
+        charts.columns(words, tag("section", "", _bars(shown, ranked, ("all",), metric)), weights=(2, 3)),
+        charts.columns(*(_strata(shown, each, metric) for each in (first, second))),
         map(charts.note, notes),
     )
 
@@ -144,7 +142,7 @@ def _bars(shown: Results, runs: Sequence[Run], strata: tuple[str, ...], metric: 
         for name in strata
     ]
     lines = [
-        charts.Line(
+        charts.ChartRow(
             (shown.labels[run.id], _chips(shown, run, overall)),
             shown.colour(run),
             [shown.estimates[run.id][name][metric] for name in strata],
@@ -176,7 +174,7 @@ def _more(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
     known = members(shown.shared)
     sections = [_strata(shown, each, metric) for each in list(_STRATA)[2:] if each[0] in known]
-    show("more-strata", charts.side_by_side(*sections))
+    show("more-strata", charts.columns(*sections))
     if DIFFICULTIES[0] not in known:
         hint = "Weak regularity, close scores and conflicting evidence. It takes about as long as a run."
         if st.button("Grade these cases' difficulty", help=hint, disabled=evaluations.is_busy()):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from mobility.api import open_timeline
 from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
@@ -11,21 +12,21 @@ from mobility.evaluation.runs.suites import baselines_of
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.methods.registry import SIMPLE_BASELINES
-from mobility.ui import address, resources
+from mobility.ui import address
 from mobility.ui.compare import evaluations, launch, links
 from mobility.ui.compare.ablations import ablations_tab
 from mobility.ui.compare.audit import audit_tab
-from mobility.ui.compare.browser import cases_tab
+from mobility.ui.compare.cases import cases_tab
 from mobility.ui.compare.contribution import contribution_tab
 from mobility.ui.compare.efficiency import efficiency_tab, published_tab
 from mobility.ui.compare.experiments import experiments_tab
 from mobility.ui.compare.failures import failures_tab
 from mobility.ui.compare.links import NEW, RUNS, VIEW
-from mobility.ui.compare.manage import runs_tab
 from mobility.ui.compare.overview import overview_tab
 from mobility.ui.compare.paired import paired_tab
 from mobility.ui.compare.parts import impairment_notice, pick_optional
 from mobility.ui.compare.results import TabContext, current_runs, labels_of, showing
+from mobility.ui.compare.runs import runs_tab
 from mobility.ui.compare.stages import stages_tab
 from mobility.ui.widgets import dataset_picker, errors_shown
 
@@ -57,7 +58,7 @@ def compare_page() -> None:
     every, unreadable = current_runs()
     first, second, third, fourth = st.columns([2, 7, 1.7, 1.3], vertical_alignment="bottom")
     with first:
-        timeline = resources.timeline(dataset_picker(keeps=(VIEW, "metric", NEW)))
+        timeline = open_timeline(dataset_picker(keeps=(VIEW, "metric", NEW)))
     here = [run for run in every if run.is_on(timeline)]
     with second:
         picked = _pick_runs(here)

@@ -37,7 +37,7 @@ def paired_tab(context: TabContext) -> None:
             "p", "verdict right" if paired.beyond_noise["all"][metric] else "verdict", paired.sentence(metric)
         ),
         map(charts.note, paired.notes),
-        charts.side_by_side(
+        charts.columns(
             charts.section(
                 "First minus second",
                 LEGEND,
@@ -60,12 +60,12 @@ def paired_tab(context: TabContext) -> None:
     downloads({"differences": table}, [paired.first, paired.second], direction)
 
 
-def line_of(label: str, paired: Comparison, metric: str, stratum: str = "all") -> charts.Line:
+def line_of(label: str, paired: Comparison, metric: str, stratum: str = "all") -> charts.ChartRow:
     estimate, colour = paired.differences[stratum][metric], palette.BASELINE
     if paired.beyond_noise[stratum][metric]:
         better = ((estimate.value or 0) > 0) != (metric == "distance_km")
         colour = palette.RIGHT if better else palette.WRONG
-    return charts.Line(label, colour, [estimate], [to_disagreements(paired, stratum)])
+    return charts.ChartRow(label, colour, [estimate], [to_disagreements(paired, stratum)])
 
 
 def to_disagreements(paired: Comparison, stratum: str = "all", how: str = "") -> str:

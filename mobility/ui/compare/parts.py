@@ -12,7 +12,7 @@ from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
 from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.run import Run
 from mobility.figures.markup import Content
-from mobility.figures.result_charts import sheet
+from mobility.figures.result_charts import styled
 from mobility.figures.text import markdown
 from mobility.ui import address
 from mobility.ui.compare import links
@@ -22,7 +22,7 @@ from mobility.ui.panel import panel
 
 def show(key: str, *content: Content) -> None:
     """Markup from `figures.result_charts`. Each call mounts a component, so a tab makes few."""
-    panel(sheet(content), key, on_link=links.follow)
+    panel(styled(content), key, on_link=links.follow)
 
 
 def downloads(tables: Mapping[str, Table], runs: Sequence[Run] = (), about: str = "") -> None:

@@ -65,7 +65,7 @@ def _stages(shown: Results, run: Run, metric: str) -> tuple[Html, Table] | None:
             else "The controller is rules, not a model."
         )
     lines = [
-        charts.Line(stage.name, shown.colour(run), [stage.score], [target])
+        charts.ChartRow(stage.name, shown.colour(run), [stage.score], [target])
         for stage, target in zip(stages, targets, strict=True)
     ]
     accuracy = charts.section(
@@ -74,7 +74,7 @@ def _stages(shown: Results, run: Run, metric: str) -> tuple[Html, Table] | None:
         charts.bar_panels([None], lines, metric),
         (tag("p", "", tag("b", "", f"{stage.name}: "), _change(stage, metric)) for stage in stages[1:]),
     )
-    return charts.side_by_side(accuracy, detail, weights=(2, 3)), gains
+    return charts.columns(accuracy, detail, weights=(2, 3)), gains
 
 
 def _change(stage: StageResult, metric: str) -> str:
@@ -102,7 +102,7 @@ def _survival(shown: Results, run: Run) -> Html:
         (tag("b", "", LABELS[name]), " ", counted(found[name][steps[0][0]].n, "case")) for name in _STRATA
     ]
     lines = [
-        charts.Line(
+        charts.ChartRow(
             name,
             shown.colour(run),
             [share_bounds(found[stratum][name]) for stratum in _STRATA],

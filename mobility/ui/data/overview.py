@@ -13,27 +13,26 @@ from mobility.datasets.statistics import DatasetStatistics, statistics
 from mobility.figures.dataset_charts import week_chart
 from mobility.figures.dataset_map import Density, density
 from mobility.figures.text import markdown
-from mobility.ui import confirming
+from mobility.ui import address, confirming
 from mobility.ui.data import stored
 from mobility.ui.data.summary import show_map, show_report
-from mobility.ui.links import open_in_explore
-from mobility.ui.street_map import Mapped
+from mobility.ui.street_map import MapSubject
 from mobility.ui.widgets import dataset_picker, errors_shown
 
 _LATER_VISITS = "Of the visits after a user's first, those"
 
 
 @st.cache_resource(max_entries=16, show_spinner="Loading the dataset")
-def _figures(name: str, stamp: str) -> tuple[store.DatasetSummary, DatasetStatistics, Density, Mapped]:
+def _figures(name: str, stamp: str) -> tuple[store.DatasetSummary, DatasetStatistics, Density, MapSubject]:
     dataset = store.load_dataset(name)
-    return store.summarise(dataset), statistics(dataset), density(dataset), Mapped.of(dataset)
+    return store.summarise(dataset), statistics(dataset), density(dataset), MapSubject.of(dataset)
 
 
 def show_datasets() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = dataset_picker(width=260)
         if st.button("Open in Explore", type="primary"):
-            open_in_explore(dataset=name)
+            address.open_page("explore", dataset=name)
         built_in = "The demo is built in." if name == store.DEMO else None
         only_stored: dict[str, Any] = {"disabled": bool(built_in), "help": built_in}
         held = stored.dataset_id(name)
@@ -55,11 +54,11 @@ def show_datasets() -> None:
 
 def _show_dataset(name: str) -> None:
     stamp = store.dataset_stamp(name)
-    summary, figures, found, mapped = _figures(name, stamp)
+    summary, figures, found, subject = _figures(name, stamp)
     info, report, listing = summary.info, stored_report(name), set_aside_file(name)
     left, right = st.columns([6, 5], gap="medium")
     with left:
-        show_map(mapped, found, report, 560, f"density-{name}-{stamp}")
+        show_map(subject, found, report, 560, f"density-{name}-{stamp}")
     with right:
         zone = "the place and dates are withheld" if info.nominal_dates else info.timezone
         st.markdown(

@@ -8,7 +8,7 @@ from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.figures.text import markdown
 from mobility.ui import address
-from mobility.ui.confirming import Loss
+from mobility.ui.confirming import Removal
 from mobility.ui.widgets import errors_shown
 
 _REMAINS = (
@@ -26,7 +26,7 @@ def dataset_id(name: str) -> str:
         return f"damaged {name}"
 
 
-def deletion(held: str) -> Loss | None:
+def deletion(held: str) -> Removal | None:
     def delete(name: str) -> None:
         store.delete_dataset(name)
         address.go(dataset=store.DEMO)
@@ -35,7 +35,7 @@ def deletion(held: str) -> Loss | None:
     return loss_of(name, _REMAINS, delete) if name else None
 
 
-def loss_of(name: str, consequence: str, act: Callable[[str], None]) -> Loss | None:
+def loss_of(name: str, consequence: str, act: Callable[[str], None]) -> Removal | None:
     if name not in store.dataset_names():
         return None
     try:
@@ -43,7 +43,7 @@ def loss_of(name: str, consequence: str, act: Callable[[str], None]) -> Loss | N
         holds = f"It has {summary.counts_label}, from {summary.period_label}."
     except MobilityError:
         holds = "It cannot be opened."
-    return Loss(f"the dataset “{name}”", f"{holds} {consequence}", dataset_id(name), lambda: act(name))
+    return Removal(f"the dataset “{name}”", f"{holds} {consequence}", dataset_id(name), lambda: act(name))
 
 
 @st.dialog("Rename the dataset")

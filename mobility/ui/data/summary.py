@@ -10,14 +10,14 @@ from mobility.datasets.report import ImportReport
 from mobility.figures.dataset_map import Density, density_map
 from mobility.figures.text import markdown
 from mobility.ui.data.labels import respelled
-from mobility.ui.street_map import Mapped, show_deck
+from mobility.ui.street_map import MapSubject, show_deck
 from mobility.ui.widgets import theme
 
 
-def show_map(mapped: Mapped, found: Density, report: ImportReport | None, height: int, key: str) -> None:
+def show_map(subject: MapSubject, found: Density, report: ImportReport | None, height: int, key: str) -> None:
     outside = report.outside if report else []
     show_deck(
-        mapped,
+        subject,
         lambda tiles: density_map(found, (480, height), theme(), tiles=tiles, outside=outside),
         key=key,
         height=height,

@@ -29,7 +29,7 @@ from mobility.ui.data.readers import offered_readers
 from mobility.ui.data.stored import loss_of
 from mobility.ui.data.summary import show_map, show_report
 from mobility.ui.methods import load_errors
-from mobility.ui.street_map import Mapped
+from mobility.ui.street_map import MapSubject
 from mobility.ui.uploads import Given, on_disk
 from mobility.ui.widgets import job_progress, show_error
 
@@ -186,7 +186,7 @@ def _show_preview(trial: Trial, suggestion: str, key: str) -> None:
     st.markdown(f"**{summary.counts_label}** · " + markdown(f"{summary.period_label} · {info.timezone}"))
     show_report(info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None)
     _ask_name(prepared, suggestion)
-    show_map(Mapped.of(dataset), found, prepared.report, 330, f"preview-{key}")
+    show_map(MapSubject.of(dataset), found, prepared.report, 330, f"preview-{key}")
     places = dataset.places.iloc[dataset.place[:_FIRST_VISITS]]
     first = {
         "User": dataset.user_ids[dataset.user[:_FIRST_VISITS]],

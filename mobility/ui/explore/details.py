@@ -17,25 +17,25 @@ from mobility.ui.explore.forks import fork_tab
 from mobility.ui.explore.period import period_tab
 from mobility.ui.explore.player import move_to
 from mobility.ui.explore.side_by_side import side_by_side_tab
-from mobility.ui.explore.view import TAB, View
+from mobility.ui.explore.view import TAB, CaseView
 from mobility.ui.model import model_steps, preview
 from mobility.ui.panel import panel
 from mobility.ui.widgets import errors_shown
 
 
-def details(view: View) -> None:
+def details(view: CaseView) -> None:
     chosen, box = address.tabs(TAB, {held: title for held, (title, _) in _TABS.items()})
     with box, errors_shown():
         _TABS[chosen][1](view)
 
 
-def _funnel(view: View) -> None:
+def _funnel(view: CaseView) -> None:
     at = (view.scene, view.position, view.show_truth)
     ranks = tag("div", "wide", rank_panel.rank_chart(*at, view.picked))
     panel(tag("div", "pair", rank_panel.funnel(*at), ranks), "funnel", move_to, view.pick)
 
 
-def _ranking(view: View) -> None:
+def _ranking(view: CaseView) -> None:
     scene = view.scene
     table = rank_panel.ranking_table(scene, view.position, view.show_truth, view.picked)
     rival = scene.trace.ranking[1:2] if view.picked is None else (view.picked,)
@@ -44,7 +44,7 @@ def _ranking(view: View) -> None:
     panel(tag("div", "pair", tag("div", "wide", table), beside), "ranking", on_place=view.pick)
 
 
-def _why_not(view: View) -> None:
+def _why_not(view: CaseView) -> None:
     scene, case = view.scene, view.case
     _place_search(view, case.last_place)
     truth = scene.truth if view.show_truth else None
@@ -78,7 +78,7 @@ def _why_not(view: View) -> None:
     panel(tag("div", "pair", left, right), "why-not", on_place=view.pick)
 
 
-def _place_search(view: View, origin: int) -> None:
+def _place_search(view: CaseView, origin: int) -> None:
     finder = view.selection.finder
     places = finder.timeline.whole().places
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -97,7 +97,7 @@ def _place_search(view: View, origin: int) -> None:
             )
 
 
-def _prompts(view: View) -> None:
+def _prompts(view: CaseView) -> None:
     steps, shown, selection = view.scene.steps, view.shown, view.selection
     failed = shown.trace.first(Failed)
     trouble = shown.error or (failed.reason if failed else None)
@@ -117,7 +117,7 @@ def _prompts(view: View) -> None:
         st.caption("No model was called. Choose one under Controller to see what would be sent to it.")
 
 
-def _trace(view: View) -> None:
+def _trace(view: CaseView) -> None:
     if started := view.scene.trace.first(Started):
         label = view.scene.dataset.clock.label
         frozen = (
@@ -131,7 +131,7 @@ def _trace(view: View) -> None:
     st.json(view.scene.trace.to_json().decode(), expanded=2)
 
 
-_TABS: dict[str, tuple[str, Callable[[View], None]]] = {
+_TABS: dict[str, tuple[str, Callable[[CaseView], None]]] = {
     "funnel": ("Funnel and ranks", _funnel),
     "ranking": ("Ranking", _ranking),
     "why-not": ("Why not this place?", _why_not),

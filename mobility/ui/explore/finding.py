@@ -11,7 +11,7 @@ from mobility.figures.step_panel import STRATUM_NAMES
 from mobility.figures.text import markdown
 from mobility.tracing.verdicts import LABELS, Kind
 from mobility.ui import address, methods
-from mobility.ui.explore.selection import Selection, go_to
+from mobility.ui.explore.selection import ChosenCase, go_to
 from mobility.ui.explore.traces import PATIENCE_SECONDS
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import job_progress
@@ -20,7 +20,7 @@ _SEARCH = "verdict-search"
 _ONLY_IN_A_RUN = ("model_failed", "no_answer", "no_history")
 
 
-def menu(selection: Selection) -> None:
+def menu(selection: ChosenCase) -> None:
     kinds = {"any": "Any case", **STRATUM_NAMES}
     verdicts: list[Kind] = []
     if selection.run:
@@ -59,7 +59,7 @@ def follow() -> None:
         job_progress(job)
 
 
-def _by_verdict(selection: Selection, kind: Kind, rng: np.random.Generator) -> None:
+def _by_verdict(selection: ChosenCase, kind: Kind, rng: np.random.Generator) -> None:
     from mobility.explain import verdict_search
 
     finder, context = selection.finder, selection.context

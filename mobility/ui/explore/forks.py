@@ -16,16 +16,16 @@ from mobility.tracing.forks import Action
 from mobility.tracing.steps import Step
 from mobility.ui import methods
 from mobility.ui.explore import traces
-from mobility.ui.explore.selection import show
-from mobility.ui.explore.view import View
+from mobility.ui.explore.selection import show_trace
+from mobility.ui.explore.view import CaseView
 
 SKIP = "Skip this step"
 RECHOOSE = "Let the controller choose again"
 EDIT = "Change the preferences"
-Change = Callable[[], Action | Preferences | None]  # reads the inputs, once the user has pressed Fork
+ReadChange = Callable[[], Action | Preferences | None]  # reads the inputs, once the user has pressed Fork
 
 
-def fork_tab(view: View) -> None:
+def fork_tab(view: CaseView) -> None:
     context, trace = view.shown.context, view.shown.trace
     method = context.config.method
     if not method.can_fork or not trace.finished:
@@ -50,20 +50,20 @@ def fork_tab(view: View) -> None:
         words = {SKIP: f"no {step.title}", EDIT: "other preferences", RECHOOSE: f"{step.title} again"}
         changed = f"{words.get(choice, choice.removeprefix('Call '))} at step {view.position + 1}"
         held = traces.start_version(view.selection, context.with_config(model=model), changed, _parent(view))
-        show(trace=held)
+        show_trace(trace=held)
         st.rerun()
 
 
-def _parent(view: View) -> str:
+def _parent(view: CaseView) -> str:
     if view.shown.version:
         return view.title.partition(":")[0]
     run = view.selection.run
     return f"the decision in the run “{run.label}”" if run and view.selection.stored else "the original"
 
 
-def _choices(view: View, step: Step) -> dict[str, Callable[[str], Change]]:
+def _choices(view: CaseView, step: Step) -> dict[str, Callable[[str], ReadChange]]:
     """What can be done at a step. Each draws the inputs that it needs."""
-    choices: dict[str, Callable[[str], Change]] = {}
+    choices: dict[str, Callable[[str], ReadChange]] = {}
     if skippable_part(view.shown.context.config, step):
         choices[SKIP] = _no_inputs
     if isinstance(step.event, Preferences):
@@ -73,17 +73,17 @@ def _choices(view: View, step: Step) -> dict[str, Callable[[str], Change]]:
     return choices | {RECHOOSE: _no_inputs}
 
 
-def _no_inputs(_: str) -> Change:
+def _no_inputs(_: str) -> ReadChange:
     return lambda: None
 
 
-def _preferences(view: View, liked: Preferences, slot: str) -> Change:
+def _preferences(view: CaseView, liked: Preferences, slot: str) -> ReadChange:
     categories = _named(view, Parameter("categories", "category", required=False), liked.categories, slot)
     regions = _named(view, Parameter("regions", "region", required=False), liked.regions, slot)
     return lambda: Preferences(tuple(categories), tuple(regions), liked.times)
 
 
-def _action(view: View, step: Step, tool: Tool, slot: str) -> Change:
+def _action(view: CaseView, step: Step, tool: Tool, slot: str) -> ReadChange:
     liked = view.scene.trace.first(Preferences)
     usual = {"category": liked.categories, "region": liked.regions} if liked else {}
     given = (
@@ -138,7 +138,7 @@ def _value(parameter: Parameter, given: Any, slot: str) -> Any:
     )
 
 
-def _named(view: View, parameter: Parameter, given: Any, slot: str) -> list[Any]:
+def _named(view: CaseView, parameter: Parameter, given: Any, slot: str) -> list[Any]:
     """Places, regions or categories."""
     case, scene, kind = view.case, view.scene, parameter.kind
     known = {"category": sorted(case.places.category_names), "region": sorted(case.regions.names)}

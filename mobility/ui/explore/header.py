@@ -17,14 +17,14 @@ from mobility.methods.interface import Method, settable
 from mobility.methods.options import Typed, configure
 from mobility.ui import address, methods
 from mobility.ui.explore.long_list import open_at
-from mobility.ui.explore.selection import Selection, change_method, go_to, secrets_of, show
+from mobility.ui.explore.selection import ChosenCase, change_method, go_to, secrets_of, show_trace
 from mobility.ui.links import PARAMETER
 
 USERS_LISTED = 5000
 NO_VISIT = -1
 
 
-def method_picker(selection: Selection) -> None:
+def method_picker(selection: ChosenCase) -> None:
     chosen, run = selection.config.name, selection.run
     labels = {name: methods.label(name) for name in (*methods.offered(), chosen)}
     if run and chosen == IMPORTED:
@@ -32,7 +32,7 @@ def method_picker(selection: Selection) -> None:
     address.choice("Method", "method", labels, chosen, change_method, width=250)
 
 
-def user_picker(selection: Selection) -> None:
+def user_picker(selection: ChosenCase) -> None:
     finder, user = selection.finder, selection.target.query.user
 
     def changed(user: str) -> None:
@@ -44,7 +44,7 @@ def user_picker(selection: Selection) -> None:
     st.selectbox("User", options, accept_new_options=more, width=100, **address.bound("user", user, changed))
 
 
-def time_picker(selection: Selection) -> None:
+def time_picker(selection: ChosenCase) -> None:
     finder, target = selection.finder, selection.target
     show_truth = address.get_flag("truth", default=True)
     labels = _visit_labels(finder.dataset.fingerprint, target.query.user, show_truth, finder)
@@ -74,7 +74,7 @@ def time_picker(selection: Selection) -> None:
         open_at("time", list(labels).index(current), len(labels))
 
 
-def options_menu(selection: Selection) -> None:
+def options_menu(selection: ChosenCase) -> None:
     """Any moment, ablations, parameters and settings. It is drawn only while it is open."""
     finder, query, config = selection.finder, selection.target.query, selection.config
 
@@ -82,7 +82,9 @@ def options_menu(selection: Selection) -> None:
         go_to(finder, finder.target(query.user, written))
 
     def setting(name: str) -> dict[str, Any]:
-        return address.bound(name, getattr(config.settings, name), lambda new: show(run=None, **{name: new}))
+        return address.bound(
+            name, getattr(config.settings, name), lambda new: show_trace(run=None, **{name: new})
+        )
 
     menu = st.popover("Options", key="options", on_change="rerun")
     if not menu.open:
@@ -95,12 +97,12 @@ def options_menu(selection: Selection) -> None:
         if config.method.code is None:
             return
         hidden = address.bound(
-            "hide_time", selection.hide_time, lambda on: show(hide_time=on or None, run=None)
+            "hide_time", selection.hide_time, lambda on: show_trace(hide_time=on or None, run=None)
         )
         st.toggle("Hide the target time from the method", **hidden)
         if parts := config.method.removable:
             left_out = sorted(config.without.intersection(parts))
-            shown = address.bound("without", left_out, lambda new: show(without=new or None, run=None))
+            shown = address.bound("without", left_out, lambda new: show_trace(without=new or None, run=None))
             st.multiselect("Leave out", parts, placeholder="No tool or stage", **shown)
         for parameter in settable(config.method.code).values():
             _parameter(config.method, parameter)
@@ -124,7 +126,7 @@ def _parameter(method: Method, parameter: Parameter) -> None:
         if secret:
             secrets.pop(name, None)
             secrets.update({name: text} if text else {})
-        show(run=None, **{PARAMETER + name: None if secret else text or None})
+        show_trace(run=None, **{PARAMETER + name: None if secret else text or None})
 
     st.text_input(
         markdown(name),

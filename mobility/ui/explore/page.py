@@ -4,24 +4,25 @@ from typing import NoReturn
 
 import streamlit as st
 
+from mobility.api import open_finder
 from mobility.core.errors import MobilityError
 from mobility.explain.scene import Scene
-from mobility.figures.caption import provenance
+from mobility.figures.caption import disclosure
 from mobility.figures.markup import join
 from mobility.figures.step_panel import legend, step_list, verdict_bar
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.tracing.events import Scored
-from mobility.ui import address, methods, resources
+from mobility.ui import address, methods
 from mobility.ui.explore import finding, header, player, traces
 from mobility.ui.explore.details import details
-from mobility.ui.explore.selection import Selection, read, show
+from mobility.ui.explore.selection import ChosenCase, read, show_trace
 from mobility.ui.explore.traces import ORIGINAL, LiveTrace
-from mobility.ui.explore.view import TAB, View, version_titles
+from mobility.ui.explore.view import TAB, CaseView, version_titles
 from mobility.ui.model import model_picker
 from mobility.ui.panel import panel
 from mobility.ui.scene_view import draw_map
-from mobility.ui.street_map import Mapped
+from mobility.ui.street_map import MapSubject
 from mobility.ui.studies import save_and_export
 from mobility.ui.widgets import dataset_picker, show_error
 
@@ -34,7 +35,7 @@ def explore_page() -> None:
     with row:
         name = dataset_picker(width=152, keeps=("method", "truth", TAB))
     try:
-        finder = resources.finder(name)
+        finder = open_finder(name)
         finding.arrive(finder)
         selection = read(finder)
     except MobilityError as error:
@@ -58,21 +59,23 @@ def explore_page() -> None:
     _case(selection, shown, model, _controls_parameters())
 
 
-def _run(selection: Selection, shown: LiveTrace, model: Model | None) -> None:
+def _run(selection: ChosenCase, shown: LiveTrace, model: Model | None) -> None:
     """A model's steps appear as they happen. Anything else has already been answered, and is played back."""
     traces.forget_failures()
     if model and selection.method.code is not None:
         methods.runnable(selection.config.name)
-        show(run=None, trace=traces.start_version(selection, selection.context.with_config(model=model)))
+        show_trace(
+            run=None, trace=traces.start_version(selection, selection.context.with_config(model=model))
+        )
         return
     is_fork = shown.version and shown.version.change and selection.method.origin != "user"
     if not is_fork and selection.method.code is not None:
-        show(run=None)
+        show_trace(run=None)
     player.play_from(0)
 
 
 @st.fragment
-def _case(selection: Selection, shown: LiveTrace, model: Model | None, controls: dict[str, str]) -> None:
+def _case(selection: ChosenCase, shown: LiveTrace, model: Model | None, controls: dict[str, str]) -> None:
     """A fragment, so that a step or a tab leaves the controls alone."""
     if controls != _controls_parameters():
         st.rerun()
@@ -81,16 +84,16 @@ def _case(selection: Selection, shown: LiveTrace, model: Model | None, controls:
     layout = traces.layout_of(selection, shown, "main", picked)
     scene = layout.scene
     at = player.position(scene, show_truth)
-    view = View(selection, shown, layout, at, picked, show_truth, model)
+    view = CaseView(selection, shown, layout, at, picked, show_truth, model)
     playing = player.is_playing(at, len(scene.steps))
 
     st.caption(markdown(_caption(view)), wrap=False)
-    with st.container(key="stage"):
+    with st.container(key="scene"):
         left, right = st.columns([11, 9])
     with left:
         handles = address.get(TAB) == "prompt"
         frame = draw_map(
-            layout, Mapped.of(dataset), at, "case", show_truth, MAP_HEIGHT, view.pick, picked, handles
+            layout, MapSubject.of(dataset), at, "case", show_truth, MAP_HEIGHT, view.pick, picked, handles
         )
         panel(legend(frame), "case-legend")
     with right, st.container(key="case-side", gap="xsmall"):
@@ -100,13 +103,13 @@ def _case(selection: Selection, shown: LiveTrace, model: Model | None, controls:
         outcome = verdict_bar(scene, show_truth, finished=not playing)
         steps = step_list(scene, at, show_truth, later=not playing)
         panel(
-            join(outcome, steps), "case-steps", player.move_to, view.pick, None if errors else "var(--stage)"
+            join(outcome, steps), "case-steps", player.move_to, view.pick, None if errors else "var(--scene)"
         )
     _player_row(view, playing)
     details(view)
 
 
-def _player_row(view: View, playing: bool) -> None:
+def _player_row(view: CaseView, playing: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="player"):
         player.controls(view.position, len(view.scene.steps))
         address.toggle("Show truth", "truth", default=True)
@@ -120,9 +123,9 @@ def _player_row(view: View, playing: bool) -> None:
                 save_and_export(view.scene, "explore")
 
 
-def _version_picker(view: View) -> None:
+def _version_picker(view: CaseView) -> None:
     def changed(held: str) -> None:
-        show(trace=None if held == ORIGINAL else held)
+        show_trace(trace=None if held == ORIGINAL else held)
 
     titles = version_titles(view.selection, view.shown.id)
     titles.setdefault(view.shown.id, "Not in this workspace")
@@ -132,7 +135,7 @@ def _version_picker(view: View) -> None:
         )
 
 
-def _caption(view: View) -> str:
+def _caption(view: CaseView) -> str:
     """Where the trace on screen comes from, and who decided in it."""
     selection, shown, scene = view.selection, view.shown, view.scene
     words = []
@@ -157,7 +160,7 @@ def _caption(view: View) -> str:
 def _who_decided(scene: Scene) -> str:
     unfitted = (scored := scene.trace.first(Scored)) and not scored.fitted
     note = " The history is too short for a fit, so hand-set weights score this case."
-    return provenance(scene) + (note if unfitted else "")
+    return disclosure(scene) + (note if unfitted else "")
 
 
 def _controls_parameters() -> dict[str, str]:

@@ -11,15 +11,15 @@ from mobility.figures.text import markdown
 from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.selection import go_to
-from mobility.ui.explore.view import View
+from mobility.ui.explore.view import CaseView
 from mobility.ui.resources import jobs
-from mobility.ui.street_map import Mapped, show_deck
+from mobility.ui.street_map import MapSubject, show_deck
 from mobility.ui.widgets import job_progress, show_error, theme
 
 HEIGHT = 400
 
 
-def period_tab(view: View) -> None:
+def period_tab(view: CaseView) -> None:
     if not view.show_truth:
         st.caption("The week shows where the user really went. Switch on Show truth to see it.")
         return
@@ -50,7 +50,7 @@ def period_tab(view: View) -> None:
         _figures(view, job.result)
 
 
-def _job(view: View, rows: list[int]) -> Job[list[PredictedVisit]] | None:
+def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
     finder, model, context = view.selection.finder, view.model, view.selection.context
     method = context.config.method
     if method.code is None or (method.model == "required" and not model):
@@ -71,7 +71,7 @@ def _job(view: View, rows: list[int]) -> Job[list[PredictedVisit]] | None:
     return job
 
 
-def _figures(view: View, visits: list[PredictedVisit]) -> None:
+def _figures(view: CaseView, visits: list[PredictedVisit]) -> None:
     from mobility.figures.period import period_map, period_timeline  # Plotly loads only when this tab opens
 
     finder, target = view.selection.finder, view.selection.target
@@ -86,7 +86,7 @@ def _figures(view: View, visits: list[PredictedVisit]) -> None:
     left.plotly_chart(figure, key=key, on_select=opened, selection_mode="points")
     with right:
         show_deck(
-            Mapped.of(finder.dataset),
+            MapSubject.of(finder.dataset),
             lambda tiles: period_map(finder.timeline, visits, HEIGHT, theme(), tiles=tiles),
             key="period-map",
             height=HEIGHT,

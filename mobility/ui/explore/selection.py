@@ -23,7 +23,7 @@ DEFAULT_METHOD = "tool4poi"
 
 
 @dataclass(frozen=True)
-class Selection:
+class ChosenCase:
     finder: Finder
     target: Target
     config: MethodConfig  # with no model, since the address never holds one
@@ -44,18 +44,18 @@ class Selection:
         return VersionStore.of(self.finder.dataset.fingerprint, self.target.query)
 
 
-def show(**changes: object) -> None:
+def show_trace(**changes: object) -> None:
     """Show another trace: the original, at the step that it opens on, unless `changes` say otherwise."""
     address.go(**{"step": None, "trace": None, **changes})
 
 
 def go_to(finder: Finder, target: Target) -> None:
-    show(pick=None, **_case_parameters(finder, target))
+    show_trace(pick=None, **_case_parameters(finder, target))
 
 
 def change_method(name: str) -> None:
     own = dict.fromkeys(each for each in st.query_params if each.startswith(PARAMETER))
-    show(method=name, without=None, run=None, **own)
+    show_trace(method=name, without=None, run=None, **own)
 
 
 def secrets_of(method: Method) -> dict[str, str]:
@@ -63,7 +63,7 @@ def secrets_of(method: Method) -> dict[str, str]:
     return st.session_state.setdefault(f"secrets-{method.name}", {})
 
 
-def read(finder: Finder) -> Selection:
+def read(finder: Finder) -> ChosenCase:
     """A link that names something which isn't there raises `MobilityError`."""
     user, time = st.query_params.get("user"), address.get("time")
     if user is None:
@@ -72,7 +72,7 @@ def read(finder: Finder) -> Selection:
         target = finder.target(user, time, address.get("place")) if time else finder.latest(user)
     address.go(method=address.get("method") or DEFAULT_METHOD, **_case_parameters(finder, target))
     if not address.get("run"):
-        return Selection(finder, target, _config(), address.get_flag("hide_time"))
+        return ChosenCase(finder, target, _config(), address.get_flag("hide_time"))
 
     from mobility.evaluation.runs.run import open_run
     from mobility.evaluation.runs.suites import config_of
@@ -82,7 +82,7 @@ def read(finder: Finder) -> Selection:
     place = None if target.truth is None else finder.dataset.place_ids[target.truth]
     stored = run.case(finder.timeline, target.query.user, target.query.time, place)
     address.go(**config_parameters(config), hide_time=run.record.hide_time or None)
-    return Selection(finder, target, config, run.record.hide_time, run, stored.trace if stored else None)
+    return ChosenCase(finder, target, config, run.record.hide_time, run, stored.trace if stored else None)
 
 
 def _config() -> MethodConfig:

@@ -13,17 +13,17 @@ from mobility.tracing.steps import parting
 from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.traces import ORIGINAL, LiveTrace
-from mobility.ui.explore.view import View, version_titles
+from mobility.ui.explore.view import CaseView, version_titles
 from mobility.ui.model import model_picker
 from mobility.ui.panel import panel
 from mobility.ui.scene_view import draw_map
-from mobility.ui.street_map import Mapped
+from mobility.ui.street_map import MapSubject
 from mobility.ui.widgets import show_error
 
 MAP_HEIGHT = 360
 
 
-def side_by_side_tab(view: View) -> None:
+def side_by_side_tab(view: CaseView) -> None:
     other, title = _other(view)
     traces.follow(other)
     if other.error:
@@ -43,7 +43,7 @@ def side_by_side_tab(view: View) -> None:
             titles = [steps[at].title if at < len(steps) else "no further step" for steps in (first, second)]
             st.markdown(f"**They part at step {at + 1}:** " + markdown(" against ".join(titles)) + ".")
         at_parting = address.toggle("Show that step", "parting", disabled=at is None or not done)
-    mapped = Mapped.of(view.selection.finder.dataset)
+    subject = MapSubject.of(view.selection.finder.dataset)
     names = (view.title, title)
     for side, (column, layout) in enumerate(zip(st.columns(2), layouts, strict=True)):
         scene = layout.scene
@@ -52,14 +52,14 @@ def side_by_side_tab(view: View) -> None:
         with column:
             heading = join(tag("strong", "", names[side]), tag("span", "soft", f" · {scene.decider}"))
             panel(tag("div", "name", heading), f"side-{side}-title")
-            draw_map(layout, mapped, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
+            draw_map(layout, subject, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
             below = join(
                 verdict_bar(scene, view.show_truth), rank_panel.funnel(scene, position, view.show_truth)
             )
             panel(below, f"side-{side}-funnel")
 
 
-def _other(view: View) -> tuple[LiveTrace, str]:
+def _other(view: CaseView) -> tuple[LiveTrace, str]:
     """The trace to compare with, and its title."""
     selection, mine = view.selection, view.shown.context
     listed = traces.versions(selection, address.get("other"))

@@ -16,7 +16,7 @@ from mobility.figures.text import markdown
 from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 from mobility.ui import methods
-from mobility.ui.explore.selection import Selection, secrets_of
+from mobility.ui.explore.selection import ChosenCase, secrets_of
 from mobility.ui.resources import jobs
 
 ORIGINAL = "original"
@@ -43,7 +43,7 @@ class LiveTrace:
         return cls(context, Trace(tuple(job.partial)), job, running, job.error)
 
 
-def original(selection: Selection) -> LiveTrace:
+def original(selection: ChosenCase) -> LiveTrace:
     """The stored run's decision, or else what the method does with no model."""
     if not selection.run or not selection.stored:
         return unasked(selection, selection.context)
@@ -51,7 +51,7 @@ def original(selection: Selection) -> LiveTrace:
     return LiveTrace(plan.context(selection.config), selection.stored)
 
 
-def unasked(selection: Selection, context: RunContext) -> LiveTrace:
+def unasked(selection: ChosenCase, context: RunContext) -> LiveTrace:
     """What runs without a model is run as soon as it is chosen."""
     try:
         if methods.runnable(context.config.name).model == "required":
@@ -70,7 +70,7 @@ def forget_failures() -> None:
             jobs().forget(job.id)
 
 
-def start_version(selection: Selection, context: RunContext, change: str = "", parent: str = "") -> str:
+def start_version(selection: ChosenCase, context: RunContext, change: str = "", parent: str = "") -> str:
     """Start a fork or a model's run, and return its id. A second press joins the one under way."""
     context.config.check()
     version = Version.of(context, change, parent)
@@ -80,7 +80,7 @@ def start_version(selection: Selection, context: RunContext, change: str = "", p
     return (job or _start("version", selection, context, about, version)).id
 
 
-def versions(selection: Selection, also: str = "") -> dict[str, Version]:
+def versions(selection: ChosenCase, also: str = "") -> dict[str, Version]:
     """The case's forks and models' runs, oldest first. `also` is listed even if it came to nothing."""
     store = selection.versions
     live = {job.id: version for job, version in _jobs_of(store) if job.running or job.id == also}
@@ -99,7 +99,7 @@ def titles(listed: dict[str, Version]) -> dict[str, str]:
     return found
 
 
-def open_version(selection: Selection, held: str) -> LiveTrace:
+def open_version(selection: ChosenCase, held: str) -> LiveTrace:
     live = next(((job, version) for job, version in _jobs_of(selection.versions) if job.id == held), None)
     try:
         version, trace = (live[1], _NOTHING) if live else selection.versions.open(held)
@@ -112,7 +112,7 @@ def open_version(selection: Selection, held: str) -> LiveTrace:
     )
 
 
-def layout_of(selection: Selection, shown: LiveTrace, slot: str, picked: int | None = None) -> SceneLayout:
+def layout_of(selection: ChosenCase, shown: LiveTrace, slot: str, picked: int | None = None) -> SceneLayout:
     """Stepping through a case reuses its geometry."""
     identity = (selection.finder, selection.target, Version.of(shown.context), shown.trace)
     held, layout = st.session_state.get(f"layout-{slot}", (None, None))
@@ -139,7 +139,7 @@ def stoppable(context: RunContext, job: Job[Any]) -> RunContext:
 
 def _start(
     kind: str,
-    selection: Selection,
+    selection: ChosenCase,
     context: RunContext,
     about: tuple[object, ...],
     kept: Version | None = None,

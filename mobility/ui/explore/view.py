@@ -8,15 +8,15 @@ from mobility.history.case import Case
 from mobility.llm import Model
 from mobility.ui import address
 from mobility.ui.explore import traces
-from mobility.ui.explore.selection import Selection
+from mobility.ui.explore.selection import ChosenCase
 from mobility.ui.explore.traces import LiveTrace
 
 TAB = "tab"
 
 
 @dataclass(frozen=True)
-class View:
-    selection: Selection
+class CaseView:
+    selection: ChosenCase
     shown: LiveTrace  # the original, or the fork or model's run on display
     layout: SceneLayout
     position: int
@@ -43,7 +43,7 @@ class View:
         address.go(pick=self.selection.finder.dataset.place_ids[place], tab=tab)
 
 
-def version_titles(selection: Selection, shown: str) -> dict[str, str]:
+def version_titles(selection: ChosenCase, shown: str) -> dict[str, str]:
     """The original and the chosen method's other versions of the case, by id."""
     listed = traces.versions(selection, shown)
     own = {

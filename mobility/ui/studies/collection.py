@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from mobility.explain.studies.model import Study
-from mobility.explain.studies.store import CollectionStore, Entry
+from mobility.explain.studies.store import CollectionStore, ListedCase
 from mobility.figures.caption import heading, ranks
 from mobility.figures.frame import SceneLayout
 from mobility.figures.markup import join, tag
@@ -15,9 +15,9 @@ from mobility.ui.panel import panel
 from mobility.ui.scene_view import draw_scene
 from mobility.ui.studies.exploring import explore_saved
 from mobility.ui.studies.exporting import export_button
-from mobility.ui.studies.mapped import mapped_case
-from mobility.ui.studies.opened import Opened, move_to, open_case, position
-from mobility.ui.studies.saving import MENU_WIDTH, Draft
+from mobility.ui.studies.map_subject import subject_of
+from mobility.ui.studies.opened import OpenCollection, move_to, open_case, position
+from mobility.ui.studies.saving import MENU_WIDTH, MenuForm
 from mobility.ui.widgets import errors_shown
 
 MAP_HEIGHT = 360
@@ -27,7 +27,7 @@ _LIST_STYLE = """<style>
 </style>"""
 
 
-def collection_tab(opened: Opened) -> None:
+def collection_tab(opened: OpenCollection) -> None:
     store, entries = opened.store, opened.entries
     if not entries:
         st.info("This collection is empty. Press Save under a case in Explore, or look in Suggestions.")
@@ -55,7 +55,7 @@ def collection_tab(opened: Opened) -> None:
         _case(opened, store.study(entry.id))
 
 
-def _case(opened: Opened, study: Study) -> None:
+def _case(opened: OpenCollection, study: Study) -> None:
     scene, steps = study.scene, len(study.scene.steps)
     at = position(steps, steps - 1)
     with st.container(horizontal=True, gap="xsmall"):
@@ -66,9 +66,9 @@ def _case(opened: Opened, study: Study) -> None:
         export_button(study, "study", lambda: opened.letters)
         if st.button("Open in Explore", help="See this trace on its dataset, to fork it or ask why."):
             address.reporting(explore_saved)(study)
-    mapped = mapped_case(scene, opened.store.readable)
+    subject = subject_of(scene, opened.store.readable)
     draw_scene(
-        SceneLayout(scene), mapped, at, key="study", show_truth=True, height=MAP_HEIGHT, on_step=move_to
+        SceneLayout(scene), subject, at, key="study", show_truth=True, height=MAP_HEIGHT, on_step=move_to
     )
     with st.container(horizontal=True, gap="xsmall"):
         for name, to in (("Back", at - 1), ("Next", at + 1)):
@@ -79,7 +79,7 @@ def _case(opened: Opened, study: Study) -> None:
     panel(ranks(scene, at, True), "study-ranks", move_to)
 
 
-def _arranging(store: CollectionStore, entries: list[Entry], entry: Entry) -> None:
+def _arranging(store: CollectionStore, entries: list[ListedCase], entry: ListedCase) -> None:
     def move(by: int) -> None:
         with errors_shown():
             store.move(entry.id, by)
@@ -91,7 +91,7 @@ def _arranging(store: CollectionStore, entries: list[Entry], entry: Entry) -> No
         st.button("Remove", on_click=confirming.ask, args=("Remove", partial(_removal, store, entry.id)))
 
 
-def _removal(store: CollectionStore, case: str) -> confirming.Loss | None:
+def _removal(store: CollectionStore, case: str) -> confirming.Removal | None:
     def remove() -> None:
         store.remove(case)
         open_case(None)
@@ -99,15 +99,15 @@ def _removal(store: CollectionStore, case: str) -> confirming.Loss | None:
     for number, entry in enumerate(store.entries(), 1):
         if entry.id == case:
             detail = f"It is number {number} in “{store.title}”. Its trace and notes go too."
-            return confirming.Loss(f"the case “{entry.title}”", detail, entry.notes, remove)
+            return confirming.Removal(f"the case “{entry.title}”", detail, entry.notes, remove)
     return None
 
 
-def _edit_menu(opened: Opened, store: CollectionStore, study: Study) -> None:
+def _edit_menu(opened: OpenCollection, store: CollectionStore, study: Study) -> None:
     menu, case = st.popover("Edit", key="edit", on_change="rerun"), opened.entry.id
     if menu.open:
-        draft = Draft("edit", case, {"title": study.title, "notes": study.notes})
+        form = MenuForm("edit", case, {"title": study.title, "notes": study.notes})
         with menu, st.container(width=MENU_WIDTH, gap="xsmall"):
-            draft.words()
-            draft.submit("Save changes", lambda: store.edit(case, draft["title"], draft["notes"]))
-            draft.preview(study.scene, opened.letters)
+            form.words()
+            form.submit("Save changes", lambda: store.edit(case, form["title"], form["notes"]))
+            form.preview(study.scene, opened.letters)

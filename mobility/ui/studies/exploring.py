@@ -3,10 +3,11 @@
 import hashlib
 from dataclasses import replace
 
+from mobility.api import open_finder
 from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
 from mobility.explain.studies.source import Source, source_of
-from mobility.explain.versions import Version, VersionStore, conditions_of
+from mobility.explain.versions import Version, VersionStore, protocol_conditions
 from mobility.history.case import Query
 from mobility.history.settings import DEFAULT_SETTINGS
 from mobility.methods.config import MethodConfig
@@ -14,14 +15,14 @@ from mobility.methods.predictor import RunContext
 from mobility.methods.registry import stored_method
 from mobility.tracing.events import Started
 from mobility.tracing.trace import Trace
-from mobility.ui import resources
-from mobility.ui.links import method_parameters, open_in_explore
+from mobility.ui import address
+from mobility.ui.links import method_parameters
 
 
 def explore_saved(study: Study) -> None:
     """The trace joins the case's forks and models' runs, so nothing is run or called to show it."""
     scene, source = study.scene, source_of(study.scene)
-    finder = resources.finder(source.dataset)
+    finder = open_finder(source.dataset)
     events = (replace(e, user=source.user) if isinstance(e, Started) else e for e in scene.trace.events)
     trace, started = Trace(tuple(events)), scene.trace.first(Started)
     asked = started and (started.history_end if trace.time_hidden else started.time)
@@ -31,7 +32,7 @@ def explore_saved(study: Study) -> None:
         MethodConfig(stored_method(scene.method)), training_end, frozen, hide_time=trace.time_hidden
     )
     made = (scene.method, scene.without, scene.settings or DEFAULT_SETTINGS, scene.parameters)
-    version = Version(*made, conditions_of(context), scene.model or "", study=study.title)
+    version = Version(*made, protocol_conditions(context), scene.model or "", study=study.title)
     held = hashlib.sha256(repr((made, study.title)).encode() + trace.to_json()).hexdigest()[:16]
     versions = VersionStore.of(finder.dataset.fingerprint, Query(source.user, scene.time))
     if held not in versions.listed():
@@ -40,7 +41,8 @@ def explore_saved(study: Study) -> None:
 
 
 def explore(scene: Scene, source: Source, **more: object) -> None:
-    open_in_explore(
+    address.open_page(
+        "explore",
         dataset=source.dataset,
         **method_parameters(
             scene.method, scene.without, scene.settings or DEFAULT_SETTINGS, scene.parameters

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import streamlit as st
 
+from mobility.api import open_finder
 from mobility.datasets.store import DEMO
 from mobility.explain.studies.demo import DemoCollection, demo_collection
 from mobility.explain.studies.privacy import Letters
-from mobility.explain.studies.store import CollectionStore, Entry, collection_stores
-from mobility.ui import address, resources
+from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores
+from mobility.ui import address
 from mobility.ui.studies.saving import LAST_COLLECTION
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenCollection:
     store: CollectionStore | DemoCollection
-    entries: list[Entry]
+    entries: list[ListedCase]
 
     @property
     def number(self) -> int:
@@ -23,7 +24,7 @@ class Opened:
         return next((at for at, entry in enumerate(self.entries) if entry.id == address.get("case")), 0)
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> ListedCase:
         return self.entries[self.number]
 
     @property
@@ -31,14 +32,14 @@ class Opened:
         return _letters(self.store.id, tuple(entry.id for entry in self.entries), self)
 
 
-def opened() -> Opened:
+def opened() -> OpenCollection:
     """The collection in the address, else the one that this tab last used, else the newest, else the demo."""
     stored = {store.id: store for store in collection_stores()}
     wishes = (address.get("collection"), st.session_state.get(LAST_COLLECTION), *reversed(stored))
     chosen = next((wish for wish in wishes if wish == DemoCollection.id or wish in stored), DemoCollection.id)
     st.session_state[LAST_COLLECTION] = chosen
     store = stored.get(chosen) or _demo()
-    found = Opened(store, store.entries())
+    found = OpenCollection(store, store.entries())
     for name, held in (("collection", chosen), ("case", found.entry.id if found.entries else None)):
         if address.get(name) not in ("", held):
             st.toast(f"The {name} in this link is no longer here, so another is shown.", duration="long")
@@ -66,11 +67,11 @@ def position(steps: int, default: int) -> int:
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _letters(collection: str, cases: tuple[str, ...], _opened: Opened) -> Letters:
+def _letters(collection: str, cases: tuple[str, ...], _opened: OpenCollection) -> Letters:
     """The scene under a case's id never changes."""
     return Letters([study.scene for study in _opened.store.readable()])
 
 
 @st.cache_resource(show_spinner="Running both agents on the demo city")
 def _demo() -> DemoCollection:
-    return demo_collection(resources.finder(DEMO))
+    return demo_collection(open_finder(DEMO))

@@ -15,9 +15,9 @@ from mobility.figures.text import markdown
 from mobility.ui import address, confirming
 from mobility.ui.studies.collection import collection_tab
 from mobility.ui.studies.exporting import MENU_WIDTH, downloads
-from mobility.ui.studies.opened import Opened, open_collection, opened
+from mobility.ui.studies.opened import OpenCollection, open_collection, opened
 from mobility.ui.studies.presenting import presentation
-from mobility.ui.studies.saving import Draft
+from mobility.ui.studies.saving import MenuForm
 from mobility.ui.studies.suggestions import suggestions_tab
 from mobility.ui.widgets import errors_shown, show_error
 
@@ -38,7 +38,7 @@ def studies_page() -> None:
             collection_tab(shown)
 
 
-def _toolbar(shown: Opened) -> None:
+def _toolbar(shown: OpenCollection) -> None:
     store, empty = shown.store, not shown.entries
     titles = {each.id: each.title for each in collection_stores()} | {DemoCollection.id: DemoCollection.title}
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
@@ -81,19 +81,19 @@ def _import_menu() -> None:
 
 
 def _manage_menu(store: CollectionStore) -> None:
-    draft = Draft("manage", store.id, {"name": store.title})
+    form = MenuForm("manage", store.id, {"name": store.title})
 
     def delete() -> None:
         st.session_state.manage = False
         confirming.ask("Delete", partial(_deletion, store))
 
     with st.popover("Manage", key="manage", on_change="rerun"), st.container(width=340):
-        st.text_input("Name", max_chars=LONGEST_TITLE, **draft.field("name"))
-        draft.submit("Rename", lambda: store.rename(draft["name"]))
+        st.text_input("Name", max_chars=LONGEST_TITLE, **form.field("name"))
+        form.submit("Rename", lambda: store.rename(form["name"]))
         st.button("Delete collection", on_click=delete)
 
 
-def _deletion(store: CollectionStore) -> confirming.Loss | None:
+def _deletion(store: CollectionStore) -> confirming.Removal | None:
     if store not in collection_stores():
         return None
     title, cases = store.title, tuple(entry.id for entry in store.entries())
@@ -104,7 +104,7 @@ def _deletion(store: CollectionStore) -> confirming.Loss | None:
         open_collection(None)
 
     detail = f"Its {counted(len(cases), 'case')} will go too." if cases else "It is empty."
-    return confirming.Loss(f"the collection “{title}”", detail, cases, delete)
+    return confirming.Removal(f"the collection “{title}”", detail, cases, delete)
 
 
 def _copy(store: DemoCollection) -> None:

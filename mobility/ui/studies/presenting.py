@@ -18,8 +18,8 @@ from mobility.ui import address
 from mobility.ui.panel import panel
 from mobility.ui.scene_view import draw_map
 from mobility.ui.studies import keys
-from mobility.ui.studies.mapped import mapped_case
-from mobility.ui.studies.opened import Opened, move_to, open_case, position
+from mobility.ui.studies.map_subject import subject_of
+from mobility.ui.studies.opened import OpenCollection, move_to, open_case, position
 from mobility.ui.widgets import show_error
 
 MAP_HEIGHT = 500  # what the camera assumes; the style fits the map to the window
@@ -40,7 +40,7 @@ _KEYS = {
 class Talk:
     """Where the talk stands is read from the address whenever it is asked."""
 
-    opened: Opened
+    opened: OpenCollection
 
     @property
     def revealed(self) -> bool:
@@ -81,7 +81,7 @@ class Talk:
         return there
 
 
-def presentation(opened: Opened) -> None:
+def presentation(opened: OpenCollection) -> None:
     st.html(_STYLE)
     talk = Talk(opened)
     keys.listen(_KEYS, talk.act)
@@ -102,14 +102,14 @@ def _slide(talk: Talk, saved: Study) -> None:
     panel(heading(study), "talk-heading")
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
-        mapped = mapped_case(saved.scene, talk.opened.store.readable)
-        panel(legend(draw_map(SceneLayout(scene), mapped, at, "talk", revealed, MAP_HEIGHT)), "talk-legend")
+        subject = subject_of(saved.scene, talk.opened.store.readable)
+        panel(legend(draw_map(SceneLayout(scene), subject, at, "talk", revealed, MAP_HEIGHT)), "talk-legend")
     with right:
         beside = beside_map(scene, study.notes, at, revealed, ranking=ranking)
         panel(beside, "talk-steps", move_to, height="var(--beside-map)")
 
 
-def _hidden(opened: Opened, saved: Study) -> Study:
+def _hidden(opened: OpenCollection, saved: Study) -> Study:
     """The scene is gone through once, and not at every step."""
     letters, held = opened.letters, st.session_state.get("talk-study")
     if not held or held[0] is not letters or held[1] != saved:
@@ -136,7 +136,7 @@ def _controls(talk: Talk) -> None:
         button(CONTENTS, "Contents")
 
 
-def _contents(opened: Opened) -> None:
+def _contents(opened: OpenCollection) -> None:
     """Where Esc leads. People press it to leave full screen, so it is fit for the projector too."""
 
     def start(case: str) -> None:

@@ -18,7 +18,7 @@ LAST_COLLECTION = "last_collection"  # the id of the one that this tab last save
 MENU_WIDTH = 560
 
 
-class Draft:
+class MenuForm:
     """Fields whose values outlive their widgets, which Streamlit forgets when a menu closes."""
 
     def __init__(self, menu: str, subject: object, defaults: Mapping[str, str]) -> None:
@@ -44,7 +44,7 @@ class Draft:
         as_written(typed, letters, self._menu, "On slides and in exports")
 
     def submit(self, label: str, store: Callable[[], None]) -> None:
-        """A button that closes the menu once the draft is stored, and otherwise says why it was not."""
+        """A button that closes the menu once the form is stored, and otherwise says why it was not."""
 
         def clicked() -> None:
             for name in self._defaults:  # a field's last edit can arrive with the click
@@ -75,27 +75,27 @@ def save_button(study: Study, key: str, label: str = "Save") -> None:
     titles = {held: store.title for held, store in stored.items()} or {"": FIRST_COLLECTION}
     usual = next(held for held in (st.session_state.get(LAST_COLLECTION), *titles) if held in titles)
     defaults = {"title": study.title, "notes": study.notes, "into": usual, "new": ""}
-    draft = Draft(key, (scene.dataset.name, scene.user, scene.time, study.title), defaults)
-    into = draft["into"] if draft["into"] in titles else usual
+    form = MenuForm(key, (scene.dataset.name, scene.user, scene.time, study.title), defaults)
+    into = form["into"] if form["into"] in titles else usual
 
     def save() -> None:
-        checked = Study.of(scene, draft["title"].strip() or study.title, draft["notes"])
-        chosen = draft["into"] if draft["into"] in titles else usual
-        listed = not draft["new"].strip() and stored.get(chosen) in collection_stores()
-        store = stored[chosen] if listed else collection_titled(draft["new"].strip() or titles[chosen])
+        checked = Study.of(scene, form["title"].strip() or study.title, form["notes"])
+        chosen = form["into"] if form["into"] in titles else usual
+        listed = not form["new"].strip() and stored.get(chosen) in collection_stores()
+        store = stored[chosen] if listed else collection_titled(form["new"].strip() or titles[chosen])
         address.next_visit("studies", collection=store.id, case=store.add_once(checked))
         st.session_state[LAST_COLLECTION] = store.id
         st.session_state[f"{key}-done"] = store.title
 
     with popover, st.container(width=MENU_WIDTH, gap="xsmall"):
-        draft.words()
+        form.words()
         with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-            address.choice("Collection", f"{key}-into", titles, into, lambda held: draft.set("into", held))
+            address.choice("Collection", f"{key}-into", titles, into, lambda held: form.set("into", held))
             st.text_input(
-                "Or start a new one", max_chars=LONGEST_TITLE, placeholder="Name", **draft.field("new")
+                "Or start a new one", max_chars=LONGEST_TITLE, placeholder="Name", **form.field("new")
             )
-        draft.submit("Save case", save)
+        form.submit("Save case", save)
         others = (
-            [study.scene for study in stored[into].readable()] if into and not draft["new"].strip() else []
+            [study.scene for study in stored[into].readable()] if into and not form["new"].strip() else []
         )
-        draft.preview(scene, Letters([*others, scene]))
+        form.preview(scene, Letters([*others, scene]))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from mobility.api import evaluate
+from mobility.api import evaluate, open_finder
 from mobility.core.jobs import Job
 from mobility.core.wording import counted
 from mobility.evaluation.runs.run import Run, stored_runs
@@ -32,7 +32,7 @@ QUICK_CASES = 1000
 def suggestions_tab() -> None:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     with row:
-        finder = resources.finder(dataset_picker(lambda: address.go(run=None, examples=None), width=200))
+        finder = open_finder(dataset_picker(lambda: address.go(run=None, examples=None), width=200))
     latest = [job for job in resources.jobs().of_kind("suggest") if job.about == finder.dataset.fingerprint][
         -1:
     ]

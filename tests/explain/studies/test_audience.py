@@ -8,7 +8,7 @@ import pytest
 from mobility.datasets.store import save_dataset
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import Letters, shareable
-from mobility.figures.caption import beside_map, heading, provenance, ranks
+from mobility.figures.caption import beside_map, disclosure, heading, ranks
 from mobility.figures.case_map import case_map
 from mobility.figures.exports import exported, imported
 from mobility.figures.frame import SceneLayout
@@ -115,7 +115,7 @@ def guess(case):
 def test_a_plug_in_is_captioned_as_its_authors_and_never_as_rules(method):
     scene = gym_scene(plan=RunContext(configure(method), 0))
     [study] = imported(exported(Study.of(scene), "json"), "x.json").studies
-    assert provenance(study.scene) == f"Decided by the researcher's own method, {scene.method}."
+    assert disclosure(study.scene) == f"Decided by the researcher's own method, {scene.method}."
     for form in ("html", "svg"):
         words = re.sub(
             "<(style|script)>.*?</\\1>|<[^>]*>", " ", exported(study, form).decode(), flags=re.DOTALL
@@ -127,4 +127,4 @@ def test_a_plug_in_is_captioned_as_its_authors_and_never_as_rules(method):
 def test_a_plug_in_that_calls_a_model_says_which():
     with endpoint() as server:
         scene = gym_scene(plan=RunContext(configure(Mine(), model=server.model()), 0))
-    assert provenance(scene) == "Decided by the researcher's own method, Mine, which called scripted."
+    assert disclosure(scene) == "Decided by the researcher's own method, Mine, which called scripted."

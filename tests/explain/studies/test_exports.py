@@ -12,7 +12,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import shareable
-from mobility.figures.caption import provenance
+from mobility.figures.caption import disclosure
 from mobility.figures.exports import MEDIA_TYPES, export_scene, exported, file_stem
 from mobility.figures.paper import fonts
 from mobility.figures.paper.layout import draw
@@ -86,10 +86,10 @@ def test_every_export_admits_to_rules_and_to_synthetic_data(form):
 def test_a_model_gets_credit_only_for_what_it_decided():
     with endpoint() as server:
         scene = gym_scene(plan=context_of("tool4poi", model=server.model()))
-        assert provenance(scene) == "Decided by scripted."
+        assert disclosure(scene) == "Decided by scripted."
     with endpoint(lambda body: says("No.")) as server:
         scene = gym_scene(plan=context_of("tool4poi", model=server.model()))
-        assert provenance(scene) == "Decided by rules; scripted made no decision in this case."
+        assert disclosure(scene) == "Decided by rules; scripted made no decision in this case."
 
 
 def test_hostile_names_and_reasons_stay_text_in_every_format():

@@ -115,7 +115,7 @@ def _delete_button(run_id: str) -> None:
     )
 
 
-def _deletion(run_id: str) -> confirming.Loss | None:
+def _deletion(run_id: str) -> confirming.Removal | None:
     runs, unreadable = stored_runs()
     delete = partial(delete_run, run_id)
     if run := next((run for run in runs if run.id == run_id), None):
@@ -124,7 +124,7 @@ def _deletion(run_id: str) -> confirming.Loss | None:
             f"It is {run_id}, started on {datetime.fromtimestamp(record.created):%d %b at %H:%M}, with "
             f"{counted(run.answered, 'case')} of {record.dataset}. Its traces go too."
         )
-        return confirming.Loss(f"the run “{run.label}”", detail, record.created, delete)
+        return confirming.Removal(f"the run “{run.label}”", detail, record.created, delete)
     if run_id in unreadable:
-        return confirming.Loss(f"the run {run_id}", "It cannot be read.", None, delete)
+        return confirming.Removal(f"the run {run_id}", "It cannot be read.", None, delete)
     return None

@@ -28,7 +28,7 @@ from mobility.ui.compare import links
 from mobility.ui.compare.parts import download, impairment_notice, pick_optional, pick_run, show
 from mobility.ui.compare.results import TabContext, labels_of, stamp
 from mobility.ui.compare.subsets import subset
-from mobility.ui.street_map import Mapped, show_deck
+from mobility.ui.street_map import MapSubject, show_deck
 from mobility.ui.widgets import theme
 
 LISTED_CASES = 50
@@ -106,7 +106,7 @@ def cases_tab(context: TabContext) -> None:
         with right:
             _error_map(error_map(), found, timeline)
     else:
-        show("cases", summary, charts.side_by_side(listed, _verdicts(found), weights=(2, 1)))
+        show("cases", summary, charts.columns(listed, _verdicts(found), weights=(2, 1)))
 
 
 def _browsed(
@@ -207,8 +207,8 @@ def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> Non
     def picked(square: int) -> None:
         address.go(only=f"square:{square}", **dict.fromkeys(_PAGE))
 
-    figure, mapped = partial(errors.figure, found, MAP_SIZE, theme()), Mapped.of(timeline.dataset)
-    show_deck(mapped, figure, key="error-map", height=MAP_SIZE[1], alt="Where errors happen", on_pick=picked)
+    figure, subject = partial(errors.figure, found, MAP_SIZE, theme()), MapSubject.of(timeline.dataset)
+    show_deck(subject, figure, key="error-map", height=MAP_SIZE[1], alt="Where errors happen", on_pick=picked)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("By true place: :orange[●] missed, :green[●] right.", width="stretch")
         st.button("Show the verdicts", on_click=address.go, kwargs={"map": None}, size="small")
