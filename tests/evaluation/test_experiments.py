@@ -100,6 +100,7 @@ def test_killed_and_resumed_it_writes_the_same_and_a_second_go_asks_nothing(town
     assert [name for name in resumed if whole[name] != resumed[name]] == []
     assert {headers["authorization"] for headers in server.headers} == {"Bearer sk-its-own-key"}
     assert {request.get("seed") for request in server.requests} == {None, 1}
+    assert b"Tokens are" in resumed["cost.tex"] and b"prices" not in resumed["cost.tex"]
     assert "backbones.tex" in resumed and b"sk-" not in resumed["record.json"]
 
 
@@ -204,6 +205,19 @@ def test_the_audit_is_reported_and_a_leaky_method_cannot_be_best(town):
     lines = tables_of(run([peeks, "markov", "last-place"], audit=True))[0].lines
     assert [line.audit for line in lines] == ["failed", "passed", "passed"]
     assert (lines[0].entries[0].best, lines[0].entries[0].mark) == (False, "‡")
+    [stored, _] = tables_of(run([{"run": lines[0].entries[0].cell.runs[0].id}, "markov"], audit=True))[
+        0
+    ].lines
+    assert (stored.audit, stored.entries[0].best) == ("failed", False)
+
+
+def test_a_wide_table_goes_on_below_with_whole_datasets(town, tmp_path):
+    datasets = [{"name": "random", "label": f"first {n}", "limit": n} for n in (5, 6, 7, 8)]
+    main = tables_of(run(["markov"], tmp_path, datasets=datasets))[0]
+    blocks = main.blocks(12)
+    assert [len(block.columns) for block in blocks] == [8, 8]
+    assert [entry for block in blocks for entry in block.lines[0].entries] == main.lines[0].entries
+    assert [len(block.columns) for block in main.blocks(3)] == [4] * 4
 
 
 @pytest.mark.parametrize(
@@ -252,21 +266,28 @@ def test_it_replaces_its_own_files_and_nobody_elses(town, tmp_path):
     assert not (out / "ablations.tex").exists()
 
 
-def test_chosen_runs_saved_as_a_file_give_the_same_runs(town, tmp_path):
-    with endpoint() as server:
+def test_chosen_runs_saved_as_a_file_give_the_same_runs(town, tmp_path, monkeypatch):
+    (mine := tmp_path / "mine.py").write_text("def latest(case, most=1): return case.own.place[::-1][:most]")
+    with endpoint() as server, endpoint() as usual:
+        monkeypatch.setenv("OPENAI_BASE_URL", usual.url)
         runs = [
             mobility.evaluate(
                 "random", "agentmob", limit=20, without="stay_move", parameters={"fast_days": 2}
             ),
-            mobility.evaluate("random", "llm-mob", limit=20, model=server.model(), temperature=0.5),
+            mobility.evaluate("random", "llm-mob", limit=20, model="m", temperature=0.5),
+            mobility.evaluate("random", "llm-mob", limit=20, model=server.model()),  # its path is hidden
             mobility.evaluate("random", "markov", limit=7),
+            mobility.evaluate("random", Lucky, limit=20),
+            mobility.evaluate("random", f"{mine}:latest", limit=20, parameters={"most": None}),
         ]
         runs[0].write_predictions(tmp_path / "theirs.jsonl", town)
         runs.append(mobility.evaluate_predictions("random", tmp_path / "theirs.jsonl"))
         written = experiment_file("random", runs, {run.id: f'"Run" {at} 渋' for at, run in enumerate(runs)})
-        results = mobility.experiment(tomllib.loads(written.decode()) | {"audit": False})
+        keys = tomllib.loads(written.decode())
+        results = mobility.experiment(keys | {"audit": False})
+    assert [each.get("method") for each in keys["methods"]] == ["agentmob", "llm-mob", *[None] * 5]
     assert [cell.runs[0].id for cell in results.cells] == [run.id for run in runs]
-    assert figure(results, '"Run" 3 渋', "retrieved")["n"] == 0
+    assert figure(results, '"Run" 6 渋', "retrieved")["n"] == 0
     assert [each.to_json() for each in stored_experiments()[0].values()] == [results.record.to_json()]
 
 

@@ -1,33 +1,44 @@
 """Stored runs as an experiment file that gives them again."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from mobility.core.plugins import split_reference
 from mobility.evaluation.protocols import PROTOCOLS
-from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.history.settings import DEFAULT_SETTINGS
 from mobility.llm.addresses import environment_endpoint, public_address
+from mobility.methods.registry import METHODS, announced_methods
+
+# TOML has no null, and a run stores only a stand-in for an object, a secret or a token in an address.
+_UNWRITABLE = re.compile(r'null|"<\w+>"|\[hidden')
 
 
 def experiment_file(dataset: str, runs: Sequence[Run], labels: dict[str, str]) -> bytes:
-    """`labels` has one for each run's id."""
+    """`labels` has one for each run's id. A run that the file could not make again is taken as stored."""
     shared = _cases(runs[0])
     methods = []
     for run in runs:
-        record = run.record
-        # A repeat, a file of predictions and a run on other cases are taken as they are stored.
-        as_it_is = record.method == IMPORTED or record.attempt or _task(record) != _task(runs[0].record)
-        methods.append({"label": labels[run.id], **({"run": run.id} if as_it_is else _method(record))})
+        record, keys = run.record, _method(run.record)
+        as_it_is = not _is_whole(keys) or record.attempt or _task(record) != _task(runs[0].record)
+        methods.append({"label": labels[run.id], **({"run": run.id} if as_it_is else keys)})
     lines = (
-        f"datasets = [{_toml({'name': dataset, **shared})}]",
+        f"datasets = [{_entry({'name': dataset, **shared})}]",
         "methods = [",
-        *(f"  {_toml(m)}," for m in methods),
+        *(f"  {_entry(m)}," for m in methods),
         "]",
     )
     return "\n".join(("# mobility experiment THIS_FILE -o results", *lines, "")).encode()
+
+
+def _is_whole(keys: dict[str, Any]) -> bool:
+    """Whether they say all that the run needs. A predictions file or a Python object has no name."""
+    is_named = keys["method"] in (*METHODS, *announced_methods()) or split_reference(keys["method"])
+    return bool(is_named) and not _UNWRITABLE.search(json.dumps((keys["set"], keys.get("endpoint", ""))))
 
 
 def _task(record: Record) -> tuple[object, ...]:
@@ -50,7 +61,7 @@ def _method(record: Record) -> dict[str, Any]:
         "without": list(record.without),
         "set": settings | record.parameters,
     }
-    if asked := record.provenance:
+    if record.model and (asked := record.provenance):
         keys |= {
             "model": record.model,
             "prompts": asked["variant"],
@@ -62,16 +73,14 @@ def _method(record: Record) -> dict[str, Any]:
     return keys
 
 
+def _entry(keys: dict[str, Any]) -> str:
+    return _toml({key: value for key, value in keys.items() if value not in (None, [], {})})
+
+
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        kept = {key: each for key, each in value.items() if each is not None and each not in ([], {})}
-        return (
-            "{ "
-            + ", ".join(
-                f"{key if key.isascii() else _toml(key)} = {_toml(each)}" for key, each in kept.items()
-            )
-            + " }"
-        )
+        keys = (key if key.isascii() and key.isidentifier() else _toml(key) for key in value)
+        return f"{{ {', '.join(map('{} = {}'.format, keys, map(_toml, value.values())))} }}"
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)

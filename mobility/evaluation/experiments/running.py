@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.core.progress import Progress
-from mobility.evaluation.audit import NOT_AUDITED, audit_of_run
+from mobility.evaluation.audit import NOT_AUDITED, audit_of_run, stored_audit
 from mobility.evaluation.experiments.design import Cell, Design
 from mobility.evaluation.experiments.record import CellRecord
 from mobility.evaluation.runs.imported import evaluate_predictions
@@ -91,6 +91,8 @@ def _runs(cell: Cell, budget: _Budget, progress: Progress) -> Iterator[Run]:
 
 
 def _audit(cell: Cell, budget: _Budget, progress: Progress) -> str:
+    if isinstance(cell.source, Run):  # its code may be gone, but what an audit found of it is kept
+        return stored_audit(cell.source.record)
     if not cell.repeats:
         return NOT_AUDITED
     try:

@@ -1,22 +1,20 @@
 """The tables of a results section. Each says what it holds, and marks what can be told from noise."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
-from statistics import fmean
-from typing import NamedTuple
+from itertools import combinations, compress
 
 from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, decided_by
-from mobility.evaluation.analysis.contribution import model_contribution
 from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
 from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
 from mobility.evaluation.analysis.intervals import Estimate
-from mobility.evaluation.analysis.metrics import efficiency_of
 from mobility.evaluation.analysis.significance import Mean, difference, told_apart
 from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
-from mobility.evaluation.runs.run import Run
+from mobility.evaluation.experiments.side_columns import AGAINST_RULES, SPENDING, TIME, SideColumns
 
 TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones", "cost")
 TIED, DIFFERS, NO_VERDICT = "†", "*", "‡"
@@ -73,13 +71,16 @@ class ResultTable:
     columns: list[Column]
     lines: list[TableLine]
 
-
-class _Facts(NamedTuple):
-    """Figures of a run that stand beside its accuracy."""
-
-    forms: dict[str, str]  # by heading
-    of: Callable[[Run], tuple[float | None, ...]]
-    meaning: str
+    def blocks(self, most_columns: int) -> list["ResultTable"]:
+        """The table in parts that stand one below another, each with whole datasets and as many as fit."""
+        widths = Counter(column.dataset for column in self.columns)
+        count = math.ceil(len(widths) / max(most_columns // max(widths.values()), 1))
+        datasets, size, parts = list(widths), math.ceil(len(widths) / count), []
+        for start in range(0, len(datasets), size):
+            kept = [column.dataset in datasets[start : start + size] for column in self.columns]
+            lines = [replace(line, entries=list(compress(line.entries, kept))) for line in self.lines]
+            parts.append(replace(self, columns=list(compress(self.columns, kept)), lines=lines))
+        return parts
 
 
 def tables_of(results: ExperimentResults) -> list[ResultTable]:
@@ -113,8 +114,8 @@ class _Tables:
         asked = [
             row for row in methods if any(cell.runs and cell.runs[0].record.model for cell in self._of(row))
         ]
-        yield self._beside("backbones", "Backbones", asked, _BACKBONE)
-        yield self._beside("cost", "Accuracy against cost", methods, _SPENDING if asked else _TIME)
+        yield self._beside("backbones", "Backbones", asked, AGAINST_RULES)
+        yield self._beside("cost", "Accuracy against cost", methods, SPENDING if asked else TIME)
 
     def _of(self, row: Row) -> list[CellResult]:
         return [cell for (_, label), cell in self._cells.items() if label == row.label]
@@ -174,33 +175,24 @@ class _Tables:
             grid[r][c] = replace(grid[r][c], mark=DIFFERS * apart)
         return self._table(name, title, columns, rows, grid, _CHANGES)
 
-    def _beside(self, name: str, title: str, rows: list[Row], facts: _Facts) -> ResultTable:
-        """The leading metric, and some other facts of each cell, as means over its repeats."""
+    def _beside(self, name: str, title: str, rows: list[Row], side: SideColumns) -> ResultTable:
+        """The leading metric, and each of the side columns that any row has a value for."""
         ranked = self._ranked(name, title, rows, ["all"], self._metrics[:1])
-        columns, grid = [], [list[TableEntry]() for _ in rows]
+        by_column: dict[Column, list[TableEntry]] = {}
+        meanings = []
         for at, column in enumerate(ranked.columns):
-            columns += [
-                column,
-                *(Column(column.dataset, heading, form=form) for heading, form in facts.forms.items()),
-            ]
-            for line, entries in zip(ranked.lines, grid, strict=True):
-                cell = line.entries[at].cell
-                each = [facts.of(run) for run in cell.runs] if cell else []
-                means = [None if None in values else fmean(values) for values in zip(*each, strict=True)]
-                entries += [
-                    line.entries[at],
-                    *(
-                        TableEntry(Estimate(1, value), cell=cell)
-                        for value in means or [None] * len(facts.forms)
-                    ),
-                ]
-        kept = [
-            at
-            for at, column in enumerate(columns)
-            if column.metric or any(e[at].estimate.value is not None for e in grid)
-        ]
-        grid = [[entries[at] for at in kept] for entries in grid]
-        return self._table(name, title, [columns[at] for at in kept], rows, grid, f"{facts.meaning} {_MARKS}")
+            by_column[column] = entries = [line.entries[at] for line in ranked.lines]
+            means = [side.means(entry.cell.runs if entry.cell else ()) for entry in entries]
+            for heading, *values in zip(side.headings, *means, strict=True):
+                if any(value is not None for value in values):
+                    meanings.append(heading.meaning)
+                    by_column[Column(column.dataset, heading.title, form=heading.form)] = [
+                        TableEntry(Estimate(1, value), cell=entry.cell)
+                        for entry, value in zip(entries, values, strict=True)
+                    ]
+        grid = list(map(list, zip(*by_column.values(), strict=True)))
+        notes = " ".join((*filter(None, dict.fromkeys(meanings)), _MARKS))
+        return self._table(name, title, list(by_column), rows, grid, notes)
 
     def _table(
         self,
@@ -209,7 +201,7 @@ class _Tables:
         columns: list[Column],
         rows: list[Row],
         grid: list[list[TableEntry]],
-        marks: str,
+        notes: str,
     ) -> ResultTable:
         lines = []
         for row, entries in zip(rows, grid, strict=True):
@@ -226,7 +218,7 @@ class _Tables:
         strata = list(dict.fromkeys(column.stratum for column in columns))
         metrics = dict.fromkeys(column.metric for column in columns)
         meanings = *map(STRATUM_MEANINGS.get, strata), *map(DIAGNOSTIC_MEANINGS.get, metrics)
-        said = [*self._scope(cells, strata), *filter(None, meanings), marks]
+        said = [*self._scope(cells, strata), *filter(None, meanings), notes]
         if counts := sorted({len(cell.runs) for cell in cells} - {0, 1}):
             repeats = " or ".join(map(str, counts))
             said.append(
@@ -279,33 +271,3 @@ def _with_best(columns: list[Column], by_column: list[list[TableEntry]]) -> list
                 near = at not in leaders and any((c, *sorted((at, leader))) in tied for leader in leaders)
                 entries[at] = replace(entries[at], best=at in leaders, mark=TIED * near)
     return marked
-
-
-def _against_rules(run: Run) -> tuple[float | None, ...]:
-    added = model_contribution(run) if run.record.model else None
-    return (added.gain.value, added.wins, added.losses) if added else (None,) * 3
-
-
-def _spending(run: Run) -> tuple[float | None, ...]:
-    costs = efficiency_of(run.outcomes)
-    return costs["tokens"], costs["cost"] * 1000 if costs["cost"] else None
-
-
-def _milliseconds(run: Run) -> tuple[float | None, ...]:
-    seconds = efficiency_of(run.outcomes)["seconds"]
-    return (seconds and seconds * 1000,)
-
-
-_BACKBONE = _Facts(
-    {"Gain": "+.3f", "Won": ",.0f", "Lost": ",.0f"},
-    _against_rules,
-    "Gain is Acc@1 minus the same agent's under rules; won and lost count cases against them.",
-)
-_SPENDING = _Facts(
-    {"Tokens": ",.0f", "Cost": ",.2f"},
-    _spending,
-    "Tokens are a case's mean. Cost is for 1,000 cases, at the prices given.",
-)
-_TIME = _Facts(
-    {"ms": ",.2f"}, _milliseconds, "Time is a case's mean, on the machine that ran it and without fitting."
-)
