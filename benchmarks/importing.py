@@ -1,4 +1,4 @@
-"""Import speed and memory: `python -m benchmarks.importing [stays] [growth] [yjmob]`.
+"""Import speed and memory: `python -m benchmarks.importing [stays] [growth] [readers] [yjmob]`.
 
 Each measurement runs in a fresh process. Times are CPU seconds, on all threads, after libraries have loaded.
 """
@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 
+from benchmarks import layouts
 from benchmarks.generated import NEW_YORK_VISITS, write_checkins
 from mobility.datasets.gps import StayRule
 from mobility.datasets.importing import prepare_import
-from mobility.datasets.readers import all_readers
 from tests.support.tracks import simulate, write_geolife
 
 YJMOB_USERS, YJMOB_ROWS = 100_000, 100_000_000
@@ -32,8 +33,16 @@ class Measured(NamedTuple):
 
 
 def ours(path: Path, **options: Any) -> Callable[[], int]:
-    all_readers()
     return lambda: len(prepare_import(path, "benchmark", options).dataset)  # type: ignore[arg-type]
+
+
+def of_frame(path: Path) -> Callable[[], int]:
+    frame = pd.read_parquet(path)
+    return lambda: len(prepare_import(frame, "benchmark", {}).dataset)
+
+
+def with_own_reader(path: Path) -> Callable[[], int]:
+    return ours(path, reader=pd.read_csv)
 
 
 def trackintel(path: Path) -> Callable[[], int]:
@@ -70,7 +79,7 @@ def stays(folder: Path) -> None:
     print(f"Reading {len(fixes):,} GeoLife-format fixes and finding their {len(truth):,} stays")
     for name, result in (("Mobility Lab", mine), ("trackintel", peer)):
         print(f"  {name}: {result.seconds:.2f} s, {result.peak_mb:,.0f} MB, {result.found:,} stays")
-    print(f"  {peer.seconds / mine.seconds:.1f} times as fast (target: 5)")
+    print(f"  {peer.seconds / mine.seconds:.1f} times as fast")
 
 
 def growth(folder: Path) -> None:
@@ -80,6 +89,28 @@ def growth(folder: Path) -> None:
         result = measure(ours, write_checkins(folder / "checkins.csv", rows, min(20_000 * times, 200_000)))
         each = f"{result.seconds / rows * 1e6:.1f} µs and {result.peak_mb * 1e6 / rows:,.0f} bytes a row"
         print(f"  {result.found:,} rows: {result.seconds:.2f} s, {result.peak_mb:,.0f} MB ({each})")
+
+
+def readers(folder: Path) -> None:
+    print("| Input | Rows | Time | Peak memory | At ten times the rows | Peak memory |\n" + "|---" * 6 + "|")
+    for title, write, rows, prepare in (
+        ("CSV", layouts.csv, 100_000, ours),
+        ("Excel", layouts.excel, 20_000, ours),
+        ("Parquet", layouts.parquet, 100_000, ours),
+        ("A DataFrame", layouts.parquet, 100_000, of_frame),
+        ("A plug-in reader, `pandas.read_csv`", layouts.csv, 100_000, with_own_reader),
+        ("Massive-STEPS", layouts.massive_steps, 100_000, ours),
+        ("LibCity's atomic files", layouts.atomic, 100_000, ours),
+        ("GPX, a file for each day", layouts.gpx, 100_000, ours),
+        ("GeoJSON points", layouts.geojson, 100_000, ours),
+        ("GeoPackage points", layouts.geopackage, 100_000, ours),
+        ("GeoParquet points", layouts.geoparquet, 100_000, ours),
+        ("Google's `Records.json`", layouts.google_records, 100_000, ours),
+        ("Google's `Timeline.json`", layouts.google_timeline, 10_000, ours),
+    ):
+        results = [measure(prepare, write(Path(tempfile.mkdtemp(dir=folder)), rows * it)) for it in (1, 10)]
+        cells = " | ".join(f"{it.seconds:.2f} s | {it.peak_mb:,.0f} MB" for it in results)
+        print(f"| {title} | {rows:,} | {cells} |", flush=True)
 
 
 def yjmob(folder: Path) -> None:
@@ -95,13 +126,11 @@ def yjmob(folder: Path) -> None:
             file.write(str(user).join(["", *rows[start : start + count]]))
     result = measure(ours, path, top_users=100)
     print(f"Picking the 100 most active users from {YJMOB_ROWS:,} YJMob rows")
-    print(
-        f"  {result.seconds:.0f} s, {result.peak_mb:,.0f} MB (target: under 4,000), {result.found:,} visits"
-    )
+    print(f"  {result.seconds:.0f} s, {result.peak_mb:,.0f} MB, {result.found:,} visits")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (stays, growth, yjmob)}
+    parts = {part.__name__: part for part in (stays, growth, readers, yjmob)}
     for chosen in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[chosen](Path(scratch))
