@@ -28,8 +28,8 @@ _SHOWN_OUTSIDE = 2000
 class Builder:
     """Works on `rows`. Whatever leaves them goes through `_keep`, and so into the ledger."""
 
-    def __init__(self, records: RawRows, source: ImportInput) -> None:
-        self.rows, self._records, self._source = records.rows, records, source
+    def __init__(self, raw: RawRows, source: ImportInput) -> None:
+        self.rows, self._raw, self._source = raw.rows, raw, source
         self._options, self._ledger = source.options, source.ledger
         self._clock = Clock("UTC")
         self.outside: Floats = np.zeros((0, 2))  # a sample of the points that no polygon holds
@@ -39,10 +39,10 @@ class Builder:
         if "place" in self.rows and (self.rows["place"] == "").all():  # GPS fixes, in a layout made for more
             del self.rows["place"]
             self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
-        areas, catalogue = self._areas(), self._records.pois
+        tessellation, catalogue = self._tessellation(), self._raw.pois
         if catalogue is None and self._source.place_files:
             catalogue = read_places(
-                self._source.place_files, by_id=areas is None or self.rows["x"].isna().all()
+                self._source.place_files, by_id=tessellation is None or self.rows["x"].isna().all()
             )
         self._source.progress("Placing the rows in time", 0, None)
         if (
@@ -56,9 +56,9 @@ class Builder:
         doubted = not credit
         self._settle_times(doubted)
         if doubted:
-            merged_ids.check_people(self.rows, self._records, self._source)
+            merged_ids.check_people(self.rows, self._raw, self._source)
         if "place" in self.rows:
-            self._settle_places(doubted, need_place=areas is None)
+            self._settle_places(doubted, need_place=tessellation is None)
         if users := self._options.get("top_users"):
             self._keep(
                 filters.of_most_active(self._users, users), f"not among the {users:,} most active users"
@@ -66,13 +66,13 @@ class Builder:
             self._ledger.note(f"Only the {users:,} most active users were kept.")
 
         self._source.progress("Making visits", 0, None)
-        visits = self._visits(areas)
+        visits = self._visits(tessellation)
         if minimum := self._options.get("min_visits"):
             visits = self._frequent(visits, minimum)
         place, codes = pd.factorize(visits["code"].to_numpy())
-        places = self._venues(visits) if areas is None else areas.describe(codes)
-        if areas is not None and catalogue is not None:
-            places = places.join(count_pois(areas, codes, catalogue))
+        places = self._venues(visits) if tessellation is None else tessellation.describe(codes)
+        if tessellation is not None and catalogue is not None:
+            places = places.join(count_pois(tessellation, codes, catalogue))
         visits["place"] = pd.Categorical.from_codes(place, places["id"].astype(object))
         backdrop = self._name_areas(places)
         self._note_what_is_missing(places)
@@ -80,9 +80,9 @@ class Builder:
         info = DatasetInfo(
             name,
             self._clock.timezone,
-            kind=areas.kind if areas else "checkins",
-            surface=areas.surface if areas else "earth",
-            nominal_dates=self._records.nominal_dates,
+            kind=tessellation.kind if tessellation else "checkins",
+            surface=tessellation.surface if tessellation else "earth",
+            nominal_dates=self._raw.nominal_dates,
             credit=credit,
             notes=tuple(self._ledger.notes),
         )
@@ -92,8 +92,8 @@ class Builder:
     def _users(self) -> Ints:
         return self.rows["user"].cat.codes.to_numpy()
 
-    def _areas(self) -> Tessellation | None:
-        options, given = self._options, self._records.areas
+    def _tessellation(self) -> Tessellation | None:
+        options, given = self._options, self._raw.tessellation
         if given and given.surface == "plane":
             if unfit := [it for it in ("grid", "polygons", "areas", "stays", "tz") if options.get(it)]:
                 raise MobilityError(
@@ -126,7 +126,7 @@ class Builder:
             self._ledger.note(f"Places that the file of places does not list: {absent:,}.")
 
     def _settle_times(self, doubted: bool) -> None:
-        if not self._records.nominal_dates:
+        if not self._raw.nominal_dates:
             self._clock = local_times.find_clock(self.rows, self._source)
         if doubted:
             local_times.check_rhythm(self.rows, self._clock, self._source)
@@ -173,20 +173,20 @@ class Builder:
         )
         return polygons.backdrop()
 
-    def _visits(self, areas: Tessellation | None) -> pd.DataFrame:
+    def _visits(self, tessellation: Tessellation | None) -> pd.DataFrame:
         """The columns user, time, code (of the place), row (a label in `rows`) and, for fixes, known."""
         fixes, options = self.rows, self._options
-        if areas is None:
+        if tessellation is None:
             self.rows["code"] = fixes["place"].cat.codes
         else:
-            self.rows["code"] = areas.locate(fixes["x"].to_numpy(), fixes["y"].to_numpy())
+            self.rows["code"] = tessellation.locate(fixes["x"].to_numpy(), fixes["y"].to_numpy())
             outside = (fixes["code"] == OUTSIDE).to_numpy()
             self.outside = fixes.loc[outside, ["x", "y"]].to_numpy()[:: outside.sum() // _SHOWN_OUTSIDE + 1]
             self._keep(~outside, OUTSIDE_POLYGONS)
             if options.get("stays"):
-                return self._stays(fixes, areas)
+                return self._stays(fixes, tessellation)
         rows = self.rows
-        if not options.get("slot") and ("place" in rows or self._records.are_visits):
+        if not options.get("slot") and ("place" in rows or self._raw.are_visits):
             return rows[["user", "time", "code"]].assign(row=rows.index)
         minutes = options.get("slot") or DEFAULT_SLOT_MINUTES
         slots = slot_visits(
@@ -197,7 +197,7 @@ class Builder:
         )
         return _at_rows(slots, rows[["user", "code"]])
 
-    def _stays(self, fixes: pd.DataFrame, areas: Tessellation) -> pd.DataFrame:
+    def _stays(self, fixes: pd.DataFrame, tessellation: Tessellation) -> pd.DataFrame:
         """Fixes outside the polygons count here too: they show that the person left."""
         options, default = self._options, StayRule()
         rule = StayRule(
@@ -207,7 +207,7 @@ class Builder:
         )
         time, x, y = (fixes[column].to_numpy() for column in ("time", "x", "y"))
         stays = find_stays(fixes["user"].cat.codes.to_numpy(), time, x, y, rule)
-        stays["code"] = areas.locate(stays["x"].to_numpy(), stays["y"].to_numpy())
+        stays["code"] = tessellation.locate(stays["x"].to_numpy(), stays["y"].to_numpy())
         if outside := int((stays["code"] == OUTSIDE).sum()):
             self._ledger.note(f"Stays outside every polygon, which make no visit: {outside:,}.")
         stays = stays[stays["code"] != OUTSIDE]

@@ -15,10 +15,10 @@ from mobility.core.wording import first_few
 from mobility.datasets import store
 from mobility.datasets.building import Builder
 from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
+from mobility.datasets.inputs import open_input
 from mobility.datasets.model import Dataset
 from mobility.datasets.options import ImportOptions, Input
 from mobility.datasets.report import ImportReport, LostUsers, SetAside
-from mobility.datasets.sources import open_input
 
 _LINES_NAMED = 5
 

@@ -22,9 +22,9 @@ _MOST_BRANCHES = 2000
 _PLACEHOLDER = re.compile(r"nan|null|none|n/?a|<na>|\\n|noise|outlier|unknown|other|-9+|[-?]", re.IGNORECASE)
 
 
-def check_people(rows: pd.DataFrame, records: RawRows, source: ImportInput) -> None:
+def check_people(rows: pd.DataFrame, raw: RawRows, source: ImportInput) -> None:
     """Ask if a user keeps jumping. One jump is a bad fix. The rows are in order of time."""
-    options, named_by = source.options, records.user_column
+    options, named_by = source.options, raw.user_column
     if "user" in (options.get("columns") or {}) or (options.get("user_from") and not named_by):
         return
     rows = rows[rows["x"].notna()] if rows["x"].hasnans else rows
@@ -41,14 +41,12 @@ def check_people(rows: pd.DataFrame, records: RawRows, source: ImportInput) -> N
     at, ledger = int(jumps[0]), source.ledger
     first, second = (ledger.where(origin) for origin in rows["origin"].to_numpy()[order[at : at + 2]])
     km = distance_km("earth", x[at], y[at], x[at + 1 : at + 2], y[at + 1 : at + 2])[0]
-    answers = [naming(f"{title!r} tells people apart", user=title) for title in records.spare_columns[:4]]
+    answers = [naming(f"{title!r} tells people apart", user=title) for title in raw.spare_columns[:4]]
     answers = answers or [naming("a column tells people apart", user=ANY_HEADER)] * bool(named_by)
     if named_by:
         answers.append(naming(f"{named_by!r} is the user all the same", user=named_by))
     else:
-        answers += [
-            Resolution(f"each {rule} is one person", {"user_from": rule}) for rule in records.user_rules
-        ]
+        answers += [Resolution(f"each {rule} is one person", {"user_from": rule}) for rule in raw.user_rules]
         answers.append(Resolution("it is all one person", {"user_from": "none"}))
     raise Question(
         f"Several people seem to be merged: {len(jumps):,} times, a user is in two places at once, as in "

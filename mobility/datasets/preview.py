@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mobility.datasets.inputs import open_input
 from mobility.datasets.options import ImportOptions, PathLike
 from mobility.datasets.parsing.columns import guess_columns
 from mobility.datasets.parsing.formats import first_rows
 from mobility.datasets.readers import yjmob
-from mobility.datasets.sources import open_input
 
 _FILES_SEEN = 20
 

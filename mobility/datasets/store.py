@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
+from mobility.core.wording import counted
 from mobility.datasets import folders
 from mobility.datasets.folders import MANIFEST, VISIT_COLUMNS
 from mobility.datasets.model import Dataset, DatasetInfo
@@ -54,8 +55,8 @@ class DatasetSummary:
     @property
     def counts_label(self) -> str:
         """Its counts, in words."""
-        counts = {"visit": self.visits, "user": self.users, "place": self.places}
-        return "{}, {} and {}".format(*(f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items()))
+        visits, users = counted(self.visits, "visit"), counted(self.users, "user")
+        return f"{visits}, {users} and {counted(self.places, 'place')}"
 
     @property
     def period_label(self) -> str:

@@ -84,11 +84,11 @@ def _cells(codes: Ints, x: Floats, y: Floats, width: Floats | float, height: flo
     return pd.DataFrame({"id": ids, "x": x, "y": y, "shape": shapely.to_wkb(outlines)})
 
 
-def count_pois(areas: Tessellation, codes: Ints, pois: pd.DataFrame) -> pd.DataFrame:
+def count_pois(tessellation: Tessellation, codes: Ints, pois: pd.DataFrame) -> pd.DataFrame:
     """The `category` and `pois` of each area, from points with x, y, category and, optionally, count."""
     pois = pois.dropna(subset=["x", "y", "category"]).query("category != ''")
     pois = pois.assign(
-        code=areas.locate(pois["x"].to_numpy(), pois["y"].to_numpy()), count=pois.get("count", 1)
+        code=tessellation.locate(pois["x"].to_numpy(), pois["y"].to_numpy()), count=pois.get("count", 1)
     )
     counts = pois[pois["code"].isin(codes)].groupby(["code", "category"], observed=True)["count"].sum()
     mixes: dict[int, list[tuple[str, int]]] = {}

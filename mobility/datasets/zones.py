@@ -23,6 +23,10 @@ def zone_shares(lon: Floats, lat: Floats) -> dict[str, float]:
     return {zone: count / len(rows) for zone, count in zones.most_common()}
 
 
+def main_zone(lon: Floats, lat: Floats) -> str:
+    return next(iter(zone_shares(lon, lat)), "UTC")
+
+
 def zone_of_offsets(stated: list[tuple[int, int]]) -> tuple[str, float]:
     """A zone whose clock fits the most of these instants and their offsets, and the share that it fits."""
 

@@ -67,6 +67,10 @@ def guess_columns(header: Sequence[str]) -> dict[str, int]:
     return found
 
 
+def names_position(title: str) -> bool:
+    return not guess_columns([title]).keys().isdisjoint({"lat", "lon", "point"})
+
+
 def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) -> dict[str, int]:
     """The guesses, overruled by the user's choices."""
     titles = [simplified(title) for title in header]

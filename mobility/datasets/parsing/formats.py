@@ -82,7 +82,7 @@ def first_rows(file: InputFile, options: ImportOptions) -> tuple[Sequence[str], 
         return layout.header, {at: split_line(line[:20_000], layout.delimiter) for at, line in lines}
     table = read_tables(file, options, Ledger())[0]
     rows = zip(*(cells[:FIRST_ROWS].to_pylist() for cells in table.cells), strict=True)
-    return table.header, dict(zip((table.origins[:FIRST_ROWS] % 2**32).tolist(), rows, strict=True))
+    return table.header, dict(zip(Ledger.lines(table.origins[:FIRST_ROWS]).tolist(), rows, strict=True))
 
 
 def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[TextTable]:

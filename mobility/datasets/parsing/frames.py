@@ -2,12 +2,14 @@
 
 import io
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 import pyarrow.compute as pc
 
-from mobility.datasets.parsing.columns import guess_columns
+from mobility.datasets.parsing.columns import names_position
 from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.geodata import degrees_of
 from mobility.datasets.parsing.unpacking import UnpackLimit
 from mobility.datasets.parsing.values import series_text
 
@@ -40,13 +42,10 @@ def _with_degrees(rows: pd.DataFrame) -> pd.DataFrame:
     shaped = [title for title, kind in rows.dtypes.items() if kind.name == "geometry"]
     if not shaped:
         return rows
-    import geopandas as gpd
-
-    shapes = gpd.GeoSeries(rows[getattr(rows, "active_geometry_name", None) or shaped[0]])
-    points = shapes.representative_point()
-    points = points.to_crs(4326) if points.crs else points
-    stale = [title for title in rows if guess_columns([str(title)]).keys() & {"lat", "lon", "point"}]
-    return pd.DataFrame(rows).drop(columns=[*shaped, *stale]).assign(lat=points.y, lon=points.x)
+    shapes: Any = rows[getattr(rows, "active_geometry_name", None) or shaped[0]].array
+    lon, lat = degrees_of(shapes, shapes.crs)
+    stale = [title for title in rows if names_position(str(title))]
+    return pd.DataFrame(rows).drop(columns=[*shaped, *stale]).assign(lat=lat, lon=lon)
 
 
 def _text(column: "pd.Series[object]") -> "pd.Series[str]":

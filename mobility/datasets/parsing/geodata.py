@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
+from mobility.core.arrays import Floats
 from mobility.core.errors import MobilityError
-from mobility.datasets.parsing.columns import guess_columns
+from mobility.datasets.parsing.columns import guess_columns, names_position
 from mobility.datasets.parsing.documents import for_polygons, is_json, opening, read_json
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
@@ -64,20 +65,24 @@ def located(table: TextTable, parquet: pa.Table, file: InputFile) -> TextTable:
         return _with_degrees(table, shapes, about["columns"][name].get("crs"), name)
 
 
-def _with_degrees(table: TextTable, shapes: Any, crs: Any, geometry: str = "") -> TextTable:
-    """A geometry says where a row is, whatever other columns of coordinates were left beside it."""
-    from pyproj import CRS, Transformer
-
-    points = shapely.point_on_surface(shapes)
+def degrees_of(shapes: Any, crs: Any) -> tuple[Floats, Floats]:
+    """Longitude and latitude. A line or an area lies at a point inside it."""
+    points = np.array(shapes, object)
+    extended = shapely.get_type_id(points) > shapely.GeometryType.POINT
+    points[extended] = shapely.point_on_surface(points[extended])
     points[shapely.is_empty(points)] = None
     x, y = shapely.get_x(points), shapely.get_y(points)
-    if crs:
-        x, y = Transformer.from_crs(CRS.from_user_input(crs), 4326, always_xy=True).transform(x, y)
-    kept = [
-        at
-        for at, title in enumerate(table.header)
-        if title != geometry and not guess_columns([title]).keys() & {"lat", "lon", "point"}
-    ]
+    if not crs:
+        return x, y
+    from pyproj import CRS, Transformer
+
+    return Transformer.from_crs(CRS.from_user_input(crs), 4326, always_xy=True).transform(x, y)
+
+
+def _with_degrees(table: TextTable, shapes: Any, crs: Any, geometry: str = "") -> TextTable:
+    """A geometry says where a row is, whatever other columns of coordinates were left beside it."""
+    x, y = degrees_of(shapes, crs)
+    kept = [at for at, title in enumerate(table.header) if title != geometry and not names_position(title)]
     degrees = [pa.chunked_array([pa.array(axis).cast(pa.string())]) for axis in (y, x)]
     header = [*(table.header[at] for at in kept), "lat", "lon"]
     return TextTable(header, [*(table.cells[at] for at in kept), *degrees], table.origins, table.sheet)

@@ -62,12 +62,12 @@ def find_header(ways: Sequence[Rows], options: ImportOptions, file: str) -> Head
         return HeaderRow([title.strip() for title in ways[way][at]], at + 1, way)
     at = (data or wide)[0][0]
     way = max(range(len(ways)), key=lambda way: (widths[way, at], way))  # a comma may be a decimal one
-    return HeaderRow(positions(max(map(len, ways[way][at:]))), at * (row is None), way)
+    return HeaderRow(_numbered(max(map(len, ways[way][at:]))), at * (row is None), way)
 
 
-def positions(width: int) -> list[str]:
+def _numbered(width: int) -> list[str]:
     return [str(at + 1) for at in range(width)]
 
 
 def is_missing(header: Sequence[str]) -> bool:
-    return list(header) == positions(len(header))
+    return list(header) == _numbered(len(header))

@@ -26,6 +26,14 @@ class Ledger:
     def origin(self, file: str, line: int = 0) -> int:
         return (self._files.setdefault(file, len(self._files)) << _LINE_BITS) + line
 
+    @staticmethod
+    def files(origins: Ints) -> Ints:
+        return origins >> _LINE_BITS
+
+    @staticmethod
+    def lines(origins: Ints) -> Ints:
+        return origins % 2**_LINE_BITS
+
     def where(self, origin: int) -> str:
         return f"{list(self._files)[int(origin) >> _LINE_BITS]}, line {origin % 2**_LINE_BITS}"
 
@@ -67,7 +75,7 @@ class Ledger:
         if not self._listed:
             return pd.DataFrame(columns=["file", "line", "reason", "row"])
         rows = pd.concat(self._listed).sort_values("origin", kind="stable", ignore_index=True)
-        file, line = np.divmod(rows.pop("origin").to_numpy(), 2**_LINE_BITS)
-        rows.insert(0, "file", np.array(list(self._files), dtype=object)[file])
-        rows.insert(1, "line", line)
+        origins = rows.pop("origin").to_numpy()
+        rows.insert(0, "file", np.array(list(self._files), dtype=object)[self.files(origins)])
+        rows.insert(1, "line", self.lines(origins))
         return rows

@@ -12,7 +12,7 @@ from mobility.datasets.parsing import values
 from mobility.datasets.parsing.columns import simplified
 from mobility.datasets.parsing.table import TextTable
 from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming
-from mobility.datasets.zones import is_remote, zone_shares
+from mobility.datasets.zones import is_remote, main_zone
 
 _HEMISPHERES = {"lat": ("n|north", "s|south"), "lon": ("e|east", "w|west")}
 HEMISPHERE = r"(?i)^\s*([nsew]|north|south|east|west)\s*$"
@@ -48,9 +48,9 @@ def check_not_swapped(
     """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from `tz`."""
     if options.get("point_order") or {"lat", "lon"} & (options.get("columns") or {}).keys():
         return
-    if (abs(x) > 90).any() or not (shares := zone_shares(x, y)):
+    if (abs(x) > 90).any() or np.isnan(x).all():
         return
-    as_written, other_way = next(iter(shares)), next(iter(zone_shares(y, x)))
+    as_written, other_way = main_zone(x, y), main_zone(y, x)
     if is_remote(other_way) or as_written == other_way:
         return
     if is_remote(as_written) or other_way == options.get("tz"):

@@ -33,7 +33,7 @@ def checked_rows(
     `columns` gives each field's position, unless the header names the fields itself. `user` stands in
     where there is no user column, and `utc` says that the format keeps its times in UTC.
     """
-    columns, options = columns or table.positions, options or {}
+    columns, options = columns or table.column_numbers, options or {}
     text = {
         field: values.ids(table.column(columns[field])) for field in ("user", "place") if field in columns
     }
@@ -52,7 +52,7 @@ def checked_rows(
     if "place" not in columns:  # a row with a place may still get that place's position
         faults[NO_POSITION] = np.isnan(x)
     valid = table.valid_rows(faults, ledger, text["user"] if "user" in columns or user != ONLY_USER else None)
-    rows = {field: values.encoded(column) for field, column in text.items()}
+    rows = {field: column.dictionary_encode() for field, column in text.items()}
     rows |= {"time": np.where(valid, seconds, 0).astype(np.int64), "basis": basis}
     return pa.table(rows | {"x": x, "y": y, "origin": table.origins}).filter(valid)
 

@@ -34,13 +34,13 @@ class TextTable:
         return len(self.origins)
 
     @property
-    def positions(self) -> dict[str, int]:
+    def column_numbers(self) -> dict[str, int]:
         return {title: at for at, title in enumerate(self.header)}
 
     def column(self, at: int) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(self.cells[at])
 
-    def where(self, kept: Bools) -> "TextTable":
+    def filter(self, kept: Bools) -> "TextTable":
         if kept.all():
             return self
         return replace(self, cells=[cells.filter(kept) for cells in self.cells], origins=self.origins[kept])
@@ -53,7 +53,7 @@ class TextTable:
         for at in range(len(self.cells)):
             if empty.any():
                 empty &= flags(pc.equal(self.column(at), ""))
-        return self.where(~empty)
+        return self.filter(~empty)
 
     def valid_rows(
         self, faults: dict[str, Bools], ledger: Ledger, users: pa.ChunkedArray | None = None
@@ -66,6 +66,9 @@ class TextTable:
                 ledger.may_lose(users.filter(faulty & valid).unique().to_pylist(), reason)
             valid &= ~faulty
         return valid
+
+    def without(self, faulty: Bools, reason: str, ledger: Ledger) -> "TextTable":
+        return self.filter(self.valid_rows({reason: faulty}, ledger))
 
 
 @dataclass(frozen=True)
@@ -141,9 +144,7 @@ def split(text: bytes, layout: Layout, origins: Ints, ledger: Ledger) -> TextTab
     if layout.quoted:
         lines += _lines_inside_cells(cells, layout, origins, ledger)
     table = TextTable(layout.header, cells, origins[lines])
-    return table.where(
-        table.valid_rows({"more cells than the header has": long}, ledger)
-    ).without_empty_rows()
+    return table.without(long, "more cells than the header has", ledger).without_empty_rows()
 
 
 def split_line(line: str, delimiter: str, quoted: bool = True) -> list[str]:

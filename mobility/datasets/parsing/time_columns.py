@@ -44,7 +44,7 @@ def row_times(
     """Each row's seconds since 1970, NaN where unreadable, and its `TimeBasis`."""
 
     def zone() -> str:
-        return options.get("tz") or next(iter(zones.zone_shares(*position)), "UTC")
+        return options.get("tz") or zones.main_zone(*position)
 
     (seconds, naive), text, titles = _written(table, columns, ledger, options, zone)
     basis = np.where(naive, TimeBasis.LOCAL, TimeBasis.STATED).astype(np.int8)

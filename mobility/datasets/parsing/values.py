@@ -61,11 +61,6 @@ def ids(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(text, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
 
 
-def encoded(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text that repeats, held once."""
-    return text.dictionary_encode()
-
-
 def categories(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(text, _LISTED_CATEGORY, r"\1\2")
 

@@ -31,7 +31,7 @@ class RawRows:
 
     rows: pd.DataFrame
     are_visits: bool = False  # rows without `place` that are not to be gathered into slots
-    areas: Tessellation | None = None  # the publisher's own grid
+    tessellation: Tessellation | None = None  # the publisher's own grid
     pois: pd.DataFrame | None = None  # the place files, if the reader has read them: x, y, category, count
     nominal_dates: bool = False
     # For the question that is asked if people turn out to be merged.

@@ -33,9 +33,9 @@ def read(source: ImportInput) -> RawRows:
                 origins.append(line_origins(track, ledger.origin(file.name, _PREAMBLE_LINES + 1)))
                 owners.setdefault(hashlib.sha1(track, usedforsecurity=False).digest(), set()).add(user)
         table = split(b"\n".join(tracks), layout, np.concatenate([*origins, [0]]), ledger)
-        year = pc.utf8_slice_codeunits(table.cells[table.positions["date"]], 0, 4)
+        year = pc.utf8_slice_codeunits(table.cells[table.column_numbers["date"]], 0, 4)
         early = flags(pc.and_(pc.less(year, _FIRST_YEAR), pc.utf8_is_digit(year)))
-        table = table.where(table.valid_rows({"dated before GeoLife began": early}, ledger))
+        table = table.without(early, "dated before GeoLife began", ledger)
         parts.append(checked_rows(table, ledger, user=user, utc=True))
     if shared := sum(len(users) > 1 for users in owners.values()):
         ledger.note(f"Tracks that several users share, fix for fix: {shared:,}. Each user keeps their copy.")

@@ -62,7 +62,7 @@ def _points(file: InputFile, ledger: Ledger) -> TextTable:
     table = TextTable.of_rows(_HEADER, rows, ledger.origin(file.name, above) + np.array(lines, np.int64))
     # Beside a track, waypoints and routes are plans and bookmarks.
     planned = (np.array(kinds, object) != "trkpt") & ("trkpt" in kinds)
-    return table.where(table.valid_rows({"a waypoint or route point, and not a fix": planned}, ledger))
+    return table.without(planned, "a waypoint or route point, and not a fix", ledger)
 
 
 READER = Reader("GPX tracks", lambda file: file.suffix == ".gpx", read)

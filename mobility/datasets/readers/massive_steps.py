@@ -13,7 +13,7 @@ from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.time_columns import TimeBasis
 from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 from mobility.datasets.rhythm import evident_basis
-from mobility.datasets.zones import zone_shares
+from mobility.datasets.zones import main_zone
 
 _SECOND_PERIOD = 1_420_070_400  # 2015 lies between the two
 _SPLITS = ("_train", "_validation", "_test")
@@ -46,8 +46,7 @@ def read(source: ImportInput) -> RawRows:
 
 def _read_periods(rows: pd.DataFrame, source: ImportInput) -> None:
     """The offsets were cut off. Where the rhythm is not plain, 2012-13 is UTC and 2017-18 local."""
-    shares = zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy())
-    clock = Clock(source.options.get("tz") or next(iter(shares), "UTC"))
+    clock = Clock(source.options.get("tz") or main_zone(rows["x"].to_numpy(), rows["y"].to_numpy()))
     late, naive = rows["time"] >= _SECOND_PERIOD, rows["basis"] == TimeBasis.LOCAL
     for period, within, usual in (("2012-13", naive & ~late, "utc"), ("2017-18", naive & late, "local")):
         if within.any():

@@ -49,7 +49,7 @@ def read(source: ImportInput) -> RawRows:
     checked = concat_rows([checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
     pois = _pois(source)
     pois = _station_pois(source) if pois is None else pois
-    return RawRows(checked, are_visits=True, areas=EarthGrid(500), pois=pois)
+    return RawRows(checked, are_visits=True, tessellation=EarthGrid(500), pois=pois)
 
 
 def _is_poi_file(file: InputFile) -> bool:

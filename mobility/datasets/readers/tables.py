@@ -46,6 +46,13 @@ def recognises(file: InputFile) -> bool:
     return file.suffix in TABLE_SUFFIXES and file.size > 0
 
 
+def _recognises_loosely(file: InputFile) -> bool:
+    """What a folder is searched for last: files of points, and text with no header."""
+    if file.suffix not in (".txt", ".dat", ".log", ""):
+        return file.suffix in (".json", ".geojson", ".gpkg") and is_geodata(file)
+    return len(header := text_header(file)) > 2 and is_missing(header)
+
+
 def read(source: ImportInput, ask_about_spare: bool = True) -> RawRows:
     options, parts, unnamed, shapes = source.options, [], [], set()
     spare, user_column = dict[str, None](), ""
@@ -168,7 +175,7 @@ def _is_incidental(table: TextTable, title: str, rows: pa.Table, columns: Mappin
         return any(map(_MEASUREMENT.fullmatch, words(title)))
     if "user" in columns:
         return True
-    episode = table.column(table.positions[title]).to_numpy()[np.isin(table.origins, rows["origin"])]
+    episode = table.column(table.column_numbers[title]).to_numpy()[np.isin(table.origins, rows["origin"])]
     spans = pd.Series(rows["time"].to_numpy()).groupby(episode).agg(["min", "max"])
     return not overlap(spans.to_numpy().tolist())
 
@@ -177,10 +184,11 @@ def _may_be_places(table: TextTable, columns: Mapping[str, int], title: str) -> 
     """Rows at one place lie together, and rows with one signal strength do not. Fixes have no category."""
     x, y = coordinates(table, columns)
     points = pd.DataFrame({"x": x, "y": y})
-    keys = [table.positions[title], *(at for field, at in columns.items() if field == "user")]
+    keys = [table.column_numbers[title], *(at for field, at in columns.items() if field == "user")]
     middle = points.groupby([table.column(at).to_numpy() for at in keys]).transform("median").to_numpy()
     far = distance_km("earth", x, y, middle[:, 0], middle[:, 1]) > _PLACE_KM
     return "category" in columns or bool(far.mean() < 0.1)
 
 
 READER = Reader("a table", recognises, read, has_columns=True)
+LAST_RESORT = Reader(READER.title, _recognises_loosely, read, has_columns=True)

@@ -11,7 +11,7 @@ from mobility.core.spelling import option
 from mobility.datasets.options import UserFrom
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.rows import ONLY_USER
-from mobility.datasets.parsing.values import encoded, repeated
+from mobility.datasets.parsing.values import repeated
 from mobility.datasets.readers.base import ImportInput
 
 
@@ -34,7 +34,9 @@ def with_users(
     users = _users(parts, rule)
     source.ledger.may_lose(users, "no usable row")
     return [
-        part.rows.drop_columns("user").append_column("user", encoded(repeated(user, len(part.rows))))
+        part.rows.drop_columns("user").append_column(
+            "user", repeated(user, len(part.rows)).dictionary_encode()
+        )
         for user, part in zip(users, parts, strict=True)
     ]
 

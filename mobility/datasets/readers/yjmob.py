@@ -22,7 +22,7 @@ from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.rows import concat_rows
 from mobility.datasets.parsing.table import TextTable, read_delimited, stream_delimited
 from mobility.datasets.parsing.time_columns import TimeBasis
-from mobility.datasets.parsing.values import encoded, flags, numbers
+from mobility.datasets.parsing.values import flags, numbers
 from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 from mobility.datasets.tessellation import PlaneGrid
 
@@ -45,9 +45,11 @@ def read(source: ImportInput) -> RawRows:
             reason = f"not among the {wanted:,} most active users"
             ledger.leave_out(reason, int((~theirs).sum()))
             ledger.may_lose(_column(table, "uid").unique().to_pylist(), reason)
-            table = table.where(theirs)
+            table = table.filter(theirs)
         parts.append(_rows(table, ledger))
-    return RawRows(concat_rows(parts), are_visits=True, areas=_GRID, pois=_pois(source), nominal_dates=True)
+    return RawRows(
+        concat_rows(parts), are_visits=True, tessellation=_GRID, pois=_pois(source), nominal_dates=True
+    )
 
 
 def _tables(source: ImportInput, ledger: Ledger, doing: str) -> Iterator[TextTable]:
@@ -81,7 +83,11 @@ def _rows(table: TextTable, ledger: Ledger) -> pa.Table:
     valid = table.valid_rows(faults, ledger, user)
     day, slot, x, y = (column[valid] for column in value.values())
     time = (NOMINAL_DAY_ZERO + day * DAY + slot * 1800).astype(np.int64)
-    rows = {"user": encoded(user.filter(valid)), "time": time, "basis": np.full(len(time), TimeBasis.STATED)}
+    rows = {
+        "user": user.filter(valid).dictionary_encode(),
+        "time": time,
+        "basis": np.full(len(time), TimeBasis.STATED),
+    }
     return pa.table(rows | {"x": _GRID.centre(x), "y": _GRID.centre(y), "origin": table.origins[valid]})
 
 

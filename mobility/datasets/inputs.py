@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import cast
 
 import pandas as pd
@@ -18,9 +19,30 @@ from mobility.datasets.parsing.files import InputFile, existing, find_files
 from mobility.datasets.parsing.frames import InputFrame
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.questions import Question, Resolution
-from mobility.datasets.readers import all_readers
+from mobility.datasets.readers import (
+    atomic,
+    foursquare,
+    geolife,
+    google,
+    gowalla,
+    gpx,
+    massive_steps,
+    shanghai,
+    tables,
+    yjmob,
+)
 from mobility.datasets.readers.base import ImportInput, Reader
 from mobility.datasets.readers.custom import read_with
+
+# The first that recognises a file reads it. `tables` takes any table, so it comes last.
+READERS = (
+    *(
+        it.READER
+        for it in (geolife, gpx, google, atomic, massive_steps, foursquare, gowalla, yjmob, shanghai)
+    ),
+    tables.READER,
+    tables.LAST_RESORT,
+)
 
 
 @contextmanager
@@ -51,7 +73,7 @@ def open_input(
         found = files_at(*inputs, reader=options.get("reader"))
         member = options.get("member") or ""
         wanted = [file for file in found if member.casefold() in file.name.casefold()] or found
-        for reader in all_readers():
+        for reader in READERS:
             if any(map(reader.recognises, wanted)):
                 files = [file for file in found if reader.recognises(file)]
                 break
@@ -74,15 +96,13 @@ def open_input(
                 f"Import them apart. A file of places goes with {option('places')}, "
                 f"and one of areas with {option('polygons')}."
             )
+        beside: list[Path] = []
         if places and not isinstance(places, InputFrame):  # the names of its categories may lie beside it
-            beside = [path for path in existing(places).parent.glob("*[cC]ategories*") if path.is_file()]
-            companions += filter(reader.is_companion, files_at(*beside))
-        if reader.beside and not (places or companions or isinstance(inputs[0], InputFrame)):
+            beside += existing(places).parent.glob("*[cC]ategories*")
+        elif reader.beside and not (places or companions or isinstance(inputs[0], InputFrame)):
             first = existing(inputs[0])
-            beside = [
-                it for it in first.parent.glob(reader.beside.format(glob.escape(first.stem))) if it.is_file()
-            ]
-            companions += filter(reader.is_companion, files_at(*beside))
+            beside += first.parent.glob(reader.beside.format(glob.escape(first.stem)))
+        companions += filter(reader.is_companion, files_at(*filter(Path.is_file, beside)))
         ledger = Ledger()
         if unread := [file.path.name for file in others if file not in companions]:
             ledger.note(
