@@ -24,9 +24,9 @@ from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.comparison import compare as compare
 from mobility.evaluation.case_ids import case_ids
 from mobility.evaluation.runs import imported, runner, suites
+from mobility.evaluation.runs.catalogue import open_run as open_run
 from mobility.evaluation.runs.plan import CaseOptions, Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.run import open_run as open_run
 from mobility.evaluation.runs.runner import RunOptions
 from mobility.explain.dataset import OpenDataset
 from mobility.explain.finder import Finder

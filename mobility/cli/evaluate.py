@@ -91,9 +91,12 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
     from mobility.evaluation.analysis.metrics import new_place_recall
     from mobility.evaluation.analysis.tables import filters_table, runs_table, strata_table
 
-    record, cases = run.record, run.outcomes
+    record, cases = run.record, run.accuracy_columns
     print(printable(f"Run {run.id}: {run.label} on {record.dataset}, protocol {record.protocol}"))
-    overall = {each.label: (each.outcomes, estimates_of(each.outcomes)["all"]) for each in (run, *beside)}
+    overall = {
+        each.label: (each.accuracy_columns, estimates_of(each.accuracy_columns)["all"])
+        for each in (run, *beside)
+    }
     for table in (filters_table(record), strata_table(cases), runs_table(overall, "acc@1")):
         print()
         print_table(table.headers, table.texts())

@@ -22,7 +22,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """List the stored runs, or show, name, export or delete one."""
-    from mobility.evaluation.runs.run import delete_run, open_run
+    from mobility.evaluation.runs.catalogue import delete_run, open_run
 
     if reference is None:
         if name is not None or predictions or chats or delete:
@@ -48,7 +48,7 @@ def command(
 def _list(as_json: bool) -> None:
     from mobility.evaluation.analysis import impairment
     from mobility.evaluation.analysis.tables import Table
-    from mobility.evaluation.runs.run import stored_runs
+    from mobility.evaluation.runs.catalogue import stored_runs
 
     runs, unreadable = stored_runs()
     for problem in unreadable.values():

@@ -19,7 +19,8 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.datasets.model import Dataset
 from mobility.evaluation.analysis.metrics import Metrics, metrics_of
-from mobility.evaluation.outcomes import Answer, case_at, outcome_of, outcome_table
+from mobility.evaluation.outcome_table import outcome_table
+from mobility.evaluation.outcomes import Answer, case_at, judge
 from mobility.evaluation.protocols import Selection, sampled
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
@@ -262,7 +263,7 @@ def _control(timeline: Timeline, selection: Selection, changed: int, progress: P
         for done, row in enumerate(selection.rows.tolist()):
             progress(label, done, len(selection.rows))
             query, truth = case_at(timeline, row)
-            outcomes.append(outcome_of(timeline, Answer(row, _control_trace(timeline, query, view))))
+            outcomes += judge(timeline, [Answer(row, _control_trace(timeline, query, view))])
             held.append(truth in _graph_offers(timeline, query, view))
         cases = outcome_table(outcomes).assign(held=held)
         return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))

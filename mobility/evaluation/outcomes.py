@@ -1,14 +1,12 @@
 """One case's result as a flat record, so that tables and charts never have to open a trace."""
 
 import json
-import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mobility.core.arrays import Ranking
 from mobility.core.geography import distance_km
@@ -82,21 +80,10 @@ class ModelUse(NamedTuple):
     unsupported_reasons: int = 0  # and those of them that claim what it had not been sent
 
 
-_TYPES = {
-    name: {int: np.int64, bool: bool, str: object}.get(kind, float)  # what may be missing reads as NaN
-    for name, kind in Outcome.__annotations__.items()
-}
-
-
 class Answer(NamedTuple):
     row: int
     trace: Trace
     seconds: float = 0.0
-
-
-class Result(NamedTuple):
-    outcome: Outcome
-    trace: bytes  # compressed JSON
 
 
 def case_at(timeline: Timeline, row: int) -> tuple[Query, int]:
@@ -105,20 +92,12 @@ def case_at(timeline: Timeline, row: int) -> tuple[Query, int]:
     return Query(dataset.user_ids[dataset.user[row]], int(dataset.time[row])), int(dataset.place[row])
 
 
-def judge(timeline: Timeline, answers: Sequence[Answer]) -> list[Result]:
+def judge(timeline: Timeline, answers: Sequence[Answer]) -> list[Outcome]:
     # One kind of work at a time over the whole batch keeps it in the processor's cache, and halves its cost.
     cases = [case_at(timeline, answer.row) for answer in answers]
     strata = [strata_of(timeline, query, truth) for query, truth in cases]
     verdicts = [verdict(answer.trace, truth) for answer, (_, truth) in zip(answers, cases, strict=True)]
-    written = [answer.trace.to_json() for answer in answers]
-    outcomes = list(map(_outcome, repeat(timeline), answers, strata, verdicts))
-    return list(map(Result, outcomes, [zlib.compress(trace, 1) for trace in written]))
-
-
-def outcome_of(timeline: Timeline, answer: Answer) -> Outcome:
-    """For a case that is not to be stored."""
-    query, truth = case_at(timeline, answer.row)
-    return _outcome(timeline, answer, strata_of(timeline, query, truth), verdict(answer.trace, truth))
+    return list(map(_outcome, repeat(timeline), answers, strata, verdicts))
 
 
 def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict) -> Outcome:
@@ -203,19 +182,6 @@ def model_use(trace: Trace) -> ModelUse:
         len(reasons),
         sum(bool(reason.unsupported) for reason in reasons),
     )
-
-
-def outcome_table(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """Outcomes as typed columns, with `rank_NAME` for each stage in place of `stages`."""
-    table = np.array(rows, object).reshape(len(rows), len(_TYPES))
-    columns = {
-        name: values.astype(kind) for (name, kind), values in zip(_TYPES.items(), table.T, strict=True)
-    }
-    which, distinct = pd.factorize(columns.pop("stages"))
-    ranks = [{name: rank for name, rank in json.loads(each).items() if rank is not None} for each in distinct]
-    for stage in dict.fromkeys(name for each in sorted(ranks, key=len, reverse=True) for name in each):
-        columns[f"rank_{stage}"] = np.array([each.get(stage) for each in ranks], float)[which]
-    return pd.DataFrame(columns)
 
 
 @lru_cache(4096)

@@ -31,7 +31,7 @@ class CaseBatch:
         _, self.day, self.weekday, self.hour = map(
             np.array, zip(*map(history.clock.moment, time.tolist()), strict=True)
         )
-        self.crowd = Crowd(timeline.crowd_index, rows)
+        self.crowd = Crowd(timeline, rows)
         self._visits = timeline.visits_by_user
         self._start, self._long_term_stop, self._stop = timeline.by_user.stops(
             user, np.array([0 * rows, rows, recent_rows])

@@ -39,7 +39,6 @@ class CrowdIndex:
     """Made once for a dataset. What it says of a visit depends on earlier visits alone."""
 
     def __init__(self, timeline: "Timeline") -> None:
-        self.timeline = timeline
         visits, places = timeline.visits, timeline.place_columns
         first = np.zeros(visits.size, bool)
         first[np.unique(visits.user * len(places.ids) + visits.place, return_index=True)[1]] = True
@@ -78,8 +77,8 @@ def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
 class Crowd:
     """The index, cut off at the horizon of each of some cases. `case` says who asks about each thing."""
 
-    def __init__(self, index: CrowdIndex, rows: Ints) -> None:
-        self._index, self._timeline, self._rows = index, index.timeline, rows
+    def __init__(self, timeline: "Timeline", rows: Ints) -> None:
+        self._index, self._timeline, self._rows = timeline.crowd_index, timeline, rows
 
     def at(self, case: Ints, places: Ints, count: int) -> Arrivals:
         """The last `count` visits to each place."""

@@ -33,7 +33,9 @@ class Timeline:
         weekday = day + _WEEKDAY_OF_DAY_ZERO
         weekday -= weekday // 7 * 7
         hour = (wall - day * DAY) / HOUR
-        self.visits = Visits(dataset.user, dataset.place, previous, dataset.time, day, weekday, hour).read_only()
+        self.visits = Visits(
+            dataset.user, dataset.place, previous, dataset.time, day, weekday, hour
+        ).read_only()
         self._visits_of: dict[str, tuple[Ints, Visits]] = {}
 
     def __reduce__(self) -> tuple[type["Timeline"], tuple[Dataset]]:

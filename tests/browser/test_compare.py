@@ -12,8 +12,8 @@ import mobility
 from mobility.api import evaluate, open_timeline
 from mobility.core.errors import CancelledError
 from mobility.core.progress import silent
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import stored_runs
 from mobility.evaluation.runs.suites import with_baselines
 from mobility.methods.options import configure
 from mobility.ui.methods import PLUGINS_VARIABLE

@@ -6,8 +6,8 @@ from mobility.api import open_timeline
 from mobility.core.progress import silent
 from mobility.datasets import store
 from mobility.datasets.importing import import_dataset
+from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import delete_run, stored_runs
 from mobility.evaluation.runs.suites import with_baselines
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.store import collection_stores, new_collection

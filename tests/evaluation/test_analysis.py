@@ -10,9 +10,9 @@ from mobility.core.progress import silent
 from mobility.evaluation.analysis.browsing import MISSED, CaseSearch, cases_csv
 from mobility.evaluation.analysis.stages import by_stage, habit_sweep, losses_of, survival
 from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.difficulty import difficulty_of, grade_difficulty, stored_difficulty
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import stored_runs
 from mobility.evaluation.runs.runner import run_plan
 from mobility.evaluation.runs.suites import (
     ablated_parts,

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mobility import MobilityError, ask_for_ranking, evaluate, model_contribution
-from mobility.evaluation.runs.run import delete_run, stored_runs
+from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from tests.support.cities import random_city
 from tests.support.endpoint import calls, endpoint, offered, says
 

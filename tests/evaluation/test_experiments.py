@@ -18,7 +18,7 @@ from mobility.evaluation.experiments.from_runs import experiment_file
 from mobility.evaluation.experiments.record import stored_experiments
 from mobility.evaluation.experiments.results import COLUMNS
 from mobility.evaluation.experiments.tables import tables_of
-from mobility.evaluation.runs.run import stored_runs
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.figures.experiments.tables import as_html, as_latex
 from mobility.methods.registry import METHODS
 from tests.evaluation.test_commands import invoke

@@ -5,8 +5,8 @@ import pytest
 
 from mobility.api import evaluate
 from mobility.core.errors import MobilityError
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import stored_runs
 from mobility.evaluation.runs.runner import estimate_cost
 from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm.variants import Prompts

@@ -3,8 +3,8 @@
 import pytest
 
 from mobility.api import evaluate
+from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import delete_run, stored_runs
 from mobility.evaluation.runs.runner import estimate_cost, run_plan
 from mobility.llm import EndpointError
 from mobility.methods.options import configure

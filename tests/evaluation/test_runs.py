@@ -3,19 +3,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from mobility.api import evaluate, open_timeline
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.datasets.store import delete_dataset, rename_dataset, save_dataset
-from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.runs import plan
+from mobility.evaluation.outcomes import Answer, case_at
+from mobility.evaluation.runs import plan, store
+from mobility.evaluation.runs.catalogue import delete_run, open_run, stored_runs
+from mobility.evaluation.runs.packing import packed
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import delete_run, open_run, stored_runs
 from mobility.evaluation.runs.store import RunFile
 from mobility.history.settings import Settings
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
+from mobility.tracing.events import Failed
 from mobility.tracing.trace import Trace
 from tests.support.cities import random_city
 
@@ -154,3 +157,18 @@ def test_a_full_disk_keeps_what_was_stored(town, monkeypatch):
         evaluate(town, MARKOV)
     assert stored_runs()[0][0].answered > 0
     assert evaluate(town, MARKOV).metrics == evaluate(town, MARKOV, fresh=True).metrics
+
+
+def test_a_large_run_reads_the_same_from_its_columns_and_a_new_answer_outdates_them(town, monkeypatch):
+    run = evaluate("random", "agentmob")
+    from_rows, summary = run.outcomes, open_run(run.id).summary()
+    monkeypatch.setattr(store, "WORTH_COLUMNS", run.done)
+    evaluate("random", "agentmob")
+    with monkeypatch.context() as patch:
+        patch.delattr(store, "outcome_table")  # which reads rows
+        pd.testing.assert_frame_equal(open_run(run.id).outcomes, from_rows)
+        assert open_run(run.id).summary() == summary == run.summary()
+
+    row = int(from_rows.loc[~from_rows["failed"], "row"].iloc[0])
+    run.file.add(packed(town, [Answer(row, Trace((Failed("Gone."),)))]))
+    assert open_run(run.id).outcomes.set_index("row").loc[row, "failed"]

@@ -12,8 +12,8 @@ import pytest
 from mobility.api import evaluate, open_timeline
 from mobility.core.errors import CancelledError
 from mobility.evaluation.outcomes import case_at
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import stored_runs
 from mobility.evaluation.runs.runner import run_plan
 from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm import describing as descriptions

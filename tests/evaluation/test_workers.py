@@ -9,7 +9,7 @@ import pytest
 
 from mobility.api import evaluate
 from mobility.core.errors import MobilityError
-from mobility.evaluation.runs.run import stored_runs
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.methods.options import configure
 
 # Deliberately without `if __name__ == "__main__"`. It stalls part-way, once the workers have answered.

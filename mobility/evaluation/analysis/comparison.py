@@ -13,10 +13,11 @@ from mobility.core.spelling import option
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.intervals import Estimate, by_stratum, clusters_of
-from mobility.evaluation.analysis.metrics import METRICS, mean, scores
+from mobility.evaluation.analysis.metrics import METRICS, mean, score
 from mobility.evaluation.analysis.strata import members, with_difficulty
+from mobility.evaluation.runs.catalogue import open_pair
 from mobility.evaluation.runs.named import places_of
-from mobility.evaluation.runs.run import Run, open_pair
+from mobility.evaluation.runs.run import Run
 
 # With fewer clusters on which two runs differ, even a clean sweep has over a 5% chance of being luck.
 FEWEST_DIFFERING = 6
@@ -143,17 +144,19 @@ def on_shared_cases(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """Each table cut to the cases that all have. They are in order of row, so they then line up."""
     rows = tables[0]["row"].to_numpy()
     for table in tables[1:]:
-        rows = rows[np.isin(rows, table["row"].to_numpy())]
+        if not np.array_equal(rows, others := table["row"].to_numpy()):
+            rows = rows[np.isin(rows, others)]
     return [t if len(t) == len(rows) else t[t["row"].isin(rows)].reset_index(drop=True) for t in tables]
 
 
-def paired_cases(a: Run, b: Run) -> list[pd.DataFrame]:
+def paired_cases(a: Run, b: Run, tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The two runs' `tables`, cut to the cases that they share."""
     if a.record.fingerprint != b.record.fingerprint:
         raise MobilityError(
             f"{a.id} and {b.id} were made on different data ({a.record.dataset!r} and {b.record.dataset!r}, "
             "as they were then), so their cases cannot be paired. Evaluate both on one dataset."
         )
-    ours, theirs = on_shared_cases([a.outcomes, b.outcomes])
+    ours, theirs = on_shared_cases(tables)
     if ours.empty:
         raise MobilityError(
             f"{a.id} and {b.id} share no case. "
@@ -173,15 +176,15 @@ def compare(
         rows: Pair only these cases, named by the column `row` of `Run.cases`.
     """
     a, b = open_pair(first, second)
-    ours, theirs = paired_cases(a, b)
+    ours, theirs = paired_cases(a, b, [a.accuracy_columns, b.accuracy_columns])
     if rows is not None:
         ours, theirs, _ = on_shared_cases([ours, theirs, pd.DataFrame({"row": rows})])
     ours = with_difficulty(ours, difficulty)
 
     ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)
-    theirs_scored = scores(theirs)
-    gaps = {name: values - theirs_scored[name] for name, values in scores(ours).items()}
+    gaps = {name: score(ours, name) - score(theirs, name) for name in METRICS}
     differences, (clusters, unit) = by_stratum(ours, gaps), clusters_of(ours)
+    differing = {name: np.abs(gap) > 0 for name, gap in gaps.items()}
     wins, beyond_noise, impaired = {}, {}, {}
     withheld: dict[str, str] = {}
     for stratum, among in members(ours).items():
@@ -194,12 +197,12 @@ def compare(
             if share and share > impairment.MOST_IMPAIRED
         ]:
             withheld[stratum] = " ".join(causes)
-        wins[stratum] = (int((gaps["acc@1"][among] > 0).sum()), int((gaps["acc@1"][among] < 0).sum()))
+        wins[stratum] = int((among & (gaps["acc@1"] > 0)).sum()), int((among & (gaps["acc@1"] < 0)).sum())
         beyond_noise[stratum] = {
             name: stratum not in withheld
             and _excludes_zero(differences[stratum][name])
-            and len(set(clusters[among & (np.abs(gap) > 0)].tolist())) >= FEWEST_DIFFERING
-            for name, gap in gaps.items()
+            and int(np.count_nonzero(np.bincount(clusters, among & differs))) >= FEWEST_DIFFERING
+            for name, differs in differing.items()
         }
     notes = _notes(a, b, len(ours), unit)
     if "all" not in withheld:

@@ -14,7 +14,8 @@ from mobility.evaluation.analysis.comparison import Comparison, compare, on_shar
 from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
 from mobility.evaluation.analysis.metrics import total
 from mobility.evaluation.analysis.tables import Money, Table
-from mobility.evaluation.runs.run import Run, open_run, stored_runs
+from mobility.evaluation.runs.catalogue import open_run, stored_runs
+from mobility.evaluation.runs.run import Run
 from mobility.llm.prices import money
 
 

@@ -17,7 +17,8 @@ from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters
 from mobility.evaluation.analysis.metrics import mean
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.tables import Table
-from mobility.evaluation.runs.run import Run, open_pair, open_run
+from mobility.evaluation.runs.catalogue import open_pair, open_run
+from mobility.evaluation.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,8 @@ def described_cases(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def _tables(runs: Sequence[Run]) -> list[pd.DataFrame]:
-    return paired_cases(*runs) if len(runs) > 1 else [runs[0].outcomes]
+    tables = [run.outcomes for run in runs]
+    return paired_cases(runs[0], runs[1], tables) if len(runs) > 1 else tables
 
 
 def _causes(tables: list[pd.DataFrame]) -> tuple[Cause, ...]:

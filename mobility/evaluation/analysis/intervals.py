@@ -39,15 +39,16 @@ def clusters_of(cases: pd.DataFrame) -> tuple[Ints, str]:
 
 def bootstrap(clusters: Ints, columns: Iterable[Floats]) -> list[Estimate]:
     """The mean of each column, which skips missing values, with its interval."""
+    size = int(clusters.max(initial=0)) + 1
+    sums, counts = zip(*(cluster_totals(clusters, each, size) for each in columns), strict=True)
+    return _resampled(np.array(sums), np.array(counts))
+
+
+def _resampled(sums: Floats, counts: Ints) -> list[Estimate]:
+    """Each argument has a row for each mean, and a column for each cluster."""
     from scipy.special import stdtrit
 
-    if not len(clusters):
-        return [Estimate(0) for _ in columns]
-    size = int(clusters.max()) + 1
-    sums, counts = map(
-        np.array, zip(*(cluster_totals(clusters, each, size) for each in columns), strict=True)
-    )
-    draws = _draws(size)
+    draws = _draws(sums.shape[1])
     with np.errstate(invalid="ignore"):
         means = (sums @ draws) / (counts.astype(float) @ draws)
 
@@ -66,7 +67,8 @@ def bootstrap(clusters: Ints, columns: Iterable[Floats]) -> list[Estimate]:
 
 def cluster_totals(clusters: Ints, values: Floats, size: int = 0) -> tuple[Floats, Ints]:
     """Each cluster's sum and count of the values that are not missing."""
-    known = ~np.isnan(values)
+    unknown = np.isnan(values)
+    known = ~unknown if unknown.any() else slice(None)
     sums = np.bincount(clusters[known], values[known], size).astype(float)
     return sums, np.bincount(clusters[known], minlength=size)
 
@@ -74,15 +76,22 @@ def cluster_totals(clusters: Ints, values: Floats, size: int = 0) -> tuple[Float
 @lru_cache(maxsize=2)
 def _draws(size: int) -> Floats:
     """How often each cluster is drawn in each resample. It is seeded, so an interval never wobbles."""
-    drawn = np.random.default_rng(0).integers(size, size=(RESAMPLES, size)) * RESAMPLES
-    places = (drawn + np.arange(RESAMPLES)[:, None]).ravel()
-    return np.bincount(places, minlength=size * RESAMPLES).reshape(size, RESAMPLES).astype(float)
+    rng, draws = np.random.default_rng(0), np.empty((RESAMPLES, size))
+    for resample in draws:
+        resample[:] = np.bincount(rng.integers(size, size=size), minlength=size)
+    return draws.T
 
 
 def by_stratum(cases: pd.DataFrame, values: dict[str, Floats]) -> dict[str, dict[str, Estimate]]:
-    strata = members(cases)
-    columns = (np.where(among, column, np.nan) for among in strata.values() for column in values.values())
-    found = iter(bootstrap(clusters_of(cases)[0], columns))
+    # A case's kind is the set of strata that it is in. Totals by kind take one pass, however many strata.
+    strata, clusters = members(cases), clusters_of(cases)[0]
+    kind, kinds = pd.factorize(sum(among << bit for bit, among in enumerate(strata.values())))
+    holds = kinds >> np.arange(len(strata))[:, None] & 1
+    size = int(clusters.max(initial=0)) + 1
+    cells = kind * size + clusters
+    totals = zip(*(cluster_totals(cells, each, len(kinds) * size) for each in values.values()), strict=True)
+    sums, counts = (holds @ np.reshape(each, (len(values), len(kinds), size)) for each in totals)
+    found = iter(_resampled(*(each.swapaxes(0, 1).reshape(-1, size) for each in (sums, counts))))
     return {stratum: {name: next(found) for name in values} for stratum in strata}
 
 

@@ -39,25 +39,23 @@ def depth_of(lengths: Sequence[int]) -> int:
     return min(longest, RANKING_LENGTH) if 2 * given.count(longest) > len(given) else RANKING_LENGTH
 
 
-def scores(cases: pd.DataFrame) -> dict[str, Floats]:
-    """Each metric's value for each case. A failed case scores 0, and has no distance.
+def score(cases: pd.DataFrame, metric: str) -> Floats:
+    """A metric's value for each case. A failed case scores 0, and has no distance.
 
     A metric that looks deeper than the column `depth` is unknown, and not a miss.
     """
-    rank = cases["rank"].to_numpy(float)
-    rank = np.where(rank > 0, rank, np.inf)
-    depth = cases["depth"].to_numpy() if "depth" in cases else RANKING_LENGTH
+    if metric == "distance_km":
+        return cases["km"].to_numpy(float)
+    kind, _, written = metric.partition("@")
+    cut, rank = int(written or RANKING_LENGTH), cases["rank"].to_numpy()
+    ranks = np.arange(1, cut + 1)
+    worth = np.concatenate([[0], {"acc": ranks > 0, "mrr": 1 / ranks, "ndcg": 1 / np.log2(ranks + 1)}[kind]])
+    values = worth[np.where(rank <= cut, rank, 0).astype(np.int64, copy=False)]
+    return np.where(cases["depth"].to_numpy() >= cut, values, np.nan) if "depth" in cases else values
 
-    def within(cut: int) -> Floats:
-        return np.where(depth >= cut, rank <= cut, np.nan)
 
-    return {
-        **{f"acc@{cut}": within(cut) for cut in (1, 5, 10)},
-        "mrr": within(RANKING_LENGTH) / rank,
-        "mrr@5": within(5) / rank,
-        **{f"ndcg@{cut}": within(cut) / np.log2(rank + 1) for cut in (5, 10)},
-        "distance_km": cases["km"].to_numpy(float),
-    }
+def scores(cases: pd.DataFrame) -> dict[str, Floats]:
+    return {metric: score(cases, metric) for metric in METRICS}
 
 
 def mean(values: "Floats | Bools | pd.Series[Any]") -> float | None:

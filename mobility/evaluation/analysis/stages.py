@@ -8,7 +8,7 @@ import pandas as pd
 
 from mobility.core.arrays import Bools, Floats
 from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
-from mobility.evaluation.analysis.metrics import mean, scores
+from mobility.evaluation.analysis.metrics import mean, score
 
 THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
 
@@ -50,10 +50,10 @@ def by_stage(cases: pd.DataFrame, metric: str = "acc@1") -> list[StageResult]:
     for column in (name for name in cases if name.startswith("rank_")):
         label = column[5:6].upper() + column[6:]
         ranks = cases[column].fillna(cases["rank"])
-        values = scores(cases.assign(rank=ranks))[metric]
-        score, gain = bootstrap(clusters, [values, values - (values if before is None else before)])
-        score = share_bounds(score) if metric.startswith("acc") else score
-        stages.append(StageResult(label, score, None if before is None else gain, ranks.to_numpy()))
+        values = score(cases.assign(rank=ranks), metric)
+        own, gain = bootstrap(clusters, [values, values - (values if before is None else before)])
+        own = share_bounds(own) if metric.startswith("acc") else own
+        stages.append(StageResult(label, own, None if before is None else gain, ranks.to_numpy()))
         before = values
     return stages
 

@@ -24,8 +24,9 @@ from mobility.evaluation.experiments.schema import (
     ModelKeys,
 )
 from mobility.evaluation.listed import read_predictions
+from mobility.evaluation.runs.catalogue import open_run
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import Run, open_run
+from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import check_where
 from mobility.history import Timeline
 from mobility.llm import Model

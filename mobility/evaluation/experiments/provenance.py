@@ -8,7 +8,7 @@ from typing import Any
 from mobility import __version__
 from mobility.evaluation.experiments.design import Design
 from mobility.evaluation.experiments.record import FORMAT, CellRecord, DatasetRecord, ExperimentRecord
-from mobility.evaluation.runs.run import open_run
+from mobility.evaluation.runs.catalogue import open_run
 from mobility.llm.addresses import public_address
 from mobility.methods.config import written_parameters
 

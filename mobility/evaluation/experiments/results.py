@@ -16,7 +16,8 @@ from mobility.evaluation.analysis.significance import Sample, mean_of
 from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
 from mobility.evaluation.audit import FAILED
 from mobility.evaluation.experiments.record import CellRecord, ExperimentRecord
-from mobility.evaluation.runs.run import Run, open_run
+from mobility.evaluation.runs.catalogue import open_run
+from mobility.evaluation.runs.run import Run
 
 COLUMNS = ("dataset", "label", "stratum", "metric", "n", "value", "low", "high", "sd")
 STRATA = tuple(name for name in LABELS if name not in DIFFICULTIES)

@@ -14,9 +14,10 @@ from mobility.core.progress import Progress, silent
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.metrics import depth_of
 from mobility.evaluation.listed import Predicted, predictions_file, read_predictions
-from mobility.evaluation.outcomes import Answer, Result, case_at, judge
+from mobility.evaluation.outcomes import Answer, case_at
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.runs.batches import batched
+from mobility.evaluation.runs.packing import PackedCase, packed
 from mobility.evaluation.runs.plan import CaseOptions, Plan
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
@@ -60,9 +61,11 @@ def evaluate_predictions(
         for place in (*line.ranking, *(line.new_places or ())):
             numbers.setdefault(place, len(numbers))
 
-    def answers(rows: list[int]) -> Generator[list[Result], None, None]:
+    def answers(rows: list[int]) -> Generator[list[PackedCase], None, None]:
         for batch in batched(rows, _CASES_AT_ONCE):
-            yield judge(timeline, [_traced(timeline, row, _answer(lines.get(row), numbers)) for row in batch])
+            yield packed(
+                timeline, [_traced(timeline, row, _answer(lines.get(row), numbers)) for row in batch]
+            )
 
     return fill(plan, record, list(numbers), answers, progress)
 

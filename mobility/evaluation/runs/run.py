@@ -1,7 +1,7 @@
 """Stored runs, as their readers see them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,10 +24,12 @@ from mobility.evaluation.analysis.metrics import (
     new_place_recall,
     total,
 )
+from mobility.evaluation.outcomes import Outcome
 from mobility.evaluation.protocols import Selection
 from mobility.evaluation.runs.named import places_of
+from mobility.evaluation.runs.packing import restored
 from mobility.evaluation.runs.record import IMPORTED
-from mobility.evaluation.runs.store import RunFile, run_files
+from mobility.evaluation.runs.store import RunFile
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 from mobility.llm.chats import chat_of
@@ -39,6 +41,14 @@ LONGEST_NAME = 80
 _TRACES_AT_ONCE = 1000
 _TRACES_READ_FOR_A_CAUSE = 20
 _TRACES_READ_FOR_A_FUNNEL = 100
+_ACCURACY_COLUMNS = (
+    *("row", "user", "time", "ih", "fast", "stay", "rank", "km", "new_rank"),
+    *("verdict", "failed", "fell_back", "truncated_calls"),
+)
+_CONDUCT_COLUMNS = (
+    *ERRORS,
+    *("gated", "tool_calls", "tokens", "output_tokens", "cached_tokens", "seconds", "adapted", "hand_set"),
+)
 # A predictions file does not say how its answers were reached.
 _UNKNOWN_OF_A_FILE = (
     "gated",
@@ -103,13 +113,28 @@ class Run:
     @cached_property
     def outcomes(self) -> pd.DataFrame:
         """A row for each case that is done, with the columns of `Outcome` and `cost`. Places are numbers."""
-        cases, prices = self.file.outcomes(), self.record.prices
-        prompt, output = cases["tokens"] - cases["output_tokens"], cases["output_tokens"]
-        cases["cost"] = prices.cost(prompt, output, cases["cached_tokens"]) if prices else np.nan
-        if not self.record.model:  # format 1 blamed a model for every case that failed
+        return self._read(Outcome._fields)
+
+    @cached_property
+    def accuracy_columns(self) -> pd.DataFrame:
+        """Those of `outcomes` that metrics and comparisons read, which a very large run loads far sooner."""
+        return self.outcomes if "outcomes" in vars(self) else self._read(_ACCURACY_COLUMNS)
+
+    @cached_property
+    def conduct_columns(self) -> pd.DataFrame:
+        """Those of `outcomes` that say what the answers cost, and what went wrong on the way."""
+        return self.outcomes if "outcomes" in vars(self) else self._read(_CONDUCT_COLUMNS)
+
+    def _read(self, names: Sequence[str]) -> pd.DataFrame:
+        cases, prices = self.file.outcomes(names), self.record.prices
+        if "tokens" in cases:
+            prompt, output = cases["tokens"] - cases["output_tokens"], cases["output_tokens"]
+            cases["cost"] = prices.cost(prompt, output, cases["cached_tokens"]) if prices else np.nan
+        if "verdict" in cases and not self.record.model:  # format 1 blamed a model for every failed case
             cases["verdict"] = cases["verdict"].replace("model_failed", "no_answer")
         if self.record.method == IMPORTED:
-            return cases.assign(depth=self.record.depth, **dict.fromkeys(_UNKNOWN_OF_A_FILE, np.nan))
+            unknown = {name: np.nan for name in _UNKNOWN_OF_A_FILE if name in cases}
+            return cases.assign(depth=self.record.depth, **unknown)
         return cases
 
     @cached_property
@@ -145,7 +170,7 @@ class Run:
 
     def impairment(self, cases: pd.DataFrame | None = None) -> Impairment:
         """How many of the run's cases, or of these `cases`, are not the method's own work, and why."""
-        cases = self.outcomes if cases is None else cases
+        cases = self.accuracy_columns if cases is None else cases
         rows = {kind: cases["row"].to_numpy()[among] for kind, among in impaired_by_kind(cases).items()}
         kind = max(rows, key=lambda kind: len(rows[kind]))
         sample = rows[kind][:: len(rows[kind]) // _TRACES_READ_FOR_A_CAUSE + 1]
@@ -156,7 +181,7 @@ class Run:
     @property
     def adaptations(self) -> dict[str, int]:
         """Each way in which the client changed how it asks, to suit the server, with its count of cases."""
-        counts = self.outcomes["adapted"].value_counts().drop("", errors="ignore")
+        counts = self.conduct_columns["adapted"].value_counts().drop("", errors="ignore")
         return {how: int(count) for how, count in counts.items()}
 
     @cached_property
@@ -165,7 +190,7 @@ class Run:
 
         Each has its 95% interval beside it, as "acc@1_low" and "acc@1_high".
         """
-        return metrics_with_intervals(self.outcomes)
+        return metrics_with_intervals(self.accuracy_columns)
 
     @property
     def selection(self) -> Selection:
@@ -178,7 +203,7 @@ class Run:
     @cached_property
     def funnel(self) -> dict[str, str | None]:
         """The tools that retrieved or filtered candidates in a sample of the cases, with their roles."""
-        rows = self.outcomes["row"].to_numpy()
+        rows = self.accuracy_columns["row"].to_numpy()
         traces = self.file.traces(rows[:: len(rows) // _TRACES_READ_FOR_A_FUNNEL + 1]).values()
         calls = (call for trace in traces for call in trace.all(ToolCalled))
         return {call.tool: call.role for call in calls if call.role in ("retrieve", "filter")}
@@ -187,24 +212,25 @@ class Run:
         """The run as one JSON value."""
         from mobility.evaluation.analysis.contribution import model_contribution
 
-        cases, added = self.outcomes, model_contribution(self) if self.record.model else None
+        added = model_contribution(self) if self.record.model else None
+        metrics, cases, conduct = self.metrics, self.accuracy_columns, self.conduct_columns
         return {
             "run": self.id,
             "name": self.name,
-            "metrics": self.metrics,
+            "metrics": metrics,
             "cases": self.done,
             "answered": self.answered,
             "impaired": asdict(self.impairment()),
             "adapted": self.adaptations,
-            "hand_set": int(cases["hand_set"].sum()),
+            "hand_set": int(conduct["hand_set"].sum()),
             "finished": self.finished,
             "to_retry": self.to_retry,
             "new_places@10": new_place_recall(cases),
-            "efficiency": efficiency_of(cases),
+            "efficiency": efficiency_of(conduct),
             **({"controller": added.summary(), "model_adds": added.details()} if added else {}),
             "tokens": added.tokens if added else None,
             "cost": added.cost if added else None,
-            "mishaps": errors_of(cases),
+            "mishaps": errors_of(conduct),
             "verdicts": {kind: int(count) for kind, count in cases["verdict"].value_counts().items()},
             **asdict(self.record),
             "training_end": Clock(self.record.timezone).iso(self.record.training_end),
@@ -213,7 +239,7 @@ class Run:
     @property
     def cautions(self) -> list[str]:
         """What must be read beside the metrics, so that rules cannot pass for a model."""
-        cases, said = self.outcomes, []
+        cases, said = self.conduct_columns, []
         errors, costs = errors_of(cases), efficiency_of(cases)
         if self.record.model:
             tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
@@ -263,7 +289,7 @@ class Run:
         if not traces:
             return None
         row, places = max(traces), len(timeline.dataset.places)
-        trace = traces[row]
+        trace = restored(traces[row], timeline, self.record.settings)
         answer = trace.first(Answered)
         if answer and max((*answer.ranking, *(answer.new_places or ())), default=0) >= places:
             # An imported answer can name places that the dataset lacks, and those cannot be drawn.
@@ -273,21 +299,19 @@ class Run:
 
     def predictions(self, timeline: Timeline | None = None) -> Iterator[dict[str, Any]]:
         """The lines of a predictions file. Given the `timeline`, "place" is only where it is needed."""
-        clock, ids, cases = Clock(self.record.timezone), self.place_ids, self.outcomes
-        for start in range(0, len(cases), _TRACES_AT_ONCE):
-            part = cases.iloc[start : start + _TRACES_AT_ONCE]
-            traces = self.file.traces(part["row"].tolist())
-            for row, user, time, truth in part[["row", "user", "time", "truth"]].to_numpy().tolist():
-                answer = traces[row].first(Answered) or Answered(())
-                line: dict[str, Any] = {"user": user, "time": clock.iso(time)}
-                if not timeline or len(timeline.rows_at(user, time)) > 1:
-                    line["place"] = ids[truth]
-                line["ranking"] = [ids[place] for place in answer.ranking]
-                if answer.probabilities is not None:
-                    line["probabilities"] = list(answer.probabilities)
-                if answer.new_places is not None:
-                    line["new_places"] = [ids[place] for place in answer.new_places]
-                yield line
+        clock, ids = Clock(self.record.timezone), self.place_ids
+        cases = self.outcomes[["user", "time", "truth"]].itertuples(index=False)
+        for (user, time, truth), (_, trace) in zip(cases, self._traces(), strict=True):
+            answer = trace.first(Answered) or Answered(())
+            line: dict[str, Any] = {"user": user, "time": clock.iso(time)}
+            if not timeline or len(timeline.rows_at(user, time)) > 1:
+                line["place"] = ids[truth]
+            line["ranking"] = [ids[place] for place in answer.ranking]
+            if answer.probabilities is not None:
+                line["probabilities"] = list(answer.probabilities)
+            if answer.new_places is not None:
+                line["new_places"] = [ids[place] for place in answer.new_places]
+            yield line
 
     def predictions_file(self, timeline: Timeline | None = None) -> bytes:
         """`predictions` as JSON Lines. `timeline` is as for that."""
@@ -325,10 +349,8 @@ class Run:
         """
         if not self.record.model:
             raise MobilityError(f"The run {self.id} used no model, so it has no prompts or replies.")
-        clock, cases = (
-            Clock(self.record.timezone),
-            self.outcomes[["user", "time", "rank"]].to_numpy().tolist(),
-        )
+        clock = Clock(self.record.timezone)
+        cases = self.outcomes[["user", "time", "rank"]].to_numpy().tolist()
         for (user, time, rank), (_, trace) in zip(cases, self._traces(), strict=True):
             about = {"user": user, "time": clock.iso(time), "rank": rank or None}
             for call in trace.all(ModelCalled):
@@ -356,60 +378,5 @@ class Run:
         """From now on, cost the run at these prices for a million `input`, `output` and `cached` tokens."""
         self.file.set_prices(prices := Prices.of(input, cached, output))
         self.record = replace(self.record, prices=prices)
-        vars(self).pop("outcomes", None)
-
-
-def stored_runs() -> tuple[list[Run], dict[str, str]]:
-    """The runs, newest first, and what is wrong with each one that cannot be read."""
-    runs, unreadable = [], {}
-    for file in run_files():
-        try:
-            runs.append(Run(file))
-        except MobilityError as error:
-            unreadable[file.id] = str(error)
-    return sorted(runs, key=lambda run: -run.record.created), unreadable
-
-
-def open_run(reference: str) -> Run:
-    """A stored run.
-
-    Args:
-        reference: Its id, or the name that `mobility runs` lists.
-    """
-    return Run(_only(reference, _matches(reference)))
-
-
-def open_pair(first: Run | str, second: Run | str) -> tuple[Run, Run]:
-    """Two runs. Where a name fits several, the one that is on the other's cases is meant."""
-    ours, theirs = (
-        [run] if isinstance(run, Run) else list(map(Run, _matches(run))) for run in (first, second)
-    )
-    pairs = [(a, b) for a in ours for b in theirs if a.record.cases == b.record.cases]
-    if len(pairs) == 1:
-        return pairs[0]
-    a, b = (run if isinstance(run, Run) else open_run(run) for run in (first, second))
-    return a, b
-
-
-def delete_run(reference: str) -> None:
-    """It works on a damaged run too."""
-    _only(reference, _matches(reference)).delete()
-
-
-def _matches(reference: str) -> list[RunFile]:
-    if by_id := [file for file in run_files() if file.id == reference]:
-        return by_id
-    listed = [run for run in stored_runs()[0] if reference in (run.label, run.name or None)]
-    if not listed:
-        raise MobilityError(f"There is no run {reference[:80]!r}. `mobility runs` lists them.")
-    return [run.file for run in [run for run in listed if run.name] or listed]
-
-
-def _only(reference: str, files: list[RunFile]) -> RunFile:
-    if len(files) > 1:
-        choices = "; ".join(
-            f"{run.id} ({run.record.dataset}, {run.record.protocol}, {counted(run.record.size, 'case')})"
-            for run in map(Run, files)
-        )
-        raise MobilityError(f"Several runs are named {reference!r}. Use one of their ids: {choices}.")
-    return files[0]
+        for name in ("outcomes", "accuracy_columns", "conduct_columns"):
+            vars(self).pop(name, None)

@@ -8,8 +8,9 @@ from typing import TypedDict
 
 from mobility.core.errors import MobilityError, PluginError
 from mobility.core.progress import Progress, silent
-from mobility.evaluation.outcomes import Answer, Result, case_at, judge
+from mobility.evaluation.outcomes import Answer, case_at
 from mobility.evaluation.runs.batches import batched, on_cores
+from mobility.evaluation.runs.packing import PackedCase, packed
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
@@ -47,7 +48,7 @@ class Answering:
 
     predictor: Predictor
 
-    def __call__(self, rows: list[int]) -> list[Result]:
+    def __call__(self, rows: list[int]) -> list[PackedCase]:
         timeline, answers = self.predictor.timeline, []
         for some in batched(rows, CASES_AT_ONCE):
             began, queries = time.perf_counter(), [case_at(timeline, row)[0] for row in some]
@@ -57,7 +58,7 @@ class Answering:
                 began = time.perf_counter()
                 trace = self.predictor.trace(query, history)
                 answers.append(Answer(row, trace, shared + time.perf_counter() - began))
-        return judge(timeline, answers)
+        return packed(timeline, answers, self.predictor.context.config.settings)
 
 
 def _prepared(plan: Plan, config: MethodConfig, rows: list[int], progress: Progress) -> Predictor:
@@ -113,7 +114,7 @@ def _compute(
     scheduler: str | None,
     progress: Progress,
 ) -> Run:
-    def answers(rows: list[int]) -> Generator[list[Result], None, None]:
+    def answers(rows: list[int]) -> Generator[list[PackedCase], None, None]:
         # In order of time, so that whatever a method remembers of one case is in the next one's past.
         times = plan.timeline.last_seen if plan.hide_time else plan.timeline.dataset.time
         rows = sorted(rows, key=times.__getitem__)
@@ -143,7 +144,7 @@ def _ask_model(
         answers = [Answer(rows[each.position], Trace(each.events), each.seconds) for each in ended]
         results = [
             result._replace(outcome=result.outcome._replace(transient=True)) if each.provisional else result
-            for each, result in zip(ended, judge(plan.timeline, answers), strict=True)
+            for each, result in zip(ended, packed(plan.timeline, answers, config.settings), strict=True)
         ]
         if results:
             file.add(results)
@@ -179,13 +180,14 @@ def _claimed(plan: Plan, record: Record, place_ids: list[str], progress: Progres
         if not file.path.exists():
             file.create(record, plan.selection.rows, place_ids)
         yield file
+        file.copy_into_columns()
 
 
 def fill(
     plan: Plan,
     record: Record,
     place_ids: list[str],
-    answers: Callable[[list[int]], Generator[list[Result], None, None]],
+    answers: Callable[[list[int]], Generator[list[PackedCase], None, None]],
     progress: Progress,
 ) -> Run:
     """Store `answers` to the cases that the run still lacks."""

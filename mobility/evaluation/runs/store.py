@@ -7,11 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, replace
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from mobility.core import workspace
@@ -21,14 +24,23 @@ from mobility.core.progress import Progress
 from mobility.core.spelling import shell_command
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.metrics import depth_of
-from mobility.evaluation.outcomes import Outcome, Result, model_use, outcome_table
+from mobility.evaluation.outcome_table import as_frame, column_batches, outcome_table, schema
+from mobility.evaluation.outcomes import Outcome, model_use
+from mobility.evaluation.runs.packing import PackedCase, unpacked
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.llm.prices import Prices
 from mobility.tracing.trace import Trace
 
 FORMAT = 2
 SUFFIX = ".sqlite"
-_COLUMNS = ", ".join(f'"{name}"' for name in Outcome._fields)
+WORTH_COLUMNS = 5000  # cases
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+_COLUMNS = _listed(Outcome._fields)
 _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     CREATE TABLE run (name TEXT, record TEXT);
@@ -38,6 +50,7 @@ _SCHEMA = f"""
     CREATE INDEX impaired ON outcomes (failed) WHERE {impairment.SQL};
     CREATE INDEX failed ON outcomes (failed) WHERE failed;
     CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
+    CREATE TABLE columns (parquet BLOB);
 """
 # Format 1 had a column for each stage of the two agents. Its files are read through this.
 _FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, 0 AS hand_set, rank_retrieval AS cut_rank,
@@ -75,7 +88,7 @@ def _with_model_use(db: sqlite3.Connection, row: Sequence[Any]) -> Outcome:
     if not (outcome := Outcome(*row)).model_calls:
         return outcome
     [(packed,)] = db.execute('SELECT trace FROM traces WHERE "row" = ?', (outcome.row,))
-    return outcome._replace(**model_use(Trace.from_json(zlib.decompress(packed)))._asdict())
+    return outcome._replace(**model_use(unpacked(packed))._asdict())
 
 
 def run_files() -> list["RunFile"]:
@@ -100,13 +113,28 @@ class RunFile:
             draft.commit()
             workspace.write_whole(self.path, draft.serialize())
 
-    def add(self, results: Sequence[Result]) -> None:
+    def add(self, results: Sequence[PackedCase]) -> None:
         """All of these cases are stored, or none."""
         marks = ", ".join("?" * len(Outcome._fields))
         with self._open() as db:
+            db.execute("DELETE FROM columns")
             db.executemany(f"REPLACE INTO outcomes VALUES ({marks})", (each.outcome for each in results))
             traces = ((each.outcome.row, each.trace) for each in results)
             db.executemany("REPLACE INTO traces VALUES (?, ?)", traces)
+
+    def copy_into_columns(self) -> None:
+        """Keep a large run's outcomes as Parquet too, which is read ten times as fast. `add` drops it."""
+        counts = "SELECT (SELECT count(*) FROM outcomes), (SELECT count(*) FROM columns)"
+        with self._open() as db:
+            [(cases, copied)] = db.execute(counts)
+            if copied or cases < WORTH_COLUMNS:
+                return
+            with pq.ParquetWriter(
+                copy := pa.BufferOutputStream(), schema(), write_page_checksum=True
+            ) as writer:
+                for batch in column_batches(db.execute(f"SELECT {_COLUMNS} FROM outcomes")):
+                    writer.write_batch(batch)
+            db.execute("INSERT INTO columns VALUES (?)", (memoryview(copy.getvalue()),))
 
     def rename(self, name: str) -> None:
         with self._open() as db:
@@ -162,17 +190,23 @@ class RunFile:
             settled = [row for (row,) in db.execute('SELECT "row" FROM outcomes WHERE NOT transient')]
         return np.setdiff1d(self.rows(), np.array(settled, np.int64), assume_unique=True)
 
-    def outcomes(self) -> pd.DataFrame:
+    def outcomes(self, names: Sequence[str] = Outcome._fields) -> pd.DataFrame:
         with self._open() as db:
-            source = "outcomes" if _format(db) > 1 else _FORMAT_1_OUTCOMES
-            rows = db.execute(f"SELECT {_COLUMNS} FROM {source}").fetchall()
-            return outcome_table(rows if _format(db) > 1 else [_with_model_use(db, row) for row in rows])
+            if _format(db) == 1:
+                rows = db.execute(f"SELECT {_COLUMNS} FROM {_FORMAT_1_OUTCOMES}").fetchall()
+                return outcome_table(
+                    map(attrgetter(*names), (_with_model_use(db, row) for row in rows)), names
+                )
+            for (copy,) in db.execute("SELECT parquet FROM columns").fetchall():
+                parquet = pq.ParquetFile(pa.BufferReader(copy), page_checksum_verification=True)
+                return as_frame(parquet.read(list(names), use_threads=False))
+            return outcome_table(db.execute(f'SELECT {_listed(names)} FROM outcomes ORDER BY "row"'), names)
 
     def traces(self, rows: Iterable[int]) -> dict[int, Trace]:
         """The traces of those of these cases that have been answered."""
         with self._open() as db:
             return {
-                row: Trace.from_json(zlib.decompress(packed))
+                row: unpacked(packed)
                 for row in map(int, rows)
                 for (packed,) in db.execute('SELECT trace FROM traces WHERE "row" = ?', (row,))
             }
@@ -186,7 +220,7 @@ class RunFile:
             with closing(sqlite3.connect(address, timeout=60, uri=True)) as db, db:
                 workspace.require_version(f"The run {self.id}", _format(db), FORMAT)
                 yield db
-        except (sqlite3.Error, zlib.error, ValueError, TypeError) as error:
+        except (sqlite3.Error, zlib.error, pa.ArrowException, OSError, ValueError, TypeError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
                 raise workspace.write_error(self.path, OSError(error)) from error
             raise MobilityError(

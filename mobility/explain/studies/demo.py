@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from mobility.core.arrays import Ints
-from mobility.evaluation.outcomes import Answer, judge, outcome_table
+from mobility.evaluation.outcome_table import outcome_table
+from mobility.evaluation.outcomes import Answer, judge
 from mobility.evaluation.protocols import sampled, select
 from mobility.explain.finder import Finder
 from mobility.explain.scene import build_scene
@@ -65,9 +66,9 @@ def _examples(
     predictor = Predictor(RunContext(config, training_end), timeline)
     queries = {row: finder.at_row(row).query for row in rows.tolist()}
     traces = {row: predictor.trace(query) for row, query in queries.items()}
-    results = judge(timeline, [Answer(row, trace) for row, trace in traces.items()])
+    outcomes = judge(timeline, [Answer(row, trace) for row, trace in traces.items()])
     examples = {}
-    for found in suggestions(outcome_table([result.outcome for result in results])):
+    for found in suggestions(outcome_table(outcomes)):
         for row in found.rows[:1]:
             scene = build_scene(finder, finder.at_row(row), config, traces[row])
             examples[found.kind.name] = found.study(scene, f"{config.name} under rules, on {words}")

@@ -12,9 +12,10 @@ import streamlit as st
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
 from mobility.evaluation.analysis.intervals import Estimate, estimates_of
 from mobility.evaluation.analysis.strata import with_difficulty
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.difficulty import stored_difficulty
 from mobility.evaluation.runs.record import IMPORTED
-from mobility.evaluation.runs.run import Run, stored_runs
+from mobility.evaluation.runs.run import Run
 from mobility.figures import palette
 from mobility.history import Timeline
 from mobility.methods.registry import SIMPLE_BASELINES

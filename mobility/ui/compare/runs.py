@@ -9,8 +9,9 @@ import streamlit as st
 
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.tables import Table, strata_table
+from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.run import LONGEST_NAME, Run, delete_run, stored_runs
+from mobility.evaluation.runs.run import LONGEST_NAME, Run
 from mobility.evaluation.runs.suites import stopped_with
 from mobility.figures import result_charts as charts
 from mobility.figures.text import markdown

@@ -74,7 +74,7 @@ def read(finder: Finder) -> ChosenCase:
     if not address.get("run"):
         return ChosenCase(finder, target, _config(), address.get_flag("hide_time"))
 
-    from mobility.evaluation.runs.run import open_run
+    from mobility.evaluation.runs.catalogue import open_run
     from mobility.evaluation.runs.suites import config_of
 
     run = open_run(address.get("run"))

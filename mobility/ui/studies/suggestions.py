@@ -5,7 +5,8 @@ import streamlit as st
 from mobility.api import evaluate, open_finder
 from mobility.core.jobs import Job
 from mobility.core.wording import counted
-from mobility.evaluation.runs.run import Run, stored_runs
+from mobility.evaluation.runs.catalogue import stored_runs
+from mobility.evaluation.runs.run import Run
 from mobility.explain.finder import Finder
 from mobility.explain.studies.source import Source
 from mobility.explain.studies.suggestions import Suggestion, stored_scene, suggestions
