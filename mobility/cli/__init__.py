@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
 import codecs
+import gc
 import io
 import sys
 from copy import copy
@@ -84,8 +85,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has the locale's encoding
         codecs.register_error("mobility", _spelled_out)
         sys.stdout.reconfigure(errors="mobility")
+    # By default the collector takes a tenth of a command's time, going over the modules that it has loaded.
+    gc.set_threshold(50_000)
     try:
         build()(sys.argv[1:] or ["app"], prog_name="mobility")
     except MobilityError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or it would go over them all again as Python ends

@@ -1,6 +1,7 @@
 """The kinds of case. They belong to the case and never to a method, so any two runs compare within one."""
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ LABELS = {
 }
 DIFFICULTIES = ("weak", "close", "conflict")
 _OPPOSITES = {"ih": "ooh", "fast": "hard", "stay": "move"}
+_MOST_KNOWN = 50_000
 
 
 class Strata(NamedTuple):
@@ -48,8 +50,20 @@ class Strata(NamedTuple):
         return tuple(name if getattr(self, name) else other for name, other in _OPPOSITES.items())
 
 
+_known: "WeakKeyDictionary[Timeline, dict[tuple[Query, int], Strata]]" = WeakKeyDictionary()
+
+
 def strata_of(timeline: Timeline, query: Query, truth: int) -> Strata:
     """Always from the whole history before the target time, at the default settings."""
+    known = _known.setdefault(timeline, {})  # since one set of cases is given to method after method
+    if (strata := known.get((query, truth))) is None:
+        if len(known) >= _MOST_KNOWN:
+            known.clear()
+        strata = known[query, truth] = _worked_out(timeline, query, truth)
+    return strata
+
+
+def _worked_out(timeline: Timeline, query: Query, truth: int) -> Strata:
     try:
         case = Case(query, timeline.before(query.time))
     except CaseError:
