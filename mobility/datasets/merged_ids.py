@@ -1,7 +1,5 @@
 """One person cannot be in two distant places at once, and one place cannot be in two."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -11,6 +9,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.datasets.options import PlaceIds
 from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.values import MISSING
 from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming
 from mobility.datasets.readers.base import ImportInput, RawRows
 
@@ -19,7 +18,7 @@ _TRAIN_KMH, _AIRLINER_KMH = 200, 1200
 _RETURN_ROWS = 10
 _APART_KM, _BRANCH_KM = 1, 0.25
 _MOST_BRANCHES = 2000
-_PLACEHOLDER = re.compile(r"nan|null|none|n/?a|<na>|\\n|noise|outlier|unknown|other|-9+|[-?]", re.IGNORECASE)
+_PLACEHOLDER = rf"(?:{MISSING}|noise|outlier|unknown|other|-9+|[-?])"
 
 
 def check_people(rows: pd.DataFrame, raw: RawRows, source: ImportInput) -> None:
@@ -71,9 +70,9 @@ def _jumps(user: Ints, time: Ints, x: Floats, y: Floats, rounding: int) -> Ints:
 def placeholders(rows: pd.DataFrame) -> Bools:
     """Rows whose place stands for none: a clustering's -1, or a word such as NULL that is all over town."""
     ids = rows["place"].cat.categories
-    numbered = all(str(each).isdecimal() for each in ids if each not in ("", "-1"))
+    numbered = bool((ids.str.isdecimal() | ids.isin(["", "-1"])).all())
     empty = ["-1"] * numbered
-    for word in filter(_PLACEHOLDER.fullmatch, ids):
+    for word in ids[ids.str.fullmatch(_PLACEHOLDER, case=False)]:
         if (_from_first(rows[rows["place"] == word], ["place"]) > _APART_KM).any():
             empty.append(word)
     return rows["place"].isin(empty).to_numpy()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from mobility.core.errors import MobilityError
@@ -19,9 +20,10 @@ def is_json(file: InputFile) -> bool:
     return bool(_JSON.match(opening(file)))
 
 
-def read_json(file: InputFile) -> Any:
+def read_json(file: InputFile, compact: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    """`compact` is given each object as it is parsed, and what it returns is kept in its place."""
     try:
-        return json.loads(file.text())
+        return json.loads(file.text().decode(), object_hook=compact)
     except (ValueError, RecursionError) as error:
         raise MobilityError(f"{file.name} is not valid JSON ({str(error)[:80]}). Export it again.") from error
 

@@ -153,10 +153,10 @@ def _parquet(file: InputFile, ledger: Ledger) -> TextTable:
         # Of nested columns only a point's numbers are of use, and the others can be of any size.
         wanted = [it for it in parquet.schema_arrow if not pa.types.is_nested(it.type) or _is_point(it.type)]
         _check_parquet(file, parquet, [it.name for it in wanted if not pa.types.is_primitive(it.type)])
-        table = parquet.read([it.name for it in wanted])
+        table = geodata.located(parquet.read([it.name for it in wanted]), file)
         cells = [column_text(column).fill_null("") for column in table.columns]
     origins = ledger.origin(file.name, 1) + np.arange(len(table))
-    return geodata.located(TextTable(table.column_names, cells, origins), table, file)
+    return TextTable(table.column_names, cells, origins)
 
 
 def _is_point(kind: pa.DataType) -> bool:

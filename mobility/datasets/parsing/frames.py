@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
-from mobility.datasets.parsing.columns import names_position
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.geodata import degrees_of
+from mobility.datasets.parsing.geodata import with_degrees
 from mobility.datasets.parsing.unpacking import UnpackLimit
 from mobility.datasets.parsing.values import series_text
 
@@ -22,9 +23,10 @@ class InputFrame:
     name: str = "the DataFrame"
 
     def as_file(self) -> InputFile:
-        rows = _with_degrees(with_index(self.rows))
-        text = pd.DataFrame({at: _text(rows.iloc[:, at]) for at in range(rows.shape[1])})
-        content = text.to_csv(index=False, header=list(map(str, rows.columns)), lineterminator="\n").encode()
+        rows = _located(with_index(self.rows))
+        cells = [_text(rows.iloc[:, at]) for at in range(rows.shape[1])]
+        arrow_csv.write_csv(pa.table(cells, list(map(str, rows.columns))), written := io.BytesIO())
+        content = written.getvalue()
         limit = UnpackLimit(self.name, len(content))
         return InputFile(self.name, len(content), lambda: io.BytesIO(content), limit, "utf-8", named=True)
 
@@ -37,17 +39,14 @@ def with_index(rows: pd.DataFrame) -> pd.DataFrame:
     return (rows.reset_index(named) if named else rows).reset_index(drop=True)
 
 
-def _with_degrees(rows: pd.DataFrame) -> pd.DataFrame:
-    """A geometry says where a row is, whatever other columns of coordinates were left beside it."""
+def _located(rows: pd.DataFrame) -> pd.DataFrame:
     shaped = [title for title, kind in rows.dtypes.items() if kind.name == "geometry"]
     if not shaped:
         return rows
     shapes: Any = rows[getattr(rows, "active_geometry_name", None) or shaped[0]].array
-    lon, lat = degrees_of(shapes, shapes.crs)
-    stale = [title for title in rows if names_position(str(title))]
-    return pd.DataFrame(rows).drop(columns=[*shaped, *stale]).assign(lat=lat, lon=lon)
+    return with_degrees(pd.DataFrame(rows).drop(columns=shaped), shapes, shapes.crs)
 
 
-def _text(column: "pd.Series[object]") -> "pd.Series[str]":
+def _text(column: "pd.Series[object]") -> pa.ChunkedArray:
     """One line to a row, so that a line in the report is a row of the frame."""
-    return pc.replace_substring_regex(series_text(column), r"[\r\n]+", " ").to_pandas()
+    return pc.replace_substring_regex(series_text(column), r"[\r\n]+", " ")

@@ -4,7 +4,7 @@ import io
 import json
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from mobility.core.arrays import Floats
 from mobility.core.errors import MobilityError
 from mobility.datasets.parsing.columns import guess_columns, names_position
 from mobility.datasets.parsing.documents import for_polygons, is_json, opening, read_json
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.parsing.table import TextTable
-from mobility.datasets.parsing.values import column_text, series_text
+from mobility.datasets.parsing.values import degrees_of, series_text
 
 _AREAS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 _LINES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.MULTILINESTRING)
@@ -34,15 +33,13 @@ def read_layers(file: InputFile, ledger: Ledger) -> list[TextTable]:
     tables, kinds = [], set()
     with _intact(file):
         for layer, rows, shapes, crs in _geopackage(file) if file.suffix == ".gpkg" else _geojson(file):
-            cells = [series_text(rows[title]).fill_null("") for title in rows]
-            origins = ledger.origin(file.name + f" [{layer}]" * bool(layer), 1) + np.arange(len(shapes))
-            table, found = (
-                TextTable(list(map(str, rows)), cells, origins, layer),
-                set(shapely.get_type_id(shapes)),
-            )
-            timed = guess_columns(table.header).keys() & {"time", "date"}
+            found = set(pd.unique(shapely.get_type_id(shapes)))
+            timed = guess_columns(list(rows)).keys() & {"time", "date"}
             if shapely.GeometryType.POINT in found or (timed and found.isdisjoint(_LINES)):
-                tables.append(_with_degrees(table, shapes, crs))
+                rows = with_degrees(rows, shapes, crs)
+                cells = [series_text(rows[title]).fill_null("") for title in rows]
+                origins = ledger.origin(file.name + f" [{layer}]" * bool(layer), 1) + np.arange(len(rows))
+                tables.append(TextTable(list(rows), cells, origins, layer))
             kinds |= found
     if not tables:
         if not kinds.isdisjoint(_AREAS):
@@ -51,50 +48,50 @@ def read_layers(file: InputFile, ledger: Ledger) -> list[TextTable]:
     return tables
 
 
-def located(table: TextTable, parquet: pa.Table, file: InputFile) -> TextTable:
+def located(table: pa.Table, file: InputFile) -> pa.Table:
     """A Parquet file's table, with degrees in place of the geometry that GeoParquet declares."""
-    if not (declared := (parquet.schema.metadata or {}).get(b"geo")):
+    if not (declared := (table.schema.metadata or {}).get(b"geo")):
         return table
     with _intact(file):
         about = json.loads(declared)
         name = about["primary_column"]
-        if pa.types.is_struct(parquet[name].type):
-            shapes = shapely.points(*(axis.to_numpy() for axis in parquet[name].flatten()[:2]))
+        if pa.types.is_struct(table[name].type):
+            shapes = shapely.points(*(axis.to_numpy() for axis in table[name].flatten()[:2]))
         else:
-            shapes = shapely.from_wkt(column_text(parquet[name]).to_numpy(), on_invalid="ignore")
-        return _with_degrees(table, shapes, about["columns"][name].get("crs"), name)
+            shapes = shapely.from_wkb(table[name].to_numpy(), on_invalid="ignore")
+        lon, lat = degrees_of(shapes, about["columns"][name].get("crs"))
+    kept = [at for at, title in enumerate(table.column_names) if title != name and not names_position(title)]
+    return table.select(kept).append_column("lat", [lat]).append_column("lon", [lon])
 
 
-def degrees_of(shapes: Any, crs: Any) -> tuple[Floats, Floats]:
-    """Longitude and latitude. A line or an area lies at a point inside it."""
-    points = np.array(shapes, object)
-    extended = shapely.get_type_id(points) > shapely.GeometryType.POINT
-    points[extended] = shapely.point_on_surface(points[extended])
-    points[shapely.is_empty(points)] = None
-    x, y = shapely.get_x(points), shapely.get_y(points)
-    if not crs:
-        return x, y
-    from pyproj import CRS, Transformer
-
-    return Transformer.from_crs(CRS.from_user_input(crs), 4326, always_xy=True).transform(x, y)
-
-
-def _with_degrees(table: TextTable, shapes: Any, crs: Any, geometry: str = "") -> TextTable:
+def with_degrees(rows: pd.DataFrame, shapes: Any, crs: Any) -> pd.DataFrame:
     """A geometry says where a row is, whatever other columns of coordinates were left beside it."""
-    x, y = degrees_of(shapes, crs)
-    kept = [at for at, title in enumerate(table.header) if title != geometry and not names_position(title)]
-    degrees = [pa.chunked_array([pa.array(axis).cast(pa.string())]) for axis in (y, x)]
-    header = [*(table.header[at] for at in kept), "lat", "lon"]
-    return TextTable(header, [*(table.cells[at] for at in kept), *degrees], table.origins, table.sheet)
+    lon, lat = degrees_of(shapes, crs)
+    return rows.drop(columns=[title for title in rows if names_position(str(title))]).assign(lat=lat, lon=lon)
 
 
 def _geojson(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:
     """Properties stay as they were written, which GDAL does not promise for times."""
-    document = read_json(file)
+    document = read_json(file, _compact)
     features = document.get("features", [document])
-    shapes = shapely.from_geojson([json.dumps(it.get("geometry")) for it in features], on_invalid="ignore")
+    geometries = [feature.get("geometry") for feature in features]
     rows = pd.DataFrame([feature.get("properties") or {} for feature in features], dtype=object)
-    yield "", rows, shapes, (document.get("crs") or {}).get("properties", {}).get("name")
+    crs = (document.get("crs") or {}).get("properties", {}).get("name")
+    del document, features
+    points = np.array([it if isinstance(it, complex) else np.nan for it in geometries], complex)
+    shapes, others = shapely.points(points.real, points.imag), np.flatnonzero(np.isnan(points))
+    texts = [json.dumps(geometries[at], default=str) for at in others]
+    shapes[others] = shapely.from_geojson(texts, on_invalid="ignore")
+    yield "", rows, shapes, crs
+
+
+def _compact(entry: dict[str, Any]) -> dict[str, Any]:
+    """A feature's point becomes one number as soon as it is parsed, since a file may hold millions."""
+    match entry.get("geometry"):
+        case {"type": "Point", "coordinates": [x, y, *_]}:
+            with suppress(TypeError, ValueError, OverflowError):
+                entry["geometry"] = complex(float(x), float(y))
+    return entry
 
 
 def _geopackage(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:

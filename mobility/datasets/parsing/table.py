@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +28,10 @@ class TextTable:
     @classmethod
     def of_rows(cls, header: Sequence[str], rows: Sequence[Sequence[str]], origins: Ints) -> "TextTable":
         columns = ([row[at] if at < len(row) else "" for row in rows] for at in range(len(header)))
+        return cls.of_columns(header, columns, origins)
+
+    @classmethod
+    def of_columns(cls, header: Sequence[str], columns: Iterable[list[str]], origins: Ints) -> "TextTable":
         return cls(header, [pa.chunked_array([pa.array(cells, pa.string())]) for cells in columns], origins)
 
     def __len__(self) -> int:

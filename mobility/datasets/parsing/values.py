@@ -1,12 +1,16 @@
 """Columns of text as numbers, labels and points."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from mobility.core.arrays import Bools, Floats
 
+MISSING = r"nan|null|none|#?n/?a|<na>|\\n"  # what programs write for no value, in lower case
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # Rewrites, in order: a typeset minus, a decimal comma, marks and spaces, and points of the compass.
 _SPELLINGS = (
@@ -45,6 +49,20 @@ def pairs(text: pa.ChunkedArray) -> tuple[Floats, Floats]:
     return numbers(first.fill_null("nan")), numbers(second.fill_null("nan"))
 
 
+def degrees_of(shapes: Any, crs: Any = None) -> tuple[Floats, Floats]:
+    """The longitude and latitude of geometries. A line or an area lies at a point inside it."""
+    points = np.array(shapes, object)
+    extended = shapely.get_type_id(points) > shapely.GeometryType.POINT
+    points[extended] = shapely.point_on_surface(points[extended])
+    points[shapely.is_empty(points)] = None
+    x, y = shapely.get_x(points), shapely.get_y(points)
+    if not crs:
+        return x, y
+    from pyproj import CRS, Transformer
+
+    return Transformer.from_crs(CRS.from_user_input(crs), 4326, always_xy=True).transform(x, y)
+
+
 def mostly(text: pa.ChunkedArray, pattern: str, share: float = 0.5) -> bool:
     """Whether more than a share of the first cells that are filled match."""
     filled = text[:1000].filter(pc.not_equal(text[:1000], ""))
@@ -80,9 +98,7 @@ def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
     if pa.types.is_floating(kind) and pc.all(pc.equal(column, pc.trunc(column))).as_py():
         return column.cast(pa.int64(), safe=False).cast(pa.string())  # ids that a missing value made floats
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):  # GeoParquet
-        import shapely
-
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):  # a geometry
         shapes = shapely.from_wkb(column.to_numpy(), on_invalid="ignore")
         return pa.chunked_array([pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.string())])
     if pa.types.is_nested(kind):

@@ -29,7 +29,7 @@ def read(source: ImportInput) -> RawRows:
     for done, file in enumerate(source.files):
         source.progress(f"Reading {file.name}", done, len(source.files))
         try:
-            found.append(list(_entries(read_json(file))))
+            found.append(list(_entries(read_json(file, _compact))))
         except (TypeError, AttributeError, ValueError) as error:
             raise MobilityError(f"{file.name} is not laid out as Google's exports are ({error}).") from error
     has_visits = any(len(row) == len(_VISIT) for rows in found for row in rows)
@@ -37,8 +37,9 @@ def read(source: ImportInput) -> RawRows:
     for file, rows in zip(source.files, found, strict=True):
         numbers = [at for at, row in enumerate(rows) if len(row) == len(header)]
         ledger.leave_out(f"a journey{', or a fix' * has_visits}", len(rows) - len(numbers))
-        cells = [[str(cell or "") for cell in rows[at]] for at in numbers]
-        table = TextTable.of_rows(header, cells, ledger.origin(file.name, 1) + np.array(numbers, np.int64))
+        columns = ([str(rows[at][field] or "") for at in numbers] for field in range(len(header)))
+        origins = ledger.origin(file.name, 1) + np.array(numbers, np.int64)
+        table = TextTable.of_columns(header, columns, origins)
         if numbers:
             parts.append(RowsWithoutUser(file, "", checked_rows(table, ledger, options=source.options)))
     if not parts:
@@ -49,12 +50,21 @@ def read(source: ImportInput) -> RawRows:
     return RawRows(rows, are_visits=has_visits, user_rules=other_rules(parts))
 
 
+def _compact(entry: dict[str, Any]) -> dict[str, Any] | Entry:
+    """Years of records are mostly activities and signals, which are dropped as soon as they are parsed."""
+    return _record(entry) if "latitudeE7" in entry and entry.keys() & {"timestamp", "timestampMs"} else entry
+
+
+def _record(fix: dict[str, Any]) -> Entry:
+    return fix.get("timestamp") or fix.get("timestampMs"), _scaled(fix)
+
+
 def _entries(document: Any) -> Iterator[Entry]:
     """A visit, a fix, or nothing for a journey."""
     if isinstance(document, list):  # from an iPhone
         document = {"semanticSegments": document}
     for fix in document.get("locations", ()):
-        yield fix.get("timestamp") or fix.get("timestampMs"), _scaled(fix)
+        yield fix if isinstance(fix, tuple) else _record(fix)
     for entry in document.get("timelineObjects", ()):
         visit = entry.get("placeVisit", {})
         place, during = visit.get("location", {}), visit.get("duration", {})
@@ -83,10 +93,11 @@ def _visit(start: Any, point: Any, place_id: Any, place: dict[str, Any]) -> Entr
 
 def _scaled(place: dict[str, Any]) -> str:
     """Some exports wrote negative degrees as unsigned 32-bit numbers."""
-    if place.get("latitudeE7") is None or place.get("longitudeE7") is None:
+    try:
+        lat, lon = int(place["latitudeE7"]), int(place["longitudeE7"])
+        return f"{(lat - 2**32 * (lat >= 2**31)) / 1e7:.7f},{(lon - 2**32 * (lon >= 2**31)) / 1e7:.7f}"
+    except (KeyError, TypeError, ValueError, OverflowError):
         return ""
-    counts = (int(place[key]) for key in ("latitudeE7", "longitudeE7"))
-    return ",".join(f"{(count - 2**32 * (count >= 2**31)) / 1e7:.7f}" for count in counts)
 
 
 def recognises(file: InputFile) -> bool:

@@ -14,6 +14,7 @@ from mobility.datasets.readers.users import RowsWithoutUser, other_rules, with_u
 
 _HEADER = ("lat", "lon", "time")
 _POINTS = ("trkpt", "rtept", "wpt")
+_GROUPS = ("metadata", "trk", "trkseg", "rte")  # a time after one of these is not the last point's
 
 
 def read(source: ImportInput) -> RawRows:
@@ -27,21 +28,29 @@ def read(source: ImportInput) -> RawRows:
 
 def _points(file: InputFile, ledger: Ledger) -> TextTable:
     parser = expat.ParserCreate("utf-8")
-    rows: list[list[str]] = []
-    lines: list[int] = []
-    kinds: list[str] = []
-    open_tags: list[str] = []
+    lats, lons, times, kinds = (list[str]() for _ in range(4))
+    lines, pieces, awaits_time = list[int](), list[str](), False
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        open_tags.append(tag.rpartition(":")[2])
-        if open_tags[-1] in _POINTS:
-            rows.append([attributes.get("lat", ""), attributes.get("lon", ""), ""])
+        nonlocal awaits_time
+        name = tag.rpartition(":")[2]
+        if name in _POINTS:
+            lats.append(attributes.get("lat", ""))
+            lons.append(attributes.get("lon", ""))
+            times.append("")
+            kinds.append(name)
             lines.append(parser.CurrentLineNumber)
-            kinds.append(open_tags[-1])
+            awaits_time = True
+        elif name == "time" and awaits_time:  # no other text, and no other end, costs a call
+            parser.CharacterDataHandler, parser.EndElementHandler = pieces.append, end_time
+        elif name in _GROUPS:
+            awaits_time = False
 
-    def text(piece: str) -> None:
-        if len(open_tags) > 1 and open_tags[-1] == "time" and open_tags[-2] in _POINTS:
-            rows[-1][2] = (rows[-1][2] + piece).lstrip()[:200]
+    def end_time(tag: str) -> None:
+        nonlocal awaits_time
+        times[-1], awaits_time = "".join(pieces).lstrip()[:200], False
+        pieces.clear()
+        parser.CharacterDataHandler = parser.EndElementHandler = None
 
     def refuse(*declaration: object) -> None:
         raise MobilityError(
@@ -50,8 +59,7 @@ def _points(file: InputFile, ledger: Ledger) -> TextTable:
         )
 
     parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
-    parser.StartElementHandler, parser.CharacterDataHandler = start, text
-    parser.EndElementHandler = lambda tag: open_tags.pop()
+    parser.StartElementHandler = start
     content = file.text()
     document = content.lstrip()  # Strava writes spaces before the declaration, which XML forbids
     above = content.count(b"\n", 0, len(content) - len(document))
@@ -59,7 +67,8 @@ def _points(file: InputFile, ledger: Ledger) -> TextTable:
         parser.Parse(document, True)
     except expat.ExpatError as error:
         raise MobilityError(f"{file.name} is not valid GPX ({error}). Export it again.") from error
-    table = TextTable.of_rows(_HEADER, rows, ledger.origin(file.name, above) + np.array(lines, np.int64))
+    origins = ledger.origin(file.name, above) + np.array(lines, np.int64)
+    table = TextTable.of_columns(_HEADER, (lats, lons, times), origins)
     # Beside a track, waypoints and routes are plans and bookmarks.
     planned = (np.array(kinds, object) != "trkpt") & ("trkpt" in kinds)
     return table.without(planned, "a waypoint or route point, and not a fix", ledger)
