@@ -19,6 +19,7 @@ from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
 from mobility.datasets.parsing.rows import NO_POSITION
 from mobility.datasets.place_files import read_places
 from mobility.datasets.readers.base import ImportInput, RawRows
+from mobility.datasets.split_ids import with_one_spelling
 from mobility.datasets.tessellation import OUTSIDE, EarthGrid, Tessellation, count_pois
 
 OUTSIDE_POLYGONS = "outside every polygon"
@@ -39,6 +40,10 @@ class Builder:
         if "place" in self.rows and (self.rows["place"] == "").all():  # GPS fixes, in a layout made for more
             del self.rows["place"]
             self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
+        # A publisher's ids and clocks are known, and the papers' figures rest on every one of their rows.
+        doubted = not credit
+        for field in self.rows.filter(["user", "place", "category"]) if doubted else ():
+            self.rows[field] = with_one_spelling(self.rows[field], self._ledger)
         tessellation, catalogue = self._tessellation(), self._raw.pois
         if catalogue is None and self._source.place_files:
             catalogue = read_places(
@@ -52,10 +57,10 @@ class Builder:
             and catalogue["id"].notna().any()
         ):
             self._describe_from(catalogue)
-        # A publisher's ids and clocks are known, and the papers' figures rest on every one of their rows.
-        doubted = not credit
         self._settle_times(doubted)
         if doubted:
+            files = self._ledger.files(self.rows["origin"].to_numpy())
+            self._keep(~filters.copied_rows(self.rows, files), "an earlier file has the same row")
             merged_ids.check_people(self.rows, self._raw, self._source)
         if "place" in self.rows:
             self._settle_places(doubted, need_place=tessellation is None)

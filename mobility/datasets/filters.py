@@ -1,6 +1,7 @@
 """Which visits to keep, as masks over numbered users and places."""
 
 import numpy as np
+import pandas as pd
 
 from mobility.core.arrays import Bools, Ints, best_first
 
@@ -33,3 +34,15 @@ def stray_days(day: Ints) -> Bools:
     body = np.concatenate([run for run, is_small in zip(runs, small, strict=True) if not is_small])
     margin = (body[-1] - body[0]) / 2  # years of sparse data have long gaps of their own
     return (day - first < body[0] - margin) | (day - first > body[-1] + margin)
+
+
+def copied_rows(rows: pd.DataFrame, file: Ints) -> Bools:
+    """Rows that an earlier file has too, as when two exports overlap. The rows are in order of time."""
+    copied, same_time = np.zeros(len(rows), bool), np.diff(rows["time"].to_numpy()) == 0
+    if (same_time & (np.diff(file) != 0)).any():
+        tied = np.append(same_time, False) | np.append(False, same_time)
+        part = rows[tied].filter(["user", "time", "place", "x", "y"]).round({"x": 5, "y": 5})
+        alike = part.groupby(list(part), observed=True, dropna=False, sort=False).ngroup().to_numpy()
+        copied[tied] = file[tied] != pd.Series(file[tied]).groupby(alike).transform("first")
+    # Real check-ins repeat now and then, and a split into files may part the two.
+    return copied & (np.bincount(file, copied) > np.bincount(file) / 20)[file]

@@ -88,7 +88,7 @@ def import_dataset(
         point_order: "lon-lat" or "lat-lon", for a point in one cell.
         place_ids: "shared", "per-user" or "per-position": which rows of one id are one place.
         keep_strays: Keep the few rows that lie years from the rest.
-        date_order: "day-first" or "month-first", for dates such as 03/04/2024.
+        date_order: "day-first", "month-first" or "year-first", for dates such as 03/04/24.
         encoding: If not UTF-8, UTF-16 or Windows-1252.
         member: In a folder or archive, read only the files with this in their name.
         user_from: "file", "folder", "sheet" or "none": what a person is, where no column says.

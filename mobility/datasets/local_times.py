@@ -29,6 +29,10 @@ def find_clock(rows: pd.DataFrame, source: ImportInput) -> Clock:
         source.ledger.note(
             f"No coordinates show the time zone, so UTC stands in. Name the true one with {option('tz')}."
         )
+    elif zones.is_remote(zone):
+        source.ledger.note(
+            f"Most rows lie at sea or in Antarctica, in {zone}. Check that the coordinates are degrees."
+        )
     elif shares[zone] < 0.95:
         source.ledger.note(
             f"About {shares[zone]:.0%} of the rows lie in {zone}, whose clock is used for all."

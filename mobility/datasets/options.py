@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 Input: TypeAlias = "PathLike | pd.DataFrame"
 OwnReader = Callable[[Path], "pd.DataFrame"]
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 UserFrom = Literal["file", "folder", "sheet", "none"]
 TimesIn = Literal["local", "utc"]
 ClockForm = Literal["hours.minutes", "decimal"]

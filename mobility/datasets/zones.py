@@ -12,6 +12,27 @@ from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, HOUR
 
 _SAMPLE = 500
+# The best-known name of each much-used clock that changes in summer, or is off the whole hour.
+_USUAL = [
+    "America/New_York",
+    "America/Chicago",
+    "America/Denver",
+    "America/Los_Angeles",
+    "America/Anchorage",
+    "America/Halifax",
+    "America/Santiago",
+    "America/Sao_Paulo",
+    "America/Mexico_City",
+    "Europe/London",
+    "Europe/Berlin",
+    "Europe/Athens",
+    "Asia/Kolkata",
+    "Asia/Kathmandu",
+    "Asia/Tehran",
+    "Australia/Sydney",
+    "Australia/Adelaide",
+    "Pacific/Auckland",
+]
 
 
 def zone_shares(lon: Floats, lat: Floats) -> dict[str, float]:
@@ -38,7 +59,7 @@ def zone_of_offsets(stated: list[tuple[int, int]]) -> tuple[str, float]:
     # Of several that fit alike, one of a fixed offset comes first, since it claims no place.
     names = sorted(
         (name for name in available_timezones() if "/" in name),
-        key=lambda it: (not it.startswith("Etc/"), it),
+        key=lambda it: (not it.startswith("Etc/"), it not in _USUAL, it),
     )
     best = max(names, key=share)
     return best, share(best)

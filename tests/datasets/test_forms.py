@@ -75,6 +75,24 @@ def workbook(buffer):
         CLEAN.assign(time=NAIVE).to_excel(book, sheet_name="Visits", index=False, startrow=2, startcol=1)
 
 
+def apart(clock, **more):
+    dates, clocks = ([at.strftime(pattern) for at in NAIVE] for pattern in ("%Y-%m-%d", clock))
+    return csv(CLEAN.assign(date=dates, time=clocks, **more))
+
+
+def in_one_cell(points):
+    return csv(CLEAN.drop(columns=["lat", "lon"]).assign(geom=points))
+
+
+def pairs(pattern):
+    return [pattern.format(lat=lat, lon=lon) for lat, lon in zip(CLEAN.lat, CLEAN.lon, strict=True)]
+
+
+def merged_cells(buffer):
+    """pandas merges the cells of an index that repeat."""
+    CLEAN.sort_values("user").set_index(["user", "time"]).to_excel(buffer)
+
+
 GEO = gpd.GeoDataFrame(CLEAN.drop(columns=["lat", "lon"]), geometry=gpd.points_from_xy(CLEAN.lon, CLEAN.lat))
 TRACKINTEL = {"user": "user_id", "time": "started_at", "place": "location_id", "geometry": "geom"}
 FORMS = {
@@ -120,6 +138,33 @@ FORMS = {
     "date and time apart.csv": csv(
         CLEAN.assign(date=[at.date() for at in NAIVE], time=[at.time() for at in NAIVE])
     ),
+    "clocks with the date of Access.csv": apart("1899-12-30 %H:%M:%S"),
+    "clocks with the day of typing.csv": apart("2024-12-01 %H:%M"),
+    "clocks as durations.csv": apart("0 days %H:%M:%S"),
+    "clocks with no colon.csv": apart("%H%M"),
+    "a logger's clocks.csv": apart("%H%M%S"),
+    "am and pm apart.csv": apart("%I:%M", half=[at.strftime("%p") for at in NAIVE]),
+    "a column for each part.csv": csv(
+        CLEAN.drop(columns="time").assign(
+            **{it: [getattr(at, it) for at in NAIVE] for it in ("year", "month", "day", "hour", "minute")}
+        )
+    ),
+    "korean dates.csv": local("%Y. %m. %d. %H:%M"),
+    "offsets in milliseconds.csv": csv(
+        CLEAN.assign(time=NAIVE, utc_offset=[int(text[-4]) * -3_600_000 for text in CLEAN.time])
+    ),
+    "another zone's abbreviation apart.csv": csv(
+        CLEAN.assign(time=[f"{at + timedelta(hours=9):%Y-%m-%d %H:%M}" for at in INSTANTS], timezone="JST")
+    ),
+    "points from PostGIS.csv": in_one_cell(GEO.geometry.to_wkb(hex=True)),
+    "points from R.csv": in_one_cell(pairs("c({lon}, {lat})")),
+    "points as GeoJSON.csv": in_one_cell(pairs('{{"type": "Point", "coordinates": [{lon}, {lat}]}}')),
+    "points with decimal commas.csv": in_one_cell([it.replace(".", ",") for it in pairs("{lat}, {lon}")]),
+    "R's write.table.txt": CLEAN.to_csv(sep=" ", index_label=False, lineterminator="\n"),
+    "columns lined up.txt": CLEAN.to_csv(sep="|", index=False, quoting=2).replace("|", "   "),
+    "spellings that look the same.csv": TEXT[:400]
+    + TEXT[400:].replace("é,", "e\u0301,").replace(",Bar,", ",Bar\u200b,").replace(",NA,", ",NA\0,"),
+    "merged cells.xlsx": binary(merged_cells),
     "epoch seconds.csv": epoch(1),
     "epoch milliseconds.csv": epoch(10**3),
     "epoch nanoseconds.csv": epoch(10**9),

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.support.imports import answers, aside, asked, lines, read, visits, write
+from tests.support.imports import answers, aside, asked, lines, notes, read, visits, write
 
 HOMES = [(45.4, 9.1), (45.5, 9.3), (45.6, 9.2)]
 
@@ -124,3 +124,57 @@ def test_spellings_of_a_position(header, cells, options, tmp_path):
     assert read(path, **options).dataset.places[["y", "x"]].values.tolist() == [[-34.6, -58.4]]
     if options:
         assert answers(asked(path, tz="America/Argentina/Buenos_Aires"))[0] == options
+
+
+def hourly(*users):
+    return [(user, f"2024-03-05 {8 + at:02}:00", "home", 40.71, -74.0) for at, user in enumerate(users)]
+
+
+def table_of(folder, rows, name="a.csv"):
+    return write(folder, name, lines("user,time,place,lat,lon", rows))
+
+
+@pytest.mark.parametrize(
+    ("written", "users", "said"),
+    [
+        (["Ann Lee", "Ann\xa0Lee", "Ann  Lee"], ["Ann Lee"], "counts once"),
+        (["Zoe\u0308", "Zoë"], ["Zoe\u0308"], "counts once"),
+        (["Ann", "ann"], ["Ann", "ann"], "'Ann' is not 'ann'"),
+        (["007", "7"], ["007", "7"], "'007' is not '7'"),
+        (["1", "NA"], ["1", "NA"], "'NA' was read as one user"),
+    ],
+)
+def test_ids_that_look_the_same_are_one_and_those_that_look_alike_are_noted(written, users, said, tmp_path):
+    imported = read(table_of(tmp_path, hourly(*written)))
+    assert imported.dataset.user_ids.tolist() == users and said in notes(imported)
+
+
+def test_ids_and_times_that_a_spreadsheet_rounded_are_set_aside(tmp_path):
+    rows = [*hourly("ann", "3.59E+14", "1e+05"), ("ann", "1.70965E+12", "home", 40.71, -74.0)]
+    rounded = "a spreadsheet rounded its id or time to six digits"
+    assert aside(read(table_of(tmp_path, rows))) == {3: rounded, 5: rounded}
+
+
+def test_exports_that_overlap_count_each_visit_once_and_a_files_own_repeats_stay(tmp_path):
+    rows = hourly(*["ann"] * 4)
+    imported = read([table_of(tmp_path, [rows[0], *rows[:3]]), table_of(tmp_path, rows[2:], "b.csv")])
+    assert [time[11:13] for _, time, _ in visits(imported)] == ["08", "08", "09", "10", "11"]
+    assert aside(imported) == {2: "an earlier file has the same row"}
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "options"),
+    [
+        ("location", '"40.71, -74.0"', {"columns": {"point": "location"}}),
+        ("place,coordinates", "home,40 42 36 N 74 0 0 W", {"columns": {"point": "none"}}),
+    ],
+)
+def test_a_point_that_was_not_read_is_asked_about(title, cell, options, tmp_path):
+    path = write(tmp_path, "a.csv", f"user,time,{title}\nann,2024-03-05 08:00,{cell}")
+    assert options in answers(asked(path))
+    assert len(read(path, **options).dataset) == 1
+
+
+def test_a_fix_at_minus_one_is_no_fix(tmp_path):
+    path = write(tmp_path, "a.csv", "time,lat,lon\n2024-03-05 08:00,40.71,-74\n2024-03-05 09:00,-1,-1")
+    assert aside(read(path)) == {3: "no usable coordinates"}

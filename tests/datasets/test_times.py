@@ -7,7 +7,7 @@ import pytest
 from mobility.datasets.filters import stray_days
 from mobility.evaluation.protocols import select
 from mobility.history import Timeline
-from tests.support.imports import answers, aside, asked, lines, notes, read, visits, write
+from tests.support.imports import answers, aside, asked, lines, notes, read, refused, visits, write
 
 ROUTINE = {8: ("desk", 35.68, 139.76), 12: ("café", 35.66, 139.7), 19: ("home", 35.62, 139.72)}
 
@@ -142,3 +142,37 @@ def test_gpx_with_leading_space_the_year_zero_and_no_time(tmp_path):
     points = "\n".join(f'<trkpt lat="45.4" lon="9.1">{stamp}</trkpt>' for stamp in stamps)
     imported = read(write(tmp_path, "a.gpx", f'\n   <?xml version="1.0"?><gpx>\n{points}</gpx>'))
     assert (len(imported.dataset), list(aside(imported))) == (1, [4, 5])
+
+
+def on_dates(tmp_path, dates):
+    return write(
+        tmp_path, "a.csv", lines("user,time,place", (("ann", f"{it} 09:00", "home") for it in dates))
+    )
+
+
+@pytest.mark.parametrize("mark", "-/.")
+def test_a_short_year_that_comes_first_is_asked_about(mark, tmp_path):
+    path = on_dates(tmp_path, [mark.join(["24", "03", day]) for day in ("01", "02", "15")])
+    assert answers(asked(path)) == [{"date_order": "year-first"}, {"date_order": "day-first"}]
+    assert visits(read(path, date_order="year-first"))[-1][1].startswith("2024-03-15")
+    path = on_dates(tmp_path, [mark.join([day, "03", "24"]) for day in ("01", "02", "15")])
+    assert visits(read(path))[-1][1].startswith("2024-03-15")
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_asked_about(tmp_path):
+    assert (
+        "mixes up day and month"
+        in asked(on_dates(tmp_path, ["2024-11-03", "2024-12-03", "13/03/2024"])).doubt
+    )
+    assert len(read(on_dates(tmp_path, ["2024-03-11", "2024-03-12", "13/03/2024"])).dataset) == 3
+
+
+def test_minutes_since_midnight_are_not_taken_for_a_clock(tmp_path):
+    rows = (("ann", "2024-03-05", minutes, "home") for minutes in range(480, 1200, 15))
+    assert "No row could be used" in refused(write(tmp_path, "a.csv", lines("user,date,time,place", rows)))
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Asia/Kolkata", "Australia/Sydney"])
+def test_offsets_alone_give_the_best_known_zone_of_their_clock(zone, tmp_path):
+    rows = (("ann", pd.Timestamp(f"2024-0{month}-05 09:00", tz=zone).isoformat(), "home") for month in (1, 7))
+    assert read(write(tmp_path, "a.csv", lines("user,time,place", rows))).dataset.info.timezone == zone

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 from xml.parsers.expat import ExpatError
 
 import numpy as np
@@ -58,10 +59,25 @@ def find_layout(file: InputFile, options: ImportOptions | None = None) -> Layout
     options = options or {}
     if is_snap(file) and not options.get("header_row"):
         return Layout(SNAP_HEADER, "\t", quoted=False)
-    delimiters = [it for it in _DELIMITERS if any(it in line for line in file.first_lines)] or [","]
+    delimiters = _delimiters(file.first_lines)
     ways = [[split_line(line[:20_000], delimiter) for line in file.first_lines] for delimiter in delimiters]
     header = find_header(ways, options, file.name)
-    return Layout(header.titles, delimiters[header.way], header.skipped)
+    titles, below = header.titles, [row for row in ways[header.way][header.skipped :] if row]
+    # R gives the column of row numbers no title.
+    numbered = all(len(row) == len(titles) + 1 and row[0].isdecimal() and row[-1].strip() for row in below)
+    if numbered and len({row[0] for row in below}) == len(below) > 1:
+        titles = ["", *titles]
+    return Layout(titles, delimiters[header.way], header.skipped)
+
+
+def _delimiters(lines: list[str]) -> list[str]:
+    """A space counts only where nothing else is in every row. Prose does not have as many in each."""
+    rows = [line[:20_000].strip() for line in lines[1:] if line.strip()]
+    if not any(all(it in row for row in rows) for it in _DELIMITERS):
+        widths = {len(split_line(row, " ")) for row in rows}
+        if len(widths) == 1 and min(widths) > 2:
+            return [" "]
+    return [it for it in _DELIMITERS if any(it in line for line in lines)] or [","]
 
 
 def text_header(file: InputFile) -> list[str]:
@@ -105,9 +121,11 @@ def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Tex
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=file.suffix != ".ods")
             if sheet.height:
                 rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+                if file.suffix != ".ods":
+                    _fill_merged(rows, sheet.merged_cell_ranges, file, name)
                 try:
                     titles, top, _ = find_header([rows[:FIRST_ROWS]], options, file.name)
                 except MobilityError:
@@ -119,6 +137,17 @@ def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Tex
     if not sheets:
         raise MobilityError(f"{file.name} has only empty sheets. Check that it is the right file.")
     return [sheet.without_empty_rows() for sheet in sheets]
+
+
+def _fill_merged(rows: list[list[str]], ranges: list[Any], file: InputFile, sheet: str) -> None:
+    """A cell that is merged downwards, as a person's or a day's often is, counts in each of its rows."""
+    size = 0
+    for (top, column), (bottom, _) in ranges:
+        if (below := rows[top + 1 : bottom + 1]) and column < len(rows[top]):
+            size += len(below) * (len(rows[top][column]) + 8)
+            file.limit.count((file.name, sheet, "merged"), size)
+            for row in below:
+                row[column] = rows[top][column]
 
 
 def _alike(sheets: list[TextTable], options: ImportOptions, ledger: Ledger) -> list[TextTable]:

@@ -26,7 +26,7 @@ class InputFrame:
         rows = _located(with_index(self.rows))
         cells = [_text(rows.iloc[:, at]) for at in range(rows.shape[1])]
         arrow_csv.write_csv(pa.table(cells, list(map(str, rows.columns))), written := io.BytesIO())
-        content = written.getvalue()
+        content = written.getvalue() or b"\n"
         limit = UnpackLimit(self.name, len(content))
         return InputFile(self.name, len(content), lambda: io.BytesIO(content), limit, "utf-8", named=True)
 

@@ -26,10 +26,11 @@ def coordinates(
         x, y = _degrees(table, columns, "lon"), _degrees(table, columns, "lat")
     elif "point" in columns:
         first, second = values.pairs(table.column(columns["point"]))
+        _check_read(first, table, columns["point"], [naming("it is not needed", point="none")])
         x, y = (first, second) if (order or _usual_order(table, columns)) == "lon-lat" else (second, first)
     else:
         x = y = np.full(len(table), np.nan)
-    usable, written = values.on_earth(x, y), np.isfinite(x + y) & ((x != 0) | (y != 0))
+    usable, written = values.on_earth(x, y), np.isfinite(x + y) & ~values.no_fix(x, y)
     if usable.sum() < written.sum() / 2:
         row = int((written & ~usable).argmax())
         if values.on_earth(y, x).sum() > written.sum() / 2:
@@ -62,18 +63,23 @@ def check_not_swapped(
         )
 
 
-def _degrees(table: TextTable, columns: Mapping[str, int], field: str) -> Floats:
-    """Google counts in 10⁻⁷ degrees, and GPS loggers keep the hemisphere in a column of its own."""
-    at = columns[field]
-    degrees = values.numbers(table.column(at))
-    if np.isnan(degrees).any():  # a spelling that is not known must not pass for a missing position
+def _check_read(degrees: Floats, table: TextTable, at: int, answers: list[Resolution]) -> None:
+    """A spelling that is not known must not pass for a missing position."""
+    if np.isnan(degrees).any():
         unread = table.column(at).filter(np.isnan(degrees))
         unread = unread.filter(pc.match_substring_regex(unread, r"\d"))
         if len(unread) > len(table) / 4:
             raise Question(
                 f"{table.header[at]!r} holds {unread[0].as_py()[:40]!r}. Write decimal degrees, as in -6.9.",
-                [naming("other columns hold them", lat=ANY_HEADER, lon=ANY_HEADER)],
+                [naming("other columns hold them", lat=ANY_HEADER, lon=ANY_HEADER), *answers],
             )
+
+
+def _degrees(table: TextTable, columns: Mapping[str, int], field: str) -> Floats:
+    """Google counts in 10⁻⁷ degrees, and GPS loggers keep the hemisphere in a column of its own."""
+    at = columns[field]
+    degrees = values.numbers(table.column(at))
+    _check_read(degrees, table, at, [])
     if scaled := re.search(r"e([5-7])$", simplified(table.header[at])):
         degrees = degrees / 10 ** int(scaled[1])
     positive, negative = _HEMISPHERES[field]
@@ -91,7 +97,7 @@ def _usual_order(table: TextTable, columns: Mapping[str, int]) -> PointOrder:
     at = columns["point"]
     if named := re.search("lat|lon|lng", table.header[at].casefold()):
         return "lat-lon" if named[0] == "lat" else "lon-lat"
-    return "lon-lat" if values.mostly(table.cells[at], r"(?i)point|\[") else "lat-lon"
+    return "lon-lat" if values.mostly(table.cells[at], rf"{values.GEOMETRY}|\[|c\(") else "lat-lon"
 
 
 def _both_ways(table: TextTable, columns: Mapping[str, int], order: PointOrder | None) -> list[Resolution]:

@@ -1,6 +1,7 @@
 """From a table of text to checked rows: who, when and where."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,11 @@ def checked_rows(
         text["category"] = values.categories(table.column(columns["category"]))
     x, y = coordinates(table, columns, options.get("point_order"))
     seconds, basis = row_times(table, columns, (x, y), ledger, options, utc)
+    exact = (table.column(columns[field]) for field in ("user", "place", "time") if field in columns)
     faults = {
+        "a spreadsheet rounded its id or time to six digits": reduce(
+            np.logical_or, map(values.rounded, exact), np.zeros(len(table), bool)
+        ),
         "the time cannot be read": np.isnan(seconds),
         "the time is outside the years 1971 to 2100": (seconds < times.EARLIEST) | (seconds >= times.LATEST),
         "no user": values.flags(pc.equal(text["user"], "")),

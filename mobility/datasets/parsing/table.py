@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -85,6 +86,8 @@ class Layout:
 
 def read_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> TextTable:
     text = _after_lines(file.text(), layout.skipped_lines)
+    if layout.delimiter == " ":  # columns may be lined up with several
+        text = re.sub(rb"(?m)^ +|(?<= ) +", b"", text)
     _check_filled(text, layout, file)
     return split(text, layout, line_origins(text, ledger.origin(file.name, layout.skipped_lines + 1)), ledger)
 

@@ -19,6 +19,11 @@ from mobility.datasets.questions import Question, Resolution
 
 # 1971 to 2100. An unset clock gives 1970 or 1900, and one such row would move every split by decades.
 EARLIEST, LATEST = 365 * DAY, 47_847 * DAY
+_ORDERS = {
+    "day-first": ("day", "month", "year"),
+    "month-first": ("month", "day", "year"),
+    "year-first": ("year", "month", "day"),
+}
 _SPREADSHEET_1970 = 25_569  # days from a spreadsheet's day zero
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # Hours from UTC, for the abbreviations that have one usual meaning. The data's own zone comes first.
@@ -31,13 +36,13 @@ _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _CLOCK = (
-    r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)(?:[.,]\d+)?)?)?"
+    r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)(?:[.,:]\d+)?)?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
 )
 _ZONE = r" ?(?P<zone>[a-z]{1,4})? ?(?P<offset>[+-]\d\d?(?::?\d\d)?)?(?: ?[\[(].*[\])]| utc| gmt)?"
 _THEN_CLOCK = rf"(?:(?:t|_|,? |,? at | - ){_CLOCK}{_ZONE})?"
 _PATTERNS = (
-    rf"(?P<year>\d{{4}})[-/.:年](?P<month>\d\d?)[-/.:月](?P<day>\d\d?)日?{_THEN_CLOCK}",
+    rf"(?P<year>\d{{4}})[-/.:年] ?(?P<month>\d\d?)[-/.:月] ?(?P<day>\d\d?)[日.]?{_THEN_CLOCK}",
     rf"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<next>\d\d?)[-/.] ?{_YEAR}{_THEN_CLOCK}",
     rf"{_MONTH} {_DAY} {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
     rf"{_MONTH} {_DAY},? {_YEAR}{_THEN_CLOCK}",
@@ -69,7 +74,7 @@ def parse_times(
 
     times = Times(np.full(len(text), np.nan), np.ones(len(text), bool))
     text = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), r"\s{2,}", " ")
-    rows = np.arange(len(text))
+    rows, earlier = np.arange(len(text)), dict[str, pa.ChunkedArray]()
     for pattern in (f"^'?{_WEEKDAY}{pattern}$" for pattern in _PATTERNS):
         matches = flags(pc.match_substring_regex(text, pattern))
         if matches.any():
@@ -79,10 +84,16 @@ def parse_times(
                 field.name: part for field, part in zip(extracted.type, extracted.flatten(), strict=True)
             }
             if "first" in parts:
-                day_first = (order or _date_order(parts, written, found, where)) == "day-first"
-                parts["day"], parts["month"] = (
-                    parts[name] for name in ("first", "next")[:: 1 if day_first else -1]
-                )
+                three = [parts[name] for name in ("first", "next", "year")]
+                chosen = order or _date_order(parts, written, found, where)
+                parts |= zip(_ORDERS[chosen], three, strict=True)
+                if not order and earlier and _half_converted(earlier, parts):
+                    raise Question(
+                        f"Days up to the 12th are written one way, and later ones as {written[0].as_py()!r}. "
+                        "A spreadsheet does that when it mixes up day and month. Import the original file.",
+                        [Resolution("they are all right as they are", {"date_order": chosen})],
+                    )
+            earlier = parts
             times.seconds[found], times.local[found] = _from_parts(parts, own_zone)
             rows, text = rows[~matches], text.filter(~matches)
     times.seconds[rows], times.local[rows] = _from_counts(numbers(text))
@@ -105,18 +116,24 @@ def written_offsets(text: pa.ChunkedArray) -> Floats:
     return _each(pc.fill_null(pc.struct_field(found, "offset"), ""), offset_seconds)
 
 
-def column_offsets(text: pa.ChunkedArray, wall: Floats, user: Ints | None = None) -> Floats:
-    """Offsets in a column of their own: "+05:30", a count of hours, minutes or seconds, or a zone's name."""
-    if pc.any(pc.match_substring_regex(text, r"^(?i:utc|gmt)|^[A-Z]\w+/[A-Z]")).as_py():
-        return _zone_offsets(text, wall, np.zeros(len(wall), np.int64) if user is None else user)
+def column_offsets(
+    text: pa.ChunkedArray, wall: Floats, user: Ints | None = None, own_zone: Callable[[], str] = lambda: "UTC"
+) -> Floats:
+    """Offsets in a column of their own: "+05:30", a count of hours to milliseconds, or a zone's name."""
+    if pc.any(pc.match_substring_regex(text, r"^(?i:utc|gmt)|^[A-Z]\w+/[A-Z]|^[A-Z]{2,3}T$")).as_py():
+        return _zone_offsets(text, wall, np.zeros(len(wall), np.int64) if user is None else user, own_zone)
     if pc.any(pc.match_substring_regex(text, r":|^[+-]0\d{3}$|^\+1\d{3}$")).as_py():
         return _each(text, offset_seconds)
     counts = numbers(text)
-    largest = np.nanmax(np.abs(counts), initial=0)
-    return counts * (HOUR if largest <= 14 else 60 if largest <= 14 * 60 else 1)
+    sizes = np.abs(counts[np.abs(counts) > 0])
+    usual = np.median(sizes) if len(sizes) else 0  # one stray must not change the unit of all
+    seconds = counts * (
+        HOUR if usual <= 14 else 60 if usual <= 14 * 60 else 1 if usual <= 14 * HOUR else 0.001
+    )
+    return np.where(np.abs(seconds) <= 14 * HOUR, seconds, np.nan)
 
 
-def _zone_offsets(names: pa.ChunkedArray, wall: Floats, user: Ints) -> Floats:
+def _zone_offsets(names: pa.ChunkedArray, wall: Floats, user: Ints, own_zone: Callable[[], str]) -> Floats:
     """NaN for an unknown zone."""
     offsets, known = np.full(len(wall), np.nan), available_timezones()
     valid = np.flatnonzero((wall >= EARLIEST) & (wall < LATEST))
@@ -126,7 +143,13 @@ def _zone_offsets(names: pa.ChunkedArray, wall: Floats, user: Ints) -> Floats:
             offsets[shown.index] = clocks - zones.to_instants(clocks, local, user[shown.index], str(name))[0]
         elif stated := named_offset(str(name)):
             offsets[shown.index] = offset_seconds(stated)
+        else:
+            offsets[shown.index] = _abbreviations(own_zone()).get(str(name).lower(), np.nan) * HOUR
     return offsets
+
+
+def _abbreviations(own_zone: str) -> dict[str, float]:
+    return _ZONES | zones.abbreviations(own_zone)  # PST is Manila's too
 
 
 def _each(text: pa.ChunkedArray, read: Callable[[str], float]) -> Floats:
@@ -153,7 +176,7 @@ def _from_parts(parts: dict[str, pa.ChunkedArray], own_zone: Callable[[], str]) 
     real &= (clock <= DAY) & (minute < 60) & (second <= 60)
     has_offset = flags(pc.not_equal(parts["offset"], ""))
     has_zone = ~flags(pc.is_in(parts["zone"], _LOCAL_ZONES))
-    hours = _ZONES | (zones.abbreviations(own_zone()) if has_zone.any() else {})  # PST is Manila's too
+    hours = _abbreviations(own_zone()) if has_zone.any() else {}
     by_name = _each(parts["zone"], lambda name: hours.get(name, np.nan) * HOUR)
     offset = np.select([has_offset, has_zone], [_each(parts["offset"], offset_seconds), by_name])
     return Times(np.where(real, (first + day - 1) * DAY + clock - offset, np.nan), ~(has_offset | has_zone))
@@ -166,6 +189,12 @@ def _from_counts(counts: Floats) -> Times:
         return Times(days, np.ones(len(counts), bool))
     unit = np.select([counts > 1e17, counts > 1e14, counts > 1e11], [1e9, 1e6, 1e3], 1)
     return Times(np.floor(counts / unit), np.zeros(len(counts), bool))
+
+
+def _half_converted(converted: dict[str, pa.ChunkedArray], left: dict[str, pa.ChunkedArray]) -> bool:
+    """A spreadsheet that expects the other order makes a wrong date of 01/03, and leaves 13/03 as text."""
+    months = np.unique(numbers(converted["month"]))
+    return bool(len(months) > 1 and numbers(converted["day"]).max() <= 12 < numbers(left["day"]).min())
 
 
 def _date_order(
@@ -188,11 +217,15 @@ def _date_order(
             f"{example(month_first)}. Those that cannot be read your way will be set aside.",
             answers,
         )
-    if parts["mark"][0].as_py() == "-" and len(parts["year"][0].as_py()) == 2:
+    last = numbers(parts["year"])
+    # Days change more often than years do.
+    if second.max() <= 12 and 1 <= last.min() <= last.max() <= 31 and len(set(last)) >= len(set(first)):
         raise Question(
-            f"{example(first >= 0)} may start with the day, the month or the year. "
-            "A year that comes first needs four digits.",
-            answers,
+            f"{example(first >= 0)} may start with the year.",
+            [
+                Resolution("the year is first", {"date_order": "year-first"}),
+                *answers[: 1 if day_first.any() else 2],
+            ],
         )
     if month_first.any():
         return "month-first"

@@ -21,9 +21,13 @@ _SPELLINGS = (
     (r"^[NnEe]([\d.]+)$|^([\d.]+)[NnEe]$", r"\1\2"),
     (r"^[SsWw]([\d.]+)$|^([\d.]+)[SsWw]$", r"-\1\2"),
 )
-# "POINT (8.5 47.4)", "[8.5, 47.4]", "47.4°, 8.5°" or "geo:47.4,8.5"
+# "POINT (8.5 47.4)", "[8.5, 47.4]", "47.4°, 8.5°", "geo:47.4,8.5", R's "c(8.5, 47.4)" or a GeoJSON point
 _DEGREES = r"[-+−]?[\d.]+(?:e-?\d+)?°?(?: ?[NSEW])?"
-_PAIR = rf"(?i)^(?:(?:SRID=\d+;)?POINT\s*Z?M?\s*|geo:)?[(\[]?\s*(?P<a>{_DEGREES})[\s,;]+(?P<b>{_DEGREES})"
+_OPENING = r"""(?:(?:SRID=\d+;)?POINT\s*Z?M?\s*|geo:|c|\{.*coordinates["']:\s*)?[(\[]?\s*"""
+_PAIR = rf"(?i)^{_OPENING}(?P<a>{_DEGREES})[\s,;]+(?P<b>{_DEGREES})(?:[\s,]+[-\d.]+)?\s*(?:[)\]].*|;\D.*)?$"
+_COMMA_PAIR = r"^(-?\d+),(\d+)(?:;\s*|,?\s+)(-?\d+),(\d+)$"
+# Well-known text, or binary as PostGIS writes it.
+GEOMETRY = r"(?i)^\s*((SRID=\d+;)?(MULTI)?(POINT|POLYGON)[ ZM]*\(|0[01]0[0-6]0[0-9a-f]{37})"
 # Gowalla writes a category as [{'url': '/categories/1', 'name': 'Coffee Shop'}].
 _LISTED_CATEGORY = r"""^\[\{.*?['"]name['"]: *u?(?:'([^']*)'|"([^"]*)").*$|^\[\]$"""
 
@@ -45,8 +49,15 @@ def numbers(text: pa.ChunkedArray) -> Floats:
 
 def pairs(text: pa.ChunkedArray) -> tuple[Floats, Floats]:
     """The two numbers of a point that is written in one cell, in their order."""
-    first, second = pc.extract_regex(text, _PAIR).flatten()
-    return numbers(first.fill_null("nan")), numbers(second.fill_null("nan"))
+    if mostly(text, _COMMA_PAIR, 0):
+        text = pc.replace_substring_regex(text, _COMMA_PAIR, r"\1.\2 \3.\4")
+    first, second = (numbers(part.fill_null("nan")) for part in pc.extract_regex(text, _PAIR).flatten())
+    if np.isnan(first).any() and (shaped := flags(pc.match_substring_regex(text, GEOMETRY))).any():
+        written = pc.replace_substring_regex(text.filter(shaped), r"^SRID=\d+;", "").to_numpy()
+        read = shapely.from_wkb if written[0].startswith("0") else shapely.from_wkt
+        first, second = first.copy(), second.copy()
+        first[shaped], second[shaped] = degrees_of(read(written, on_invalid="ignore"))
+    return first, second
 
 
 def degrees_of(shapes: Any, crs: Any = None) -> tuple[Floats, Floats]:
@@ -79,6 +90,16 @@ def ids(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(text, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
 
 
+def rounded(text: pa.ChunkedArray) -> Bools:
+    """A spreadsheet saves six digits of a long number, which merges ids and moves times by hours."""
+    suspect = flags(pc.match_substring(text, "E+"))
+    return (
+        flags(pc.match_substring_regex(text, r"^\d([.,]\d{1,5})?E\+(09|[1-9]\d)$"))
+        if suspect.any()
+        else suspect
+    )
+
+
 def categories(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(text, _LISTED_CATEGORY, r"\1\2")
 
@@ -88,8 +109,12 @@ def repeated(text: str, rows: int) -> pa.ChunkedArray:
 
 
 def on_earth(lon: Floats, lat: Floats) -> Bools:
-    """Devices write 0, 0 when they have no position."""
-    return (np.abs(lon) <= 180) & (np.abs(lat) <= 90) & ((lon != 0) | (lat != 0))
+    return (np.abs(lon) <= 180) & (np.abs(lat) <= 90) & ~no_fix(lon, lat)
+
+
+def no_fix(lon: Floats, lat: Floats) -> Bools:
+    """Devices write 0, 0 or -1, -1 when they have no position."""
+    return (lon == lat) & ((lon == 0) | (lon == -1))
 
 
 def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -19,7 +19,7 @@ from mobility.datasets.parsing.headers import is_missing
 from mobility.datasets.parsing.positions import HEMISPHERE, check_not_swapped, coordinates
 from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.table import TextTable
-from mobility.datasets.parsing.values import mostly
+from mobility.datasets.parsing.values import GEOMETRY, mostly
 from mobility.datasets.questions import ANY_HEADER, Question, naming
 from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 from mobility.datasets.readers.users import RowsWithoutUser, other_rules, overlap, with_users
@@ -33,7 +33,8 @@ _MEASUREMENT = re.compile(
 )
 _EPISODE = re.compile(r"(tid|track|trip|traj|trajectory|segment|staypoint)(s|id|no|name)?")
 _PLACE_KM = 0.5  # how far from its middle a place's rows may lie
-_DEGREES = r"^\s*[-−]?[NSEW]?\d{1,3}[.,]\d+\s*°?\s*[NSEW]?$|\d[.,]\d+°?[ ,;]+-?\d+[.,]\d"
+_DEGREES = r"^\s*[-−]?[NSEW]?\d{1,3}[.,]\d+\s*°?\s*[NSEW]?$"
+_POINT = rf"{GEOMETRY}|\d[.,]\d+°?[ ,;]+-?\d+[.,]\d"
 _MOST_ANSWERS = 4
 
 
@@ -112,15 +113,21 @@ def _check_complete(table: TextTable, columns: Mapping[str, int], file: str, sou
         )
     if not {"time", "date"} & columns.keys():
         doubt = f"{file} has no time column that is known by its name. {has}"
+        if len(source.files) > 1 and "place" in columns:
+            doubt += f" A list of places goes apart from the visits, with {option('places')}."
         raise Question(doubt, [naming("one holds the time", time=ANY_HEADER)])
     if {"lat", "lon"} <= columns.keys() or "point" in columns:
         return
     answers = [naming("two hold them", lat=ANY_HEADER, lon=ANY_HEADER)]
+    points = [title for title, cells in zip(header, table.cells, strict=True) if mostly(cells, _POINT)]
+    answers[:0] = [naming(f"{title!r} holds both", point=title) for title in points[:_MOST_ANSWERS]]
     if "place" not in columns:
         answers.append(naming("there are none, and one holds places", place=ANY_HEADER))
     elif source.place_files or {"lat", "lon"} <= chosen.keys():
         return
-    elif any(mostly(cells, _DEGREES) for at, cells in enumerate(table.cells) if at not in columns.values()):
+    elif points or any(
+        mostly(cells, _DEGREES) for at, cells in enumerate(table.cells) if at not in columns.values()
+    ):
         answers.append(naming("the places have no coordinates", lat="none", lon="none"))
     elif not {"lat", "lon"} & columns.keys():
         return
