@@ -15,7 +15,7 @@ _FEW = 40  # up to this many values, plain Python is quicker than a chain of Num
 
 def best_first(scores: Floats | Ints) -> Ints:
     """Positions from the highest score down. Ties keep their order."""
-    return np.argsort(-scores, kind="stable")
+    return (-scores).argsort(kind="stable")
 
 
 def commonest(values: Ints) -> tuple[Ints, Ints]:

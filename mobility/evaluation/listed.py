@@ -13,15 +13,14 @@ import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
 from mobility.core.errors import MobilityError
+from mobility.core.text import read_text
 from mobility.core.wording import counted, first_few
-from mobility.datasets.parsing.frames import InputFrame, with_index
 from mobility.evaluation.case_ids import rows_of_cases
 from mobility.evaluation.protocols import CaseFilter, Selection
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 
 LISTED = "listed"  # in place of a protocol's name
-LARGEST_FILE_BYTES = 2**31
 
 
 class Listed(BaseModel, coerce_numbers_to_str=True):
@@ -69,20 +68,24 @@ class FrameFile:
 
 
 def cases_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
-    return (
-        FrameFile(InputFrame(given).as_file().content()) if isinstance(given, pd.DataFrame) else Path(given)
-    )
+    if not isinstance(given, pd.DataFrame):
+        return Path(given)
+    from mobility.datasets.parsing.frames import InputFrame
+
+    return FrameFile(InputFrame(given).as_file().content())
 
 
 def predictions_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
     if not isinstance(given, pd.DataFrame):
         return Path(given)
+    from mobility.datasets.parsing.frames import with_index
+
     fields = pd.DataFrame(with_index(given)).filter(list(Predicted.model_fields))
     return FrameFile(fields.to_json(orient="records", lines=True, date_format="iso").encode())
 
 
 def read_cases(timeline: Timeline, path: Path | FrameFile) -> Listing:
-    text = text_of(path)
+    text = _text_of(path)
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter)
     try:
@@ -124,24 +127,12 @@ def read_predictions(timeline: Timeline, path: Path | FrameFile, cases: Selectio
     return Listing(selection, tuple(sorted(problems, key=lambda problem: problem.line)), predictions)
 
 
-def text_of(path: Path | FrameFile) -> str:
-    from charset_normalizer import from_path
-
-    if isinstance(path, FrameFile):
-        return path.content.decode()
-    try:
-        if path.stat().st_size > LARGEST_FILE_BYTES:
-            raise MobilityError(f"{path.name} is over 2 GB, the limit for such a file. Split it.")
-        decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    except OSError as error:
-        raise MobilityError(f"Could not read {path}: {error.strerror}. Check the path.") from None
-    if decoded is None:
-        raise MobilityError(f"{path.name} is not text. Save it as UTF-8, uncompressed.")
-    return str(decoded)
+def _text_of(path: Path | FrameFile) -> str:
+    return path.content.decode() if isinstance(path, FrameFile) else read_text(path)
 
 
 def _predictions(path: Path | FrameFile) -> Iterator[tuple[int, Predicted]]:
-    for number, text in enumerate(text_of(path).split("\n"), 1):
+    for number, text in enumerate(_text_of(path).split("\n"), 1):
         if not text.strip():
             continue
         try:

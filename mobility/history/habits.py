@@ -85,7 +85,7 @@ class OwnVisits(NamedTuple):
 
 
 @_once_a_case
-def record(case: Case) -> OwnVisits:
+def own_visits(case: Case) -> OwnVisits:
     visits = case.own if case.own.size <= VISITS_READ else case.own.take(slice(-VISITS_READ, None))
     onward = (visits.previous == case.last_place).nonzero()[0]
     return OwnVisits(visits, hours_apart(visits.hour, case.now.hour), onward)
@@ -94,5 +94,5 @@ def record(case: Case) -> OwnVisits:
 @_once_a_case
 def moves_near_this_hour(case: Case) -> tuple[Ints, Ints]:
     """Where the user has gone from the last place at about this time of day, with counts."""
-    visits, hours_off, onward = record(case)
+    visits, hours_off, onward = own_visits(case)
     return commonest(visits.place[onward[hours_off[onward] <= NEAR_HOURS]])

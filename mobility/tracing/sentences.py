@@ -1,8 +1,7 @@
 """Pieces of the sentences and charts in which evidence is told."""
 
+import math
 from collections.abc import Iterable
-
-import numpy as np
 
 from mobility.core.arrays import Floats, Ints
 from mobility.tracing.events import Bars, Sentence
@@ -24,7 +23,9 @@ def place_bars(
     title: str, places: Ints, values: Ints | Floats, mark: float | None = None, mark_label: str = ""
 ) -> tuple[Bars, ...]:
     """A chart of the leading places, less any whose value is unknown, or no chart if there are none."""
-    known = ~np.isnan(values[:BARS_SHOWN])
-    places, values = places[:BARS_SHOWN][known], values[:BARS_SHOWN][known]
-    heights = tuple(round(float(value), 3) for value in values[:BARS_SHOWN].tolist())
-    return (Bars(title, tuple(places[:BARS_SHOWN].tolist()), heights, mark, mark_label),) if heights else ()
+    leaders = zip(places[:BARS_SHOWN].tolist(), values[:BARS_SHOWN].tolist(), strict=True)
+    known = [(place, round(float(value), 3)) for place, value in leaders if not math.isnan(value)]
+    if not known:
+        return ()
+    labels, heights = zip(*known, strict=True)
+    return (Bars(title, labels, heights, mark, mark_label),)

@@ -17,10 +17,9 @@ from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
-
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
+from mobility.core.text import encoding_of
 from mobility.datasets.options import FIRST_ROWS, MAX_FILE_BYTES, MAX_FILES, PathLike
 from mobility.datasets.parsing.unpacking import LimitedStream, UnpackLimit, open_member, too_large
 
@@ -113,13 +112,10 @@ class InputFile:
     def _encoding_of(self, content: bytes) -> str:
         if self.encoding:
             return self.encoding
-        # Bytes that are valid UTF-8 are that, however odd the text. Windows-1252 fits almost any bytes.
-        matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
-        found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-        if found is None or (found.encoding == "cp1252" and found.chaos >= 0.5):
+        if not (found := encoding_of(content)):
             raise self._undecodable()
-        self.assumed.add(found.encoding)
-        return "utf_8_sig" if found.encoding == "utf_8" else found.encoding
+        self.assumed.add(found)
+        return found
 
     def _undecodable(self) -> MobilityError:
         return MobilityError(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, Field, ValidationError
 
 from mobility.core.errors import MobilityError
-from mobility.evaluation.listed import text_of
+from mobility.core.text import read_text
 
 RULES = "rules"  # in place of a model's name
 MOST_REPEATS = 100
@@ -111,7 +111,7 @@ _ADVICE = {
 
 def read_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(text_of(path))
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise MobilityError(f"{path.name} is not TOML: {error}.") from None
 

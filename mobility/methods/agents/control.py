@@ -28,7 +28,11 @@ class Order:
 
 def order_by(candidates: Ints, scores: Floats) -> Order:
     leaders = best_first(scores)[:RANKING_LENGTH]
-    return Order(tuple(candidates[leaders].tolist()), tuple(scores[leaders].round(4).tolist()))
+    return Order(tuple(candidates[leaders].tolist()), leading_scores(scores, leaders))
+
+
+def leading_scores(scores: Floats, order: Ints) -> tuple[float, ...]:
+    return tuple(scores[order[:RANKING_LENGTH]].round(4).tolist())
 
 
 @dataclass

@@ -22,7 +22,7 @@ from mobility.methods.agents.agentmob.statistics import (
     weigh,
 )
 from mobility.methods.agents.agentmob.tools import TOOLS
-from mobility.methods.agents.control import Controller, State, order_by
+from mobility.methods.agents.control import Controller, State, leading_scores, order_by
 from mobility.methods.agents.tool import Tool
 from mobility.tracing.events import (
     FAST_PATH,
@@ -131,19 +131,19 @@ def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
                 gathered = gathered + found.support
             if not found or any(map(is_given, action.arguments.values())):
                 found = tool(state.case, state.candidates, **action.arguments)
-            order = tuple(state.candidates[best_first(gathered)].tolist())
+            order = best_first(gathered)
             call = ToolCalled(
                 tool.name,
                 action.arguments,
                 size,
                 size,
-                order,
+                tuple(state.candidates[order].tolist()),
                 found.evidence,
                 turn.by,
                 turn.reason,
                 "evidence",
                 tool.kinds,
-                order_by(state.candidates, gathered).scores,
+                leading_scores(gathered, order),
             )
             state.calls.append(call)
             yield call

@@ -8,7 +8,7 @@ import numpy as np
 from mobility.core.arrays import Floats, Ints, Ranking, best_first, commonest, distinct
 from mobility.core.wording import counted, time_of_day, weekday_and_hour
 from mobility.history.case import Case
-from mobility.history.habits import filled, moves_near_this_hour, record, regularity
+from mobility.history.habits import filled, moves_near_this_hour, own_visits, regularity
 from mobility.methods.agents.tool import Finding, Tool
 from mobility.tracing.events import Evidence, Gated, Ranked, Sentence
 from mobility.tracing.sentences import place_bars
@@ -49,7 +49,7 @@ class Weighing:
 def weigh(case: Case, tools: Sequence[Tool]) -> Weighing:
     """The composite score is the sum of the tools' support, so a tool that is left out leaves it too."""
     others = commonest(case.history.moves_from(case.last_place)[-LATEST_MOVES_READ:])[0][:OTHERS_MOVES]
-    candidates = distinct(commonest(record(case).visits.place)[0], case.recent.place[::-1], others)
+    candidates = distinct(commonest(own_visits(case).visits.place)[0], case.recent.place[::-1], others)
     tools = [each for each in tools if not each.needs_arguments]
     findings, composite, told = {}, np.zeros(len(candidates)), {}
     for tool in tools:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mobility.history import Visits
 from mobility.history.case import Case
-from mobility.history.habits import favourites, record
+from mobility.history.habits import favourites, own_visits
 from mobility.llm import Model
 from mobility.llm.conversation import ask_once
 from mobility.llm.functions import Choices, Function
@@ -52,7 +52,7 @@ def urban_residents(case: Case, model: Model) -> Events:
 
 def example_day(case: Case) -> Visits:
     """Of the days that have ended, the latest, with a head start for the target's weekday."""
-    own = record(case).visits
+    own = own_visits(case).visits
     ended = own.take(own.day < case.now.day)
     if not ended.size:
         return ended

@@ -9,7 +9,7 @@ from mobility.core.clock import DAY, SATURDAY, WEEKDAYS
 from mobility.core.wording import counted, duration, time_of_day, weekday_and_hour
 from mobility.history import Visits
 from mobility.history.case import RECENT_VISITS, Case
-from mobility.history.habits import NEAR_HOURS, record, regularity
+from mobility.history.habits import NEAR_HOURS, own_visits, regularity
 from mobility.methods.agents.place_facts import (
     bearing,
     day_name,
@@ -32,7 +32,7 @@ _FADING = 0.8 ** np.arange(RECENT_VISITS, dtype=float)[::-1]
 @tool("mobility_context", role="evidence", evidence=("habit", "recency"))
 def mobility_context(case: Case, candidates: Ints) -> Finding:
     """The user's timed trajectory, and each candidate's visits at about this hour."""
-    (own, hours_off, _), now, habit = record(case), case.now, regularity(case)
+    (own, hours_off, _), now, habit = own_visits(case), case.now, regularity(case)
     same_kind_of_day = own.weekday >= SATURDAY if now.weekday >= SATURDAY else own.weekday < SATURDAY
     alike = np.exp(hours_off**2 / -2 - (case.query.time - own.time) / DAY / 30) * (0.3 + same_kind_of_day)
     support = HABIT_WEIGHT * shares(candidates, own.place, alike, smoothing=0.5)
@@ -81,7 +81,7 @@ def report(case: Case, shown: Ints) -> Report:
     lines: list[Sentence] = [("Latest visits, with each step from the visit before:",)]
     lines += [(f"{day}: ", *joined(visits, "; ")) for day, visits in days.items()]
 
-    (own, hours_off, _), now = record(case), case.now
+    (own, hours_off, _), now = own_visits(case), case.now
     weekend, near = now.weekday >= SATURDAY, hours_off <= NEAR_HOURS
     groups = {
         "on any day": near,

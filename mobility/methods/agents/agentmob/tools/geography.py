@@ -9,7 +9,7 @@ from mobility.core.clock import HOUR
 from mobility.core.wording import counted, distance, one_line
 from mobility.history.case import Case
 from mobility.history.descriptions import describe
-from mobility.history.habits import record
+from mobility.history.habits import own_visits
 from mobility.methods.agents.place_facts import bearing
 from mobility.methods.agents.tool import Finding, Place, Report, tool
 from mobility.tracing.events import Evidence
@@ -39,7 +39,7 @@ def geo_information(case: Case, candidates: Ints, places: Sequence[Place] = ()) 
     )
     all_km = case.places.distance_km(case.last_place, candidates)
     km = case.places.distance_km(case.last_place, chosen) if places else all_km[:PLACES_PROFILED]
-    visits = (record(case).visits.place == chosen[:, None]).sum(axis=1)
+    visits = (own_visits(case).visits.place == chosen[:, None]).sum(axis=1)
     lines = (
         (place, f": {distance(away)}, {counted(count, 'visit')}. {describe(case.places, place)}".rstrip())
         for place, away, count in zip(chosen.tolist(), km.tolist(), visits.tolist(), strict=True)

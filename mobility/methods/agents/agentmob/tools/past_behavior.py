@@ -7,7 +7,7 @@ import numpy as np
 from mobility.core.arrays import Bools, Ints, commonest, totals
 from mobility.core.wording import counted, duration, time_of_day
 from mobility.history.case import Case
-from mobility.history.habits import moves_near_this_hour, record
+from mobility.history.habits import moves_near_this_hour, own_visits
 from mobility.methods.agents.agentmob.tools.stay_move import stay_starts
 from mobility.methods.agents.place_facts import near_this_hour, rows_of
 from mobility.methods.agents.tool import Finding, Place, Report, tool
@@ -24,7 +24,7 @@ PLACES_PROFILED = 5
 @tool("historical_behavior", role="evidence", evidence=("moves",))
 def historical_behavior(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
     """How often the user has gone to each candidate from here, and in all. `places` is seldom needed."""
-    (own, hours_off, onward), here = record(case), case.last_place
+    (own, hours_off, onward), here = own_visits(case), case.last_place
     closeness = NEARBY_WEIGHT * _from_nearby(case)
     closeness[onward] = 1
     alike = closeness * (0.3 + np.exp(hours_off**2 / -6))
@@ -46,7 +46,7 @@ def historical_behavior(case: Case, candidates: Ints, places: Sequence[Place] = 
 
 
 def report(case: Case, shown: Ints) -> Report:
-    own, _, onward = record(case)
+    own, _, onward = own_visits(case)
     places, counts = moves_near_this_hour(case)
     nearby = _from_nearby(case) & (own.previous != case.last_place)
     before = case.recent.previous[-1]
@@ -64,12 +64,12 @@ def report(case: Case, shown: Ints) -> Report:
 
 def _from_nearby(case: Case) -> Bools:
     """Which of the user's visits came straight after a place near the last one."""
-    previous = record(case).visits.previous
+    previous = own_visits(case).visits.previous
     return (case.places.distance_km(case.last_place, previous) <= NEARBY_KM) & (previous >= 0)
 
 
 def _use_of(case: Case, place: int) -> str:
-    own = record(case).visits
+    own = own_visits(case).visits
     there = own.place == place
     days = own.day[there].tolist()
     if not days:

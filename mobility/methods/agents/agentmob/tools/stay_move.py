@@ -9,7 +9,7 @@ from mobility.core.clock import HOUR
 from mobility.core.wording import counted, duration
 from mobility.history import Visits
 from mobility.history.case import Case
-from mobility.history.habits import record
+from mobility.history.habits import own_visits
 from mobility.methods.agents.place_facts import rows_of
 from mobility.methods.agents.tool import Finding, Report, tool
 from mobility.tracing.events import Bars, Evidence
@@ -37,7 +37,7 @@ class Moments(NamedTuple):
 
 
 def _moments(case: Case) -> Moments:
-    own, hours_off, onward = record(case)
+    own, hours_off, onward = own_visits(case)
     rows = onward[onward > 0]
     so_far = case.query.time - int(stay_starts(case.history.recent(case.query.user, LONGEST_STAY_VISITS))[-1])
     lengths, stayed = own.time[rows] - stay_starts(own)[rows - 1], own.place[rows] == case.last_place
@@ -60,7 +60,7 @@ def stay_move(case: Case, candidates: Ints) -> Finding:
 
 def report(case: Case, shown: Ints) -> Report:
     moments = _moments(case)
-    went = shares(shown, record(case).visits.place[moments.rows], moments.alike)
+    went = shares(shown, own_visits(case).visits.place[moments.rows], moments.alike)
     moves = ["stay" if place == case.last_place else "move" for place in shown.tolist()]
     columns = (
         f"stay or move, share of the {counted(len(moments.rows), 'next visit')} from here "
@@ -84,7 +84,7 @@ def _evidence(case: Case, moments: Moments) -> Evidence:
                 f" {ago} ago. {again if len(rows) else 'No earlier one there is on record'}. {verdict}",
             )
         )
-    past, left_at = lengths[~stayed], record(case).visits.hour[rows[~stayed]].astype(np.int64)
+    past, left_at = lengths[~stayed], own_visits(case).visits.hour[rows[~stayed]].astype(np.int64)
     text = f" for {duration(so_far)}. "
     charts: tuple[Bars, ...] = ()
     if len(past):
