@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from mobility.core.arrays import Ints
+from mobility.core.arrays import Floats, Ints
 from mobility.core.errors import MobilityError
 
 HOUR = 3600
@@ -46,6 +46,13 @@ class Clock:
         """What a local clock shows, as seconds since its 1970."""
         local = pd.DatetimeIndex(times.astype("datetime64[s]"), tz="UTC").tz_convert(self.timezone)
         return local.tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64)
+
+    def calendar(self, times: Ints) -> tuple[Ints, Ints, Floats]:
+        """The day, weekday and hour of each time, as in `Moment`."""
+        wall = self.wall_seconds(times)
+        day = wall // DAY  # NumPy's `//` is much quicker than its `%`
+        weekday = day + WEEKDAYS.index("Thursday")  # which 1 January 1970 was
+        return day, weekday - weekday // 7 * 7, (wall - day * DAY) / HOUR
 
     def iso(self, time: int) -> str:
         return self.local(time).isoformat()

@@ -154,18 +154,23 @@ def _rerun(
 
     def leak(data: Timeline, query: Query) -> Trace:
         """Among 10 places or fewer Tool4POI never asks its graph, so the control ends by asking it."""
-        moves = _graph_offers(data, query, _LeakyHistory)
-        return Trace((*_control_trace(data, query, _LeakyHistory).events, Ranked("retrieval", moves)))
+        history = _LeakyHistory(data, query.time, query.time)
+        moves = Ranked("retrieval", tuple(_graph_offers(history, query).tolist()))
+        return Trace((*Predictor(_CONTROL, data)(query, history), moves))
+
+    def first_changes(query: Query) -> tuple[str | None, str | None]:
+        asked = context.asked(timeline, query)  # so a hidden target time is moved with the rest of the future
+        other = Timeline(with_future_shuffled(timeline.dataset, asked.time, rng))
+        step = first_change(run(timeline, query), run(other, asked))
+        return step, first_change(leak(timeline, asked), leak(other, asked))
 
     changes, caught = [], 0
     for done, row in enumerate(rows):
         progress("Rerunning cases with the future shuffled", done, len(rows))
-        query = case_at(timeline, row)[0]
-        asked = context.asked(timeline, query)  # so a hidden target time is moved with the rest of the future
-        other = Timeline(with_future_shuffled(timeline.dataset, asked.time, rng))
-        if step := first_change(run(timeline, query), run(other, asked)):
+        step, control_step = first_changes(query := case_at(timeline, row)[0])
+        if step:
             changes.append(Change(query.user, timeline.clock.iso(query.time), step))
-        caught += bool(first_change(leak(timeline, asked), leak(other, asked)))
+        caught += bool(control_step)
     record = plan.record_of(context.config)
     if stored_audit(record) != FAILED:  # a smaller audit that misses a leak does not clear it
         workspace.folder("cache", "audits")
@@ -244,27 +249,23 @@ class _LeakyHistory(History):
         return self._whole.moves_from(place)
 
 
-def _control_trace(timeline: Timeline, query: Query, view: type[History]) -> Trace:
-    history = view(timeline, query.time, query.time)
-    return Trace(tuple(Predictor(_CONTROL, timeline)(query, history)))
-
-
-def _graph_offers(timeline: Timeline, query: Query, view: type[History]) -> tuple[int, ...]:
-    history = view(timeline, query.time, query.time)
-    return tuple(
-        to for last in history.recent(query.user, 1).place for to in history.moves_from(last).tolist()
-    )
+def _graph_offers(history: History, query: Query) -> Ints:
+    last = history.recent(query.user, 1).place
+    return history.moves_from(int(last[0])) if len(last) else last
 
 
 def _control(timeline: Timeline, selection: Selection, changed: int, progress: Progress) -> Control:
+    predictor = Predictor(_CONTROL, timeline)
+
     def side(view: type[History], label: str) -> Side:
         # Only each case's outcome is kept, since a trace can list every place in the city.
         outcomes, held = [], []
         for done, row in enumerate(selection.rows.tolist()):
             progress(label, done, len(selection.rows))
             query, truth = case_at(timeline, row)
-            outcomes += judge(timeline, [Answer(row, _control_trace(timeline, query, view))])
-            held.append(truth in _graph_offers(timeline, query, view))
+            history = view(timeline, query.time, query.time)
+            outcomes += judge(timeline, [Answer(row, predictor.trace(query, history))])
+            held.append(truth in _graph_offers(history, query))
         cases = outcome_table(outcomes).assign(held=held)
         return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))
 

@@ -5,14 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from mobility.core.arrays import Ints
-from mobility.core.clock import DAY, HOUR
 from mobility.datasets.model import Dataset
 from mobility.history.crowd import CrowdIndex
 from mobility.history.places import PlaceColumns
 from mobility.history.view import History
 from mobility.history.visits import Grouping, Visits
-
-_WEEKDAY_OF_DAY_ZERO = 3  # 1 January 1970 was a Thursday
 
 
 class Timeline:
@@ -28,14 +25,8 @@ class Timeline:
         rows, previous = self.by_user.order, np.empty(len(dataset), np.int64)
         previous[rows[1:]] = dataset.place.take(rows[:-1])
         previous[self.by_user.first_rows] = -1
-        wall = self.clock.wall_seconds(dataset.time)
-        day = wall // DAY  # much quicker than `divmod` and `%`
-        weekday = day + _WEEKDAY_OF_DAY_ZERO
-        weekday -= weekday // 7 * 7
-        hour = (wall - day * DAY) / HOUR
-        self.visits = Visits(
-            dataset.user, dataset.place, previous, dataset.time, day, weekday, hour
-        ).read_only()
+        columns = dataset.user, dataset.place, previous, dataset.time, *self.clock.calendar(dataset.time)
+        self.visits = Visits(*columns).read_only()
         self._visits_of: dict[str, tuple[Ints, Visits]] = {}
 
     def __reduce__(self) -> tuple[type["Timeline"], tuple[Dataset]]:

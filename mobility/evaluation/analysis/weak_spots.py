@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Bools, Floats, Ints
-from mobility.core.clock import DAY, HOUR, Clock
+from mobility.core.clock import DAY, HOUR, SATURDAY, Clock
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis.causes import RARE_VISITS
 
@@ -35,8 +35,8 @@ Kind = tuple[str, ...]  # the names of one condition or two
 
 def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
     """They belong to the case and never to a method. None holds where its column is blank."""
-    wall = Clock(timezone).wall_seconds(cases["time"].to_numpy())
-    hour, weekend = wall % DAY // HOUR, (wall // DAY + 3) % 7 >= 5
+    _, weekday, hour = Clock(timezone).calendar(cases["time"].to_numpy())
+    weekend = weekday >= SATURDAY
     own, visits, gap, km = (
         cases[name].to_numpy() for name in ("own_visits", "truth_visits", "gap", "moved_km")
     )
