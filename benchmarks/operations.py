@@ -1,5 +1,6 @@
 """The speed of single cases, of the Python API and of the command line."""
 
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,10 +9,12 @@ from pathlib import Path
 import numpy as np
 
 import mobility
-from benchmarks.pages import Timing
 from benchmarks.workspace import DATASETS
-from mobility.api import open_finder
+from mobility.api import open_finder, open_timeline
 from mobility.core import workspace
+from mobility.core.arrays import Ints
+from mobility.evaluation.outcomes import case_at
+from mobility.evaluation.protocols import select
 from mobility.evaluation.runs.runner import CASES_AT_ONCE
 from mobility.history.case import Query
 from mobility.methods.options import configure
@@ -19,7 +22,15 @@ from mobility.methods.predictor import Predictor, RunContext
 from tests.support.command import run
 
 CASES = 1000
-METHODS = ("tool4poi", "agentmob", "scorer")
+PLUGIN = f"{Path(__file__).parents[1] / 'examples' / 'recent_habit.py'}:recent_habit"
+METHODS = {"`tool4poi`": "tool4poi", "`agentmob`": "agentmob", "a plug-in": PLUGIN}
+Timing = tuple[str, str, float]  # what, on which dataset, seconds
+
+
+def written(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
 
 
 def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
@@ -42,21 +53,21 @@ def time_imports(files: dict[str, Path]) -> Iterator[Timing]:
 
 
 def time_cases() -> Iterator[Timing]:
-    """CPU time for all of a case's events, on a seeded sample of the visits after the training split."""
     for dataset in DATASETS:
-        finder, rng = open_finder(dataset), np.random.default_rng(0)
-        queries = [finder.random(rng).query for _ in range(CASES)]
-        for method in METHODS:
-            predictor = Predictor(RunContext(configure(method), finder.training_end), finder.timeline)
-            work = partial(_answer, predictor)
-            first = seconds(partial(work, queries[:1]))
-            if method == "scorer":
-                yield "API: first scorer case, with its fit", dataset, first
-            yield (
-                f"Case: {method}",
-                dataset,
-                min(seconds(partial(work, queries), time.process_time) for _ in range(2)) / CASES,
-            )
+        rows = select(open_timeline(dataset), "chronological").rows
+        for label, method in METHODS.items():
+            yield f"A case: {label}", dataset, case_seconds(dataset, method, rows)
+
+
+def case_seconds(dataset: str, method: str, rows: Ints) -> float:
+    """CPU time for all of a case's events, on a seeded sample of these rows. It is the best of three passes."""
+    timeline = open_timeline(dataset)
+    sample = np.sort(np.random.default_rng(0).permutation(rows)[:CASES])
+    queries = [case_at(timeline, row)[0] for row in sample.tolist()]
+    predictor = Predictor(RunContext(configure(method), queries[0].time), timeline)
+    return min(seconds(partial(_answer, predictor, queries), time.process_time) for _ in range(3)) / len(
+        sample
+    )
 
 
 def _answer(predictor: Predictor, queries: list[Query]) -> None:
@@ -66,7 +77,7 @@ def _answer(predictor: Predictor, queries: list[Query]) -> None:
 
 
 def time_operations() -> Iterator[Timing]:
-    yield "Command: --help", "", command("--help")
+    yield "Command: --help", "demo", command("--help")
     for dataset in DATASETS:
         yield from _operations(dataset)
 
@@ -88,8 +99,10 @@ def _operations(dataset: str) -> Iterator[Timing]:
     yield from timed(
         "export a PDF", lambda: mobility.export(predict(), figure), "export", *case, "-o", figure
     )
-    again = ("evaluate", dataset, "--method", "tool4poi", *sample, "--fresh")
-    yield from timed(f"evaluate {CASES:,} cases", partial(evaluate, "tool4poi"), *again)
+    for what, method in ((f"evaluate {CASES:,} cases", "tool4poi"), ("evaluate a plug-in on them", PLUGIN)):
+        shutil.rmtree(workspace.home() / "runs", ignore_errors=True)  # so that the baselines are run again
+        again = ("evaluate", dataset, "--method", method, *sample, "--fresh")
+        yield from timed(what, partial(evaluate, method), *again)
     runs = evaluate("tool4poi").id, evaluate("markov").id
     yield from timed("compare", partial(mobility.compare, *runs), "compare", *runs)
     yield from timed(
@@ -99,5 +112,5 @@ def _operations(dataset: str) -> Iterator[Timing]:
 
 def time_cores() -> Iterator[Timing]:
     for workers, name in ((1, "one core"), (2, "two cores")):
-        work = partial(mobility.evaluate, "city_a", "scorer", workers=workers, fresh=True)
-        yield f"Evaluate 27,311 scorer cases on {name}", "city_a", seconds(work)
+        work = partial(mobility.evaluate, "city_a", "agentmob", workers=workers, fresh=True)
+        yield f"API: all 27,311 cases of `agentmob`, on {name}", "city_a", seconds(work)

@@ -22,13 +22,13 @@ def check_connection(model: Model) -> str:
     conversation.tell("This is a test. Call `answer` with P1.")
     ranking = Choices("ranking", {"P1": 1, "P2": 2}, ("P1", "P2"))
     try:
-        outcome = conversation.ask([Function("answer", "Give the places.", (ranking,))])
+        turn = conversation.ask([Function("answer", "Give the places.", (ranking,))])
     except UnknownModelError as error:
         names = model_names(model)
         raise UnknownModelError(f"{error} It lists {first_few(names, 8)}." if names else str(error)) from None
-    if not outcome.choices:
+    if not turn.choices:
         raise MobilityError(f"{model.name} replied, but not with a valid action. Try the JSON schema mode.")
-    seconds = sum(note.seconds for note in outcome.notes if isinstance(note, ModelCalled))
+    seconds = sum(note.seconds for note in turn.notes if isinstance(note, ModelCalled))
     dialect = server_of(model).dialect
     api = ", through the Responses API" if dialect.api == "responses" else ""
     actions = _ACTIONS.get(dialect.actions, "plain JSON")

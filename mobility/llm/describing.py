@@ -41,11 +41,11 @@ def write(model: Model, waiting: Sequence[PlaceFacts], workers: int = 8, progres
     batch, added, ended = ModelBatch(model, len(waiting)), {}, list[int]()
 
     def events_of(position: int) -> tuple[Event, ...]:
-        outcome = _ask(batch.model, waiting[position])
-        if outcome.choices:
-            sentence = one_line(outcome.choices[0].arguments["sentence"], LONGEST_TEXT)
+        turn = _ask(batch.model, waiting[position])
+        if turn.choices:
+            sentence = one_line(turn.choices[0].arguments["sentence"], LONGEST_TEXT)
             added[written.key_of(waiting[position])] = Description(sentence, model.name)
-        return outcome.notes
+        return turn.notes
 
     def report(asked: list[Asked], status: str) -> None:
         ended.extend(each.position for each in asked)
