@@ -60,7 +60,7 @@ def time_cases() -> Iterator[Timing]:
 
 
 def case_seconds(dataset: str, method: str, rows: Ints) -> float:
-    """CPU time for all of a case's events, on a seeded sample of these rows. It is the best of three passes."""
+    """CPU time for all of a case's events, on a seeded sample of these rows: the best of three passes."""
     timeline = open_timeline(dataset)
     sample = np.sort(np.random.default_rng(0).permutation(rows)[:CASES])
     queries = [case_at(timeline, row)[0] for row in sample.tolist()]
