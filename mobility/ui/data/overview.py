@@ -58,7 +58,7 @@ def _show_dataset(name: str) -> None:
     info, report, listing = summary.info, stored_report(name), set_aside_file(name)
     left, right = st.columns([6, 5], gap="medium")
     with left:
-        show_map(subject, found, report, 560, f"density-{name}-{stamp}")
+        show_map(subject, found, report, 480, f"density-{name}-{stamp}")
     with right:
         zone = "the place and dates are withheld" if info.nominal_dates else info.timezone
         st.markdown(
