@@ -79,7 +79,7 @@ def _swap_in(path: Path, content: bytes, old: os.stat_result | None) -> None:
 
 
 @contextmanager
-def locked(path: Path, waiting: Callable[[], None]) -> Iterator[None]:
+def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold a lock that the system frees if this process is killed. `waiting` may raise, to give up."""
     from filelock import FileLock, Timeout
 

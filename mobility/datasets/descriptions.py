@@ -47,9 +47,7 @@ def stamp() -> tuple[int, int]:
 
 
 def update(added: dict[str, Description], removed: Iterable[str] = ()) -> None:
-    from filelock import FileLock
-
-    with FileLock(workspace.folder() / "descriptions.lock"):
+    with workspace.locked(workspace.folder() / "descriptions.lock"):
         entries = _read() | added
         for key in removed:
             entries.pop(key, None)

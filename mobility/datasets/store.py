@@ -282,10 +282,8 @@ def _reading(name: str) -> Iterator[None]:
 
 @contextmanager
 def _writing() -> Iterator[None]:
-    from filelock import FileLock
-
     try:
-        with FileLock(workspace.folder("datasets") / ".lock"):
+        with workspace.locked(workspace.folder("datasets") / ".lock"):
             yield
     except OSError as error:
         raise workspace.write_error(_root(), error) from error

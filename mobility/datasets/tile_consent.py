@@ -33,7 +33,7 @@ def mark_public(fingerprint: str) -> None:
 
 def _store(given: dict[str, bool], defaults: dict[str, bool]) -> None:
     folder = workspace.folder()
-    with workspace.locked(folder / f".{_FILE}.lock", lambda: None):
+    with workspace.locked(folder / f".{_FILE}.lock"):
         content = {"version": FORMAT, "answers": defaults | _answers() | given}
         workspace.write_whole(folder / _FILE, json.dumps(content, indent=1).encode())
 
