@@ -1,8 +1,15 @@
+import os
+import sys
+
 import pytest
 
 from tests.support.needs import real_data_folder
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser_fixtures"]
+
+# The tests start hundreds of processes, and without bytecode each would compile all that it imports.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture(autouse=True)

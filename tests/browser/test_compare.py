@@ -18,8 +18,7 @@ from mobility.evaluation.runs.suites import with_baselines
 from mobility.methods.options import configure
 from mobility.ui.methods import PLUGINS_VARIABLE
 from mobility.ui.resources import jobs
-from tests.support.browser import choose, free_port, new_tab, serving, settle
-from tests.support.command import COMMAND
+from tests.support.browser import choose, new_tab, settle
 from tests.support.endpoint import Http, endpoint, error, well_behaved
 from tests.support.pages import button, download
 
@@ -190,28 +189,26 @@ def test_a_model_s_launch_is_refused_cancelled_and_resumed_whole(page, serve):
     assert not page.outside_requests
 
 
-def test_a_file_is_scored_on_a_protocol_and_a_plug_in_runs_on_its_cases(page, tmp_path):
+def test_a_file_is_scored_on_a_protocol_and_a_plug_in_runs_on_its_cases(page, serve, tmp_path):
     (plugin := tmp_path / "mine.py").write_text(PLUGIN)
     markov = evaluate("demo", "markov")
     right = markov.outcomes["rank"] == 1
     picked = [line for line, hit in zip(markov.predictions(), right, strict=True) if hit]
     (file := tmp_path / "theirs.jsonl").write_text("\n".join(map(json.dumps, picked)))
-    port = free_port()
-    with serving([*COMMAND, "app", "--port", str(port), "--no-browser", "--plugin", plugin], port):
-        page.goto(f"http://127.0.0.1:{port}/compare?new=1")
-        page.get_by_text("Score a predictions file").click()
-        page.locator("input[type=file]").set_input_files(file)
-        button(page, "Score").click()
-        expect(bar(page, "theirs.jsonl · imported")).to_have_text(f"{right.mean():.1%}")
+    page.goto(serve("--plugin", plugin) + "/compare?new=1")
+    page.get_by_text("Score a predictions file").click()
+    page.locator("input[type=file]").set_input_files(file)
+    button(page, "Score").click()
+    expect(bar(page, "theirs.jsonl · imported")).to_have_text(f"{right.mean():.1%}")
 
-        button(page, "New run").click()
-        choose(page, "Cases", "Those of theirs.jsonl")
-        enter(page, "skip", "1")
-        settle(page)
-        plugin.write_text(PLUGIN.replace("skip[0]:", "skip[0] + 1 :"))
-        button(page, "Start").click()
-        expected = evaluate("demo", lambda case: case.own.place[::-1][2:]).metrics["all"]["acc@1"]
-        expect(bar(page, "mine.py:latest · skip [1] · yours")).to_have_text(f"{expected:.1%}")
+    button(page, "New run").click()
+    choose(page, "Cases", "Those of theirs.jsonl")
+    enter(page, "skip", "1")
+    settle(page)
+    plugin.write_text(PLUGIN.replace("skip[0]:", "skip[0] + 1 :"))
+    button(page, "Start").click()
+    expected = evaluate("demo", lambda case: case.own.place[::-1][2:]).metrics["all"]["acc@1"]
+    expect(bar(page, "mine.py:latest · skip [1] · yours")).to_have_text(f"{expected:.1%}")
 
 
 def test_a_stopped_plug_in_resumes_with_its_parameters_only_where_it_is_offered(tmp_path, monkeypatch):

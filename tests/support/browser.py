@@ -5,9 +5,8 @@ import re
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.command import COMMAND
@@ -19,6 +18,7 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
     # Even when headless, each window would load the browser's own toolbar as a web page. This flag replaces
     # Playwright's of the same name, so the last line repeats what matters of that.
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,"
@@ -38,6 +38,12 @@ _NO_PAINT = r"""{
     shaderSource.call(this, shader, `#version 300 es\nvoid main() { ${body} }`)
   }
 }"""
+# A spinner redraws the window 60 times a second, for as long as a test waits.
+_NO_MOTION = """{
+  const sheet = new CSSStyleSheet()
+  sheet.replaceSync("*, ::before, ::after { animation-duration: 0s !important; transition: none !important }")
+  document.adoptedStyleSheets.push(sheet)
+}"""
 
 
 def free_port():
@@ -46,18 +52,24 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_served(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until_served(port, is_alive):
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not is_served(port):
+        assert is_alive() and time.monotonic() < deadline, "the server did not start"
+        time.sleep(0.02)
+
+
 @contextmanager
 def serving(command, port, env=None, cwd=None):
     """Run a server until the block ends. Yields its process once it accepts connections."""
     process = subprocess.Popen(command, env={**os.environ, **(env or {})}, cwd=cwd, stdout=subprocess.DEVNULL)
     try:
-        deadline = time.monotonic() + PATIENCE_MS / 1000
-        while True:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            assert process.poll() is None and time.monotonic() < deadline, "the server did not start"
-            time.sleep(0.02)
+        wait_until_served(port, lambda: process.poll() is None)
         yield process
     finally:
         process.kill()
@@ -73,27 +85,34 @@ def dashboard(env=None, command=COMMAND, cwd=None, options=()):
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium_path(), args=CHROMIUM_FLAGS)
+        yield playwright.chromium.launch(executable_path=chromium_path(), args=[*CHROMIUM_FLAGS, *flags])
+
+
+def tab_in(context, painted=False):
+    """A page that lists in `page.outside_requests` each request beyond loopback, which Chromium then fails.
+
+    Unless `painted`, nothing is animated, and maps get their data and draw nothing: both are slow with no
+    graphics card.
+    """
+    page = context.new_page()
+    page.set_default_timeout(PATIENCE_MS)
+    page.outside_requests = []
+    page.on(
+        "request", lambda sent: _BEYOND_LOOPBACK.match(sent.url) and page.outside_requests.append(sent.url)
+    )
+    if not painted:
+        page.add_init_script(_NO_PAINT + _NO_MOTION)
+    return page
 
 
 def new_tab(browser, width=1280, height=720, scheme="light", painted=False):
-    """A page that aborts every request beyond loopback, and lists them in `page.outside_requests`.
-
-    Unless `painted`, maps get their data and draw nothing: painting with no graphics card is slow.
-    """
-    page = browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme).new_page()
-    page.set_default_timeout(PATIENCE_MS)
-    page.outside_requests = []
-    if not painted:
-        page.add_init_script(_NO_PAINT)
-
-    def abort(route):
-        page.outside_requests.append(route.request.url)
-        route.abort()
-
-    page.route(_BEYOND_LOOPBACK, abort)
+    """Such a page as a newcomer has it: it shares nothing with another, and caches nothing."""
+    page = tab_in(
+        browser.new_context(viewport={"width": width, "height": height}, color_scheme=scheme), painted
+    )
+    page.route(_BEYOND_LOOPBACK, lambda route: route.abort())  # any route turns the cache off
     return page
 
 
@@ -113,25 +132,3 @@ def choose(page, label, option):
     box.first.fill(option)
     page.get_by_role("option").filter(has_text=option).first.click()
     settle(page)
-
-
-@pytest.fixture
-def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    return new_tab(browser)
-
-
-@pytest.fixture
-def serve():
-    """`serve(NAME="value")` starts a dashboard on the test's workspace, and returns its address.
-
-    Anything before the variables is an option of `mobility app`.
-    """
-    with ExitStack() as stack:
-        yield lambda *options, **env: stack.enter_context(dashboard(env, options=options))

@@ -1,16 +1,26 @@
-"""The command line, run as a user runs it."""
+"""The command line, run in a process of its own."""
 
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.support.processes import MOBILITY, started
 
 COMMAND = [sys.executable, "-m", "mobility"]
 
 
 def run(*arguments):
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", check=False
-    )
+    if "PYTEST_CURRENT_TEST" not in os.environ:  # a benchmark, which has to pay for a real start
+        return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8")
+    with TemporaryDirectory() as folder:
+        stdout, stderr = outputs = Path(folder, "stdout"), Path(folder, "stderr")
+        with started(MOBILITY, *arguments, stdout=stdout, stderr=stderr) as process:
+            process.join()
+        printed = (each.read_text("utf-8") for each in outputs)
+        return subprocess.CompletedProcess(arguments, process.exitcode, *printed)
 
 
 def run_json(*arguments):

@@ -1,0 +1,66 @@
+"""Each test has its own server and tab. They share one Chromium, which keeps Streamlit's scripts compiled."""
+
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import PATIENCE_MS, chromium, free_port, is_served, tab_in, wait_until_served
+from tests.support.processes import MOBILITY, started
+
+THRIFTY_FLAGS = (
+    "--process-per-site",
+    "--disable-gpu-compositing",
+    # No page lives long enough to repay the optimising compilers.
+    "--js-flags=--max-optimized-bytecode-size=0 --no-maglev --no-flush-bytecode --single-threaded-gc",
+)
+
+
+@pytest.fixture(scope="session")
+def shared_context():
+    """An empty tab keeps alive the process that holds the compiled scripts."""
+    expect.set_options(timeout=PATIENCE_MS)
+    with chromium(*THRIFTY_FLAGS) as launched:
+        context = launched.new_context(viewport={"width": 1280, "height": 720}, color_scheme="light")
+        keeper = context.new_page()
+        keeper.route("**/*", lambda route: route.fulfill(content_type="text/html", body=""))
+        context.port = free_port()  # the cache knows a script by its address, so servers take turns at one
+        keeper.goto(f"http://127.0.0.1:{context.port}")
+        yield context
+
+
+@pytest.fixture
+def browser(shared_context):
+    """Whatever a test opened or stored in it is gone before the next."""
+    [keeper] = shared_context.pages
+    yield shared_context.browser
+    for context in shared_context.browser.contexts:
+        for opened in context.pages[1:] if context is shared_context else [context]:
+            opened.close()
+    shared_context.clear_cookies()
+    shared_context.clear_permissions()
+    keeper.evaluate("localStorage.clear()")
+
+
+@pytest.fixture
+def page(browser, shared_context):
+    return tab_in(shared_context)
+
+
+@pytest.fixture
+def serve(shared_context):
+    """`serve(NAME="value")` starts a dashboard on the test's workspace, and returns its address.
+
+    Anything before the variables is an option of `mobility app`.
+    """
+
+    def start(*options, **env):
+        port = free_port() if is_served(shared_context.port) else shared_context.port
+        server = stack.enter_context(
+            started(MOBILITY, "app", "--port", port, "--no-browser", *options, env=env)
+        )
+        wait_until_served(port, server.is_alive)
+        return f"http://127.0.0.1:{port}"
+
+    with ExitStack() as stack:
+        yield start
