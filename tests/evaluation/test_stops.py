@@ -131,14 +131,21 @@ def test_a_budget_stop_stores_every_case_that_was_paid_for_however_slow(server):
 
 
 def test_ctrl_c_waits_for_replies_in_flight_and_sends_nothing_more(server):
+    stopping = threading.Event()
+
     def interrupt(body):
         _thread.interrupt_main()
-        return after(0.6)(body)
+        stopping.wait(60)
+        return well_behaved(body)
+
+    def notice(label, done, total):
+        if "Stopping once the replies in flight are in" in label:
+            stopping.set()
 
     server.script = in_order(*[well_behaved] * 5, interrupt)  # a case is three requests
     with pytest.raises(KeyboardInterrupt):
-        run_on(server.model(), "agentmove", workers=1)
-    assert (stored().answered, len(server.requests)) == (2, 6)
+        run_on(server.model(), "agentmove", workers=1, progress=notice)
+    assert stopping.is_set() and (stored().answered, len(server.requests)) == (2, 6)
 
 
 def test_a_cancel_returns_at_once_sends_nothing_more_and_keeps_the_late_replies(server):
