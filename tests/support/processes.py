@@ -19,7 +19,15 @@ _STARTER.set_forkserver_preload(["tests.support.preloaded"])
 @contextmanager
 def started(source, *arguments, env=None, stdout=os.devnull, stderr=None):
     """Like `python -c SOURCE ARGUMENT...`, with its output sent to files. It is killed as the block ends."""
-    given = (source, list(map(str, arguments)), {**os.environ, **(env or {})}, Path.cwd(), _PATH, stdout, stderr)
+    given = (
+        source,
+        list(map(str, arguments)),
+        {**os.environ, **(env or {})},
+        Path.cwd(),
+        _PATH,
+        stdout,
+        stderr,
+    )
     process = _STARTER.Process(target=_run, args=given)
     with chdir(Path(__file__).parents[2]):  # where the first start finds the module to preload
         process.start()
