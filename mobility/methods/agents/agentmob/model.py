@@ -31,24 +31,24 @@ class AgentMobModel:
     def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
         case_text = self._catch_up(state)
         tools = [case_text.function(tool, state.calls) for tool in state.tools.values()]
-        outcome = self._conversation.ask([*tools, _answer(case_text)], last_word=ANSWER)
-        if not outcome.choices:
-            return replace(self._rules.next_actions(state), notes=outcome.notes)
-        if outcome.choices[0].name == ANSWER:
-            self._answered = outcome  # its notes go with the ranking, which is the step that it decided
+        turn = self._conversation.ask([*tools, _answer(case_text)], last_word=ANSWER)
+        if not turn.choices:
+            return replace(self._rules.next_actions(state), notes=turn.notes)
+        if turn.choices[0].name == ANSWER:
+            self._answered = turn  # its notes go with the ranking, which is the step that it decided
             return Decision((), "model")
-        actions = tuple(Action(choice.name, choice.arguments) for choice in outcome.choices)
-        return Decision(actions, "model", outcome.reason, outcome.notes)
+        actions = tuple(Action(choice.name, choice.arguments) for choice in turn.choices)
+        return Decision(actions, "model", turn.reason, turn.notes)
 
     def rank(self, state: State) -> Decision[Order]:
-        if not (outcome := self._answered):
+        if not (turn := self._answered):
             case_text = self._catch_up(state)
             self._conversation.tell(f"No more evidence can be gathered. Call `{ANSWER}` now.")
-            outcome = self._conversation.ask([_answer(case_text)])
-        if not outcome.choices:
-            return replace(self._rules.rank(state), notes=outcome.notes)
-        ranking = dict.fromkeys((*outcome.choices[0].arguments["ranking"], *by_score(state).ranking))
-        return Decision(Order(tuple(ranking)[:RANKING_LENGTH]), "model", outcome.reason, outcome.notes)
+            turn = self._conversation.ask([_answer(case_text)])
+        if not turn.choices:
+            return replace(self._rules.rank(state), notes=turn.notes)
+        ranking = dict.fromkeys((*turn.choices[0].arguments["ranking"], *by_score(state).ranking))
+        return Decision(Order(tuple(ranking)[:RANKING_LENGTH]), "model", turn.reason, turn.notes)
 
     def _catch_up(self, state: State) -> CaseText:
         """Tell the model what it has not yet heard: the case, and the results of anyone's calls."""

@@ -61,13 +61,11 @@ class Tool4PoiModel:
         usable = [each for each in lists if each.offered]
         function = Function("preferences", "Record the long-term preferences.", (*usable, Text("reason")))
         rows = max(self._rows(state), *map(len, summary.values()))
-        outcome = ask_once(self._model, "preferences", lambda count: (write(count), function), rows)
-        if not outcome.choices:
-            return replace(self._rules.preferences(state), notes=outcome.notes)
-        categories, regions, times = (
-            tuple(outcome.choices[0].arguments.get(each.name, ())) for each in lists
-        )
-        return Decision(Preferences(categories, regions, times), "model", outcome.reason, outcome.notes)
+        turn = ask_once(self._model, "preferences", lambda count: (write(count), function), rows)
+        if not turn.choices:
+            return replace(self._rules.preferences(state), notes=turn.notes)
+        categories, regions, times = (tuple(turn.choices[0].arguments.get(each.name, ())) for each in lists)
+        return Decision(Preferences(categories, regions, times), "model", turn.reason, turn.notes)
 
     def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
         if not self._case_text:
@@ -78,20 +76,18 @@ class Tool4PoiModel:
         for call in state.calls[self._reported :]:
             self._retrieval.report(call.tool, _result(state, call, self._case_text))
         self._reported = len(state.calls)
-        outcome = self._retrieval.ask(
-            [_function(tool, state, self._case_text) for tool in state.tools.values()]
-        )
-        if not outcome.choices:
-            return replace(self._rules.next_actions(state), notes=outcome.notes)
+        turn = self._retrieval.ask([_function(tool, state, self._case_text) for tool in state.tools.values()])
+        if not turn.choices:
+            return replace(self._rules.next_actions(state), notes=turn.notes)
         actions = tuple(
             Action(
                 each.name,
                 {p.name: [] for p in state.tools[each.name].parameters if p.required and p.kind != "value"}
                 | each.arguments,
             )
-            for each in outcome.choices
+            for each in turn.choices
         )
-        return Decision(actions, "model", outcome.reason, outcome.notes)
+        return Decision(actions, "model", turn.reason, turn.notes)
 
     def rank(self, state: State) -> Decision[Order]:
         case, candidates = state.case, state.candidates.tolist()
@@ -108,11 +104,11 @@ class Tool4PoiModel:
             text = "\n".join((*lately, f"Candidates {columns}:", *table, case_text.situation()))
             return text, case_text.answer([*candidates, *extra], len(candidates), RANKING_LENGTH)
 
-        outcome = ask_once(self._model, "rerank", draft, RECENT_VISITS + len(others))
-        if not outcome.choices:
-            return replace(self._rules.rank(state), notes=outcome.notes)
-        ranking = tuple(dict.fromkeys((*outcome.choices[0].arguments["ranking"], *candidates)))
-        return Decision(Order(ranking[:RANKING_LENGTH]), "model", outcome.reason, outcome.notes)
+        turn = ask_once(self._model, "rerank", draft, RECENT_VISITS + len(others))
+        if not turn.choices:
+            return replace(self._rules.rank(state), notes=turn.notes)
+        ranking = tuple(dict.fromkeys((*turn.choices[0].arguments["ranking"], *candidates)))
+        return Decision(Order(ranking[:RANKING_LENGTH]), "model", turn.reason, turn.notes)
 
     def _rows(self, state: State) -> int:
         """The whole history, or more of it than can fit."""
