@@ -37,14 +37,17 @@ def visits_near_this_hour(case: Case, places: Ints) -> Floats:
 
 
 def last_visits(case: Case, places: Ints) -> list[str]:
-    """How long ago the user was last at each place."""
-    latest: dict[int, int] = {}
+    """How long ago the user was last at each place. Days are the calendar's, as in `day_name`."""
+    latest: dict[int, tuple[int, int]] = {}
     for visits in (case.own, case.recent):
-        rows = np.isin(visits.place, places)
-        latest.update(zip(visits.place[rows].tolist(), visits.time[rows].tolist(), strict=True))
-    return [
-        f"{duration(case.query.time - latest[p])} ago" if p in latest else "never" for p in places.tolist()
-    ]
+        there = visits.take(np.isin(visits.place, places))
+        ago = zip((case.now.day - there.day).tolist(), (case.query.time - there.time).tolist(), strict=True)
+        latest.update(zip(there.place.tolist(), ago, strict=True))
+
+    def written(days: int, seconds: int) -> str:
+        return f"{days} days ago" if days > 1 else f"{duration(seconds)} ago"
+
+    return [written(*latest[place]) if place in latest else "never" for place in places.tolist()]
 
 
 def rows_of(*columns: Floats | Ints | list[str]) -> list[str]:
