@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -10,6 +11,32 @@ pytest_plugins = ["tests.support.browser_fixtures"]
 # The tests start hundreds of processes, and without bytecode each would compile all that it imports.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since at any moment one is waiting for a page or a server."""
+    return (yield) + 1
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Each worker is dealt a consecutive share. The long tests open it, so that all workers end together."""
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    long = [item for item in items if "browser" in item.fixturenames]
+    short = [item for item in items if "browser" not in item.fixturenames]
+    size = len(items)
+    items.clear()
+    for worker in range(workers):
+        share, first = (size - len(items)) // (workers - worker), long[worker::workers]
+        room = max(share - len(first), 0)
+        items += first + short[:room]
+        del short[:room]
+    assert len(items) == size
+
+
+def pytest_collection_finish():
+    gc.freeze()  # every full collection would walk all that has been imported
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@ from mobility.evaluation.runs.suites import with_baselines
 from mobility.methods.options import configure
 from mobility.ui.methods import PLUGINS_VARIABLE
 from mobility.ui.resources import jobs
-from tests.support.browser import choose, new_tab, settle
+from tests.support.browser import choose, settle, tab_in
 from tests.support.endpoint import Http, endpoint, error, well_behaved
 from tests.support.pages import button, download
 
@@ -171,7 +171,7 @@ def test_a_model_s_launch_is_refused_cancelled_and_resumed_whole(page, serve):
         button(page, "Resume").click()
         expect(page.get_by_text(": tool4poi · scripted · 0 of 6")).to_be_in_viewport()
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
-        watcher = new_tab(page.context.browser, 1280, 720)  # as after a reload, it knows only the address
+        watcher = tab_in(page.context)  # as after a reload, it knows only the address
         watcher.goto(page.url)
         assert asked.wait(30)
         button(watcher, "Cancel").click()

@@ -11,7 +11,7 @@ import mobility
 from mobility.datasets.importing import import_dataset
 from mobility.figures import palette
 from tests.browser.test_street_tiles import diary
-from tests.support.browser import choose, dashboard, new_tab, settle
+from tests.support.browser import choose, forked_dashboard, settle, tab_in
 from tests.support.endpoint import endpoint, error, well_behaved
 from tests.support.pages import button, enter, in_window, map_layers, parameters, use_model
 from tests.support.tiles import colour_of, tile_server
@@ -59,8 +59,8 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         turns.acquire(timeout=120)
         return well_behaved(body)
 
-    with endpoint(lambda _: error(401, "Bad key")) as server, dashboard(server.env) as address:
-        page.goto(f"{address}/?{MISSED}&tab=prompt")
+    with endpoint(lambda _: error(401, "Bad key")) as server, forked_dashboard(**server.env) as first:
+        page.goto(f"{first.address}/?{MISSED}&tab=prompt")
         use_model(page)
         expect(page.get_by_text("Press Run to ask scripted")).to_be_visible()
         expect(page.get_by_text("Nothing has been sent")).to_be_visible()
@@ -113,7 +113,8 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         forked = urlencode(parameters(page))
         assert len(server.requests) == sent
 
-    with dashboard() as address:
+    with forked_dashboard() as second:
+        address = second.address
         page.goto(f"{address}/?{asked}")
         expect(page.get_by_text("Decided by scripted")).to_be_visible()
         page.goto(f"{address}/?{forked}")
@@ -125,8 +126,8 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
     assert not page.outside_requests
 
 
-def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(serve, browser):
-    page = new_tab(browser, painted=True)
+def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(serve, painted_page):
+    page = painted_page
     page.goto(f"{serve()}/?{CASE}&method=tool4poi&step=8")
     expect(page.locator(".current .title")).to_have_text("Rerank")
     settle(page)
@@ -229,10 +230,10 @@ def test_a_stored_run_is_shown_without_a_model_and_a_bad_link_says_why(serve, pa
     expect(steps(page).first).to_be_visible()
 
 
-def test_tabs_share_neither_case_nor_key(serve, browser):
+def test_tabs_share_neither_case_nor_key(serve, page):
     with endpoint() as server:
         address = serve(**server.env)
-        keyed, other = new_tab(browser), new_tab(browser)
+        keyed, other = page, tab_in(page.context)
         keyed.goto(f"{address}/?{CASE}")
         use_model(keyed, key="sk-only-in-one-tab")
         other.goto(f"{address}/?dataset=demo&user=u07")
@@ -246,8 +247,8 @@ def test_tabs_share_neither_case_nor_key(serve, browser):
     assert (parameters(keyed)["user"], parameters(other)["user"]) == ("u32", "u07")
 
 
-def test_a_case_is_drawn_over_street_tiles_once_they_are_asked_for(serve, browser, tmp_path):
-    page = new_tab(browser, painted=True)
+def test_a_case_is_drawn_over_street_tiles_once_they_are_asked_for(serve, painted_page, tmp_path):
+    page = painted_page
     import_dataset(diary(tmp_path), "mine")
     with tile_server() as tiles:
         # The browser's requests for CARTO's style are answered here, with one that names the loopback server.

@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.support.browser import choose, new_tab, settle
+from tests.support.browser import choose, settle, tab_in
 from tests.support.endpoint import endpoint, in_order, says, well_behaved
 from tests.support.pages import enter, map_layers
 
@@ -17,11 +17,11 @@ def press(page, name, role="button"):
     settle(page)
 
 
-def test_a_model_is_chosen_previewed_run_and_inspected_and_keys_stay_where_they_belong(browser, serve, home):
+def test_a_model_is_chosen_previewed_run_and_inspected_and_keys_stay_where_they_belong(page, serve, home):
     script = in_order(well_behaved, well_behaved, says(f"<think>Hmm.</think>{HOSTILE}"))
     with endpoint() as environment, endpoint(script) as typed:
         address = serve(OPENAI_API_KEY=ENVIRONMENT_KEY, **environment.env)
-        page, fetched = new_tab(browser), []
+        fetched = []
         page.on("request", lambda request: fetched.append(request.url))
         page.goto(f"{address}/?method=llm-mob&model=scripted&endpoint={typed.url}")
         press(page, "Choose a model")
@@ -62,7 +62,7 @@ def test_a_model_is_chosen_previewed_run_and_inspected_and_keys_stay_where_they_
         expect(page.get_by_text("with native tool calls")).to_be_visible()
         assert [each["authorization"] for each in environment.headers] == [f"Bearer {ENVIRONMENT_KEY}"]
 
-        other = new_tab(browser)
+        other = tab_in(page.context)
         other.goto(page.url)
         expect(other.get_by_role("button", name="Choose a model")).to_be_visible()
 

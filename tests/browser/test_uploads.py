@@ -2,24 +2,22 @@
 
 import os
 import signal
-import sys
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import free_port, serving, settle
+from tests.support.browser import forked_dashboard, settle
 from tests.support.imports import SMALL, write
 from tests.support.pages import button
 
 # The real dashboard. With STALL set, a preview never ends, as if its file were huge.
 SERVER = """
-import os, sys, threading
+import os, threading
 from mobility.datasets import importing
 if os.environ["STALL"]:
     importing.prepare_import = lambda *_: threading.Event().wait()
-from mobility.cli.app import command
-command(int(sys.argv[1]), browser=False)
+from mobility.cli import main
+main()
 """
 
 
@@ -29,13 +27,8 @@ def temporary(tmp_path):
     return folder
 
 
-@contextmanager
 def server(temporary, stall=""):
-    port = free_port()
-    env = {"TMPDIR": str(temporary), "STALL": stall}
-    with serving([sys.executable, "-c", SERVER, str(port)], port, env) as process:
-        process.address = f"http://127.0.0.1:{port}"
-        yield process
+    return forked_dashboard(source=SERVER, TMPDIR=str(temporary), STALL=stall)
 
 
 def upload(page, process, file):
@@ -67,8 +60,9 @@ def test_a_server_stopped_while_it_reads_leaves_nothing(page, temporary, tmp_pat
         upload(page, process, write(tmp_path, "track.csv", SMALL))
         expect(button(page, "Cancel")).to_be_visible()
         assert list(temporary.rglob("track.csv"))
-        process.send_signal(stop)
-        process.wait(60)
+        os.kill(process.pid, stop)
+        process.join(60)
+        assert not process.is_alive()
     assert not any(temporary.iterdir())
 
 

@@ -6,11 +6,13 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import cache
 
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.command import COMMAND
 from tests.support.needs import chromium_path
+from tests.support.processes import MOBILITY, started
 
 PATIENCE_MS = int(os.environ.get("MOBILITY_TEST_PATIENCE_MS", "60000"))
 CHROMIUM_FLAGS = [
@@ -52,6 +54,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@cache
+def usual_port():
+    """A browser's cache knows a script by its address, so one process's servers take turns at one port."""
+    return free_port()
+
+
 def is_served(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -82,6 +90,16 @@ def dashboard(env=None, command=COMMAND, cwd=None, options=()):
     port = free_port()
     with serving([*command, "app", "--port", str(port), "--no-browser", *options], port, env, cwd):
         yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def forked_dashboard(*options, source=MOBILITY, **env):
+    """One that starts quickly. Yields its process, which has an `address`."""
+    port = free_port() if is_served(usual_port()) else usual_port()
+    with started(source, "app", "--port", port, "--no-browser", *options, env=env) as process:
+        wait_until_served(port, process.is_alive)
+        process.address = f"http://127.0.0.1:{port}"
+        yield process
 
 
 @contextmanager

@@ -5,8 +5,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import PATIENCE_MS, chromium, free_port, is_served, tab_in, wait_until_served
-from tests.support.processes import MOBILITY, started
+from tests.support.browser import PATIENCE_MS, chromium, forked_dashboard, tab_in, usual_port
 
 THRIFTY_FLAGS = (
     "--process-per-site",
@@ -24,8 +23,7 @@ def shared_context():
         context = launched.new_context(viewport={"width": 1280, "height": 720}, color_scheme="light")
         keeper = context.new_page()
         keeper.route("**/*", lambda route: route.fulfill(content_type="text/html", body=""))
-        context.port = free_port()  # the cache knows a script by its address, so servers take turns at one
-        keeper.goto(f"http://127.0.0.1:{context.port}")
+        keeper.goto(f"http://127.0.0.1:{usual_port()}")
         yield context
 
 
@@ -48,19 +46,15 @@ def page(browser, shared_context):
 
 
 @pytest.fixture
-def serve(shared_context):
+def painted_page(browser, shared_context):
+    return tab_in(shared_context, painted=True)
+
+
+@pytest.fixture
+def serve():
     """`serve(NAME="value")` starts a dashboard on the test's workspace, and returns its address.
 
     Anything before the variables is an option of `mobility app`.
     """
-
-    def start(*options, **env):
-        port = free_port() if is_served(shared_context.port) else shared_context.port
-        server = stack.enter_context(
-            started(MOBILITY, "app", "--port", port, "--no-browser", *options, env=env)
-        )
-        wait_until_served(port, server.is_alive)
-        return f"http://127.0.0.1:{port}"
-
     with ExitStack() as stack:
-        yield start
+        yield lambda *options, **env: stack.enter_context(forked_dashboard(*options, **env)).address

@@ -4,6 +4,7 @@ import atexit
 import multiprocessing
 import os
 import sys
+import tempfile
 import threading
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -42,6 +43,7 @@ def _run(source, arguments, env, folder, path, *outputs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
+    tempfile.tempdir = None  # or it would not be looked up in that environment
     sys.argv, sys.path = ["-c", *arguments], ["", *path]
     for stream, output in zip((sys.stdout, sys.stderr), outputs, strict=True):
         if output:
