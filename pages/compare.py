@@ -1,3 +1,5 @@
-from mobility.ui.compare import compare_page
+"""Compare: run evaluations, and read them."""
+
+from mobility.ui.compare.page import compare_page
 
 compare_page()

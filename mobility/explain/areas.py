@@ -8,7 +8,7 @@ from mobility.datasets.model import Dataset
 from mobility.history.case import Case
 
 AREAS_DRAWN = 1500
-_TOLERANCE = {"earth": 0.0002, "plane": 0.02}  # about 20 m
+OUTLINE_TOLERANCE = {"earth": 0.0002, "plane": 0.02}  # about 20 m
 
 
 def area_outlines(dataset: Dataset, case: Case) -> tuple[bytes, ...]:
@@ -19,7 +19,7 @@ def area_outlines(dataset: Dataset, case: Case) -> tuple[bytes, ...]:
     shapes = dataset.places["shape"].to_numpy()[np.sort(np.argsort(distances, kind="stable")[:AREAS_DRAWN])]
     if dataset.info.kind == "cells":
         return tuple(shapes)
-    return tuple(_simplified(shape, _TOLERANCE[dataset.info.surface]) for shape in shapes if shape)
+    return tuple(_simplified(shape, OUTLINE_TOLERANCE[dataset.info.surface]) for shape in shapes if shape)
 
 
 @lru_cache(4 * AREAS_DRAWN)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mobility.core.arrays import commonest, totals
+from mobility.core.wording import counted
 from mobility.datasets.model import DatasetInfo
 from mobility.explain.areas import area_outlines
 from mobility.explain.finder import Finder, Target
@@ -50,6 +51,11 @@ class ShownPlace:
         """What sort of place it is, less whatever its label already says."""
         parts = (self.description.rstrip("."),) if self.shape else (self.category, self.area)
         return " · ".join(part for part in parts if part and part not in self.label)
+
+    @property
+    def tip(self) -> str:
+        """What a map says of it under the pointer."""
+        return " · ".join(part for part in (self.label, self.kind, counted(self.visits, "visit")) if part)
 
 
 class MapPoint(NamedTuple):

@@ -4,15 +4,19 @@ from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
 from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
-from mobility.figures.step_panel import step_list, verdict_bar
+from mobility.figures.step_panel import step_list
+from mobility.figures.verdict_panel import verdict_bar
 from mobility.methods.registry import stored_method
 from mobility.tracing.events import Failed, ModelCalled, Scored
 
 
+def dataset_label(name: str, synthetic: bool) -> str:
+    return f"{name} (synthetic)" if synthetic else name
+
+
 def whereabouts(scene: Scene) -> str:
     """Such as "User A · Fri 8 Feb 2013 19:12 · nyc"."""
-    dataset = scene.dataset
-    name = f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name
+    dataset, name = scene.dataset, dataset_label(scene.dataset.name, scene.dataset.synthetic)
     return f"User {scene.user} · {dataset.clock.label(scene.time)} · {name}"
 
 

@@ -5,7 +5,6 @@ import math
 
 from pydeck import Layer
 
-from mobility.core.wording import counted
 from mobility.figures import deck, palette
 from mobility.figures.deck import Datum
 from mobility.figures.frame import Frame, SceneLayout
@@ -31,13 +30,13 @@ def case_map(
     scene = layout.scene
     ink = rgba(palette.INK[theme])
     dots, areas = _places(layout, frame)
-    strokes = [deck.line(area["g"][0], 1, rgba(palette.GROUND[theme]["land"])) for area in areas]
-    strokes += [deck.line(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
+    strokes = [deck.Stroke(area["g"][0], 1, rgba(palette.GROUND[theme]["land"])) for area in areas]
+    strokes += [deck.Stroke(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
     strokes += [
-        deck.line(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * age)) for age, arc in enumerate(layout.arcs)
+        deck.Stroke(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * age)) for age, arc in enumerate(layout.arcs)
     ]
     if frame.miss:
-        strokes.append(deck.line(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
+        strokes.append(deck.Stroke(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
 
     marks = [
         _dot(layout, last, 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")
@@ -84,7 +83,8 @@ def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[D
         badge = deck.label(layout.at[place], str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
         fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
         rows.append(
-            badge | deck.small_dot(layout.at[place], f"{rank}. {_tip(layout, place)}", f=fill, n=place)
+            badge
+            | deck.small_dot(layout.at[place], f"{rank}. {layout.scene.places[place].tip}", f=fill, n=place)
         )
     return rows
 
@@ -118,8 +118,9 @@ def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Datum], list[Datum]
     dots: list[Datum] = []
     areas: list[Datum] = []
     for place in layout.located(layout.scene.own):
-        radius = min(3 + layout.scene.places[place].visits ** 0.5, 11)
-        dots.append(_dot(layout, place, round(radius, 1), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
+        dots.append(
+            _dot(layout, place, layout.own_radius(place), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75))
+        )
     marked = [(place, rgba(palette.REMOVED, 0.7), 0.3) for place in frame.removed]
     for place in reversed(frame.candidates):  # the strongest on top
         marked.append((place, rgba(palette.CANDIDATE, palette.candidate_opacity(frame.shades[place])), 0.9))
@@ -127,7 +128,7 @@ def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Datum], list[Datum]
     for place, colour, share_as_an_area in marked:
         if rings := layout.rings[place]:
             fill = [*colour[:3], round(colour[3] * share_as_an_area)]
-            areas += [deck.area([ring], fill, _tip(layout, place), n=place) for ring in rings]
+            areas += [deck.area([ring], fill, layout.scene.places[place].tip, n=place) for ring in rings]
         elif place in layout.at:
             dots.append(_dot(layout, place, round(4.5 + 2 * frame.shades.get(place, 0), 1), colour))
     return dots, areas
@@ -141,9 +142,4 @@ def _dot(
     edge: list[int] | None = None,
     role: str = "",
 ) -> Datum:
-    return deck.dot(layout.at[place], radius, fill, edge, role + _tip(layout, place), n=place)
-
-
-def _tip(layout: SceneLayout, place: int) -> str:
-    shown = layout.scene.places[place]
-    return " · ".join(part for part in (shown.label, shown.kind, counted(shown.visits, "visit")) if part)
+    return deck.dot(layout.at[place], radius, fill, edge, role + layout.scene.places[place].tip, n=place)

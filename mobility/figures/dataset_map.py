@@ -13,6 +13,8 @@ from mobility.datasets.model import Dataset
 from mobility.datasets.tessellation import EarthGrid, PlaneGrid
 from mobility.figures import deck
 from mobility.figures.ground import (
+    LONGEST_LABEL,
+    MOST_LABELS,
     Bounds,
     Ground,
     Point,
@@ -23,11 +25,9 @@ from mobility.figures.ground import (
     meridian_of,
     outlines,
 )
-from mobility.figures.palette import CANDIDATE, TRUTH, rgba
+from mobility.figures.palette import CANDIDATE, INK, TRUTH, rgba
 
 MOST_SHAPES = 6000
-_MOST_LABELS, _LONGEST_LABEL = 24, 22
-_LABEL_COLOURS = {"light": "#10151c", "dark": "#ffffff"}
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,9 @@ def _spread_labels(
     for place in best_first(visits)[:200].tolist():
         widths = np.array([len(names[place]) + len(names[other]) + 6 for other in chosen]) * span / 130
         across, up = np.abs(points[chosen] - points[place]).T
-        if 0 < len(names[place]) <= _LONGEST_LABEL and not ((across < widths) & (up < span / 25)).any():
+        if 0 < len(names[place]) <= LONGEST_LABEL and not ((across < widths) & (up < span / 25)).any():
             chosen.append(place)
-    return [(names[place], points[place].tolist()) for place in chosen[:_MOST_LABELS]]
+    return [(names[place], points[place].tolist()) for place in chosen[:MOST_LABELS]]
 
 
 def density_map(
@@ -113,7 +113,7 @@ def density_map(
         )
         for ring in rings
     ]
-    names = [deck.label(at, name, 12, rgba(_LABEL_COLOURS[theme])) for name, at in found.labels]
+    names = [deck.label(at, name, 12, rgba(INK[theme])) for name, at in found.labels]
     layers = [
         deck.areas("density", rows),
         deck.small_dots(

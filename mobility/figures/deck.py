@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import pydeck as pdk
 from pydeck.bindings.json_tools import default_serialize
@@ -74,15 +75,30 @@ def areas(name: str, rows: list[Datum], *, pickable: bool = True) -> pdk.Layer:
     )
 
 
-def line(points: Polyline, width: float, colour: Colour) -> Datum:
-    return {"g": points, "w": width, "c": colour}
+class Stroke(NamedTuple):
+    points: Polyline
+    width: float  # in pixels
+    colour: Colour
 
 
-def lines(name: str, rows: list[Datum]) -> pdk.Layer:
-    pixels = pdk.types.String("pixels")
-    return pdk.Layer(
-        "PathLayer", rows, id=name, get_path="g", get_width="w", get_color="c", width_units=pixels
-    )
+def lines(name: str, strokes: Sequence[Stroke]) -> pdk.Layer:
+    """As separate segments, since a PathLayer takes three times as long to compile, and is slower to draw.
+
+    A row is two ends and the number of a style, which keeps the many rows short.
+    """
+    styles = list(dict.fromkeys((width, tuple(colour)) for _, width, colour in strokes))
+    rows = [
+        [*start, *end, styles.index((width, tuple(colour)))]
+        for points, width, colour in strokes
+        for start, end in pairwise(points)
+    ]
+    accessors = {
+        "get_source_position": "[this[0],this[1]]",
+        "get_target_position": "[this[2],this[3]]",
+        "get_width": f"({[width for width, _ in styles]})[this[4]]",
+        "get_color": f"({[list(colour) for _, colour in styles]})[this[4]]",
+    }
+    return pdk.Layer("LineLayer", rows, id=name, **accessors)
 
 
 def label(at: Point, words: str, size: float, colour: Colour, offset: Point = (0, 0)) -> Datum:
@@ -118,7 +134,7 @@ def tags(name: str, rows: list[Datum], theme: str) -> pdk.Layer:
 def ground_layers(ground: Ground, theme: str) -> list[pdk.Layer]:
     colours = {kind: rgba(colour) for kind, colour in GROUND[theme].items()}
     fills = [area(rings, colours[kind]) for kind, rings in ground.fills]
-    strokes = [line(points, width, colours[kind]) for kind, width, points in ground.lines]
+    strokes = [Stroke(points, width, colours[kind]) for kind, width, points in ground.lines]
     names = [label(at, name.upper(), 11, colours["label"]) for name, at in ground.labels]
     layers = [
         areas("ground", fills, pickable=False),

@@ -13,6 +13,7 @@ from mobility.figures.ground import (
     Ground,
     Point,
     Polyline,
+    arc,
     bounds_of,
     degrees,
     ground_of,
@@ -23,6 +24,7 @@ from mobility.tracing.events import Answered, Preferences, ToolCalled
 
 TOP = 5
 FAVOURITES_IN_VIEW = 15
+SHARE_OF_A_HOME, LONGEST_COMMUTE_KM = 0.1, 50  # a place with this share of the visits is no far-off trip
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class SceneLayout:
     def located(self, places: Iterable[int | None]) -> list[int]:
         """Those that can be drawn."""
         return [place for place in places if place in self.at]
+
+    def own_radius(self, place: int) -> float:
+        """In pixels. A place of the user's grows with their visits."""
+        return round(min(3 + self.scene.places[place].visits ** 0.5, 11), 1)
 
     def frame(self, position: int, show_truth: bool) -> Frame:
         """`position` counts steps from 0. It is -1 before the first."""
@@ -130,6 +136,9 @@ class SceneLayout:
             return [self.at[place] for place in (*usual, *path)] or self.city
         usual.sort(key=lambda place: scene.places[place].km)
         reach = max(3 * scene.places[usual[len(usual) // 2]].km, 8.0) if usual else 0
+        often = sum(scene.places[place].visits for place in scene.own) * SHARE_OF_A_HOME
+        homes = (scene.places[place].km for place in usual if scene.places[place].visits >= often)
+        reach = max([reach, *(km for km in homes if km <= LONGEST_COMMUTE_KM)])
         near = [place for place in (*usual, *path) if scene.places[place].km <= reach]
         return [self.at[place] for place in (*near, scene.path[-1])]
 
@@ -145,11 +154,3 @@ def _shades(places: tuple[int, ...], scores: dict[int, float]) -> dict[int, floa
     """A place too far down to have a score gets the palest shade."""
     low, high = min(scores.values(), default=0), max(scores.values(), default=0)
     return {place: (scores.get(place, low) - low) / (high - low) if high > low else 1.0 for place in places}
-
-
-def arc(start: Point, end: Point) -> Polyline:
-    """A curve that bends to the left of travel, so that going and coming back can be told apart."""
-    a, b = np.array(start), np.array(end)
-    bend = (a + b) / 2 + 0.18 * np.array([a[1] - b[1], b[0] - a[0]])
-    t = np.linspace(0, 1, 13)[:, None]
-    return ((1 - t) ** 2 * a + 2 * t * (1 - t) * bend + t**2 * b).round(5).tolist()

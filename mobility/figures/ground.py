@@ -10,13 +10,14 @@ import numpy as np
 from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE, PLANE_REGION_KM, Surface
 from mobility.core.wording import one_line
+from mobility.explain.areas import OUTLINE_TOLERANCE
 
 Point = Sequence[float]
 Polyline = Sequence[Point]
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
 NO_MAP = "No map: these places have no coordinates."
-_MOST_LABELS, _LONGEST_LABEL = 24, 22
+MOST_LABELS, LONGEST_LABEL = 24, 22
 SMALLEST_VIEW_KM = 2.0
 _LINE_WIDTHS = {"road": 0.8, "major": 2.0, "district": 1.0}
 
@@ -70,7 +71,7 @@ def ground_of(surface: Surface, backdrop: Iterable[dict[str, Any]], around: Boun
             ground.lines.extend((kind, _LINE_WIDTHS[kind], line) for line in parts)
         else:
             ground.fills.extend((kind, rings) for rings in parts)
-    if len(ground.labels) > _MOST_LABELS:
+    if len(ground.labels) > MOST_LABELS:
         ground.labels[:] = _spread(ground.labels, around)
     return ground
 
@@ -80,14 +81,14 @@ def _spread(labels: list[tuple[str, Point]], view: Bounds) -> list[tuple[str, Po
     west, south, east, north = view
     span, centre = max(east - west, north - south), ((west + east) / 2, (south + north) / 2)
     kept: list[tuple[str, Point]] = []
-    for name, (x, y) in sorted(labels, key=lambda label: math.dist(label[1], centre))[: 10 * _MOST_LABELS]:
-        name = name if len(name) <= _LONGEST_LABEL else one_line(name.partition("-")[0], _LONGEST_LABEL)
+    for name, (x, y) in sorted(labels, key=lambda label: math.dist(label[1], centre))[: 10 * MOST_LABELS]:
+        name = name if len(name) <= LONGEST_LABEL else one_line(name.partition("-")[0], LONGEST_LABEL)
         if all(
             abs(y - at[1]) > span / 8 or abs(x - at[0]) > (len(name) + len(other) + 8) * span / 75
             for other, at in kept
         ):
             kept.append((name, (x, y)))
-    return kept[:_MOST_LABELS]
+    return kept[:MOST_LABELS]
 
 
 def _centroid(ring: Polyline) -> Point:
@@ -114,10 +115,18 @@ def outlines(surface: Surface, shapes: Sequence[bytes], meridian: float = 0) -> 
 
     geometries = shapely.from_wkb([shape or None for shape in shapes])
     parts, owners = shapely.get_parts(geometries, return_index=True)
-    rings = shapely.get_exterior_ring(shapely.simplify(parts, 0.0002 if surface == "earth" else 0.02))
+    rings = shapely.get_exterior_ring(shapely.simplify(parts, OUTLINE_TOLERANCE[surface]))
     points = degrees(surface, shapely.get_coordinates(rings), meridian)
     ends = np.cumsum(shapely.get_num_coordinates(rings)).tolist()
     found: list[list[Polyline]] = [[] for _ in shapes]
     for owner, start, end in zip(owners.tolist(), [0, *ends], ends, strict=False):
         found[owner].append(points[start:end])
     return found
+
+
+def arc(start: Point, end: Point) -> Polyline:
+    """A curve that bends to the left of travel, so that going and coming back can be told apart."""
+    a, b = np.array(start), np.array(end)
+    bend = (a + b) / 2 + 0.18 * np.array([a[1] - b[1], b[0] - a[0]])
+    t = np.linspace(0, 1, 13)[:, None]
+    return ((1 - t) ** 2 * a + 2 * t * (1 - t) * bend + t**2 * b).round(5).tolist()

@@ -1,6 +1,7 @@
 """HTML in which anything that is not explicitly markup is escaped."""
 
 from collections.abc import Iterable
+from functools import cache
 from html import escape
 from importlib.resources import files
 
@@ -10,7 +11,7 @@ MOST_CLAIMS = 60
 
 
 class Html(str):
-    """Markup that is safe to insert. Only `tag` and `join` should make one."""
+    """Markup that is safe to insert. Only this module should make one."""
 
 
 Content = str | int | None | Iterable["Content"]
@@ -41,7 +42,13 @@ def stylesheet() -> str:
         for n in range(1, MOST_CLAIMS + 1)
     )
     rules = f".ml{{{colours}}}{opened}{{display:block}}"
-    return rules + files(__package__).joinpath("panels.css").read_text(encoding="utf-8")
+    return rules + asset("panels.css")
+
+
+@cache
+def asset(path: str) -> Html:
+    """One of this package's own style sheets or scripts."""
+    return Html(files(__package__).joinpath(path).read_text(encoding="utf-8"))
 
 
 def _render(child: Content) -> str:

@@ -13,6 +13,7 @@ from mobility.evaluation.runs.run import Run
 from mobility.explain.prediction import Prediction
 from mobility.explain.studies.model import Study
 from mobility.figures import palette
+from mobility.figures.caption import dataset_label
 from mobility.figures.exports import exported
 from mobility.figures.markup import Content, Html, tag
 
@@ -70,7 +71,7 @@ def _comparison(shown: Comparison) -> Html:
 
 
 def _on_data(run: Run) -> str:
-    return f"on {run.record.dataset}" + " (synthetic)" * (run.record.dataset == DEMO)
+    return f"on {dataset_label(run.record.dataset, run.record.dataset == DEMO)}"
 
 
 def _block(title: str, *content: Content) -> Html:

@@ -8,8 +8,7 @@ import plotly.graph_objects as go
 
 from mobility.explain.period import PredictedVisit
 from mobility.figures import deck, palette, text
-from mobility.figures.frame import arc
-from mobility.figures.ground import bounds_of, degrees, ground_of, meridian_of
+from mobility.figures.ground import arc, bounds_of, degrees, ground_of, meridian_of
 from mobility.figures.palette import rgba
 from mobility.history import Timeline
 
@@ -68,7 +67,7 @@ def period_map(
     points = np.c_[places.x[located], places.y[located]]
     at = dict(zip(located, degrees(places.surface, points, meridian_of(points[:, 0])), strict=True))
     strokes = [
-        deck.line(arc(at[start], at[end]), width, rgba(colour, 0.55))
+        deck.Stroke(arc(at[start], at[end]), width, rgba(colour, 0.55))
         for route, colour, width in ((predicted, palette.CANDIDATE, 3.5), (lived, palette.TRUTH, 1.5))
         for start, end in set(pairwise(route))
         if start != end and start in at and end in at

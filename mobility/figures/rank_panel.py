@@ -2,6 +2,7 @@
 
 import math
 
+from mobility.core.wording import one_line
 from mobility.explain.scene import Scene
 from mobility.figures import palette
 from mobility.figures.frame import TOP
@@ -73,7 +74,7 @@ def rank_chart(scene: Scene, position: int, show_truth: bool, picked: int | None
             tag("circle", "", tag("title", "", f"Rank {r}"), cx=x, cy=height(r), r=4, fill=colour)
             for x, r in ranks
         ]
-        name = scene.name(place) if len(scene.name(place)) <= 30 else f"{scene.name(place)[:29]}…"
+        name = one_line(scene.name(place), 30)
         symbol = tag("tspan", "", "★ " if colour == palette.TRUTH else "● ", fill=colour)
         drawing.append(tag("text", "", symbol, name, x=560, y=height(1) + 4 + 20 * row, data_place=place))
     picture = tag(

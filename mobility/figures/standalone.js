@@ -27,8 +27,7 @@ function show(wanted) {
   byId("reveal").firstChild.textContent = truth ? "Hide truth " : "Show truth "
   const ends = { back: !(step || truth || shown), next: step === last && truth && !cases[shown + 1], "previous-case": !shown, "next-case": !cases[shown + 1] }
   for (const id in ends) byId(id).disabled = ends[id]
-  const open = main.querySelector(".current"), side = open?.parentElement
-  if (open) side.scrollTop = open.offsetTop + Math.min(0, open.offsetHeight - side.clientHeight)
+  showOpenStep(main)
   rescale()
 }
 

@@ -2,22 +2,18 @@
 
 import base64
 import hashlib
-from importlib.resources import files
 
 from mobility.explain.studies.model import Collection, Study
 from mobility.figures import palette
 from mobility.figures.caption import beside_map, disclosure, heading, ranks
 from mobility.figures.frame import SceneLayout
-from mobility.figures.markup import Html, join, stylesheet, tag
+from mobility.figures.legend import legend
+from mobility.figures.markup import Html, asset, join, stylesheet, tag
 from mobility.figures.standalone_map import SvgMap
-from mobility.figures.step_panel import legend
 
 
 def standalone_html(collection: Collection) -> str:
-    script, style = (
-        files(__package__).joinpath(f"standalone.{kind}").read_text(encoding="utf-8")
-        for kind in ("js", "css")
-    )
+    script, style = asset("steps.js") + asset("standalone.js"), asset("standalone.css")
     light, dark = (
         "".join(f"--{k}:{v};" for k, v in palette.GROUND[theme].items()) for theme in ("light", "dark")
     )

@@ -29,12 +29,7 @@ class SvgMap:
             _pin(self._project(at)[0].tolist(), "district", tag("text", "", name.upper()))
             for name, at in layout.ground.labels
         )
-        own = (
-            self._mark(
-                place, "own", tag("circle", "", r=f"{min(3 + scene.places[place].visits ** 0.5, 11):.1f}")
-            )
-            for place in scene.own
-        )
+        own = (self._mark(place, "own", tag("circle", "", r=layout.own_radius(place))) for place in scene.own)
         drawing = (
             tag("defs", "", (tag("path", "", id=f"p{place}", d=d) for place, d in self._outlines.items())),
             (
@@ -100,8 +95,7 @@ class SvgMap:
         return _pin(self._at[place], kind, self._tip(place), *shapes) if place in self._at else Html("")
 
     def _tip(self, place: int) -> Html:
-        shown = self._layout.scene.places[place]
-        return tag("title", "", " · ".join(filter(None, (shown.label, shown.kind))))
+        return tag("title", "", self._layout.scene.places[place].tip)
 
     def _path(self, lines: Iterable[Polyline]) -> str:
         return "".join(

@@ -1,4 +1,4 @@
-"""The steps of a case as HTML, with the verdict and the map's legend."""
+"""The steps of a case as HTML."""
 
 import math
 import re
@@ -7,29 +7,12 @@ from typing import Any
 
 from mobility.core.wording import counted, distance
 from mobility.explain.scene import Scene
-from mobility.figures.frame import Frame
 from mobility.figures.markup import Html, join, tag
 from mobility.figures.reasons import marked_reason, unsupported_chip
 from mobility.tracing.events import Bars, Gated, Mended, Preferences, Sentence, ToolCalled
 from mobility.tracing.steps import Step
 
-STRATUM_NAMES = {
-    "ih": "IH: visited before",
-    "ooh": "OOH: new to the user",
-    "fast": "Fast: routine at this hour",
-    "hard": "Hard: no routine at this hour",
-    "stay": "Stay",
-    "move": "Move",
-}
-STRATUM_MEANINGS = {
-    "ih": "IH, in history: the user had been to the true place before.",
-    "ooh": "OOH, out of history: the user had never been to the true place.",
-    "fast": "The user is nearly always at one place on this weekday at this hour, so a fast path can answer.",
-    "hard": "No one place dominates the user's visits on this weekday at this hour.",
-    "stay": "The true place is where the user was last seen.",
-    "move": "The true place is not where the user was last seen.",
-}
-_MENDS = {"repaired": "reply repaired", "asked_again": "asked again", "fell_back": "fell back to rules"}
+MENDS = {"repaired": "reply repaired", "asked_again": "asked again", "fell_back": "fell back to rules"}
 
 
 def step_list(scene: Scene, position: int, show_truth: bool, *, later: bool = True) -> Html:
@@ -38,7 +21,7 @@ def step_list(scene: Scene, position: int, show_truth: bool, *, later: bool = Tr
     return tag("ol", "steps", (_step(scene, step, at, position, show_truth) for at, step in enumerate(steps)))
 
 
-def sentence(scene: Scene, words: Sentence) -> Html:
+def _sentence(scene: Scene, words: Sentence) -> Html:
     return join(word if isinstance(word, str) else place_link(scene, word) for word in words)
 
 
@@ -58,7 +41,7 @@ def funnel_width(count: int, of: int) -> str:
     return f"{100 * math.log1p(count) / math.log1p(max(of, count, 1)):.0f}%"
 
 
-def bars(scene: Scene, chart: Bars) -> Html:
+def _bars(scene: Scene, chart: Bars) -> Html:
     longest = max(*chart.values, chart.mark or 0) or 1
     mark = tag("u", "", style=f"left:{100 * chart.mark / longest:.0f}%") if chart.mark is not None else None
     rows = (
@@ -73,47 +56,11 @@ def bars(scene: Scene, chart: Bars) -> Html:
     return tag("figure", "", tag("figcaption", "", chart.title, key), tag("div", "bars", rows))
 
 
-def verdict_bar(scene: Scene, show_truth: bool, *, finished: bool = True) -> Html:
-    """The outcome in a sentence. With the truth hidden, nothing that gives it away is included."""
-    answer = scene.trace.ranking[:1] if finished else ()
-    facts = [tag("span", "", "Answer: ", place_link(scene, place)) for place in answer]
-    outcome = scene.verdict if show_truth and finished else None
-    if show_truth and scene.truth is None:
-        facts.append(tag("span", "soft", "No visit was recorded at this moment, so there is no truth."))
-    elif show_truth and scene.truth is not None:
-        facts.append(tag("span", "", tag("b", "star", "★"), " Truth: ", place_link(scene, scene.truth)))
-    strata = (name for name in scene.strata if show_truth or name in ("fast", "hard"))
-    chips = (tag("span", "chip", STRATUM_NAMES[name], title=STRATUM_MEANINGS[name]) for name in strata)
-    tone = "" if not outcome else "right" if outcome.kind == "right" else "wrong"
-    headline = tag("strong", "", outcome.sentence) if outcome else None
-    return tag(
-        "div", f"verdict {tone}", headline, tag("div", "facts", facts, tag("span", "", chips)), role="status"
-    )
-
-
-def legend(frame: Frame) -> Html:
-    entries = (
-        ("candidate", "Candidate", not frame.candidates),
-        ("shaded", f"Candidate, by {frame.shaded_by}", frame.candidates),
-        ("top", "Top five", frame.top),
-        ("removed", "Removed here", frame.removed),
-        ("own", "User's places", True),
-        ("last", "Last seen", True),
-        ("path", "Recent path", True),
-        ("region", "Region", frame.regions),
-        ("new", "New place", frame.new_places),
-        ("truth", "Truth", frame.truth is not None),
-        ("miss", "Error", frame.miss),
-    )
-    keys = (tag("span", "", tag("i", f"key {kind}"), words) for kind, words, shown in entries if shown)
-    return tag("div", "legend", keys, tag("span", "soft", frame.note) if frame.note else None)
-
-
 def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) -> Html:
     outcome = scene.verdict if show_truth else None
     blamed = outcome and outcome.kind != "right" and outcome.step == at
     kept = scene.truth is not None and step.holds(scene.truth)
-    mends = dict.fromkeys(_MENDS[note.how] for note in step.notes if isinstance(note, Mended))
+    mends = dict.fromkeys(MENDS[note.how] for note in step.notes if isinstance(note, Mended))
     head = tag(
         "button",
         "head",
@@ -217,8 +164,8 @@ def _detail(scene: Scene, at: int, show_truth: bool) -> Html:
     return join(
         marked_reason(checked) if (checked := scene.checked(step)) else reason,
         tag("p", "soft", key) if key else None,
-        tag("p", "", sentence(scene, step.text)),
+        tag("p", "", _sentence(scene, step.text)),
         _arguments(scene, step),
         fate,
-        (bars(scene, c) for c in step.charts),
+        (_bars(scene, c) for c in step.charts),
     )

@@ -51,6 +51,16 @@ def get_number(name: str) -> int | None:
     return int(written) if written.isdecimal() and len(written) < 10 else None
 
 
+def get_step(steps: int) -> int | None:
+    """The position, from 0, of the step that the address counts from 1."""
+    asked = get_number("step")
+    return None if asked is None else min(max(asked, 1), steps) - 1
+
+
+def go_to_step(position: int) -> None:
+    go(step=position + 1)
+
+
 def go(**changes: object) -> None:
     """Change these parameters and keep the rest. None removes one."""
     replace(**{**st.query_params.to_dict(), **changes})

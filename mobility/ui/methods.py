@@ -59,6 +59,10 @@ def runnable(name: str) -> Method:
     return offered()[name]
 
 
+def of_origin(origin: str) -> list[str]:
+    return [name for name, method in offered().items() if method.origin == origin]
+
+
 def label(name: str) -> str:
     return f"{name} · {_ORIGINS[offered()[name].origin]}" if name in offered() else f"{name} · not loaded"
 

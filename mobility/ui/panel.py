@@ -4,18 +4,20 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from mobility.figures.markup import Html, stylesheet
+from mobility.figures.markup import Html, asset, stylesheet
 
 OnClick = Callable[[int], None] | None
 
-_SCRIPT = """
+_SCRIPT = (
+    asset("steps.js")
+    + """
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".ml")
-  root.innerHTML = data.html
   root.style.cssText = data.style
-  const open = root.querySelector(".current")
-  const list = open?.parentElement
-  if (open) list.scrollTop = open.offsetTop + Math.min(0, open.offsetHeight - list.clientHeight)
+  if (root.written !== data.html) {
+    root.innerHTML = root.written = data.html
+    showOpenStep(root)
+  }
   root.onclick = (event) => {
     const clicked = event.target.closest("[data-place], [data-step], [data-link]")
     if (clicked) setTriggerValue("click", { ...clicked.dataset })
@@ -23,6 +25,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   root.onkeydown = (event) => event.key === "Enter" && event.target.dataset.link && root.onclick(event)
 }
 """
+)
 _STYLES = stylesheet()
 
 

@@ -1,15 +1,17 @@
 """Small components that every page uses."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from mobility.core.errors import MobilityError, PluginError
 from mobility.core.jobs import Job
 from mobility.datasets.store import DEMO, dataset_names
+from mobility.figures.caption import dataset_label
 from mobility.figures.text import markdown
 from mobility.ui import address
 
@@ -39,13 +41,21 @@ def errors_shown() -> Iterator[None]:
         show_error(error)
 
 
-def dataset_label(name: str) -> str:
-    return f"{name} (synthetic)" if name == DEMO else name
+def lazy_menu(label: str, key: str, **options: Any) -> DeltaGenerator | None:
+    """A popover to fill, or None while it is closed."""
+    menu = st.popover(label, key=key, on_change="rerun", **options)
+    if menu.open:
+        return menu
+    menu.space(300)  # the browser opens it at once, and an empty one would pick a side with no room
+    return None
 
 
-def dataset_picker(
-    on_change: Callable[[], None] | None = None, width: Any = "stretch", keeps: Iterable[str] | None = None
-) -> str:
+def icon_button(name: str, icon: str, **options: Any) -> None:
+    """The style sheet keeps its name for screen readers. A tooltip would double the time to draw it."""
+    st.button(name, key=name, icon=f":material/{icon}:", **options)
+
+
+def dataset_picker(width: Any = "stretch", keeps: Iterable[str] | None = None) -> str:
     """The dataset in the address, else the one that this tab last used on any page.
 
     Choosing another drops every parameter that is not in `keeps`.
@@ -61,11 +71,11 @@ def dataset_picker(
     def changed(new: str) -> None:
         kept = st.query_params if keeps is None else keeps
         address.replace(**{each: st.query_params.get(each) for each in kept} | {"dataset": new})
-        if on_change:
-            on_change()
 
     address.go(dataset=name)
-    address.choice("Dataset", "dataset", {n: dataset_label(n) for n in names}, name, changed, width=width)
+    address.choice(
+        "Dataset", "dataset", {n: dataset_label(n, n == DEMO) for n in names}, name, changed, width=width
+    )
     return name
 
 

@@ -221,7 +221,7 @@ def test_a_stopped_plug_in_resumes_with_its_parameters_only_where_it_is_offered(
         evaluate("demo", f"{plugin}:latest", parameters={"skip": (2,)}, progress=stop_part_way)
     monkeypatch.chdir(tmp_path)
     app = AppTest.from_string(
-        "from mobility.ui.compare import compare_page; compare_page()", default_timeout=120
+        "from mobility.ui.compare.page import compare_page; compare_page()", default_timeout=120
     )
     assert "Unfinished" in app.run().info[0].value
     assert len(stored_runs()[0]) == 1  # nothing starts unasked beside a stopped run

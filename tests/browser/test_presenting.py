@@ -59,6 +59,7 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
         titles, asked = page.locator(".steps .title").all_inner_texts(), len(model.requests)
 
         button(page, "Save").click()
+        in_window(page, button(page, "Save case"))
         page.get_by_label("Notes").fill("113 went far, unlike 58.\n" + "A long story. " * 80)
         page.mouse.click(700, 25)
         expect(page.get_by_label("Notes")).to_be_hidden()

@@ -171,8 +171,8 @@ def test_a_collection_is_imported_arranged_and_exported_again(serve, page, brows
     assert collection_stores() == []
 
     page.get_by_role("tab", name="Suggestions").click()
-    button(page, "Evaluate both agents under rules").click()
+    button(page, "Evaluate both agents").click()
     button(page.locator("[class*=st-key-card-Truth-lost]"), "Save").click()
     button(page, "Save case").click()
     expect(page.get_by_text("Saved in My cases")).to_be_visible()
-    assert "of 70 cases" in collection_stores()[0].entries()[0].notes
+    assert "of 1,000 cases" in collection_stores()[0].entries()[0].notes

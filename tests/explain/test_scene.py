@@ -9,7 +9,8 @@ from mobility.explain.scene import CANDIDATES_DRAWN, build_scene
 from mobility.figures.frame import SceneLayout
 from mobility.figures.period import period_timeline
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
-from mobility.figures.step_panel import step_list, verdict_bar
+from mobility.figures.step_panel import step_list
+from mobility.figures.verdict_panel import verdict_bar
 from tests.support.cities import at, city
 from tests.support.traces import context_of, station_town, trace_of
 
@@ -57,6 +58,16 @@ def test_a_map_of_some_candidates_says_so_and_has_the_truth():
     assert frame.note == "The map draws 300 of the 350 candidates."
     assert frame.truth not in frame.candidates
     assert frame.truth in layout.at
+
+
+def test_the_camera_holds_a_far_home_and_not_a_far_trip():
+    east = {"work": 0, "a": 1, "b": 2, "c": 3, "home": 20, "trip": 45}
+    places = {name: {"x": km, "y": 0} for name, km in east.items()}
+    day = "{0} 06:00 home, {0} 09:00 a, {0} 10:00 b, {0} 11:00 c, {0} 12:00 work"
+    story = ", ".join(["Mon 05:00 trip", *map(day.format, ("Mon", "Tue", "Wed"))])
+    town = city(places, ann=story)
+    layout = SceneLayout(scene_of(town, "ann", "Wed 18:00"))
+    assert layout.at[town.number("home")][0] < layout.view[2] < layout.at[town.number("trip")][0]
 
 
 def test_any_places_fate_and_evidence():

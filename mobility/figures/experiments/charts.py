@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mobility.evaluation.experiments.tables import NO_VERDICT, Column, ResultTable, TableEntry
 from mobility.figures import palette
+from mobility.figures.caption import dataset_label
 from mobility.figures.paper.layout import COLUMN, PAGE
 from mobility.figures.paper.sheet import INK, RULE, SMALL, SOFT, Sheet
 
@@ -41,7 +42,7 @@ def chart_of(table: ResultTable, synthetic: set[str]) -> Sheet:
     """A panel for each dataset."""
     datasets = list(dict.fromkeys(column.dataset for column in table.columns))
     sheet, y = Sheet(COLUMN if len(datasets) == 1 else PAGE), 0.0
-    titles = {name: f"{name} (synthetic)" if name in synthetic else name for name in datasets}
+    titles = {name: dataset_label(name, name in synthetic) for name in datasets}
     for start in range(0, len(datasets), _MOST_PANELS_IN_A_ROW):
         some = {name: titles[name] for name in datasets[start : start + _MOST_PANELS_IN_A_ROW]}
         y = (_scatters if table.name == "cost" else _dots)(sheet, table, some, y)

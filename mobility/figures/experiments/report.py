@@ -2,12 +2,11 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 
 from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.experiments.tables import ResultTable
 from mobility.figures.experiments.tables import as_html
-from mobility.figures.markup import Content, Html, tag
+from mobility.figures.markup import Content, Html, asset, tag
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _SYNTHETIC = "synthetic, with no real person or place. "
@@ -20,10 +19,10 @@ _POINTS_TO_PIXELS = 1.35  # a figure is drawn for print, and is small on a scree
 
 
 def table_styles() -> Html:
-    return tag("style", "", _css("tables.css"))
+    return tag("style", "", asset("experiments/tables.css"))
 
 
-def failures(results: ExperimentResults) -> list[Html]:
+def _failures(results: ExperimentResults) -> list[Html]:
     return [
         tag("p", "problem", f"{label} on {name} failed. {why}")
         for (name, label), why in results.failed.items()
@@ -56,7 +55,7 @@ def report(results: ExperimentResults, tables: Sequence[ResultTable], figures: M
     body: Content = (
         tag("h1", "", record.title),
         tag("p", "soft", _TERMS),
-        failures(results),
+        _failures(results),
         sections,
         tag("h2", "", "Data and versions"),
         tag("ul", "", sources),
@@ -66,15 +65,11 @@ def report(results: ExperimentResults, tables: Sequence[ResultTable], figures: M
         Html(f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'),
         Html('<meta name="viewport" content="width=device-width">'),
         tag("title", "", record.title),
-        tag("style", "", _css("report.css")),
+        tag("style", "", asset("experiments/report.css")),
         table_styles(),
     )
     page = tag("html", "", tag("head", "", head), tag("body", "", body), lang="en")
     return f"<!doctype html>{page}\n".encode()
-
-
-def _css(name: str) -> Html:
-    return Html(files(__package__).joinpath(name).read_text("utf-8"))
 
 
 def _image(svg: bytes, alt: str) -> Html:

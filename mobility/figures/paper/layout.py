@@ -8,6 +8,7 @@ from mobility.figures.paper.saving import saved
 from mobility.figures.paper.sheet import SMALL, SOFT, Sheet
 from mobility.figures.paper.streets import TileServer
 from mobility.figures.paper.tables import funnel, ranking
+from mobility.figures.verdict_panel import NO_TRUTH
 
 COLUMN, PAGE = 240.0, 504.0  # points: 3.33 and 7 inches
 MARGIN, GAP = 1.0, 5.0
@@ -27,8 +28,7 @@ def draw(scene: Scene, *, wide: bool = False, streets: bool = False, fonts_embed
     full, column = sheet.width - 2 * MARGIN, COLUMN - 2 * MARGIN
     y = sheet.paragraph(MARGIN, MARGIN, scene.decider, full, 8, bold=True)
     y = sheet.paragraph(MARGIN, y, whereabouts(scene), full, color=SOFT)
-    no_truth = "No visit was recorded at this moment, so there is no truth."
-    top = sheet.paragraph(MARGIN, y, scene.verdict.sentence if scene.verdict else no_truth, full) + 3
+    top = sheet.paragraph(MARGIN, y, scene.verdict.sentence if scene.verdict else NO_TRUTH, full) + 3
 
     def tables(x: float, y: float) -> float:
         return ranking(sheet, scene, x, funnel(sheet, scene, x, y, column) + GAP, column)

@@ -16,10 +16,13 @@ from mobility.evaluation.runs.suites import ablated_parts, ablations, ablations_
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html
+from mobility.figures.result_sweep import Curve, sweep
+from mobility.figures.result_table import result_table
 from mobility.ui import address, methods
 from mobility.ui.compare import evaluations, links
+from mobility.ui.compare.output import downloads, impairment_notice, show
 from mobility.ui.compare.paired import LEGEND, line_of, to_disagreements
-from mobility.ui.compare.parts import downloads, impairment_notice, pick_run, show
+from mobility.ui.compare.pickers import pick_run
 from mobility.ui.compare.results import Results, TabContext, stamp
 
 _EARLY = "Score the controller's order, as AgentMob's paper does. A click still leads to the final answers."
@@ -29,10 +32,10 @@ def ablations_tab(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
     parts = {run.id: ablated_parts(run.record, methods.named(run.record.method)) for run in shown.chosen}
     done = {run.id: ablations_of(run, context.stored) for run in shown.chosen}
-    sweep = shown.kept("sweep", partial(_sweep, shown))
+    thresholds = shown.kept("sweep", partial(_sweep, shown))
     if not (runs := [run for run in shown.chosen if parts[run.id] or done[run.id]]):
         st.info("None of these runs has parts to leave out. Choose an agent's run above.")
-        show("ablations", sweep)
+        show("ablations", thresholds)
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         run = pick_run("Run", "ablated", runs, width=360)
@@ -51,10 +54,10 @@ def ablations_tab(context: TabContext) -> None:
         run, done[run.id] = run.before_calibration, {p: r.before_calibration for p, r in done[run.id].items()}
     pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done[run.id].items()}
     if not pairs:
-        about = f"On the same cases, without each of: {', '.join(missing)}."
+        about = f"An ablation reruns these cases without one part. Not yet run: {', '.join(missing)}."
         show(
             "ablations",
-            charts.columns(charts.section("Each part left out", about), sweep, weights=(3, 2)),
+            charts.columns(charts.section("Each part left out", about), thresholds, weights=(3, 2)),
         )
         return
     lines = [line_of(label, each, metric) for label, each in pairs.items()]
@@ -69,8 +72,8 @@ def ablations_tab(context: TabContext) -> None:
     )
     show(
         "ablations",
-        charts.columns(changes, sweep, weights=(3, 2)),
-        charts.table(table, lambda row, _: targets[row]),
+        charts.columns(changes, thresholds, weights=(3, 2)),
+        result_table(table, lambda row, _: targets[row]),
     )
     about = "All cases. A change is the ablation minus the whole method."
     downloads({"ablation-results": table}, [run, *(each.first for each in pairs.values())], about)
@@ -102,9 +105,9 @@ def _offer(context: TabContext, run: Run, parts: list[str], label: str) -> None:
 
 
 def _sweep(shown: Results) -> Html:
-    def curve(name: str, run: Run, sort: str, gates: list[Gate], used: float | None = None) -> charts.Curve:
+    def curve(name: str, run: Run, sort: str, gates: list[Gate], used: float | None = None) -> Curve:
         targets = [links.to_cases(run, only=f"{sort}:{gate.threshold}") for gate in gates]
-        return charts.Curve(name, palette.BASELINE if used else shown.colour(run), gates, targets, used)
+        return Curve(name, palette.BASELINE if used else shown.colour(run), gates, targets, used)
 
     first = next((run for run in shown.chosen if run.outcomes["gated"].any()), shown.chosen[0])
     settings = first.record.settings
@@ -119,5 +122,5 @@ def _sweep(shown: Results) -> Html:
     return charts.section(
         "The fast path's threshold",
         "A lower one settles more cases at once, and gets fewer right. Click a point for its cases.",
-        charts.sweep(curves) if curves else charts.note(never),
+        sweep(curves) if curves else charts.note(never),
     )

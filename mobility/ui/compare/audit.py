@@ -9,13 +9,13 @@ from mobility.core.jobs import Job
 from mobility.evaluation.analysis.tables import Table, control_table
 from mobility.evaluation.audit import AUDITED_CASES, Audit
 from mobility.figures import result_charts as charts
+from mobility.figures.result_table import result_table
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.ui import address, methods
-from mobility.ui.compare import evaluations
 from mobility.ui.compare.method_form import configured, typed_parameters
-from mobility.ui.compare.parts import downloads, show
-from mobility.ui.model import model_picker
+from mobility.ui.compare.output import downloads, show
+from mobility.ui.model import cancelled_with, model_picker
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import job_progress, show_error
 
@@ -28,7 +28,7 @@ def audit_tab(timeline: Timeline) -> None:
         "later visit another user, place and time. No step of an honest method can change."
     )
     show("audit", charts.section("Can a method see the future?", about))
-    first, second, third, fourth = st.columns([3, 3, 2, 4], vertical_alignment="bottom")
+    first, second, third, fourth = st.columns([3, 2, 2, 4.5], vertical_alignment="bottom")
     with first:
         name = address.select("Method", "audited", {each: methods.label(each) for each in methods.offered()})
     with second:
@@ -36,7 +36,7 @@ def audit_tab(timeline: Timeline) -> None:
     with fourth, st.container(horizontal=True):
         frozen, hide_time = (
             address.toggle("Frozen statistics", "frozen"),
-            address.toggle("Hide the time", "hide"),
+            address.toggle("Hide the target time", "hide"),
         )
     running = [job for job in jobs().of_kind(KIND) if job.running]
     blocked = bool(running) or (methods.named(name).model == "required" and not model)
@@ -49,7 +49,7 @@ def audit_tab(timeline: Timeline) -> None:
     subject += repr(model and (model.name, model.provenance()))
 
     def work(job: Job[Audit]) -> Audit:
-        stoppable = replace(config, model=evaluations.hanging_up_with(job, config.model))
+        stoppable = replace(config, model=cancelled_with(job, config.model))
         return api.audit(timeline, stoppable, frozen=frozen, hide_time=hide_time, progress=job.report)
 
     if clicked:
@@ -75,6 +75,6 @@ def _report(report: Audit) -> None:
         "authors' was. The audit must catch the second. That graph is used nowhere else."
     )
     control = control_table(report)
-    leak = charts.section("The control: a leak on purpose", about, charts.table(control))
-    show("audit-report", map(charts.table, changes.values()), leak)
+    leak = charts.section("The control: a leak on purpose", about, result_table(control))
+    show("audit-report", map(result_table, changes.values()), leak)
     downloads({**changes, "audit-control": control}, about=f"{report.dataset}. {report.sentence} {about}")

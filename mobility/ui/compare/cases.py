@@ -22,14 +22,16 @@ from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
 from mobility.figures.result_map import ErrorMap
 from mobility.figures.result_sankey import sankey
+from mobility.figures.result_table import result_table
 from mobility.history import Timeline
 from mobility.ui import address, methods
 from mobility.ui.compare import links
-from mobility.ui.compare.parts import download, impairment_notice, pick_optional, pick_run, show
+from mobility.ui.compare.output import download, impairment_notice, show
+from mobility.ui.compare.pickers import pick_optional, pick_run
 from mobility.ui.compare.results import TabContext, labels_of, stamp
 from mobility.ui.compare.subsets import subset
 from mobility.ui.street_map import MapSubject, show_deck
-from mobility.ui.widgets import theme
+from mobility.ui.widgets import lazy_menu, theme
 
 LISTED_CASES = 50
 MAP_SIZE = (440, 320)
@@ -81,8 +83,9 @@ def cases_tab(context: TabContext) -> None:
         only.rows.to_numpy() if only else None,
     )
     found = search.among(cases)
-    more = columns[5].popover("More", width="stretch", key="more-filters", on_change="rerun")
-    if more.open:
+    with columns[5]:
+        more = lazy_menu("More", "more-filters", width="stretch")
+    if more:
         with more:
             _more_filters(least_km, confidence, unsure)
             download("These cases as CSV", partial(cases_csv, found, timeline), "cases.csv")
@@ -187,7 +190,7 @@ def _list(run: Run, found: pd.DataFrame, timeline: Timeline) -> Html:
         if possible
     ]
     return join(
-        tag("div", "listing", charts.table(cases_table(listed, timeline), lambda row, _: targets[row])),
+        tag("div", "listing", result_table(cases_table(listed, timeline), lambda row, _: targets[row])),
         tag(
             "p", "", turns, tag("span", "note", f"{start + 1:,} to {end:,}. Click one to open it in Explore.")
         ),

@@ -14,14 +14,15 @@ from mobility.evaluation.runs.run import Run
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html, tag
+from mobility.figures.result_table import result_table
 from mobility.ui import address
 from mobility.ui.compare import links
+from mobility.ui.compare.output import downloads, show
 from mobility.ui.compare.paired import LEGEND, line_of, to_disagreements
-from mobility.ui.compare.parts import downloads, show
 from mobility.ui.compare.results import TabContext, stamp
+from mobility.ui.model.prices import PRICES, price_fields
 
 FOCUS = "adding"
-_PRICES = {"input": "Input", "output": "Output", "cached": "Cached input"}
 
 
 def contribution_tab(context: TabContext) -> None:
@@ -44,7 +45,7 @@ def contribution_tab(context: TabContext) -> None:
             added.sentence(),
         ),
         charts.columns(_gains(added, context.metric), _reasons(added)),
-        tag("section", "", charts.table(table, partial(_leads_to, found), at if len(found) > 1 else None)),
+        tag("section", "", result_table(table, partial(_leads_to, found), at if len(found) > 1 else None)),
     )
     left, right = st.columns(2)
     with left, st.popover("Prices", key=f"prices-{added.run.id}"):
@@ -98,15 +99,13 @@ def _prices(run: Run) -> None:
 
     def save() -> None:
         # Every tab shares `run`, so the change is made through another.
-        open_run(run.id).set_prices(**{name: st.session_state[key(name)] for name in _PRICES})
+        open_run(run.id).set_prices(**{name: st.session_state[key(name)] for name in PRICES})
 
     given = asdict(run.record.prices) if run.record.prices else {}
     if given.get("cached") == given.get("input"):
         given["cached"] = None
+    for name in PRICES:
+        st.session_state.setdefault(key(name), given.get(name))  # as a default, it could not be cleared
     with st.form(f"prices-form-{run.id}", border=False):
-        st.caption("For a million tokens, in any one currency. They are kept with this run.")
-        for column, (name, label) in zip(st.columns(len(_PRICES)), _PRICES.items(), strict=True):
-            st.session_state.setdefault(key(name), given.get(name))  # as a default, it could not be cleared
-            empty = "As input" if name == "cached" else "Unknown"
-            column.number_input(label, 0.0, None, None, format="%g", placeholder=empty, key=key(name))
+        price_fields("They are kept with this run.", lambda name: {"key": key(name)})
         st.form_submit_button("Save", on_click=address.reporting(save))

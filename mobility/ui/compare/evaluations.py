@@ -14,14 +14,17 @@ from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import MODEL_WORKERS, MOST_WORKERS
 from mobility.evaluation.runs.suites import config_again, reserve
 from mobility.figures.text import markdown
-from mobility.llm import CostEstimate, Model
+from mobility.history import Timeline
+from mobility.llm import CostEstimate
 from mobility.methods.config import MethodConfig
+from mobility.methods.options import configure
 from mobility.ui import address, methods
 from mobility.ui.compare import links
-from mobility.ui.model import model_picker
+from mobility.ui.model import cancelled_with, model_picker
 from mobility.ui.resources import jobs
 from mobility.ui.widgets import job_progress, show_error
 
+FIRST_CASES = 1000
 KIND = "evaluation"
 AWAITED = "awaiting"  # in the address: a job whose run is to be shown
 
@@ -67,21 +70,24 @@ def draw_jobs(was_busy: bool) -> None:
                 st.button("Dismiss", key=f"dismiss-{job.id}", on_click=jobs().forget, args=(job.id,))
 
 
-def hanging_up_with(job: Job[Any], model: Model | None) -> Model | None:
-    """The model, with its requests given up as soon as the job is cancelled."""
-    return model and replace(model, hang_up=job.cancellation)
-
-
 def start_runs(plan: Plan, configs: Sequence[MethodConfig], workers: int | None = None) -> list[str]:
     """Start the configs and their baselines. Returns the ids of the configs' runs."""
     ids = [reserve(plan, config) for config in configs]
 
     def work(job: Job[Any]) -> None:
-        stoppable = [replace(config, model=hanging_up_with(job, config.model)) for config in configs]
+        stoppable = [replace(config, model=cancelled_with(job, config.model)) for config in configs]
         api.evaluate_with_baselines(plan, stoppable, workers=workers, progress=job.report)
 
     start(f"Evaluating on {plan.timeline.dataset.info.name}", work, (plan.selection.key, *ids))
     return ids
+
+
+def start_first_runs(timeline: Timeline) -> list[str]:
+    """The papers' agents, on enough cases to say something and few enough to take seconds."""
+    plan = Plan.of(timeline, limit=FIRST_CASES)
+    if plan.selection.protocol == "last-visit" and len(plan.selection.rows) < FIRST_CASES // 5:
+        plan = Plan.of(timeline, "chronological", limit=FIRST_CASES)
+    return start_runs(plan, [configure(methods.runnable(name)) for name in methods.of_origin("paper")])
 
 
 def start_button(label: str, plan: Plan, configs: Sequence[MethodConfig], key: str) -> list[str] | None:

@@ -20,7 +20,7 @@ from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.ui import address
 from mobility.ui.compare import links
-from mobility.ui.compare.parts import download, show
+from mobility.ui.compare.output import download, show
 from mobility.ui.compare.results import current_runs, labels_of
 from mobility.ui.widgets import show_error
 

@@ -12,7 +12,8 @@ from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
 from mobility.ui.compare import links
-from mobility.ui.compare.parts import downloads, impairment_notice, pick_optional, pick_run, show
+from mobility.ui.compare.output import downloads, impairment_notice, show
+from mobility.ui.compare.pickers import pick_optional, pick_run
 from mobility.ui.compare.results import Results, TabContext, stamp
 
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mobility import api
-from mobility.core.geography import PLUS_CODE_LENGTHS
 from mobility.core.jobs import Job
 from mobility.core.wording import counted
 from mobility.evaluation.protocols import PROTOCOLS
@@ -17,18 +15,17 @@ from mobility.evaluation.runs.plan import SPLITS, Plan
 from mobility.evaluation.runs.run import Run
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.methods.options import configure
+from mobility.history.settings import DEFAULT_SETTINGS
 from mobility.methods.registry import SIMPLE_BASELINES
 from mobility.ui import address, methods
 from mobility.ui.compare import evaluations, links
 from mobility.ui.compare.method_form import configured, typed_parameters
 from mobility.ui.compare.results import labels_of
+from mobility.ui.method_fields import settings_fields
 from mobility.ui.model import model_picker
 from mobility.ui.uploads import on_disk
 from mobility.ui.widgets import errors_shown, show_error
 
-FIRST_CASES = 1000
 DEFAULT, LISTED, ANSWERED = "default", "listed", "answered"  # sources of cases, beside protocols and runs
 _WHO = {"methods": "Run methods", "file": "Score a predictions file"}
 
@@ -42,28 +39,17 @@ def first_run(timeline: Timeline) -> None:
         )
         st.markdown(
             f"Nothing has been evaluated on {markdown(timeline.dataset.info.name)} yet. Run the papers' two "
-            f"agents on their rules, beside four simple baselines, on up to {FIRST_CASES:,} cases.",
+            "agents on their rules, beside four simple baselines, "
+            f"on up to {evaluations.FIRST_CASES:,} cases.",
             text_alignment="center",
         )
         if st.button("Evaluate both agents", type="primary"):
-            configs = [configure(methods.runnable(name)) for name in _named("paper")]
-            _show(evaluations.start_runs(_first_plan(timeline), configs))
+            _show(evaluations.start_first_runs(timeline))
         st.caption(
             "No model is called. For a model, other methods or your own predictions, choose New run.",
             text_alignment="center",
         )
         st.space("large")
-
-
-def _named(origin: str) -> list[str]:
-    return [name for name, method in methods.offered().items() if method.origin == origin]
-
-
-def _first_plan(timeline: Timeline) -> Plan:
-    """Enough cases for the intervals to say something, and few enough to take seconds."""
-    plan = Plan.of(timeline, limit=FIRST_CASES)
-    thin = plan.selection.protocol == "last-visit" and len(plan.selection.rows) < FIRST_CASES // 5
-    return Plan.of(timeline, "chronological", limit=FIRST_CASES) if thin else plan
 
 
 def launch_form(timeline: Timeline, runs: Sequence[Run]) -> None:
@@ -111,7 +97,7 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
     names = second.multiselect(
         "Methods",
         offered,
-        _named("user")[:1] or _named("paper"),
+        methods.of_origin("user")[:1] or methods.of_origin("paper"),
         methods.label,
         "launch-methods",
         placeholder="Only the baselines",
@@ -125,7 +111,7 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
     limit = fourth.number_input("Limit", 1, None, None, 100, placeholder="All cases", help=hint)
     typed, protocol = typed_parameters(chosen, "launch"), source in (DEFAULT, *PROTOCOLS)
     with st.expander("Settings", type="compact"), st.container(horizontal=True, vertical_alignment="bottom"):
-        settings = _settings()
+        settings = settings_fields(lambda name: {"value": getattr(DEFAULT_SETTINGS, name)})
         hint = "Validation applies the protocol to the training split alone, for tuning."
         split = st.selectbox("Split", SPLITS, help=hint, disabled=not protocol)
         hint = "Long-term and population statistics stop where training ends."
@@ -155,18 +141,6 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
         config.check()
     if started := evaluations.start_button("Start", plan, configs, "launch"):
         _show(started)
-
-
-def _settings() -> Settings:
-    usual = DEFAULT_SETTINGS
-    return replace(
-        usual,
-        fast_days=st.number_input("Fast path: earlier days", 1, 100, usual.fast_days),
-        fast_share=round(st.number_input("Fast path: share", 0.05, 1.0, usual.fast_share, 0.05), 2),
-        region_length=st.selectbox(
-            "Plus Code length", PLUS_CODE_LENGTHS, PLUS_CODE_LENGTHS.index(usual.region_length)
-        ),
-    )
 
 
 def _score_predictions(timeline: Timeline, runs: Sequence[Run]) -> None:

@@ -1,18 +1,17 @@
 """A method's own parameters, as fields. What is typed stays in its browser tab, since it may be a key."""
 
 from collections.abc import Mapping, Sequence
-from inspect import Parameter
-from typing import Any
 
 import streamlit as st
 
 from mobility.figures.text import markdown
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
-from mobility.methods.config import MethodConfig, is_secret
+from mobility.methods.config import MethodConfig
 from mobility.methods.interface import Method, settable
 from mobility.methods.options import Typed, configure
 from mobility.ui import methods
+from mobility.ui.method_fields import parameter_field
 
 Typing = Mapping[str, Mapping[str, Typed]]  # by method, then by parameter
 
@@ -26,20 +25,11 @@ def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
         title = markdown(f"Parameters of {method.name}")
         with st.expander(title, method.origin == "user", type="compact"), st.container(horizontal=True):
             texts = {
-                name: _field(method, each, f"{key}-{method.name}-{name}") for name, each in parameters.items()
+                name: parameter_field(method, each, key=f"{key}-{method.name}-{name}", width=170)
+                for name, each in parameters.items()
             }
         typed[method.name] = {name: Typed(text) for name, text in texts.items() if text}
     return typed
-
-
-def _field(method: Method, parameter: Parameter, key: str) -> str:
-    secret, default = is_secret(parameter.name), parameter.default
-    if hasattr(method.code, "rank") and not isinstance(method.code, type):  # an object has its own values
-        default = getattr(method.code, parameter.name, default)
-    default = list(default) if isinstance(default, tuple) else default  # as it would be typed
-    hint = "Needed" if default is Parameter.empty else "" if secret else str(default)
-    kind: Any = "password" if secret else "default"
-    return st.text_input(markdown(parameter.name), key=key, placeholder=hint, type=kind, width=170).strip()
 
 
 def configured(

@@ -16,9 +16,11 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
+from mobility.figures.result_table import result_table
 from mobility.ui import address, methods
 from mobility.ui.compare import evaluations, links
-from mobility.ui.compare.parts import downloads, pick_optional, show
+from mobility.ui.compare.output import downloads, show
+from mobility.ui.compare.pickers import pick_optional
 from mobility.ui.compare.results import Results, TabContext
 
 _LISTED_LINES = 50
@@ -28,6 +30,8 @@ _MEANINGS = {
     "acc@10": "Acc@10 is the share of cases with the true place among the first 10.",
     "mrr": "MRR is the mean of 1 / the true place's rank, down to rank 20.",
     "mrr@5": "MRR@5 is the mean of 1 / the true place's rank, down to rank 5.",
+    "ndcg@5": "NDCG@5 is the mean of 1 / log2(1 + the true place's rank), down to rank 5.",
+    "ndcg@10": "NDCG@10 is the mean of 1 / log2(1 + the true place's rank), down to rank 10.",
     "distance_km": "Distance is from the top answer to the true place, so less is better.",
 }
 _STRATA = {
@@ -108,7 +112,10 @@ def _headline(shown: Results, ranked: list[Run], metric: str) -> list[Content]:
         title = f"{name} leads, at {score}"
     else:
         title = f"No clear leader. The best is {score}"
-    return [tag("h2", "", title), tag("p", "", paired.sentence(metric))]
+    tied = (
+        f"{name} and {shown.labels[ranked[1].id]}. " if paired.differences["all"][metric].value == 0 else ""
+    )
+    return [tag("h2", "", title), tag("p", "", tied, shown.sentence(paired, metric))]
 
 
 def _scope(context: TabContext) -> str:
@@ -190,7 +197,7 @@ def _more(context: TabContext) -> None:
     results = runs_table(rows, metric)
     show(
         "every-metric",
-        charts.table(results, lambda row, _: to_shared_cases(shown, shown.runs[row], stratum)),
+        result_table(results, lambda row, _: to_shared_cases(shown, shown.runs[row], stratum)),
         charts.note("Low and high bound a 95% interval."),
     )
     about = f"{LABELS[stratum]} cases, among the {len(shown.shared):,} that all the runs share."
@@ -205,7 +212,7 @@ def _more(context: TabContext) -> None:
         first = (Table(table.headers, table.rows[:_LISTED_LINES]) for table in own.values())
         about += f" The download has all {len(problems):,} lines." * (len(problems) > _LISTED_LINES)
         parts.append(
-            charts.section(f"How the cases were chosen: {record.protocol}", about, map(charts.table, first))
+            charts.section(f"How the cases were chosen: {record.protocol}", about, map(result_table, first))
         )
         tables |= own
     show("protocols", parts)

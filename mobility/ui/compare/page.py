@@ -18,13 +18,15 @@ from mobility.ui.compare.ablations import ablations_tab
 from mobility.ui.compare.audit import audit_tab
 from mobility.ui.compare.cases import cases_tab
 from mobility.ui.compare.contribution import contribution_tab
-from mobility.ui.compare.efficiency import efficiency_tab, published_tab
+from mobility.ui.compare.efficiency import efficiency_tab
 from mobility.ui.compare.experiments import experiments_tab
 from mobility.ui.compare.failures import failures_tab
 from mobility.ui.compare.links import NEW, RUNS, VIEW
+from mobility.ui.compare.output import impairment_notice
 from mobility.ui.compare.overview import overview_tab
 from mobility.ui.compare.paired import paired_tab
-from mobility.ui.compare.parts import impairment_notice, pick_optional
+from mobility.ui.compare.pickers import pick_optional
+from mobility.ui.compare.published import published_tab
 from mobility.ui.compare.results import TabContext, current_runs, labels_of, showing
 from mobility.ui.compare.runs import runs_tab
 from mobility.ui.compare.stages import stages_tab
@@ -99,10 +101,11 @@ def compare_page() -> None:
 
 
 def _pick_runs(runs: list[Run]) -> list[Run]:
-    """Those in the address. With none there, the newest and others on its cases."""
+    """Those in the address. With none there, the newest, and the newest of each other kind on its cases."""
     whole = [run for run in runs if run.record.method not in SIMPLE_BASELINES and not run.record.without]
     whole = whole or runs[:1]
     alike = [run for run in whole if run.record.case_set == whole[0].record.case_set and run.finished]
+    alike = [run for run in alike if run is next(each for each in alike if each.label == run.label)]
     ids = address.multiselect(
         "Runs",
         RUNS,

@@ -10,8 +10,10 @@ from mobility.evaluation.analysis.tables import differences_table
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import tag
+from mobility.figures.result_table import result_table
 from mobility.ui.compare import links
-from mobility.ui.compare.parts import downloads, pick_run, show
+from mobility.ui.compare.output import downloads, show
+from mobility.ui.compare.pickers import pick_run
 from mobility.ui.compare.results import TabContext
 
 LEGEND = "Green is better and orange worse, by more than noise. Grey could be noise, or has no verdict."
@@ -34,7 +36,9 @@ def paired_tab(context: TabContext) -> None:
     show(
         "paired",
         tag(
-            "p", "verdict right" if paired.beyond_noise["all"][metric] else "verdict", paired.sentence(metric)
+            "p",
+            "verdict right" if paired.beyond_noise["all"][metric] else "verdict",
+            shown.sentence(paired, metric),
         ),
         map(charts.note, paired.notes),
         charts.columns(
@@ -47,7 +51,7 @@ def paired_tab(context: TabContext) -> None:
             charts.section(
                 "By stratum, with wins and losses at Acc@1",
                 f"95% bootstrap intervals, clustered by {paired.clustered_by}. Click a cell for its cases.",
-                charts.table(
+                result_table(
                     table, lambda row, header: to_disagreements(paired, strata[row], header.lower())
                 ),
             ),
@@ -55,7 +59,8 @@ def paired_tab(context: TabContext) -> None:
         ),
     )
     direction = (
-        f"{paired.first.label} minus {paired.second.label}, on the {paired.cases:,} cases that they share."
+        f"{shown.labels[first.id]} minus {shown.labels[second.id]}, "
+        f"on the {paired.cases:,} cases that they share."
     )
     downloads({"differences": table}, [paired.first, paired.second], direction)
 

@@ -1,20 +1,23 @@
 """The runs on show. What is worked out from them is kept until one of them changes."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import pandas as pd
 import streamlit as st
 
+from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
 from mobility.evaluation.analysis.intervals import Estimate, estimates_of
 from mobility.evaluation.analysis.strata import with_difficulty
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.difficulty import stored_difficulty
-from mobility.evaluation.runs.record import IMPORTED
+from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.figures import palette
 from mobility.history import Timeline
@@ -50,12 +53,29 @@ def label_of(run: Run) -> str:
 
 
 def labels_of(runs: Sequence[Run]) -> dict[str, str]:
-    """A label for each run's id, with no two alike."""
-    labels = {run.id: label_of(run) for run in runs}
-    for detail in (lambda run: f"{run.record.protocol}, {run.record.size:,}", lambda run: run.id[-6:]):
-        uses = Counter(labels.values())
-        labels |= {run.id: f"{label_of(run)} ({detail(run)})" for run in runs if uses[labels[run.id]] > 1}
-    return labels
+    """A label for each run's id. Runs that would read alike also say what sets them apart."""
+    said: dict[str, tuple[str, ...]] = {run.id: (label_of(run),) for run in runs}
+    for differs, words in _DIFFERENCES:
+        alike = defaultdict(set)
+        for run in runs:
+            alike[said[run.id]].add(differs(run.record))
+        said |= {run.id: (*said[run.id], words(run.record)) for run in runs if len(alike[said[run.id]]) > 1}
+    return {held: label + f" ({', '.join(more)})" * bool(more) for held, (label, *more) in said.items()}
+
+
+def started(record: Record) -> str:
+    return f"{datetime.fromtimestamp(record.created):%d %b %H:%M}".lstrip("0")
+
+
+_DIFFERENCES: tuple[tuple[Callable[[Record], Hashable], Callable[[Record], str]], ...] = (
+    (attrgetter("dataset"), attrgetter("dataset")),
+    (attrgetter("protocol"), attrgetter("protocol")),
+    (attrgetter("size"), lambda record: counted(record.size, "case")),
+    (attrgetter("version"), lambda record: f"version {record.version}"),
+    (attrgetter("code"), lambda record: f"code as of {started(record)}"),
+    (started, lambda record: f"started {started(record)}"),
+    (attrgetter("id"), lambda record: record.id[-6:]),
+)
 
 
 class Results:
@@ -95,6 +115,13 @@ class Results:
     @cached_property
     def estimates(self) -> dict[str, dict[str, dict[str, Estimate]]]:
         return {run_id: estimates_of(cases) for run_id, cases in self.tables.items()}
+
+    def sentence(self, paired: Comparison, metric: str) -> str:
+        """Who leads. Where it names two like runs by their ids, they get the labels that the page uses."""
+        words = paired.sentence(metric)
+        for run in (paired.first, paired.second):
+            words = words.replace(run.id, self.labels[run.id])
+        return words
 
     def comparison(self, first: Run, second: Run) -> Comparison:
         return self.kept((stamp(first), stamp(second)), lambda: compare(first, second, self.difficulty))

@@ -1,7 +1,6 @@
 """Every stored run: naming, resuming, exporting and deleting."""
 
 import json
-from datetime import datetime
 from functools import partial
 from itertools import compress
 
@@ -13,13 +12,14 @@ from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import LONGEST_NAME, Run
 from mobility.evaluation.runs.suites import stopped_with
-from mobility.figures import result_charts as charts
+from mobility.figures.result_table import result_table
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.ui import address, confirming, methods
 from mobility.ui.compare import evaluations, links
-from mobility.ui.compare.parts import download, downloads, pick_run, show
-from mobility.ui.compare.results import current_runs, label_of
+from mobility.ui.compare.output import download, downloads, show
+from mobility.ui.compare.pickers import pick_run
+from mobility.ui.compare.results import current_runs, label_of, started
 from mobility.ui.widgets import errors_shown, show_error
 
 STORED = "stored"  # in the address: the run whose details are open
@@ -43,7 +43,7 @@ def runs_tab(timeline: Timeline) -> None:
         listed = Table(
             ("Run", "Dataset", "Protocol", "Answered", "Started"), [_row(r, timeline) for r in runs]
         )
-        show("runs", charts.table(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run)))
+        show("runs", result_table(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run)))
 
 
 def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
@@ -55,7 +55,7 @@ def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
         dataset,
         record.protocol,
         cases,
-        f"{datetime.fromtimestamp(record.created):%d %b %H:%M}",
+        started(record),
     )
 
 
@@ -82,7 +82,7 @@ def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
             [each for each in stopped if each is run or each.record.method in methods.offered()], timeline
         )
     metrics = strata_table(run.outcomes)
-    show("run-metrics", charts.table(metrics))
+    show("run-metrics", result_table(metrics))
     downloads({"run-metrics": metrics}, [run])
 
 
@@ -101,12 +101,12 @@ def _resume(runs: list[Run], timeline: Timeline) -> None:
         )
     same, kept = goes_on[0], (True, *goes_on[1:])
     runs, configs = list(compress(runs, kept)), list(compress(configs, kept))
-    if started := evaluations.start_button("Resume" if same else "Evaluate again", plan, configs, "resume"):
-        now = {run.id: new for run, new in zip(runs, started, strict=True)}
+    if ids := evaluations.start_button("Resume" if same else "Evaluate again", plan, configs, "resume"):
+        now = {run.id: new for run, new in zip(runs, ids, strict=True)}
         chosen = address.get_list(links.RUNS) or []
         if runs[0].id not in chosen:
             chosen = [run.id for run in runs if run is runs[0] or not run.record.without]
-        address.go(runs=[now.get(each, each) for each in chosen], stored=started[0])
+        address.go(runs=[now.get(each, each) for each in chosen], stored=ids[0])
         st.rerun()
 
 
@@ -122,7 +122,7 @@ def _deletion(run_id: str) -> confirming.Removal | None:
     if run := next((run for run in runs if run.id == run_id), None):
         record = run.record
         detail = (
-            f"It is {run_id}, started on {datetime.fromtimestamp(record.created):%d %b at %H:%M}, with "
+            f"It is {run_id}, started on {started(record)}, with "
             f"{counted(run.answered, 'case')} of {record.dataset}. Its traces go too."
         )
         return confirming.Removal(f"the run “{run.label}”", detail, record.created, delete)

@@ -14,9 +14,10 @@ from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.run import Run
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html, tag
+from mobility.figures.result_table import result_table
 from mobility.ui import methods
 from mobility.ui.compare import links
-from mobility.ui.compare.parts import downloads, show
+from mobility.ui.compare.output import downloads, show
 from mobility.ui.compare.results import Results, TabContext
 
 _STRATA = ("all", "ih", "ooh")
@@ -54,7 +55,7 @@ def _stages(shown: Results, run: Run, metric: str) -> tuple[Html, Table] | None:
     else:
         about = "A case on the fast path counts with its answer at every stage."
         detail = charts.section(
-            "What each stage changed", about, charts.table(gains, lambda row, _: targets[row])
+            "What each stage changed", about, result_table(gains, lambda row, _: targets[row])
         )
     if run.record.model:
         decider = f"The controller is {run.record.model}."

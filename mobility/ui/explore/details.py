@@ -1,7 +1,6 @@
 """The tabs under the map. Only the open one is drawn."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import streamlit as st
 
@@ -110,9 +109,7 @@ def _prompts(view: CaseView) -> None:
         outcome = f"No reply came. {trouble}" if trouble else "The reply is awaited."
         st.caption(markdown(f"{shown.trace.model} was asked. {outcome}"))
     elif view.model:
-        preview(
-            replace(selection.config, model=view.model), selection.finder.timeline, selection.target.query
-        )
+        preview(selection.config, view.model, selection.finder.timeline, selection.target.query)
     else:
         st.caption("No model was called. Choose one under Controller to see what would be sent to it.")
 

@@ -7,8 +7,8 @@ import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.explain.finder import Finder, Target
-from mobility.figures.step_panel import STRATUM_NAMES
 from mobility.figures.text import markdown
+from mobility.figures.verdict_panel import STRATUM_NAMES
 from mobility.tracing.verdicts import LABELS, Kind
 from mobility.ui import address, methods
 from mobility.ui.explore.selection import ChosenCase, go_to

@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from mobility.core.geography import PLUS_CODE_LENGTHS
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.explain.finder import Finder
-from mobility.figures.step_panel import STRATUM_MEANINGS
-from mobility.figures.text import markdown
+from mobility.figures.verdict_panel import STRATUM_MEANINGS
 from mobility.methods.config import is_secret
 from mobility.methods.interface import Method, settable
 from mobility.methods.options import Typed, configure
@@ -19,8 +17,11 @@ from mobility.ui import address, methods
 from mobility.ui.explore.long_list import open_at
 from mobility.ui.explore.selection import ChosenCase, change_method, go_to, secrets_of, show_trace
 from mobility.ui.links import PARAMETER
+from mobility.ui.method_fields import parameter_field, settings_fields
+from mobility.ui.widgets import icon_button, lazy_menu
 
 USERS_LISTED = 5000
+VISITS_A_BLOCK = 1000  # Time lists the case's block of the user's visits, and the one on each side
 NO_VISIT = -1
 
 
@@ -45,9 +46,10 @@ def user_picker(selection: ChosenCase) -> None:
 
 
 def time_picker(selection: ChosenCase) -> None:
-    finder, target = selection.finder, selection.target
+    finder, target, user = selection.finder, selection.target, selection.target.query.user
     show_truth = address.get_flag("truth", default=True)
-    labels = _visit_labels(finder.dataset.fingerprint, target.query.user, show_truth, finder)
+    block = int(finder.dataset.time[finder.case_rows(user)].searchsorted(target.query.time)) // VISITS_A_BLOCK
+    labels = _visit_labels(finder.dataset.fingerprint, user, block, show_truth, finder)
     rows = np.array(list(labels), dtype=np.int64)
     times = finder.dataset.time[rows]
     here = rows[(times == target.query.time) & (finder.dataset.place[rows] == target.truth)].tolist()
@@ -61,16 +63,16 @@ def time_picker(selection: ChosenCase) -> None:
         go_to(finder, finder.at_row(row))
 
     def neighbour(name: str, icon: str, row: list[int]) -> None:
-        st.button("", key=name, icon=icon, help=name, disabled=not row, on_click=changed, args=tuple(row))
+        icon_button(name, icon, disabled=not row, on_click=changed, args=tuple(row))
 
     with st.container(
         horizontal=True, vertical_alignment="bottom", gap="xxsmall", width="content", wrap=False
     ):
-        neighbour("Earlier visit", ":material/chevron_left:", earlier[-1:].tolist())
+        neighbour("Earlier visit", "chevron_left", earlier[-1:].tolist())
         meaning = f"The user's visits. {STRATUM_MEANINGS['ih']} {STRATUM_MEANINGS['ooh']}"
         shown = address.bound("time", current, changed)
         st.selectbox("Time", labels, format_func=labels.__getitem__, help=meaning, width=245, **shown)
-        neighbour("Later visit", ":material/chevron_right:", later[:1].tolist())
+        neighbour("Later visit", "chevron_right", later[:1].tolist())
         open_at("time", list(labels).index(current), len(labels))
 
 
@@ -86,8 +88,7 @@ def options_menu(selection: ChosenCase) -> None:
             name, getattr(config.settings, name), lambda new: show_trace(run=None, **{name: new})
         )
 
-    menu = st.popover("Options", key="options", on_change="rerun")
-    if not menu.open:
+    if not (menu := lazy_menu("Options", "options")):
         return
     with menu:
         local = finder.clock.local(query.time)
@@ -106,19 +107,12 @@ def options_menu(selection: ChosenCase) -> None:
             st.multiselect("Leave out", parts, placeholder="No tool or stage", **shown)
         for parameter in settable(config.method.code).values():
             _parameter(config.method, parameter)
-        st.select_slider(
-            "Region size: characters of a Plus Code", PLUS_CODE_LENGTHS, **setting("region_length")
-        )
-        st.number_input("Fast path: earlier days needed", 1, **setting("fast_days"))
-        st.number_input("Fast path: share needed", 0.0001, 1.0, step=0.05, **setting("fast_share"))
+        settings_fields(setting)
 
 
 def _parameter(method: Method, parameter: Parameter) -> None:
-    """It is typed as after `--set`. Empty is the default."""
+    """It goes into the address, unless it is a secret."""
     name, secrets, secret = parameter.name, secrets_of(method), is_secret(parameter.name)
-    default = (
-        parameter.default if isinstance(method.code, type) else getattr(method.code, name, parameter.default)
-    )
 
     def changed(text: str) -> None:
         if text := text.strip():
@@ -128,24 +122,21 @@ def _parameter(method: Method, parameter: Parameter) -> None:
             secrets.update({name: text} if text else {})
         show_trace(run=None, **{PARAMETER + name: None if secret else text or None})
 
-    st.text_input(
-        markdown(name),
-        type="password" if secret else "default",
-        placeholder="Needed" if default is parameter.empty else None if secret else str(default),
-        **address.bound(PARAMETER + name, secrets.get(name) or address.get(PARAMETER + name), changed),
-    )
+    written = secrets.get(name) or address.get(PARAMETER + name)
+    parameter_field(method, parameter, **address.bound(PARAMETER + name, written, changed))
 
 
 @st.cache_resource(max_entries=32, show_spinner=False)
-def _visit_labels(fingerprint: str, user: str, show_truth: bool, _finder: Finder) -> dict[int, str]:
-    dataset, labels = _finder.dataset, {}
-    known_since: dict[int, int] = {}
+def _visit_labels(
+    fingerprint: str, user: str, block: int, show_truth: bool, _finder: Finder
+) -> dict[int, str]:
+    dataset, every, labels = _finder.dataset, _finder.rows_of(user), {}
+    rows = _finder.case_rows(user)[max(block - 1, 0) * VISITS_A_BLOCK : (block + 2) * VISITS_A_BLOCK]
+    places, first = np.unique(dataset.place[every], return_index=True)
+    in_history = dataset.known[every[first]][places.searchsorted(dataset.place[rows])] <= dataset.time[rows]
     repeats: Counter[str] = Counter()
-    rows = _finder.rows_of(user)
-    columns = (rows, dataset.place[rows], dataset.time[rows], dataset.known[rows])
-    for row, place, time, known in zip(*(column.tolist() for column in columns), strict=True):
-        stratum = " · IH" if known_since.setdefault(place, known) <= time else " · OOH"
-        if time >= dataset.known[rows[0]]:
-            repeats[when := _finder.clock.label(time)] += 1
-            labels[row] = when + stratum * show_truth + (f" ({repeats[when]})" if repeats[when] > 1 else "")
+    for row, time, ih in zip(rows.tolist(), dataset.time[rows].tolist(), in_history, strict=True):
+        repeats[when := _finder.clock.label(time)] += 1
+        stratum = (" · IH" if ih else " · OOH") * show_truth
+        labels[row] = when + stratum + (f" ({repeats[when]})" if repeats[when] > 1 else "")
     return labels

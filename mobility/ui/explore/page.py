@@ -8,9 +8,11 @@ from mobility.api import open_finder
 from mobility.core.errors import MobilityError
 from mobility.explain.scene import Scene
 from mobility.figures.caption import disclosure
+from mobility.figures.legend import legend
 from mobility.figures.markup import join
-from mobility.figures.step_panel import legend, step_list, verdict_bar
+from mobility.figures.step_panel import step_list
 from mobility.figures.text import markdown
+from mobility.figures.verdict_panel import verdict_bar
 from mobility.llm import Model
 from mobility.tracing.events import Scored
 from mobility.ui import address, methods
@@ -21,7 +23,7 @@ from mobility.ui.explore.traces import ORIGINAL, LiveTrace
 from mobility.ui.explore.view import TAB, CaseView, version_titles
 from mobility.ui.model import model_picker
 from mobility.ui.panel import panel
-from mobility.ui.scene_view import draw_map
+from mobility.ui.scene_map import draw_map
 from mobility.ui.street_map import MapSubject
 from mobility.ui.studies import save_and_export
 from mobility.ui.widgets import dataset_picker, show_error

@@ -12,6 +12,7 @@ from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.selection import go_to
 from mobility.ui.explore.view import CaseView
+from mobility.ui.model import cancelled_with
 from mobility.ui.resources import jobs
 from mobility.ui.street_map import MapSubject, show_deck
 from mobility.ui.widgets import job_progress, show_error, theme
@@ -63,7 +64,7 @@ def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
         return job
 
     def work(job: Job[list[PredictedVisit]]) -> list[PredictedVisit]:
-        return predict_rows(finder, traces.stoppable(context.with_config(model=model), job), rows, job.report)
+        return predict_rows(finder, context.with_config(model=cancelled_with(job, model)), rows, job.report)
 
     who = f" with {model.name}" if model else " with no model" if method.model == "optional" else ""
     job = jobs().start("period", method.name + who, work, about)

@@ -6,6 +6,7 @@ import streamlit as st
 
 from mobility.explain.scene import Scene
 from mobility.ui import address
+from mobility.ui.widgets import icon_button
 
 SECONDS_A_STEP = 1.5
 _PLAYED = ("dataset", "method", "user", "time", "trace", "step")
@@ -14,8 +15,8 @@ _PLAYED = ("dataset", "method", "user", "time", "trace", "step")
 def position(scene: Scene, show_truth: bool) -> int:
     """The current step, counted from 0. A live run is followed, and a miss opens at the step at fault."""
     last = len(scene.steps) - 1
-    if (asked := address.get_number("step")) is not None:
-        return min(max(asked - 1, 0), last)
+    if (asked := address.get_step(len(scene.steps))) is not None:
+        return asked
     if not scene.trace.finished:
         return last
     at_fault = scene.verdict.step if show_truth and scene.verdict else None
@@ -25,7 +26,7 @@ def position(scene: Scene, show_truth: bool) -> int:
 
 def move_to(step: int) -> None:
     st.session_state.playing = None
-    address.go(step=step + 1)
+    address.go_to_step(step)
 
 
 def play_from(step: int) -> None:
@@ -45,7 +46,7 @@ def controls(at: int, steps: int) -> None:
 
     def mover(name: str, icon: str, to: int) -> None:
         stuck = to == at or not 0 <= to <= last
-        st.button("", name, name, move_to, (to,), icon=f":material/{icon}:", disabled=stuck)
+        icon_button(name, icon, on_click=move_to, args=(to,), disabled=stuck)
 
     mover("First step", "first_page", 0)
     mover("Previous step", "chevron_left", at - 1)

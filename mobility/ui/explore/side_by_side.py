@@ -6,8 +6,8 @@ import streamlit as st
 
 from mobility.figures import rank_panel
 from mobility.figures.markup import join, tag
-from mobility.figures.step_panel import verdict_bar
 from mobility.figures.text import markdown
+from mobility.figures.verdict_panel import verdict_bar
 from mobility.methods.config import MethodConfig
 from mobility.tracing.steps import parting
 from mobility.ui import address, methods
@@ -16,7 +16,7 @@ from mobility.ui.explore.traces import ORIGINAL, LiveTrace
 from mobility.ui.explore.view import CaseView, version_titles
 from mobility.ui.model import model_picker
 from mobility.ui.panel import panel
-from mobility.ui.scene_view import draw_map
+from mobility.ui.scene_map import draw_map
 from mobility.ui.street_map import MapSubject
 from mobility.ui.widgets import show_error
 

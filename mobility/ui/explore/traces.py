@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
 
 import streamlit as st
 
@@ -17,6 +16,7 @@ from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 from mobility.ui import methods
 from mobility.ui.explore.selection import ChosenCase, secrets_of
+from mobility.ui.model import cancelled_with
 from mobility.ui.resources import jobs
 
 ORIGINAL = "original"
@@ -128,15 +128,6 @@ def follow(shown: LiveTrace) -> None:
         _follow(shown.job, len(shown.trace.events), bool(shown.version and shown.version.model))
 
 
-def stoppable(context: RunContext, job: Job[Any]) -> RunContext:
-    """With a model of the job's own, whose request in flight ends when the job is cancelled."""
-    if context.config.model:
-        context = context.with_config(model=replace(context.config.model))
-    if model := context.config.model:
-        job.on_cancel(model.stop.set)
-    return context
-
-
 def _start(
     kind: str,
     selection: ChosenCase,
@@ -147,7 +138,8 @@ def _start(
     timeline, query, store = selection.finder.timeline, selection.target.query, selection.versions
 
     def work(job: Job[None]) -> None:
-        for event in stoppable(context, job).run(timeline, [query], job.report):
+        stoppable = context.with_config(model=cancelled_with(job, context.config.model))
+        for event in stoppable.run(timeline, [query], job.report):
             job.partial.append(event)
             job.report("Working", 0, None)
         if kept:

@@ -10,6 +10,8 @@ from mobility.llm import Model
 from mobility.llm.addresses import OPENAI
 from mobility.llm.model import DEFAULT_CONTEXT, DEFAULT_TIMEOUT, MODES, SERVERS_OWN
 from mobility.llm.variants import DEFAULT, load_variant, variant_names
+from mobility.ui import address
+from mobility.ui.model.prices import PRICES
 
 RULES, MODEL = "Rules", "Model"
 ENVIRONMENT, OTHER = "From the environment", "Another address"
@@ -30,7 +32,7 @@ _OPTIONS = {
     "temperature": 0.0,
     "seed": None,
 }
-PRICES = {"input_price": "Input", "output_price": "Output", "cached_price": "Cached input"}
+_PRICES = [f"{name}_price" for name in PRICES]
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class ModelChoice:
     @classmethod
     def of(cls, key: str, apart: bool) -> "ModelChoice":
         first = {"controller": RULES, "provider": ENVIRONMENT, "address": "", "name": "", "variant": DEFAULT}
-        settings = st.session_state.setdefault("model-choice", first | _OPTIONS | dict.fromkeys(PRICES))
+        settings = st.session_state.setdefault("model-choice", first | _OPTIONS | dict.fromkeys(_PRICES))
         if apart:
             settings = st.session_state.setdefault(f"model-choice-{key}", settings | {"controller": RULES})
         if settings["variant"] not in variant_names():
@@ -52,9 +54,8 @@ class ModelChoice:
 
     def bound(self, setting: str) -> dict[str, Any]:
         """The arguments that make a widget show and change a setting."""
-        widget = f"{self.key}-{setting}"
-        st.session_state[widget] = self.settings.get(setting, "")
-        return {"key": widget, "on_change": lambda: self.settings.update({setting: st.session_state[widget]})}
+        value = self.settings.get(setting, "")
+        return address.bound(f"{self.key}-{setting}", value, lambda new: self.settings.update({setting: new}))
 
     @property
     def name(self) -> str:
@@ -76,7 +77,7 @@ class ModelChoice:
         if options["temperature"] is None:
             options["temperature"] = SERVERS_OWN
         if None not in (self.settings["input_price"], self.settings["output_price"]):
-            options |= {price: self.settings[price] for price in PRICES}
+            options |= {price: self.settings[price] for price in _PRICES}
         typed_key, variant = self.settings.get(self.key_setting, "").strip(), self.settings["variant"]
         if self.endpoint is not None:
             return Model(self.name, self.endpoint, typed_key, prompts=load_variant(variant), **options)

@@ -7,11 +7,12 @@ from dataclasses import replace
 import streamlit as st
 
 from mobility.core.wording import counted
+from mobility.figures.step_panel import MENDS
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.history.splits import default_training_end
-from mobility.llm import TRUNCATED
+from mobility.llm import TRUNCATED, Model
 from mobility.llm.prices import money
 from mobility.llm.wire import transcript
 from mobility.methods.config import MethodConfig
@@ -19,26 +20,21 @@ from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Event, Failed, Mended, ModelCalled
 from mobility.tracing.trace import Trace
 
-MENDS = {"repaired": "Repaired", "asked_again": "Asked again", "fell_back": "Fell back to rules"}
-
 
 def model_steps(notes: Iterable[Event]) -> None:
     """Draw a step's model calls, and the repairs and fallbacks between them."""
     for note in notes:
         if isinstance(note, Mended):
             (st.error if note.how == "fell_back" else st.warning)(
-                f"**{MENDS[note.how]}.** {markdown(note.problem)}"
+                f"**{MENDS[note.how].capitalize()}.** {markdown(note.problem)}"
             )
         elif isinstance(note, ModelCalled):
             _call(note)
 
 
-def preview(config: MethodConfig, timeline: Timeline, query: Query) -> None:
+def preview(config: MethodConfig, model: Model, timeline: Timeline, query: Query) -> None:
     """Draw the requests that this case would make. Nothing is sent."""
-    if not config.model:
-        st.info("Nothing is sent under rules. Choose a model under Controller to see what it would get.")
-        return
-    dry_run = replace(config, model=replace(config.model, dry_run="together"))
+    dry_run = replace(config, model=replace(model, dry_run="together"))
     with st.spinner("Writing the prompts"):
         trace = Trace(tuple(RunContext(dry_run, default_training_end(timeline)).run(timeline, [query])))
     model_steps(trace.all(Mended))
@@ -47,14 +43,12 @@ def preview(config: MethodConfig, timeline: Timeline, query: Query) -> None:
         st.info(markdown(failure.reason) if failure else "This case makes no request, so nothing is sent.")
         return
     later = " Later ones depend on the replies, so they show a stand-in's choices." * (len(calls) > 1)
-    st.caption(
-        f"Nothing has been sent. Request 1 would go to {markdown(config.model.address)} as shown.{later}"
-    )
+    st.caption(f"Nothing has been sent. Request 1 would go to {markdown(model.address)} as shown.{later}")
     for number, call in enumerate(calls, 1):
         cost = "cached, so it would not be sent" if call.cached else f"about {call.prompt_tokens:,} tokens"
-        if (prices := config.model.prices) and not call.cached:
+        if (prices := model.prices) and not call.cached:
             cost += f", costing {money(prices.cost(call.prompt_tokens, 0))}"
-        with st.expander(f"Request {number} · {_purpose(call)} · {cost}", expanded=number == 1):
+        with st.expander(f"Request {number} · {markdown(call.purpose)} · {cost}", expanded=number == 1):
             _prompt(call)
 
 
@@ -65,7 +59,7 @@ def _call(call: ModelCalled) -> None:
         for side, n in counts.items()
     )
     latency = f"from the cache (first took {call.seconds:.2f} s)" if call.cached else f"{call.seconds:.2f} s"
-    st.markdown(" · ".join((f"**{_purpose(call)}**", *tokens, latency)))
+    st.markdown(" · ".join((f"**{markdown(call.purpose)}**", *tokens, latency)))
     if call.truncated:
         st.warning(markdown(TRUNCATED))
     asked, answered = st.columns([3, 2])
@@ -88,7 +82,3 @@ def _block(title: str, text: str) -> None:
     with st.container(gap="xxsmall"):
         st.caption(title)
         st.code(text, None, wrap_lines=True, height=360 if len(text) > 1200 else "content")
-
-
-def _purpose(call: ModelCalled) -> str:
-    return markdown(call.purpose)

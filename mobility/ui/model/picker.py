@@ -16,7 +16,8 @@ from mobility.llm.model import (
 )
 from mobility.llm.variants import variant_names
 from mobility.methods.interface import Method
-from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PRICES, PROVIDERS, RULES, ModelChoice
+from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, ModelChoice
+from mobility.ui.model.prices import price_fields
 from mobility.ui.model.prompt_editor import edit_prompts
 from mobility.ui.widgets import errors_shown, show_error
 
@@ -92,10 +93,7 @@ def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | Non
     with st.expander("Options", type="compact"):
         _options(choice)
     with st.expander("Prices", type="compact"):
-        st.caption("For a million tokens, in any one currency. With input and output, costs are shown.")
-        for column, (price, label) in zip(st.columns(2) * 2, PRICES.items(), strict=False):
-            empty = "As input" if price == "cached_price" else "Unknown"
-            column.number_input(label, 0.0, None, None, format="%g", placeholder=empty, **choice.bound(price))
+        price_fields("With input and output, costs are shown.", lambda name: choice.bound(f"{name}_price"))
 
 
 def _options(choice: ModelChoice) -> None:

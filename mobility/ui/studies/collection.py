@@ -8,23 +8,22 @@ from mobility.explain.studies.model import Study
 from mobility.explain.studies.store import CollectionStore, ListedCase
 from mobility.figures.caption import heading, ranks
 from mobility.figures.frame import SceneLayout
+from mobility.figures.legend import legend
 from mobility.figures.markup import join, tag
+from mobility.figures.step_panel import step_list
 from mobility.figures.text import markdown
+from mobility.figures.verdict_panel import verdict_bar
 from mobility.ui import address, confirming
 from mobility.ui.panel import panel
-from mobility.ui.scene_view import draw_scene
+from mobility.ui.scene_map import draw_map
 from mobility.ui.studies.exploring import explore_saved
 from mobility.ui.studies.exporting import export_button
 from mobility.ui.studies.map_subject import subject_of
-from mobility.ui.studies.opened import OpenCollection, move_to, open_case, position
+from mobility.ui.studies.opened import OpenCollection, open_case
 from mobility.ui.studies.saving import MENU_WIDTH, MenuForm
-from mobility.ui.widgets import errors_shown
+from mobility.ui.widgets import errors_shown, lazy_menu
 
 MAP_HEIGHT = 360
-_LIST_STYLE = """<style>
-.st-key-case-list button { padding: 0.35rem 0.7rem; }
-.st-key-case-list button * { justify-content: flex-start; text-align: left; overflow-wrap: break-word; }
-</style>"""
 
 
 def collection_tab(opened: OpenCollection) -> None:
@@ -33,7 +32,6 @@ def collection_tab(opened: OpenCollection) -> None:
         st.info("This collection is empty. Press Save under a case in Explore, or look in Suggestions.")
         return
     entry = opened.entry
-    st.html(_LIST_STYLE)
     left, right = st.columns([1, 4])
     with left:
         with st.container(gap="xxsmall", key="case-list"):
@@ -57,7 +55,7 @@ def collection_tab(opened: OpenCollection) -> None:
 
 def _case(opened: OpenCollection, study: Study) -> None:
     scene, steps = study.scene, len(study.scene.steps)
-    at = position(steps, steps - 1)
+    at = steps - 1 if (asked := address.get_step(steps)) is None else asked
     with st.container(horizontal=True, gap="xsmall"):
         with st.container():
             panel(heading(study), "study-heading")
@@ -67,16 +65,19 @@ def _case(opened: OpenCollection, study: Study) -> None:
         if st.button("Open in Explore", help="See this trace on its dataset, to fork it or ask why."):
             address.reporting(explore_saved)(study)
     subject = subject_of(scene, opened.store.readable)
-    draw_scene(
-        SceneLayout(scene), subject, at, key="study", show_truth=True, height=MAP_HEIGHT, on_step=move_to
-    )
-    with st.container(horizontal=True, gap="xsmall"):
+    left, right = st.columns([11, 9])
+    with left:
+        panel(legend(draw_map(SceneLayout(scene), subject, at, "study", True, MAP_HEIGHT)), "study-legend")
+    with right:
+        beside = join(verdict_bar(scene, True), step_list(scene, at, True))
+        panel(beside, "study-steps", address.go_to_step, height=MAP_HEIGHT + 52)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         for name, to in (("Back", at - 1), ("Next", at + 1)):
-            st.button(name, disabled=not 0 <= to < steps, on_click=move_to, args=(to,))
+            st.button(name, disabled=not 0 <= to < steps, on_click=address.go_to_step, args=(to,))
         with st.container():
             notes = tag("div", "", study.notes, style="white-space:pre-wrap")
             panel(join(tag("div", "soft", f"Step {at + 1} of {steps}"), notes), "study-notes")
-    panel(ranks(scene, at, True), "study-ranks", move_to)
+    panel(ranks(scene, at, True), "study-ranks", address.go_to_step)
 
 
 def _arranging(store: CollectionStore, entries: list[ListedCase], entry: ListedCase) -> None:
@@ -104,8 +105,8 @@ def _removal(store: CollectionStore, case: str) -> confirming.Removal | None:
 
 
 def _edit_menu(opened: OpenCollection, store: CollectionStore, study: Study) -> None:
-    menu, case = st.popover("Edit", key="edit", on_change="rerun"), opened.entry.id
-    if menu.open:
+    case = opened.entry.id
+    if menu := lazy_menu("Edit", "edit"):
         form = MenuForm("edit", case, {"title": study.title, "notes": study.notes})
         with menu, st.container(width=MENU_WIDTH, gap="xsmall"):
             form.words()

@@ -10,7 +10,7 @@ from mobility.explain.studies.privacy import Letters
 from mobility.figures.markup import join, tag
 from mobility.figures.text import markdown
 from mobility.ui.panel import panel
-from mobility.ui.widgets import errors_shown
+from mobility.ui.widgets import errors_shown, lazy_menu
 
 MENU_WIDTH = 400
 _FORMAT_HELP = {
@@ -24,9 +24,7 @@ _FORMAT_HELP = {
 
 def export_button(study: Study, key: str, letters: Callable[[], Letters] | None = None) -> None:
     """`letters` gives those of the case's collection, so that a person has one letter in every file."""
-    ready = study.scene.trace.finished
-    popover = st.popover("Export", key=f"{key}-export", on_change="rerun", disabled=not ready)
-    if popover.open:
+    if popover := lazy_menu("Export", f"{key}-export", disabled=not study.scene.trace.finished):
         with popover, st.container(width=MENU_WIDTH, gap="xsmall"):
             widths = ("One column", "Two columns")
             wide = st.radio("Figure width", widths, horizontal=True, key=f"{key}-width") == widths[1]

@@ -56,16 +56,6 @@ def open_case(case: str | None) -> None:
     address.go(case=case, step=None, truth=None)
 
 
-def move_to(step: int) -> None:
-    address.go(step=step + 1)
-
-
-def position(steps: int, default: int) -> int:
-    """The step in the address, counted from 0."""
-    asked = address.get_number("step")
-    return default if asked is None else min(max(asked, 1), steps) - 1
-
-
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _letters(collection: str, cases: tuple[str, ...], _opened: OpenCollection) -> Letters:
     """The scene under a case's id never changes."""

@@ -18,8 +18,7 @@ from mobility.ui.studies.exporting import MENU_WIDTH, downloads
 from mobility.ui.studies.opened import OpenCollection, open_collection, opened
 from mobility.ui.studies.presenting import presentation
 from mobility.ui.studies.saving import MenuForm
-from mobility.ui.studies.suggestions import suggestions_tab
-from mobility.ui.widgets import errors_shown, show_error
+from mobility.ui.widgets import errors_shown, lazy_menu, show_error
 
 
 def studies_page() -> None:
@@ -31,6 +30,8 @@ def studies_page() -> None:
     tab, box = address.tabs("view", {"cases": "Cases", "suggestions": "Suggestions"})
     with box:
         if tab == "suggestions":
+            from mobility.ui.studies.suggestions import suggestions_tab  # it loads what Compare needs
+
             suggestions_tab()
         else:
             if shown.store.problem:
@@ -46,8 +47,7 @@ def _toolbar(shown: OpenCollection) -> None:
         address.choice("Collection", "collection", titles, store.id, open_collection, None, **options)
         start = {"present": 1, "step": None, "truth": None}
         st.button("Present", type="primary", disabled=empty, on_click=address.go, kwargs=start)
-        exporting = st.popover("Export collection", key="export-all", on_change="rerun", disabled=empty)
-        if exporting.open:
+        if exporting := lazy_menu("Export collection", "export-all", disabled=empty):
             with exporting, st.container(width=MENU_WIDTH, gap="xsmall"), errors_shown():
                 downloads(store.collection(), COLLECTION_FORMATS, "collection", shown.letters)
         _import_menu()

@@ -11,15 +11,15 @@ from mobility.core.errors import MobilityError
 from mobility.explain.studies.model import Study
 from mobility.figures.caption import beside_map, heading
 from mobility.figures.frame import SceneLayout
+from mobility.figures.legend import legend
 from mobility.figures.markup import tag
-from mobility.figures.step_panel import legend
 from mobility.figures.text import markdown
 from mobility.ui import address
 from mobility.ui.panel import panel
-from mobility.ui.scene_view import draw_map
+from mobility.ui.scene_map import draw_map
 from mobility.ui.studies import keys
 from mobility.ui.studies.map_subject import subject_of
-from mobility.ui.studies.opened import OpenCollection, move_to, open_case, position
+from mobility.ui.studies.opened import OpenCollection, open_case
 from mobility.ui.widgets import show_error
 
 MAP_HEIGHT = 500  # what the camera assumes; the style fits the map to the window
@@ -55,7 +55,7 @@ class Talk:
 
     @property
     def step(self) -> int:
-        return position(self.steps, 0)
+        return address.get_step(self.steps) or 0
 
     def act(self, action: str) -> None:
         """Next runs through the steps, the reveal and the next case. Back first hides the truth."""
@@ -65,15 +65,15 @@ class Talk:
         elif action == CONTENTS:
             address.go(present=CONTENTS, truth=None)
         elif action == "next" and self.step < self.steps - 1:
-            move_to(self.step + 1)
+            address.go_to_step(self.step + 1)
         elif action == "truth" or action == ("back" if self.revealed else "next"):
             address.go(truth=None if self.revealed else True)
         elif action == "back" and self.step:
-            move_to(self.step - 1)
+            address.go_to_step(self.step - 1)
         elif action == "ranking":
             address.go(ranking=None if address.get_flag("ranking") else True)
         elif self._turn(1 if action in ("next", "next-case") else -1) and action == "back":
-            move_to(self.steps - 1)
+            address.go_to_step(self.steps - 1)
 
     def _turn(self, by: int) -> bool:
         if there := 0 <= (to := self.opened.number + by) < len(self.opened.entries):
@@ -106,7 +106,7 @@ def _slide(talk: Talk, saved: Study) -> None:
         panel(legend(draw_map(SceneLayout(scene), subject, at, "talk", revealed, MAP_HEIGHT)), "talk-legend")
     with right:
         beside = beside_map(scene, study.notes, at, revealed, ranking=ranking)
-        panel(beside, "talk-steps", move_to, height="var(--beside-map)")
+        panel(beside, "talk-steps", address.go_to_step, height="var(--beside-map)")
 
 
 def _hidden(opened: OpenCollection, saved: Study) -> Study:

@@ -12,7 +12,7 @@ from mobility.explain.studies.privacy import Letters
 from mobility.figures.text import markdown
 from mobility.ui import address
 from mobility.ui.studies.exporting import as_written
-from mobility.ui.widgets import show_error
+from mobility.ui.widgets import lazy_menu, show_error
 
 LAST_COLLECTION = "last_collection"  # the id of the one that this tab last saved to or looked at
 MENU_WIDTH = 560
@@ -62,12 +62,11 @@ class MenuForm:
             show_error(problem)
 
 
-def save_button(study: Study, key: str, label: str = "Save") -> None:
+def save_button(study: Study, key: str) -> None:
     key, scene = f"{key}-save", study.scene
     if done := st.session_state.pop(f"{key}-done", ""):  # a fragment's callback may not draw
         st.toast(markdown(f"Saved in {done}, on the Case studies page."))
-    popover = st.popover(label, key=key, on_change="rerun", disabled=not scene.trace.finished)
-    if not popover.open:
+    if not (popover := lazy_menu("Save", key, disabled=not scene.trace.finished)):
         return
     from mobility.explain.studies.store import FIRST_COLLECTION, collection_stores, collection_titled
 

@@ -2,66 +2,53 @@
 
 import streamlit as st
 
-from mobility.api import evaluate, open_finder
-from mobility.core.jobs import Job
-from mobility.core.wording import counted
-from mobility.evaluation.runs.catalogue import stored_runs
+from mobility.api import open_finder
 from mobility.evaluation.runs.run import Run
 from mobility.explain.finder import Finder
 from mobility.explain.studies.source import Source
 from mobility.explain.studies.suggestions import Suggestion, stored_scene, suggestions
-from mobility.figures.caption import whereabouts
+from mobility.figures.caption import dataset_label, whereabouts
 from mobility.figures.markup import join, tag
-from mobility.figures.step_panel import verdict_bar
+from mobility.figures.verdict_panel import verdict_bar
 from mobility.methods.registry import SIMPLE_BASELINES
-from mobility.ui import address, resources
+from mobility.ui import address
+from mobility.ui.compare import evaluations
+from mobility.ui.compare.pickers import pick_run
+from mobility.ui.compare.results import current_runs
 from mobility.ui.panel import panel
 from mobility.ui.studies.exploring import explore
 from mobility.ui.studies.saving import save_button
 from mobility.ui.widgets import (
-    dataset_label,
     dataset_picker,
     errors_shown,
-    job_progress,
-    show_error,
 )
-
-AGENTS = ("tool4poi", "agentmob")
-QUICK_CASES = 1000
 
 
 def suggestions_tab() -> None:
     row = st.container(horizontal=True, vertical_alignment="bottom")
     with row:
-        finder = open_finder(dataset_picker(lambda: address.go(run=None, examples=None), width=200))
-    latest = [job for job in resources.jobs().of_kind("suggest") if job.about == finder.dataset.fingerprint][
-        -1:
-    ]
-    for job in latest:
-        if job.running:
-            job_progress(job)
-            return
-        if job.error and not job.cancelled:
-            show_error(job.error)
-    here = (run for run in stored_runs()[0] if run.answered and run.is_on(finder.timeline))
-    runs = {run.id: run for run in sorted(here, key=lambda run: run.record.method in SIMPLE_BASELINES)}
+        finder = open_finder(dataset_picker(width=200, keeps=("view", "collection", "case")))
+    busy = evaluations.is_busy()
+    here = (run for run in current_runs()[0] if run.answered and run.is_on(finder.timeline))
+    runs = [run for run in here if run.finished or not busy]
+    runs.sort(key=lambda run: run.record.method in SIMPLE_BASELINES)
+    evaluations.draw_jobs(busy)
+    if busy and not (runs and address.get("run") in ("", *(run.id for run in runs))):
+        return
     if not runs:
         st.info(
             "Suggestions come from a stored run, and this dataset has none. Start one here, or on Compare."
         )
-        st.button("Evaluate both agents under rules", type="primary", on_click=_evaluate, args=(finder,))
+        begin = address.reporting(lambda: address.go(run=evaluations.start_first_runs(finder.timeline)[0]))
+        st.button("Evaluate both agents", type="primary", on_click=begin)
         return
 
-    labels = {
-        run.id: f"{run.label} · {run.record.protocol} · {counted(run.answered, 'case')}"
-        for run in runs.values()
-    }
     with row:
-        run = runs[address.select("Run", "run", labels, clears=["examples"], width=460)]
+        run = pick_run("Run", "run", runs, ["examples"], width=460)
     st.caption(
         "Each example is drawn at random from its kind. Saving it puts the kind's frequency in its notes."
     )
-    found = suggestions(run.outcomes)
+    found = sorted(suggestions(run.outcomes), key=lambda suggestion: not suggestion.rows)
     if not found:
         st.info("No case in this run could be of a telling kind. Choose a run of one of the agents.")
     for start in range(0, len(found), 2):
@@ -72,14 +59,6 @@ def suggestions_tab() -> None:
                 errors_shown(),
             ):
                 _card(suggestion, run, finder)
-
-
-def _evaluate(finder: Finder) -> None:
-    def work(job: Job[None]) -> None:
-        for method in reversed(AGENTS):  # the newest run is the one shown first
-            evaluate(finder.timeline, method, limit=QUICK_CASES, progress=job.report)
-
-    resources.jobs().start("suggest", "Evaluating", work, finder.dataset.fingerprint)
 
 
 def _card(suggestion: Suggestion, run: Run, finder: Finder) -> None:
@@ -96,7 +75,8 @@ def _card(suggestion: Suggestion, run: Run, finder: Finder) -> None:
     scene = stored_scene(run, finder, rows[drawn])
     panel(join(tag("p", "soft", whereabouts(scene)), verdict_bar(scene, True)), f"{key}-verdict")
     with st.container(horizontal=True, gap="xsmall"):
-        source = f"{scene.decider}, on {dataset_label(scene.dataset.name)} ({run.record.protocol})"
+        dataset = dataset_label(scene.dataset.name, scene.dataset.synthetic)
+        source = f"{scene.decider}, on {dataset} ({run.record.protocol})"
         save_button(suggestion.study(scene, source), f"{key}-{drawn}")
         st.button(
             "Another",

@@ -1,41 +1,12 @@
-"""A scene on screen: the map, with the verdict and the steps beside it."""
-
-import streamlit as st
+"""A scene's map, on any page."""
 
 from mobility.figures.case_map import case_map
 from mobility.figures.frame import Frame, SceneLayout
-from mobility.figures.markup import join
-from mobility.figures.step_panel import legend, step_list, verdict_bar
-from mobility.ui.panel import OnClick, panel
+from mobility.ui.panel import OnClick
 from mobility.ui.street_map import MapSubject, show_deck
 from mobility.ui.widgets import theme
 
 MAP_WIDTH = 620  # what the camera assumes, since the server cannot know the window's width
-
-
-def draw_scene(
-    layout: SceneLayout,
-    subject: MapSubject,
-    position: int,
-    *,
-    key: str,
-    show_truth: bool,
-    height: int,
-    on_step: OnClick,
-    on_place: OnClick = None,
-    picked: int | None = None,
-    playing: bool = False,
-) -> None:
-    """While `playing`, the steps to come and the outcome are held back."""
-    scene = layout.scene
-    left, right = st.columns([3, 2])
-    with left:
-        frame = draw_map(layout, subject, position, key, show_truth, height, on_place, picked)
-        panel(legend(frame), f"{key}-legend")
-    with right:
-        outcome = verdict_bar(scene, show_truth, finished=not playing)
-        steps = step_list(scene, position, show_truth, later=not playing)
-        panel(join(outcome, steps), f"{key}-steps", on_step, on_place, height + 36)
 
 
 def draw_map(

@@ -1,6 +1,6 @@
-"""What the tabs are drawn with."""
+"""A tab's figures on the page and as downloads, with what must be said beside them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,6 @@ from mobility.evaluation.runs.run import Run
 from mobility.figures.markup import Content
 from mobility.figures.result_charts import styled
 from mobility.figures.text import markdown
-from mobility.ui import address
 from mobility.ui.compare import links
 from mobility.ui.compare.results import Results, labels_of, stamp
 from mobility.ui.panel import panel
@@ -50,25 +49,3 @@ def impairment_notice(shown: Results, run: Run) -> None:
         found = shown.kept(("impairment", stamp(run)), run.impairment)
         words = markdown(f"{shown.labels.get(run.id, run.label)}: {found.sentence}")
         st.warning(words) if found.share > MOST_IMPAIRED else st.caption(words)
-
-
-def pick_run(title: str, name: str, runs: Sequence[Run], clears: Iterable[str] = (), **options: Any) -> Run:
-    """The run in the address, else the first. What depends on a run that has gone is cleared too."""
-    by_id = {run.id: run for run in runs}
-    if address.get(name) not in ("", *by_id):
-        address.go(**dict.fromkeys(clears))
-    return by_id[address.select(title, name, labels_of(list(by_id.values())), clears=clears, **options)]
-
-
-def pick_optional(
-    title: str, name: str, labels: Mapping[str, str], clears: Iterable[str] = (), **options: Any
-) -> str:
-    """A choice whose first option is its default, and stays out of the address."""
-    default = next(iter(labels))
-    chosen = address.get(name) if address.get(name) in labels else default
-
-    def changed(new: str) -> None:
-        address.go(**dict.fromkeys(clears), **{name: None if new == default else new})
-
-    address.choice(title, name, labels, chosen, changed, **options)
-    return chosen
