@@ -33,11 +33,11 @@ def main() -> None:
             print("| Case changes | Server memory (MB) | Evaluation running |\n|---|---|---|")
             for done in range(1, ROUNDS + 1):
                 for user, tab in tabs.items():
-                    tab.locator(".st-key-Earlier-visit button:visible").click()
+                    tab.locator(".st-key-Earlier-visit button").click()
                     time = finder.clock.label(int(finder.dataset.time[finder.case_rows(user)[-1 - done]]))
                     expect(tab.get_by_role("combobox", name="User")).to_have_value(user)
                     tab.wait_for_function(
-                        "time => document.querySelector('.st-key-time_picker input').value.startsWith(time)",
+                        "time => document.querySelector('.st-key-time input').value.startsWith(time)",
                         arg=time,
                     )
                 if done % 5 == 0:

@@ -1,98 +1,96 @@
-"""The dashboard's speed in Chromium, beside a bare page's.
+"""The dashboard's speed in Chromium, beside a bare page's: `python -m benchmarks.pages [DATASET...]`.
 
-`python -m benchmarks.pages DATASET...` gives Explore's ratios alone, on datasets of the current workspace.
+The two take turns, so that whatever else the machine does falls on both.
 """
 
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
+from typing import NamedTuple
 
-from playwright.sync_api import Browser, Locator, Page
+from playwright.sync_api import Browser, Page
 
 import mobility
-from benchmarks.stopwatch import bare_page, click, load, median_click, watched_tab
-from benchmarks.workspace import DATASETS
+from benchmarks.stopwatch import CLICKS, bare_page, click, load, watched_tab
+from benchmarks.workspace import DATASETS, scratch_workspace
 from mobility.methods.registry import SIMPLE_BASELINES
 from tests.support.browser import chromium, dashboard
 
-COLD_STARTS = 3
-ROUNDS = 9
-Timing = tuple[str, str, float]  # what, on which dataset, seconds
+OPENINGS = 3
+Action = Callable[[], float]  # returns the seconds that it took
 
 
-def time_pages() -> Iterator[Timing]:
+class Medians(NamedTuple):
+    ours: float
+    bare: float
+
+
+def time_pages(datasets: Sequence[str]) -> Iterator[tuple[str, str, Medians]]:
+    """What, on which dataset, and its seconds. The datasets must be in the workspace."""
     with chromium() as browser:
-        yield "Bare page: cold start", "", _cold_start(browser, bare_page)
-        yield "Explore: cold start", "demo", _cold_start(browser, dashboard)
-        page = watched_tab(browser)
-        with bare_page() as address:
-            load(page, address)
-            yield "Bare page: step", "", median_click(page.get_by_role("button", name="Next"))
-        with dashboard() as address:
-            for dataset in DATASETS:
-                yield from _explore(page, address, dataset)
-                yield "Data: open", dataset, load(page, f"{address}/data?dataset={dataset}")
-                yield (
-                    "Case studies: open",
-                    dataset,
-                    load(page, f"{address}/studies?dataset={dataset}", needs_map=False),
-                )
-            yield from _compare(page, address)
+        starts = [partial(_cold_start, browser, dashboard)] * OPENINGS
+        yield "Explore: cold start", "demo", _in_turns(starts, partial(_cold_start, browser, bare_page))
+        with bare_page() as bare_address, dashboard() as address:
+            bare, page = watched_tab(browser), watched_tab(browser)
+            bare_open = partial(load, bare, bare_address)
+            bare_click = partial(click, bare.get_by_role("button", name="Next"))
+            bare_open()
+            for dataset in datasets:
+                for what, link, has_map, clicks in _pages(page, dataset):
+                    opening = partial(load, page, address + link, needs_map=has_map)
+                    opening()  # the server loads the page's code and data once
+                    yield f"{what}: open", dataset, _in_turns([opening] * OPENINGS, bare_open)
+                    for name, actions in clicks.items():
+                        yield f"{what}: {name}", dataset, _in_turns(actions, bare_click)
+
+
+def _pages(page: Page, dataset: str) -> Iterator[tuple[str, str, bool, dict[str, list[Action]]]]:
+    """Each page's name and link, whether it has a map, and the clicks to time on it."""
+
+    def button(key: str) -> Action:
+        return partial(click, page.locator(f".st-key-{key} button"))
+
+    def tab(name: str) -> Action:
+        def opened() -> float:
+            click(page.get_by_role("tab", name="Published"), needs_map=False)
+            return click(page.get_by_role("tab", name=name), needs_map=False)
+
+        return opened
+
+    # Between all places and findPotential's, which is the step that changes the map most.
+    steps = [button("Previous-step" if turn % 2 else "Next-step") for turn in range(CLICKS)]
+    moves = {"step": steps, "change case": [button("Earlier-visit")] * CLICKS}
+    yield "Explore", f"/?dataset={dataset}&tiles=off&step=1", True, moves
+    if dataset == "city_a":
+        run, *_ = [mobility.evaluate(dataset, method) for method in ("agentmob", *SIMPLE_BASELINES)]
+        tabs = {f"{name} tab": [tab(name)] * OPENINGS for name in ("Overview", "Stages", "Cases")}
+        yield "Compare", f"/compare?dataset={dataset}&runs={run.id}", False, tabs
+        yield "Data", f"/data?dataset={dataset}", True, {}
+    if dataset == "demo":
+        yield "Case studies", "/studies", True, {}
+
+
+def _in_turns(actions: Iterable[Action], bare: Action) -> Medians:
+    return Medians(*map(statistics.median, zip(*[(action(), bare()) for action in actions], strict=True)))
 
 
 def _cold_start(browser: Browser, server: Callable[[], AbstractContextManager[str]]) -> float:
-    seconds = []
-    for _ in range(COLD_STARTS):
-        page, start = watched_tab(browser), time.time()
-        with server() as address:
-            seconds.append(load(page, address, since=start))
-        page.context.close()
-    return statistics.median(seconds)
+    page, start = watched_tab(browser), time.time()
+    with page.context, server() as address:
+        return load(page, address, since=start)
 
 
-def _explore(page: Page, address: str, dataset: str) -> Iterator[Timing]:
-    def button(key: str) -> Locator:
-        return page.locator(f".st-key-{key} button:visible")
-
-    yield "Explore: open", dataset, load(page, f"{address}/?dataset={dataset}&tiles=off&step=1")
-    # Between all places and findPotential's, which is the step that changes the map most.
-    yield "Explore: step", dataset, median_click(button("Next-step"), button("Previous-step"))
-    back_and_forth = (button("Earlier-visit"),) * 5 + (button("Later-visit"),) * 4
-    yield "Explore: change case", dataset, median_click(*back_and_forth)
-
-
-def _compare(page: Page, address: str) -> Iterator[Timing]:
-    run, *_ = [mobility.evaluate("city_a", method) for method in ("agentmob", *SIMPLE_BASELINES)]
-    yield (
-        "Compare: open",
-        "city_a",
-        load(page, f"{address}/compare?dataset=city_a&runs={run.id}", needs_map=False),
-    )
-    tabs = {name: page.get_by_role("tab", name=name) for name in ("Cases", "Stages", "Overview")}
-    rounds = [{name: click(tab, needs_map=False) for name, tab in tabs.items()} for _ in range(5)]
-    for name in tabs:
-        yield f"Compare: {name} tab", "city_a", statistics.median(each[name] for each in rounds)
-
-
-def explore_ratios(datasets: list[str]) -> Iterator[Timing]:
-    """Explore and the bare page take turns, so that whatever else the machine does falls on both."""
-    with chromium() as browser, bare_page() as bare_address, dashboard() as address:
-        bare, page = watched_tab(browser), watched_tab(browser)
-        load(bare, bare_address)
-        for dataset in datasets:
-            link = f"{address}/?dataset={dataset}&tiles=off&step=1"
-            load(page, link)
-            opens = (load(page, link) / load(bare, bare_address) for _ in range(COLD_STARTS))
-            yield "Explore: open", dataset, statistics.median(opens)
-            moves = {"step": ("Next-step", "Previous-step"), "change case": ("Earlier-visit", "Later-visit")}
-            for what, keys in moves.items():
-                buttons = (page.locator(f".st-key-{keys[n % 2]} button:visible") for n in range(ROUNDS))
-                ratios = (click(each) / click(bare.get_by_role("button", name="Next")) for each in buttons)
-                yield f"Explore: {what}", dataset, statistics.median(ratios)
+def main(datasets: Sequence[str]) -> None:
+    with scratch_workspace() as files:
+        for name in files.keys() & datasets:
+            mobility.import_dataset(files[name], name)
+        print("| Work | Dataset | Seconds | The bare page | Times the bare page |\n|---|---|---|---|---|")
+        for what, name, (ours, bare) in time_pages(datasets):
+            print(f"| {what} | {DATASETS[name]} | {ours:.2f} | {bare:.2f} | {ours / bare:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
-    for measure, name, ratio in explore_ratios(sys.argv[1:] or ["demo"]):
-        print(f"{measure}, {name}: {ratio:.2f} times the bare page", flush=True)
+    main(sys.argv[1:] or list(DATASETS))
