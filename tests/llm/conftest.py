@@ -7,9 +7,12 @@ from tests.support.endpoint import endpoint
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, tmp_path):
     """A well-behaved model, which is also the environment's endpoint. A test may set another `script`."""
     monkeypatch.setattr(attempts, "FIRST_BACKOFF", 0.001)
+    # Nothing here speaks TLS, and each new client would read every certificate.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     with endpoint() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         yield running

@@ -12,9 +12,10 @@ from pathlib import Path
 MOBILITY = "from mobility.cli import main; main()"
 
 _PATH = list(sys.path)  # as it is before any test has added to it
-_CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
-_STARTER = multiprocessing.get_context("forkserver" if _CAN_FORK else "spawn")
-_STARTER.set_forkserver_preload(["tests.support.preloaded"])
+FORKS = sys.platform == "linux"  # macOS's own libraries may not survive a fork
+_STARTER = multiprocessing.get_context("forkserver" if FORKS else "spawn")
+if FORKS:
+    _STARTER.set_forkserver_preload(["tests.support.preloaded"])
 
 
 @contextmanager
