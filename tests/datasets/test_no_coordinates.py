@@ -86,7 +86,7 @@ def test_every_method_runs_and_no_model_is_sent_a_nan(town):
             ("tool4poi", llm),
             ("agentmob", llm),
         ]:
-            settings = {"parameters": {"epochs": 1}} if method in TRAINED else {}
+            settings = {"parameters": {"epochs": 1, "final_epochs": 0}} if method in TRAINED else {}
             run = mobility.evaluate("town", method, model=chosen, limit=8, **settings)
             assert not run.cases["failed"].any(), method
             assert run.metrics["all"]["distance_km"] is None or town.places["x"].notna().any(), method
