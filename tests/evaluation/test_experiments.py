@@ -218,6 +218,8 @@ def test_a_wide_table_goes_on_below_with_whole_datasets(town, tmp_path):
     assert [len(block.columns) for block in blocks] == [8, 8]
     assert [entry for block in blocks for entry in block.lines[0].entries] == main.lines[0].entries
     assert [len(block.columns) for block in main.blocks(3)] == [4] * 4
+    assert (tmp_path / "table.tex").read_text().count(r"\toprule") == 2
+    assert (tmp_path / "report.html").read_text("utf-8").split("<section>")[1].count("<table") == 2
 
 
 @pytest.mark.parametrize(

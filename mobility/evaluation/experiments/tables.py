@@ -264,7 +264,8 @@ def _with_best(columns: list[Column], by_column: list[list[TableEntry]]) -> list
     marked = list(map(list, by_column))
     for c, (column, entries) in enumerate(zip(columns, marked, strict=True)):
         sign = -1 if column.metric == "distance_km" else 1
-        values = {at: sign * (entries[at].estimate.value or 0) for at in samples[c]}
+        # Rounded, since a mean of repeats can miss an exact tie in its last digit.
+        values = {at: round(sign * (entries[at].estimate.value or 0), 12) for at in samples[c]}
         if len(values) > 1 and (top := max(values.values())) > min(values.values()):
             leaders = [at for at, value in values.items() if value == top]
             for at in values:

@@ -11,8 +11,8 @@ from mobility.figures.caption import dataset_label
 from mobility.figures.paper.layout import COLUMN, PAGE
 from mobility.figures.paper.sheet import INK, RULE, SMALL, SOFT, Sheet
 
-_ROW, _GAP, _LONGEST_LABEL = 11.0, 26.0, 130.0
-_MOST_PANELS_IN_A_ROW = 4
+_ROW, _GAP, _TICK = 11.0, 26.0, 22.0  # points; the last is the least room for a tick's label
+_LABELS_SHARE = 0.45  # of a figure's or a panel's width, at most
 _SERIES: tuple[dict[str, Any], ...] = (
     {"marker": "o", "color": palette.CANDIDATE},
     {"marker": "s", "color": palette.TRUTH},
@@ -28,11 +28,8 @@ class _Scale(NamedTuple):
     def over(cls, values: Sequence[float], start: float, length: float) -> "_Scale":
         """It always holds zero, so that no gap looks larger than it is."""
         low, high = min((0.0, *values)), max((0.0, *values))
-        return cls(
-            list(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high if high > low else 1)),
-            start,
-            length,
-        )
+        locator = MaxNLocator(min(max(int(abs(length) / _TICK), 2), 5), steps=[1, 2, 2.5, 5, 10])
+        return cls(list(locator.tick_values(low, high if high > low else 1)), start, length)
 
     def __call__(self, value: float) -> float:
         return self.start + self.length * (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
@@ -43,9 +40,10 @@ def chart_of(table: ResultTable, synthetic: set[str]) -> Sheet:
     datasets = list(dict.fromkeys(column.dataset for column in table.columns))
     sheet, y = Sheet(COLUMN if len(datasets) == 1 else PAGE), 0.0
     titles = {name: dataset_label(name, name in synthetic) for name in datasets}
-    for start in range(0, len(datasets), _MOST_PANELS_IN_A_ROW):
-        some = {name: titles[name] for name in datasets[start : start + _MOST_PANELS_IN_A_ROW]}
-        y = (_scatters if table.name == "cost" else _dots)(sheet, table, some, y)
+    draw, most = (_scatters, 2) if table.name == "cost" else (_dots, 3)
+    panels = min(len(datasets), most)
+    for start in range(0, len(datasets), panels):
+        y = draw(sheet, table, {name: titles[name] for name in datasets[start : start + panels]}, panels, y)
     marks = f" {NO_VERDICT} has no verdict." * any(
         entry.mark == NO_VERDICT for line in table.lines for entry in line.entries
     )
@@ -63,9 +61,11 @@ def _series(table: ResultTable, dataset: str) -> list[int]:
     return list(strata.values()) if len(strata) > 1 else own[:1]
 
 
-def _dots(sheet: Sheet, table: ResultTable, titles: dict[str, str], top: float) -> float:
-    left = min(max(sheet.measure(line.label, bold=True) for line in table.lines) + 12, _LONGEST_LABEL)
-    width, first = (sheet.width - left + _GAP / 2) / len(titles) - _GAP, top + 20
+def _dots(sheet: Sheet, table: ResultTable, titles: dict[str, str], panels: int, top: float) -> float:
+    left = min(
+        max(sheet.measure(line.label, bold=True) for line in table.lines) + 12, _LABELS_SHARE * sheet.width
+    )
+    width, first = (sheet.width - left + _GAP / 2) / panels - _GAP, top + 20
     grouped, bottom = (
         any(line.row.kind != "method" for line in table.lines),
         first + _ROW * (len(table.lines) - 0.5),
@@ -111,13 +111,14 @@ def _axis_title(table: ResultTable, at: int) -> str:
     return f"{table.columns[at - 1].title}, minus the whole method's" if column.is_change else column.title
 
 
-def _scatters(sheet: Sheet, table: ResultTable, titles: dict[str, str], top: float) -> float:
+def _scatters(sheet: Sheet, table: ResultTable, titles: dict[str, str], panels: int, top: float) -> float:
     """Accuracy against cost. Labels stand beside the panel, in order of accuracy, so that none overlap."""
     height = max(110.0, 9.0 * len(table.lines))
-    width, bottom = sheet.width / len(titles), top + 16 + height
+    width, bottom = sheet.width / panels, top + 16 + height
+    room = min(max(sheet.measure(line.label, SMALL) for line in table.lines) + 6, _LABELS_SHARE * width)
     for panel, (dataset, title) in enumerate(titles.items()):
         score, *costs = (at for at, column in enumerate(table.columns) if column.dataset == dataset)
-        x, room = panel * width + 26, min(0.4 * width, _LONGEST_LABEL)
+        x = panel * width + 26
         points = [
             (line.entries[score], cost, line.label)
             for line in table.lines
@@ -141,7 +142,7 @@ def _scatters(sheet: Sheet, table: ResultTable, titles: dict[str, str], top: flo
         ):
             _, value, low, high = entry.estimate
             point = across(cost), up(value or 0)
-            y = min(max(y + 9, point[1]), bottom - 9 * (len(points) - at - 1))
+            y = min(max(y + 9, point[1]), bottom - 3 - 9 * (len(points) - at - 1))
             sheet.line([point, (edge - 6, point[1]), (edge - 1, y)], SOFT, 0.25, linestyle=":")
             if low is not None and high is not None:
                 sheet.line([(point[0], up(low)), (point[0], up(high))], palette.CANDIDATE, 0.6)

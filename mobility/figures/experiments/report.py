@@ -15,6 +15,7 @@ _TERMS = (
     "with the true place among the first k, and MRR the mean of one over its rank. The leak audit reruns a "
     "sample of a method's cases with the future shuffled. Hover over a number for its interval."
 )
+_MOST_COLUMNS = 8  # beside the labels, in a laptop's window
 _POINTS_TO_PIXELS = 1.35  # a figure is drawn for print, and is small on a screen
 
 
@@ -37,7 +38,7 @@ def report(results: ExperimentResults, tables: Sequence[ResultTable], figures: M
             "section",
             "",
             tag("h2", "", table.title),
-            tag("div", "scroll", as_html(table)),
+            [tag("div", "scroll", as_html(block)) for block in table.blocks(_MOST_COLUMNS)],
             tag("p", "soft", table.caption),
             _image(figures[table.name], f"{table.title}, as a figure"),
         )

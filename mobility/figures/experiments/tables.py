@@ -10,6 +10,7 @@ from mobility.figures.markup import Html, tag
 
 _ABOUT = ("Decided by", "Leak audit")
 _MOST_COLUMNS_IN_A_NARROW_TABLE = 2
+_MOST_COLUMNS_ON_A_PAGE = 9  # any more would be shrunk past reading
 
 
 def number(entry: TableEntry, column: Column) -> str:
@@ -53,6 +54,24 @@ def as_csv(table: ResultTable) -> bytes:
 
 def as_latex(table: ResultTable) -> bytes:
     """A float for the booktabs package. One with many columns spans a two-column page."""
+    kind = "table" if len(table.columns) <= _MOST_COLUMNS_IN_A_NARROW_TABLE else "table*"
+    lines = (
+        r"% Needs \usepackage{booktabs,graphicx}",
+        rf"\begin{{{kind}}}[t]",
+        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{latex_text(table.title)}. {latex_text(table.caption)}}}",
+        rf"\label{{tab:{table.name}}}\smallskip",
+        "\n\\par\\medskip\n".join(map(_tabular, table.blocks(_MOST_COLUMNS_ON_A_PAGE))),
+        rf"\end{{{kind}}}",
+    )
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _tabular(table: ResultTable) -> str:
+    def heading(title: str) -> str:
+        """A word to a line, so that no heading is wider than its numbers."""
+        words = r"\\".join(map(latex_text, title.split()))
+        return rf"\shortstack[l]{{{words}}}" if " " in title else words
 
     def cell(entry: TableEntry, column: Column) -> str:
         written = latex_text(number(entry, column)).replace("-0", "$-$0")
@@ -72,27 +91,19 @@ def as_latex(table: ResultTable) -> bytes:
             body.append(r"\addlinespace")
         words = map(latex_text, (line.label, line.decider, line.audit))
         body.append(indent + " & ".join((*words, *map(cell, line.entries, table.columns))) + r" \\")
-    kind = "table" if len(table.columns) <= _MOST_COLUMNS_IN_A_NARROW_TABLE else "table*"
     lines = (
-        r"% Needs \usepackage{booktabs,graphicx}",
-        rf"\begin{{{kind}}}[t]",
-        r"\centering\small",
-        rf"\caption{{{latex_text(table.title)}. {latex_text(table.caption)}}}",
-        rf"\label{{tab:{table.name}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{lll{'l' * len(table.columns)}}}",
         r"\toprule",
         " & ".join(["", *[""] * len(_ABOUT), *spans]) + r" \\",
         " ".join(rules),
-        " & ".join(map(latex_text, ("Method", *_ABOUT, *(column.title for column in table.columns))))
-        + r" \\",
+        " & ".join(map(heading, ("Method", *_ABOUT, *(column.title for column in table.columns)))) + r" \\",
         r"\midrule",
         *body,
         r"\bottomrule",
         r"\end{tabular}}",
-        rf"\end{{{kind}}}",
     )
-    return "".join(f"{line}\n" for line in lines).encode()
+    return "\n".join(lines)
 
 
 def as_html(table: ResultTable, link: Callable[[TableEntry, Column], str | None] | None = None) -> Html:
