@@ -1,6 +1,7 @@
 """From a reader's rows to a dataset: the zone, the places, slots or stays, and the filters."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,7 @@ class Builder:
             credit=credit,
             notes=tuple(self._ledger.notes),
         )
-        return Dataset.from_frames(info, visits, places, backdrop)
+        return replace(Dataset.from_frames(info, visits, places, backdrop), cohort=self._raw.cohort)
 
     @property
     def _users(self) -> Ints:

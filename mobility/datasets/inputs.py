@@ -108,9 +108,8 @@ def open_input(
             ledger.note(
                 f"Files that were not read ({len(unread):,}): {quoted_list(sorted(set(unread))[:8])}."
             )
-        if name is not None:
-            files = _members(files, reader, options.get("member"), name)
-        yield reader, ImportInput(files, [*place_files, *companions], options, ledger, progress)
+        chosen = files if name is None else _members(files, reader, options.get("member"), name)
+        yield reader, ImportInput(chosen, [*place_files, *companions], options, ledger, progress, files)
 
 
 def _input(given: Input, name: str = "") -> PathLike | InputFrame:

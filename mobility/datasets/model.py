@@ -71,6 +71,7 @@ class Dataset:
     # GeoJSON features drawn in place of tiles, with a `kind` (water, land, district, park, road) and `name`.
     backdrop: tuple[dict[str, Any], ...] = field(default=(), repr=False)
     descriptions: dict[str, Description] = field(default_factory=dict, repr=False)  # by place id
+    cohort: tuple[str, ...] = field(default=(), repr=False)  # Shanghai's users with most rows in `weibo`
 
     @classmethod
     def from_frames(

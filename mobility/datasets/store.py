@@ -155,6 +155,7 @@ def save_dataset(
             "info": {key: value for key, value in asdict(dataset.info).items() if key != "name"},
             "counts": _counts(dataset),
             "backdrop": dataset.backdrop,
+            "cohort": dataset.cohort,
         }
 
     with _writing():
@@ -257,7 +258,8 @@ def _load(name: str) -> Dataset:
         visits, users = read("visits"), np.asarray(read("users")["id"].to_pylist(), dtype=object)
         user, place, time, known = (visits[column].to_numpy() for column in VISIT_COLUMNS)
         places, backdrop = read("places").to_pandas(), tuple(manifest["backdrop"])
-        return Dataset(_info(name, manifest), users, places, user, place, time, known, backdrop)
+        info, cohort = _info(name, manifest), tuple(manifest.get("cohort", ()))
+        return Dataset(info, users, places, user, place, time, known, backdrop, cohort=cohort)
 
 
 @contextmanager

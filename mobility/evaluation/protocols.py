@@ -13,6 +13,7 @@ from mobility.core.clock import DAY
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import id_order
+from mobility.datasets import credits
 from mobility.datasets.filters import frequent_visits
 from mobility.history import Timeline
 from mobility.history.splits import TRAINING_SHARE, day_split
@@ -131,6 +132,15 @@ def _first_test_point(timeline: Timeline) -> Selection:
     def day_sizes() -> "pd.Series[int]":
         return table().groupby(["user", "day"])["time"].transform("size")
 
+    dataset, notes = timeline.dataset, list[str]()
+    if dataset.cohort:
+        in_cohort = pd.Index(dataset.user_ids).isin(dataset.cohort)
+        cases.keep("The 2,000 users with most rows in weibo", in_cohort[cases.visits.user])
+    elif dataset.info.credit == credits.SHANGHAI:
+        notes.append(
+            "The cut to the 2,000 users with most rows in weibo could not be made, so these are not "
+            "AgentMove's cases. Import DPLink's folder again, with that file in it."
+        )
     cases.keep("From 08:00 to 20:59", (cases.visits.hour >= 8) & (cases.visits.hour < 21))
     full_days = table()["day"].where(day_sizes() >= 3).groupby(cases.visits.user).transform("nunique")
     cases.keep("Users with 3 days of 3 records or more", (full_days >= 3).to_numpy())
@@ -147,10 +157,10 @@ def _first_test_point(timeline: Timeline) -> Selection:
     first_day = table().groupby("user")["day"].transform("min").to_numpy()
     cases.keep("Each user's first such day", cases.visits.day == first_day)
     cases.keep("Its last point", _last_of(cases.visits.user))
-    ids = timeline.dataset.user_ids[cases.visits.user].tolist()
+    ids = dataset.user_ids[cases.visits.user].tolist()
     first_users = set(sorted(ids, key=id_order)[:200])
     cases.keep("The first 200 users by id", np.array([user in first_users for user in ids], bool))
-    return cases.selection()
+    return replace(cases.selection(), notes=tuple(notes))
 
 
 def _last_of(keys: Ints) -> Bools:

@@ -4,14 +4,16 @@ import pytest
 
 from mobility.api import evaluate
 from mobility.core.errors import MobilityError
-from mobility.datasets.importing import prepare_import
+from mobility.datasets.importing import import_dataset, prepare_import
 from mobility.datasets.model import Dataset
+from mobility.datasets.store import load_dataset
 from mobility.evaluation.analysis.strata import strata_of
 from mobility.evaluation.outcomes import case_at
 from mobility.evaluation.protocols import PROTOCOLS, sampled, select
 from mobility.history import Timeline
 from mobility.methods.options import configure
 from tests.support.cities import City, at, city, random_city
+from tests.support.imports import write
 
 DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
@@ -148,3 +150,27 @@ def test_validation_is_the_same_protocol_on_the_training_split_alone(protocol):
     visits = town.dataset.visit_frame().query("time < @test.training_end")
     alone = City(Dataset.from_frames(town.dataset.info, visits, town.dataset.places))
     assert run.metrics == evaluate(alone, "markov", protocol=protocol).metrics
+
+
+def test_shanghais_cases_come_from_the_2000_users_with_most_rows_in_weibo(tmp_path):
+    def trace(user, hours):
+        return f"{user}\t" + "".join(f"|{hour},121.{40 + hour % 24}_31.2" for hour in hours) + "\n"
+
+    def run(**options):
+        import_dataset(tmp_path / "data", "shanghai", replace=True, **options)
+        record = evaluate("shanghai", "markov", protocol="first-test-point").record
+        town = Timeline(load_dataset("shanghai"))
+        return record, [user for user, _, _ in cases(town, select(town, "first-test-point"))]
+
+    days = [24 * day + hour for day in range(4) for hour in (8, 10, 12, 14)]
+    write(tmp_path, "data/isp", "".join(trace(user, days) for user in ("absent", "quiet", "busy", "5")))
+    record, users = run()
+    assert len(users) == 4 and "weibo could not be made" in record.notes[0]
+
+    rows = {"quiet": 1, **dict.fromkeys(range(1999), 2), "busy": 3}
+    write(tmp_path, "data/weibo", "".join(trace(user, range(count)) for user, count in rows.items()))
+    for options in ({}, {"member": "isp"}):
+        record, users = run(**options)
+        assert (users, record.notes) == (["busy", "5"], ())
+        everyone, cut = record.filters[:2]
+        assert (everyone.users, cut.name, cut.users) == (4, "The 2,000 users with most rows in weibo", 2)

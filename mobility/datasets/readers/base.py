@@ -14,11 +14,12 @@ from mobility.datasets.tessellation import Tessellation
 
 @dataclass(frozen=True)
 class ImportInput:
-    files: list[InputFile]  # those that the reader recognised
+    files: list[InputFile]  # those to read
     place_files: list[InputFile]  # from the option `places`, and the reader's companions
     options: ImportOptions
     ledger: Ledger
     progress: Progress
+    recognised: list[InputFile]  # `files`, and those that the option `member` left out
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class RawRows:
     tessellation: Tessellation | None = None  # the publisher's own grid
     pois: pd.DataFrame | None = None  # the place files, if the reader has read them: x, y, category, count
     nominal_dates: bool = False
+    cohort: tuple[str, ...] = ()
     # For the question that is asked if people turn out to be merged.
     user_column: str = ""
     spare_columns: tuple[str, ...] = ()

@@ -22,6 +22,7 @@ from mobility.datasets.tessellation import EarthGrid
 
 _HEADER = ("user", "time", "lon", "lat", "as written")
 _STATIONS, _UNUSED = "poi_info.json", ("baseloc", "readme.md")
+_COHORT = 2000
 _HOUR_ZERO = datetime(2016, 4, 19)
 _RECORD = re.compile(r"(\d{1,5}),(?:[^,|]*,)?([-\d.]+)_([-\d.]+)")
 _LINE = re.compile(rf"[^\t]+\t\|*{_RECORD.pattern}")
@@ -34,9 +35,9 @@ def recognises(file: InputFile) -> bool:
 def read(source: ImportInput) -> RawRows:
     """DPLink's folder also holds the same people's Weibo check-ins, and the operator's file may be twice."""
     rows, origins = [], []
-    dense = {(it.path.name, it.size): it for it in source.files if "weibo" not in it.path.name.lower()}
-    if dense and any("weibo" in file.path.name.lower() for file in source.files):
-        source.ledger.note(f"The Weibo check-ins were not read. For those, give {option('member', 'weibo')}.")
+    dense = {(it.path.name, it.size): it for it in source.files if not _is_weibo(it)}
+    if dense and any(map(_is_weibo, source.files)):
+        source.ledger.note(f"Weibo check-ins make no visits. For those, give {option('member', 'weibo')}.")
     for file in dense.values() or source.files:
         for number, line in enumerate(file.text().decode().split("\n"), 1):
             user, _, records = line.partition("\t")
@@ -49,7 +50,21 @@ def read(source: ImportInput) -> RawRows:
     checked = concat_rows([checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
     pois = _pois(source)
     pois = _station_pois(source) if pois is None else pois
-    return RawRows(checked, are_visits=True, tessellation=EarthGrid(500), pois=pois)
+    return RawRows(checked, are_visits=True, tessellation=EarthGrid(500), pois=pois, cohort=_cohort(source))
+
+
+def _is_weibo(file: InputFile) -> bool:
+    return "weibo" in file.path.name.lower()
+
+
+def _cohort(source: ImportInput) -> tuple[str, ...]:
+    """The users with most rows in `weibo`. Ties fall as in AgentMove, by a shuffle with the seed 1."""
+    texts = (file.text().decode() for file in source.recognised if _is_weibo(file))
+    lines = (line.partition("\t") for text in texts for line in text.split("\n"))
+    rows = pd.Series({user.strip(): len(_RECORD.findall(records)) for user, tab, records in lines if tab})
+    return tuple(
+        rows.sample(frac=1, random_state=1).sort_values(ascending=False, kind="stable").index[:_COHORT]
+    )
 
 
 def _is_poi_file(file: InputFile) -> bool:
