@@ -8,7 +8,7 @@ import typer
 from mobility.cli.common import AsJson, print_json, printable, progress_bar
 from mobility.cli.options import Group, Options, given
 from mobility.core.errors import MobilityError
-from mobility.datasets.options import ClockForm, DateOrder, PlaceIds, PointOrder, TimesIn, UserFrom
+from mobility.datasets.options import ClockForm, DateOrder, PlaceIds, PointOrder, TimesIn, Units, UserFrom
 
 if TYPE_CHECKING:
     from mobility.datasets.importing import Import
@@ -36,11 +36,18 @@ def _options(
         int | None, typer.Option(metavar="N", help="The header's row, from 1, or 0 if there is none.")
     ] = None,
     times: Annotated[TimesIn | None, typer.Option(help="What times with no offset are.")] = None,
+    epoch: Annotated[
+        str | None, typer.Option(metavar="DATE", help="What numeric times count from. Default: 1970-01-01.")
+    ] = None,
     clock: Annotated[ClockForm | None, typer.Option(help="How to read a time of day such as 9.3.")] = None,
     point_order: Annotated[PointOrder | None, typer.Option(help="How to read a point in one cell.")] = None,
+    units: Annotated[
+        Units | None, typer.Option(help="What coordinates are. km and m are on a plane.")
+    ] = None,
     place_ids: Annotated[PlaceIds | None, typer.Option(help="Which rows of one id are one place.")] = None,
     keep_strays: Annotated[
-        bool, typer.Option("--keep-strays", help="Keep the few rows that lie years from the rest.")
+        bool,
+        typer.Option("--keep-strays", help="Keep the few rows years from the rest, or far off their track."),
     ] = False,
     date_order: Annotated[DateOrder | None, typer.Option(help="How to read 03/04/2024.")] = None,
     encoding: Annotated[str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.")] = None,

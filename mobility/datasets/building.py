@@ -13,7 +13,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.core.spelling import option
 from mobility.core.wording import first_few
-from mobility.datasets import filters, local_times, merged_ids
+from mobility.datasets import filters, local_times, merged_ids, tracks
 from mobility.datasets.gps import StayRule, find_stays, slot_visits
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
@@ -21,7 +21,7 @@ from mobility.datasets.parsing.rows import NO_POSITION
 from mobility.datasets.place_files import read_places
 from mobility.datasets.readers.base import ImportInput, RawRows
 from mobility.datasets.split_ids import with_one_spelling
-from mobility.datasets.tessellation import OUTSIDE, EarthGrid, Tessellation, count_pois
+from mobility.datasets.tessellation import OUTSIDE, EarthGrid, PlaneGrid, Tessellation, count_pois
 
 OUTSIDE_POLYGONS = "outside every polygon"
 _SHOWN_OUTSIDE = 2000
@@ -34,6 +34,7 @@ class Builder:
         self.rows, self._raw, self._source = raw.rows, raw, source
         self._options, self._ledger = source.options, source.ledger
         self._clock = Clock("UTC")
+        self._surface = raw.tessellation.surface if raw.tessellation else source.surface
         self.outside: Floats = np.zeros((0, 2))  # a sample of the points that no polygon holds
 
     def build(self, name: str, credit: str) -> Dataset:
@@ -47,9 +48,7 @@ class Builder:
             self.rows[field] = with_one_spelling(self.rows[field], self._ledger)
         tessellation, catalogue = self._tessellation(), self._raw.pois
         if catalogue is None and self._source.place_files:
-            catalogue = read_places(
-                self._source.place_files, by_id=tessellation is None or self.rows["x"].isna().all()
-            )
+            catalogue = read_places(self._source, by_id=tessellation is None or self.rows["x"].isna().all())
         self._source.progress("Placing the rows in time", 0, None)
         if (
             "place" in self.rows
@@ -58,7 +57,13 @@ class Builder:
             and catalogue["id"].notna().any()
         ):
             self._describe_from(catalogue)
+        if doubted:
+            self._check_positions()
         self._settle_times(doubted)
+        if "stray" in self.rows:
+            self._set_strays_aside(
+                self.rows.pop("stray").to_numpy(), "fixes", "far off the rest of its user's track"
+            )
         if doubted:
             files = self._ledger.files(self.rows["origin"].to_numpy())
             self._keep(~filters.copied_rows(self.rows, files), "an earlier file has the same row")
@@ -87,7 +92,7 @@ class Builder:
             name,
             self._clock.timezone,
             kind=tessellation.kind if tessellation else "checkins",
-            surface=tessellation.surface if tessellation else "earth",
+            surface=tessellation.surface if tessellation else self._surface,
             nominal_dates=self._raw.nominal_dates,
             credit=credit,
             notes=tuple(self._ledger.notes),
@@ -100,22 +105,21 @@ class Builder:
 
     def _tessellation(self) -> Tessellation | None:
         options, given = self._options, self._raw.tessellation
-        if given and given.surface == "plane":
-            if unfit := [it for it in ("grid", "polygons", "areas", "stays", "tz") if options.get(it)]:
-                raise MobilityError(
-                    "This data is on an anonymous grid, in its own time. "
-                    f"Leave out {' and '.join(map(option, unfit))}."
-                )
-        elif path := options.get("polygons"):
+        if self._surface == "plane":
+            needs_earth = ("polygons", "areas", "stays", *(("grid", "tz") if given else ()))
+            if unfit := [it for it in needs_earth if options.get(it)]:
+                where = "an anonymous grid, in its own time" if given else "a plane"
+                raise MobilityError(f"This data is on {where}. Leave out {' and '.join(map(option, unfit))}.")
+        if path := options.get("polygons"):
             from mobility.datasets.polygons import Polygons
 
             polygons = Polygons(path, options.get("polygon_name"))
             self._ledger.note(f"Places are polygons, named by {polygons.name_column or 'their order'}.")
             return polygons
-        elif options.get("grid") or options.get("stays") or not (given or "place" in self.rows):
+        if options.get("grid") or options.get("stays") or not (given or "place" in self.rows):
             metres = options.get("grid") or DEFAULT_GRID_METRES
             self._ledger.note(f"Places are the {metres:g} m cells of a fixed grid.")
-            return EarthGrid(metres)
+            return EarthGrid(metres) if self._surface == "earth" else PlaneGrid(metres / 1000)
         return given
 
     def _describe_from(self, catalogue: pd.DataFrame) -> None:
@@ -131,6 +135,13 @@ class Builder:
         if absent := int((~places.categories.isin(catalogue["id"]))[np.unique(places.codes)].sum()):
             self._ledger.note(f"Places that the file of places does not list: {absent:,}.")
 
+    def _check_positions(self) -> None:
+        """Units come before the zone, which rests on them. Strays are only marked, until times are in UTC."""
+        if self._surface == "earth":
+            self.rows["stray"] = tracks.stray_fixes(self.rows)
+            if titles := self._ledger.unnamed_axes:
+                tracks.check_degrees(self.rows[~self.rows["stray"]], titles)
+
     def _settle_times(self, doubted: bool) -> None:
         if not self._raw.nominal_dates:
             self._clock = local_times.find_clock(self.rows, self._source)
@@ -138,23 +149,26 @@ class Builder:
             local_times.check_rhythm(self.rows, self._clock, self._source)
         self.rows = local_times.in_utc(self.rows, self._clock, self._source)
         stray = filters.stray_days(self.rows["time"].to_numpy() // DAY)
+        self._set_strays_aside(stray, "dates", "dated a year or more away from all the other rows")
+
+    def _set_strays_aside(self, stray: Bools, what: str, reason: str) -> None:
         if stray.any() and not self._options.get("keep_strays"):
-            self._keep(~stray, "dated a year or more away from all the other rows")
-            self._ledger.note(f"If the stray dates are right, keep them with {option('keep_strays', True)}.")
+            self._keep(~stray, reason)
+            self._ledger.note(f"If the stray {what} are right, keep them with {option('keep_strays', True)}.")
 
     def _settle_places(self, doubted: bool, need_place: bool) -> None:
         rule = self._options.get("place_ids")
         named = (self.rows["place"] != "").to_numpy()
         if doubted and rule != "shared":
-            named = named & ~merged_ids.placeholders(self.rows)
+            named = named & ~merged_ids.placeholders(self.rows, self._surface)
         if need_place:
             self._keep(named, "no place")
         elif not named.all():
             self.rows["place"] = self.rows["place"].astype(str).where(named, "").astype("category")
         if rule in ("per-user", "per-position"):
-            self.rows["place"] = merged_ids.split_places(self.rows, rule)
+            self.rows["place"] = merged_ids.split_places(self.rows, rule, self._surface)
         elif doubted and need_place and not rule:
-            misplaced = merged_ids.check_places(self.rows, self._ledger)
+            misplaced = merged_ids.check_places(self.rows, self._ledger, self._surface)
             self._keep(~misplaced, "far from where its place's other rows are")
         if self.rows["x"].isna().any():  # a row takes its place's position, if an earlier row gave one
             by_place, named = self.rows.groupby("place", observed=True), self.rows["place"] != ""
@@ -247,8 +261,8 @@ class Builder:
         rows = self.rows
         first = rows.loc[visits.drop_duplicates("code")["row"]]
         at_first = first.set_index("code")[["x", "y"]].reindex(rows["code"]).to_numpy().T
-        far = distance_km("earth", at_first[0], at_first[1], rows["x"].to_numpy(), rows["y"].to_numpy()) > 1
-        if moved := rows["code"][far].nunique():
+        km = distance_km(self._surface, at_first[0], at_first[1], rows["x"].to_numpy(), rows["y"].to_numpy())
+        if moved := rows["code"][km > 1].nunique():
             self._ledger.note(
                 f"Places written at positions over 1 km apart: {moved:,}. Each keeps its first."
             )

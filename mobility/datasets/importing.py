@@ -84,10 +84,12 @@ def import_dataset(
             With no header, its position from 1.
         header_row: The header's row, from 1, or 0 if there is none.
         times: "local" or "utc": what times with no offset are.
+        epoch: The date from which numeric times count, such as Apple's "2001-01-01". The default is 1970's.
         clock: "hours.minutes" or "decimal", for times of day such as 9.3.
         point_order: "lon-lat" or "lat-lon", for a point in one cell.
+        units: "degrees", or "km" or "m" on a plane: what a table's coordinates are.
         place_ids: "shared", "per-user" or "per-position": which rows of one id are one place.
-        keep_strays: Keep the few rows that lie years from the rest.
+        keep_strays: Keep the few rows that lie years from the rest, or far off their track.
         date_order: "day-first", "month-first" or "year-first", for dates such as 03/04/24.
         encoding: If not UTF-8, UTF-16 or Windows-1252.
         member: In a folder or archive, read only the files with this in their name.

@@ -12,7 +12,7 @@ import pandas as pd
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.spelling import option
-from mobility.datasets.options import ImportOptions, Input, OwnReader, PathLike, check_options
+from mobility.datasets.options import ImportOptions, Input, OwnReader, PathLike, check_options, surface_of
 from mobility.datasets.parsing.columns import quoted_list
 from mobility.datasets.parsing.documents import what_else
 from mobility.datasets.parsing.files import InputFile, existing, find_files
@@ -87,6 +87,8 @@ def open_input(
                 "Google's location history, atomic files, or the files of one of the papers' datasets. "
                 f"Any other layout takes a function of your own, with {option('reader')}."
             )
+        if surface_of(options) == "plane" and not reader.has_columns:
+            raise MobilityError(f"Only a table of your own can be on a plane. Leave out {option('units')}.")
         recognised = set(files)
         others = [file for file in found if file not in recognised]
         companions = [file for file in others if reader.is_companion(file)]

@@ -17,7 +17,9 @@ _ANSWERS = (Resolution("they are in UTC", {"times": "utc"}), Resolution("they ar
 def find_clock(rows: pd.DataFrame, source: ImportInput) -> Clock:
     if zone := source.options.get("tz"):
         return Clock(zone)
-    shares = zones.zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy())
+    shares = (
+        zones.zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy()) if source.surface == "earth" else {}
+    )
     zone = next(iter(shares), "UTC")
     if not shares and any(offset for _, offset in source.ledger.offsets):
         zone, share = zones.zone_of_offsets(source.ledger.offsets)
@@ -52,7 +54,7 @@ def check_rhythm(rows: pd.DataFrame, clock: Clock, source: ImportInput) -> None:
         if basis is TimeBasis.BY_COLUMN:
             written = clock.wall_seconds(written)
         as_utc = basis in (TimeBasis.UTC, TimeBasis.COUNTED)
-        if evident_basis(part, written, clock) == ("local" if as_utc else "utc"):
+        if evident_basis(part, written, clock, source.surface) == ("local" if as_utc else "utc"):
             ways = [f"local to {clock.timezone}", "UTC"][:: -1 if as_utc else 1]
             raise Question(
                 f"The times have no offset. Read as {ways[0]}, they have people moving about at night. "

@@ -1,12 +1,14 @@
 """What a user can say about an import, and the limits on what is imported."""
 
 import os
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, get_args
 from zoneinfo import available_timezones
 
 from mobility.core.errors import MobilityError
+from mobility.core.geography import Surface
 from mobility.core.spelling import option
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ UserFrom = Literal["file", "folder", "sheet", "none"]
 TimesIn = Literal["local", "utc"]
 ClockForm = Literal["hours.minutes", "decimal"]
 PointOrder = Literal["lon-lat", "lat-lon"]
+Units = Literal["degrees", "km", "m"]
 PlaceIds = Literal["shared", "per-user", "per-position"]
 
 MAX_FILE_BYTES = 2 * 2**30  # unpacked, for a file that is read whole; YJMob and Gowalla are streamed
@@ -33,6 +36,7 @@ POLYGON_SUFFIXES = (".geojson", ".json", ".gpkg", ".zip", ".shp")
 DEFAULT_GRID_METRES = 500
 DEFAULT_SLOT_MINUTES = 60
 MINUTES_IN_A_DAY = 1440
+KM_PER_UNIT = {"km": 1.0, "m": 0.001}
 
 
 class ImportOptions(TypedDict, total=False):
@@ -45,8 +49,10 @@ class ImportOptions(TypedDict, total=False):
     header_row: int | None  # from 1; 0 says that there is none
     date_order: DateOrder | None
     times: TimesIn | None
+    epoch: str | None
     clock: ClockForm | None
     point_order: PointOrder | None
+    units: Units | None
     place_ids: PlaceIds | None
     keep_strays: bool | None
     encoding: str | None
@@ -70,6 +76,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "times": get_args(TimesIn),
     "clock": get_args(ClockForm),
     "point_order": get_args(PointOrder),
+    "units": get_args(Units),
     "place_ids": get_args(PlaceIds),
     "user_from": get_args(UserFrom),
 }
@@ -83,6 +90,10 @@ _RANGES = {
     "top_users": (1, MAX_ROWS),
     "min_visits": (0, MAX_ROWS),
 }
+
+
+def surface_of(options: ImportOptions) -> Surface:
+    return "plane" if options.get("units") in KM_PER_UNIT else "earth"
 
 
 def check_options(options: ImportOptions) -> None:
@@ -110,6 +121,11 @@ def check_options(options: ImportOptions) -> None:
         raise MobilityError(
             f"{zone!r} is not a time zone. Give {option('tz')} a name such as Europe/Berlin or UTC."
         )
+    if epoch := options.get("epoch"):
+        try:
+            time.strptime(epoch, "%Y-%m-%d")
+        except (TypeError, ValueError):
+            raise MobilityError(f"{option('epoch')} is a date such as 2001-01-01, not {epoch!r}.") from None
     if encoding := options.get("encoding"):
         try:
             "a".encode(encoding)

@@ -5,23 +5,28 @@ import pandas as pd
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
+from mobility.datasets.options import ImportOptions
 from mobility.datasets.parsing.columns import guess_columns, quoted_list, simplified
-from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import read_tables
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.positions import coordinates
+from mobility.datasets.parsing.positions import coordinates, unnamed_axes
 from mobility.datasets.parsing.values import categories, ids
+from mobility.datasets.readers.base import ImportInput
 
 
-def read_places(files: list[InputFile], by_id: bool) -> pd.DataFrame:
+def read_places(source: ImportInput, by_id: bool) -> pd.DataFrame:
     """The columns id, name and category (missing where not given), x and y."""
-    parts = []
-    for file in files:
+    parts, options = [], ImportOptions(units=source.options.get("units"))
+    for file in source.place_files:
         for table in read_tables(file, {}, Ledger()):
             columns, titles = guess_columns(table.header), [simplified(title) for title in table.header]
             if "id" in titles:
                 columns.setdefault("place", titles.index("id"))
-            x, y = coordinates(table, columns)
+            x, y = coordinates(table, columns, options)
+            if by_id:
+                source.ledger.unnamed_axes = source.ledger.unnamed_axes or unnamed_axes(
+                    table, columns, options
+                )
             if "place" not in columns if by_id else "category" not in columns or np.isnan(x).all():
                 needed = "an id column" if by_id else "the columns lat, lon and category"
                 raise MobilityError(

@@ -14,6 +14,7 @@ from mobility.datasets.model import PlaceKind
 
 OUTSIDE = -1
 _ROWS = 2**32  # a cell's code is column * _ROWS + row
+_BIAS = 2**20  # keeps the code positive on either side of a plane's origin
 
 
 class Tessellation(Protocol):
@@ -46,7 +47,7 @@ class EarthGrid:
         column, row = np.divmod(codes, _ROWS)
         width = self._width(row)
         return _cells(
-            codes, (column + 0.5) * width - 180, (row + 0.5) * self._height - 90, width, self._height
+            column, row, (column + 0.5) * width - 180, (row + 0.5) * self._height - 90, width, self._height
         )
 
     @property
@@ -68,19 +69,21 @@ class PlaneGrid:
     surface: ClassVar[Surface] = "plane"
 
     def locate(self, x: Floats, y: Floats) -> Ints:
-        return (x / self.km + 1).astype(np.int64) * _ROWS + (y / self.km + 1).astype(np.int64)
+        return (x / self.km + 1 + _BIAS).astype(np.int64) * _ROWS + (y / self.km + 1 + _BIAS).astype(np.int64)
 
     def describe(self, codes: Ints) -> pd.DataFrame:
-        column, row = np.divmod(codes, _ROWS)
-        return _cells(codes, self.centre(column), self.centre(row), self.km, self.km)
+        column, row = np.subtract(np.divmod(codes, _ROWS), _BIAS)
+        return _cells(column, row, self.centre(column), self.centre(row), self.km, self.km)
 
     def centre(self, number: Ints | Floats) -> Floats:
         return (number - 0.5) * self.km
 
 
-def _cells(codes: Ints, x: Floats, y: Floats, width: Floats | float, height: float) -> pd.DataFrame:
+def _cells(
+    column: Ints, row: Ints, x: Floats, y: Floats, width: Floats | float, height: float
+) -> pd.DataFrame:
     outlines = shapely.box(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-    ids = [f"{code // _ROWS}_{code % _ROWS}" for code in codes.tolist()]
+    ids = list(map("{}_{}".format, column.tolist(), row.tolist()))
     return pd.DataFrame({"id": ids, "x": x, "y": y, "shape": shapely.to_wkb(outlines)})
 
 

@@ -84,3 +84,13 @@ def test_every_option_has_a_label():
 )
 def test_a_stored_note_names_the_pages_controls(note):
     assert respelled(note) == "Give “Times with no offset” = utc or “Place id”."
+
+
+def test_the_epoch_and_the_units_are_answered_with_buttons(tmp_path):
+    rows = [("a", 667_814_400 + 4 * 3600 * at, at, 20 + 3 * at, 10) for at in range(4)]
+    wizard = Wizard(write(tmp_path, "a.csv", lines("user,time,place,x,y", rows)))
+    wizard.click("They are Apple times of 2022").click("They are kilometres on a plane")
+    wizard.click("Import")
+    stored = load_dataset("a")
+    assert (stored.info.surface, stored.places["x"].tolist()) == ("plane", [20, 23, 26, 29])
+    assert stored.info.clock.iso(int(stored.time[0])).startswith("2022-03-01T08:00")

@@ -19,6 +19,7 @@ class Ledger:
         self.counts: Counter[str] = Counter()
         self.notes: list[str] = []
         self.offsets: list[tuple[int, int]] = []  # a sample of instants, each with the offset written for it
+        self.unnamed_axes = ""  # the headers of coordinates that were taken for degrees, and do not say so
         self._doubtful_users: dict[str, str] = {}
         self._files: dict[str, int] = {}
         self._listed: list[pd.DataFrame] = []

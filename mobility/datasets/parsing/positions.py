@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
 
 from mobility.core.arrays import Floats
-from mobility.datasets.options import ImportOptions, PointOrder
+from mobility.datasets.options import KM_PER_UNIT, ImportOptions, PointOrder, surface_of
 from mobility.datasets.parsing import values
 from mobility.datasets.parsing.columns import simplified
 from mobility.datasets.parsing.table import TextTable
@@ -16,12 +17,19 @@ from mobility.datasets.zones import is_remote, main_zone
 
 _HEMISPHERES = {"lat": ("n|north", "s|south"), "lon": ("e|east", "w|west")}
 HEMISPHERE = r"(?i)^\s*([nsew]|north|south|east|west)\s*$"
+PLANE_ANSWERS = (
+    Resolution("they are kilometres on a plane", {"units": "km"}),
+    Resolution("they are metres on a plane", {"units": "m"}),
+)
+_WIDEST_PLANE_KM = 2000  # maps lay a plane on the equator, and would stretch a wider one
 
 
 def coordinates(
-    table: TextTable, columns: Mapping[str, int], order: PointOrder | None = None
+    table: TextTable, columns: Mapping[str, int], options: ImportOptions
 ) -> tuple[Floats, Floats]:
-    """Longitude and latitude, NaN where a row has none."""
+    """Longitude and latitude, or kilometres on a plane. NaN where a row has none."""
+    order, scale = options.get("point_order"), KM_PER_UNIT.get(options.get("units") or "")
+    order = order or ("lon-lat" if scale else None)
     if "lat" in columns and "lon" in columns:
         x, y = _degrees(table, columns, "lon"), _degrees(table, columns, "lat")
     elif "point" in columns:
@@ -31,16 +39,32 @@ def coordinates(
     else:
         x = y = np.full(len(table), np.nan)
     usable, written = values.on_earth(x, y), np.isfinite(x + y) & ~values.no_fix(x, y)
+    if scale:
+        usable = np.hypot(x, y) * scale <= _WIDEST_PLANE_KM
     if usable.sum() < written.sum() / 2:
         row = int((written & ~usable).argmax())
-        if values.on_earth(y, x).sum() > written.sum() / 2:
+        planes = _plane_answers(x[row], y[row], unnamed_axes(table, columns, options))
+        if not scale and values.on_earth(y, x).sum() > written.sum() / 2:
             doubt = f"Latitude and longitude look swapped: {y[row]:g} cannot be a latitude."
-            raise Question(doubt, _both_ways(table, columns, order)[:1])
+            raise Question(doubt, _both_ways(table, columns, order)[:1] + planes)
         raise Question(
             f"The coordinates ({x[row]:.10g}, {y[row]:.10g}) are not degrees. Convert them to WGS 84.",
-            [naming("other columns hold degrees", lat=ANY_HEADER, lon=ANY_HEADER)],
+            [naming("other columns hold degrees", lat=ANY_HEADER, lon=ANY_HEADER), *planes],
         )
-    return np.where(usable, x, np.nan), np.where(usable, y, np.nan)
+    return np.where(usable, x * (scale or 1), np.nan), np.where(usable, y * (scale or 1), np.nan)
+
+
+def unnamed_axes(table: TextTable, columns: Mapping[str, int], options: ImportOptions) -> str:
+    """The headers of the coordinates, unless they or the user have said what unit those are in."""
+    fields = ("lon", "lat") if {"lat", "lon"} <= columns.keys() else {"point"} & columns.keys()
+    titles = " and ".join(repr(table.header[columns[field]]) for field in fields)
+    return "" if options.get("units") or re.search("lat|lon|lng|deg|°", titles.casefold()) else titles
+
+
+def _plane_answers(x: float, y: float, unnamed: str) -> list[Resolution]:
+    """Those under which this point is on the plane."""
+    fits = (np.hypot(x, y) * km <= _WIDEST_PLANE_KM for km in KM_PER_UNIT.values())
+    return list(compress(PLANE_ANSWERS, fits)) if unnamed else []
 
 
 def check_not_swapped(
@@ -49,7 +73,7 @@ def check_not_swapped(
     """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from `tz`."""
     if options.get("point_order") or {"lat", "lon"} & (options.get("columns") or {}).keys():
         return
-    if (abs(x) > 90).any() or np.isnan(x).all():
+    if surface_of(options) == "plane" or (abs(x) > 90).any() or np.isnan(x).all():
         return
     as_written, other_way = main_zone(x, y), main_zone(y, x)
     if is_remote(other_way) or as_written == other_way:
@@ -59,7 +83,7 @@ def check_not_swapped(
         raise Question(
             f"Latitude and longitude look swapped: as written the points lie {here}, "
             f"and the other way round in {other_way}.",
-            _both_ways(table, columns, None),
+            _both_ways(table, columns, None) + _plane_answers(0, 0, unnamed_axes(table, columns, options)),
         )
 
 

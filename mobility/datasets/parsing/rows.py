@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility.datasets.options import MAX_ROWS, ImportOptions
+from mobility.datasets.options import MAX_ROWS, ImportOptions, surface_of
 from mobility.datasets.parsing import times, values
 from mobility.datasets.parsing.formats import too_many_rows
 from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.positions import coordinates
+from mobility.datasets.parsing.positions import coordinates, unnamed_axes
 from mobility.datasets.parsing.table import TextTable
 from mobility.datasets.parsing.time_columns import row_times
 
@@ -43,8 +43,10 @@ def checked_rows(
     text.setdefault("user", values.repeated(user, len(table)))
     if "category" in columns:
         text["category"] = values.categories(table.column(columns["category"]))
-    x, y = coordinates(table, columns, options.get("point_order"))
-    seconds, basis = row_times(table, columns, (x, y), ledger, options, utc)
+    x, y = coordinates(table, columns, options)
+    ledger.unnamed_axes = ledger.unnamed_axes or unnamed_axes(table, columns, options)
+    degrees = (x, y) if surface_of(options) == "earth" else (x * np.nan, y * np.nan)
+    seconds, basis = row_times(table, columns, degrees, ledger, options, utc)
     exact = (table.column(columns[field]) for field in ("user", "place", "time") if field in columns)
     faults = {
         "a spreadsheet rounded its id or time to six digits": reduce(

@@ -47,8 +47,8 @@ def written_times(
     elif values.mostly(text, _PLAIN_CLOCK):
         doubt = f"{table.header[used[0]]!r} holds times of day, and no column is known to hold their dates."
         raise Question(doubt, [naming("one does", date=ANY_HEADER)])
-    order = options.get("date_order")
-    seconds, naive = times.parse_times(text, order, lambda row: ledger.where(table.origins[row]), zone)
+    order, epoch = options.get("date_order"), options.get("epoch")
+    seconds, naive = times.parse_times(text, order, lambda row: ledger.where(table.origins[row]), zone, epoch)
     if len(used) == 1 and naive.all() and not np.nansum(seconds % DAY) and not np.isnan(seconds).all():
         seconds = seconds + _time_of_day(table, used[0], columns, options)
     return times.Times(seconds, naive), text, [table.header[at] for at in used]

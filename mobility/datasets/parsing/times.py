@@ -1,5 +1,6 @@
 """Times as people and programs write them, a whole column at once."""
 
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 from zoneinfo import available_timezones
@@ -25,6 +26,15 @@ _ORDERS = {
     "year-first": ("year", "month", "day"),
 }
 _SPREADSHEET_1970 = 25_569  # days from a spreadsheet's day zero
+_UNIX = "1970-01-01"
+_EPOCHS = {
+    _UNIX: "Unix",
+    "2001-01-01": "Apple",
+    "1960-01-01": "SAS or Stata",
+    "1904-01-01": "QuickTime",
+    "1900-01-01": "NTP",
+}
+_FIRST_LIKELY = pd.Timestamp("2001").timestamp()
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # Hours from UTC, for the abbreviations that have one usual meaning. The data's own zone comes first.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
@@ -62,6 +72,7 @@ def parse_times(
     order: DateOrder | None,
     where: Callable[[int], str],
     own_zone: Callable[[], str] = lambda: "UTC",
+    epoch: str | None = None,
 ) -> Times:
     """`where` names a row's file and line, for the question about a date that can be read two ways."""
     for zone in (None, "UTC"):
@@ -96,7 +107,9 @@ def parse_times(
             earlier = parts
             times.seconds[found], times.local[found] = _from_parts(parts, own_zone)
             rows, text = rows[~matches], text.filter(~matches)
-    times.seconds[rows], times.local[rows] = _from_counts(numbers(text))
+    times.seconds[rows], times.local[rows] = _from_counts(numbers(text), epoch)
+    if not epoch and np.isfinite(counted := times.seconds[rows]).sum() > len(times.seconds) / 2:
+        _check_epoch(counted[~times.local[rows]])
     return times
 
 
@@ -182,13 +195,30 @@ def _from_parts(parts: dict[str, pa.ChunkedArray], own_zone: Callable[[], str]) 
     return Times(np.where(real, (first + day - 1) * DAY + clock - offset, np.nan), ~(has_offset | has_zone))
 
 
-def _from_counts(counts: Floats) -> Times:
-    """Seconds, or thousandths of them and so on, since 1970; or a spreadsheet's days, which are local."""
+def _from_counts(counts: Floats, epoch: str | None) -> Times:
+    """Seconds, or thousandths of them and so on, since the epoch; or a spreadsheet's local days."""
     days = np.round((counts - _SPREADSHEET_1970) * DAY)
-    if pd.Series(days).dropna().between(EARLIEST, LATEST).mean() > 0.9:
+    if not epoch and pd.Series(days).dropna().between(EARLIEST, LATEST).mean() > 0.9:
         return Times(days, np.ones(len(counts), bool))
     unit = np.select([counts > 1e17, counts > 1e14, counts > 1e11], [1e9, 1e6, 1e3], 1)
-    return Times(np.floor(counts / unit), np.zeros(len(counts), bool))
+    start = pd.Timestamp(epoch or 0).timestamp()
+    return Times(np.floor(counts / unit) + start, np.zeros(len(counts), bool))
+
+
+def _check_epoch(seconds: Floats) -> None:
+    """Ask if counting from 1970 gives an unlikely year, and another epoch a likely one."""
+    usual, now = pd.Series(seconds[seconds >= EARLIEST]).median(), time.time()
+    starts = {epoch: pd.Timestamp(epoch).timestamp() for epoch in _EPOCHS}
+    likely = [epoch for epoch, start in starts.items() if _FIRST_LIKELY <= usual + start <= now + DAY]
+    if likely and _UNIX not in likely:
+        years = {epoch: time.gmtime(usual + starts[epoch]).tm_year for epoch in (*likely, _UNIX)}
+        raise Question(
+            f"The times are numbers. Counted from 1970, as is usual, they fall in {years[_UNIX]}.",
+            [
+                Resolution(f"they are {_EPOCHS[epoch]} times of {year}", {"epoch": epoch})
+                for epoch, year in years.items()
+            ],
+        )
 
 
 def _half_converted(converted: dict[str, pa.ChunkedArray], left: dict[str, pa.ChunkedArray]) -> bool:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from mobility.core.geography import Surface
 from mobility.core.progress import Progress
-from mobility.datasets.options import ImportOptions, UserFrom
+from mobility.datasets.options import ImportOptions, UserFrom, surface_of
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.ledger import Ledger
 from mobility.datasets.tessellation import Tessellation
@@ -20,6 +21,10 @@ class ImportInput:
     ledger: Ledger
     progress: Progress
     recognised: list[InputFile]  # `files`, and those that the option `member` left out
+
+    @property
+    def surface(self) -> Surface:
+        return surface_of(self.options)
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def _published(file: InputFile, source: ImportInput) -> list[pa.Table]:
     parts = []
     for table, done in stream_delimited(file, find_layout(file), source.ledger):
         source.progress(f"Reading {file.name}", done, file.size)
-        inside = shapely.intersects_xy(_CALIFORNIA_AND_NEVADA, *coordinates(table, table.column_numbers))
+        inside = shapely.intersects_xy(_CALIFORNIA_AND_NEVADA, *coordinates(table, table.column_numbers, {}))
         source.ledger.leave_out(_OUTSIDE, int((~inside).sum()))
         source.ledger.may_lose(table.column(0).filter(~inside).unique().to_pylist(), _OUTSIDE)
         parts.append(checked_rows(table.filter(inside), source.ledger))

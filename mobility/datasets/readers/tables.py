@@ -147,7 +147,9 @@ def _check_spare(
     for field, otherwise in (("user", "it is all one person"), ("place", "the rows are GPS fixes")):
         if field in settled or not spare:
             continue
-        likely = [title for title in spare if field == "user" or _may_be_places(table, columns, title)]
+        likely = [
+            title for title in spare if field == "user" or _may_be_places(table, columns, title, source)
+        ]
         if not likely:
             source.ledger.note(
                 f"The rows were read as GPS fixes. If {quoted_list(spare)} holds places, "
@@ -187,13 +189,13 @@ def _is_incidental(table: TextTable, title: str, rows: pa.Table, columns: Mappin
     return not overlap(spans.to_numpy().tolist())
 
 
-def _may_be_places(table: TextTable, columns: Mapping[str, int], title: str) -> bool:
+def _may_be_places(table: TextTable, columns: Mapping[str, int], title: str, source: ImportInput) -> bool:
     """Rows at one place lie together, and rows with one signal strength do not. Fixes have no category."""
-    x, y = coordinates(table, columns)
+    x, y = coordinates(table, columns, source.options)
     points = pd.DataFrame({"x": x, "y": y})
     keys = [table.column_numbers[title], *(at for field, at in columns.items() if field == "user")]
     middle = points.groupby([table.column(at).to_numpy() for at in keys]).transform("median").to_numpy()
-    far = distance_km("earth", x, y, middle[:, 0], middle[:, 1]) > _PLACE_KM
+    far = distance_km(source.surface, x, y, middle[:, 0], middle[:, 1]) > _PLACE_KM
     return "category" in columns or bool(far.mean() < 0.1)
 
 

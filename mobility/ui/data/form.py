@@ -162,10 +162,11 @@ class Form:
     def _more(self) -> None:
         found = self._found
         if found and not found.anonymous_grid:
-            names = ("date_order", "clock", "point_order") * bool(found.header) + ("place_ids", "user_from")
-            for column, name in zip(st.columns(2) * 3, names, strict=False):
+            names = ("date_order", "clock", "point_order", "units") * bool(found.header)
+            for column, name in zip(st.columns(2) * 3, (*names, "place_ids", "user_from"), strict=False):
                 with column:
                     self._select(name, CHOICES[name], placeholder=_AUTOMATIC)
+            self._text("epoch", "1970-01-01")
         if "member" not in self._answers:
             self._text("member", "All files")
         self._text("encoding", "UTF-8, UTF-16 or Windows-1252")
