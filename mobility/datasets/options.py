@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, get_args
 from zoneinfo import available_timezones
 
 from mobility.core.errors import MobilityError
-from mobility.core.geography import Surface
 from mobility.core.spelling import option
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from mobility.core.geography import Surface
 
 PathLike = str | os.PathLike[str]
 Input: TypeAlias = "PathLike | pd.DataFrame"
@@ -92,7 +93,7 @@ _RANGES = {
 }
 
 
-def surface_of(options: ImportOptions) -> Surface:
+def surface_of(options: ImportOptions) -> "Surface":
     return "plane" if options.get("units") in KM_PER_UNIT else "earth"
 
 
