@@ -1,6 +1,5 @@
 """Timing a page from inside Chromium: from a click, or a server's start, until nothing more is drawn."""
 
-import statistics
 import sys
 import time
 from collections.abc import Iterator
@@ -81,8 +80,3 @@ def load(page: Page, address: str, *, needs_map: bool = True, since: float | Non
 
 def click(button: Locator, *, needs_map: bool = True) -> float:
     return button.evaluate(_CLICK, needs_map)
-
-
-def median_click(*buttons: Locator, needs_map: bool = True) -> float:
-    """The buttons are clicked in turn."""
-    return statistics.median(click(buttons[n % len(buttons)], needs_map=needs_map) for n in range(CLICKS))

@@ -30,7 +30,7 @@ class Condition(NamedTuple):
     holds: Bools
 
 
-Kind = tuple[str, ...]  # the names of one condition or two
+ConditionNames = tuple[str, ...]  # one or two, which make a kind of case
 
 
 def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
@@ -78,7 +78,7 @@ def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
     return {name: Condition(*each) for name, each in found.items()}
 
 
-def id_of(kinds: Sequence[Kind]) -> str:
+def id_of(kinds: Sequence[ConditionNames]) -> str:
     """Of the last kind, less the cases of those before it."""
     return "/".join("+".join(kind) for kind in kinds)
 
@@ -103,14 +103,14 @@ def checking_half(users: "pd.Series[str]") -> Bools:
 
 def standing_out(
     conditions: dict[str, Condition], values: Floats, users: "pd.Series[str]", either_sign: bool = False
-) -> list[Kind]:
+) -> list[ConditionNames]:
     """Kinds of case with a higher mean than the rest, or with `either_sign` one further from zero.
 
     Each is sought among the cases that the earlier ones leave. The search ends at the first kind that the
     checking users do not bear out, so the chance of any false finding is that of a single test.
     """
     numbers, checking = pd.factorize(users)[0], checking_half(users)
-    left, found = np.ones(len(values), bool), list[Kind]()
+    left, found = np.ones(len(values), bool), list[ConditionNames]()
     fewest = max(FEWEST_CASES, SMALLEST_SHARE * (~checking).sum())
     while len(found) < MOST_KINDS:
         finders, checkers = left & ~checking, left & checking
@@ -133,7 +133,7 @@ def _holds(kind: Sequence[str], conditions: dict[str, Condition]) -> Bools:
 
 def _shortlist(
     conditions: dict[str, Condition], among: Bools, values: Floats, fewest: float, either_sign: bool
-) -> list[tuple[Kind, int]]:
+) -> list[tuple[ConditionNames, int]]:
     """The kinds that account for most of the values' variance, best first, each with its direction."""
     if (size := int(among.sum())) < 2 * fewest:
         return []
