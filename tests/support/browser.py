@@ -14,7 +14,8 @@ from tests.support.command import COMMAND
 from tests.support.needs import chromium_path
 from tests.support.processes import MOBILITY, started
 
-PATIENCE_MS = int(os.environ.get("MOBILITY_TEST_PATIENCE_MS", "60000"))
+# Only a failing test waits this long. Some pages wait for a whole evaluation, on cores that others share.
+PATIENCE_MS = int(os.environ.get("MOBILITY_TEST_PATIENCE_MS", "240000"))
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
