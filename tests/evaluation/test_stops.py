@@ -1,6 +1,7 @@
 """However a run with a model stops, it says why, keeps what was paid for, and can go on."""
 
 import _thread
+import signal
 import threading
 import time
 from dataclasses import replace
@@ -130,7 +131,15 @@ def test_a_budget_stop_stores_every_case_that_was_paid_for_however_slow(server):
     assert (stored().outcomes["cached_calls"] == 0).sum() == len(server.requests) > 0
 
 
-def test_ctrl_c_waits_for_replies_in_flight_and_sends_nothing_more(server):
+@pytest.fixture
+def ctrl_c_heard():
+    """A shell starts a background job with Ctrl+C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_waits_for_replies_in_flight_and_sends_nothing_more(server, ctrl_c_heard):
     stopping = threading.Event()
 
     def interrupt(body):
