@@ -50,7 +50,6 @@ _SCHEMA = f"""
     CREATE INDEX impaired ON outcomes (failed) WHERE {impairment.SQL};
     CREATE INDEX failed ON outcomes (failed) WHERE failed;
     CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
-    CREATE TABLE columns (parquet BLOB);
 """
 # Format 1 had a column for each stage of the two agents. Its files are read through this.
 _FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, 0 AS hand_set, rank_retrieval AS cut_rank,
@@ -81,6 +80,11 @@ def _records() -> TypeAdapter[Record]:
 
 def _format(db: sqlite3.Connection) -> int:
     return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _has_columns(db: sqlite3.Connection) -> bool:
+    """Only a large run gets that table, and it is empty while the run's outcomes change."""
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'columns'").fetchall())
 
 
 def _with_model_use(db: sqlite3.Connection, row: Sequence[Any]) -> Outcome:
@@ -117,17 +121,19 @@ class RunFile:
         """All of these cases are stored, or none."""
         marks = ", ".join("?" * len(Outcome._fields))
         with self._open() as db:
-            db.execute("DELETE FROM columns")
+            if _has_columns(db):
+                db.execute("DELETE FROM columns")
             db.executemany(f"REPLACE INTO outcomes VALUES ({marks})", (each.outcome for each in results))
             traces = ((each.outcome.row, each.trace) for each in results)
             db.executemany("REPLACE INTO traces VALUES (?, ?)", traces)
 
     def copy_into_columns(self) -> None:
         """Keep a large run's outcomes as Parquet too, which is read ten times as fast. `add` drops it."""
-        counts = "SELECT (SELECT count(*) FROM outcomes), (SELECT count(*) FROM columns)"
         with self._open() as db:
-            [(cases, copied)] = db.execute(counts)
-            if copied or cases < WORTH_COLUMNS:
+            if db.execute("SELECT count(*) FROM outcomes").fetchone()[0] < WORTH_COLUMNS:
+                return
+            db.execute("CREATE TABLE IF NOT EXISTS columns (parquet BLOB)")
+            if db.execute("SELECT 1 FROM columns").fetchall():
                 return
             with pq.ParquetWriter(
                 copy := pa.BufferOutputStream(), schema(), write_page_checksum=True
@@ -197,7 +203,7 @@ class RunFile:
                 return outcome_table(
                     map(attrgetter(*names), (_with_model_use(db, row) for row in rows)), names
                 )
-            for (copy,) in db.execute("SELECT parquet FROM columns").fetchall():
+            for (copy,) in db.execute("SELECT parquet FROM columns").fetchall() if _has_columns(db) else ():
                 parquet = pq.ParquetFile(pa.BufferReader(copy), page_checksum_verification=True)
                 return as_frame(parquet.read(list(names), use_threads=False))
             return outcome_table(db.execute(f'SELECT {_listed(names)} FROM outcomes ORDER BY "row"'), names)
