@@ -13,12 +13,6 @@ sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
-@pytest.hookimpl(wrapper=True, optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than the cores, since at any moment one is waiting for a page or a server."""
-    return (yield) + 1
-
-
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """Each worker is dealt a consecutive share. The long tests open it, so that all workers end together."""

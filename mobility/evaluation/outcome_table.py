@@ -1,7 +1,7 @@
 """Many outcomes as typed columns."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -20,7 +20,7 @@ _TYPES = {
 
 def outcome_table(rows: Iterable[Sequence[Any]], names: Sequence[str] = Outcome._fields) -> pd.DataFrame:
     """Outcomes, or their fields of these `names`."""
-    return as_frame(pa.Table.from_batches(column_batches(rows, names), schema(names)))
+    return as_frame(names, pa.Table.from_batches(column_batches(rows, names), schema(names)).column)
 
 
 def schema(names: Sequence[str] = Outcome._fields) -> pa.Schema:
@@ -38,9 +38,9 @@ def column_batches(
         yield pa.record_batch([some[name] for name in names], schema(names))
 
 
-def as_frame(table: pa.Table) -> pd.DataFrame:
-    """It has `rank_NAME` for each stage, in place of `stages`."""
-    cases = table.to_pandas(use_threads=False, self_destruct=True)
+def as_frame(names: Sequence[str], column: Callable[[str], pa.ChunkedArray]) -> pd.DataFrame:
+    """It has `rank_NAME` for each stage, in place of `stages`. One column at a time is held twice."""
+    cases = pd.DataFrame({name: column(name).to_pandas().copy() for name in names}, copy=False)
     pa.default_memory_pool().release_unused()
     if "stages" not in cases:
         return cases

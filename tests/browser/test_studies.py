@@ -138,6 +138,7 @@ def test_a_collection_is_imported_arranged_and_exported_again(serve, page, brows
     button(page, "Import").click()
     page.locator("input[type=file]").set_input_files(tmp_path / "cut.json")
     expect(page.get_by_test_id("stAlert")).to_contain_text("cut.json is damaged")
+    settle(page)  # the uploader is replaced by an empty one
     page.locator("input[type=file]").set_input_files(sent)
     expect(page.get_by_role("heading")).to_have_text("First")
 

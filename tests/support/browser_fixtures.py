@@ -1,9 +1,11 @@
 """Each test has its own server and tab. They share one Chromium, which keeps Streamlit's scripts compiled."""
 
+import time
 from contextlib import ExitStack
+from functools import wraps
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, Locator, LocatorAssertions, expect
 
 from tests.support.browser import PATIENCE_MS, chromium, forked_dashboard, tab_in, usual_port
 
@@ -15,8 +17,38 @@ THRIFTY_FLAGS = (
 )
 
 
+def outlasting_stale_copies(method, seconds=30):
+    """While it redraws, Streamlit can show an element's old copy beside the new one.
+
+    Playwright waits for an element that is missing, but fails at once on two. Two that stay still fail.
+    """
+
+    @wraps(method)
+    def patient(*arguments, **options):
+        give_up = time.monotonic() + seconds
+        while True:
+            try:
+                return method(*arguments, **options)
+            except (Error, AssertionError) as error:
+                if "strict mode violation" not in str(error) or time.monotonic() > give_up:
+                    raise
+            time.sleep(0.1)
+
+    return patient
+
+
 @pytest.fixture(scope="session")
-def shared_context():
+def patient_locators():
+    with pytest.MonkeyPatch.context() as patch:
+        for kind in (Locator, LocatorAssertions):
+            for name, method in list(vars(kind).items()):
+                if callable(method) and not name.startswith("_"):
+                    patch.setattr(kind, name, outlasting_stale_copies(method))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_context(patient_locators):
     """An empty tab keeps alive the process that holds the compiled scripts."""
     expect.set_options(timeout=PATIENCE_MS)
     with chromium(*THRIFTY_FLAGS) as launched:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -85,6 +85,10 @@ def _format(db: sqlite3.Connection) -> int:
 def _has_columns(db: sqlite3.Connection) -> bool:
     """Only a large run gets that table, and it is empty while the run's outcomes change."""
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'columns'").fetchall())
+
+
+def _column(parquet: pq.ParquetFile, name: str) -> pa.ChunkedArray:
+    return parquet.read([name], use_threads=False)[name]
 
 
 def _with_model_use(db: sqlite3.Connection, row: Sequence[Any]) -> Outcome:
@@ -205,7 +209,7 @@ class RunFile:
                 )
             for (copy,) in db.execute("SELECT parquet FROM columns").fetchall() if _has_columns(db) else ():
                 parquet = pq.ParquetFile(pa.BufferReader(copy), page_checksum_verification=True)
-                return as_frame(parquet.read(list(names), use_threads=False))
+                return as_frame(names, partial(_column, parquet))
             return outcome_table(db.execute(f'SELECT {_listed(names)} FROM outcomes ORDER BY "row"'), names)
 
     def traces(self, rows: Iterable[int]) -> dict[int, Trace]:
