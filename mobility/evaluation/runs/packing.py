@@ -67,7 +67,7 @@ def _with_long_calls(
 ) -> Trace:
     """`change` gets each call that left many candidates, and those that our tool of that name leaves."""
     started = trace.first(Started)
-    if not started or all(call.candidates_after <= LONGEST_WHOLE for call in trace.all(ToolCalled)):
+    if not started or not any(map(_can_be_abridged, trace.all(ToolCalled))):
         return trace
     time = started.time if started.asked_at is None else started.asked_at
     case = Case(Query(started.user, time), timeline.before(time, started.statistics_end), settings)
@@ -86,11 +86,14 @@ def _with_long_calls(
     return Trace(tuple(events()))
 
 
+def _can_be_abridged(call: ToolCalled) -> bool:
+    return call.candidates_after > LONGEST_WHOLE and call.tool in _TOOLS
+
+
 def _again(call: ToolCalled, case: Case, candidates: Ints) -> Ints | None:
-    tool = _TOOLS.get(call.tool)
-    if not tool or call.candidates_after <= LONGEST_WHOLE:
+    if not _can_be_abridged(call):
         return None
     # The events of a user's method can claim any arguments, and any places.
     with suppress(TypeError, ValueError, IndexError):
-        return tool(case, candidates, **call.arguments).candidates
+        return _TOOLS[call.tool](case, candidates, **call.arguments).candidates
     return None

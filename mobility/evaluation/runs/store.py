@@ -87,6 +87,11 @@ def _has_columns(db: sqlite3.Connection) -> bool:
     return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'columns'").fetchall())
 
 
+def _columns_copy(db: sqlite3.Connection) -> bytes | None:
+    found = db.execute("SELECT parquet FROM columns").fetchall() if _has_columns(db) else []
+    return found[0][0] if found else None
+
+
 def _column(parquet: pq.ParquetFile, name: str) -> pa.ChunkedArray:
     return parquet.read([name], use_threads=False)[name]
 
@@ -207,7 +212,7 @@ class RunFile:
                 return outcome_table(
                     map(attrgetter(*names), (_with_model_use(db, row) for row in rows)), names
                 )
-            for (copy,) in db.execute("SELECT parquet FROM columns").fetchall() if _has_columns(db) else ():
+            if copy := _columns_copy(db):
                 parquet = pq.ParquetFile(pa.BufferReader(copy), page_checksum_verification=True)
                 return as_frame(names, partial(_column, parquet))
             return outcome_table(db.execute(f'SELECT {_listed(names)} FROM outcomes ORDER BY "row"'), names)

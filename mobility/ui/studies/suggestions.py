@@ -18,10 +18,7 @@ from mobility.ui.compare.results import current_runs
 from mobility.ui.panel import panel
 from mobility.ui.studies.exploring import explore
 from mobility.ui.studies.saving import save_button
-from mobility.ui.widgets import (
-    dataset_picker,
-    errors_shown,
-)
+from mobility.ui.widgets import dataset_picker, errors_shown
 
 
 def suggestions_tab() -> None:
