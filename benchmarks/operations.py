@@ -1,6 +1,7 @@
 """The speed of single cases, of the Python API and of the command line."""
 
 import shutil
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,7 +20,7 @@ from mobility.evaluation.runs.runner import CASES_AT_ONCE
 from mobility.history.case import Query
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
-from tests.support.command import run
+from tests.support.command import COMMAND
 
 CASES = 1000
 PLUGIN = f"{Path(__file__).parents[1] / 'examples' / 'recent_habit.py'}:recent_habit"
@@ -40,10 +41,7 @@ def seconds(work: Callable[[], object], clock: Callable[[], float] = time.perf_c
 
 
 def command(*arguments: object) -> float:
-    def work() -> None:
-        run(*arguments).check_returncode()
-
-    return seconds(work)
+    return seconds(partial(subprocess.run, [*COMMAND, *map(str, arguments)], capture_output=True, check=True))
 
 
 def time_imports(files: dict[str, Path]) -> Iterator[Timing]:

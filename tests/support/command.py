@@ -1,7 +1,6 @@
 """The command line, run in a process of its own."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,8 +12,6 @@ COMMAND = [sys.executable, "-m", "mobility"]
 
 
 def run(*arguments):
-    if "PYTEST_CURRENT_TEST" not in os.environ:  # a benchmark, which has to pay for a real start
-        return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8")
     with TemporaryDirectory() as folder:
         stdout, stderr = outputs = Path(folder, "stdout"), Path(folder, "stderr")
         with started(MOBILITY, *arguments, stdout=stdout, stderr=stderr) as process:
