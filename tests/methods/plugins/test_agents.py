@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from mobility import AgentMob, Finding, MobilityError, Place, Tool4Poi, tool
 from mobility.methods.options import configure
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Mended, ToolCalled
+from mobility.tracing.forks import Action, Fork
 from mobility.tracing.verdicts import verdict
 from tests.support.endpoint import calls, endpoint, in_order, offered
 from tests.support.traces import funnel_of, station_town, trace_of
@@ -45,6 +47,37 @@ def test_a_new_tool_joins_agentmobs_score_and_can_be_left_out(ranker):
     plain = traced(AgentMob(ranker=ranker), without="fast-path").ranking
     assert traced(agent, without=["fast-path", "favour_bar5"]).ranking == plain
     assert TOWN.ids(plain[:1]) != ["bar5"]
+
+
+@tool
+def lift_bar5(case, candidates, weight: float = 0.0):
+    """Favour one bar."""
+    return Finding("Lifted.", support=weight * (candidates == TOWN.number("bar5")))
+
+
+@pytest.mark.parametrize("ranker", [None, lambda case: case.own.place])
+def test_a_tools_arguments_in_a_fork_decide_its_part_in_the_score(ranker):
+    context = RunContext(
+        configure(AgentMob(tools=[*AgentMob.tools, lift_bar5], ranker=ranker), without="fast-path"), 0
+    )
+    original = trace_of(TOWN, context, "ann", "Fri 18:00")
+    at = original.events.index(original.all(ToolCalled)[-1])
+
+    def forked(replayed, weight):
+        fork = Fork(replayed, Action("lift_bar5", {"weight": weight}))
+        return trace_of(TOWN, replace(context, fork=fork), "ann", "Fri 18:00")
+
+    lifted = forked(original.events[:at], 5)
+    assert TOWN.ids(original.ranking[:1]) != TOWN.ids(lifted.ranking[:1]) == ["bar5"]
+    assert forked(lifted.events[: at + 1], 0).ranking == original.ranking  # a later call replaces it
+
+
+def test_a_tools_arguments_from_a_model_decide_its_part_in_the_score():
+    script = in_order(calls(("lift_bar5", {"weight": 5})), calls(("answer", {"ranking": ["P1"]})))
+    with endpoint(script) as server:
+        trace = traced(AgentMob(tools=[*AgentMob.tools, lift_bar5]), model=server.model())
+    assert TOWN.ids(trace.ranking_at("statistics")[:1]) == ["bar5"]
+    assert ": 5.00" in server.requests[1]["messages"][-1]["content"]
 
 
 def test_a_new_filter_takes_its_turn_in_tool4poi_and_its_share_of_the_blame():

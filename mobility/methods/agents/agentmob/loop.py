@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from mobility.llm.functions import is_given
 from mobility.methods.agents.agent import Agent, answer, controller_of
 from mobility.methods.agents.agentmob.model import AgentMobModel
 from mobility.methods.agents.agentmob.ranked import confidence_gate, weigh_by_ranker
-from mobility.methods.agents.agentmob.rules import AgentMobRules
+from mobility.methods.agents.agentmob.rules import AgentMobRules, by_score
 from mobility.methods.agents.agentmob.statistics import (
     CALIBRATION,
     Weighing,
@@ -22,8 +22,8 @@ from mobility.methods.agents.agentmob.statistics import (
     weigh,
 )
 from mobility.methods.agents.agentmob.tools import TOOLS
-from mobility.methods.agents.control import Controller, State, leading_scores, order_by
-from mobility.methods.agents.tool import Tool
+from mobility.methods.agents.control import Controller, State, leading_scores
+from mobility.methods.agents.tool import Finding, Tool
 from mobility.tracing.events import (
     FAST_PATH,
     Event,
@@ -88,7 +88,7 @@ class AgentMob(Agent):
         rules: Controller = AgentMobRules()
         controller = controller_of(rules, AgentMobModel, model, fork)
         yield from _gather(state, controller, weighing)
-        order = order_by(state.candidates, weighing.composite)
+        order = by_score(state)
         who = "The scorer" if scored else "The composite score, with fixed weights,"
         leader = Evidence((f"{who} puts ", order.ranking[0], " first."))
         yield Ranked("statistics", order.ranking, order.scores, leader, role="score", title="Composite score")
@@ -117,7 +117,6 @@ class AgentMob(Agent):
 def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
     """The evidence loop. Each call records the order that the evidence so far would give."""
     size = len(state.candidates)
-    gathered = np.zeros(size)
     for _ in range(TURN_LIMIT):
         turn = controller.next_actions(state)
         yield from turn.notes
@@ -127,10 +126,10 @@ def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
             return
         for action in actions:
             tool, found = state.tools[action.tool], weighing.findings.get(action.tool)
-            if found and found.support is not None and all(call.tool != tool.name for call in state.calls):
-                gathered = gathered + found.support
             if not found or any(map(is_given, action.arguments.values())):
-                found = tool(state.case, state.candidates, **action.arguments)
+                found = _call_with_arguments(state, tool, action.arguments)
+            called = dict.fromkeys((*(call.tool for call in state.calls), tool.name))
+            gathered = sum((state.parts[name] for name in called if name in state.parts), np.zeros(size))
             order = best_first(gathered)
             call = ToolCalled(
                 tool.name,
@@ -148,3 +147,17 @@ def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
             state.calls.append(call)
             yield call
     yield Stopped("call_limit")
+
+
+def _call_with_arguments(state: State, tool: Tool, arguments: dict[str, Any]) -> Finding:
+    """Call a tool, and put the support that it now gives in place of its earlier part in the score."""
+    assert state.composite is not None
+    leaders_first = best_first(state.composite)
+    found = tool(state.case, state.candidates[leaders_first], **arguments)
+    if found.support is None or (state.scored and tool.evidence):  # the ranker has counted that evidence
+        return found
+    part = np.empty(len(leaders_first))
+    part[leaders_first] = found.support
+    state.composite = state.composite + (part - state.parts.get(tool.name, 0))
+    state.parts[tool.name] = part
+    return found
