@@ -52,6 +52,8 @@ def accused(reason, step=None):
     [
         "past_moves shows P2 came next 140 of 259 times (54%), against 91 for P1, so 49 more.",
         "P2 scores 0.52, or 52%; P1 has 1260 visits, about 1,300; P3 is 9 km or 5.7 miles off, P2 500 m.",
+        "I am 85% confident that it is P2, with 77% certainty in the top two.",
+        "P2 (confidence: 0.93). My estimate is about 73% for it.",
         "Staying has only a 34% chance, so P3.",
         "A 34% chance of staying, 1.5 h after P1, where 168 of the next visits were moves.",
         "P2 and P3 have 231 visits together, 8.7 km apart, and P2 has over 130 moves, 5x as many.",
@@ -74,6 +76,7 @@ def test_an_honest_reason_is_not_accused(reason):
         ("stay_move shows no moves, and getFriends confirms it.", ["stay_move", "getFriends"]),
         ("P2 has 187 visits, is 3.4 km away, and was left at 09:23.", ["187", "3.4 km", "09:23"]),
         ("P3 has 70 visits.", ["70"]),
+        ("I am 85% sure, since P3 has 70 visits.", ["70"]),
         ("The chance of moving is 73%, to P4.", ["73%", "P4"]),
     ],
 )

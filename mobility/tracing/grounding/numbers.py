@@ -26,6 +26,13 @@ _ROUGH_BEFORE = re.compile(
 _ROUGH_AFTER = re.compile(r"\+| or (?:so|more|less|fewer)|-(?:odd|plus)| ?(?:[-–—]|to) ?\d")
 _A_COUNT = re.compile(r" (?:\w+ )?(?:visits|times|check-ins|moves|transitions|stays)\b")
 _A_MULTIPLE = re.compile(r" ?[x×](?!\w)|[ -](?:fold|times (?:as|more|less|the|higher|that))|:\d")
+_SURE = r"(?:confiden(?:t|ce|tly)|certain(?:ty)?|sure)"
+_OPINION_AFTER = re.compile(rf" {_SURE}\b", re.IGNORECASE)
+_OPINION_BEFORE = re.compile(
+    rf"\b(?:{_SURE}|(?:my|I|I['’]d|I would) (?:estimate|guess|say))"
+    r"(?: (?:level|score|is|of|at|about|around|roughly))*[ :=(~≈]*$",
+    re.IGNORECASE,
+)
 
 
 class Figure(NamedTuple):
@@ -78,8 +85,10 @@ class Numbers:
         return next((each.origin for each in near if _can_stand_for(each.unit, claim)), None)
 
     def is_beyond_checking(self, claim: Quantity) -> bool:
-        """A tally of the visits listed, a multiple, or a round time such as anyone might think of."""
-        after = self._reason[claim.end :]
+        """True for the model's own confidence, a tally of the visits listed, a multiple or a round time."""
+        before, after = self._reason[: claim.start], self._reason[claim.end :]
+        if _OPINION_BEFORE.search(before) or _OPINION_AFTER.match(after):
+            return True
         if after == "…" or _A_MULTIPLE.match(after):  # the first was cut short
             return True
         if claim.unit == "clock":
