@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,10 @@ def command(
             metavar="FILE", help="Offer the methods and readers in FILE.py, or FILE.py:NAME. Repeatable."
         ),
     ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also answer to this host name, for a hub's proxy. Repeatable."),
+    ] = None,
 ) -> None:
     """Open the dashboard."""
     from streamlit.web.cli import main as streamlit
@@ -51,9 +56,24 @@ def command(
     os.environ[PLUGINS_VARIABLE] = json.dumps(_checked(plugin or []))
     options = {**STREAMLIT_OPTIONS, "server.port": _free_port(port), "server.headless": not browser}
     flags = [f"--{name}={value}" for name, value in options.items()]
-    # Naming the hosts stops a web page elsewhere from reaching the dashboard by DNS rebinding.
-    flags += [f"--server.allowedHosts={host}" for host in (LOOPBACK, "localhost")]
+    flags += host_flags(allow_host or [])
     streamlit(["run", str(_entry_point()), *flags], prog_name="streamlit")
+
+
+def host_flags(names: list[str]) -> list[str]:
+    """Streamlit's flags for the host names that the dashboard answers to.
+
+    Naming them stops a web page elsewhere from reaching the dashboard by DNS rebinding.
+    """
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", name):
+            raise MobilityError(
+                f"--allow-host takes one host's name, such as hub.example.edu, and not {name!r}. "
+                "Leave out any scheme, port, path or wildcard."
+            )
+    hosts = [f"--server.allowedHosts={name}" for name in (LOOPBACK, "localhost", *names)]
+    # A proxy that rewrites the Host header leaves the hub's name only in the page's origin.
+    return hosts + [f"--server.corsAllowedOrigins=https://{name}" for name in names]
 
 
 def _checked(plugins: list[str]) -> list[str]:

@@ -101,3 +101,8 @@ def test_an_option_given_two_values_is_refused(arguments, cause, home, tmp_path,
 def test_an_option_may_repeat_its_value_and_a_list_may_have_several():
     options = "--method tool4poi --method=tool4poi --without filterByRegions --without rerank --json"
     assert run_json("predict", *CASE, *options.split())["ranking"]
+
+
+@pytest.mark.parametrize("name", ["*", "https://hub.example.edu", "hub:8000", "hub/user", ""])
+def test_allow_host_takes_only_a_hosts_name(name):
+    assert "one host's name" in refusal("app", "--no-browser", "--allow-host", name)
