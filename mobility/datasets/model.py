@@ -14,6 +14,8 @@ from mobility.core.errors import MobilityError
 from mobility.core.geography import Surface
 
 PlaceKind = Literal["checkins", "cells", "polygons"]
+SPLITS = ("train", "validation", "test")  # `Dataset.split` holds positions in this
+_TIME_BITS = 34  # enough for any time, so that a user and a time pack into one sortable number
 
 # Besides `id`, `x` and `y`, a place has these columns, with these values where the source gives none.
 # `shape` is a cell's or polygon's outline as WKB. `pois` is JSON: [[category, count], ...], commonest first.
@@ -54,6 +56,27 @@ class Description(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Sessions:
+    """The sessions, also called trajectories or trails, that a dataset's files group its visits into."""
+
+    of_visit: Ints  # numbered by first appearance
+    starts: Ints  # each session's user and first time, packed and sorted
+
+    @classmethod
+    def of(cls, user: Ints, time: Ints, session: Ints) -> "Sessions":
+        """Two users' sessions are different ones, even if they have the same id."""
+        of_visit = pd.factorize(user * (session.max() + 1) + session)[0].astype(np.int64)
+        starts = pd.Series((user << _TIME_BITS) + time).groupby(of_visit).min()
+        return cls(of_visit, np.sort(starts.to_numpy()))
+
+    def start_at(self, users: Ints, times: Ints) -> Ints:
+        """For each user and time, when the latest session that had begun by then began, or 0 if none had."""
+        latest = self.starts.searchsorted((users << _TIME_BITS) + times, side="right") - 1
+        user, start = np.divmod(self.starts[latest], 1 << _TIME_BITS)
+        return np.where((latest >= 0) & (user == users), start, 0)
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """Visits in the order in which they became known.
 
@@ -72,6 +95,8 @@ class Dataset:
     backdrop: tuple[dict[str, Any], ...] = field(default=(), repr=False)
     descriptions: dict[str, Description] = field(default_factory=dict, repr=False)  # by place id
     cohort: tuple[str, ...] = field(default=(), repr=False)  # Shanghai's users with most rows in `weibo`
+    split: Ints | None = field(default=None, repr=False)  # each visit's part, if the files came with a split
+    sessions: Sessions | None = field(default=None, repr=False)
 
     @classmethod
     def from_frames(
@@ -83,8 +108,9 @@ class Dataset:
     ) -> "Dataset":
         """Number and sort the visits, given as columns `user`, `place`, `time` and, optionally, `known`.
 
-        Ids are text and times are seconds since 1970 UTC. `places` has one row for each id, whose `x` and
-        `y` are NaN where its position is unknown.
+        Ids are text and times are seconds since 1970 UTC. The columns `split` (a position in `SPLITS`) and
+        `session` (an id) are optional too. `places` has one row for each id, whose `x` and `y` are NaN
+        where its position is unknown.
         """
         if visits.empty:
             raise MobilityError("There are no visits to make a dataset from. Check the file and the filters.")
@@ -101,23 +127,44 @@ class Dataset:
         table = table[["id", "x", "y", *OPTIONAL_PLACE_COLUMNS]].astype({"x": float, "y": float})
         user_ids = np.asarray(user_ids, dtype=object)
         user, place = user.astype(np.int64), place.astype(np.int64)
-        return cls(info, user_ids, table, user, place, time[order], known[order], backdrop)
+        time, known, split, sessions = time[order], known[order], None, None
+        if "split" in visits:
+            split = visits["split"].to_numpy(np.int64)[order]
+        if "session" in visits:
+            sessions = Sessions.of(user, time, pd.factorize(visits["session"])[0][order])
+        return cls(info, user_ids, table, user, place, time, known, backdrop, split=split, sessions=sessions)
 
     def __len__(self) -> int:
         return len(self.time)
 
     def first(self, rows: int) -> "Dataset":
         """The dataset as it stood after its first visits. Every row, user and place keeps its number."""
-        user, place, time, known = (
-            column[:rows] for column in (self.user, self.place, self.time, self.known)
+        user, place = self.user[:rows], self.place[:rows]
+        return replace(
+            self,
+            user_ids=self.user_ids[: user.max() + 1],
+            places=self.places.iloc[: place.max() + 1],
+            user=user,
+            place=place,
+            time=self.time[:rows],
+            known=self.known[:rows],
+            split=None if self.split is None else self.split[:rows],
+            sessions=self.sessions and replace(self.sessions, of_visit=self.sessions.of_visit[:rows]),
         )
-        users, places = self.user_ids[: user.max() + 1], self.places.iloc[: place.max() + 1]
-        return replace(self, user_ids=users, places=places, user=user, place=place, time=time, known=known)
+
+    def visit_columns(self) -> dict[str, Ints]:
+        """Every array that has a number for each visit, by name."""
+        columns = {"user": self.user, "place": self.place, "time": self.time, "known": self.known}
+        if self.split is not None:
+            columns["split"] = self.split
+        if self.sessions:
+            columns["session"] = self.sessions.of_visit
+        return columns
 
     def visit_frame(self) -> pd.DataFrame:
         """The visits in the form that `from_frames` takes."""
-        users, places = self.user_ids[self.user], self.place_ids[self.place]
-        return pd.DataFrame({"user": users, "place": places, "time": self.time, "known": self.known})
+        ids = {"user": self.user_ids[self.user], "place": self.place_ids[self.place]}
+        return pd.DataFrame(self.visit_columns() | ids)
 
     @cached_property
     def place_ids(self) -> Texts:
@@ -149,7 +196,7 @@ class Dataset:
     def _hash(self, rows: int) -> str:
         info = self.info
         content = hashlib.sha256(f"{info.timezone}|{info.kind}|{info.surface}".encode())
-        for column in (self.user, self.place, self.time, self.known):
+        for column in self.visit_columns().values():
             content.update(column[:rows].astype("<i8").tobytes())
         places = self.places.iloc[: self.place[:rows].max(initial=-1) + 1]
         content.update(np.nan_to_num(places[["x", "y"]].to_numpy("<f8"), nan=np.inf).tobytes())

@@ -21,11 +21,12 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import counted
 from mobility.datasets import folders
-from mobility.datasets.folders import MANIFEST, VISIT_COLUMNS
-from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.datasets.folders import MANIFEST
+from mobility.datasets.model import Dataset, DatasetInfo, Sessions
 
 DEMO = "demo"
-FORMAT = 2  # a place may have no position. A dataset in which all have one is still written as format 1.
+# From 2 a place may have no position, and from 3 a visit may have a split and a session.
+FORMAT = 3
 _NAME = re.compile(r"\w(?:[\w.-]{0,62}\w)?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -150,7 +151,7 @@ def save_dataset(
     def fill(tables: Path) -> dict[str, Any]:
         _write_tables(dataset, tables, attachments or {})
         return {
-            "format": FORMAT if dataset.places["x"].hasnans else 1,
+            "format": _oldest_format(dataset),
             "sizes": {path.name: path.stat().st_size for path in tables.glob("*.parquet")},
             "info": {key: value for key, value in asdict(dataset.info).items() if key != "name"},
             "counts": _counts(dataset),
@@ -175,6 +176,13 @@ def rename_dataset(name: str, new_name: str) -> None:
 def delete_dataset(name: str) -> None:
     with _writing():
         folders.remove(_changeable(name))
+
+
+def _oldest_format(dataset: Dataset) -> int:
+    """A dataset is written in the oldest format that holds it, so that earlier releases can open it."""
+    if dataset.split is not None or dataset.sessions:
+        return 3
+    return 2 if dataset.places["x"].hasnans else 1
 
 
 def _check_room(name: str) -> None:
@@ -234,7 +242,7 @@ def _counts(dataset: Dataset) -> dict[str, int]:
 
 def _write_tables(dataset: Dataset, folder: Path, attachments: Mapping[str, bytes]) -> None:
     tables = {
-        "visits": pa.table({column: getattr(dataset, column) for column in VISIT_COLUMNS}),
+        "visits": pa.table(dataset.visit_columns()),
         "users": pa.table({"id": pa.array(dataset.user_ids, pa.string())}),
         "places": pa.Table.from_pandas(dataset.places, preserve_index=False).replace_schema_metadata(),
     }
@@ -256,10 +264,17 @@ def _load(name: str) -> Dataset:
                 return parquet.read()
 
         visits, users = read("visits"), np.asarray(read("users")["id"].to_pylist(), dtype=object)
-        user, place, time, known = (visits[column].to_numpy() for column in VISIT_COLUMNS)
-        places, backdrop = read("places").to_pandas(), tuple(manifest["backdrop"])
-        info, cohort = _info(name, manifest), tuple(manifest.get("cohort", ()))
-        return Dataset(info, users, places, user, place, time, known, backdrop, cohort=cohort)
+        columns = {column: visits[column].to_numpy() for column in visits.column_names}
+        session = columns.pop("session", None)
+        return Dataset(
+            info=_info(name, manifest),
+            user_ids=users,
+            places=read("places").to_pandas(),
+            backdrop=tuple(manifest["backdrop"]),
+            cohort=tuple(manifest.get("cohort", ())),
+            sessions=None if session is None else Sessions.of(columns["user"], columns["time"], session),
+            **columns,
+        )
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Protocols choose the cases and the time at which training ends. They never touch a case's history."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,23 @@ from mobility.core.spelling import option
 from mobility.core.wording import id_order
 from mobility.datasets import credits
 from mobility.datasets.filters import frequent_visits
+from mobility.datasets.model import SPLITS, Dataset
 from mobility.history import Timeline
-from mobility.history.splits import TRAINING_SHARE, day_split
+from mobility.history.splits import TRAINING_SHARE, day_split, own_split_end
 
 FEWEST_DEFAULT_CASES = 30
 SAMPLE_SEED = 0
+SESSION_PROTOCOLS = ("llm4poi", "sthgcn")  # their papers show a case only the training rows and its session
+_NOT_BY_TIME = (
+    "This dataset's split is not by time, so its training rows include visits later than its cases. No "
+    "method is shown those, which is stricter than the papers that use the split. Each case is answered "
+    "from all the visits before it, whichever part they are in, by a fit on earlier visits alone."
+)
+_FOURSQUARE_ID = re.compile("[0-9a-f]{24}")
+_NOT_THE_PAPERS = (
+    "On New York, {} does not give the cases of any paper's figures. Those are the protocols llm4poi "
+    "and sthgcn, on the dataset getnext-nyc."
+)
 
 
 @dataclass(frozen=True)
@@ -94,7 +108,16 @@ def _last_visit(timeline: Timeline) -> Selection:
     seen = np.isin(cases.visits.user, training.user) & np.isin(cases.visits.place, training.place)
     cases.keep("User and place occur in training", seen)
     cases.keep("Each user's last", _last_of(cases.visits.user))
-    return cases.selection(training_end)
+    return _beside_the_papers(timeline, cases.selection(training_end))
+
+
+def _beside_the_papers(timeline: Timeline, selection: Selection) -> Selection:
+    """Add a note on Foursquare's New York, whose published figures are on other cases."""
+    if timeline.dataset.info.timezone != "America/New_York":
+        return selection
+    if not all(_FOURSQUARE_ID.fullmatch(place) for place in timeline.dataset.place_ids[:20]):
+        return selection
+    return replace(selection, notes=(_NOT_THE_PAPERS.format(selection.protocol),))
 
 
 def _chronological(timeline: Timeline) -> Selection:
@@ -120,7 +143,7 @@ def _session_end(timeline: Timeline) -> Selection:
     cases.keep("Each session's last", closes[accompanied & tested])
     seen = np.isin(cases.visits.user, training.user) & np.isin(cases.visits.place, training.place)
     cases.keep("User and place occur in training", seen)
-    return cases.selection(training_end)
+    return _beside_the_papers(timeline, cases.selection(training_end))
 
 
 def _first_test_point(timeline: Timeline) -> Selection:
@@ -163,23 +186,81 @@ def _first_test_point(timeline: Timeline) -> Selection:
     return replace(cases.selection(), notes=tuple(notes))
 
 
+def _own_split(timeline: Timeline, protocol: str, split: str) -> Selection:
+    """The cases that a protocol takes from one part of the split that the dataset came with."""
+    dataset, visits = timeline.dataset, timeline.visits
+    if dataset.split is None:
+        raise MobilityError(
+            f"The protocol {protocol} needs a dataset with its own split, and {dataset.info.name!r} "
+            "has none. Import its training and test files together, or a table with a split column."
+        )
+    cases, training = CaseFilter(timeline, protocol), dataset.split == SPLITS.index("train")
+    cases.keep(f"The dataset's own {split} rows", dataset.split[cases.rows] == SPLITS.index(split))
+
+    def keep_seen(name: str, seen: Bools) -> None:
+        user_seen = np.isin(cases.visits.user, visits.user[seen])
+        cases.keep(name, user_seen & np.isin(cases.visits.place, visits.place[seen]))
+
+    if protocol == "llm4poi":
+        session = _sessions(timeline, protocol)
+        keep_seen("User and place occur in training", training)
+        cases.keep("Each session's last", _last_of(session[cases.rows]))
+    elif protocol == "sthgcn":
+        session = _sessions(timeline, protocol)
+        cases.keep("Each session's last", _last_of(session[cases.rows]))
+        continues_session = pd.Index(session).duplicated()
+        keep_seen("User and place occur in training, not opening a session", training & continues_session)
+    cases.keep("The user has an earlier visit", np.isin(cases.rows, timeline.answerable_rows))
+    training_end = own_split_end(timeline)
+    return replace(cases.selection(training_end), split=split, notes=() if training_end else (_NOT_BY_TIME,))
+
+
+def _sessions(timeline: Timeline, protocol: str) -> Ints:
+    if not (sessions := timeline.dataset.sessions):
+        raise MobilityError(
+            f"The protocol {protocol} needs sessions, and {timeline.dataset.info.name!r} has none. Import it "
+            f"again with {option('columns', {'session': 'HEADER'})}, or use the protocol test-rows."
+        )
+    return sessions.of_visit
+
+
 def _last_of(keys: Ints) -> Bools:
     return ~pd.Index(keys).duplicated(keep="last")
 
 
-PROTOCOLS: dict[str, Callable[[Timeline], Selection]] = {
+_SPLITTING: dict[str, Callable[[Timeline], Selection]] = {
     "last-visit": _last_visit,
     "chronological": _chronological,
     "session-end": _session_end,
     "first-test-point": _first_test_point,
 }
+OWN_SPLIT_PROTOCOLS = ("test-rows", *SESSION_PROTOCOLS)
+PROTOCOLS = (*_SPLITTING, *OWN_SPLIT_PROTOCOLS)
 
 
-def select(timeline: Timeline, protocol: str | None = None) -> Selection:
-    """A protocol's cases. With no name, those of the dataset's default protocol."""
+def protocols_for(dataset: Dataset) -> list[str]:
+    """The protocols that the dataset has the columns for."""
+    if dataset.split is None:
+        return list(_SPLITTING)
+    return [*(OWN_SPLIT_PROTOCOLS if dataset.sessions else ["test-rows"]), *_SPLITTING]
+
+
+def select(timeline: Timeline, protocol: str | None = None, split: str = "test") -> Selection:
+    """A protocol's cases in one split. With no name, those of the dataset's default protocol."""
     if protocol is not None and protocol not in PROTOCOLS:
         raise MobilityError(f"There is no protocol named {protocol!r}. Choose from: {', '.join(PROTOCOLS)}.")
-    selection = PROTOCOLS[protocol](timeline) if protocol else _default(timeline)
+    if split not in SPLITS:
+        raise MobilityError(f"The split is {', '.join(SPLITS[:-1])} or {SPLITS[-1]}, not {split!r}.")
+    if protocol is None and timeline.dataset.split is not None:
+        protocol = "test-rows"
+    if protocol in OWN_SPLIT_PROTOCOLS:
+        selection = _own_split(timeline, protocol, split)
+    elif split == "validation":
+        selection = validation(timeline, select(timeline, protocol))
+    elif split == "train":
+        selection = _training(timeline, select(timeline, protocol, "validation"))
+    else:
+        selection = _SPLITTING[protocol](timeline) if protocol else _default(timeline)
     if not len(selection.rows):
         emptied = next(step for step in selection.filters if not step.rows)
         remedy = "Try the protocol chronological" if protocol else "It needs a user with two visits or more"
@@ -192,7 +273,9 @@ def select(timeline: Timeline, protocol: str | None = None) -> Selection:
 
 
 def validation(timeline: Timeline, test: Selection) -> Selection:
-    """The same protocol on the training split alone, so that no test case is touched."""
+    """The cases to tune on: the dataset's validation rows, or the same protocol on the training split."""
+    if test.protocol in OWN_SPLIT_PROTOCOLS:
+        return select(timeline, test.protocol, "validation")
     rows = timeline.rows_before(test.training_end)
     if not rows:
         raise MobilityError(f"The protocol {test.protocol} leaves no training visits to validate on.")
@@ -200,6 +283,39 @@ def validation(timeline: Timeline, test: Selection) -> Selection:
     everything, training, *others = test.filters[0], *inner.filters
     filters = (everything, replace(training, name="The training split"), *others)
     return replace(inner, filters=filters, notes=test.notes, split="validation")
+
+
+def _training(timeline: Timeline, held_out: Selection) -> Selection:
+    """Examples to learn from: the visits before the first validation case, and so before any test case."""
+    cases = CaseFilter(timeline, held_out.protocol)
+    cases.keep("Before the validation split", cases.rows < timeline.rows_before(held_out.training_end))
+    cases.keep("The user has an earlier visit", np.isin(cases.rows, timeline.answerable_rows))
+    return replace(cases.selection(held_out.training_end), split="train")
+
+
+def default_history(timeline: Timeline, protocol: str) -> Literal["all", "session"]:
+    """What a case sees unless the user says: what the protocol's paper showed it, where that can be done."""
+    return "session" if protocol in SESSION_PROTOCOLS and own_split_end(timeline) else "all"
+
+
+def cases_are_scattered(timeline: Timeline, protocol: str) -> bool:
+    """Whether a protocol's cases lie all through the data, so that no one fit can come before them all."""
+    return protocol in OWN_SPLIT_PROTOCOLS and not own_split_end(timeline)
+
+
+def check_session_history(timeline: Timeline, protocol: str) -> None:
+    """Refuse the history "session" where the dataset cannot give it."""
+    name, everything = timeline.dataset.info.name, option("history", "all")
+    if not timeline.dataset.sessions:
+        raise MobilityError(
+            f"{name!r} has no sessions. Give {everything}, or import it again with "
+            f"{option('columns', {'session': 'HEADER'})}."
+        )
+    if cases_are_scattered(timeline, protocol):
+        raise MobilityError(
+            f"The split of {name!r} is not by time, so its training rows include visits later than its "
+            f"cases, and no method may see those. Give {everything}."
+        )
 
 
 def _default(timeline: Timeline) -> Selection:

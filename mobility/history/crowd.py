@@ -1,16 +1,14 @@
 """Everyone's latest visits, by place, by person and by neighbourhood. Each look-up reads a bounded number."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mobility.core.arrays import Bools, Ints, ranges
 from mobility.core.geography import KM_PER_DEGREE
+from mobility.history.index import VisitIndex
 from mobility.history.places import PlaceColumns
 from mobility.history.visits import Grouping
-
-if TYPE_CHECKING:
-    from mobility.history.timeline import Timeline
 
 SQUARE_SIDES_KM = (0.5, 2.0, 8.0)
 _SCALES = len(SQUARE_SIDES_KM)
@@ -36,9 +34,10 @@ class GroupedVisits(NamedTuple):
 
 
 class CrowdIndex:
-    """Made once for a dataset. What it says of a visit depends on earlier visits alone."""
+    """The indexes behind `Crowd`, made once for a dataset. An entry depends on earlier visits alone."""
 
-    def __init__(self, timeline: "Timeline") -> None:
+    def __init__(self, timeline: VisitIndex) -> None:
+        self.timeline = timeline
         visits, places = timeline.visits, timeline.place_columns
         first = np.zeros(visits.size, bool)
         first[np.unique(visits.user * len(places.ids) + visits.place, return_index=True)[1]] = True
@@ -77,8 +76,8 @@ def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
 class Crowd:
     """The index, cut off at the horizon of each of some cases. `case` says who asks about each thing."""
 
-    def __init__(self, timeline: "Timeline", rows: Ints) -> None:
-        self._index, self._timeline, self._rows = timeline.crowd_index, timeline, rows
+    def __init__(self, index: CrowdIndex, rows: Ints) -> None:
+        self._index, self._timeline, self._rows = index, index.timeline, rows
 
     def at(self, case: Ints, places: Ints, count: int) -> Arrivals:
         """The last `count` visits to each place."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mobility.history.case import Case, Query
-from mobility.history.view import History
+from mobility.history.timeline import History
 
 
 def past_cases(training: History, limit: int | None = None, seed: int = 0) -> Iterator[tuple[Case, int]]:

@@ -1,6 +1,7 @@
 """What is known of places apart from their visits."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,9 @@ from mobility.core.geography import KM_PER_DEGREE, RegionGrid, Surface, distance
 from mobility.datasets.model import Dataset, Description, PlaceKind
 
 NO_REGION = "Unknown"  # holds the places that have no coordinates
+# An id is a name if it has a word in it, and no run of characters that only a program would write.
+_NAME = re.compile(r".*[^\W\d_]{2}.*")
+_CODE = re.compile(r"[^\W\d]\d|\d[^\W\d]\w{2}|[_/:]|[A-Za-z]\S*[a-z][A-Z]\S*[a-z][A-Z]")
 
 
 @dataclass(frozen=True)
@@ -111,10 +115,15 @@ class Places:
         return [(name, count) for name, count in json.loads(self.pois[place] or "[]")]
 
     def label(self, place: int) -> str:
-        """What people call a `place`. An unnamed venue is told apart by its id if short, else its number."""
+        """What people call a `place`. Its name, or else an id that is one, such as "Sportpark".
+
+        Any other venue is called by its category, with its id if that is short, and else its number.
+        """
         name, category, written = self.names[place], self.category_name(place), self.ids[place]
         if name:
             return name
         if self.kind == "cells":
             return f"{category} cell {written}" if category else f"Cell {written}"
+        if _NAME.fullmatch(written) and not _CODE.search(written):
+            return written
         return f"{category or 'Place'} {written if len(written) <= 8 else f'#{place + 1}'}"

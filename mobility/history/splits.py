@@ -6,6 +6,8 @@ from mobility.datasets.filters import stray_days
 from mobility.history import Timeline
 
 TRAINING_SHARE = 0.8
+# A split that keeps sessions whole is still by time, though a few training rows run past its first case.
+_LATE_TRAINING_SHARE = 0.01
 
 
 def row_split(timeline: Timeline) -> int:
@@ -24,6 +26,17 @@ def day_split(timeline: Timeline) -> int:
     return clock.parse(str(np.datetime64(first_test_day, "D")))
 
 
+def own_split_end(timeline: Timeline) -> int | None:
+    """When the dataset's own training rows end. None if it has no split, or one that is not by time."""
+    split, times = timeline.dataset.split, timeline.visits.time
+    if split is None or not split.any() or split.all():
+        return None
+    end = int(times[split > 0].min())
+    return end if (times[split == 0] > end).mean() <= _LATE_TRAINING_SHARE else None
+
+
 def default_training_end(timeline: Timeline) -> int:
     """The default protocol's split without its filters, so that it depends on timestamps alone."""
+    if end := own_split_end(timeline):
+        return end
     return row_split(timeline) if timeline.dataset.info.kind == "checkins" else day_split(timeline)

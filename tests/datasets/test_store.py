@@ -118,7 +118,7 @@ def test_a_damaged_dataset_says_so_and_can_be_replaced(file, damage, home):
 
 def test_a_dataset_from_a_later_release_is_neither_read_nor_overwritten(home):
     store.save_dataset(town())
-    (home / "datasets/town/dataset.json").write_text('{"format": 3}')
+    (home / "datasets/town/dataset.json").write_text('{"format": 99}')
     for attempt in (lambda: store.load_dataset("town"), lambda: store.save_dataset(town(), replace=True)):
         with pytest.raises(MobilityError, match="newer Mobility Lab"):
             attempt()

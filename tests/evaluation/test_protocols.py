@@ -9,7 +9,7 @@ from mobility.datasets.model import Dataset
 from mobility.datasets.store import load_dataset
 from mobility.evaluation.analysis.strata import strata_of
 from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.protocols import PROTOCOLS, sampled, select
+from mobility.evaluation.protocols import OWN_SPLIT_PROTOCOLS, PROTOCOLS, sampled, select
 from mobility.history import Timeline
 from mobility.methods.options import configure
 from tests.support.cities import City, at, city, random_city
@@ -80,7 +80,7 @@ def test_a_small_dataset_gets_chronological_cases_and_says_so():
     assert "last-visit would leave 0 cases" in run.record.notes[0]
 
 
-@pytest.mark.parametrize("protocol", [None, *PROTOCOLS])
+@pytest.mark.parametrize("protocol", [None, *(it for it in PROTOCOLS if it not in OWN_SPLIT_PROTOCOLS)])
 def test_a_protocol_with_no_cases_names_the_filter(protocol):
     with pytest.raises(MobilityError, match="finds no cases in 'town': nothing passes its filter"):
         select(city(ann="Mon 08:00 home"), protocol)
