@@ -53,7 +53,7 @@ SECTIONS = {
 INTERNAL = {
     "AgentMob": "skipped rank scored tools_in_place_of",
     "Tool4Poi": "skipped rank scored tools_in_place_of ablations",
-    "Scorer": "work_ahead without_evidence",
+    "Scorer": "rank_many save_fit load_fit without_evidence",
     "Model": "dry_run section repeat meter hang_up prices sampling raise_if_stopped",
     "Import": "dataset named save",
     "Run": "outcomes place_ids impairment selection funnel is_on require_data case predictions_file",

@@ -1,14 +1,14 @@
 """The candidates: the user's own places, and new ones for which several bounded look-ups vote."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mobility.core.arrays import Floats, Ints, ranges
 from mobility.core.clock import HOUR
 from mobility.history.crowd import GroupedVisits
-from mobility.methods.scorer.features.columns import FeatureBlock, Float32Array
-from mobility.methods.scorer.features.peers import Peers
-from mobility.methods.scorer.features.weighted_visits import MOST_VISITS, WeightedVisits
-from mobility.methods.scorer.offsets import offsets
+from mobility.methods.scorer.columns import FeatureBlock, Float32Array, offsets
+from mobility.methods.scorer.own_visits import MOST_VISITS, OwnVisits
 from mobility.methods.scorer.segments import Groups, Segments, grouped
 
 MOST_NEW_CANDIDATES = 120
@@ -31,100 +31,167 @@ _SIGNALS = _LOOK_UPS | {
 }
 _SOON, _LATER = np.array(list(_SIGNALS.values()), np.float32).T[..., None]
 _CATEGORY_BUCKETS = 1 << 9  # categories are tallied by the low bits of their number
-_ANCHORS = 12  # the user's leading places, around which to look
-_DISCOVERIES, _SCALES = np.array([50, 60, 40, 14]), np.array([0, 1, 2, 0])
-_MOVES = np.array([100, 20])
-_PEER_VISITS, _LATEST_VISITS = 30, 200
-_MOST_KNOWN = 20_000
+_USUAL_PLACES = 12  # the user's leading places, around which to look
+_MOST_KNOWN = 20_000  # places that a user with a very long history is remembered to have visited
+
+_PEERS = 12
+_PLACES_FOR_PEERS, _VISITS_FOR_PEERS = 32, 36  # peers are sought among the latest visits to leading places
+_TOGETHER_SECONDS = 900
+# People are looked up by the low bits of their number, so that a case costs the same however many there are.
+_PERSON_BITS = 13
+
+
+class Peers:
+    """The people who go where each case's user goes, or who are there at the same time.
+
+    Attributes:
+        closest, closeness: Each case's closest people, and how close they are.
+        cases: Which of them belong to each case.
+    """
+
+    def __init__(self, past: OwnVisits) -> None:
+        cases = past.cases
+        leading, places = past.own.first(_PLACES_FOR_PEERS)
+        seen = cases.crowd.at(places.owner, past.places[leading], _VISITS_FOR_PEERS)
+        visits = Segments(seen.sizes)
+        case, place = visits.each(places.owner), visits.owner
+        is_user = seen.user == cases.user[case]
+        people = grouped(case, seen.user, len(cases))
+
+        # Sharing a quiet place says more than sharing a station, and a first visit counts a person once.
+        rarity = visits.each(1 / np.sqrt(visits.sums(seen.first.astype(float)) + 2))
+        alike = np.bincount(people.slot, rarity * (0.1 + seen.first) * ~is_user)
+
+        # Two visits in a row to one place are a meeting if they are close, and one of them is the user's.
+        close = np.abs(seen.time[1:] - seen.time[:-1]) < _TOGETHER_SECONDS
+        meetings = np.flatnonzero(close & (is_user[1:] != is_user[:-1]) & (place[1:] == place[:-1]))
+        companion = np.where(is_user[meetings], meetings + 1, meetings)
+        together = np.bincount(people.slot[companion], rarity[companion], len(alike))
+
+        closeness = alike + 3 * together
+        best, self.cases = people.cases.highest(closeness, _PEERS)
+        self.closest, self.closeness = people.value[best], closeness[best]
+        self._ties = np.zeros((2, len(alike) + 1), np.float32)  # column 0 serves every stranger
+        self._ties[:, 1:] = alike, together
+        self._column = np.zeros(len(cases) << _PERSON_BITS, np.int32)
+        self._column[_person_key(people.cases.owner, people.value)] = np.arange(1, len(alike) + 1)
+
+    def ties(self, case: Ints, users: Ints) -> Float32Array:
+        """How many places each of these people shares with a case's user, and how many moments."""
+        return self._ties.take(self._column.take(_person_key(case, users)), axis=1)
+
+
+def _person_key(case: Ints, users: Ints) -> Ints:
+    return case << _PERSON_BITS | users & ((1 << _PERSON_BITS) - 1)
 
 
 class Retrieval:
-    """Each case has a segment of `places`: its own, then new ones, each by priority."""
+    """The candidates of some cases.
 
-    def __init__(self, past: WeightedVisits, peers: Peers) -> None:
-        size, known = len(past.cases), past.known
+    Attributes:
+        places, cases: The candidates, and which belong to each case: the user's own, then new ones.
+        is_new: For each candidate, whether the user has never been there.
+        rank: Its position by priority, among the case's own places or among its new ones.
+    """
+
+    def __init__(self, past: OwnVisits, peers: Peers) -> None:
+        known, votes = past.known, _votes(past, peers)
         # A place is not new just because the user's history is too long to be read whole.
-        older = past.cases.crowd.found_by(past.cases.user, _MOST_KNOWN * (past.segments.sizes >= MOST_VISITS))
-        case, places, source, weights = _mentions(past, peers)
-        mentions = len(case)
+        is_long = past.segments.sizes >= MOST_VISITS
+        older = past.cases.crowd.found_by(past.cases.user, np.where(is_long, _MOST_KNOWN, 0))
         pool = grouped(
-            np.concatenate([case, known.cases.owner, Segments(older.sizes).owner]),
-            np.concatenate([places, known.value, older.place]),
-            size,
+            np.concatenate([votes.case, known.cases.owner, Segments(older.sizes).owner]),
+            np.concatenate([votes.place, known.value, older.place]),
+            len(past.cases),
         )
-        slot, visited = pool.slot[:mentions], pool.slot[mentions:]
-        votes = np.bincount(source * len(pool.value) + slot, weights, len(_LOOK_UPS) * len(pool.value))
-        self._signals = _signals(past, pool, votes.reshape(len(_LOOK_UPS), -1).astype(np.float32))
+        voted, visited = np.split(pool.slot, [len(votes.case)])
+        size = len(pool.value)
+        totals = np.bincount(votes.look_up * size + voted, votes.weight, len(_LOOK_UPS) * size)
+        signals = _signals(past, pool, totals.reshape(len(_LOOK_UPS), size).astype(np.float32))
 
-        fresh = 1 / (1 + np.abs(past.days_ago[past.last]) * 8)
-        priority = np.exp((pool.cases.each(_LATER + (_SOON - _LATER) * fresh) * self._signals).sum(axis=0))
+        just_seen = 1 / (1 + np.abs(past.days_ago[past.last]) * 8)
+        weights = _LATER + (_SOON - _LATER) * just_seen
+        priority = np.exp((pool.cases.each(weights) * signals).sum(axis=0))
         priority[visited] = 0
         found = pool.cases.sums((priority > 0).astype(np.int64))
-        new, news = pool.cases.leaders(priority, np.minimum(found, MOST_NEW_CANDIDATES))
-        self.cases = Segments(past.own.sizes + news.sizes)
+        new, new_by_case = pool.cases.highest(priority, np.minimum(found, MOST_NEW_CANDIDATES))
+
+        self.cases = Segments(past.own.sizes + new_by_case.sizes)
         chosen = np.empty(self.cases.stops[-1], np.int64)
-        chosen[ranges(self.cases.stops - news.sizes, past.own.sizes)] = visited[past.kept]
-        chosen[ranges(self.cases.stops, news.sizes)] = new
-        self.places, self._chosen = pool.value[chosen], chosen
+        chosen[ranges(self.cases.stops - new_by_case.sizes, past.own.sizes)] = visited[past.kept]
+        chosen[ranges(self.cases.stops, new_by_case.sizes)] = new
+        self.places, self._chosen, self._signals = pool.value[chosen], chosen, signals
+        position, own = self.cases.rank, self.cases.each(past.own.sizes)
+        self.is_new = position >= own
+        self.rank = np.where(self.is_new, position - own, position)
 
     def support(self, rows: Ints) -> FeatureBlock:
         """What each look-up said of these candidates."""
         return FeatureBlock(tuple(_SIGNALS), self._signals.take(self._chosen[rows], axis=1))
 
 
-def _signals(past: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32Array:
+def _signals(past: OwnVisits, pool: Groups, votes: Float32Array) -> Float32Array:
     """A row for each of `_SIGNALS`, and a column for each place in the pool."""
-    places, each = past.cases.places, pool.cases.each
-    votes /= each(pool.cases.sums(votes) + 5)
+    places, known, each = past.cases.places, past.known, pool.cases.each
+    shares = votes / each(pool.cases.sums(votes) + 5)
     east, north = offsets(places, each(past.last_place), pool.value)
 
     def bucket(cases: Segments, place: Ints) -> Ints:
         return cases.owner * _CATEGORY_BUCKETS + (places.category[place] & (_CATEGORY_BUCKETS - 1))
 
-    known = past.known
     finds = np.bincount(
         bucket(known.cases, known.value),
-        past.likeness["hours"][past.first] + 0.2,
-        len(past.cases) * _CATEGORY_BUCKETS,
+        weights=past.likeness["hours"][past.first] + 0.2,
+        minlength=len(past.cases) * _CATEGORY_BUCKETS,
     )
-    alike = finds[bucket(pool.cases, pool.value)] * (places.category[pool.value] >= 0)
-    others = votes.sum(axis=0) + 0.001, np.sqrt(east**2 + north**2) + 0.2, alike + 0.3
-    return np.log(np.concatenate([1 + 300 * votes, others], dtype=np.float32))
+    of_this_kind = finds[bucket(pool.cases, pool.value)] * (places.category[pool.value] >= 0)
+    others = shares.sum(axis=0) + 0.001, np.sqrt(east**2 + north**2) + 0.2, of_this_kind + 0.3
+    return np.log(np.concatenate([1 + 300 * shares, others], dtype=np.float32))
 
 
-def _mentions(past: WeightedVisits, peers: Peers) -> tuple[Ints, Ints, Ints, Floats]:
-    """Each mention of a place: its case, the place, the position in `_LOOK_UPS`, and its weight."""
-    cases, crowd, size = past.cases, past.cases.crowd, len(past.cases)
-    leading, anchors = past.own.first(_ANCHORS)
-    every = np.arange(size)
-    # The last place is looked around at three scales, and the anchors at one.
-    case = np.concatenate([every, every, every, anchors.owner])
-    origins = np.concatenate([past.last_place] * 3 + [past.places[leading]])
-    pull = np.sqrt(past.priority[leading] / anchors.each(past.priority[past.own.starts]))
-    pull = np.concatenate([np.ones(3 * size), pull])
-    look_up = np.minimum(np.arange(len(case)) // size, 3)
-    near = crowd.discoveries_near(case, origins, _SCALES[look_up], _DISCOVERIES[look_up])
-    once = slice(2 * size, None)
-    onward = crowd.after(case[once], origins[once], _MOVES[look_up[once] - 2])
-    peer_case = peers.cases.owner
-    theirs, latest = crowd.of(peer_case, peers.closest, _PEER_VISITS), crowd.latest(_LATEST_VISITS)
+class _Votes(NamedTuple):
+    """Each visit that a look-up finds is a vote for its place."""
+
+    case: Ints
+    place: Ints
+    look_up: Ints  # a position in `_LOOK_UPS`
+    weight: Floats
+
+
+def _votes(past: OwnVisits, peers: Peers) -> _Votes:
+    """Run the look-ups, in the order of `_LOOK_UPS`."""
+    cases, crowd = past.cases, past.cases.crowd
+    every_case, last = np.arange(len(cases)), past.last_place
+    leading, by_case = past.own.first(_USUAL_PLACES)
+    usual_case, usual = by_case.owner, past.places[leading]
+    usual_weight = np.sqrt(past.priority[leading] / by_case.each(past.priority[past.own.starts]))
+
+    def found_near(case: Ints, places: Ints, scale: int, count: int) -> GroupedVisits:
+        return crowd.discoveries_near(case, places, np.full(len(case), scale), np.full(len(case), count))
+
+    def next_from(case: Ints, places: Ints, count: int) -> GroupedVisits:
+        return crowd.after(case, places, np.full(len(case), count))
 
     def hours_ago(case: Ints, seen: GroupedVisits) -> Floats:
         return (cases.time[case].repeat(seen.sizes) - seen.time) / HOUR
 
-    sizes = np.concatenate([near.sizes, onward.sizes, theirs.sizes, latest.sizes])
-    source = np.concatenate([look_up, look_up[once] + 2, np.full(len(peer_case), 6), np.full(size, 7)])
-    weights = np.concatenate(
-        [
-            pull.repeat(near.sizes),
-            pull[once].repeat(onward.sizes),
-            peers.closeness.repeat(theirs.sizes) * (1 + 20 / (hours_ago(peer_case, theirs) + 1)),
-            5 / (hours_ago(every, latest) + 1),
-        ]
-    )
-    return (
-        np.concatenate([case, case[once], peer_case, every]).repeat(sizes),
-        np.concatenate([near.place, onward.place, theirs.place, latest.place]),
-        source.repeat(sizes),
-        weights,
-    )
+    near_usual = found_near(usual_case, usual, scale=0, count=14)
+    after_usual = next_from(usual_case, usual, count=20)
+    peer_case = peers.cases.owner
+    of_peers, latest = crowd.of(peer_case, peers.closest, 30), crowd.latest(200)
+    peer_weight = peers.closeness.repeat(of_peers.sizes) * (1 + 20 / (hours_ago(peer_case, of_peers) + 1))
+    look_ups: list[tuple[Ints, GroupedVisits, Floats | float]] = [
+        (every_case, found_near(every_case, last, scale=0, count=50), 1.0),
+        (every_case, found_near(every_case, last, scale=1, count=60), 1.0),
+        (every_case, found_near(every_case, last, scale=2, count=40), 1.0),
+        (usual_case, near_usual, usual_weight.repeat(near_usual.sizes)),
+        (every_case, next_from(every_case, last, count=100), 1.0),
+        (usual_case, after_usual, usual_weight.repeat(after_usual.sizes)),
+        (peer_case, of_peers, peer_weight),
+        (every_case, latest, 5 / (hours_ago(every_case, latest) + 1)),
+    ]
+    votes = []
+    for number, (case, seen, weight) in enumerate(look_ups):
+        size = len(seen.place)
+        votes.append((case.repeat(seen.sizes), seen.place, np.full(size, number), np.full(size, weight)))
+    return _Votes._make(np.concatenate(field) for field in zip(*votes, strict=True))

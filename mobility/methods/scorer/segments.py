@@ -1,4 +1,4 @@
-"""The values of many cases lie end to end, a segment for each, so that one NumPy call serves them all."""
+"""Arrays in which the values of many cases lie end to end, so that one NumPy call serves them all."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -32,6 +32,7 @@ class Segments:
         return ranges(self.sizes, self.sizes)
 
     def slices(self) -> Iterator[slice]:
+        """A slice for each segment."""
         return map(slice, self.starts.tolist(), self.stops.tolist())
 
     def each(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -51,7 +52,7 @@ class Segments:
         sizes = np.minimum(self.sizes, count)
         return ranges(self.starts + sizes, sizes), Segments(sizes)
 
-    def leaders(self, scores: NDArray[Any], count: int | Ints) -> tuple[Ints, "Segments"]:
+    def highest(self, scores: NDArray[Any], count: int | Ints) -> tuple[Ints, "Segments"]:
         """The positions of each segment's highest scores. None may be negative, and ties keep their order."""
         # The bits of a positive float, read as an integer, sort as the float does.
         packed = _sorted(self.owner, _VALUE - scores.astype(np.float32, copy=False).view(np.int32))
@@ -70,6 +71,7 @@ class Groups(NamedTuple):
 
 
 def grouped(case: Ints, values: Ints, cases: int) -> Groups:
+    """Group the equal `values` within each of so many `cases`. `case` says whose each value is."""
     packed = _sorted(case, values)
     order, keys = packed & _POSITION, packed >> _POSITION_BITS
     edges = np.ones(len(values) + 1, bool)
@@ -78,12 +80,12 @@ def grouped(case: Ints, values: Ints, cases: int) -> Groups:
     members, keys = Segments(bounds[1:] - bounds[:-1]), keys[bounds[:-1]]
     slot = np.empty(len(values), np.int64)
     slot[order] = np.add.accumulate(edges[:-1], dtype=np.int64) - 1
-    return Groups(
-        keys & _VALUE, Segments(np.bincount(keys >> _VALUE_BITS, minlength=cases)), slot, order, members
-    )
+    by_case = Segments(np.bincount(keys >> _VALUE_BITS, minlength=cases))
+    return Groups(value=keys & _VALUE, cases=by_case, slot=slot, order=order, members=members)
 
 
 def _sorted(case: Ints, values: NDArray[Any]) -> Ints:
+    """Each entry's case, value and position packed into one integer, in ascending order."""
     assert len(values) <= _POSITION, "too many cases at once"
     packed = case << _VALUE_BITS
     packed |= values

@@ -9,14 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mobility.core.arrays import Ints
+from mobility.core.arrays import Floats, Ints
 from mobility.core.progress import Progress
 from mobility.history import History
-from mobility.methods.scorer.examples import Examples, examples, sample_rows
-from mobility.methods.scorer.features.candidates import Features
-from mobility.methods.scorer.features.columns import Float32Array, in_play
-from mobility.methods.scorer.network import FeatureBatch, Scaler, ScorerNetwork, Weights
+from mobility.methods.scorer.columns import Float32Array, allowed
+from mobility.methods.scorer.features import CandidateBatch, Features
+from mobility.methods.scorer.network import FeatureBatch, Scaler, ScorerNetwork, Weights, one_thread
 
+MOST_CASES = 150_000  # which bounds a fit's time and memory
+_FROZEN_SHARE = 0.1  # so that one fit also serves evaluations whose statistics are frozen
+_LONGEST_FREEZE = 0.3  # of the training split's length
+# This many of the user's leading places, and of the new ones, are always kept. The rest are sampled.
+_SURE_OWN, _SURE_NEW = 6, 2.5
 _CASES_A_BATCH = 96
 _THREADS = 2
 _BATCHES_FOR_SCALES = 24
@@ -29,7 +33,38 @@ _MOST_CATEGORIES = 400
 _FIXED_POINT_SCALE = 128  # features wait as 16-bit integers, which halves a fit's memory
 
 
+class Examples(NamedTuple):
+    """Past visits as cases to learn from, each with a sample of its candidates."""
+
+    features: Features
+    chance: Floats  # that each candidate had of being sampled
+    truth: Ints  # the positions of the candidates that were visited. A case may have none
+
+
+def sample_rows(training: History, rng: np.random.Generator) -> Ints:
+    """Every past case, in random order. Where there are too many, the recent ones are likelier to be kept."""
+    rows = training.past_cases
+    draw = rng.exponential(size=len(rows)) / (0.1 + rows / len(training))
+    return rng.permutation(rows[np.argsort(draw, kind="stable")[:MOST_CASES]])
+
+
+def examples(training: History, rows: Ints, rng: np.random.Generator) -> Examples:
+    """These `rows` of the training visits as cases, each seen only through the history before it."""
+    visits, times = training.everyone, training.asked_at[rows]
+    start, end = visits.time[0], visits.time[-1]
+    freeze = rng.random(len(rows)) * np.minimum(_LONGEST_FREEZE * (end - start), times - start)
+    is_frozen = rng.random(len(rows)) < _FROZEN_SHARE
+    horizons = np.where(is_frozen, times - np.maximum(freeze, 0).astype(np.int64), times)
+    found = CandidateBatch(training.batch(visits.user[rows], times, horizons))
+    is_truth = found.places == found.cases.each(visits.place[rows])
+    chance = np.minimum(np.where(found.is_new, _SURE_NEW, _SURE_OWN) / (found.rank + 1), 1)
+    chosen = (rng.random(len(chance)) < chance) | is_truth
+    return Examples(found.features(chosen), chance[chosen], np.flatnonzero(is_truth[chosen]))
+
+
 class TrainingBatch(NamedTuple):
+    """Examples with standardised features, ready for a step. They wait `packed`, and are used `unpacked`."""
+
     batch: FeatureBatch
     correction: Float32Array  # a sampled candidate stands in for those like it that were left out
     truth: Ints
@@ -46,7 +81,7 @@ class TrainingBatch(NamedTuple):
 
 
 def fit(training: History, removed: frozenset[str], seed: int, progress: Progress) -> ScorerNetwork:
-    """The same training rows and seed always give the same network."""
+    """Fit a network. The same training rows and seed always give the same one."""
     rng = np.random.default_rng(seed)
     scaler, batches = _read(training, removed, rng, progress)
     return ScorerNetwork(scaler, _train(_initial(scaler, rng), batches, rng, progress))
@@ -55,15 +90,18 @@ def fit(training: History, removed: frozenset[str], seed: int, progress: Progres
 def _read(
     training: History, removed: frozenset[str], rng: np.random.Generator, progress: Progress
 ) -> tuple[Scaler, list[TrainingBatch]]:
+    """Turn the past cases into batches. The first few decide how features are standardised."""
     rows = sample_rows(training, rng)
-    parts = np.array_split(rows, -(-len(rows) // _CASES_A_BATCH))
-    progress(label := "Fitting the scorer: reading past cases", 0, len(parts))
+    parts = np.array_split(rows, math.ceil(len(rows) / _CASES_A_BATCH))
+    label = "Fitting the scorer: reading past cases"
+    progress(label, 0, len(parts))
     # Each part has a generator of its own, so the threads' timing changes nothing.
     pool = ThreadPoolExecutor(_THREADS)
     try:
         read = pool.map(partial(examples, training), parts, rng.spawn(len(parts)))
         first = list(islice(read, _BATCHES_FOR_SCALES))
-        scaler, batches = _scaler(training, [some.features for some in first], removed), []
+        scaler = _scaler(training, [some.features for some in first], removed)
+        batches = []
         for some in chain(first, read):
             batches.append(TrainingBatch.packed(scaler, some))
             progress(label, len(batches), len(parts))
@@ -73,6 +111,7 @@ def _read(
 
 
 def _scaler(training: History, sample: list[Features], removed: frozenset[str]) -> Scaler:
+    """Measure each feature on a `sample`, and choose the categories that get weights of their own."""
     table = np.concatenate([each.table.values for each in sample], axis=1).T
     context = np.concatenate([each.context.values for each in sample], axis=1).T
     like = sample[0]
@@ -83,20 +122,21 @@ def _scaler(training: History, sample: list[Features], removed: frozenset[str]) 
     category_row = np.zeros(len(visits) + 1, np.int64)
     category_row[common] = np.arange(len(common)) + 1
     return Scaler(
-        table.mean(axis=0),
-        _scale(table) * in_play(like.table.names, removed),
-        context.mean(axis=0),
-        _scale(context) * in_play(like.context.names, removed),
-        category_row,
+        centre=table.mean(axis=0),
+        scale=_scale(table) * allowed(like.table.names, removed),
+        context_centre=context.mean(axis=0),
+        context_scale=_scale(context) * allowed(like.context.names, removed),
+        category_row=category_row,
     )
 
 
 def _scale(values: Float32Array) -> Float32Array:
-    """A feature that never varied in training has no say, since nothing was learnt of it."""
+    """What to multiply each feature by. One that never varied gets zero, since nothing was learnt of it."""
     return (np.ptp(values, axis=0) > 0) / (values.std(axis=0) + np.float32(0.05))
 
 
 def _initial(scaler: Scaler, rng: np.random.Generator) -> Weights:
+    """The weights to start from."""
     features, context = len(scaler.scale), len(scaler.context_scale)
     categories = scaler.category_row.max() + 1
 
@@ -121,6 +161,7 @@ def _initial(scaler: Scaler, rng: np.random.Generator) -> Weights:
 def _train(
     weights: Weights, training_batches: list[TrainingBatch], rng: np.random.Generator, progress: Progress
 ) -> Weights:
+    """Improve the weights in place, by AdamW with a warm-up and a cosine decay."""
     arrays = vars(weights)
     moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in arrays.items()}
     epochs = min(max(round(_STEPS / len(training_batches)), _FEWEST_EPOCHS), _MOST_EPOCHS)
@@ -129,7 +170,9 @@ def _train(
         if step % 20 == 0 or step == len(order):
             progress("Fitting the scorer: learning", step, len(order))
         rate = _RATE * min(step / _WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * step / len(order))) / 2
-        for name, slope in vars(gradient(weights, training_batches[position].unpacked())).items():
+        with one_thread():
+            slopes = gradient(weights, training_batches[position].unpacked())
+        for name, slope in vars(slopes).items():
             mean, square = moments[name]
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope * slope - square)
@@ -170,6 +213,7 @@ def gradient(weights: Weights, training_batch: TrainingBatch) -> Weights:
 
 
 def _summed(rows: Float32Array, group: Ints, groups: int) -> Float32Array:
+    """The sum of the `rows` in each group. SciPy is slow to import, and only a fit needs it."""
     from scipy.sparse import csc_array
 
     members = np.ones(len(group), rows.dtype), group, np.arange(len(group) + 1)

@@ -1,8 +1,8 @@
 import pytest
 
-from mobility.methods.scorer import examples
+from mobility.methods.scorer import training
 
 
 @pytest.fixture(autouse=True)
 def short_fits(monkeypatch):
-    monkeypatch.setattr(examples, "MOST_CASES", 400)
+    monkeypatch.setattr(training, "MOST_CASES", 400)

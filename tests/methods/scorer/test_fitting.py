@@ -4,11 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
+from mobility.core.clock import DAY
 from mobility.core.errors import CancelledError
 from mobility.methods import fits as host
 from mobility.methods.scorer import training as fitting
-from mobility.methods.scorer.examples import examples, sample_rows
+from mobility.methods.scorer.scorer import Scorer
+from mobility.methods.scorer.training import examples, sample_rows
 from tests.methods.scorer.towns import TRAINING_END, case_at, large_city, scorer_of
 
 
@@ -76,6 +79,36 @@ def test_another_process_finds_the_fit_and_needs_no_fitting_library():
     )
     there = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert there.stdout.strip() == f"{here} set()"
+
+
+@pytest.mark.parametrize("until", [TRAINING_END, TRAINING_END - 20 * DAY])
+def test_a_saved_fit_gives_the_same_answers_even_if_the_history_was_too_short_for_one(until, tmp_path):
+    town, saved, loaded = large_city(), Scorer(), Scorer()
+    saved.fit(town.before(until))
+    saved.save_fit(tmp_path)
+    loaded.load_fit(tmp_path)
+    scored = loaded.score(case_at(town, -1))
+    assert scored == saved.score(case_at(town, -1))
+    assert scored.fitted is (until == TRAINING_END)
+
+
+def test_fits_that_overlap_each_keep_to_one_thread_and_leave_the_limit_as_it_was(monkeypatch):
+    pools, seen, gradient = ThreadpoolController().select(user_api="blas"), [], fitting.gradient
+
+    def threads():
+        return {pool["num_threads"] for pool in pools.info() if "numpy" in pool["filepath"]}
+
+    def watched(*arguments):
+        slopes = gradient(*arguments)
+        seen.extend(threads())
+        return slopes
+
+    monkeypatch.setattr(fitting, "gradient", watched)
+    before, training = threads(), large_city().before(TRAINING_END)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda seed: Scorer(seed).fit(training), range(3)))
+    assert set(seen) <= {1}
+    assert threads() == before
 
 
 def test_the_gradient_matches_finite_differences():

@@ -7,13 +7,12 @@ from mobility import AgentMob
 from mobility.core.clock import HOUR
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.evaluation.outcomes import case_at as query_at
-from mobility.methods.options import configure
-from mobility.methods.predictor import Predictor, RunContext
-from mobility.methods.scorer import examples
-from mobility.methods.scorer.features import weighted_visits as record
-from mobility.methods.scorer.features.candidates import CandidateBatch
+from mobility.history.case import Case, Query
+from mobility.methods.scorer import own_visits
+from mobility.methods.scorer import training as fitting
+from mobility.methods.scorer.features import CandidateBatch
 from mobility.methods.scorer.scorer import Scorer
-from mobility.tracing.events import EVIDENCE_KINDS, Scored
+from mobility.tracing.events import EVIDENCE_KINDS
 from tests.evaluation.test_early_cases import cases_file
 from tests.evaluation.test_no_future import as_stays
 from tests.methods.scorer.towns import TRAINING_END, blind_to, case_at, large_city, later_rows, scorer_of
@@ -52,7 +51,7 @@ def test_new_places_are_other_peoples_and_the_nearer_comes_first():
 
 
 def test_a_place_visited_only_long_ago_is_not_new(monkeypatch):
-    monkeypatch.setattr(record, "MOST_VISITS", 2)
+    monkeypatch.setattr(own_visits, "MOST_VISITS", 2)
     monkeypatch.setattr("mobility.methods.scorer.retrieval.MOST_VISITS", 2)
     town = city(ann="Mon 08:00 old, Tue 08:00 home, Wed 08:00 home", bob="Mon 09:00 old, Mon 10:00 cafe")
     assert town.ids(score_small(town, "ann", "Thu 08:00").new_places) == ["cafe"]
@@ -93,11 +92,16 @@ def test_a_case_among_others_gets_the_very_answer_that_it_gets_alone(frozen, hid
     """The others include later cases, so this also shows that none of their history reaches it."""
     town = large_city()
     town = City(as_stays(town.dataset, np.random.default_rng(0))) if stays else town
-    predictor = Predictor(RunContext(configure("scorer"), TRAINING_END, frozen, hide_time=hide_time), town)
-    queries = [query_at(town, row)[0] for row in (0, *range(20, 1600, 61), *range(1590, 1600))]
-    together = list(map(predictor.trace, queries, predictor.histories(queries)))
-    assert together == list(map(predictor.trace, queries))
-    assert together[-1].first(Scored).fitted
+    scorer, cases = Scorer(), []
+    scorer.fit(town.before(TRAINING_END, time_hidden=hide_time))
+    for row in np.r_[town.answerable_rows[::30], town.answerable_rows[-10:]]:
+        query, _ = query_at(town, row)
+        time = town.last_seen_by(query.user, query.time) if hide_time else query.time
+        history = town.before(time, TRAINING_END if frozen else None, hide_time)
+        cases.append(Case(Query(query.user, time), history))
+    together = [list(events) for events in scorer.rank_many(cases)]
+    assert together == [list(scorer.rank(case)) for case in cases]
+    assert together[-1][0].fitted
 
 
 def test_with_the_time_hidden_a_fit_learns_nothing_of_when_a_visit_was():
@@ -109,18 +113,10 @@ def test_with_the_time_hidden_a_fit_learns_nothing_of_when_a_visit_was():
     def learnt(visits, hidden):
         town = City(Dataset.from_frames(dataset.info, visits, dataset.places))
         training = town.before(MONDAY + 9999 * HOUR, time_hidden=hidden)
-        return examples.examples(training, np.array([row]), np.random.default_rng(0)).features.context.values
+        return fitting.examples(training, np.array([row]), np.random.default_rng(0)).features.context.values
 
     assert np.array_equal(learnt(visits, True), learnt(later, True))
     assert not np.array_equal(learnt(visits, False), learnt(later, False))
-
-
-def test_the_users_code_is_never_shown_cases_ahead_of_their_turn():
-    class Eager(Scorer):
-        def work_ahead(self, cases):
-            raise AssertionError("It could read one case's answer in the next one's history.")
-
-    assert mobility.evaluate(large_city(), Eager, limit=5).answered == 5
 
 
 @pytest.mark.parametrize("tool", AgentMob.tools, ids=lambda tool: tool.name)
@@ -150,7 +146,7 @@ def test_without_geography_moving_the_places_changes_nothing_among_the_users_own
 
 def test_the_fit_learns_a_rule_that_the_built_in_weights_do_not_know(monkeypatch):
     """Everyone goes back to where they were two visits ago, four times in five, at any hour."""
-    monkeypatch.setattr(examples, "MOST_CASES", 1200)
+    monkeypatch.setattr(fitting, "MOST_CASES", 1200)
     rng, rows = np.random.default_rng(0), []
     for user in range(12):
         path = [0, 1]

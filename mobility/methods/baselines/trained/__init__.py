@@ -1,1 +1,4 @@
-"""The papers' trained baselines. Only `catalogue`, `method` and `windows` can be imported without PyTorch."""
+"""The papers' trained baselines. Start at `catalogue`.
+
+`catalogue`, `settings`, `windows` and `fitted` can be imported without PyTorch, and the rest cannot.
+"""

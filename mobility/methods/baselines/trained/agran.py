@@ -1,7 +1,6 @@
 """AGRAN (Wang et al., SIGIR 2023): place vectors spread over a learnt graph, and attention to gaps."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -17,10 +16,8 @@ from mobility.methods.baselines.trained.layers import (
     steps_back,
 )
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
+from mobility.methods.baselines.trained.settings import NetworkSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import AGRAN
 
 PROPAGATIONS = 4
 GAP_BINS = 16  # each twice as wide as the one before, from a minute and from 10 metres
@@ -29,9 +26,9 @@ GAP_BINS = 16  # each twice as wide as the one before, from a minute and from 10
 class GapBlock(AttentionBlock):
     """Vectors for the steps, time and distance between two visits are added to keys and values."""
 
-    def __init__(self, sizes: "AGRAN") -> None:
-        super().__init__(sizes.width, sizes.heads, sizes.width, sizes.dropout)
-        shape = 2, sizes.heads, 2 * GAP_BINS + sizes.window, sizes.width // sizes.heads
+    def __init__(self, sizes: NetworkSettings, heads: int) -> None:
+        super().__init__(sizes.width, heads, sizes.width, sizes.dropout)
+        shape = 2, heads, 2 * GAP_BINS + sizes.window, sizes.width // heads
         self.gaps = nn.Parameter(0.1 * torch.randn(shape))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, relations: Tensor | None) -> Tensor:
@@ -46,15 +43,13 @@ class GapBlock(AttentionBlock):
 
 
 class AGRANNetwork(Network):
-    def __init__(self, sizes: "AGRAN", city: City) -> None:
+    def __init__(self, sizes: NetworkSettings, city: City, layers: int, heads: int, hubs: int) -> None:
         super().__init__(city)
-        self.place, self.project = (
-            embedding(city.places, sizes.width),
-            nn.Linear(sizes.width, sizes.width, False),
-        )
-        self.blocks = nn.ModuleList(GapBlock(sizes) for _ in range(sizes.layers))
+        self.place = embedding(city.places, sizes.width)
+        self.project = nn.Linear(sizes.width, sizes.width, bias=False)
+        self.blocks = nn.ModuleList(GapBlock(sizes, heads) for _ in range(layers))
         self.norm, self.dropout = nn.LayerNorm(sizes.width), Dropout(sizes.dropout)
-        self.graph, self.hub_count = Transitions(city), min(sizes.hubs, city.places)
+        self.graph, self.hub_count = Transitions(city), min(hubs, city.places)
         self.register_buffer("hubs", torch.arange(self.hub_count))
 
     def count(self, moves: Tensor) -> None:

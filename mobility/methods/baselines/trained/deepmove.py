@@ -1,23 +1,20 @@
 """DeepMove (Feng et al., WWW 2018): an LSTM attends over another's reading of earlier days."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
 from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Dropout, day_slot, embedding
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
+from mobility.methods.baselines.trained.settings import NetworkSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import DeepMove
 
 TIME_WIDTH = 10
 
 
 class DeepMoveNetwork(Network):
-    def __init__(self, sizes: "DeepMove", city: City) -> None:
+    def __init__(self, sizes: NetworkSettings, city: City) -> None:
         super().__init__(city)
         width = sizes.width
         self.places, self.time = Classifier(city, width), embedding(DAY_SLOTS, TIME_WIDTH)

@@ -1,20 +1,16 @@
 """FPMC (Rendle et al., WWW 2010): a user's taste and the last place's pull, each a dot product."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
 from mobility.methods.baselines.trained.layers import Dropout, embedding
 from mobility.methods.baselines.trained.network import CandidateVectors, Network, pairwise_loss
+from mobility.methods.baselines.trained.settings import NetworkSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import FPMC
 
 
 class FPMCNetwork(Network):
-    def __init__(self, sizes: "FPMC", city: City) -> None:
+    def __init__(self, sizes: NetworkSettings, city: City) -> None:
         super().__init__(city)
         self.user, self.last = embedding(city.users, sizes.width), embedding(city.places, sizes.width)
         self.next, self.dropout = embedding(city.places, 2 * sizes.width), Dropout(sizes.dropout)

@@ -1,7 +1,6 @@
 """GETNext (Yang et al., SIGIR 2022): a Transformer over vectors from the graph of everyone's moves."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -9,17 +8,15 @@ from torch.nn import functional
 
 from mobility.methods.baselines.trained.layers import Classifier, Encoder, Time2Vec, Transitions, embedding
 from mobility.methods.baselines.trained.network import CandidateVectors, Network, softmax_loss
+from mobility.methods.baselines.trained.settings import TransformerSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import GETNext
 
 TIME_WEIGHT = 10
 SLOPE = 0.2
 
 
 class GETNextNetwork(Network):
-    def __init__(self, sizes: "GETNext", city: City) -> None:
+    def __init__(self, sizes: TransformerSettings, city: City) -> None:
         super().__init__(city)
         width, small = sizes.width, sizes.heads * math.ceil(sizes.width / 4 / sizes.heads)
         self.width, whole = width, 2 * (width + small)
@@ -28,14 +25,12 @@ class GETNextNetwork(Network):
         self.node_category, self.node = embedding(city.categories, small, 1), nn.Linear(3, small)
         self.convolutions = nn.ModuleList([nn.Linear(small, 2 * small), nn.Linear(2 * small, width)])
         self.place, self.edge_ends = embedding(city.places, width), nn.Linear(small, 2)
-        self.user, self.kind, self.time = (
-            embedding(city.users, width),
-            embedding(city.categories, small),
-            Time2Vec(small),
-        )
+        self.user = embedding(city.users, width)
+        self.kind = embedding(city.categories, small)
+        self.time = Time2Vec(small)
         self.who_where = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.LeakyReLU(SLOPE))
         self.when_what = nn.Sequential(nn.Linear(2 * small, 2 * small), nn.LeakyReLU(SLOPE))
-        self.encoder = Encoder(whole, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
+        self.encoder = Encoder(whole, sizes)
         self.places = Classifier(city, whole, spread=0.02)
         self.next_category, self.next_time = nn.Linear(whole, city.categories + 1), nn.Linear(whole, 1)
         # The user and the place start by passing straight through, and all that would drown them at zero.
@@ -88,10 +83,8 @@ class GETNextNetwork(Network):
         leaving = candidates.vectors_of(last, slice(self.width, self.width + 1))
         shares = self.graph.between(last, candidates.position, len(rows))
         if self.training:  # the answer is itself one of the counted moves, as it never is in a case
-            totals, answers = (
-                self.graph.totals[last, None],
-                candidates.position[windows.answer[windows.asked]],
-            )
+            totals = self.graph.totals[last, None]
+            answers = candidates.position[windows.answer[windows.asked]]
             others = (shares * totals).scatter_add_(1, answers[:, None], -torch.ones_like(totals)).relu_()
             shares = others / (totals - 1).clamp(min=1)
         attention = functional.leaky_relu(leaving + arriving.T.contiguous(), SLOPE)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mobility.core.clock import SATURDAY
+from mobility.methods.baselines.trained.settings import TransformerSettings
 from mobility.methods.baselines.trained.windows import City, Windows
 
 DAY_SLOTS = 48
@@ -16,7 +17,7 @@ _GRAM = 6
 
 
 def embedding(rows: int, width: int, spread: float = 0.1) -> nn.Embedding:
-    """It has one more row, for whatever is first seen after training."""
+    """A table of vectors, with one more row for whatever is first seen after training."""
     vectors = nn.Embedding(rows + 1, width)
     nn.init.normal_(vectors.weight, std=spread)
     return vectors
@@ -43,7 +44,10 @@ def steps_back(windows: Windows) -> Tensor:
 
 
 class Dropout(nn.Module):
-    """As `nn.Dropout`, whose way of drawing a mask takes a third of a small network's time on a CPU."""
+    """Dropout that draws 16 random bits for each value.
+
+    On a CPU, `nn.Dropout` takes a third of a small network's time to draw its masks.
+    """
 
     def __init__(self, share: float) -> None:
         super().__init__()
@@ -52,6 +56,8 @@ class Dropout(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not self.training or not self.share:
             return values
+        if not values.is_cpu:
+            return functional.dropout(values, self.share)
         size = values.numel()
         words = torch.empty(size // 4 + 1, dtype=torch.int64, device=values.device).random_(-(2**63), None)
         kept = words.view(torch.int16)[:size].view(values.shape) >= int((self.share - 0.5) * 2**16)
@@ -101,12 +107,14 @@ class AttentionBlock(nn.Module):
 class Encoder(nn.Module):
     """A causal Transformer with sinusoidal positions."""
 
-    def __init__(self, width: int, window: int, layers: int, heads: int, hidden: int, dropout: float) -> None:
+    def __init__(self, width: int, sizes: TransformerSettings) -> None:
         super().__init__()
-        angles = torch.arange(window)[:, None] * 10_000 ** -(torch.arange(0, width, 2) / width)
+        angles = torch.arange(sizes.window)[:, None] * 10_000 ** -(torch.arange(0, width, 2) / width)
         self.register_buffer("positions", torch.cat([angles.sin(), angles.cos()], -1), persistent=False)
-        blocks = (AttentionBlock(width, heads, hidden, dropout) for _ in range(layers))
-        self.layers = nn.Sequential(Dropout(dropout), *blocks, nn.LayerNorm(width))
+        blocks = (
+            AttentionBlock(width, sizes.heads, sizes.hidden, sizes.dropout) for _ in range(sizes.layers)
+        )
+        self.layers = nn.Sequential(Dropout(sizes.dropout), *blocks, nn.LayerNorm(width))
 
     def forward(self, visits: Tensor) -> Tensor:
         _, length, width = visits.shape

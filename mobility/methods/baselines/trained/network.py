@@ -1,12 +1,15 @@
-"""What the trainer asks of a network."""
+"""What the ten networks have in common: their interface, their losses, and scoring a case."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mobility.core.arrays import Floats
+from mobility.methods.baselines.trained.fitted import Fitted
+from mobility.methods.baselines.trained.runtime import as_tensors, isolated, on_device
 from mobility.methods.baselines.trained.windows import City, Windows
 
 
@@ -23,7 +26,10 @@ class CandidateVectors(NamedTuple):
 
 
 class Network(nn.Module):
-    """A subclass gives `place_vectors` and `forward`. No question may depend on a later column."""
+    """Scores places from windows of visits. A subclass gives `place_vectors` and `forward`.
+
+    A question's scores must not depend on any later column of its window.
+    """
 
     def __init__(self, city: City) -> None:
         super().__init__()
@@ -53,13 +59,14 @@ class Network(nn.Module):
             chosen[sure] = chosen[-1] = True
             rest = (~chosen).nonzero()[:, 0]
             drawn = rest[torch.randperm(len(rest), device=rest.device)[:sampled]]
-            chosen[drawn], log_weight[drawn] = True, log_weight.new_tensor(len(rest) / sampled).log().relu()
+            chosen[drawn] = True
+            log_weight[drawn] = log_weight.new_tensor(len(rest) / sampled).log().relu()
         number = chosen.nonzero()[:, 0]
         position = torch.where(chosen, chosen.cumsum(0) - 1, -1)
         return CandidateVectors(number, position, self.place_vectors(number), log_weight[number])
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """What was counted has no fixed size, so it replaces the buffer that was there."""
+        """Load a state. What was counted has no fixed size, so it replaces the buffer that was there."""
         for name, _ in list(self.named_buffers()):
             if name in state:
                 owner, _, leaf = name.rpartition(".")
@@ -67,7 +74,23 @@ class Network(nn.Module):
         self.load_state_dict(state)
 
 
+class FittedNetwork:
+    """A network with a fit's weights, ready for cases. It runs on the CPU, since one case is little work."""
+
+    def __init__(self, build: Callable[[City], Network], fitted: Fitted) -> None:
+        with isolated(), torch.no_grad():
+            self._network = build(fitted.city).eval()
+            self._network.restore(as_tensors(fitted.weights))
+            self._candidates = self._network.candidates()
+
+    def scores(self, windows: Windows) -> Floats:
+        """A score for each place that training knew, from a case's one window."""
+        with isolated(), torch.inference_mode():
+            return self._network(on_device(windows), self._candidates)[0, :-1].numpy()
+
+
 def softmax_loss(scores: Tensor, windows: Windows, candidates: CandidateVectors) -> Tensor:
+    """The cross-entropy of the true places, with each sampled candidate standing for several."""
     answers = candidates.position[windows.answer[windows.asked]]
     return functional.cross_entropy(scores + candidates.log_weight, answers)
 

@@ -1,7 +1,6 @@
 """ROTAN (Feng et al., KDD 2024): time turns complex vectors, those of the visits and then of the answer."""
 
 import copy
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -16,10 +15,8 @@ from mobility.methods.baselines.trained.layers import (
     embedding,
 )
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
+from mobility.methods.baselines.trained.settings import TransformerSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import ROTAN
 
 QUADKEY_LEVEL = 25
 QUARTER_HOURS = 96
@@ -51,13 +48,13 @@ class Rotation(nn.Module):
 
 
 class Stream(nn.Module):
-    def __init__(self, sizes: "ROTAN") -> None:
+    def __init__(self, sizes: TransformerSettings) -> None:
         super().__init__()
         width = 2 * sizes.width
         self.by_visit = Rotation(width)
         # At first, then, a visit at the target's own time is turned back to where it was.
         self.by_target = self.by_visit.inverse()
-        self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
+        self.encoder = Encoder(width, sizes)
 
     def forward(self, first: Tensor, second: Tensor, windows: Windows) -> Tensor:
         asked = windows.asked
@@ -67,7 +64,7 @@ class Stream(nn.Module):
 
 
 class ROTANNetwork(Network):
-    def __init__(self, sizes: "ROTAN", city: City) -> None:
+    def __init__(self, sizes: TransformerSettings, city: City) -> None:
         super().__init__(city)
         self.width, self.dropout = sizes.width, Dropout(sizes.dropout)
         self.user, self.place = embedding(city.users, sizes.width), embedding(city.places, sizes.width)

@@ -1,49 +1,60 @@
-"""Between NumPy and PyTorch, and the process-wide state that PyTorch keeps."""
+"""Running PyTorch: the device, its process-wide random stream and threads, and conversions from NumPy."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from mobility.core.arrays import Floats
+from mobility.core.errors import MobilityError
 from mobility.methods.baselines.trained.windows import Windows
 
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.method import Trained
-
-_lock = threading.RLock()
+_LOCK = threading.RLock()
 
 
-def training_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def choose_device(wanted: str, automatic: tuple[str, ...] = ("cuda",)) -> str:
+    """The device to use. "auto" takes the first of `automatic` that this machine has, or else the CPU."""
+    present = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if wanted == "auto":
+        return next((name for name in automatic if present[name]), "cpu")
+    if not present[wanted]:
+        raise MobilityError(f"PyTorch finds no {wanted} device on this machine. Set device to cpu or auto.")
+    return wanted
 
 
 @contextmanager
-def isolated(seed: int = 0, threads: int = 1, device: Any = "cpu") -> Iterator[None]:
-    """PyTorch has one random stream for a process, in which the dashboard may run several fits at once."""
-    gpus = [torch.cuda.current_device()] if torch.device(device).type == "cuda" else []
-    streams = [torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)]
-    with _lock:
-        states, had = [stream.get_state() for stream in streams], torch.get_num_threads()
-        for stream in streams:
-            stream.manual_seed(seed)
+def isolated(seed: int = 0, threads: int = 1, device: str = "cpu") -> Iterator[None]:
+    """Run a block with a seed and a number of threads of its own, and then restore the process's.
+
+    PyTorch has one of each for a process, in which the dashboard may run several fits, so blocks take turns.
+    """
+    gpu = None if device == "cpu" else getattr(torch, device)
+    with _LOCK:
+        state, gpu_state = torch.get_rng_state(), gpu.get_rng_state() if gpu else None
+        threads_before = torch.get_num_threads()
+        torch.default_generator.manual_seed(seed)
+        if gpu:
+            gpu.manual_seed(seed)
         torch.set_num_threads(threads)
         try:
             yield
         finally:
-            torch.set_num_threads(had)
-            for stream, state in zip(streams, states, strict=True):
-                stream.set_state(state)
+            torch.set_num_threads(threads_before)
+            torch.set_rng_state(state)
+            if gpu:
+                gpu.set_rng_state(gpu_state)
 
 
-def tensor(array: Any, device: Any = "cpu") -> Tensor:
+def tensor(values: Any, device: str = "cpu") -> Tensor:
+    """A tensor of an array's values. Floats become 32-bit, the widest that every device has."""
+    array = np.asarray(values)
     return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None, device=device)
 
 
-def on_device(windows: Windows, device: Any = "cpu") -> Windows:
+def on_device(windows: Windows, device: str = "cpu") -> Windows:
     return Windows._make(tensor(column, device) for column in windows)
 
 
@@ -53,18 +64,3 @@ def as_arrays(state: Mapping[str, Tensor]) -> dict[str, Any]:
 
 def as_tensors(state: Mapping[str, Any]) -> dict[str, Tensor]:
     return {name: tensor(value) for name, value in state.items()}
-
-
-def scoring(method: "Trained") -> Callable[[Windows], Floats]:
-    """From a case's window to a score for each place. One case is too little work for a GPU."""
-    assert method.fitted
-    with isolated(), torch.no_grad():
-        network = method.network(method.fitted.city).eval()
-        network.restore(as_tensors(method.fitted.weights))
-        candidates = network.candidates()
-
-    def scores(windows: Windows) -> Floats:
-        with isolated(), torch.inference_mode():
-            return network(on_device(windows), candidates)[0, :-1].numpy()
-
-    return scores

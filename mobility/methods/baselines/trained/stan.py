@@ -1,7 +1,6 @@
 """STAN (Luo et al., WWW 2021): attention between visits, then from each candidate to each visit."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -16,14 +15,12 @@ from mobility.methods.baselines.trained.layers import (
     steps_back,
 )
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
+from mobility.methods.baselines.trained.settings import NetworkSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import STAN
 
 
 class STANNetwork(Network):
-    def __init__(self, sizes: "STAN", city: City) -> None:
+    def __init__(self, sizes: NetworkSettings, city: City) -> None:
         super().__init__(city)
         self.user, self.place = embedding(city.users, sizes.width), embedding(city.places, sizes.width)
         self.time, self.dropout = WeekHour(sizes.width), Dropout(sizes.dropout)

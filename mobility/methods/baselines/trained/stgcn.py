@@ -1,28 +1,23 @@
 """STGCN (Zhao et al., AAAI 2019): an LSTM with coupled gates for the time and distance between visits."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
 from mobility.methods.baselines.trained.layers import Classifier, Dropout
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
+from mobility.methods.baselines.trained.settings import NetworkSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import STGCN
 
 
 class STGCNNetwork(Network):
-    def __init__(self, sizes: "STGCN", city: City) -> None:
+    def __init__(self, sizes: NetworkSettings, city: City) -> None:
         super().__init__(city)
         width = sizes.width
         self.places, self.dropout = Classifier(city, width), Dropout(sizes.dropout)
-        self.from_place, self.from_state = (
-            nn.Linear(width, 7 * width),
-            nn.Linear(width, 3 * width, bias=False),
-        )
+        self.from_place = nn.Linear(width, 7 * width)
+        self.from_state = nn.Linear(width, 3 * width, bias=False)
         self.intervals = nn.Parameter(torch.rand(2, 2, width))  # short or long term, and time or distance
         self.to_output = nn.Linear(2, width, bias=False)
         self.norm = nn.LayerNorm(width)

@@ -1,7 +1,6 @@
 """TPG (Luo et al., CIKM 2023): the target's hour of the week queries a Transformer's states."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -9,21 +8,19 @@ from torch.nn import functional
 
 from mobility.methods.baselines.trained.layers import Dropout, Encoder, QuadkeyEmbedding, WeekHour, embedding
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
+from mobility.methods.baselines.trained.settings import TransformerSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import TPG
 
 QUADKEY_LEVEL = 17
 
 
 class TPGNetwork(Network):
-    def __init__(self, sizes: "TPG", city: City) -> None:
+    def __init__(self, sizes: TransformerSettings, city: City) -> None:
         super().__init__(city)
         width = 2 * sizes.width
         self.place, self.time = embedding(city.places, sizes.width), WeekHour(width)
         self.geography = QuadkeyEmbedding(city, sizes.width, QUADKEY_LEVEL, shifts=(0, 0.5))
-        self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
+        self.encoder = Encoder(width, sizes)
         self.query, self.memory = nn.Linear(width, width), nn.Linear(width, 2 * width)
         self.norm, self.dropout = nn.LayerNorm(width), Dropout(sizes.dropout)
 

@@ -1,23 +1,19 @@
 """A causal Transformer (Vaswani et al., 2017) over places and their hours."""
 
-from typing import TYPE_CHECKING
-
 from torch import Tensor
 
 from mobility.methods.baselines.trained.layers import DAY_SLOTS, Classifier, Encoder, day_slot, embedding
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
+from mobility.methods.baselines.trained.settings import TransformerSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-
-if TYPE_CHECKING:
-    from mobility.methods.baselines.trained.catalogue import Transformer
 
 
 class TransformerNetwork(Network):
-    def __init__(self, sizes: "Transformer", city: City) -> None:
+    def __init__(self, sizes: TransformerSettings, city: City) -> None:
         super().__init__(city)
         width = sizes.width
         self.places, self.time = Classifier(city, width), embedding(DAY_SLOTS, width)
-        self.encoder = Encoder(width, sizes.window, sizes.layers, sizes.heads, sizes.hidden, sizes.dropout)
+        self.encoder = Encoder(width, sizes)
 
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.places.rows(places)

@@ -25,13 +25,18 @@ class City:
     def of(cls, training: History) -> "City":
         places, numbers = training.places, training.all_places
         kinds = len(places.category_names)
-        category, km = np.append(_category(places, numbers, kinds), kinds), _km(places, numbers)
-        users = int(training.everyone.user.max()) + 1
-        return cls(users, len(numbers), kinds, category, np.vstack([km, np.median(km, axis=0)]))
+        km = _km(places, numbers)
+        return cls(
+            users=int(training.everyone.user.max()) + 1,
+            places=len(numbers),
+            categories=kinds,
+            category=np.append(_category(places, numbers, kinds), kinds),
+            km=np.vstack([km, np.median(km, axis=0)]),
+        )
 
 
 class Windows(NamedTuple):
-    """Each field has a row for a window and a column for a visit. A short window is padded at its end.
+    """Runs of consecutive visits: a row for each window, and a column for each visit. Short ones are padded.
 
     After each visit comes a question: where next? Only a loss may read the answer.
     """
@@ -55,9 +60,15 @@ class Windows(NamedTuple):
     def of(cls, case: Case, city: City, length: int) -> "Windows":
         """The user's latest visits, with one question: the case's."""
         visits = case.history.recent(case.query.user, length)
-        last, blank = np.arange(visits.size) == visits.size - 1, np.zeros(visits.size, np.int64)
-        question = (case.now.time - visits.time) / HOUR, blank + case.now.weekday, blank + case.now.hour
-        steps = cls._make((*_seen(visits, case.places, city), *question, last, blank, blank))
+        steps = cls(
+            **_seen(visits, case.places, city),
+            wait=(case.now.time - visits.time) / HOUR,
+            target_weekday=np.full(visits.size, case.now.weekday),
+            target_hour=np.full(visits.size, case.now.hour),
+            asked=np.arange(visits.size) == visits.size - 1,
+            answer=np.zeros(visits.size, np.int64),
+            answer_hour=np.zeros(visits.size),
+        )
         return steps.cut(np.arange(visits.size)[None])
 
     def cut(self, rows: Ints, asked: Bools | bool = True) -> "Windows":
@@ -88,11 +99,14 @@ class Sequences:
         visits, answers = everyone.take(order[:-1][follows]), everyone.take(self.answer_row)
         times = training.asked_at[self.answer_row]  # the answers' own, unless the task hides them
         day, second = np.divmod(training.clock.wall_seconds(times), DAY)
-        weekday = (visits.weekday + day - visits.day) % 7
-        question = np.maximum(times - visits.time, 0) / HOUR, weekday, second / HOUR
-        asked = times > visits.time  # no case is shown a visit made at its own time
-        self.steps = Windows._make(
-            (*_seen(visits, training.places, city), *question, asked, answers.place, answers.hour)
+        self.steps = Windows(
+            **_seen(visits, training.places, city),
+            wait=np.maximum(times - visits.time, 0) / HOUR,
+            target_weekday=(visits.weekday + day - visits.day) % 7,
+            target_hour=second / HOUR,
+            asked=times > visits.time,  # no case is shown a visit made at its own time
+            answer=answers.place,
+            answer_hour=answers.hour,
         )
         self._users = city.users
         self._first = visits.user.searchsorted(np.arange(city.users))
@@ -104,7 +118,7 @@ class Sequences:
     def covering(self, rows: int, length: int, rng: np.random.Generator) -> Spans:
         """Windows over the first `rows` visits. All but each user's latest are cut anew each time."""
         sizes = self._sizes(rows)
-        user, back = _counted_off(-(-sizes // length))
+        user, back = _counted_off(np.ceil(sizes / length).astype(np.int64))
         shift = (rng.integers(length, size=self._users) - length // 2)[user] * (back > 0)
         stop = np.clip(sizes[user] - back * length + shift, np.minimum(length, sizes[user]), sizes[user])
         start = self._first[user] + np.maximum(stop - length, 0)
@@ -113,7 +127,7 @@ class Sequences:
     def after(self, rows: int, length: int) -> Spans:
         """Windows that ask once about each later visit, with at least half a window before it."""
         earlier, sizes, stride = self._sizes(rows), self._sizes(np.inf), max(length // 2, 1)
-        user, back = _counted_off(-((earlier - sizes) // stride))
+        user, back = _counted_off(np.ceil((sizes - earlier) / stride).astype(np.int64))
         stop = sizes[user] - back * stride
         bounds = np.maximum(stop - length, 0), np.maximum(stop - stride, earlier[user]), stop
         return Spans._make(self._first[user] + bound for bound in bounds)
@@ -124,21 +138,25 @@ class Sequences:
         return self.steps.cut(np.minimum(rows, stop - 1), (rows >= first_asked) & (rows < stop))
 
     def _sizes(self, rows: float) -> Ints:
+        """How many moves each user has within the first `rows` visits."""
         return np.bincount(self.steps.user[self.answer_row < rows], minlength=self._users)
 
 
-def _seen(visits: Visits, places: Places, city: City) -> tuple[Any, ...]:
-    """A place first seen after training has no vector of its own, but keeps its position and category."""
-    return (
-        np.minimum(visits.user, city.users),
-        np.minimum(visits.place, city.places),
-        _category(places, visits.place, city.categories),
-        _km(places, visits.place),
-        visits.time / HOUR,
-        visits.day,
-        visits.weekday,
-        visits.hour,
-    )
+def _seen(visits: Visits, places: Places, city: City) -> dict[str, Any]:
+    """The fields of `Windows` that describe visits.
+
+    A place first seen after training has no vector of its own, but keeps its position and category.
+    """
+    return {
+        "user": np.minimum(visits.user, city.users),
+        "place": np.minimum(visits.place, city.places),
+        "category": _category(places, visits.place, city.categories),
+        "km": _km(places, visits.place),
+        "elapsed": visits.time / HOUR,
+        "day": visits.day,
+        "weekday": visits.weekday,
+        "hour": visits.hour,
+    }
 
 
 def _category(places: Places, numbers: Ints, known: int) -> Ints:
@@ -147,7 +165,7 @@ def _category(places: Places, numbers: Ints, known: int) -> Ints:
 
 
 def _km(places: Places, numbers: Ints) -> Floats:
-    """A network needs a number, so a place with no coordinates stands at the first place that has some."""
+    """East and north of the first place that has coordinates. A place that has none stands there."""
     origin = int(np.isnan(places.x).argmin()) if np.isnan(places.x[0]) else 0
     return np.nan_to_num(np.stack(places.offsets_km(origin, numbers), axis=-1))
 

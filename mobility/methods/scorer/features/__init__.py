@@ -1,1 +1,0 @@
-"""A case and its candidates as numbers."""
