@@ -205,11 +205,11 @@ def experiment(
     path = None if isinstance(file, Mapping) else Path(file).expanduser()
     keys = schema.checked(file if isinstance(file, Mapping) else schema.read_file(Path(file).expanduser()))
     planned = design.design_of(keys, path.parent if path else Path(), open_timeline)
+    title = keys.title or (path.stem if path else "Experiment")
     if output is not None:
-        folder.check_folder(Path(output).expanduser())
+        folder.check_folder(Path(output).expanduser(), title)
     if announce:
         announce(running.cost_of(planned, progress))
-    title = keys.title or (path.stem if path else "Experiment")
     record = provenance.experiment_record(planned, title, tuple(running.run_cells(planned, progress)))
     record.store()
     found = results.ExperimentResults(record)

@@ -25,8 +25,9 @@ def command(
 ) -> None:
     """Make a results section. The same command again resumes. Exits 1 if any cell failed."""
     from mobility.api import experiment
+    from mobility.evaluation.experiments.results import TITLES
     from mobility.evaluation.experiments.tables import main_table
-    from mobility.figures.experiments.tables import number, spread
+    from mobility.figures.experiments.tables import laid_out
 
     def announce(cost: "CostEstimate | None") -> None:
         print(cost.sentence() if cost else "No model will be called.", file=sys.stderr)
@@ -49,14 +50,10 @@ def command(
         )
     else:
         main = main_table(results)
-        shown = [at for at, column in enumerate(main.columns) if column.metric == results.record.metrics[0]]
-        cells = [[(line.entries[at], main.columns[at]) for at in shown] for line in main.lines]
-        print_table(
-            ("Method", *(f"{main.columns[at].dataset} {main.columns[at].title}" for at in shown)),
-            (
-                (line.label, *(number(e, c) + spread(e) + (" best" if e.best else e.mark) for e, c in row))
-                for line, row in zip(main.lines, cells, strict=True)
-            ),
+        table, metric = laid_out(main), TITLES[results.record.metrics[0]]
+        table = table.with_columns(
+            [0, *(at for at, each in enumerate(table.columns) if each.title == metric)]
         )
+        print_table(table.headers, table.texts())
         print(f"\n{printable(main.caption.replace('is bold', 'is named'))}\n\nWrote {output / 'report.html'}")
     raise typer.Exit(1 if results.failed else 0)

@@ -46,8 +46,8 @@ def command(
 
 
 def _list(as_json: bool) -> None:
+    from mobility.core.table import Table
     from mobility.evaluation.analysis import impairment
-    from mobility.evaluation.analysis.tables import Table
     from mobility.evaluation.runs.catalogue import stored_runs
 
     runs, unreadable = stored_runs()

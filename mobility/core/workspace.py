@@ -4,8 +4,8 @@ import os
 import stat
 import sys
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -44,10 +44,8 @@ def write_whole(path: Path, content: bytes) -> None:
                 output.write(content)
         elif old and not stat.S_ISREG(old.st_mode):
             path.write_bytes(content)
-        elif old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
-            raise MobilityError(f"{path} is read-only, and was left as it is. Unlock it, or name another.")
         else:
-            _swap_in(Path(os.path.realpath(path)), content, old)
+            write_together({path: content})
     except OSError as error:
         raise write_error(path, error) from error
 
@@ -61,8 +59,26 @@ def _own_output(found: os.stat_result) -> TextIO | None:
     return None
 
 
-def _swap_in(path: Path, content: bytes, old: os.stat_result | None) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Write several files, and replace none of them until all are on the disk."""
+    with ExitStack() as stack:
+        drafts = {}
+        try:
+            for path, content in files.items():
+                drafts[path] = stack.enter_context(_draft_of(path, content))
+            for path, draft in drafts.items():
+                draft.replace(os.path.realpath(path))
+        except OSError as error:
+            raise write_error(path, error) from error
+
+
+@contextmanager
+def _draft_of(path: Path, content: bytes) -> Iterator[Path]:
+    """A hidden file beside `path`, with the new content and the old file's owner and mode."""
+    old = path.stat() if path.exists() else None
+    if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise MobilityError(f"{path} is read-only, and was left as it is. Unlock it, or name another.")
+    draft = Path(os.path.realpath(path)).with_name(f".{uuid.uuid4().hex}.part")
     try:
         draft.touch(0o600 if old else 0o666, exist_ok=False)
         draft.write_bytes(content)
@@ -73,7 +89,7 @@ def _swap_in(path: Path, content: bytes, old: os.stat_result | None) -> None:
                     os.chown(draft, *owner)
             with suppress(OSError):
                 draft.chmod(stat.S_IMODE(old.st_mode))
-        draft.replace(path)
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
 

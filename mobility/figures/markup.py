@@ -32,6 +32,11 @@ def tag(name: str, classes: str = "", *children: Content, **attributes: object) 
     return Html(f"<{name}{written}>{join(*children)}</{name}>")
 
 
+def linked(name: str, classes: str, link: str | None, *content: Content, **attributes: object) -> Html:
+    """A tag that a click or Enter follows on the dashboard. `link` is the query string of where it leads."""
+    return tag(name, classes, *content, data_link=link, tabindex=link and 0, **attributes)
+
+
 def stylesheet() -> str:
     """The look of every panel, in light and dark."""
     names = ("CANDIDATE", "ANSWER", "TRUTH", "PATH", "OWN", "REMOVED", "REGION", "NEW_PLACE")

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mobility.evaluation.analysis.intervals import Estimate
-from mobility.figures.markup import Content, Html, asset, tag
+from mobility.figures.markup import Content, Html, asset, linked, tag
+
+_SCALE = (
+    "position:relative;display:block;flex:1;height:1em;"
+    "background:linear-gradient(#8884,#8884) center/1px 100% no-repeat,#8881"
+)
+_WHISKER = (
+    "top:25%;height:50%;border:solid;border-width:0 1px;"
+    "background:linear-gradient(currentColor,currentColor) center/100% 1px no-repeat"
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +45,6 @@ def columns(*parts: Content, weights: Sequence[int] = ()) -> Html:
     return tag("div", "columns", cells)
 
 
-def linked(name: str, classes: str, link: str | None, *content: Content, **attributes: object) -> Html:
-    return tag(name, classes, *content, data_link=link, tabindex=link and 0, **attributes)
-
-
 def written(value: float | None, metric: str, sign: str = "") -> str:
     if value is None:
         return "–"
@@ -63,27 +68,39 @@ def differences(title: Content, lines: Sequence[ChartRow], metric: str) -> Html:
     return _chart([title], lines, metric, -reach, reach)
 
 
+def interval_bar(estimate: Estimate, start: float, end: float, colour: str) -> Html:
+    """A bar from zero to the value, with a whisker for its interval, on a scale from `start` to `end`.
+
+    Its styles are inline, since a notebook drops style sheets.
+    """
+
+    def span(one: float, other: float, style: str) -> Html:
+        left, right = sorted(100 * (each - start) / (end - start) for each in (one, other))
+        where = f"position:absolute;box-sizing:border-box;left:{left:.2f}%;width:{right - left:.2f}%"
+        return tag("i", "", style=f"{where};{style}")
+
+    _, value, low, high = estimate
+    marks = []
+    if value is not None:
+        marks.append(span(0, value, f"height:100%;opacity:0.8;background:{colour}"))
+    if low is not None and high is not None:
+        marks.append(span(low, high, _WHISKER))
+    return tag("span", "scale", marks, style=_SCALE)
+
+
 def _chart(
     titles: Sequence[Content], lines: Sequence[ChartRow], metric: str, start: float, end: float
 ) -> Html:
     sign = "+" if start else ""
 
-    def span(left: float, right: float) -> str:
-        left, right = sorted(100 * (each - start) / (end - start) for each in (left, right))
-        return f"left:{left:.2f}%;width:{right - left:.2f}%"
-
     def cell(line: ChartRow, estimate: Estimate, link: str | None) -> Html:
         n, value, low, high = estimate
-        marks = (
-            value is not None and tag("i", "", style=f"{span(0, value)};background:{line.colour}"),
-            low is not None and high is not None and tag("s", "", style=span(low, high)),
-        )
         bounds = " to ".join(written(each, metric, sign) for each in (low, high))
         return linked(
             "div",
             "cell",
             link,
-            tag("span", "scale", (mark for mark in marks if mark)),
+            interval_bar(estimate, start, end, line.colour),
             tag("b", "", written(value, metric, sign)),
             title=None if low is None else f"95% interval {bounds}, on {n:,} cases",
         )

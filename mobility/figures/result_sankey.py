@@ -10,8 +10,7 @@ from mobility.evaluation.analysis.causes import loss_label
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.strata import LABELS
 from mobility.figures import palette
-from mobility.figures.markup import Content, Html, tag
-from mobility.figures.result_charts import linked
+from mobility.figures.markup import Content, Html, linked, tag
 
 _WIDTH, _LEFT, _RIGHT, _NODE = 420, 56, 170, 9
 _ALL, _SMALLEST_SLOT, _GAP = 220, 17, 7  # the heights of all the cases, of a label, and between nodes

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mobility.evaluation.analysis.stages import Gate
-from mobility.figures.markup import Content, Html, join, tag
-from mobility.figures.result_charts import linked
+from mobility.figures.markup import Content, Html, join, linked, tag
 
 _WIDTH, _HEIGHT, _LEFT, _TOP = 400, 230, 56, 12
 

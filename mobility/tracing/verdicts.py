@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from mobility.tracing.events import Failed, Gated, Ranked, Scored, Started, ToolCalled
+from mobility.core.wording import counted
+from mobility.tracing.events import Failed, Gated, ModelCalled, Ranked, Scored, Started, ToolCalled
 from mobility.tracing.steps import Step, steps_of
 from mobility.tracing.trace import Trace
 
@@ -13,6 +14,8 @@ Kind = Literal[
     "never_retrieved",
     "filtered",
     "cut",
+    "not_shown",
+    "unlisted",
     "ranked_low",
     "wrong_fast_path",
     "overruled",
@@ -26,7 +29,9 @@ LABELS: dict[Kind, str] = {
     "unseen_place": "A place nobody had visited",
     "never_retrieved": "Never retrieved",
     "filtered": "Removed by a filter",
-    "cut": "Cut at 20",
+    "cut": "Cut before ranking",
+    "not_shown": "Never shown to the model",
+    "unlisted": "Not in its answer",
     "ranked_low": "Ranked too low",
     "wrong_fast_path": "Wrong fast path",
     "overruled": "Controller overruled a right answer",
@@ -63,12 +68,7 @@ def verdict(trace: Trace, truth: int) -> Verdict:
         )
     if (gate := trace.first(Gated)) and gate.fired:
         return Verdict("wrong_fast_path", "Missed: the fast path fired, and the user broke the habit.", last)
-    return _spoiled(trace, steps, truth) or _lost(steps, truth)
-
-
-def survival(trace: Trace, truth: int) -> list[tuple[str, bool]]:
-    """Each step's title, and whether the truth was still a candidate after it."""
-    return [(step.title, step.holds(truth)) for step in steps_of(trace)]
+    return _spoiled(trace, steps, truth) or _removed(steps, truth) or _outranked(trace, steps, truth)
 
 
 def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
@@ -91,26 +91,43 @@ def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
     return None
 
 
-def _lost(steps: list[Step], truth: int) -> Verdict:
-    if rank := steps[-1].rank_of(truth):
-        # The step at fault is the one that settled the order, and not a later one that let it stand.
-        settled = (
-            at
-            for at, step in enumerate(steps)
-            if _is_ranking(step) and step.candidates == steps[-1].candidates
-        )
-        return Verdict(
-            "ranked_low", f"Missed: the truth survived, but was ranked {rank}.", next(settled, len(steps) - 1)
-        )
-    position = next(position for position, step in enumerate(steps) if not step.holds(truth))
-    event, where = steps[position].event, f"at step {position + 1}"
-    if isinstance(event, ToolCalled) and event.role != "retrieve":
+def _removed(steps: list[Step], truth: int) -> Verdict | None:
+    """The verdict on a truth that retrieval, a filter or a cut left out, so that nothing could rank it."""
+    if steps[-1].rank_of(truth):
+        return None
+    position = _first_without(steps, truth)
+    step, where = steps[position], f"at step {position + 1}"
+    if isinstance(event := step.event, ToolCalled) and event.role != "retrieve":
         return Verdict("filtered", f"Missed: {event.tool} removed the truth {where}.", position, event.tool)
     if isinstance(event, Ranked) and event.role == "cut":
-        return Verdict("cut", f"Missed: the truth was not among the first 20 {where}.", position)
-    if isinstance(event, Ranked) and position:
-        return Verdict("ranked_low", f"Missed: the truth was ranked too low to be kept {where}.", position)
+        return Verdict("cut", f"Missed: the truth was not among the first {step.after} {where}.", position)
+    if isinstance(event, Ranked):
+        return None
     return Verdict("never_retrieved", f"Missed: the truth was not retrieved {where}.", position)
+
+
+def _outranked(trace: Trace, steps: list[Step], truth: int) -> Verdict:
+    """The verdict on a truth that reached a step which ranks."""
+    asked = [at for at, step in enumerate(steps) if _is_ranking(step) and step.by == "model"]
+    shown = {place for call in trace.all(ModelCalled) for place in call.handles}
+    if asked and shown and truth not in shown:
+        sentence = f"Missed: the truth was not among the {len(shown)} places that the model was shown."
+        return Verdict("not_shown", sentence, asked[-1])
+    if rank := steps[-1].rank_of(truth):
+        # The step at fault is the one that settled the order, and not a later one that let it stand.
+        final = steps[-1].candidates
+        settled = [at for at, step in enumerate(steps) if _is_ranking(step) and step.candidates == final]
+        position = settled[0] if settled else len(steps) - 1
+        return Verdict("ranked_low", f"Missed: the truth survived, but was ranked {rank}.", position)
+    if position := _first_without(steps, truth):
+        sentence = f"Missed: the truth was ranked too low to be kept at step {position + 1}."
+        return Verdict("ranked_low", sentence, position)
+    sentence = f"Missed: the truth is not in the answer, which names {counted(steps[0].after, 'place')}."
+    return Verdict("unlisted", sentence, 0)
+
+
+def _first_without(steps: list[Step], truth: int) -> int:
+    return next(position for position, step in enumerate(steps) if not step.holds(truth))
 
 
 def _is_ranking(step: Step) -> bool:

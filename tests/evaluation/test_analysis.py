@@ -7,9 +7,9 @@ import pytest
 
 from mobility.api import evaluate, open_timeline
 from mobility.core.progress import silent
-from mobility.evaluation.analysis.browsing import MISSED, CaseSearch, cases_csv
+from mobility.evaluation.analysis.browsing import CaseSearch, cases_csv
+from mobility.evaluation.analysis.causes import MISSED
 from mobility.evaluation.analysis.stages import by_stage, habit_sweep, losses_of, survival
-from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.difficulty import difficulty_of, grade_difficulty, stored_difficulty
 from mobility.evaluation.runs.plan import Plan
@@ -41,7 +41,7 @@ def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
     for position, (row, truth) in enumerate(zip(cases["row"], cases["truth"], strict=True)):
         for step in steps_of(traces[row]):
             assert step.title not in alive or alive[step.title][position] == step.holds(truth)
-    assert alive["findPotential"].sum() > alive["Cut to 20"].sum() == (cases["rank"] > 0).sum()
+    assert alive["findPotential"].sum() > alive["Kept for ranking"].sum() == (cases["rank"] > 0).sum()
     assert sum(run.summary()["verdicts"].values()) == 250
     assert sum(map(int, re.findall(r" · (\d+)</text>", sankey(cases, "{}={}".format)))) == 250
 
@@ -124,11 +124,3 @@ def test_each_filter_of_the_case_browser(tmp_path):
 
     (tmp_path / "found.csv").write_bytes(cases_csv(ours, town))
     assert Plan.of(town, cases=tmp_path / "found.csv").selection.rows.tolist() == ours["row"].tolist()
-
-
-def test_a_hostile_name_stays_text_in_csv_and_latex():
-    table = Table(("Run", "Acc@1"), [("=1+1", -0.25), (r"[x] $a_b$ & 50% \input{y} <渋谷>", None)])
-    assert table.csv().decode("utf-8-sig").splitlines()[1] == "'=1+1,-0.25"
-    assert table.latex().decode().splitlines()[5] == (
-        r"{[}x{]} \$a\_b\$ \& 50\% \textbackslash{}input\{y\} \textless{}渋谷\textgreater{} & -- \\"
-    )

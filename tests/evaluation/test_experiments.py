@@ -19,7 +19,8 @@ from mobility.evaluation.experiments.record import stored_experiments
 from mobility.evaluation.experiments.results import COLUMNS
 from mobility.evaluation.experiments.tables import tables_of
 from mobility.evaluation.runs.catalogue import stored_runs
-from mobility.figures.experiments.tables import as_html, as_latex
+from mobility.figures.experiments.tables import laid_out, latex_file
+from mobility.figures.tables import as_html
 from mobility.methods.registry import METHODS
 from tests.evaluation.test_commands import invoke
 from tests.support.cities import city
@@ -133,7 +134,7 @@ def test_only_methods_with_chance_are_repeated_and_the_best_is_marked(town):
     marks = {line.label: "best" if line.entries[0].best else line.entries[0].mark for line in main.lines}
     assert (marks["most-frequent"], marks["weekday-hour"], marks["never"]) == ("best", "†", "‡")
     assert "never on random 100.0%" in main.caption
-    assert rb"a\_b \& \textless{}i" in as_latex(main) and "<i>" not in as_html(main)
+    assert rb"a\_b \& \textless{}i" in latex_file(main) and "<i>" not in as_html(laid_out(main))
 
 
 def test_retrieval_new_places_and_calibration_are_given_where_they_are_known(town, tmp_path):
@@ -214,10 +215,10 @@ def test_the_audit_is_reported_and_a_leaky_method_cannot_be_best(town):
 def test_a_wide_table_goes_on_below_with_whole_datasets(town, tmp_path):
     datasets = [{"name": "random", "label": f"first {n}", "limit": n} for n in (5, 6, 7, 8)]
     main = tables_of(run(["markov"], tmp_path, datasets=datasets))[0]
-    blocks = main.blocks(12)
-    assert [len(block.columns) for block in blocks] == [8, 8]
-    assert [entry for block in blocks for entry in block.lines[0].entries] == main.lines[0].entries
-    assert [len(block.columns) for block in main.blocks(3)] == [4] * 4
+    table = laid_out(main)
+    assert [len(part.columns) - 3 for part in table.parts(100)] == [8, 8]
+    assert [value for part in table.parts(100) for value in part.rows[0][3:]] == list(table.rows[0][3:])
+    assert [len(part.columns) - 3 for part in table.parts(10)] == [4] * 4
     assert (tmp_path / "table.tex").read_text().count(r"\toprule") == 2
     assert (tmp_path / "report.html").read_text("utf-8").split("<section>")[1].count("<table") == 2
 

@@ -1,4 +1,4 @@
-"""Where it fails: the parts of "ranked too low", and the kinds of case that stand out."""
+"""Where it fails: the kinds of mistake, and the kinds of case that stand out."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ import pytest
 
 import mobility
 from mobility.core.clock import DAY, HOUR
-from mobility.evaluation.analysis.causes import PARTS, causes_of
+from mobility.evaluation.analysis.causes import PARTS, mistakes_of
 from mobility.evaluation.analysis.weak_spots import checking_half, conditions_of, id_of, standing_out
 from mobility.evaluation.runs.plan import Plan
 from mobility.tracing.events import Answered
@@ -18,7 +18,7 @@ from tests.support.cities import city
 from tests.support.command import run_json
 
 
-def test_each_part_of_ranked_too_low(tmp_path):
+def test_each_kind_of_mistake(tmp_path):
     past = ", ".join(
         f"{day} 08:00 home, {day} 09:00 office, {day} 18:00 gym" for day in ("Mon", "Tue", "Wed")
     )
@@ -41,7 +41,7 @@ def test_each_part_of_ranked_too_low(tmp_path):
     lines = [f"ann,{town.clock.iso(int(time))}" for time in town.dataset.time[-5:]]
     (tmp_path / "cases.csv").write_text("\n".join(["user,time", *lines]))
     run = mobility.evaluate(town, scripted, cases=tmp_path / "cases.csv")
-    assert causes_of(run.outcomes).tolist() == list(PARTS)
+    assert mistakes_of(run.outcomes).tolist() == list(PARTS)
     found = mobility.failures(run)
     assert [(each.id, each.cases) for each in found.causes] == [
         ("ranked_low", (5,)),
@@ -49,6 +49,17 @@ def test_each_part_of_ranked_too_low(tmp_path):
     ]
     assert found.cases("rare_place")["truth"].tolist() == ["bar"]
     assert not found.kinds and "12 users or more" in found.sentence
+
+
+def test_a_file_with_one_answer_a_case_has_no_retrieval_to_blame_and_its_wrong_stays_are_counted():
+    town = city(
+        ann="Mon 08:00 home, Mon 09:00 gym, Mon 10:00 bar, Tue 08:00 home, Tue 09:00 gym, Tue 10:00 bar"
+    )
+    times = [town.clock.iso(int(time)) for time in town.dataset.time[-3:]]
+    answers = pd.DataFrame({"user": "ann", "time": times, "ranking": [["bar"], ["gym"], ["home"]]})
+    found = mobility.failures(mobility.evaluate_predictions(town, answers))
+    counts = {cause.label: cause.cases[0] for cause in found.causes if cause.cases[0]}
+    assert counts == {"Not in its answer": 2, "Said stay, but moved": 1, "A rarely visited place": 1}
 
 
 def simulated(rng, users=80):
@@ -113,9 +124,10 @@ def test_the_command_gives_what_the_api_does_and_each_finding_leads_to_its_cases
         assert missed == (ours.outcomes["rank"] != 1).sum()
 
     kind, cases = found.kinds[0], ours.outcomes
-    checked = checking_half(cases["user"]) & cases["row"].isin(rows[0])
-    gap = (cases["rank"] == 1)[checked].mean() - (theirs.outcomes["rank"] == 1)[checked].mean()
-    assert (kind.value.n, kind.value.value) == (checked.sum(), pytest.approx(gap))
+    gaps = (cases["rank"] == 1).astype(int) - (theirs.outcomes["rank"] == 1)
+    opened = cases["row"].isin(rows[0])
+    for estimate, among in ((kind.value, opened), (kind.checked, opened & checking_half(cases["user"]))):
+        assert (estimate.n, estimate.value) == (among.sum(), pytest.approx(gaps[among].mean()))
 
     assert run_json("failures", ours.id, theirs.id) == json.loads(json.dumps(found.summary()))
     listed = pd.DataFrame(run_json("failures", ours.id, theirs.id, "--cases", kind.id))
@@ -132,5 +144,5 @@ def test_what_a_first_release_run_lacks_is_blank(home):
     found = mobility.failures(run)
     counts = {cause.id: cause.cases[0] for cause in found.causes}
     assert [counts[name] for name in ("said_stay", "rare_place", "near_tie")] == [None] * 3
-    assert counts["said_move"] + counts["other_low"] == counts["ranked_low"] > 0
+    assert counts["said_move"] + counts["other_low"] == (run.outcomes["rank"] != 1).sum() > 0
     assert "stored by Mobility Lab 0.1" in found.notes[0]

@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from mobility.tracing.events import Answered, Failed, Ranked
+from mobility.tracing.events import Answered, Failed, ModelCalled, Ranked
 from mobility.tracing.steps import steps_of
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import verdict
 from tests.support.cities import city
+from tests.support.endpoint import endpoint
 from tests.support.traces import context_of, station_town, trace_of
 
 TOWN = station_town(pioneer="Sat 10:00 island")
@@ -64,3 +65,13 @@ def test_a_failed_case_is_told_from_a_user_with_no_history():
     begun = trace_of(TOWN, "tool4poi", "ann", "Fri 18:00").events[:3]
     assert blame(TOWN, Trace((*begun, Failed("Timed out."))), "bar3") == ("no_answer", "Failed")
     assert blame(TOWN, trace_of(TOWN, "tool4poi", "ann", "Tue 18:00"), "bar3")[0] == "no_history"
+
+
+def test_a_truth_that_the_model_was_never_shown_is_not_its_to_rank():
+    with endpoint() as server:
+        trace = trace_of(TOWN, context_of("agentmob", model=server.model()), "ann", "Fri 18:00")
+    shown = trace.all(ModelCalled)[-1].handles
+    unshown = next(place for place in trace.ranking if place not in shown)
+    assert verdict(trace, unshown).kind == "not_shown"
+    assert verdict(trace, shown[1]).kind == "ranked_low"
+    assert verdict(trace_of(TOWN, "agentmob", "ann", "Fri 18:00"), unshown).kind == "ranked_low"

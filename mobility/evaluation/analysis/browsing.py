@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Ints
+from mobility.core.table import Column, Table
 from mobility.evaluation.analysis import impairment
-from mobility.evaluation.analysis.causes import MISSED, PARTS, causes_of, loss_label
+from mobility.evaluation.analysis.causes import loss_label, with_cause
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.strata import members
-from mobility.evaluation.analysis.tables import Table
 from mobility.history import Timeline
 from mobility.tracing.verdicts import LABELS
 
@@ -37,8 +37,7 @@ class CaseSearch:
     def among(self, cases: pd.DataFrame) -> pd.DataFrame:
         kept = members(cases)[self.stratum].copy()
         if self.loss:
-            named = causes_of if self.loss in PARTS else losses_of
-            kept &= (cases["rank"] != 1 if self.loss == MISSED else named(cases) == self.loss).to_numpy()
+            kept &= with_cause(cases, self.loss)
         if self.user:
             kept &= (cases["user"] == self.user).to_numpy()
         if self.least_km:
@@ -77,7 +76,7 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     columns = {
         "User": cases["user"].tolist(),
         "Time": list(map(clock.label, cases["time"].tolist())),
-        "Verdict": list(map(cache(loss_label), causes_of(cases).tolist())),
+        "Verdict": list(map(cache(loss_label), losses_of(cases).tolist())),
         "Truth": list(map(name, cases["truth"].tolist())),
         "Answer": list(map(name, cases["top"].tolist())),
         "Rank": [rank or None for rank in cases["rank"].tolist()],
@@ -87,7 +86,8 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
         columns["Confidence"] = numbers(cases["confidence"])
     if (lost := impairment.impaired(cases)).any():
         columns[impairment.HEADER] = np.where(lost, "yes", "no").tolist()
-    return Table(tuple(columns), list(zip(*columns.values(), strict=True)))
+    headings = [Column(title, ".2f" if title == "km" else "") for title in columns]
+    return Table(headings, list(zip(*columns.values(), strict=True)))
 
 
 def cases_csv(cases: pd.DataFrame, timeline: Timeline) -> bytes:

@@ -1,17 +1,17 @@
-"""Why cases were missed: each verdict, with "ranked too low" split into causes that suggest a fix."""
+"""Why cases were missed: where the truth was lost, and what kind of mistake the top answer was."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mobility.core.arrays import Bools
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.tracing.verdicts import LABELS
 
 RARE_VISITS = 2
 NEAR_TIE = 0.8
 MISSED = "missed"  # any verdict but "right"
-RANKED_LOW = "ranked_low"
 
 
 class Part(NamedTuple):
@@ -20,7 +20,7 @@ class Part(NamedTuple):
     needs: str  # the column without which it is unknown
 
 
-# A case that is ranked too low has the first of these that fits.
+# A miss has the first of these that fits, wherever its truth was lost.
 PARTS = {
     "said_stay": Part("Said stay, but moved", "The answer was the previous place.", "last_place"),
     "said_move": Part("Said move, but stayed", "The truth was the previous place.", "stay"),
@@ -30,12 +30,12 @@ PARTS = {
     "near_tie": Part(
         "A near tie", f"The truth had {NEAR_TIE:.0%} of the answer's score or more.", "closeness"
     ),
-    "other_low": Part("Low for another reason", "None of the above is known to fit.", "rank"),
+    "other_low": Part("Another kind of miss", "None of the above is known to fit.", "rank"),
 }
 
 
-def causes_of(cases: pd.DataFrame) -> "pd.Series[str]":
-    """Each case's loss, or its part of "ranked too low"."""
+def mistakes_of(cases: pd.DataFrame) -> "pd.Series[str]":
+    """Each miss's key in `PARTS`. A case that is right has none."""
     fits = (
         cases["top"] == cases["last_place"],
         cases["stay"],
@@ -43,20 +43,24 @@ def causes_of(cases: pd.DataFrame) -> "pd.Series[str]":
         cases["closeness"] >= NEAR_TIE,
     )
     *named, other = PARTS
-    return losses_of(cases).mask(cases["verdict"] == RANKED_LOW, np.select(fits, named, other))
+    found = np.select([fit & ~cases["failed"] for fit in fits], named, other)
+    return pd.Series(found, cases.index).where(cases["rank"] != 1, "")
+
+
+def with_cause(cases: pd.DataFrame, name: str) -> Bools:
+    """The cases of a loss, of one of `PARTS`, or of `MISSED`."""
+    if name == MISSED:
+        return (cases["rank"] != 1).to_numpy()
+    return ((mistakes_of(cases) if name in PARTS else losses_of(cases)) == name).to_numpy()
 
 
 def cause_counts(cases: pd.DataFrame) -> dict[str, int | None]:
-    """The cases of each loss and of each part. A part that the run cannot tell has None."""
-    parts = causes_of(cases).value_counts()
-    return {
-        **{loss: int(count) for loss, count in losses_of(cases).value_counts().items() if loss != "right"},
-        **{
-            name: int(parts.get(name, 0)) if cases[part.needs].notna().any() else None
-            for name, part in PARTS.items()
-            if (cases["verdict"] == RANKED_LOW).any()
-        },
-    }
+    """The cases of each loss and of each of `PARTS`. One that the run cannot tell has None."""
+    counts: dict[str, int | None] = losses_of(cases).value_counts().drop("right", errors="ignore").to_dict()
+    mistakes = mistakes_of(cases).value_counts()
+    for name, part in PARTS.items():
+        counts[name] = int(mistakes.get(name, 0)) if cases[part.needs].notna().any() else None
+    return counts
 
 
 def loss_label(loss: str) -> str:

@@ -9,11 +9,11 @@ import pandas as pd
 
 from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
+from mobility.core.table import Column, Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
 from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
 from mobility.evaluation.analysis.metrics import total
-from mobility.evaluation.analysis.tables import Money, Table
 from mobility.evaluation.runs.catalogue import open_run, stored_runs
 from mobility.evaluation.runs.run import Run
 from mobility.llm.prices import money
@@ -169,21 +169,21 @@ def contributions_table(found: Mapping[str, Contribution]) -> Table:
             label,
             *(each.run.done, each.asked, each.fell_back, each.overruled, each.wins, each.losses),
             *((None,) * 3 if each.no_verdict else each.gain[1:]),
-            *_spending(each.tokens, each.cost),
-            *_spending(each.tokens_per_net_win, each.cost_per_net_win),
+            *(each.tokens, each.cost, each.tokens_per_net_win, each.cost_per_net_win),
             *(each.reasons, each.unsupported_reasons),
             *(each.grounded_accuracy.value, each.unsupported_accuracy.value),
         )
         for label, each in found.items()
     ]
     counts = ("Cases", "Asked", "Fell back", "Overruled", "Wins", "Losses", "Acc@1 gain", "Low", "High")
-    costs = ("Tokens", "Cost", "Tokens a net win", "Cost a net win")
+    costs = (
+        "Tokens",
+        Column("Cost", money),
+        Column("Tokens a net win", ",.0f"),
+        Column("Cost a net win", money),
+    )
     reasons = ("With reasons", "Unsupported", "Acc@1 grounded", "Acc@1 unsupported")
     return Table(("Run", *counts, *costs, *reasons), rows)
-
-
-def _spending(tokens: float | None, cost: float | None) -> tuple[int | None, Money | None]:
-    return None if tokens is None else round(tokens), None if cost is None else Money(cost)
 
 
 def rules_run_of(run: Run) -> Run | None:

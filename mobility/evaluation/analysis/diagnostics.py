@@ -30,7 +30,9 @@ def diagnostic(cases: pd.DataFrame, name: str) -> Floats:
 def _retrieved(cases: pd.DataFrame) -> Floats:
     # Whether a fast path answered is missing for a file, which does not say what its method considered.
     unknown = cases["failed"] | cases["gated"].ne(False)
-    return np.where(unknown, np.nan, ~cases["verdict"].isin(("never_retrieved", "unseen_place")))
+    lacking = cases["verdict"].isin(("never_retrieved", "unseen_place", "unlisted"))
+    lacking |= (cases["verdict"] == "not_shown") & cases["decided_rank"].isna()  # no agent chose candidates
+    return np.where(unknown, np.nan, ~lacking)
 
 
 def _gaps(cases: pd.DataFrame) -> Floats:

@@ -9,20 +9,23 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Floats
+from mobility.core.table import Column, Entry, Table, Value
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import impairment, weak_spots
-from mobility.evaluation.analysis.causes import PARTS, RANKED_LOW, cause_counts, causes_of, loss_label
+from mobility.evaluation.analysis.causes import MISSED, PARTS, cause_counts, loss_label, with_cause
 from mobility.evaluation.analysis.comparison import paired_cases
 from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
 from mobility.evaluation.analysis.metrics import mean
-from mobility.evaluation.analysis.stages import losses_of
-from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.catalogue import open_pair, open_run
 from mobility.evaluation.runs.run import Run
+
+_ID = Column("Id", shown="never")
 
 
 @dataclass(frozen=True)
 class Cause:
+    """Where the truth was lost or, if it is `part_of` "missed", the kind of mistake. Each sort covers all."""
+
     id: str
     label: str
     part_of: str | None
@@ -33,14 +36,15 @@ class Cause:
 class WeakSpot:
     """A kind of case. It leaves out the cases of the kinds before it.
 
-    `value` is Acc@1, or the first run's less the second's. Like `rest` and `accuracy`, it is measured only
-    on the users who were not used to find the kind.
+    `value` is Acc@1, or the first run's less the second's, on all of its `cases`. The kind was chosen for
+    standing out on half of the users, so `checked` gives the same figure on the other half alone.
     """
 
     id: str
     label: str
     cases: int
     value: Estimate
+    checked: Estimate
     rest: Estimate  # on the cases that neither this kind nor an earlier one has
     accuracy: tuple[float | None, ...]  # of each run
     impaired: tuple[float | None, ...]
@@ -83,7 +87,7 @@ class Failures:
             return f"No kind of case stands out both on {finders:,} users and on the {checkers:,} others."
         return (
             f"{counted(len(self.kinds), 'kind')} of case stood out on {finders:,} users, and again on the "
-            f"{checkers:,} others, whose figures these are."
+            f"{checkers:,} others, who checked the finding."
         )
 
     def cases(self, name: str) -> pd.DataFrame:
@@ -94,37 +98,39 @@ class Failures:
         """
         first = self.runs[0]
         cases = described_cases(self.runs)
-        if name in {cause.id for cause in self.causes}:
-            ours = first.outcomes[first.outcomes["row"].isin(cases["row"])]
-            among = ((causes_of(ours) if name in PARTS else losses_of(ours)) == name).to_numpy()
+        if name in {MISSED, *(cause.id for cause in self.causes)}:
+            among = with_cause(_tables(self.runs)[0], name)
         else:
             among = weak_spots.kind_named(name, weak_spots.conditions_of(cases, first.record.timezone)).holds
         return first.cases[first.outcomes["row"].isin(cases["row"][among])]
 
     def causes_table(self) -> Table:
-        def cells(count: int | None) -> tuple[int | None, float | None]:
-            return count, None if count is None else count / self.size
+        """Where the truth was lost, and then the same misses by the kind of mistake."""
 
-        rows = [
-            (
-                f"· {each.label}" if each.part_of else each.label,
-                *(cell for count in each.cases for cell in cells(count)),
-                each.id,
-            )
-            for each in self.causes
-        ]
-        rows.append((impairment.HEADER, *(cell for share in self.impaired for cell in (None, share)), ""))
-        return Table(("Cause", *self._of_each("cases", "share"), "Id"), rows)
+        def row(cause: Cause) -> list[Value | Entry]:
+            cells: list[Value | Entry] = [Entry(cause.label, indented=bool(cause.part_of))]
+            for count in cause.cases:
+                cells += [count, None if count is None else count / self.size]
+            return [*cells, cause.id]
+
+        losses = [cause for cause in self.causes if not cause.part_of]
+        missed = tuple(sum(cause.cases[at] or 0 for cause in losses) for at in range(len(self.runs)))
+        any_miss = Cause(MISSED, loss_label(MISSED), None, missed)
+        rows = [row(cause) for cause in (*losses, any_miss, *self.causes[len(losses) :])]
+        rows.append([impairment.HEADER, *(cell for share in self.impaired for cell in (None, share)), ""])
+        return Table(("Cause", *self._of_each("cases", "share"), _ID), rows)
 
     def kinds_table(self) -> Table:
         pair = len(self.runs) > 1
-        rows = [
-            (k.label, k.cases, *(k.accuracy if pair else ()), *k.value[1:], k.rest.value, *k.impaired, k.id)
-            for k in self.kinds
-        ]
+        rows = []
+        for kind in self.kinds:
+            figures = [*(kind.accuracy if pair else ()), *kind.value[1:], kind.checked.value, kind.rest.value]
+            rows.append((kind.label, kind.cases, *figures, *kind.impaired, kind.id))
         measured = (*self._of_each("Acc@1"), "Difference") if pair else ("Acc@1",)
-        lost = self._of_each(impairment.HEADER.lower())
-        return Table(("Kind of case", "Cases", *measured, "Low", "High", "The rest", *lost, "Id"), rows)
+        lost = map(impairment.column, ("First", "Second") if pair else ("",))
+        return Table(
+            ("Kind of case", "Cases", *measured, "Low", "High", "Checked", "The rest", *lost, _ID), rows
+        )
 
     def _of_each(self, *names: str) -> list[str]:
         if len(self.runs) == 1:
@@ -139,7 +145,11 @@ class Failures:
             "causes": [asdict(cause) | {"cases": list(cause.cases)} for cause in self.causes],
             "kinds": [
                 {"id": kind.id, "label": kind.label, "cases": kind.cases}
-                | {"value": kind.value._asdict(), "rest": kind.rest._asdict()}
+                | {
+                    "value": kind.value._asdict(),
+                    "checked": kind.checked._asdict(),
+                    "rest": kind.rest._asdict(),
+                }
                 | {"accuracy": list(kind.accuracy), "impaired": list(kind.impaired)}
                 for kind in self.kinds
             ],
@@ -195,20 +205,17 @@ def _tables(runs: Sequence[Run]) -> list[pd.DataFrame]:
 
 
 def _causes(tables: list[pd.DataFrame]) -> tuple[Cause, ...]:
-    """The commonest first, with the parts of "ranked too low" after it."""
+    """The losses, commonest first, and then the kinds of mistake."""
     counts = list(map(cause_counts, tables))
-    totals = sum(
-        (Counter({k: n for k, n in each.items() if k not in PARTS}) for each in counts), Counter[str]()
-    )
+    totals = Counter[str]()
+    for each in counts:
+        totals.update({name: count for name, count in each.items() if name not in PARTS})
+    losses = [name for name, _ in totals.most_common()]
     return tuple(
         Cause(
-            name,
-            loss_label(name),
-            loss if name != loss else None,
-            tuple(each.get(name, 0) for each in counts),
+            name, loss_label(name), MISSED if name in PARTS else None, tuple(n.get(name, 0) for n in counts)
         )
-        for loss, _ in totals.most_common()
-        for name in (loss, *(PARTS if loss == RANKED_LOW else ()))
+        for name in (*losses, *(PARTS if losses else ()))
     )
 
 
@@ -218,22 +225,24 @@ def _kinds(cases: pd.DataFrame, tables: list[pd.DataFrame], timezone: str) -> tu
     values = hits[0] - hits[1] if pair else hits[0]
     found = weak_spots.standing_out(conditions, values if pair else 1 - values, cases["user"], pair)
     checking, left, spots = weak_spots.checking_half(cases["user"]), np.ones(len(cases), bool), []
-    clusters = clusters_of(cases[checking])[0]
+    clusters = clusters_of(cases)[0]
     for count in range(1, len(found) + 1):
         label, holds = weak_spots.kind_named(name := weak_spots.id_of(found[:count]), conditions)
         label = f"Of the rest, {label[0].lower()}{label[1:]}" if count > 1 else label
         left &= ~holds
-        estimates = bootstrap(clusters, [np.where(each, values, np.nan)[checking] for each in (holds, left)])
-        value, rest = estimates if pair else map(share_bounds, estimates)
-        accuracy = tuple(mean(each[holds & checking]) for each in hits)
+        estimates = bootstrap(
+            clusters, [np.where(each, values, np.nan) for each in (holds, holds & checking, left)]
+        )
+        value, checked, rest = estimates if pair else map(share_bounds, estimates)
+        accuracy = tuple(mean(each[holds]) for each in hits)
         impaired = tuple(impairment.impaired_share(table[holds]) for table in tables)
-        spots.append(WeakSpot(name, label, int(holds.sum()), value, rest, accuracy, impaired))
+        spots.append(WeakSpot(name, label, int(holds.sum()), value, checked, rest, accuracy, impaired))
     return tuple(spots)
 
 
 def _notes(run: Run, cases: pd.DataFrame) -> list[str]:
     old = len(cases) > 0 and cases["own_visits"].isna().all()
-    unscored = not old and cases["closeness"].isna().all() and (cases["verdict"] == RANKED_LOW).any()
+    unscored = not old and cases["closeness"].isna().all() and (cases["rank"] != 1).any()
     notes = (
         old
         and f"{run.label} was stored by Mobility Lab 0.1, which kept less about each case, so some causes "

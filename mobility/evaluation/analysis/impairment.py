@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mobility.core.arrays import Bools
+from mobility.core.table import Column
 from mobility.core.wording import one_line
 from mobility.llm import TRUNCATED
 from mobility.tracing.events import Failed, Mended, ModelCalled
@@ -18,6 +19,11 @@ HEADER = "Failed, fell back or cut"
 SQL = "(failed AND verdict != 'no_history' OR fell_back OR truncated_calls)"
 _VERBS = {"failed": "failed", "fell_back": "fell back to the rules", "prompt_cut": "had a prompt cut"}
 _LONGEST_QUOTE = 120
+
+
+def column(of: str = "") -> Column:
+    """A table's column of impaired shares, perhaps `of` one run among two."""
+    return Column(f"{of}: {HEADER.lower()}" if of else HEADER, shown="unless empty")
 
 
 def impaired_by_kind(cases: pd.DataFrame) -> dict[str, Bools]:

@@ -1,6 +1,6 @@
 """Figures that others have published. None was measured here, and none is on the cases of a run of ours."""
 
-from mobility.evaluation.analysis.tables import Table
+from mobility.core.table import Column, Table
 
 _WITHDRAWN = "Withdrawn by its authors"
 _OTHER_CASES = "Not comparable: other cases"
@@ -23,7 +23,7 @@ CHECK_INS = Table(
     ],
 )
 AREAS = Table(
-    ("Method", "Dataset", "Acc@1", "MRR@5", "Distance (km)", "Status", "Source"),
+    ("Method", "Dataset", "Acc@1", "MRR@5", Column("Distance (km)", ".2f"), "Status", "Source"),
     [
         ("AgentMob, GPT-5.4", "BW", 0.7142, 0.7884, 2.20, _PRIVATE, _AGENTMOB),
         ("AgentMob, GPT-5.4", "YJMob100K", 0.3314, 0.4655, 4.29, _OTHER_USERS, _AGENTMOB),
@@ -37,7 +37,16 @@ AREAS = Table(
     ],
 )
 EFFICIENCY = Table(
-    ("Method", "Dataset", "Fast path", "Tool calls", "Tokens", "Seconds a case", "Status", "Source"),
+    (
+        "Method",
+        "Dataset",
+        "Fast path",
+        Column("Tool calls", ".2f"),
+        "Tokens",
+        Column("Seconds a case", ".2f"),
+        "Status",
+        "Source",
+    ),
     [
         ("AgentMob, GPT-5.4", "BW", 0.6254, 1.16, 6020, 0.57, _PRIVATE, "AgentMob, Table 3"),
         ("AgentMob, GPT-5.4", "YJMob100K", 0.1274, 2.66, 12960, 0.77, _OTHER_USERS, "AgentMob, Table 3"),

@@ -14,8 +14,10 @@ THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
 
 
 def losses_of(cases: pd.DataFrame) -> "pd.Series[str]":
-    """Each case's verdict, with a removal by a filter named after that filter."""
-    return cases["verdict"].where(cases["verdict_tool"] == "", cases["verdict_tool"])
+    """Where each case lost its truth: its verdict, or the name of the filter that removed it."""
+    losses = cases["verdict"].where(cases["verdict_tool"] == "", cases["verdict_tool"])
+    # Only a file's cases have a depth. It has no retrieval, though releases before 0.3 blamed that.
+    return losses.replace("never_retrieved", "unlisted") if "depth" in cases else losses
 
 
 def survival(cases: pd.DataFrame, funnel: Mapping[str, str | None]) -> list[tuple[str, Bools]]:
@@ -31,7 +33,7 @@ def survival(cases: pd.DataFrame, funnel: Mapping[str, str | None]) -> list[tupl
         "Among known places": ("unseen_place", "no_history", "model_failed", "no_answer"),
         retrievers or "Candidates": ("never_retrieved",),
         **{name: (name,) for name in filters if name},
-        "Cut to 20": ("cut",),
+        "Kept for ranking": ("cut",),
     }
     gone = np.logical_or.accumulate([lost.isin(causes).to_numpy() for causes in steps.values()])
     return list(zip(steps, ~gone, strict=True))

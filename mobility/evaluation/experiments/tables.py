@@ -1,10 +1,8 @@
 """The tables of a results section. Each says what it holds, and marks what can be told from noise."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, compress
+from itertools import combinations
 
 from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, decided_by
 from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
@@ -70,17 +68,6 @@ class ResultTable:
     caption: str
     columns: list[Column]
     lines: list[TableLine]
-
-    def blocks(self, most_columns: int) -> list["ResultTable"]:
-        """The table in parts that stand one below another, each with whole datasets and as many as fit."""
-        widths = Counter(column.dataset for column in self.columns)
-        count = math.ceil(len(widths) / max(most_columns // max(widths.values()), 1))
-        datasets, size, parts = list(widths), math.ceil(len(widths) / count), []
-        for start in range(0, len(datasets), size):
-            kept = [column.dataset in datasets[start : start + size] for column in self.columns]
-            lines = [replace(line, entries=list(compress(line.entries, kept))) for line in self.lines]
-            parts.append(replace(self, columns=list(compress(self.columns, kept)), lines=lines))
-        return parts
 
 
 def tables_of(results: ExperimentResults) -> list[ResultTable]:

@@ -1,9 +1,12 @@
-"""The folder that an experiment writes. It replaces its own earlier files, and never anyone else's."""
+"""The folder that an experiment writes. It replaces only its own files, and only while they are unedited."""
 
 import codecs
+import hashlib
 import json
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +17,7 @@ from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.experiments.tables import TABLE_NAMES, tables_of
 from mobility.figures.experiments import charts
 from mobility.figures.experiments.report import report
-from mobility.figures.experiments.tables import as_csv, as_latex
+from mobility.figures.experiments.tables import csv_file, latex_file
 from mobility.figures.paper.saving import saved
 
 RECORD = "record.json"
@@ -25,25 +28,54 @@ _NAMES = (
 )
 
 
-def check_folder(folder: Path) -> None:
-    """Before any work, since that may cost money."""
+def check_folder(folder: Path, title: str) -> None:
+    """Raise unless the experiment of this `title` can write here and lose nothing. It precedes any work."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        present = {name: (folder / name).read_bytes() for name in _NAMES if (folder / name).exists()}
     except OSError as error:
         raise workspace.write_error(folder, error) from error
-    ours = _listed(folder / RECORD)
-    if taken := [name for name in (RECORD, *_NAMES) if name not in ours and (folder / name).exists()]:
-        raise MobilityError(f"{folder} holds a {taken[0]} that no experiment wrote. Choose another folder.")
+    earlier = _earlier_record(folder)
+    if earlier and earlier.get("title") != title:
+        raise _another_experiment(folder, earlier)
+    for name, content in present.items():
+        if name not in earlier.get("files", ()):
+            raise MobilityError(f"{folder} holds a {name} that no experiment wrote. Choose another folder.")
+        if "sha256" not in earlier:
+            raise MobilityError(
+                f"Mobility Lab 0.2 wrote {folder}, so there is no telling whether its files were edited "
+                "since. Delete it, or choose another folder."
+            )
+        if earlier["sha256"].get(name) != _digest(content):
+            raise MobilityError(
+                f"{folder / name} was edited after the experiment wrote it, and would be overwritten. "
+                "Rename or delete it, or choose another folder."
+            )
 
 
 def write_folder(results: ExperimentResults, folder: Path) -> None:
-    check_folder(folder)
+    """Write the tables, figures, report and record. If any cannot be written, none is replaced."""
+    check_folder(folder, results.record.title)
+    record, earlier = json.loads(results.record.to_json()), _earlier_record(folder)
+    if earlier and _cells(earlier).isdisjoint(_cells(record)):  # two files can have one name
+        raise _another_experiment(folder, earlier)
+
+    files = _files(results)
+    record["files"] = sorted([RECORD, *files])
+    record["sha256"] = {name: _digest(files[name]) for name in sorted(files)}
+    files[RECORD] = f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode()
+    workspace.write_together({folder / name: content for name, content in files.items()})
+    for name in set(_NAMES) - files.keys():  # those of a table that the experiment no longer has
+        (folder / name).unlink(missing_ok=True)
+
+
+def _files(results: ExperimentResults) -> dict[str, bytes]:
     tables, files = tables_of(results), dict[str, bytes]()
     datasets = results.record.datasets
     synthetic = {label for label, data in datasets.items() if data.synthetic}
     credit = " ".join(dict.fromkeys(data.credit for data in datasets.values()))
     for table in tables:
-        files |= {f"{table.name}.csv": as_csv(table), f"{table.name}.tex": as_latex(table)}
+        files |= {f"{table.name}.csv": csv_file(table), f"{table.name}.tex": latex_file(table)}
         for form in ("pdf", "svg"):
             files[f"{table.name}.{form}"] = saved(partial(charts.chart_of, table, synthetic), form, credit)
     rows = (
@@ -53,25 +85,30 @@ def write_folder(results: ExperimentResults, folder: Path) -> None:
     files["report.html"] = report(
         results, tables, {table.name: files[f"{table.name}.svg"] for table in tables}
     )
-
-    earlier = _listed(folder / RECORD)
-    record = json.loads(results.record.to_json()) | {"files": sorted({RECORD, *files, *earlier})}
-    # The record goes first, and again last, so that whatever a stop leaves behind is known to be ours.
-    workspace.write_whole(folder / RECORD, _json(record))
-    for name, content in files.items():
-        workspace.write_whole(folder / name, content)
-    for name in set(earlier).intersection(_NAMES) - files.keys():
-        (folder / name).unlink(missing_ok=True)
-    workspace.write_whole(folder / RECORD, _json(record | {"files": sorted({RECORD, *files})}))
+    return files
 
 
-def _listed(record: Path) -> list[str]:
-    """The files that an earlier go wrote."""
-    try:
-        return list(json.loads(record.read_bytes())["files"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+def _earlier_record(folder: Path) -> dict[str, Any]:
+    """The record that an experiment left in the folder. It is empty if there is none."""
+    if not (path := folder / RECORD).exists():
+        return {}
+    with suppress(OSError, ValueError):
+        record = json.loads(path.read_bytes())
+        if isinstance(record, dict) and {"title", "cells", "files"} <= record.keys():
+            return record
+    raise MobilityError(f"{folder} holds a {RECORD} that no experiment wrote. Choose another folder.")
 
 
-def _json(value: object) -> bytes:
-    return f"{json.dumps(value, indent=1, ensure_ascii=False)}\n".encode()
+def _cells(record: dict[str, Any]) -> set[tuple[str, str]]:
+    return {(cell["dataset"], cell["row"]["label"]) for cell in record["cells"]}
+
+
+def _another_experiment(folder: Path, earlier: dict[str, Any]) -> MobilityError:
+    return MobilityError(
+        f"{folder} holds the results of another experiment, “{earlier['title']}”. "
+        "Choose another folder, or delete that one."
+    )
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.experiments.tables import ResultTable
-from mobility.figures.experiments.tables import as_html
+from mobility.figures.experiments.tables import laid_out
 from mobility.figures.markup import Content, Html, asset, tag
+from mobility.figures.tables import as_html
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _SYNTHETIC = "synthetic, with no real person or place. "
@@ -15,7 +16,7 @@ _TERMS = (
     "with the true place among the first k, and MRR the mean of one over its rank. The leak audit reruns a "
     "sample of a method's cases with the future shuffled. Hover over a number for its interval."
 )
-_MOST_COLUMNS = 8  # beside the labels, in a laptop's window
+_WIDEST = 125  # characters of a table, in a laptop's window
 _POINTS_TO_PIXELS = 1.35  # a figure is drawn for print, and is small on a screen
 
 
@@ -38,7 +39,10 @@ def report(results: ExperimentResults, tables: Sequence[ResultTable], figures: M
             "section",
             "",
             tag("h2", "", table.title),
-            [tag("div", "scroll", as_html(block)) for block in table.blocks(_MOST_COLUMNS)],
+            [
+                tag("div", "scroll", as_html(part, classes="experiment"))
+                for part in laid_out(table).parts(_WIDEST)
+            ],
             tag("p", "soft", table.caption),
             _image(figures[table.name], f"{table.title}, as a figure"),
         )
@@ -48,7 +52,7 @@ def report(results: ExperimentResults, tables: Sequence[ResultTable], figures: M
         tag(
             "li",
             "",
-            f"{label}: {_SYNTHETIC * data.synthetic}{data.credit} Fingerprint {data.fingerprint}.",
+            f"{label}: {_SYNTHETIC if data.synthetic else ''}{data.credit} Fingerprint {data.fingerprint}.",
         )
         for label, data in record.datasets.items()
     )

@@ -26,7 +26,7 @@ def funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> floa
     steps, truth, right = scene.steps, scene.truth, x + width
     whole = steps[0].before
     outcome = scene.verdict
-    blamed = outcome.step if outcome and outcome.kind not in ("right", "ranked_low") else None
+    blamed = outcome.step if outcome and outcome.kind not in ("right", "ranked_low", "not_shown") else None
     names = min(max(70, *(sheet.measure(step.title[:60], bold=True) + 3 for step in steps)), 110)
     bars, longest = x + 10 + names, width - names - 74
     y = _heading(sheet, x, y, width, "(b) Candidates left", {} if truth is None else {right: "Truth's rank"})

@@ -4,12 +4,13 @@ from functools import partial
 
 import streamlit as st
 
+from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.analysis.stages import Gate, confidence_sweep, habit_sweep
-from mobility.evaluation.analysis.tables import Table
+from mobility.evaluation.analysis.tables import METRIC_COLUMNS
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.suites import ablated_parts, ablations, ablations_of
@@ -17,7 +18,7 @@ from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html
 from mobility.figures.result_sweep import Curve, sweep
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.ui import address, methods
 from mobility.ui.compare import evaluations, links
 from mobility.ui.compare.output import downloads, impairment_notice, show
@@ -73,7 +74,7 @@ def ablations_tab(context: TabContext) -> None:
     show(
         "ablations",
         charts.columns(changes, thresholds, weights=(3, 2)),
-        result_table(table, lambda row, _: targets[row]),
+        as_html(table, lambda row, _: targets[row]),
     )
     about = "All cases. A change is the ablation minus the whole method."
     downloads({"ablation-results": table}, [run, *(each.first for each in pairs.values())], about)
@@ -89,7 +90,7 @@ def _results(shown: Results, whole: Run, pairs: dict[str, Comparison], metric: s
         (label, *scores(each.first), *each.differences["all"][metric][1:]) for label, each in pairs.items()
     ]
     return Table(
-        ("Method", *METRICS.values(), impairment.HEADER, f"{METRICS[metric]} change", "Low", "High"), rows
+        ("Method", *METRIC_COLUMNS, impairment.column(), f"{METRICS[metric]} change", "Low", "High"), rows
     )
 
 

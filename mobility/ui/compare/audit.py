@@ -6,10 +6,11 @@ import streamlit as st
 
 from mobility import api
 from mobility.core.jobs import Job
-from mobility.evaluation.analysis.tables import Table, control_table
+from mobility.core.table import Table
+from mobility.evaluation.analysis.tables import control_table
 from mobility.evaluation.audit import AUDITED_CASES, Audit
 from mobility.figures import result_charts as charts
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.ui import address, methods
@@ -75,6 +76,6 @@ def _report(report: Audit) -> None:
         "authors' was. The audit must catch the second. That graph is used nowhere else."
     )
     control = control_table(report)
-    leak = charts.section("The control: a leak on purpose", about, result_table(control))
-    show("audit-report", map(result_table, changes.values()), leak)
+    leak = charts.section("The control: a leak on purpose", about, as_html(control))
+    show("audit-report", map(as_html, changes.values()), leak)
     downloads({**changes, "audit-control": control}, about=f"{report.dataset}. {report.sentence} {about}")

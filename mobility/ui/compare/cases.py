@@ -14,15 +14,15 @@ from mobility.evaluation.analysis.browsing import (
     cases_table,
     in_step_order,
 )
-from mobility.evaluation.analysis.causes import MISSED, PARTS, RANKED_LOW, loss_label
+from mobility.evaluation.analysis.causes import MISSED, PARTS, loss_label
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.analysis.strata import LABELS, members, with_difficulty
 from mobility.evaluation.runs.run import Run
 from mobility.figures import result_charts as charts
-from mobility.figures.markup import Content, Html, join, tag
+from mobility.figures.markup import Content, Html, join, linked, tag
 from mobility.figures.result_map import ErrorMap
 from mobility.figures.result_sankey import sankey
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.history import Timeline
 from mobility.ui import address, methods
 from mobility.ui.compare import links
@@ -116,11 +116,8 @@ def _browsed(
     run: Run, difficulty: pd.DataFrame | None
 ) -> tuple[pd.DataFrame, dict[str, str], dict[str, str]]:
     cases = with_difficulty(run.outcomes, difficulty)
-    losses = {
-        name: "· " * (name != loss) + loss_label(name)
-        for loss in (MISSED, *in_step_order(losses_of(cases)))
-        for name in (loss, *(PARTS if loss == RANKED_LOW else ()))
-    }
+    losses = {name: loss_label(name) for name in (*in_step_order(losses_of(cases)), MISSED)}
+    losses |= {name: f"· {part.label}" for name, part in PARTS.items()}
     return cases, losses, {user: user for user in sorted(cases["user"].unique(), key=id_order)}
 
 
@@ -148,9 +145,7 @@ def _more_filters(least_km: float, confidence: tuple[float, ...], unsure: bool) 
 def _summary(run: Run, found: pd.DataFrame, badges: list[str], how: str | None) -> Html:
     right = f", {(found['rank'] == 1).mean():.1%} right. " if len(found) else ". "
     ways = (
-        charts.linked(
-            "span", "chip user" if name == how else "chip", links.link(how=name, **{"from": None}), label
-        )
+        linked("span", "chip user" if name == how else "chip", links.link(how=name, **{"from": None}), label)
         for name, label in DISAGREEMENTS.items()
     )
     return tag(
@@ -161,7 +156,7 @@ def _summary(run: Run, found: pd.DataFrame, badges: list[str], how: str | None) 
         (tag("span", "chip filter", words) for words in badges),
         ways if how else None,
         " ",
-        charts.linked("a", "", links.to_cases(run), "Clear filters") if len(found) < run.done else None,
+        linked("a", "", links.to_cases(run), "Clear filters") if len(found) < run.done else None,
     )
 
 
@@ -182,7 +177,7 @@ def _list(run: Run, found: pd.DataFrame, timeline: Timeline) -> Html:
     ]
     end = start + len(listed)
     turns: list[Content] = [
-        charts.linked("a", "", links.link(**{"from": to or None}), words)
+        linked("a", "", links.link(**{"from": to or None}), words)
         for words, to, possible in (
             ("Previous", max(start - LISTED_CASES, 0), start > 0),
             ("Next", end, end < len(found)),
@@ -190,7 +185,7 @@ def _list(run: Run, found: pd.DataFrame, timeline: Timeline) -> Html:
         if possible
     ]
     return join(
-        tag("div", "listing", result_table(cases_table(listed, timeline), lambda row, _: targets[row])),
+        tag("div", "listing", as_html(cases_table(listed, timeline), lambda row, _: targets[row])),
         tag(
             "p", "", turns, tag("span", "note", f"{start + 1:,} to {end:,}. Click one to open it in Explore.")
         ),
@@ -202,7 +197,7 @@ def _verdicts(found: pd.DataFrame) -> Html:
         "Where the truth gets lost",
         "From IH and OOH to the verdicts. Click one for its cases.",
         sankey(found, lambda name, value: links.link(**{name: value, "from": None})),
-        charts.linked("a", "", links.link(map=1), "Show a map of the errors"),
+        linked("a", "", links.link(map=1), "Show a map of the errors"),
     )
 
 

@@ -14,7 +14,7 @@ from mobility.evaluation.runs.run import Run
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html, tag
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.ui import address
 from mobility.ui.compare import links
 from mobility.ui.compare.output import downloads, show
@@ -45,7 +45,11 @@ def contribution_tab(context: TabContext) -> None:
             added.sentence(),
         ),
         charts.columns(_gains(added, context.metric), _reasons(added)),
-        tag("section", "", result_table(table, partial(_leads_to, found), at if len(found) > 1 else None)),
+        tag(
+            "section",
+            "",
+            as_html(table, partial(_leads_to, found, table.headers), at if len(found) > 1 else None),
+        ),
     )
     left, right = st.columns(2)
     with left, st.popover("Prices", key=f"prices-{added.run.id}"):
@@ -83,8 +87,8 @@ def _reasons(added: Contribution) -> Html:
     return charts.section("Are its reasons grounded?", about, tag("p", "", added.reasons_sentence()), bars)
 
 
-def _leads_to(found: list[Contribution], row: int, header: str) -> str:
-    added = found[row]
+def _leads_to(found: list[Contribution], headers: list[str], row: int, at: int) -> str:
+    added, header = found[row], headers[at]
     if added.comparison and header in ("Overruled", "Wins", "Losses"):
         return to_disagreements(added.comparison, how=header.lower())
     subsets = {"Fell back": "errors:fell_back", "Unsupported": "reasons:unsupported"}

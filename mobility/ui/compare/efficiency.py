@@ -6,7 +6,7 @@ from mobility.evaluation.analysis.metrics import ERRORS
 from mobility.evaluation.analysis.tables import efficiency_table, errors_table
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.figures.result_charts import note, section
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.ui.compare import links
 from mobility.ui.compare.output import downloads, show
 from mobility.ui.compare.overview import share_cases, to_shared_cases
@@ -24,12 +24,12 @@ def efficiency_tab(context: TabContext) -> None:
         section(
             "The cost of a case",
             "Time is one case's own, however many ran at once. Cached replies count too.",
-            result_table(costs, lambda row, _: to_shared_cases(shown, shown.runs[row])),
+            as_html(costs, lambda row, _: to_shared_cases(shown, shown.runs[row])),
         ),
         section(
             "How the models behaved",
             "Totals. A step that fell back was decided by rules, not by the model.",
-            result_table(errors, partial(_to_errors, shown)),
+            as_html(errors, partial(_to_errors, shown)),
         )
         if any(any(row[1:]) for row in errors.rows)
         else note("No model was called, and every case has an answer."),
@@ -41,8 +41,8 @@ def efficiency_tab(context: TabContext) -> None:
     )
 
 
-def _to_errors(shown: Results, position: int, header: str) -> str:
-    run, columns = shown.runs[position], {label: name for name, label in ERRORS.items()}
-    if header == "Run" or run.record.method == IMPORTED:
+def _to_errors(shown: Results, position: int, at: int) -> str:
+    run, kinds = shown.runs[position], [*ERRORS, "fell_back"]  # in the order of the table's counts
+    if at == 0 or run.record.method == IMPORTED:
         return to_shared_cases(shown, run)
-    return links.to_cases(run, only=f"errors:{columns.get(header, 'fell_back')}")
+    return links.to_cases(run, only=f"errors:{kinds[at - 1]}")

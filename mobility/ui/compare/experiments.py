@@ -11,11 +11,12 @@ from mobility.datasets.store import dataset_names
 from mobility.evaluation.experiments.from_runs import experiment_file
 from mobility.evaluation.experiments.record import ExperimentRecord, stored_experiments
 from mobility.evaluation.experiments.results import ExperimentResults
-from mobility.evaluation.experiments.tables import Column, ResultTable, TableEntry, tables_of
+from mobility.evaluation.experiments.tables import ResultTable, tables_of
 from mobility.evaluation.runs.store import run_files
 from mobility.figures.experiments.report import table_styles
-from mobility.figures.experiments.tables import as_csv, as_html, as_latex
+from mobility.figures.experiments.tables import csv_file, laid_out, latex_file
 from mobility.figures.markup import tag
+from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.ui import address
@@ -38,14 +39,16 @@ def experiments_tab(timeline: Timeline) -> None:
             table = tables[
                 address.select("Table", "table", {name: t.title for name, t in tables.items()}, width=260)
             ]
-            download("CSV", partial(as_csv, table), f"{table.name}.csv")
-            download("LaTeX", partial(as_latex, table), f"{table.name}.tex")
+            download("CSV", partial(csv_file, table), f"{table.name}.csv")
+            download("LaTeX", partial(latex_file, table), f"{table.name}.tex")
         names = {label: _named_now(data.fingerprint, data.name) for label, data in record.datasets.items()}
+        printed = laid_out(table)
+        link = partial(_link, names, table, len(printed.columns) - len(table.columns))
         caption = tag("p", "soft", f"{table.caption} Click a number for its run and cases.")
         show(
             "experiment-table",
             table_styles(),
-            tag("div", "", as_html(table, partial(_link, names)), style="overflow-x:auto"),
+            tag("div", "", as_html(printed, link, classes="experiment"), style="overflow-x:auto"),
             caption,
         )
         for (dataset, label), why in failed.items():
@@ -81,7 +84,11 @@ def _named_now(fingerprint: str, was: str) -> str | None:
     return None
 
 
-def _link(names: dict[str, str | None], entry: TableEntry, column: Column) -> str | None:
+def _link(names: dict[str, str | None], table: ResultTable, labels: int, row: int, at: int) -> str | None:
+    """Where a number leads. The first `labels` columns hold no numbers."""
+    if at < labels:
+        return None
+    entry, column = table.lines[row].entries[at - labels], table.columns[at - labels]
     if not (entry.cell and entry.cell.runs and (dataset := names[column.dataset])):
         return None
     run = entry.cell.runs[0]

@@ -6,7 +6,7 @@ import streamlit as st
 
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.causes import PARTS
-from mobility.evaluation.analysis.failures import Failures, WeakSpot, failures
+from mobility.evaluation.analysis.failures import Cause, Failures, WeakSpot, failures
 from mobility.evaluation.analysis.intervals import Estimate
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
@@ -44,33 +44,33 @@ def failures_tab(context: TabContext) -> None:
 
 
 def _causes(shown: Results, found: Failures) -> Html:
-    about = (
-        f"Shares of all {counted(found.size, 'case')}, by the top answer. A case that was ranked too low has "
-        "the first of its causes that fits. Click a bar for its cases."
-    )
     if not found.causes:
         return charts.section("Why it misses", "It misses none of these cases.")
+    losses = [cause for cause in found.causes if not cause.part_of]
+    mistakes = [cause for cause in found.causes if cause.part_of]
+    shares = f"Shares of all {counted(found.size, 'case')}, by the top answer. Click a bar for its cases."
+    again = "The same misses again, each under the first of these that fits."
+    return join(
+        charts.section("Why it misses", shares, _cause_bars(shown, found, losses)),
+        charts.section("What kind of mistake", again, _cause_bars(shown, found, mistakes)),
+    )
+
+
+def _cause_bars(shown: Results, found: Failures, causes: list[Cause]) -> Html:
     pair = len(found.runs) > 1
-    lines = [
-        charts.ChartRow(
-            tag("span", "within soft", cause.label, title=PARTS[cause.id].meaning)
-            if cause.part_of
-            else cause.label,
-            palette.REGION if cause.part_of else palette.WRONG,
-            [Estimate(found.size, None if count is None else count / found.size) for count in cause.cases],
-            [
-                links.to_cases(
-                    run, loss=cause.id, other=other.id if pair else None, how="any" if pair else None
-                )
-                if count
-                else None
-                for run, other, count in zip(found.runs, found.runs[::-1], cause.cases, strict=True)
-            ],
+    lines = []
+    for cause in causes:
+        shares, targets = [], []
+        for run, other, count in zip(found.runs, found.runs[::-1], cause.cases, strict=True):
+            against = {"other": other.id, "how": "any"} if pair else {}
+            shares.append(Estimate(found.size, None if count is None else count / found.size))
+            targets.append(links.to_cases(run, loss=cause.id, **against) if count else None)
+        label = tag("span", "", cause.label, title=PARTS[cause.id].meaning if cause.part_of else None)
+        lines.append(
+            charts.ChartRow(label, palette.REGION if cause.part_of else palette.WRONG, shares, targets)
         )
-        for cause in found.causes
-    ]
     titles = [tag("b", "", shown.labels[run.id]) if pair else None for run in found.runs]
-    return charts.section("Why it misses", about, charts.bar_panels(titles, lines, "acc"))
+    return charts.bar_panels(titles, lines, "acc")
 
 
 def _kinds(shown: Results, found: Failures) -> Html:
@@ -107,6 +107,8 @@ def _label(found: Failures, kind: WeakSpot) -> Content:
     details = [f"{counted(kind.cases, 'case')}, {kind.cases / found.size:.0%} of all"]
     if len(kind.accuracy) > 1:
         details.append(" against ".join(charts.written(each, "acc") for each in kind.accuracy))
+    checked = charts.written(kind.checked.value, "acc", "+" if len(kind.accuracy) > 1 else "")
+    details.append(f"{checked} among the users who checked it")
     if any(kind.impaired):
         details.append(f"{' and '.join(charts.written(each, 'acc') for each in kind.impaired)} impaired")
     return join(tag("b", "", kind.label), charts.note(" · ".join(details)))

@@ -1,18 +1,18 @@
 """A tab's figures on the page and as downloads, with what must be said beside them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from mobility.core.table import Table
 from mobility.evaluation.analysis.captions import runs_caption
 from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
-from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.run import Run
 from mobility.figures.markup import Content
 from mobility.figures.result_charts import styled
+from mobility.figures.tables import as_latex
 from mobility.figures.text import markdown
 from mobility.ui.compare import links
 from mobility.ui.compare.results import Results, labels_of, stamp
@@ -27,16 +27,17 @@ def show(key: str, *content: Content) -> None:
 def downloads(tables: Mapping[str, Table], runs: Sequence[Run] = (), about: str = "") -> None:
     """Each table as CSV and LaTeX, by the name of its file. Each says what it holds, and of which runs."""
 
-    def written(table: Table, form: Callable[[Table], bytes]) -> bytes:
+    def written(name: str, form: str) -> bytes:
         labels = labels_of(runs)
-        caption = runs_caption({labels[run.id]: run for run in runs})
-        return form(replace(table, about=f"{about} {caption}".strip()))
+        caption = f"{about} {runs_caption({labels[run.id]: run for run in runs})}".strip()
+        table = tables[name].captioned(caption)
+        return table.csv() if form == "csv" else as_latex(table, name)
 
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
-        for name, table in tables.items():
+        for name in tables:
             which = f"{name.replace('-', ' ').capitalize()}: " if len(tables) > 1 else ""
-            download(f"{which}CSV", partial(written, table, Table.csv), f"{name}.csv", size="small")
-            download("LaTeX", partial(written, table, Table.latex), f"{name}.tex", size="small")
+            download(f"{which}CSV", partial(written, name, "csv"), f"{name}.csv", size="small")
+            download("LaTeX", partial(written, name, "tex"), f"{name}.tex", size="small")
 
 
 def download(label: str, content: Callable[[], bytes], name: str, **options: Any) -> None:

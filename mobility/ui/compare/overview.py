@@ -5,18 +5,19 @@ from functools import partial
 
 import streamlit as st
 
+from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import compare
 from mobility.evaluation.analysis.impairment import impaired_share
 from mobility.evaluation.analysis.metrics import METRICS, new_place_recall
 from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
-from mobility.evaluation.analysis.tables import Table, filters_table, runs_table
+from mobility.evaluation.analysis.tables import filters_table, runs_table
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.ui import address, methods
 from mobility.ui.compare import evaluations, links
 from mobility.ui.compare.output import downloads, show
@@ -197,7 +198,7 @@ def _more(context: TabContext) -> None:
     results = runs_table(rows, metric)
     show(
         "every-metric",
-        result_table(results, lambda row, _: to_shared_cases(shown, shown.runs[row], stratum)),
+        as_html(results, lambda row, _: to_shared_cases(shown, shown.runs[row], stratum)),
         charts.note("Low and high bound a 95% interval."),
     )
     about = f"{LABELS[stratum]} cases, among the {len(shown.shared):,} that all the runs share."
@@ -210,9 +211,10 @@ def _more(context: TabContext) -> None:
             own[f"lines-{record.case_set[:6]}"] = Table(("Line", "What became of it", "Detail"), problems)
         about = "A protocol's filters choose the cases. They never touch a case's history."
         first = (Table(table.headers, table.rows[:_LISTED_LINES]) for table in own.values())
-        about += f" The download has all {len(problems):,} lines." * (len(problems) > _LISTED_LINES)
+        if len(problems) > _LISTED_LINES:
+            about += f" The download has all {len(problems):,} lines."
         parts.append(
-            charts.section(f"How the cases were chosen: {record.protocol}", about, map(result_table, first))
+            charts.section(f"How the cases were chosen: {record.protocol}", about, map(as_html, first))
         )
         tables |= own
     show("protocols", parts)

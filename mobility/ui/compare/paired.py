@@ -9,8 +9,8 @@ from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.analysis.tables import differences_table
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
-from mobility.figures.markup import tag
-from mobility.figures.result_table import result_table
+from mobility.figures.markup import linked, tag
+from mobility.figures.tables import as_html
 from mobility.ui.compare import links
 from mobility.ui.compare.output import downloads, show
 from mobility.ui.compare.pickers import pick_run
@@ -46,13 +46,13 @@ def paired_tab(context: TabContext) -> None:
                 "First minus second",
                 LEGEND,
                 charts.differences(METRICS[metric], lines, metric),
-                charts.linked("a", "", where, "Where they differ most"),
+                linked("a", "", where, "Where they differ most"),
             ),
             charts.section(
                 "By stratum, with wins and losses at Acc@1",
                 f"95% bootstrap intervals, clustered by {paired.clustered_by}. Click a cell for its cases.",
-                result_table(
-                    table, lambda row, header: to_disagreements(paired, strata[row], header.lower())
+                as_html(
+                    table, lambda row, at: to_disagreements(paired, strata[row], table.headers[at].lower())
                 ),
             ),
             weights=(1, 2),

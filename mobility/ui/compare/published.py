@@ -4,7 +4,7 @@ import streamlit as st
 
 from mobility.evaluation.analysis import published
 from mobility.figures.result_charts import section
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.history import Timeline
 from mobility.ui.compare.output import downloads, show
 
@@ -19,12 +19,12 @@ def published_tab(_: Timeline) -> None:
     private = "AgentMob's code and its choice of users are not available to us."
     show(
         "published",
-        section("Check-ins", withdrawn, result_table(published.CHECK_INS)),
-        section("Cells and polygons", private, result_table(published.AREAS)),
+        section("Check-ins", withdrawn, as_html(published.CHECK_INS)),
+        section("Cells and polygons", private, as_html(published.AREAS)),
         section(
             "Efficiency",
             "Its seconds are wall time divided among parallel workers.",
-            result_table(published.EFFICIENCY),
+            as_html(published.EFFICIENCY),
         ),
     )
     downloads(

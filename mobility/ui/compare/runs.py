@@ -6,13 +6,14 @@ from itertools import compress
 
 import streamlit as st
 
+from mobility.core.table import Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.tables import Table, strata_table
+from mobility.evaluation.analysis.tables import strata_table
 from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import LONGEST_NAME, Run
 from mobility.evaluation.runs.suites import stopped_with
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.ui import address, confirming, methods
@@ -43,7 +44,7 @@ def runs_tab(timeline: Timeline) -> None:
         listed = Table(
             ("Run", "Dataset", "Protocol", "Answered", "Started"), [_row(r, timeline) for r in runs]
         )
-        show("runs", result_table(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run)))
+        show("runs", as_html(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run)))
 
 
 def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
@@ -82,7 +83,7 @@ def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
             [each for each in stopped if each is run or each.record.method in methods.offered()], timeline
         )
     metrics = strata_table(run.outcomes)
-    show("run-metrics", result_table(metrics))
+    show("run-metrics", as_html(metrics))
     downloads({"run-metrics": metrics}, [run])
 
 

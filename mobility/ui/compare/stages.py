@@ -4,17 +4,17 @@ from functools import partial
 
 import streamlit as st
 
+from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.intervals import by_stratum, share_bounds
 from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.analysis.stages import StageResult, by_stage, survival
 from mobility.evaluation.analysis.strata import LABELS
-from mobility.evaluation.analysis.tables import Table
 from mobility.evaluation.runs.run import Run
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html, tag
-from mobility.figures.result_table import result_table
+from mobility.figures.tables import as_html
 from mobility.ui import methods
 from mobility.ui.compare import links
 from mobility.ui.compare.output import downloads, show
@@ -37,7 +37,7 @@ def stages_tab(context: TabContext) -> None:
     show("stages", [html for html, _ in drawn.values()])
     rows = [(shown.labels[held], *row) for held, (_, table) in drawn.items() for row in table.rows]
     downloads(
-        {"stages": Table(("Run", *next(iter(drawn.values()))[1].headers), rows)},
+        {"stages": Table(("Run", *next(iter(drawn.values()))[1].columns), rows)},
         shown.chosen,
         "All cases. A gain is a stage minus the one before.",
     )
@@ -54,9 +54,7 @@ def _stages(shown: Results, run: Run, metric: str) -> tuple[Html, Table] | None:
         detail = _survival(shown, run)
     else:
         about = "A case on the fast path counts with its answer at every stage."
-        detail = charts.section(
-            "What each stage changed", about, result_table(gains, lambda row, _: targets[row])
-        )
+        detail = charts.section("What each stage changed", about, as_html(gains, lambda row, _: targets[row]))
     if run.record.model:
         decider = f"The controller is {run.record.model}."
     else:
@@ -92,7 +90,7 @@ def _gains(run: Run, stages: list[StageResult], metric: str) -> Table:
         was, now = before.ranks == 1, stage.ranks == 1
         counts = (int((now & ~was).sum()), int((was & ~now).sum())) if stage.gain else (None, None)
         rows.append((stage.name, stage.score.value, *(stage.gain[1:] if stage.gain else [None] * 3), *counts))
-    headers = ("Stage", METRICS[metric], "Gain", "Low", "High", "Rescued", "Spoiled", impairment.HEADER)
+    headers = ("Stage", METRICS[metric], "Gain", "Low", "High", "Rescued", "Spoiled", impairment.column())
     return Table(headers, [(*row, run.impaired_share) for row in rows])
 
 
