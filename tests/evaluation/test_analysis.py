@@ -70,7 +70,8 @@ def test_every_ablation_changes_some_answer_under_rules():
     with_baselines(plan, ablations(config, ablated_parts(whole.record, config.method)), None, silent)
     stored = stored_runs()[0]
     found = ablations_of(whole, stored)
-    assert len(found) == 6
+    assert len(found) == 7
+    assert list(found.pop("profiler").predictions()) == list(whole.predictions())  # only a model reads it
     assert [run.record.method for run in baselines_of(whole, stored)] == list(SIMPLE_BASELINES)
     for part in found.keys() - {"calibration"}:
         assert list(found[part].predictions()) != list(whole.predictions()), part

@@ -72,6 +72,18 @@ def test_agentmob_answers_in_the_same_conversation_and_may_overrule_the_score(se
     assert "\nP2: 1.0 km " in server.requests[1]["messages"][-1]["content"]
 
 
+def test_without_the_profiler_a_model_gets_distances_and_no_visits_or_descriptions(server):
+    told = []
+    for without in ((), {"profiler"}):
+        server.script = in_order(calls("geo_information"), calls(answer("P1", "P2", "P3", "P4", "P5")))
+        run("agentmob", server.model(), without=without)
+        told.append(server.requests[-1]["messages"][-1]["content"])
+    whole, ablated = told
+    assert "visits by anyone, description" in whole and '"Gym"' in whole
+    assert ablated.startswith("Columns: distance from the last place, part in the score\n")
+    assert "\nP2: 1.0 km " in ablated and "Gym" not in ablated
+
+
 def test_every_agentmob_request_starts_with_the_one_before(server):
     run("agentmob", server.model())
     first, *later = server.requests

@@ -59,6 +59,9 @@ def test_agentmove_joins_a_memory_new_proposals_and_undirected_neighbours(server
     assert "09:00 Mon P2 Office" in lines and "Proposed places: P3 Park in Block 1-1" in lines
     assert lines[-2].endswith("latest places: P4 Kiosk in Block 1-1")
     assert any(line.startswith("Profile: most active around 07:00") for line in lines)
+    assert any(
+        line.endswith("By hour: 07:00 Home, 09:00 Office. Moves: Home > Office (1).") for line in lines
+    )
 
 
 def test_trajllm_ranks_within_the_kinds_that_the_model_chose(server):

@@ -1,8 +1,8 @@
 """AgentMob: settle routine cases at once, and gather evidence for the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from mobility.methods.agents.agentmob.statistics import (
     regularity_gate,
     weigh,
 )
-from mobility.methods.agents.agentmob.tools import TOOLS
+from mobility.methods.agents.agentmob.tools import GEO_INFORMATION, PROFILER, TOOLS, WITHOUT_PROFILER
 from mobility.methods.agents.control import Controller, State, leading_scores
 from mobility.methods.agents.tool import Finding, Tool
 from mobility.tracing.events import (
@@ -51,7 +51,7 @@ class AgentMob(Agent):
         skipped: The stages that `without` has left out.
     """
 
-    STAGES: ClassVar = (FAST_PATH, CALIBRATION)
+    STAGES: ClassVar = (PROFILER, FAST_PATH, CALIBRATION)
     PROMPTS: ClassVar = ("agentmob",)
 
     tools: Sequence[Tool] = TOOLS
@@ -60,6 +60,14 @@ class AgentMob(Agent):
     def parts(self) -> tuple[str, ...]:
         """The tools and stages that `without` can leave out."""
         return (*(each.name for each in self.tools), *self.STAGES)
+
+    def without(self, parts: frozenset[str]) -> Self:
+        """A copy that lacks these `parts`. With no "profiler", `geo_information` gives distances alone."""
+        rest = super().without(parts)
+        if PROFILER not in parts:
+            return rest
+        tools = tuple(WITHOUT_PROFILER if each == GEO_INFORMATION else each for each in rest.tools)
+        return replace(rest, tools=tools)
 
     def tools_in_place_of(self, event: Event, earlier: Sequence[Event]) -> list[Tool]:
         """What a fork could call instead of the step `event`, which follows those in `earlier`."""

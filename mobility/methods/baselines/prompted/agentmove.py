@@ -1,6 +1,6 @@
 """AgentMove, adapted: a memory, a world model that proposes areas and places, and everyone's transitions."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -123,16 +123,29 @@ def _with_category(place: int, case_text: CaseText) -> str:
 
 
 def _memory(stays: Sequence[Stay], case_text: CaseText) -> str:
+    """The usual hours, places and categories, the usual category at each hour, and every move between them.
+
+    A place with no category stands for itself.
+    """
+    places = case_text.case.places
+    hours = [f"{int(stay.hour):02}:00" for stay in stays]
+    kinds = [case_text.word(places.category_name(s.place)) or case_text.handle(s.place) for s in stays]
     counted = {
-        "Hours": Counter(f"{int(stay.hour):02}:00" for stay in stays),
+        "Hours": Counter(hours),
         "Places": Counter(case_text.place(stay.place) for stay in stays),
         "Categories": Counter(case_text.usual("category", np.array([stay.place for stay in stays]))),
-        "Moves": Counter(
-            f"{case_text.handle(a.place)} > {case_text.handle(b.place)}" for a, b in pairwise(stays)
-        ),
     }
     tops = {title: dict(each.most_common(MEMORY_TOP)) for title, each in counted.items() if each}
-    memory = " ".join(f"{title}: {tally(top)}." for title, top in tops.items())
+    parts = {title: tally(top) for title, top in tops.items()}
+
+    by_hour: dict[str, Counter[str]] = defaultdict(Counter)
+    for hour, kind in zip(hours, kinds, strict=True):
+        by_hour[hour][kind] += 1
+    parts["By hour"] = ", ".join(f"{hour} {by_hour[hour].most_common(1)[0][0]}" for hour in sorted(by_hour))
+    moves = Counter(f"{left} > {reached}" for left, reached in pairwise(kinds))
+    parts["Moves"] = tally(dict(moves.most_common())) or "none"
+
+    memory = " ".join(f"{title}: {text}." for title, text in parts.items())
     hour, liked = next(iter(tops["Hours"])), next(iter(tops.get("Categories", tops["Places"])))
     variety = f"{len(counted['Places'])} different places in {len(stays)} stays"
     return f"Memory. {memory}\nProfile: most active around {hour}, most often at {liked}, with {variety}."

@@ -23,10 +23,7 @@ LONGEST_OF_A_VENUE = 60  # its template only repeats the category, with the area
 
 
 def nearness(case: Case, candidates: Ints) -> Floats:
-    return _support(case, case.places.distance_km(case.last_place, candidates))
-
-
-def _support(case: Case, km: Floats) -> Floats:
+    km = case.places.distance_km(case.last_place, candidates)
     hours = (case.query.time - int(case.recent.time[-1])) / HOUR
     return np.fmax(NEARNESS_WEIGHT * np.exp(km / -(USUAL_KM_AN_HOUR * (hours + 0.25))), 0)  # none if unknown
 
@@ -34,19 +31,33 @@ def _support(case: Case, km: Floats) -> Floats:
 @tool("geo_information", role="evidence", evidence=("distance", "taste", "crowd"))
 def geo_information(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
     """Where each candidate lies, what is there and how popular it is. `places` is seldom needed."""
-    chosen = (
-        np.array(list(dict.fromkeys(places))[:PLACES_PROFILED]) if places else candidates[:PLACES_PROFILED]
-    )
-    all_km = case.places.distance_km(case.last_place, candidates)
-    km = case.places.distance_km(case.last_place, chosen) if places else all_km[:PLACES_PROFILED]
+    return _finding(case, candidates, places, profiled=True)
+
+
+@tool("geo_information", role="evidence", evidence=geo_information.evidence)
+def distances_alone(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> Finding:
+    """Where each candidate lies. `places` is seldom needed."""
+    return _finding(case, candidates, places, profiled=False)
+
+
+def _finding(case: Case, candidates: Ints, places: Sequence[int], profiled: bool) -> Finding:
+    """The distances of `places`, or of the leaders. A profile adds a place's visits and its description."""
+    chosen = np.array(list(dict.fromkeys(places))) if places else candidates
+    chosen = chosen[:PLACES_PROFILED]
+    km = case.places.distance_km(case.last_place, chosen)
     visits = (own_visits(case).visits.place == chosen[:, None]).sum(axis=1)
-    lines = (
-        (place, f": {distance(away)}, {counted(count, 'visit')}. {describe(case.places, place)}".rstrip())
-        for place, away, count in zip(chosen.tolist(), km.tolist(), visits.tolist(), strict=True)
-    )
+    lines = []
+    for place, away, count in zip(chosen.tolist(), km.tolist(), visits.tolist(), strict=True):
+        profile = f", {counted(count, 'visit')}. {describe(case.places, place)}" if profiled else "."
+        lines.append((place, f": {distance(away)}{profile}".rstrip()))
     nearest = best_first(-km)
     charts = place_bars("Kilometres from the last place", chosen[nearest], km[nearest])
-    return Finding(Evidence(joined(lines, " "), charts), support=_support(case, all_km))
+    return Finding(Evidence(joined(lines, " "), charts), support=nearness(case, candidates))
+
+
+def distances_report(case: Case, shown: Ints) -> Report:
+    rows = [bearing(case, case.last_place, place) for place in shown.tolist()]
+    return Report((), "distance from the last place", rows)
 
 
 def report(case: Case, shown: Ints) -> Report:
