@@ -7,7 +7,7 @@ import pytest
 from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis.comparison import compare
-from mobility.evaluation.analysis.intervals import bootstrap, estimates_of
+from mobility.evaluation.analysis.intervals import estimates_of, paired
 from mobility.evaluation.analysis.metrics import metrics_of
 from mobility.methods.options import configure
 from tests.support.cities import city, random_city
@@ -57,8 +57,8 @@ def test_intervals_cover_a_clustered_difference_95_percent_of_the_time(users):
     for _ in range(trials):
         user = np.repeat(np.arange(users), rng.integers(10, 60, users))
         edge = truth + rng.uniform(-0.3, 0.3, users)  # how much the first method suits each user
-        gaps = (rng.random(len(user)) < 0.4 + edge[user]) * 1.0 - (rng.random(len(user)) < 0.4)
-        [found] = bootstrap(user, [gaps])
+        first, second = ((rng.random(len(user)) < chance) * 1.0 for chance in (0.4 + edge[user], 0.4))
+        found, gaps = paired(user, first, second), first - second
         clustered += found.low <= truth <= found.high
         unclustered += abs(gaps.mean() - truth) <= 1.96 * gaps.std() / len(gaps) ** 0.5
     assert 0.925 <= clustered / trials <= 0.975
@@ -104,7 +104,7 @@ def test_runs_on_different_cases_are_compared_on_those_they_share(town):
     assert "the 40 that they share" in paired.notes[0]
 
 
-def test_one_persons_data_is_resampled_by_day():
+def test_one_persons_data_is_clustered_by_day():
     town = random_city(0, users=1)
     paired = compare(*(evaluate(town, configure(name)) for name in ("markov", "last-place")))
     _, delta, low, high = paired.differences["all"]["acc@1"]

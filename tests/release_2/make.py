@@ -49,7 +49,7 @@ class Terse:
 
     def rank(self, case, model):
         return ask_for_ranking(model, "terse", case, lambda text, rows: text.visits(case.recent, rows), rows=9)
-"""
+"""  # noqa: E501
 
 
 def import_city():

@@ -12,15 +12,12 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import impairment
-from mobility.evaluation.analysis.intervals import Estimate, by_stratum, clusters_of
+from mobility.evaluation.analysis.intervals import Estimate, clusters_of, paired
 from mobility.evaluation.analysis.metrics import METRICS, mean, score
 from mobility.evaluation.analysis.strata import members, with_difficulty
 from mobility.evaluation.runs.catalogue import open_pair
 from mobility.evaluation.runs.named import places_of
 from mobility.evaluation.runs.run import Run
-
-# With fewer clusters on which two runs differ, even a clean sweep has over a 5% chance of being luck.
-FEWEST_DIFFERING = 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +27,7 @@ class Comparison:
     Attributes:
         first, second: The runs.
         cases: How many cases they share.
-        clustered_by: What the intervals resample: "user" or "day".
+        clustered_by: What the intervals take as independent: "user" or "day".
         differences: By stratum and metric: `n`, the `value`, and the `low` and `high` of a 95% interval.
         wins: By stratum: how many cases only the first, and only the second, got right.
         beyond_noise: By stratum and metric: whether the difference is more than noise.
@@ -105,9 +102,6 @@ class Comparison:
         judgement = (
             "That is more than noise." if self.beyond_noise[stratum][metric] else "That could be noise."
         )
-        if ends[0] > 0 and not self.beyond_noise[stratum][metric]:
-            few = f"fewer than {FEWEST_DIFFERING} {self.clustered_by}s"
-            judgement = f"That could be noise: the runs differ on {few}, too few for the interval to hold."
         bounds = f"95% interval {ends[0] + 0:.{digits}f} to {ends[1] + 0:.{digits}f}"
         return f"{lead} ({bounds}; {counted(n, 'case')}). {judgement}"
 
@@ -182,10 +176,10 @@ def compare(
     ours = with_difficulty(ours, difficulty)
 
     ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)
-    gaps = {name: score(ours, name) - score(theirs, name) for name in METRICS}
-    differences, (clusters, unit) = by_stratum(ours, gaps), clusters_of(ours)
-    differing = {name: np.abs(gap) > 0 for name, gap in gaps.items()}
-    wins, beyond_noise, impaired = {}, {}, {}
+    clusters, unit = clusters_of(ours)
+    scored = {name: (score(ours, name), score(theirs, name)) for name in METRICS}
+    gained = np.subtract(*scored["acc@1"])
+    differences, wins, beyond_noise, impaired = {}, {}, {}, {}
     withheld: dict[str, str] = {}
     for stratum, among in members(ours).items():
         impaired[stratum] = mean(ours_impaired[among]), mean(theirs_impaired[among])
@@ -197,22 +191,18 @@ def compare(
             if share and share > impairment.MOST_IMPAIRED
         ]:
             withheld[stratum] = " ".join(causes)
-        wins[stratum] = int((among & (gaps["acc@1"] > 0)).sum()), int((among & (gaps["acc@1"] < 0)).sum())
+        wins[stratum] = int((among & (gained > 0)).sum()), int((among & (gained < 0)).sum())
+        differences[stratum] = {
+            name: paired(clusters[among], one[among], other[among]) for name, (one, other) in scored.items()
+        }
         beyond_noise[stratum] = {
-            name: stratum not in withheld
-            and _excludes_zero(differences[stratum][name])
-            and int(np.count_nonzero(np.bincount(clusters, among & differs))) >= FEWEST_DIFFERING
-            for name, differs in differing.items()
+            name: stratum not in withheld and gap.excludes_zero for name, gap in differences[stratum].items()
         }
     notes = _notes(a, b, len(ours), unit)
     if "all" not in withheld:
         sides = ((run.label, run.impairment(cases).sentence) for run, cases in ((a, ours), (b, theirs)))
         notes += tuple(f"{label}: {sentence}" for label, sentence in sides if sentence)
     return Comparison(a, b, len(ours), unit, differences, wins, beyond_noise, impaired, withheld, notes)
-
-
-def _excludes_zero(estimate: Estimate) -> bool:
-    return estimate.low is not None and estimate.high is not None and estimate.low * estimate.high > 0
 
 
 def _notes(a: Run, b: Run, shared: int, unit: str) -> tuple[str, ...]:
@@ -226,6 +216,6 @@ def _notes(a: Run, b: Run, shared: int, unit: str) -> tuple[str, ...]:
         and "The tasks differ: the target time was hidden from one run, and not from the other.",
         a.record.training_end != b.record.training_end
         and "The runs' training splits end at different times.",
-        unit == "day" and "There are too few users to resample, so the intervals resample days.",
+        unit == "day" and "There are too few users, so the intervals take days as independent.",
     )
     return tuple(note for note in notes if note)

@@ -12,7 +12,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.table import Column, Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
-from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
+from mobility.evaluation.analysis.intervals import Estimate, clusters_of, estimates, share_bounds
 from mobility.evaluation.analysis.metrics import total
 from mobility.evaluation.runs.catalogue import open_run, stored_runs
 from mobility.evaluation.runs.run import Run
@@ -141,7 +141,7 @@ def model_contribution(run: Run | str) -> Contribution:
     grounded, unsupported = by_grounding(cases)
     right = (cases["rank"] == 1).to_numpy(float)
     sides = [np.where(among, right, np.nan) for among in (grounded, unsupported)]
-    grounded_accuracy, unsupported_accuracy = map(share_bounds, bootstrap(clusters_of(cases)[0], sides))
+    grounded_accuracy, unsupported_accuracy = map(share_bounds, estimates(clusters_of(cases)[0], sides))
     tokens = total(cases["tokens"])
     alone = Contribution(
         run,

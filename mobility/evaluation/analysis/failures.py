@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mobility.core.arrays import Floats
+from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.table import Column, Entry, Table, Value
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import impairment, weak_spots
 from mobility.evaluation.analysis.causes import MISSED, PARTS, cause_counts, loss_label, with_cause
 from mobility.evaluation.analysis.comparison import paired_cases
-from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
+from mobility.evaluation.analysis.intervals import Estimate, clusters_of, estimates, paired, share_bounds
 from mobility.evaluation.analysis.metrics import mean
 from mobility.evaluation.runs.catalogue import open_pair, open_run
 from mobility.evaluation.runs.run import Run
@@ -230,10 +230,7 @@ def _kinds(cases: pd.DataFrame, tables: list[pd.DataFrame], timezone: str) -> tu
         label, holds = weak_spots.kind_named(name := weak_spots.id_of(found[:count]), conditions)
         label = f"Of the rest, {label[0].lower()}{label[1:]}" if count > 1 else label
         left &= ~holds
-        estimates = bootstrap(
-            clusters, [np.where(each, values, np.nan) for each in (holds, holds & checking, left)]
-        )
-        value, checked, rest = estimates if pair else map(share_bounds, estimates)
+        value, checked, rest = (_on_cases(clusters, hits, among) for among in (holds, holds & checking, left))
         accuracy = tuple(mean(each[holds]) for each in hits)
         impaired = tuple(impairment.impaired_share(table[holds]) for table in tables)
         spots.append(WeakSpot(name, label, int(holds.sum()), value, checked, rest, accuracy, impaired))
@@ -252,3 +249,9 @@ def _notes(run: Run, cases: pd.DataFrame) -> list[str]:
         not run.finished and f"{run.label} is unfinished, so only its earlier cases count.",
     )
     return [note for note in notes if note]
+
+
+def _on_cases(clusters: Ints, hits: list[Floats], among: Bools) -> Estimate:
+    """One run's accuracy, or two runs' difference, on some of the cases."""
+    columns = [np.where(among, each, np.nan) for each in hits]
+    return paired(clusters, *columns) if len(hits) > 1 else share_bounds(estimates(clusters, columns)[0])

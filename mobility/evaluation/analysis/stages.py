@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Bools, Floats
-from mobility.evaluation.analysis.intervals import Estimate, bootstrap, clusters_of, share_bounds
+from mobility.evaluation.analysis.intervals import (
+    Estimate,
+    clusters_of,
+    estimates,
+    paired,
+    within_range,
+)
 from mobility.evaluation.analysis.metrics import mean, score
 
 THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
@@ -53,9 +59,9 @@ def by_stage(cases: pd.DataFrame, metric: str = "acc@1") -> list[StageResult]:
         label = column[5:6].upper() + column[6:]
         ranks = cases[column].fillna(cases["rank"])
         values = score(cases.assign(rank=ranks), metric)
-        own, gain = bootstrap(clusters, [values, values - (values if before is None else before)])
-        own = share_bounds(own) if metric.startswith("acc") else own
-        stages.append(StageResult(label, own, None if before is None else gain, ranks.to_numpy()))
+        own = within_range(metric, estimates(clusters, [values])[0])
+        gain = None if before is None else paired(clusters, values, before)
+        stages.append(StageResult(label, own, gain, ranks.to_numpy()))
         before = values
     return stages
 

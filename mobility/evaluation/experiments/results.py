@@ -10,9 +10,8 @@ from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.diagnostics import CALIBRATION_ERROR, DIAGNOSTICS, diagnostic
-from mobility.evaluation.analysis.intervals import Estimate, by_stratum, clusters_of, share_bounds
+from mobility.evaluation.analysis.intervals import Estimate, Sample, clusters_of, mean_of, within_range
 from mobility.evaluation.analysis.metrics import METRICS, mean, scores
-from mobility.evaluation.analysis.significance import Sample, mean_of
 from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
 from mobility.evaluation.audit import FAILED
 from mobility.evaluation.experiments.record import CellRecord, ExperimentRecord
@@ -22,7 +21,6 @@ from mobility.evaluation.runs.run import Run
 COLUMNS = ("dataset", "label", "stratum", "metric", "n", "value", "low", "high", "sd")
 STRATA = tuple(name for name in LABELS if name not in DIFFICULTIES)
 TITLES = METRICS | DIAGNOSTICS  # of every metric that an experiment gives
-_SHARES = ("acc@1", "acc@5", "acc@10", "retrieved", "new_places@10")
 
 
 def is_tested(metric: str) -> bool:
@@ -58,11 +56,6 @@ class CellResult:
         return {name: Sample(rows, clusters, np.array([found[name] for found in each])) for name in TITLES}
 
     @cached_property
-    def _of_one_run(self) -> dict[str, dict[str, Estimate]]:
-        values = {name: sample.by_case for name, sample in self._samples.items() if is_tested(name)}
-        return by_stratum(self.runs[0].outcomes, values)
-
-    @cached_property
     def _impaired(self) -> Bools:
         return np.array([impairment.impaired(run.outcomes) for run in self.runs])
 
@@ -77,15 +70,8 @@ class CellResult:
         """One run has the interval that `evaluate` gives it. Repeats add the variance between them."""
         if not self.runs:
             return Estimate(0)
-        if len(self.runs) == 1 and is_tested(metric):
-            found = self._of_one_run[stratum][metric]
-        else:
-            n, value, low, high = mean_of(self.sample(stratum, metric)).estimate()
-            if low is None or high is None or not is_tested(metric):
-                found = Estimate(n, value)
-            else:
-                found = Estimate(n, value, max(low, 0.0), high if metric == "distance_km" else min(high, 1.0))
-        return share_bounds(found) if metric in _SHARES else found
+        found = mean_of(self.sample(stratum, metric)).estimate()
+        return within_range(metric, found) if is_tested(metric) else Estimate(found.n, found.value)
 
     def sd(self, stratum: str, metric: str) -> float | None:
         return self.sample(stratum, metric).sd if len(self.runs) > 1 else None

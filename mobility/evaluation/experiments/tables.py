@@ -7,8 +7,7 @@ from itertools import combinations
 from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, decided_by
 from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
 from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
-from mobility.evaluation.analysis.intervals import Estimate
-from mobility.evaluation.analysis.significance import Mean, difference, told_apart
+from mobility.evaluation.analysis.intervals import Estimate, Mean, Sample, beyond_noise, difference
 from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
@@ -18,7 +17,8 @@ TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones
 TIED, DIFFERS, NO_VERDICT = "†", "*", "‡"
 _UNKNOWN = Estimate(0)
 _MARKS = (
-    f"The best is bold, and {TIED} marks those that cannot be told from it at 5%: paired, clustered by user, "
+    f"The best is bold, among the rows on a dataset's usual cases, "
+    f"and {TIED} marks those that cannot be told from it at 5%: paired, clustered by user, "
     "and with Holm's correction over every pair in the table."
 )
 _CHANGES = (
@@ -158,7 +158,7 @@ class _Tables:
                     grid[r][c] = TableEntry(change, mark=mark, cell=entry.cell)
                     if tested and not mark:
                         gaps[r, c] = gap
-        for (r, c), apart in zip(gaps, told_apart(list(gaps.values())), strict=True):
+        for (r, c), apart in zip(gaps, beyond_noise(list(gaps.values())), strict=True):
             grid[r][c] = replace(grid[r][c], mark=DIFFERS * apart)
         return self._table(name, title, columns, rows, grid, _CHANGES)
 
@@ -242,11 +242,12 @@ def _with_best(columns: list[Column], by_column: list[list[TableEntry]]) -> list
         }
         for column, entries in zip(columns, by_column, strict=True)
     ]
+    samples = list(map(_on_the_usual_cases, samples))
     # The best is chosen by the data, so every pair is in the family, and not only those with the best.
     pairs = [(c, a, b) for c, found in enumerate(samples) for a, b in combinations(found, 2)]
     gaps = [difference(samples[c][a], samples[c][b]) for c, a, b in pairs]
     tied = {
-        pair for pair, gap, apart in zip(pairs, gaps, told_apart(gaps), strict=True) if gap.n and not apart
+        pair for pair, gap, apart in zip(pairs, gaps, beyond_noise(gaps), strict=True) if gap.n and not apart
     }
     marked = list(map(list, by_column))
     for c, (column, entries) in enumerate(zip(columns, marked, strict=True)):
@@ -259,3 +260,11 @@ def _with_best(columns: list[Column], by_column: list[list[TableEntry]]) -> list
                 near = at not in leaders and any((c, *sorted((at, leader))) in tied for leader in leaders)
                 entries[at] = replace(entries[at], best=at in leaders, mark=TIED * near)
     return marked
+
+
+def _on_the_usual_cases(samples: dict[int, Sample]) -> dict[int, Sample]:
+    """The largest group of rows that have the very same cases. Figures on other cases are no rivals."""
+    groups: dict[bytes, dict[int, Sample]] = {}
+    for at, sample in samples.items():
+        groups.setdefault(sample.rows.tobytes(), {})[at] = sample
+    return max(groups.values(), key=len, default={})
