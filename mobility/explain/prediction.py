@@ -122,7 +122,7 @@ class Prediction:
 
     def _call(self, call: ToolCalled) -> dict[str, Any]:
         arguments = {
-            name: self._ids(given) if (call.kinds or {}).get(name) == "place" else given
+            name: self._ids(given) if call.kinds.get(name) == "place" else given
             for name, given in call.arguments.items()
         }
         return {

@@ -21,6 +21,11 @@ def fate(scene: Scene, place: int) -> list[tuple[str, str]]:
         return [("Before any step", "nobody had visited it yet, so it was never a candidate")]
     fates, was_in = [], True
     for number, step in enumerate(scene.steps, 1):
+        if not step.knows(place):
+            stored = f"the first {len(step.candidates or ()):,} of {step.after:,}"
+            fates.append((f"{number} {step.title}", f"not among {stored}, and the run stores no more"))
+            was_in = False  # so no later step is said to be the one that removed it
+            continue
         rank, is_in = step.rank_of(place), step.holds(place)
         standing = f"number {rank} of {step.after:,}" if rank else "a candidate, like every place"
         fates.append((f"{number} {step.title}", standing if is_in else "removed here" if was_in else "out"))

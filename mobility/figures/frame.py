@@ -92,7 +92,9 @@ class SceneLayout:
         if answer and len(set(ends := self.located((*answer.ranking[:1], truth)))) == 2:
             miss = [self.at[place] for place in ends]
         shown, total = (
-            (len(scene.city), steps[-1].after if steps else 0) if now is None else (len(drawn), len(now))
+            (len(scene.city), steps[-1].after if steps else 0)
+            if now is None
+            else (len(drawn), steps[-1].after)
         )
         shown = len(self.located(drawn)) if now is not None else shown
         note = f"The map draws {shown:,} of the {total:,} candidates." * (shown < total)
@@ -105,7 +107,11 @@ class SceneLayout:
         return Frame(
             everywhere=now is None,
             candidates=drawn,
-            removed=tuple(place for place in (before or ())[:CANDIDATES_DRAWN] if place not in kept),
+            removed=tuple(
+                place
+                for place in (before or ())[:CANDIDATES_DRAWN]
+                if place not in kept and steps[-1].knows(place)
+            ),
             top=drawn[:TOP],
             new_places=(answer.new_places or ()) if answer else (),
             shades=_shades(drawn, scores if weighed else {p: 1 / n**0.5 for n, p in enumerate(drawn, 1)}),

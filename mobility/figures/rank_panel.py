@@ -100,7 +100,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
             f"{chances[place]:.1%}" if place in chances else f"{scores[place]:.3g}" if place in scores else ""
         )
         cells = (
-            tag("td", "number", step.rank_of(place) or "out"),
+            tag("td", "number", step.rank_of(place) or ("out" if step.knows(place) else "?")),
             tag("td", "", place_link(scene, place), tag("b", "star", " ★") if place == truth else None),
             tag("td", "soft", shown.kind),
             tag("td", "number", "–" if math.isnan(shown.km) else f"{shown.km:.1f}"),

@@ -139,7 +139,7 @@ def _handles(scene: Scene, step: Step) -> dict[str, Html]:
 def _arguments(scene: Scene, step: Step) -> Iterator[Html]:
     event, given, kinds = step.event, dict[str, Any](), dict[str, str]()
     if isinstance(event, ToolCalled):
-        given, kinds = event.arguments, event.kinds or {}
+        given, kinds = event.arguments, event.kinds
     elif isinstance(event, Preferences):
         given = {"categories": event.categories, "regions": event.regions}
     for name, value in given.items():

@@ -14,7 +14,6 @@ from mobility.core.arrays import Ranking
 from mobility.core.errors import CaseError, MobilityError
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.tracing.events import (
-    DIRECT,
     Answered,
     Event,
     Events,
@@ -45,7 +44,7 @@ class Answers:
                 if not event.ranking:
                     raise CaseError(f"{self._name} named no place that anybody had visited.")
                 if order is None or order[: self._depth] != event.ranking:
-                    yield Ranked(DIRECT, event.ranking, event.probabilities or ())
+                    yield Ranked.direct(event.ranking, event.probabilities or ())
             if not isinstance(event, Started):
                 yield event
             if isinstance(event, Answered | Failed):
@@ -88,7 +87,7 @@ class Answers:
         values = tuple(float(scores[place]) for place in ranking)
         are_probabilities = min(scores.values(), default=0) >= 0 and sum(scores.values()) <= 1 + 1e-6
         if ranking:
-            yield Ranked(DIRECT, ranking, values)
+            yield Ranked.direct(ranking, values)
         yield Answered(ranking, tuple(min(each, 1.0) for each in values) if are_probabilities else None)
 
     def ranking(self, places: Any, depth: int | None = None) -> Ranking:

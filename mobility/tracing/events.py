@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mobility.core.arrays import Ranking
-from mobility.tracing import format_1
 
 # Words with places left as numbers, so that people get names and a model gets short handles.
 Sentence = tuple[str | int, ...]
@@ -18,7 +17,6 @@ ToolRole = Literal["retrieve", "filter", "sort", "inspect", "finish", "evidence"
 # What a stage does: keep the first few, score, let the controller decide, adjust that, or answer at once.
 StageRole = Literal["cut", "score", "decision", "adjustment", "answer"]
 
-DIRECT = "direct"  # the stage of a method that has only one
 FAST_PATH = "fast-path"  # what an ablation calls the step that `Gated` records
 EVIDENCE_KINDS = {
     "habit": "Habit at this hour",
@@ -50,6 +48,14 @@ class Bars:
 class Evidence:
     text: Sentence
     charts: tuple[Bars, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Tail:
+    """What a stored run keeps of a long list of places, beyond the first ones that the event holds."""
+
+    length: int  # of the whole list
+    ranks: tuple[tuple[int, int], ...]  # of the truth and the answer's places: from 1, or 0 if it is absent
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +125,7 @@ class Scored:
     parts: dict[str, tuple[float, ...]]
     new_places: Ranking  # the best 10 that the user has never visited
     fitted: bool  # False where built-in weights stood in for a fit
+    tail: Tail | None = None
     type: Literal["scored"] = "scored"
 
     @property
@@ -142,10 +149,12 @@ class Shortlisted:
     Args:
         candidates: Place numbers.
         evidence: Why these, for people to read.
+        tail: Set when a run stores a long list. Leave it out.
     """
 
     candidates: Ranking
     evidence: Evidence = field(default=Evidence(()))
+    tail: Tail | None = None
     type: Literal["shortlisted"] = "shortlisted"
 
 
@@ -159,21 +168,16 @@ class ToolCalled:
     evidence: Evidence
     by: Decider = "rules"
     reason: str = ""
-    role: ToolRole | None = None
-    kinds: dict[str, str] | None = None  # for each argument that lists places, regions or categories: which
+    role: ToolRole = "filter"
+    # For each argument that lists places, regions or categories: which of the three.
+    kinds: dict[str, str] = field(default_factory=dict)
     scores: tuple[float, ...] = ()  # of the leading candidates, where the call weighed them
+    tail: Tail | None = None
     type: Literal["tool_called"] = "tool_called"
-
-    def __post_init__(self) -> None:
-        if self.role is None:
-            object.__setattr__(self, "role", format_1.TOOL_ROLES.get(self.tool, "filter"))
-        if self.kinds is None:
-            kinds = {name: kind for name, kind in format_1.ARGUMENT_KINDS.items() if name in self.arguments}
-            object.__setattr__(self, "kinds", kinds)
 
     def named(self, kind: str) -> list[Any]:
         """The places, regions or categories among the arguments."""
-        names = (name for name, its_kind in (self.kinds or {}).items() if its_kind == kind)
+        names = (name for name, its_kind in self.kinds.items() if its_kind == kind)
         return [value for name in names for value in self.arguments.get(name, ())]
 
 
@@ -197,6 +201,7 @@ class Ranked:
         by: Who decided, such as "rules" or "model".
         role: What the stage does in the method. By default it scores.
         title: What pages call the stage. By default, its name.
+        tail: Set when a run stores a long ranking. Leave it out.
     """
 
     stage: str
@@ -205,15 +210,19 @@ class Ranked:
     evidence: Evidence = field(default=Evidence(()))
     by: Decider = "rules"
     reason: str = ""
-    role: StageRole | None = None
+    role: StageRole = "score"
     title: str = ""
+    tail: Tail | None = None
     type: Literal["ranked"] = "ranked"
 
     def __post_init__(self) -> None:
-        if self.role is None or not self.title:
-            role, title = format_1.STAGES.get(self.stage, ("score", self.stage[:1].upper() + self.stage[1:]))
-            object.__setattr__(self, "role", self.role or role)
-            object.__setattr__(self, "title", self.title or title)
+        if not self.title:
+            object.__setattr__(self, "title", self.stage[:1].upper() + self.stage[1:])
+
+    @classmethod
+    def direct(cls, ranking: Ranking, scores: tuple[float, ...] = (), **fields: Any) -> "Ranked":
+        """The one stage of a method that answers at once, with its `ranking`, `scores` and other `fields`."""
+        return cls("direct", ranking, scores, role="answer", title="Ranking", **fields)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """What events in format 1 leave unsaid. That format knew a tool, an argument or a stage by its name alone."""
 
+from typing import Any
+
 TOOL_ROLES = {
     "findPotential": "retrieve",
     "sortByDistance": "sort",
@@ -16,3 +18,17 @@ STAGES = {
     "calibration": ("adjustment", "Calibration"),
     "direct": ("answer", "Ranking"),
 }
+
+
+def upgraded(event: Any) -> Any:
+    """A stored event, as JSON, with the roles that format 1 left out. A later one is returned as it is."""
+    match event:
+        case {"role": _}:
+            return event
+        case {"type": "tool_called", "tool": str(tool), "arguments": dict(arguments)}:
+            kinds = {name: kind for name, kind in ARGUMENT_KINDS.items() if name in arguments}
+            return {**event, "role": TOOL_ROLES.get(tool, "filter"), "kinds": kinds}
+        case {"type": "ranked", "stage": str(stage)} if stage in STAGES:
+            role, title = STAGES[stage]
+            return {**event, "role": role, "title": title}
+    return event

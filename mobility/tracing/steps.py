@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import assert_never
 
 from mobility.core.arrays import Ranking
 from mobility.core.wording import counted, first_few
@@ -22,6 +23,7 @@ from mobility.tracing.events import (
     Shortlisted,
     Started,
     Stopped,
+    Tail,
     ToolCalled,
 )
 from mobility.tracing.trace import Trace
@@ -46,6 +48,7 @@ class Step:
     candidates: Ranking | None  # in order, after the step; None while every place is still a candidate
     text: Sentence
     charts: tuple[Bars, ...]
+    tail: Tail | None = None  # where a stored run holds only the first of the `candidates`
 
     @property
     def by(self) -> Decider | None:
@@ -75,10 +78,16 @@ class Step:
         return next((note.handles for note in reversed(self.notes) if isinstance(note, ModelCalled)), ())
 
     def holds(self, place: int) -> bool:
-        return place < self.after if self.candidates is None else place in self.candidates
+        return place < self.after if self.candidates is None else self.rank_of(place) is not None
 
     def rank_of(self, place: int) -> int | None:
-        return self.candidates.index(place) + 1 if self.candidates and place in self.candidates else None
+        if self.candidates and place in self.candidates:
+            return self.candidates.index(place) + 1
+        return dict(self.tail.ranks).get(place) or None if self.tail else None
+
+    def knows(self, place: int) -> bool:
+        """Whether it can be told if the place is a candidate. A stored list may stop before it."""
+        return not self.tail or place in dict(self.tail.ranks) or self.holds(place)
 
 
 def steps_of(trace: Trace) -> list[Step]:
@@ -109,6 +118,7 @@ class _Reader:
         self._notes: list[Note] = []
         self._position = self._start = self._count = 0
         self._candidates: Ranking | None = None
+        self._tail: Tail | None = None
         self._scored: Scored | None = None
 
     def read(self, event: Event) -> None:
@@ -128,17 +138,20 @@ class _Reader:
                 self._add("Candidates", event, event.evidence, event.candidates)
             case ToolCalled():
                 self._add(event.tool, event, event.evidence, event.candidates)
-            case Stopped() if self.steps:
+            case Stopped() | Answered() if not self.steps:
+                pass
+            case Stopped():
                 self._amend(text=(*self.steps[-1].text, _STOPS[event.rule]))
             case Ranked():
                 self._ranked(event)
-            case Answered() if self.steps:
+            case Answered():
                 last = self.steps[-1]
-                self._amend(
-                    candidates=event.ranking, after=len(event.ranking), notes=(*last.notes, *self._notes)
-                )
+                notes = (*last.notes, *self._notes)
+                self._amend(candidates=event.ranking, after=len(event.ranking), notes=notes, tail=None)
             case Failed():
                 self._add("Failed", event, Evidence((event.reason,)), ())
+            case _:
+                assert_never(event)
 
     def _ranked(self, event: Ranked) -> None:
         if event.role == "cut" and event.ranking == self._candidates:
@@ -167,10 +180,20 @@ class _Reader:
     def _add(self, title: str, event: Event, evidence: Evidence, candidates: Ranking | None = None) -> None:
         before = self._count
         if candidates is not None:
-            self._candidates, self._count = candidates, len(candidates)
+            self._candidates, self._tail = candidates, getattr(event, "tail", None)
+            self._count = self._tail.length if self._tail else len(candidates)
         counts = (before, self._count, self._candidates)
         self.steps.append(
-            Step(title, event, self._start, tuple(self._notes), *counts, evidence.text, evidence.charts)
+            Step(
+                title,
+                event,
+                self._start,
+                tuple(self._notes),
+                *counts,
+                evidence.text,
+                evidence.charts,
+                self._tail,
+            )
         )
         self._notes, self._start = [], self._position
 

@@ -1,16 +1,33 @@
 """One case's events, the questions commonly asked of them, and their JSON form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from mobility.core.arrays import Ranking
-from mobility.tracing.events import Answered, Event, Failed, Ranked, Started
+from mobility.tracing.events import (
+    Answered,
+    Event,
+    Failed,
+    Ranked,
+    Scored,
+    Shortlisted,
+    Started,
+    Tail,
+    ToolCalled,
+)
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 E = TypeVar("E")
+# For each event that can list a whole city: the field with the places, and the one with their numbers.
+_LISTS: dict[type, tuple[str, str | None]] = {
+    ToolCalled: ("candidates", "scores"),
+    Shortlisted: ("candidates", None),
+    Ranked: ("ranking", "scores"),
+    Scored: ("places", "probabilities"),
+}
 
 
 @cache
@@ -53,9 +70,27 @@ class Trace:
     def ranking_at(self, stage: str) -> Ranking | None:
         return next((event.ranking for event in self.all(Ranked) if event.stage == stage), None)
 
+    def shortened(self, longest: int, truth: int) -> "Trace":
+        """The trace with only the head of each long list of places, and a `Tail` for the rest."""
+        notable = (truth, *self.ranking)
+        return Trace(tuple(_shortened(event, longest, notable) for event in self.events))
+
     def to_json(self) -> bytes:
         return _codec().dump_json(self.events)
 
     @classmethod
     def from_json(cls, written: bytes | str) -> "Trace":
         return cls(_codec().validate_json(written))
+
+
+def _shortened(event: Any, longest: int, notable: Ranking) -> Event:
+    if type(event) not in _LISTS:
+        return event
+    listing, numbers = _LISTS[type(event)]
+    places = getattr(event, listing) or ()
+    if len(places) <= longest:
+        return event
+    rank_of = {place: rank for rank, place in enumerate(places, 1)}
+    tail = Tail(len(places), tuple((place, rank_of.get(place, 0)) for place in dict.fromkeys(notable)))
+    heads = {name: getattr(event, name)[:longest] for name in (listing, numbers) if name}
+    return replace(event, tail=tail, **heads)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from mobility.tracing.events import Answered, Failed, ModelCalled, Ranked
+from mobility.tracing.events import Answered, Failed, ModelCalled, Ranked, Started
 from mobility.tracing.steps import steps_of
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import verdict
@@ -75,3 +75,10 @@ def test_a_truth_that_the_model_was_never_shown_is_not_its_to_rank():
     assert verdict(trace, unshown).kind == "not_shown"
     assert verdict(trace, shown[1]).kind == "ranked_low"
     assert verdict(trace_of(TOWN, "agentmob", "ann", "Fri 18:00"), unshown).kind == "ranked_low"
+
+
+def test_a_stage_of_ones_own_is_not_taken_for_the_papers_stage_of_that_name():
+    started = Started("mine", None, "ann", 10, 0, 5, 10, 3, 50)
+    trace = Trace((started, Ranked("retrieval", (1, 2)), Answered((1, 2))))
+    assert [step.title for step in steps_of(trace)] == ["Retrieval"]
+    assert verdict(Trace.from_json(trace.to_json()), 7).kind == "never_retrieved"

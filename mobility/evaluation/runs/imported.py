@@ -24,7 +24,7 @@ from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import fill
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
-from mobility.tracing.events import DIRECT, Answered, Evidence, Failed, Ranked, Started
+from mobility.tracing.events import Answered, Evidence, Failed, Ranked, Started
 from mobility.tracing.trace import Trace
 
 _CASES_AT_ONCE = 1000
@@ -91,7 +91,7 @@ def _traced(timeline: Timeline, row: int, answer: Answered) -> Answer:
     counts = own.size, len(history.all_places)
     started = Started(IMPORTED, None, query.user, query.time, span[0], span[1], query.time, *counts)
     known = tuple(place for place in answer.ranking if place < len(timeline.dataset.places))
-    ranked = Ranked(DIRECT, known, evidence=Evidence(("As given in the imported file.",)))
+    ranked = Ranked.direct(known, evidence=Evidence(("As given in the imported file.",)))
     ending = (
         (ranked, answer)
         if answer.ranking

@@ -4,6 +4,7 @@ Of a long list that one of Tool4POI's own tools gives, only the head is stored, 
 when the case is opened. So what those tools keep is part of the stored format.
 """
 
+import json
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from mobility.history.case import Case, Query
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.methods.agents.tool4poi.tools import TOOLS
 from mobility.tracing.events import Event, Started, ToolCalled
+from mobility.tracing.format_1 import upgraded
 from mobility.tracing.trace import Trace
 
 LONGEST_WHOLE = 1000
@@ -40,7 +42,7 @@ def packed(
 
 def unpacked(stored: bytes) -> Trace:
     """Its answer and counts are whole. Its lists of candidates are whole only once `restored`."""
-    return Trace.from_json(zlib.decompress(stored))
+    return Trace.from_json(json.dumps([upgraded(each) for each in json.loads(zlib.decompress(stored))]))
 
 
 def restored(trace: Trace, timeline: Timeline, settings: Settings) -> Trace:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
@@ -15,10 +15,11 @@ from mobility.datasets.model import DatasetInfo
 from mobility.explain.areas import AREAS_DRAWN
 from mobility.explain.scene import CANDIDATES_DRAWN, MapPoint, Scene, ShownPlace
 from mobility.history.settings import Settings
+from mobility.tracing import format_1
 from mobility.tracing.events import Event
 from mobility.tracing.trace import Trace
 
-FORMAT = 2  # format 1 reads as it is: its events lack only fields that have defaults
+FORMAT = 3  # the earlier ones lack only fields that have defaults, and the roles of format 1's events
 MOST_STEPS = 300
 WIDEST_PLANE_KM = 50_000
 
@@ -67,6 +68,11 @@ class SceneSchema(Schema):
     settings: Settings | None = None
     parameters: dict[str, Any] = Field(default_factory=dict)
     lettered: bool = False
+
+    @field_validator("events", mode="before")
+    @classmethod
+    def _with_roles(cls, events: Any) -> Any:
+        return [format_1.upgraded(each) for each in events] if isinstance(events, list) else events
 
     @classmethod
     def of(cls, scene: Scene) -> "SceneSchema":

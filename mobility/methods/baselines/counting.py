@@ -5,7 +5,7 @@ import numpy as np
 from mobility.core.arrays import Ranking, best_first, distinct, totals
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.habits import favourites, filled, regularity
-from mobility.tracing.events import DIRECT, Answered, Events, Evidence, Ranked, Sentence
+from mobility.tracing.events import Answered, Events, Evidence, Ranked, Sentence
 
 
 def last_place(case: Case) -> Events:
@@ -35,5 +35,5 @@ def markov(case: Case) -> Events:
 
 
 def _answer(ranking: Ranking, why: Sentence) -> Events:
-    yield Ranked(DIRECT, ranking, evidence=Evidence(why))
+    yield Ranked.direct(ranking, evidence=Evidence(why))
     yield Answered(ranking)

@@ -12,7 +12,7 @@ from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
 from mobility.methods.scorer.features import CandidateBatch
 from mobility.methods.scorer.network import FeatureBatch, ScorerNetwork, Weights, hand_set_network, one_thread
 from mobility.methods.scorer.training import fit
-from mobility.tracing.events import DIRECT, EVIDENCE_KINDS, Answered, Events, Ranked, Scored
+from mobility.tracing.events import EVIDENCE_KINDS, Answered, Events, Ranked, Scored
 
 FEWEST_PAST_CASES = 1000  # a fit on fewer past cases than this is not trusted
 _CASES_AT_ONCE = 48
@@ -111,5 +111,5 @@ class Scorer:
 def _events(scored: Scored) -> Events:
     ranking, probabilities = scored.places[:RANKING_LENGTH], scored.probabilities[:RANKING_LENGTH]
     yield scored
-    yield Ranked(DIRECT, ranking, probabilities)
+    yield Ranked.direct(ranking, probabilities)
     yield Answered(ranking, probabilities, scored.new_places)

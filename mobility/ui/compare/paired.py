@@ -50,7 +50,7 @@ def paired_tab(context: TabContext) -> None:
             ),
             charts.section(
                 "By stratum, with wins and losses at Acc@1",
-                f"95% bootstrap intervals, clustered by {paired.clustered_by}. Click a cell for its cases.",
+                f"95% intervals, clustered by {paired.clustered_by}. Click a cell for its cases.",
                 as_html(
                     table, lambda row, at: to_disagreements(paired, strata[row], table.headers[at].lower())
                 ),

@@ -10,7 +10,7 @@ from mobility.llm import Model
 from mobility.llm.conversation import ask_once
 from mobility.llm.functions import Function, Json, Text
 from mobility.methods.agents.case_text import CaseText
-from mobility.tracing.events import DIRECT, Answered, Event, Events, Ranked
+from mobility.tracing.events import Answered, Event, Events, Ranked
 
 ANSWER_LENGTH = 10
 
@@ -42,7 +42,7 @@ def ask_for_ranking(
     yield from turn.notes
     if turn.choices:
         ranking = tuple(turn.choices[0].arguments["ranking"][:RANKING_LENGTH])
-        yield Ranked(DIRECT, ranking, by="model", reason=turn.reason)
+        yield Ranked.direct(ranking, by="model", reason=turn.reason)
         yield Answered(ranking)
     else:
         yield from most_visited(case)
@@ -50,7 +50,7 @@ def ask_for_ranking(
 
 def most_visited(case: Case) -> Events:
     ranking = filled(np.zeros(0, np.int64), case)
-    yield Ranked(DIRECT, ranking, reason="The model gave no valid answer, so these are the most visited.")
+    yield Ranked.direct(ranking, reason="The model gave no valid answer, so these are the most visited.")
     yield Answered(ranking)
 
 

@@ -13,7 +13,7 @@ from mobility.methods.agents.case_text import CaseText
 from mobility.methods.agents.tool import Parameter
 from mobility.methods.baselines.prompted.asking import ask_for_texts, most_visited
 from mobility.methods.baselines.prompted.diary import DIARY_VISITS, diary
-from mobility.tracing.events import DIRECT, Answered, Events, Evidence, Ranked
+from mobility.tracing.events import Answered, Events, Evidence, Ranked
 
 GRAVITY_WEIGHT = 0.95
 KINDS_ASKED = 3
@@ -60,7 +60,7 @@ def trajllm(case: Case, model: Model) -> Events:
         yield from most_visited(case)
         return
     evidence = Evidence((f"By gravity and the user's visits, within {', then '.join(chosen)}.",))
-    yield Ranked(DIRECT, ranking, evidence=evidence, by="model", reason=turn.reason)
+    yield Ranked.direct(ranking, evidence=evidence, by="model", reason=turn.reason)
     yield Answered(ranking)
 
 

@@ -21,7 +21,7 @@ from mobility.history.case import RANKING_LENGTH, Case
 from mobility.methods.baselines.trained.fitted import Fitted
 from mobility.methods.baselines.trained.settings import NetworkSettings, TransformerSettings
 from mobility.methods.baselines.trained.windows import City, Windows
-from mobility.tracing.events import DIRECT, Answered, Events, Evidence, Ranked
+from mobility.tracing.events import Answered, Events, Evidence, Ranked
 
 if TYPE_CHECKING:
     from mobility.methods.baselines.trained.network import FittedNetwork, Network
@@ -81,7 +81,7 @@ class Trained(NetworkSettings):
             why += " It has not seen this user."
         if windows.place[0, -1] == fitted.city.places:
             why += " It has not seen their last place."
-        yield Ranked(DIRECT, ranking, evidence=Evidence((why,)))
+        yield Ranked.direct(ranking, evidence=Evidence((why,)))
         yield Answered(ranking)
 
     def _keep(self, fitted: Fitted) -> None:
