@@ -54,7 +54,8 @@ class StageResult(NamedTuple):
 
 def by_stage(cases: pd.DataFrame, metric: str = "acc@1") -> list[StageResult]:
     """A rank metric at each stage that the run has. A case that skips one counts with its final answer."""
-    stages, clusters, before = [], clusters_of(cases)[0], None
+    stages, clusters = [], clusters_of(cases)[0]
+    before: Floats | None = None
     for column in (name for name in cases if name.startswith("rank_")):
         label = column[5:6].upper() + column[6:]
         ranks = cases[column].fillna(cases["rank"])
