@@ -54,7 +54,7 @@ INTERNAL = {
     "AgentMob": "skipped rank scored tools_in_place_of",
     "Tool4Poi": "skipped rank scored tools_in_place_of ablations",
     "Scorer": "rank_many save_fit load_fit without_evidence",
-    "Model": "dry_run section repeat meter hang_up prices sampling raise_if_stopped",
+    "Model": "session with_session meter options unnamed prices sampling",
     "Import": "dataset named save",
     "Run": "outcomes place_ids impairment selection funnel is_on require_data case predictions_file",
     "Failures": "causes_table kinds_table",

@@ -1,10 +1,10 @@
-"""Talking to a language model. The `openai` SDK is imported only when a request is sent."""
+"""Talking to a language model. Every call goes through `door.complete`."""
 
 from mobility.llm.budget import BudgetSpentError
-from mobility.llm.cost import CostEstimate
-from mobility.llm.cost import estimate as estimate
-from mobility.llm.faults import EndpointError
+from mobility.llm.errors import EndpointError
+from mobility.llm.estimates import CostEstimate
+from mobility.llm.estimates import estimate as estimate
+from mobility.llm.messages import TRUNCATED as TRUNCATED
 from mobility.llm.model import Model
-from mobility.llm.tokens import TRUNCATED as TRUNCATED
 
 __all__ = ["BudgetSpentError", "CostEstimate", "EndpointError", "Model"]

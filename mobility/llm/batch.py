@@ -1,24 +1,39 @@
-"""Many cases put to a model at once. However that stops, what was paid for is kept."""
+"""Many cases put to a model at once, and when to stop. However it stops, what was paid for is kept."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from queue import Empty, SimpleQueue
 from time import perf_counter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from mobility.core.errors import CancelledError
+from mobility.core.errors import CancelledError, MobilityError
+from mobility.core.wording import one_line
 from mobility.llm import cache
 from mobility.llm.budget import BudgetSpentError
-from mobility.llm.client import one_case
-from mobility.llm.faults import EndpointError
+from mobility.llm.door import one_case
+from mobility.llm.errors import EndpointError
 from mobility.llm.model import Model
-from mobility.llm.streak import LONGEST_STREAK, Standing, cause_of, gave_something, standing_of, streak_at
-from mobility.tracing.events import Event, ModelCalled
+from mobility.llm.sending import waiting_notice
+from mobility.tracing.events import Event, Failed, Mended, ModelCalled
 
+LONGEST_STREAK = 10
+_LONGEST_QUOTE = 200
 _REPORT_SECONDS = 0.2
+
+# What the model did for a case. An "unasked" case neither adds to a streak of lost ones nor breaks it.
+Standing = Literal["answered", "lost", "unasked"]
+Take = Callable[[int], int | None]
+EventsOf = Callable[[int, int], Iterable[Event]]
+
+
+class NotAnsweringError(EndpointError):
+    """Case after case has failed, or got no usable reply."""
+
+
+class MixedModelsError(MobilityError):
+    """The replies to one run come from more than one model."""
 
 
 class Asked(NamedTuple):
@@ -26,123 +41,224 @@ class Asked(NamedTuple):
     events: tuple[Event, ...]
     seconds: float
     provisional: bool = False  # lost just before a stop, so it is to be asked again
+    cache_keys: Sequence[str] = ()
+
+
+def in_order(positions: Iterable[int]) -> Take:
+    """Give each position in turn to whichever worker is free."""
+    waiting = iter(list(positions))
+    return lambda worker: next(waiting, None)
 
 
 class ModelBatch:
-    """Cases are numbered from 0. Whatever answers them must use this batch's own copy, `model`."""
+    """Cases numbered from 0 to `size`. Whatever answers them must use this batch's own copy, `model`.
 
-    def __init__(self, model: Model, size: int, settled: Mapping[int, Standing] | None = None) -> None:
-        self.model, self._cancelled = replace(model), model.stop  # the copy has a stop of its own
+    Args:
+        settled: The standing of each case that an earlier try has stored.
+        served: For each model that those cases asked for, the names that its replies carried.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        size: int,
+        settled: Mapping[int, Standing] | None = None,
+        served: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        self.model, self._outer = model.with_session(stop=threading.Event()), model.session
         self._standings = [(settled or {}).get(position) for position in range(size)]
-        self._arrivals: SimpleQueue[tuple[int, Asked | BaseException]] = SimpleQueue()
-        self._running: dict[int, threading.Thread] = {}
+        self._served = defaultdict(set, {asked: set(names) for asked, names in (served or {}).items()})
+        self._arrivals: SimpleQueue[Asked | None] = SimpleQueue()  # None: a worker has ended
         # A lost case is handed over only once it is clear that the run does not stop on it.
         self._lost: dict[int, Asked] = {}
         self._fault: BaseException | None = None
+        self._workers = 0
+        self._lock = threading.RLock()
 
     def run(
-        self,
-        positions: Sequence[int],
-        events_of: Callable[[int], Iterable[Event]],
-        workers: int,
-        keep: Callable[[list[Asked], str], None],
+        self, take: Take, events_of: EventsOf, workers: int, keep: Callable[[list[Asked], str], None]
     ) -> None:
-        """`keep` is called often, with the cases that have ended and any word for the user. It may cancel."""
-        waiting = deque(positions)
+        """Answer cases on so many threads, until there are none left or the run must stop.
+
+        Args:
+            take: Gives a worker, by its number, its next position, or None if it has no more to do.
+            events_of: Runs a case, given the worker's number and the position.
+            keep: Called often on this thread, with the cases that have ended and any word for the user.
+                It may raise, to cancel.
+        """
+        # A pool's threads are joined at exit, so one hung request would outlast a second Ctrl+C.
+        threads = [
+            threading.Thread(target=self._work, args=(worker, take, events_of), daemon=True)
+            for worker in range(workers)
+        ]
         try:
-            while self._running or (waiting and not self._fault):
+            for thread in threads:
+                thread.start()
+                self._workers += 1
+            while self._workers:
                 try:
-                    self._start(waiting, events_of, workers)
-                    keep(self._collect(), self._status())
+                    if self._outer.stop.is_set() or self._outer.cancel.is_set():
+                        raise CancelledError("Cancelled.")
+                    keep(self._collect(threads), self._status())
                 except KeyboardInterrupt as interrupt:
-                    if self._fault or not self._running:
+                    if self._fault:
                         raise
-                    self._fault = interrupt
-                    self.model.stop.set()
+                    self._stop_for(interrupt)
+            self._end(keep)
         finally:
             # After a cancel, replies still in flight reach the cache for as long as this process lives.
-            self.model.stop.set()
-        if isinstance(self._fault, BudgetSpentError):  # or each try would spend it on the same lost cases
-            keep([asked._replace(provisional=True) for asked in self._lost.values()], "")
-        unexplained = self._fault is None or isinstance(self._fault, BudgetSpentError)
-        if unexplained and self._lost and "answered" not in self._standings:
-            raise self._not_answering("every case that asked it", self._lost[max(self._lost)])
-        if self._fault:
-            raise self._fault
+            self.model.session.stop.set()
+            # Replies of no use would spoil those cases again after the server is mended.
+            with self._lock:
+                useless = [asked for asked in self._lost.values() if not gave_something(asked.events)]
+            for asked in useless:
+                cache.forget(asked.cache_keys)
 
-    def _start(self, waiting: deque[int], events_of: Callable[[int], Iterable[Event]], workers: int) -> None:
-        def work(position: int) -> None:
-            try:
-                self._arrivals.put((position, self._ask(position, events_of)))
-            except BaseException as error:  # noqa: BLE001 - raised again by `run`
-                self._arrivals.put((position, error))
+    def _work(self, worker: int, take: Take, events_of: EventsOf) -> None:
+        try:
+            while not self._is_over() and (position := take(worker)) is not None:
+                asked = self._ask(worker, position, events_of)
+                calls = [event for event in asked.events if isinstance(event, ModelCalled)]
+                only_cached = calls and all(call.cached for call in calls)
+                if only_cached and not gave_something(asked.events) and "answered" not in self._standings:
+                    cache.forget(asked.cache_keys)  # they may be from before the server was mended
+                    asked = self._ask(worker, position, events_of)
+                self._arrive(asked)
+        except BaseException as error:  # noqa: BLE001 - raised again by `run`
+            self._stop_for(error)
+        finally:
+            self._arrivals.put(None)
 
-        if self._cancelled.is_set():
-            raise CancelledError("Cancelled.")
-        while waiting and not self._fault and len(self._running) < workers:
-            # A pool's threads are joined at exit, so one hung request would outlast a second Ctrl+C.
-            thread = threading.Thread(target=work, args=(position := waiting.popleft(),), daemon=True)
-            self._running[position] = thread
-            thread.start()
+    def _is_over(self) -> bool:
+        return bool(self._fault) or self.model.session.stop.is_set()
 
-    def _ask(self, position: int, events_of: Callable[[int], Iterable[Event]], again: bool = False) -> Asked:
+    def _arrive(self, asked: Asked) -> None:
+        """Note how a case went before its worker takes another, so that a stop costs no further request."""
+        with self._lock:
+            self._check_served(asked)
+            standing = self._standings[asked.position] = standing_of(asked.events)
+            if standing == "lost":
+                self._lost[asked.position] = asked
+            else:
+                self._arrivals.put(asked)
+            for position in sorted(self._lost, reverse=True):
+                length, over = streak_at(self._standings, position)
+                if length >= LONGEST_STREAK:
+                    self._stop_for(self._not_answering(f"{length} cases in a row", self._lost[position]))
+                elif over:
+                    self._arrivals.put(self._lost.pop(position))
+
+    def _ask(self, worker: int, position: int, events_of: EventsOf) -> Asked:
         events: list[Event] = []
         began = perf_counter()
-        with one_case(self.model) as receipts:
+        with one_case(self.model) as bill:
             try:
-                for event in events_of(position):
+                for event in events_of(worker, position):
                     events.append(event)  # one by one, since those before a stop are needed
-            finally:
-                # Replies of no use would spoil the case again after the server is mended. Within a budget,
-                # though, they may be the only way to the case's next request.
-                if not gave_something(events) and (standing_of(events) == "lost" or self.model.stop.is_set()):
-                    cache.forget(receipts.keys)
-        calls = [event for event in events if isinstance(event, ModelCalled)]
-        if calls and all(call.cached for call in calls) and not gave_something(events) and not again:
-            return self._ask(position, events_of, again=True)
-        return Asked(position, tuple(events), perf_counter() - began - receipts.bill.waited)
+            except BaseException:
+                if isinstance(self._fault, NotAnsweringError) and not gave_something(events):
+                    cache.forget(bill.keys)
+                raise
+        return Asked(
+            position, tuple(events), max(perf_counter() - began - bill.waited, 0), cache_keys=bill.keys
+        )
 
-    def _collect(self) -> list[Asked]:
-        arrived, ended = [], []
+    def _check_served(self, asked: Asked) -> None:
+        for call in asked.events:
+            if not isinstance(call, ModelCalled) or not call.served:
+                continue
+            known = self._served[call.model]
+            if known and call.served not in known and not self.model.accept_mix:
+                raise MixedModelsError(
+                    f"Replies for {call.model} have come from two models: {min(known)} and {call.served}. "
+                    "To ask again for every case, run with --fresh. To go on, and have the run labelled "
+                    "as a mix, run with --accept-mix. The dashboard has both among a model's options."
+                )
+            known.add(call.served)
+
+    def _collect(self, threads: list[threading.Thread]) -> list[Asked]:
+        arrived = []
         with suppress(Empty):
             arrived.append(self._arrivals.get(timeout=_REPORT_SECONDS))
             while True:
                 arrived.append(self._arrivals.get_nowait())
-        if not arrived and not any(t.is_alive() for t in self._running.values()) and self._arrivals.empty():
-            self._running.clear()  # Ctrl+C struck while a case was being started or collected
-        for position, result in arrived:
-            self._running.pop(position, None)
-            if isinstance(result, BaseException):
-                self._stop_for(result)
-                continue
-            self._standings[position] = standing_of(result.events)
-            if self._standings[position] == "lost":
-                self._lost[position] = result
-            else:
-                ended.append(result)
-        for position in sorted(self._lost, reverse=True) if arrived else ():
-            length, over = streak_at(self._standings, position)
-            if length >= LONGEST_STREAK:
-                self._stop_for(self._not_answering(f"{length} cases in a row", self._lost[position]))
-            elif over:
-                ended.append(self._lost.pop(position))
-        return ended
+        self._workers -= arrived.count(None)
+        if not arrived and not any(thread.is_alive() for thread in threads) and self._arrivals.empty():
+            self._workers = 0  # Ctrl+C struck while a worker's end was being collected
+        return [each for each in arrived if isinstance(each, Asked)]
 
     def _stop_for(self, fault: BaseException) -> None:
-        if not self._fault or (
-            isinstance(self._fault, BudgetSpentError) and isinstance(fault, EndpointError)
-        ):
-            self._fault = fault
+        with self._lock:
+            outranks = isinstance(self._fault, BudgetSpentError) and isinstance(fault, EndpointError)
+            if not self._fault or outranks:
+                self._fault = fault
         if not isinstance(fault, BudgetSpentError):  # there, begun cases may spend what is left
-            self.model.stop.set()
+            self.model.session.stop.set()
+
+    def _end(self, keep: Callable[[list[Asked], str], None]) -> None:
+        """Hand over the lost cases that were held back, unless they are why the run stops."""
+        lost = list(self._lost.values())
+        if self._fault is None or isinstance(self._fault, BudgetSpentError):
+            if self._fault:  # or each try would spend the budget on the same lost cases
+                keep([asked._replace(provisional=True) for asked in lost], "")
+            if lost and "answered" not in self._standings:
+                raise self._not_answering("every case that asked it", self._lost[max(self._lost)])
+            if not self._fault:
+                keep(lost, "")
+            self._lost.clear()
+        if self._fault:
+            raise self._fault
 
     def _status(self) -> str:
-        waiting = self._fault and self._running
-        return "Stopping once the replies in flight are in. Ctrl+C or Cancel stops now" if waiting else ""
+        if self._fault and self._workers:
+            return "Stopping once the replies in flight are in. Ctrl+C or Cancel stops now"
+        return waiting_notice(self.model)
 
     def _not_answering(self, which: str, last: Asked) -> EndpointError:
-        return EndpointError(
+        return NotAnsweringError(
             f"{self.model.name} at {self.model.address} is not answering: {which} failed or got no usable "
-            f"reply. {cause_of(last.events).rstrip('.')}. Mend the server, or choose another model or mode. "
+            f"reply. {_cause_of(last.events).rstrip('.')}. Mend the server, or choose another model or mode. "
             "The same command then asks those cases again."
         )
+
+
+def standing_of(events: Sequence[Event]) -> Standing:
+    if any(isinstance(event, Failed) and event.by_model for event in events):
+        return "lost"
+    if gave_something(events):
+        return "answered"
+    return "lost" if any(isinstance(event, Mended) for event in events) else "unasked"
+
+
+def gave_something(events: Sequence[Event]) -> bool:
+    """Whether any reply was usable: that is, was not followed by a second try or a fall back."""
+    notes = [event for event in events if isinstance(event, ModelCalled | Mended)]
+    for note, following in zip(notes, [*notes[1:], None], strict=False):
+        refused = isinstance(following, Mended) and following.how != "repaired"
+        if isinstance(note, ModelCalled) and not refused:
+            return True
+    return False
+
+
+def _cause_of(events: Sequence[Event]) -> str:
+    """Why a case was lost, in the server's or the model's own words."""
+    if failures := [event.reason for event in events if isinstance(event, Failed) and event.by_model]:
+        return failures[-1]
+    problems = [event.problem for event in events if isinstance(event, Mended)]
+    replies = [one_line(event.reply, _LONGEST_QUOTE) for event in events if isinstance(event, ModelCalled)]
+    return f'It replied "{replies[-1]}". {problems[-1]}' if replies else problems[-1]
+
+
+def streak_at(standings: Sequence[Standing | None], position: int) -> tuple[int, bool]:
+    """The lost cases in a row around this one, and whether answers have ended that row for good.
+
+    A row is in the cases' order. In the order of arrival, quick refusals would bunch ahead of slow answers.
+    """
+    length, ends = 1, set[str | None]()
+    for side in (range(position - 1, -1, -1), range(position + 1, len(standings))):
+        for other in side:
+            if standings[other] in (None, "answered"):
+                ends.add(standings[other])
+                break
+            length += standings[other] == "lost"
+    return length, ends == {"answered"}

@@ -1,17 +1,25 @@
-"""A count of what a run has paid, in tokens and money, which holds workers back and stops it at a budget."""
+"""A count of what has been paid, in tokens and money, which holds requests back and stops them at a budget.
 
+Each request in flight holds room for its prompt and for a reply as long as its length limit. So the budget
+holds however long the replies are.
+"""
+
+import math
 import threading
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from mobility.core.errors import CancelledError, MobilityError
-from mobility.llm.prices import MILLION, Prices, money
+from mobility.core.errors import MobilityError
+from mobility.llm.prices import CACHE_WRITE_FACTOR, MILLION, Prices, money
+
+if TYPE_CHECKING:
+    from mobility.llm.model import Session
 
 USUAL_REPLY_TOKENS = 100
-UNSEEN_REPLY_TOKENS = 32_000  # what a reasoning model might write, for all that is known at first
 
 _CHANGED = threading.Condition()  # outside the meter, so that a meter can be copied
 
@@ -25,115 +33,108 @@ class Bill:
     """One case's requests."""
 
     spent: int = 0
-    cost: float = 0.0
-    prompt: int = 0  # our count of its latest
-    in_flight: bool = False
     waited: float = 0.0  # seconds held back, which are no part of the case's time
-
-
-class _Limit(NamedTuple):
-    """One budget as it stands now, in its own unit."""
-
-    left: float
-    prompt_token: float  # the most that one can take of it
-    reply_token: float
-    to_finish: Callable[[Bill], float]
-    told: str
-
-    def request(self, bill: Bill, reply: int) -> float:
-        return bill.prompt * self.prompt_token + reply * self.reply_token
+    ended: bool = False  # a thread of the user's may yet ask
+    keys: list[str] = field(default_factory=list)  # where its replies are cached
+    repeats: Counter[str] = field(default_factory=Counter)  # how often it has made each request
 
 
 @dataclass
 class Meter:
-    """The oldest case has first claim on the budget. Another sends only if there is room to finish both."""
+    """What has been spent. When the budget runs low, cases finish in the order in which they began."""
 
     budget: int | None = None
     money_budget: float | None = None
     prices: Prices | None = None
     spent: int = 0  # as reported, or estimated where the server reports nothing
     cost: float = 0.0  # of those tokens, if there are prices
-    # The most tokens that a request has taken, beyond our count of its prompt.
-    longest_reply: int = USUAL_REPLY_TOKENS
-    longest_case: int = 0
-    dearest_case: float = 0.0
-    cases: int = 0  # those that were paid for to their end
+    longest_reply: int = USUAL_REPLY_TOKENS  # of those that ended by themselves
     exhausted: str = ""  # the budget that has run out, in words
     begun: list[Bill] = field(default_factory=list)  # oldest first
+    in_flight: list[tuple[Bill, int, int]] = field(default_factory=list)  # each with its prompt and limit
 
     @property
     def terms(self) -> tuple[object, ...]:
         """Copies of a model share a meter for as long as these stay the same."""
         return self.budget, self.money_budget, self.prices
 
-    @contextmanager
-    def case(self) -> Iterator[Bill]:
-        bill, ended = Bill(), False
-        try:
-            yield bill
-            ended = True
-        finally:
-            with _CHANGED:
-                self.begun = [other for other in self.begun if other is not bill]
-                self.longest_case = max(self.longest_case, bill.spent)
-                self.dearest_case = max(self.dearest_case, bill.cost)
-                self.cases += ended and bill.spent > 0
-                _CHANGED.notify_all()
+    @property
+    def is_limited(self) -> bool:
+        return self.budget is not None or self.money_budget is not None
 
     @contextmanager
-    def reserving(self, bill: Bill, prompt: int, stop: threading.Event) -> Iterator[None]:
-        """Wait until there is room for one request, and hold it."""
+    def reserving(self, bill: Bill, prompt: int, wanted: int, session: "Session") -> Iterator[int]:
+        """Wait for room for one request, and hold it. Gives the reply's limit: `wanted`, or what is left."""
         began = monotonic()
         with _CHANGED:
-            bill.prompt = prompt
-            if bill not in self.begun:
-                self.begun.append(bill)
-            while not all(self._admits(bill, limit) for limit in self._limits()):
-                if stop.is_set():
-                    raise CancelledError("Stopped before the model was asked.")
+            while (limit := self._admitted(bill, prompt, wanted)) is None:
+                session.raise_if_stopped()
                 _CHANGED.wait(0.2)
-            bill.in_flight = True
+            self.in_flight.append(held := (bill, prompt, max(limit, self.longest_reply)))
         bill.waited += monotonic() - began
         try:
-            yield
+            yield limit
         finally:
             with _CHANGED:
-                bill.in_flight = False
+                self.in_flight.remove(held)
                 _CHANGED.notify_all()
 
-    def add(self, bill: Bill, prompt: int, output: int, cached: int = 0) -> None:
-        cost = self.prices.cost(prompt, output, cached) if self.prices else 0.0
+    def add(
+        self, bill: Bill, prompt: int, output: int, *, cached: int = 0, written: int = 0, whole: bool = True
+    ) -> None:
+        """Count one request. `cached` and `written` are as for `Prices.cost`."""
         with _CHANGED:
-            self.spent, self.cost = self.spent + prompt + output, self.cost + cost
-            bill.spent, bill.cost = bill.spent + prompt + output, bill.cost + cost
-            # A prompt shorter than our count makes up for none of the output, which is dearer.
-            self.longest_reply = max(self.longest_reply, output + max(prompt - bill.prompt, 0))
+            self.spent += prompt + output
+            self.cost += self.prices.cost(prompt, output, cached, written) if self.prices else 0.0
+            bill.spent += prompt + output
+            if whole:
+                self.longest_reply = max(self.longest_reply, output)
 
-    def _limits(self) -> Iterator[_Limit]:
+    def release(self, bill: Bill) -> None:
+        """Take a case out of the queue: it has ended, or waits for another case's reply."""
+        with _CHANGED:
+            if bill in self.begun:
+                self.begun.remove(bill)
+                _CHANGED.notify_all()
+
+    def cut_short(self) -> BudgetSpentError:
+        """The error for a reply that ran into what was left of the budget."""
+        self.exhausted = self.exhausted or self._room(0, 0)[1]
+        return BudgetSpentError(
+            f"The budget of {self.exhausted} ran out in the middle of a reply, which was not kept. Run again "
+            "to go on. If it stops here again, raise the budget or lower --max-output."
+        )
+
+    def _admitted(self, bill: Bill, prompt: int, wanted: int) -> int | None:
+        """The limit with which a request may go now, or None if it must wait. Raises if waiting is no use."""
+        if bill not in self.begun:
+            self.begun.append(bill)
+        busy = {other for other, _, _ in self.in_flight}
+        # An older case that is between two requests is left room for its next, taken to be like this one.
+        before = self.begun[: self.begun.index(bill)]
+        older = sum(other not in busy and not other.ended for other in before)
+        prompts = sum(each for _, each, _ in self.in_flight) + (older + 1) * prompt
+        replies = sum(each for _, _, each in self.in_flight) + older * wanted
+        room, budget = self._room(prompts, replies)
+        alone = not older and not self.in_flight
+        if alone and room < min(wanted, self.longest_reply):
+            self.exhausted = self.exhausted or budget
+        elif not self.exhausted or bill.spent:
+            return min(room, wanted) if alone or room >= max(wanted, self.longest_reply) else None
+        raise BudgetSpentError(
+            f"The next request would pass the budget of {self.exhausted}, so it was not sent. "
+            "Run again to go on, with a larger budget if need be. Replies so far are kept."
+        )
+
+    def _room(self, prompts: int, replies: int) -> tuple[int, str]:
+        """The output tokens that would be left after these, under the tighter budget, with that in words."""
+        rooms = []
         if self.budget is not None:
-            told = f"{self.budget:,} tokens ({self.spent:,} are spent)"
-            yield _Limit(self.budget - self.spent, 1, 1, lambda bill: self.longest_case - bill.spent, told)
+            left = self.budget - self.spent - prompts - replies
+            rooms.append((left, f"{self.budget:,} tokens ({self.spent:,} are spent)"))
         if self.money_budget is not None and (prices := self.prices):
-            told = f"{money(self.money_budget)} in money ({money(self.cost)} is spent)"
-            prompt = max(prices.input, prices.cached) / MILLION
-            left, reply = self.money_budget - self.cost, max(prompt, prices.output / MILLION)
-            yield _Limit(left, prompt, reply, lambda bill: self.dearest_case - bill.cost, told)
-
-    def _admits(self, bill: Bill, limit: _Limit) -> bool:
-        """Raises where waiting cannot help."""
-        # Requests that are sent together overshoot together, so each is allowed more than has been seen.
-        reply = max(2 * self.longest_reply, UNSEEN_REPLY_TOKENS // (self.cases + 1) ** 2)
-        turn = self.begun.index(bill) + 1
-        later = sum(limit.request(other, reply) for other in self.begun[turn:] if other.in_flight)
-        if turn == 1:
-            needed = limit.request(bill, self.longest_reply)
-        else:
-            needed = sum(max(limit.request(each, reply), limit.to_finish(each)) for each in self.begun[:turn])
-        fits = later + needed <= limit.left
-        if (self.exhausted and not bill.spent) or (turn == 1 and not later and not fits):
-            self.exhausted = self.exhausted or limit.told
-            raise BudgetSpentError(
-                f"The next request would pass the budget of {self.exhausted}, so it was not sent. "
-                "Run again to go on, with a larger budget if need be. Replies so far are kept."
-            )
-        return fits
+            dearest_input = max(prices.input * CACHE_WRITE_FACTOR, prices.cached)
+            funds = (self.money_budget - self.cost) * MILLION - prompts * dearest_input
+            left = math.floor(funds / max(prices.output, 1e-9)) - replies
+            rooms.append((left, f"{money(self.money_budget)} in money ({money(self.cost)} is spent)"))
+        return min(rooms)

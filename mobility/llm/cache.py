@@ -14,21 +14,26 @@ from pydantic import TypeAdapter, ValidationError
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.llm.addresses import base_url
-from mobility.llm.messages import Reply, Request
+from mobility.llm.messages import ClientRequest, Reply, Request
 from mobility.llm.model import Model
 
 FORMAT = 1
 _LOCK = threading.Lock()
 
 
-def key_of(model: Model, request: Request) -> str:
-    """The dialect is left out, so that a repeated run need not find it again by asking.
+def key_of(model: Model, request: Request | ClientRequest) -> str:
+    """A request's key. The length limit that we add is left out, and so is the dialect.
 
-    A request that leaves sampling to the server adds nothing for it, as in every cache written so far.
+    A setting at its default adds nothing, as in every cache written so far.
     """
-    messages = [(m.role, m.text, [(call.name, call.arguments) for call in m.calls]) for m in request.messages]
-    asked = (base_url(model.endpoint), model.name, model.mode, model.effort, messages, request.tools)
-    return hashlib.sha256(json.dumps((*asked, *model.sampling.items())).encode()).hexdigest()
+    asked: list[object]
+    if isinstance(request, ClientRequest):
+        asked = [base_url(model.endpoint), request.path, request.body]
+    else:
+        messages = [(m.role, m.text, [(c.name, c.arguments) for c in m.calls]) for m in request.messages]
+        asked = [base_url(model.endpoint), model.name, model.mode, model.effort, messages, request.tools]
+        asked += [*model.sampling.items(), *sorted((model.extra_body or {}).items())]
+    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 
 def find(key: str) -> Reply | None:

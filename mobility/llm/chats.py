@@ -1,9 +1,10 @@
-"""A recorded call as one chat, in the Chat Completions form that fine-tuning tools read."""
+"""A recorded call, read back: as one chat for fine-tuning tools, or as a transcript for people."""
 
 import json
 import re
+from typing import Any
 
-from mobility.llm.functions import Json
+from mobility.llm.messages import Json
 from mobility.tracing.events import ModelCalled
 
 _CALL = re.compile(r"^([\w.-]+)\((?=\s*\{)", re.MULTILINE)  # as `Reply.raw` writes one
@@ -12,7 +13,7 @@ _CALL = re.compile(r"^([\w.-]+)\((?=\s*\{)", re.MULTILINE)  # as `Reply.raw` wri
 def chat_of(call: ModelCalled) -> Json:
     """The `messages` that were sent followed by the reply, and the `tools` on offer if there were any."""
     body = json.loads(call.prompt)
-    messages = body.get("messages") or _as_messages(body["input"])
+    messages = messages_of(body)
     reply: Json = {"role": "assistant", "content": call.reply}
     if body.get("tools") and call.reply.endswith(")"):
         text, *parts = _CALL.split(call.reply)
@@ -23,26 +24,54 @@ def chat_of(call: ModelCalled) -> Json:
     if call.reasoning:
         reply["reasoning_content"] = call.reasoning
     chat: Json = {"messages": [*messages, reply]}
-    for tool in body.get("tools", ()):
+    for tool in body.get("tools") or ():
         function = tool.get("function") or {k: v for k, v in tool.items() if k not in ("type", "strict")}
         chat.setdefault("tools", []).append({"type": "function", "function": function})
     return chat
 
 
-def _as_messages(items: list[Json]) -> list[Json]:
-    """The Responses API's input. Its encrypted reasoning means nothing to any other reader."""
-    messages: list[Json] = []
-    for item in items:
-        if "role" in item:
-            messages.append({"role": item["role"], "content": item["content"]})
-        elif item["type"] == "function_call_output":
-            messages.append({"role": "tool", "content": item["output"], "tool_call_id": item["call_id"]})
-        elif item["type"] == "function_call":
-            if messages[-1]["role"] != "assistant":
-                messages.append({"role": "assistant", "content": ""})
+def transcript(body: Json) -> str:
+    """A request's messages, for people to read."""
+    turns = []
+    for message in messages_of(body):
+        functions = [call.get("function") or {} for call in message.get("tool_calls") or ()]
+        lines = [
+            text_of(message.get("content")),
+            *(f"{f.get('name')}({f.get('arguments')})" for f in functions),
+        ]
+        if any(lines):
+            turns.append("\n".join(filter(None, (f"[{message.get('role')}]", *lines))))
+    return "\n\n".join(turns)
+
+
+def messages_of(body: Json) -> list[Json]:
+    """A request's messages, in the form of Chat Completions. Encrypted reasoning is left out."""
+    if "messages" in body:
+        return body["messages"]
+    given = body.get("input") or body.get("prompt") or []
+    messages = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
+    for item in given if isinstance(given, list) else [given]:
+        if not isinstance(item, dict):
+            messages.append({"role": "user", "content": str(item)})
+        elif "role" in item:
+            messages.append({"role": item["role"], "content": text_of(item.get("content"))})
+        elif item.get("type") == "function_call_output":
+            result = text_of(item["output"])
+            messages.append({"role": "tool", "content": result, "tool_call_id": item["call_id"]})
+        elif item.get("type") == "function_call":
+            if not messages or messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant", "content": None})
+            messages[-1]["content"] = messages[-1]["content"] or None
             made = _tool_call(item["call_id"], item["name"], item["arguments"])
             messages[-1].setdefault("tool_calls", []).append(made)
     return messages
+
+
+def text_of(content: Any) -> str:
+    """The words in a message's content, which is text or a list of parts."""
+    if isinstance(content, list):
+        return "\n".join(text_of(part.get("text") if isinstance(part, dict) else part) for part in content)
+    return content if isinstance(content, str) else ""
 
 
 def _tool_call(call_id: str, name: str, arguments: str) -> Json:

@@ -5,21 +5,27 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from mobility.core.wording import one_line
-from mobility.llm.attempts import note_missing_call
-from mobility.llm.client import complete
-from mobility.llm.functions import Function, InvalidReplyError
-from mobility.llm.messages import Call, Message, Reply, Request
+from mobility.core.errors import MobilityError
+from mobility.core.wording import first_few, one_line
+from mobility.llm.addresses import redactor
+from mobility.llm.door import call_event, complete
+from mobility.llm.errors import RefusalError, UnknownModelError
+from mobility.llm.functions import Choices, Function, InvalidReplyError
+from mobility.llm.messages import SMALL_CONTEXT, Call, Message, Offer, Reply, Request, overflowed, parsed
 from mobility.llm.model import Model
 from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results
-from mobility.llm.tokens import OVERFLOWED, SMALL_CONTEXT, overflowed, was_truncated
-from mobility.llm.wire import how_to_write_a_call, write_request
+from mobility.llm.wire import how_to_write_a_call
 from mobility.tracing.events import Event, Mended, ModelCalled
 
 PROMPT_SHARE = 0.8  # of the context; the rest is left for the reply
 ROOM_TO_ASK_AGAIN = 250
 MOST_CALLS_A_TURN = 8
 LONGEST_ECHO = 600
+OVERFLOWED = (
+    f"The server seems to have cut the prompt, so a shorter one was sent to fit {SMALL_CONTEXT:,} tokens. "
+    f"To save that request, set the context to {SMALL_CONTEXT}. To send everything, raise the server's "
+    "context length (OLLAMA_CONTEXT_LENGTH for Ollama), then ask for fresh replies."
+)
 _LEFT_OUT = "(Left out, to fit the context.)"
 Draft = Callable[[int], tuple[str, Sequence[Function]]]  # from a number of rows of history
 
@@ -42,6 +48,7 @@ class Conversation:
         self._messages = [Message("system", model.prompts.texts[purpose])]
         self._awaited: list[tuple[str, str]] = []  # the name and id of each accepted call with no result yet
         self._context = model.context
+        self._missed_call = self._wants_schema = False
         self._opening: tuple[Draft, int, int] | None = None
 
     def begin(self, draft: Draft, rows: int, spare: int = ROOM_TO_ASK_AGAIN) -> Sequence[Function]:
@@ -74,9 +81,12 @@ class Conversation:
             if not self._make_room(functions):
                 problem = f"the prompt does not fit a context of {self._context:,} tokens"
                 break
-            request = Request(tuple(self._messages), tuple(functions))
+            request = Request(
+                tuple(self._messages), _offers(functions), self._missed_call, self._wants_schema
+            )
+            self._missed_call = False
             reply, cached = complete(self._model, request)
-            notes.append(call := self._record(request, reply, cached))
+            notes.append(call := self._record(request, reply, cached, functions))
             if self._met_a_small_window(request, reply):
                 self._context = SMALL_CONTEXT
                 shorter = self.ask((self._opening and self.begin(*self._opening)) or functions, last_word)
@@ -85,7 +95,7 @@ class Conversation:
                 return Turn(shorter.choices, (*notes, *shorter.notes))
             repairs: list[str] = []
             try:
-                choices = self._accept(reply, functions, last_word, repairs, cached)
+                choices = self._accept(reply, functions, last_word, repairs)
             except InvalidReplyError as error:
                 problem = str(error)
                 if not again:
@@ -97,14 +107,18 @@ class Conversation:
         return Turn((), (*notes, Mended("fell_back", _sentence(problem))))
 
     def _met_a_small_window(self, request: Request, reply: Reply) -> bool:
-        could_be_shorter = self._context > SMALL_CONTEXT and request.tokens > PROMPT_SHARE * SMALL_CONTEXT
-        return could_be_shorter and overflowed(request.text, request.tokens, reply.prompt_tokens)
+        cut = self._context > SMALL_CONTEXT and overflowed(request, reply.prompt_tokens)
+        return cut and not request.fits(PROMPT_SHARE * SMALL_CONTEXT)
 
     def _accept(
-        self, reply: Reply, functions: Sequence[Function], last_word: str, repairs: list[str], cached: bool
+        self, reply: Reply, functions: Sequence[Function], last_word: str, repairs: list[str]
     ) -> tuple[Choice, ...]:
         """Add the reply to the conversation, with an error for each call that is refused."""
-        text = without_made_up_results(split_thinking(reply.message.text)[1], repairs)
+        text = split_thinking(reply.message.text)[1]
+        if not text and not reply.message.calls and isinstance(parsed(reply.reasoning), dict):
+            repairs.append("the answer was in the reasoning")
+            text = reply.reasoning
+        text = without_made_up_results(text, repairs)
         native = reply.message.calls[:MOST_CALLS_A_TURN]
         sendable = tuple(_sendable(call, f"c{len(self._messages):04}{n:04}") for n, call in enumerate(native))
         if len({call.id for call in sendable}) < len(sendable):
@@ -128,26 +142,19 @@ class Conversation:
             return _accepted(_verdicts(calls, functions, last_word, repairs, reply.cut_off), repairs)
         except InvalidReplyError as error:
             # The server may have dropped the tools, so they are spelt out.
-            spelt_out = f" Call a function. If you cannot: {how_to_write_a_call(functions)}"
+            spelt_out = f" Call a function. If you cannot: {how_to_write_a_call(_offers(functions))}"
             self.tell(f"Error: {error}.{spelt_out if expected_native else ''}")
-            if expected_native and not cached:
-                note_missing_call(self._model)
+            self._missed_call = expected_native
+            self._wants_schema |= expected_native
             raise
 
-    def _record(self, request: Request, reply: Reply, cached: bool) -> ModelCalled:
-        return ModelCalled(
-            self._purpose,
-            json.dumps(write_request(self._model, request, reply.dialect), ensure_ascii=False),
-            reply.raw,
-            reply.reasoning or split_thinking(reply.message.text)[0],
-            reply.prompt_tokens,
-            reply.completion_tokens,
-            reply.seconds,
-            cached,
-            truncated=was_truncated(request.text, reply.prompt_tokens),
-            adapted=reply.dialect.changes(self._model.mode, self._model.sampling),
-            cached_prompt_tokens=reply.cached_prompt_tokens,
-            handles=max((tuple(each.handles) for each in request.functions), key=len, default=()),
+    def _record(
+        self, request: Request, reply: Reply, cached: bool, functions: Sequence[Function]
+    ) -> ModelCalled:
+        return replace(
+            call_event(self._model, request, reply, cached, self._purpose),
+            reasoning=reply.reasoning or split_thinking(reply.message.text)[0],
+            handles=max((tuple(each.handles) for each in functions), key=len, default=()),
         )
 
     def _make_room(self, functions: Sequence[Function]) -> bool:
@@ -181,8 +188,42 @@ def ask_once(model: Model, purpose: str, draft: Callable[[int], tuple[str, Funct
     return conversation.ask(conversation.begin(drafted, rows))
 
 
+def check_connection(model: Model) -> str:
+    """Make one small request with no data in it. Says what works, or raises the cause."""
+    conversation = Conversation(replace(model, fresh=True), "llm-direct")
+    conversation.tell("This is a test. Call `answer` with P1.")
+    ranking = Choices("ranking", {"P1": 1, "P2": 2}, ("P1", "P2"))
+    try:
+        turn = conversation.ask([Function("answer", "Give the places.", (ranking,))])
+    except UnknownModelError as error:
+        names = _model_names(model)
+        raise UnknownModelError(f"{error} It lists {first_few(names, 8)}." if names else str(error)) from None
+    if not turn.choices:
+        raise MobilityError(f"{model.name} replied, but not with a valid action. Try another model or mode.")
+    calls = [note for note in turn.notes if isinstance(note, ModelCalled)]
+    usual = "a JSON schema" if model.mode == "json" else "native tool calls"
+    return (
+        f"{model.name} answered in {sum(c.seconds for c in calls):.1f} s, with {calls[-1].adapted or usual}."
+    )
+
+
+def _model_names(model: Model) -> list[str]:
+    """The models that the endpoint lists, if it lists any."""
+    from mobility.llm.transport import fetch
+
+    try:
+        listed = parsed(fetch(model, "models", None, min(model.timeout, 10)).text)
+        return sorted(redactor(model.endpoint, model.key)(str(each["id"])) for each in listed["data"])
+    except (RefusalError, KeyError, TypeError):
+        return []
+
+
+def _offers(functions: Sequence[Function]) -> tuple[Offer, ...]:
+    return tuple(function.offer() for function in functions)
+
+
 def _fits(context: int, messages: Sequence[Message], functions: Sequence[Function], spare: int = 0) -> bool:
-    return Request(tuple(messages), tuple(functions)).tokens + spare <= PROMPT_SHARE * context
+    return Request(tuple(messages), _offers(functions)).fits(PROMPT_SHARE * context - spare)
 
 
 def _verdicts(

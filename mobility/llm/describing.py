@@ -11,7 +11,7 @@ from mobility.datasets.model import Description
 from mobility.history import Places
 from mobility.history.descriptions import facts_of, poi_mix, poi_shares
 from mobility.llm import CostEstimate, Model, estimate
-from mobility.llm.batch import Asked, ModelBatch
+from mobility.llm.batch import Asked, ModelBatch, in_order
 from mobility.llm.conversation import Turn, ask_once
 from mobility.llm.functions import LONGEST_TEXT, Function, Text
 from mobility.tracing.events import Event, Failed
@@ -40,7 +40,7 @@ def write(model: Model, waiting: Sequence[PlaceFacts], workers: int = 8, progres
     """Store the model's sentences, even if it is stopped part way. Returns how many it failed to write."""
     batch, added, ended = ModelBatch(model, len(waiting)), {}, list[int]()
 
-    def events_of(position: int) -> tuple[Event, ...]:
+    def events_of(worker: int, position: int) -> tuple[Event, ...]:
         turn = _ask(batch.model, waiting[position])
         if turn.choices:
             sentence = one_line(turn.choices[0].arguments["sentence"], LONGEST_TEXT)
@@ -52,7 +52,7 @@ def write(model: Model, waiting: Sequence[PlaceFacts], workers: int = 8, progres
         progress(status or "Describing places", len(ended), len(waiting))
 
     try:
-        batch.run(range(len(waiting)), events_of, workers, report)
+        batch.run(in_order(range(len(waiting))), events_of, workers, report)
     finally:
         written.update(dict(added))
     return len(waiting) - len(added)

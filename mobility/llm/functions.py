@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from mobility.core.wording import one_line
-from mobility.llm.json_values import repaired_json
+from pydantic import ConfigDict, TypeAdapter
 
-Json = dict[str, Any]
+from mobility.core.wording import one_line
+from mobility.llm.messages import Json, Offer, with_texts, without_surrogates
+
+LONGEST_REPAIRED = 8000
 LONGEST_TEXT = 200
 LONGEST_ENUM = 250  # OpenAI allows 1,000 values in a whole schema
 
@@ -88,8 +90,6 @@ class Value:
 
 @cache
 def _adapter(annotation: Any) -> Any:
-    from pydantic import ConfigDict, TypeAdapter
-
     return TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False, str_max_length=10 * LONGEST_TEXT))
 
 
@@ -114,6 +114,17 @@ class Function:
         if (required := [each.name for each in fields if each.required or constrained]) or constrained:
             schema["required"] = required
         return schema | ({"additionalProperties": False} if constrained else {})
+
+    def offer(self) -> Offer:
+        """This function as a request holds it."""
+        return Offer(
+            name=self.name,
+            description=self.description,
+            parameters=self.schema(),
+            constrained=self.schema(constrained=True),
+            signature=self.signature(),
+            used=bool(self.used_with),
+        )
 
     def signature(self) -> str:
         """For a model that is not shown schemas."""
@@ -141,6 +152,16 @@ class Function:
         if arguments in self.used_with:
             raise InvalidReplyError(f"{self.name} has already been called")
         return arguments
+
+
+def repaired_json(text: str) -> Any:
+    """The nearest JSON value to some broken text, or None."""
+    import json_repair
+
+    try:
+        return with_texts(json_repair.loads(text[:LONGEST_REPAIRED]), without_surrogates)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _sketch(each: Text | Choices | Value) -> str:

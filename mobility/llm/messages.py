@@ -1,18 +1,32 @@
-"""Requests and replies, apart from how any one server wants them written."""
+"""Requests and replies as plain data, with the reading of their JSON and a count of their tokens."""
 
 import json
-from collections.abc import Iterable
+import math
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
-from mobility.llm.functions import Function, Json
-from mobility.llm.tokens import count_tokens
+Json = dict[str, Any]
+Actions = Literal["tools", "json_schema", "json_object", "text"]
 
+CHAT, RESPONSES = "chat/completions", "responses"
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+DEEPEST_JSON = 50
+SMALL_CONTEXT = 4096  # Ollama's default, past which it cuts a prompt without a word
+TRUNCATED = (
+    "The server counted far fewer tokens than were sent, so it probably cut the prompt. "
+    "Raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama) or lower the context setting here, "
+    "then ask for fresh replies."
+)
 # What a chat template adds.
 _TOKENS_AROUND_A_MESSAGE = 10
 _TOKENS_AROUND_THE_TOOLS = 100
-REASONING_FIELDS = ("reasoning_content", "reasoning")
+# Many tokenizers spend a token on each digit, on the space before it, and on each character outside ASCII.
+_PIECE = re.compile(r"[A-Za-z]{1,6}|[!-/:-@\[-`{-~]{1,2}|[^ ]| (?![!-/:-~])")
+_MOST_CHARACTERS_A_TOKEN = 6
 _ACTIONS = {
     "tools": "tools",
     "json_schema": "a JSON schema",
@@ -26,25 +40,24 @@ class Dialect:
     """How to ask. It starts plain, and changes only when a server refuses it."""
 
     api: Literal["chat", "responses"] = "chat"
-    actions: Literal["tools", "json_schema", "json_object", "text"] = "tools"
+    actions: Actions = "tools"
     thinking_off: bool = False
     strict: bool = True
     summary: bool = True
     echo: bool = True
     temperature: bool = True
     seed: bool = True
-
-    @classmethod
-    def chosen(cls, mode: str) -> "Dialect":
-        return cls(actions="json_schema" if mode == "json" else "tools")
+    stream: bool = False
+    limit_field: Literal["max_tokens", "max_completion_tokens", ""] = "max_tokens"  # empty: no length limit
+    highest_limit: int | None = None
 
     def sends(self, setting: str) -> bool:
-        """Of the temperature or the seed. The Responses API has no seed."""
+        """Whether the temperature, or the seed, is sent. The Responses API has no seed."""
         return self.temperature if setting == "temperature" else self.seed and self.api == "chat"
 
     def changes(self, mode: str, sampling: Iterable[str] = ()) -> str:
         """How this differs from what the user chose, for people to read."""
-        chosen = self.chosen(mode).actions
+        chosen = "json_schema" if mode == "json" else "tools"
         changed = {
             "the Responses API": self.api == "responses",
             f"{_ACTIONS[self.actions]} in place of {_ACTIONS[chosen]}": self.actions != chosen,
@@ -52,6 +65,9 @@ class Dialect:
             "thinking turned off": self.thinking_off,
             "no reasoning summary": not self.summary,
             "reasoning not sent back": not self.echo,
+            "a streamed reply": self.stream,
+            "no length limit": not self.limit_field,
+            "a lower length limit": bool(self.limit_field and self.highest_limit),
             **{f"no {setting}": not self.sends(setting) for setting in sampling},
         }
         return ", ".join(phrase for phrase, holds in changed.items() if holds)
@@ -80,14 +96,30 @@ class Message:
         return next((str(self.echo[name]) for name in REASONING_FIELDS if self.echo.get(name)), "")
 
     def without_reasoning(self) -> "Message":
-        """The fields stay, because DeepSeek refuses a turn that lacks its own."""
+        """A copy with its reasoning blanked. The fields stay, since DeepSeek demands them."""
         return replace(self, echo={n: "" if n in REASONING_FIELDS else each for n, each in self.echo.items()})
 
 
 @dataclass(frozen=True)
+class Offer:
+    """A function that the model may call, in each form that a server might need."""
+
+    name: str
+    description: str
+    parameters: Json
+    constrained: Json  # the same schema with every length bounded, for a server that enforces it
+    signature: str  # for a model that is not shown schemas
+    used: bool = False
+
+
+@dataclass(frozen=True)
 class Request:
+    """One of our own requests, apart from how any one server wants it written."""
+
     messages: tuple[Message, ...]
-    functions: tuple[Function, ...]
+    functions: tuple[Offer, ...]
+    missed_call: bool = False  # the model was just offered these as native tools, and called none
+    wants_schema: bool = False  # it has done that at some point in this conversation
 
     @cached_property
     def text(self) -> str:
@@ -96,19 +128,61 @@ class Request:
     @cached_property
     def tools(self) -> list[Json]:
         return [
-            {"name": f.name, "description": f.description, "parameters": f.schema()} for f in self.functions
+            {"name": f.name, "description": f.description, "parameters": f.parameters} for f in self.functions
         ]
 
     @cached_property
     def tokens(self) -> int:
-        framing = _TOKENS_AROUND_THE_TOOLS + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
-        reasoning = "".join(message.reasoning for message in self.messages)
-        return count_tokens(self.text + json.dumps(self.tools) + reasoning) + framing
+        return count_tokens(self._everything) + self._framing
+
+    def fits(self, tokens: float) -> bool:
+        """Whether it takes at most so many tokens. Counting is slow, and no token is under a byte."""
+        return (
+            len(self._everything.encode(errors="replace")) + self._framing <= tokens or self.tokens <= tokens
+        )
+
+    @cached_property
+    def _everything(self) -> str:
+        return self.text + json.dumps(self.tools) + "".join(message.reasoning for message in self.messages)
+
+    @property
+    def _framing(self) -> int:
+        return _TOKENS_AROUND_THE_TOOLS + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
+
+
+@dataclass(frozen=True)
+class ClientRequest:
+    """A request that the user's own client wrote. It is sent as it is."""
+
+    path: str  # such as "chat/completions"
+    body: Json
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def text(self) -> str:
+        return json.dumps(self.body, ensure_ascii=False)
+
+    @cached_property
+    def tokens(self) -> int:
+        return count_tokens(self.text)
+
+    @property
+    def own_limit(self) -> tuple[str, int] | None:
+        """The field in which it limits the reply's length, with that limit."""
+        limits = ((name, self.body.get(name)) for name in LIMIT_FIELDS)
+        return next(((name, limit) for name, limit in limits if isinstance(limit, int) and limit > 0), None)
+
+
+@dataclass(frozen=True)
+class HttpReply:
+    status: int
+    text: str
+    content_type: str = "application/json"
 
 
 @dataclass(frozen=True)
 class Reply:
-    """Replies are cached, so a field may be added only with a default."""
+    """A model's reply. Replies are cached, so a field may be added only with a default."""
 
     message: Message
     reasoning: str = ""
@@ -118,8 +192,73 @@ class Reply:
     dialect: Dialect = field(default_factory=Dialect)
     seconds: float = 0.0
     cached_prompt_tokens: int = 0
+    cache_write_tokens: int = 0
+    served: str = ""  # the model that the reply names
+    provider: str = ""
+    fingerprint: str = ""
+    ran_to: int = 0  # the `max_output` that it ran on until, if it did
+    timed_out_after: float = 0.0  # the `timeout` in which it never came, although the server was answering
+    as_sent: HttpReply | None = None  # kept for the user's own client
 
     @property
     def raw(self) -> str:
         calls = (f"{call.name}({call.arguments})" for call in self.message.calls)
         return "\n".join(filter(None, (self.message.text, *calls)))
+
+    @property
+    def output_tokens(self) -> int:
+        """The server's count, or ours where it gave none."""
+        return self.completion_tokens or count_tokens(self.raw + self.reasoning)
+
+
+def count_tokens(text: str) -> int:
+    """Count without a tokenizer. It is close to a small model's count, and so above a large one's."""
+    return len(_PIECE.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
+
+
+def was_truncated(text: str, counted: int | None) -> bool:
+    """Whether a server's count is too low for any tokenizer, or stops at a window that the text overflows."""
+    if not counted:
+        return False
+    at_a_window = counted >= 511 and 1 in (counted.bit_count(), (counted + 1).bit_count())
+    return counted < len(text) / _MOST_CHARACTERS_A_TOKEN or (
+        at_a_window and count_tokens(text) > 1.3 * counted
+    )
+
+
+def overflowed(request: Request, counted: int | None) -> bool:
+    """Whether a prompt may have met a small window. A wrong yes costs only a shorter prompt."""
+    if not counted or counted > SMALL_CONTEXT + 2:
+        return False
+    at_a_window = any(-1 <= counted - window <= 2 for window in (SMALL_CONTEXT, SMALL_CONTEXT // 2))
+    return was_truncated(request.text, counted) or (at_a_window and request.tokens > counted)
+
+
+def loads(text: str) -> Any:
+    """Read JSON into values that can be stored and sent back. Raises ValueError or RecursionError."""
+    return with_texts(json.loads(text), without_surrogates)
+
+
+def parsed(text: str) -> Any:
+    """As `loads`, but None if the text is not JSON."""
+    try:
+        return loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def with_texts(value: Any, change: Callable[[str], str], depth: int = 0) -> Any:
+    """JSON with each of its texts changed, and no number that JSON lacks."""
+    if depth > DEEPEST_JSON:
+        raise ValueError("nested too deeply")
+    if isinstance(value, dict):
+        return {change(name): with_texts(each, change, depth + 1) for name, each in value.items()}
+    if isinstance(value, list):
+        return [with_texts(each, change, depth + 1) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return change(value) if isinstance(value, str) else value
+
+
+def without_surrogates(text: str) -> str:
+    return text.encode(errors="replace").decode()

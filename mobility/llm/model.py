@@ -1,37 +1,84 @@
-"""The user's choice of model."""
+"""The user's choice of model, and the state of the work that uses it."""
 
 import os
 import threading
-from dataclasses import dataclass, field
-from numbers import Integral
-from typing import Any, Final, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal
+
+import pydantic
+from pydantic import BeforeValidator, Field, InstanceOf
+from pydantic.fields import FieldInfo
 
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.llm.addresses import base_url, environment_endpoint, public_address
 from mobility.llm.budget import Meter
-from mobility.llm.prices import Prices, is_number
-from mobility.llm.tokens import count_tokens
-from mobility.llm.variants import DEFAULT, Prompts, load_variant
+from mobility.llm.messages import count_tokens, parsed
+from mobility.llm.prices import Prices
+from mobility.llm.variants import Prompts, load_variant
 
-MODES = ("auto", "tools", "json")
-DEFAULT_CONTEXT = 32_768
-SMALLEST_CONTEXT = 2048
-DEFAULT_TIMEOUT = 120
+if TYPE_CHECKING:
+    import openai
+
+DEFAULT_MAX_OUTPUT = 16_384
 LONGEST_TIMEOUT = 3600
 SERVERS_OWN: Final = "server"  # as a temperature: none is sent
-HIGHEST_TEMPERATURE = 2.0
-LARGEST_SEED = 2**63 - 1
+UNNAMED = "the method's own model"
+_NOT_OPTIONS = ("name", "endpoint", "key", "session")
+_NOT_EXTRA = {
+    "model",
+    "messages",
+    "input",
+    "tools",
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+}
 
-Temperature = float | Literal["server"]
-
-
-class _Stop(threading.Event):
-    def __reduce__(self) -> tuple[type["_Stop"], tuple[()]]:
-        """A lock cannot be copied, so a copy of a model starts unstopped."""
-        return _Stop, ()
+Mode = Literal["auto", "tools", "json"]
+Temperature = Annotated[float, Field(ge=0, le=2)] | Literal["server"]
 
 
 @dataclass(frozen=True)
+class Session:
+    """What a run or an estimate keeps beside a model's settings. Copies of the model share it.
+
+    Attributes:
+        meter: What has been spent.
+        stop: Once it is set, nothing more is sent. Replies in flight are awaited.
+        cancel: The same, but replies in flight are given up.
+        dry_run: Nothing is sent. A stand-in calls the tools in this manner, so that prompts can be counted.
+        section: Where in the cache a fresh run keeps its replies, so that it can resume from them.
+        repeat: That run repeats another, which must not borrow those replies.
+    """
+
+    meter: Meter = field(default_factory=Meter)
+    stop: threading.Event = field(default_factory=threading.Event)
+    cancel: threading.Event = field(default_factory=threading.Event)
+    dry_run: Literal["together", "in turn"] | None = None
+    section: str = ""
+    repeat: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("stop", "cancel")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An event cannot be copied, so a copy starts unstopped."""
+        vars(self).update(state, stop=threading.Event(), cancel=threading.Event())
+
+    def raise_if_stopped(self) -> None:
+        if self.stop.is_set() or self.cancel.is_set():
+            raise CancelledError("Stopped before the model answered.")
+
+
+def _variant(given: Any) -> Any:
+    return load_variant(given) if isinstance(given, str) else given
+
+
+def _json_object(given: Any) -> Any:
+    return parsed(given) if isinstance(given, str) and parsed(given) is not None else given
+
+
+@pydantic.dataclasses.dataclass(frozen=True, config=pydantic.ConfigDict(allow_inf_nan=False, extra="forbid"))
 class Model:
     """A language model at an OpenAI-compatible endpoint, and how to ask it.
 
@@ -40,7 +87,7 @@ class Model:
         endpoint: An address such as http://127.0.0.1:11434/v1.
         key: It is never stored. A local server needs none.
         mode: Native "tools", a "json" schema, or "auto" for the first of them that works.
-        prompts: A variant of the instructions.
+        prompts: The name of a saved variant of the instructions.
         fresh: Ask again, even where a reply is cached.
         context: The model's context, in tokens.
         budget: Tokens, over the life of this object and of its copies with the same budget.
@@ -50,50 +97,97 @@ class Model:
         seed: Sent with each request.
         input_price, cached_price, output_price: Each for a million tokens, in any one currency.
         money_budget: As `budget`, in that currency.
-        dry_run, section, repeat, meter, hang_up: Set by estimates and runs. Leave them out.
+        max_output: The longest reply, in tokens.
+        extra_body: More fields for each request, such as `{"top_p": 0.95}`.
+        accept_mix: Let a run go on when its replies come from more than one model.
+        session: Set by estimates and runs. Leave it out.
     """
 
     name: str
     endpoint: str = field(repr=False)
     key: str = field(default="", repr=False)
-    mode: str = "auto"
-    prompts: Prompts = field(default_factory=Prompts)
-    fresh: bool = False
-    context: int = DEFAULT_CONTEXT
-    budget: int | None = None
-    effort: str | None = None
-    timeout: float = DEFAULT_TIMEOUT
-    temperature: Temperature = 0.0
-    seed: int | None = None
-    input_price: float | None = None
-    cached_price: float | None = None
-    output_price: float | None = None
-    money_budget: float | None = None
-    # Nothing is sent: a stand-in calls the tools in this manner, so that prompts can be shown and counted.
-    dry_run: Literal["together", "in turn"] | None = None
-    section: str = ""  # where in the cache a fresh run keeps its own replies, so that it can resume from them
-    repeat: bool = False  # that run repeats another, which must not borrow those replies
-    meter: Meter = field(default_factory=Meter, compare=False, repr=False)
-    # Once it is set, nothing more is sent, and whoever is waiting for a reply gets CancelledError.
-    stop: threading.Event = field(default_factory=_Stop, init=False, compare=False, repr=False)
-    # The same, but every copy shares it, and even a reply that a batch would see through is given up.
-    hang_up: threading.Event = field(default_factory=_Stop, compare=False, repr=False)
+    mode: Annotated[
+        Mode, Field(title="Mode", description="How the model acts: native tools, a JSON schema, or auto.")
+    ] = "auto"
+    prompts: Annotated[
+        InstanceOf[Prompts],
+        BeforeValidator(_variant),
+        Field(title="Prompts", description="A saved variant of the prompts."),
+    ] = field(default=Prompts())
+    fresh: Annotated[
+        bool, Field(title="Fresh replies", description="Ask again, even where a reply is cached.")
+    ] = False
+    context: Annotated[int, Field(title="Context", description="The model's context in tokens.", ge=2048)] = (
+        32_768
+    )
+    budget: Annotated[
+        int | None, Field(title="Budget", description="Stop, resumably, at this many tokens.", ge=1)
+    ] = None
+    effort: Annotated[
+        str | None, Field(title="Reasoning effort", description="A reasoning model's effort, such as low.")
+    ] = None
+    timeout: Annotated[
+        float, Field(title="Timeout", description="Seconds to wait for a reply.", gt=0, le=LONGEST_TIMEOUT)
+    ] = 120.0
+    temperature: Annotated[
+        Temperature, Field(title="Temperature", description="From 0 to 2, or server for its own.")
+    ] = 0.0
+    seed: Annotated[
+        int | None, Field(title="Seed", description="Sent with each request.", ge=0, lt=2**63)
+    ] = None
+    input_price: Annotated[
+        float | None, Field(title="Input price", description="The price of a million input tokens.", ge=0)
+    ] = None
+    cached_price: Annotated[
+        float | None,
+        Field(title="Cached price", description="The price of a million that the provider had cached.", ge=0),
+    ] = None
+    output_price: Annotated[
+        float | None, Field(title="Output price", description="The price of a million output tokens.", ge=0)
+    ] = None
+    money_budget: Annotated[
+        float | None, Field(title="Budget in money", description="Stop, resumably, at this cost.", gt=0)
+    ] = None
+    max_output: Annotated[
+        int,
+        Field(title="Longest reply", description="The most tokens in a reply, with its reasoning.", ge=16),
+    ] = DEFAULT_MAX_OUTPUT
+    extra_body: Annotated[
+        dict[str, pydantic.JsonValue] | None,
+        BeforeValidator(_json_object),
+        Field(title="Extra body", description='More fields for each request, as JSON: {"top_p": 0.95}.'),
+    ] = field(default=None, hash=False)
+    accept_mix: Annotated[
+        bool, Field(title="Accept a mix", description="Go on when replies come from more than one model.")
+    ] = False
+    session: InstanceOf[Session] = field(default_factory=Session, compare=False, repr=False)
+
+    @pydantic.model_validator(mode="wrap")
+    @classmethod
+    def _name_the_mistake(cls, given: Any, validate: pydantic.ValidatorFunctionWrapHandler) -> "Model":
+        try:
+            return validate(given)
+        except pydantic.ValidationError as error:
+            mistake = error.errors()[0]
+        name = str(mistake["loc"][0]) if mistake["loc"] else ""
+        if option := cls.options().get(name):
+            raise MobilityError(
+                f"The {name} cannot be {mistake['input']!r}. {option.title}: {mistake['msg']}."
+            )
+        # The value is left out, since it could be the key.
+        raise MobilityError(f"The model's setting {name!r} is wrong. {mistake['msg']}.")
 
     def __post_init__(self) -> None:
-        self._check_sampling()
-        self._check_budgets()
-        if (meter := Meter(self.budget, self.money_budget, self.prices)).terms != self.meter.terms:
-            object.__setattr__(self, "meter", meter)
         base_url(self.endpoint)
         if not self.name.strip():
             raise MobilityError("The model has no name. Give the one that the endpoint knows it by.")
         if not (self.key.isascii() and self.key.isprintable()) or self.key != self.key.strip():
             raise MobilityError("The key holds a character that no key has. Copy it again.")
-        if self.mode not in MODES:
-            raise MobilityError(f"There is no mode named {self.mode!r}. Choose from: {', '.join(MODES)}.")
-        if self.context < SMALLEST_CONTEXT:
+        if self.money_budget is not None and not self.prices:
+            raise MobilityError("A budget in money needs the input and output prices. Give both.")
+        if taken := sorted(_NOT_EXTRA.intersection(self.extra_body or ())):
             raise MobilityError(
-                f"The context must be {SMALLEST_CONTEXT:,} tokens or more, not {self.context}."
+                f"The extra body cannot set {taken[0]!r}. For a reply's length, set max_output."
             )
         for purpose, text in self.prompts.edits:
             if count_tokens(text) > self.context / 3:
@@ -101,41 +195,44 @@ class Model:
                     f"The {purpose} prompt of {self.prompts.name!r} leaves no room for the case in a context "
                     f"of {self.context:,} tokens. Shorten it, or raise the context setting."
                 )
-        if not 0 < self.timeout <= LONGEST_TIMEOUT:
-            raise MobilityError(f"The timeout must be above 0 and at most {LONGEST_TIMEOUT:,} seconds.")
-
-    def _check_sampling(self) -> None:
-        if self.temperature != SERVERS_OWN:
-            if not is_number(self.temperature) or not 0 <= self.temperature <= HIGHEST_TEMPERATURE:
-                raise MobilityError(
-                    f"The temperature is a number from 0 to {HIGHEST_TEMPERATURE:g}, or {SERVERS_OWN!r} for "
-                    f"the server's own, not {self.temperature!r}."
-                )
-            object.__setattr__(self, "temperature", self.temperature + 0.0)  # 0 and 0.0 are one request
-        if self.seed is not None:
-            if not isinstance(self.seed, Integral) or not 0 <= self.seed <= LARGEST_SEED:
-                raise MobilityError(f"The seed is a whole number from 0 to 2^63 - 1, not {self.seed!r}.")
-            object.__setattr__(self, "seed", int(self.seed))
-
-    def _check_budgets(self) -> None:
-        if self.budget is not None and self.budget < 1:
-            raise MobilityError(f"The budget must be 1 token or more, not {self.budget}.")
-        if self.money_budget is not None:
-            if not is_number(self.money_budget) or self.money_budget <= 0:
-                raise MobilityError(f"A budget in money must be above 0, not {self.money_budget!r}.")
-            if not self.prices:
-                raise MobilityError("A budget in money needs the input and output prices. Give both.")
+        meter = Meter(self.budget, self.money_budget, self.prices)
+        if meter.terms != self.meter.terms:
+            object.__setattr__(self, "session", replace(self.session, meter=meter))
 
     @classmethod
-    def from_environment(cls, name: str, *, prompts: str = DEFAULT, **options: Any) -> "Model":
+    def options(cls) -> dict[str, FieldInfo]:
+        """The settings that flags, experiment files and forms offer, each with its label, help and range."""
+        fields: dict[str, FieldInfo] = cls.__pydantic_fields__  # type: ignore[attr-defined]
+        return {name: info for name, info in fields.items() if name not in _NOT_OPTIONS}
+
+    @classmethod
+    def from_environment(cls, name: str, **options: Any) -> "Model":
         """The model at OPENAI_BASE_URL. Only this reads OPENAI_API_KEY, so that key goes nowhere else.
 
         Args:
             name, options: As for `Model`.
-            prompts: The name of a saved variant.
         """
-        key = os.environ.get("OPENAI_API_KEY", "").strip()
-        return cls(name, environment_endpoint(), key, prompts=load_variant(prompts), **options)
+        return cls(name, environment_endpoint(), os.environ.get("OPENAI_API_KEY", "").strip(), **options)
+
+    @classmethod
+    def unnamed(cls, **options: Any) -> "Model":
+        """The environment's endpoint, for a method whose own code names the model."""
+        return cls.from_environment(UNNAMED, **options)
+
+    def client(self) -> "openai.OpenAI":
+        """An `openai` client. Inside a method, its calls are cached, counted and traced."""
+        import openai
+
+        return openai.OpenAI(base_url=self.endpoint, api_key=self.key or "none")
+
+    def with_session(self, **changes: Any) -> "Model":
+        """A copy with these fields of its `Session` changed."""
+        return replace(self, session=replace(self.session, **changes))
+
+    @property
+    def meter(self) -> Meter:
+        """What it has spent: `meter.spent` in tokens, and `meter.cost` in money."""
+        return self.session.meter
 
     @property
     def address(self) -> str:
@@ -153,14 +250,9 @@ class Model:
         chosen = {"temperature": self.temperature, "seed": self.seed}
         return {name: value for name, value in chosen.items() if value not in (None, SERVERS_OWN)}
 
-    def raise_if_stopped(self) -> None:
-        """Raise `CancelledError` once the work that uses this model has been stopped."""
-        if self.stop.is_set() or self.hang_up.is_set():
-            raise CancelledError("Stopped before the model answered.")
-
     def provenance(self) -> dict[str, Any]:
         """What a run stores: everything that shapes the answers, and no credential."""
-        return {
+        stored = {
             "name": self.name,
             "endpoint": self.address,
             "mode": self.mode,
@@ -172,3 +264,9 @@ class Model:
             "prompts_hash": self.prompts.digest,
             "prompt_edits": dict(self.prompts.edits),
         }
+        # These two are absent at their defaults, as in the runs that were stored before they existed.
+        if self.max_output != DEFAULT_MAX_OUTPUT:
+            stored["max_output"] = self.max_output
+        if self.extra_body:
+            stored["extra_body"] = self.extra_body
+        return stored

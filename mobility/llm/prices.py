@@ -7,6 +7,7 @@ from typing import Any
 from mobility.core.errors import MobilityError
 
 MILLION = 1_000_000
+CACHE_WRITE_FACTOR = 1.25  # times the input price, where a provider reports writing to its cache
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,13 @@ class Prices:
             return None
         return cls(float(input), float(input if cached is None else cached), float(output))
 
-    def cost(self, prompt: Any, output: Any, cached: Any = 0) -> Any:
-        """Of counts, or of columns of them. The cached tokens are among the prompt's."""
-        return ((prompt - cached) * self.input + cached * self.cached + output * self.output) / MILLION
+    def cost(self, prompt: Any, output: Any, cached: Any = 0, written: Any = 0) -> Any:
+        """The cost of counts, or of columns of them.
+
+        `cached` and `written` are the prompt's tokens that came from, or went to, a provider's cache.
+        """
+        at_input_price = prompt - cached + (CACHE_WRITE_FACTOR - 1) * written
+        return (at_input_price * self.input + cached * self.cached + output * self.output) / MILLION
 
 
 def is_number(value: Any) -> bool:

@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mobility.core.wording import one_line
-from mobility.llm.functions import Choices, Function, InvalidReplyError, Json
-from mobility.llm.json_values import loads, repaired_json
-from mobility.llm.messages import Call
+from mobility.llm.functions import Choices, Function, InvalidReplyError, repaired_json
+from mobility.llm.messages import Call, Json, loads
 
-_THINKING = re.compile(r"^(?:\s*<think(?:ing)?>)?(.*)</think(?:ing)?>|^\s*<think(?:ing)?>(.*)", re.DOTALL)
+_OPENS_THINKING = r"<(?:\w+:)?(?:think|thinking|thought)>|\[THINK\]"
+_CLOSES_THINKING = r"</(?:\w+:)?(?:think|thinking|thought)>|\[/THINK\]|<\|channel\|>final<\|message\|>"
+_THINKING = re.compile(
+    rf"^(?:\s*(?:{_OPENS_THINKING}))?(.*)(?:{_CLOSES_THINKING})|^\s*(?:{_OPENS_THINKING})(.*)", re.DOTALL
+)
+_FENCED_JSON = re.compile(r"```json\s*([{\[].*?)```", re.DOTALL)
 _NAME_BEFORE_ARGUMENTS = re.compile(r"(\w+)\(\s*$|<function=([\w.]+)\W*$")  # as code, or as Llama writes it
 _MADE_UP_RESULT = re.compile(r"<tool_(?:response|result|output)>|^Observation:", re.MULTILINE)
 
@@ -42,8 +46,11 @@ def without_made_up_results(text: str, repairs: list[str]) -> str:
 
 def calls_in_text(text: str, functions: Sequence[Function], repairs: list[str], cut_off: bool) -> list[Call]:
     """Calls written as JSON in the message, with a name or as one function's bare arguments."""
+    if len(fenced := _FENCED_JSON.findall(text)) == 1:  # brackets in the prose around it are no calls
+        text = fenced[0]
     text = re.sub(r"</?tool_call>|</function>|```(?:json)?", "\n", text)
-    start = re.search(r"[{\[]", text)
+    # Before an object, a number in brackets is a citation.
+    start = re.search(r"\{|\[(?!\d+\])" if "{" in text else r"\[", text)
     if not start:
         return []
     if named := _NAME_BEFORE_ARGUMENTS.search(text[: start.start()][-80:]):

@@ -1,20 +1,37 @@
 """The bodies that go to Chat Completions and to the Responses API, and the bodies that come back."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mobility.llm.functions import Function, Json
-from mobility.llm.messages import REASONING_FIELDS, Call, Dialect, Message, Reply, Request
+from mobility.core.wording import one_line
+from mobility.llm.errors import RefusalError
+from mobility.llm.messages import (
+    CHAT,
+    REASONING_FIELDS,
+    RESPONSES,
+    Call,
+    ClientRequest,
+    Dialect,
+    HttpReply,
+    Json,
+    Message,
+    Offer,
+    Reply,
+    Request,
+    parsed,
+    with_texts,
+)
 from mobility.llm.model import Model
 
 # DeepSeek and OpenRouter refuse a later turn without these, and Gemini one without a call's `extra_content`.
 _ECHOED = (*REASONING_FIELDS, "reasoning_details", "extra_content")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
-    """No length limit or tool choice is sent: each is refused or ignored by some server."""
+    """The body of one of our requests. It has no tool choice, which some servers refuse or ignore."""
     native = dialect.actions == "tools"
     messages = _alternating(request.messages if native else _without_tools(request))
     if not dialect.echo:
@@ -43,77 +60,150 @@ def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
         body["input"] = [item for message in messages for item in _response_items(message)]
     if dialect.thinking_off:
         body["enable_thinking"] = False
+    if dialect.stream:
+        body["stream"] = True
+        optional["stream_options"] = dialect.api == "chat" and {"include_usage": True}
     sampling = {name: value for name, value in model.sampling.items() if dialect.sends(name)}
-    return body | _given(optional) | sampling
+    return body | _given(optional) | sampling | (model.extra_body or {})
 
 
-def how_to_write_a_call(functions: Sequence[Function]) -> str:
+def how_to_write_a_call(functions: Sequence[Offer]) -> str:
     functions = _unused(functions)
     if len(functions) == 1:
-        return f"Reply with one JSON object, the arguments of {functions[0].signature()}"
-    listed = "\n".join(function.signature() for function in functions)
+        return f"Reply with one JSON object, the arguments of {functions[0].signature}"
+    listed = "\n".join(function.signature for function in functions)
     return f'Reply with one JSON object, {{"action": {{"name": ..., "arguments": {{...}}}}}}, from:\n{listed}'
 
 
-def read_reply(body: Json, dialect: Dialect) -> Reply:
-    """Raises LookupError, TypeError or AttributeError where the body is no completion."""
-    if dialect.api == "chat":
-        choice = body["choices"][0]
-        said = choice["message"]
-        calls = [_call(c.get("function") or {}, c.get("id"), _echo(c)) for c in said.get("tool_calls") or ()]
-        message = Message("assistant", _text(said.get("content") or said.get("refusal")), echo=_echo(said))
-        reasoning = _text(next(filter(None, map(said.get, REASONING_FIELDS)), ""))
-        cut_off = choice.get("finish_reason") == "length"
-    else:
-        items = {
-            kind: [item for item in body["output"] if item["type"] == kind]
-            for kind in ("function_call", "message", "reasoning")
-        }
-        calls = [_call(item, item.get("call_id"), {}) for item in items["function_call"]]
-        thoughts = tuple(item for item in items["reasoning"] if item.get("encrypted_content"))
-        message = Message(
-            "assistant", "".join(_text(m["content"]) for m in items["message"]), thoughts=thoughts
-        )
-        reasoning = "\n".join(
-            _text(item.get("summary") or item.get("content")) for item in items["reasoning"]
-        )
-        cut_off = body.get("status") == "incomplete"
-    sent = _count(body.get("usage"), "prompt_tokens", "input_tokens")
-    received = _count(body.get("usage"), "completion_tokens", "output_tokens")
-    if sent and (total := _count(body["usage"], "total_tokens")):  # Gemini counts thinking only in the total
-        received = max(received or 0, total - sent) or None
-    cached = min(_cached(body["usage"]), sent) if sent else 0
-    message = replace(message, calls=tuple(calls))
-    return Reply(message, reasoning, sent, received, cut_off, dialect, cached_prompt_tokens=cached)
+def with_limit(path: str, body: Json, dialect: Dialect, limit: int) -> Json:
+    """The body with a limit on the reply's length. One that it has already is only ever lowered."""
+    if own := ClientRequest(path, body).own_limit:
+        return body | {own[0]: min(own[1], limit)}
+    if not dialect.limit_field or path not in (CHAT, RESPONSES):
+        return body
+    return body | {dialect.limit_field if path == CHAT else "max_output_tokens": limit}
 
 
-def transcript(body: Json) -> str:
-    """A request's messages, for people to read."""
-    turns = []
-    for item in body.get("messages") or body["input"]:
-        calls = [call["function"] for call in item.get("tool_calls", ())] + [item] * ("arguments" in item)
-        lines = (
-            item.get("content") or item.get("output"),
-            *(f"{c['name']}({c['arguments']})" for c in calls),
+def read_reply(received: HttpReply, path: str, hide: Callable[[str], str]) -> Reply:
+    """Read a body, streamed or not, and `hide` its secrets. Raises `RefusalError` if it is no completion."""
+    body = parsed(received.text)
+    try:
+        if body is None:
+            body = _joined(received, path)
+        for part in body[:1] if isinstance(body, list) else (body, *(body.get("choices") or ())):
+            if isinstance(part, dict) and part.get("error"):
+                raise RefusalError.of(received, body=part)
+        body = with_texts(body, hide)
+        reply = _read_response(body) if path == RESPONSES else _read_chat(body, path)
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise RefusalError(0, f"a reply that is no completion: {received.text}", reply=received) from None
+
+    usage = body.get("usage") or _inner(body, "x_groq", "usage")
+    sent = _count(usage, "prompt_tokens", "input_tokens")
+    output = _count(usage, "completion_tokens", "output_tokens")
+    if sent and (total := _count(usage, "total_tokens")):  # Gemini counts thinking only in the total
+        output = max(output or 0, total - sent) or (0 if path == "embeddings" else None)
+    details = _inner(usage, "prompt_tokens_details") or _inner(usage, "input_tokens_details")
+    cached = _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")  # DeepSeek's
+    return replace(
+        reply,
+        prompt_tokens=sent,
+        completion_tokens=output,
+        cached_prompt_tokens=min(cached or 0, sent or 0),
+        cache_write_tokens=min(_count(details, "cache_write_tokens") or 0, sent or 0),
+        served=_name(body.get("model")),
+        provider=_name(body.get("provider")),
+        fingerprint=_name(body.get("system_fingerprint")),
+    )
+
+
+def _read_chat(body: Json, path: str) -> Reply:
+    if path == "embeddings":
+        return Reply(Message("assistant", f"({len(body['data'])} embeddings)"))
+    choice = body["choices"][0]
+    said = choice["message"] if path == CHAT else {"content": choice["text"]}
+    calls = (_call(c.get("function") or {}, c.get("id"), _echo(c)) for c in said.get("tool_calls") or ())
+    text = _text(said.get("content") or said.get("refusal"))
+    return Reply(
+        Message("assistant", text, tuple(calls), echo=_echo(said)),
+        reasoning=_text(next(filter(None, map(said.get, REASONING_FIELDS)), "")),
+        cut_off=any(each.get("finish_reason") == "length" for each in body["choices"]),
+    )
+
+
+def _read_response(body: Json) -> Reply:
+    def items(kind: str) -> list[Json]:
+        return [item for item in body["output"] if item["type"] == kind]
+
+    message = Message(
+        "assistant",
+        "".join(_text(item["content"]) for item in items("message")),
+        tuple(_call(item, item.get("call_id"), {}) for item in items("function_call")),
+        thoughts=tuple(item for item in items("reasoning") if item.get("encrypted_content")),
+    )
+    reasoning = "\n".join(_text(item.get("summary") or item.get("content")) for item in items("reasoning"))
+    return Reply(message, reasoning, cut_off=body.get("status") == "incomplete")
+
+
+def _joined(received: HttpReply, path: str) -> Json:
+    """A stream of server-sent events, as the body that would have come in one piece."""
+    lines = (line[5:] for line in received.text.split("\n") if line.startswith("data:"))
+    events = [event for event in map(parsed, lines) if isinstance(event, dict)]
+    for event in events:
+        if event.get("error") or event.get("type") == "error":
+            raise RefusalError.of(received, body=event)
+    if path == RESPONSES:
+        ends = [event["response"] for event in events if event.get("type") in _LAST_EVENTS]
+        return ends[-1]
+
+    body: Json = {}
+    choices: dict[int, Json] = {}
+    for event in events:
+        body |= {name: value for name, value in event.items() if value}
+        for piece in event.get("choices") or ():
+            choice = choices.setdefault(piece.get("index") or 0, {"message": {}, "text": ""})
+            choice["text"] += piece.get("text") or ""
+            choice |= {name: piece[name] for name in ("finish_reason", "error") if piece.get(name)}
+            _extend(choice["message"], piece.get("delta") or {})
+    if "[DONE]" not in received.text[-200:] and not any("finish_reason" in each for each in choices.values()):
+        raise ValueError("the stream did not end")
+    return body | {"choices": list(choices.values())}
+
+
+def _extend(message: Json, delta: Json) -> None:
+    """Add one piece of a streamed message."""
+    for name in ("content", "refusal", *REASONING_FIELDS):
+        if delta.get(name):
+            message[name] = message.get(name, "") + _text(delta[name])
+    for piece in delta.get("tool_calls") or ():
+        calls = message.setdefault("tool_calls", [])
+        same = (
+            c for c in calls if c["index"] == piece.get("index") and piece.get("id") in (None, "", c["id"])
         )
-        if text := "\n".join(line for line in lines if line and isinstance(line, str)):
-            turns.append(f"[{item.get('role') or ('assistant' if calls else 'tool')}]\n{text}")
-    return "\n\n".join(turns)
+        call = next(reversed([*same]), None)
+        if not call:
+            call = piece | {"index": piece.get("index"), "id": piece.get("id"), "function": {}}
+            calls.append(call)
+        function = piece.get("function") or {}
+        call["function"]["name"] = call["function"].get("name") or function.get("name")
+        call["function"]["arguments"] = call["function"].get("arguments", "") + _text(
+            function.get("arguments")
+        )
 
 
 def _given(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value}
 
 
-def _unused(functions: Sequence[Function]) -> list[Function]:
-    return [function for function in functions if not function.used_with]
+def _unused(functions: Sequence[Offer]) -> list[Offer]:
+    return [function for function in functions if not function.used]
 
 
-def _action_schema(functions: Sequence[Function]) -> Json:
+def _action_schema(functions: Sequence[Offer]) -> Json:
     if len(functions) == 1:
-        return functions[0].schema(constrained=True)
+        return functions[0].constrained
     actions = [
-        _exactly(name={"type": "string", "enum": [each.name]}, arguments=each.schema(constrained=True))
+        _exactly(name={"type": "string", "enum": [each.name]}, arguments=each.constrained)
         for each in functions
     ]
     return _exactly(action={"anyOf": actions})  # OpenAI allows no anyOf at the root
@@ -152,6 +242,7 @@ def _alternating(messages: Sequence[Message]) -> list[Message]:
 def _chat_message(message: Message) -> Json:
     written: Json = {"role": message.role, "content": message.text, **message.echo}
     if message.calls:
+        written["content"] = message.text or None  # some gateways refuse empty text beside calls
         written["tool_calls"] = [
             {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}, **c.echo}
             for c in message.calls
@@ -187,9 +278,14 @@ def _text(content: Any) -> str:
     return content if isinstance(content, str) else json.dumps(content) if content else ""
 
 
-def _cached(usage: Json) -> int:
-    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-    return _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens") or 0  # DeepSeek's
+def _inner(value: Any, *names: str) -> Any:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _name(value: Any) -> str:
+    return one_line(value, 200) if isinstance(value, str) else ""
 
 
 def _count(usage: Any, *names: str) -> int | None:

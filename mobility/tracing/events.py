@@ -91,6 +91,12 @@ class ModelCalled:
     adapted: str = ""  # how the client changed its way of asking to suit the server, if it did
     cached_prompt_tokens: int = 0  # those of the prompt that the provider says it had cached
     handles: Ranking = ()  # the places that the prompt calls P1, P2 and so on
+    cache_write_tokens: int = 0  # those of the prompt that the provider says it wrote to its cache
+    model: str = ""  # the one that the request named
+    served: str = ""  # the one that the reply named
+    provider: str = ""
+    fingerprint: str = ""  # of the server's configuration, as it gives it
+    own_client: bool = False  # the method's own client made the request
     type: Literal["model_called"] = "model_called"
 
 

@@ -65,8 +65,8 @@ def test_a_fatal_fault_stops_the_run_at_once_and_resumably(town, server, home):
 
 
 def test_a_passing_fault_counts_as_a_miss_and_is_retried_on_resume(town, server, monkeypatch):
-    monkeypatch.setattr("mobility.llm.attempts.FIRST_BACKOFF", 0)
-    server.script = in_order(well_behaved, *[error(503, "Overloaded")] * 4)
+    monkeypatch.setattr("mobility.llm.sending.FIRST_BACKOFF", 0)
+    server.script = in_order(well_behaved, *[error(500, "Overloaded")] * 4)
     run = run_on(town, server.model(), workers=1)
     assert (run.metrics["all"]["n"], run.to_retry, run.summary()["verdicts"]["model_failed"]) == (CASES, 1, 1)
     asked = len(server.requests)

@@ -34,7 +34,7 @@ BROKEN = {
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("mobility.llm.attempts.FIRST_BACKOFF", 0)
+    monkeypatch.setattr("mobility.llm.sending.FIRST_BACKOFF", 0)
     with endpoint() as running:
         yield running
 

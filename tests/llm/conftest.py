@@ -2,14 +2,14 @@ import time
 
 import pytest
 
-from mobility.llm import attempts
+from mobility.llm import sending
 from tests.support.endpoint import endpoint
 
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     """A well-behaved model, which is also the environment's endpoint. A test may set another `script`."""
-    monkeypatch.setattr(attempts, "FIRST_BACKOFF", 0.001)
+    monkeypatch.setattr(sending, "FIRST_BACKOFF", 0.001)
     # Nothing here speaks TLS, and each new client would read every certificate.
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
@@ -22,6 +22,6 @@ def server(monkeypatch, tmp_path):
 def waits(monkeypatch):
     """The pauses between attempts, which move the clock on and take no time."""
     seconds = []
-    monkeypatch.setattr(attempts, "_pause", lambda _, pause: seconds.append(pause))
-    monkeypatch.setattr(attempts, "monotonic", lambda: time.monotonic() + sum(seconds))
+    monkeypatch.setattr(sending, "pause", lambda _, pause: seconds.append(pause))
+    monkeypatch.setattr(sending, "monotonic", lambda: time.monotonic() + sum(seconds))
     return seconds

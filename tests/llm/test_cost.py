@@ -15,7 +15,7 @@ from mobility.api import evaluate
 from mobility.core.errors import MobilityError
 from mobility.history.case import Query
 from mobility.llm import BudgetSpentError, estimate
-from mobility.llm.tokens import count_tokens
+from mobility.llm.messages import count_tokens
 from mobility.methods.options import configure
 from mobility.tracing.events import ModelCalled
 from tests.llm.helpers import MODEL_METHODS, late_queries, mends, run, tokens
@@ -83,10 +83,10 @@ def test_the_estimate_sends_nothing_and_is_near_the_real_cost(server, method):
 
 @pytest.mark.parametrize("mode", ["auto", "json"])
 def test_a_rehearsal_writes_exactly_what_is_then_sent(server, mode):
-    dry_run = run("agentmob", server.model(mode=mode, dry_run="together")).first(ModelCalled)
+    dry_run = run("agentmob", server.model(mode=mode).with_session(dry_run="together")).first(ModelCalled)
     real = run("agentmob", server.model(mode=mode)).all(ModelCalled)
-    assert json.loads(dry_run.prompt) == server.requests[0]
-    assert [json.loads(call.prompt) for call in real] == server.requests
+    assert dry_run.prompt == real[0].prompt
+    assert [json.loads(call.prompt) | {"max_tokens": 16_384} for call in real] == server.requests
 
 
 def test_the_budget_stops_concurrent_workers_and_the_run_resumes_without_paying_twice(server):

@@ -12,7 +12,7 @@ import pytest
 from mobility import MobilityError, evaluate
 from mobility.evaluation.experiments.from_runs import experiment_file
 from mobility.llm import EndpointError, Model
-from mobility.llm.connection import check_connection
+from mobility.llm.conversation import check_connection
 from tests.llm.helpers import TOWN, answer, run
 from tests.llm.test_providers import groq, openrouter
 from tests.support.browser import free_port
@@ -110,7 +110,7 @@ def test_part_of_a_secret_is_hidden_where_the_server_or_the_deadline_cut_it(serv
     key = "sk-" + "Zq7" * 20
     server.script = in_order(error(401, f"Wrong key {key[:30]}..."))
     assert "Wrong key [hidden]..." in everything_shown(server.model(key=key))
-    server.script = in_order(Http(401, iter([b" " * 19_990 + key.encode() + b" " * 5_000_000])))
+    server.script = in_order(Http(401, iter([b" " * 19_990 + key.encode() + b" " * 33_000_000])))
     assert "Zq" not in everything_shown(server.model(key=key))
 
 

@@ -9,9 +9,9 @@ import pytest
 from mobility.api import evaluate
 from mobility.core.errors import MobilityError
 from mobility.llm import EndpointError, Model
-from mobility.llm.attempts import server_of
-from mobility.llm.connection import check_connection
-from mobility.llm.refusals import retry_after
+from mobility.llm.conversation import check_connection
+from mobility.llm.errors import retry_after
+from mobility.llm.sending import health_of
 from mobility.methods.options import configure
 from mobility.tracing.events import Failed
 from tests.llm.helpers import MODEL_METHODS, answer, late_queries, mends, run
@@ -56,12 +56,12 @@ def test_an_unreachable_endpoint_gets_one_message(monkeypatch):
 
 def test_a_server_that_accepts_and_never_answers_stops_the_run(server):
     server.delay = 5
-    with pytest.raises(EndpointError, match="stopped answering"):
+    with pytest.raises(EndpointError, match="is not answering"):
         evaluate(CITY, configure("llm-mob", model=server.model(timeout=0.1)), limit=30)
 
 
 def test_a_server_that_has_been_slow_is_given_longer(server):
-    server_of(server.model()).slowest, server.delay = 10, 0.6
+    health_of(server.model()).slowest, server.delay = 10, 0.6
     assert run("llm-mob", server.model(timeout=0.5)).ranking
 
 
@@ -92,7 +92,7 @@ def test_retry_after_may_be_a_date_or_nonsense():
 
 def test_a_stopped_run_resumes_and_retries_the_case_that_a_passing_fault_lost(server):
     config, good = configure("llm-mob", model=server.model()), server.script
-    server.script = in_order(good, *[error(503, "Busy")] * 4, good, then=error(401, "Key revoked"))
+    server.script = in_order(good, *[error(500, "Oops")] * 4, good, then=error(401, "Key revoked"))
     with pytest.raises(EndpointError):
         evaluate(CITY, config, limit=6, workers=1)
     server.script, server.requests = good, []
@@ -111,7 +111,7 @@ def misbehaving(seed):
         arguments = {field: rng.choice(junk) for field in rng.sample(fields, 3)}
         return rng.choice(
             [
-                rng.choice([reply for kind, reply in NO_COMPLETIONS.items() if kind != "huge"]),
+                rng.choice([*NO_COMPLETIONS.values()]),
                 error(500, "Oops"),
                 says(rng.choice(junk)),
                 says("[" * 3000),
@@ -154,9 +154,11 @@ def test_the_connection_test_says_what_works_or_lists_the_models(server):
         ({"endpoint": "http://127.0.0.1:port/v1"}, "not a web address"),
         ({"key": "sk-\u200babc"}, "Copy it again"),
         ({"name": " "}, "no name"),
-        ({"mode": "xml"}, "auto, tools, json"),
-        ({"context": 100}, "2,048 tokens or more"),
-        ({"budget": 0}, "1 token or more"),
+        ({"mode": "xml"}, "'auto', 'tools' or 'json'"),
+        ({"context": 100}, "context cannot be 100.* 2048"),
+        ({"budget": 0}, "budget cannot be 0"),
+        ({"extra_body": "[1]"}, "extra_body cannot be"),
+        ({"extra_body": {"max_tokens": 5}}, "set max_output"),
     ],
 )
 def test_a_mistaken_setting_is_named(options, message):

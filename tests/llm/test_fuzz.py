@@ -7,13 +7,13 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from mobility.core.errors import MobilityError
-from mobility.llm import attempts
+from mobility.llm import sending
+from mobility.llm.chats import transcript
 from mobility.llm.conversation import Conversation
+from mobility.llm.errors import retry_after
 from mobility.llm.functions import Choices, Function, InvalidReplyError, Text
 from mobility.llm.messages import Call, Dialect
-from mobility.llm.refusals import retry_after
 from mobility.llm.repair import calls_in_text, check, split_thinking
-from mobility.llm.wire import transcript
 from mobility.tracing.events import ModelCalled
 from mobility.tracing.trace import Trace
 from tests.llm.test_providers import gemini_limit, groq, ollama, openrouter
@@ -105,7 +105,7 @@ def test_any_reply_or_error_gives_a_trace_that_can_be_stored_or_a_clear_error(
     text = data.draw(st.sampled_from([text, text, text, text[: len(text) // 2]]))
     server.script = in_order(then=Http(other_status or status, text))
     model = server.model(f"model{len(server.requests)}", key="sk-test")
-    attempts.server_of(model).dialect = Dialect(api="responses" if "output" in body else "chat")
+    sending.habits_of(model).dialect = Dialect("responses" if "output" in body else "chat", "json_schema")
     conversation = Conversation(model, "llm-direct")
     conversation.tell("Where next?")
     try:

@@ -16,7 +16,7 @@ from mobility.core.errors import CancelledError
 from mobility.llm import EndpointError
 from mobility.tracing.events import Failed
 from tests.llm.helpers import answer, by_the_model, direct, run
-from tests.support.endpoint import Http, calls, completion, error, in_order, slowly
+from tests.support.endpoint import Http, calls, completion, error, in_order, slowly, unless_greeted
 
 GZIP = {"Content-Encoding": "gzip"}
 MEGABYTE = b" " * 2**20
@@ -53,9 +53,10 @@ def test_a_trickle_ends_at_the_timeout_and_its_connection_is_closed(server, tric
         reply = trickle()
         return Http(reply.status, watched(reply.body, closed), reply.headers)
 
-    failure = direct(server, script, script, timeout=0.5).first(Failed)
+    server.script = unless_greeted(script)
+    failure = run("llm-direct", server.model(timeout=0.5)).first(Failed)
     assert "no reply within 0.5 seconds" in failure.reason or "did not end" in failure.reason
-    assert failure.transient and closed.wait(10)
+    assert closed.wait(10)
 
 
 def test_an_error_that_never_ends_is_judged_by_its_start_long_before_the_timeout(server):
@@ -72,12 +73,12 @@ UNDER_A_CAP = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 from mobility.core.errors import ModelError
-from mobility.llm import Model, attempts
+from mobility.llm import Model, door, sending
 from mobility.llm.messages import Message, Request
-attempts.FIRST_BACKOFF = 0
+sending.FIRST_BACKOFF = 0
 for name in sys.argv[2:]:
     try:
-        attempts.send(Model(name, sys.argv[1]), Request((Message("user", "Hello"),), ()))
+        door.complete(Model(name, sys.argv[1]), Request((Message("user", "Hello"),), ()))
     except ModelError as error:
         print(error)
 """
@@ -88,9 +89,9 @@ def test_a_flood_is_refused_under_a_cap_of_one_gigabyte(server):
     bomb = gzip.compress(MEGABYTE) * 2048
     twice = gzip.compress(bomb)
     floods = {
-        "reply": (lambda: Http(200, repeat(MEGABYTE)), "more than 4,000,000 bytes"),
+        "reply": (lambda: Http(200, repeat(MEGABYTE)), "more than 32,000,000 bytes"),
         "error": (lambda: Http(500, repeat(MEGABYTE)), "HTTP 500: an error reply that did not end"),
-        "packed reply": (lambda: Http(200, packed(repeat(MEGABYTE)), GZIP), "more than 4,000,000 bytes"),
+        "packed reply": (lambda: Http(200, packed(repeat(MEGABYTE)), GZIP), "more than 32,000,000 bytes"),
         "packed error": (lambda: Http(400, packed(repeat(MEGABYTE)), GZIP), "did not end"),
         "packed twice": (lambda: Http(500, twice, {"Content-Encoding": "gzip, gzip"}), "HTTP 500"),
         "headers": (lambda: Http(None, chain([b"HTTP/1.1 200 OK\r\nX: "], repeat(MEGABYTE))), "broken"),
@@ -112,7 +113,7 @@ def test_a_model_that_is_stopped_gives_up_waiting_and_sends_no_more(server, repl
     model = server.model(timeout=3600)
 
     def script(body):
-        threading.Timer(0.1, model.stop.set).start()
+        threading.Timer(0.1, model.session.cancel.set).start()
         return reply()
 
     server.script = in_order(script)
@@ -124,5 +125,5 @@ def test_a_model_that_is_stopped_gives_up_waiting_and_sends_no_more(server, repl
 
 def test_a_stopped_model_can_be_copied_and_equals_the_copy(server):
     model = server.model()
-    model.stop.set()
+    model.session.cancel.set()
     assert copy.deepcopy(model) == pickle.loads(pickle.dumps(model)) == model

@@ -68,8 +68,8 @@ def test_a_budget_in_money_stops_concurrent_workers_and_the_run_resumes(server, 
     [
         ({"input_price": 1}, "Give both"),
         ({"money_budget": 1}, "needs the input and output prices"),
-        (PRICES | {"output_price": -1}, "0 or more"),
-        (PRICES | {"money_budget": float("nan")}, "above 0"),
+        (PRICES | {"output_price": -1}, "output_price cannot be -1"),
+        (PRICES | {"money_budget": float("nan")}, "money_budget cannot be nan"),
     ],
 )
 def test_prices_that_give_no_cost_are_refused(server, options, message):

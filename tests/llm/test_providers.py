@@ -1,15 +1,15 @@
 """Each provider's own errors and counts, in the shape that it sends them."""
 
 import json
+import time
 
 import pytest
 
 from mobility.llm import BudgetSpentError, EndpointError, cache
 from mobility.llm.conversation import Conversation
 from mobility.llm.functions import Choices, Function
-from mobility.llm.messages import Call, Message, Request
+from mobility.llm.messages import Call, Message, Request, count_tokens
 from mobility.llm.model import Model
-from mobility.llm.tokens import count_tokens
 from mobility.tracing.events import Failed, ModelCalled
 from tests.llm.helpers import TOWN, answer, by_the_model, direct, mends, run, tools
 from tests.llm.test_servers import GYM_THEN_HOME, responses_only
@@ -89,9 +89,19 @@ def test_a_request_that_others_keep_beating_to_the_limit_waits_for_its_turn(serv
     assert by_the_model(direct(server, *[beaten, well_behaved] * 9))
 
 
-def test_a_limit_that_lets_nothing_through_is_given_up(server, waits):
-    failure = direct(server, *[gemini_limit("PerMinute")] * 6).first(Failed)
-    assert failure.transient and "failed 6 times, last with HTTP 429: You exceeded" in failure.reason
+def test_a_limit_that_lets_nothing_through_stops_the_run_after_more_than_a_minute(server, waits):
+    server.script = lambda body: error(429, "Slow down")
+    with pytest.raises(EndpointError, match=r"lets no request through .*Slow down"):
+        run("llm-direct", server.model())
+    assert 120 < sum(waits) < 160
+
+
+@pytest.mark.parametrize("where", ["header", "body"])
+def test_openrouters_limit_for_a_minute_is_waited_out(server, waits, where):
+    reset = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(1000 * time.time()) + 45_000)}
+    limit = {"code": 429, "message": "Rate limit exceeded", "metadata": {"headers": reset}}
+    refusal = Http(429, {"error": limit}) if where == "body" else Http(429, "Rate limit exceeded", reset)
+    assert by_the_model(direct(server, refusal)) and 35 < sum(waits) <= 45
 
 
 def test_geminis_thinking_is_counted_and_the_budget_holds(server):
@@ -153,7 +163,7 @@ def test_openrouters_inner_error_is_acted_on_and_shown(server):
     no_tools = openrouter(400, json.dumps({"error": {"message": "This model does not support tools"}}))
     server.script = lambda body: no_tools if "tools" in body else well_behaved(body)
     assert adapted(run("llm-mob", server.model())) == {"a JSON schema in place of tools"}
-    assert "at capacity" in direct(server, *[openrouter(502, "Acme is at capacity")] * 4).first(Failed).reason
+    assert "at capacity" in direct(server, *[openrouter(500, "Acme is at capacity")] * 4).first(Failed).reason
 
 
 WRONG_ORDER = Http(400, {"object": "error", "message": "Unexpected role 'user' after role 'tool'"})
@@ -237,5 +247,5 @@ def test_a_request_keeps_the_key_that_version_1_of_the_cache_gave_it():
     )
     functions = (Function("look", "Look."), Function("answer", "Say.", (Choices("ranking", {"P1": 1}),)))
     as_then = Model("any", "http://127.0.0.1:9/v1", temperature="server")
-    key = cache.key_of(as_then, Request(messages, functions))
+    key = cache.key_of(as_then, Request(messages, tuple(each.offer() for each in functions)))
     assert key == "ee2b60ceac361bb891456193bbc96c8c887a9e3888862045477b82678d089a7f"

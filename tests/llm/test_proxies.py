@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from mobility.llm import EndpointError, Model
-from mobility.llm.proxies import is_local
+from mobility.llm.addresses import is_local
 from tests.llm.helpers import run
 from tests.support.endpoint import endpoint, error
 

@@ -58,5 +58,5 @@ def test_an_error_about_something_else_keeps_the_sampling(server):
     "wrong", [{"temperature": each} for each in (-1, 2.5, float("nan"), "hot", None)] + [{"seed": 1.5}]
 )
 def test_impossible_sampling_is_refused(server, wrong):
-    with pytest.raises(MobilityError, match=f"The {next(iter(wrong))} is"):
+    with pytest.raises(MobilityError, match=f"The {next(iter(wrong))} cannot be"):
         server.model(**wrong)

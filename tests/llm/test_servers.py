@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mobility.llm import EndpointError
-from mobility.llm.tokens import was_truncated
+from mobility.llm.messages import was_truncated
 from mobility.tracing.events import Failed, ModelCalled
 from tests.llm.helpers import MODEL_METHODS, TOWN, answer, by_the_model, direct, mends, problems, run, tools
 from tests.support.endpoint import Http, calls, completion, error, in_order, offered, says, well_behaved
@@ -26,16 +26,16 @@ def test_prose_from_a_server_that_forces_no_call_is_asked_about_once(server):
 def test_a_server_that_drops_tools_silently_is_soon_given_a_schema(server):
     server.script = lambda body: says("I have no tools.") if "tools" in body else well_behaved(body)
     first, second = run("agentmob", server.model()), run("tool4poi", server.model())
-    assert "fell_back" in mends(first)
-    assert by_the_model(second) and mends(second) == []
+    assert by_the_model(first) and mends(first) == ["asked_again"] and by_the_model(second)
+    assert mends(run("llm-mob", server.model())) == [] and "tools" not in server.requests[-1]
 
 
 def test_a_model_keeps_its_tools_when_its_first_call_is_overtaken_by_prose(server):
     def overtaken(body):
         server.script = lambda body: says("Hm.")
-        for _ in range(2):
+        for _ in range(4):
             run("llm-mob", server.model(fresh=True))
-        assert "tools" not in server.requests[-1]
+        assert "tools" not in server.requests[-2]
         return well_behaved(body)
 
     server.script = overtaken
@@ -89,8 +89,8 @@ def test_ids_that_repeat_under_an_enum_are_kept_once(server):
 def test_only_what_is_needed_is_sent(server, method, mode, extra):
     assert by_the_model(run(method, server.model(mode=mode)))
     for body in server.requests:
-        assert set(body) == {"model", "messages", "temperature", extra}
-        assert "uniqueItems" not in json.dumps(body) and "null" not in json.dumps(body)
+        assert set(body) == {"model", "messages", "temperature", "max_tokens", extra}
+        assert "uniqueItems" not in json.dumps(body) and None not in body.values()
 
 
 def test_qwen3_is_told_not_to_think_only_where_the_service_demands_it(server):
@@ -154,10 +154,9 @@ NO_COMPLETIONS = {
     "no message": Http(200, {"choices": [{"message": None}]}),
     "html": Http(200, "<html>Sign in to the wifi</html>", {"Content-Type": "text/html"}),
     "broken json": Http(200, '{"choices": [{"mess'),
-    "error in the body": Http(200, {"error": {"code": 502, "message": "Provider returned error"}}),
-    "error in a choice": Http(200, {"choices": [{"message": says(""), "error": {"code": 502}}]}),
+    "error in the body": Http(200, {"error": {"code": 500, "message": "Provider returned error"}}),
+    "error in a choice": Http(200, {"choices": [{"message": says(""), "error": {"code": 500}}]}),
     "dropped": Http(200, None),
-    "huge": Http(200, " " * 4_100_000),
 }
 
 
@@ -256,15 +255,11 @@ def test_reasoning_content_is_sent_back(server):
 # The SDK's defaults suit a batch.
 
 
-def test_a_hung_call_is_given_up_after_two_timeouts(server):
+def test_a_server_that_answers_nothing_at_all_stops_the_run(server):
     server.delay = 5
-    assert "no reply within 0.1 seconds" in direct(server, timeout=0.1).first(Failed).reason
+    with pytest.raises(EndpointError, match=r"no reply within 0\.1 seconds"):
+        direct(server, timeout=0.1)
     assert len(server.requests) <= 2
-
-
-def test_a_trickle_of_blank_lines_times_out_too(server):
-    trickle = Http(200, ["\n"] * 400 + [completion(calls(answer("P3")))])
-    assert "no reply within" in direct(server, trickle, trickle, timeout=0.3).first(Failed).reason
 
 
 def test_an_exhausted_quota_is_not_retried(server):

@@ -19,12 +19,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from mobility.exports import exported
+from mobility.llm.client import complete
 from mobility.studies.model import Collection, Study
 from mobility.studies.store import new_shelf
 
 import mobility
 from mobility.evaluation.runs import open_timeline
-from mobility.llm.client import complete
 from mobility.llm.functions import Function, Text
 from mobility.llm.messages import Message, Request
 from mobility.llm.variants import save_variant

@@ -48,7 +48,7 @@ def collection_as(form, collection):
 def cached_reply(address):
     request = Request(
         (Message("system", "Describe the area."), Message("user", "Name: 渋谷")),
-        (Function("describe", "Record the description.", (Text("sentence", required=True),)),),
+        (Function("describe", "Record the description.", (Text("sentence", required=True),)).offer(),),
     )
     return asdict(
         replies.find(replies.key_of(mobility.Model("scripted", address, temperature="server"), request))

@@ -80,6 +80,8 @@ def filled(schema):
 
 def well_behaved(body, together=False, tools=None):
     """Knows only the schemas. Calls each tool, or the first few, and then the last function on offer."""
+    if not offered(body) and "response_format" not in body:
+        return says("OK")
     if not offered(body):
         return says(json.dumps(filled(body["response_format"]["json_schema"]["schema"])))
     *evidence, last = offered(body)
@@ -97,6 +99,11 @@ def in_order(*replies, then=well_behaved):
         return reply(body) if callable(reply) else reply
 
     return script
+
+
+def unless_greeted(script):
+    """A server that runs the script, but answers at once the greeting that tells whether it is alive."""
+    return lambda body: says("OK") if body["messages"][0]["content"] == "Say OK." else script(body)
 
 
 def as_bytes(piece):
@@ -182,3 +189,22 @@ def endpoint(script=well_behaved, delay=0.0):
             yield server
         finally:
             server.shutdown()
+
+
+def streamed(message, **fields):
+    """A message as server-sent events, a few characters at a time."""
+
+    def pieces(text):
+        return [text[start : start + 4] for start in range(0, len(text), 4)]
+
+    deltas = [{"content": piece} for piece in pieces(message["content"] or "")]
+    for index, call in enumerate(message.get("tool_calls", ())):
+        deltas.append(
+            {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
+        )
+        for piece in pieces(call["function"]["arguments"]):
+            deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+    chunks = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    chunks.append({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], **fields})
+    text = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
+    return Http(200, text, {"Content-Type": "text/event-stream"})

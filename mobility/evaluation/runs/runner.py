@@ -16,8 +16,7 @@ from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import RunFile
 from mobility.llm import CostEstimate, Model, estimate
-from mobility.llm.batch import Asked, ModelBatch
-from mobility.llm.streak import Standing
+from mobility.llm.batch import Asked, ModelBatch, Standing, in_order
 from mobility.methods.config import MethodConfig
 from mobility.methods.predictor import Predictor
 from mobility.tracing.events import Events
@@ -39,7 +38,7 @@ class RunOptions(TypedDict, total=False):
 def _model_for(record: Record, model: Model) -> Model:
     """The time is part of a section's name, since a deleted repeat's id is given out again."""
     section = f"{record.id}@{record.created}" if record.fresh else ""
-    return replace(model, fresh=record.fresh, section=section, repeat=record.attempt > 0)
+    return replace(model, fresh=record.fresh).with_session(section=section, repeat=record.attempt > 0)
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ def _ask_model(
 
     keep([], "")
     predictor = _prepared(plan, replace(config, model=batch.model), [rows[at] for at in pending], progress)
-    batch.run(pending, lambda at: predictor(case_at(plan.timeline, rows[at])[0]), workers, keep)
+    batch.run(in_order(pending), lambda _, at: predictor(case_at(plan.timeline, rows[at])[0]), workers, keep)
 
 
 def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent) -> CostEstimate | None:

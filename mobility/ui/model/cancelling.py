@@ -1,6 +1,5 @@
 """Cancel, for work that is waiting on a model."""
 
-from dataclasses import replace
 from typing import Any
 
 from mobility.core.jobs import Job
@@ -9,7 +8,4 @@ from mobility.llm import Model
 
 def cancelled_with(job: Job[Any], model: Model | None) -> Model | None:
     """A copy whose requests in flight, and pauses between them, end as soon as the job is cancelled."""
-    if model:
-        model = replace(model, hang_up=job.cancellation)
-        job.on_cancel(model.stop.set)
-    return model
+    return model and model.with_session(cancel=job.cancellation)

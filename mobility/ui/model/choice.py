@@ -8,7 +8,7 @@ import streamlit as st
 
 from mobility.llm import Model
 from mobility.llm.addresses import OPENAI
-from mobility.llm.model import DEFAULT_CONTEXT, DEFAULT_TIMEOUT, MODES, SERVERS_OWN
+from mobility.llm.model import SERVERS_OWN
 from mobility.llm.variants import DEFAULT, load_variant, variant_names
 from mobility.ui import address
 from mobility.ui.model.prices import PRICES
@@ -24,11 +24,11 @@ PROVIDERS = {
     "llama.cpp on this machine": "http://127.0.0.1:8080/v1",
 }
 _OPTIONS = {
-    "mode": MODES[0],
+    "mode": "auto",
     "fresh": False,
-    "context": DEFAULT_CONTEXT,
+    "context": 32_768,
     "effort": None,
-    "timeout": DEFAULT_TIMEOUT,
+    "timeout": 120,
     "temperature": 0.0,
     "seed": None,
 }

@@ -13,8 +13,8 @@ from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.history.splits import default_training_end
 from mobility.llm import TRUNCATED, Model
+from mobility.llm.chats import transcript
 from mobility.llm.prices import money
-from mobility.llm.wire import transcript
 from mobility.methods.config import MethodConfig
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Event, Failed, Mended, ModelCalled
@@ -34,7 +34,7 @@ def model_steps(notes: Iterable[Event]) -> None:
 
 def preview(config: MethodConfig, model: Model, timeline: Timeline, query: Query) -> None:
     """Draw the requests that this case would make. Nothing is sent."""
-    dry_run = replace(config, model=replace(model, dry_run="together"))
+    dry_run = replace(config, model=model.with_session(dry_run="together"))
     with st.spinner("Writing the prompts"):
         trace = Trace(tuple(RunContext(dry_run, default_training_end(timeline)).run(timeline, [query])))
     model_steps(trace.all(Mended))

@@ -7,13 +7,8 @@ from mobility.core.wording import one_line
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.llm.addresses import environment_endpoint, public_address
-from mobility.llm.connection import check_connection
-from mobility.llm.model import (
-    HIGHEST_TEMPERATURE,
-    LONGEST_TIMEOUT,
-    MODES,
-    SMALLEST_CONTEXT,
-)
+from mobility.llm.conversation import check_connection
+from mobility.llm.model import LONGEST_TIMEOUT
 from mobility.llm.variants import variant_names
 from mobility.methods.interface import Method
 from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, ModelChoice
@@ -99,13 +94,13 @@ def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | Non
 def _options(choice: ModelChoice) -> None:
     left, right = st.columns(2)
     left.selectbox("Prompts", variant_names(), **choice.bound("variant"))
-    right.selectbox("Mode", MODES, format_func=_MODE_NAMES.__getitem__, **choice.bound("mode"))
-    left.number_input("Context, in tokens", SMALLEST_CONTEXT, step=1024, **choice.bound("context"))
+    right.selectbox("Mode", [*_MODE_NAMES], format_func=_MODE_NAMES.__getitem__, **choice.bound("mode"))
+    left.number_input("Context, in tokens", 2048, step=1024, **choice.bound("context"))
     right.number_input("Timeout, in seconds", 1, LONGEST_TIMEOUT, step=30, **choice.bound("timeout"))
     efforts = ("none", "low", "medium", "high")
     left.selectbox("Reasoning effort", efforts, None, placeholder="The model's own", **choice.bound("effort"))
     left, right = st.columns(2)
-    hot, own = HIGHEST_TEMPERATURE, "The server's own"
+    hot, own = 2.0, "The server's own"
     left.number_input(
         "Temperature", 0.0, hot, None, 0.1, "%g", placeholder=own, **choice.bound("temperature")
     )

@@ -8,7 +8,8 @@ from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.habits import filled
 from mobility.llm import Model
 from mobility.llm.conversation import ask_once
-from mobility.llm.functions import Function, Json, Text
+from mobility.llm.functions import Function, Text
+from mobility.llm.messages import Json
 from mobility.methods.agents.case_text import CaseText
 from mobility.tracing.events import Answered, Event, Events, Ranked
 
