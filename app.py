@@ -10,8 +10,7 @@ from starlette.middleware import Middleware
 
 from mobility.api import open_finder
 from mobility.datasets.store import DEMO
-from mobility.ui import address, confirming, methods, street_map, uploads
-from mobility.ui.browser_history import OneEntryAnAction
+from mobility.ui import address, browser, confirming, maps, methods, uploads
 from mobility.ui.widgets import errors_shown
 
 ASSETS = Path(__file__).parent / "assets"
@@ -29,7 +28,8 @@ def main() -> None:
     ]
     page = st.navigation(pages, position="top")
     address.resume(page.url_path)
-    street_map.follow_url()
+    maps.follow_url()
+    browser.watch_page()
     with errors_shown():
         page.run()
     confirming.draw()
@@ -45,4 +45,4 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
 
 
 # Routing inside a callable keeps a deep link to a cold server from skipping this file.
-app = st.App(main, lifespan=lifespan, middleware=[Middleware(OneEntryAnAction)])
+app = st.App(main, lifespan=lifespan, middleware=[Middleware(browser.OneEntryAnAction)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 import pandas as pd
 
@@ -270,6 +270,7 @@ def export(
     path: Path | str,
     *,
     keep_user_id: bool = False,
+    doubtful_ids: Literal["ask", "replace", "keep"] = "ask",
     wide: bool = False,
     streets: bool = False,
 ) -> Path:
@@ -279,12 +280,21 @@ def export(
         prediction: From `predict`.
         path: A file ending in .pdf, .svg, .png, .html or .json.
         keep_user_id: Write the real user id, which is otherwise replaced.
+        doubtful_ids: What to do with text that equals the id and may be something else, such as a count in
+            your method's own words. "ask" raises an error that shows it.
         wide: Make a figure two columns wide.
         streets: Draw a figure on street tiles. This tells the tile server where the case lies.
     """
     from mobility.figures.exports import export_scene
 
-    return export_scene(prediction.scene, path, keep_user_id=keep_user_id, wide=wide, streets=streets)
+    return export_scene(
+        prediction.scene,
+        path,
+        keep_user_id=keep_user_id,
+        doubtful_ids=doubtful_ids,
+        wide=wide,
+        streets=streets,
+    )
 
 
 def open_finder(dataset: DatasetLike) -> Finder:

@@ -1,7 +1,7 @@
 """`mobility export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -27,6 +27,10 @@ def command(
     keep_user_id: Annotated[
         bool, typer.Option("--keep-user-id", help="Write the real user id, which is otherwise replaced.")
     ] = False,
+    doubtful_ids: Annotated[
+        Literal["ask", "replace", "keep"],
+        typer.Option(help="For text that equals the id and may be something else. ask stops, and shows it."),
+    ] = "ask",
 ) -> None:
     """Run one case, and write it as a paper figure, a page that steps through it offline, or JSON."""
     from mobility.api import export, open_finder, predict
@@ -41,4 +45,7 @@ def command(
         raise MobilityError(f"There is no folder {output.parent}. Create it, or choose another with -o.")
     with progress_bar() as progress:
         prediction = predict(dataset, user, at, method, hide_time=hide_time, progress=progress, **options)
-    print(f"Wrote {export(prediction, output, keep_user_id=keep_user_id, wide=wide, streets=streets)}")
+    written = export(
+        prediction, output, keep_user_id=keep_user_id, doubtful_ids=doubtful_ids, wide=wide, streets=streets
+    )
+    print(f"Wrote {written}")

@@ -94,9 +94,12 @@ class JobBoard:
     def get(self, job_id: str | None) -> Job[Any] | None:
         return self._jobs.get(job_id or "")
 
-    def of_kind(self, kind: str) -> list[Job[Any]]:
+    def all(self) -> list[Job[Any]]:
         with self._lock:
-            return [job for job in self._jobs.values() if job.kind == kind]
+            return list(self._jobs.values())
+
+    def of_kind(self, kind: str) -> list[Job[Any]]:
+        return [job for job in self.all() if job.kind == kind]
 
     def forget(self, job_id: str) -> None:
         with self._lock:

@@ -1,7 +1,10 @@
 """What can be changed at a step of a trace, and the run that goes on from there."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
+from typing import Any
 
+from mobility.core.wording import first_few, one_line
+from mobility.explain.scene import Scene
 from mobility.methods.agents.tool import Tool
 from mobility.methods.config import MethodConfig
 from mobility.methods.predictor import RunContext
@@ -9,6 +12,8 @@ from mobility.tracing.events import FAST_PATH, Gated, Preferences, Ranked, ToolC
 from mobility.tracing.forks import Action, Fork
 from mobility.tracing.steps import Step
 from mobility.tracing.trace import Trace
+
+_LONGEST_CHANGE = 90
 
 
 def changing(
@@ -37,3 +42,33 @@ def tools_available(config: MethodConfig, steps: list[Step], position: int) -> l
     """The tools that the method could have called in place of this step."""
     ask = getattr(config.build(), "tools_in_place_of", None)
     return ask(steps[position].event, [step.event for step in steps[:position]]) if ask else []
+
+
+def change_in_words(scene: Scene, step: Step, change: Action | Preferences | None) -> str:
+    """What sets a fork apart from the step that it replaces, such as "filterByCategories (+Gym)"."""
+    was = step.event
+    if change is None:
+        return f"{step.title} again"
+    if isinstance(change, Preferences):
+        name, arguments = "preferences", asdict(change)
+        earlier = asdict(was) if isinstance(was, Preferences) else {}
+        arguments = {key: arguments[key] for key in ("categories", "regions")}
+    else:
+        name, arguments = change.tool, change.arguments
+        earlier = was.arguments if isinstance(was, ToolCalled) and was.tool == name else {}
+        arguments = dict.fromkeys(earlier) | arguments
+    differences = []
+    for key, value in arguments.items():
+        differences += _differences(scene, key, earlier.get(key), value)
+    return f"{name} ({one_line(first_few(differences), _LONGEST_CHANGE)})" if differences else name
+
+
+def _differences(scene: Scene, name: str, old: Any, new: Any) -> list[str]:
+    if not any(isinstance(each, list | tuple) for each in (old, new)):
+        return [] if old == new else [f"{name}={'default' if new is None else new}"]
+
+    def words(item: Any) -> str:
+        return scene.name(item) if item in scene.places and isinstance(item, int) else str(item)
+
+    added = [f"+{words(item)}" for item in new or () if item not in (old or ())]
+    return added + [f"−{words(item)}" for item in old or () if item not in (new or ())]

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from mobility.core.progress import Progress
+from mobility.core.wording import counted
 from mobility.explain.finder import Finder
 from mobility.methods.predictor import RunContext
-from mobility.tracing.events import Answered, Failed
+from mobility.tracing.events import Answered, Failed, Mended
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class PredictedVisit:
     time: int
     lived: int
     predicted: int | None
+    failure: str = ""  # why there is no prediction
+    fell_back: bool = False  # rules took a step that the model could not
 
 
 def rows_around(finder: Finder, user: str, time: int, *, whole_week: bool) -> list[int]:
@@ -29,14 +32,31 @@ def predict_rows(
 ) -> list[PredictedVisit]:
     """Each visit is predicted one step ahead, from the real history before it."""
     queries = [finder.at_row(row).query for row in rows]
-    ends = (
-        event
-        for event in context.run(finder.timeline, queries, progress)
-        if isinstance(event, Answered | Failed)
-    )
     visits: list[PredictedVisit] = []
-    for row, query, end in zip(rows, queries, ends, strict=True):
-        top = end.ranking[0] if isinstance(end, Answered) and end.ranking else None
-        visits.append(PredictedVisit(row, query.time, int(finder.dataset.place[row]), top))
-        progress("Predicting", len(visits), len(rows))
+    fell_back = False
+    for event in context.run(finder.timeline, queries, progress):
+        if isinstance(event, Mended) and event.how == "fell_back":
+            fell_back = True
+        elif isinstance(event, Answered | Failed):
+            row = rows[len(visits)]
+            top = next(iter(event.ranking), None) if isinstance(event, Answered) else None
+            failure = event.reason if isinstance(event, Failed) else ""
+            time, lived = int(finder.dataset.time[row]), int(finder.dataset.place[row])
+            visits.append(PredictedVisit(row, time, lived, top, failure, fell_back))
+            fell_back = False
+            progress("Predicting", len(visits), len(rows))
     return visits
+
+
+def score_in_words(visits: list[PredictedVisit]) -> str:
+    """Such as "3 of 12 visits right. 2 more have no answer." A failure is never passed off as a miss."""
+    answered = [visit for visit in visits if not visit.failure]
+    if not answered:
+        return "no visit has an answer."
+    right = sum(visit.lived == visit.predicted for visit in answered)
+    words = f"{right} of {counted(len(answered), 'visit')} right."
+    if failed := len(visits) - len(answered):
+        words += f" {failed} more {'has' if failed == 1 else 'have'} no answer."
+    if fell_back := sum(visit.fell_back for visit in answered):
+        words += f" In {fell_back}, rules took a step that the model could not."
+    return words

@@ -86,6 +86,7 @@ class Scene:
     settings: Settings | None = None  # None in a case that was saved before they were kept
     parameters: dict[str, Any] = field(default_factory=dict)
     lettered: bool = False  # `user` is the letter that an export put in place of the id
+    fork: str = ""  # what a fork changed, such as "no Rerank at step 8"
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -114,18 +115,27 @@ class Scene:
         return words.get(step.by or "", step.by or "")
 
     @property
+    def variant(self) -> str:
+        """The method with what was changed in it, such as "tool4poi without rerank"."""
+        without = f" without {', '.join(self.without)}" if self.without else ""
+        changed = [f"at step {number}" for number, step in enumerate(self.steps, 1) if step.by == "user"]
+        fork = self.fork or " and ".join(changed)  # releases before 0.3 saved no words for a fork
+        return f"{self.method}{without} (forked: {fork})" if fork else f"{self.method}{without}"
+
+    @property
     def decider(self) -> str:
         """The method and who ran it, such as "tool4poi without rerank, under rules"."""
-        without = f" without {', '.join(self.without)}" if self.without else ""
-        without += ", time hidden" * self.trace.time_hidden
-        if self.is_plug_in:
-            return f"{self.method}{without}, a plug-in" + (f", with {self.model}" if self.model else "")
-        if self.model:
-            return f"{self.method}{without}, with {self.model}"
+        words = [self.variant]
         deciders = {step.by for step in self.steps if step.by}
-        if "model" in deciders:
-            return f"{self.method}{without}, with a model and then under rules"
-        return f"{self.method}{without}" + (", under rules" if deciders else "")
+        if self.trace.time_hidden:
+            words.append("time hidden")
+        if self.is_plug_in:
+            words.append("a plug-in")
+        if self.model:
+            words.append(f"with {self.model}")
+        elif deciders and not self.is_plug_in:
+            words.append("with a model and then under rules" if "model" in deciders else "under rules")
+        return ", ".join(words)
 
     def name(self, place: int) -> str:
         return self.places[place].label

@@ -2,6 +2,7 @@
 
 from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
+from mobility.figures.frame import TOP
 from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
 from mobility.figures.step_panel import step_list
@@ -22,9 +23,10 @@ def whereabouts(scene: Scene) -> str:
 
 def disclosure(scene: Scene) -> str:
     """Who decided, and on what data. No export goes without it."""
-    forked = " A person changed a step." if any(step.by == "user" for step in scene.steps) else ""
+    changed = scene.fork or any(step.by == "user" for step in scene.steps)
+    forked = " A person changed a step." if changed else ""
     synthetic = " Synthetic data: no real person or place." if scene.dataset.synthetic else ""
-    hidden = " The target time was hidden from the method." * scene.trace.time_hidden
+    hidden = " The target time was hidden from the method." if scene.trace.time_hidden else ""
     return _who_decided(scene) + hidden + forked + synthetic
 
 
@@ -59,15 +61,18 @@ def heading(study: Study) -> Html:
 
 
 def beside_map(scene: Scene, notes: str, position: int, revealed: bool, *, ranking: bool = False) -> Html:
-    """A slide's verdict and notes, which stay in view, over its steps or its ranking, which scroll."""
+    """A slide's verdict, over its notes and steps or else its ranking, which then has all the room."""
     outcome = verdict_bar(scene, revealed, finished=revealed or position == len(scene.steps) - 1)
     if ranking:
         body = tag(
-            "div", "scrolls", funnel(scene, position, revealed), ranking_table(scene, position, revealed)
+            "div",
+            "scrolls",
+            ranking_table(scene, position, revealed, rows=TOP),
+            funnel(scene, position, revealed),
         )
     else:
         body = step_list(scene, position, revealed)
-    said = tag("p", "notes", notes) if revealed and notes else None
+    said = tag("p", "notes", notes) if revealed and notes and not ranking else None
     return tag("div", "beside" if revealed else "beside concealed", outcome, said, body)
 
 

@@ -1,19 +1,19 @@
 """A step of a case, as a pydeck map."""
 
-import cmath
 import math
+from itertools import combinations
 
 from pydeck import Layer
 
 from mobility.figures import deck, palette
 from mobility.figures.deck import Datum
-from mobility.figures.frame import Frame, SceneLayout
+from mobility.figures.frame import Frame, SceneLayout, badge_shifts
 from mobility.figures.palette import rgba
 
 WHITE = rgba("#ffffff")
 CLEAR = [0, 0, 0, 0]
-BADGE_PIXELS = 20
-_SHIFTS = (0j, *(cmath.rect(radius, turn * math.pi / 4) for radius in (11, 21, 32) for turn in range(8)))
+_HANDLE_LETTER, _HANDLE_LINE = 7.5, 14  # pixels
+_HANDLES_NAMED = 3
 
 
 def case_map(
@@ -46,11 +46,11 @@ def case_map(
         marks.append(_dot(layout, picked, 20, CLEAR, ink))
     star = []
     if frame.truth in layout.at:
-        # Where a numbered marker stands on the truth, the star is large enough to show round it.
-        star_size = 62 if frame.truth in frame.top else 34
-        star.append(deck.label(layout.at[frame.truth], "★", star_size, rgba(palette.TRUTH)))
+        star.append(deck.label(layout.at[frame.truth], "★", frame.star_size, rgba(palette.TRUTH)))
         marks.append(_dot(layout, frame.truth, 10, CLEAR, None, "Truth: "))
 
+    pixels = _pixels(layout, frame, size)
+    names = _region_names(frame, theme) + (_handles(layout, frame, pixels, ink) if handles else [])
     regions = [deck.area([ring], rgba(palette.REGION, 0.1)) for ring in frame.regions]
     layers = [
         *deck.ground_layers(layout.ground_at(frame.view), theme),
@@ -59,48 +59,55 @@ def case_map(
         deck.areas("areas", areas),
         deck.lines("lines", strokes),
         deck.dots("places", dots + marks),
-        deck.tags("names", _names(layout, frame, theme, handles), theme),
+        deck.tags("names", names, theme),
         deck.labels("truth", star),
-        deck.badges("top-five", _badges(layout, frame, deck.pixels_a_degree(frame.view, size))),
+        deck.badges("top-five", _badges(layout, frame, pixels)),
     ]
     return deck.deck(layers, frame.view, size, theme, tiles=tiles)
 
 
-def _badges(layout: SceneLayout, frame: Frame, pixels_a_degree: float) -> list[Datum]:
-    """The numbered top five. One that would cover a better one steps aside, so that all can be read."""
-    rows: list[Datum] = []
-    taken: list[complex] = []
-    for rank, place in enumerate(frame.top, 1):
-        if place not in layout.at:
-            continue
-        longitude, latitude = layout.at[place]
-        pixel = complex(longitude, -latitude / math.cos(math.radians(layout.view[1]))) * pixels_a_degree
-        free = (
-            shift for shift in _SHIFTS if all(abs(pixel + shift - other) >= BADGE_PIXELS for other in taken)
-        )
-        shift = next(free, 0j)
-        taken.append(pixel + shift)
-        badge = deck.label(layout.at[place], str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
-        fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
-        rows.append(
-            badge
-            | deck.small_dot(layout.at[place], f"{rank}. {layout.scene.places[place].tip}", f=fill, n=place)
-        )
-    return rows
+def _pixels(layout: SceneLayout, frame: Frame, size: tuple[int, int]) -> dict[int, complex]:
+    """Where the marked places lie on the screen, until the reader zooms."""
+    scale, stretch = deck.pixels_a_degree(frame.view, size), 1 / math.cos(math.radians(frame.view[1]))
+    marked = layout.located((*frame.top, *frame.handles, frame.truth))
+    return {place: complex(layout.at[place][0], -layout.at[place][1] * stretch) * scale for place in marked}
 
 
-def _names(layout: SceneLayout, frame: Frame, theme: str, handles: bool) -> list[Datum]:
-    """Each region's name, inside its top edge, and each handle, under its place."""
+def _badges(layout: SceneLayout, frame: Frame, pixels: dict[int, complex]) -> list[Datum]:
+    """The numbered top five."""
     rows = []
-    for name, (_, _, (east, north), (west, _), _) in zip(frame.region_names, frame.regions, strict=True):
-        rows.append(
-            deck.label(((west + east) / 2, north), name, 11, rgba(palette.REGION_NAME[theme]), (0, 10))
-        )
-    ink = rgba(palette.INK[theme])
-    for number, place in enumerate(frame.handles if handles else (), 1):
-        if place in layout.at:
-            rows.append(deck.label(layout.at[place], f"P{number}", 11, ink, (0, 17)))
+    for place, shift in badge_shifts(frame, pixels).items():
+        at, rank = layout.at[place], frame.top.index(place) + 1
+        fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
+        badge = deck.label(at, str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
+        rows.append(badge | deck.small_dot(at, f"{rank}. {layout.scene.places[place].tip}", f=fill, n=place))
     return rows
+
+
+def _region_names(frame: Frame, theme: str) -> list[Datum]:
+    """Each is inside its region's top edge."""
+    rows, colour = [], rgba(palette.REGION_NAME[theme])
+    for name, (_, _, (east, north), (west, _), _) in zip(frame.region_names, frame.regions, strict=True):
+        rows.append(deck.label(((west + east) / 2, north), name, 11, colour, (0, 10)))
+    return rows
+
+
+def _handles(layout: SceneLayout, frame: Frame, pixels: dict[int, complex], ink: list[int]) -> list[Datum]:
+    """Each handle, under its place. Those that would print over each other share one label."""
+
+    def words(places: list[int]) -> str:
+        names = [f"P{number}" for number in sorted(frame.handles.index(place) + 1 for place in places)]
+        return " ".join(names) if len(names) <= _HANDLES_NAMED else f"{names[0]} +{len(names) - 1}"
+
+    def collide(one: list[int], other: list[int]) -> bool:
+        gap, letters = pixels[one[0]] - pixels[other[0]], len(words(one)) + len(words(other))
+        return abs(gap.real) < letters * _HANDLE_LETTER / 2 + 4 and abs(gap.imag) < _HANDLE_LINE
+
+    groups = [[place] for place in layout.located(frame.handles)]
+    while pair := next((pair for pair in combinations(groups, 2) if collide(*pair)), None):
+        groups.remove(pair[1])
+        pair[0].extend(pair[1])
+    return [deck.label(layout.at[group[0]], words(group), 11, ink, (0, 20)) for group in groups]
 
 
 def _city(layout: SceneLayout, frame: Frame) -> Layer:

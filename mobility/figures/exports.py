@@ -10,7 +10,7 @@ from mobility.datasets.model import DatasetInfo
 from mobility.explain.scene import Scene
 from mobility.explain.studies import bundle
 from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.privacy import Letters, shareable
+from mobility.explain.studies.privacy import DoubtfulIds, Letters, shareable
 from mobility.figures.caption import disclosure
 from mobility.figures.standalone import standalone_html
 
@@ -51,6 +51,7 @@ def exported(
     form: str,
     *,
     keep_user_id: bool = False,
+    doubtful_ids: DoubtfulIds = "ask",
     letters: Letters | None = None,
     wide: bool = False,
     streets: bool = False,
@@ -59,7 +60,9 @@ def exported(
 
     A case that is exported alone is given its collection's `letters`. `wide` and `streets` are for figures.
     """
-    collection = shareable(_collected(what), keep_user_id=keep_user_id, letters=letters)
+    collection = shareable(
+        Collection.of(what), keep_user_id=keep_user_id, letters=letters, doubtful_ids=doubtful_ids
+    )
     scenes = [study.scene for study in collection.studies]
     if streets:
         check_streets(form, scenes[0].dataset)
@@ -87,12 +90,8 @@ def imported(content: bytes, name: str) -> Collection:
     collection = bundle.from_json(content, name)
     for number, study in enumerate(collection.studies, 1):
         try:
-            standalone_html(_collected(study))
+            standalone_html(Collection.of(study))
         except Exception as error:  # the geometry library's errors share no narrower base with Python's
             problem = f"case {number} contradicts itself, and cannot be drawn"
             raise MobilityError(f"{name} is damaged ({problem}). {bundle.REMEDY}") from error
     return collection
-
-
-def _collected(what: Study | Collection) -> Collection:
-    return what if isinstance(what, Collection) else Collection(what.title, (what,))

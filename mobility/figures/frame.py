@@ -1,6 +1,8 @@
 """What a scene's map shows at one step. The dashboard, the paper figure and the HTML export all draw this."""
 
-from collections.abc import Iterable
+import cmath
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,6 +25,8 @@ from mobility.figures.ground import (
 from mobility.tracing.events import Answered, Preferences, ToolCalled
 
 TOP = 5
+BADGE_PIXELS = 23  # the room that a numbered marker needs
+_SHIFTS = (0j, *(cmath.rect(reach, turn * math.pi / 6) for reach in range(8, 64, 8) for turn in range(12)))
 FAVOURITES_IN_VIEW = 15
 SHARE_OF_A_HOME, LONGEST_COMMUTE_KM = 0.1, 50  # a place with this share of the visits is no far-off trip
 
@@ -42,7 +46,12 @@ class Frame:
     truth: int | None
     miss: Polyline | None  # from the answer to the truth
     note: str  # says so where only some of the candidates are drawn
-    view: Bounds  # the layout's, widened only for a truth that is shown and lies outside it
+    view: Bounds  # the layout's, widened to hold the truth and the answer once the truth is shown
+
+    @property
+    def star_size(self) -> int:
+        """Of the truth's marker, in pixels."""
+        return 62 if self.truth in self.top else 34
 
 
 class SceneLayout:
@@ -91,17 +100,6 @@ class SceneLayout:
         miss = None
         if answer and len(set(ends := self.located((*answer.ranking[:1], truth)))) == 2:
             miss = [self.at[place] for place in ends]
-        shown, total = (
-            (len(scene.city), steps[-1].after if steps else 0)
-            if now is None
-            else (len(drawn), steps[-1].after)
-        )
-        shown = len(self.located(drawn)) if now is not None else shown
-        note = f"The map draws {shown:,} of the {total:,} candidates." * (shown < total)
-        if nowhere := len(drawn) - len(self.located(drawn)):
-            note += f" {nowhere:,} {'has' if nowhere == 1 else 'have'} no coordinates."
-        for words, place in (("last place", scene.path[-1]), ("truth", truth)):
-            note += f" The {words} has no coordinates." * (place is not None and place not in self.at)
         scores, regions = steps[-1].scores if steps else {}, self._regions(position)
         weighed = len(set(scores.values())) > 1
         return Frame(
@@ -121,9 +119,24 @@ class SceneLayout:
             handles=steps[-1].handles if steps else (),
             truth=truth,
             miss=miss,
-            note=NO_MAP if self.is_blank else note.strip(),
-            view=self._view_with(truth),
+            note=self._note(steps[-1].after if steps else 0, now, truth),
+            view=self._view_with(*scene.trace.ranking[:1], truth) if truth is not None else self.view,
         )
+
+    def _note(self, total: int, candidates: tuple[int, ...] | None, truth: int | None) -> str:
+        """What the map leaves out of a step's `total` candidates, which are None while every place is one."""
+        if self.is_blank:
+            return NO_MAP
+        drawn, notes = (candidates or ())[:CANDIDATES_DRAWN], []
+        shown = len(self.city) if candidates is None else len(self.located(drawn))
+        if shown < total:
+            notes.append(f"The map draws {shown:,} of the {total:,} candidates.")
+        if nowhere := len(drawn) - len(self.located(drawn)):
+            notes.append(f"{nowhere:,} {'has' if nowhere == 1 else 'have'} no coordinates.")
+        for words, place in (("last place", self.scene.path[-1]), ("truth", truth)):
+            if place is not None and place not in self.at:
+                notes.append(f"The {words} has no coordinates.")
+        return " ".join(notes)
 
     def _regions(self, position: int) -> dict[str, Polyline]:
         """The regions that this step is about."""
@@ -148,12 +161,29 @@ class SceneLayout:
         near = [place for place in (*usual, *path) if scene.places[place].km <= reach]
         return [self.at[place] for place in (*near, scene.path[-1])]
 
-    def _view_with(self, truth: int | None) -> Bounds:
-        if truth not in self.at:
-            return self.view
+    def _view_with(self, *places: int) -> Bounds:
         west, south, east, north = bounds_of(usual := self._usual_ground(), margin=0.06)
-        x, y = self.at[truth]
-        return self.view if west <= x <= east and south <= y <= north else bounds_of([*usual, (x, y)])
+        points = [self.at[place] for place in self.located(places)]
+        inside = all(west <= x <= east and south <= y <= north for x, y in points)
+        return self.view if inside else bounds_of([*usual, *points])
+
+
+def badge_shifts(frame: Frame, pixels: Mapping[int, complex]) -> dict[int, complex]:
+    """How far each of the top five's numbers steps aside, so that it covers no better one, nor the truth.
+
+    `pixels` has the position of each place that can be drawn.
+    """
+    taken: list[tuple[complex, float]] = []  # centres, and the room that each needs
+    if frame.truth is not None and frame.truth in pixels:
+        taken.append((pixels[frame.truth], frame.star_size / 2 + BADGE_PIXELS / 3))
+    shifts = {}
+    for place in (place for place in frame.top if place in pixels):
+        at = pixels[place]
+        free = [it for it in _SHIFTS if all(abs(at + it - other) >= room for other, room in taken)]
+        # The truth's own number stays on its star, which is then large enough to show round it.
+        shifts[place] = 0j if place == frame.truth or not free else free[0]
+        taken.append((at + shifts[place], BADGE_PIXELS))
+    return shifts
 
 
 def _shades(places: tuple[int, ...], scores: dict[int, float]) -> dict[int, float]:

@@ -83,13 +83,14 @@ def rank_chart(scene: Scene, position: int, show_truth: bool, picked: int | None
     return tag("figure", "", tag("figcaption", "", "Rank after each step"), picture)
 
 
-def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | None = None) -> Html:
+def ranking_table(
+    scene: Scene, position: int, show_truth: bool, picked: int | None = None, rows: int = ROWS_LISTED
+) -> Html:
+    """A step's first `rows` candidates, and the truth and the picked place wherever they stand."""
     if position < 0 or not (candidates := (step := scene.steps[position]).candidates):
         return tag("p", "soft", "No step has ordered the candidates yet. Move to a later one.")
     truth = scene.truth if show_truth else None
-    listed = dict.fromkeys(
-        (*candidates[:ROWS_LISTED], *(place for place in (truth, picked) if place is not None))
-    )
+    listed = dict.fromkeys((*candidates[:rows], *(place for place in (truth, picked) if place is not None)))
     scores = step.scores
     scored = scene.trace.first(Scored)
     chances = scored.chances if scored else {}
@@ -116,7 +117,7 @@ def ranking_table(scene: Scene, position: int, show_truth: bool, picked: int | N
         tag("th"),
         (tag("th", "number", n) for n in numbers),
     )
-    notes = [f"The first {ROWS_LISTED} of {len(candidates):,}."] if len(candidates) > ROWS_LISTED else []
+    notes = [f"The first {rows} of {len(candidates):,}."] if len(candidates) > rows else []
     notes += [f"None of the scorer's candidates: {1 - sum(chances.values()):.1%}."] if chances else []
     return join(tag("table", "", tag("tr", "", head), map(row, listed)), tag("p", "soft", " ".join(notes)))
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from mobility.figures import palette
-from mobility.figures.frame import Frame, SceneLayout
+from mobility.figures.frame import Frame, SceneLayout, badge_shifts
 from mobility.figures.ground import Point, Polyline, outlines
 from mobility.figures.markup import Html, tag
 from mobility.figures.projection import Projection
 
 WIDTH, HEIGHT = 800, 600
+_SMALL_SCREEN = 620, 465  # pixels of the map in a laptop's window
 _STAR = "M0-10 2.6-3.6 9.5-3.1 4.2 1.4 5.9 8.1 0 4.4-5.9 8.1-4.2 1.4-9.5-3.1-2.6-3.6Z"
 
 
@@ -87,9 +88,19 @@ class SvgMap:
         if frame.truth is not None:
             size = 2.6 if frame.truth in frame.top else 1.4
             yield self._mark(frame.truth, "truth", tag("path", "", d=_STAR, transform=f"scale({size})"))
-        for rank, place in reversed(list(enumerate(frame.top, 1))):
-            kind = "top first" if rank == 1 else "top"
-            yield self._mark(place, kind, tag("circle", "", r=10), tag("text", "", rank))
+        for place, shift in reversed(badge_shifts(frame, self._pixels(frame)).items()):
+            rank, (x, y) = frame.top.index(place) + 1, (round(shift.real), round(shift.imag))
+            badge = tag(
+                "g", "", tag("circle", "", r=10), tag("text", "", rank), transform=f"translate({x} {y})"
+            )
+            leader = tag("line", "", x2=x, y2=y) if shift else Html()
+            yield self._mark(place, "top first" if rank == 1 else "top", leader, badge)
+
+    def _pixels(self, frame: Frame) -> dict[int, complex]:
+        """Where the marked places lie on a small screen, until the reader zooms."""
+        places = self._layout.located((*frame.top, frame.truth))
+        points = Projection(frame.view, *_SMALL_SCREEN)([self._layout.at[place] for place in places])
+        return {place: complex(x, y) for place, (x, y) in zip(places, points.tolist(), strict=True)}
 
     def _mark(self, place: int, kind: str, *shapes: Html) -> Html:
         return _pin(self._at[place], kind, self._tip(place), *shapes) if place in self._at else Html("")

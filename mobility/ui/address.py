@@ -13,7 +13,7 @@ Choices are held by id, never by label or row. A select box writes its default i
 view stays the same when the default changes. `clears` names the parameters that depend on a choice.
 
 Call `go` as often as is convenient. The browser makes one history entry for the first change after a click or
-a key, and every other change (a default filled in, a step of playback) replaces it: see `browser_history`.
+a key, and every other change (a default filled in, a step of playback) replaces it: see `browser`.
 """
 
 from collections import Counter
@@ -183,7 +183,10 @@ def tabs(
     """The open tab's id and its container. Draw that one alone."""
     chosen = str(next(each for each in (st.query_params.get(name), default, *labels) if each in labels))
     ids, write = {label: held for held, label in labels.items()}, _setter(name, clears)
-    boxes = st.tabs(list(ids), **bound(f"{name}-tabs", labels[chosen], lambda label: write(ids[label])))
+    boxes = st.tabs(
+        list(ids),
+        **bound(f"{name}-tabs-{next(iter(labels))}", labels[chosen], lambda label: write(ids[label])),
+    )
     return chosen, boxes[list(labels).index(chosen)]
 
 

@@ -1,7 +1,7 @@
 """Small components that every page uses."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,13 +9,74 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from mobility.core.errors import MobilityError, PluginError
-from mobility.core.jobs import Job
+from mobility.core.jobs import Job, JobBoard
 from mobility.datasets.store import DEMO, dataset_names
 from mobility.figures.caption import dataset_label
+from mobility.figures.markup import Html, asset, stylesheet
 from mobility.figures.text import markdown
 from mobility.ui import address
 
 POLL_SECONDS = 0.4
+OnClick = Callable[[int], None] | None
+
+_PANEL_SCRIPT = (
+    asset("steps.js")
+    + """
+function showPickedRow(root) {
+  const row = root.querySelector(".listing .picked"), list = row?.closest(".listing")
+  if (row) list.scrollTop = row.offsetTop - list.clientHeight / 2
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const root = parentElement.querySelector(".ml")
+  root.style.cssText = data.style
+  if (root.written !== data.html) {
+    root.innerHTML = root.written = data.html
+    showOpenStep(root)
+    showPickedRow(root)
+  }
+  root.onclick = (event) => {
+    const clicked = event.target.closest("[data-place], [data-step], [data-link]")
+    if (clicked) setTriggerValue("click", { ...clicked.dataset })
+  }
+  root.onkeydown = (event) => event.key === "Enter" && event.target.dataset.link && root.onclick(event)
+}
+"""
+)
+_PANEL_STYLES = stylesheet()
+
+
+@st.cache_resource(show_spinner=False)
+def jobs() -> JobBoard:
+    """The background jobs, which all browser tabs share. Nothing private to a tab belongs in one."""
+    return JobBoard()
+
+
+def panel(
+    html: Html,
+    key: str,
+    on_step: OnClick = None,
+    on_place: OnClick = None,
+    height: int | str | None = None,
+    on_link: Callable[[str], None] | None = None,
+) -> None:
+    """Show HTML from `mobility.figures`, and report clicks on its steps, places and links."""
+
+    def clicked() -> None:
+        target = st.session_state[key].get("click") or {}
+        for name, handler in (("step", on_step), ("place", on_place)):
+            if handler and name in target:
+                handler(int(target[name]))
+        if on_link and "link" in target:
+            on_link(target["link"])
+
+    # Registering is idempotent, and each Streamlit runtime needs its own registration.
+    mount = st.components.v2.component(
+        "mobility_panel", html='<div class="ml"></div>', css=_PANEL_STYLES, js=_PANEL_SCRIPT
+    )
+    length = f"{height}px" if isinstance(height, int) else height
+    style = f"display:flex;flex-direction:column;overflow-y:auto;height:{length}" if height else ""
+    mount(data={"html": html, "style": style}, key=key, on_click_change=clicked)
 
 
 def theme() -> str:

@@ -17,7 +17,7 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.suites import with_baselines
 from mobility.methods.options import configure
 from mobility.ui.methods import PLUGINS_VARIABLE
-from mobility.ui.resources import jobs
+from mobility.ui.widgets import jobs
 from tests.support.browser import choose, settle, tab_in
 from tests.support.endpoint import Http, endpoint, error, well_behaved
 from tests.support.pages import button, download

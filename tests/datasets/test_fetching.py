@@ -22,7 +22,7 @@ from mobility.datasets.fetching import fetch_dataset
 from mobility.datasets.importing import import_dataset
 from mobility.datasets.publishers import PUBLISHED
 from mobility.datasets.store import dataset_names
-from mobility.ui.resources import jobs
+from mobility.ui.widgets import jobs
 from tests.support.imports import write
 
 ROW = "{}\t{}\tc\tBar\t40.7\t-74.0\t-240\tTue Apr 03 18:00:09 +0000 2012\n".format

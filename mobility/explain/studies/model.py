@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mobility.core.errors import MobilityError
+from mobility.core.wording import one_line
 from mobility.explain.scene import Scene
 
 LONGEST_TITLE = 200
@@ -26,11 +27,15 @@ class Collection:
     title: str
     studies: tuple[Study, ...]
 
+    @classmethod
+    def of(cls, what: "Study | Collection") -> "Collection":
+        """A study stands for a collection of one."""
+        return cls(what.title, (what,)) if isinstance(what, Study) else what
+
 
 def default_title(scene: Scene) -> str:
     """It names neither the user nor the outcome, so it is safe to export and to present."""
-    without = f" without {', '.join(scene.without)}" if scene.without else ""
-    return f"{scene.method}{without}, {scene.dataset.clock.label(scene.time)}"
+    return one_line(f"{scene.variant}, {scene.dataset.clock.label(scene.time)}", LONGEST_TITLE)
 
 
 def checked_title(title: str) -> str:

@@ -1,30 +1,94 @@
-"""What an audience or a file is given: people are letters, and what the case never shows is left out."""
+"""Hiding people from an audience or a file: each user's id becomes a letter.
 
+An id is replaced at once only where it can be nothing else: after the word "user", or anywhere if it is
+neither a short number nor a plain word. Any other `Mention` of it is a question for the author.
+"""
+
+import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from itertools import count, product
 from string import ascii_uppercase
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
+from mobility.core.wording import first_few
 from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.schema import Versioned, reading
 from mobility.explain.studies.source import same_source, source_of
+from mobility.tracing.trace import Trace
 
-# These hold the product's own words, which an id could equal only by chance.
-_FIXED = {"type", "by", "stage", "how", "rule", "role", "kinds", "tool", "method", "without", "strata"}
-_UNTOUCHED = {*_FIXED, "dataset", "backdrop", "areas", "settings"}
-_LEAD = r"(?i:(?:user|person|uid)(?:[ _]?id)?[\s:=#'\"_-]*|(?:id|u)[:=#_-]?(?=\d))"
-_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|tember|ober|ember)?"
-# Numbers in prose that are plainly not people: dates, times, decimals, counts and ranks.
-_QUANTITY = (
-    rf"(?:\d\d? )?{_MONTH} \d{{4}}|\d\d? {_MONTH}|\d{{4}}-\d\d-\d\d|\d+(?::\d\d)+|\d+\.\d+%?|\d+%"
-    r"|\d[\d,]* of (?:the )?\d[\d,]*|of the \d[\d,]*|\d{1,3}(?:,\d{3})+(?= (?:cases|places|candidates))"
-    r"|(?i:steps?|rank|ranked|top|first|day|has|had|have) \d+"
-    r"|\d+ (?:km|m|minutes|hours|days|weeks|cases|candidates|steps|calls|times)"
-)
+DoubtfulIds = Literal["ask", "replace", "keep"]
+ANSWERS_FORMAT = 1
+_ANSWERS_FILE = "id-answers.json"
+_CONTEXT = 30  # characters on each side of a mention
+_LONGEST_DOUBTFUL_NUMBER = 5  # digits
+# These fields hold the product's own words, which an id could equal only by chance.
+_UNTOUCHED = {
+    *("type", "by", "stage", "how", "rule", "role", "kinds", "tool", "method", "without", "strata"),
+    *("dataset", "backdrop", "areas", "settings"),
+}
+_USER_WORD = r"(?i:(?:user|person|uid)(?:[ _]?id)?[\s:=#'\"_-]*)"  # "user 113"
+_ID_PREFIX = r"(?i:(?:id|u)[:=#_-]?(?=\d))"  # "u113"
+# A number is no id where it is a part of a decimal, a time, a date, a share, or a metric such as Acc@1.
+_PART_OF_A_NUMBER = r"(?:\w@)?\d+(?:[.:]\d+|,\d{3}(?!\d)|-\d\d-\d\d)+%?|\d+%|\w+@\d+"
+
+
+class Mention(NamedTuple):
+    """Text that equals a user's id and may be something else, with the words round it."""
+
+    before: str
+    written: str
+    after: str
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256("\0".join(self).encode(errors="replace")).hexdigest()[:20]
+
+    def __str__(self) -> str:
+        return f"“{self.before}[{self.written}]{self.after}”"
+
+
+IsAnId = Callable[[Mention], bool]
+
+
+class _Answers(Versioned):
+    answers: dict[str, bool]
+
+
+def stored_answers() -> dict[str, bool]:
+    """Whether each mention that was asked about is an id, by its key."""
+    path = workspace.home() / "studies" / _ANSWERS_FILE
+    if not path.exists():
+        return {}
+    with reading(str(path), "Delete it, and you will be asked again."):
+        content = path.read_bytes()
+        workspace.require_version(str(path), Versioned.model_validate_json(content).version, ANSWERS_FORMAT)
+        return _Answers.model_validate_json(content).answers
+
+
+def store_answers(answers: Mapping[Mention, bool]) -> None:
+    folder = workspace.folder("studies")
+    with workspace.locked(folder / ".lock"):
+        merged = stored_answers() | {mention.key: is_an_id for mention, is_an_id in answers.items()}
+        content = _Answers(version=ANSWERS_FORMAT, answers=merged).model_dump_json()
+        workspace.write_whole(folder / _ANSWERS_FILE, content.encode())
+
+
+def as_answered(*, otherwise: bool = True) -> IsAnId:
+    """The stored answers. A mention that has none is taken for an id, unless `otherwise` is False."""
+    answers = stored_answers()
+    return lambda mention: answers.get(mention.key, otherwise)
+
+
+def unanswered(mentions: Sequence[Mention]) -> list[Mention]:
+    answers = stored_answers()
+    return [mention for mention in mentions if mention.key not in answers]
 
 
 class _Person(NamedTuple):
@@ -56,21 +120,48 @@ class Letters:
             self._taken.add(self._of[person])
         return self._of[person]
 
-    def in_prose(self, text: str, about: Scene | None = None) -> str:
+    def in_prose(self, text: str, about: Scene | None, is_an_id: IsAnId) -> str:
         """A title or notes, as they will be written. An id that two datasets use means the one in `about`."""
         if about:
             self.of(about)
         home = about and self._person(about).source
         people = sorted(self._of, key=lambda person: person.source == home)
         letters = {person.user: self._of[person] for person in people if person.user != self._of[person]}
-        return str(_Hider(letters, prose=True)(text))
+        date = about.dataset.clock.label(about.time) if about else ""  # the default title has it
+        return _Replacer(letters, is_an_id, typed=True, spared=date).text(text)
 
-    def hidden(self, study: Study) -> Study:
-        scene = study.scene
-        hide = _Hider({scene.user: self.of(scene)})
-        dataset = replace(scene.dataset, name=hide(scene.dataset.name), credit=hide(scene.dataset.credit))
-        words = (self.in_prose(text, scene) for text in (study.title, study.notes))
-        return Study(replace(hide(scene), dataset=dataset, lettered=True), *words)
+    def hidden(self, study: Study, is_an_id: IsAnId) -> Study:
+        """The study with letters for ids, in its title, its notes and all of its scene."""
+        scene, letter = study.scene, self.of(study.scene)
+        # Our own methods and the places' names never mention a user by number, but a plug-in's text may.
+        in_data = _Replacer({scene.user: letter}, lambda it: not it.written.isdecimal() and is_an_id(it))
+        in_trace = _Replacer({scene.user: letter}, is_an_id) if scene.is_plug_in else in_data
+        name, credit = (in_data.text(text) for text in (scene.dataset.name, scene.dataset.credit))
+        hidden = replace(
+            in_data.throughout(replace(scene, trace=Trace(()), parameters={})),
+            trace=in_trace.throughout(scene.trace),
+            parameters={key: in_trace.throughout(each) for key, each in scene.parameters.items()},
+            dataset=replace(scene.dataset, name=name, credit=credit),
+            lettered=True,
+        )
+        title, notes = (self.in_prose(text, scene, is_an_id) for text in (study.title, study.notes))
+        return Study(hidden, title, notes)
+
+    def hidden_collection(self, collection: Collection, is_an_id: IsAnId) -> Collection:
+        studies = tuple(self.hidden(study, is_an_id) for study in collection.studies)
+        first = collection.studies[0].scene if studies else None
+        return Collection(self.in_prose(collection.title, first, is_an_id), studies)
+
+    def mentions(self, collection: Collection) -> list[Mention]:
+        """All that must be asked before the collection is shown."""
+        found: dict[Mention, None] = {}
+
+        def note(mention: Mention) -> bool:
+            found[mention] = None
+            return True
+
+        self.hidden_collection(collection, note)
+        return list(found)
 
     def _person(self, scene: Scene) -> _Person:
         source = next((at for at, other in enumerate(self._sources) if same_source(scene, other)), None)
@@ -81,19 +172,32 @@ class Letters:
 
 
 def shareable(
-    collection: Collection, *, keep_user_id: bool = False, letters: Letters | None = None
+    collection: Collection,
+    *,
+    keep_user_id: bool = False,
+    letters: Letters | None = None,
+    doubtful_ids: DoubtfulIds = "ask",
 ) -> Collection:
-    """`letters` are those of a larger collection that these cases are part of."""
-    studies = tuple(map(_trimmed, collection.studies))
+    """The collection as other people get it.
+
+    Args:
+        letters: Those of a larger collection that these cases are part of.
+        doubtful_ids: What to do with mentions that have no stored answer. "ask" raises, and lists them.
+    """
+    collection = replace(collection, studies=tuple(map(_without_import_notes, collection.studies)))
     if keep_user_id:
-        return replace(collection, studies=studies)
-    letters = letters or Letters([study.scene for study in studies])
-    hidden = tuple(map(letters.hidden, studies))
-    return Collection(letters.in_prose(collection.title, studies[0].scene if studies else None), hidden)
+        return collection
+    letters = letters or Letters([study.scene for study in collection.studies])
+    if doubtful_ids not in ("replace", "keep") and (open_ones := unanswered(letters.mentions(collection))):
+        raise MobilityError(
+            f"Is the text in brackets a user's id? {first_few(list(map(str, open_ones)))}. "
+            f"Set {option('doubtful_ids')} to replace or keep, or answer under Export on the dashboard."
+        )
+    return letters.hidden_collection(collection, as_answered(otherwise=doubtful_ids != "keep"))
 
 
-def _trimmed(study: Study) -> Study:
-    """An import's notes can name the files that it read."""
+def _without_import_notes(study: Study) -> Study:
+    """They can name the files that were read."""
     return replace(study, scene=replace(study.scene, dataset=replace(study.scene.dataset, notes=())))
 
 
@@ -101,44 +205,64 @@ def _letters() -> Iterator[str]:
     return ("".join(name) for length in count(1) for name in product(ascii_uppercase, repeat=length))
 
 
-class _Hider:
-    """Replaces ids in any value: in a `user` field, after the word "user", and alone if distinctive.
+class _Replacer:
+    """Puts letters for ids. In `typed` text, an id may be in other capitals. The text `spared` is left."""
 
-    In `prose`, which a person typed, a short id alone is replaced too, and so is a name in other capitals.
-    """
-
-    def __init__(self, letters: dict[str, str], *, prose: bool = False) -> None:
+    def __init__(
+        self, letters: dict[str, str], is_an_id: IsAnId, *, typed: bool = False, spared: str = ""
+    ) -> None:
         self._letters = {user.lower(): letter for user, letter in letters.items()} | letters
-        ids = sorted(letters, key=len, reverse=True)
-        if prose:
-            distinctive = [user for user in ids if user.isdecimal() or len(user) > 1]
-        else:  # in a trace, "12" is far more often a count or an hour than user 12
-            distinctive = [user for user in ids if len(user) >= (6 if user.isdecimal() else 3)]
+        self._is_an_id = is_an_id
+        spellings = []
+        for user in sorted(letters, key=len, reverse=True):
+            spellings.append(f"(?ai:{re.escape(user)})" if typed and len(user) > 2 else re.escape(user))
+        ids = "|".join(spellings) or "(?!)"
+        # Of the ways to match, the first that fits is taken. An id such as "10.5" is not just a number.
+        dotted = "|".join(re.escape(user) for user in letters if not user.isalnum()) or "(?!)"
+        ways = (
+            rf"(?P<word>{_USER_WORD})(?P<after_word>{ids})",
+            rf"{_ID_PREFIX}(?P<after_prefix>{ids})",
+            re.escape(spared) or "(?!)",
+            rf"(?P<dotted>{dotted})",
+            _PART_OF_A_NUMBER,
+            rf"(?P<alone>{ids})",
+        )
+        self._pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(ways)})(?![^\W_])")
 
-        def spelling(user: str) -> str:
-            return f"(?ai:{re.escape(user)})" if prose and len(user) > 2 else re.escape(user)
+    def text(self, text: str) -> str:
+        return self._pattern.sub(self._replacement, text)
 
-        named, alone = ("|".join(map(spelling, some)) or "(?!)" for some in (ids, distinctive))
-        spared = f"{_QUANTITY}|" if prose else ""
-        self._pattern = re.compile(rf"(?<![^\W_])(?:({_LEAD})({named})|{spared}({alone}))(?![^\W_])")
-
-    def __call__(self, value: Any, field: str = "") -> Any:
+    def throughout(self, value: Any, field: str = "") -> Any:
+        """A copy of any value, with all of its text gone through."""
         if field in _UNTOUCHED:
             return value
         if isinstance(value, str):
-            if field == "user":  # only a scene has such fields, and it has one user
-                return next(iter(self._letters.values()))
-            return self._pattern.sub(self._letter, value)
+            # Only a scene has fields named `user`, and it has one user.
+            return next(iter(self._letters.values())) if field == "user" else self.text(value)
         if isinstance(value, dict):
-            return {key: self(each) for key, each in value.items()}
+            return {key: self.throughout(each) for key, each in value.items()}
         if isinstance(value, tuple | list):
-            return getattr(value, "_make", type(value))(map(self, value))
+            return getattr(value, "_make", type(value))(map(self.throughout, value))
         if is_dataclass(value) and not isinstance(value, type):
-            return replace(value, **{f.name: self(getattr(value, f.name), f.name) for f in fields(value)})
+            parts = {
+                each.name: self.throughout(getattr(value, each.name), each.name) for each in fields(value)
+            }
+            return replace(value, **parts)
         return value
 
-    def _letter(self, found: re.Match[str]) -> str:
-        if not (user := found[2] or found[3]):
+    def _replacement(self, found: re.Match[str]) -> str:
+        user = found["after_word"] or found["after_prefix"] or found["dotted"] or found["alone"]
+        if not user or (found["alone"] and not self._is_meant(found)):
             return found[0]
-        lead = found[1] if found[1] and len(found[1].rstrip(":=#_-")) > 2 else ""
-        return lead + (self._letters.get(user) or self._letters[user.lower()])
+        return (found["word"] or "") + (self._letters.get(user) or self._letters[user.lower()])
+
+    def _is_meant(self, found: re.Match[str]) -> bool:
+        """Whether text that equals an id, and stands alone, is that id."""
+        written, text, (start, end) = found[0], found.string, found.span()
+        if written.isalpha() and written.isascii() and len(written) == 1:
+            return False  # as anonymous as the letter that would replace it
+        if written.isalpha() or (written.isdecimal() and len(written) <= _LONGEST_DOUBTFUL_NUMBER):
+            return self._is_an_id(
+                Mention(text[max(start - _CONTEXT, 0) : start], written, text[end : end + _CONTEXT])
+            )
+        return True

@@ -68,6 +68,7 @@ class SceneSchema(Schema):
     settings: Settings | None = None
     parameters: dict[str, Any] = Field(default_factory=dict)
     lettered: bool = False
+    fork: str = ""
 
     @field_validator("events", mode="before")
     @classmethod

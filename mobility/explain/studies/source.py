@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import starmap
 from pathlib import Path
@@ -42,6 +43,18 @@ def source_of(scene: Scene) -> Source:
         f"{', and the dataset that has that name here is other data' if reused else ''}. "
         "Import that data on the Data page, under any name."
     )
+
+
+def named_as_today(scene: Scene) -> Scene:
+    """The scene under the name that its dataset has here now. One from somebody else keeps its own."""
+    if scene.lettered:
+        return scene
+    name = scene.dataset.name
+    if found := next(datasets_holding(scene), None):
+        name = found[0]
+    elif name in store.dataset_names():
+        name = f"{name} (earlier data)"
+    return scene if name == scene.dataset.name else replace(scene, dataset=replace(scene.dataset, name=name))
 
 
 def datasets_holding(scene: Scene) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -25,7 +25,19 @@ from mobility.explain.studies.schema import FORMAT, SceneSchema, Versioned, read
 
 FIRST_COLLECTION = "My cases"
 _CONTENTS = "collection.json"
+_REMEDY = "Remove it, and save it again from Explore."
 _ID = re.compile(r"[0-9a-f]{22}")
+
+
+class EditConflictError(MobilityError):
+    """An edit would overwrite what was saved meanwhile. `theirs` has that text, by field."""
+
+    def __init__(self, theirs: dict[str, str]) -> None:
+        super().__init__(
+            f"Another tab changed this case's {' and '.join(theirs)} meanwhile, and nothing was saved. "
+            "Take what you need from its text below, and save again to replace it."
+        )
+        self.theirs = theirs
 
 
 class _Contents(Versioned):
@@ -79,7 +91,7 @@ class CollectionStore:
 
     def study(self, case: str) -> Study:
         heading = self._heading(case)
-        with self._reading(case):
+        with reading(f"The case “{heading.title}”", _REMEDY):
             scene = _parsed(self._scene_line(case))
         return Study(scene, heading.title, heading.notes)
 
@@ -91,6 +103,16 @@ class CollectionStore:
             with suppress(MobilityError):
                 yield self.study(case)
 
+    def unreadable(self) -> list[str]:
+        """The number and title of each case that cannot be opened."""
+        found = []
+        for number, entry in enumerate(self.entries(), 1):
+            try:
+                self.study(entry.id)
+            except MobilityError:
+                found.append(f"{number}. {entry.title}")
+        return found
+
     def add(self, study: Study) -> str:
         """Put a study last, and return its id."""
         with self._changing() as contents:
@@ -100,10 +122,15 @@ class CollectionStore:
             self._write(case, study.title, study.notes, _scene_json(study.scene))
         return case
 
-    def edit(self, case: str, title: str, notes: str) -> None:
+    def edit(self, case: str, edits: Mapping[str, tuple[str, str]]) -> None:
+        """Change the "title" or the "notes". Each is given as the text that was seen, and the new text."""
         with _locked():
-            self._heading(case)  # refuses a file from a newer version
-            self._write(case, title, notes, self._scene_line(case))
+            heading = self._heading(case)  # refuses a file from a newer version
+            now = {"title": heading.title, "notes": heading.notes}
+            if theirs := {name: now[name] for name, edit in edits.items() if now[name] not in edit}:
+                raise EditConflictError(theirs)
+            now |= {name: new for name, (_, new) in edits.items()}
+            self._write(case, now["title"], now["notes"], self._scene_line(case))
 
     def move(self, case: str, by: int) -> None:
         with self._changing() as contents:
@@ -115,9 +142,8 @@ class CollectionStore:
         """As `add`, unless the collection already has this very case with this title and these notes."""
         scene = _scene_json(study.scene)
         for entry in self.entries():
-            if (entry.title, entry.notes) == (study.title, study.notes) and self._scene_line(
-                entry.id
-            ) == scene:
+            same_words = (entry.title, entry.notes) == (study.title, study.notes)
+            if same_words and self._scene_line(entry.id) == scene:
                 return entry.id
         return self.add(study)
 
@@ -174,14 +200,10 @@ class CollectionStore:
     def _path(self, case: str) -> Path:
         return self.folder / f"{case}.jsonl"
 
-    @contextmanager
-    def _reading(self, case: str) -> Iterator[None]:
-        with reading(str(self._path(case)), "Remove this case, and save it again from Explore."):
-            yield
-
     def _heading(self, case: str) -> _Heading:
-        with self._reading(case), self._path(case).open("rb") as file:
-            require_readable(str(self._path(case)), line := file.readline())
+        what = f"This case's file, {self._path(case)},"
+        with reading(what, _REMEDY), self._path(case).open("rb") as file:
+            require_readable(what, line := file.readline())
             return _Heading.model_validate_json(line)
 
     def _scene_line(self, case: str) -> bytes:

@@ -17,8 +17,7 @@ from mobility.ui import address, methods
 from mobility.ui.compare.method_form import configured, typed_parameters
 from mobility.ui.compare.output import downloads, show
 from mobility.ui.model import cancelled_with, model_picker
-from mobility.ui.resources import jobs
-from mobility.ui.widgets import job_progress, show_error
+from mobility.ui.widgets import job_progress, jobs, show_error
 
 KIND = "audit"
 

@@ -30,7 +30,7 @@ from mobility.ui.compare.output import download, impairment_notice, show
 from mobility.ui.compare.pickers import pick_optional, pick_run
 from mobility.ui.compare.results import TabContext, labels_of, stamp
 from mobility.ui.compare.subsets import subset
-from mobility.ui.street_map import MapSubject, show_deck
+from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.widgets import lazy_menu, theme
 
 LISTED_CASES = 50

@@ -21,8 +21,7 @@ from mobility.methods.options import configure
 from mobility.ui import address, methods
 from mobility.ui.compare import links
 from mobility.ui.model import cancelled_with, model_picker
-from mobility.ui.resources import jobs
-from mobility.ui.widgets import job_progress, show_error
+from mobility.ui.widgets import job_progress, jobs, show_error
 
 FIRST_CASES = 1000
 KIND = "evaluation"

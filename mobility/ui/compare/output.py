@@ -16,7 +16,7 @@ from mobility.figures.tables import as_latex
 from mobility.figures.text import markdown
 from mobility.ui.compare import links
 from mobility.ui.compare.results import Results, labels_of, stamp
-from mobility.ui.panel import panel
+from mobility.ui.widgets import panel
 
 
 def show(key: str, *content: Content) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from mobility.api import open_timeline
 from mobility.evaluation.analysis.metrics import METRICS
@@ -51,6 +52,13 @@ OTHER_TABS: dict[str, Callable[[Timeline], None]] = {  # these need no chosen ru
     "Published": published_tab,
     "Runs": runs_tab,
 }
+QUESTIONS = {
+    "Who is best?": ("Overview", "Paired", "Efficiency"),
+    "Why does it miss?": ("Where it fails", "Stages", "Cases"),
+    "Which part helps?": ("What the model adds", "Ablations"),
+    "Is it fit to publish?": ("Leak audit", "Experiments", "Published"),
+    "What is stored?": ("Runs",),
+}
 
 
 def compare_page() -> None:
@@ -81,7 +89,7 @@ def compare_page() -> None:
         if not busy and address.get(VIEW) != "Runs":
             _stopped([run for run in picked if run.to_retry or not run.finished])
 
-    view, box = address.tabs(VIEW, {name: name for name in (*RESULT_TABS, *OTHER_TABS)})
+    view, box = _tabs()
     with box, errors_shown():
         if view in OTHER_TABS:
             OTHER_TABS[view](timeline)
@@ -98,6 +106,21 @@ def compare_page() -> None:
             launch.first_run(timeline)
         if unreadable and view != "Runs":
             st.caption(markdown(f"Runs that cannot be read: {len(unreadable)}. The Runs tab says why."))
+
+
+def _tabs() -> tuple[str, DeltaGenerator]:
+    """The questions, and under them the open one's tabs. The address names only the tab."""
+    first = next(iter(QUESTIONS))
+    question = next((each for each, views in QUESTIONS.items() if address.get(VIEW) in views), first)
+    with st.container(gap=None):
+        st.segmented_control(
+            "Question",
+            list(QUESTIONS),
+            required=True,
+            label_visibility="collapsed",
+            **address.bound("question", question, lambda new: address.go(**{VIEW: QUESTIONS[new][0]})),
+        )
+        return address.tabs(VIEW, {name: name for name in QUESTIONS[question]})
 
 
 def _pick_runs(runs: list[Run]) -> list[Run]:

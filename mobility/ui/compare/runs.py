@@ -13,6 +13,7 @@ from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import LONGEST_NAME, Run
 from mobility.evaluation.runs.suites import stopped_with
+from mobility.figures.markup import tag
 from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
 from mobility.history import Timeline
@@ -44,7 +45,8 @@ def runs_tab(timeline: Timeline) -> None:
         listed = Table(
             ("Run", "Dataset", "Protocol", "Answered", "Started"), [_row(r, timeline) for r in runs]
         )
-        show("runs", as_html(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run)))
+        table = as_html(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run))
+        show("runs", tag("div", "listing runs", table))  # it scrolls by itself, so the details stay in view
 
 
 def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:

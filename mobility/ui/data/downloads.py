@@ -8,7 +8,7 @@ from mobility.datasets.publishers import PUBLISHED, SHANGHAI_BY_HAND, STEPS_CITI
 from mobility.datasets.store import dataset_names
 from mobility.figures.text import markdown
 from mobility.ui.data.import_jobs import start_import
-from mobility.ui.resources import jobs
+from mobility.ui.widgets import jobs
 
 
 def show_downloads() -> None:

@@ -18,8 +18,8 @@ from mobility.datasets.options import MAX_FILES, ImportOptions
 from mobility.datasets.questions import Question, Resolution, answered
 from mobility.figures.dataset_map import Density, density
 from mobility.ui import address
-from mobility.ui.resources import jobs
 from mobility.ui.uploads import Given, on_disk
+from mobility.ui.widgets import jobs
 
 _KEPT_TRIALS = 3  # each holds a whole dataset
 

@@ -8,8 +8,7 @@ from mobility.core.jobs import Job
 from mobility.datasets.store import dataset_summary
 from mobility.figures.text import markdown
 from mobility.ui import address
-from mobility.ui.resources import jobs
-from mobility.ui.widgets import errors_shown, job_progress
+from mobility.ui.widgets import errors_shown, job_progress, jobs
 
 
 def start_import(title: str, work: Callable[[Job[str]], str]) -> Job[str]:

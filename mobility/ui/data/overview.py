@@ -16,7 +16,7 @@ from mobility.figures.text import markdown
 from mobility.ui import address, confirming
 from mobility.ui.data import stored
 from mobility.ui.data.summary import show_map, show_report
-from mobility.ui.street_map import MapSubject
+from mobility.ui.maps import MapSubject
 from mobility.ui.widgets import dataset_picker, errors_shown
 
 _LATER_VISITS = "Of the visits after a user's first, those"

@@ -10,7 +10,7 @@ from mobility.datasets.report import ImportReport
 from mobility.figures.dataset_map import Density, density_map
 from mobility.figures.text import markdown
 from mobility.ui.data.labels import respelled
-from mobility.ui.street_map import MapSubject, show_deck
+from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.widgets import theme
 
 

@@ -28,8 +28,8 @@ from mobility.ui.data.labels import as_control
 from mobility.ui.data.readers import offered_readers
 from mobility.ui.data.stored import loss_of
 from mobility.ui.data.summary import show_map, show_report
+from mobility.ui.maps import MapSubject
 from mobility.ui.methods import load_errors
-from mobility.ui.street_map import MapSubject
 from mobility.ui.uploads import Given, on_disk
 from mobility.ui.widgets import job_progress, show_error
 

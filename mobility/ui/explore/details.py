@@ -18,12 +18,12 @@ from mobility.ui.explore.player import move_to
 from mobility.ui.explore.side_by_side import side_by_side_tab
 from mobility.ui.explore.view import TAB, CaseView
 from mobility.ui.model import model_steps, preview
-from mobility.ui.panel import panel
-from mobility.ui.widgets import errors_shown
+from mobility.ui.widgets import errors_shown, panel
 
 
 def details(view: CaseView) -> None:
-    chosen, box = address.tabs(TAB, {held: title for held, (title, _) in _TABS.items()})
+    with st.container(key="below-the-window"):
+        chosen, box = address.tabs(TAB, {name: title for name, (title, _) in _TABS.items()})
     with box, errors_shown():
         _TABS[chosen][1](view)
 

@@ -13,8 +13,7 @@ from mobility.tracing.verdicts import LABELS, Kind
 from mobility.ui import address, methods
 from mobility.ui.explore.selection import ChosenCase, go_to
 from mobility.ui.explore.traces import PATIENCE_SECONDS
-from mobility.ui.resources import jobs
-from mobility.ui.widgets import job_progress
+from mobility.ui.widgets import job_progress, jobs
 
 _SEARCH = "verdict-search"
 _ONLY_IN_A_RUN = ("model_failed", "no_answer", "no_history")

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 import streamlit as st
 
 from mobility.core.errors import MobilityError
-from mobility.explain.forks import changing, skippable_part, skipping, tools_available
+from mobility.explain.forks import change_in_words, changing, skippable_part, skipping, tools_available
 from mobility.figures.text import markdown
 from mobility.llm.functions import InvalidReplyError, Value, is_given
 from mobility.methods.agents.tool import Parameter, Tool
@@ -44,12 +44,11 @@ def fork_tab(view: CaseView) -> None:
     st.caption("Earlier steps are replayed from this trace, and no model is asked for them again.")
     if pressed:
         methods.runnable(method.name)
-        context = (
-            skipping(context, trace, step) if choice == SKIP else changing(context, trace, step, change())
-        )
-        words = {SKIP: f"no {step.title}", EDIT: "other preferences", RECHOOSE: f"{step.title} again"}
-        changed = f"{words.get(choice, choice.removeprefix('Call '))} at step {view.position + 1}"
-        held = traces.start_version(view.selection, context.with_config(model=model), changed, _parent(view))
+        made = change()
+        context = skipping(context, trace, step) if choice == SKIP else changing(context, trace, step, made)
+        what = f"no {step.title}" if choice == SKIP else change_in_words(view.scene, step, made)
+        words = f"{what} at step {view.position + 1}" + (f", then {model.name}" if model else "")
+        held = traces.start_version(view.selection, context.with_config(model=model), words, _parent(view))
         show_trace(trace=held)
         st.rerun()
 

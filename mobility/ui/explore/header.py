@@ -14,7 +14,7 @@ from mobility.methods.config import is_secret
 from mobility.methods.interface import Method, settable
 from mobility.methods.options import Typed, configure
 from mobility.ui import address, methods
-from mobility.ui.explore.long_list import open_at
+from mobility.ui.browser import open_list_at
 from mobility.ui.explore.selection import ChosenCase, change_method, go_to, secrets_of, show_trace
 from mobility.ui.links import PARAMETER
 from mobility.ui.method_fields import parameter_field, settings_fields
@@ -73,7 +73,7 @@ def time_picker(selection: ChosenCase) -> None:
         shown = address.bound("time", current, changed)
         st.selectbox("Time", labels, format_func=labels.__getitem__, help=meaning, width=245, **shown)
         neighbour("Later visit", "chevron_right", later[:1].tolist())
-        open_at("time", list(labels).index(current), len(labels))
+        open_list_at("time", list(labels).index(current), len(labels))
 
 
 def options_menu(selection: ChosenCase) -> None:

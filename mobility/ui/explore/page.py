@@ -1,5 +1,6 @@
 """Explore: the controls, the case on its map, the player, and the tabs below."""
 
+from dataclasses import replace
 from typing import NoReturn
 
 import streamlit as st
@@ -21,14 +22,12 @@ from mobility.ui.explore.details import details
 from mobility.ui.explore.selection import ChosenCase, read, show_trace
 from mobility.ui.explore.traces import ORIGINAL, LiveTrace
 from mobility.ui.explore.view import TAB, CaseView, version_titles
+from mobility.ui.maps import MapSubject, draw_map
 from mobility.ui.model import model_picker
-from mobility.ui.panel import panel
-from mobility.ui.scene_map import draw_map
-from mobility.ui.street_map import MapSubject
-from mobility.ui.studies import save_and_export
-from mobility.ui.widgets import dataset_picker, show_error
+from mobility.ui.studies.menus import save_and_export
+from mobility.ui.widgets import dataset_picker, panel, show_error
 
-MAP_HEIGHT = 420  # what the camera assumes. The style sheet fits the map to the window
+MAP_HEIGHT = 400  # what the camera assumes. The style sheet fits the map to the window
 _BELOW_THE_CONTROLS = {"step", "pick", TAB, "span", "other", "parting", "tiles"}
 
 
@@ -122,7 +121,8 @@ def _player_row(view: CaseView, playing: bool) -> None:
         with st.container(horizontal=True, horizontal_alignment="right", gap="xsmall", wrap=False):
             _version_picker(view)
             if view.shown.trace.finished:
-                save_and_export(view.scene, "explore")
+                fork = view.shown.version.change if view.shown.version else ""
+                save_and_export(replace(view.scene, fork=fork) if fork else view.scene, "explore")
 
 
 def _version_picker(view: CaseView) -> None:

@@ -6,18 +6,18 @@ import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.core.wording import counted
-from mobility.explain.period import PredictedVisit, predict_rows, rows_around
+from mobility.explain.period import PredictedVisit, predict_rows, rows_around, score_in_words
 from mobility.figures.text import markdown
 from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.selection import go_to
 from mobility.ui.explore.view import CaseView
+from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.model import cancelled_with
-from mobility.ui.resources import jobs
-from mobility.ui.street_map import MapSubject, show_deck
-from mobility.ui.widgets import job_progress, show_error, theme
+from mobility.ui.widgets import job_progress, jobs, show_error, theme
 
-HEIGHT = 400
+HEIGHT = 320
+_ASKED = "period-asked-again"
 
 
 def period_tab(view: CaseView) -> None:
@@ -33,22 +33,41 @@ def period_tab(view: CaseView) -> None:
         rows = rows_around(finder, query.user, query.time, whole_week=span == "week")
         job = _job(view, rows) if rows else None
         running = job and job.running
+        visits = _with_the_fork(view, job.result) if job and job.result else []
         if not rows:
             st.caption("The user has no visit to predict in this span. Choose another time.")
-        elif job and job.result:
-            right = sum(visit.lived == visit.predicted for visit in job.result)
-            st.caption(
-                markdown(
-                    f"{job.title}: {right} of {counted(len(rows), 'visit')} right. Click one to open it."
-                )
-            )
+        elif job and visits:
+            fork = f" This visit has the answer of {view.title.partition(':')[0]}." if _is_fork(view) else ""
+            st.caption(markdown(f"{job.title}: {score_in_words(visits)}{fork} Click one to open it."))
     if job and running:
         job_progress(job)
-    elif job and job.error:
-        show_error(job.error)
-        st.button("Try again", on_click=jobs().forget, args=(job.id,))
-    elif job and job.result:
-        _figures(view, job.result)
+    elif job and (problem := job.error or next((visit.failure for visit in visits if visit.failure), "")):
+        show_error(problem)
+        st.button("Try again", on_click=_try_again, args=(job,))
+    if any(not visit.failure for visit in visits):
+        _figures(view, visits)
+
+
+def _try_again(job: Job[list[PredictedVisit]]) -> None:
+    jobs().forget(job.id)
+    st.session_state[_ASKED] = True
+
+
+def _is_fork(view: CaseView) -> bool:
+    return bool(view.shown.version and view.shown.version.change and view.shown.trace.ranking)
+
+
+def _with_the_fork(view: CaseView, visits: list[PredictedVisit]) -> list[PredictedVisit]:
+    """A fork changes one case. If one is on screen, its answer stands for that visit."""
+    if not _is_fork(view):
+        return visits
+    target, answer = view.selection.target, view.shown.trace.ranking[0]
+    return [
+        PredictedVisit(visit.row, visit.time, visit.lived, answer)
+        if visit.time == target.query.time
+        else visit
+        for visit in visits
+    ]
 
 
 def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
@@ -60,7 +79,8 @@ def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
     methods.runnable(method.name)
     about = (finder.dataset.fingerprint, context, tuple(rows), model and json.dumps(model.provenance()))
     job = next((job for job in jobs().of_kind("period") if job.about == about), None)
-    if job or (model and not st.button(f"Ask the model about {counted(len(rows), 'visit')}")):
+    asked = st.session_state.pop(_ASKED, False)
+    if job or (model and not asked and not st.button(f"Ask the model about {counted(len(rows), 'visit')}")):
         return job
 
     def work(job: Job[list[PredictedVisit]]) -> list[PredictedVisit]:

@@ -50,7 +50,11 @@ def show_trace(**changes: object) -> None:
 
 
 def go_to(finder: Finder, target: Target) -> None:
-    show_trace(pick=None, **_case_parameters(finder, target))
+    """Open another case. A fork that it was set beside belongs to the case that is left."""
+    other = address.get("other")
+    show_trace(
+        pick=None, other=other if other in methods.offered() else None, **_case_parameters(finder, target)
+    )
 
 
 def change_method(name: str) -> None:

@@ -14,11 +14,9 @@ from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.traces import ORIGINAL, LiveTrace
 from mobility.ui.explore.view import CaseView, version_titles
+from mobility.ui.maps import MapSubject, draw_map
 from mobility.ui.model import model_picker
-from mobility.ui.panel import panel
-from mobility.ui.scene_map import draw_map
-from mobility.ui.street_map import MapSubject
-from mobility.ui.widgets import show_error
+from mobility.ui.widgets import panel, show_error
 
 MAP_HEIGHT = 360
 
@@ -69,6 +67,8 @@ def _other(view: CaseView) -> tuple[LiveTrace, str]:
         for held, title in traces.titles(listed).items()
         if held not in titles
     }
+    if (asked := address.get("other")) and asked not in (*titles, *methods.offered()):
+        titles[asked] = "Not in this workspace"
     titles.pop(view.shown.id, None)
     names = sorted(methods.offered(), key=lambda name: name == mine.config.name)
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -17,7 +17,7 @@ from mobility.tracing.trace import Trace
 from mobility.ui import methods
 from mobility.ui.explore.selection import ChosenCase, secrets_of
 from mobility.ui.model import cancelled_with
-from mobility.ui.resources import jobs
+from mobility.ui.widgets import jobs
 
 ORIGINAL = "original"
 PATIENCE_SECONDS = 0.5  # rules finish well within this, and are drawn without a second pass

@@ -4,9 +4,8 @@ import hashlib
 from dataclasses import replace
 
 from mobility.api import open_finder
-from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
-from mobility.explain.studies.source import Source, source_of
+from mobility.explain.studies.source import source_of
 from mobility.explain.versions import Version, VersionStore, protocol_conditions
 from mobility.history.case import Query
 from mobility.history.settings import DEFAULT_SETTINGS
@@ -15,8 +14,7 @@ from mobility.methods.predictor import RunContext
 from mobility.methods.registry import stored_method
 from mobility.tracing.events import Started
 from mobility.tracing.trace import Trace
-from mobility.ui import address
-from mobility.ui.links import method_parameters
+from mobility.ui.studies.opened import open_in_explore
 
 
 def explore_saved(study: Study) -> None:
@@ -37,18 +35,4 @@ def explore_saved(study: Study) -> None:
     versions = VersionStore.of(finder.dataset.fingerprint, Query(source.user, scene.time))
     if held not in versions.listed():
         versions.add(held, version, trace)
-    explore(scene, source, trace=held)
-
-
-def explore(scene: Scene, source: Source, **more: object) -> None:
-    address.open_page(
-        "explore",
-        dataset=source.dataset,
-        **method_parameters(
-            scene.method, scene.without, scene.settings or DEFAULT_SETTINGS, scene.parameters
-        ),
-        user=source.user,
-        time=scene.dataset.clock.iso(scene.time),
-        place=None if scene.truth is None else scene.places[scene.truth].id,
-        **more,
-    )
+    open_in_explore(scene, source, trace=held)

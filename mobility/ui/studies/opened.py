@@ -1,16 +1,29 @@
-"""The collection, the case and the step that the address names."""
+"""The collection and the case that the address names, and what ties a saved case to a dataset here."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import streamlit as st
 
 from mobility.api import open_finder
 from mobility.datasets.store import DEMO
+from mobility.explain.scene import Scene
 from mobility.explain.studies.demo import DemoCollection, demo_collection
-from mobility.explain.studies.privacy import Letters
+from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.privacy import Letters, Mention
+from mobility.explain.studies.source import (
+    Source,
+    datasets_holding,
+    named_as_today,
+    places_fingerprint,
+    same_source,
+)
 from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores
+from mobility.history.settings import DEFAULT_SETTINGS
 from mobility.ui import address
-from mobility.ui.studies.saving import LAST_COLLECTION
+from mobility.ui.links import method_parameters
+from mobility.ui.maps import MapSubject
+from mobility.ui.studies.menus import LAST_COLLECTION
 
 
 @dataclass(frozen=True)
@@ -27,9 +40,31 @@ class OpenCollection:
     def entry(self) -> ListedCase:
         return self.entries[self.number]
 
-    @property
+    def study(self) -> Study:
+        """The current case."""
+        return _as_today(self.store.study(self.entry.id))
+
+    def collection(self) -> Collection:
+        """The cases that can be read."""
+        return Collection(self.store.title, tuple(map(_as_today, self.store.readable())))
+
     def letters(self) -> Letters:
         return _letters(self.store.id, tuple(entry.id for entry in self.entries), self)
+
+    def mentions(self) -> list[Mention]:
+        """What must be asked before a talk."""
+        return _mentions(self.store.id, self.store.title, tuple(self.entries), self)
+
+    def map_subject(self, scene: Scene) -> MapSubject:
+        """Whose answer about street tiles a case follows: its dataset's here, or else one of its own."""
+
+        def from_the_same_data() -> Iterator[str]:  # so that a talk asks once
+            others = (study.scene for study in self.store.readable())
+            return (places_fingerprint(other) for other in others if same_source(scene, other))
+
+        if scene.dataset.has_street_map and (found := next(datasets_holding(scene), None)):
+            return MapSubject(scene.dataset, found[1])
+        return MapSubject(scene.dataset, places_fingerprint(scene), from_the_same_data)
 
 
 def opened() -> OpenCollection:
@@ -40,11 +75,11 @@ def opened() -> OpenCollection:
     st.session_state[LAST_COLLECTION] = chosen
     store = stored.get(chosen) or _demo()
     found = OpenCollection(store, store.entries())
-    for name, held in (("collection", chosen), ("case", found.entry.id if found.entries else None)):
-        if address.get(name) not in ("", held):
+    for name, shown in (("collection", chosen), ("case", found.entry.id if found.entries else None)):
+        if address.get(name) not in ("", shown):
             st.toast(f"The {name} in this link is no longer here, so another is shown.", duration="long")
             open_case(None)
-        address.go(**{name: held})
+        address.go(**{name: shown})
     return found
 
 
@@ -56,10 +91,35 @@ def open_case(case: str | None) -> None:
     address.go(case=case, step=None, truth=None)
 
 
+def open_in_explore(scene: Scene, source: Source, **more: object) -> None:
+    """Go to a case on Explore. `more` names the trace to show there."""
+    settings = scene.settings or DEFAULT_SETTINGS
+    address.open_page(
+        "explore",
+        dataset=source.dataset,
+        **method_parameters(scene.method, scene.without, settings, scene.parameters),
+        user=source.user,
+        time=scene.dataset.clock.iso(scene.time),
+        place=None if scene.truth is None else scene.places[scene.truth].id,
+        **more,
+    )
+
+
+def _as_today(study: Study) -> Study:
+    return replace(study, scene=named_as_today(study.scene))
+
+
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _letters(collection: str, cases: tuple[str, ...], _opened: OpenCollection) -> Letters:
     """The scene under a case's id never changes."""
     return Letters([study.scene for study in _opened.store.readable()])
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _mentions(
+    collection: str, title: str, entries: tuple[ListedCase, ...], _opened: OpenCollection
+) -> list[Mention]:
+    return _opened.letters().mentions(_opened.collection())
 
 
 @st.cache_resource(show_spinner="Running both agents on the demo city")

@@ -8,17 +8,25 @@ from mobility.core.errors import MobilityError
 from mobility.core.wording import counted
 from mobility.explain.studies.bundle import LARGEST_FILE_MB
 from mobility.explain.studies.demo import DemoCollection
-from mobility.explain.studies.model import LONGEST_TITLE
-from mobility.explain.studies.store import CollectionStore, collection_stores, new_collection
+from mobility.explain.studies.model import LONGEST_TITLE, Study
+from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores, new_collection
+from mobility.figures.caption import heading, ranks
 from mobility.figures.exports import COLLECTION_FORMATS, imported
+from mobility.figures.frame import SceneLayout
+from mobility.figures.legend import legend
+from mobility.figures.markup import join, tag
+from mobility.figures.step_panel import step_list
 from mobility.figures.text import markdown
+from mobility.figures.verdict_panel import verdict_bar
 from mobility.ui import address, confirming
-from mobility.ui.studies.collection import collection_tab
-from mobility.ui.studies.exporting import MENU_WIDTH, downloads
-from mobility.ui.studies.opened import OpenCollection, open_collection, opened
+from mobility.ui.maps import draw_map
+from mobility.ui.studies.exploring import explore_saved
+from mobility.ui.studies.menus import EXPORT_WIDTH, MenuForm, downloads, edit_menu, export_menu
+from mobility.ui.studies.opened import OpenCollection, open_case, open_collection, opened
 from mobility.ui.studies.presenting import presentation
-from mobility.ui.studies.saving import MenuForm
-from mobility.ui.widgets import errors_shown, lazy_menu, show_error
+from mobility.ui.widgets import errors_shown, lazy_menu, panel, show_error
+
+MAP_HEIGHT = 340
 
 
 def studies_page() -> None:
@@ -36,7 +44,7 @@ def studies_page() -> None:
         else:
             if shown.store.problem:
                 show_error(shown.store.problem)
-            collection_tab(shown)
+            _cases_tab(shown)
 
 
 def _toolbar(shown: OpenCollection) -> None:
@@ -48,8 +56,8 @@ def _toolbar(shown: OpenCollection) -> None:
         start = {"present": 1, "step": None, "truth": None}
         st.button("Present", type="primary", disabled=empty, on_click=address.go, kwargs=start)
         if exporting := lazy_menu("Export collection", "export-all", disabled=empty):
-            with exporting, st.container(width=MENU_WIDTH, gap="xsmall"), errors_shown():
-                downloads(store.collection(), COLLECTION_FORMATS, "collection", shown.letters)
+            with exporting, st.container(width=EXPORT_WIDTH, gap="xsmall"), errors_shown():
+                _export_collection(shown)
         _import_menu()
         if isinstance(store, CollectionStore):
             _manage_menu(store)
@@ -57,6 +65,15 @@ def _toolbar(shown: OpenCollection) -> None:
             st.button(
                 "Make a copy", help="A copy can be edited and reordered.", on_click=_copy, args=(store,)
             )
+
+
+def _export_collection(shown: OpenCollection) -> None:
+    collection = shown.collection()
+    if isinstance(shown.store, CollectionStore) and len(collection.studies) < len(shown.entries):
+        damaged = "; ".join(shown.store.unreadable())
+        st.warning(markdown(f"These cases cannot be read, and are left out: {damaged}."))
+    if collection.studies:
+        downloads(collection, COLLECTION_FORMATS, "collection", shown.letters())
 
 
 def _import_menu() -> None:
@@ -110,3 +127,81 @@ def _deletion(store: CollectionStore) -> confirming.Removal | None:
 def _copy(store: DemoCollection) -> None:
     with errors_shown():
         open_collection(new_collection(store.collection()).id)
+
+
+def _cases_tab(shown: OpenCollection) -> None:
+    store, entries = shown.store, shown.entries
+    if not entries:
+        st.info("This collection is empty. Press Save under a case in Explore, or look in Suggestions.")
+        return
+    entry = shown.entry
+    left, right = st.columns([1, 4])
+    with left:
+        with st.container(gap="xxsmall", key="case-list"):
+            for number, each in enumerate(entries, 1):
+                st.button(
+                    markdown(f"{number}. {each.title}"),
+                    key=f"case-{each.id}",
+                    type="secondary" if each is entry else "tertiary",
+                    width="stretch",
+                    wrap=True,
+                    on_click=open_case,
+                    args=(each.id,),
+                )
+        if isinstance(store, CollectionStore):
+            _arranging(store, entries, entry)
+        else:
+            st.caption("To start your own, press Save under a case in Explore, or look in Suggestions.")
+    with right, errors_shown(), st.container(gap="xsmall"):
+        _case(shown, shown.study())
+
+
+def _case(shown: OpenCollection, study: Study) -> None:
+    scene, steps = study.scene, len(study.scene.steps)
+    at = steps - 1 if (asked := address.get_step(steps)) is None else asked
+    with st.container(horizontal=True, gap="xsmall"):
+        with st.container():
+            panel(heading(study), "study-heading")
+        if isinstance(shown.store, CollectionStore):
+            edit_menu(shown.store, shown.entry.id, study, shown.letters)
+        export_menu(study, "study", shown.letters)
+        if st.button("Open in Explore", help="See this trace on its dataset, to fork it or ask why."):
+            address.reporting(explore_saved)(study)
+    subject = shown.map_subject(scene)
+    left, right = st.columns([11, 9])
+    with left:
+        panel(legend(draw_map(SceneLayout(scene), subject, at, "study", True, MAP_HEIGHT)), "study-legend")
+    with right:
+        beside = join(verdict_bar(scene, True), step_list(scene, at, True))
+        panel(beside, "study-steps", address.go_to_step, height=MAP_HEIGHT + 72)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        for name, to in (("Back", at - 1), ("Next", at + 1)):
+            st.button(name, disabled=not 0 <= to < steps, on_click=address.go_to_step, args=(to,))
+        with st.container():
+            notes = tag("div", "", study.notes, style="white-space:pre-wrap")
+            panel(join(tag("div", "soft", f"Step {at + 1} of {steps}"), notes), "study-notes")
+    panel(ranks(scene, at, True), "study-ranks", address.go_to_step)
+
+
+def _arranging(store: CollectionStore, entries: list[ListedCase], entry: ListedCase) -> None:
+    def move(by: int) -> None:
+        with errors_shown():
+            store.move(entry.id, by)
+
+    with st.container(horizontal=True, gap="xxsmall"):
+        for name, by, end in (("Up", -1, entries[0]), ("Down", 1, entries[-1])):
+            hint = f"Move this case {name.lower()}"
+            st.button(name, help=hint, disabled=entry is end, on_click=move, args=(by,))
+        st.button("Remove", on_click=confirming.ask, args=("Remove", partial(_removal, store, entry.id)))
+
+
+def _removal(store: CollectionStore, case: str) -> confirming.Removal | None:
+    def remove() -> None:
+        store.remove(case)
+        open_case(None)
+
+    for number, entry in enumerate(store.entries(), 1):
+        if entry.id == case:
+            detail = f"It is number {number} in “{store.title}”. Its trace and notes go too."
+            return confirming.Removal(f"the case “{entry.title}”", detail, entry.notes, remove)
+    return None

@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 
 from mobility.core.errors import MobilityError
+from mobility.explain.studies import privacy
 from mobility.explain.studies.model import Study
 from mobility.figures.caption import beside_map, heading
 from mobility.figures.frame import SceneLayout
@@ -15,15 +16,14 @@ from mobility.figures.legend import legend
 from mobility.figures.markup import tag
 from mobility.figures.text import markdown
 from mobility.ui import address
-from mobility.ui.panel import panel
-from mobility.ui.scene_map import draw_map
-from mobility.ui.studies import keys
-from mobility.ui.studies.map_subject import subject_of
+from mobility.ui.browser import listen_for_keys
+from mobility.ui.maps import draw_map
+from mobility.ui.studies.menus import ask_about_ids
 from mobility.ui.studies.opened import OpenCollection, open_case
-from mobility.ui.widgets import show_error
+from mobility.ui.widgets import panel, show_error
 
-MAP_HEIGHT = 500  # what the camera assumes; the style fits the map to the window
-CONTENTS = "contents"
+MAP_HEIGHT = 465  # what the camera assumes; the style fits the map to the window
+CONTENTS, QUESTIONS = "contents", "ids"
 _STYLE = Path(__file__).with_suffix(".css")
 _KEYS = {
     **dict.fromkeys(("arrowright", " ", "pagedown"), "next"),
@@ -82,18 +82,34 @@ class Talk:
 
 
 def presentation(opened: OpenCollection) -> None:
+    if address.get("present") == QUESTIONS or privacy.unanswered(opened.mentions()):
+        _questions(opened)
+        return
     st.html(_STYLE)
     talk = Talk(opened)
-    keys.listen(_KEYS, talk.act)
+    listen_for_keys(_KEYS, talk.act)
     if address.get("present") == CONTENTS:
         _contents(opened)
         return
     with st.container(gap="xsmall"):
         try:
-            _slide(talk, opened.store.study(opened.entry.id))
+            _slide(talk, opened.study())
         except MobilityError:  # its message names a path, which can name the presenter
             show_error("This case cannot be read. The Case studies page says why.")
     _controls(talk)
+
+
+def _questions(opened: OpenCollection) -> None:
+    """Before the first slide: what may or may not be an id."""
+    address.go(present=QUESTIONS)
+    mentions = opened.mentions()
+    with st.container(width=720):
+        st.subheader("Before the talk", anchor=False)
+        ask_about_ids(mentions, "talk", in_view=6)
+        with st.container(horizontal=True):
+            waiting = bool(privacy.unanswered(mentions))
+            st.button("Start", type="primary", disabled=waiting, on_click=address.go, kwargs={"present": 1})
+            st.button("Exit", on_click=address.go, kwargs={"present": None})
 
 
 def _slide(talk: Talk, saved: Study) -> None:
@@ -102,7 +118,7 @@ def _slide(talk: Talk, saved: Study) -> None:
     panel(heading(study), "talk-heading")
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
-        subject = subject_of(saved.scene, talk.opened.store.readable)
+        subject = talk.opened.map_subject(saved.scene)
         panel(legend(draw_map(SceneLayout(scene), subject, at, "talk", revealed, MAP_HEIGHT)), "talk-legend")
     with right:
         beside = beside_map(scene, study.notes, at, revealed, ranking=ranking)
@@ -110,11 +126,13 @@ def _slide(talk: Talk, saved: Study) -> None:
 
 
 def _hidden(opened: OpenCollection, saved: Study) -> Study:
-    """The scene is gone through once, and not at every step."""
-    letters, held = opened.letters, st.session_state.get("talk-study")
-    if not held or held[0] is not letters or held[1] != saved:
-        held = st.session_state["talk-study"] = (letters, saved, letters.hidden(saved))
-    return held[2]
+    """The case with letters for ids. Its scene is gone through once, and not at every step."""
+    letters = opened.letters()
+    made_of, hidden = st.session_state.get("talk-study", (None, None))
+    if made_of != (now := (letters, saved, privacy.stored_answers())):
+        hidden = letters.hidden(saved, privacy.as_answered())
+        st.session_state["talk-study"] = (now, hidden)
+    return hidden
 
 
 def _controls(talk: Talk) -> None:
@@ -143,13 +161,14 @@ def _contents(opened: OpenCollection) -> None:
         open_case(case)
         address.go(present=1)
 
-    letters = opened.letters
+    letters, is_an_id = opened.letters(), privacy.as_answered()
     with st.container(key="talk-list", gap="xxsmall"):
-        panel(tag("h1", "", letters.in_prose(opened.store.title), style="font-size:1.6em"), "talk-title")
+        title = letters.in_prose(opened.store.title, None, is_an_id)
+        panel(tag("h1", "", title, style="font-size:1.6em"), "talk-title")
         for number, entry in enumerate(opened.entries, 1):
             title = "Unreadable case"
             with suppress(MobilityError):
-                title = letters.in_prose(entry.title, opened.store.study(entry.id).scene)
+                title = letters.in_prose(entry.title, opened.store.study(entry.id).scene, is_an_id)
             kind: Any = "secondary" if entry is opened.entry else "tertiary"
             label = markdown(f"{number}. {title}")
             st.button(label, f"talk-case-{entry.id}", type=kind, wrap=True, on_click=start, args=(entry.id,))

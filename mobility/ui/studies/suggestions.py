@@ -15,10 +15,9 @@ from mobility.ui import address
 from mobility.ui.compare import evaluations
 from mobility.ui.compare.pickers import pick_run
 from mobility.ui.compare.results import current_runs
-from mobility.ui.panel import panel
-from mobility.ui.studies.exploring import explore
-from mobility.ui.studies.saving import save_button
-from mobility.ui.widgets import dataset_picker, errors_shown
+from mobility.ui.studies.menus import save_menu
+from mobility.ui.studies.opened import open_in_explore
+from mobility.ui.widgets import dataset_picker, errors_shown, panel
 
 
 def suggestions_tab() -> None:
@@ -74,7 +73,7 @@ def _card(suggestion: Suggestion, run: Run, finder: Finder) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         dataset = dataset_label(scene.dataset.name, scene.dataset.synthetic)
         source = f"{scene.decider}, on {dataset} ({run.record.protocol})"
-        save_button(suggestion.study(scene, source), f"{key}-{drawn}")
+        save_menu(suggestion.study(scene, source), f"{key}-{drawn}")
         st.button(
             "Another",
             key=f"{key}-another",
@@ -83,4 +82,4 @@ def _card(suggestion: Suggestion, run: Run, finder: Finder) -> None:
             kwargs={"examples": [".".join(each) for each in following.items()]},
         )
         if st.button("Open in Explore", key=f"{key}-open"):
-            explore(scene, Source(scene.dataset.name, scene.user), run=run.id)
+            open_in_explore(scene, Source(scene.dataset.name, scene.user), run=run.id)

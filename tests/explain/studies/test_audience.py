@@ -2,16 +2,18 @@
 
 import re
 from dataclasses import replace
+from itertools import combinations
 
 import pytest
 
+from mobility.core.errors import CaseError, MobilityError
 from mobility.datasets.store import save_dataset
 from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.privacy import Letters, shareable
+from mobility.explain.studies.privacy import Letters, shareable, store_answers
 from mobility.figures.caption import beside_map, disclosure, heading, ranks
 from mobility.figures.case_map import case_map
 from mobility.figures.exports import exported, imported
-from mobility.figures.frame import SceneLayout
+from mobility.figures.frame import SceneLayout, badge_shifts
 from mobility.figures.legend import legend
 from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.options import configure
@@ -19,7 +21,7 @@ from mobility.methods.predictor import RunContext
 from tests.support.cities import city
 from tests.support.endpoint import endpoint
 from tests.support.scenes import gym_scene, scene_of
-from tests.support.traces import station_town
+from tests.support.traces import context_of, station_town
 
 
 @pytest.mark.parametrize("method", ["tool4poi", "agentmob"])
@@ -52,6 +54,39 @@ def test_a_truth_far_away_is_brought_into_view_when_it_is_revealed():
     assert layout.frame(0, False).view[2] < layout.at[scene.truth][0] < layout.frame(0, True).view[2]
 
 
+def test_an_answer_far_away_is_brought_into_view_with_the_truth():
+    town = station_town(zoe="Tue 18:00 bar3, Fri 17:00 station, Fri 18:00 bar1")
+    far = town.number("far2")
+    layout = SceneLayout(scene_of(town, RunContext(configure(lambda case: [far]), 0), "zoe", "Fri 18:00"))
+    assert layout.frame(0, False).view[2] < layout.at[far][0] < layout.frame(0, True).view[2]
+
+
+def test_no_number_covers_another_or_the_truth():
+    frame = SceneLayout(scene := gym_scene()).frame(len(scene.steps) - 1, True)
+    shifts = list(badge_shifts(frame, dict.fromkeys((*frame.top, frame.truth), 0j)).values())
+    assert len(shifts) == 5 and min(map(abs, shifts)) > frame.star_size / 2
+    assert min(abs(one - other) for one, other in combinations(shifts, 2)) >= 20
+
+
+def test_handles_that_would_print_over_each_other_share_a_label():
+    with endpoint() as server:
+        layout = SceneLayout(scene := gym_scene(plan=context_of("tool4poi", model=server.model())))
+    frame = layout.frame(len(scene.steps) - 1, False)
+
+    def labels(size):
+        drawn = case_map(layout, frame, size, "light", tiles=False, handles=True)
+        return [row["t"] for layer in drawn.layers if layer.id == "names" for row in layer.data]
+
+    assert len(labels((60000, 40000))) == len(frame.handles) > len(labels((600, 400))) > 1
+    assert labels((6, 4)) == [f"P1 +{len(frame.handles) - 1}"]
+
+
+def test_long_notes_make_way_for_the_ranking():
+    scene, last = gym_scene(), len(gym_scene().steps) - 1
+    assert "Long notes" in beside_map(scene, "Long notes", last, True)
+    assert "Long notes" not in beside_map(scene, "Long notes", last, True, ranking=True)
+
+
 def letters_of(*scenes):
     return [study.scene.user for study in shareable(Collection("x", tuple(map(Study.of, scenes)))).studies]
 
@@ -72,14 +107,16 @@ def test_a_person_has_one_letter_after_a_rename_and_a_reused_name_does_not_merge
     first, renamed, other = town_of(), town_of(name="renamed"), town_of(x=-5)
     scenes = (case_of(first, "1"), case_of(first, "2"), case_of(renamed, "1"), case_of(other, "1"))
     assert letters_of(*scenes) == ["A", "B", "A", "C"]
-    alone = exported(Study(scenes[1], "Unlike 1"), "html", letters=Letters(scenes[:3])).decode()
+    alone = exported(Study(scenes[1], "Unlike user 1"), "html", letters=Letters(scenes[:3])).decode()
     assert "User B" in alone
-    assert "Unlike A" in alone
+    assert "Unlike user A" in alone
 
 
 def test_imported_people_keep_their_letters_and_share_them_with_nobody_else():
     town = town_of()
-    sent = Collection("x", (Study(case_of(town, "2"), "Like 1"), Study(case_of(town, "1"), "Like 2")))
+    sent = Collection(
+        "x", (Study(case_of(town, "2"), "Like user 1"), Study(case_of(town, "1"), "Like user 2"))
+    )
     two, one = (study.scene for study in imported(exported(sent, "json"), "x.json").studies)
     stranger = case_of(town_of(x=-5), "2")
     assert letters_of(stranger, one, two, one) == ["C", "B", "A", "B"]
@@ -88,19 +125,44 @@ def test_imported_people_keep_their_letters_and_share_them_with_nobody_else():
 
 
 @pytest.mark.parametrize(
-    ("typed", "written"),
+    ("typed", "certain", "asked"),
     [
-        ("113 goes home, unlike 8.", "A goes home, unlike B."),
-        ("113's gym (#113, u113, ID113, user_113, 8/113)", "A's gym (#A, A, A, user_A, B/A)"),
-        ("Ann and ANN, but not Anna", "C and C, but not Anna"),
-        ("user 8 of 113 in Manhattan", "user B of A in Manhattan"),
-        ("tool4poi, Fri 8 Feb 2013 8:08", None),
-        ("Ranked 8 at step 8: 8 of 113 cases (8.8%), 8 km, 1113", None),
+        ("u113, ID113, user_113 and person #8", "A, A, user_A and person #B", []),
+        ("Ask zoe.k or u32.", "Ask D or E.", []),
+        ("113's gym, unlike 8.", None, ["113", "8"]),
+        ("Ann and ANN, but not Anna", None, ["Ann", "ANN"]),
+        ("Figure 8: Acc@8", None, ["8"]),
+        ("At 8:08 on 2013-08-08, 8.8% or 8% of 1113 and 113,000", None, []),
+        ("tool4poi, Fri 5 Jan 2024 18:00", None, []),
     ],
 )
-def test_ids_typed_in_prose_are_replaced_and_quantities_are_not(typed, written):
-    scenes = [gym_scene(user) for user in ("113", "8")] + [replace(gym_scene(), user="ann")]
-    assert Letters(scenes).in_prose(typed, scenes[0]) == (written or typed)
+def test_an_id_is_replaced_only_where_it_can_be_nothing_else_and_the_rest_is_asked(typed, certain, asked):
+    scene = gym_scene()
+    scenes = [replace(scene, user=user) for user in ("113", "8", "ann", "zoe.k", "u32", "5")]
+    letters = Letters(scenes)
+    assert letters.in_prose(typed, scenes[0], lambda _: False) == (certain or typed)
+    mentions = letters.mentions(Collection("x", (Study(scenes[0], typed),)))
+    assert [mention.written for mention in mentions] == asked
+
+
+def test_an_export_waits_for_the_answers_and_then_follows_them():
+    talk = Collection("x", (Study(gym_scene("1"), "Figure 1: Acc@1", "Here 1 goes to a gym."),))
+    with pytest.raises(MobilityError, match=r"“Figure \[1\]: Acc@1”"):
+        exported(talk, "json")
+    store_answers(dict(zip(Letters([talk.studies[0].scene]).mentions(talk), (False, True), strict=True)))
+    [study] = shareable(talk).studies
+    assert (study.title, study.notes) == ("Figure 1: Acc@1", "Here A goes to a gym.")
+
+
+def test_an_id_in_a_plug_ins_own_words_is_never_exported_unasked():
+    def shy(case):
+        raise CaseError(f"too few visits for {case.query.user}")
+
+    study = Study.of(gym_scene("233", RunContext(configure(shy), 0)))
+    with pytest.raises(MobilityError, match=r"too few visits for \[233\]"):
+        exported(study, "json")
+    assert b"too few visits for A" in exported(study, "json", doubtful_ids="replace")
+    assert b"too few visits for 233" in exported(study, "json", doubtful_ids="keep")
 
 
 class Mine(AgentMob):

@@ -48,7 +48,7 @@ def test_the_user_id_is_replaced_everywhere_unless_it_is_kept(form):
 
 def test_a_short_id_is_replaced_only_where_it_means_the_user():
     studies = [Study(gym_scene(user), "User 27 has 27 bars, like user #3") for user in ("27", "3", "27")]
-    hidden = shareable(Collection("About user 3", tuple(studies)))
+    hidden = shareable(Collection("About user 3", tuple(studies)), doubtful_ids="keep")
     assert [study.scene.user for study in hidden.studies] == ["A", "B", "A"]
     assert hidden.studies[1].scene.trace.events[0].user == "B"
     assert (hidden.title, hidden.studies[0].title) == ("About user B", "User A has 27 bars, like user #B")
@@ -57,7 +57,7 @@ def test_a_short_id_is_replaced_only_where_it_means_the_user():
 
 @pytest.mark.parametrize("user", ["rules", "A", "Bar", "bar3", "station"])
 def test_an_id_that_is_also_a_word_leaves_a_sound_case(user):
-    [study] = shareable(Collection("x", (Study.of(gym_scene(user)),))).studies
+    [study] = shareable(Collection("x", (Study.of(gym_scene(user)),)), doubtful_ids="replace").studies
     assert study.scene.user != user
     assert study.scene.verdict.kind == "filtered"
     assert study.scene.steps[0].by == "rules"

@@ -7,7 +7,7 @@ import pytest
 from mobility.core.errors import MobilityError
 from mobility.datasets.store import rename_dataset, save_dataset
 from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.source import source_of
+from mobility.explain.studies.source import named_as_today, source_of
 from mobility.explain.studies.store import collection_stores, new_collection
 from mobility.figures.exports import exported, imported
 from tests.support.cities import city
@@ -51,3 +51,13 @@ def test_saving_the_same_thing_twice_keeps_one():
     store.add_once(replace(study, notes="More"))
     store.add_once(replace(study, scene=gym_scene(plan="agentmob")))
     assert len(store.entries()) == 3
+
+
+def test_a_saved_case_names_its_dataset_as_it_is_called_today():
+    town = city(ann=ANN, bob=BOB)
+    scene = scene_of(town, "markov", "ann", "Tue 08:00")
+    assert named_as_today(scene).dataset.name == "town"
+    save_dataset(city({"home": {"x": 9}}, ann=ANN, bob=BOB).dataset)
+    assert named_as_today(scene).dataset.name == "town (earlier data)"
+    save_dataset(city(name="renamed", ann=ANN, bob=BOB).dataset)
+    assert named_as_today(scene).dataset.name == "renamed"

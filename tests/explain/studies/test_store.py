@@ -50,11 +50,21 @@ def test_cases_are_moved_edited_and_removed(collection_store, scene):
     collection_store.move(a, -1)
     assert titles(collection_store) == "acb"
     collection_store.move(a, 1)
-    collection_store.edit(b, "B", "why")
+    collection_store.edit(b, {"title": ("b", "B"), "notes": ("", "why")})
     collection_store.remove(c)
     collection_store.add(Study(scene, "d"))
     assert titles(collection_store) == "aBd"
     assert collection_store.study(b) == Study(scene, "B", "why")
+
+
+def test_an_edit_keeps_what_another_tab_saved_meanwhile(collection_store):
+    case = collection_store.entries()[0].id
+    collection_store.edit(case, {"notes": ("", "theirs")})
+    collection_store.edit(case, {"title": ("a", "mine")})
+    with pytest.raises(MobilityError, match="Another tab") as conflict:
+        collection_store.edit(case, {"title": ("mine", "lost"), "notes": ("", "mine")})
+    assert conflict.value.theirs == {"notes": "theirs"}
+    assert (collection_store.study(case).title, collection_store.study(case).notes) == ("mine", "theirs")
 
 
 def test_a_taken_title_gets_a_number_and_deleting_spares_the_others(collection_store):
@@ -77,7 +87,7 @@ def test_tabs_that_save_at_once_lose_nothing(collection_store, scene):
 )
 def test_a_bad_edit_changes_nothing(collection_store, title, notes, message):
     with pytest.raises(MobilityError, match=message):
-        collection_store.edit(collection_store.entries()[0].id, title, notes)
+        collection_store.edit(collection_store.entries()[0].id, {"title": ("a", title), "notes": ("", notes)})
     assert titles(collection_store) == "abc"
 
 
@@ -92,9 +102,11 @@ def test_a_damaged_case_says_so_and_spares_the_rest(collection_store, scene):
     file_of(collection_store, 1).write_bytes(file_of(collection_store, 1).read_bytes()[:500])
     garbled, cut_short, sound = collection_store.entries()
     assert "damaged" in garbled.problem
-    with pytest.raises(MobilityError, match=r"damaged.*save it again"):
+    with pytest.raises(MobilityError, match=r"“b” is damaged.*save it again"):
         collection_store.study(cut_short.id)
+    assert [study.scene for study in collection_store.readable()] == [collection_store.study(sound.id).scene]
     assert collection_store.study(sound.id).scene == scene
+    assert collection_store.unreadable() == ["1. Unreadable case", "2. b"]
 
 
 def test_a_damaged_order_loses_no_case(collection_store):
@@ -114,7 +126,7 @@ def test_what_a_newer_release_wrote_is_left_alone(collection_store, scene):
     for path in (case, contents):
         path.write_text(newer := json.dumps({"version": 99}), encoding="utf-8")
     for change in (
-        lambda: collection_store.edit(case.stem, "x", ""),
+        lambda: collection_store.edit(case.stem, {"title": ("a", "x")}),
         lambda: collection_store.add(Study(scene, "d")),
     ):
         with pytest.raises(MobilityError, match="newer Mobility Lab"):

@@ -9,11 +9,15 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.datasets import tile_consent
 from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.figures.case_map import case_map
 from mobility.figures.deck import Deck
+from mobility.figures.frame import Frame, SceneLayout
 from mobility.figures.ground import NO_MAP
 from mobility.figures.text import markdown
 from mobility.ui import address
+from mobility.ui.widgets import OnClick, theme
 
+MAP_WIDTH = 620  # what the camera assumes, since the server cannot know the window's width
 _OFF = "tiles_off"
 
 
@@ -23,7 +27,7 @@ class MapSubject:
 
     info: DatasetInfo
     fingerprint: str
-    kin: Callable[[], Iterable[str]] = tuple  # other fingerprints that the same answer is for
+    alike: Callable[[], Iterable[str]] = tuple  # other fingerprints that the same answer is for
 
     @classmethod
     def of(cls, dataset: Dataset) -> "MapSubject":
@@ -64,7 +68,7 @@ def show_deck(
         with st.container(height=height, vertical_alignment="center", horizontal_alignment="center"):
             st.caption(NO_MAP, width="content")
         return
-    with st.container(key=f"map-frame-{key}", gap=None):
+    with st.container(gap=None):
         on_select: Any = selected if on_pick else "ignore"
         (st.container() if tiles else st).pydeck_chart(
             drawn, height=height, key=chart, on_select=on_select, alt=alt
@@ -76,7 +80,7 @@ def show_deck(
 def _question(subject: MapSubject, tiles: bool, key: str) -> None:
     def answered() -> None:
         try:
-            tile_consent.answer((subject.fingerprint, *subject.kin()), not tiles)
+            tile_consent.answer((subject.fingerprint, *subject.alike()), not tiles)
             off = False
         except MobilityError as error:
             st.toast(markdown(str(error)), duration="long")
@@ -84,9 +88,38 @@ def _question(subject: MapSubject, tiles: bool, key: str) -> None:
         st.session_state[_OFF] = off
         address.go(tiles=None)
 
-    with st.container(key=f"map-question-{key}", horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(
+        key=f"map-question-{key}", horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False
+    ):
         # The key ties a click to the data and the words that were on screen.
         button = f"streets-{key}-{subject.fingerprint}-{tiles}"
-        st.button("Hide streets" if tiles else "Show streets", button, on_click=answered, size="small")
+        label = "Hide streets" if tiles else "Show streets"
+        st.button(label, button, on_click=answered, type="tertiary", size="small")
         if not tiles:
-            st.caption("This tells CARTO, the tile server, where the data lies.")
+            st.caption("This tells CARTO, the tile server, where the data lies.", wrap=False)
+
+
+def draw_map(
+    layout: SceneLayout,
+    subject: MapSubject,
+    position: int,
+    key: str,
+    show_truth: bool,
+    height: int,
+    on_place: OnClick = None,
+    picked: int | None = None,
+    handles: bool = False,
+) -> Frame:
+    """Draw a step of a case. The key never changes, so the camera holds between steps."""
+    frame = layout.frame(position, show_truth)
+    show_deck(
+        subject,
+        lambda tiles: case_map(
+            layout, frame, (MAP_WIDTH, height), theme(), tiles=tiles, picked=picked, handles=handles
+        ),
+        key=f"{key}-map",
+        height=height,
+        alt="Map of the candidates at this step",
+        on_pick=on_place or (lambda _: None),  # Streamlit heeds the key only of a map that can be clicked
+    )
+    return frame

@@ -1,0 +1,95 @@
+"""The dashboard's pages, run in this process with no browser."""
+
+import html
+import json
+import re
+
+import streamlit as st
+from streamlit.testing.v1 import AppTest
+
+from mobility.ui.widgets import jobs
+
+_SCRIPT = """
+from mobility.ui import confirming
+from mobility.ui.{name}.page import {name}_page
+from mobility.ui.widgets import errors_shown
+
+with errors_shown():
+    {name}_page()
+confirming.draw()
+"""
+
+
+class Page:
+    """`Page("explore", dataset="demo")` draws that page at that address. It fails on any exception."""
+
+    def __init__(self, name, **parameters):
+        st.cache_resource.clear()  # a server's jobs and caches, which another test may have filled
+        self.app = AppTest.from_string(_SCRIPT.format(name=name), default_timeout=120)
+        self.go(**parameters)
+
+    @property
+    def address(self):
+        return {
+            name: value[-1] if isinstance(value, list) else value
+            for name, value in self.app.query_params.items()
+        }
+
+    def go(self, **parameters):
+        """Change the address. None removes a parameter."""
+        wanted = self.address | parameters
+        self.app.query_params.clear()
+        self.app.query_params.update(
+            {name: str(value) for name, value in wanted.items() if value is not None}
+        )
+        return self.run()
+
+    def run(self):
+        """Draw the page, and again once any work that it started has ended."""
+        self.app.run()
+        while running := [job for job in jobs().all() if job.running]:
+            assert all(job.wait(120) for job in running)
+            self.app.run()
+        assert not self.app.exception, self.app.exception[0].stack_trace
+        return self
+
+    def widget(self, kind, label):
+        [found] = [each for each in getattr(self.app, kind) if plain(each.label).startswith(label)]
+        return found
+
+    def click(self, label):
+        next(each for each in self.app.button if plain(each.label) == label).click()
+        return self.run()
+
+    def set(self, kind, label, value):
+        self.widget(kind, label).set_value(value)
+        return self.run()
+
+    def open_menu(self, key):
+        self.app.session_state[key] = True
+        return self.run()
+
+    @property
+    def errors(self):
+        return [plain(each.value) for each in self.app.error]
+
+    @property
+    def panels(self):
+        """The HTML of each panel."""
+        given = (json.loads(each.proto.json or "null") for each in self.app.get("bidi_component"))
+        return [data["html"] for data in given if data and "html" in data]
+
+    @property
+    def text(self):
+        """All that the page says, less its widgets' labels."""
+        kinds = ("markdown", "caption", "text", "info", "warning", "error", "toast", "code", "subheader")
+        said = [plain(each.value) for kind in kinds for each in getattr(self.app, kind)]
+        panels = [
+            html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", "", each, flags=re.DOTALL))
+            for each in self.panels
+        ]
+        return "\n".join(said + panels)
+
+
+def plain(markdown):
+    return re.sub(r"\\(.)|:red\[\]", r"\1", markdown)
