@@ -10,6 +10,7 @@ from mobility.core.errors import MobilityError
 from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
 from mobility.methods.baselines import counting
+from mobility.methods.baselines.finetuned import catalogue as finetuned
 from mobility.methods.baselines.prompted import agentmove, one_shot, trajllm, urban_residents
 from mobility.methods.baselines.trained import catalogue
 from mobility.methods.interface import Method, Origin, looks_like_a_method, require_method
@@ -57,6 +58,7 @@ _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
             "Baseline: LLM Urban Residents, adapted to rank places in place of planning a day.",
         ),
         *((name, kind, catalogue.summary(kind)) for name, kind in catalogue.TRAINED.items()),
+        *((name, kind, finetuned.summary(kind)) for name, kind in finetuned.FINE_TUNED.items()),
     ],
 }
 METHODS = {

@@ -16,6 +16,7 @@ from mobility.figures.case_map import case_map
 from mobility.figures.dataset_map import density, density_map
 from mobility.figures.frame import SceneLayout
 from mobility.figures.result_map import ErrorMap
+from mobility.methods.baselines.finetuned.catalogue import FINE_TUNED
 from mobility.methods.baselines.trained.catalogue import TRAINED
 from mobility.methods.registry import METHODS
 from tests.support.cities import random_city
@@ -80,6 +81,7 @@ def test_every_method_runs_and_no_model_is_sent_a_nan(town):
         return well_behaved(body)
 
     methods = [name for name in METHODS if name not in TRAINED or find_spec("torch")]
+    methods = [name for name in methods if name not in FINE_TUNED]  # they would download a model
     with endpoint(model) as server:
         llm = mobility.Model("m", server.url)
         for method, chosen in [(it, llm if it in PROMPTED else None) for it in methods] + [

@@ -10,6 +10,7 @@ from mobility.evaluation.audit import first_change
 from mobility.evaluation.outcomes import case_at
 from mobility.history import Timeline
 from mobility.history.splits import row_split
+from mobility.methods.baselines.finetuned.catalogue import FINE_TUNED
 from mobility.methods.baselines.trained.catalogue import TRAINED
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
@@ -68,7 +69,8 @@ def assert_unchanged(pairs):
 
 
 # The trained baselines would be fitted hundreds of times here. Their own tests look for leaks.
-ON_RULES = [configure(name) for name in METHODS if METHODS[name].model != "required" and name not in TRAINED]
+NETWORKS = {*TRAINED, *FINE_TUNED}
+ON_RULES = [configure(name) for name in METHODS if METHODS[name].model != "required" and name not in NETWORKS]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -26,6 +26,11 @@ def require_torch():
         lacking("needs PyTorch: install the `neural` extra")
 
 
+def require_finetune():
+    if not all(find_spec(name) for name in ("torch", "transformers", "peft")):
+        lacking("needs transformers and peft: install the `finetune` extra")
+
+
 def chromium_path():
     found = (
         os.environ.get("MOBILITY_TEST_CHROMIUM")

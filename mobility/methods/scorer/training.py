@@ -55,6 +55,9 @@ def examples(training: History, rows: Ints, rng: np.random.Generator) -> Example
     freeze = rng.random(len(rows)) * np.minimum(_LONGEST_FREEZE * (end - start), times - start)
     is_frozen = rng.random(len(rows)) < _FROZEN_SHARE
     horizons = np.where(is_frozen, times - np.maximum(freeze, 0).astype(np.int64), times)
+    # Where a freeze would hide all of a user's visits, as it can with sessions, there would be no case.
+    _, seen = training.batch(visits.user[rows], times, horizons).own(most=1, recent=1)
+    horizons = np.where(seen > 0, horizons, times)
     found = CandidateBatch(training.batch(visits.user[rows], times, horizons))
     is_truth = found.places == found.cases.each(visits.place[rows])
     chance = np.minimum(np.where(found.is_new, _SURE_NEW, _SURE_OWN) / (found.rank + 1), 1)

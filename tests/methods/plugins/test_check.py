@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 import mobility
+from mobility.methods.baselines.finetuned.catalogue import FINE_TUNED
+from mobility.methods.baselines.trained.catalogue import TRAINED
 from mobility.methods.registry import METHODS
 from tests.support.endpoint import endpoint
 
-OURS = [method for method in METHODS.values() if ".trained." not in method.code.__module__]
+OURS = [method for method in METHODS.values() if method.name not in {*TRAINED, *FINE_TUNED}]
 
 
 @pytest.mark.parametrize("method", OURS, ids=lambda method: method.name)

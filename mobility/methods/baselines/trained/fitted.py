@@ -24,11 +24,11 @@ class Fitted:
     validation: tuple[float, ...]  # the MRR on the validation slice after each epoch
 
     def write(self, path: Path) -> None:
-        _write(path, vars(self) | {"city": vars(self.city)})
+        write_arrays(path, vars(self) | {"city": vars(self.city)})
 
     @classmethod
     def read(cls, path: Path) -> "Fitted":
-        stored = _read(path)
+        stored = read_arrays(path)
         return cls(
             city=City(**stored["city"]),
             weights=stored["weights"],
@@ -47,15 +47,15 @@ class Checkpoint:
     latest: dict[str, Arrays] = field(default_factory=dict)
 
     def write(self, path: Path) -> None:
-        _write(path, vars(self))
+        write_arrays(path, vars(self))
 
     @classmethod
     def read(cls, path: Path) -> "Checkpoint":
-        stored = _read(path)
+        stored = read_arrays(path)
         return cls(**stored | {"validation": stored["validation"].tolist()})
 
 
-def _write(path: Path, nested: Mapping[str, Any]) -> None:
+def write_arrays(path: Path, nested: Mapping[str, Any]) -> None:
     """Store nested dictionaries of arrays and numbers, each under its keys joined by slashes."""
     content = io.BytesIO()
     np.savez(content, **_flattened(nested))
@@ -72,7 +72,8 @@ def _flattened(nested: Mapping[str, Any], prefix: str = "") -> Arrays:
     return flat
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_arrays(path: Path) -> dict[str, Any]:
+    """The nested dictionaries that `write_arrays` stored."""
     nested: dict[str, Any] = {}
     with np.load(path) as stored:
         for key, array in stored.items():

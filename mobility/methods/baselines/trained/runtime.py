@@ -64,3 +64,14 @@ def as_arrays(state: Mapping[str, Tensor]) -> dict[str, Any]:
 
 def as_tensors(state: Mapping[str, Any]) -> dict[str, Tensor]:
     return {name: tensor(value) for name, value in state.items()}
+
+
+def moments_of(optimizer: torch.optim.Optimizer) -> dict[str, Any]:
+    """What an optimiser remembers of each weight, as arrays."""
+    return {str(number): as_arrays(each) for number, each in optimizer.state_dict()["state"].items()}
+
+
+def set_moments(optimizer: torch.optim.Optimizer, moments: Mapping[str, Any]) -> None:
+    """Give an optimiser what `moments_of` took from it."""
+    state = {int(number): as_tensors(each) for number, each in moments.items()}
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": state})

@@ -144,20 +144,15 @@ class Trainer:
         return runtime.isolated(int(rng.integers(2**32)), self.settings.threads, self.device)
 
     def _state(self) -> dict[str, Any]:
-        moments = self.optimizer.state_dict()["state"]
-        return {
-            "weights": runtime.as_arrays(self.network.state_dict()),
-            "moments": {str(number): runtime.as_arrays(each) for number, each in moments.items()},
-        }
+        weights = runtime.as_arrays(self.network.state_dict())
+        return {"weights": weights, "moments": runtime.moments_of(self.optimizer)}
 
     def _begin(self, state: dict[str, Any], rows: int) -> None:
         """Take up a state, if there is one, with graphs of the first `rows` visits."""
         with self._isolated(self._rng(0)):
             if state:
                 self.network.restore(runtime.as_tensors(state["weights"]))
-                stored = state.get("moments", {})  # there are none before the first step
-                moments = {int(number): runtime.as_tensors(each) for number, each in stored.items()}
-                self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+                runtime.set_moments(self.optimizer, state.get("moments", {}))  # none before the first step
             self.network.count(runtime.tensor(self.sequences.moves(rows), self.device))
 
     def _save(self, done: Checkpoint) -> None:
