@@ -40,6 +40,8 @@ def _who_decided(scene: Scene) -> str:
         return _plug_in(scene)
     if scene.trace.first(Failed):
         return f"No answer came from {scene.model or rules}."
+    if decider := stored_method(scene.method).declared("decider", ""):
+        return f"Decided by {decider}."
     if "model" in deciders:
         helped = f", with some steps by {rules}" if "rules" in deciders else ""
         return f"Decided by {scene.model or 'a model'}{helped}."

@@ -1,6 +1,6 @@
 """What a table holds, in words that go wherever it does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from mobility.core.wording import counted
 from mobility.evaluation.audit import stored_audit
@@ -27,13 +27,25 @@ def decided_by(record: Record) -> str:
     if record.model or record.method == IMPORTED:
         return record.model or "a file"
     method = stored_method(record.method)
+    if decider := method.declared("decider", ""):
+        return decider
     return "rules" if method.origin != "stored" and method.model == "optional" else "no LLM"
+
+
+def caveats(records: Iterable[tuple[str, Record]]) -> list[str]:
+    """A sentence for each caveat that these labelled runs' methods declare, with the labels it is for."""
+    labels: dict[str, list[str]] = {}
+    for label, record in records:
+        if caveat := stored_method(record.method).declared("caveat", ""):
+            labels.setdefault(caveat, []).append(label)
+    return [f"{', '.join(dict.fromkeys(named))}: {caveat}." for caveat, named in labels.items()]
 
 
 def runs_caption(runs: Mapping[str, Run]) -> str:
     """For a table of these runs, by label."""
-    return " ".join(
+    sentences = [
         f"{label} ({run.id}): {run.record.dataset}, {cases_sentence(run.record)}; "
         f"decided by {decided_by(run.record)}; leak audit: {stored_audit(run.record)}."
         for label, run in runs.items()
-    )
+    ]
+    return " ".join(sentences + caveats((label, run.record) for label, run in runs.items()))

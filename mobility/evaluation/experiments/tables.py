@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, decided_by
+from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, caveats, decided_by
 from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
 from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
 from mobility.evaluation.analysis.intervals import Estimate, Mean, Sample, beyond_noise, difference
@@ -206,6 +206,7 @@ class _Tables:
         metrics = dict.fromkeys(column.metric for column in columns)
         meanings = *map(STRATUM_MEANINGS.get, strata), *map(DIAGNOSTIC_MEANINGS.get, metrics)
         said = [*self._scope(cells, strata), *filter(None, meanings), notes]
+        said += caveats((cell.row.label, cell.runs[0].record) for cell in cells if cell.runs)
         if counts := sorted({len(cell.runs) for cell in cells} - {0, 1}):
             repeats = " or ".join(map(str, counts))
             said.append(

@@ -7,10 +7,11 @@ import mobility
 from mobility.core.clock import DAY, HOUR
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.core.progress import silent
+from mobility.datasets.store import save_dataset
 from mobility.history.case import Case, Query
 from mobility.methods.baselines.finetuned.catalogue import FINE_TUNED, GNPRSID, LLM4POI
 from tests.methods.finetuned.conftest import write_tiny_model
-from tests.methods.trained.towns import PLACES, rounds, town
+from tests.methods.trained.towns import PLACES, TINY, rounds, town
 from tests.support.cities import MONDAY, at, city
 from tests.support.needs import lacking
 
@@ -63,6 +64,23 @@ def test_it_learns_where_each_person_goes(name, tiny_model):
     assert [ranking(method, case_of(timeline, row))[0] for row in later] == timeline.visits.place[
         -16:
     ].tolist()
+
+
+def test_an_exported_table_says_whose_versions_these_are_and_that_one_is_a_language_model(
+    tiny_model, tmp_path
+):
+    save_dataset(RING.dataset)
+    methods = [
+        "markov",
+        {"method": "fpmc", "label": "fpmc", "parameters": TINY},
+        {"method": "llm4poi", "label": "llm4poi", "parameters": BRIEF | {"base": tiny_model}},
+    ]
+    datasets = [{"name": "town", "protocol": "chronological", "limit": 3}]
+    mobility.experiment({"datasets": datasets, "methods": methods, "audit": False}, tmp_path / "out")
+    for name in ("table.tex", "table.csv"):
+        written = (tmp_path / "out" / name).read_text()
+        assert "fpmc, llm4poi: Mobility Lab's own smaller version" in written
+        assert "a fine-tuned LLM" in written
 
 
 @each_method

@@ -18,6 +18,7 @@ from mobility.history import History
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.past_cases import past_cases
 from mobility.methods.baselines.finetuned import questions
+from mobility.methods.baselines.trained.catalogue import SMALLER
 from mobility.methods.baselines.trained.fitted import Arrays, read_arrays, write_arrays
 from mobility.methods.baselines.trained.settings import check_parameters
 from mobility.tracing.events import Answered, Events, Evidence, Ranked
@@ -65,6 +66,8 @@ class FineTuned:
 
     title: ClassVar[str]
     version: ClassVar[int] = 1
+    caveat: ClassVar[str] = SMALLER
+    decider: ClassVar[str] = "a fine-tuned LLM"
     max_workers: ClassVar[int] = 1  # each worker would load the whole model
 
     base: str = DEFAULT_BASE

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from mobility.methods.baselines.trained.network import FittedNetwork, Network
 
 NEEDS_TORCH = "needs PyTorch. In the clone, run `uv sync --extra neural` or `pip install '.[neural]'`."
+SMALLER = "Mobility Lab's own smaller version, not the authors' code or size"  # for tables' captions
 _FILE = "fit.npz"
 
 
@@ -39,6 +40,7 @@ class Trained(NetworkSettings):
     """A network that reads the user's latest visits and scores every place that training knew."""
 
     version: ClassVar[int] = 1
+    caveat: ClassVar[str] = SMALLER
     fitted: Fitted | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
