@@ -80,6 +80,7 @@ def predict(
     at: str | datetime,
     method: Any,
     *,
+    place: str | None = None,
     hide_time: bool = False,
     progress: Progress = silent,
     **options: Unpack[MethodOptions],
@@ -91,6 +92,7 @@ def predict(
         user: The user's id, as written in the data.
         at: The target time, in ISO 8601. With no offset it is local to the dataset.
         method: A name, `FILE.py:NAME`, `package.module:NAME`, or your own function, class or object.
+        place: The true place's id, where the user has several visits at that time. By default, the first.
         hide_time: Withhold the target time: ask, and fit, as of the second after the user's previous visit.
         progress: Called with what is being done, the units done, and the units in all.
         model: A `Model`, or the name of one at `OPENAI_BASE_URL`. Without it, no model is called.
@@ -102,7 +104,7 @@ def predict(
         fresh: Ask the model again, even where a reply is cached.
     """
     config, finder = _configured(method, options, MethodOptions), open_finder(dataset)
-    target = finder.target(str(user), at)
+    target = finder.target(str(user), at, place)
     context = RunContext(config, finder.training_end, hide_time=hide_time)
     trace = Trace(tuple(context.run(finder.timeline, [target.query], progress)))
     if failed := trace.first(Failed):

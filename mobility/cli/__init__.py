@@ -31,6 +31,7 @@ COMMANDS = {
     "audit": "audit",
     "describe": "describe",
     "export": "export",
+    "space": "space",
 }
 
 

@@ -4,6 +4,8 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
 from typing import Annotated, Any
 
 import typer
@@ -11,10 +13,16 @@ import typer
 from mobility.cli.options import METHOD_HELP
 from mobility.core.progress import Progress
 
+FIRST_LINE_SECONDS, LONGEST_SILENCE_SECONDS = 10.0, 60.0
+
 DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="A name from `mobility datasets`.")]
 MethodName = Annotated[str, typer.Option("--method", help=METHOD_HELP)]
 UserId = Annotated[str, typer.Option("--user", help="The user's id, as written in the data.")]
 TargetTime = Annotated[str, typer.Option("--at", help="ISO 8601. With no offset it is local to the dataset.")]
+TruePlace = Annotated[
+    str | None,
+    typer.Option("--place", help="The true place's id, where the user has several visits at that time."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
@@ -41,20 +49,39 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+class ProgressLines:
+    """Progress for a log. Quick work prints nothing, and long work prints less often as it goes on."""
+
+    def __init__(self) -> None:
+        self._started = monotonic()
+        self._next_line = FIRST_LINE_SECONDS
+
+    def __call__(self, label: str, done: int, total: int | None) -> None:
+        if (elapsed := monotonic() - self._started) >= self._next_line:
+            count = f": {done:,} of {total:,}" if total else ""
+            print(
+                printable(f"[{timedelta(seconds=int(elapsed))}] {label}{count}"), file=sys.stderr, flush=True
+            )
+            self._next_line = elapsed + min(elapsed, LONGEST_SILENCE_SECONDS)
+
+
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar on standard error, which is drawn only in a terminal."""
+    """Progress on standard error: a bar in a terminal, and otherwise a line now and then."""
     from rich import progress
     from rich.console import Console
 
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield ProgressLines()
+        return
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
     )
-    console = Console(stderr=True)
-    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress.Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("", total=None, visible=False)
 
         def report(label: str, done: int, total: int | None) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from mobility.cli.common import DatasetName, MethodName, TargetTime, UserId, progress_bar
+from mobility.cli.common import DatasetName, MethodName, TargetTime, TruePlace, UserId, progress_bar
 from mobility.cli.options import HideTime, MethodOptions
 
 
@@ -18,6 +18,7 @@ def command(
         Path, typer.Option("--output", "-o", help="A file ending in .pdf, .svg, .png, .html or .json.")
     ],
     options: MethodOptions,
+    place: TruePlace = None,
     hide_time: HideTime = False,
     wide: Annotated[bool, typer.Option("--wide", help="Make a figure two columns wide.")] = False,
     streets: Annotated[
@@ -44,7 +45,9 @@ def command(
     if not output.expanduser().parent.is_dir():
         raise MobilityError(f"There is no folder {output.parent}. Create it, or choose another with -o.")
     with progress_bar() as progress:
-        prediction = predict(dataset, user, at, method, hide_time=hide_time, progress=progress, **options)
+        prediction = predict(
+            dataset, user, at, method, place=place, hide_time=hide_time, progress=progress, **options
+        )
     written = export(
         prediction, output, keep_user_id=keep_user_id, doubtful_ids=doubtful_ids, wide=wide, streets=streets
     )

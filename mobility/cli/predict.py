@@ -17,6 +17,7 @@ def command(
     at: common.TargetTime,
     method: common.MethodName,
     options: MethodOptions,
+    place: common.TruePlace = None,
     hide_time: HideTime = False,
     as_json: common.AsJson = False,
 ) -> None:
@@ -24,11 +25,19 @@ def command(
     from mobility.api import predict
 
     with common.progress_bar() as progress:
-        prediction = predict(dataset, user, at, method, hide_time=hide_time, progress=progress, **options)
+        prediction = predict(
+            dataset, user, at, method, place=place, hide_time=hide_time, progress=progress, **options
+        )
     if as_json:
         common.print_json(prediction.summary())
     else:
         _print(prediction.scene)
+        if others := prediction.other_truths:
+            print(
+                common.printable(
+                    f"The user also visited {', '.join(others)} at this time. --place chooses one."
+                )
+            )
 
 
 def _print(scene: "Scene") -> None:
@@ -41,16 +50,28 @@ def _print(scene: "Scene") -> None:
     )
     common.print_table(("", "Step", "By", "Candidates", "Result"), steps)
     print()
+    for line in _reasons(scene):
+        print(common.printable(line), end="\n\n")
     places = (
         (
             rank,
             scene.name(place),
             scene.places[place].kind,
             scene.places[place].id,
-            "truth" * (place == scene.truth),
+            "truth" if place == scene.truth else "",
         )
         for rank, place in enumerate(scene.trace.ranking[:PLACES_PRINTED], 1)
     )
     common.print_table(("", "Place", "", "Id", ""), places)
     if scene.verdict and scene.truth is not None:
         print("\n" + common.printable(f"{scene.verdict.sentence} Truth: {scene.name(scene.truth)}."))
+
+
+def _reasons(scene: "Scene") -> list[str]:
+    """What the model gave as its reason for each step, with places by name."""
+    lines, last = [], None
+    for number, step in enumerate(scene.steps, 1):
+        if step.by == "model" and step.reason and step.reason != last:  # the calls of one turn share a reason
+            lines.append(f"The model's reason at step {number}: {scene.reason_in_words(step)}")
+        last = step.reason
+    return lines

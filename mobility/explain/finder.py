@@ -65,8 +65,15 @@ class Finder:
                 f"from. Choose a time after their first visit, {self.clock.iso(first)}."
             )
         truths = self.truths(Query(user, time))
-        chosen = dataset.place_numbers.get(place or "")
-        return Target(Query(user, time), chosen if chosen in truths else next(iter(truths), None))
+        if not place:
+            return Target(Query(user, time), next(iter(truths), None))
+        if dataset.place_numbers.get(place) not in truths:
+            visited = first_few([dataset.place_ids[each] for each in truths]) or "no place"
+            raise MobilityError(
+                f"At {self.clock.label(time)}, user {user!r} visited {visited}, and not {place!r}. "
+                "Check the time and the place."
+            )
+        return Target(Query(user, time), dataset.place_numbers[place])
 
     def truths(self, query: Query) -> list[int]:
         return self.dataset.place[self.timeline.rows_at(query.user, query.time)].tolist()

@@ -69,6 +69,12 @@ class Prediction:
         """The id of the place that was visited, or None at a moment with no recorded visit."""
         return None if self.target.truth is None else self.finder.dataset.place_ids[self.target.truth]
 
+    @property
+    def other_truths(self) -> list[str]:
+        """The ids of any other places that the user visited at the very same time."""
+        places = dict.fromkeys(self.finder.truths(self.target.query))
+        return self._ids(tuple(place for place in places if place != self.target.truth))
+
     @cached_property
     def scene(self) -> Scene:
         """The case made ready to show: its `steps`, `places` and `verdict`.

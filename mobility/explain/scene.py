@@ -1,5 +1,6 @@
 """A scene: one case with all that is shown of it, so that it can be drawn without its dataset."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -147,6 +148,14 @@ class Scene:
             if place.region == region and place.area:
                 visits[place.area] += place.visits
         return " · ".join([region, *(area for area, _ in visits.most_common(1))])
+
+    def reason_in_words(self, step: Step) -> str:
+        """A step's reason with names for P1, P2 and so on, and then its unsupported claims."""
+        names = {f"P{n}": self.name(place) for n, place in enumerate(step.handles, 1) if place in self.places}
+        words = re.sub(r"\bP\d+\b", lambda handle: names.get(handle[0], handle[0]), step.reason)
+        if (checked := self.checked(step)) and checked.unsupported:
+            words += f" (Unsupported: {', '.join(dict.fromkeys(map(checked.words, checked.unsupported)))}.)"
+        return words
 
     def say(self, sentence: Sentence) -> str:
         return say(sentence, self.name)

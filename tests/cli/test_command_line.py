@@ -1,11 +1,16 @@
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
 import mobility
+from mobility.cli.common import progress_bar
+from mobility.datasets.store import save_dataset
+from tests.support.cities import city
 from tests.support.command import COMMAND, refusal, run, run_json
+from tests.support.endpoint import calls, endpoint
 
 CASE = ("demo", "--user", "u32", "--at", "2025-05-12T17:19")
 
@@ -106,3 +111,34 @@ def test_an_option_may_repeat_its_value_and_a_list_may_have_several():
 @pytest.mark.parametrize("name", ["*", "https://hub.example.edu", "hub:8000", "hub/user", ""])
 def test_allow_host_takes_only_a_hosts_name(name):
     assert "one host's name" in refusal("app", "--no-browser", "--allow-host", name)
+
+
+def test_predict_prints_the_models_reason_with_names_and_what_it_made_up():
+    reply = calls(("answer", {"ranking": ["P1"], "reason": "P1 has 9473 visits."}))
+    with endpoint(lambda _: reply) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_BASE_URL", server.url)
+        printed = run(
+            "predict", *CASE, "--method", "agentmob", "--without", "fast-path", "--model", "m"
+        ).stdout
+    assert re.search(r"reason at step \d: (?!P1 ).+ has 9473 visits\. \(Unsupported: 9473\.\)", printed)
+
+
+def test_predict_chooses_among_visits_at_one_time():
+    save_dataset(city(ann="Mon 08:00 home, Mon 09:00 bar, Mon 09:00 gym").dataset)
+    case = ("predict", "town", "--user", "ann", "--at", "2024-01-01T09:00", "--method", "markov")
+    assert "Truth: bar.\nThe user also visited gym" in run(*case).stdout
+    assert run_json(*case, "--place", "gym")["truth"] == "gym"
+    assert "visited bar, gym, and not 'home'" in refusal(*case, "--place", "home")
+
+
+def test_long_work_reports_its_progress_when_the_output_is_no_terminal(monkeypatch, capsys):
+    seconds = iter(range(0, 1000, 5))
+    monkeypatch.setattr("mobility.cli.common.monotonic", lambda: next(seconds))
+    with progress_bar() as progress:
+        for epoch in range(1, 10):
+            progress("Fitting", epoch, 9)
+    assert capsys.readouterr().err.splitlines() == [
+        "[0:00:10] Fitting: 2 of 9",
+        "[0:00:20] Fitting: 4 of 9",
+        "[0:00:40] Fitting: 8 of 9",
+    ]

@@ -26,7 +26,7 @@ from mobility.tracing.trace import Trace
 DoubtfulIds = Literal["ask", "replace", "keep"]
 ANSWERS_FORMAT = 1
 _ANSWERS_FILE = "id-answers.json"
-_CONTEXT = 30  # characters on each side of a mention
+_WORDS_BEFORE, _WORDS_AFTER = r"(\S+ ){0,4}\S*$", r"\S*( \S+){0,4}"  # what is shown round a mention
 _LONGEST_DOUBTFUL_NUMBER = 5  # digits
 # These fields hold the product's own words, which an id could equal only by chance.
 _UNTOUCHED = {
@@ -262,7 +262,9 @@ class _Replacer:
         if written.isalpha() and written.isascii() and len(written) == 1:
             return False  # as anonymous as the letter that would replace it
         if written.isalpha() or (written.isdecimal() and len(written) <= _LONGEST_DOUBTFUL_NUMBER):
-            return self._is_an_id(
-                Mention(text[max(start - _CONTEXT, 0) : start], written, text[end : end + _CONTEXT])
+            before, after = (
+                re.search(_WORDS_BEFORE, text[:start][-99:]),
+                re.match(_WORDS_AFTER, text[end:][:99]),
             )
+            return self._is_an_id(Mention(before[0] if before else "", written, after[0] if after else ""))
         return True

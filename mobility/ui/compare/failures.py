@@ -108,7 +108,7 @@ def _label(found: Failures, kind: WeakSpot) -> Content:
     if len(kind.accuracy) > 1:
         details.append(" against ".join(charts.written(each, "acc") for each in kind.accuracy))
     checked = charts.written(kind.checked.value, "acc", "+" if len(kind.accuracy) > 1 else "")
-    details.append(f"{checked} among the users who checked it")
+    details.append(f"{checked} on the checking half")
     if any(kind.impaired):
         details.append(f"{' and '.join(charts.written(each, 'acc') for each in kind.impaired)} impaired")
     return join(tag("b", "", kind.label), charts.note(" · ".join(details)))

@@ -29,7 +29,7 @@ from mobility.ui.compare.paired import paired_tab
 from mobility.ui.compare.pickers import pick_optional
 from mobility.ui.compare.published import published_tab
 from mobility.ui.compare.results import TabContext, current_runs, labels_of, showing
-from mobility.ui.compare.runs import runs_tab
+from mobility.ui.compare.runs import runs_tab, space_tab
 from mobility.ui.compare.stages import stages_tab
 from mobility.ui.widgets import dataset_picker, errors_shown
 
@@ -51,13 +51,14 @@ OTHER_TABS: dict[str, Callable[[Timeline], None]] = {  # these need no chosen ru
     "Leak audit": audit_tab,
     "Published": published_tab,
     "Runs": runs_tab,
+    "Space": space_tab,
 }
 QUESTIONS = {
     "Who is best?": ("Overview", "Paired", "Efficiency"),
     "Why does it miss?": ("Where it fails", "Stages", "Cases"),
     "Which part helps?": ("What the model adds", "Ablations"),
     "Is it fit to publish?": ("Leak audit", "Experiments", "Published"),
-    "What is stored?": ("Runs",),
+    "What is stored?": ("Runs", "Space"),
 }
 
 

@@ -1,4 +1,4 @@
-"""Every stored run: naming, resuming, exporting and deleting."""
+"""What is stored: every run, to name, resume, export or delete, and the workspace's space."""
 
 import json
 from functools import partial
@@ -6,6 +6,8 @@ from itertools import compress
 
 import streamlit as st
 
+from mobility import space
+from mobility.core import workspace
 from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.tables import strata_table
@@ -132,3 +134,23 @@ def _deletion(run_id: str) -> confirming.Removal | None:
     if run_id in unreadable:
         return confirming.Removal(f"the run {run_id}", "It cannot be read.", None, delete)
     return None
+
+
+def space_tab(_: Timeline) -> None:
+    st.caption(markdown(f"The workspace is {workspace.home()}"))
+    show("space", as_html(space.space_table()))
+    with st.container(horizontal=True):
+        for name in space.FREEABLE:
+            question = ("Delete", partial(_freeing, name))
+            st.button(f"Free {name}", disabled=not _freeing(name), on_click=confirming.ask, args=question)
+
+
+def _freeing(name: str) -> confirming.Removal | None:
+    part = space.PARTS[name]
+
+    def free() -> None:
+        space.free([name])
+
+    return (
+        confirming.Removal(f"all {name}", f"{part.holds}. {part.note}", None, free) if part.paths() else None
+    )

@@ -38,7 +38,7 @@ def period_tab(view: CaseView) -> None:
             st.caption("The user has no visit to predict in this span. Choose another time.")
         elif job and visits:
             fork = f" This visit has the answer of {view.title.partition(':')[0]}." if _is_fork(view) else ""
-            st.caption(markdown(f"{job.title}: {score_in_words(visits)}{fork} Click one to open it."))
+            st.caption(markdown(f"{job.title}: {score_in_words(visits)}{fork}"))
     if job and running:
         job_progress(job)
     elif job and (problem := job.error or next((visit.failure for visit in visits if visit.failure), "")):
@@ -105,6 +105,7 @@ def _figures(view: CaseView, visits: list[PredictedVisit]) -> None:
     left, right = st.columns([3, 2])
     figure = period_timeline(finder.timeline, visits, target.query.time, HEIGHT)
     left.plotly_chart(figure, key=key, on_select=opened, selection_mode="points")
+    left.caption("Click a visit to open it.")
     with right:
         show_deck(
             MapSubject.of(finder.dataset),

@@ -174,7 +174,7 @@ def _case(shown: OpenCollection, study: Study) -> None:
     with right:
         beside = join(verdict_bar(scene, True), step_list(scene, at, True))
         panel(beside, "study-steps", address.go_to_step, height=MAP_HEIGHT + 72)
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(horizontal=True, gap="xsmall"):
         for name, to in (("Back", at - 1), ("Next", at + 1)):
             st.button(name, disabled=not 0 <= to < steps, on_click=address.go_to_step, args=(to,))
         with st.container():
