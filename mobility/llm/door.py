@@ -92,10 +92,12 @@ def complete(model: Model, request: Request | ClientRequest, bill: Bill | None =
         with _first_to_ask(prefix + flight, model, bill) as shared:
             reply = shared.result() if shared.done() else cached()
             paid = reply is None
-            cache.keep(key, reply := reply or ask())
+            reply = reply or ask()
+            if not reply.unfinished:
+                cache.keep(key, reply)
             if not shared.done():
                 shared.set_result(reply)
-        if prefix and _is_wanted(model, request, cache.find(common_key), reply):
+        if prefix and not reply.unfinished and _is_wanted(model, request, cache.find(common_key), reply):
             cache.keep(common_key, reply)
     if reply.timed_out_after:
         raise TimedOutError(reply.timed_out_after)

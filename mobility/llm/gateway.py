@@ -64,7 +64,7 @@ class _Account:
                 return _error(400, str(self.fault), "run_stopped")
             model = self.model or Model.unnamed()  # which raises, if the environment's address is wrong
             if content is None:
-                return self._list(model, path)
+                return self._look_up(model, path)
             if path == RELAY_PATH:
                 return self._relay(model, content)
             return self._pass_on(model, path, content, headers)
@@ -102,11 +102,11 @@ class _Account:
             raise ModelError(_UNFORESEEN, transient=True)
         return reply.as_sent
 
-    def _list(self, model: Model, path: str) -> HttpReply:
+    def _look_up(self, model: Model, path: str) -> HttpReply:
         from mobility.llm.transport import fetch
 
-        if path != "models":
-            return _error(404, "Mobility Lab passes on no GET but that of models.")
+        if not re.fullmatch(r"models(/.+)?|responses/\w+", path) or ".." in path:
+            return _error(404, "Mobility Lab passes on a GET only for models, or for a stored response.")
         if model.session.dry_run:
             return HttpReply(200, json.dumps({"object": "list", "data": [{"id": model.name}]}))
         try:

@@ -198,6 +198,7 @@ class Reply:
     fingerprint: str = ""
     ran_to: int = 0  # the `max_output` that it ran on until, if it did
     timed_out_after: float = 0.0  # the `timeout` in which it never came, although the server was answering
+    unfinished: bool = False  # it broke off, or is still being written, so it is not cached
     as_sent: HttpReply | None = None  # kept for the user's own client
 
     @property

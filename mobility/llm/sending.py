@@ -24,7 +24,7 @@ from mobility.llm.errors import (
 )
 from mobility.llm.messages import CHAT, RESPONSES, ClientRequest, Dialect, Json, Message, Reply, Request
 from mobility.llm.model import LONGEST_TIMEOUT, Model
-from mobility.llm.wire import read_reply, with_limit, write_request
+from mobility.llm.wire import read_for_a_client, read_reply, with_limit, write_request
 
 ATTEMPTS = 4
 ATTEMPTS_THAT_TIME_OUT = 2
@@ -176,10 +176,10 @@ class _Sending:
             meter.add(
                 self.bill,
                 reply.prompt_tokens or request.tokens,
-                reply.output_tokens,
+                (reply.completion_tokens or allowed) if reply.unfinished else reply.output_tokens,
                 cached=reply.cached_prompt_tokens,
                 written=reply.cache_write_tokens,
-                whole=not reply.cut_off,
+                whole=not (reply.cut_off or reply.unfinished),
             )
         if reply.cut_off and self.limit < wanted:
             raise meter.cut_short()
@@ -198,14 +198,12 @@ class _Sending:
             received = fetch(
                 model, path, with_limit(path, body, dialect, self.limit), self._patience(), headers
             )
-            reply = read_reply(received, path, hide)
+            read = read_for_a_client if isinstance(request, ClientRequest) else read_reply
+            reply = read(received, path, hide)
         except RefusalError as refusal:
             if refusal.written is None or isinstance(request, ClientRequest):
                 raise
             reply = Reply(Message("assistant", hide(refusal.written)))
-        else:
-            if isinstance(request, ClientRequest):
-                reply = replace(reply, as_sent=replace(received, text=hide(received.text)))
         return replace(reply, dialect=dialect, seconds=round(monotonic() - began, 3))
 
     def _written(self, request: Request | ClientRequest) -> tuple[str, Json]:

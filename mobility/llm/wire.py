@@ -27,7 +27,7 @@ from mobility.llm.model import Model
 
 # DeepSeek and OpenRouter refuse a later turn without these, and Gemini one without a call's `extra_content`.
 _ECHOED = (*REASONING_FIELDS, "reasoning_details", "extra_content")
-_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 
 
 def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
@@ -86,18 +86,30 @@ def with_limit(path: str, body: Json, dialect: Dialect, limit: int) -> Json:
 
 def read_reply(received: HttpReply, path: str, hide: Callable[[str], str]) -> Reply:
     """Read a body, streamed or not, and `hide` its secrets. Raises `RefusalError` if it is no completion."""
-    body = parsed(received.text)
     try:
-        if body is None:
-            body = _joined(received, path)
+        body = parsed(received.text) or _joined(received.text, path)
         for part in body[:1] if isinstance(body, list) else (body, *(body.get("choices") or ())):
             if isinstance(part, dict) and part.get("error"):
                 raise RefusalError.of(received, body=part)
-        body = with_texts(body, hide)
-        reply = _read_response(body) if path == RESPONSES else _read_chat(body, path)
-    except (LookupError, TypeError, AttributeError, ValueError):
+        return _read(with_texts(body, hide), path)
+    except _MALFORMED:
         raise RefusalError(0, f"a reply that is no completion: {received.text}", reply=received) from None
 
+
+def read_for_a_client(received: HttpReply, path: str, hide: Callable[[str], str]) -> Reply:
+    """As `read_reply`, with the body kept. A reply that broke off was paid for, so the client gets that too."""
+    try:
+        reply = read_reply(received, path, hide)
+    except RefusalError as refusal:
+        try:
+            reply = replace(_read(with_texts(_joined(received.text, path), hide), path), unfinished=True)
+        except _MALFORMED:
+            raise refusal from None
+    return replace(reply, as_sent=replace(received, text=hide(received.text)))
+
+
+def _read(body: Json, path: str) -> Reply:
+    reply = _read_response(body) if path == RESPONSES else _read_chat(body, path)
     usage = body.get("usage") or _inner(body, "x_groq", "usage")
     sent = _count(usage, "prompt_tokens", "input_tokens")
     output = _count(usage, "completion_tokens", "output_tokens")
@@ -142,19 +154,20 @@ def _read_response(body: Json) -> Reply:
         thoughts=tuple(item for item in items("reasoning") if item.get("encrypted_content")),
     )
     reasoning = "\n".join(_text(item.get("summary") or item.get("content")) for item in items("reasoning"))
-    return Reply(message, reasoning, cut_off=body.get("status") == "incomplete")
+    status = body.get("status")
+    return Reply(
+        message, reasoning, cut_off=status == "incomplete", unfinished=status in ("queued", "in_progress")
+    )
 
 
-def _joined(received: HttpReply, path: str) -> Json:
+def _joined(stream: str, path: str) -> Json:
     """A stream of server-sent events, as the body that would have come in one piece."""
-    lines = (line[5:] for line in received.text.split("\n") if line.startswith("data:"))
+    lines = (line[5:] for line in stream.split("\n") if line.startswith("data:"))
     events = [event for event in map(parsed, lines) if isinstance(event, dict)]
-    for event in events:
-        if event.get("error") or event.get("type") == "error":
-            raise RefusalError.of(received, body=event)
     if path == RESPONSES:
-        ends = [event["response"] for event in events if event.get("type") in _LAST_EVENTS]
-        return ends[-1]
+        states = [event["response"] for event in events if event.get("response")]
+        errors = [event for event in events if event.get("type") == "error"]
+        return states[-1] | ({"error": errors[0]} if errors else {})
 
     body: Json = {}
     choices: dict[int, Json] = {}
@@ -165,8 +178,8 @@ def _joined(received: HttpReply, path: str) -> Json:
             choice["text"] += piece.get("text") or ""
             choice |= {name: piece[name] for name in ("finish_reason", "error") if piece.get(name)}
             _extend(choice["message"], piece.get("delta") or {})
-    if "[DONE]" not in received.text[-200:] and not any("finish_reason" in each for each in choices.values()):
-        raise ValueError("the stream did not end")
+    if choices and "[DONE]" not in stream[-200:] and not any("finish_reason" in c for c in choices.values()):
+        body.setdefault("error", "the stream broke off")
     return body | {"choices": list(choices.values())}
 
 

@@ -185,3 +185,15 @@ def test_our_own_parts_share_the_hosts_cache_and_are_counted_once(server):
     assert (server.requests[-1]["model"], server.requests[-1]["temperature"]) == ("critic", 1)
     assert all(call.cached for call in run("agentmob", server.model()).all(ModelCalled))
     assert json.loads(trace.first(ModelCalled).prompt)["messages"] == server.requests[0]["messages"]
+
+
+def test_a_stream_that_breaks_off_is_passed_on_and_counted_but_not_kept(server):
+    broken = (
+        streamed(says("Home, or perhaps")).body.split("\n\n")[0]
+        + '\n\ndata: {"error": {"message": "Oops"}}\n\n'
+    )
+    server.script, chosen = lambda body: Http(200, broken), server.model(max_output=500)
+    for _ in range(2):
+        with a_case(chosen) as (model, seen), pytest.raises(openai.APIError, match="Oops"):
+            list(model.client().chat.completions.create(model="m", messages=HELLO, stream=True))
+    assert (len(server.requests), seen[0].reply) == (2, "Home") and chosen.meter.spent > 2 * 500

@@ -124,6 +124,13 @@ def test_azure_is_asked_through_the_responses_api_where_it_serves_no_other(serve
     assert by_the_model(trace) and adapted(trace) == {"the Responses API"}
 
 
+def test_azure_serves_responses_for_no_single_deployment(server):
+    server.script = responses_only
+    assert by_the_model(run("llm-mob", Model("any", f"{server.url}/openai/deployments/mine?api-version=1")))
+    assert server.paths[0].endswith("/openai/deployments/mine/chat/completions?api-version=1")
+    assert server.paths[1].endswith("/openai/v1/responses")
+
+
 def test_azures_moderation_is_never_tried_again(server):
     failure = direct(server, error(400, "The tool call was filtered.", "content_filter")).first(Failed)
     assert "was filtered" in failure.reason and not failure.transient and len(server.requests) == 1

@@ -8,7 +8,17 @@ from mobility.llm import EndpointError
 from mobility.llm.messages import was_truncated
 from mobility.tracing.events import Failed, ModelCalled
 from tests.llm.helpers import MODEL_METHODS, TOWN, answer, by_the_model, direct, mends, problems, run, tools
-from tests.support.endpoint import Http, calls, completion, error, in_order, offered, says, well_behaved
+from tests.support.endpoint import (
+    Http,
+    calls,
+    completion,
+    error,
+    in_order,
+    offered,
+    says,
+    streamed,
+    well_behaved,
+)
 
 # In llm-direct's prompt for this town, P1 is home, P2 the office and P3 the gym.
 GYM_THEN_HOME = json.dumps({"ranking": ["P3", "P1"]})
@@ -270,3 +280,46 @@ def test_an_exhausted_quota_is_not_retried(server):
 
 def test_a_local_server_needs_no_key(server):
     assert by_the_model(direct(server, key=""))
+
+
+# The answer is the message's content, and comes in one piece.
+
+DRAFT = 'Perhaps {"ranking": ["P2"]}? No.'
+SHAPES = {
+    "Mistral's tags": says(f"[THINK]{DRAFT}[/THINK]{GYM_THEN_HOME}"),
+    "other tags": says(f"<seed:think>{DRAFT}</seed:think>{GYM_THEN_HOME}"),
+    "a citation first": says(f"Visit [1] counts most. {GYM_THEN_HOME}"),
+    "a draft before the fence": says(f"{DRAFT}\n```json\n{GYM_THEN_HOME}\n```"),
+    "only in the reasoning": says(None, reasoning_content=GYM_THEN_HOME),
+    "streamed unasked": streamed(says(GYM_THEN_HOME)),
+}
+
+
+@pytest.mark.parametrize("reply", SHAPES.values(), ids=SHAPES)
+def test_an_answer_is_found_wherever_the_server_puts_it(server, reply):
+    assert (
+        TOWN.ids(direct(server, reply, mode="json").ranking) == ["gym", "home"] and len(server.requests) == 1
+    )
+
+
+def test_a_server_that_only_streams_is_asked_to(server):
+    refusal = error(400, "This model only supports stream mode.")
+    server.script = lambda body: streamed(well_behaved(body)) if body.get("stream") else refusal
+    trace = run("agentmob", server.model())
+    assert (
+        by_the_model(trace) and mends(trace) == [] and trace.first(ModelCalled).adapted == "a streamed reply"
+    )
+
+
+def test_an_empty_reply_to_a_tools_result_is_asked_for_again_under_a_schema(server):
+    server.script = in_order(
+        calls("stay_move"), says(""), says(json.dumps({"name": "answer", "ranking": ["P2"]}))
+    )
+    assert by_the_model(run("agentmob", server.model())) and "response_format" in server.requests[2]
+    assert server.requests[1]["messages"][2]["content"] is None  # some gateways refuse "" beside a call
+
+
+def test_an_extra_body_is_sent_and_tells_replies_apart(server):
+    for extra in (None, '{"top_p": 0.9}', {"top_p": 0.9}):
+        run("llm-mob", server.model(extra_body=extra))
+    assert [body.get("top_p") for body in server.requests] == [None, 0.9]

@@ -23,15 +23,19 @@ PROVIDERS = {
     "vLLM on this machine": "http://127.0.0.1:8000/v1",
     "llama.cpp on this machine": "http://127.0.0.1:8080/v1",
 }
-_OPTIONS = {
-    "mode": "auto",
-    "fresh": False,
-    "context": 32_768,
-    "effort": None,
-    "timeout": 120,
-    "temperature": 0.0,
-    "seed": None,
-}
+# The settings that the menu offers. A budget belongs to one run, and prices have a form of their own.
+OPTIONS = (
+    "mode",
+    "context",
+    "max_output",
+    "timeout",
+    "effort",
+    "temperature",
+    "seed",
+    "extra_body",
+    "fresh",
+    "accept_mix",
+)
 _PRICES = [f"{name}_price" for name in PRICES]
 
 
@@ -45,7 +49,8 @@ class ModelChoice:
     @classmethod
     def of(cls, key: str, apart: bool) -> "ModelChoice":
         first = {"controller": RULES, "provider": ENVIRONMENT, "address": "", "name": "", "variant": DEFAULT}
-        settings = st.session_state.setdefault("model-choice", first | _OPTIONS | dict.fromkeys(_PRICES))
+        defaults = {name: Model.options()[name].default for name in (*OPTIONS, *_PRICES)}
+        settings = st.session_state.setdefault("model-choice", first | defaults)
         if apart:
             settings = st.session_state.setdefault(f"model-choice-{key}", settings | {"controller": RULES})
         if settings["variant"] not in variant_names():
@@ -73,7 +78,8 @@ class ModelChoice:
         return f"key-{hashlib.sha256(repr(self.endpoint).encode()).hexdigest()[:12]}"
 
     def model(self) -> Model:
-        options = {option: self.settings[option] for option in _OPTIONS}
+        options = {option: self.settings[option] for option in OPTIONS}
+        options["extra_body"] = (options["extra_body"] or "").strip() or None
         if options["temperature"] is None:
             options["temperature"] = SERVERS_OWN
         if None not in (self.settings["input_price"], self.settings["output_price"]):

@@ -59,7 +59,8 @@ def _call(call: ModelCalled) -> None:
         for side, n in counts.items()
     )
     latency = f"from the cache (first took {call.seconds:.2f} s)" if call.cached else f"{call.seconds:.2f} s"
-    st.markdown(" · ".join((f"**{markdown(call.purpose)}**", *tokens, latency)))
+    served = [markdown(f"answered by {call.served} {call.provider}".strip())] if call.served else []
+    st.markdown(" · ".join((f"**{markdown(call.purpose)}**", *tokens, latency, *served)))
     if call.truncated:
         st.warning(markdown(TRUNCATED))
     asked, answered = st.columns([3, 2])

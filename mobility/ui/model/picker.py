@@ -1,5 +1,7 @@
 """The Controller popover."""
 
+from typing import Any
+
 import streamlit as st
 
 from mobility.core.errors import MobilityError
@@ -8,7 +10,6 @@ from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.llm.addresses import environment_endpoint, public_address
 from mobility.llm.conversation import check_connection
-from mobility.llm.model import LONGEST_TIMEOUT
 from mobility.llm.variants import variant_names
 from mobility.methods.interface import Method
 from mobility.ui.model.choice import ENVIRONMENT, MODEL, OTHER, PROVIDERS, RULES, ModelChoice
@@ -18,6 +19,7 @@ from mobility.ui.widgets import errors_shown, show_error
 
 _MODE_NAMES = {"auto": "Automatic", "tools": "Native tool calls", "json": "JSON schema"}
 _IDLE_LABELS = {"never": "None needed", "optional": RULES, "required": "Choose a model"}
+_EFFORTS = ("none", "low", "medium", "high")
 _FORM_WIDTH = 400
 
 
@@ -92,17 +94,22 @@ def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | Non
 
 
 def _options(choice: ModelChoice) -> None:
+    def field(name: str, unit: str = "") -> dict[str, Any]:
+        """A widget's label, help and value, from the setting's own declaration."""
+        option = Model.options()[name]
+        return {"label": f"{option.title}{unit}", "help": option.description, **choice.bound(name)}
+
     left, right = st.columns(2)
     left.selectbox("Prompts", variant_names(), **choice.bound("variant"))
-    right.selectbox("Mode", [*_MODE_NAMES], format_func=_MODE_NAMES.__getitem__, **choice.bound("mode"))
-    left.number_input("Context, in tokens", 2048, step=1024, **choice.bound("context"))
-    right.number_input("Timeout, in seconds", 1, LONGEST_TIMEOUT, step=30, **choice.bound("timeout"))
-    efforts = ("none", "low", "medium", "high")
-    left.selectbox("Reasoning effort", efforts, None, placeholder="The model's own", **choice.bound("effort"))
-    left, right = st.columns(2)
-    hot, own = 2.0, "The server's own"
+    right.selectbox(options=[*_MODE_NAMES], format_func=_MODE_NAMES.__getitem__, **field("mode"))
+    left.number_input(step=1024, **field("context", ", in tokens"))
+    right.number_input(step=1024, **field("max_output", ", in tokens"))
+    left.number_input(step=30.0, format="%g", **field("timeout", ", in seconds"))
+    right.selectbox(options=_EFFORTS, index=None, placeholder="The model's own", **field("effort"))
     left.number_input(
-        "Temperature", 0.0, hot, None, 0.1, "%g", placeholder=own, **choice.bound("temperature")
+        value=None, step=0.1, format="%g", placeholder="The server's own", **field("temperature")
     )
-    right.number_input("Seed", 0, None, None, placeholder="None", **choice.bound("seed"))
-    st.checkbox("Fresh replies: ask again, even where one is cached", **choice.bound("fresh"))
+    right.number_input(value=None, step=1, placeholder="None", **field("seed"))
+    st.text_input(value=None, placeholder='{"top_p": 0.95}', **field("extra_body"))
+    st.checkbox(**field("fresh", ": ask again, even where one is cached"))
+    st.checkbox(**field("accept_mix", " of models in one run"))
