@@ -97,7 +97,7 @@ def read_reply(received: HttpReply, path: str, hide: Callable[[str], str]) -> Re
 
 
 def read_for_a_client(received: HttpReply, path: str, hide: Callable[[str], str]) -> Reply:
-    """As `read_reply`, with the body kept. A reply that broke off was paid for, so the client gets that too."""
+    """As `read_reply`, with the body kept. A reply that broke off was paid for, so it is given too."""
     try:
         reply = read_reply(received, path, hide)
     except RefusalError as refusal:

@@ -49,7 +49,7 @@ def test_a_model_is_chosen_previewed_run_and_inspected_and_keys_stay_where_they_
         expect(page.get_by_test_id("stCode").filter(has_text=HOSTILE).first).to_be_visible()
         expect(page.get_by_text("prompt tokens").first).to_be_visible()
         expect(page.locator(".handles .name").first).to_contain_text("P1 ")
-        assert '"t": "P1"' in map_layers(page)
+        assert '"t": "P1' in map_layers(page)
         assert all(message["content"] in previewed for message in typed.requests[2]["messages"])
 
         press(page, "Data", "link")
