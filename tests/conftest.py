@@ -1,4 +1,3 @@
-import gc
 import os
 import sys
 
@@ -8,31 +7,17 @@ from tests.support.needs import real_data_folder
 
 pytest_plugins = ["tests.support.browser_fixtures"]
 
-# The tests start hundreds of processes, and without bytecode each would compile all that it imports.
+# Many tests start a process, and without bytecode each would compile all that it imports.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
-@pytest.hookimpl(trylast=True)
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each worker is dealt a consecutive share. The long tests open it, so that all workers end together."""
-    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
-    long = [item for item in items if "browser" in item.fixturenames]
-    short = [item for item in items if "browser" not in item.fixturenames]
-    size = len(items)
-    items.clear()
-    for worker in range(workers):
-        share, first = (size - len(items)) // (workers - worker), long[worker::workers]
-        room = max(share - len(first), 0)
-        items += first + short[:room]
-        del short[:room]
-    assert len(items) == size
-
-
-def pytest_collection_finish():
-    """The collector would spend its time walking all that has been imported."""
-    gc.freeze()
-    gc.set_threshold(50_000)
+    """A test that needs a browser or real data is slow without saying so."""
+    for item in items:
+        if {"browser", "real_data"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

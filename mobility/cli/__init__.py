@@ -82,16 +82,23 @@ def build() -> typer.Typer:
     return app
 
 
+def run(arguments: list[str]) -> None:
+    """Run a command. It ends by raising `SystemExit`."""
+    try:
+        build()(arguments, prog_name="mobility")
+    except MobilityError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
 def main() -> None:
+    """The program `mobility`."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has the locale's encoding
         codecs.register_error("mobility", _spelled_out)
         sys.stdout.reconfigure(errors="mobility")
     # By default the collector takes a tenth of a command's time, going over the modules that it has loaded.
     gc.set_threshold(50_000)
     try:
-        build()(sys.argv[1:] or ["app"], prog_name="mobility")
-    except MobilityError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1)
+        run(sys.argv[1:] or ["app"])
     finally:
         gc.freeze()  # or it would go over them all again as Python ends

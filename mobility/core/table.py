@@ -1,6 +1,7 @@
 """The one model of a table. It writes CSV itself, and `figures.tables` writes it as HTML and LaTeX."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,6 +11,7 @@ from mobility.core.spreadsheet import to_csv
 
 Value = str | int | float | None
 WRAPPED_AT = 32  # characters. Longer text is set on several lines
+_HEADING_WIDTH = 8
 _GAP = 2  # characters between columns
 
 
@@ -29,6 +31,9 @@ class Column:
     group: str = ""
     shown: Literal["always", "unless empty", "never"] = "always"
     names_the_row: bool = False
+
+    def heading_lines(self) -> list[str]:
+        return textwrap.wrap(self.title, _HEADING_WIDTH, break_long_words=False)
 
     def text(self, value: Value) -> str:
         if value is None:
@@ -160,10 +165,10 @@ class Table:
         return [self.with_columns(repeated + part) for part in parts]
 
     def _widths(self) -> list[int]:
-        """In characters. A heading is set a word to a line."""
+        """In characters."""
         widths = []
         for at, column in enumerate(self.columns):
             cells = [column.text(row[at].value) + row[at].spread for row in self.entries]
-            longest = max(map(len, [*cells, *column.title.split()]), default=0)
+            longest = max(map(len, [*cells, *column.heading_lines()]), default=0)
             widths.append(min(longest, WRAPPED_AT) + _GAP)
         return widths

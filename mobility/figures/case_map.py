@@ -1,7 +1,6 @@
 """A step of a case, as a pydeck map."""
 
 import math
-from itertools import combinations
 
 from pydeck import Layer
 
@@ -12,8 +11,8 @@ from mobility.figures.palette import rgba
 
 WHITE = rgba("#ffffff")
 CLEAR = [0, 0, 0, 0]
-_HANDLE_LETTER, _HANDLE_LINE = 7.5, 14  # pixels
-_HANDLES_NAMED = 3
+_HANDLE = 13, 6  # half of a handle's width and height, in pixels
+_HANDLE_SHIFTS = (12j, -12j, 18j, -18j, 25, -25, 25 + 14j, -25 + 14j, 25 - 14j, -25 - 14j)
 
 
 def case_map(
@@ -93,21 +92,26 @@ def _region_names(frame: Frame, theme: str) -> list[Datum]:
 
 
 def _handles(layout: SceneLayout, frame: Frame, pixels: dict[int, complex], ink: list[int]) -> list[Datum]:
-    """Each handle, under its place. Those that would print over each other share one label."""
+    """Each handle, beside its place. One with no room there is left out, and the prompt's key rings it."""
+    # What is in the way: each centre, with half of the width and of the height round it.
+    markers = [(pixels[place] + shift, 11, 11) for place, shift in badge_shifts(frame, pixels).items()]
+    taken = markers + [
+        (pixels[truth], frame.star_size // 3, frame.star_size // 3) for truth in layout.located([frame.truth])
+    ]
 
-    def words(places: list[int]) -> str:
-        names = [f"P{number}" for number in sorted(frame.handles.index(place) + 1 for place in places)]
-        return " ".join(names) if len(names) <= _HANDLES_NAMED else f"{names[0]} +{len(names) - 1}"
+    def is_free(at: complex) -> bool:
+        return all(
+            abs((at - other).real) >= wide + _HANDLE[0] or abs((at - other).imag) >= high + _HANDLE[1]
+            for other, wide, high in taken
+        )
 
-    def collide(one: list[int], other: list[int]) -> bool:
-        gap, letters = pixels[one[0]] - pixels[other[0]], len(words(one)) + len(words(other))
-        return abs(gap.real) < letters * _HANDLE_LETTER / 2 + 4 and abs(gap.imag) < _HANDLE_LINE
-
-    groups = [[place] for place in layout.located(frame.handles)]
-    while pair := next((pair for pair in combinations(groups, 2) if collide(*pair)), None):
-        groups.remove(pair[1])
-        pair[0].extend(pair[1])
-    return [deck.label(layout.at[group[0]], words(group), 11, ink, (0, 20)) for group in groups]
+    rows = []
+    for place in layout.located(frame.handles):
+        if shift := next((each for each in _HANDLE_SHIFTS if is_free(pixels[place] + each)), None):
+            taken.append((pixels[place] + shift, *_HANDLE))
+            handle = f"P{frame.handles.index(place) + 1}"
+            rows.append(deck.label(layout.at[place], handle, 11, ink, (shift.real, shift.imag)))
+    return rows
 
 
 def _city(layout: SceneLayout, frame: Frame) -> Layer:

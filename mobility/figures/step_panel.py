@@ -32,7 +32,11 @@ def place_link(scene: Scene, place: int) -> Html:
 def handle_key(scene: Scene, step: Step) -> Html:
     """Which place a prompt means by P1, P2 and so on."""
     rows = (tag("div", "name", f"{handle} ", link) for handle, link in _handles(scene, step).items())
-    caption = tag("figcaption", "", "The prompt's places, as marked on the map. Click one to ring it.")
+    caption = tag(
+        "figcaption",
+        "",
+        "The prompt's places. The map marks those that it has room for. Click one to ring it.",
+    )
     return tag("figure", "", caption, tag("div", "handles", rows)) if step.handles else Html()
 
 

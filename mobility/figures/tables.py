@@ -123,9 +123,10 @@ def _latex_column_groups(table: Table) -> list[str]:
 
 
 def _latex_heading(column: Column, side: str) -> str:
-    """A word to a line, so that no heading is much wider than its numbers."""
-    words = r"\\".join(map(latex_text, column.title.split()))
-    return rf"\shortstack[{side}]{{{words}}}" if " " in column.title else words
+    """On several lines, so that no heading is much wider than its numbers."""
+    lines = list(map(latex_text, column.heading_lines()))
+    stacked = r"\\".join(lines)
+    return rf"\shortstack[{side}]{{{stacked}}}" if len(lines) > 1 else stacked
 
 
 def _latex_cell(entry: Entry, column: Column) -> str:

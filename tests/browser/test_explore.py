@@ -7,11 +7,10 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import expect
 
-import mobility
 from mobility.datasets.importing import import_dataset
 from mobility.figures import palette
-from tests.browser.test_street_tiles import diary
-from tests.support.browser import choose, forked_dashboard, settle, tab_in
+from tests.support.browser import choose, dashboard, settle, tab_in
+from tests.support.diaries import diary
 from tests.support.endpoint import endpoint, error, well_behaved
 from tests.support.pages import button, enter, in_window, map_layers, parameters, use_model
 from tests.support.tiles import colour_of, tile_server
@@ -59,8 +58,8 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         turns.acquire(timeout=120)
         return well_behaved(body)
 
-    with endpoint(lambda _: error(401, "Bad key")) as server, forked_dashboard(**server.env) as first:
-        page.goto(f"{first.address}/?{MISSED}&tab=prompt")
+    with endpoint(lambda _: error(401, "Bad key")) as server, dashboard(server.env) as address:
+        page.goto(f"{address}/?{MISSED}&tab=prompt")
         use_model(page)
         expect(page.get_by_text("Press Run to ask scripted")).to_be_visible()
         expect(page.get_by_text("Nothing has been sent")).to_be_visible()
@@ -113,8 +112,7 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         forked = urlencode(parameters(page))
         assert len(server.requests) == sent
 
-    with forked_dashboard() as second:
-        address = second.address
+    with dashboard() as address:
         page.goto(f"{address}/?{asked}")
         expect(page.get_by_text("Decided by scripted")).to_be_visible()
         page.goto(f"{address}/?{forked}")
@@ -154,7 +152,7 @@ def test_a_deep_link_on_a_cold_server_then_stepping_back_with_the_camera_held(se
     expect(page.locator("tr.picked")).to_contain_text(re.compile(r"^1\D"))
 
 
-def test_rules_are_played_back_and_every_tab_draws(serve, page):
+def test_rules_are_played_back_and_each_action_is_one_step_of_the_history(serve, page):
     page.goto(f"{serve()}/?{CASE}&method=agentmob")
     expect(steps(page)).to_have_count(1)
     choose(page, "Method", "tool4poi · paper")
@@ -164,17 +162,8 @@ def test_rules_are_played_back_and_every_tab_draws(serve, page):
     page.locator(".st-key-Last-step button:visible").click()
     expect(page.get_by_text("Right: the top answer")).to_be_visible()
 
-    for tab, sign in {
-        "Ranking": "Km from last",
-        "Why not this place?": "Evidence before the target time",
-        "Side by side": "They part at step 1",
-        "This user's week": "visits right",
-        "Prompt and reply": "No model was called",
-        "JSON": "The history allowed",
-    }.items():
-        page.get_by_role("tab", name=tab).click()
-        expect(page.get_by_text(sign)).to_be_visible()
-        settle(page)
+    page.get_by_role("tab", name="Ranking").click()
+    expect(page.get_by_text("Km from last")).to_be_in_viewport()
 
     page.get_by_role("tab", name="Funnel and ranks").click()
     expect(page).to_have_url(re.compile("tab=funnel"))  # the tab makes an entry of its own
@@ -197,37 +186,6 @@ def test_rules_are_played_back_and_every_tab_draws(serve, page):
     expect(region).to_be_visible()
     settle(page)
     assert f'"t": "{region.inner_text()}"' in map_layers(page)
-
-    button(page, "Find").click()
-    page.get_by_role("menuitem", name="OOH").click()
-    expect(page.locator(".verdict")).to_contain_text("OOH")
-    page.get_by_role("button", name="Options").click()
-    page.get_by_role("textbox", name="Any moment").fill("2025-05-01 03:33")
-    page.keyboard.press("Enter")
-    expect(page.locator(".verdict")).to_contain_text("there is no truth")
-
-
-def test_a_stored_run_is_shown_without_a_model_and_a_bad_link_says_why(serve, page):
-    with endpoint() as server:
-        run = mobility.evaluate("demo", "tool4poi", model=server.model(), limit=1)
-        case, asked = run.cases.iloc[0], len(server.requests)
-        address = serve(**server.env)
-        page.goto(f"{address}/?dataset=demo&run={run.id}&user={case.user}&time={case.time:%Y-%m-%dT%H:%M:%S}")
-        expect(page.get_by_text("The decision stored in the run")).to_be_visible()
-        expect(steps(page).last).to_contain_text("model")
-        page.get_by_role("tab", name="Fork").click()
-        button(page, "Fork").click()
-        caption = page.get_by_text(re.compile("Fork 1: .*, from the decision in the run"))
-        expect(caption).not_to_contain_text("The decision stored")
-        button(page, "Run").click()
-        expect(steps(page)).to_have_count(1)
-        expect(caption).to_be_visible()
-        assert len(server.requests) == asked
-
-    page.goto(f"{address}/?dataset=demo&user=nobody")
-    expect(page.get_by_role("alert")).to_contain_text("has no user 'nobody'")
-    page.get_by_role("button", name="Open another case").click()
-    expect(steps(page).first).to_be_visible()
 
 
 def test_tabs_share_neither_case_nor_key(serve, page):

@@ -103,6 +103,7 @@ def test_in_compare_its_tables_and_data(serve, page, tmp_path):
     assert r"=1+1 \$a\_b\$ \& 50\% 渋谷" in latex
     assert "<img" not in latex
 
+    page.get_by_role("radio", name="Why does it miss?").click()
     shows(open_tab(page, "Cases").locator(".listing"))
     button(page, "More").click()
     with download(page, "These cases as CSV", tmp_path).open(encoding="utf-8-sig", newline="") as file:

@@ -1,8 +1,8 @@
-"""Saving, presenting and exporting a scripted model's case and a plug-in's, on a laptop's screen."""
+"""Saving, presenting and exporting a scripted model's case, on a laptop's screen."""
 
 from playwright.sync_api import expect
 
-from mobility.api import export, predict
+from mobility.api import predict
 from mobility.datasets.importing import import_dataset
 from mobility.datasets.store import rename_dataset
 from mobility.explain.studies.model import Study
@@ -14,10 +14,6 @@ from tests.support.pages import button, download, in_window, map_layers, open_of
 from tests.support.tiles import tile_server
 
 NOON = "2024-01-14T12:00"
-PLUGIN = """
-def homebody(case, depth: int = 3):
-    return [case.last_place, *range(depth)]
-"""
 
 
 def diary(folder, north=0.0):
@@ -60,11 +56,15 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
 
         button(page, "Save").click()
         in_window(page, button(page, "Save case"))
+        settle(page)
+        at_first = button(page, "Save case").bounding_box()
         page.get_by_label("Notes").fill("113 went far, unlike 58.\n" + "A long story. " * 80)
-        page.mouse.click(700, 25)
+        page.keyboard.press("Escape")
         expect(page.get_by_label("Notes")).to_be_hidden()
         button(page, "Save").click()
-        expect(page.locator(".written")).to_contain_text("A went far")
+        expect(page.locator(".written")).to_contain_text("113 went far")
+        settle(page)
+        assert button(page, "Save case").bounding_box() == at_first
         page.get_by_label("Or start a new one").fill("Talk")
         page.keyboard.press("Tab")
         page.get_by_label("Title").fill("Where does 113 go?")
@@ -81,6 +81,8 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
         import_dataset(diary(tmp_path, north=0.1), "diary")
         page.get_by_role("link", name="Case studies").click()
         button(page, "Present").click()
+        button(page, "Yes to the 5 left").click()
+        button(page, "Start").click()
         expect(page.get_by_role("heading")).to_have_text("Where does A go?")
         expect(page.locator(".verdict")).not_to_contain_text("Answer")
         press(page, " ", "PageDown", "ArrowRight", "PageUp")
@@ -143,29 +145,3 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
         expect(page.get_by_text("Decided by scripted")).to_be_visible()
         assert parameters(page).items() >= {"dataset": "renamed", "user": "113", "fast_days": "5"}.items()
         assert len(model.requests) == asked
-
-
-def test_a_plug_ins_case_is_imported_and_opened_without_its_code_being_loaded(serve, page, tmp_path):
-    import_dataset(diary(tmp_path), "theirs")
-    plugin = write(tmp_path, "mine.py", PLUGIN)
-    prediction = predict("theirs", "113", NOON, f"{plugin}:homebody", parameters={"depth": 2})
-    sent = export(prediction, tmp_path / "sent.json")
-    plugin.write_text(f"open({str(tmp_path / 'loaded')!r}, 'w')\n{PLUGIN}")
-    rename_dataset("theirs", "ours")
-
-    page.goto(f"{serve()}/studies")
-    button(page, "Import").click()
-    page.locator("input[type=file]").set_input_files(sent)
-    expect(page.get_by_text("mine.py:homebody, a plug-in")).to_be_visible()
-    button(page, "Open in Explore").click()
-    expect(page.get_by_text("the researcher's own method")).to_be_visible()
-    assert parameters(page).items() >= {"dataset": "ours", "user": "113"}.items()
-    page.go_back()
-
-    import_dataset(diary(tmp_path, north=0.1), "ours", replace=True)
-    button(page, "Open in Explore").click()
-    expect(page.get_by_text("No dataset here holds this case")).to_be_visible()
-    button(page, "Present").click()
-    expect(page.get_by_text("Case 1 of 1")).to_be_visible()
-    assert "rules" not in " ".join(page.locator(".ml").all_inner_texts())
-    assert not (tmp_path / "loaded").exists()

@@ -1,4 +1,3 @@
-import json
 import shutil
 from urllib.parse import parse_qs, urlsplit
 
@@ -6,13 +5,9 @@ from playwright.sync_api import expect
 
 from mobility.api import evaluate
 from mobility.datasets.importing import import_dataset
-from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.store import collection_stores
-from mobility.figures.exports import exported
 from mobility.methods.options import configure
 from tests.support.browser import settle
-from tests.support.pages import button, download, map_layers, open_offline
-from tests.support.scenes import gym_scene
+from tests.support.pages import button, download, open_offline
 
 SIGNS_OF_THE_TRUTH = ("★", "Truth:", "Missed:", "Right:", "IH:", "OOH:", "lost here")
 
@@ -96,84 +91,3 @@ def test_a_truth_lost_to_a_filter_in_new_york_is_forked_saved_presented_and_expo
     expect(offline.locator(".verdict")).to_contain_text(f"Truth: {truth}")
     expect(offline.get_by_text("The filter was to blame.")).to_be_visible()
     assert offline.incidents == page.outside_requests == []
-
-
-def test_the_demo_is_presented_by_keyboard_with_each_truth_held_back(serve, page):
-    page.goto(f"{serve()}/studies")
-    expect(page.get_by_text("How common:")).to_be_visible()
-    button(page, "Present").click()
-    expect(page.get_by_text("Case 1 of 6")).to_be_visible()
-    expect(page.get_by_role("link", name="Compare")).to_be_hidden()
-    press(page, "t", "ArrowDown", "ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight")
-    expect(page.get_by_role("heading")).to_have_text("What do the filters keep?")
-    expect(page.locator(".current .ordinal")).to_have_text("3")
-    assert page.locator(".legend").bounding_box()["y"] < button(page, "Contents").bounding_box()["y"]
-
-    def signs():
-        return [sign for sign in (*SIGNS_OF_THE_TRUTH, "How common") if sign in shown_text(page)]
-
-    assert not signs()
-    assert "★" not in map_layers(page)
-    press(page, "n")
-    expect(page.locator(".funnel")).to_be_visible()
-    assert not signs()
-    press(page, "t")
-    expect(page.locator(".funnel")).to_contain_text("★")
-    expect(page.locator("table")).to_contain_text("★")
-    assert "★" in map_layers(page)
-    assert {"Truth:", "Missed:", "How common"} <= set(signs())
-    assert page.outside_requests == []
-
-
-def test_a_collection_is_imported_arranged_and_exported_again(serve, page, browser, tmp_path):
-    studies = (
-        Study(gym_scene(), "First"),
-        Study(gym_scene(plan="agentmob"), "Second"),
-        Study(gym_scene(), "Third"),
-    )
-    sent = tmp_path / "sent.json"
-    sent.write_bytes(content := exported(Collection("From afar", studies), "json"))
-    (tmp_path / "cut.json").write_bytes(content[:900])
-    page.goto(f"{serve()}/studies")
-    button(page, "Import").click()
-    page.locator("input[type=file]").set_input_files(tmp_path / "cut.json")
-    expect(page.get_by_test_id("stAlert")).to_contain_text("cut.json is damaged")
-    settle(page)  # the uploader is replaced by an empty one
-    page.locator("input[type=file]").set_input_files(sent)
-    expect(page.get_by_role("heading")).to_have_text("First")
-
-    button(page, "Remove").click()
-    button(page, "Remove it").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Second")
-    button(page, "Down").click()
-    expect(button(page, "2. Second")).to_be_visible()
-    button(page, "Edit").click()
-    page.get_by_label("Title").fill("Last")
-    button(page, "Save changes").click()
-    expect(button(page, "2. Last")).to_be_visible()
-
-    button(page, "Export collection").click()
-    returned = json.loads(download(page, "JSON", tmp_path).read_bytes())
-    assert [case["title"] for case in returned["cases"]] == ["Third", "Last"]
-    offline = open_offline(browser, download(page, "HTML", tmp_path))
-    offline.keyboard.press("ArrowDown")
-    expect(offline.get_by_role("heading")).to_have_text("Last")
-    before = offline.locator(".scale").inner_text()
-    offline.locator(".map").hover()
-    offline.mouse.wheel(0, -900)
-    expect(offline.locator(".scale")).not_to_have_text(before)
-    assert offline.incidents == []
-
-    page.keyboard.press("Escape")
-    button(page, "Manage").click()
-    button(page, "Delete collection").click()
-    button(page, "Delete it").click()
-    expect(button(page, "Make a copy")).to_be_visible()
-    assert collection_stores() == []
-
-    page.get_by_role("tab", name="Suggestions").click()
-    button(page, "Evaluate both agents").click()
-    button(page.locator("[class*=st-key-card-Truth-lost]"), "Save").click()
-    button(page, "Save case").click()
-    expect(page.get_by_text("Saved in My cases")).to_be_visible()
-    assert "of 1,000 cases" in collection_stores()[0].entries()[0].notes

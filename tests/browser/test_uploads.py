@@ -2,11 +2,13 @@
 
 import os
 import signal
+import sys
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import forked_dashboard, settle
+from tests.support.browser import free_port, serving, settle
 from tests.support.imports import SMALL, write
 from tests.support.pages import button
 
@@ -27,8 +29,14 @@ def temporary(tmp_path):
     return folder
 
 
+@contextmanager
 def server(temporary, stall=""):
-    return forked_dashboard(source=SERVER, TMPDIR=str(temporary), STALL=stall)
+    """Yields its process, which has an `address`."""
+    port = free_port()
+    command = [sys.executable, "-c", SERVER, "app", "--port", str(port), "--no-browser"]
+    with serving(command, port, {"TMPDIR": str(temporary), "STALL": stall}) as process:
+        process.address = f"http://127.0.0.1:{port}"
+        yield process
 
 
 def upload(page, process, file):
@@ -61,8 +69,7 @@ def test_a_server_stopped_while_it_reads_leaves_nothing(page, temporary, tmp_pat
         expect(button(page, "Cancel")).to_be_visible()
         assert list(temporary.rglob("track.csv"))
         os.kill(process.pid, stop)
-        process.join(60)
-        assert not process.is_alive()
+        process.wait(60)
     assert not any(temporary.iterdir())
 
 

@@ -10,8 +10,8 @@ from mobility.datasets.importing import import_dataset
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.suites import with_baselines
 from mobility.methods.options import configure
-from tests.browser.test_street_tiles import diary
 from tests.support.browser import settle
+from tests.support.diaries import diary
 
 SEED = int(os.environ.get("MOBILITY_WALK_SEED", "1"))
 MOVES_A_PAGE = int(os.environ.get("MOBILITY_WALK_MOVES", "5"))

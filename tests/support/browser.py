@@ -12,7 +12,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.command import COMMAND
 from tests.support.needs import chromium_path
-from tests.support.processes import MOBILITY, started
 
 # Only a failing test waits this long. Some pages wait for a whole evaluation, on cores that others share.
 PATIENCE_MS = int(os.environ.get("MOBILITY_TEST_PATIENCE_MS", "240000"))
@@ -87,20 +86,10 @@ def serving(command, port, env=None, cwd=None):
 
 @contextmanager
 def dashboard(env=None, command=COMMAND, cwd=None, options=()):
-    """Yields the address of a cold dashboard."""
-    port = free_port()
-    with serving([*command, "app", "--port", str(port), "--no-browser", *options], port, env, cwd):
-        yield f"http://127.0.0.1:{port}"
-
-
-@contextmanager
-def forked_dashboard(*options, source=MOBILITY, **env):
-    """One that starts quickly. Yields its process, which has an `address`."""
+    """Yields the address of a new dashboard."""
     port = free_port() if is_served(usual_port()) else usual_port()
-    with started(source, "app", "--port", port, "--no-browser", *options, env=env) as process:
-        wait_until_served(port, process.is_alive)
-        process.address = f"http://127.0.0.1:{port}"
-        yield process
+    with serving([*command, "app", "--port", str(port), "--no-browser", *map(str, options)], port, env, cwd):
+        yield f"http://127.0.0.1:{port}"
 
 
 @contextmanager

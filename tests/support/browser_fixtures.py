@@ -7,7 +7,7 @@ from functools import wraps
 import pytest
 from playwright.sync_api import Error, Locator, LocatorAssertions, expect
 
-from tests.support.browser import PATIENCE_MS, chromium, forked_dashboard, tab_in, usual_port
+from tests.support.browser import PATIENCE_MS, chromium, dashboard, tab_in, usual_port
 
 THRIFTY_FLAGS = (
     "--process-per-site",
@@ -89,4 +89,4 @@ def serve():
     Anything before the variables is an option of `mobility app`.
     """
     with ExitStack() as stack:
-        yield lambda *options, **env: stack.enter_context(forked_dashboard(*options, **env)).address
+        yield lambda *options, **env: stack.enter_context(dashboard(env, options=options))

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from urllib.parse import parse_qsl
 
 import streamlit as st
 from streamlit.testing.v1 import AppTest
@@ -65,6 +66,26 @@ class Page:
         self.widget(kind, label).set_value(value)
         return self.run()
 
+    def link(self, words, number=0):
+        """Where a link leads: the first that holds these words or comes after them, or a later one."""
+        page = html.unescape("".join(self.panels))
+        opening = page.rfind("<", 0, page.index(words))
+        written = re.findall(r'data-link="([^"]*)"', page[opening:])[number]
+        return {name: value or None for name, value in parse_qsl(written, keep_blank_values=True)}
+
+    def follow(self, words, number=0):
+        return self.go(**self.link(words, number))
+
+    def upload(self, name, content, label=""):
+        self.widget("file_uploader", label).set_value((name, content, "application/octet-stream"))
+        return self.run()
+
+    def choose(self, label, words):
+        """Pick the option of a select box that holds these words."""
+        box = self.widget("selectbox", label)
+        box.select_index(next(at for at, option in enumerate(box.options) if words in option))
+        return self.run()
+
     def open_menu(self, key):
         self.app.session_state[key] = True
         return self.run()
@@ -82,7 +103,18 @@ class Page:
     @property
     def text(self):
         """All that the page says, less its widgets' labels."""
-        kinds = ("markdown", "caption", "text", "info", "warning", "error", "toast", "code", "subheader")
+        kinds = (
+            "markdown",
+            "caption",
+            "text",
+            "info",
+            "warning",
+            "error",
+            "success",
+            "toast",
+            "code",
+            "subheader",
+        )
         said = [plain(each.value) for kind in kinds for each in getattr(self.app, kind)]
         panels = [
             html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", "", each, flags=re.DOTALL))

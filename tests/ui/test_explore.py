@@ -1,5 +1,9 @@
 """Explore, with no browser."""
 
+import pytest
+
+import mobility
+from mobility.api import open_finder
 from mobility.explain.studies.store import collection_stores
 from tests.support.endpoint import endpoint, error, well_behaved
 from tests.support.scripts import Page
@@ -54,3 +58,52 @@ def test_a_week_whose_endpoint_fails_says_so_and_can_be_tried_again(gym_case, mo
         server.script = well_behaved
         page.click("Try again")
         assert "of 2 visits right" in page.text and not page.errors
+
+
+@pytest.mark.parametrize(
+    ("tab", "sign"),
+    [
+        ("funnel", "Rank after each step"),
+        ("ranking", "Km from last"),
+        ("why-not", "Evidence before the target time"),
+        ("side-by-side", "They part at step 1"),
+        ("prompt", "No model was called"),
+        ("json", "The history allowed"),
+    ],
+)
+def test_every_tab_draws(gym_case, tab, sign):
+    assert sign in Page("explore", **gym_case, tab=tab).text
+
+
+def test_any_moment_has_no_truth_and_a_bad_link_says_why(gym_case):
+    page = (
+        Page("explore", **gym_case).open_menu("options").set("text_input", "Any moment", "2024-01-05 17:33")
+    )
+    assert "there is no truth" in page.text
+    assert "has no user 'nobody'" in page.go(user="nobody").errors[0]
+    assert not page.click("Open another case").errors
+
+
+def test_a_stored_run_is_shown_and_forked_with_no_call_to_its_model(town):
+    with endpoint() as server:
+        run = mobility.evaluate(town, "tool4poi", model=server.model(), limit=1)
+        case, asked = run.cases.iloc[0], len(server.requests)
+        page = Page("explore", dataset=town, run=run.id, user=case.user, time=case.time.isoformat())
+        assert "The decision stored in the run" in page.text and "Decided by scripted" in page.text
+        page.go(tab="fork").click("Fork")
+        assert "from the decision in the run" in page.text and "The decision stored" not in page.text
+        assert len(server.requests) == asked
+
+
+def test_time_lists_only_the_visits_round_a_busy_users_case(town, monkeypatch):
+    monkeypatch.setattr("mobility.ui.explore.header.VISITS_A_BLOCK", 5)
+    finder = open_finder(town)
+    user = finder.users[0]
+    targets = [finder.at_row(row) for row in finder.case_rows(user)]
+    app = Page("explore", dataset=town, user=user, time=finder.clock.iso(targets[12].query.time)).app
+    expected = [
+        f"{finder.clock.label(each.query.time)} · {'IH' if 'ih' in finder.strata(each) else 'OOH'}"
+        for each in targets[5:20]
+    ]
+    assert [label.partition(" (")[0] for label in app.selectbox(key="time").options] == expected
+    assert app.selectbox(key="time").index == 7

@@ -6,10 +6,11 @@ _WITHDRAWN = "Withdrawn by its authors"
 _OTHER_CASES = "Not comparable: other cases"
 _OTHER_USERS = "Not comparable: other users"
 _PRIVATE = "Not comparable: private data"
+_DATASET = Column("Dataset", names_the_row=True)
 _TOOL4POI, _AGENTMOB = "Tool4POI, Table 1", "AgentMob, Table 2"
 
 CHECK_INS = Table(
-    ("Method", "Dataset", "Acc@1", "Acc@5", "Acc@10", "MRR", "Status", "Source"),
+    ("Method", _DATASET, "Acc@1", "Acc@5", "Acc@10", "MRR", "Status", "Source"),
     [
         ("Tool4POI, Qwen2.5-14B", "NYC", 0.3164, 0.6346, 0.7623, 0.4463, _WITHDRAWN, _TOOL4POI),
         ("Tool4POI, Qwen2.5-14B", "TKY", 0.2479, 0.5203, 0.6363, 0.3626, _WITHDRAWN, _TOOL4POI),
@@ -23,7 +24,7 @@ CHECK_INS = Table(
     ],
 )
 AREAS = Table(
-    ("Method", "Dataset", "Acc@1", "MRR@5", Column("Distance (km)", ".2f"), "Status", "Source"),
+    ("Method", _DATASET, "Acc@1", "MRR@5", Column("Distance (km)", ".2f"), "Status", "Source"),
     [
         ("AgentMob, GPT-5.4", "BW", 0.7142, 0.7884, 2.20, _PRIVATE, _AGENTMOB),
         ("AgentMob, GPT-5.4", "YJMob100K", 0.3314, 0.4655, 4.29, _OTHER_USERS, _AGENTMOB),
@@ -39,7 +40,7 @@ AREAS = Table(
 EFFICIENCY = Table(
     (
         "Method",
-        "Dataset",
+        _DATASET,
         "Fast path",
         Column("Tool calls", ".2f"),
         "Tokens",

@@ -55,7 +55,7 @@ def contribution_tab(context: TabContext) -> None:
     with left, st.popover("Prices", key=f"prices-{added.run.id}"):
         _prices(added.run)
     with right:
-        downloads({"model-adds": table})
+        downloads({"model-adds": table}, runs, "What each model adds to its agent's rules.")
 
 
 def _gains(added: Contribution, metric: str) -> Html:

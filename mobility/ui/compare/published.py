@@ -32,5 +32,6 @@ def published_tab(_: Timeline) -> None:
             "published-check-ins": published.CHECK_INS,
             "published-areas": published.AREAS,
             "published-efficiency": published.EFFICIENCY,
-        }
+        },
+        about="Figures that others have published. None was measured here.",
     )

@@ -68,17 +68,18 @@ def test_no_number_covers_another_or_the_truth():
     assert min(abs(one - other) for one, other in combinations(shifts, 2)) >= 20
 
 
-def test_handles_that_would_print_over_each_other_share_a_label():
+def test_no_handle_prints_over_another():
     with endpoint() as server:
         layout = SceneLayout(scene := gym_scene(plan=context_of("tool4poi", model=server.model())))
     frame = layout.frame(len(scene.steps) - 1, False)
 
     def labels(size):
         drawn = case_map(layout, frame, size, "light", tiles=False, handles=True)
-        return [row["t"] for layer in drawn.layers if layer.id == "names" for row in layer.data]
+        return [row["o"] for layer in drawn.layers if layer.id == "names" for row in layer.data]
 
     assert len(labels((60000, 40000))) == len(frame.handles) > len(labels((600, 400))) > 1
-    assert labels((6, 4)) == [f"P1 +{len(frame.handles) - 1}"]
+    for (x, y), (other_x, other_y) in combinations(labels((0.01, 0.01)), 2):  # all the places are at one spot
+        assert abs(x - other_x) >= 24 or abs(y - other_y) >= 11
 
 
 def test_long_notes_make_way_for_the_ranking():
