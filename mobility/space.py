@@ -43,7 +43,7 @@ def _one_of(names: Iterable[str]) -> str:
 
 PARTS = {
     "datasets": Part("Imported datasets", "Delete one on the Data page.", ("datasets",)),
-    "runs": Part("Evaluations", "Delete one with `mobility runs RUN --delete`.", ("runs", "experiments")),
+    "runs": Part("Evaluations", "Delete one with `mobility runs`, or on Compare.", ("runs", "experiments")),
     "studies": Part("Case studies", "Delete one on the Case studies page.", ("studies",)),
     "fits": Part("Fitted models", "A method is fitted again when it is next used.", ("fits",), _HASHED, True),
     "downloads": Part(

@@ -1,6 +1,5 @@
 """No map tells the tile server where private data lies before the user agrees."""
 
-
 from playwright.sync_api import expect
 
 from mobility.api import open_timeline

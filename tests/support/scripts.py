@@ -48,8 +48,10 @@ class Page:
     def run(self):
         """Draw the page, and again once any work that it started has ended."""
         self.app.run()
-        while running := [job for job in jobs().all() if job.running]:
-            assert all(job.wait(120) for job in running)
+        while any(job.running for job in jobs().all()) or any(
+            each.label == "Cancel" for each in self.app.button
+        ):
+            assert all(job.wait(120) for job in jobs().all())
             self.app.run()
         assert not self.app.exception, self.app.exception[0].stack_trace
         return self
