@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,18 @@ from mobility.core.clock import DAY, Clock
 from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.core.spelling import option
-from mobility.core.wording import first_few
-from mobility.datasets import filters, local_times, merged_ids, tracks
+from mobility.core.wording import counted, first_few
+from mobility.datasets import checks, filters
 from mobility.datasets.gps import StayRule, find_stays, slot_visits
-from mobility.datasets.model import Dataset, DatasetInfo
+from mobility.datasets.local_times import check_rhythm, find_clock, in_utc
+from mobility.datasets.model import NO_SPLIT, SPLITS, Dataset, DatasetInfo, place_label
 from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
+from mobility.datasets.parsing.columns import SPLIT_WORDS, words
 from mobility.datasets.parsing.rows import NO_POSITION
-from mobility.datasets.place_files import read_places
+from mobility.datasets.parsing.table import file_numbers
+from mobility.datasets.questions import ANY_HEADER, Question, Reading, Resolution, naming
 from mobility.datasets.readers.base import ImportInput, RawRows
-from mobility.datasets.split_ids import with_one_spelling
+from mobility.datasets.readers.tables import read_places
 from mobility.datasets.tessellation import OUTSIDE, EarthGrid, PlaneGrid, Tessellation, count_pois
 
 OUTSIDE_POLYGONS = "outside every polygon"
@@ -28,28 +32,28 @@ _SHOWN_OUTSIDE = 2000
 
 
 class Builder:
-    """Works on `rows`. Whatever leaves them goes through `_keep`, and so into the ledger."""
+    """Turns a reader's rows into a dataset, step by step. A row leaves `rows` only by way of the ledger.
 
-    def __init__(self, raw: RawRows, source: ImportInput) -> None:
+    A publisher's ids and clocks are known, and the papers' figures rest on every one of their rows, so the
+    checks that doubt people, places and rhythm are made only on a user's own data.
+    """
+
+    def __init__(self, raw: RawRows, source: ImportInput, credit: str) -> None:
         self.rows, self._raw, self._source = raw.rows, raw, source
         self._options, self._ledger = source.options, source.ledger
+        self._credit, self._own_data = credit, not credit
         self._clock = Clock("UTC")
-        self._surface = raw.tessellation.surface if raw.tessellation else source.surface
+        self._surface = raw.tessellation.surface if raw.tessellation else source.options.surface
         self.outside: Floats = np.zeros((0, 2))  # a sample of the points that no polygon holds
+        self.repeats = 0
+        self._codes: Ints = np.zeros(0, np.int64)  # of the places, in the order of `_place_ids`
+        self._place_ids: list[str] = []
 
-    def build(self, name: str, credit: str) -> Dataset:
-        self._require_rows()
-        if "place" in self.rows and (self.rows["place"] == "").all():  # GPS fixes, in a layout made for more
-            del self.rows["place"]
-            self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
-        # A publisher's ids and clocks are known, and the papers' figures rest on every one of their rows.
-        doubted = not credit
-        for field in self.rows.filter(["user", "place", "category"]) if doubted else ():
-            self.rows[field] = with_one_spelling(self.rows[field], self._ledger)
+    def build(self, name: str) -> Dataset:
+        self._check_files()
         tessellation, catalogue = self._tessellation(), self._raw.pois
         if catalogue is None and self._source.place_files:
             catalogue = read_places(self._source, by_id=tessellation is None or self.rows["x"].isna().all())
-        self._source.progress("Placing the rows in time", 0, None)
         if (
             "place" in self.rows
             and catalogue is not None
@@ -57,67 +61,124 @@ class Builder:
             and catalogue["id"].notna().any()
         ):
             self._describe_from(catalogue)
-        if doubted:
-            self._check_positions()
-        self._settle_times(doubted)
-        if "stray" in self.rows:
-            self._set_strays_aside(
-                self.rows.pop("stray").to_numpy(), "fixes", "far off the rest of its user's track"
-            )
-        if doubted:
-            files = self._ledger.files(self.rows["origin"].to_numpy())
-            self._keep(~filters.copied_rows(self.rows, files), "an earlier file has the same row")
-            merged_ids.check_people(self.rows, self._raw, self._source)
+        self._source.progress("Placing the rows in time", 0, None)
+        self._settle_times()
+        self._settle_repeats()
+        if self._own_data:
+            checks.check_people(self.rows, self._raw, self._source)
         if "place" in self.rows:
-            self._settle_places(doubted, need_place=tessellation is None)
-        if users := self._options.get("top_users"):
+            self._settle_places(need_place=tessellation is None)
+        if users := self._options.top_users:
             self._keep(
                 filters.of_most_active(self._users, users), f"not among the {users:,} most active users"
             )
             self._ledger.note(f"Only the {users:,} most active users were kept.")
 
         self._source.progress("Making visits", 0, None)
-        visits = self._visits(tessellation)
-        if minimum := self._options.get("min_visits"):
+        groups = self.rows.filter(["split", "session"])
+        visits = self._visits(tessellation).join(groups, on="row")
+        if minimum := self._options.min_visits:
             visits = self._frequent(visits, minimum)
-        place, codes = pd.factorize(visits["code"].to_numpy())
-        places = self._venues(visits) if tessellation is None else tessellation.describe(codes)
+        place, self._codes = pd.factorize(visits["code"].to_numpy())
+        places = self._venues(visits) if tessellation is None else tessellation.describe(self._codes)
         if tessellation is not None and catalogue is not None:
-            places = places.join(count_pois(tessellation, codes, catalogue))
+            places = places.join(count_pois(tessellation, self._codes, catalogue))
+        self._place_ids = places["id"].tolist()
         visits["place"] = pd.Categorical.from_codes(place, places["id"].astype(object))
         backdrop = self._name_areas(places)
         self._note_what_is_missing(places)
-        self._note_encoding()
+        self._note_split(visits)
         info = DatasetInfo(
             name,
             self._clock.timezone,
             kind=tessellation.kind if tessellation else "checkins",
             surface=tessellation.surface if tessellation else self._surface,
             nominal_dates=self._raw.nominal_dates,
-            credit=credit,
-            notes=tuple(self._ledger.notes),
+            credit=self._credit,
+            notes=tuple(note.text for note in self._ledger.notes),
         )
         return replace(Dataset.from_frames(info, visits, places, backdrop), cohort=self._raw.cohort)
+
+    def readings(self, dataset: Dataset, set_aside: pd.DataFrame) -> tuple[Reading, ...]:
+        """The first rows of the tables, each with the user, local time and place that it became."""
+        readings = []
+        for reading, origins in self._ledger.readings():
+            kept = self.rows[self.rows["origin"].isin(origins)].sort_index().drop_duplicates("origin")
+            rows = []
+            for row, origin in zip(reading.rows, origins, strict=True):
+                for it in kept[kept["origin"] == origin].to_dict("records"):
+                    time, place = dataset.info.clock.label(it["time"]), self._label(dataset, it["code"])
+                    rows.append(row._replace(user=it["user"], time=time, place=place))
+                    break
+                else:
+                    reasons = set_aside["reason"][set_aside.index == origin].tolist()
+                    rows.append(row._replace(place=f"Set aside: {', '.join(reasons[:1])}"))
+            readings.append(replace(reading, rows=rows))
+        return tuple(readings)
+
+    def _label(self, dataset: Dataset, code: int) -> str:
+        found = np.flatnonzero(self._codes == code)
+        if not len(found):
+            return "(passing through)"
+        place_id = self._place_ids[found[0]]
+        number = int(np.flatnonzero(dataset.place_ids == place_id)[0])
+        place = dataset.places.iloc[number]
+        return place_label(dataset.info.kind, number, place_id, place["name"], place["category"])
+
+    def _check_files(self) -> None:
+        """Check that enough rows were read and that they are one dataset, and tidy their ids."""
+        self._require_rows()
+        if not self._options.skip_unreadable:
+            checks.check_readable(len(self.rows), self._ledger)
+        if not self._options.combine:
+            checks.check_one_dataset(self.rows, self._source)
+        if "place" in self.rows and (self.rows["place"] == "").all():  # GPS fixes, in a layout made for more
+            del self.rows["place"]
+            self._keep(self.rows["x"].notna().to_numpy(), NO_POSITION)
+        for role in self.rows.filter(["user", "place", "category"]) if self._own_data else ():
+            self.rows[role] = checks.with_one_spelling(self.rows[role], self._ledger)
+        if self._options.columns.get("split") == "none":
+            self._ledger.applied.add("columns")
+        else:
+            self._split_by_file()
+
+    def _split_by_file(self) -> None:
+        """Give each row the part that its file's name says, if the names say both train and test."""
+        names = [words(name) for name in self._ledger.files_named]
+        # A word that every name starts with, such as that of a folder called test, says nothing.
+        shared = len(list(takewhile(lambda same: len(set(same)) == 1, zip(*names, strict=False))))
+        parts = np.full(len(names), NO_SPLIT)
+        for number, name in enumerate(names):
+            for word in name[shared:]:
+                parts[number] = SPLIT_WORDS.get(word, parts[number])
+        if not {SPLITS.index("train"), SPLITS.index("test")} <= set(parts):
+            parts[:] = NO_SPLIT
+        by_file = pd.Series(parts[file_numbers(self.rows["origin"].to_numpy())], self.rows.index)
+        if "split" in self.rows or (parts != NO_SPLIT).any():
+            self.rows["split"] = self.rows.get("split", by_file).fillna(by_file)
 
     @property
     def _users(self) -> Ints:
         return self.rows["user"].cat.codes.to_numpy()
 
     def _tessellation(self) -> Tessellation | None:
+        """What makes places of points, or None if the rows name their own."""
         options, given = self._options, self._raw.tessellation
         if self._surface == "plane":
-            needs_earth = ("polygons", "areas", "stays", *(("grid", "tz") if given else ()))
-            if unfit := [it for it in needs_earth if options.get(it)]:
+            needs_earth = ["polygons", "areas", "stays"]
+            if given:
+                needs_earth += ["grid", "tz"]
+            if unfit := [it for it in needs_earth if it in options.given]:
                 where = "an anonymous grid, in its own time" if given else "a plane"
                 raise MobilityError(f"This data is on {where}. Leave out {' and '.join(map(option, unfit))}.")
-        if path := options.get("polygons"):
+        if path := options.polygons:
             from mobility.datasets.polygons import Polygons
 
-            polygons = Polygons(path, options.get("polygon_name"))
+            polygons = Polygons(path, options.polygon_name)
             self._ledger.note(f"Places are polygons, named by {polygons.name_column or 'their order'}.")
             return polygons
-        if options.get("grid") or options.get("stays") or not (given or "place" in self.rows):
-            metres = options.get("grid") or DEFAULT_GRID_METRES
+        if options.grid or options.stays or not (given or "place" in self.rows):
+            metres = options.grid or DEFAULT_GRID_METRES
             self._ledger.note(f"Places are the {metres:g} m cells of a fixed grid.")
             return EarthGrid(metres) if self._surface == "earth" else PlaneGrid(metres / 1000)
         return given
@@ -135,40 +196,65 @@ class Builder:
         if absent := int((~places.categories.isin(catalogue["id"]))[np.unique(places.codes)].sum()):
             self._ledger.note(f"Places that the file of places does not list: {absent:,}.")
 
-    def _check_positions(self) -> None:
-        """Units come before the zone, which rests on them. Strays are only marked, until times are in UTC."""
-        if self._surface == "earth":
-            self.rows["stray"] = tracks.stray_fixes(self.rows)
-            if titles := self._ledger.unnamed_axes:
-                tracks.check_degrees(self.rows[~self.rows["stray"]], titles)
-
-    def _settle_times(self, doubted: bool) -> None:
+    def _settle_times(self) -> None:
+        """Find the zone, put the rows in order of time, and set aside stray dates and fixes."""
+        options, ledger = self._options, self._ledger
+        if self._own_data and self._surface == "earth":  # the zone rests on the coordinates' being degrees
+            self.rows["stray"] = checks.stray_fixes(self.rows)
+            if ledger.unnamed_axes:
+                checks.check_degrees(self.rows[~self.rows["stray"]], ledger.unnamed_axes)
         if not self._raw.nominal_dates:
-            self._clock = local_times.find_clock(self.rows, self._source)
-        if doubted:
-            local_times.check_rhythm(self.rows, self._clock, self._source)
-        self.rows = local_times.in_utc(self.rows, self._clock, self._source)
+            self._clock = find_clock(self.rows, options, ledger)
+        if self._own_data:
+            check_rhythm(self.rows, self._clock, options)
+        self.rows = in_utc(self.rows, self._clock, options, ledger)
         stray = filters.stray_days(self.rows["time"].to_numpy() // DAY)
         self._set_strays_aside(stray, "dates", "dated a year or more away from all the other rows")
+        if "stray" in self.rows:
+            stray = self.rows.pop("stray").to_numpy()
+            self._set_strays_aside(stray, "fixes", "far off the rest of its user's track")
 
     def _set_strays_aside(self, stray: Bools, what: str, reason: str) -> None:
-        if stray.any() and not self._options.get("keep_strays"):
+        if stray.any() and not self._options.keep_strays:
             self._keep(~stray, reason)
-            self._ledger.note(f"If the stray {what} are right, keep them with {option('keep_strays', True)}.")
+            self._ledger.note(
+                f"Stray {what} were set aside.", Resolution("they are right", {"keep_strays": True})
+            )
 
-    def _settle_places(self, doubted: bool, need_place: bool) -> None:
-        rule = self._options.get("place_ids")
+    def _settle_repeats(self) -> None:
+        """Count the rows that repeat another, and drop those that overlapping exports share."""
+        first = filters.first_alike(self.rows)
+        repeats, file = first != np.arange(len(first)), file_numbers(self.rows["origin"].to_numpy())
+        # Real check-ins repeat now and then, and a split into files may part the two.
+        copied = file != file[first]
+        copied &= (np.bincount(file, copied) > np.bincount(file) / 20)[file] & self._own_data
+        self._keep(~copied, "an earlier file has the same row")
+        repeats = repeats[~copied]
+        if self._options.drop_repeats:
+            self._keep(~repeats, "it repeats another row's user, time and place")
+        elif repeats.any():
+            self.repeats = int(repeats.sum())
+            verb = "repeats" if self.repeats == 1 else "repeat"
+            self._ledger.note(
+                f"{counted(self.repeats, 'row')} {verb} another's user, time and place. Repeats were kept.",
+                Resolution("they are copies", {"drop_repeats": True}),
+            )
+
+    def _settle_places(self, need_place: bool) -> None:
+        """Set aside the rows with no place or a misplaced one, and fill in missing positions."""
+        rule = self._options.place_ids
+        self._ledger.applied.add("place_ids")
         named = (self.rows["place"] != "").to_numpy()
-        if doubted and rule != "shared":
-            named = named & ~merged_ids.placeholders(self.rows, self._surface)
+        if self._own_data and rule != "shared":
+            named = named & ~checks.placeholders(self.rows, self._surface)
         if need_place:
             self._keep(named, "no place")
         elif not named.all():
             self.rows["place"] = self.rows["place"].astype(str).where(named, "").astype("category")
         if rule in ("per-user", "per-position"):
-            self.rows["place"] = merged_ids.split_places(self.rows, rule, self._surface)
-        elif doubted and need_place and not rule:
-            misplaced = merged_ids.check_places(self.rows, self._ledger, self._surface)
+            self.rows["place"] = checks.split_places(self.rows, rule, self._surface)
+        elif self._own_data and need_place and not rule:
+            misplaced = checks.check_places(self.rows, self._ledger, self._surface)
             self._keep(~misplaced, "far from where its place's other rows are")
         if self.rows["x"].isna().any():  # a row takes its place's position, if an earlier row gave one
             by_place, named = self.rows.groupby("place", observed=True), self.rows["place"] != ""
@@ -178,11 +264,11 @@ class Builder:
 
     def _name_areas(self, places: pd.DataFrame) -> tuple[dict[str, Any], ...]:
         """Give each place the name of the area that holds it, and return the areas' outlines."""
-        if not (given := self._options.get("areas")):
+        if not (given := self._options.areas):
             return ()
         from mobility.datasets.polygons import Polygons
 
-        name = None if self._options.get("polygons") else self._options.get("polygon_name")
+        name = None if self._options.polygons else self._options.polygon_name
         polygons = Polygons(given, name, "areas")
         places["area"] = polygons.names_at(places["x"].to_numpy(), places["y"].to_numpy())
         if not (inside := int((places["area"] != "").sum())):
@@ -203,12 +289,12 @@ class Builder:
             outside = (fixes["code"] == OUTSIDE).to_numpy()
             self.outside = fixes.loc[outside, ["x", "y"]].to_numpy()[:: outside.sum() // _SHOWN_OUTSIDE + 1]
             self._keep(~outside, OUTSIDE_POLYGONS)
-            if options.get("stays"):
+            if options.stays:
                 return self._stays(fixes, tessellation)
         rows = self.rows
-        if not options.get("slot") and ("place" in rows or self._raw.are_visits):
+        if not options.slot and ("place" in rows or self._raw.are_visits):
             return rows[["user", "time", "code"]].assign(row=rows.index)
-        minutes = options.get("slot") or DEFAULT_SLOT_MINUTES
+        minutes = options.slot or DEFAULT_SLOT_MINUTES
         slots = slot_visits(
             self._users, rows["time"].to_numpy(), rows["code"].to_numpy(), minutes, self._clock
         )
@@ -218,12 +304,12 @@ class Builder:
         return _at_rows(slots, rows[["user", "code"]])
 
     def _stays(self, fixes: pd.DataFrame, tessellation: Tessellation) -> pd.DataFrame:
-        """Fixes outside the polygons count here too: they show that the person left."""
+        """A visit for each stay. Fixes outside the polygons count too: they show that the person left."""
         options, default = self._options, StayRule()
         rule = StayRule(
-            options.get("stay_radius") or default.metres,
-            options.get("stay_minutes") or default.minutes,
-            options.get("stay_gap") or default.gap_minutes,
+            options.stay_radius or default.metres,
+            options.stay_minutes or default.minutes,
+            options.stay_gap or default.gap_minutes,
         )
         time, x, y = (fixes[column].to_numpy() for column in ("time", "x", "y"))
         stays = find_stays(fixes["user"].cat.codes.to_numpy(), time, x, y, rule)
@@ -269,31 +355,33 @@ class Builder:
         return first.rename(columns={"place": "id"}).astype({"id": object})
 
     def _note_what_is_missing(self, places: pd.DataFrame) -> None:
+        ledger = self._ledger
         if "category" not in places or not places["category"].dropna().astype(bool).any():
-            self._ledger.note(
-                "There are no categories, so tools that use them will say that they lack evidence."
-            )
+            ledger.note("There are no categories, so tools that use them will say that they lack evidence.")
             if "category" in self.rows and "shape" in places:
-                self._ledger.note(
-                    f"An area takes its categories from {option('places')}, and not from the rows in it."
-                )
+                have_them = Resolution("you have points of interest", {"places": None})
+                ledger.note("An area does not take its categories from the rows in it.", have_them)
         if nowhere := int(places["x"].isna().sum()):
             which = (
                 "No place has" if nowhere == len(places) else f"{nowhere:,} of {len(places):,} places lack"
             )
-            self._ledger.note(f"{which} coordinates. Their distances are unknown, and maps leave them out.")
+            ledger.note(f"{which} coordinates. Their distances are unknown, and maps leave them out.")
         times = self.rows["time"].to_numpy()[:1000]
         if len(times) > 1 and not (self._clock.wall_seconds(times) % DAY).any():
-            self._ledger.note("The times have no hour, so every visit is at midnight.")
-
-    def _note_encoding(self) -> None:
-        """A little text in another legacy encoding cannot be told from Windows-1252."""
+            ledger.note("The times have no hour, so every visit is at midnight.")
+        # A little text in another legacy encoding cannot be told from Windows-1252.
         files = (*self._source.files, *self._source.place_files)
         if names := [file.path.name for file in files if "cp1252" in file.assumed]:
-            self._ledger.note(
-                f"The text in {first_few(names)} was taken to be Windows-1252. If names look garbled, "
-                f"import it again with {option('encoding')}, such as utf-8, cp1250, cp1251 or shift_jis."
-            )
+            garbled = Resolution("names look garbled", {"encoding": None})
+            ledger.note(f"The text in {first_few(names)} was taken to be Windows-1252.", garbled)
+
+    def _note_split(self, visits: pd.DataFrame) -> None:
+        if "split" in visits:
+            counts = np.bincount(visits["split"].astype(int), minlength=NO_SPLIT + 1)
+            parts = zip(counts, (*SPLITS, "in no part"), strict=True)
+            sizes = ", ".join(f"{count:,} {part}" for count, part in parts if count)
+            no_split = naming("it is not wanted", split="none")
+            self._ledger.note(f"The data brings its own split, of visits: {sizes}.", no_split)
 
     def _keep(self, kept: Bools, reason: str) -> None:
         if not kept.all():
@@ -316,16 +404,11 @@ class Builder:
                 f"{self._source.files[0].name} has no rows of data. Check that it is the right file."
             )
         reason, count = self._ledger.counts.most_common(1)[0]
-        examples = self._ledger.listing().query("reason == @reason").head(1).itertuples()
-        example = "".join(f", as in {it.file}, line {it.line}: {it.row[:150]!r}" for it in examples)
-        remedy = (
-            "that the polygons cover the data"
-            if reason == OUTSIDE_POLYGONS
-            else f"the file, and {option('columns')}"
-        )
-        raise MobilityError(
-            f"No row could be used. The commonest reason ({count:,}) is: {reason}{example}. Check {remedy}."
-        )
+        example = self._ledger.example(reason)
+        doubt = f"No row could be used. The commonest reason ({count:,}) is: {reason}{example}."
+        if reason == OUTSIDE_POLYGONS:
+            raise MobilityError(f"{doubt} Check that the polygons cover the data.")
+        raise Question(doubt, [naming("a column has the wrong role, such as the time", time=ANY_HEADER)])
 
 
 def _at_rows(visits: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

@@ -2,10 +2,11 @@
 
 import errno
 import gzip
+import hashlib
 import io
 import zlib
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import pooch
 
@@ -16,7 +17,7 @@ from mobility.core.progress import Progress, silent
 from mobility.core.spelling import shell_command
 from mobility.datasets import tile_consent
 from mobility.datasets.importing import Import, import_dataset
-from mobility.datasets.options import ImportOptions, check_options
+from mobility.datasets.options import ImportOptions
 from mobility.datasets.publishers import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
 from mobility.datasets.store import check_new_name
 
@@ -37,21 +38,22 @@ def fetch_dataset(
     *,
     replace: bool = False,
     progress: Progress = silent,
-    **options: Unpack[ImportOptions],
+    **options: Any,
 ) -> Import:
     """Download a public dataset from its publisher, and import it as the papers use it.
 
     Downloads are kept in the workspace, so fetching again with other options downloads nothing.
 
     Args:
-        source: "nyc", "tky", "ca", "yjmob", "geolife", or a city of Massive-STEPS, such as "steps-tokyo".
+        source: "nyc", "getnext-nyc", "tky", "ca", "yjmob", "geolife", or a city of Massive-STEPS, such as
+            "steps-tokyo".
         name: What to call the dataset. The default is `source`.
         replace, progress, options: As for `import_dataset`.
     """
     entry, name = published(source), name or source
-    options = entry.options | options
+    options = {**entry.options, **options}
     check_new_name(name, replace=replace)
-    check_options(options)
+    ImportOptions.of(options)
     paths: list[Path] = []
     for download in entry.downloads:
         try:
@@ -75,23 +77,30 @@ def _download(download: Download, progress: Progress) -> Path:
     path = workspace.folder("downloads") / download.file
     # A download is checked before it gets this name, so a file that fails the check is not one.
     in_the_way = MobilityError(f"{path} is not the publisher's file. Move it away, and fetch again.")
-    if path.exists() and not download.checksum and not _looks_whole(path, download):
-        raise in_the_way
+    if path.exists():
+        if not _is_the_file(path, download):
+            raise in_the_way
+        return path
 
     def downloader(url: str, draft: str, _: object) -> None:
-        if path.exists():
-            raise in_the_way
         over_http(url, draft, None)
-        if not download.checksum and not _looks_whole(Path(draft), download):
+        if not _is_the_file(Path(draft), download):
             raise ValueError(url)
 
-    pooch.retrieve(download.url, download.checksum, path.name, path.parent, downloader=downloader)
+    pooch.retrieve(download.url, None, path.name, path.parent, downloader=downloader)
     return path
 
 
-def _looks_whole(path: Path, download: Download) -> bool:
-    """With no published checksum, the header or gzip's own tells the data from an error page."""
+def _is_the_file(path: Path, download: Download) -> bool:
+    """Check a file by its checksum. With none, its header or gzip's own tells it from an error page."""
     try:
+        if download.checksum:
+            algorithm, _, expected = download.checksum.rpartition(":")
+            start = b"blob %d\0" % path.stat().st_size if algorithm == "git" else b""
+            name = {"git": "sha1", "": "sha256"}.get(algorithm, algorithm)
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, lambda: hashlib.new(name, start, usedforsecurity=False))
+            return digest.hexdigest() == expected
         if download.opening:
             with path.open("rb") as file:
                 return download.opening in file.readline(4096)

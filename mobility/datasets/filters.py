@@ -36,13 +36,13 @@ def stray_days(day: Ints) -> Bools:
     return (day - first < body[0] - margin) | (day - first > body[-1] + margin)
 
 
-def copied_rows(rows: pd.DataFrame, file: Ints) -> Bools:
-    """Rows that an earlier file has too, as when two exports overlap. The rows are in order of time."""
-    copied, same_time = np.zeros(len(rows), bool), np.diff(rows["time"].to_numpy()) == 0
-    if (same_time & (np.diff(file) != 0)).any():
-        tied = np.append(same_time, False) | np.append(False, same_time)
-        part = rows[tied].filter(["user", "time", "place", "x", "y"]).round({"x": 5, "y": 5})
-        alike = part.groupby(list(part), observed=True, dropna=False, sort=False).ngroup().to_numpy()
-        copied[tied] = file[tied] != pd.Series(file[tied]).groupby(alike).transform("first")
-    # Real check-ins repeat now and then, and a split into files may part the two.
-    return copied & (np.bincount(file, copied) > np.bincount(file) / 20)[file]
+def first_alike(rows: pd.DataFrame) -> Ints:
+    """For each row, the position of the first with its user, time and place. Rows are in order of time."""
+    first, same_time = np.arange(len(rows)), np.diff(rows["time"].to_numpy()) == 0
+    tied = np.flatnonzero(np.append(same_time, False) | np.append(False, same_time))
+    where = ["place"] if "place" in rows else ["x", "y"]
+    alike, _ = pd.factorize(
+        pd.util.hash_pandas_object(rows[["user", "time", *where]].iloc[tied].round(5), index=False)
+    )
+    first[tied] = tied[np.unique(alike, return_index=True)[1]][alike]
+    return first

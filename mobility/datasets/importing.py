@@ -1,9 +1,12 @@
-"""Importing files as a dataset."""
+"""Importing files as a dataset: choosing their reader, building the dataset, and reporting on it."""
 
+import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Unpack
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -12,14 +15,41 @@ from mobility.core.progress import Progress, silent
 from mobility.core.spelling import option
 from mobility.core.spreadsheet import to_csv
 from mobility.core.wording import first_few
-from mobility.datasets import store
+from mobility.datasets import checks, store
 from mobility.datasets.building import Builder
 from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
-from mobility.datasets.inputs import open_input
 from mobility.datasets.model import Dataset
-from mobility.datasets.options import ImportOptions, Input
+from mobility.datasets.options import ImportOptions, Input, PathLike
+from mobility.datasets.parsing.columns import SPLIT_WORDS, words
+from mobility.datasets.parsing.files import InputFile, existing, find_files
+from mobility.datasets.parsing.formats import is_text, what_else
+from mobility.datasets.parsing.geodata import InputFrame
+from mobility.datasets.parsing.table import Ledger
+from mobility.datasets.questions import Question, Reading, quoted_list
+from mobility.datasets.readers.base import ImportInput, Reader
+from mobility.datasets.readers.checkins import CHECK_INS
+from mobility.datasets.readers.custom import read_with
+from mobility.datasets.readers.google import GOOGLE
+from mobility.datasets.readers.shanghai import SHANGHAI_ISP
+from mobility.datasets.readers.tables import ATOMIC_FILES, LAST_RESORT, TABLES
+from mobility.datasets.readers.tracks import TRACKS
+from mobility.datasets.readers.yjmob import YJMOB_CELLS
 from mobility.datasets.report import ImportReport, LostUsers, SetAside
 
+# The first that recognises a file reads it. `TABLES` takes any table, so it comes late.
+READERS = (*TRACKS, GOOGLE, ATOMIC_FILES, *CHECK_INS, YJMOB_CELLS, SHANGHAI_ISP, TABLES, LAST_RESORT)
+# These bear only on some files, so the ledger records whether they did.
+_READING_OPTIONS = {
+    "columns",
+    "header_row",
+    "user_from",
+    "times",
+    "date_order",
+    "clock",
+    "epoch",
+    "time_unit",
+}
+_READING_OPTIONS |= {"point_order", "place_ids", "encoding"}
 _LINES_NAMED = 5
 
 
@@ -31,18 +61,26 @@ class Import:
         dataset: The stored form. `open_dataset` gives it as frames.
         report: The counts of rows read, kept and set aside.
         set_aside: The rows that were not used, with the columns `file`, `line`, `reason` and `row`.
+        readings: For each kind of table, the role of each column, and what its first rows became.
     """
 
     dataset: Dataset
     report: ImportReport
     set_aside: pd.DataFrame
+    readings: tuple[Reading, ...] = ()
 
     def __repr__(self) -> str:
         info, counts = self.dataset.info, store.summarise(self.dataset).counts_label
-        reasons = (f"  {each.rows:,}: {each.reason}" for each in self.report.set_aside)
-        return "\n".join(
-            [f"{info.name}: {counts}, in {info.timezone}.", self.report.sentence(), *reasons, *info.notes]
-        )
+        return "\n".join([f"{info.name}: {counts}, in {info.timezone}.", *self.account()])
+
+    def account(self) -> list[str]:
+        """Lines of text that say how the files were read, what was set aside, and what was assumed."""
+        lines = [line for reading in self.readings for line in (*str(reading).split("\n"), "")]
+        lines.append(self.report.sentence())
+        for each in self.report.set_aside:
+            where = f" ({each.first_lines})" if each.first_lines else ""
+            lines.append(f"  {each.rows:,}: {each.reason}{where}")
+        return lines + [note.sentence() for note in self.report.all_notes()]
 
     def set_aside_csv(self) -> bytes:
         """`set_aside` as a CSV file."""
@@ -66,7 +104,7 @@ def import_dataset(
     *,
     replace: bool = False,
     progress: Progress = silent,
-    **options: Unpack[ImportOptions],
+    **options: Any,
 ) -> Import:
     """Store visits or GPS fixes in the workspace as a dataset. If anything fails, nothing changes.
 
@@ -77,33 +115,9 @@ def import_dataset(
         name: What to call the dataset.
         replace: Overwrite a dataset of the same name.
         progress: Called with what is being done, the units done, and the units in all.
-        reader: Your own function from a path to a DataFrame, or its name, such as `FILE.py:NAME`.
-        tz: The dataset's time zone. The default is that of most of its coordinates.
-        places: A file or frame of venues by id, or of points of interest for cells and polygons.
-        columns: The header of each field that has no usual name, or "none": `{"time": "Wann"}`.
-            With no header, its position from 1.
-        header_row: The header's row, from 1, or 0 if there is none.
-        times: "local" or "utc": what times with no offset are.
-        epoch: The date from which numeric times count, such as Apple's "2001-01-01". The default is 1970's.
-        clock: "hours.minutes" or "decimal", for times of day such as 9.3.
-        point_order: "lon-lat" or "lat-lon", for a point in one cell.
-        units: "degrees", or "km" or "m" on a plane: what a table's coordinates are.
-        place_ids: "shared", "per-user" or "per-position": which rows of one id are one place.
-        keep_strays: Keep the few rows that lie years from the rest, or far off their track.
-        date_order: "day-first", "month-first" or "year-first", for dates such as 03/04/24.
-        encoding: If not UTF-8, UTF-16 or Windows-1252.
-        member: In a folder or archive, read only the files with this in their name.
-        user_from: "file", "folder", "sheet" or "none": what a person is, where no column says.
-        grid: Make places of square cells, this many metres wide. The default for GPS is 500.
-        polygons: Make places of the polygons in this file or GeoDataFrame.
-        areas: Name places and regions by the polygons in this file or GeoDataFrame, and draw them.
-        polygon_name: The property that names a polygon.
-        slot: Make a visit of each slot of this many minutes that has data. The default for GPS is 60.
-        stays: Make a visit of each stay, in place of slots.
-        stay_radius, stay_minutes, stay_gap: A stay's metres (200), shortest length in minutes (10), and
-            longest silence in minutes (60).
-        top_users: Keep only this many users, those with most rows.
-        min_visits: Keep places with this many visits or more, then users with as many.
+        options: The [import options](commands.md#import-options) as keywords, such as `tz="Europe/Berlin"`
+            or `columns={"time": "Wann"}`. `places`, `polygons` and `areas` also take frames, and `reader` a
+            function.
     """
     store.check_new_name(name, replace=replace)
     prepared = prepare_import(paths, name, options, progress)
@@ -113,37 +127,152 @@ def import_dataset(
 
 
 def prepare_import(
-    paths: "Input | Sequence[Input]", name: str, options: ImportOptions, progress: Progress = silent
+    paths: "Input | Sequence[Input]", name: str, keywords: Mapping[str, Any], progress: Progress = silent
 ) -> Import:
-    """Everything but the saving."""
+    """Do all of an import but the saving."""
     paths = [paths] if isinstance(paths, str | os.PathLike | pd.DataFrame | pd.Series) else list(paths)
+    inputs = [_input(each, f"DataFrame {at}" if len(paths) > 1 else "") for at, each in enumerate(paths, 1)]
+    files = {
+        it: _input(keywords[it]) for it in ("places", "polygons", "areas") if keywords.get(it) is not None
+    }
+    options, ledger = ImportOptions.of({**keywords, **files}), Ledger()
     try:
-        with open_input(paths, options, name, progress) as (reader, source):
-            builder = Builder(reader.read(source), source)
-            dataset = builder.build(name, reader.credit)
+        with ExitStack() as archives:
+            progress("Looking at the files", 0, None)
+            reader, source = _open(inputs, name, options, ledger, archives, progress)
+            builder = Builder(reader.read(source), source, reader.credit)
+            dataset = builder.build(name)
+    except Question as question:
+        question.readings = tuple(reading for reading, _ in ledger.readings())
+        raise
     except MemoryError:
         raise MobilityError(
-            "This machine has too little memory for that data. "
-            f"Import a part of it, as with {option('top_users')}."
+            f"There is too little memory for that data. Import a part of it, as with {option('top_users')}."
         ) from None
-    listing = source.ledger.listing()
-    set_aside = tuple(
-        SetAside(reason, rows, _first_lines(listing[listing["reason"] == reason]))
-        for reason, rows in source.ledger.counts.most_common()
+    listing = ledger.listing()
+    report = ImportReport(
+        reader=reader.title,
+        rows_kept=len(builder.rows),
+        set_aside=tuple(
+            SetAside(reason, rows, _first_lines(listing[listing["reason"] == reason]))
+            for reason, rows in ledger.counts.most_common()
+        ),
+        outside=builder.outside.round(5).tolist(),
+        users_kept=len(dataset.user_ids),
+        users_lost=tuple(
+            LostUsers(reason, len(users), first_few([user[:40] for user in users], 3))
+            for reason, users in ledger.lost_users(dataset.user_ids).items()
+        ),
+        repeats=builder.repeats,
+        notes=tuple(ledger.notes),
+        needless_options=tuple(sorted(options.given & _READING_OPTIONS - ledger.applied)),
     )
-    lost = tuple(
-        LostUsers(reason, len(users), first_few([user[:40] for user in users], 3))
-        for reason, users in source.ledger.lost_users(dataset.user_ids).items()
+    return Import(dataset, report, listing.reset_index(drop=True), builder.readings(dataset, listing))
+
+
+def _open(
+    inputs: list[PathLike | InputFrame],
+    name: str,
+    options: ImportOptions,
+    ledger: Ledger,
+    archives: ExitStack,
+    progress: Progress,
+) -> tuple[Reader, ImportInput]:
+    """Find the files, their reader, and the files of places that go with them."""
+
+    def files_at(given: Sequence[PathLike | InputFrame], own_reader: Any = None) -> list[InputFile]:
+        frames = [each for each in given if isinstance(each, InputFrame)]
+        paths = [each for each in given if not isinstance(each, InputFrame)]
+        if own_reader:
+            frames, paths = [*read_with(own_reader, paths), *frames], []
+        return [*find_files(paths, archives, options.encoding), *(frame.as_file() for frame in frames)]
+
+    place_files = files_at([options.places]) if options.places else []
+    found = files_at(inputs, options.reader)
+    reader = _reader_of(found, inputs, options)
+    files = [file for file in found if reader.recognises(file)]
+    others = sorted(set(found) - set(files), key=lambda file: file.name)
+    companions = [file for file in others if reader.is_companion(file)]
+    unread = [file for file in others if file not in companions]
+    if strays := [file.name for file in unread if file.named]:
+        raise MobilityError(
+            f"{files[0].name} is read as {reader.title}, but {quoted_list(strays)} cannot be. Import them "
+            f"apart. A file of places goes with {option('places')}, and polygons with {option('polygons')}."
+        )
+    if unread:
+        names = sorted({file.path.name for file in unread})
+        ledger.note(f"Files that were not read ({len(unread):,}): {quoted_list(names[:8])}.")
+
+    beside: list[Path] = []
+    if options.places and not isinstance(
+        options.places, InputFrame
+    ):  # its categories' names may lie beside it
+        beside += existing(options.places).parent.glob("*[cC]ategories*")
+    elif reader.beside and not (options.places or companions or isinstance(inputs[0], InputFrame)):
+        first = existing(inputs[0])
+        beside += first.parent.glob(reader.beside.format(glob.escape(first.stem)))
+    companions += filter(reader.is_companion, files_at([path for path in beside if path.is_file()]))
+    chosen = _members(files, reader, options, name)
+    if options.encoding and any(map(is_text, [*chosen, *place_files])):
+        ledger.applied.add("encoding")
+    return reader, ImportInput(chosen, [*place_files, *companions], options, ledger, progress, files)
+
+
+def _reader_of(found: list[InputFile], inputs: list[PathLike | InputFrame], options: ImportOptions) -> Reader:
+    wanted = [file for file in found if (options.member or "").casefold() in file.name.casefold()] or found
+    for reader in READERS:
+        if any(map(reader.recognises, wanted)):
+            if options.surface == "plane" and not reader.has_columns:
+                raise MobilityError(
+                    f"Only a table of your own can be on a plane. Leave out {option('units')}."
+                )
+            return reader
+    names = [each.name if isinstance(each, InputFrame) else existing(each).name for each in inputs]
+    raise MobilityError(
+        next(filter(None, map(what_else, found[:50])), None)
+        or f"Found nothing to import in {quoted_list(names)}. Give a table (CSV, TSV, xlsx, Parquet or JSON "
+        "Lines), points (GeoJSON or GeoPackage), GPX tracks, Google's location history, atomic files, or the "
+        f"files of a public dataset. Any other layout takes a function of your own: {option('reader')}."
     )
-    outside = builder.outside.round(5).tolist()
-    report = ImportReport(reader.title, len(builder.rows), set_aside, outside, len(dataset.user_ids), lost)
-    return Import(dataset, report, listing)
+
+
+def _members(files: list[InputFile], reader: Reader, options: ImportOptions, name: str) -> list[InputFile]:
+    """The files to read. Where a publisher ships several datasets, `member` or the name picks one."""
+
+    def matching(text: str) -> list[InputFile]:
+        return [file for file in files if text.casefold() in file.name.split("/", 1)[-1].casefold()]
+
+    if member := options.member:
+        choices = quoted_list([file.path.name for file in files])
+        if not (files := [file for file in files if file.name == member] or matching(member)):
+            raise MobilityError(
+                f"No file has {member!r} in its name. Give {option('member')} a part of one of: {choices}."
+            )
+    if not reader.one_file_each or len(files) == 1 or options.combine:
+        return files
+    if all(SPLIT_WORDS.keys() & set(words(file.path.name)) for file in files):
+        return files
+    if name and len(matching(name)) == 1 and not files[0].named:
+        return matching(name)
+    raise checks.several_datasets([file.path.name for file in files])
+
+
+def _input(given: Input, name: str = "") -> PathLike | InputFrame:
+    if isinstance(given, pd.Series):  # such as a GeoSeries
+        given = given.to_frame()
+    if isinstance(given, pd.DataFrame):
+        return InputFrame(given, name or InputFrame.name)
+    if not isinstance(given, str | os.PathLike):
+        raise MobilityError(f"A {type(given).__name__} cannot be imported. Give a path or a DataFrame.")
+    return given
 
 
 def _first_lines(listed: pd.DataFrame) -> str:
+    """Where some rows that were set aside are, as in "a.csv, lines 4, 17, ..."."""
     if listed.empty:
         return ""
     file = listed["file"].iloc[0]
-    lines = listed["line"][listed["file"] == file].head(_LINES_NAMED).tolist()
-    more = ", ..." * (len(listed) > len(lines))
-    return f"{file}, line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}{more}"
+    lines = [str(line) for line in listed["line"][listed["file"] == file].head(_LINES_NAMED)]
+    if len(listed) > len(lines):
+        lines.append("...")
+    return f"{file}, {'line' if len(lines) == 1 else 'lines'} {', '.join(lines)}"

@@ -1,6 +1,7 @@
 """The one data model: check-ins, cells and polygons are all places, and a visit is (user, time, place)."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -15,6 +16,10 @@ from mobility.core.geography import Surface
 
 PlaceKind = Literal["checkins", "cells", "polygons"]
 SPLITS = ("train", "validation", "test")  # `Dataset.split` holds positions in this
+NO_SPLIT = len(SPLITS)  # or this, for a visit that is only history
+# An id is a name if it has a word in it, and no run of characters that only a program would write.
+_WORD = re.compile(r"[^\W\d_]{2}")
+_CODE = re.compile(r"[^\W\d]\d|\d[^\W\d]\w{2}|[_/:]|[a-z][A-Z]\S*[a-z][A-Z]")
 _TIME_BITS = 34  # enough for any time, so that a user and a time pack into one sortable number
 
 # Besides `id`, `x` and `y`, a place has these columns, with these values where the source gives none.
@@ -46,6 +51,20 @@ class DatasetInfo:
     @property
     def has_street_map(self) -> bool:
         return self.surface == "earth" and not self.synthetic
+
+
+def place_label(kind: PlaceKind, number: int, place_id: str, name: str, category: str) -> str:
+    """What people call a place: its name, or else an id that is one, such as "Sportpark".
+
+    Any other venue is called by its category, with its id if that is short, and else its number.
+    """
+    if name:
+        return name
+    if kind == "cells":
+        return f"{category} cell {place_id}" if category else f"Cell {place_id}"
+    if _WORD.search(place_id) and not _CODE.search(place_id):
+        return place_id
+    return f"{category or 'Place'} {place_id if len(place_id) <= 8 else f'#{number + 1}'}"
 
 
 class Description(NamedTuple):

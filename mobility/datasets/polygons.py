@@ -18,10 +18,10 @@ from mobility.core.geography import Surface
 from mobility.core.spelling import option
 from mobility.datasets.model import PlaceKind
 from mobility.datasets.options import MAX_FILE_BYTES, POLYGON_SUFFIXES, PathLike
-from mobility.datasets.parsing.columns import quoted_list
 from mobility.datasets.parsing.files import existing
-from mobility.datasets.parsing.frames import InputFrame, with_index
-from mobility.datasets.parsing.unpacking import UnpackLimit, too_large
+from mobility.datasets.parsing.geodata import InputFrame, with_index
+from mobility.datasets.parsing.limits import UnpackLimit, too_large
+from mobility.datasets.questions import quoted_list
 from mobility.datasets.tessellation import OUTSIDE
 
 _POINTS_AT_ONCE = 250_000

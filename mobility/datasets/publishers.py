@@ -1,10 +1,25 @@
-"""The public datasets that may be downloaded: where they are, and how they are imported."""
+"""The public datasets: whom to cite, on what terms, where they are, and how they are imported."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-from mobility.datasets import credits
 from mobility.datasets.filters import LITERATURE_MIN_VISITS
-from mobility.datasets.options import ImportOptions
+from mobility.datasets.model import SPLITS
+
+FOURSQUARE = (
+    "Foursquare check-ins: Yang, Zhang, Zheng and Yu, IEEE Trans. SMC: Systems 45(1), 2015. "
+    "The publisher asks for a citation and states no licence."
+)
+GOWALLA = "Gowalla check-ins: Cho, Myers and Leskovec, KDD 2011. Cite that paper when you use them."
+YJMOB = (
+    "YJMob100K and HuMob: Yabe et al., Scientific Data 11:397, 2024. YJMob100K is CC BY 4.0. "
+    "The place and the dates are withheld on purpose: do not try to identify them."
+)
+GEOLIFE = "GeoLife: Zheng et al., WWW 2009. For non-commercial use, and not to be redistributed."
+SHANGHAI = "Shanghai ISP: Feng et al., WWW 2019. For academic use only, and not to be redistributed."
+STEPS = "Massive-STEPS: Wongso, Xue and Salim, arXiv 2505.11239, 2025. Apache-2.0."
+GETNEXT = f"Split by GETNext: Yang, Liu and Zhao, SIGIR 2022. {FOURSQUARE}"
 
 PAPER_USERS = 100  # AgentMob takes the most active
 SHANGHAI_BY_HAND = (
@@ -17,7 +32,7 @@ SHANGHAI_BY_HAND = (
 class Download:
     file: str
     url: str
-    checksum: str | None = None
+    checksum: str | None = None  # "sha256:...", "md5:...", or "git:..." for the id of a git blob
     opening: bytes = b""  # how a file with no checksum starts, unless it is gzip
 
 
@@ -26,7 +41,7 @@ class Published:
     title: str
     credit: str
     downloads: tuple[Download, ...]
-    options: ImportOptions = field(default_factory=ImportOptions)
+    options: Mapping[str, Any] = field(default_factory=dict)
     remark: str = ""
 
 
@@ -37,8 +52,8 @@ def _foursquare(city: str, member: str) -> Published:
         "sha256:cbe3fdab373d24b09b5fc53509c8958c77ff72b6c1a68589ce337d4f9a80235b",
     )
     remark = "Ten months of check-ins, from https://sites.google.com/site/yangdingqi/home/foursquare-dataset"
-    options = ImportOptions(member=member, min_visits=LITERATURE_MIN_VISITS)
-    return Published(f"Foursquare {city}", credits.FOURSQUARE, (archive,), options, remark)
+    options = {"member": member, "min_visits": LITERATURE_MIN_VISITS}
+    return Published(f"Foursquare {city}", FOURSQUARE, (archive,), options, remark)
 
 
 def _zenodo(file: str, md5: str) -> Download:
@@ -53,48 +68,58 @@ STEPS_CITIES = {f"steps-{city.lower().replace(' ', '-')}": city for city in _STE
 
 
 def _steps(city: str) -> Published:
-    file = f"{city.lower().replace(' ', '_')}_checkins.csv"
     home = f"https://huggingface.co/datasets/CRUISEResearchGroup/Massive-STEPS-{city.replace(' ', '-')}"
-    remark = (
-        "Openly licensed check-ins in 15 cities, from 2012-13 and 2017-18. Tokyo is under 3 MB. "
-        "The publisher's split is random and lets the future in, so it is split by time here."
-    )
-    download = Download(file, f"{home}/resolve/main/{file}", opening=b"trail_id,")
-    options = ImportOptions(min_visits=LITERATURE_MIN_VISITS)
-    return Published(f"Massive-STEPS {city}", credits.STEPS, (download,), options, remark)
+    files = [f"{city.lower().replace(' ', '_')}_checkins_{split}.csv" for split in SPLITS]
+    downloads = tuple(Download(file, f"{home}/resolve/main/{file}", opening=b"trail_id,") for file in files)
+    remark = "Openly licensed check-ins in 15 cities, with their own split. Tokyo is under 3 MB."
+    return Published(f"Massive-STEPS {city}", STEPS, downloads, remark=remark)
 
 
 PUBLISHED = {
     **{source: _steps(city) for source, city in STEPS_CITIES.items()},
     "nyc": _foursquare("New York", "NYC"),
+    "getnext-nyc": Published(
+        "New York, as GETNext split it",
+        GETNEXT,
+        (
+            Download(
+                "GETNext-NYC.zip",
+                "https://raw.githubusercontent.com/songyangme/GETNext/"
+                "2714a57b5c009db2605dbb8af2eee7f424da09cc/dataset/NYC.zip",
+                "git:7b9bffe24d5c00c27753e67508d6e86e0ea8f41b",
+            ),
+        ),
+        {"member": "NYC_"},
+        "The training, validation and test files behind most published figures for New York.",
+    ),
     "tky": _foursquare("Tokyo", "TKY"),
     "ca": Published(
         "Gowalla California and Nevada",
-        credits.GOWALLA,
+        GOWALLA,
         (
             Download(
                 "loc-gowalla_totalCheckins.txt.gz",
                 "https://snap.stanford.edu/data/loc-gowalla_totalCheckins.txt.gz",
             ),
         ),
-        ImportOptions(min_visits=LITERATURE_MIN_VISITS),
+        {"min_visits": LITERATURE_MIN_VISITS},
         "For categories, get gowalla_spots_subset1.csv from https://www.yongliu.org/datasets.html and give "
         "it as the file of places.",
     ),
     "yjmob": Published(
         "YJMob100K",
-        credits.YJMOB,
+        YJMOB,
         (
             _zenodo("yjmob100k-dataset1.csv.gz", "3781f6f03a118b5f639bdb4f94dcfdb8"),
             _zenodo("cell_POIcat.csv.gz", "93af4bb0b417cd20e95fdc1d8f7b459f"),
             _zenodo("POI_datacategories.csv", "fd024e10c1d1dd91356d010413ace390"),
         ),
-        ImportOptions(top_users=PAPER_USERS),
+        {"top_users": PAPER_USERS},
         f"A 420 MB download, of which the {PAPER_USERS} most active users are kept.",
     ),
     "geolife": Published(
         "GeoLife GPS tracks",
-        credits.GEOLIFE,
+        GEOLIFE,
         (
             Download(
                 "geolife-1.3.zip",

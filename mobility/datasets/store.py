@@ -51,7 +51,8 @@ class DatasetSummary:
     @property
     def kind_label(self) -> str:
         """Such as "check-ins"."""
-        return self.info.kind.replace("checkins", "check-ins") + " (synthetic)" * self.info.synthetic
+        kind = self.info.kind.replace("checkins", "check-ins")
+        return f"{kind} (synthetic)" if self.info.synthetic else kind
 
     @property
     def counts_label(self) -> str:
@@ -292,7 +293,7 @@ def _reading(name: str) -> Iterator[None]:
     ) as error:
         raise MobilityError(
             f"The dataset {name!r} is damaged ({str(error).strip()[:120]}). "
-            f"Import it again with {option('replace', True)}, "
+            "Import it again and replace it, "
             "or delete it on the Data page. Other datasets are not affected."
         ) from error
 

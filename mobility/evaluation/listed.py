@@ -70,7 +70,7 @@ class FrameFile:
 def cases_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
     if not isinstance(given, pd.DataFrame):
         return Path(given)
-    from mobility.datasets.parsing.frames import InputFrame
+    from mobility.datasets.parsing.geodata import InputFrame
 
     return FrameFile(InputFrame(given).as_file().content())
 
@@ -78,7 +78,7 @@ def cases_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
 def predictions_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
     if not isinstance(given, pd.DataFrame):
         return Path(given)
-    from mobility.datasets.parsing.frames import with_index
+    from mobility.datasets.parsing.geodata import with_index
 
     fields = pd.DataFrame(with_index(given)).filter(list(Predicted.model_fields))
     return FrameFile(fields.to_json(orient="records", lines=True, date_format="iso").encode())

@@ -15,9 +15,9 @@ from mobility.core.clock import DAY
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import id_order
-from mobility.datasets import credits
 from mobility.datasets.filters import frequent_visits
 from mobility.datasets.model import SPLITS, Dataset
+from mobility.datasets.publishers import SHANGHAI
 from mobility.history import Timeline
 from mobility.history.splits import TRAINING_SHARE, day_split, own_split_end
 
@@ -159,7 +159,7 @@ def _first_test_point(timeline: Timeline) -> Selection:
     if dataset.cohort:
         in_cohort = pd.Index(dataset.user_ids).isin(dataset.cohort)
         cases.keep("The 2,000 users with most rows in weibo", in_cohort[cases.visits.user])
-    elif dataset.info.credit == credits.SHANGHAI:
+    elif dataset.info.credit == SHANGHAI:
         notes.append(
             "The cut to the 2,000 users with most rows in weibo could not be made, so these are not "
             "AgentMove's cases. Import DPLink's folder again, with that file in it."

@@ -1,7 +1,6 @@
 """What is known of places apart from their visits."""
 
 import json
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +8,9 @@ import pandas as pd
 
 from mobility.core.arrays import Floats, Ints, Texts
 from mobility.core.geography import KM_PER_DEGREE, RegionGrid, Surface, distance_km
-from mobility.datasets.model import Dataset, Description, PlaceKind
+from mobility.datasets.model import Dataset, Description, PlaceKind, place_label
 
 NO_REGION = "Unknown"  # holds the places that have no coordinates
-# An id is a name if it has a word in it, and no run of characters that only a program would write.
-_NAME = re.compile(r".*[^\W\d_]{2}.*")
-_CODE = re.compile(r"[^\W\d]\d|\d[^\W\d]\w{2}|[_/:]|[A-Za-z]\S*[a-z][A-Z]\S*[a-z][A-Z]")
 
 
 @dataclass(frozen=True)
@@ -115,15 +111,5 @@ class Places:
         return [(name, count) for name, count in json.loads(self.pois[place] or "[]")]
 
     def label(self, place: int) -> str:
-        """What people call a `place`. Its name, or else an id that is one, such as "Sportpark".
-
-        Any other venue is called by its category, with its id if that is short, and else its number.
-        """
-        name, category, written = self.names[place], self.category_name(place), self.ids[place]
-        if name:
-            return name
-        if self.kind == "cells":
-            return f"{category} cell {written}" if category else f"Cell {written}"
-        if _NAME.fullmatch(written) and not _CODE.search(written):
-            return written
-        return f"{category or 'Place'} {written if len(written) <= 8 else f'#{place + 1}'}"
+        """What people call a `place`: its name, or else its category with its id or number."""
+        return place_label(self.kind, place, self.ids[place], self.names[place], self.category_name(place))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mobility.datasets.filters import stray_days
+from mobility.datasets.model import NO_SPLIT, SPLITS
 from mobility.history import Timeline
 
 TRAINING_SHARE = 0.8
@@ -29,10 +30,14 @@ def day_split(timeline: Timeline) -> int:
 def own_split_end(timeline: Timeline) -> int | None:
     """When the dataset's own training rows end. None if it has no split, or one that is not by time."""
     split, times = timeline.dataset.split, timeline.visits.time
-    if split is None or not split.any() or split.all():
+    if split is None:
         return None
-    end = int(times[split > 0].min())
-    return end if (times[split == 0] > end).mean() <= _LATE_TRAINING_SHARE else None
+    training = split == SPLITS.index("train")
+    held_out = ~training & (split != NO_SPLIT)
+    if not training.any() or not held_out.any():
+        return None
+    end = int(times[held_out].min())
+    return end if (times[training] > end).mean() <= _LATE_TRAINING_SHARE else None
 
 
 def default_training_end(timeline: Timeline) -> int:

@@ -48,12 +48,14 @@ def upload(page, process, file):
 def test_nothing_is_kept_once_a_file_has_been_read(page, temporary, tmp_path):
     with server(temporary) as process:
         upload(page, process, write(tmp_path, "track.csv", SMALL))
-        expect(page.get_by_text("The first visits")).to_be_visible()
+        expect(page.get_by_text("Columns of track.csv")).to_be_visible()
         assert not any(temporary.iterdir())  # so neither removing it nor closing the tab can leave it
 
         page.reload()
-        page.get_by_text("Grid cells").click()
-        expect(page.get_by_label("Cell size (m)")).to_be_visible()
+        page.locator("summary").filter(has_text="Places").click()
+        page.get_by_role("spinbutton", name="Cell size (m)").fill("500")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("cells of a fixed grid")).to_be_visible()
         settle(page)
         button(page, "Import").click()
         expect(page.get_by_text("Imported track")).to_be_visible()

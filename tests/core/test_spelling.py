@@ -10,7 +10,7 @@ from mobility import cli
 from mobility.core.jobs import Job
 from mobility.core.spelling import as_flag, option, spelled
 from mobility.datasets.options import ImportOptions
-from mobility.ui.data.labels import as_control
+from mobility.ui.data.form import as_control
 from tests.support.command import refusal
 from tests.support.imports import SMALL, refused, write
 
@@ -38,7 +38,7 @@ def test_no_library_source_spells_a_flag_and_every_option_that_it_names_is_one()
 @pytest.mark.parametrize("command", ["import", "fetch"])
 def test_a_command_takes_every_import_option(command):
     flags = {flag for each in COMMANDS[command].params for flag in each.opts}
-    assert {as_flag(name, None) for name in ImportOptions.__annotations__} <= flags
+    assert {as_flag(name, None) for name in ImportOptions.model_fields} <= flags
 
 
 def test_one_mistake_in_each_callers_words(tmp_path):

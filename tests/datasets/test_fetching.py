@@ -116,14 +116,35 @@ def test_an_error_page_without_a_checksum_is_not_kept(publish):
 
 def test_a_city_of_massive_steps(publish):
     assert sum(source.startswith("steps-") for source in PUBLISHED) == 15
-    publish("steps-sao-paulo", b"<html>Sign in</html>")
+    publish("steps-sao-paulo", *[b"<html>Sign in</html>"] * 3)
     with pytest.raises(MobilityError, match="mobility import sao_paulo_checkins"):
         fetch_dataset("steps-sao-paulo")
     header = b"trail_id,user_id,venue_id,latitude,longitude,venue_city,timestamp\n"
-    publish("steps-sao-paulo", header + b"2018_1,9,0,-23.5,-46.6,Town,2018-01-01 07:00:00\n" * 10)
+    row = b"2018_%d,9,%d,-23.5,-46.6,Town,2018-01-0%d 07:00:00\n"
+    publish("steps-sao-paulo", *(header + row % (day, day, day) for day in (1, 2, 3)))
     dataset = fetch_dataset("steps-sao-paulo").dataset
-    assert (len(dataset), dataset.info.timezone) == (10, "America/Sao_Paulo")
+    assert (dataset.split.tolist(), dataset.info.timezone) == ([0, 1, 2], "America/Sao_Paulo")
     assert "Apache-2.0" in dataset.info.credit
+
+
+def test_getnexts_split_is_checked_by_the_id_of_its_git_blob(publish):
+    header = "user_id,POI_id,POI_catid_code,latitude,longitude,UTC_time,trajectory_id,"
+    header += "norm_in_day_time,norm_day_shift"
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as packed:
+        packed.writestr("NYC/graph_X.csv", "node_name/poi_id,checkin_cnt\nv,3")
+        for day, part in enumerate(["train", "val", "test"], 1):
+            packed.writestr(
+                f"NYC/NYC_{part}.csv", f"{header}\n1,v,0,40.7,-74,2012-05-0{day} 12:00:00+00:00,1_{day},0,0"
+            )
+    content, real = archive.getvalue(), PUBLISHED["getnext-nyc"]
+    publish("getnext-nyc", content)
+    PUBLISHED["getnext-nyc"] = real
+    with pytest.raises(MobilityError, match="checksum"):
+        fetch_dataset("getnext-nyc")
+    blob = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+    PUBLISHED["getnext-nyc"] = replace(real, downloads=(replace(real.downloads[0], checksum=f"git:{blob}"),))
+    dataset = fetch_dataset("getnext-nyc").dataset
+    assert (dataset.split.tolist(), dataset.sessions.of_visit.tolist()) == ([0, 1, 2], [0, 1, 2])
 
 
 def test_a_cancelled_download_leaves_no_part(foursquare, home):

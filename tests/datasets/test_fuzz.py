@@ -3,13 +3,11 @@
 import random
 from contextlib import suppress
 
-import pyarrow as pa
 import pytest
 
 from mobility.core.clock import Clock
 from mobility.core.errors import MobilityError
-from mobility.datasets.parsing.times import column_offsets, parse_times
-from tests.support.imports import SMALL, read, write
+from tests.support.imports import SMALL, lines, read, write
 
 TIMES = [
     *("2024-03-05T08:00:00+05:30", "13/03/2024 8:00 pm", "Tue Apr 03 18:00:09 +0000 2012", "5 March 24"),
@@ -34,14 +32,17 @@ def test_a_time_that_the_clock_reads_can_be_shown(nominal):
     assert 0 < len(labels) < 5000
 
 
-def test_columns_of_times_and_offsets():
-    rng, results = random.Random(0), []
-    for _ in range(300):
-        model = rng.choice(TIMES)
-        text = pa.chunked_array([[spoiled(rng, model) for _ in range(8)]])
+def test_columns_of_times_and_offsets(tmp_path):
+    rng, counts = random.Random(0), []
+    for _ in range(150):
+        header = rng.choice(["time,tz", "date,time", "time,created_at"])
+        models = rng.choice(TIMES), rng.choice([*TIMES, "8:30", "9.3", "0930"])
+        cells = [[spoiled(rng, it).replace('"', "").replace("\n", "") for it in models] for _ in range(8)]
+        rows = [("a", "home", *(f'"{it}"' for it in row)) for row in cells]
+        path = write(tmp_path, "a.csv", lines(f"user,place,{header}", rows))
         with suppress(MobilityError):
-            results.append(len(column_offsets(text, parse_times(text, None, str).seconds)))
-    assert set(results) == {8}
+            counts.append(read(path, skip_unreadable=True).report.rows_read)
+    assert set(counts) == {8}
 
 
 def test_headers(tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from tests.support.imports import answers, asked, lines, notes, read, refused, visits, write
+from tests.support.imports import answers, asked, lines, read, refused, visits, write
 
 ROWS = [
     (user, f"2022-03-01T{8 + at:02}:00:00Z", 45.4 + at / 50, 9.1, at) for user in (7, 8) for at in range(3)
@@ -137,8 +137,8 @@ def test_a_takeout_is_one_person_and_counts_no_day_twice(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.json", '{"likes": [{"user": 1, "time": 2}]}', "is JSON, with the keys likes, user, time"),
-        ("a.txt", '[{"user": 1}]', "is JSON"),
+        ("a.json", '{"likes": [{"user": 1, "time": 2}]}', "is JSON, with the keys likes"),
+        ("a.txt", "[[1, 2], [3, 4]]", "is JSON"),
         ("a.csv", "<!DOCTYPE html>\n<html>Sign in, user, time</html>", "is a web page"),
         ("a.xls", "<html><table></table></html>", "is a web page"),
         ("a.json", '{"semanticSegments": [', "not valid JSON"),
@@ -167,31 +167,18 @@ def test_shanghai_as_dplink_ships_it(tmp_path):
     assert len(read(data, member="weibo").dataset) == 1
 
 
-def test_each_period_of_massive_steps_has_its_own_clock_and_its_split_is_not_read(tmp_path):
-    def trails(year, shift):
-        return [
-            (
-                f"{year}_{day}",
-                1,
-                hour,
-                35.6 + hour / 100,
-                139.7,
-                "Tokyo",
-                35.7,
-                at + pd.Timedelta(hours=hour - shift),
-            )
-            for day, at in enumerate(pd.date_range(f"{year}-01-01", periods=20))
-            for hour in (9, 12, 19)
-        ]
-
+def test_massive_steps_is_in_utc_and_its_split_is_read_if_it_is_all_there(tmp_path):
     header = "trail_id,user_id,venue_id,latitude,longitude,venue_city,venue_city_latitude,timestamp"
-    for shifts in ((9, 0), (0, 9)):
-        rows = trails(2013, shifts[0]) + trails(2018, shifts[1])
-        write(tmp_path, "tokyo_checkins.csv", lines(header, rows))
-        write(tmp_path, "tokyo_checkins_test.csv", lines(header, rows[:5]))
-        imported = read(tmp_path)
-        assert [int(time[11:13]) for _, time, _ in visits(imported)] == [9, 12, 19] * 40
-    assert "splits trails at random" in notes(imported)
+    rows = [
+        (f"{year}_1", 1, 7, 35.6, 139.7, "Tokyo", 35.7, f"{year}-01-01 00:00:01")
+        for year in (2013, 2017, 2018)
+    ]
+    write(tmp_path, "tokyo_checkins.csv", lines(header, rows))
+    for row, part in zip(rows, ("test", "train", "validation"), strict=True):
+        assert read(tmp_path).dataset.split is None
+        write(tmp_path, f"tokyo_checkins_{part}.csv", lines(header, [row]))
+        assert [time[11:16] for _, time, _ in visits(read(tmp_path))] == ["09:00"] * 3
+    assert read(tmp_path).dataset.split.tolist() == [2, 0, 1]
 
 
 def test_areas_name_places_and_are_drawn(tmp_path):

@@ -125,7 +125,7 @@ def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
         ("a.csv", SMALL.replace("lat,lon", "a,b"), {}, "columns={'lat': 'HEADER'"),
         ("a.csv", SMALL.split("\n", 1)[1], {}, "has no header"),
         ("a.csv", SMALL.split("\n", 1)[0], {}, "no rows of data"),
-        ("a.csv", SMALL.replace("place", "time"), {}, "two columns named 'time'"),
+        ("a.csv", SMALL.replace("lon", "lat"), {}, "could be the latitude: '4', '5'"),
         ("a.csv", SMALL.replace("2024-03-05", "never"), {}, "the time cannot be read, as in a.csv, line 2"),
         ("a.csv", SMALL.replace("40.7", "4500000."), {}, "are not degrees"),
         ("a.csv", SMALL.replace("-7", "7°3'"), {}, "Write decimal degrees"),
@@ -144,10 +144,10 @@ def test_an_unknown_column_that_may_be_the_user_is_asked_about(tmp_path):
         ("a.parquet", SMALL, {}, "not a readable Parquet"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81\x8d\x8f", {}, "Found nothing to import"),
         ("a.csv", SMALL, {"columns": {"time": "Wann"}}, "no column 'Wann'"),
-        ("a.csv", SMALL, {"columns": {"colour": "user"}}, "no field 'colour'"),
+        ("a.csv", SMALL, {"columns": {"colour": "user"}}, "no role 'colour'"),
         ("a.csv", SMALL, {"tz": "Mars/Olympus"}, "not a time zone"),
         ("a.csv", SMALL, {"encoding": "utf-16"}, "is not text in utf-16"),
-        ("a.csv", SMALL, {"grid": 0}, "grid= must be from 10"),
+        ("a.csv", SMALL, {"grid": 0}, "grid= should be greater"),
         ("a.csv", SMALL, {"slot": 7}, "divide a day"),
         ("a.csv", SMALL, {"slot": 60, "stays": True}, "exclude each other"),
         ("a.csv", SMALL, {"min_visits": 10}, "Lower min_visits="),
@@ -222,7 +222,7 @@ def walk(folder, header, values):
 def test_an_extra_column_is_asked_about_only_if_it_could_hold_places(tmp_path):
     signal = read(walk(tmp_path, "user,rssi", ["a,-60", "a,-60", "a,-70", "a,-70"]))
     assert len(signal.dataset) == 4
-    assert "If 'rssi' holds places" in notes(signal)
+    assert "Not used: 'rssi'" in repr(signal)
     assert "columns={'place': 'Ort'}" in refused(walk(tmp_path, "user,Ort", ["a,Bar", "a,Zoo"] * 2))
 
 
@@ -259,7 +259,7 @@ def test_notes_on_daily_slots_and_cells_blame_nothing_on_the_file(tmp_path):
     path = walk(tmp_path, "user,category", ["a,Bar", "b,Zoo"])
     told = notes(read(path, slot=1440))
     assert "have no hour" not in told
-    assert "takes its categories from places=" in told
+    assert "If you have points of interest, give places=" in told
 
 
 def test_a_column_of_phone_models_is_not_taken_for_the_users(tmp_path):

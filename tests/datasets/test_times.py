@@ -7,7 +7,7 @@ import pytest
 from mobility.datasets.filters import stray_days
 from mobility.evaluation.protocols import select
 from mobility.history import Timeline
-from tests.support.imports import answers, aside, asked, lines, notes, read, refused, visits, write
+from tests.support.imports import answers, aside, asked, lines, notes, read, visits, write
 
 ROUTINE = {8: ("desk", 35.68, 139.76), 12: ("café", 35.66, 139.7), 19: ("home", 35.62, 139.72)}
 
@@ -164,12 +164,17 @@ def test_dates_that_a_spreadsheet_half_converted_are_asked_about(tmp_path):
         "mixes up day and month"
         in asked(on_dates(tmp_path, ["2024-11-03", "2024-12-03", "13/03/2024"])).doubt
     )
-    assert len(read(on_dates(tmp_path, ["2024-03-11", "2024-03-12", "13/03/2024"])).dataset) == 3
+    path = on_dates(tmp_path, ["2024-03-11", "2024-03-12", "13/03/2024"])
+    assert [time[:10] for _, time, _ in visits(read(path, **answers(asked(path))[0]))][1:] == [
+        "2024-03-12",
+        "2024-03-13",
+    ]
 
 
 def test_minutes_since_midnight_are_not_taken_for_a_clock(tmp_path):
     rows = (("ann", "2024-03-05", minutes, "home") for minutes in range(480, 1200, 15))
-    assert "No row could be used" in refused(write(tmp_path, "a.csv", lines("user,date,time,place", rows)))
+    path = write(tmp_path, "a.csv", lines("user,date,time,place", rows))
+    assert visits(read(path, **answers(asked(path))[0]))[1][1] == "2024-03-05T08:15:00+00:00"
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Asia/Kolkata", "Australia/Sydney"])

@@ -1,14 +1,15 @@
 """The wizard asks what the command line asks, and previews what is on disk now."""
 
 import json
+import threading
 
-import pytest
 from streamlit.testing.v1 import AppTest
 
+from mobility.datasets.importing import Import
 from mobility.datasets.options import ImportOptions
 from mobility.datasets.store import dataset_names, load_dataset
 from mobility.ui import methods
-from mobility.ui.data.labels import OPTION_LABELS, respelled
+from mobility.ui.data.form import GROUPS
 from tests.support.imports import SMALL, lines, write
 
 
@@ -31,6 +32,9 @@ class Wizard:
             next(it for it in self.page.button if it.label.replace("\\", "") == label).click()
         )
 
+    def value(self, label):
+        return next(it for it in self.page.selectbox if it.label == label).value
+
     def choose(self, label, value):
         return self.settled(next(it for it in self.page.selectbox if it.label == label).set_value(value))
 
@@ -39,8 +43,8 @@ def test_questions_are_answered_with_buttons_beside_the_first_rows(tmp_path):
     rows = [(user, "13.03.2024", f"0{at}:15", f"Bar {at}", 52.5, 13.4) for user in "abc" for at in (8, 9)]
     wizard = Wizard(write(tmp_path, "diary.csv", lines("Diary\nWer,Date,Came,Titel,lat,lon", rows)))
     assert "time of day" in wizard.page.info[0].value and not wizard.page.error
-    assert wizard.page.dataframe[0].value["Wer"].tolist()[:3] == ["Diary", "Wer", "a"]
-    wizard.click("'Came' has it")
+    assert wizard.page.dataframe[0].value["Not used", "Wer"].tolist()[:3] == ["a", "a", "b"]
+    wizard.click("'Date' with 'Came' is the time")
     assert "no user column" in wizard.page.info[0].value
     wizard.click("'Wer' is the user").choose("Place name", "Titel").click("Import")
     stored = load_dataset("diary")
@@ -75,15 +79,39 @@ def test_the_choices_hold_every_files_columns(tmp_path):
     assert load_dataset("in").user_ids.tolist() == ["ann", "bo"]
 
 
-def test_every_option_has_a_label():
-    assert ImportOptions.__annotations__.keys() <= OPTION_LABELS.keys()
+def test_every_option_has_a_control():
+    assert {"reader", "columns", *(name for names in GROUPS.values() for name in names)} == set(
+        ImportOptions.model_fields
+    )
 
 
-@pytest.mark.parametrize(
-    "note", ["Give --times utc or --column place=HEADER.", "Give times='utc' or columns={'place': 'HEADER'}."]
-)
-def test_a_stored_note_names_the_pages_controls(note):
-    assert respelled(note) == "Give “Times with no offset” = utc or “Place id”."
+def test_the_form_shows_the_columns_in_use_and_a_note_has_a_button(tmp_path):
+    text = "user,time,place_id,place,lat,lon\nann,2024-03-05 08:00,7,Sportpark,52.5,13.4"
+    wizard = Wizard(write(tmp_path, "a.csv", text))
+    assert (wizard.value("Place id"), wizard.value("Place name")) == ("place_id", "place")
+    wizard.choose("Place id", "place").click("They are in UTC")
+    assert (wizard.value("Place id"), wizard.value("Place name"), wizard.value("Times are")) == (
+        "place",
+        None,
+        "utc",
+    )
+    shown = wizard.page.dataframe[0].value.iloc[0].tolist()
+    assert shown[:5] == ["ann", "Tue 5 Mar 2024 09:00", "Sportpark", "ann", "2024-03-05 08:00"]
+
+
+def test_another_file_of_the_same_name_starts_with_no_choices(tmp_path):
+    text = SMALL.replace("2024-03-05", "03/04/2024")
+    wizard = Wizard(write(tmp_path, "one/a.csv", text)).click("The day is first")
+    wizard.settled(wizard.page.text_input[0].set_value(str(write(tmp_path, "two/a.csv", text))))
+    assert "day or the month" in wizard.page.info[0].value
+
+
+def test_a_slow_save_leaves_the_wizard_empty(tmp_path, monkeypatch):
+    done = threading.Event()
+    monkeypatch.setattr(Import, "save", lambda *_, **__: done.wait(60))
+    wizard = Wizard(write(tmp_path, "a.csv", SMALL)).click("Import")
+    done.set()
+    assert wizard.page.session_state.draft.files == []
 
 
 def test_the_epoch_and_the_units_are_answered_with_buttons(tmp_path):

@@ -40,7 +40,7 @@ def aside(imported):
 
 
 def notes(imported):
-    return " ".join(imported.dataset.info.notes)
+    return " ".join(note.sentence() for note in imported.report.all_notes())
 
 
 def asked(paths, **options):

@@ -1,37 +1,52 @@
-"""Which column is which: the usual names, and what the user said of them."""
+"""Which column has which role.
+
+A role takes the column that the user named. Otherwise it takes the one column that has a usual header and
+whose values behave like it, and if two fit it asks. `time_columns.py` does the same for the time.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
+from mobility.datasets.options import ROLES
+from mobility.datasets.parsing import values
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.questions import Question, naming, quoted_list
 
-# Each field's usual headers, best first, as `simplified` writes them.
+Columns = dict[str, int]  # the position of the column that has each role
+
+# Each role's usual headers, best first, as `simplified` writes them.
 _USUAL = {
     "user": "userid user uid personid person participantid participant deviceid subjectid subject "
     "individualid individual agentid username userno usernumber entityid",
-    "place": "placeid venueid poiid locationid locid spotid place venue poi location spot stationid cluster "
-    "clusterid itemid geoid",
+    "place": "placeid venueid poiid locationid locid spotid businessid stationid itemid geoid place venue "
+    "poi location spot cluster clusterid",
     "time": "timestamp datetime time trackedat startedat checkintime starttime start arrivaltime arrival "
     "recordedat visitedat visittime timeofday createdat unixtime unixtimestamp epoch epochtime unix ts when "
-    "timeoffset",
-    "utc": "",  # the time column again, for saying that it is in UTC although its header does not
+    "timeoffset hour",
     "date": "date day checkindate visitdate",
     "offset": "tzoffsetmin timezoneoffset tzoffset utcoffset utcoffsetmin timezoneoffsetmin timezone tz",
     "end": "finishedat leavingdatetime endtime end departuretime departure endedat",
     "lat": "latitude lat y",
     "lon": "longitude lon lng long x",
     "point": "geom geometry wkt center coordinates latlng latlon",
-    "category": "category categoryname venuecategory venuecategoryname poicatname poicategory placecategory "
-    "poicategoryname placecategoryname spotcategories catname placetype venuetype purpose",
+    "category": "categoryname category venuecategoryname venuecategory poicatname poicategoryname "
+    "poicategory placecategoryname placecategory spotcategories categories catname placetype venuetype purpose",
     "name": "placename venuename poiname locationname spotname name",
+    "split": "split splittag partition subset set",
+    "session": "sessionid session trajectoryid trajid trailid pseudosessiontrajectoryid",
 }
-FIELDS = tuple(_USUAL)
-_PLAIN_TIMES = ("timestamp", "datetime", "time")
+SPLIT_WORDS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2}
+_PARTS = {"am_pm": r"[ap]\.?m\.?", "north_south": "n|s|north|south", "east_west": "e|w|east|west"}
 # "Lat (°)", RecBole's "user_id:token" and Google's "latitudeE7"
 _UNIT = re.compile(r"[(\[].*?[)\]]|:(token|float)(_seq)?$|(?<=[^\d])[eE][5-7]$")
 _TIME_QUALIFIER = re.compile(r"(?:utc|gmt)\d*|local|(?<=stamp)m?s$|(?<=epoch)m?s$|(?<=time)ms$|seconds$")
-_UTC = re.compile(r"(?:(?<!o)utc|(?<!m)gmt)(?:\s*([+-]\d{1,2}(?::?\d\d)?))?", re.IGNORECASE)
+MOST_ANSWERS = 4
 
 
 def simplified(header: str) -> str:
@@ -42,71 +57,125 @@ def words(header: str) -> list[str]:
     return [word.casefold() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", header[:200])]
 
 
-def says_local(header: str) -> bool:
-    """STHGCN's UTCTimeOffset, for one, is UTC with the offset added."""
-    return "local" in words(header) or bool(re.search("utc.*offset", header[:200], re.IGNORECASE))
-
-
-def named_offset(header: str) -> str | None:
-    """The offset that a header states: "+0" for "utc_time", "+9" for "Time (GMT+9)"."""
-    found = _UTC.search(header)
-    return (found[1] or (None if says_local(header) else "+0")) if found else None
-
-
-def guess_columns(header: Sequence[str]) -> dict[str, int]:
-    """The position of each field that goes by a usual name."""
+def usual_columns(header: Sequence[str]) -> dict[str, list[int]]:
+    """For each role that has any, the columns with one of its usual headers, best first."""
     bare = [simplified(_UNIT.sub("", title[:200])) for title in header]
-    as_times = [_TIME_QUALIFIER.sub("", title) or ("time" if title else "") for title in bare]
-    found: dict[str, int] = {}
-    for field, usual in _USUAL.items():
-        titles = as_times if field in ("time", "date") else bare
-        matches = [at for name in usual.split() for at, title in enumerate(titles) if title == name]
-        if matches:  # where one time is written twice, that in UTC is never ambiguous
-            alike = [at for at in matches if titles[at] in (titles[matches[0]], *_PLAIN_TIMES)]
-            found[field] = min(alike, key=lambda at: named_offset(header[at]) is None)
+    as_times = [(_TIME_QUALIFIER.sub("", title) or "time") if title else "" for title in bare]
+    found = {}
+    for role, usual in _USUAL.items():
+        titles = as_times if role in ("time", "date") else bare
+        if matches := [at for name in usual.split() for at, title in enumerate(titles) if title == name]:
+            found[role] = matches
     return found
 
 
-def names_position(title: str) -> bool:
-    return not guess_columns([title]).keys().isdisjoint({"lat", "lon", "point"})
-
-
-def choose_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) -> dict[str, int]:
-    """The guesses, overruled by the user's choices."""
+def named_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) -> dict[str, int | None]:
+    """The position of each column that the user named, or None for a role that they said has none."""
     titles = [simplified(title) for title in header]
-    given: dict[str, int] = {}
-    for field, title in chosen.items():
-        title = str(title)  # in Python, a position may come as a number
-        if field not in FIELDS:
-            raise MobilityError(
-                f"There is no field {field!r} for {option('columns')}. The fields are {', '.join(FIELDS)}."
-            )
-        if title in header and title:
-            given[field] = header.index(title)
-        elif title and simplified(title) in titles:
-            given[field] = titles.index(simplified(title))
+    named: dict[str, int | None] = {}
+    for role, title in chosen.items():
+        role = "time" if role == "utc" else role
+        if title and title in header:
+            named[role] = header.index(title)
+        elif title.casefold() in ("", "none"):
+            named[role] = None
+        elif simplified(title) in titles:
+            named[role] = titles.index(simplified(title))
         elif title.isdecimal() and len(title) < 6 and 0 < int(title) <= len(header):
-            given[field] = int(title) - 1
-        elif title.casefold() not in ("", "none"):
+            named[role] = int(title) - 1
+        else:
             raise MobilityError(
                 f"{file} has no column {title!r}. Give {option('columns')} one of: {quoted_list(header)}."
             )
-    guessed = guess_columns(header)
-    columns = {field: at for field, at in guessed.items() if field not in chosen and at not in given.values()}
-    for field, at in columns.items():
-        if field in ("user", "place", "time", "lat", "lon") and header.count(header[at]) > 1:
-            raise MobilityError(f"{file} has two columns named {header[at]!r}. Rename or remove one of them.")
-    columns |= given
-    if "utc" in columns:
-        columns["time"] = columns["utc"]
-    if "point" in given and not {"lat", "lon"} & given.keys():
-        columns = {field: at for field, at in columns.items() if field not in ("lat", "lon")}
-    named = "name" in given or ("name" in columns and titles[columns["name"]] != "name")  # or a person's
-    if named and "place" not in {*columns, *chosen}:
+    return named
+
+
+def choose_columns(table: TextTable, named: Mapping[str, int | None], columns: Columns) -> None:
+    """Add to `columns` every role but the time and the date. What is settled stays there if it must ask."""
+    columns |= {role: at for role, at in named.items() if at is not None}
+    settled = {*named, "time", "date"}
+    if "point" in columns:
+        settled |= {"lat", "lon"}
+    usual = usual_columns(table.header)
+    for role, candidates in usual.items():
+        if role in settled or (role == "point" and {"lat", "lon"} <= columns.keys()):
+            continue
+        free = [at for at in candidates if at not in columns.values()]
+        if fitting := [at for at in free if _behaves_like(role, table, at, columns)]:
+            columns[role] = _only_one(role, table, fitting)
+
+    # Of `place_id` and `place`, the second is the name. With no id at all, the name serves as one.
+    spare = [at for at in usual.get("place", ()) if at not in columns.values()]
+    if "place" in columns and spare and "name" not in {*columns, *named}:
+        if _behaves_like("name", table, spare[0], columns) and values.mostly(
+            table.cells[spare[0]], r"\pL{3}"
+        ):
+            columns["name"] = spare[0]
+    elif "name" in columns and "place" not in {*columns, *named}:
         columns["place"] = columns["name"]
-    return columns
+    _add_parts(table, named, columns)
 
 
-def quoted_list(header: Sequence[str]) -> str:
-    titles = [repr(title[:40]) for title in header if title]
-    return ", ".join(titles[:30]) + (", ..." if len(titles) > 30 else "")
+def _behaves_like(role: str, table: TextTable, at: int, columns: Columns) -> bool:
+    """Whether a column's values fit the role that its header suggests."""
+    cells = table.cells[at]
+    if role == "split":
+        return values.mostly(cells, rf"(?i)^\s*({'|'.join(SPLIT_WORDS)})\s*$")
+    if role in ("user", "session") and len(table):
+        return values.mostly(cells, r"\S", 0)
+    if role != "name" or "place" not in columns:
+        return role != "name" or simplified(table.header[at]) != "name"  # alone, that may be a person's
+    # A place has one name, whoever visits it.
+    place, user = columns["place"], columns.get("user")
+    if user is not None and _determines(table, user, at) and not _determines(table, user, place):
+        return pc.count_distinct(values.sample(cells)).as_py() == 1
+    return _determines(table, place, at)
+
+
+def _determines(table: TextTable, key: int, other: int) -> bool:
+    """Whether rows that are alike in the column `key` are nearly always alike in the column `other`."""
+    pairs = pd.DataFrame({"key": table.cells[key][:20_000], "other": table.cells[other][:20_000]})
+    pairs = pairs[(pairs != "").all(axis=1)]
+    differs = pairs["other"] != pairs.groupby("key")["other"].transform("first")
+    return bool(differs.sum() <= pairs["key"].duplicated().sum() / 10)
+
+
+def _only_one(role: str, table: TextTable, fitting: list[int]) -> int:
+    """The best of the columns that fit a role, if the others only say again what it does. Otherwise ask."""
+    best, *others = fitting
+    if role in ("lat", "lon"):  # beside degrees, x and y are a projection of them
+        first = values.numbers(table.cells[best][:1000])
+        rivals = [at for at in others if len(simplified(table.header[at])) > 1]
+        agree = all(
+            np.allclose(first, values.numbers(table.cells[at][:1000]), equal_nan=True) for at in rivals
+        )
+    else:
+        agree = role in ("end", "offset") or all(_determines(table, best, at) for at in others)
+    if agree:
+        return best
+    titles = [table.column_name(at) for at in fitting]
+    raise Question(
+        f"Several columns could be the {ROLES[role].lower()}: {quoted_list(titles)}.",
+        [naming(f"{title!r} is it", **{role: title}) for title in titles[:MOST_ANSWERS]],
+    )
+
+
+def _add_parts(table: TextTable, named: Collection[str], columns: Columns) -> None:
+    """AM or PM, and the hemispheres, can have columns of their own, under any header."""
+    for role, pattern in _PARTS.items():
+        whole = {"north_south": "lat", "east_west": "lon"}.get(role)
+        if role in named or (whole and whole not in columns):
+            continue
+        for at, title in enumerate(table.header):
+            near = (
+                not whole
+                or abs(at - columns[whole]) == 1
+                or re.search(f"^(ns|ew)|hemi|{whole}", simplified(title))
+            )
+            if (
+                near
+                and at not in columns.values()
+                and values.mostly(table.cells[at], rf"(?i)^\s*({pattern})\s*$", 0.95)
+            ):
+                columns[role] = at
+                break

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import os
 import re
@@ -21,7 +22,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.text import encoding_of
 from mobility.datasets.options import FIRST_ROWS, MAX_FILE_BYTES, MAX_FILES, PathLike
-from mobility.datasets.parsing.unpacking import LimitedStream, UnpackLimit, open_member, too_large
+from mobility.datasets.parsing.limits import LimitedStream, UnpackLimit, open_member, too_large
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MAGIC: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7": lzma.open}
@@ -29,12 +30,15 @@ _TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
 _LINED = (".csv", ".tsv", ".tab", ".txt", ".plt", "")
+_JSON = re.compile(r'\{\s*["}]|\[\s*(\{|\[|\]|"[^"]*"\s*[,\]]|[-\d.]+\s*,)')
 _HEAD_BYTES = 2**18
 _BLOCK_BYTES = 2**24
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class InputFile:
+    """One file to import, wherever it lies and however it is compressed."""
+
     name: str  # as shown to people; inside a folder or an archive it includes the way there
     size: int  # as stored, which may be compressed
     opener: Callable[[], IO[bytes] | None]
@@ -42,7 +46,7 @@ class InputFile:
     encoding: str | None = None
     named: bool = False  # the user gave this very file, and not something that holds it
     assumed: set[str] = field(default_factory=set)  # the encodings that it has been read in, unasked
-    found: dict[str, list[str]] = field(default_factory=dict)  # what each reader would work out again
+    header: list[str] | None = None  # kept by `text_header`, since every reader asks for it
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -103,6 +107,23 @@ class InputFile:
             return [line.rstrip("\n").lstrip("\ufeff") for line in islice(text, FIRST_ROWS)]
 
     @cached_property
+    def opening(self) -> str:
+        return "".join(line[:4000] for line in self.first_lines)[:4000].lstrip()
+
+    @property
+    def is_json(self) -> bool:
+        return bool(_JSON.match(self.opening))
+
+    def json(self, compact: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+        """The file as one JSON value. Each object is replaced by what `compact` makes of it."""
+        try:
+            return json.loads(self.text().decode(), object_hook=compact)
+        except (ValueError, RecursionError) as error:
+            raise MobilityError(
+                f"{self.name} is not valid JSON ({str(error)[:80]}). Export it again."
+            ) from error
+
+    @cached_property
     def _head(self) -> bytes:
         with self._open() as (stream, _):
             head = stream.read(_HEAD_BYTES)
@@ -154,12 +175,10 @@ def find_files(
     files = []
     for path in distinct:
         top = "/".join(path.parts[shared:])
-        with _readable(str(path)):
+        with _readable(top):
             members = list(islice(_members(path, top, archives), MAX_FILES + 1))
         if len(members) > MAX_FILES:
-            raise MobilityError(
-                f"{path} holds more than {MAX_FILES:,} files, the limit. Import a part of it."
-            )
+            raise MobilityError(f"{top} holds more than {MAX_FILES:,} files, the limit. Import a part of it.")
         for name, size, opener, limit in sorted(members, key=lambda member: member[0]):
             if not _HIDDEN.search(name, len(top)):
                 files.append(InputFile(name, size, opener, limit, encoding, named=name == top))
@@ -194,7 +213,7 @@ def _members(
 def _zipped(
     archive: zipfile.ZipFile, name: str, archives: ExitStack, limit: UnpackLimit, outermost: bool = True
 ) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], UnpackLimit]]:
-    """A repository's download holds its data as a zip within the zip."""
+    """A zip's members, and those of the zips in it, as in a repository's download."""
     for entry in archives.enter_context(archive).infolist():
         member = f"{name}/{entry.filename}", entry.file_size, partial(open_member, archive, entry), limit
         if outermost and entry.filename.lower().endswith(".zip") and not _HIDDEN.search(f"/{entry.filename}"):

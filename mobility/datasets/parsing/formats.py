@@ -1,121 +1,132 @@
-"""Delimited text, workbooks and Parquet, each read as a `TextTable` under its header."""
+"""Any file of rows, read as a `TextTable`: delimited text, workbooks, Parquet, JSON Lines and geodata."""
 
 import io
+import json
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 from xml.parsers.expat import ExpatError
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from mobility.core.errors import MobilityError
-from mobility.datasets.options import (
-    FIRST_ROWS,
-    MAX_FILE_BYTES,
-    MAX_ROWS,
-    ImportOptions,
-)
-from mobility.datasets.parsing import geodata
-from mobility.datasets.parsing.columns import choose_columns, simplified
-from mobility.datasets.parsing.documents import what_else
+from mobility.core.spelling import option
+from mobility.datasets.options import FIRST_ROWS, FREE_BYTES, MAX_ROWS, ImportOptions
+from mobility.datasets.parsing import geodata, values
+from mobility.datasets.parsing.columns import simplified, usual_columns
+from mobility.datasets.parsing.delimited import find_header, find_layout, read_delimited
 from mobility.datasets.parsing.files import DAMAGE, InputFile
-from mobility.datasets.parsing.headers import find_header, is_missing
-from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.table import Layout, TextTable, read_delimited, split_line
-from mobility.datasets.parsing.unpacking import too_large
-from mobility.datasets.parsing.values import column_text
-from mobility.datasets.parsing.workbooks import check_size
+from mobility.datasets.parsing.limits import check_parquet, check_workbook, too_many_rows
+from mobility.datasets.parsing.table import Ledger, TextTable
 
-_DELIMITERS = ",;\t|"
-# SNAP publishes Gowalla and Brightkite so, with no header, and others have followed.
-SNAP_HEADER = ("user", "time", "lat", "lon", "place")
-_SNAP_ROW = re.compile(r"\d+\t\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ(\t-?\d+\.\d+){2}\t\w+\s*")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *_WORKBOOKS, *_PARQUET)
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", *_WORKBOOKS, *_PARQUET)
 
 
 def is_text(file: InputFile) -> bool:
     return file.suffix not in (*_WORKBOOKS, *_PARQUET, ".gpkg", ".shp") and bool(file.first_lines)
 
 
-def is_snap(file: InputFile) -> bool:
-    return is_text(file) and bool(_SNAP_ROW.fullmatch(next(filter(None, file.first_lines), "")))
-
-
-def find_layout(file: InputFile, options: ImportOptions | None = None) -> Layout:
-    """The line and the delimiter that together look most like a header."""
-    if other := what_else(file):
-        raise MobilityError(other)
-    if not file.first_lines:
-        file.text()  # says why, if it is damaged or is not text
-    options = options or {}
-    if is_snap(file) and not options.get("header_row"):
-        return Layout(SNAP_HEADER, "\t", quoted=False)
-    delimiters = _delimiters(file.first_lines)
-    ways = [[split_line(line[:20_000], delimiter) for line in file.first_lines] for delimiter in delimiters]
-    header = find_header(ways, options, file.name)
-    titles, below = header.titles, [row for row in ways[header.way][header.skipped :] if row]
-    # R gives the column of row numbers no title.
-    numbered = all(len(row) == len(titles) + 1 and row[0].isdecimal() and row[-1].strip() for row in below)
-    if numbered and len({row[0] for row in below}) == len(below) > 1:
-        titles = ["", *titles]
-    return Layout(titles, delimiters[header.way], header.skipped)
-
-
-def _delimiters(lines: list[str]) -> list[str]:
-    """A space counts only where nothing else is in every row. Prose does not have as many in each."""
-    rows = [line[:20_000].strip() for line in lines[1:] if line.strip()]
-    if not any(all(it in row for row in rows) for it in _DELIMITERS):
-        widths = {len(split_line(row, " ")) for row in rows}
-        if len(widths) == 1 and min(widths) > 2:
-            return [" "]
-    return [it for it in _DELIMITERS if any(it in line for line in lines)] or [","]
-
-
 def text_header(file: InputFile) -> list[str]:
-    """A text file's simplified headers, for recognising a layout."""
-    if "header" not in file.found:
-        try:
-            file.found["header"] = list(map(simplified, find_layout(file).header)) if is_text(file) else []
-        except MobilityError:
-            file.found["header"] = []
-    return file.found["header"]
+    """A delimited file's simplified headers, for recognising a layout. Any other file has none."""
+    if file.header is None:
+        file.header = []
+        with suppress(MobilityError):
+            if is_text(file) and not file.is_json and not what_else(file):
+                file.header = list(map(simplified, find_layout(file).header))
+    return file.header
 
 
-def first_rows(file: InputFile, options: ImportOptions) -> tuple[Sequence[str], dict[int, Sequence[str]]]:
-    """A table's header, and its first rows by number. In text, those above the header are among them."""
-    if is_text(file) and not geodata.is_geodata(file):
-        layout = find_layout(file, options)
-        lines = enumerate(file.first_lines, 1)
-        return layout.header, {at: split_line(line[:20_000], layout.delimiter) for at, line in lines}
-    table = read_tables(file, options, Ledger())[0]
-    rows = zip(*(cells[:FIRST_ROWS].to_pylist() for cells in table.cells), strict=True)
-    return table.header, dict(zip(Ledger.lines(table.origins[:FIRST_ROWS]).tolist(), rows, strict=True))
+def what_else(file: InputFile) -> str | None:
+    """What a file is and what to do with it, if it is plainly no table."""
+    start = file.opening
+    if file.suffix == ".shp":
+        return f"{file.name} is a shapefile. {geodata.for_polygons()} Save points as GeoJSON or a GeoPackage."
+    if re.match(r"(?is)<(!doctype html|html|head|body|table|meta|div|script)|<[?!].*<html", start):
+        return (
+            f"{file.name} is a web page (HTML), and not data. A download that needs a login, or a link to a "
+            "page about the file, gives one. Download the file itself."
+        )
+    if re.match(r"<(\?xml|kml|gpx)", start):
+        return f"{file.name} is XML, and only a file that ends in .gpx is read as that. {_save_as_csv()}"
+    if start.startswith("version https://git-lfs"):
+        return f"{file.name} is a Git LFS pointer, and not the data. Run git lfs pull, or download the file."
+    return None
+
+
+def _save_as_csv() -> str:
+    return f"Save it as CSV, or read it with a function of your own: {option('reader')}."
 
 
 def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[TextTable]:
+    """A file's table, or those of its sheets or layers that hold the data."""
     if file.suffix in _PARQUET:
-        return [_parquet(file, ledger)]
-    if file.suffix in _WORKBOOKS:
-        return _alike(_sheets(file, options, ledger), options, ledger)
-    if geodata.is_geodata(file):
-        return _alike(geodata.read_layers(file, ledger), options, ledger)
-    return [read_delimited(file, find_layout(file, options), ledger)]
+        tables = [_parquet(file, ledger)]
+    elif file.suffix in _WORKBOOKS:
+        tables = _sheets(file, options.header_row, ledger)
+    elif geodata.is_geodata(file):
+        tables = geodata.read_layers(file, ledger)
+    elif file.is_json:
+        tables = [_records(file, ledger)]
+    elif other := what_else(file):
+        raise MobilityError(other)
+    else:
+        ledger.applied.add("header_row")
+        tables = [read_delimited(file, find_layout(file, options.header_row), ledger)]
+    return [replace(table, name=file.name) for table in _alike(tables, options, ledger)]
 
 
-def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[TextTable]:
+def _records(file: InputFile, ledger: Ledger) -> TextTable:
+    """JSON Lines, or a JSON array of objects, in which an object's number stands for its line."""
+    if file.opening.startswith("[") or not re.match(r"\{.*\}\s*$", next(filter(None, file.first_lines))):
+        document = file.json()
+        records = dict(enumerate(document if isinstance(document, list) else [document], 1))
+    else:
+        records = {}
+        for number, line in enumerate(file.text().split(b"\n"), 1):
+            try:
+                records[number] = json.loads(line) if line.strip() else {}
+            except (ValueError, RecursionError):
+                records[number] = line.decode()
+    objects = {number: it for number, it in records.items() if isinstance(it, dict)}
+    header = list(dict.fromkeys(key for each in objects.values() for key in each))
+    is_wrapped = len(objects) == 1 and any(
+        isinstance(it, list | dict) for each in objects.values() for it in each.values()
+    )
+    if not header or is_wrapped or len(header) * len(records) > max(FREE_BYTES, file.size):
+        raise MobilityError(
+            f"{file.name} is JSON, with the keys {', '.join(header[:5])[:100] or '(none)'}, but is neither "
+            f"a list of visits, GeoJSON nor Google's location history. {_save_as_csv()}"
+        )
+    faulty = np.array([number for number in records if number not in objects], np.int64)
+    ledger.unreadable.add(reason := "it is not a JSON object")
+    start = ledger.origin(file.name)
+    ledger.set_aside(
+        reason, faulty > 0, start + faulty, lambda rows: [str(records[it]) for it in faulty[rows]]
+    )
+    columns = ([_json_text(each.get(key)) for each in objects.values()] for key in header)
+    return TextTable.of_columns(header, columns, start + np.array(list(objects))).without_empty_rows()
+
+
+def _json_text(value: object) -> str:
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # JSON can hold half of a character
+    return "" if value is None else json.dumps(value)
+
+
+def _sheets(file: InputFile, header_row: int | None, ledger: Ledger) -> list[TextTable]:
     content, sheets = io.BytesIO(file.content()), []
+    ledger.applied.add("header_row")
     with _intact(file, "workbook"):
         if zipfile.is_zipfile(content):
-            check_size(file, zipfile.ZipFile(content))
+            check_workbook(file.name, file.limit, zipfile.ZipFile(content))
         elif other := what_else(file):  # some sites export a web page, and call it .xls
             raise MobilityError(other)
         content.seek(0)
@@ -127,7 +138,7 @@ def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Tex
                 if file.suffix != ".ods":
                     _fill_merged(rows, sheet.merged_cell_ranges, file, name)
                 try:
-                    titles, top, _ = find_header([rows[:FIRST_ROWS]], options, file.name)
+                    titles, top = find_header(rows[:FIRST_ROWS], header_row, file.name)
                 except MobilityError:
                     if len(book.sheet_names) == 1:
                         raise
@@ -140,7 +151,7 @@ def _sheets(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[Tex
 
 
 def _fill_merged(rows: list[list[str]], ranges: list[Any], file: InputFile, sheet: str) -> None:
-    """A cell that is merged downwards, as a person's or a day's often is, counts in each of its rows."""
+    """Copy each cell that is merged downwards, as a person's or a day's often is, into all its rows."""
     size = 0
     for (top, column), (bottom, _) in ranges:
         if (below := rows[top + 1 : bottom + 1]) and column < len(rows[top]):
@@ -151,18 +162,15 @@ def _fill_merged(rows: list[list[str]], ranges: list[Any], file: InputFile, shee
 
 
 def _alike(sheets: list[TextTable], options: ImportOptions, ledger: Ledger) -> list[TextTable]:
-    """The sheet or layer that looks most like data, and every other with the same header or fields."""
+    """The sheet or layer that looks most like data, and every other with the same header or roles."""
 
-    def fields(table: TextTable) -> set[str]:
-        try:
-            return set(choose_columns(table.header, options.get("columns") or {}, ""))
-        except MobilityError:
-            return set()
+    def roles(table: TextTable) -> set[str]:
+        named = {role for role, title in options.columns.items() if title in table.header}
+        return named | usual_columns(table.header).keys()
 
-    best, alike = max(sheets, key=lambda table: (len(fields(table)), len(table))), []
+    best, alike = max(sheets, key=lambda table: (len(roles(table)), len(table))), []
     for table in sheets:
-        same_fields = len(fields(best)) > 2 and fields(table) == fields(best) and not is_missing(best.header)
-        if table.header == best.header or same_fields:
+        if table.header == best.header or (len(roles(best)) > 2 and roles(table) == roles(best)):
             alike.append(table)
         else:
             ledger.note(f"{table.sheet!r} has other columns, and its {len(table):,} rows were not read.")
@@ -170,7 +178,7 @@ def _alike(sheets: list[TextTable], options: ImportOptions, ledger: Ledger) -> l
 
 
 def _cell_text(value: object) -> str:
-    """A workbook stores the id 7 as 7.0."""
+    """A cell as text. A workbook stores the id 7 as 7.0."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -181,44 +189,17 @@ def _parquet(file: InputFile, ledger: Ledger) -> TextTable:
             raise too_many_rows()
         # Of nested columns only a point's numbers are of use, and the others can be of any size.
         wanted = [it for it in parquet.schema_arrow if not pa.types.is_nested(it.type) or _is_point(it.type)]
-        _check_parquet(file, parquet, [it.name for it in wanted if not pa.types.is_primitive(it.type)])
+        check_parquet(
+            file.name, file.limit, parquet, [it.name for it in wanted if not pa.types.is_primitive(it.type)]
+        )
         table = geodata.located(parquet.read([it.name for it in wanted]), file)
-        cells = [column_text(column).fill_null("") for column in table.columns]
+        cells = [values.column_text(column).fill_null("") for column in table.columns]
     origins = ledger.origin(file.name, 1) + np.arange(len(table))
     return TextTable(table.column_names, cells, origins)
 
 
 def _is_point(kind: pa.DataType) -> bool:
     return pa.types.is_struct(kind) and all(pa.types.is_floating(part.type) for part in kind)
-
-
-def _spelt_out(column: pa.Array) -> int:
-    """Its bytes, once each category is written where it is used."""
-    if not pa.types.is_dictionary(column.type) or pa.types.is_primitive(column.type.value_type):
-        return column.nbytes
-    return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
-
-
-def _check_parquet(file: InputFile, parquet: pq.ParquetFile, texts: list[str]) -> None:
-    """A repeated value is stored once, so a file that could unpack too far is measured a little at a time."""
-    about, size = parquet.metadata, 0
-    groups = [about.row_group(at).total_byte_size for at in range(about.num_row_groups)]
-    values = sum(
-        about.row_group(group).column(at).num_values
-        for group in range(len(groups))
-        for at in range(about.num_columns)
-    )
-    file.limit.count(file.name, max(sum(groups), 8 * values))
-    rows = max(2**27 // max([1, *groups]), file.size >> 12, 1)  # no value is longer than its row group
-    for batch in parquet.iter_batches(min(rows, 2**16), columns=texts, use_threads=False) if texts else ():
-        size += sum(map(_spelt_out, batch.columns))
-        file.limit.count(file.name, size)
-        if size > MAX_FILE_BYTES:
-            raise too_large(file.name)
-
-
-def too_many_rows() -> MobilityError:
-    return MobilityError(f"There are more than {MAX_ROWS:,} rows, the limit for a dataset. Import a part.")
 
 
 @contextmanager

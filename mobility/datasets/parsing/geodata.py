@@ -1,23 +1,26 @@
-"""Points in GeoJSON, a GeoPackage or GeoParquet, as a table with latitude and longitude in degrees."""
+"""GeoJSON, GeoPackages, GeoParquet and DataFrames, as tables with latitude and longitude in degrees."""
 
 import io
 import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 import shapely
 
 from mobility.core.errors import MobilityError
-from mobility.datasets.parsing.columns import guess_columns, names_position
-from mobility.datasets.parsing.documents import for_polygons, is_json, opening, read_json
+from mobility.core.spelling import option
+from mobility.datasets.parsing.columns import usual_columns
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.parsing.limits import UnpackLimit
+from mobility.datasets.parsing.table import Ledger, TextTable
 from mobility.datasets.parsing.values import degrees_of, series_text
 
 _AREAS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
@@ -25,21 +28,23 @@ _LINES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.MULTILINESTRING)
 
 
 def is_geodata(file: InputFile) -> bool:
-    return file.suffix in (".geojson", ".gpkg") or (is_json(file) and '"Feature' in opening(file))
+    return file.suffix in (".geojson", ".gpkg") or (file.is_json and '"Feature' in file.opening)
 
 
 def read_layers(file: InputFile, ledger: Ledger) -> list[TextTable]:
-    """A feature's number, from 1, stands for its line."""
+    """The layers that hold points. A feature's number, from 1, stands for its line."""
     tables, kinds = [], set()
     with _intact(file):
         for layer, rows, shapes, crs in _geopackage(file) if file.suffix == ".gpkg" else _geojson(file):
             found = set(pd.unique(shapely.get_type_id(shapes)))
-            timed = guess_columns(list(rows)).keys() & {"time", "date"}
+            timed = usual_columns(list(rows)).keys() & {"time", "date"}
             if shapely.GeometryType.POINT in found or (timed and found.isdisjoint(_LINES)):
                 rows = with_degrees(rows, shapes, crs)
                 cells = [series_text(rows[title]).fill_null("") for title in rows]
-                origins = ledger.origin(file.name + f" [{layer}]" * bool(layer), 1) + np.arange(len(rows))
-                tables.append(TextTable(list(rows), cells, origins, layer))
+                origins = ledger.origin(f"{file.name} [{layer}]" if layer else file.name, 1) + np.arange(
+                    len(rows)
+                )
+                tables.append(TextTable(list(rows), cells, origins, sheet=layer))
             kinds |= found
     if not tables:
         if not kinds.isdisjoint(_AREAS):
@@ -60,19 +65,21 @@ def located(table: pa.Table, file: InputFile) -> pa.Table:
         else:
             shapes = shapely.from_wkb(table[name].to_numpy(), on_invalid="ignore")
         lon, lat = degrees_of(shapes, about["columns"][name].get("crs"))
-    kept = [at for at, title in enumerate(table.column_names) if title != name and not names_position(title)]
+    kept = [at for at, title in enumerate(table.column_names) if title != name and not _names_position(title)]
     return table.select(kept).append_column("lat", [lat]).append_column("lon", [lon])
 
 
 def with_degrees(rows: pd.DataFrame, shapes: Any, crs: Any) -> pd.DataFrame:
-    """A geometry says where a row is, whatever other columns of coordinates were left beside it."""
+    """The rows with `lat` and `lon` from their geometry, in place of any other columns of coordinates."""
     lon, lat = degrees_of(shapes, crs)
-    return rows.drop(columns=[title for title in rows if names_position(str(title))]).assign(lat=lat, lon=lon)
+    return rows.drop(columns=[title for title in rows if _names_position(str(title))]).assign(
+        lat=lat, lon=lon
+    )
 
 
 def _geojson(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:
-    """Properties stay as they were written, which GDAL does not promise for times."""
-    document = read_json(file, _compact)
+    """The one layer of a GeoJSON file. GDAL is not used, since it would rewrite the times."""
+    document = file.json(_compact)
     features = document.get("features", [document])
     geometries = [feature.get("geometry") for feature in features]
     rows = pd.DataFrame([feature.get("properties") or {} for feature in features], dtype=object)
@@ -86,7 +93,7 @@ def _geojson(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:
 
 
 def _compact(entry: dict[str, Any]) -> dict[str, Any]:
-    """A feature's point becomes one number as soon as it is parsed, since a file may hold millions."""
+    """Turn a feature's point into one number as soon as it is parsed, since a file may hold millions."""
     match entry.get("geometry"):
         case {"type": "Point", "coordinates": [x, y, *_]}:
             with suppress(TypeError, ValueError, OverflowError):
@@ -116,3 +123,49 @@ def _intact(file: InputFile) -> Iterator[None]:
         raise MobilityError(
             f"Could not read the features in {file.name} ({str(error)[:80]}). Export it again."
         ) from error
+
+
+def for_polygons() -> str:
+    return f"Give polygons with {option('polygons')} or {option('areas')}, beside a file of visits."
+
+
+def _names_position(title: str) -> bool:
+    return not usual_columns([title]).keys().isdisjoint({"lat", "lon", "point"})
+
+
+@dataclass(frozen=True, eq=False)
+class InputFrame:
+    """A DataFrame that stands where a path can. Unlike the DataFrame itself, it has a truth value."""
+
+    rows: pd.DataFrame
+    name: str = "the DataFrame"
+
+    def as_file(self) -> InputFile:
+        """The CSV that it would be saved as, so that it meets every check that a file does."""
+        rows = _located(with_index(self.rows))
+        cells = [_text(rows.iloc[:, at]) for at in range(rows.shape[1])]
+        arrow_csv.write_csv(pa.table(cells, list(map(str, rows.columns))), written := io.BytesIO())
+        content = written.getvalue() or b"\n"
+        limit = UnpackLimit(self.name, len(content))
+        return InputFile(self.name, len(content), lambda: io.BytesIO(content), limit, "utf-8", named=True)
+
+
+def with_index(rows: pd.DataFrame) -> pd.DataFrame:
+    """A frame with its index as a column, if that has a name or holds times, as trackintel's does."""
+    if isinstance(rows.index, pd.DatetimeIndex) and rows.index.name is None:
+        rows = rows.rename_axis("time")
+    named = [name for name in rows.index.names if name is not None and name not in rows]
+    return (rows.reset_index(named) if named else rows).reset_index(drop=True)
+
+
+def _located(rows: pd.DataFrame) -> pd.DataFrame:
+    shaped = [title for title, kind in rows.dtypes.items() if kind.name == "geometry"]
+    if not shaped:
+        return rows
+    shapes: Any = rows[getattr(rows, "active_geometry_name", None) or shaped[0]].array
+    return with_degrees(pd.DataFrame(rows).drop(columns=shaped), shapes, shapes.crs)
+
+
+def _text(column: "pd.Series[object]") -> pa.ChunkedArray:
+    """A column as text with no line breaks, so that a line in the report is a row of the frame."""
+    return pc.replace_substring_regex(series_text(column), r"[\r\n]+", " ")

@@ -8,15 +8,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mobility.core.arrays import Floats
-from mobility.datasets.options import KM_PER_UNIT, ImportOptions, PointOrder, surface_of
+from mobility.datasets.options import KM_PER_UNIT, ImportOptions, PointOrder
 from mobility.datasets.parsing import values
 from mobility.datasets.parsing.columns import simplified
 from mobility.datasets.parsing.table import TextTable
 from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming
 from mobility.datasets.zones import is_remote, main_zone
 
-_HEMISPHERES = {"lat": ("n|north", "s|south"), "lon": ("e|east", "w|west")}
-HEMISPHERE = r"(?i)^\s*([nsew]|north|south|east|west)\s*$"
 PLANE_ANSWERS = (
     Resolution("they are kilometres on a plane", {"units": "km"}),
     Resolution("they are metres on a plane", {"units": "m"}),
@@ -28,7 +26,7 @@ def coordinates(
     table: TextTable, columns: Mapping[str, int], options: ImportOptions
 ) -> tuple[Floats, Floats]:
     """Longitude and latitude, or kilometres on a plane. NaN where a row has none."""
-    order, scale = options.get("point_order"), KM_PER_UNIT.get(options.get("units") or "")
+    order, scale = options.point_order, KM_PER_UNIT.get(options.units or "")
     order = order or ("lon-lat" if scale else None)
     if "lat" in columns and "lon" in columns:
         x, y = _degrees(table, columns, "lon"), _degrees(table, columns, "lat")
@@ -56,13 +54,13 @@ def coordinates(
 
 def unnamed_axes(table: TextTable, columns: Mapping[str, int], options: ImportOptions) -> str:
     """The headers of the coordinates, unless they or the user have said what unit those are in."""
-    fields = ("lon", "lat") if {"lat", "lon"} <= columns.keys() else {"point"} & columns.keys()
-    titles = " and ".join(repr(table.header[columns[field]]) for field in fields)
-    return "" if options.get("units") or re.search("lat|lon|lng|deg|°", titles.casefold()) else titles
+    roles = ("lon", "lat") if {"lat", "lon"} <= columns.keys() else {"point"} & columns.keys()
+    titles = " and ".join(repr(table.header[columns[role]]) for role in roles)
+    return "" if options.units or re.search("lat|lon|lng|deg|°", titles.casefold()) else titles
 
 
 def _plane_answers(x: float, y: float, unnamed: str) -> list[Resolution]:
-    """Those under which this point is on the plane."""
+    """The units in which this point would lie on the plane, as answers."""
     fits = (np.hypot(x, y) * km <= _WIDEST_PLANE_KM for km in KM_PER_UNIT.values())
     return list(compress(PLANE_ANSWERS, fits)) if unnamed else []
 
@@ -70,15 +68,15 @@ def _plane_answers(x: float, y: float, unnamed: str) -> list[Resolution]:
 def check_not_swapped(
     x: Floats, y: Floats, table: TextTable, columns: Mapping[str, int], options: ImportOptions
 ) -> None:
-    """Both orders can be valid degrees. Then the sign is where they fall: at sea, or far from `tz`."""
-    if options.get("point_order") or {"lat", "lon"} & (options.get("columns") or {}).keys():
+    """Ask if the points lie at sea or far from the zone that was given, and would not the other way round."""
+    if options.point_order or {"lat", "lon"} & options.columns.keys():
         return
-    if surface_of(options) == "plane" or (abs(x) > 90).any() or np.isnan(x).all():
+    if options.surface == "plane" or (abs(x) > 90).any() or np.isnan(x).all():
         return
     as_written, other_way = main_zone(x, y), main_zone(y, x)
     if is_remote(other_way) or as_written == other_way:
         return
-    if is_remote(as_written) or other_way == options.get("tz"):
+    if is_remote(as_written) or other_way == options.tz:
         here = "at sea or in Antarctica" if is_remote(as_written) else f"in {as_written}"
         raise Question(
             f"Latitude and longitude look swapped: as written the points lie {here}, "
@@ -88,7 +86,7 @@ def check_not_swapped(
 
 
 def _check_read(degrees: Floats, table: TextTable, at: int, answers: list[Resolution]) -> None:
-    """A spelling that is not known must not pass for a missing position."""
+    """Ask if many cells hold digits that could not be read, which must not pass for missing positions."""
     if np.isnan(degrees).any():
         unread = table.column(at).filter(np.isnan(degrees))
         unread = unread.filter(pc.match_substring_regex(unread, r"\d"))
@@ -99,25 +97,21 @@ def _check_read(degrees: Floats, table: TextTable, at: int, answers: list[Resolu
             )
 
 
-def _degrees(table: TextTable, columns: Mapping[str, int], field: str) -> Floats:
-    """Google counts in 10⁻⁷ degrees, and GPS loggers keep the hemisphere in a column of its own."""
-    at = columns[field]
+def _degrees(table: TextTable, columns: Mapping[str, int], role: str) -> Floats:
+    """One coordinate. Google counts in 10⁻⁷ degrees, and GPS loggers keep the hemisphere apart."""
+    at = columns[role]
     degrees = values.numbers(table.column(at))
     _check_read(degrees, table, at, [])
     if scaled := re.search(r"e([5-7])$", simplified(table.header[at])):
         degrees = degrees / 10 ** int(scaled[1])
-    positive, negative = _HEMISPHERES[field]
-    letters = rf"(?i)^\s*({positive}|{negative})\s*$"
-    for other, title in enumerate(table.header):
-        likely = abs(other - at) == 1 or re.search(rf"^(ns|ew)|hemi|{field}", simplified(title))
-        if likely and other not in columns.values() and values.mostly(table.cells[other], letters, 0.95):
-            minus = values.flags(pc.match_substring_regex(table.column(other), f"(?i)^({negative})$"))
-            return np.where(minus, -np.abs(degrees), degrees)
+    if (letters := columns.get("north_south" if role == "lat" else "east_west")) is not None:
+        negative = values.flags(pc.match_substring_regex(table.column(letters), "^[SsWw]"))
+        degrees = np.where(negative, -np.abs(degrees), degrees)
     return degrees
 
 
 def _usual_order(table: TextTable, columns: Mapping[str, int]) -> PointOrder:
-    """Well-known text and GeoJSON put the longitude first, and people the latitude."""
+    """The order within a point. WKT and GeoJSON put the longitude first, and people the latitude."""
     at = columns["point"]
     if named := re.search("lat|lon|lng", table.header[at].casefold()):
         return "lat-lon" if named[0] == "lat" else "lon-lat"

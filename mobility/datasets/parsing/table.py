@@ -1,29 +1,32 @@
-"""A table as columns of text, each row with its origin; and delimited text split into one."""
+"""A table as columns of text, and the ledger in which an import accounts for each of its rows."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 
 from mobility.core.arrays import Bools, Ints
-from mobility.core.errors import MobilityError
-from mobility.datasets.options import FREE_BYTES
-from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.values import flags
+from mobility.datasets.parsing import values
+from mobility.datasets.questions import Note, Reading, ReadRow, Resolution, column_name, quoted_list
+
+LISTED_PER_REASON = 1_000_000  # every row is counted; this many are also listed
+_LINE_BITS = 32
+_ROWS_SHOWN = 5
+_TABLES_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class TextTable:
+    """A row is known by its origin: one integer that holds its file's number and its line."""
+
     header: Sequence[str]
     cells: Sequence[pa.ChunkedArray]  # text, never null
     origins: Ints
+    name: str = ""  # of its file
     sheet: str = ""
 
     @classmethod
@@ -38,12 +41,20 @@ class TextTable:
     def __len__(self) -> int:
         return len(self.origins)
 
-    @property
-    def column_numbers(self) -> dict[str, int]:
-        return {title: at for at, title in enumerate(self.header)}
-
     def column(self, at: int) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(self.cells[at])
+
+    def column_name(self, at: int) -> str:
+        return column_name(self.header, at)
+
+    def described(self) -> str:
+        """A sentence that lists the columns."""
+        if not is_numbered(self.header):
+            return f"The columns are {quoted_list(self.header)}."
+        first = [cells[0].as_py() for cells in self.cells] if len(self) else []
+        return (
+            f"It has no header, so its columns go by position, from 1. The first row is {quoted_list(first)}."
+        )
 
     def filter(self, kept: Bools) -> "TextTable":
         if kept.all():
@@ -57,147 +68,119 @@ class TextTable:
         empty = np.ones(len(self), bool)
         for at in range(len(self.cells)):
             if empty.any():
-                empty &= flags(pc.equal(self.column(at), ""))
+                empty &= values.flags(pc.equal(self.column(at), ""))
         return self.filter(~empty)
 
+
+def numbered_header(width: int) -> list[str]:
+    """The header of a table that has none."""
+    return [str(at + 1) for at in range(width)]
+
+
+def is_numbered(header: Sequence[str]) -> bool:
+    return list(header) == numbered_header(len(header))
+
+
+def file_numbers(origins: Ints) -> Ints:
+    return origins >> _LINE_BITS
+
+
+class Ledger:
+    """The account that an import keeps, so that no row vanishes and no option is ignored without a word."""
+
+    def __init__(self) -> None:
+        self.files_named: dict[str, int] = {}  # each file's or sheet's number
+        self.counts: Counter[str] = Counter()  # the rows that were set aside, by reason
+        self.unreadable: set[str] = set()  # the reasons that mean that a row could not be read
+        self.notes: list[Note] = []
+        self.applied: set[str] = set()  # the options that had a bearing on how the files were read
+        self.offsets: list[tuple[int, int]] = []  # a sample of instants, each with the offset written for it
+        self.unnamed_axes = ""  # the headers of coordinates that were taken for degrees, and do not say so
+        self._shown: dict[tuple[str, ...], tuple[Reading, Ints]] = {}
+        self._last_loss: dict[str, str] = {}
+        self._listed: list[pd.DataFrame] = []
+
+    def origin(self, file: str, line: int = 0) -> int:
+        return (self.files_named.setdefault(file, len(self.files_named)) << _LINE_BITS) + line
+
+    def where(self, origin: int) -> str:
+        return f"{list(self.files_named)[int(origin) >> _LINE_BITS]}, line {origin % 2**_LINE_BITS}"
+
+    def note(self, text: str, *answers: Resolution) -> None:
+        """Record something that the import assumed or did. It is kept and shown with the dataset."""
+        if (note := Note(text, answers)) not in self.notes:
+            self.notes.append(note)
+
+    def show(self, table: TextTable, columns: Mapping[str, int]) -> None:
+        """Keep the first rows of the first table with each header, to show how they were read."""
+        is_new = tuple(table.header) not in self._shown and len(self._shown) < _TABLES_SHOWN
+        if is_new and len(table) and table.cells:
+            origins = table.origins[:_ROWS_SHOWN]
+            cells = zip(*(column[:_ROWS_SHOWN].to_pylist() for column in table.cells), strict=True)
+            rows = [ReadRow(int(at % 2**_LINE_BITS), row) for at, row in zip(origins, cells, strict=True)]
+            file = list(self.files_named)[file_numbers(origins)[0]]
+            self._shown[tuple(table.header)] = Reading(file, table.header, columns, rows), origins
+
+    def readings(self) -> list[tuple[Reading, Ints]]:
+        """What `show` kept, each with the origins of its rows."""
+        return list(self._shown.values())
+
+    def set_aside(
+        self, reason: str, which: Bools, origins: Ints, describe: Callable[[Ints], Iterable[str]]
+    ) -> None:
+        """Record the rows marked in `which`. `describe` gives the text of the rows at some positions."""
+        rows = np.flatnonzero(which)
+        listed = rows[: max(0, LISTED_PER_REASON - self.counts[reason])]
+        if len(listed):
+            entries = {"origin": origins[listed], "reason": reason, "row": list(describe(listed))}
+            self._listed.append(pd.DataFrame(entries))
+        self.leave_out(reason, len(rows))
+
     def valid_rows(
-        self, faults: dict[str, Bools], ledger: Ledger, users: pa.ChunkedArray | None = None
+        self, table: TextTable, faults: Mapping[str, Bools], users: pa.ChunkedArray | None = None
     ) -> Bools:
         """Set each faulty row aside under the first reason that applies, and mark the others."""
-        valid = np.ones(len(self), bool)
+        valid = np.ones(len(table), bool)
         for reason, faulty in faults.items():
-            ledger.set_aside(reason, faulty & valid, self.origins, self.text_of)
+            self.set_aside(reason, faulty & valid, table.origins, table.text_of)
             if users is not None and faulty.any():
-                ledger.may_lose(users.filter(faulty & valid).unique().to_pylist(), reason)
+                self.may_lose(users.filter(faulty & valid).unique().to_pylist(), reason)
             valid &= ~faulty
         return valid
 
-    def without(self, faulty: Bools, reason: str, ledger: Ledger) -> "TextTable":
-        return self.filter(self.valid_rows({reason: faulty}, ledger))
+    def without(self, table: TextTable, faulty: Bools, reason: str) -> TextTable:
+        return table.filter(self.valid_rows(table, {reason: faulty}))
 
+    def leave_out(self, reason: str, rows: int) -> None:
+        """Count rows without listing them: they are valid, and lie outside the part that was asked for."""
+        if rows:
+            self.counts[reason] += rows
 
-@dataclass(frozen=True)
-class Layout:
-    header: Sequence[str]
-    delimiter: str
-    skipped_lines: int = 0  # the header's line, and any above it
-    quoted: bool = True
+    def may_lose(self, users: Iterable[str], reason: str) -> None:
+        """Record that these users have just lost rows. If they end with no visit, the last reason is why."""
+        self._last_loss |= dict.fromkeys(users, reason)
 
+    def lost_users(self, kept: Iterable[str]) -> dict[str, list[str]]:
+        """The users who were read and have no visit, by reason."""
+        lost, present = dict[str, list[str]](), {"", *kept}
+        for user, reason in self._last_loss.items():
+            if user not in present:
+                lost.setdefault(reason, []).append(user)
+        return lost
 
-def read_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> TextTable:
-    text = _after_lines(file.text(), layout.skipped_lines)
-    if layout.delimiter == " ":  # columns may be lined up with several
-        text = re.sub(rb"(?m)^ +|(?<= ) +", b"", text)
-    _check_filled(text, layout, file)
-    return split(text, layout, line_origins(text, ledger.origin(file.name, layout.skipped_lines + 1)), ledger)
+    def listing(self) -> pd.DataFrame:
+        """The rows set aside, as the columns file, line, reason and row, indexed and sorted by origin."""
+        if not self._listed:
+            return pd.DataFrame(columns=["file", "line", "reason", "row"])
+        rows = pd.concat(self._listed).sort_values("origin", kind="stable").set_index("origin")
+        origins = rows.index.to_numpy()
+        rows.insert(0, "file", np.array(list(self.files_named), dtype=object)[file_numbers(origins)])
+        rows.insert(1, "line", origins % 2**_LINE_BITS)
+        return rows
 
-
-def stream_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Iterator[tuple[TextTable, int]]:
-    """A large table in parts, each with the count of stored bytes read. No cell may span lines."""
-    skipped, origin = layout.skipped_lines, ledger.origin(file.name, layout.skipped_lines + 1)
-    for block, done in file.blocks():
-        text = _after_lines(block, skipped)
-        _check_filled(text, layout, file)
-        origins = line_origins(text, origin)
-        yield split(text, layout, origins, ledger), done
-        skipped, origin = 0, int(origins[-1])
-
-
-def _check_filled(text: bytes, layout: Layout, file: InputFile) -> None:
-    """Every line becomes a full row, so empty ones take far more memory than disk."""
-    if text.count(b"\n") * max(len(layout.header), 4) > max(FREE_BYTES, 2 * len(text)):
-        raise MobilityError(f"{file.name} is mostly empty lines, past the limit. Remove them.")
-
-
-def line_origins(text: bytes, first: int) -> Ints:
-    return first + np.arange(text.count(b"\n") + 1)
-
-
-def split(text: bytes, layout: Layout, origins: Ints, ledger: Ledger) -> TextTable:
-    """Split UTF-8 text, given the origin of each of its lines. Short rows are padded, long ones set aside."""
-    width, ragged = len(layout.header), dict[int, list[str]]()
-    if not text.strip():
-        return TextTable.of_rows(layout.header, [], origins[:0])
-    layout = replace(layout, quoted=layout.quoted and b'"' in text)
-
-    def keep_ragged(row: arrow_csv.InvalidRow) -> str:
-        ragged[row.number - 1] = split_line(row.text, layout.delimiter, layout.quoted)
-        return "skip"
-
-    names = [str(at) for at in range(width)]
-    try:
-        even = arrow_csv.read_csv(
-            pa.BufferReader(text),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
-            arrow_csv.ParseOptions(
-                delimiter=layout.delimiter,
-                quote_char='"' if layout.quoted else False,
-                newlines_in_values=layout.quoted,
-                ignore_empty_lines=False,
-                invalid_row_handler=keep_ragged,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        raise MobilityError(
-            f"The rows after {ledger.where(origins[0])} could not be split into cells ({str(error)[:80]}). "
-            "Look for a quotation mark that is never closed."
-        ) from error
-    cells, long = even.columns, np.zeros(len(even) + len(ragged), bool)
-    if ragged:
-        long[list(ragged)] = [any(cell.strip() for cell in row[width:]) for row in ragged.values()]
-        cells = _merged(cells, ragged, layout)
-    lines = np.arange(len(long))
-    if layout.quoted:
-        lines += _lines_inside_cells(cells, layout, origins, ledger)
-    table = TextTable(layout.header, cells, origins[lines])
-    return table.without(long, "more cells than the header has", ledger).without_empty_rows()
-
-
-def split_line(line: str, delimiter: str, quoted: bool = True) -> list[str]:
-    try:
-        if quoted:
-            return next(csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return [line]
-    return line.split(delimiter)
-
-
-def _after_lines(text: bytes, lines: int) -> bytes:
-    return b"".join(text.split(b"\n", lines)[lines:])
-
-
-def _merged(
-    even: list[pa.ChunkedArray], ragged: dict[int, list[str]], layout: Layout
-) -> list[pa.ChunkedArray]:
-    """Put ragged rows back among the others. What overflows a row stays in its last cell."""
-    last = len(even) - 1
-    rows = [
-        [*row[:last], layout.delimiter.join(row[last:]).rstrip(layout.delimiter)] for row in ragged.values()
-    ]
-    fitted = TextTable.of_rows(layout.header, rows, np.array(list(ragged)))
-    others = np.delete(np.arange(len(even[0]) + len(ragged)), fitted.origins)
-    order = np.argsort(np.concatenate([others, fitted.origins]), kind="stable")
-    return [
-        pa.chunked_array(a.chunks + b.chunks).take(order) for a, b in zip(even, fitted.cells, strict=True)
-    ]
-
-
-def _lines_inside_cells(cells: list[pa.ChunkedArray], layout: Layout, origins: Ints, ledger: Ledger) -> Ints:
-    """For each row, how many line breaks the rows above it hold inside quotes."""
-    breaks, swallowed = np.zeros(len(cells[0]), np.int64), np.zeros(len(cells[0]), bool)
-    for column in cells:
-        inside = pc.count_substring(column, "\n").to_numpy()
-        if inside.any():
-            breaks += inside
-            swallowed |= (inside > 0) & (
-                pc.count_substring(column, layout.delimiter).to_numpy() >= len(cells) - 1
-            )
-    above = np.cumsum(breaks) - breaks
-    if swallowed.any():
-        row = int(swallowed.argmax())
-        raise MobilityError(
-            f"{ledger.where(origins[row + above[row]])} opens a quotation mark that swallows the rows "
-            "after it. Close or remove it."
-        )
-    return above
+    def example(self, reason: str) -> str:
+        """The first row that was set aside for a reason, as a clause."""
+        listing = self.listing()
+        for row in listing[listing["reason"] == reason].head(1).itertuples():
+            return f", as in {row.file}, line {row.line}: {str(row.row)[:150]!r}"
+        return ""

@@ -1,23 +1,38 @@
-"""When each row of a table happened: its time, date and offset columns, taken together."""
+"""When each row of a table happened: which columns say so, and what they say together.
 
-from collections.abc import Callable, Mapping
+Every way to get a time from a table is listed: each column of timestamps, and each date with each time of
+day. If the ways agree, the most exact is taken. If they differ, the import asks.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mobility.core.arrays import Floats
-from mobility.core.clock import DAY, HOUR
-from mobility.datasets import zones
-from mobility.datasets.options import ImportOptions
-from mobility.datasets.parsing import times, values
-from mobility.datasets.parsing.columns import named_offset, says_local
-from mobility.datasets.parsing.ledger import Ledger
-from mobility.datasets.parsing.table import TextTable
-from mobility.datasets.parsing.time_of_day import written_times
+from mobility.core.arrays import Floats, Ints
+from mobility.core.clock import DAY, HOUR, Clock
+from mobility.datasets.parsing import values
+from mobility.datasets.parsing.columns import MOST_ANSWERS, Columns, simplified, usual_columns, words
+from mobility.datasets.parsing.table import Ledger, TextTable
+from mobility.datasets.parsing.times import (
+    EARLIEST,
+    LATEST,
+    TimeParser,
+    Times,
+    offset_in_header,
+    says_local,
+    written_form,
+)
+from mobility.datasets.questions import ANY_HEADER, Question, naming
 
+_CLOCK = r"(?i)^(0 days )?\d\d?([:h]\d\d?|h$|\s*[ap]\.?m)"
+_NUMERIC_CLOCK = r"^([01]?\d|2[0-4])([.,]\d\d?)?$|^([01]?\d|2[0-3])[0-5]\d$"
+_SHORT_NUMBER = r"^\d{1,6}([.,]\d+)?$"
 _OFFSETS_SAMPLED = 300
 
 
@@ -31,80 +46,234 @@ class TimeBasis(IntEnum):
     BY_COLUMN = 4
 
 
+def choose_time(parser: TimeParser, named: Mapping[str, int | None], columns: Columns) -> None:
+    """Add to `columns` those that give the time, or ask which they are."""
+    table = parser.table
+    ways = _ways(table, named, columns)
+    usual = usual_columns(table.header)
+    known = {*usual.get("time", ()), *usual.get("date", ()), *named.values()}
+    # A way is certain if its columns have usual headers, or the user named them.
+    certain = [way for way in ways if set(way.values()) <= known]
+    if certain and len(ways) > 1:
+        ways = _distinct(ways, certain[0], parser, columns)
+    if not certain or len(ways) > 1:
+        raise _which_time(table, ways)
+    columns.pop("time", None)
+    columns |= ways[0]
+
+    titles = {simplified(title): at for at, title in enumerate(table.header)}
+    if "date" in columns and values.mostly(table.column(columns["date"]), r"^\d\d?$"):
+        columns |= {role: titles[role] for role in ("year", "month") if role in titles and role not in named}
+    if "time" in columns and titles.get("hour") == columns["time"] and "minute" in titles.keys() - named:
+        columns["minute"] = titles["minute"]
+    if "am_pm" in columns and not values.mostly(table.column(columns.get("time", 0)), r"\d$"):
+        del columns["am_pm"]
+
+
+def _ways(table: TextTable, named: Mapping[str, int | None], columns: Columns) -> list[Columns]:
+    """Each way to get a time from the columns that are free: {time}, {date, time} or {date}."""
+    usual, taken = usual_columns(table.header), {columns[it] for it in columns.keys() - {"time", "date"}}
+    time_headers = [named["time"]] if "time" in named else usual.get("time", [])
+    date_headers = [named["date"]] if "date" in named else usual.get("date", [])
+    found: dict[str, list[int]] = {"timestamp": [], "date": [], "clock": [], "other date": [], "other": []}
+    for at in range(len(table.header)):
+        if at not in taken or at in (named.get("time"), named.get("date")):
+            text = values.sample(pc.utf8_trim_whitespace(table.cells[at][:: len(table) // 1000 + 1]))
+            found[_kind(text, table.header[at], at in time_headers, at in date_headers)].append(at)
+    stamps, dates, clocks = found["timestamp"], found["date"], found["clock"]
+
+    if dates and _days_in(table, dates[0]) > 2:  # a time of day is often saved with one date for all rows
+        clocks += [at for at in stamps if _days_in(table, at) == 1 and at in time_headers]
+        stamps = [at for at in stamps if at not in clocks]
+    if not stamps and not dates:
+        dates = found["other date"]
+    if not stamps and not clocks:  # dates alone are rare, so any column that could be hours is offered
+        clocks = [at for at in found["other"] if values.mostly(table.column(at), _NUMERIC_CLOCK, 0.9)]
+    if (date := named.get("date")) is not None:
+        clocks = clocks or [at for at in stamps if at != date and date not in stamps]
+        stamps, dates = [], [date]
+    elif "date" in named:
+        dates = []
+    if (time := named.get("time")) is not None:
+        if date is None and time in (*stamps, *dates):
+            return [{"time": time}] if time in stamps else _ways(table, {"date": time}, columns)
+        stamps, clocks = [], [time]
+    elif "time" in named:
+        stamps, clocks = [], []
+    clocks = [at for at in clocks if at in time_headers] or clocks
+
+    ways = [{"time": at} for at in stamps]
+    for at in dates:
+        partners = [it for it in clocks if not _in_other_zones(table.header[at], table.header[it])]
+        ways += [{"date": at, "time": it} for it in partners] or [{"date": at}]
+    # With no date beside them, short numbers must count from an epoch.
+    return ways or [
+        {"time": at} for at in clocks if at in time_headers and not values.mostly(table.column(at), _CLOCK)
+    ]
+
+
+def _kind(text: pa.ChunkedArray, title: str, time_header: bool, date_header: bool) -> str:
+    """What a sample of a column holds. A number can be a time only under a header that says so."""
+    if values.mostly(text, _CLOCK) and (time_header or not values.mostly(text, r"^\d\d?h$")):
+        return "clock"
+    if (time_header or date_header or not values.mostly(text, r"^\d+$")) and (form := written_form(text)):
+        return form
+    if time_header or ("time" in words(title) and values.mostly(text, r"^1\d{9}(\d{3})*(\.\d+)?$")):
+        return "clock" if values.mostly(text, _SHORT_NUMBER) else "timestamp"
+    return "other date" if date_header else "other"
+
+
+def _days_in(table: TextTable, at: int) -> int:
+    days = pc.replace_substring_regex(values.sample(table.cells[at]), r"[ T]\d\d?:.*", "")
+    return pc.count_distinct(days).as_py()
+
+
+def _in_other_zones(date: str, clock: str) -> bool:
+    """Whether one header says UTC and the other local."""
+    return any(offset_in_header(a) is not None and says_local(b) for a, b in ((date, clock), (clock, date)))
+
+
+def _distinct(ways: list[Columns], certain: Columns, parser: TimeParser, columns: Columns) -> list[Columns]:
+    """The most exact way alone, if the others agree with it on a sample of rows. Otherwise all that vary."""
+    table = parser.table.filter(np.arange(len(parser.table)) % (len(parser.table) // 1000 + 1) == 0)
+    trial = replace(parser, table=table, ledger=Ledger())
+    trial.ledger.files_named = parser.ledger.files_named
+    beside = {role: columns[role] for role in ("offset", "am_pm") if role in columns}
+    clock, readings = Clock(parser.own_zone()), []
+    for way in ways:
+        try:
+            seconds, basis = row_times(trial, way | beside, np.full(len(table), np.nan))
+        except Question:
+            return ways
+        readable = (seconds >= EARLIEST) & (seconds < LATEST)
+        # A column that is unreadable, or the same in every row, such as the day of an export, is no rival.
+        if way is not certain and (readable.mean() < 0.5 or (len(table) > 2 and len(set(seconds)) == 1)):
+            continue
+        written = np.where(readable, seconds, 0).astype(np.int64)
+        local = np.where(basis == TimeBasis.LOCAL, written, clock.wall_seconds(written))
+        step = next(it for it in (DAY, HOUR, 60, 1) if not (local[readable] % it).any())
+        readings.append(_Sample(way, step, bool((basis == TimeBasis.LOCAL).any()), local, written))
+
+    best = min(readings, key=lambda it: (max(it.step, 60), it.is_local, it.step))
+    for other in readings:
+        same = best.local // other.step == other.local // other.step
+        same |= best.written // other.step == other.written // other.step
+        # One date with a local and a UTC clock: the date is the day of only one of them.
+        shares_date = other is not best and "date" in best.way and best.way["date"] == other.way.get("date")
+        if shares_date or same.mean() < 0.95:
+            return [it.way for it in readings]
+    return [best.way]
+
+
+class _Sample(NamedTuple):
+    way: Columns
+    step: int  # how exact its times are, in seconds
+    is_local: bool
+    local: Ints
+    written: Ints
+
+
+def _which_time(table: TextTable, ways: list[Columns]) -> Question:
+    answers = []
+    for way in ways[:MOST_ANSWERS]:
+        titles = {role: table.column_name(at) for role, at in way.items()}
+        shown = " with ".join(map(repr, titles.values()))
+        answers.append(naming(f"{shown} is the time", **({"time": "none", "date": "none"} | titles)))
+    dates = {way.get("date") for way in ways}
+    if len(dates) == 1 and (date := dates.pop()) is not None and "time" in ways[0]:
+        title = table.column_name(date)
+        answers.append(naming("every visit is at midnight", date=title, time="none"))
+        return Question(f"{title!r} holds dates alone. Which column has the time of day?", answers)
+    if len(ways) > 1:
+        return Question("Several columns could be the time of a visit, and they differ.", answers)
+    answers.append(naming("another column holds the time" if ways else "one holds the time", time=ANY_HEADER))
+    answers.append(naming("two hold the date and the time of day", date=ANY_HEADER, time=ANY_HEADER))
+    return Question(
+        f"{table.name} has no time column that is known by its name. {table.described()}", answers
+    )
+
+
 def row_times(
-    table: TextTable,
-    columns: Mapping[str, int],
-    position: tuple[Floats, Floats],
-    ledger: Ledger,
-    options: ImportOptions,
-    utc: bool,
+    parser: TimeParser, columns: Mapping[str, int], lon: Floats, utc: bool = False
 ) -> tuple[Floats, NDArray[np.int8]]:
-    """Each row's seconds since 1970, NaN where unreadable, and its `TimeBasis`."""
+    """Each row's seconds since 1970, NaN where unreadable, and its `TimeBasis`.
 
-    def zone() -> str:
-        return options.get("tz") or zones.main_zone(*position)
+    `utc` says that the file's format keeps its times in UTC.
+    """
+    table, options, ledger = parser.table, parser.options, parser.ledger
+    wall, offset, counted = _written(parser, columns)
+    titles = [table.header[columns[role]] for role in ("time", "date") if role in columns]
+    in_header = next((it for it in map(offset_in_header, titles) if it is not None), None)
+    told = options.times or ("utc" if "utc" in options.columns else None)
+    said_local = told == "local" or (not told and any(map(says_local, titles)))
+    if said_local and not np.nansum(np.abs(offset)):  # many exports stamp a local clock with Z
+        offset = np.full(len(wall), np.nan)
+    bare = np.isnan(offset)
+    if bare.any():
+        ledger.applied.add("times")
 
-    (seconds, naive), text, titles = written_times(table, columns, ledger, options, zone)
-    basis = np.where(naive, TimeBasis.LOCAL, TimeBasis.STATED).astype(np.int8)
-    if not naive.all() and values.mostly(text, r"^[\d.eE+]+$"):
-        basis[~naive] = TimeBasis.COUNTED
-    told = options.get("times") or ("utc" if "utc" in columns else None)
-    stated = next(filter(None, map(named_offset, titles)), None)
-    if told == "local" or (not told and any(map(says_local, titles))):
-        basis[basis == TimeBasis.COUNTED] = TimeBasis.LOCAL
-    elif told == "utc" or utc or (stated and not times.offset_seconds(stated)):
-        basis[naive] = TimeBasis.STATED if utc else TimeBasis.UTC
-    elif stated:
-        seconds, basis[naive] = seconds - times.offset_seconds(stated) * naive, TimeBasis.STATED
-    if "offset" in columns and (local := basis == TimeBasis.LOCAL).any():
-        offsets = _offsets(table, columns, seconds, position[0], ledger, zone)
-        seconds = seconds - np.nan_to_num(offsets) * local
-        basis[local & ~np.isnan(offsets)] = TimeBasis.BY_COLUMN
-    if np.isnan(position[0]).all():
-        instants = np.where(basis == TimeBasis.LOCAL, np.nan, seconds)
-        ledger.offsets += _stated_offsets(table, columns, text, instants, stated)
+    if said_local:
+        assumed = TimeBasis.LOCAL
+    elif counted:
+        assumed = TimeBasis.COUNTED
+    elif utc:
+        assumed = TimeBasis.STATED
+    elif in_header and not told:
+        assumed, offset = TimeBasis.STATED, np.nan_to_num(offset, nan=in_header)
+    else:
+        assumed = TimeBasis.UTC if told or in_header == 0 else TimeBasis.LOCAL
+    basis = np.where(bare, assumed, TimeBasis.STATED).astype(np.int8)
+
+    zone_shown, local = offset, basis == TimeBasis.LOCAL
+    if "offset" in columns and (local.any() or np.isnan(lon).all()):
+        by_column = _column_offsets(parser, columns, wall, lon)
+        zone_shown = np.where(np.isnan(by_column), offset, by_column)
+        if (filled := local & ~np.isnan(by_column)).any():
+            offset, basis[filled] = np.where(filled, by_column, offset), TimeBasis.BY_COLUMN
+            ledger.note(f"Times without an offset take theirs from {table.header[columns['offset']]!r}.")
+    seconds = wall - np.nan_to_num(offset)
+
+    if np.isnan(lon).all():  # then offsets are all that shows the time zone
+        rows = np.flatnonzero((seconds >= EARLIEST) & (seconds < LATEST) & ~np.isnan(zone_shown))
+        ledger.offsets += [
+            (int(seconds[at]), int(zone_shown[at])) for at in rows[:: len(rows) // _OFFSETS_SAMPLED + 1]
+        ]
     return seconds, basis
 
 
-def _stated_offsets(
-    table: TextTable,
-    columns: Mapping[str, int],
-    text: pa.ChunkedArray,
-    instants: Floats,
-    in_header: str | None,
-) -> list[tuple[int, int]]:
-    """With no coordinates, these are all that shows the time zone."""
-    rows = np.flatnonzero((instants >= times.EARLIEST) & (instants < times.LATEST))
-    if not len(rows):
-        return []
-    rows = rows[:: len(rows) // _OFFSETS_SAMPLED + 1]
-    offsets = times.written_offsets(text.take(rows))
-    if "offset" in columns:
-        by_column = times.column_offsets(table.column(columns["offset"]).take(rows), instants[rows])
-        offsets = np.where(np.isnan(by_column), offsets, by_column)
-    if in_header:
-        offsets = np.nan_to_num(offsets, nan=times.offset_seconds(in_header))
-    return [(int(at), int(by)) for at, by in zip(instants[rows], offsets, strict=True) if not np.isnan(by)]
+def _written(parser: TimeParser, columns: Mapping[str, int]) -> Times:
+    """The times as the cells give them."""
+    table = parser.table
+
+    def joined(roles: Sequence[str], separator: str) -> pa.ChunkedArray:
+        parts = [table.column(columns[role]) for role in roles if role in columns]
+        return parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, separator)
+
+    if "date" not in columns:
+        return parser.dates(
+            joined(["time", "am_pm"], " "), table.header[columns["time"]], parser.options.time_unit
+        )
+    text, title = joined(["year", "month", "date"], "-"), table.header[columns["date"]]
+    if "time" not in columns:
+        return parser.dates(text, title, parser.options.time_unit)
+    days = parser.dates(text, title, "days" if values.mostly(text, _SHORT_NUMBER) else None)
+    text = joined(["time", "minute"], ":")
+    if "am_pm" in columns:
+        text = pc.binary_join_element_wise(text, table.column(columns["am_pm"]), " ")
+    clocks = parser.clocks(text, table.header[columns["time"]])
+    return Times(days.wall // DAY * DAY + clocks.wall, clocks.offset)
 
 
-def _offsets(
-    table: TextTable,
-    columns: Mapping[str, int],
-    wall: Floats,
-    lon: Floats,
-    ledger: Ledger,
-    zone: Callable[[], str],
-) -> Floats:
-    """JavaScript counts offsets westwards. The sun's own offset shows which way a column counts."""
-    at, user = columns["offset"], None
+def _column_offsets(parser: TimeParser, columns: Mapping[str, int], wall: Floats, lon: Floats) -> Floats:
+    """The offsets in a column of their own, unless they run against the sun's, as JavaScript's do."""
+    table, user = parser.table, np.zeros(len(wall), np.int64)
     if "user" in columns:
         user = table.cells[columns["user"]].combine_chunks().dictionary_encode().indices.to_numpy()
-    offsets, solar = times.column_offsets(table.column(at), wall, user, zone), lon / 360 * DAY
-    if np.isnan(offsets).all():
-        return offsets
-    counted = ~values.flags(pc.match_substring_regex(table.column(at), "^[A-Za-z]"))  # a name has one meaning
-    if (counted & (np.abs(offsets - solar) > np.abs(offsets + solar) + 1.5 * HOUR)).mean() > 0.5:
-        ledger.note(f"The offsets in {table.header[at]!r} do not fit the coordinates, and were not used.")
-        return np.full(len(table), np.nan)
-    ledger.note(f"Times without an offset take theirs from {table.header[at]!r}.")
+    text = table.column(columns["offset"])
+    offsets, solar = parser.offsets(text, wall, user), lon / 360 * DAY
+    backwards = np.abs(offsets - solar) > np.abs(offsets + solar) + 1.5 * HOUR
+    if backwards.sum() > len(wall) / 2 and not values.mostly(text, "^[A-Za-z]"):
+        title = table.header[columns["offset"]]
+        parser.ledger.note(f"The offsets in {title!r} do not fit the coordinates, and were not used.")
+        return np.full(len(wall), np.nan)
     return offsets

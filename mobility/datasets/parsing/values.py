@@ -37,7 +37,7 @@ def flags(values: pa.ChunkedArray) -> Bools:
 
 
 def numbers(text: pa.ChunkedArray) -> Floats:
-    """NaN where the text is no number."""
+    """A column as numbers, with NaN where the text is none."""
     try:
         return text.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
@@ -74,15 +74,21 @@ def degrees_of(shapes: Any, crs: Any = None) -> tuple[Floats, Floats]:
     return Transformer.from_crs(CRS.from_user_input(crs), 4326, always_xy=True).transform(x, y)
 
 
+def sample(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Up to a thousand of the cells that are filled, from all through a column."""
+    spread = text[:: len(text) // 1000 + 1]
+    filled = spread.filter(pc.not_equal(spread, ""))
+    return filled if len(filled) else text.filter(pc.not_equal(text, ""))[:1000]
+
+
 def mostly(text: pa.ChunkedArray, pattern: str, share: float = 0.5) -> bool:
-    """Whether more than a share of the first cells that are filled match."""
-    filled = text[:1000].filter(pc.not_equal(text[:1000], ""))
-    filled = filled if len(filled) else text.filter(pc.not_equal(text, ""))[:1000]
+    """Whether more than a share of a column's filled cells match, judging by a sample."""
+    filled = sample(text)
     return bool(flags(pc.match_substring_regex(filled, pattern)).sum() > share * len(filled))
 
 
 def ids(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """As written, but that pandas turns 5 into 5.0 in a column with a gap. Beside 5.1, it stays 5.0."""
+    """Ids as written, except that 5.0 is 5, as pandas writes it in a column with a gap, unless 5.1 occurs."""
     if not pc.any(pc.ends_with(text, ".0")).as_py():
         return text
     if pc.any(pc.match_substring_regex(text, r"^\d+\.\d*[1-9]")).as_py():
@@ -91,7 +97,7 @@ def ids(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def rounded(text: pa.ChunkedArray) -> Bools:
-    """A spreadsheet saves six digits of a long number, which merges ids and moves times by hours."""
+    """The cells that a spreadsheet cut to six digits, which merges ids and moves times by hours."""
     suspect = flags(pc.match_substring(text, "E+"))
     return (
         flags(pc.match_substring_regex(text, r"^\d([.,]\d{1,5})?E\+(09|[1-9]\d)$"))
@@ -113,7 +119,7 @@ def on_earth(lon: Floats, lat: Floats) -> Bools:
 
 
 def no_fix(lon: Floats, lat: Floats) -> Bools:
-    """Devices write 0, 0 or -1, -1 when they have no position."""
+    """The points at 0, 0 or -1, -1, which devices write when they have no position."""
     return (lon == lat) & ((lon == 0) | (lon == -1))
 
 
@@ -132,7 +138,7 @@ def column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def series_text(column: "pd.Series[object]") -> pa.ChunkedArray:
-    """Missing values are null."""
+    """A frame's column as text, in which missing values are null."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     try:

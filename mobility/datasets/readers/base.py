@@ -1,15 +1,21 @@
-"""What a reader is given, and what it hands back."""
+"""What a reader is given and hands back, and whose rows they are when the files do not say."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import NamedTuple, get_args
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from mobility.core.geography import Surface
 from mobility.core.progress import Progress
-from mobility.datasets.options import ImportOptions, UserFrom, surface_of
+from mobility.datasets.options import ImportOptions, UserFrom
+from mobility.datasets.parsing import values
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.rows import ONLY_USER
+from mobility.datasets.parsing.table import Ledger
+from mobility.datasets.questions import Resolution
 from mobility.datasets.tessellation import Tessellation
 
 
@@ -22,17 +28,14 @@ class ImportInput:
     progress: Progress
     recognised: list[InputFile]  # `files`, and those that the option `member` left out
 
-    @property
-    def surface(self) -> Surface:
-        return surface_of(self.options)
-
 
 @dataclass(frozen=True)
 class RawRows:
-    """`rows` is `concat_rows(checked_rows(...))`, in the order of the files.
+    """What a reader read. `rows` is `concat_rows(checked_rows(...))`, in the order of the files.
 
     Its columns are `user`, `time`, `basis` (a `TimeBasis`), `x`, `y` and `origin`, with
-    `place`, `name` and `category` where the source has them. Rows without `place` are GPS fixes.
+    `place`, `name`, `category`, `split` and `session` where the source has them.
+    Rows without `place` are GPS fixes.
     """
 
     rows: pd.DataFrame
@@ -57,3 +60,76 @@ class Reader:
     beside: str = ""  # a pattern for the companions that are looked for beside a file, from its stem
     one_file_each: bool = False  # the publisher ships several datasets side by side
     has_columns: bool = False  # that the user may have to name
+
+
+class RowsWithoutUser(NamedTuple):
+    file: InputFile
+    sheet: str
+    rows: pa.Table
+
+
+def with_users(
+    parts: Sequence[RowsWithoutUser], source: ImportInput, by_folder: bool = True
+) -> list[pa.Table]:
+    """The parts' rows, each with its user: that of its folder, file or sheet, or one for all."""
+    if not parts:
+        return []
+    rule = source.options.user_from or _likeliest_rule(parts, by_folder)
+    whose = f"all rows are one person's, {ONLY_USER!r}" if rule == "none" else f"each {rule} is one person"
+    others = [it for it in (*other_rules(parts), "none") if len(parts) > 1 and it != rule]
+    source.ledger.note(f"No user is named, so {whose}.", *map(one_person_is, others))
+    source.ledger.applied.add("user_from")
+    users = _users(parts, rule)
+    source.ledger.may_lose(users, "no usable row")
+    return [
+        part.rows.drop_columns("user").append_column(
+            "user", values.repeated(user, len(part.rows)).dictionary_encode()
+        )
+        for user, part in zip(users, parts, strict=True)
+    ]
+
+
+def one_person_is(rule: str) -> Resolution:
+    case = "it is all one person" if rule == "none" else f"each {rule} is one person"
+    return Resolution(case, {"user_from": rule})
+
+
+def other_rules(parts: Sequence[RowsWithoutUser]) -> tuple[UserFrom, ...]:
+    """The rules that would make several people of these parts, each another number of them."""
+    rules = {len(set(_users(parts, rule))): rule for rule in get_args(UserFrom)[::-1]}
+    return tuple(rule for people, rule in rules.items() if people > 1)
+
+
+def _users(parts: Sequence[RowsWithoutUser], rule: UserFrom) -> list[str]:
+    paths = [
+        {
+            "none": PurePosixPath(),
+            "folder": file.path.parent,
+            "file": file.path.with_suffix(""),
+            "sheet": file.path.with_suffix("") / sheet,
+        }[rule]
+        for file, sheet, _ in parts
+    ]
+    short = len({path.name for path in paths}) == len(set(paths))
+    return [(path.name if short else str(path)) or ONLY_USER for path in paths]
+
+
+def _likeliest_rule(parts: Sequence[RowsWithoutUser], by_folder: bool) -> UserFrom:
+    """What a person most likely is. Files or sheets that overlap in time are different people's."""
+    rules = other_rules(parts)
+    if by_folder and len({part.file.path.parent for part in parts}) > 1:
+        return "folder"
+    if "sheet" in rules and _overlap([part for part in parts if part.file is parts[0].file]):
+        return "sheet"
+    if not _overlap(parts):
+        return "none"
+    return "folder" if "folder" in rules else "file"
+
+
+def _overlap(parts: Sequence[RowsWithoutUser]) -> bool:
+    """Whether many of the parts start before an earlier one has ended."""
+    times = (part.rows["time"].to_numpy() for part in parts if len(part.rows))
+    # The ends are trimmed, since one stray date would stretch a track over all the others.
+    spans = [np.quantile(time, [0.02, 0.98], method="nearest").tolist() for time in times]
+    starts, ends = np.reshape(sorted(spans), (-1, 2)).T
+    return bool((starts[1:] < np.maximum.accumulate(ends)[:-1]).sum() > len(spans) / 4)

@@ -2,18 +2,19 @@
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from mobility.core import plugins
 from mobility.core.errors import MobilityError
-from mobility.datasets.options import OwnReader, PathLike
+from mobility.datasets.options import PathLike
 from mobility.datasets.parsing.files import existing
-from mobility.datasets.parsing.frames import InputFrame
+from mobility.datasets.parsing.geodata import InputFrame
 
 READER_ENTRY_POINTS = "mobility.readers"
+OwnReader = Callable[[Path], pd.DataFrame]
 
 
 def reader_of(given: str | OwnReader) -> OwnReader:
@@ -24,7 +25,7 @@ def reader_of(given: str | OwnReader) -> OwnReader:
         if not (reference := plugins.split_reference(given) or installed.get(given)):
             raise MobilityError(
                 f"There is no reader named {given!r}. One of your own is named like mine.py:NAME."
-                + f" Those installed are {', '.join(installed)}." * bool(installed)
+                + (f" Those installed are {', '.join(installed)}." if installed else "")
             )
         read = plugins.load_object(*reference)
     if not callable(read):

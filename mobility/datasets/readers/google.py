@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 
 from mobility.core.errors import MobilityError
-from mobility.core.spelling import option
-from mobility.datasets.parsing.documents import is_json, opening, read_json
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.table import TextTable
-from mobility.datasets.readers.base import ImportInput, RawRows, Reader
-from mobility.datasets.readers.users import RowsWithoutUser, other_rules, with_users
+from mobility.datasets.questions import Resolution
+from mobility.datasets.readers.base import (
+    ImportInput,
+    RawRows,
+    Reader,
+    RowsWithoutUser,
+    other_rules,
+    with_users,
+)
 
 _SIGNS = re.compile(
     r'"(semanticSegments|timelineObjects|rawSignals|topCandidate|timelinePath)"|"locations".*E7"', re.DOTALL
@@ -24,34 +29,34 @@ Entry = tuple[Any, ...]
 
 
 def read(source: ImportInput) -> RawRows:
-    """An export holds the same days as visits and as fixes. The visits are read, if there are any."""
+    """Read an export's visits if it has any, and otherwise its fixes. Both cover the same days."""
     found = []
     for done, file in enumerate(source.files):
         source.progress(f"Reading {file.name}", done, len(source.files))
         try:
-            found.append(list(_entries(read_json(file, _compact))))
+            found.append(list(_entries(file.json(_compact))))
         except (TypeError, AttributeError, ValueError) as error:
             raise MobilityError(f"{file.name} is not laid out as Google's exports are ({error}).") from error
     has_visits = any(len(row) == len(_VISIT) for rows in found for row in rows)
     header, parts, ledger = _VISIT if has_visits else _FIX, [], source.ledger
     for file, rows in zip(source.files, found, strict=True):
         numbers = [at for at, row in enumerate(rows) if len(row) == len(header)]
-        ledger.leave_out(f"a journey{', or a fix' * has_visits}", len(rows) - len(numbers))
+        ledger.leave_out("a journey, or a fix" if has_visits else "a journey", len(rows) - len(numbers))
         columns = ([str(rows[at][field] or "") for at in numbers] for field in range(len(header)))
         origins = ledger.origin(file.name, 1) + np.array(numbers, np.int64)
         table = TextTable.of_columns(header, columns, origins)
         if numbers:
-            parts.append(RowsWithoutUser(file, "", checked_rows(table, ledger, options=source.options)))
+            parts.append(RowsWithoutUser(file, "", checked_rows(table, source.options, ledger)))
     if not parts:
         raise MobilityError(f"{source.files[0].name} holds no visits and no fixes. Export it again.")
     if has_visits and len(parts) < len(found):
-        ledger.note(f"Google's visits were read. For its fixes, give {option('member', 'Records')}.")
+        ledger.note("Google's visits were read.", Resolution("you want its fixes", {"member": "Records"}))
     rows = concat_rows(with_users(parts, source, by_folder=False))  # Takeout has a folder for each year
     return RawRows(rows, are_visits=has_visits, user_rules=other_rules(parts))
 
 
 def _compact(entry: dict[str, Any]) -> dict[str, Any] | Entry:
-    """Years of records are mostly activities and signals, which are dropped as soon as they are parsed."""
+    """Cut a record down to its time and position as soon as it is parsed. The rest is most of the file."""
     return _record(entry) if "latitudeE7" in entry and entry.keys() & {"timestamp", "timestampMs"} else entry
 
 
@@ -92,16 +97,16 @@ def _visit(start: Any, point: Any, place_id: Any, place: dict[str, Any]) -> Entr
 
 
 def _scaled(place: dict[str, Any]) -> str:
-    """Some exports wrote negative degrees as unsigned 32-bit numbers."""
+    """A position in degrees. Some exports wrote negative ones as unsigned 32-bit numbers."""
     try:
         lat, lon = int(place["latitudeE7"]), int(place["longitudeE7"])
-        return f"{(lat - 2**32 * (lat >= 2**31)) / 1e7:.7f},{(lon - 2**32 * (lon >= 2**31)) / 1e7:.7f}"
+        return ",".join(f"{(it - 2**32 if it >= 2**31 else it) / 1e7:.7f}" for it in (lat, lon))
     except (KeyError, TypeError, ValueError, OverflowError):
         return ""
 
 
 def recognises(file: InputFile) -> bool:
-    return file.suffix == ".json" and is_json(file) and bool(_SIGNS.search(opening(file)))
+    return file.suffix == ".json" and file.is_json and bool(_SIGNS.search(file.opening))
 
 
-READER = Reader("Google's location history", recognises, read)
+GOOGLE = Reader("Google's location history", recognises, read)

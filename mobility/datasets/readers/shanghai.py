@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.errors import MobilityError
-from mobility.core.spelling import option
-from mobility.datasets import credits
-from mobility.datasets.parsing.documents import read_json
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text
 from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.publishers import SHANGHAI
+from mobility.datasets.questions import Resolution
 from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 from mobility.datasets.tessellation import EarthGrid
 
@@ -37,7 +36,9 @@ def read(source: ImportInput) -> RawRows:
     rows, origins = [], []
     dense = {(it.path.name, it.size): it for it in source.files if not _is_weibo(it)}
     if dense and any(map(_is_weibo, source.files)):
-        source.ledger.note(f"Weibo check-ins make no visits. For those, give {option('member', 'weibo')}.")
+        source.ledger.note(
+            "Weibo check-ins make no visits.", Resolution("you want those", {"member": "weibo"})
+        )
     for file in dense.values() or source.files:
         for number, line in enumerate(file.text().decode().split("\n"), 1):
             user, _, records = line.partition("\t")
@@ -47,7 +48,9 @@ def read(source: ImportInput) -> RawRows:
                     lon, lat = lat, lon
                 rows.append((user, hour and str(_HOUR_ZERO + timedelta(hours=int(hour))), lon, lat, record))
                 origins.append(source.ledger.origin(file.name, number))
-    checked = concat_rows([checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
+    checked = concat_rows(
+        [checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.options, source.ledger)]
+    )
     pois = _pois(source)
     pois = _station_pois(source) if pois is None else pois
     return RawRows(checked, are_visits=True, tessellation=EarthGrid(500), pois=pois, cohort=_cohort(source))
@@ -94,7 +97,7 @@ def _station_pois(source: ImportInput) -> pd.DataFrame | None:
     if file is None:
         return None
     try:
-        rows = [row for station in read_json(file).values() for row in _counts(station)]
+        rows = [row for station in file.json().values() for row in _counts(station)]
     except (AttributeError, TypeError, ValueError) as error:
         raise MobilityError(f"{file.name} is not laid out as DPLink's is. Import without it.") from error
     source.ledger.note(
@@ -111,10 +114,10 @@ def _counts(station: list[Any]) -> Iterator[tuple[float, float, str, float]]:
     return ((lon, lat, f"POI type {kind}", float(count)) for kind, count in enumerate(counts, 1) if count)
 
 
-READER = Reader(
+SHANGHAI_ISP = Reader(
     "Shanghai ISP",
     recognises,
     read,
-    credits.SHANGHAI,
+    SHANGHAI,
     is_companion=lambda file: _is_poi_file(file) or file.path.name.lower() in (_STATIONS, *_UNUSED),
 )

@@ -14,20 +14,22 @@ from mobility.core.arrays import Bools, Floats
 from mobility.core.clock import DAY, NOMINAL_DAY_ZERO
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
-from mobility.datasets import credits
 from mobility.datasets.parsing.columns import simplified
+from mobility.datasets.parsing.delimited import find_layout, read_delimited, stream_delimited
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.formats import find_layout, is_text, text_header
-from mobility.datasets.parsing.ledger import Ledger
+from mobility.datasets.parsing.formats import is_text, text_header
 from mobility.datasets.parsing.rows import concat_rows
-from mobility.datasets.parsing.table import TextTable, read_delimited, stream_delimited
+from mobility.datasets.parsing.table import Ledger, TextTable
 from mobility.datasets.parsing.time_columns import TimeBasis
 from mobility.datasets.parsing.values import flags, numbers
+from mobility.datasets.publishers import YJMOB
 from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 from mobility.datasets.tessellation import PlaneGrid
 
 _GRID = PlaneGrid(0.5)
 _MASKED = 999
+_MASKED_CELL = f"the cell is masked ({_MASKED})"
+_ROLES = {"user": "uid", "date": "d", "time": "t", "lon": "x", "lat": "y"}
 _RANGES = {"d": (0, 9999), "t": (0, 47), "x": (1, 200), "y": (1, 200)}
 
 
@@ -37,7 +39,7 @@ def recognises(file: InputFile) -> bool:
 
 def read(source: ImportInput) -> RawRows:
     """With `top_users` the file is read twice, so that only those users' rows are ever held."""
-    wanted, ledger, parts = source.options.get("top_users"), source.ledger, []
+    wanted, ledger, parts = source.options.top_users, source.ledger, []
     chosen = _most_active(source, wanted) if wanted else None
     for table in _tables(source, ledger, "Reading"):
         if chosen is not None:
@@ -60,7 +62,7 @@ def _tables(source: ImportInput, ledger: Ledger, doing: str) -> Iterator[TextTab
 
 
 def _column(table: TextTable, name: str) -> pa.ChunkedArray:
-    return table.column([simplified(title) for title in table.header].index(name))
+    return table.column(list(map(simplified, table.header)).index(name))
 
 
 def _most_active(source: ImportInput, users: int) -> pa.Array:
@@ -73,14 +75,17 @@ def _most_active(source: ImportInput, users: int) -> pa.Array:
 
 
 def _rows(table: TextTable, ledger: Ledger) -> pa.Table:
+    titles = list(map(simplified, table.header))
+    ledger.show(table, {role: titles.index(title) for role, title in _ROLES.items()})
     user, value = _column(table, "uid"), {name: numbers(_column(table, name)) for name in _RANGES}
     faults = {
         "no user": flags(pc.equal(user, "")),
-        f"the cell is masked ({_MASKED})": (value["x"] == _MASKED) | (value["y"] == _MASKED),
+        _MASKED_CELL: (value["x"] == _MASKED) | (value["y"] == _MASKED),
     }
     for name, (low, high) in _RANGES.items():
         faults[f"{name} is not a whole number from {low} to {high}"] = ~_whole(value[name], low, high)
-    valid = table.valid_rows(faults, ledger, user)
+    ledger.unreadable |= faults.keys() - {_MASKED_CELL}
+    valid = ledger.valid_rows(table, faults, user)
     day, slot, x, y = (column[valid] for column in value.values())
     time = (NOMINAL_DAY_ZERO + day * DAY + slot * 1800).astype(np.int64)
     rows = {
@@ -136,11 +141,11 @@ def _pois(source: ImportInput) -> pd.DataFrame | None:
     return pd.DataFrame(pois).dropna()
 
 
-READER = Reader(
+YJMOB_CELLS = Reader(
     "YJMob100K or HuMob",
     recognises,
     read,
-    credits.YJMOB,
+    YJMOB,
     is_companion=lambda file: _is_poi_counts(file) or _is_category_names(file),
     one_file_each=True,
 )

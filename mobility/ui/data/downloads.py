@@ -3,8 +3,15 @@
 import streamlit as st
 
 from mobility.core.jobs import Job
-from mobility.datasets import credits
-from mobility.datasets.publishers import PUBLISHED, SHANGHAI_BY_HAND, STEPS_CITIES, Published
+from mobility.datasets.publishers import (
+    GOWALLA,
+    PUBLISHED,
+    SHANGHAI,
+    SHANGHAI_BY_HAND,
+    STEPS,
+    STEPS_CITIES,
+    Published,
+)
 from mobility.datasets.store import dataset_names
 from mobility.figures.text import markdown
 from mobility.ui.data.import_jobs import start_import
@@ -17,7 +24,7 @@ def show_downloads() -> None:
     )
     with st.container(border=True):
         _steps_card()
-    columns = [*st.columns(3, border=True), *st.columns(3, border=True)]
+    columns = [*st.columns(4, border=True), *st.columns(3, border=True)]
     others = (source for source in PUBLISHED if source not in STEPS_CITIES)
     for column, source in zip(columns, others, strict=False):
         with column:
@@ -27,7 +34,7 @@ def show_downloads() -> None:
             with st.container(horizontal=True, height="stretch", vertical_alignment="bottom"):
                 _button(source, entry)
     columns[-1].markdown(f"**Shanghai ISP**\n\n{SHANGHAI_BY_HAND}")
-    columns[-1].caption(markdown(credits.SHANGHAI))
+    columns[-1].caption(markdown(SHANGHAI))
 
 
 def _steps_card() -> None:
@@ -36,7 +43,7 @@ def _steps_card() -> None:
         source = st.selectbox("City", list(STEPS_CITIES), format_func=STEPS_CITIES.__getitem__, width=160)
         _button(source, PUBLISHED[source])
     about.markdown(f"**Massive-STEPS: a good place to start**\n\n{PUBLISHED[source].remark}")
-    about.caption(markdown(credits.STEPS))
+    about.caption(markdown(STEPS))
 
 
 def _button(source: str, entry: Published) -> None:
@@ -50,7 +57,7 @@ def _button(source: str, entry: Published) -> None:
     busy = any(job.running and job.title == title for job in jobs().of_kind("import"))
     label = f"Already here as {source}" if here else f"Download as {source}"
     clicked, places = st.button(label, disabled=here or busy), ""
-    if entry.credit == credits.GOWALLA and not here:
+    if entry.credit == GOWALLA and not here:
         hint = "Path of the file of places"
         places = st.text_input(hint, placeholder=hint, label_visibility="collapsed").strip().strip('"')
     if clicked:

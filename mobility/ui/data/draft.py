@@ -7,15 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mobility.core.jobs import Job
 from mobility.datasets.importing import Import, prepare_import
-from mobility.datasets.options import MAX_FILES, ImportOptions
-from mobility.datasets.questions import Question, Resolution, answered
+from mobility.datasets.options import MAX_FILES
+from mobility.datasets.questions import Question, Reading, Resolution, answered
 from mobility.figures.dataset_map import Density, density
 from mobility.ui import address
 from mobility.ui.uploads import Given, on_disk
@@ -31,34 +31,51 @@ class Trial(NamedTuple):
 
 @dataclass
 class ImportDraft:
-    """It rides on its job, whose id is in the URL, so that a reload finds it again."""
+    """Files and options. A reload finds them with their trial's job, whose id is in the URL."""
 
     files: list[Given] = field(default_factory=list)
-    options: ImportOptions = field(default_factory=ImportOptions)  # the trial's; a file may be an upload
+    options: dict[str, Any] = field(default_factory=dict)  # keywords of an import; a file may be an upload
     job: Job[Trial | Question] | None = None
     state: Hashable = None  # of the files and the reader, when the trial read them
-    forms: int = 0  # a new form starts from `options`
+    headers: list[str] = field(default_factory=list)  # of the columns that the last reading had
+    uploads: int = 0  # how many have been taken, so that each picker starts empty again
 
     def use(self, files: Sequence[Given]) -> None:
-        """Answers about other files do not hold for these."""
-        if not {file.name for file in self.files} & {file.name for file in files}:
-            self.options = ImportOptions()
+        """Take these files. Options stay only while one of the files that they were chosen for does."""
+        if not any(old is new for old in self.files for new in files):
+            self.options, self.headers = {}, []
+        self.files, self.uploads = list(files), self.uploads + 1
         self.stop_trial()
-        self.files, self.forms = list(files), self.forms + 1
+
+    def choose(self, name: str, value: Any) -> None:
+        if name in ("reader", "header_row", "member"):  # the columns were named among other headers
+            self.options.pop("columns", None)
+        self.options = {key: it for key, it in self.options.items() if key != name}
+        if value is not None and value is not False and value != "":
+            self.options[name] = value
+        self.stop_trial()
 
     def answer(self, answer: Resolution) -> None:
+        self.options = answered(self.options, answer)
         self.stop_trial()
-        self.options, self.forms = answered(self.options, answer), self.forms + 1
 
-    def start_trial(self, options: ImportOptions, state: Hashable) -> Job[Trial | Question]:
-        files, given = self.files, cast(dict[str, Any], options)
-        uploads = {name: value for name, value in given.items() if isinstance(value, UploadedFile)}
+    @property
+    def readings(self) -> tuple[Reading, ...]:
+        """How the trial read the tables, once it has ended in a preview or a question."""
+        result = self.job and self.job.result
+        if isinstance(result, Trial):
+            return result.prepared.readings
+        return result.readings if result else ()
+
+    def start_trial(self, state: Hashable) -> Job[Trial | Question]:
+        files, options = self.files, self.options
+        uploads = {name: value for name, value in options.items() if isinstance(value, UploadedFile)}
 
         def work(job: Job[Trial | Question]) -> Trial | Question:
             with on_disk(files) as paths, on_disk(list(uploads.values())) as others:
-                read = cast(ImportOptions, given | dict(zip(uploads, others, strict=True)))
+                keywords = options | dict(zip(uploads, others, strict=True))
                 try:
-                    prepared = prepare_import(paths, "", read, job.report)
+                    prepared = prepare_import(paths, "", keywords, job.report)
                 except Question as question:
                     return question.with_traceback(None)  # its frames hold all that was read
             return Trial(prepared, density(prepared.dataset))
@@ -66,7 +83,7 @@ class ImportDraft:
         self.stop_trial()
         for old in [job for job in jobs().of_kind("trial") if not job.running][:-_KEPT_TRIALS]:
             jobs().forget(old.id)
-        self.options, self.state, self.job = options, state, jobs().start("trial", "Preview", work)
+        self.state, self.job = state, jobs().start("trial", "Preview", work)
         self.job.partial.append(self)
         address.go(draft=self.job.id)
         return self.job
@@ -79,17 +96,17 @@ class ImportDraft:
         address.go(draft=None)
 
 
-def state_of(file: Given) -> Hashable:
-    """It changes when a file on disk does, or one in a folder."""
+def versions_of(file: Given) -> dict[Hashable, int]:
+    """The size of each file at a path, under a key that changes whenever the file does."""
     if not isinstance(file, Path):
-        return file.file_id
-    top, found = os.path.expanduser(file), []  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+        return {file.file_id: file.size}
+    top, found = os.path.expanduser(file), dict[Hashable, int]()  # noqa: PTH111 (Path's raises on an unknown user)
     inside = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
     for path in islice(chain([Path(top)], inside), MAX_FILES):
         with suppress(OSError, ValueError):
             if not stat.S_ISDIR((about := path.stat()).st_mode):
-                found.append((path, about.st_size, about.st_mtime_ns))
-    return file, hash(frozenset(found))
+                found[path, about.st_size, about.st_mtime_ns] = about.st_size
+    return found
 
 
 def current_draft() -> ImportDraft:
@@ -100,7 +117,7 @@ def current_draft() -> ImportDraft:
 
 
 def discard_draft() -> None:
-    """A new round also empties the file pickers."""
+    """Start again, with empty pickers."""
     current_draft().stop_trial()
     st.session_state.draft = ImportDraft()
     st.session_state.wizard_round = st.session_state.get("wizard_round", 0) + 1

@@ -1,188 +1,148 @@
-"""The wizard's questions. Their answers are the options of `mobility import`."""
+"""The wizard's controls, made from the options of an import. Each shows what the draft holds."""
 
-from collections.abc import Sequence
-from functools import cache
-from typing import Any, cast
+from collections.abc import Collection, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
 from zoneinfo import available_timezones
 
 import streamlit as st
 
-from mobility.datasets.gps import StayRule
-from mobility.datasets.options import (
-    CHOICES,
-    DEFAULT_GRID_METRES,
-    DEFAULT_SLOT_MINUTES,
-    FIRST_ROWS,
-    POLYGON_SUFFIXES,
-    ImportOptions,
-)
-from mobility.datasets.preview import FilePreview
-from mobility.datasets.publishers import PAPER_USERS
+from mobility.core import plugins
+from mobility.datasets.options import POLYGON_SUFFIXES, ROLES, ImportOptions
+from mobility.datasets.questions import ANY_HEADER
+from mobility.datasets.readers.custom import READER_ENTRY_POINTS, readers_in
+from mobility.ui import address
 from mobility.ui.data.draft import ImportDraft, Trial
-from mobility.ui.data.labels import FIELD_LABELS, OPTION_LABELS
-from mobility.ui.data.readers import offered_readers
+from mobility.ui.methods import plugin_files
 
-LARGE_BYTES = 50 * 2**20
-_AUTOMATIC = "Automatic"
+GROUPS = {
+    "Times": ("tz", "times", "date_order", "clock", "epoch", "time_unit"),
+    "Places": ("grid", "place_ids", "units", "point_order", "polygon_name", "polygons", "areas", "places"),
+    "Visits from GPS": ("slot", "stays", "stay_radius", "stay_minutes", "stay_gap"),
+    "Rows to keep": ("top_users", "min_visits", "drop_repeats", "keep_strays", "skip_unreadable"),
+    "Files": ("header_row", "encoding", "member", "user_from", "combine"),
+}
+_FILES = {"places": None, "polygons": POLYGON_SUFFIXES[:-1], "areas": POLYGON_SUFFIXES[:-1]}
+_MAIN_ROLES = 6  # the others are under "More columns"
 
 
-class Form:
-    """Every widget starts from the draft's last options, which is what brings a form back after a reload."""
-
-    def __init__(self, draft: ImportDraft, found: FilePreview | None, key: str) -> None:
-        self._draft, self._found, self._key = draft, found, key
-        self._start = cast(dict[str, Any], draft.options)
-        self._answers: dict[str, Any] = {}
-        self.lacks = ""  # what has to be given before there can be a preview
-
-    def ask(self) -> ImportOptions:
-        """Without a glance at the files, only the questions that might bring one."""
-        found = self._found
-        if readers := offered_readers():
-            self._select("reader", list(readers), placeholder="Built in", format_func=readers.get)
-            if self._answers["reader"] != self._start.get("reader"):
-                self._start = {**self._start, "columns": {}}  # they were chosen among another's headers
-        if found and found.several_datasets:
-            self._select("member", found.files, index=0, label="Dataset")
-        if (found and found.header) or "header_row" in self._start:
-            meaning = "Its number in the first rows. With 0 there is none, and the columns are numbered."
-            self._number(
-                "header_row", min_value=0, max_value=FIRST_ROWS, placeholder=_AUTOMATIC, help=meaning
-            )
-        if found and found.header:
-            self._columns(found)
-        if found and found.anonymous_grid:  # the whole of YJMob100K is over 100 million rows
-            self._number("top_users", PAPER_USERS if found.size > LARGE_BYTES else None, placeholder="All")
-        elif found:
-            self._times()
-            self._places()
-            self._visits()
-        with st.expander("More", expanded=not found):
-            self._more()
-        given = {name: value for name, value in self._answers.items() if value}
-        return cast(
-            ImportOptions, given | ({"header_row": 0} if self._answers.get("header_row") == 0 else {})
-        )
-
-    def _widget(self, name: str) -> dict[str, Any]:
-        return {"label": OPTION_LABELS[name], "key": f"{self._key}-{name}"}
-
-    def _select(self, name: str, choices: Sequence[str], index: int | None = None, **more: Any) -> None:
-        start = choices.index(self._start[name]) if self._start.get(name) in choices else index
-        self._answers[name] = st.selectbox(options=choices, index=start, **self._widget(name) | more)
-
-    def _number(self, name: str, default: float | None = None, **more: Any) -> None:
-        start = self._start.get(name, default)
-        settings: dict[str, Any] = {"min_value": 1} | self._widget(name) | more
-        self._answers[name] = st.number_input(value=start and int(start), **settings)
-
-    def _file(self, name: str, **more: Any) -> None:
-        def forget() -> None:
-            self._draft.options.pop(name, None)  # type: ignore[misc]
-            self._draft.stop_trial()
-
-        upload = st.file_uploader(on_change=forget, **self._widget(name) | more)
-        self._answers[name] = upload or self._start.get(name)
-        if self._answers[name] and not upload:
-            st.text(f"Using {self._answers[name].name}")
-
-    def _choice(self, label: str, names: Sequence[str], meaning: str) -> str | None:
-        """Which of some options that exclude each other is wanted, if any."""
-        start = next((name for name in names if self._start.get(name)), _AUTOMATIC)
-        return st.segmented_control(
-            label,
-            [_AUTOMATIC, *names],
-            default=start,
-            required=True,
-            format_func=lambda name: OPTION_LABELS.get(name, name),
-            key=f"{self._key}-{label}",
-            help=meaning,
-        )
-
-    def _columns(self, found: FilePreview) -> None:
-        """A column counts as named only if it is not the guess, or if an answer to a question named it."""
-        started = {
-            field: "" if title == "none" else title for field, title in self._start.get("columns", {}).items()
+def as_control(name: str, value: object) -> str:
+    """A `Spelling`: an option by the label of its control, with what to choose there."""
+    if name == "reader":  # its control is there only once a plug-in is
+        return "mobility app --plugin FILE"
+    if name == "replace":  # importing under a name that is taken asks whether to replace
+        return "the same name"
+    if isinstance(value, Mapping):
+        shown = {
+            ROLES.get(role, role): None if title == ANY_HEADER else title for role, title in value.items()
         }
-        titles, chosen = {**{title: title for title in found.header}, "": "(none)"}, {}
-        for column, (field, label) in zip(st.columns(2) * 5, FIELD_LABELS.items(), strict=True):
-            guess = found.columns.get(field, "")
-            index = list(titles).index(started[field] if started.get(field) in titles else guess)
-            key = f"{self._key}-{hash(tuple(titles))}-{field}"  # another reader or header row gives others
-            title = column.selectbox(label, list(titles), index, titles.__getitem__, key)
-            if title != guess or title == started.get(field):
-                chosen[field] = title
-        self._answers["columns"] = chosen
+    else:
+        option = ImportOptions.model_fields.get(name)
+        shown = {(option and option.title) or name: None if value is True else value}
+    return " and ".join(f"“{label}”" if it is None else f"“{label}” = {it}" for label, it in shown.items())
 
-    def _times(self) -> None:
-        trial = self._draft.job and self._draft.job.result
-        guess = trial.prepared.dataset.info.timezone if isinstance(trial, Trial) else "From the coordinates"
-        zone, reading = st.columns(2)
-        with zone:
-            self._select("tz", _zones(), placeholder=guess, help="It is found from the coordinates.")
-        with reading:
-            self._select("times", CHOICES["times"], placeholder=_AUTOMATIC)
 
-    def _places(self) -> None:
-        meaning = f"Automatic keeps the file's places, and puts GPS fixes on a {DEFAULT_GRID_METRES} m grid."
-        match self._choice("Places", ("grid", "polygons"), meaning):
-            case "grid":
-                self._number("grid", DEFAULT_GRID_METRES, label="Cell size (m)", step=50)
-            case "polygons":
-                self._file(
-                    "polygons", label="GeoJSON, GeoPackage or zipped shapefile", type=POLYGON_SUFFIXES[:-1]
-                )
-                if self._answers["polygons"]:
-                    self._text("polygon_name", "The likeliest property")
-                else:
-                    self.lacks = "Add the file of polygons on the left, or choose other places."
+def offered_readers() -> dict[str, str]:
+    """A label for each reader, by what `reader` takes. That loads code, so pages give it nothing else."""
+    own = {name: Path(name).name for source in plugin_files() for name in readers_in(source)}
+    return own | {name: name for name in plugins.announced(READER_ENTRY_POINTS)}
 
-    def _visits(self) -> None:
-        meaning = "Automatic keeps each check-in, and gathers GPS fixes into hourly slots."
-        match self._choice("Visits", ("slot", "stays"), meaning):
-            case "slot":
-                self._number("slot", DEFAULT_SLOT_MINUTES, label="Slot length (min)", step=15)
-            case "stays":
-                self._answers["stays"], rule = True, StayRule()
-                defaults = {
-                    "stay_radius": rule.metres,
-                    "stay_minutes": rule.minutes,
-                    "stay_gap": rule.gap_minutes,
-                }
-                for column, (name, default) in zip(st.columns(3), defaults.items(), strict=True):
-                    with column:
-                        self._number(name, default)
 
-    def _text(self, name: str, placeholder: str) -> None:
-        start = self._start.get(name, "")
-        self._answers[name] = st.text_input(
-            value=start, placeholder=placeholder, **self._widget(name)
-        ).strip()
+def show_form(draft: ImportDraft, wanted: Collection[str]) -> None:
+    """Draw every control. A group opens if it holds one of the options that a question has `wanted`."""
+    if readers := offered_readers():
+        chosen = address.bound("import-reader", draft.options.get("reader"), partial(draft.choose, "reader"))
+        st.selectbox("Reader", list(readers), None, readers.__getitem__, placeholder="Built in", **chosen)
+    _show_roles(draft)
+    for title, names in GROUPS.items():
+        with st.expander(title, expanded=any(name in wanted or name in draft.options for name in names)):
+            pairs = [name for name in names if name not in _FILES]
+            for at, name in enumerate(pairs):
+                if at % 2 == 0:
+                    cells = st.columns(2, vertical_alignment="bottom")
+                with cells[at % 2]:
+                    _show_option(draft, name)
+            for name in names:
+                if name in _FILES:
+                    _show_file(draft, name)
+    if draft.options:
+        st.button("Clear my choices", type="tertiary", on_click=_clear, args=(draft,))
 
-    def _more(self) -> None:
-        found = self._found
-        if found and not found.anonymous_grid:
-            names = ("date_order", "clock", "point_order", "units") * bool(found.header)
-            for column, name in zip(st.columns(2) * 3, (*names, "place_ids", "user_from"), strict=False):
-                with column:
-                    self._select(name, CHOICES[name], placeholder=_AUTOMATIC)
-            self._text("epoch", "1970-01-01")
-        if "member" not in self._answers:
-            self._text("member", "All files")
-        self._text("encoding", "UTF-8, UTF-16 or Windows-1252")
-        if "top_users" not in self._answers:
-            self._number("top_users", placeholder="All")
-        self._number(
-            "min_visits", placeholder="No filter", help="For a place, then for a user. Papers use 10."
+
+def _clear(draft: ImportDraft) -> None:
+    draft.options = {}
+    draft.stop_trial()
+
+
+def _show_roles(draft: ImportDraft) -> None:
+    """A box for each role. It shows the column that the trial used, or until then the one that was named."""
+    in_use = dict(draft.options.get("columns", {}))
+    if readings := draft.readings:
+        draft.headers = list(dict.fromkeys(title for reading in readings for title in reading.column_names()))
+        in_use = {role: readings[0].column_names()[at] for role, at in readings[0].columns.items()}
+    if not draft.headers:
+        return
+
+    def show(roles: list[str]) -> None:
+        for at, role in enumerate(roles):
+            if at % 2 == 0:
+                cells = st.columns(2)
+            value = in_use[role] if in_use.get(role) in draft.headers else None
+            chosen = address.bound(f"import-role-{role}", value, partial(name_column, role))
+            cells[at % 2].selectbox(
+                ROLES[role], draft.headers, None, placeholder="None" if readings else "", **chosen
+            )
+
+    def name_column(role: str, title: str | None) -> None:
+        """A column has one role, so naming it takes it from any other."""
+        others = {it: named for it, named in draft.options.get("columns", {}).items() if named != title}
+        draft.choose("columns", others | {role: title or "none"})
+
+    show(list(ROLES)[:_MAIN_ROLES])
+    with st.expander("More columns"):
+        show(list(ROLES)[_MAIN_ROLES:])
+
+
+def _show_option(draft: ImportDraft, name: str) -> None:
+    option, value = ImportOptions.model_fields[name], draft.options.get(name)
+    kind = (get_args(option.annotation) or [option.annotation])[0]
+    shared: dict[str, Any] = {"label": option.title, "help": option.description}
+
+    def bound(shown: object) -> dict[str, Any]:
+        return shared | address.bound(f"import-{name}", shown, partial(draft.choose, name))
+
+    if kind is bool:
+        st.checkbox(**bound(bool(value)))
+    elif name == "tz":
+        trial = draft.job and draft.job.result
+        found = trial.prepared.dataset.info.timezone if isinstance(trial, Trial) else "Automatic"
+        st.selectbox(options=_zones(), index=None, placeholder=found, **bound(value))
+    elif get_origin(kind) is Literal:
+        st.selectbox(options=get_args(kind), index=None, placeholder="Automatic", **bound(value))
+    elif kind is str:
+        st.text_input(placeholder="Automatic", **bound(value or ""))
+    else:
+        low, high = option.metadata
+        st.number_input(
+            min_value=low.ge, max_value=high.le, value=None, placeholder="Automatic", **bound(value)
         )
-        self._file("places", help="Venues by id, or points of interest for cells and polygons.")
-        if found and not found.anonymous_grid:
-            meaning = "Polygons, such as neighbourhoods, that name places and regions and are drawn on maps."
-            self._file("areas", help=meaning, type=POLYGON_SUFFIXES[:-1])
-            if self._answers["areas"] and "polygon_name" not in self._answers:
-                self._text("polygon_name", "The likeliest property")
-        start = self._start.get("keep_strays", False)
-        self._answers["keep_strays"] = st.checkbox(value=start, **self._widget("keep_strays"))
+
+
+def _show_file(draft: ImportDraft, name: str) -> None:
+    """The draft holds the upload, since a picker forgets its file when its tab is closed."""
+    option, key = ImportOptions.model_fields[name], f"import-{name}-{id(draft)}-{draft.uploads}"
+
+    def take() -> None:
+        draft.choose(name, st.session_state[key])
+        draft.uploads += 1
+
+    if not (file := draft.options.get(name)):
+        st.file_uploader(option.title or name, _FILES[name], key=key, help=option.description, on_change=take)
+        return
+    with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
+        st.text(f"{option.title}: {file.name}")
+        st.button("Remove", key=f"remove-{name}", type="tertiary", on_click=draft.choose, args=(name, None))
 
 
 @cache
