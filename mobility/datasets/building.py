@@ -380,8 +380,8 @@ class Builder:
             counts = np.bincount(visits["split"].astype(int), minlength=NO_SPLIT + 1)
             parts = zip(counts, (*SPLITS, "in no part"), strict=True)
             sizes = ", ".join(f"{count:,} {part}" for count, part in parts if count)
-            no_split = naming("it is not wanted", split="none")
-            self._ledger.note(f"The data brings its own split, of visits: {sizes}.", no_split)
+            no_split = naming("that split is not wanted", split="none")
+            self._ledger.note(f"The data brings its own split: {sizes}.", no_split)
 
     def _keep(self, kept: Bools, reason: str) -> None:
         if not kept.all():

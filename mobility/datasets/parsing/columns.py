@@ -36,7 +36,8 @@ _USUAL = {
     "lon": "longitude lon lng long x",
     "point": "geom geometry wkt center coordinates latlng latlon",
     "category": "categoryname category venuecategoryname venuecategory poicatname poicategoryname "
-    "poicategory placecategoryname placecategory spotcategories categories catname placetype venuetype purpose",
+    "poicategory placecategoryname placecategory spotcategories categories catname placetype "
+    "venuetype purpose",
     "name": "placename venuename poiname locationname spotname name",
     "split": "split splittag partition subset set",
     "session": "sessionid session trajectoryid trajid trailid pseudosessiontrajectoryid",

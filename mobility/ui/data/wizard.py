@@ -12,6 +12,7 @@ from mobility.core.jobs import Job
 from mobility.core.spelling import spelled
 from mobility.datasets import store
 from mobility.datasets.importing import Import
+from mobility.datasets.options import ROLES
 from mobility.datasets.publishers import PAPER_USERS
 from mobility.datasets.questions import Question, Reading
 from mobility.datasets.readers.custom import reader_of
@@ -55,7 +56,7 @@ def show_wizard() -> None:
         _show_trial(draft)
     question = draft.job and draft.job.result
     answers = question.answers if isinstance(question, Question) else ()
-    with left:
+    with left, st.container(height=470, border=False):  # it scrolls alone, and the reading stays in sight
         show_form(draft, {name for answer in answers if not answer.is_complete for name in answer.options})
 
 
@@ -160,11 +161,12 @@ def _show_readings(readings: Sequence[Reading]) -> None:
             table["Became", "User"] = [row.user for row in reading.rows]
             table["Became", "Local time"] = [row.time for row in reading.rows]
             table["Became", "Place"] = [row.place for row in reading.rows]
-        for at in sorted(range(len(names)), key=lambda at: not roles[at]):
+        used = [reading.columns[role] for role in ROLES if role in reading.columns]
+        for at in dict.fromkeys([*used, *range(len(names))]):
             table[roles[at] or "Not used", names[at]] = [row.cells[at][:200] for row in reading.rows]
         lines = pd.Index([row.line for row in reading.rows], name="Line")
-        st.dataframe(pd.DataFrame(table, lines), row_height=28)
         st.caption(markdown(reading.columns_sentence()))
+        st.dataframe(pd.DataFrame(table, lines), row_height=28)
 
 
 def _ask_name(draft: ImportDraft) -> tuple[str, bool]:
