@@ -29,10 +29,9 @@ from mobility.datasets.questions import Question, Reading, quoted_list
 from mobility.datasets.readers.base import ImportInput, Reader
 from mobility.datasets.readers.checkins import CHECK_INS
 from mobility.datasets.readers.custom import read_with
-from mobility.datasets.readers.google import GOOGLE
 from mobility.datasets.readers.shanghai import SHANGHAI_ISP
 from mobility.datasets.readers.tables import ATOMIC_FILES, LAST_RESORT, TABLES
-from mobility.datasets.readers.tracks import TRACKS
+from mobility.datasets.readers.tracks import GOOGLE, TRACKS
 from mobility.datasets.readers.yjmob import YJMOB_CELLS
 from mobility.datasets.report import ImportReport, LostUsers, SetAside
 

@@ -96,7 +96,7 @@ def test_the_form_shows_the_columns_in_use_and_a_note_has_a_button(tmp_path):
         "utc",
     )
     shown = wizard.page.dataframe[0].value.iloc[0].tolist()
-    assert shown[:5] == ["ann", "Tue 5 Mar 2024 09:00", "Sportpark", "ann", "2024-03-05 08:00"]
+    assert shown[:5] == ["ann", "Tue 5 Mar 2024 09:00", "Sportpark", "ann", "Sportpark"]
 
 
 def test_another_file_of_the_same_name_starts_with_no_choices(tmp_path):

@@ -7,11 +7,9 @@ from functools import cache
 
 import pandas as pd
 
-from mobility.datasets.demo.backdrop import draw_backdrop
-from mobility.datasets.demo.days import live
-from mobility.datasets.demo.draws import Draws
-from mobility.datasets.demo.people import Guide, settle_people
-from mobility.datasets.demo.plan import CITY, draw_plan, lon_lat
+from mobility.datasets.demo.people import Guide, live, settle_people
+from mobility.datasets.demo.plan import CITY, draw_backdrop, draw_plan, lon_lat
+from mobility.datasets.demo.shapes import Draws
 from mobility.datasets.demo.venues import open_venues
 from mobility.datasets.model import Dataset, DatasetInfo
 

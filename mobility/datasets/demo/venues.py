@@ -1,4 +1,4 @@
-"""The city's places: a station in each district, the parks, and venues gathered along the high streets."""
+"""The city's places and their names: stations, parks, and venues gathered along the high streets."""
 
 from itertools import accumulate
 from string import Formatter
@@ -6,13 +6,68 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mobility.datasets.demo.draws import Draws
-from mobility.datasets.demo.names import CATEGORIES, WORDS, VenueType
 from mobility.datasets.demo.plan import CityPlan, District
-from mobility.datasets.demo.shapes import Polyline, inside
+from mobility.datasets.demo.shapes import Draws, Polyline, inside
+
+WORDS = {
+    "street": "Alder Anchor Beacon Bellrope Birch Bramble Canal Capstan Cedar Chandler Clover Compass Cooper "
+    "Dovecote Elm Fennel Ferry Foundry Garland Hawthorn Hazel Heather Jetty Juniper Keel Larch Laurel Linden "
+    "Maple Mariner Meadow Millrace Mulberry Myrtle Pier Poplar Quarry Regatta Rowan Sailmaker Saltings "
+    "Sextant Spindle Tamarind Tideway Weaver Willow Windlass",
+    "mood": "Amber Blue Brass Copper Crooked Dancing Drowsy Emerald Gilded Golden Hidden Indigo Jolly Little "
+    "Lucky Merry Midnight Painted Paper Quiet Salty Scarlet Silver Singing Velvet Wandering",
+    "beast": "Albatross Badger Crab Curlew Dolphin Finch Fox Gull Hare Heron Kestrel Magpie Marlin Moth "
+    "Octopus Otter Owl Pelican Plover Puffin Seahorse Starling Tern Turtle Whale Wren",
+    "herb": "Almond Anise Apricot Barley Basil Caraway Cardamom Chicory Cinnamon Clove Damson Fig Ginger "
+    "Honey Lemon Mango Nutmeg Olive Pepper Plum Quince Rosemary Saffron Sage Sesame Sorrel Thyme Vanilla",
+    "sky": "Aurora Comet Daybreak Eclipse Equinox Halcyon Horizon Lodestar Monsoon Moonrise Nimbus Orion "
+    "Solstice Spindrift Starboard Sundial Tradewind Twilight Vesper Zenith Zephyr",
+}
 
 _WORDS = {kind: words.split() for kind, words in WORDS.items()}
 _OFF_THE_HIGH_STREET = ("home", "outdoors")
+
+
+class VenueType(NamedTuple):
+    name: str
+    purpose: str
+    venues: int
+    patterns: str  # alternatives, between bars
+
+
+CATEGORIES = (
+    VenueType("Apartments", "home", 26, "{street} Court|{street} Mansions|{sky} Lofts"),
+    VenueType("House", "home", 22, "{street} Cottage|{beast} Lodge|{street} Villa"),
+    VenueType(
+        "Office", "work", 13, "{sky} Shipping|{sky} Analytics|{street} Mutual|{beast} Press|{sky} Tower"
+    ),
+    VenueType("Workshop", "work", 4, "{street} Boatyard|{street} Joinery|{sky} Instruments"),
+    VenueType("Hospital", "work", 2, "{street} Infirmary|{street} Hospital"),
+    VenueType("College", "study", 4, "{sky} College|{street} Hall|{sky} Institute"),
+    VenueType("Library", "reading", 8, "{street} Library|{street} Reading Room"),
+    VenueType("Bookshop", "reading", 13, "{mood} {beast} Books|{street} Bookshop"),
+    VenueType("Café", "coffee", 56, "{mood} {beast} Café|{sky} Coffee|Café {herb}|{street} Roasters"),
+    VenueType("Bakery", "coffee", 24, "{herb} & Crumb|{street} Bakehouse|The {mood} Loaf"),
+    VenueType("Tea House", "coffee", 12, "The {mood} Kettle|{herb} Tea Rooms"),
+    VenueType("Deli", "lunch", 28, "{street} Deli|{herb} & Rye|The {mood} Pickle"),
+    VenueType("Noodle Bar", "lunch", 24, "{mood} {beast} Noodles|The {herb} Bowl"),
+    VenueType("Street Food", "lunch", 22, "{street} Food Hall|The {herb} Cart|{mood} {beast} Tacos"),
+    VenueType("Bistro", "meal", 34, "{herb} & {herb2}|Bistro {sky}|The {street} Table"),
+    VenueType("Seafood", "meal", 22, "The {mood} Oyster|{street} Fish House|{sky} Grill"),
+    VenueType("Pizzeria", "meal", 22, "{mood} {beast} Pizza|Forno {sky}"),
+    VenueType("Curry House", "meal", 16, "The {mood} Tiffin|{sky} Tandoor"),
+    VenueType("Pub", "night", 36, "The {mood} {beast}|The {beast} & {beast2}|The {street} Arms"),
+    VenueType("Cocktail Bar", "night", 22, "Bar {sky}|The {mood} Hour|{herb} & Tonic"),
+    VenueType("Music Venue", "night", 12, "The {sky} Ballroom|{mood} {beast} Jazz Club"),
+    VenueType("Grocery", "errand", 34, "{street} Grocers|The {herb} Pantry|{street} Market"),
+    VenueType("Pharmacy", "errand", 14, "{street} Pharmacy|{street} Apothecary"),
+    VenueType("Boutique", "shop", 30, "{mood} Thread|{street} Outfitters|{beast} & Button"),
+    VenueType("Gym", "sport", 20, "{sky} Fitness|{street} Athletic Club|{mood} {beast} Yoga"),
+    VenueType("Pool", "sport", 8, "{street} Baths|{sky} Lido"),
+    VenueType("Cinema", "culture", 9, "The {sky} Picturehouse|{street} Cinema"),
+    VenueType("Museum", "culture", 15, "{street} Gallery|The {sky} Collection|{street} Museum"),
+    VenueType("Garden", "outdoors", 16, "{street} Gardens|{herb} Grove|{beast} Green"),
+)
 
 
 class Venue(NamedTuple):

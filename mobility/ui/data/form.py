@@ -1,6 +1,6 @@
 """The wizard's controls, made from the options of an import. Each shows what the draft holds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -52,7 +52,7 @@ def offered_readers() -> dict[str, str]:
 def show_form(draft: ImportDraft, wanted: Collection[str]) -> None:
     """Draw every control. A group opens if it holds one of the options that a question has `wanted`."""
     if readers := offered_readers():
-        chosen = address.bound("import-reader", draft.options.get("reader"), partial(draft.choose, "reader"))
+        chosen = _bound("reader", draft.options.get("reader"), partial(draft.choose, "reader"))
         st.selectbox("Reader", list(readers), None, readers.__getitem__, placeholder="Built in", **chosen)
     _show_roles(draft)
     for title, names in GROUPS.items():
@@ -68,6 +68,15 @@ def show_form(draft: ImportDraft, wanted: Collection[str]) -> None:
                     _show_file(draft, name)
     if draft.options:
         st.button("Clear my choices", type="tertiary", on_click=_clear, args=(draft,))
+
+
+def _bound(name: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:
+    """Arguments for a widget that shows `value`.
+
+    Each value has its own key. Otherwise a widget in a closed group would send its old value back, and undo
+    the answer that a button had just given.
+    """
+    return address.bound(f"import-{name}-{value}", value, changed)
 
 
 def _clear(draft: ImportDraft) -> None:
@@ -89,7 +98,7 @@ def _show_roles(draft: ImportDraft) -> None:
             if at % 2 == 0:
                 cells = st.columns(2)
             value = in_use[role] if in_use.get(role) in draft.headers else None
-            chosen = address.bound(f"import-role-{role}", value, partial(name_column, role))
+            chosen = _bound(f"role-{role}", value, partial(name_column, role))
             cells[at % 2].selectbox(
                 ROLES[role], draft.headers, None, placeholder="None" if readings else "", **chosen
             )
@@ -110,7 +119,7 @@ def _show_option(draft: ImportDraft, name: str) -> None:
     shared: dict[str, Any] = {"label": option.title, "help": option.description}
 
     def bound(shown: object) -> dict[str, Any]:
-        return shared | address.bound(f"import-{name}", shown, partial(draft.choose, name))
+        return shared | _bound(name, shown, partial(draft.choose, name))
 
     if kind is bool:
         st.checkbox(**bound(bool(value)))
