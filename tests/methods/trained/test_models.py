@@ -1,12 +1,14 @@
+import copy
+
 import numpy as np
 import pytest
 
 import mobility
 from mobility.core.clock import DAY, HOUR
 from mobility.evaluation.outcomes import case_at
-from mobility.history.case import Query
+from mobility.history.case import Case, Query
 from mobility.methods.baselines.trained.catalogue import TRAINED
-from mobility.methods.baselines.trained.windows import City, Sequences
+from mobility.methods.baselines.trained.windows import City, Sequences, Windows
 from mobility.tracing.events import Ranked
 from tests.methods.trained.towns import PLACES, SMALL, TINY, accuracy, appointments, predictor, rounds, town
 from tests.support.cities import MONDAY, random_city
@@ -38,6 +40,35 @@ def test_it_learns_from_the_target_time_unless_that_is_hidden(name):
     diary = town(appointments())
     assert accuracy(diary, name, SMALL | {"epochs": 8}) > 0.8
     assert accuracy(diary, name, SMALL, hide_time=True) < 0.5
+
+
+def scores_of(method, case):
+    return method._fitted_network.scores(Windows.of(case, method.fitted.city, method.window))
+
+
+def test_deepmove_attends_to_the_start_of_a_long_history():
+    visits = rounds(2, 200)
+    changed = list(visits)
+    changed[8:10] = [("u0", "p1", visits[8][2]), ("u0", "p0", visits[9][2])]
+    cases = [Case(Query("u0", each.time), each) for each in (town(visits).whole(), town(changed).whole())]
+    for window, noticed in ((TRAINED["deepmove"].window, True), (64, False)):
+        method = TRAINED["deepmove"](**TINY | {"window": window})
+        method.fit(cases[0].history)
+        assert np.array_equal(*(scores_of(method, case) for case in cases)) is not noticed
+
+
+def test_agran_learns_a_graph_that_joins_each_place_to_the_next_and_ranks_through_it(monkeypatch):
+    history = town(rounds()).whole()
+    method = TRAINED["agran"](**SMALL | {"epochs": 8, "neighbours": 2})
+    method.fit(history)
+    ring = [history.places.ids.tolist().index(f"p{step}") for step in range(PLACES)]
+    neighbours = method.fitted.weights["neighbours"]
+    assert all(after in neighbours[place] for place, after in zip(ring, np.roll(ring, -1), strict=True))
+    case = Case(Query("u0", history.time), history)
+    with_graph = scores_of(method, case)
+    monkeypatch.setattr("mobility.methods.baselines.trained.agran.PROPAGATIONS", 0)
+    without_graph = scores_of(copy.copy(method), case)
+    assert np.abs(with_graph - without_graph).max() > 0.25 * np.ptp(with_graph)
 
 
 def test_a_fit_is_not_told_a_hidden_time():

@@ -20,6 +20,8 @@ from mobility.methods.baselines.trained.settings import NetworkSettings
 from mobility.methods.baselines.trained.windows import City, Windows
 
 PROPAGATIONS = 4
+TEMPERATURE = 0.2  # which turns cosines into chances of a move
+ROWS_AT_ONCE = 256
 GAP_BINS = 16  # each twice as wide as the one before, from a minute and from 10 metres
 
 
@@ -43,30 +45,43 @@ class GapBlock(AttentionBlock):
 
 
 class AGRANNetwork(Network):
-    def __init__(self, sizes: NetworkSettings, city: City, layers: int, heads: int, hubs: int) -> None:
+    """The graph joins each place to those most like it, by the cosine of their projected vectors.
+
+    Which those are is settled before each epoch, so that a step's cost does not grow with the city's square.
+    """
+
+    def __init__(self, sizes: NetworkSettings, city: City, layers: int, heads: int, neighbours: int) -> None:
         super().__init__(city)
         self.place = embedding(city.places, sizes.width)
         self.project = nn.Linear(sizes.width, sizes.width, bias=False)
         self.blocks = nn.ModuleList(GapBlock(sizes, heads) for _ in range(layers))
         self.norm, self.dropout = nn.LayerNorm(sizes.width), Dropout(sizes.dropout)
-        self.graph, self.hub_count = Transitions(city), min(hubs, city.places)
-        self.register_buffer("hubs", torch.arange(self.hub_count))
+        self.moves = Transitions(city)
+        shape = city.places + 1, min(neighbours, city.places)
+        self.register_buffer("neighbours", torch.zeros(shape, dtype=torch.int64))
 
     def count(self, moves: Tensor) -> None:
-        self.graph.count(moves)
-        visits = moves[1].bincount(minlength=self.city.places)
-        self.hubs = visits.argsort(descending=True, stable=True)[: self.hub_count]
+        self.moves.count(moves)
+
+    def start_epoch(self) -> None:
+        directions = self._directions()
+        for places in torch.arange(len(directions), device=directions.device).split(ROWS_AT_ONCE):
+            cosines = directions[places] @ directions.T
+            cosines.scatter_(1, places[:, None], -math.inf)  # a place is not its own neighbour
+            self.neighbours[places] = cosines.topk(self.neighbours.shape[1]).indices
 
     def place_vectors(self, places: Tensor) -> Tensor:
-        """Edges lead to the busiest places only, so that the cost does not grow with the city's square."""
-        everything, hubs = torch.cat([self.hubs, places]), self.hub_count
-        edges = self._edges(everything)
-        scale = (edges.sum(1, keepdim=True) + 1e-6).rsqrt()
-        total = layer = self.place(everything)
+        directions = self._directions()
+        edges = (functional.embedding(self.neighbours, directions) * directions[:, None]).sum(-1).relu()
+        scale = (edges.sum(1) + 1).rsqrt()
+        edges = scale[:, None] * edges * scale[self.neighbours]
+        total = layer = self.place.weight
         for _ in range(PROPAGATIONS):
-            layer = (scale * (edges @ (scale[:hubs] * layer[:hubs]))).tanh()
+            layer = functional.embedding_bag(
+                self.neighbours, layer, mode="sum", per_sample_weights=edges
+            ).tanh()
             total = total + layer
-        return total[hubs:]
+        return total[places]
 
     def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         gaps = 60 * hours_between(windows), 100 * km_between(windows.km, windows.km)
@@ -79,12 +94,12 @@ class AGRANNetwork(Network):
         return self.norm(states[windows.asked]) @ candidates.vectors.T
 
     def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
-        column = torch.full_like(candidates.position, -1)
-        column[self.hubs] = torch.arange(self.hub_count, device=column.device)
-        counted = self.graph.between(candidates.number, column, self.hub_count).softmax(-1)
-        learnt = self._edges(candidates.number).log_softmax(-1)
-        return super().loss(windows, candidates) + functional.kl_div(learnt, counted, reduction="batchmean")
+        """The usual loss, and how far the graph is from the counted moves out of the windows' places."""
+        sources, directions = windows.place.unique(), self._directions()
+        counted = self.moves.between(sources, candidates.position, len(candidates.number))
+        learnt = (directions[sources] @ directions[candidates.number].T / TEMPERATURE).log_softmax(-1)
+        divergence = functional.kl_div(learnt, functional.normalize(counted, p=1), reduction="batchmean")
+        return super().loss(windows, candidates) + divergence
 
-    def _edges(self, places: Tensor) -> Tensor:
-        some, hubs = (functional.normalize(self.project(self.place(each))) for each in (places, self.hubs))
-        return (some @ hubs.T).relu()
+    def _directions(self) -> Tensor:
+        return functional.normalize(self.project(self.place.weight))

@@ -181,14 +181,15 @@ class GETNext(Trained, TransformerSettings):
 class AGRAN(Trained):
     """AGRAN: attention over place vectors from a learnt graph."""
 
+    version: ClassVar[int] = 2
     layers: int = 1
     heads: int = 2
-    hubs: int = 128  # the busiest places, to which the graph's edges lead
+    neighbours: int = 8  # of each place, in the graph
 
     def network(self, city: City) -> "Network":
         from mobility.methods.baselines.trained.agran import AGRANNetwork
 
-        return AGRANNetwork(self, city, layers=self.layers, heads=self.heads, hubs=self.hubs)
+        return AGRANNetwork(self, city, layers=self.layers, heads=self.heads, neighbours=self.neighbours)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -225,9 +226,11 @@ class ROTAN(Trained, TransformerSettings):
 
 @dataclass(kw_only=True, eq=False)
 class DeepMove(Trained):
-    """DeepMove: an LSTM that attends over earlier days."""
+    """DeepMove: an LSTM that attends over the whole of a user's earlier days."""
 
-    window: int = 64
+    version: ClassVar[int] = 2
+    questions: ClassVar[int | None] = 64
+    window: int = 2048
     batch: int = 16
 
     def network(self, city: City) -> "Network":

@@ -30,7 +30,11 @@ class DeepMoveNetwork(Network):
         visits = torch.cat([places, self.time(day_slot(windows))], -1)
         visits = self.dropout(visits * math.sqrt(places.shape[-1]))
         memory, states = self.earlier(visits)[0], self.current(visits)[0]
-        earlier_day = (windows.day[:, None, :] < windows.day[:, :, None]).tril()
+        columns = windows.asked.any(0)  # a case asks one question, however long its history
+        states, day = states[:, columns], windows.day
+        # A day can come round twice where the clocks go back, so the order of the visits counts too.
+        position = torch.arange(day.shape[1], device=day.device)
+        earlier_day = (day[:, None, :] < day[:, columns, None]) & (position < position[columns, None])
         weights = (states @ memory.mT).masked_fill(~earlier_day, -1e9).softmax(-1) * earlier_day
-        merged = self.merge(torch.cat([states, weights @ memory], -1)[windows.asked])
+        merged = self.merge(torch.cat([states, weights @ memory], -1)[windows.asked[:, columns]])
         return Classifier.scores(self.dropout(merged), candidates.vectors)

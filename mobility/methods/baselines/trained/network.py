@@ -48,6 +48,9 @@ class Network(nn.Module):
     def count(self, moves: Tensor) -> None:
         """Keep, in buffers, whatever is counted and not learnt. `moves` has two rows: from and to."""
 
+    def start_epoch(self) -> None:
+        """Bring up to date, in buffers, whatever follows from the weights but is too slow for every step."""
+
     def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         return softmax_loss(self(windows, candidates), windows, candidates)
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class NetworkSettings:
         device: What it fits on: cpu, cuda or mps (Apple's GPU). auto takes cuda where there is one.
         seed: Decides the starting weights, the batches and the dropout.
     """
+
+    # If it is set, training asks about only this many of a window's last visits. The rest are its history.
+    questions: ClassVar[int | None] = None
 
     width: int = 64
     window: int = 32

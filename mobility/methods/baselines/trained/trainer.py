@@ -10,6 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 import torch
 
+from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
 from mobility.history import History
@@ -23,6 +24,7 @@ from mobility.methods.baselines.trained.windows import City, Sequences, Spans, W
 VALIDATION_SHARE = 0.1  # the latest training visits
 VALIDATION_WINDOWS = 512
 FEWEST_STEPS = 8  # in an epoch: a small history gets smaller batches
+VISITS_A_STEP = 16_384  # at most, where windows are long
 UNKNOWN_SHARE = 0.02  # of users and places are hidden in training, so that the unknown ones get vectors
 
 
@@ -93,9 +95,13 @@ class Trainer:
     def _epoch(self, number: int, rows: int, rates: tuple[float, float], label: str) -> None:
         """One pass over the first `rows` visits, as the rate moves from one of `rates` to the other."""
         rng = self._rng(number)
-        spans = self.sequences.covering(rows, self.settings.window, rng)
+        window = self.settings.window
+        spans = self.sequences.covering(rows, min(self.settings.questions or window, window), rng)
+        spans = self.sequences.reaching_back(spans, window)
         size = min(self.settings.batch, len(spans.start) // FEWEST_STEPS + 1)
-        batches = _batches(rng.permutation(len(spans.start)), size)
+        batches = self._batches(spans, rng.permutation(len(spans.start)), size)
+        with self._isolated(self._rng(0)), torch.no_grad():
+            self.network.start_epoch()
         self.network.train()
         for step, batch in enumerate(batches):
             self.progress(label, step, len(batches))
@@ -104,6 +110,22 @@ class Trainer:
             if windows.asked.any():
                 with self._isolated(rng):
                     self._step(runtime.on_device(windows, self.device))
+
+    def _batches(self, spans: Spans, order: Ints, size: int) -> list[Ints]:
+        """The windows in batches of at most `size`, which come in the `order` of their first windows."""
+        if not len(order):
+            return []
+        if not self.settings.questions:
+            return np.array_split(order, math.ceil(len(order) / size))
+        # Long windows differ greatly in length, so like ones go together, to spare the padding.
+        lengths = (spans.stop - spans.start)[order]
+        batches: list[list[int]] = [[]]
+        for position in np.argsort(lengths, kind="stable").tolist():
+            batch = batches[-1]
+            if batch and (len(batch) == size or (len(batch) + 1) * lengths[position] > VISITS_A_STEP):
+                batches.append([])
+            batches[-1].append(position)
+        return [order[batch] for batch in sorted(batches)]
 
     def _step(self, windows: Windows) -> None:
         sure = torch.cat([windows.place, windows.answer]).flatten()
@@ -120,7 +142,7 @@ class Trainer:
         self.network.eval()
         with self._isolated(self._rng(0)), torch.no_grad():
             candidates = self.network.candidates()
-            for batch in _batches(np.arange(len(spans.start)), self.settings.batch):
+            for batch in self._batches(spans, np.arange(len(spans.start)), self.settings.batch):
                 windows = runtime.on_device(self.sequences.windows(spans.take(batch)), self.device)
                 scores = self.network(windows, candidates)[:, :-1]
                 ranks = (scores >= scores.gather(1, windows.answer[windows.asked][:, None])).sum(1)
@@ -169,7 +191,3 @@ class Trainer:
 
 def _epochs_since_best(scores: list[float]) -> int:
     return len(scores) - 1 - int(np.argmax(scores)) if scores else 0
-
-
-def _batches(order: Any, size: int) -> list[Any]:
-    return np.array_split(order, math.ceil(len(order) / size)) if len(order) else []

@@ -124,6 +124,11 @@ class Sequences:
         start = self._first[user] + np.maximum(stop - length, 0)
         return Spans(start, start, self._first[user] + stop)
 
+    def reaching_back(self, spans: Spans, length: int) -> Spans:
+        """The same questions, in windows that take in earlier visits until they have `length`."""
+        first = self._first[self.steps.user[spans.start]]
+        return spans._replace(start=np.maximum(spans.stop - length, first))
+
     def after(self, rows: int, length: int) -> Spans:
         """Windows that ask once about each later visit, with at least half a window before it."""
         earlier, sizes, stride = self._sizes(rows), self._sizes(np.inf), max(length // 2, 1)
