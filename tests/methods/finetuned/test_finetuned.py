@@ -15,6 +15,7 @@ from tests.methods.trained.towns import PLACES, TINY, rounds, town
 from tests.support.cities import MONDAY, at, city
 from tests.support.needs import lacking
 
+pytestmark = pytest.mark.slow  # importing transformers alone takes several seconds
 BRIEF = {"window": 2, "examples": 8, "batch": 2, "rate": 0.01}
 RING = town(rounds(4, 16))
 each_method = pytest.mark.parametrize("name", FINE_TUNED)

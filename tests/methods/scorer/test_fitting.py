@@ -8,11 +8,13 @@ from threadpoolctl import ThreadpoolController
 
 from mobility.core.clock import DAY
 from mobility.core.errors import CancelledError
+from mobility.datasets.model import Dataset
 from mobility.methods import fits as host
 from mobility.methods.scorer import training as fitting
 from mobility.methods.scorer.scorer import Scorer
 from mobility.methods.scorer.training import examples, sample_rows
 from tests.methods.scorer.towns import TRAINING_END, case_at, large_city, scorer_of
+from tests.support.cities import City
 
 
 class Fits(list):
@@ -109,6 +111,17 @@ def test_fits_that_overlap_each_keep_to_one_thread_and_leave_the_limit_as_it_was
         list(pool.map(lambda seed: Scorer(seed).fit(training), range(3)))
     assert set(seen) <= {1}
     assert threads() == before
+
+
+def test_a_fit_for_sessions_survives_people_who_arrive_late_and_open_a_session_with_every_visit():
+    dataset = large_city().dataset
+    visits = dataset.visit_frame()
+    visits["session"] = np.arange(len(visits))
+    visits["user"] += "-" + (visits["time"] // (3 * DAY)).astype(str)
+    town = City(Dataset.from_frames(dataset.info, visits, dataset.places))
+    scorer = Scorer()
+    scorer.fit(town.before(int(town.visits.time[-1]), session_only=True))
+    assert scorer.network
 
 
 def test_the_gradient_matches_finite_differences():
