@@ -58,7 +58,7 @@ def test_cases_and_predictions_as_frames(town):
         assert mobility.evaluate(town, homely, cases=frame[1:]).cases["row"].tolist() == [13, 14]
         answers = frame.assign(ranking=[["home"], ["home"], ["work"]])
         assert mobility.evaluate_predictions(town, answers, cases=cases).cases["rank"].count() == 2
-    with pytest.raises(MobilityError, match="Line 1 of the DataFrame is not a prediction"):
+    with pytest.raises(MobilityError, match="the DataFrame has no answers"):
         mobility.evaluate_predictions(town, cases)
 
 

@@ -1,19 +1,23 @@
-"""Cases that a file lists, and the predictions that somebody else made for them."""
+"""Cases that a file lists, and the predictions that somebody else made for them.
 
-import csv
-import io
+Both are read as any table is, so they may be CSV, a workbook, JSON Lines, a JSON array or a DataFrame.
+"""
+
+import ast
+import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
 from mobility.core.errors import MobilityError
-from mobility.core.text import read_text
 from mobility.core.wording import counted, first_few
 from mobility.evaluation.case_ids import rows_of_cases
 from mobility.evaluation.protocols import CaseFilter, Selection
@@ -21,15 +25,18 @@ from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 
 LISTED = "listed"  # in place of a protocol's name
+_RANKING = re.compile(
+    r"(?:ranking|predictions?|predicted|pred|answer|top|rank)(\d*)"
+)  # or one of top1, top2...
 
 
 class Listed(BaseModel, coerce_numbers_to_str=True):
-    """A line of a cases file."""
+    """A line of a cases file. `place` is the truth, which tells apart a user's visits at one time."""
 
-    case: str | None = None
+    case: str = ""
     user: str = ""
     time: str = ""
-    place: str | None = None
+    place: str = ""
 
 
 class Predicted(Listed):
@@ -38,6 +45,7 @@ class Predicted(Listed):
     ranking: list[str]
     probabilities: list[Annotated[float, Field(ge=0, le=1)]] | None = None
     new_places: list[str] | None = None
+    length: int = 0  # of the ranking as it was written, repeats included
 
 
 @dataclass(frozen=True)
@@ -68,50 +76,41 @@ class FrameFile:
 
 
 def cases_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
-    if not isinstance(given, pd.DataFrame):
-        return Path(given)
-    from mobility.datasets.parsing.geodata import InputFrame
-
-    return FrameFile(InputFrame(given).as_file().content())
-
-
-def predictions_file(given: Path | str | pd.DataFrame) -> Path | FrameFile:
+    """A path as it is, or a frame as JSON Lines."""
     if not isinstance(given, pd.DataFrame):
         return Path(given)
     from mobility.datasets.parsing.geodata import with_index
 
-    fields = pd.DataFrame(with_index(given)).filter(list(Predicted.model_fields))
-    return FrameFile(fields.to_json(orient="records", lines=True, date_format="iso").encode())
+    rows = pd.DataFrame(with_index(given))
+    return FrameFile(
+        rows.to_json(orient="records", lines=True, date_format="iso", default_handler=str).encode()
+    )
+
+
+predictions_file = cases_file
 
 
 def read_cases(timeline: Timeline, path: Path | FrameFile) -> Listing:
-    text = _text_of(path)
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
-    try:
-        rows = [(reader.line_num, row) for row in reader if any(cell.strip() for cell in row)]
-    except csv.Error as error:
-        raise MobilityError(f"{path.name} is not CSV ({error}). Save it with columns user,time.") from None
-    header = [name.strip().lower() for name in rows[0][1]] if rows else []
-    if not ({"user", "time"} <= set(header) or "case" in header):
-        raise MobilityError(
-            f"{path.name} needs a header row with the columns user and time, or case. Add one."
-        )
-    lines = {}
-    for number, row in rows[1:]:
-        cells = defaultdict(str, zip(header, map(str.strip, row), strict=False))
-        lines[number] = Listed(**{name: cells[name] for name in Listed.model_fields})
+    """The cases that a file lists."""
+    lines = {number: Listed(**cells) for number, cells in _cells(path, timeline).items()}
     line_of_row, problems = _match(timeline, lines, None)
     return Listing(_selection(timeline, path, line_of_row, problems), tuple(problems), {})
 
 
 def read_predictions(timeline: Timeline, path: Path | FrameFile, cases: Selection | None = None) -> Listing:
-    """Given `cases`, the file answers those. Otherwise its lines are the cases."""
-    lines = dict(_predictions(path))
+    """A file's answers to some `cases`, or else to the cases that its own lines name."""
+    lines = {
+        number: _prediction(timeline, path, number, cells) for number, cells in _cells(path, timeline).items()
+    }
     line_of_row, problems = _match(timeline, dict(lines), set(cases.rows.tolist()) if cases else None)
     known = timeline.dataset.place_numbers
     for number in set(line_of_row.values()):
-        line = lines[number]
+        written = lines[number]
+        line = lines[number] = _without_repeats(written)
+        if len(line.ranking) < len(written.ranking):
+            problems.append(
+                LineProblem(number, "kept, but with repeated places dropped", first_few(written.ranking))
+            )
         named = (*line.ranking[:RANKING_LENGTH], *(line.new_places or ()))
         if unknown := [place for place in named if place not in known]:
             reason = "kept, but with a place id that the dataset lacks, which counts as a wrong answer"
@@ -127,68 +126,133 @@ def read_predictions(timeline: Timeline, path: Path | FrameFile, cases: Selectio
     return Listing(selection, tuple(sorted(problems, key=lambda problem: problem.line)), predictions)
 
 
-def _text_of(path: Path | FrameFile) -> str:
-    return path.content.decode() if isinstance(path, FrameFile) else read_text(path)
+def _cells(path: Path | FrameFile, timeline: Timeline) -> dict[int, dict[str, str]]:
+    """Each line's cells, by its number. Their keys are `Listed`'s fields, and the other headers, simplified."""
+    # These are slow to import, and most runs have no file.
+    from mobility.datasets.parsing.files import InputFile, existing
+    from mobility.datasets.parsing.rows import named_cells
+
+    file = (
+        InputFile.at(existing(path)) if isinstance(path, Path) else InputFile.holding(path.name, path.content)
+    )
+    lines = named_cells(file, timeline.clock)
+    if any("case" not in cells and not {"user", "time"} <= cells.keys() for cells in lines.values()):
+        raise MobilityError(
+            f"{path.name} needs the columns user and time, or case. Add a header that names them."
+        )
+    return lines
 
 
-def _predictions(path: Path | FrameFile) -> Iterator[tuple[int, Predicted]]:
-    for number, text in enumerate(_text_of(path).split("\n"), 1):
-        if not text.strip():
-            continue
-        try:
-            line = Predicted.model_validate_json(text)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise MobilityError(
-                f"Line {number} of {path.name} is not a prediction "
-                f"({': '.join([*map(str, first['loc'][:1]), first['msg']])}). "
-                'Write each line as {"user": ..., "time": ..., "ranking": [place, ...]}.'
-            ) from None
-        if not (line.case or (line.user and line.time)):
-            raise MobilityError(
-                f'Line {number} of {path.name} names no case. Give "user" and "time", or "case".'
-            )
-        if line.probabilities is not None and len(line.probabilities) != len(line.ranking):
-            raise MobilityError(
-                f"Line {number} of {path.name} has {len(line.probabilities)} probabilities for "
-                f"{counted(len(line.ranking), 'place')}. Give one for each place, or none."
-            )
-        yield number, line
+def _prediction(timeline: Timeline, path: Path | FrameFile, number: int, cells: dict[str, str]) -> Predicted:
+    """A line of a predictions file. With no answer in it, as after a failed call, its ranking is empty."""
+    ranks = sorted((int(found[1] or 0), key) for key in cells if (found := _RANKING.fullmatch(key)))
+    titles = (
+        ["ranking"]
+        if "ranking" in cells
+        else [key for rank, key in ranks if rank] or [key for _, key in ranks[:1]]
+    )
+    if not titles:
+        raise MobilityError(
+            f'{path.name} has no answers. Give each line a "ranking": one place, or several, best first.'
+        )
+    known = timeline.dataset.place_numbers
+    ranking = [
+        place
+        for title in titles
+        for place in ([cells[title]] if cells[title] in known else _items(cells[title]))
+    ]
+    lists = {"probabilities": cells.get("probabilities"), "new_places": cells.get("newplaces")}
+    try:
+        line = Predicted.model_validate(
+            cells
+            | {"ranking": ranking, "length": len(ranking)}
+            | {name: _items(text) if text else None for name, text in lists.items()}
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise MobilityError(
+            f"Line {number} of {path.name} is not a prediction ({fault['loc'][0]}: {fault['msg']})."
+        ) from None
+    if not (line.case or (line.user and line.time)):
+        raise MobilityError(f'Line {number} of {path.name} names no case. Give "user" and "time", or "case".')
+    if line.probabilities is not None and len(line.probabilities) != len(line.ranking):
+        raise MobilityError(
+            f"Line {number} of {path.name} has {len(line.probabilities)} probabilities for "
+            f"{counted(len(line.ranking), 'place')}. Give one for each place, or none."
+        )
+    return line
+
+
+def _items(cell: str) -> list[object]:
+    """A list in one cell: as JSON or Python write it, or with commas, semicolons, bars or spaces between."""
+    for parse in (json.loads, ast.literal_eval) if cell.startswith(("[", "(")) else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return [item for item in parse(cell) if item is not None]
+    cell = re.sub(r"^(-?\d+)\.0$", r"\1", cell)  # pandas writes 5 so, in a column with a gap
+    parts = re.split(r"[,;|]" if re.search(r"[,;|]", cell) else r"\s", cell.strip("[]"))
+    return [item for part in parts if (item := part.strip(" '\""))]
+
+
+def _without_repeats(line: Predicted) -> Predicted:
+    """A line with each place kept where it first occurs, as a method's own ranking is."""
+    first_at: dict[str, int] = {}
+    for at, place in enumerate(line.ranking):
+        first_at.setdefault(place, at)
+    probabilities = line.probabilities and [line.probabilities[at] for at in first_at.values()]
+    return line.model_copy(update={"ranking": list(first_at), "probabilities": probabilities})
+
+
+class _Asked(NamedTuple):
+    """What a line asks about: the rows that it could mean. Lines that ask the same thing are equal."""
+
+    exactness: int  # 0 for a case's id, 1 for a user, time and place, and 2 for a user and time
+    rows: tuple[int, ...]
+    detail: str
+    why_none: str = ""
+
+
+def _asked(timeline: Timeline, line: Listed, rows_by_id: dict[str, int]) -> _Asked:
+    if line.case in rows_by_id:
+        return _Asked(0, (rows_by_id[line.case],), f"case {line.case}")
+    if line.case and not (line.user and line.time):
+        return _Asked(0, (), line.case, "the dataset has no such case")
+    try:
+        time = _seconds(timeline, line.time)
+    except MobilityError:
+        return _Asked(0, (), line.time, "the time is neither ISO 8601 nor seconds since 1970")
+    if line.user not in timeline.dataset.user_numbers:
+        why_none = "the dataset has no such user"
+    else:
+        why_none = f"the user has no visit at that time{' to that place' if line.place else ''}"
+    rows = tuple(timeline.rows_at(line.user, time, line.place))
+    return _Asked(1 if line.place else 2, rows, f"user {line.user} at {timeline.clock.iso(time)}", why_none)
+
+
+def _seconds(timeline: Timeline, written: str) -> int:
+    """A time in ISO 8601, or since 1970: in seconds, as methods get it, or in milliseconds."""
+    if found := re.fullmatch(r"(\d{9,10})(\d{3})?(\.\d+)?", written):
+        return int(found[1])
+    return timeline.clock.parse(written)
 
 
 def _match(
     timeline: Timeline, lines: dict[int, Listed], cases: set[int] | None
 ) -> tuple[dict[int, int], list[LineProblem]]:
     """The line of each row that has one, among `cases` if given, and why the other lines have no row."""
-    dataset, problems = timeline.dataset, []
-    by_id = rows_of_cases(dataset, (line.case for line in lines.values() if line.case))
-    # The lines that ask the same thing, under the rows that they could mean. The most exact choose first.
-    exact, placed, vague = (defaultdict[tuple[Any, ...], list[int]](list) for _ in range(3))
+    dataset = timeline.dataset
+    rows_by_id = rows_of_cases(dataset, (line.case for line in lines.values() if line.case))
+    lines_asking: dict[_Asked, list[int]] = defaultdict(list)
     for number, line in lines.items():
-        if line.case in by_id:
-            exact[f"case {line.case}", "", by_id[line.case]].append(number)
-        elif line.case and not (line.user and line.time):
-            problems.append(LineProblem(number, "set aside: the dataset has no such case", line.case))
-        else:
-            try:
-                time = timeline.clock.parse(line.time)
-            except MobilityError:
-                problems.append(LineProblem(number, "set aside: the time is not ISO 8601", line.time))
-                continue
-            missing = f"the user has no visit at that time{' to that place' if line.place else ''}"
-            missing = missing if line.user in dataset.user_numbers else "the dataset has no such user"
-            detail, found = (
-                f"user {line.user} at {timeline.clock.iso(time)}",
-                timeline.rows_at(line.user, time, line.place),
-            )
-            (placed if line.place else vague)[detail, missing, *found].append(number)
+        lines_asking[_asked(timeline, line, rows_by_id)].append(number)
 
     matched: dict[int, int] = {}
-    for (detail, missing, *found), numbers in (*exact.items(), *placed.items(), *vague.items()):
-        wanted = [row for row in found if cases is None or row in cases]
+    problems: list[LineProblem] = []
+    for asked in sorted(lines_asking, key=lambda asked: asked.exactness):  # the most exact choose first
+        numbers = lines_asking[asked]
+        wanted = [row for row in asked.rows if cases is None or row in cases]
         rows = [row for row in wanted if row not in matched]
         if not wanted:
-            reason = "it is not one of the cases" if found else missing
+            reason = "it is not one of the cases" if asked.rows else asked.why_none
         elif cases is not None and len(numbers) == 1 and rows:
             matched.update(dict.fromkeys(rows, numbers[0]))  # they are one question, so one answer serves
             continue
@@ -198,7 +262,9 @@ def _match(
             reason = "an earlier line lists the same case"
         rows = rows[-len(numbers) :]  # of identical visits, the protocols also take the last
         matched.update(zip(rows, numbers, strict=False))
-        problems += [LineProblem(number, f"set aside: {reason}", detail) for number in numbers[len(rows) :]]
+        problems += [
+            LineProblem(number, f"set aside: {reason}", asked.detail) for number in numbers[len(rows) :]
+        ]
     return matched, problems
 
 

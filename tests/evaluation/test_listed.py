@@ -7,9 +7,12 @@ import pytest
 
 from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
+from mobility.datasets.importing import prepare_import
 from mobility.evaluation.analysis.comparison import compare
 from mobility.evaluation.case_ids import case_ids
+from mobility.evaluation.protocols import select
 from mobility.evaluation.runs.plan import Plan
+from mobility.history import Timeline
 from mobility.methods.options import configure
 from tests.evaluation.test_commands import as_json, invoke
 from tests.support.cities import at, city
@@ -69,7 +72,7 @@ def test_no_line_is_dropped_silently(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ({"time": "2024-01-03T09:00Z"}, r"Line 1 .*ranking: Field required"),
+        ({"time": "2024-01-03T09:00Z"}, "has no answers"),
         ({"time": "2024-01-03T09:00Z", "ranking": ["gym"], "probabilities": [0.5, 0.1]}, "2 probabilities"),
         ({"time": "2030-01-03T09:00Z", "ranking": ["gym"]}, "lists no case of 'town'"),
     ],
@@ -77,6 +80,40 @@ def test_no_line_is_dropped_silently(tmp_path):
 def test_a_bad_predictions_file_names_its_fault(tmp_path, line, message):
     with pytest.raises(MobilityError, match=message):
         evaluate_predictions(TOWN, written(tmp_path, line))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "user,time,prediction\n007,2024-01-01T09:00Z,\n007,2024-01-03T09:00Z,home gym"),
+        ("a.csv", "User ID;Time;top2;top1\n007;2024-01-01 09:00;;\n007;2024-01-03 09:00;gym;home"),
+        ("a.csv", "user,time,ranking\n007,1704099600000,[]\n007,1704272400000,\"['home', 'gym']\""),
+        ("a.csv", "user,date,time,answer\n007,1 Jan 2024,9:00,\n007,3 Jan 2024,9:00,home|gym"),
+        (
+            "a.json",
+            '[\n{"user": "007", "time": 1704099600, "ranking": null},\n'
+            '{"user": "007", "time": 1704272400, "ranking": ["home", "home", "home", "gym"]}]',
+        ),
+    ],
+)
+def test_answers_as_other_people_save_them(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert evaluate_predictions(TOWN, tmp_path / name).outcomes["rank"].tolist() == [0, 2]
+
+
+def test_a_test_file_that_was_imported_is_a_cases_file(tmp_path):
+    (path := tmp_path / "test.csv").write_text(
+        "user_id,POI_id,local_time,UTC_time\n007,gym,2024-01-02 09:00:00+00:00,2024-01-02 09:00:00+00:00"
+    )
+    assert Plan.of(TOWN, cases=path).selection.rows.tolist() == [3]
+
+
+def test_genups_published_answers_on_getnexts_split(real_data):
+    folder = real_data / "nyc" / "getnext"
+    timeline = Timeline(prepare_import(folder, "getnext-nyc", {"member": "NYC_"}).dataset)
+    assert [len(select(timeline, it).rows) for it in ("llm4poi", "sthgcn")] == [1447, 1348]
+    ranks = evaluate_predictions(timeline, folder / "genup_predictions.jsonl").outcomes["rank"]
+    assert ((ranks == 1).sum(), len(ranks)) == (369, 1429)
 
 
 def test_an_edited_file_is_scored_again(tmp_path):

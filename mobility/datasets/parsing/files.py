@@ -48,6 +48,16 @@ class InputFile:
     assumed: set[str] = field(default_factory=set)  # the encodings that it has been read in, unasked
     header: list[str] | None = None  # kept by `text_header`, since every reader asks for it
 
+    @classmethod
+    def at(cls, path: Path) -> "InputFile":
+        size = path.stat().st_size
+        return cls(path.name, size, lambda: path.open("rb"), UnpackLimit(path.name, size), named=True)
+
+    @classmethod
+    def holding(cls, name: str, content: bytes) -> "InputFile":
+        limit = UnpackLimit(name, len(content))
+        return cls(name, len(content), lambda: io.BytesIO(content), limit, "utf-8", named=True)
+
     @cached_property
     def path(self) -> PurePosixPath:
         """The name without a compression's ending."""

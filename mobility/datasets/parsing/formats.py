@@ -97,8 +97,9 @@ def _records(file: InputFile, ledger: Ledger) -> TextTable:
                 records[number] = line.decode()
     objects = {number: it for number, it in records.items() if isinstance(it, dict)}
     header = list(dict.fromkeys(key for each in objects.values() for key in each))
+    # One object that holds others is a document of some other kind, and not a row.
     is_wrapped = len(objects) == 1 and any(
-        isinstance(it, list | dict) for each in objects.values() for it in each.values()
+        _json_text(it).startswith("[{") for each in objects.values() for it in each.values()
     )
     if not header or is_wrapped or len(header) * len(records) > max(FREE_BYTES, file.size):
         raise MobilityError(

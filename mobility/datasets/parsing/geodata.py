@@ -19,7 +19,6 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.parsing.columns import usual_columns
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.limits import UnpackLimit
 from mobility.datasets.parsing.table import Ledger, TextTable
 from mobility.datasets.parsing.values import degrees_of, series_text
 
@@ -145,9 +144,7 @@ class InputFrame:
         rows = _located(with_index(self.rows))
         cells = [_text(rows.iloc[:, at]) for at in range(rows.shape[1])]
         arrow_csv.write_csv(pa.table(cells, list(map(str, rows.columns))), written := io.BytesIO())
-        content = written.getvalue() or b"\n"
-        limit = UnpackLimit(self.name, len(content))
-        return InputFile(self.name, len(content), lambda: io.BytesIO(content), limit, "utf-8", named=True)
+        return InputFile.holding(self.name, written.getvalue() or b"\n")
 
 
 def with_index(rows: pd.DataFrame) -> pd.DataFrame:

@@ -9,15 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mobility.core.arrays import Floats
+from mobility.core.clock import Clock
+from mobility.core.errors import MobilityError
 from mobility.datasets import zones
 from mobility.datasets.model import NO_SPLIT
 from mobility.datasets.options import MAX_ROWS, ROLES, ImportOptions
 from mobility.datasets.parsing import values
-from mobility.datasets.parsing.columns import SPLIT_WORDS, Columns, choose_columns, named_columns
+from mobility.datasets.parsing.columns import (
+    SPLIT_WORDS,
+    Columns,
+    choose_columns,
+    named_columns,
+    simplified,
+    usual_columns,
+)
+from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.formats import read_tables
 from mobility.datasets.parsing.limits import too_many_rows
 from mobility.datasets.parsing.positions import coordinates, unnamed_axes
-from mobility.datasets.parsing.table import Ledger, TextTable
-from mobility.datasets.parsing.time_columns import choose_time, row_times
+from mobility.datasets.parsing.table import Ledger, TextTable, line_numbers
+from mobility.datasets.parsing.time_columns import TimeBasis, choose_time, row_times
 from mobility.datasets.parsing.times import EARLIEST, LATEST, TimeParser
 
 NO_POSITION = "no usable coordinates"
@@ -92,6 +103,28 @@ def checked_rows(
         rows["split"] = tags.map(SPLIT_WORDS).fillna(NO_SPLIT).to_numpy(np.int8)
     rows |= {"time": np.where(valid, seconds, 0).astype(np.int64), "basis": basis}
     return pa.table(rows | {"x": x, "y": y, "origin": table.origins}).filter(valid)
+
+
+def named_cells(file: InputFile, clock: Clock) -> dict[int, dict[str, str]]:
+    """A list of visits, such as a file of cases, as each line's cells by their simplified headers.
+
+    The user, place and time are found as an import finds them, and come under those three names.
+    """
+    options, ledger = ImportOptions(tz=clock.timezone), Ledger()
+    table = read_tables(file, options, ledger)[0]
+    for reason in ledger.counts:
+        raise MobilityError(f"A line cannot be read: {reason}{ledger.example(reason)}. Mend or remove it.")
+    cells = {simplified(title): table.column(at) for at, title in enumerate(table.header)}
+    usual = usual_columns(table.header)
+    for role in usual.keys() & {"user", "place"}:
+        cells[role] = values.ids(cells.get(role, table.column(usual[role][0])))
+    if "user" in cells and ("time" not in cells or "date" in cells) and usual.keys() & {"time", "date"}:
+        columns = find_columns(table, options, ledger, {})
+        parser = TimeParser(table, options, ledger, lambda: clock.timezone)
+        seconds, basis = row_times(parser, columns, np.full(len(table), np.nan))
+        written = np.datetime_as_string(seconds.astype("datetime64[s]"))
+        cells["time"] = pa.array(np.char.add(written, np.where(basis == TimeBasis.LOCAL, "", "Z")))
+    return dict(zip(line_numbers(table.origins).tolist(), pa.table(cells).to_pylist(), strict=True))
 
 
 def concat_rows(parts: Sequence[pa.Table]) -> pd.DataFrame:

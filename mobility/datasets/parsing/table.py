@@ -85,6 +85,10 @@ def file_numbers(origins: Ints) -> Ints:
     return origins >> _LINE_BITS
 
 
+def line_numbers(origins: Ints) -> Ints:
+    return origins % 2**_LINE_BITS
+
+
 class Ledger:
     """The account that an import keeps, so that no row vanishes and no option is ignored without a word."""
 
@@ -117,7 +121,7 @@ class Ledger:
         if is_new and len(table) and table.cells:
             origins = table.origins[:_ROWS_SHOWN]
             cells = zip(*(column[:_ROWS_SHOWN].to_pylist() for column in table.cells), strict=True)
-            rows = [ReadRow(int(at % 2**_LINE_BITS), row) for at, row in zip(origins, cells, strict=True)]
+            rows = [ReadRow(*row) for row in zip(line_numbers(origins).tolist(), cells, strict=True)]
             file = list(self.files_named)[file_numbers(origins)[0]]
             self._shown[tuple(table.header)] = Reading(file, table.header, columns, rows), origins
 
@@ -175,7 +179,7 @@ class Ledger:
         rows = pd.concat(self._listed).sort_values("origin", kind="stable").set_index("origin")
         origins = rows.index.to_numpy()
         rows.insert(0, "file", np.array(list(self.files_named), dtype=object)[file_numbers(origins)])
-        rows.insert(1, "line", origins % 2**_LINE_BITS)
+        rows.insert(1, "line", line_numbers(origins))
         return rows
 
     def example(self, reason: str) -> str:
