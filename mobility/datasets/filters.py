@@ -37,9 +37,13 @@ def stray_days(day: Ints) -> Bools:
 
 
 def first_alike(rows: pd.DataFrame) -> Ints:
-    """For each row, the position of the first with its user, time and place. Rows are in order of time."""
-    first, same_time = np.arange(len(rows)), np.diff(rows["time"].to_numpy()) == 0
-    tied = np.flatnonzero(np.append(same_time, False) | np.append(False, same_time))
+    """For each row, the position of the first with its user, time and place."""
+    first = np.arange(len(rows))
+    # Few rows share a user and a time, and only those need their places compared.
+    user_and_time = (rows["user"].cat.codes.to_numpy(np.int64) << 34) + rows["time"].to_numpy()
+    order = np.argsort(user_and_time, kind="stable")
+    same = np.diff(user_and_time[order]) == 0
+    tied = np.sort(order[np.append(same, False) | np.append(False, same)])
     where = ["place"] if "place" in rows else ["x", "y"]
     alike, _ = pd.factorize(
         pd.util.hash_pandas_object(rows[["user", "time", *where]].iloc[tied].round(5), index=False)
