@@ -127,7 +127,7 @@ def read_predictions(timeline: Timeline, path: Path | FrameFile, cases: Selectio
 
 
 def _cells(path: Path | FrameFile, timeline: Timeline) -> dict[int, dict[str, str]]:
-    """Each line's cells, by its number. Their keys are `Listed`'s fields, and the other headers, simplified."""
+    """Each line's cells, by its number. Their keys are `Listed`'s fields, and the other headers."""
     # These are slow to import, and most runs have no file.
     from mobility.datasets.parsing.files import InputFile, existing
     from mobility.datasets.parsing.rows import named_cells

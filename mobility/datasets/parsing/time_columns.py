@@ -52,8 +52,11 @@ def choose_time(parser: TimeParser, named: Mapping[str, int | None], columns: Co
     ways = _ways(table, named, columns)
     usual = usual_columns(table.header)
     known = {*usual.get("time", ()), *usual.get("date", ()), *named.values()}
-    # A way is certain if its columns have usual headers, or the user named them.
-    certain = [way for way in ways if set(way.values()) <= known]
+    # A way is certain if its columns have usual headers, or the user named its time.
+    certain = [way for way in ways if set(way.values()) <= known or named.get("time") is not None]
+    if not ways and (clock := named.get("time", usual.get("time", [None])[0])) is not None:
+        doubt = f"{table.header[clock]!r} holds times of day, and no column is known to hold their dates."
+        raise Question(doubt, [naming("one does", date=ANY_HEADER)])
     if certain and len(ways) > 1:
         ways = _distinct(ways, certain[0], parser, columns)
     if not certain or len(ways) > 1:
