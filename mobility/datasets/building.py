@@ -121,7 +121,7 @@ class Builder:
         if not len(found):
             return "(passing through)"
         place_id = self._place_ids[found[0]]
-        number = int(np.flatnonzero(dataset.place_ids == place_id)[0])
+        number = dataset.place_numbers[place_id]
         place = dataset.places.iloc[number]
         return place_label(dataset.info.kind, number, place_id, place["name"], place["category"])
 

@@ -61,6 +61,7 @@ def test_a_question_comes_with_the_first_rows(tmp_path):
         ("渋谷", "渋谷"),
         ("Gate 12b", "Gate 12b"),
         ("v12", "Place v12"),
+        ("Zoo\0", "Zoo\0"),
         ("4b5fa0c0f964", "Place #1"),
     ],
 )
