@@ -1,10 +1,9 @@
-"""Very many places, visits or cases: `python -m benchmarks.extremes`. All the data is generated."""
+"""Very many places or visits: `python -m benchmarks.extremes`. All the data is generated."""
 
-import sqlite3
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +15,6 @@ from benchmarks.generated import NEW_YORK_VISITS, write_checkins
 from benchmarks.operations import CASES, case_seconds, written
 from benchmarks.workspace import scratch_workspace
 from mobility.api import open_timeline
-from mobility.evaluation.outcomes import Outcome
 from mobility.evaluation.protocols import select
 from tests.support.command import COMMAND
 
@@ -61,29 +59,10 @@ def busy_user() -> Iterator[Row]:
     yield "An `agentmob` case for a user with 100,000 visits", times
 
 
-def million_cases() -> Iterator[Row]:
-    """A run of 1,000 cases is repeated 1,000 times, among 20 times the users."""
-    changed = {"row": '"row" + n * 1000000', "user": "user || '-' || (n % 20)"}
-    columns = ", ".join(changed.get(name, f'"{name}"') for name in Outcome._fields)
-    copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 999)"
-    generate("usual", NEW_YORK_VISITS, 5135)
-    runs = [
-        mobility.evaluate("usual", method, protocol="chronological", limit=CASES)
-        for method in ("tool4poi", "markov")
-    ]
-    for run in runs:
-        with closing(sqlite3.connect(run.file.path)) as db, db:
-            db.execute(f"{copies} INSERT INTO outcomes SELECT {columns} FROM copies, outcomes")
-            db.execute("UPDATE run SET record = json_set(record, '$.size', 1000000)")
-        run.file.copy_into_columns()  # as an evaluation does when it ends
-    yield "`runs RUN`: the summary of a million cases", command("runs", runs[0].id)
-    yield "`compare` of two such runs", command("compare", *(run.id for run in runs))
-
-
 def main() -> None:
     print("| Work | Measured |\n|---|---|")
     with scratch_workspace():
-        for part in (many_places, busy_user, million_cases):
+        for part in (many_places, busy_user):
             for work, measured in part():
                 print(f"| {work} | {measured} |", flush=True)
 

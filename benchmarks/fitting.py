@@ -36,7 +36,8 @@ def fitting(dataset: Path, **options: Any) -> Callable[[], int]:
     predictor, queries = ready(dataset.name, **options)
 
     def work() -> int:
-        predictor.prepare(queries)
+        for query in queries:
+            predictor.prepare(query)
         return predictor.timeline.rows_before(predictor.context.training_end)
 
     return work
@@ -47,7 +48,7 @@ def case_ms(predictor: Predictor, queries: list[Query], together: int) -> float:
     began = time.process_time()
     for start in range(0, len(queries), together):
         some = queries[start : start + together]
-        list(map(predictor.trace, some, predictor.histories(some)))
+        list(predictor.traces(some))
     return (time.process_time() - began) * 1000 / len(queries)
 
 

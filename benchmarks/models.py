@@ -153,7 +153,7 @@ def workers() -> None:
 def real_run(method: str, model: Model) -> dict[str, float]:
     """How well a real model keeps to the protocol. AgentMob's fast path is off, so every case reaches it."""
     without = frozenset({"fast-path"} if method == "agentmob" else ())
-    done = list(traces(REAL_METHODS[method], configure(method, without, model=model), REAL_CASES))
+    done = list(traces(REAL_METHODS[method], configure(method, without=without, model=model), REAL_CASES))
     mends = Counter(each.how for trace in done for each in trace.all(Mended))
     replies = sum(len(trace.all(ModelCalled)) for trace in done)
     steps = replies - mends["asked_again"]

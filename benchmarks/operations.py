@@ -71,7 +71,7 @@ def case_seconds(dataset: str, method: str, rows: Ints) -> float:
 def _answer(predictor: Predictor, queries: list[Query]) -> None:
     for start in range(0, len(queries), CASES_AT_ONCE):
         some = queries[start : start + CASES_AT_ONCE]
-        list(map(predictor.trace, some, predictor.histories(some)))
+        list(predictor.traces(some))
 
 
 def time_operations() -> Iterator[Timing]:

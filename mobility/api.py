@@ -1,16 +1,19 @@
 """What `import mobility` offers. The command line and the dashboard call the same functions."""
 
+import uuid
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pandas as pd
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.core.options import among, require_known
 from mobility.core.progress import Progress, silent
 from mobility.datasets import descriptions
 from mobility.datasets.store import (
@@ -25,19 +28,19 @@ from mobility.evaluation.analysis.comparison import compare as compare
 from mobility.evaluation.case_ids import case_ids
 from mobility.evaluation.runs import imported, runner, suites
 from mobility.evaluation.runs.catalogue import open_run as open_run
-from mobility.evaluation.runs.plan import CaseOptions, Plan
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import RunOptions
+from mobility.evaluation.task import RunOptions, Task
 from mobility.explain.dataset import OpenDataset
 from mobility.explain.finder import Finder
 from mobility.explain.prediction import Prediction
 from mobility.history import Timeline
 from mobility.llm import CostEstimate
 from mobility.methods.config import MethodConfig
+from mobility.methods.host import Host
 from mobility.methods.options import MethodOptions, configure
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Failed
-from mobility.tracing.trace import Trace
 
 if TYPE_CHECKING:
     from mobility.datasets.importing import Import
@@ -46,14 +49,6 @@ if TYPE_CHECKING:
 
 
 DatasetLike: TypeAlias = "str | OpenDataset | Import | Timeline"
-
-
-class AuditOptions(MethodOptions, CaseOptions):
-    pass
-
-
-class EvaluateOptions(MethodOptions, CaseOptions, RunOptions):
-    pass
 
 
 def list_datasets() -> list[DatasetSummary]:
@@ -83,7 +78,7 @@ def predict(
     place: str | None = None,
     hide_time: bool = False,
     progress: Progress = silent,
-    **options: Unpack[MethodOptions],
+    **options: Any,
 ) -> Prediction:
     """Predict where a user is at a time, from what was known before it.
 
@@ -95,43 +90,27 @@ def predict(
         place: The true place's id, where the user has several visits at that time. By default, the first.
         hide_time: Withhold the target time: ask, and fit, as of the second after the user's previous visit.
         progress: Called with what is being done, the units done, and the units in all.
-        model: A `Model`, or the name of one at `OPENAI_BASE_URL`. Without it, no model is called.
-        without: Tools or stages to leave out.
-        settings: The `Settings` that the papers leave open.
-        parameters: Values for the method's own parameters, or for settings, by name.
-        seed: Sent to the model, and given to a method that has a parameter named `seed`.
-        temperature: The model's, from 0 (the default) to 2, or "server" to send none.
-        fresh: Ask the model again, even where a reply is cached.
+        options: The [method options](#options), such as `model`, `without`, `parameters` and `seed`.
     """
-    config, finder = _configured(method, options, MethodOptions), open_finder(dataset)
+    config, finder = _configured(method, options), open_finder(dataset)
     target = finder.target(str(user), at, place)
     context = RunContext(config, finder.training_end, hide_time=hide_time)
-    trace = Trace(tuple(context.run(finder.timeline, [target.query], progress)))
+    with Host(context, finder.timeline, progress) as host:
+        trace = host.trace(target.query)
     if failed := trace.first(Failed):
         raise MobilityError(failed.reason)
     return Prediction(finder, target, config, trace)
 
 
-def evaluate(
-    dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Unpack[EvaluateOptions]
-) -> Run:
+def evaluate(dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Any) -> Run:
     """Score a method on a set of cases, and store the run. The same call again resumes it, or returns it.
 
     Args:
-        dataset, method, hide_time, progress, model, without, settings, parameters, seed: As for `predict`.
-        temperature: As for `predict`.
-        protocol: "last-visit", "chronological", "session-end" or "first-test-point".
-        cases: A cases file or frame, or a `Run` whose cases to take, in place of a protocol.
-        limit: The size of a seeded sample, which is the same for every method.
-        split: "test", or "validation" to apply the protocol to the training split alone.
-        frozen: Stop long-term statistics where training ends.
-        fresh: Start a repeat, which reuses no model reply.
-        workers: With a model, the cases in flight. Otherwise, the processes.
-        scheduler: The address of a Dask scheduler to run on.
+        dataset, method, progress: As for `predict`.
+        options: The [task, method and run options](#options), such as `protocol`, `limit` and `workers`.
     """
-    config, where = _configured(method, options, EvaluateOptions), _among(options, RunOptions)
-    fresh = options.get("fresh", False)
-    return runner.run_plan(_plan(dataset, options), config, fresh=fresh, progress=progress, **where)
+    config = _configured(method, options, Task, RunOptions)
+    return runner.run_plan(_plan(dataset, options), config, progress=progress, **among(options, RunOptions))
 
 
 def evaluate_with_baselines(
@@ -153,14 +132,14 @@ def estimate_cost(
     method: Any,
     *,
     progress: Progress = silent,
-    **options: Unpack[EvaluateOptions],
+    **options: Any,
 ) -> CostEstimate | None:
     """The calls and tokens that `evaluate` would take, found without calling the model. None with no model.
 
     Args:
         dataset, method, progress, options: As for `evaluate`.
     """
-    config = _configured(method, options, EvaluateOptions)
+    config = _configured(method, options, Task, RunOptions)
     return runner.estimate_cost(_plan(dataset, options), config, progress) if config.model else None
 
 
@@ -169,7 +148,7 @@ def evaluate_predictions(
     path: Path | str | pd.DataFrame,
     *,
     progress: Progress = silent,
-    **options: Unpack[CaseOptions],
+    **options: Any,
 ) -> Run:
     """Score anyone's predictions, and store them as a run.
 
@@ -177,11 +156,11 @@ def evaluate_predictions(
         dataset, progress: As for `predict`.
         path: A predictions file, or a frame with its fields as columns. Lines that match no case, and unknown
             place ids, go in the run's notes.
-        hide_time: Record that the answers were made without the target time.
-        frozen: It is refused, since the answers were made elsewhere.
-        protocol, cases, split, limit: As for `evaluate`. A case that the file does not answer is then a miss.
-            With none of the first three, the cases are those that the file answers.
+        options: The [task options](#options). With a `protocol`, `cases` or `split`, a case that the file
+            does not answer is a miss. Otherwise the cases are those that it answers. `hide_time` and
+            `history` record how the answers were made, and `frozen` is refused.
     """
+    require_known(options, Task)
     return imported.evaluate_predictions(open_timeline(dataset), path, progress, **options)
 
 
@@ -221,13 +200,12 @@ def experiment(
     return found
 
 
-def list_cases(dataset: DatasetLike, **options: Unpack[CaseOptions]) -> pd.DataFrame:
+def list_cases(dataset: DatasetLike, **options: Any) -> pd.DataFrame:
     """The `case`, `user` and `time` of each case, for a model that runs elsewhere. They give no truth away.
 
     Args:
         dataset: As for `predict`.
-        protocol, cases, split, limit: As for `evaluate`.
-        frozen, hide_time: These change no case.
+        options: The [task options](#options).
     """
     timeline = open_timeline(dataset)
     data, rows = timeline.dataset, Plan.of(timeline, **options).selection.rows
@@ -236,7 +214,7 @@ def list_cases(dataset: DatasetLike, **options: Unpack[CaseOptions]) -> pd.DataF
 
 
 def audit(
-    dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Unpack[AuditOptions]
+    dataset: "DatasetLike | Plan", method: Any, *, progress: Progress = silent, **options: Any
 ) -> "Audit":
     """Rerun a sample of cases with the future shuffled, and report any step that changed.
 
@@ -246,21 +224,21 @@ def audit(
     """
     from mobility.evaluation import audit as auditing
 
-    config, limit = _configured(method, options, AuditOptions), options.pop("limit", None)
+    config, limit = _configured(method, options, Task), options.pop("limit", None)
     size = auditing.AUDITED_CASES if limit is None else limit
     return auditing.audit(_plan(dataset, options), config, size, progress)
 
 
-def check_method(method: Any, dataset: "DatasetLike | None" = None, **options: Unpack[MethodOptions]) -> None:
+def check_method(method: Any, dataset: "DatasetLike | None" = None, **options: Any) -> None:
     """Raise `MobilityError` unless a method names valid places, repeats itself, and sees no future.
 
     Args:
-        method, model, without, settings, parameters, seed, temperature, fresh: As for `predict`.
+        method, options: As for `predict`.
         dataset: The default is the start of the simulated city.
     """
     from mobility.evaluation import checking
 
-    config = _configured(method, options, MethodOptions)
+    config = _configured(method, options)
     timeline = open_timeline(
         Timeline(load_dataset(DEMO).first(checking.DEMO_VISITS)) if dataset is None else dataset
     )
@@ -324,27 +302,19 @@ def _finder(home: Path, dataset: str, stamp: object) -> Finder:
     return Finder(Timeline(descriptions.described(load_dataset(dataset))))
 
 
-def _configured(method: Any, options: Mapping[str, Any], allowed: Any) -> MethodConfig:
-    if unknown := sorted(options.keys() - allowed.__annotations__):
-        raise TypeError(
-            f"There is no option {unknown[0]!r}. Choose from: {', '.join(allowed.__annotations__)}. "
-            "A method's own go in parameters={...}."
-        )
+def _configured(method: Any, options: Mapping[str, Any], *other_kinds: type) -> MethodConfig:
+    require_known(options, MethodOptions, *other_kinds)
     config = (
-        method if isinstance(method, MethodConfig) else configure(method, **_among(options, MethodOptions))
+        method if isinstance(method, MethodConfig) else configure(method, **among(options, MethodOptions))
     )
     config.check()
-    return config
+    return replace(config, fresh=uuid.uuid4().hex) if options.get("fresh") and not config.fresh else config
 
 
 def _plan(dataset: "DatasetLike | Plan", options: Mapping[str, Any]) -> Plan:
     if isinstance(dataset, Plan):  # the cases have been chosen already
         return dataset
-    return Plan.of(open_timeline(dataset), **_among(options, CaseOptions))
-
-
-def _among(options: Mapping[str, Any], group: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in group.__annotations__}
+    return Plan.of(open_timeline(dataset), **among(options, Task))
 
 
 def _repr_html(shown: object) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import mobility
 import mobility.llm
 from docs.tools.markdown import table
+from mobility.core.options import options_of
 from mobility.datasets.importing import Import
 from mobility.datasets.store import DatasetSummary
 from mobility.evaluation.analysis.comparison import Comparison
@@ -19,10 +20,12 @@ from mobility.evaluation.analysis.failures import Failures
 from mobility.evaluation.audit import Audit
 from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.task import RunOptions, Task
 from mobility.explain.dataset import OpenDataset
 from mobility.explain.prediction import Prediction
 from mobility.history import Places, Visits
 from mobility.methods.agents.case_text import CaseText
+from mobility.methods.options import MethodOptions
 
 INTRODUCTION = """\
 # Python reference
@@ -51,11 +54,12 @@ SECTIONS = {
 }
 # What only the package itself uses. To list them would be to promise that they stay.
 INTERNAL = {
-    "AgentMob": "skipped rank scored tools_in_place_of",
-    "Tool4Poi": "skipped rank scored tools_in_place_of ablations",
+    "AgentMob": "skipped rank scored",
+    "Tool4Poi": "skipped rank scored ablations",
     "Scorer": "rank_many save_fit load_fit without_evidence",
     "Model": "session with_session meter options unnamed prices sampling",
     "Import": "dataset named save",
+    "Audit": "inputs",
     "Run": "outcomes place_ids impairment selection funnel is_on require_data case predictions_file",
     "Failures": "causes_table kinds_table",
     "History": "batch fingerprint",
@@ -99,6 +103,11 @@ def page() -> Iterator[str]:
     yield table(
         ("For", "Names"), [(title, ", ".join(map(_link, names))) for title, names in sections.items()]
     )
+    yield "## Options"
+    yield "A function that takes `**options` takes these as keywords."
+    for title, kind in {"Task": Task, "Method": MethodOptions, "Run": RunOptions}.items():
+        rows = [(f"`{name}`", option.description) for name, option in options_of(kind).items()]
+        yield table((f"{title} option", "Meaning"), rows)
     for title, names in sections.items():
         yield f"## {title}"
         for name in names:

@@ -70,7 +70,8 @@ def _spelled_out(error: UnicodeError) -> tuple[str, int]:
     return str(escaped).replace(r"\u2192", "->"), end
 
 
-def build() -> typer.Typer:
+def build(chosen: str | None = None) -> typer.Typer:
+    """The parser. If a command is `chosen`, the others are only listed, which saves their imports."""
     app = typer.Typer(
         help="Agents that predict where a person goes next. With no command, opens the dashboard.",
         add_completion=False,
@@ -78,14 +79,18 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name, module in COMMANDS.items():
-        app.command(name, cls=Command)(expanded(import_module(f"{__name__}.{module}").command))
+        command = import_module(f"{__name__}.{module}").command
+        if chosen in (None, name):
+            app.command(name, cls=Command)(expanded(command))
+        else:
+            app.command(name, help=command.__doc__)(lambda: None)
     return app
 
 
 def run(arguments: list[str]) -> None:
     """Run a command. It ends by raising `SystemExit`."""
     try:
-        build()(arguments, prog_name="mobility")
+        build(arguments[0])(arguments, prog_name="mobility")
     except MobilityError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

@@ -3,17 +3,17 @@
 import typer
 
 from mobility.cli.common import AsJson, DatasetName, MethodName, print_json, print_table, progress_bar
-from mobility.cli.options import CaseOptions, MethodOptions
+from mobility.cli.options import MethodFlags, TaskFlags
 
 
 def command(
     dataset: DatasetName,
     method: MethodName,
-    chosen: CaseOptions,
-    options: MethodOptions,
+    chosen: TaskFlags,
+    options: MethodFlags,
     as_json: AsJson = False,
 ) -> None:
-    """Rerun 24 cases, or --limit, with the future shuffled. Exits 1 if any step changed."""
+    """Rerun 24 cases, or --limit, with the future shuffled. Exits 1 unless it passes."""
     from mobility.api import audit
     from mobility.evaluation.analysis.tables import control_table
 
@@ -28,6 +28,7 @@ def command(
                 ("User", "Time", "First step to change"), ((c.user, c.time, c.step) for c in report.changes)
             )
             print()
-        table = control_table(report)
-        print_table(table.headers, table.texts())
+        if report.control:
+            table = control_table(report.control)
+            print_table(table.headers, table.texts())
     raise typer.Exit(0 if report.passed else 1)

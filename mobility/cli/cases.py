@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from mobility.cli.common import DatasetName
-from mobility.cli.options import CaseOptions
+from mobility.cli.options import TaskFlags
 
 
 def command(
     dataset: DatasetName,
-    chosen: CaseOptions,
+    chosen: TaskFlags,
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
 ) -> None:
     """List cases as case,user,time, for a model that runs elsewhere. evaluate --from scores it."""

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from mobility.cli.common import AsJson, DatasetName, print_json, print_table, progress_bar
-from mobility.cli.options import ChosenModel, Fresh
+from mobility.cli.options import ChosenModel
 from mobility.core.errors import MobilityError
 
 ROWS_SHOWN = 20
@@ -21,7 +21,7 @@ def command(
     ] = None,
     forget: Annotated[bool, typer.Option("--forget", help="Go back to the template's sentences.")] = False,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Requests in flight.")] = 8,
-    fresh: Fresh = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ask again, even where a reply is cached.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a sentence for each place, or have a model write those of cells and polygons, once."""

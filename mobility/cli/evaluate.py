@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mobility.cli.common import AsJson, DatasetName, print_json, print_table, printable, progress_bar
-from mobility.cli.options import METHOD_HELP, CaseOptions, MethodOptions
+from mobility.cli.options import METHOD_HELP, MethodFlags, RunFlags, TaskFlags
 from mobility.core.errors import MobilityError
 
 if TYPE_CHECKING:
@@ -20,20 +20,20 @@ def command(
     *,
     method: Annotated[str | None, typer.Option(help=METHOD_HELP)] = None,
     source: Annotated[Path | None, typer.Option("--from", help="Score this predictions file.")] = None,
-    chosen: CaseOptions,
-    options: MethodOptions,
+    chosen: TaskFlags,
+    options: MethodFlags,
     predictions: Annotated[Path | None, typer.Option(help="Write the answers here, as JSON Lines.")] = None,
     name: Annotated[str | None, typer.Option(help="A name for the run.")] = None,
     baselines: Annotated[
         bool | None, typer.Option(help="Run the simple baselines too. The default, unless --json is given.")
     ] = None,
-    workers: Annotated[int | None, typer.Option(help="Cases in flight with a model, or processes.")] = None,
-    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to run on.")] = None,
+    where: RunFlags,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a method, or a file of predictions. The same command again resumes, or shows the stored run."""
     from mobility import api
+    from mobility.methods.options import configure
     from mobility.methods.registry import SIMPLE_BASELINES
 
     if source and (method or options.keys() - {"fresh"} or "frozen" in chosen):
@@ -41,7 +41,7 @@ def command(
     if predictions and (predictions.is_dir() or not predictions.parent.is_dir()):
         raise MobilityError(f"Cannot write {predictions}. Name a file in a folder that exists.")
     if predictions and predictions.resolve() in {
-        each.resolve() for each in (source, chosen.get("cases")) if each
+        Path(each).resolve() for each in (source, chosen.get("cases")) if each
     }:
         raise MobilityError(f"--predictions would overwrite {predictions}, an input. Name another file.")
 
@@ -52,25 +52,21 @@ def command(
         if source:
             run = api.evaluate_predictions(dataset, source, progress=progress, **chosen)
         elif method:
-            if cost := api.estimate_cost(dataset, method, progress=progress, **chosen, **options):
+            config = configure(method, **options)
+            if cost := api.estimate_cost(dataset, config, progress=progress, **chosen):
                 print(f"Cases to answer: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
                 if estimate:
                     print_json(asdict(cost)) if as_json else print("Nothing was sent.")
                     return
-            run = api.evaluate(
-                dataset, method, workers=workers, scheduler=scheduler, progress=progress, **chosen, **options
-            )
+            run = api.evaluate(dataset, config, progress=progress, **chosen, **where)
         else:
             raise MobilityError("Say what to evaluate: --method NAME, or --from PREDICTIONS.jsonl.")
         if name is not None:
             run.rename(name)
         if predictions:
             run.write_predictions(predictions, api.open_timeline(dataset))
-        alike: api.EvaluateOptions = {"cases": run, "frozen": run.record.frozen, "scheduler": scheduler}
-        alike["hide_time"] = run.record.hide_time
-        alike["workers"] = None if run.record.model else workers
         beside = [
-            api.evaluate(dataset, each, progress=progress, **alike)
+            api.evaluate(dataset, each, progress=progress, cases=run, scheduler=where.get("scheduler"))
             for each in SIMPLE_BASELINES
             if (not as_json if baselines is None else baselines) and each != method
         ]
@@ -91,12 +87,9 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
     from mobility.evaluation.analysis.metrics import new_place_recall
     from mobility.evaluation.analysis.tables import filters_table, runs_table, strata_table
 
-    record, cases = run.record, run.accuracy_columns
+    record, cases = run.record, run.outcomes
     print(printable(f"Run {run.id}: {run.label} on {record.dataset}, protocol {record.protocol}"))
-    overall = {
-        each.label: (each.accuracy_columns, estimates_of(each.accuracy_columns)["all"])
-        for each in (run, *beside)
-    }
+    overall = {each.label: (each.outcomes, estimates_of(each.outcomes)["all"]) for each in (run, *beside)}
     for table in (filters_table(record), strata_table(cases), runs_table(overall, "acc@1")):
         print()
         print_table(table.headers, table.texts())

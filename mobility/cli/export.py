@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from mobility.cli.common import DatasetName, MethodName, TargetTime, TruePlace, UserId, progress_bar
-from mobility.cli.options import HideTime, MethodOptions
+from mobility.cli.options import HideTime, MethodFlags
 
 
 def command(
@@ -17,7 +17,7 @@ def command(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A file ending in .pdf, .svg, .png, .html or .json.")
     ],
-    options: MethodOptions,
+    options: MethodFlags,
     place: TruePlace = None,
     hide_time: HideTime = False,
     wide: Annotated[bool, typer.Option("--wide", help="Make a figure two columns wide.")] = False,

@@ -1,17 +1,20 @@
-"""Groups of options that several commands take. Each is written once, as a function of its options."""
+"""Groups of options that several commands take. Their flags are made from the options' own declarations."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import wraps
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
 
 from typer import Option
 
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import as_flag
 
 if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
     from mobility.llm import Model
 
 Options = dict[str, Any]  # keywords for the API
@@ -20,75 +23,101 @@ METHOD_HELP = "Such as tool4poi, agentmob, scorer or markov, or your own: FILE.p
 
 @dataclass(frozen=True)
 class Group:
-    """In an annotation: this parameter is what `read` makes of its own options."""
+    """In an annotation: this parameter is what `read` makes of its own options.
+
+    `read` has a flag for each of its parameters. If it takes `**given`, that is those of the `declared`
+    options that the user gave. They are looked up late, so that `mobility --help` imports nothing.
+    """
 
     read: Callable[..., Any]
+    declared: Callable[[], Mapping[str, "FieldInfo"]] = dict
 
 
-def expanded(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command as the parser sees it, with each group's options in place of the group."""
-    groups, parameters = {}, []
+def expanded(command: Callable[..., Any], declared: Mapping[str, "FieldInfo"] | None = None) -> Any:
+    """The command as the parser sees it, with each group's flags in place of the group."""
+    groups, parameters = {}, list[inspect.Parameter]()
     for name, parameter in inspect.signature(command).parameters.items():
         marks = getattr(parameter.annotation, "__metadata__", ())
         if group := next((each for each in marks if isinstance(each, Group)), None):
-            groups[name] = expanded(group.read)
-        found = inspect.signature(groups[name]).parameters.values() if group else [parameter]
-        parameters += [each.replace(kind=each.KEYWORD_ONLY) for each in found]
+            groups[name] = expanded(group.read, group.declared())
+            parameters += inspect.signature(groups[name]).parameters.values()
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            parameters += [_flag(each, option) for each, option in (declared or {}).items()]
+        else:
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
 
     @wraps(command)
-    def run(**given: Any) -> Any:
+    def run(**typed: Any) -> Any:
         for name, read in groups.items():
-            given[name] = read(**{each: given.pop(each) for each in inspect.signature(read).parameters})
-        return command(**given)
+            typed[name] = read(**{each: typed.pop(each) for each in inspect.signature(read).parameters})
+        chosen = given(**{name: typed.pop(name) for name in declared or ()})
+        return command(**typed, **chosen)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
 
 
-def _number_or_word(typed: str) -> float | str:
-    try:
-        return float(typed)
-    except ValueError:
-        return typed
+def given(**options: Any) -> Options:
+    """The options that the user gave: neither missing, nor a switch that was left off."""
+    return {name: value for name, value in options.items() if value is not None and value is not False}
+
+
+def _flag(name: str, option: "FieldInfo") -> inspect.Parameter:
+    """A number or a switch is read by the parser. Anything else is passed on as text, and checked there."""
+    is_union = get_origin(option.annotation) in (Union, UnionType)
+    kinds = (
+        [each for each in get_args(option.annotation) if each is not NoneType]
+        if is_union
+        else [option.annotation]
+    )
+    kind: Any = kinds[0] if len(kinds) == 1 and kinds[0] in (bool, int, float) else str
+    choices = get_args(kinds[0]) if get_origin(kinds[0]) is Literal else ()
+    words = option.description or ""
+    if type(option.default) in (int, float):
+        words += f" The default is {option.default:g}."
+    flag = Option(as_flag(name, None), help=words, metavar="|".join(choices) or None)
+    typed = kind if kind is bool else kind | None
+    annotation: Any = Annotated[typed, flag]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=False if kind is bool else None, annotation=annotation
+    )
+
+
+def _model_options() -> dict[str, "FieldInfo"]:
+    from mobility.llm import Model
+
+    # These two are the method's, which passes them on.
+    return {name: option for name, option in Model.options().items() if name not in ("fresh", "seed")}
 
 
 def _model(
     model: Annotated[
         str | None, Option(help="A model at OPENAI_BASE_URL. Without it, none is called.")
     ] = None,
-    mode: Annotated[
-        str | None, Option(help="How the model acts: tools, json, or auto (the default).")
-    ] = None,
-    prompts: Annotated[str | None, Option(help="A saved variant of the prompts.")] = None,
-    context: Annotated[
-        int | None, Option(help="The model's context in tokens. The default is 32768.")
-    ] = None,
-    budget: Annotated[int | None, Option(help="Stop, resumably, at this many tokens.")] = None,
-    effort: Annotated[str | None, Option(help="A reasoning model's effort, such as low.")] = None,
-    timeout: Annotated[float | None, Option(help="Seconds to wait for a reply. The default is 120.")] = None,
-    temperature: Annotated[
-        Any, Option(parser=_number_or_word, metavar="T", help="0 (the default) to 2, or server for its own.")
-    ] = None,
-    input_price: Annotated[float | None, Option(help="The price of a million input tokens.")] = None,
-    cached_price: Annotated[float | None, Option(help="Of a million that the provider had cached.")] = None,
-    output_price: Annotated[float | None, Option(help="Of a million output tokens.")] = None,
-    money_budget: Annotated[float | None, Option(help="Stop, resumably, at this cost.")] = None,
+    **chosen: Any,
 ) -> "Model | None":
-    chosen = {name: value for name, value in locals().items() if value is not None and name != "model"}
-    if model is None and chosen:
-        flag = next(iter(chosen)).replace("_", "-")
-        raise MobilityError(f"--{flag} applies to a model. Add --model, or leave it out.")
     from mobility.llm import Model
 
+    if model is None and chosen:
+        raise MobilityError(
+            f"{as_flag(next(iter(chosen)), None)} applies to a model. Add --model, or leave it out."
+        )
     return None if model is None else Model.from_environment(model, **chosen)
 
 
-ChosenModel = Annotated[Any, Group(_model)]
-Fresh = Annotated[bool, Option("--fresh", help="Start anew, and ask the model even where a reply is cached.")]
+ChosenModel = Annotated[Any, Group(_model, _model_options)]
 HideTime = Annotated[
     bool, Option("--hide-time", help="Ask, and fit, as of the second after the user's previous visit.")
 ]
+
+
+def _method_options() -> dict[str, "FieldInfo"]:
+    from mobility.core.options import options_of
+    from mobility.methods import options
+
+    # The others hold Python objects, so `_method` has flags of its own for them.
+    return {name: option for name, option in options_of(options.MethodOptions).items() if option.title}
 
 
 def _method(
@@ -98,8 +127,7 @@ def _method(
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A parameter of the method, or a setting. Repeatable."),
     ] = None,
-    seed: Annotated[int | None, Option(help="For the model, and a method's parameter named seed.")] = None,
-    fresh: Fresh = False,
+    **others: Any,
 ) -> Options:
     from mobility.methods.options import Typed
 
@@ -112,31 +140,23 @@ def _method(
             )
         if parameters.setdefault(name, Typed(value)) != value:
             raise MobilityError(f"--set gives {name} two values. Keep one.")
-    return given(model=chosen_model, without=without, parameters=parameters or None, seed=seed, fresh=fresh)
+    return given(model=chosen_model, without=without, parameters=parameters or None, **others)
 
 
-def _cases(
-    protocol: Annotated[
-        str | None, Option(help="last-visit, chronological, session-end or first-test-point.")
-    ] = None,
-    cases: Annotated[
-        Path | None, Option(help="A CSV of cases: user,time, or ids from `mobility cases`.")
-    ] = None,
-    limit: Annotated[int | None, Option(help="A seeded sample, the same for every method.")] = None,
-    split: Annotated[
-        str | None, Option(help="test, or validation: cases from the training split alone.")
-    ] = None,
-    frozen: Annotated[
-        bool, Option("--frozen", help="Stop long-term statistics where training ends.")
-    ] = False,
-    hide_time: HideTime = False,
-) -> Options:
-    return given(**locals())
+def _task_options() -> dict[str, "FieldInfo"]:
+    from mobility.core.options import options_of
+    from mobility.evaluation.task import Task
+
+    return options_of(Task)
 
 
-def given(**options: Any) -> Options:
-    return {name: value for name, value in options.items() if value is not None and value is not False}
+def _run_options() -> dict[str, "FieldInfo"]:
+    from mobility.core.options import options_of
+    from mobility.evaluation.task import RunOptions
+
+    return options_of(RunOptions)
 
 
-MethodOptions = Annotated[Options, Group(_method)]
-CaseOptions = Annotated[Options, Group(_cases)]
+MethodFlags = Annotated[Options, Group(_method, _method_options)]
+TaskFlags = Annotated[Options, Group(given, _task_options)]
+RunFlags = Annotated[Options, Group(given, _run_options)]

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mobility.cli import common
-from mobility.cli.options import HideTime, MethodOptions
+from mobility.cli.options import HideTime, MethodFlags
 
 if TYPE_CHECKING:
     from mobility.explain.scene import Scene
@@ -16,7 +16,7 @@ def command(
     user: common.UserId,
     at: common.TargetTime,
     method: common.MethodName,
-    options: MethodOptions,
+    options: MethodFlags,
     place: common.TruePlace = None,
     hide_time: HideTime = False,
     as_json: common.AsJson = False,
@@ -63,6 +63,8 @@ def _print(scene: "Scene") -> None:
         for rank, place in enumerate(scene.trace.ranking[:PLACES_PRINTED], 1)
     )
     common.print_table(("", "Place", "", "Id", ""), places)
+    if scene.unchecked:
+        print("\n" + common.printable(scene.unchecked))
     if scene.verdict and scene.truth is not None:
         print("\n" + common.printable(f"{scene.verdict.sentence} Truth: {scene.name(scene.truth)}."))
 

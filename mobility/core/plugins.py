@@ -1,36 +1,29 @@
-"""The user's own code: loading it by name, and reporting its errors as its own."""
+"""The user's own code: loading it by name, copying it to another process, and reporting its errors."""
 
-import ast
 import contextlib
-import hashlib
 import importlib
+import io
 import linecache
-import site
+import marshal
+import os
 import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from pathlib import Path
-from types import ModuleType
-from typing import Any, NamedTuple
+from types import CodeType, ModuleType
+from typing import Any, ClassVar
 
 from mobility.core.errors import MobilityError, PluginError
 
-_PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[1]
 _PLUMBING = (contextlib.__file__, importlib.__file__)
-_LOADING = threading.RLock()
-_PARSING = threading.Lock()  # some releases of Python 3.11 raise SystemError if two threads parse at once
-
-
-class _Loaded(NamedTuple):
-    module: ModuleType
-    sources: dict[Path, bytes | None]  # its own, and that of each module beside it which it imported
-
-
-_loaded: dict[Path, _Loaded] = {}
+_LOADING = threading.RLock()  # the import system, and cloudpickle's settings, belong to the whole process
 
 
 def split_reference(reference: str) -> tuple[str, str] | None:
@@ -40,6 +33,7 @@ def split_reference(reference: str) -> tuple[str, str] | None:
 
 
 def load_object(where: str, name: str) -> Any:
+    """What a file or a module calls `name`."""
     module = load_file(where) if where.endswith(".py") else _load_module(where)
     if not hasattr(module, name):
         names = ", ".join(defined_in(module)) or "nothing"
@@ -48,27 +42,23 @@ def load_object(where: str, name: str) -> Any:
 
 
 def load_file(path: Path | str) -> ModuleType:
-    """Run a file as a module. It is run again once it, or a module beside it that it uses, has changed."""
+    """Run a file as a module, in this process. It can import the modules that lie beside it."""
     path = Path(path).expanduser().resolve()
+    try:
+        source = path.read_bytes()
+    except OSError:
+        raise MobilityError(f"Could not read {path}. Check the path.") from None
     with _LOADING:
-        held = _loaded.get(path)
-        if held and all(_content(file) == content for file, content in held.sources.items()):
-            return held.module
-        if (source := _content(path)) is None:
-            raise MobilityError(f"Could not read {path}. Check the path.")
-        # Each file gets the modules that lie beside it, as they are now, and never another folder's.
-        for name in _modules_beside(path, *_loaded):
-            del sys.modules[name]
-        module = ModuleType(f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}")
+        for module in local_modules():  # so that an edit to one of them counts
+            if _lies_beside(module, path):
+                del sys.modules[module.__name__]
+        name = f"{path.stem}_plugin" if path.stem in sys.modules else path.stem
+        sys.modules[name] = module = ModuleType(name)
         module.__file__ = str(path)
-        sys.modules[module.__name__] = module
         linecache.checkcache()
         with _importing_from(path.parent), user_code(f"Loading {path.name}"):
             exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
-            _import_siblings(path, path.parent, set())
-        beside = {file: _content(file) for file in _modules_beside(path).values()}
-        _loaded[path] = _Loaded(module, {**beside, path: source})
-        return module
+    return module
 
 
 def defined_in(module: ModuleType) -> dict[str, Any]:
@@ -93,15 +83,55 @@ def is_ours(module: str | None) -> bool:
     return (module or "").partition(".")[0] == "mobility"
 
 
-def is_local(module: str | None) -> bool:
-    """Whether a module is the user's to edit: a file of theirs or a notebook, and nothing installed."""
-    if is_ours(module) or (module or "").partition(".")[0] in sys.stdlib_module_names:
-        return False
-    found = sys.modules.get(module or "")
-    file = getattr(found, "__file__", None) or next(iter(getattr(found, "__path__", ())), None)
-    if not file:
-        return getattr(found, "__spec__", None) is None or module == "__main__"
-    return module == "__main__" or not _is_installed(file)
+@cache
+def is_users(file: str) -> bool:
+    """Whether a file is the user's own, and not Python's, a library's or ours."""
+    is_pythons = file.startswith(("<frozen", sysconfig.get_path("stdlib") + os.sep))
+    return not (is_pythons or library_of(file) or Path(file).is_relative_to(PACKAGE))
+
+
+@cache
+def library_of(file: str) -> str | None:
+    """The top-level name of the installed package that a file belongs to, if it does."""
+    for inner, folder in pairwise([Path(file), *Path(file).parents]):
+        if _holds_libraries(folder):
+            return inner.name.partition(".")[0]
+    return None
+
+
+def local_modules() -> list[ModuleType]:
+    """The user's own modules that this process has imported, other than its main script."""
+    found = []
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        named = name != "__main__" and isinstance(file, str) and module.__name__ == name
+        if named and str(file).endswith(".py") and is_users(file):
+            found.append(module)
+    return found
+
+
+def pickled_with_code(value: Any) -> bytes:
+    """A pickle that holds the user's code and the globals that it uses, as they stand now."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        # Left to itself it drops each function's file name, which the user's traceback needs, and only names
+        # a cached function, which another process could not look up.
+        dispatch_table: ClassVar = ChainMap(
+            {CodeType: _whole_code, type(is_users): _cached_function}, cloudpickle.Pickler.dispatch_table
+        )
+
+    with _LOADING:
+        already = cloudpickle.list_registry_pickle_by_value()
+        modules = [each for each in local_modules() if each.__name__ not in already]
+        try:
+            for module in modules:
+                cloudpickle.register_pickle_by_value(module)
+            Pickler(content := io.BytesIO()).dump(value)
+            return content.getvalue()
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 @contextmanager
@@ -145,54 +175,33 @@ def _importing_from(folder: Path) -> Iterator[None]:
             sys.path.append(str(folder))
 
 
-def syntax_tree(file: Path) -> ast.Module:
-    with _PARSING:
-        return ast.parse(file.read_bytes())
+def _lies_beside(module: ModuleType, file: Path) -> bool:
+    """Whether the file's folder has a module or a package of this one's name."""
+    top = file.parent / module.__name__.partition(".")[0]
+    return top.is_dir() or top.with_suffix(".py").is_file()
 
 
-def _import_siblings(file: Path, folder: Path, done: set[str]) -> None:
-    """Those that are imported only inside a function are loaded now too, so that their edits are noticed."""
-    for node in ast.walk(syntax_tree(file)):
-        names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-        for name in [node.module or ""] if isinstance(node, ast.ImportFrom) else names:
-            base = folder.joinpath(*name.split("."))
-            for source in (base.parent / f"{base.name}.py", base / "__init__.py"):
-                if name and name not in done and source.is_file() and source != file:
-                    done.add(name)
-                    with contextlib.suppress(Exception):  # the method reports it, if it gets that far
-                        importlib.import_module(name)
-                        _import_siblings(source, folder, done)
+def _whole_code(code: CodeType) -> tuple[Any, ...]:
+    # Later versions of the format depend on how often each object happens to be referred to.
+    return marshal.loads, (marshal.dumps(code, 2),)
 
 
-def _modules_beside(*files: Path) -> dict[str, Path]:
-    """The user's imported modules that were found in these files' folders."""
-    folders, found = {file.parent for file in files}, {}
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        if isinstance(file, str) and file.endswith(".py") and not is_ours(name) and not _is_installed(file):
-            top = name.partition(".")[0]
-            if any(Path(file).is_relative_to(d / top) or Path(file) == d / f"{top}.py" for d in folders):
-                found[name] = Path(file)
-    return found
+def _cached_function(function: Any) -> Any:
+    if not is_users(function.__wrapped__.__code__.co_filename):
+        return function.__reduce__()
+    return _cached_again, (function.__wrapped__, function.cache_parameters())
 
 
-def _content(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return None
+def _cached_again(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 @cache
-def _is_installed(file: str) -> bool:
-    return file.startswith(_library_folders()) or "site-packages" in file
-
-
-@cache
-def _library_folders() -> tuple[str, ...]:
-    paths = sysconfig.get_paths()
-    return (*(paths[name] for name in ("stdlib", "purelib", "platlib")), site.getusersitepackages())
+def _holds_libraries(folder: Path) -> bool:
+    installed_into = str(folder) in sys.path and any(folder.glob("*.dist-info"))
+    return installed_into or folder.name in ("site-packages", "dist-packages")
 
 
 def _is_machinery(file: str) -> bool:
-    return Path(file).is_relative_to(_PACKAGE) or file.startswith("<frozen") or file in _PLUMBING
+    ours = Path(file).is_relative_to(PACKAGE)
+    return ours or file.startswith("<frozen") or file in _PLUMBING or Path(file).parent.name == "asyncio"

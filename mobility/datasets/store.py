@@ -7,7 +7,7 @@ and then swaps that one small file, so a reader finds the old dataset or the new
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -78,6 +78,30 @@ def dataset_stamp(name: str) -> str:
         return ""
     with _reading(name):
         return str(_manifest(name)["tables"])
+
+
+def current_name(fingerprint: str, was: str) -> str:
+    """What some data is called now, given what it `was` called. If other data has that name, this says so."""
+    if was == DEMO:
+        return was
+    stored = dataset_names()[1:]
+    for name in sorted(stored, key=lambda name: name != was):
+        with suppress(MobilityError):
+            if _fingerprint(name) == fingerprint:
+                return name
+    return f"{was} (earlier data)" if was in stored else was
+
+
+def _fingerprint(name: str) -> str:
+    """It takes the whole dataset to work out, so it is cached."""
+    path = workspace.home() / "cache" / "fingerprints" / Path(dataset_stamp(name)).name
+    with suppress(OSError):
+        return path.read_text("ascii", "replace")
+    fingerprint = load_dataset(name).fingerprint
+    with suppress(MobilityError):  # a workspace may be read-only
+        workspace.folder("cache", "fingerprints")
+        workspace.write_whole(path, fingerprint.encode())
+    return fingerprint
 
 
 def summarise(dataset: Dataset) -> DatasetSummary:

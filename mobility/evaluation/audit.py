@@ -3,7 +3,8 @@
 Its positive control is the only place in the product where a predictor is shown the future.
 """
 
-import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -11,38 +12,43 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
 from mobility.core import workspace
 from mobility.core.arrays import Ints
 from mobility.core.clock import HOUR
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
+from mobility.core.wording import first_few
 from mobility.datasets.model import Dataset
 from mobility.evaluation.analysis.metrics import Metrics, metrics_of
-from mobility.evaluation.outcome_table import outcome_table
-from mobility.evaluation.outcomes import Answer, case_at, judge
+from mobility.evaluation.outcomes import Answer, case_at, judge, outcome_table
 from mobility.evaluation.protocols import Selection, sampled
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.record import Record
+from mobility.evaluation.runs.record import AuditResult, Record
 from mobility.history import History, Timeline
 from mobility.history.case import Query
 from mobility.methods.config import MethodConfig
+from mobility.methods.fits import UNKEPT
+from mobility.methods.host import Host
+from mobility.methods.inputs import Inputs, changed, conflicting, digest, merged, outside_files
 from mobility.methods.predictor import Predictor, RunContext
 from mobility.methods.registry import METHODS
-from mobility.tracing.events import Event, Failed, ModelCalled, Ranked, Started, ToolCalled
+from mobility.tracing.events import Answered, Event, Failed, ModelCalled, Ranked, Started, ToolCalled
 from mobility.tracing.trace import Trace
 
+FORMAT = 1
 AUDITED_CASES = 24
 AUDITED_CASES_OF_A_RUN = 12
-NOT_AUDITED, FAILED = "not audited", "failed"
-_RESULTS = ("passed", "inconclusive", FAILED)
 CONTROL_CASES = 1000
+SEED_IT = "Seed whatever is random: take a `seed` parameter, or use the global generators, which are seeded."
 _CONTROL = RunContext(MethodConfig(METHODS["tool4poi"]), 0)
 
 
 @dataclass(frozen=True)
 class Change:
-    """The first step of a case that depended on the future."""
+    """The first step of a case that came out differently when it was run again."""
 
     user: str
     time: str
@@ -60,6 +66,8 @@ class Side:
 
 @dataclass(frozen=True)
 class Control:
+    """What the leak on purpose does to Tool4POI's results."""
+
     changed: int  # of the audited cases
     cases: int
     ooh: int
@@ -74,122 +82,203 @@ class Audit:
     Attributes:
         dataset, method: What was audited.
         cases, in_training: How many cases were rerun, and how many of those lie in the training split.
-        changes: For each case that depended on the future, the first step that did.
-        control: The same check on a method that is known to leak.
+        repeatable: Whether the same cases on the same data gave the same steps. If not, no leak can be told.
+        changes: For each case that changed, the first step that did.
+        caught: In how many of the cases the same check caught a method that is known to leak.
+        control: That method's results with and without its leak. An experiment's audit has none.
+        inputs: All that a user's method read.
+        in_process: It ran outside a worker, so what it read is unknown.
     """
 
     dataset: str
     method: str
     cases: int
-    in_training: int  # of those, the cases earlier than the end of the training split
+    in_training: int
+    repeatable: bool
     changes: tuple[Change, ...]
-    control: Control
+    caught: int
+    control: Control | None = None
+    inputs: Inputs = ()
+    in_process: bool = False
+
+    @property
+    def result(self) -> AuditResult:
+        """The finding in a word. An audit that misses its own control could find no leak."""
+        if self.changes:
+            return "failed" if self.repeatable else "not repeatable"
+        return "passed" if self.caught else "inconclusive"
 
     @property
     def passed(self) -> bool:
-        """No step changed, and the control was caught: an audit that misses it could find no leak."""
-        return not self.changes and self.control.changed > 0
+        """No step changed, and the control was caught."""
+        return self.result == "passed"
+
+    @property
+    def outside_files(self) -> list[str]:
+        """The data files that the method read. The audit cannot tell whether they hold the future."""
+        return outside_files(self.inputs)
 
     @property
     def sentence(self) -> str:
         """The finding, in words."""
-        if self.changes:
-            return f"Failed: {len(self.changes)} of {self.cases} cases changed when the future was shuffled."
-        if not self.passed:
-            return "Inconclusive: even the leaky control did not change. Audit a larger dataset."
-        return (
-            f"Passed: no step of {self.method} changed in {self.cases} cases when the future was shuffled. "
-            f"The leaky control changed in {self.control.changed}."
-        )
+        some = f"{len(self.changes)} of {self.cases} cases changed"
+        finding = {
+            "failed": f"Failed: {some} when the future was shuffled.",
+            "not repeatable": f"Not repeatable: {some} when they were simply run again, so the audit can say "
+            f"nothing about leaks. {SEED_IT}",
+            "inconclusive": "Inconclusive: even the leaky control did not change. Audit a larger dataset.",
+            "passed": f"Passed: no step of {self.method} changed in {self.cases} cases when the future was "
+            f"shuffled. The leaky control changed in {self.caught}.",
+        }[self.result]
+        if self.outside_files:
+            finding += f" It read files that the audit cannot check: {first_few(self.outside_files)}."
+        if self.in_process:
+            finding += " It ran outside a worker, so the audit cannot tell what else it read or remembered."
+        return finding
 
     def summary(self) -> dict[str, Any]:
         """The audit as one JSON value."""
-        written = asdict(self)
-        written["control"]["caught"] = self.control.changed > 0
-        return {"passed": self.passed, "sentence": self.sentence, **written}
+        written = {name: value for name, value in asdict(self).items() if name not in ("inputs", "caught")}
+        if written["control"]:
+            written["control"]["caught"] = self.caught > 0
+        said = {"passed": self.passed, "result": self.result, "sentence": self.sentence}
+        return {**said, "outside_files": self.outside_files, **written}
+
+
+@dataclass(frozen=True)
+class _Stored:
+    version: int
+    audit: Audit
 
 
 def audit(plan: Plan, config: MethodConfig, limit: int = AUDITED_CASES, progress: Progress = silent) -> Audit:
     """Check a method for leaks, on a plan's cases and on some from inside its training split."""
-    timeline, rng = plan.timeline, np.random.default_rng(0)
-    tested, earlier = audited_rows(plan, limit, rng)
-    changes, caught = _rerun(plan, config, [*tested, *earlier], rng, progress)
-    control = _control(timeline, sampled(timeline, plan.selection, CONTROL_CASES), caught, progress)
-    method = f"{config.name} with the time hidden" if plan.hide_time else config.name
-    return Audit(timeline.dataset.info.name, method, len(tested + earlier), len(earlier), changes, control)
+    tested, earlier = audited_rows(plan, limit)
+    found = _audit_of_rows(plan, config, [*tested, *earlier], progress)
+    selection = sampled(plan.timeline, plan.selection, CONTROL_CASES)
+    control = _control(plan.timeline, selection, found.caught, progress)
+    found = replace(found, in_training=len(earlier), control=control)
+    _store(plan.request(config), found)
+    return found
 
 
-def audit_of_run(plan: Plan, config: MethodConfig, progress: Progress) -> str:
-    """The result in a word. It reruns only the run's own cases, which needs no other fit and no new reply."""
-    if stored_audit(record := plan.record_of(config)) == NOT_AUDITED:
-        rows = sampled(plan.timeline, plan.selection, AUDITED_CASES_OF_A_RUN).rows.tolist()
-        _rerun(plan, config, rows, np.random.default_rng(0), progress)
-    return stored_audit(record)
+def audit_own_cases(plan: Plan, config: MethodConfig, progress: Progress) -> None:
+    """Audit a few of a run's own cases, which needs no other fit and no new reply."""
+    rows = sampled(plan.timeline, plan.selection, AUDITED_CASES_OF_A_RUN).rows.tolist()
+    _store(plan.request(config), _audit_of_rows(plan, config, rows, progress))
 
 
-def stored_audit(record: Record) -> str:
-    """What the latest audit found of this very method on this data."""
-    path = _result_path(record)
-    word = path.read_text("ascii", "replace") if path.is_file() else ""
-    return word if word in _RESULTS else NOT_AUDITED
+def stored_audit(record: Record) -> Audit | None:
+    """The latest audit of this very method on this data, unless what it read has changed since."""
+    with suppress(OSError, ValueError):  # a damaged one is simply made again
+        stored = TypeAdapter(_Stored).validate_json(_path(record).read_bytes())
+        if stored.version == FORMAT and not changed(stored.audit.inputs):
+            return stored.audit
+    return None
 
 
-def _result_path(record: Record) -> Path:
-    audited = (record.fingerprint, record.code, record.without, record.settings, record.provenance)
-    key = repr((*audited, record.descriptions, record.frozen, record.hide_time))
-    return workspace.home() / "cache" / "audits" / hashlib.sha256(key.encode()).hexdigest()[:20]
+def _store(request: Record, found: Audit) -> None:
+    """Keep the report, and write its result into every run of that method on that data."""
+    earlier = stored_audit(request)
+    if earlier and earlier.result == "failed" and found.result != "failed":
+        found = earlier  # a smaller audit that misses a leak does not clear it
+    workspace.folder("audits")
+    workspace.write_whole(_path(request), TypeAdapter(_Stored).dump_json(_Stored(FORMAT, found)))
+    for run in stored_runs()[0]:
+        if _path(run.record) == _path(request) and not conflicting(run.record.inputs, found.inputs):
+            run.file.update(audit=found.result)
 
 
-def _rerun(
-    plan: Plan, config: MethodConfig, rows: list[int], rng: np.random.Generator, progress: Progress
-) -> tuple[tuple[Change, ...], int]:
-    """The cases that changed, and how many of them the leaky control changed in."""
-    timeline, context = plan.timeline, repeatable(plan, config)
-
-    def run(data: Timeline, query: Query) -> Trace:
-        trace = Trace(tuple(context.run(data, [query], progress)))
-        if (failure := trace.first(Failed)) and failure.transient:
-            raise MobilityError(f"The audit could not finish a case. {failure.reason} Run it again.")
-        return trace
-
-    def leak(data: Timeline, query: Query) -> Trace:
-        """Among 10 places or fewer Tool4POI never asks its graph, so the control ends by asking it."""
-        history = _LeakyHistory(data, query.time, query.time)
-        moves = Ranked("retrieval", tuple(_graph_offers(history, query).tolist()))
-        return Trace((*Predictor(_CONTROL, data)(query, history), moves))
-
-    def first_changes(query: Query) -> tuple[str | None, str | None]:
-        asked = context.asked(timeline, query)  # so a hidden target time is moved with the rest of the future
-        other = Timeline(with_future_shuffled(timeline.dataset, asked.time, rng))
-        step = first_change(run(timeline, query), run(other, asked))
-        return step, first_change(leak(timeline, asked), leak(other, asked))
-
-    changes, caught = [], 0
-    for done, row in enumerate(rows):
-        progress("Rerunning cases with the future shuffled", done, len(rows))
-        step, control_step = first_changes(query := case_at(timeline, row)[0])
-        if step:
-            changes.append(Change(query.user, timeline.clock.iso(query.time), step))
-        caught += bool(control_step)
-    record = plan.record_of(context.config)
-    if stored_audit(record) != FAILED:  # a smaller audit that misses a leak does not clear it
-        workspace.folder("cache", "audits")
-        result = FAILED if changes else "passed" if caught else "inconclusive"
-        workspace.write_whole(_result_path(record), result.encode())
-    return tuple(changes), caught
+def _path(record: Record) -> Path:
+    """The same whatever the cases and the seed."""
+    model = {name: value for name, value in (record.provenance or {}).items() if name != "seed"}
+    method = (record.method, record.code, record.without, record.settings, sorted(model.items()))
+    subject = (record.fingerprint, record.descriptions, record.conditions, *method)
+    return workspace.home() / "audits" / f"{digest(subject)}.json"
 
 
-def repeatable(plan: Plan, config: MethodConfig) -> RunContext:
-    """A rerun must get the cached reply, or a model's own whims would look like a leak."""
-    return plan.context(replace(config, model=config.model and replace(config.model, fresh=False)))
+def _audit_of_rows(plan: Plan, config: MethodConfig, rows: list[int], progress: Progress) -> Audit:
+    reruns = Reruns(plan, config, rows, progress)
+    first = reruns.traces()
+    changes = reruns.changes(first, reruns.traces())
+    repeatable = not changes
+    if repeatable:
+        shuffled = reruns.traces(shuffled=True)
+        # Chance that seldom shows can pass for a leak, so a finding must itself come out the same twice.
+        if changes := reruns.changes(first, shuffled):
+            unsteady = reruns.changes(first, reruns.traces())
+            unsteady = unsteady or reruns.changes(shuffled, reruns.traces(shuffled=True))
+            repeatable, changes = not unsteady, unsteady or changes
+    return Audit(
+        dataset=plan.timeline.dataset.info.name,
+        method=f"{config.name} with the time hidden" if plan.hide_time else config.name,
+        cases=len(rows),
+        in_training=0,
+        repeatable=repeatable,
+        changes=changes,
+        caught=len(reruns.caught),
+        inputs=reruns.inputs,
+        in_process=plan.request(config).in_process,
+    )
 
 
-def audited_rows(plan: Plan, limit: int, rng: np.random.Generator) -> tuple[list[int], list[int]]:
+class Reruns:
+    """Runs the same few cases again and again, each time from a fresh start.
+
+    Attributes:
+        queries: The cases, in order of time.
+        inputs, dropped: As a `Host` has them, from every time.
+        caught: The cases in which shuffling the future changed the leaky control.
+    """
+
+    def __init__(
+        self, plan: Plan, config: MethodConfig, rows: list[int], progress: Progress = silent
+    ) -> None:
+        # A rerun must get the cached reply, or a model's own whims would look like a leak.
+        model = config.model and replace(config.model, fresh=False)
+        self._context = plan.context(replace(config, model=model, fresh=""))
+        self._timeline, self._progress = plan.timeline, progress
+        self.queries = [case_at(plan.timeline, row)[0] for row in plan.in_time_order(rows)]
+        self.inputs: Inputs = ()
+        self.dropped, self.caught = set[int](), set[int]()
+
+    def traces(self, *, shuffled: bool = False, refit: bool = False, start: int = 0) -> list[Trace]:
+        """The trace of each case from `start` on. With `shuffled`, each has another future."""
+        context = self._context.with_config(fresh=UNKEPT) if refit else self._context
+        label = "Rerunning cases with the future shuffled" if shuffled else "Running cases"
+        traces = []
+        with Host(context, self._timeline, self._progress) as host:
+            for at, query in list(enumerate(self.queries))[start:]:
+                self._progress(label, at, len(self.queries))
+                if shuffled:
+                    query = context.asked(self._timeline, query)  # a hidden target time moves with the future
+                    host.use(self._with_another_future(at, query))
+                traces.append(trace := host.trace(query))
+                if (failure := trace.first(Failed)) and failure.transient:
+                    raise MobilityError(f"The audit could not finish a case. {failure.reason} Run it again.")
+            self.inputs, self.dropped = merged(self.inputs, host.inputs), self.dropped | host.dropped
+        return traces
+
+    def changes(self, one: Sequence[Trace], other: Sequence[Trace]) -> tuple[Change, ...]:
+        """The cases whose traces differ. `other` may hold only the later ones."""
+        skipped, clock = len(one) - len(other), self._timeline.clock
+        steps = map(first_change, one[skipped:], other)
+        pairs = zip(self.queries[skipped:], steps, strict=True)
+        return tuple(Change(query.user, clock.iso(query.time), step) for query, step in pairs if step)
+
+    def _with_another_future(self, at: int, query: Query) -> Timeline:
+        other = Timeline(with_future_shuffled(self._timeline.dataset, query.time, np.random.default_rng(at)))
+        if first_change(_leaky_trace(self._timeline, query), _leaky_trace(other, query)):
+            self.caught.add(at)
+        return other
+
+
+def audited_rows(plan: Plan, limit: int) -> tuple[list[int], list[int]]:
     """Some of the plan's cases, and a third as many from inside its training split."""
     visits = plan.timeline.visits
     tested = sampled(plan.timeline, plan.selection, limit - max(limit, 0) // 4).rows
     earlier = np.flatnonzero((visits.time < plan.selection.training_end) & (visits.previous >= 0))
-    return tested.tolist(), rng.permutation(earlier)[: limit // 4].tolist()
+    return tested.tolist(), np.random.default_rng(0).permutation(earlier)[: limit // 4].tolist()
 
 
 def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) -> Dataset:
@@ -210,15 +299,14 @@ def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) 
 
     (user, users), (place, places) = redrawn(dataset.user), redrawn(dataset.place)
     table = dataset.places.iloc[places].reset_index(drop=True)
-    return Dataset(
-        dataset.info,
-        dataset.user_ids[users],
-        table,
-        user,
-        place,
-        delayed(dataset.time),
-        delayed(dataset.known),
-        descriptions=dataset.descriptions,
+    return replace(
+        dataset,
+        user_ids=dataset.user_ids[users],
+        places=table,
+        user=user,
+        place=place,
+        time=delayed(dataset.time),
+        known=delayed(dataset.known),
     )
 
 
@@ -234,6 +322,8 @@ def first_change(one: Trace, other: Trace) -> str | None:
 def _timeless(event: Event) -> Event:
     if isinstance(event, Started) and event.asked_at is not None:
         return replace(event, time=event.asked_at)
+    if isinstance(event, Answered):
+        return replace(event, outside_files=())
     return replace(event, seconds=0, cached=False) if isinstance(event, ModelCalled) else event
 
 
@@ -247,6 +337,13 @@ class _LeakyHistory(History):
 
     def moves_from(self, place: int) -> Ints:
         return self._whole.moves_from(place)
+
+
+def _leaky_trace(timeline: Timeline, query: Query) -> Trace:
+    """The control's steps. They end by asking the graph, which Tool4POI skips among 10 places or fewer."""
+    history = _LeakyHistory(timeline, query.time, query.time)
+    moves = Ranked("graph", tuple(_graph_offers(history, query).tolist()))
+    return Trace((*Predictor(_CONTROL, timeline).events(query, history), moves))
 
 
 def _graph_offers(history: History, query: Query) -> Ints:

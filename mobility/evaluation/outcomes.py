@@ -1,22 +1,39 @@
 """One case's result as a flat record, so that tables and charts never have to open a trace."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
+import pandas as pd
 
 from mobility.core.arrays import Ranking
 from mobility.core.geography import distance_km
 from mobility.evaluation.analysis.strata import Strata, strata_of
 from mobility.history import Timeline
 from mobility.history.case import Query
-from mobility.tracing.events import Answered, Failed, Gated, Mended, ModelCalled, Ranked, Scored, ToolCalled
+from mobility.tracing.events import (
+    Answered,
+    Failed,
+    Gated,
+    Mended,
+    ModelCalled,
+    Preferences,
+    Ranked,
+    Scored,
+    Shortlisted,
+    Started,
+    Stopped,
+    ToolCalled,
+)
 from mobility.tracing.grounding import checked_reasons
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import Verdict, verdict
+
+# Raise it when the same answers would be stored or judged differently, so that no older run is reused.
+SCORING_VERSION = 1
 
 
 class Outcome(NamedTuple):
@@ -66,24 +83,26 @@ class Outcome(NamedTuple):
     offered_rank: int | None  # in the order that the controller was handed,
     decided_rank: int | None  # and in the one that it chose
     stages: str  # JSON: the rank after each stage, by the stage's name
-    # These four are as in `ModelUse`.
-    output_tokens: int | None
-    cached_tokens: int
-    reasons: int
-    unsupported_reasons: int
-
-
-class ModelUse(NamedTuple):
     output_tokens: int | None = 0  # among `tokens`
     cached_tokens: int = 0  # of the prompts, by the provider
     reasons: int = 0  # that the model gave for its steps,
     unsupported_reasons: int = 0  # and those of them that claim what it had not been sent
 
 
+# What may be missing reads as NaN.
+_COLUMNS = np.dtype(
+    [
+        (name, {int: np.int64, bool: bool, str: object}.get(kind, float))
+        for name, kind in Outcome.__annotations__.items()
+    ]
+)
+
+
 class Answer(NamedTuple):
     row: int
     trace: Trace
     seconds: float = 0.0
+    provisional: bool = False  # a resumed run asks it again
 
 
 def case_at(timeline: Timeline, row: int) -> tuple[Query, int]:
@@ -101,9 +120,9 @@ def judge(timeline: Timeline, answers: Sequence[Answer]) -> list[Outcome]:
 
 
 def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict) -> Outcome:
-    row, trace, seconds = given
+    row, trace, seconds, provisional = given
     query, truth = case_at(timeline, row)
-    answer, failure, gated, tool_calls = Answered(()), None, False, 0
+    answer, failure, gated, hand_set, tool_calls = Answered(()), None, False, False, 0
     calls: list[ModelCalled] = []
     mends: list[str] = []
     stages: dict[str, int] = {}
@@ -131,6 +150,12 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
                 mends.append(event.how)
             case Failed():
                 failure = event
+            case Scored():
+                hand_set |= not event.fitted
+            case Started() | Preferences() | Shortlisted() | Stopped():
+                pass
+            case _:
+                assert_never(event)
 
     top = answer.ranking[0] if answer.ranking else -1
     counts = [count for call in calls for count in (call.prompt_tokens, call.completion_tokens)]
@@ -140,48 +165,59 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
         query.time,
         truth,
         *strata,
-        None if strata.last_place is None else _km(timeline, strata.last_place, truth),
-        _category(timeline, truth),
-        _closeness(answer, scored, truth),
-        top,
-        _rank(answer.ranking, truth),
-        _km(timeline, top, truth),
-        answer.probabilities[0] if answer.probabilities else None,
-        None if answer.new_places is None else _rank(answer.new_places, truth),
-        judged.kind,
-        judged.tool,
-        top < 0,
-        bool(failure and failure.transient),
-        gated,
-        tool_calls,
-        len(calls),
-        sum(call.cached for call in calls),
-        sum(call.truncated for call in calls),
-        None if None in counts else sum(filter(None, counts)),
-        mends.count("repaired"),
-        mends.count("asked_again"),
-        mends.count("fell_back"),
-        next((call.adapted for call in reversed(calls) if call.adapted), ""),
-        not all(event.fitted for event in trace.all(Scored)),
-        seconds,
-        by_role.get("cut"),
-        offered,
-        by_role.get("decision"),
-        _written(tuple(stages.items())),
-        *(model_use(trace) if calls else ModelUse()),
+        moved_km=None if strata.last_place is None else _km(timeline, strata.last_place, truth),
+        category=_category(timeline, truth),
+        closeness=_closeness(answer, scored, truth),
+        top=top,
+        rank=_rank(answer.ranking, truth),
+        km=_km(timeline, top, truth),
+        confidence=answer.probabilities[0] if answer.probabilities else None,
+        new_rank=None if answer.new_places is None else _rank(answer.new_places, truth),
+        verdict=judged.kind,
+        verdict_tool=judged.tool,
+        failed=top < 0,
+        transient=provisional or bool(failure and failure.transient),
+        gated=gated,
+        tool_calls=tool_calls,
+        model_calls=len(calls),
+        cached_calls=sum(call.cached for call in calls),
+        truncated_calls=sum(call.truncated for call in calls),
+        tokens=None if None in counts else sum(filter(None, counts)),
+        repaired=mends.count("repaired"),
+        asked_again=mends.count("asked_again"),
+        fell_back=mends.count("fell_back"),
+        adapted=next((call.adapted for call in reversed(calls) if call.adapted), ""),
+        hand_set=hand_set,
+        seconds=seconds,
+        cut_rank=by_role.get("cut"),
+        offered_rank=offered,
+        decided_rank=by_role.get("decision"),
+        stages=_written(tuple(stages.items())),
+        **(model_figures(trace) if calls else {}),
     )
 
 
-def model_use(trace: Trace) -> ModelUse:
+def model_figures(trace: Trace) -> dict[str, Any]:
+    """The fields of an `Outcome` that only a case with model calls sets."""
     calls = trace.all(ModelCalled)
     output = [call.completion_tokens for call in calls]
     reasons = set(checked_reasons(trace).values())
-    return ModelUse(
-        None if None in output else sum(filter(None, output)),
-        sum(call.cached_prompt_tokens for call in calls),
-        len(reasons),
-        sum(bool(reason.unsupported) for reason in reasons),
-    )
+    return {
+        "output_tokens": None if None in output else sum(filter(None, output)),
+        "cached_tokens": sum(call.cached_prompt_tokens for call in calls),
+        "reasons": len(reasons),
+        "unsupported_reasons": sum(bool(reason.unsupported) for reason in reasons),
+    }
+
+
+def outcome_table(outcomes: Iterable[Sequence[Any]]) -> pd.DataFrame:
+    """Many outcomes as typed columns, with `rank_NAME` for each stage in place of `stages`."""
+    cases = pd.DataFrame(np.fromiter(outcomes, _COLUMNS))
+    which, distinct = pd.factorize(cases.pop("stages"))
+    ranks = [{name: rank for name, rank in json.loads(each).items() if rank is not None} for each in distinct]
+    for stage in dict.fromkeys(name for each in sorted(ranks, key=len, reverse=True) for name in each):
+        cases[f"rank_{stage}"] = np.array([each.get(stage) for each in ranks], float)[which]
+    return cases
 
 
 @lru_cache(4096)

@@ -47,11 +47,11 @@ class OpenDataset:
             protocol, split: As for `evaluate`. With "validation", the test split's visits are left out.
         """
         timeline, visits = self.finder.timeline, self.visits
-        chosen = Plan.of(timeline, protocol, split=split).selection
+        chosen = Plan.of(timeline, protocol=protocol, split=split).selection
         training = visits.index < timeline.rows_before(chosen.training_end)
         visits = visits.assign(
             split=np.where(training, "train", split), is_case=visits.index.isin(chosen.rows)
         )
         if split == "test":
             return visits
-        return visits[: timeline.rows_before(Plan.of(timeline, protocol).selection.training_end)]
+        return visits[: timeline.rows_before(Plan.of(timeline, protocol=protocol).selection.training_end)]

@@ -32,16 +32,21 @@ def skippable_part(config: MethodConfig, step: Step) -> str:
     """The name under which an ablation leaves this step out, or "" if it cannot be left out."""
     match step.event:
         case ToolCalled(tool=name) | Ranked(stage=name, role="decision" | "adjustment"):
-            return name if name in config.method.removable else ""
+            return name if name in config.method.parts else ""
         case Gated():
-            return FAST_PATH if FAST_PATH in config.method.removable else ""
+            return FAST_PATH if FAST_PATH in config.method.parts else ""
     return ""
 
 
 def tools_available(config: MethodConfig, steps: list[Step], position: int) -> list[Tool]:
     """The tools that the method could have called in place of this step."""
-    ask = getattr(config.build(), "tools_in_place_of", None)
-    return ask(steps[position].event, [step.event for step in steps[:position]]) if ask else []
+    event = steps[position].event
+    if not isinstance(event, ToolCalled) and not (isinstance(event, Ranked) and event.role == "score"):
+        return []
+    # A tool that narrows the candidates runs once. One that only weighs them can be called again.
+    calls = (step.event for step in steps[:position] if isinstance(step.event, ToolCalled))
+    used = {call.tool for call in calls if call.role != "evidence"}
+    return [tool for tool in config.method.tools if tool.name not in used]
 
 
 def change_in_words(scene: Scene, step: Step, change: Action | Preferences | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mobility.core.progress import Progress
 from mobility.core.wording import counted
 from mobility.explain.finder import Finder
+from mobility.methods.host import events_of
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Answered, Failed, Mended
 
@@ -34,7 +35,7 @@ def predict_rows(
     queries = [finder.at_row(row).query for row in rows]
     visits: list[PredictedVisit] = []
     fell_back = False
-    for event in context.run(finder.timeline, queries, progress):
+    for event in events_of(context, finder.timeline, queries, progress):
         if isinstance(event, Mended) and event.how == "fell_back":
             fell_back = True
         elif isinstance(event, Answered | Failed):

@@ -96,6 +96,7 @@ class Prediction:
             "model": trace.model,
             "hide_time": trace.time_hidden,
             "synthetic": self.finder.dataset.info.synthetic,
+            "outside_files": list(answer.outside_files),
             "ranking": self.ranking,
             "truth": self.truth,
             "verdict": outcome and outcome.kind,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mobility.core.arrays import commonest, totals
-from mobility.core.wording import counted
+from mobility.core.wording import counted, first_few
 from mobility.datasets.model import DatasetInfo
 from mobility.explain.areas import area_outlines
 from mobility.explain.finder import Finder, Target
@@ -104,6 +104,12 @@ class Scene:
     @cached_property
     def verdict(self) -> Verdict | None:
         return verdict(self.trace, self.truth) if self.truth is not None and self.trace.finished else None
+
+    @property
+    def unchecked(self) -> str:
+        """A sentence about the data files that the method read, if it read any."""
+        files = [name for answer in self.trace.all(Answered) for name in answer.outside_files]
+        return f"It read files that may hold the future: {first_few(files)}." if files else ""
 
     @property
     def is_plug_in(self) -> bool:

@@ -1,5 +1,6 @@
 """Finding a case that a method gets right, or misses in a certain way."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -8,7 +9,8 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
 from mobility.evaluation.runs.run import Run
 from mobility.explain.finder import Finder, Target
-from mobility.methods.predictor import Predictor, RunContext
+from mobility.methods.host import Host
+from mobility.methods.predictor import RunContext
 from mobility.tracing.verdicts import LABELS, Kind, verdict
 
 CASES_TRIED = 500
@@ -18,11 +20,17 @@ def by_running(
     finder: Finder, context: RunContext, kind: Kind, rng: np.random.Generator, progress: Progress
 ) -> Target:
     """Answer random cases until one has this verdict."""
-    predictor, tried = Predictor(context, finder.timeline, progress), 0
-    with context.config.in_use():
-        for tried, target in enumerate(islice(finder.draws(rng), CASES_TRIED), 1):
+    targets: Iterable[Target] = islice(finder.draws(rng), CASES_TRIED)
+    if context.config.method.source:
+        # A worker goes only forwards in time, so begin at a random case, and wrap round once.
+        times = [(context.asked(finder.timeline, each.query).time, each) for each in targets]
+        start = times[0][0]
+        targets = [each for _, each in sorted(times, key=lambda pair: (pair[0] < start, pair[0]))]
+    tried = 0
+    with Host(context, finder.timeline, progress) as host:
+        for tried, target in enumerate(targets, 1):
             progress("Trying cases", tried, CASES_TRIED)
-            if target.truth is not None and verdict(predictor.trace(target.query), target.truth).kind == kind:
+            if target.truth is not None and verdict(host.trace(target.query), target.truth).kind == kind:
                 return target
     raise MobilityError(
         f"None of {tried} random cases has the verdict “{LABELS[kind]}” under {context.config.name}."

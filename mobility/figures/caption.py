@@ -37,10 +37,10 @@ def _who_decided(scene: Scene) -> str:
     if scene.method == "imported":
         return "Imported predictions."
     if scene.is_plug_in:
-        return _plug_in(scene)
+        return f"{_plug_in(scene)} {scene.unchecked}".strip()
     if scene.trace.first(Failed):
         return f"No answer came from {scene.model or rules}."
-    if decider := stored_method(scene.method).declared("decider", ""):
+    if decider := stored_method(scene.method).decider:
         return f"Decided by {decider}."
     if "model" in deciders:
         helped = f", with some steps by {rules}" if "rules" in deciders else ""

@@ -37,7 +37,8 @@ class PlaceColumns:
         self.category, self.category_names = category.astype(np.int64), np.asarray(names, dtype=object)
         self.categories_so_far = np.concatenate([[0], np.maximum.accumulate(self.category) + 1])
         self._regions: dict[int, tuple[Regions, Ints]] = {}
-        for column in (self.numbers, self.x, self.y, self.category):
+        numbers = (self.numbers, self.x, self.y, self.km_across, self.category)
+        for column in (*numbers, self.ids, self.names, self.areas, self.pois, self.category_names):
             column.flags.writeable = False
 
     def regions(self, code_length: int, places: int) -> Regions:
@@ -51,7 +52,10 @@ class PlaceColumns:
             squares = list(zip(*(each[first].tolist() for each in (located, column, row)), strict=True))
             names = np.array([grid.name(*at) if known else NO_REGION for known, *at in squares], dtype=object)
             bounds = np.array([grid.bounds(*at) if known else [np.nan] * 4 for known, *at in squares])
-            self._regions[code_length] = Regions(of_place.astype(np.int64), names, bounds), so_far
+            regions = Regions(of_place.astype(np.int64), names, bounds)
+            for array in (regions.of_place, names, bounds):
+                array.flags.writeable = False
+            self._regions[code_length] = regions, so_far
         every, so_far = self._regions[code_length]
         return Regions(every.of_place[:places], every.names[: so_far[places]], every.bounds[: so_far[places]])
 

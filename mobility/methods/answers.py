@@ -1,7 +1,6 @@
 """From whatever the user's code returns or yields, to the events that everything else reads."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from itertools import chain
@@ -9,8 +8,9 @@ from numbers import Integral, Real
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
-from mobility.core.arrays import Ranking
+from mobility.core.arrays import Floats, Ints, Ranking
 from mobility.core.errors import CaseError, MobilityError
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.tracing.events import (
@@ -27,13 +27,14 @@ from mobility.tracing.events import (
 )
 
 _NOTHING = object()
+_MOST_REPEATS = 10_000  # in a row, after which an answer such as `itertools.cycle` has nothing more to say
 
 
 class Answers:
     """Reads a method's output for one case. A place that does not exist yet is dropped, and noted."""
 
     def __init__(self, name: str, case: Case, depth: int = RANKING_LENGTH) -> None:
-        self._name, self._places, self._depth = name, len(case.places), depth
+        self._name, self._case, self._places, self._depth = name, case, len(case.places), depth
         self.dropped: list[int] = []
 
     def events(self, answer: Any) -> Events:
@@ -61,10 +62,54 @@ class Answers:
             answer = chain([first], rest) if first is not _NOTHING else () if rest is None else rest
         if isinstance(answer, Event):
             yield from self._stream(answer, iter(()))
-        elif isinstance(answer, Mapping):
-            yield from self._scored(answer)
+        elif (scores := self._scores_in(answer)) is not None:
+            yield from self._scored(*scores)
         else:
             yield Answered(self.ranking(answer, self._depth))
+
+    def _scores_in(self, answer: Any) -> tuple[Sequence[Any], Floats] | None:
+        """The places and their scores, if the answer is scores and not a ranking."""
+        if isinstance(answer, Mapping) or (isinstance(answer, pd.Series) and self._holds_scores(answer)):
+            pairs = list(answer.items())
+            scores = [score.item() if getattr(score, "ndim", None) == 0 else score for _, score in pairs]
+            if wrong := [each for each in scores if not isinstance(each, Real)]:
+                self._refuse(f"gave a place the score {_sketch(wrong[0])}. Give finite numbers")
+            return [place for place, _ in pairs], np.array(scores, float)
+        values = _as_numbers(answer)
+        if values.dtype.kind == "f" and len(values) == self._places:
+            return range(self._places), values.astype(float)
+        if values.dtype.kind in "iu" and self._is_a_count_for_each_place(values):
+            self._refuse(
+                "gave what looks like a count for each place, and cannot be a list of places. Give the "
+                "places best first, or give scores as a dictionary or as one float for each of case.places"
+            )
+        return None
+
+    def _holds_scores(self, series: "pd.Series[Any]") -> bool:
+        """Whether a Series is scores with places as its index. Whole numbers could also be places."""
+        if series.dtype.kind not in "iu":
+            return series.dtype.kind == "f"
+        name, index = (str(each or "").lower() for each in (series.name, series.index.name))
+        if name == "count" or "place" in index or (index and not name):  # from value_counts or groupby
+            return True
+        if name or series.index.equals(pd.RangeIndex(len(series))):
+            return False
+        own = self._case.own.place
+        index_is_own, values_are_own = series.index.isin(own).all(), series.isin(own).all()
+        return bool(index_is_own if index_is_own != values_are_own else not series.is_unique)
+
+    def _is_a_count_for_each_place(self, values: Ints) -> bool:
+        """Whether whole numbers are what `np.bincount` gives, which as places would be nonsense."""
+        size, own = len(values), self._case.own.place
+        if not 10 <= size <= self._places:
+            return False
+        zeros = np.count_nonzero(values == 0) / size
+        usual_sizes = (self._places, len(self._case.history.all_places), own.max(initial=-1) + 1)
+        if size not in usual_sizes and (size < 50 or zeros < 0.9):
+            return False
+        if 2 * len(np.unique(values)) > size or np.isin(values, own).all():
+            return False
+        return bool(zeros > 0.5 or (values <= self._case.history.popularity(np.arange(size))).all())
 
     def _stream(self, event: Any, rest: Iterator[Any]) -> Events:
         """With no `Answered`, the answer is what the generator returns, or else its last order."""
@@ -78,14 +123,14 @@ class Answers:
             event, rest = _first_of(rest)
         yield from self._given(order if rest is None else rest)
 
-    def _scored(self, scores: Mapping[Any, Any]) -> Events:
-        if wrong := [
-            each for each in scores.values() if not isinstance(each, Real) or not math.isfinite(each)
-        ]:
-            self._refuse(f"gave a place the score {_sketch(wrong[0])}. Give finite numbers")
-        ranking = self.ranking(sorted(scores, key=scores.__getitem__, reverse=True), self._depth)
-        values = tuple(float(scores[place]) for place in ranking)
-        are_probabilities = min(scores.values(), default=0) >= 0 and sum(scores.values()) <= 1 + 1e-6
+    def _scored(self, places: Sequence[Any], scores: Floats) -> Events:
+        """Highest first. A score of minus infinity rules its place out."""
+        if len(wrong := scores[np.isnan(scores) | (scores == np.inf)]):
+            self._refuse(f"gave a place the score {wrong[0]}. Give finite numbers, or -inf to rule one out")
+        order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
+        kept = self._positions((places[at] for at in order), self._depth)
+        ranking, values = tuple(kept), tuple(scores[order[list(kept.values())]].tolist())
+        are_probabilities = scores[order].min(initial=0) >= 0 and scores[order].sum() <= 1 + 1e-6
         if ranking:
             yield Ranked.direct(ranking, values)
         yield Answered(ranking, tuple(min(each, 1.0) for each in values) if are_probabilities else None)
@@ -100,17 +145,18 @@ class Answers:
         if isinstance(places, str | set | frozenset) or not isinstance(places, Iterable):
             self._refuse(f"gave {_sketch(places)}. Give a sequence of places, best first")
         kept: dict[int, int] = {}
+        endless, latest = not isinstance(places, Sized), 0
         for position, place in enumerate(places):
-            if len(kept) == depth:
+            if len(kept) == depth or (endless and position - latest > _MOST_REPEATS):
                 break
             if getattr(place, "ndim", None) == 0:
                 place = place.item()
             if type(place) is not int:
                 self._refuse(f"gave {_sketch(place)} as a place. A place is its number in case.places")
-            if 0 <= place < self._places:
-                kept.setdefault(place, position)
-            else:
+            if not 0 <= place < self._places:
                 self.dropped.append(place)
+            elif place not in kept:
+                kept[place] = latest = position
         return kept
 
     def event(self, event: Any) -> Any:
@@ -161,6 +207,14 @@ class Answers:
 
     def _refuse(self, problem: str) -> NoReturn:
         raise MobilityError(f"{self._name} {problem}.")
+
+
+def _as_numbers(answer: Any) -> Any:
+    """A list, an array or a tensor of numbers as an array. Anything else gives an empty one."""
+    if getattr(answer, "ndim", None) == 1:
+        return answer if isinstance(answer, np.ndarray) else np.array(answer.tolist())
+    is_numbers = isinstance(answer, list) and all(isinstance(each, Real) for each in answer)
+    return np.array(answer if is_numbers else [], None if is_numbers else object)
 
 
 def _first_of(values: Iterator[Any]) -> tuple[Any, Any]:

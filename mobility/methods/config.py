@@ -1,20 +1,21 @@
 """A method with everything that decides its answers, apart from the data."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from types import ModuleType
 from typing import Any
 
 from mobility.core.errors import MobilityError
-from mobility.core.plugins import user_code
+from mobility.core.plugins import pickled_with_code, user_code
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
-from mobility.methods.identity import fingerprint, in_use, local_modules
-from mobility.methods.interface import Method, built, ranker_of, settable
+from mobility.methods.inputs import digest
+from mobility.methods.interface import Method, built
 
 SETTINGS = tuple(each.name for each in fields(Settings))
+SEED_NAMES = ("seed", "random_state")  # of a parameter that takes the seed
 _SECRET_WORDS = {"key", "apikey", "token", "secret", "password"}
 
 
@@ -25,62 +26,50 @@ class MethodConfig:
     settings: Settings = DEFAULT_SETTINGS
     model: Model | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the method's own
+    seed: int = 0  # of the generators that a user's code draws from
+    # Set for a fresh start. Only a fit that was made under the same text is then reused.
+    fresh: str = ""
 
     def __post_init__(self) -> None:
-        own = tuple(sorted(self.method.declared("prompts", {}).items())) if self.model else ()
+        own = tuple(sorted(self.method.prompts.items()))
         if self.model and self.model.prompts.own != own:
-            object.__setattr__(
-                self, "model", replace(self.model, prompts=replace(self.model.prompts, own=own))
-            )
+            prompts = replace(self.model.prompts, own=own)
+            object.__setattr__(self, "model", replace(self.model, prompts=prompts))
 
     @property
     def name(self) -> str:
         return self.method.name
 
     def check_parts(self) -> None:
-        if unknown := sorted(self.without - set(removable := self.method.removable)):
-            choices = f"Choose from: {', '.join(removable)}." if removable else "It has no parts."
+        if unknown := sorted(self.without - set(parts := self.method.parts)):
+            choices = f"Choose from: {', '.join(parts)}." if parts else "It has no parts."
             raise MobilityError(f"{self.name} has no tool or stage named {unknown[0]!r}. {choices}")
 
     def check(self) -> None:
         """Refuse what cannot run. A config that only describes a stored decision need not pass."""
-        if self.method.code is None:
+        if not self.method.is_loaded:
             raise MobilityError(f"{self.name} is not loaded, so it cannot run. Name its file to load it.")
         self.check_parts()
         if self.method.model == "required" and not self.model:
             raise MobilityError(f"{self.name} needs a model. Choose one.")
         if self.method.model == "never" and self.model:
             raise MobilityError(f"{self.name} never calls a model. Leave the model out.")
-        needed = (name for name, each in settable(self.method.code).items() if each.default is each.empty)
-        unbuilt = isinstance(self.method.code, type) or not hasattr(self.method.code, "rank")
-        if unbuilt and (missing := [name for name in needed if name not in self.parameters]):
-            raise MobilityError(f"{self.name} needs a value for its parameter {missing[0]!r}. Set one.")
+        for name, parameter in self.method.parameters.items():
+            if parameter.required and name not in self.parameters:
+                raise MobilityError(f"{self.name} needs a value for its parameter {name!r}. Set one.")
 
     def build(self) -> Any:
-        """A new, unfitted object that can rank."""
+        """A new, unfitted object that can rank. The method's code must be in this process."""
         whole = built(self.method.code, self.parameters)
         with user_code(f"Leaving parts out of {self.name}"):
             return whole.without(self.without) if self.without else whole
 
     def fingerprint(self) -> str:
-        """A hash of the code and parameters. An ablation has the whole method's."""
-        return fingerprint(self._identity)
+        """A hash of the method's version and parameters. An ablation has the whole method's."""
+        return digest((self.method.version, self.parameters_hash()))
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """The user's code may write to its own globals as it runs, and still have the same run and fit."""
-        with ExitStack() as watched:
-            if self.method.origin == "user":
-                for value in (self._identity, made := self.build(), ranker_of(made)):
-                    watched.enter_context(in_use(value))
-            yield
-
-    def local_modules(self) -> list[ModuleType]:
-        return local_modules(self._identity)
-
-    @property
-    def _identity(self) -> tuple[Any, ...]:
-        return self.method.code, dict(sorted(self.parameters.items()))
+    def parameters_hash(self) -> str:
+        return digest([(name, _hash_of(value)) for name, value in sorted(self.parameters.items())])
 
     def written_parameters(self) -> dict[str, Any]:
         """The parameters as a run stores them: as JSON where they have that form, and with no credential."""
@@ -93,6 +82,15 @@ def written_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_secret(parameter: str) -> bool:
     return bool(_SECRET_WORDS.intersection(parameter.lower().split("_")))
+
+
+def _hash_of(value: Any) -> str:
+    """The same for the same value. One that cannot be pickled never matches."""
+    with suppress(TypeError, ValueError):
+        return digest(json.dumps(value))
+    with suppress(Exception):  # whatever the user's object raises
+        return digest(pickled_with_code(value))
+    return uuid.uuid4().hex
 
 
 def _written(name: str, value: Any) -> Any:

@@ -1,78 +1,224 @@
-"""Fitting: once for a method and its training visits, however many processes, pages and commands ask."""
+"""Fitting a method, and keeping the fit so that other workers, pages and commands need not make it again.
 
+A fit goes to the workspace if it can be written without pickle. Any other stays in the memory of the process
+that started the work. Either is reused only while all that its code read is unchanged.
+"""
+
+import copy
 import inspect
+import io
+import json
+import pickle
+import shutil
 import threading
-from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mobility.core import workspace
-from mobility.core.plugins import user_code
+from mobility.core.plugins import is_ours, local_modules, pickled_with_code, user_code
 from mobility.core.progress import Progress
 from mobility.history import History
-from mobility.methods import fit_format
-from mobility.methods.fit_format import UnstorableError
-from mobility.methods.identity import fingerprint, has_changed_itself, in_use
-from mobility.methods.interface import copied
+from mobility.methods.config import MethodConfig
+from mobility.methods.inputs import Input, Inputs, Recorder, digest
 
-Fit = Callable[[Any, History, Progress], Any]
+FORMAT = 2
+UNKEPT = "unkept"  # as a config's `fresh`: fit again, and keep nothing
 KEPT_IN_MEMORY = 16
-
-_memory: OrderedDict[Path, Any] = OrderedDict()
-_lock = threading.Lock()
-
-
-def fit_afresh(learner: Any, training: History, progress: Progress) -> Any:
-    fitted, name = copied(learner), type(learner).__name__
-    progress(f"Fitting {name}", 0, None)
-    asked = {"progress": progress} if "progress" in inspect.signature(fitted.fit).parameters else {}
-    with in_use(learner), user_code(f"Fitting {name}"):
-        fitted.fit(training, **asked)
-    return fitted
+_MANIFEST, _ARRAYS = "fit.json", "arrays.npz"
+_UNCHANGING = (bool, int, float, str, bytes, frozenset, type(None))
 
 
-def fit_once(learner: Any, training: History, progress: Progress) -> Any:
-    """A fitted copy. The key covers the learner's code and parameters, and the visits that it learns from."""
-    path = workspace.folder("fits") / f"{fingerprint(learner)}-{training.fingerprint()}.npz"
-    waiting = f"Waiting for {type(learner).__name__}, which is being fitted elsewhere"
-    with workspace.locked(path.with_suffix(".lock"), lambda: progress(waiting, 0, None)):
-        fitted = _memory.get(path)
-        if fitted is None:
-            fitted = _read(path, learner, training)
-        if fitted is None:
-            fitted = fit_afresh(learner, training, progress)
-            _write(path, learner, fitted, training)
-        with _lock:
-            _memory[path] = fitted
-            _memory.move_to_end(path)
-            if len(_memory) > KEPT_IN_MEMORY:
-                _memory.popitem(last=False)
-    return copied(fitted)
+class KeptFit(NamedTuple):
+    """A fit that no file can hold. Only the process that it came from ever offers it, and only to workers."""
+
+    state: bytes
+    inputs: Inputs
+    fresh: str
 
 
-def _read(path: Path, learner: Any, training: History) -> Any:
-    with suppress(OSError, UnstorableError):
-        return _restored(learner, path.read_bytes(), training)
+class FitMemory:
+    """The latest of those fits, by key."""
+
+    def __init__(self) -> None:
+        self._fits: dict[str, KeptFit] = {}
+        self._lock = threading.Lock()
+
+    def find(self, key: str) -> KeptFit | None:
+        return self._fits.get(key)
+
+    def keep(self, key: str, fit: KeptFit) -> None:
+        with self._lock:
+            self._fits.pop(key, None)
+            self._fits[key] = fit
+            if len(self._fits) > KEPT_IN_MEMORY:
+                del self._fits[next(iter(self._fits))]
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Makes, or finds, the fits of one method.
+
+    Attributes:
+        recorder: In a worker, what the user's code has read. Without one, no fit of theirs is kept.
+        find, keep: Those of the `FitMemory` of the worker's parent.
+        finish: Waits for what `fit` returns, in case it is a coroutine.
+    """
+
+    config: MethodConfig
+    progress: Progress
+    finish: Callable[[Any], Any]
+    recorder: Recorder | None = None
+    find: Callable[[str], KeptFit | None] = lambda key: None
+    keep: Callable[[str, KeptFit], None] = lambda key, fit: None
+
+    def fitted(self, learner: Any, training: History) -> Any:
+        """The `learner`, which is new and is changed, once it has learnt from `training`."""
+        if self.config.fresh == UNKEPT or not (self.recorder or is_ours(type(learner).__module__)):
+            self._fit(learner, training, None)
+            return learner
+        folder = workspace.folder("fits") / self._key(learner, training)
+        waiting = f"Waiting for {type(learner).__name__}, which is being fitted elsewhere"
+        with workspace.locked(folder.with_suffix(".lock"), lambda: self.progress(waiting, 0, None)):
+            if (found := self._found(copy.copy(learner), training, folder)) is not None:
+                return found
+            unfitted = dict(getattr(learner, "__dict__", {}))
+            before = None if _saves_itself(learner) else _state_outside(learner)
+            self._fit(learner, training, folder.with_suffix(".checkpoints"))
+            if _saves_itself(learner):
+                ours = is_ours(type(learner).__module__)  # it reads nothing of the user's, whoever uses it
+                self._write(folder, learner.save_fit, {}, () if ours else self._inputs())
+            elif before and before == _state_outside(learner) and hasattr(learner, "__dict__"):
+                self._keep_attributes(folder, vars(learner), unfitted)
+        return learner
+
+    def _fit(self, learner: Any, training: History, checkpoints: Path | None) -> None:
+        name, wanted = type(learner).__name__, inspect.signature(learner.fit).parameters
+        self.progress(f"Fitting {name}", 0, None)
+        offered = {"progress": self.progress, "checkpoints": checkpoints}
+        if checkpoints and "checkpoints" in wanted:
+            if self.config.fresh:
+                shutil.rmtree(checkpoints, ignore_errors=True)
+            checkpoints.mkdir(exist_ok=True)
+        with user_code(f"Fitting {name}"):
+            self.finish(learner.fit(training, **{key: offered[key] for key in offered.keys() & wanted}))
+        if checkpoints:
+            shutil.rmtree(checkpoints, ignore_errors=True)
+
+    def _key(self, learner: Any, training: History) -> str:
+        """The same for one class with the same attributes, so that an agent shares its ranker's fit."""
+        config, kind, source = self.config, type(learner), self.config.method.source
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, set | frozenset):
+                return sorted(value, key=repr)
+            if is_dataclass(value) and is_ours(type(value).__module__):
+                return asdict(value)  # type: ignore[arg-type]
+            return config.name, sorted(config.without)  # these, with the rest of the key, decide the value
+
+        attributes = json.dumps(getattr(learner, "__dict__", plain(learner)), default=plain, skipkeys=True)
+        made_from: tuple[Any, ...] = (FORMAT, kind.__qualname__, getattr(learner, "version", ""), attributes)
+        if source and not is_ours(kind.__module__):
+            made_from += (config.method.version, config.parameters_hash(), config.seed)
+        return f"{digest(made_from)}-{training.fingerprint()}"
+
+    def _is_current(self, inputs: Inputs, fresh: str) -> bool:
+        if self.config.fresh not in ("", fresh):
+            return False
+        return self.recorder.adopt(inputs) if self.recorder else True
+
+    def _found(self, learner: Any, training: History, folder: Path) -> Any:
+        """The learner with a kept fit in it, or None. A damaged fit is simply made again."""
+        with suppress(Exception):
+            if (kept := self.find(folder.name)) and self._is_current(kept.inputs, kept.fresh):
+                vars(learner).update(_Unpickler(kept.state, training).load())
+                return learner
+            manifest = json.loads((folder / _MANIFEST).read_bytes())
+            if not self._is_current(tuple(Input(*each) for each in manifest["inputs"]), manifest["fresh"]):
+                return None
+            if _saves_itself(learner):
+                learner.load_fit(folder)
+                return learner
+            with np.load(folder / _ARRAYS, allow_pickle=False) as arrays:
+                # `[()]` gives a NumPy scalar back as one, and leaves an array as it is.
+                vars(learner).update(manifest["attributes"], **{name: arrays[name][()] for name in arrays})
+            return learner
+        return None
+
+    def _keep_attributes(self, folder: Path, fitted: Mapping[str, Any], unfitted: Mapping[str, Any]) -> None:
+        # What the constructor set is left out where `fit` cannot have changed it. It may be a key.
+        learnt = {
+            name: value
+            for name, value in fitted.items()
+            if not (name in unfitted and unfitted[name] is value and isinstance(value, _UNCHANGING))
+        }
+        arrays = {name: value for name, value in learnt.items() if _is_an_array(value)}
+        numbers = {name: value for name, value in learnt.items() if type(value) in (bool, int, float)}
+        if len(arrays) + len(numbers) == len(learnt):
+            self._write(folder, lambda draft: np.savez(draft / _ARRAYS, **arrays), numbers, self._inputs())
+            return
+        with suppress(Exception):  # whatever an object that cannot be pickled raises
+            self.keep(folder.name, KeptFit(_pickled(learnt), self._inputs(), self.config.fresh))
+
+    def _write(
+        self, folder: Path, save: Callable[[Path], None], attributes: dict[str, Any], inputs: Inputs
+    ) -> None:
+        """The manifest is written last, so a fit that was cut short is never read."""
+        shutil.rmtree(folder, ignore_errors=True)
+        with user_code("Saving the fit"), suppress(OSError):  # with no room for it, the run can still go on
+            folder.mkdir()
+            save(folder)
+            manifest = {"inputs": inputs, "fresh": self.config.fresh, "attributes": attributes}
+            (folder / _MANIFEST).write_text(json.dumps(manifest))
+
+    def _inputs(self) -> Inputs:
+        return self.recorder.inputs() if self.recorder else ()
+
+
+def _saves_itself(learner: Any) -> bool:
+    """Whether it has `save_fit` and `load_fit`. Those of a parent class may miss what a new `fit` learns."""
+    defining = [kind for kind in type(learner).__mro__ if {"fit", "save_fit"} & vars(kind).keys()]
+    return bool(defining) and "save_fit" in vars(defining[0]) and hasattr(learner, "load_fit")
+
+
+def _state_outside(learner: Any) -> str | None:
+    """A hash of the user's globals and class attributes, or None if they cannot all be read.
+
+    A fit that changes them is not all on the object, so another worker must make it again.
+    """
+    modules = [
+        {name: value for name, value in vars(module).items() if not name.startswith("__")}
+        for module in local_modules()
+    ]
+    with suppress(Exception):  # whatever an object that cannot be pickled raises
+        return digest(pickled_with_code((type(learner), modules)))
     return None
 
 
-def _restored(learner: Any, content: bytes, training: History) -> Any:
-    fitted = copied(learner)
-    vars(fitted).update(fit_format.loads(content, type(learner).__module__, training))
-    return fitted
+def _is_an_array(value: Any) -> bool:
+    return (type(value) is np.ndarray or isinstance(value, np.number)) and not value.dtype.hasobject
 
 
-def _write(path: Path, learner: Any, fitted: Any, training: History) -> None:
-    """Only a fit that reads back the same is stored. Any other lasts as long as this process."""
-    if has_changed_itself(learner) or not hasattr(fitted, "__dict__"):
-        return
-    given = {name: fingerprint(value) for name, value in vars(learner).items()}
-    state = {name: fingerprint(value) for name, value in vars(fitted).items()}
-    learnt = {name: value for name, value in vars(fitted).items() if given.get(name) != state[name]}
-    with suppress(UnstorableError):
-        content = fit_format.dumps(learnt, type(learner).__module__)
-        restored = _restored(learner, content, training)
-        if {name: fingerprint(value) for name, value in vars(restored).items()} == state:
-            workspace.write_whole(path, content)
+def _pickled(state: dict[str, Any]) -> bytes:
+    """A `History` is written as its time alone, since it leads to the whole dataset."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: Any) -> tuple[int, int] | None:
+            return (value.time, value.horizon) if isinstance(value, History) else None
+
+    Pickler(content := io.BytesIO()).dump(state)
+    return content.getvalue()
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, content: bytes, training: History) -> None:
+        super().__init__(io.BytesIO(content))
+        self._training = training
+
+    def persistent_load(self, times: tuple[int, int]) -> History:
+        return self._training.rewound(*times)

@@ -1,62 +1,142 @@
-"""What a method is: a function of a case, or an object with `rank` and perhaps `fit`."""
+"""What a method is: a function of a case, or an object with `rank` and perhaps `fit`.
+
+`describe` reads all that the rest of the package needs to know of one, so that a user's file need never be
+loaded outside a worker process.
+"""
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
-from functools import cached_property, partial
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from mobility.core.errors import MobilityError
-from mobility.core.plugins import user_code
+from mobility.core.plugins import load_object, user_code
+from mobility.methods.inputs import Inputs, digest
 
 Origin = Literal["paper", "ours", "baseline", "user", "stored"]
-ModelUse = Literal["never", "optional", "required"]
+ModelNeed = Literal["never", "optional", "required"]
 
 # `rank` is handed each of these if it has a parameter of that name, with no default or a default of None.
 HOST_ARGUMENTS = ("model", "fork")
+_PLAIN = (bool, int, float, str)
 
 
 class HasRanker:
-    """A method with another one behind it, which the host fits and configures on its behalf."""
+    """An agent: it has tools, and perhaps a ranker behind it, which the host fits and configures for it."""
 
     ranker: Any
+    tools: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class NamedSource:
+    """A method that a worker loads by its name, from a file or a module."""
+
+    where: str
+    name: str
+
+    def load(self) -> Any:
+        return load_object(self.where, self.name)
+
+
+@dataclass(frozen=True)
+class CopiedSource:
+    """A notebook's function, class or object, as it stood when it was handed over."""
+
+    content: bytes = field(repr=False)
+
+    @property
+    def where(self) -> str:
+        return digest(self.content)
+
+    def load(self) -> Any:
+        with user_code("Copying the method to a worker, which in_process=True avoids,"):
+            return pickle.loads(self.content)
+
+
+@dataclass(frozen=True)
+class MethodParameter:
+    """Something that `--set` can change, as plain data."""
+
+    name: str
+    required: bool
+    default: Any  # None where it has no plain one
+    kind: type | None  # what typed text is read as: bool, int, float, str, list or tuple. None if unknown
+    takes_none: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """Some code under a name. An edited file gives a new one."""
+    """A method under a name, described as plain data. An edited file gives a new one.
+
+    It has `code` if it runs in this process, as ours do, and a `source` if a worker loads it. With neither,
+    it only stands for a name in a stored run.
+    """
 
     name: str
-    code: Any  # a function, a class or an object. None for a stored run's method that is not loaded
-    origin: Origin = "user"
+    origin: Origin
     summary: str = ""
-
-    @cached_property
-    def model(self) -> ModelUse:
-        if self.code is None:
-            return "optional"
-        asked = host_arguments(self.code).get("model")
-        return "never" if not asked else "optional" if asked.default is None else "required"
-
-    @cached_property
-    def can_fork(self) -> bool:
-        return self.code is not None and "fork" in host_arguments(self.code)
+    code: Any = None
+    source: NamedSource | CopiedSource | None = None
+    version: str = ""  # changes whenever its answers may
+    inputs: Inputs = ()  # what loading it read
+    model: ModelNeed = "optional"
+    can_fork: bool = False
+    learns: bool = False
+    parameters: Mapping[str, MethodParameter] = field(default_factory=dict)
+    parts: tuple[str, ...] = ()  # the tools and stages that can be left out
+    ablations: tuple[str, ...] = ()  # those that an ablation study leaves out, one at a time
+    prompts: Mapping[str, str] = field(default_factory=dict)  # its own, by purpose
+    tools: tuple[Any, ...] = ()  # those that a fork can call, without their code
+    depth: int | None = None  # how many places it answers with, if that is fewer than a ranking holds
+    max_workers: int | None = None
+    purposes: tuple[str, ...] = ()  # of the prompts that it sends, where it says
+    decider: str = ""  # what decides its answers, if that is neither rules nor the user's model
+    caveat: str = ""  # what a table must say of it
 
     @property
-    def removable(self) -> tuple[str, ...]:
-        """The tools and stages that an ablation may leave out."""
-        return tuple(self.declared("parts", ()))
+    def is_loaded(self) -> bool:
+        return self.code is not None or self.source is not None
 
-    @property
-    def ablations(self) -> tuple[str, ...]:
-        """Those of them that an ablation study leaves out, one at a time."""
-        return tuple(self.declared("ablations", self.removable))
 
-    def declared(self, name: str, default: Any) -> Any:
-        """An optional attribute of the method."""
-        found = getattr(self.code, name, default)
-        return getattr(built(self.code, {}), name) if isinstance(found, property) else found
+def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
+    """The method that a function, a class or an object is."""
+    require_method(name, code)
+
+    def declared(attribute: str, default: Any) -> Any:
+        found = getattr(code, attribute, default)
+        return getattr(built(code, {}), attribute) if isinstance(found, property) else found
+
+    asked, ranker = host_arguments(code), ranker_of(code)
+    need: ModelNeed = "never"
+    if "model" in asked:
+        need = "optional" if asked["model"].default is None else "required"
+    with user_code(f"Reading {name}"):
+        parts, depth = tuple(declared("parts", ())), declared("answers_with", None)
+        prompts = dict(given) if isinstance(given := declared("prompts", {}), Mapping) else {}
+        return Method(
+            name,
+            origin,
+            summary,
+            code,
+            version=".".join(str(getattr(each, "version", "")) for each in (code, ranker)),
+            model=need,
+            can_fork="fork" in asked,
+            learns=hasattr(code, "fit") or hasattr(ranker, "fit"),
+            parameters=_described_parameters(code),
+            parts=parts,
+            ablations=tuple(declared("ablations", parts)),
+            prompts=prompts,
+            tools=tuple(each.outline() for each in code.tools) if isinstance(code, HasRanker) else (),
+            depth=None if depth is None else int(depth),
+            max_workers=getattr(code, "max_workers", None),
+            purposes=tuple(dict.fromkeys((*declared("PROMPTS", ()), *prompts))),
+            decider=str(declared("decider", "")),
+            caveat=str(declared("caveat", "")),
+        )
 
 
 def looks_like_a_method(value: Any) -> bool:
@@ -89,9 +169,35 @@ def host_arguments(code: Any) -> dict[str, inspect.Parameter]:
     return {each.name: each for each in asked if each.name in HOST_ARGUMENTS}
 
 
-def settable(code: Any) -> dict[str, inspect.Parameter]:
+def _described_parameters(code: Any) -> dict[str, MethodParameter]:
+    described = {}
+    for name, parameter in _settable(code).items():
+        required, default = parameter.default is parameter.empty, parameter.default
+        if not _is_function(code) and not isinstance(code, type):  # an object has its own values
+            holder = ranker_of(code) if name in _settable(ranker_of(code)) else code
+            required, default = False, getattr(holder, name, default)
+        items = default if isinstance(default, list | tuple) else [default]
+        is_plain = type(default) in (*_PLAIN, list, tuple) and all(type(each) in _PLAIN for each in items)
+        annotation = parameter.annotation
+        written = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+        annotated = {"str": str, "str | None": str, "int": int, "int | None": int}.get(written)
+        # A default of 1 does not say that 0.5 would be wrong.
+        usual = None if not is_plain or type(default) is int else type(default)
+        described[name] = MethodParameter(
+            name,
+            required,
+            default if is_plain else None,
+            kind=annotated or usual,
+            takes_none=default is None or written not in ("bool", "int", "float"),
+        )
+    return described
+
+
+def _settable(code: Any) -> dict[str, inspect.Parameter]:
     """What can be set on a method: its constructor's parameters, or a function's after the case."""
-    behind = settable(code.ranker) if ranker_of(code) is not None else {}
+    if code is None:
+        return {}
+    behind = _settable(ranker_of(code))
     if _is_function(code):
         return {
             each.name: each for each in _named(_parameters(code)[1:]) if each.name not in host_arguments(code)
@@ -102,11 +208,11 @@ def settable(code: Any) -> dict[str, inspect.Parameter]:
 
 
 def built(code: Any, parameters: Mapping[str, Any]) -> Any:
-    """A new, unfitted object that can rank. The user's own is never changed."""
+    """A new, unfitted object that can rank."""
     if _is_function(code):
         return partial(code, **parameters) if parameters else code
     name = getattr(code, "__name__", type(code).__name__)
-    behind = settable(code.ranker) if ranker_of(code) is not None else {}
+    behind = _settable(ranker_of(code))
     own = {key: value for key, value in parameters.items() if key not in behind}
     with user_code(f"Making {name}"):
         made = code(**own) if isinstance(code, type) else _changed(code, own)
@@ -125,26 +231,18 @@ def with_ranker(method: HasRanker, ranker: Any) -> Any:
     return twin
 
 
-def copied(method: Any) -> Any:
-    """So that nothing which a method remembers of one use can reach an earlier case in the next."""
-    try:
-        return copy.deepcopy(method)
-    except (TypeError, RuntimeError):  # it holds a lock, a connection or the like
-        return copy.copy(method)
-
-
 def _changed(method: Any, parameters: Mapping[str, Any]) -> Any:
     if not parameters:
-        return copied(method)
+        return copy.copy(method)
     if is_dataclass(method) and not isinstance(method, type) and fields(method):
-        return replace(copied(method), **parameters)
-    kept = settable(method).keys() - parameters.keys()
+        return replace(method, **parameters)
+    kept = _settable(method).keys() - parameters.keys()
     if unknown := sorted(name for name in kept if not hasattr(method, name)):
         raise MobilityError(
             f"This {type(method).__name__} does not keep its parameter {unknown[0]!r} under that name, so it "
             "cannot be made again with others. Give the class in place of the object."
         )
-    return type(method)(**{name: copied(getattr(method, name)) for name in kept}, **parameters)
+    return type(method)(**{name: getattr(method, name) for name in kept}, **parameters)
 
 
 def _is_function(code: Any) -> bool:

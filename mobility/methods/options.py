@@ -1,97 +1,141 @@
 """From what a user names and types to a method that is ready to run. Every way in comes through here."""
 
-import inspect
 import json
+import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any, TypedDict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from pydantic import Field, SkipValidation
 
 from mobility.core.errors import MobilityError
+from mobility.core.options import checked
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
-from mobility.llm.model import Temperature
-from mobility.methods.config import SETTINGS, MethodConfig
-from mobility.methods.interface import settable
-from mobility.methods.registry import method_of
+from mobility.methods.config import SEED_NAMES, SETTINGS, MethodConfig
+from mobility.methods.interface import Method, MethodParameter
+from mobility.methods.registry import can_be_copied, method_of
 
 
-class MethodOptions(TypedDict, total=False):
-    """The keywords of `configure`, which every call that takes a method passes on."""
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions:
+    """How a method is set up."""
 
-    model: str | Model | None
-    without: Iterable[str]
-    settings: Settings
-    parameters: Mapping[str, Any]
-    seed: int | None
-    temperature: Temperature | None
-    fresh: bool
+    model: Annotated[
+        SkipValidation[str | Model | None],
+        Field(description="A `Model`, or the name of one at `OPENAI_BASE_URL`. Without it, none is called."),
+    ] = None
+    without: Annotated[SkipValidation[Iterable[str]], Field(description="Tools or stages to leave out.")] = ()
+    settings: Annotated[
+        SkipValidation[Settings], Field(description="The `Settings` that the papers leave open.")
+    ] = DEFAULT_SETTINGS
+    parameters: Annotated[
+        SkipValidation[Mapping[str, Any] | None],
+        Field(description="Values for the method's own parameters, or for settings, by name."),
+    ] = None
+    seed: Annotated[
+        int | None,
+        Field(
+            title="Seed",
+            description="For the model, a parameter named seed or random_state, and your code's generators.",
+        ),
+    ] = None
+    temperature: Annotated[
+        SkipValidation[float | str | None],
+        Field(description='The model\'s, from 0 (the default) to 2, or "server" to send none.'),
+    ] = None
+    fresh: Annotated[
+        bool, Field(title="Fresh", description="Start anew: fit again, and reuse no cached reply.")
+    ] = False
+    in_process: Annotated[
+        bool,
+        Field(
+            title="In this process", description="Run your method in this process, so that a debugger works."
+        ),
+    ] = False
 
 
 class Typed(str):
     """A parameter as it was typed, which has yet to be read as whatever the method expects."""
 
 
-def configure(
-    method: Any,
-    without: Iterable[str] = (),
-    settings: Settings = DEFAULT_SETTINGS,
-    model: str | Model | None = None,
-    parameters: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    fresh: bool = False,
-    temperature: Temperature | None = None,
-) -> MethodConfig:
-    found = method_of(method)
-    known, own = settable(found.code), dict[str, Any]()
-    for name, value in (parameters or {}).items():
-        if name in known:
-            own[name] = _read(name, value, known[name])
+def configure(method: Any, **given: Any) -> MethodConfig:
+    """A method, named or given as code, with the `MethodOptions` that are given as keywords."""
+    options = checked(MethodOptions, given)
+    in_process = options.in_process or not can_be_copied(options.parameters)
+    found = method_of(method, in_process=in_process)
+    settings, own = options.settings, {}
+    for name, value in (options.parameters or {}).items():
+        if name in found.parameters:
+            own[name] = _read(value, found.parameters[name])
         elif name in SETTINGS:
-            settings = replace(
-                settings, **{name: _read(name, value, inspect.signature(Settings).parameters[name])}
-            )
+            default = getattr(DEFAULT_SETTINGS, name)
+            setting = MethodParameter(name, False, default, kind=type(default), takes_none=False)
+            settings = replace(settings, **{name: _read(value, setting)})
         else:
-            choices = ", ".join((*known, *SETTINGS))
+            choices = ", ".join((*found.parameters, *SETTINGS))
             raise MobilityError(f"{found.name} has no parameter named {name!r}. Choose from: {choices}.")
-    if seed is not None and "seed" in known and own.setdefault("seed", seed) != seed:
-        raise MobilityError(f"The seed was given as {seed} and as {own['seed']}. Keep one.")
-    if isinstance(found.code, type) or inspect.isfunction(found.code):
-        # Spelling out a default asks for the same run, and the same fit.
-        own = {name: value for name, value in own.items() if repr(value) != repr(known[name].default)}
-    chosen = Model.from_environment(model) if isinstance(model, str) else model
-    asking: dict[str, Any] = {"fresh": fresh or None, "seed": seed, "temperature": temperature}
-    if chosen and (given := {name: value for name, value in asking.items() if value is not None}):
-        chosen = replace(chosen, **given)
+    seed, named = options.seed, seed_parameter(found)
+    if named and seed is not None and own.setdefault(named, seed) != seed:
+        raise MobilityError(f"The seed was given as {seed} and as {own[named]}. Keep one.")
+    if named and isinstance(own.get(named), int):
+        seed = own[named]
+    model = _model(options)
     return MethodConfig(
-        found, frozenset([without] if isinstance(without, str) else without), settings, chosen, own
+        found,
+        without=frozenset([options.without] if isinstance(options.without, str) else options.without),
+        settings=settings,
+        model=model,
+        parameters={name: value for name, value in own.items() if not _is_default(value, found, name)},
+        seed=seed or 0 if found.origin == "user" else 0,
+        fresh=uuid.uuid4().hex if options.fresh or (model and model.fresh) else "",
     )
 
 
-def _read(name: str, value: Any, parameter: inspect.Parameter) -> Any:
-    """Typed text is read as JSON, unless the parameter is text, and must be of the default's kind."""
+def seed_parameter(method: Method) -> str | None:
+    """The name under which a method takes a seed, if it does."""
+    return next((name for name in SEED_NAMES if name in method.parameters), None)
+
+
+def _model(options: MethodOptions) -> Model | None:
+    model = Model.from_environment(options.model) if isinstance(options.model, str) else options.model
+    asked = {"fresh": options.fresh or None, "seed": options.seed, "temperature": options.temperature}
+    changes: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    return replace(model, **changes) if model and changes else model
+
+
+def _is_default(value: Any, method: Method, name: str) -> bool:
+    """Spelling out a default asks for the same run, and the same fit."""
+    default = method.parameters[name].default
+    return default is not None and repr(value) == repr(default)
+
+
+def _read(value: Any, parameter: MethodParameter) -> Any:
+    """Typed text is read as a number or as JSON, unless the parameter is text, and must be of its kind."""
     if not isinstance(value, Typed):
         return value
-    default, text = parameter.default, str(value)
-    if isinstance(default, str) or parameter.annotation in (str, "str", str | None, "str | None"):
+    name, kind, text = parameter.name, parameter.kind, str(value)
+    if kind is str:
         return text
-    try:
-        read = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-    except ValueError:
-        read = text
-    if isinstance(default, list | tuple):
-        items = (
-            read if isinstance(read, list) else [_read(name, Typed(each), _ANY) for each in text.split(",")]
-        )
-        return type(default)(items)
-    if isinstance(default, bool) and read not in (True, False, None):
+    read = _parsed(text)
+    if read is None and parameter.takes_none:
+        return None
+    if kind is list or kind is tuple:
+        return kind(read if isinstance(read, list) else [_parsed(each) for each in text.split(",")])
+    if kind is bool and read not in (True, False):
         raise MobilityError(f"{name} is true or false, not {text!r}.")
-    if isinstance(default, int | float) and not isinstance(read, int | float | None):
+    is_number = kind in (int, float) or type(parameter.default) is int
+    if is_number and not isinstance(read, int | float):
         raise MobilityError(f"{name} is a number, not {text!r}.")
-    if parameter.annotation in (int, "int") and isinstance(read, float):
-        if not read.is_integer():
-            raise MobilityError(f"{name} is a whole number, not {text}.")
-        return int(read)
-    return type(default)(read) if isinstance(default, bool | float) and read is not None else read
+    if kind is int and not float(read).is_integer():
+        raise MobilityError(f"{name} is a whole number, not {text}.")
+    return kind(read) if kind else read
 
 
-_ANY = inspect.Parameter("value", inspect.Parameter.KEYWORD_ONLY)
+def _parsed(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    with suppress(ValueError):
+        return float(text) if "." in text else text  # such as .8, which JSON lacks. 007 stays text
+    return text

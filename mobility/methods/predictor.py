@@ -1,35 +1,70 @@
-"""The host: it cuts each case's history, fits the method on nothing later than that, and reads its answer."""
+"""Answering cases in this process: cut each one's history, fit on nothing later, and read the answer."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import asyncio
+import inspect
+import random
+import sys
+import zlib
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import groupby
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
 
 from mobility.core.errors import CaseError, ModelError
-from mobility.core.plugins import is_ours, user_code
+from mobility.core.plugins import user_code
 from mobility.core.progress import Progress, silent
 from mobility.history import History, Timeline
 from mobility.history.case import Case, Query
+from mobility.llm import Model
 from mobility.methods.answers import Answers
 from mobility.methods.config import MethodConfig
-from mobility.methods.fits import Fit, fit_once
+from mobility.methods.fits import Fitter
 from mobility.methods.interface import host_arguments, rank_of, ranker_of, with_ranker
-from mobility.tracing.events import Events, Failed, Started
+from mobility.tracing.events import Answered, Events, Failed, Started
 from mobility.tracing.forks import Fork
 from mobility.tracing.trace import Trace
 
 
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """What a method is told about each case. A task, a plan and a run's record all have these fields."""
+
+    frozen: Annotated[
+        bool, Field(title="Frozen statistics", description="Stop long-term statistics where training ends.")
+    ] = False
+    hide_time: Annotated[
+        bool,
+        Field(
+            title="Hide the target time",
+            description="Ask, and fit, as of the second after the user's previous visit: the harder task.",
+        ),
+    ] = False
+    history: Annotated[
+        Literal["all", "session"],
+        Field(
+            title="History",
+            description="Every earlier visit, or the training rows and the case's own session. "
+            "The default is what the protocol's paper used.",
+        ),
+    ] = "all"
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(Conditions)}
+
+
 @dataclass(frozen=True)
-class RunContext:
+class RunContext(Conditions):
     """A method, with the conditions that a protocol or a fork puts on it."""
 
     config: MethodConfig
     training_end: int
-    frozen: bool = False
     fork: Fork | None = None
-    hide_time: bool = False
     # Where a list's earliest case ends the training, a much later one gets the fit that `predict` would give
     # it, which ends here at the latest.
     usual_split: int | None = None
@@ -38,118 +73,182 @@ class RunContext:
         """The question as the method gets it."""
         return Query(query.user, timeline.last_seen_by(query.user, query.time)) if self.hide_time else query
 
-    def history(self, timeline: Timeline, query: Query) -> History:
-        frozen_at = self.training_end if self.frozen else None
-        return timeline.before(self.asked(timeline, query).time, frozen_at, self.hide_time)
+    def history_of(self, timeline: Timeline, query: Query) -> History:
+        """What the method may see of the past."""
+        session_only = self.history == "session"
+        frozen_at = self.training_end if self.frozen or session_only else None
+        return timeline.before(self.asked(timeline, query).time, frozen_at, self.hide_time, session_only)
 
-    def run(self, timeline: Timeline, queries: Iterable[Query], progress: Progress = silent) -> Events:
-        predictor = Predictor(self, timeline, progress)
-        with self.config.in_use():
-            for query in queries:
-                yield from predictor(query)
+    def fitted_rows(self, timeline: Timeline, query: Query) -> int:
+        """How many visits a case's fit learns from. None of them is later than the case.
+
+        Inside the training split, it is the first 1, 2, 4, 8... visits, so that a few fits serve every case.
+        """
+        if not self.config.method.learns:
+            return 0
+        time, training_rows = self.asked(timeline, query).time, timeline.rows_before(self.training_end)
+        doubled = 2 ** max(timeline.rows_before(time).bit_length() - 1, 0)
+        if time < self.training_end:
+            return doubled
+        usual = 0
+        if self.usual_split is not None:
+            usual = timeline.rows_before(self.usual_split) if time >= self.usual_split else doubled
+        return (usual if usual >= 2 * training_rows else training_rows) or doubled
 
     def with_config(self, **changes: Any) -> "RunContext":
         return replace(self, config=replace(self.config, **changes))
 
 
-def _work_ahead(method: Any) -> Any:
-    return getattr(method if ranker_of(method) is None else method.ranker, "work_ahead", None)
-
-
 class Predictor:
-    """A method made ready for one dataset. It can be sent to another process, with its fits."""
+    """A method whose code is in this process, made ready for one dataset.
+
+    Args:
+        keeping: The arguments of a `Fitter` that let a worker keep the fits of a user's code.
+    """
 
     def __init__(
-        self, context: RunContext, timeline: Timeline, progress: Progress = silent, fit: Fit = fit_once
+        self, context: RunContext, timeline: Timeline, progress: Progress = silent, **keeping: Any
     ) -> None:
         context.config.check()
-        self.context, self.timeline, self._progress, self._fit = context, timeline, progress, fit
-        self._training_rows = timeline.rows_before(context.training_end)
-        self._unfitted = context.config.build()
-        supplied = {"model": context.config.model, "fork": context.fork}
-        self._arguments = {name: supplied[name] for name in host_arguments(self._unfitted)}
-        self._ready: dict[int, Any] = {}
+        self.context, self.timeline, self._progress, self._keeping = context, timeline, progress, keeping
+        self._is_users = context.config.method.origin == "user"
+        self._ready: dict[int, Any] = {}  # the method, by how many visits it has learnt from
         self.dropped: set[int] = set()  # places that the method named before anybody had visited them
 
     def __getstate__(self) -> dict[str, Any]:
+        """Ours are sent to other processes with their fits."""
         return vars(self) | {"_progress": silent}
 
-    def prepare(self, queries: Iterable[Query]) -> None:
-        """Fit now for these cases, so that no worker has to, and no case's time includes it."""
-        for query in queries:
-            self._method_at(self.context.asked(self.timeline, query).time)
-
-    def histories(self, queries: Sequence[Query]) -> list[History]:
-        """Those to answer some cases with. A ranker of ours that is quicker on many works them out now.
-
-        The user's code is never offered this, since one case's history can hold another's answer.
-        """
-        histories = [self.context.history(self.timeline, query) for query in queries]
-        if not is_ours(getattr(_work_ahead(self._unfitted), "__module__", "")):
-            return histories
-        waiting = defaultdict(list)
-        for query, history in zip(queries, histories, strict=True):
-            with suppress(CaseError):
-                case = Case(Query(query.user, history.time), history)
-                waiting[_work_ahead(self._method_at(history.time))].append(case)
-        for work_ahead, cases in waiting.items():
-            work_ahead(cases)
-        return histories
-
-    def trace(self, query: Query, history: History | None = None) -> Trace:
-        return Trace(tuple(self(query, history)))
-
-    def __call__(self, query: Query, history: History | None = None) -> Events:
-        """The case's events, ending in `Answered` or `Failed`. Only a fault that dooms every case raises."""
-        config, asked = self.context.config, self.context.asked(self.timeline, query)
-        history = self.context.history(self.timeline, query) if history is None else history
-        try:
-            case = Case(asked, history, config.settings)
-            yield Started(
-                method=config.name,
-                model=config.model.name if config.model else None,
-                user=query.user,
-                time=query.time,
-                history_start=int((case.own if case.own.size else case.recent).time[0]),
-                history_end=int(case.recent.time[-1]),
-                statistics_end=history.horizon,
-                user_visits=case.own.size,
-                places=len(history.all_places),
-                asked_at=asked.time if self.context.hide_time else None,
-            )
-            rank = partial(rank_of(self._method_at(asked.time)), case, **self._arguments)
-            if config.method.origin != "user":  # our events need no reading, and `check_method` proves it
-                yield from rank()
-                return
-            answers = Answers(config.name, case)
-            with user_code(f"For user {query.user} at {history.clock.iso(query.time)}, {config.name}"):
-                yield from answers.events(rank())
-            self.dropped.update(answers.dropped)
-        except CaseError as error:
-            yield Failed(str(error), error.transient, isinstance(error, ModelError))
-
-    def _method_at(self, time: int) -> Any:
-        if (rows := self._fitted_rows(time)) not in self._ready:
-            end = int(self.timeline.dataset.known[rows - 1])
-            training = self.timeline.before(end, time_hidden=self.context.hide_time)
-            self._ready[rows] = self._fitted(self._unfitted, training)
+    def prepare(self, query: Query) -> Any:
+        """Make the fit for a case, if it has not been made, and return the object that ranks."""
+        context = self.context
+        if (rows := context.fitted_rows(self.timeline, query)) not in self._ready:
+            if self._is_users:  # a fit of theirs may live in globals, where the next replaces it
+                self._ready.clear()
+            self._seed("fit")
+            method = context.config.build()
+            if rows:
+                end = int(self.timeline.dataset.known[rows - 1])
+                training = self.timeline.before(end, None, context.hide_time, context.history == "session")
+                method = self._fitted(method, training)
+            self._ready[rows] = method
         return self._ready[rows]
 
-    def _fitted_rows(self, time: int) -> int:
-        """How many visits a case's fit learns from. None of them is later than the case.
+    def events(self, query: Query, history: History | None = None, model: Model | None = None) -> Events:
+        """A case's events, which end in `Answered` or `Failed`. Only a fault that dooms every case raises.
 
-        Inside the training split, it is the first 1, 2, 4, 8... visits, so that a few fits serve every case.
+        Args:
+            history: In place of the case's own.
+            model: In place of the config's.
         """
-        split, rows_before = self.context.usual_split, self.timeline.rows_before
-        doubled = 2 ** max(rows_before(time).bit_length() - 1, 0)
-        if time < self.context.training_end:
-            return doubled
-        usual = 0 if split is None else rows_before(split) if time >= split else doubled
-        return (usual if usual >= 2 * self._training_rows else self._training_rows) or doubled
+        try:
+            yield from self._events(query, history, model)
+        except CaseError as error:
+            yield failure(error)
+
+    def _events(self, query: Query, history: History | None, model: Model | None) -> Events:
+        config = self.context.config
+        case = self._case(query, history)
+        yield self._started(query, case)
+        method = self.prepare(query)
+        offered = {"model": model or config.model, "fork": self.context.fork}
+        arguments = {name: offered[name] for name in self._host_arguments}
+        if not self._is_users:  # our events need no reading, and `check_method` proves it
+            for event in rank_of(method)(case, **arguments):
+                yield event
+                if isinstance(event, Answered | Failed):
+                    return
+            return
+        answers = Answers(config.name, case)
+        self._seed(case.query.user, case.query.time)
+        with user_code(f"For user {query.user} at {self.timeline.clock.iso(query.time)}, {config.name}"):
+            for event in answers.events(self._finish(rank_of(method)(case, **arguments))):
+                self.dropped.update(answers.dropped)
+                yield event
+
+    def trace(self, query: Query, history: History | None = None) -> Trace:
+        return Trace(tuple(self.events(query, history)))
+
+    def traces(self, queries: Sequence[Query]) -> Iterable[Trace]:
+        """The traces of some cases. A ranker of ours that is quicker on many gets them together.
+
+        The user's code never does, since one case's history can hold another's answer.
+        """
+        if self._is_users or not hasattr(self.context.config.method.code, "rank_many"):
+            return map(self.trace, queries)
+        cases = {}
+        for query in queries:
+            with suppress(CaseError):
+                cases[query] = self._case(query, None)
+        found = {}
+        for method, group in groupby(cases, self.prepare):
+            together = list(group)
+            for query, events in zip(together, method.rank_many([cases[q] for q in together]), strict=True):
+                found[query] = Trace((self._started(query, cases[query]), *events))
+        return [found.get(query) or self.trace(query) for query in queries]
+
+    def _case(self, query: Query, history: History | None) -> Case:
+        context = self.context
+        history = context.history_of(self.timeline, query) if history is None else history
+        return Case(context.asked(self.timeline, query), history, context.config.settings)
+
+    def _started(self, query: Query, case: Case) -> Started:
+        config = self.context.config
+        return Started(
+            method=config.name,
+            model=config.model.name if config.model else None,
+            user=query.user,
+            time=query.time,
+            history_start=int((case.own if case.own.size else case.recent).time[0]),
+            history_end=int(case.recent.time[-1]),
+            statistics_end=case.history.horizon,
+            user_visits=case.own.size,
+            places=len(case.history.all_places),
+            asked_at=case.query.time if self.context.hide_time else None,
+        )
+
+    @cached_property
+    def _host_arguments(self) -> list[str]:
+        return list(host_arguments(self.context.config.method.code))
 
     def _fitted(self, method: Any, training: History) -> Any:
         if hasattr(method, "fit"):
-            method = self._fit(method, training, self._progress)
+            fitter = Fitter(self.context.config, self._progress, self._finish, **self._keeping)
+            method = fitter.fitted(method, training)
         if ranker_of(method) is not None:
             return with_ranker(method, self._fitted(method.ranker, training))
         return method
+
+    def _seed(self, *occasion: object) -> None:
+        if self._is_users:
+            seed_generators(self.context.config.seed, *occasion)
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        """One for all the cases, since an async client belongs to the loop that first used it."""
+        return asyncio.new_event_loop()
+
+    def _finish(self, returned: Any) -> Any:
+        """What an `async def` comes to. Anything else is returned as it is."""
+        if inspect.isasyncgen(returned):
+            return self._items(returned)
+        return self._loop.run_until_complete(returned) if inspect.isawaitable(returned) else returned
+
+    def _items(self, stream: AsyncIterator[Any]) -> Iterator[Any]:
+        with suppress(StopAsyncIteration):
+            while True:
+                yield self._loop.run_until_complete(anext(stream))
+
+
+def failure(error: CaseError) -> Failed:
+    """The event that ends a case which has no answer."""
+    return Failed(str(error), error.transient, isinstance(error, ModelError))
+
+
+def seed_generators(*occasion: object) -> None:
+    """Seed Python's, NumPy's and PyTorch's global generators, so that no draw depends on an earlier one."""
+    seed = zlib.crc32(repr(occasion).encode())
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)

@@ -1,20 +1,26 @@
 """Methods by name: ours, those that installed packages announce, and those in the user's files."""
 
-import inspect
+import uuid
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from mobility.core import plugins
 from mobility.core.errors import MobilityError
+from mobility.core.workers import Worker
+from mobility.llm.gateway import Gateway
 from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
 from mobility.methods.baselines import counting
 from mobility.methods.baselines.finetuned import catalogue as finetuned
 from mobility.methods.baselines.prompted import agentmove, one_shot, trajllm, urban_residents
 from mobility.methods.baselines.trained import catalogue
-from mobility.methods.interface import Method, Origin, looks_like_a_method, require_method
+from mobility.methods.inputs import Inputs, changed, digest
+from mobility.methods.interface import CopiedSource, Method, NamedSource, Origin, describe
 from mobility.methods.scorer.scorer import Scorer
+from mobility.methods.sources import copy_source, describe_source, describe_users
 
 ENTRY_POINTS = "mobility.methods"
 _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
@@ -61,56 +67,81 @@ _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
         *((name, kind, finetuned.summary(kind)) for name, kind in finetuned.FINE_TUNED.items()),
     ],
 }
+# A stored run is reused while its method's version is the same. Raise one here whenever the method's answers
+# or prompts change, or raise `version` on the class that learns. tests/methods/test_versions.py says when.
+_VERSIONS: dict[str, int] = {}
+_DEPTHS = {"agentmove": 5}  # its prompt asks for five places, as its paper's does
+
+
+def _ours(name: str, code: Any, origin: Origin, summary: str) -> Method:
+    method = describe(name, code, origin, summary)
+    return replace(method, version=f"{_VERSIONS.get(name, 1)}.{method.version}", depth=_DEPTHS.get(name))
+
+
 METHODS = {
-    name: Method(name, code, origin, summary)
+    name: _ours(name, code, origin, summary)
     for origin, rows in _BUILT_IN.items()
     for name, code, summary in rows
 }
 SIMPLE_BASELINES = tuple(m.name for m in METHODS.values() if m.code.__module__ == counting.__name__)
 
 
-def method_of(given: Any) -> Method:
-    """A name, `FILE.py:NAME`, `package.module:NAME`, or the code. It loads code, so no link may reach it."""
+def method_of(given: Any, *, in_process: bool = False) -> Method:
+    """A name, `FILE.py:NAME`, `package.module:NAME`, or the code. It loads code, so no link may reach it.
+
+    A user's method is loaded in a worker, unless it is to run `in_process`.
+    """
     if isinstance(given, Method):
-        return given
+        return _here(given.name, given.source.load()) if in_process and given.source else given
     if not isinstance(given, str):
-        return _users(_name_of(given), given)
+        return _given(given, in_process)
     if given in METHODS:
         return METHODS[given]
-    if reference := plugins.split_reference(given):
-        where, name = reference
-        return _users(f"{Path(where).name}:{name}", plugins.load_object(where, name))
-    if given in _announced():
-        return _users(given, plugins.load_object(*_announced()[given]))
-    if given.endswith(".py"):
+    reference = plugins.split_reference(given) or _announced().get(given)
+    if not reference and given.endswith(".py"):
         names = ", ".join(f"{given}:{name.rpartition(':')[2]}" for name in methods_in(given))
         raise MobilityError(f"Say which method in {given}: {names}.")
-    raise MobilityError(
-        f"There is no method named {given!r}. Choose from: {', '.join([*METHODS, *_announced()])}. "
-        "One of your own is named like mine.py:NAME."
-    )
+    if not reference:
+        raise MobilityError(
+            f"There is no method named {given!r}. Choose from: {', '.join([*METHODS, *_announced()])}. "
+            "One of your own is named like mine.py:NAME."
+        )
+    where, name = reference
+    called = f"{Path(where).name}:{name}" if ":" in given else given
+    if in_process:
+        return _here(called, plugins.load_object(where, name))
+    [method] = _described(where, name)
+    return method if method.name == called else replace(method, name=called)
 
 
 def stored_method(name: str) -> Method:
     """The method that a stored run or a case study names. It never loads any code."""
-    return METHODS.get(name) or Method(name, None, "stored")
+    return METHODS.get(name) or Method(name, "stored")
 
 
 def methods_in(file: Path | str) -> dict[str, Method]:
-    """Every method that a file defines. Until the file is edited, they are the same objects each time."""
-    if not (found := _methods_in(plugins.load_file(file), Path(file).name)):
+    """Every method that a file defines. Until what it reads changes, they are the same objects each time."""
+    if not (found := _described(str(file), None)):
         raise MobilityError(f"{file} defines no method. Write a function of `case`, or a class with `rank`.")
-    return found
+    return {method.name: method for method in found}
 
 
 def announced_methods() -> list[str]:
     return list(_announced())
 
 
-@lru_cache(64)
-def _methods_in(module: Any, file: str) -> dict[str, Method]:
-    found = {f"{file}:{name}": code for name, code in plugins.defined_in(module).items()}
-    return {name: _users(name, code) for name, code in found.items() if looks_like_a_method(code)}
+def with_its_code(method: Method) -> Method:
+    """A user's method with its code in it, for a machine that lacks the user's files."""
+    if not isinstance(method.source, NamedSource):
+        return method
+    with Gateway() as gateway, Worker(gateway.line().environment) as worker:
+        [content] = worker.run(copy_source, method.source)
+    return replace(method, source=CopiedSource(content))
+
+
+def can_be_copied(value: Any) -> bool:
+    """Whether a value can be sent to a worker. A client, a lock or an open file cannot."""
+    return not value or _copy_of(value) is not None
 
 
 @cache
@@ -118,11 +149,49 @@ def _announced() -> dict[str, tuple[str, str]]:
     return {name: where for name, where in plugins.announced(ENTRY_POINTS).items() if name not in METHODS}
 
 
-def _users(name: str, code: Any) -> Method:
-    require_method(name, code)
-    documented = not plugins.is_ours(getattr(code, "__module__", "")) and not isinstance(code, partial)
-    summary = inspect.cleandoc(code.__doc__ or "").partition("\n")[0] if documented else ""
-    return Method(name, code, "user", f"Yours: {summary}" if summary else "A method of your own.")
+def _described(where: str, name: str | None) -> list[Method]:
+    """The methods that a worker finds in a file or a module."""
+    if where.endswith(".py"):
+        where = str(Path(where).expanduser().resolve())
+    known = _descriptions(where, name, Path.cwd())
+    if not known or changed(known[0].inputs):
+        with Gateway() as gateway:
+            environment = gateway.line().environment
+            with Worker(environment) as worker:
+                found = list(worker.run(describe_source, where, name, list(environment)))
+        known[:] = [replace(each, version=_users_version(where, each.inputs)) for each in found]
+    return list(known)
+
+
+@lru_cache(64)
+def _descriptions(where: str, name: str | None, folder: Path) -> list[Method]:
+    """Where the latest description of a source is kept, so that asking again starts no worker."""
+    return []
+
+
+def _given(code: Any, in_process: bool) -> Method:
+    """A notebook's function, class or object. A worker gets a copy, so the notebook's own never changes."""
+    method = _here(_name_of(code), code)
+    if in_process or (content := _copy_of(code)) is None:
+        return method
+    source = CopiedSource(content)
+    return replace(method, code=None, source=source, version=_users_version(source.where, ()))
+
+
+def _here(name: str, code: Any) -> Method:
+    """Nothing records what code in this process reads, so no run of it is ever taken for another."""
+    return replace(describe_users(name, code), version=uuid.uuid4().hex)
+
+
+def _copy_of(value: Any) -> bytes | None:
+    with suppress(Exception):  # whatever an object that cannot be pickled raises
+        return plugins.pickled_with_code(value)
+    return None
+
+
+def _users_version(where: str, inputs: Inputs) -> str:
+    """It covers our own methods' versions too, since the user's may be built from their parts."""
+    return digest((where, inputs, [method.version for method in METHODS.values()]))
 
 
 def _name_of(code: Any) -> str:

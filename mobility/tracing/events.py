@@ -239,11 +239,13 @@ class Answered:
         ranking: Place numbers.
         probabilities: One for each place, if the method has them.
         new_places: The best 10 that the user has never visited, if the method offers them.
+        outside_files: The names of the data files that a user's method had read. Leave it out.
     """
 
     ranking: Ranking
     probabilities: tuple[float, ...] | None = None
     new_places: Ranking | None = None
+    outside_files: tuple[str, ...] = ()
     type: Literal["answered"] = "answered"
 
 

@@ -1,25 +1,38 @@
 """The fields that set a method up, on Explore and on Compare."""
 
 from collections.abc import Callable
-from inspect import Parameter
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
+from pydantic.fields import FieldInfo
 
 from mobility.core.geography import PLUS_CODE_LENGTHS
 from mobility.figures.text import markdown
 from mobility.history.settings import Settings
 from mobility.methods.config import is_secret
-from mobility.methods.interface import Method
+from mobility.methods.interface import MethodParameter
 
 
-def parameter_field(method: Method, parameter: Parameter, **options: Any) -> str:
-    """It is typed as after `--set`. Empty is the default."""
+def option_field(option: FieldInfo, value: Any, **options: Any) -> Any:
+    """The widget for a declared option: a box to tick, a choice, or a number."""
+    label, options["help"] = option.title or "", option.description
+    if option.annotation is bool:
+        return st.checkbox(label, value, **options)
+    if get_origin(option.annotation) is Literal:
+        choices = get_args(option.annotation)
+        return st.selectbox(label, choices, choices.index(value), **options)
+    least, most = (
+        next((getattr(rule, bound) for rule in option.metadata if hasattr(rule, bound)), None)
+        for bound in ("ge", "le")
+    )
+    return st.number_input(label, least, most, value, **options)
+
+
+def parameter_field(parameter: MethodParameter, **options: Any) -> str:
+    """A method's own parameter, typed as after `--set`. Empty is the default."""
     secret, default = is_secret(parameter.name), parameter.default
-    if hasattr(method.code, "rank") and not isinstance(method.code, type):  # an object has its own values
-        default = getattr(method.code, parameter.name, default)
     default = list(default) if isinstance(default, tuple) else default  # as it would be typed
-    hint = "Needed" if default is Parameter.empty else "" if secret else str(default)
+    hint = "Needed" if parameter.required else "" if secret or default is None else str(default)
     kind: Any = "password" if secret else "default"
     return st.text_input(markdown(parameter.name), placeholder=hint, type=kind, **options).strip()
 

@@ -30,8 +30,8 @@ def offered() -> dict[str, Method]:
 
 
 def reload() -> None:
-    """Pick up edits. Call it when the user presses Run, and then look the method up again."""
-    for source in plugin_files():
+    """Pick up edits. It costs next to nothing where there are none. Look the method up again afterwards."""
+    for source in (*plugin_files(), *announced_methods()):
         _load(source)
 
 
@@ -77,7 +77,7 @@ def _load(source: str) -> None:
             _loaded[source] = methods_in(source)
         else:
             found, held = method_of(source), next(iter(_loaded.get(source, {}).values()), None)
-            _loaded[source] = {found.name: held if held and held.code is found.code else found}
+            _loaded[source] = {found.name: held if held and held.version == found.version else found}
         _errors.pop(source, None)
     except MobilityError as error:
         from mobility.datasets.readers.custom import readers_in

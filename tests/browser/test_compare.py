@@ -54,7 +54,7 @@ def lists(page, count):
 
 
 def test_it_opens_on_the_answer_and_every_view_is_in_the_address(page, serve):
-    plan = Plan.of(open_timeline("demo"), "chronological", limit=400)
+    plan = Plan.of(open_timeline("demo"), protocol="chronological", limit=400)
     with_baselines(plan, [configure("tool4poi"), configure("agentmob")], None, silent)
     runs = {run.record.method: run for run in stored_runs()[0]}
     agent, other = runs["tool4poi"], runs["agentmob"]

@@ -31,7 +31,7 @@ from tests.support.cities import city, random_city
 
 @pytest.fixture
 def demo_plan():
-    return Plan.of(open_timeline("demo"), "chronological", limit=250)
+    return Plan.of(open_timeline("demo"), protocol="chronological", limit=250)
 
 
 def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
@@ -48,7 +48,9 @@ def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
 
 @pytest.mark.parametrize(("method", "last_stage"), [("tool4poi", "rerank"), ("agentmob", "calibration")])
 def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_stage):
-    whole, ablated = (run_plan(demo_plan, configure(method, frozenset(out))) for out in ((), [last_stage]))
+    whole, ablated = (
+        run_plan(demo_plan, configure(method, without=frozenset(out))) for out in ((), [last_stage])
+    )
     *_, before, last = by_stage(whole.outcomes, "mrr")
     assert before.score.value == pytest.approx(ablated.metrics["all"]["mrr"])
     assert last.score.value == pytest.approx(whole.metrics["all"]["mrr"])
@@ -65,7 +67,7 @@ def test_the_sweep_foretells_a_run_at_another_threshold(demo_plan):
 
 
 def test_every_ablation_changes_some_answer_under_rules():
-    plan, config = Plan.of(open_timeline("demo"), "chronological", limit=120), configure("agentmob")
+    plan, config = Plan.of(open_timeline("demo"), protocol="chronological", limit=120), configure("agentmob")
     whole = run_plan(plan, config)
     with_baselines(plan, ablations(config, ablated_parts(whole.record, config.method)), None, silent)
     stored = stored_runs()[0]

@@ -61,7 +61,7 @@ def test_moving_the_target_changes_no_prompt():
 
     with endpoint(script) as server:
         configs = [
-            configure(method.name, {"fast-path"} & set(method.removable), model=server.model())
+            configure(method.name, without={"fast-path"} & set(method.parts), model=server.model())
             for method in METHODS.values()
             if method.model != "never"
         ]

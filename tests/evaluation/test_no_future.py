@@ -102,7 +102,7 @@ def test_no_prompt_holds_the_future(both_worlds):
 
     with endpoint(script) as server:
         configs = [
-            configure(method.name, frozenset({"fast-path"} & set(method.removable)), model=server.model())
+            configure(method.name, without=frozenset({"fast-path"} & set(method.parts)), model=server.model())
             for method in METHODS.values()
             if method.model != "never"
         ]

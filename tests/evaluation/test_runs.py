@@ -3,23 +3,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
-import pandas as pd
 import pytest
 
-from mobility.api import evaluate, open_timeline
+from mobility.api import evaluate, evaluate_predictions, open_timeline
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.datasets.store import delete_dataset, rename_dataset, save_dataset
-from mobility.evaluation.outcomes import Answer, case_at
-from mobility.evaluation.runs import plan, store
+from mobility.evaluation.outcomes import case_at
+from mobility.evaluation.runs import plan
 from mobility.evaluation.runs.catalogue import delete_run, open_run, stored_runs
-from mobility.evaluation.runs.packing import packed
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.store import RunFile
 from mobility.history.settings import Settings
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
-from mobility.tracing.events import Failed
-from mobility.tracing.trace import Trace
 from tests.support.cities import random_city
 
 MARKOV = configure("markov")
@@ -32,7 +28,7 @@ def stored_rows(monkeypatch):
 
     def watched(file, results):
         add(file, results)
-        rows.extend(result.outcome.row for result in results)
+        rows.extend(outcome.row for outcome in results.outcomes)
 
     monkeypatch.setattr(RunFile, "add", watched)
     return rows
@@ -71,7 +67,7 @@ def test_whatever_could_change_an_answer_starts_another_run(town, monkeypatch):
         evaluate(town, replace(agent, settings=Settings(fast_days=2)), limit=3),
         evaluate(random_city(4), agent, limit=3),
     ]
-    monkeypatch.setattr(plan, "source_fingerprint", lambda *_, **__: "edited")
+    monkeypatch.setattr(plan, "SCORING_VERSION", 99)
     runs.append(evaluate(town, agent, limit=3))
     assert len({run.id for run in runs}) == len(runs)
 
@@ -92,7 +88,7 @@ def test_a_stored_case_is_the_runs_own_decision(town):
         query, truth = case_at(town, row)
         stored = open_run(run.id).case(town, query.user, query.time, town.dataset.place_ids[truth])
         assert (stored.row, stored.truth) == (row, truth)
-        assert stored.trace == Trace(tuple(predictor(query, town.before(query.time))))
+        assert stored.trace == predictor.trace(query, town.before(query.time))
     assert run.case(town, "u0", 5) is None
 
 
@@ -159,16 +155,31 @@ def test_a_full_disk_keeps_what_was_stored(town, monkeypatch):
     assert evaluate(town, MARKOV).metrics == evaluate(town, MARKOV, fresh=True).metrics
 
 
-def test_a_large_run_reads_the_same_from_its_columns_and_a_new_answer_outdates_them(town, monkeypatch):
-    run = evaluate("random", "agentmob")
-    from_rows, summary = run.outcomes, open_run(run.id).summary()
-    monkeypatch.setattr(store, "WORTH_COLUMNS", run.done)
-    evaluate("random", "agentmob")
-    with monkeypatch.context() as patch:
-        patch.delattr(store, "outcome_table")  # which reads rows
-        pd.testing.assert_frame_equal(open_run(run.id).outcomes, from_rows)
-        assert open_run(run.id).summary() == summary == run.summary()
+def test_a_run_follows_its_datasets_name_and_never_takes_that_of_other_data(town):
+    run = evaluate("random", MARKOV, limit=5)
+    rename_dataset("random", "renamed")
+    save_dataset(random_city(9).dataset)
+    assert open_run(run.id).record.dataset == "renamed"
+    delete_dataset("renamed")
+    assert open_run(run.id).record.dataset == "random (earlier data)"
 
-    row = int(from_rows.loc[~from_rows["failed"], "row"].iloc[0])
-    run.file.add(packed(town, [Answer(row, Trace((Failed("Gone."),)))]))
-    assert open_run(run.id).outcomes.set_index("row").loc[row, "failed"]
+
+def test_a_runs_cases_come_with_its_task(town):
+    hidden = evaluate(town, MARKOV, limit=20, hide_time=True, frozen=True)
+    assert evaluate(town, "last-place", cases=hidden).record.task == hidden.record.task
+    told = evaluate(town, "last-place", cases=hidden, hide_time=False)
+    assert told.record.task != hidden.record.task and told.record.cases == hidden.record.cases
+
+
+def test_a_cancelled_scoring_leaves_nothing_behind_and_starts_again(town, tmp_path):
+    run = evaluate(town, MARKOV)
+    run.write_predictions(path := tmp_path / "answers.jsonl", town)
+
+    def cancel(label, done, total):
+        if total:
+            raise CancelledError("Cancelled.")
+
+    with pytest.raises(CancelledError):
+        evaluate_predictions(town, path, progress=cancel)
+    assert [each.name for each in run.file.path.parent.glob("*.*") if each.is_file()] == [run.file.path.name]
+    assert evaluate_predictions(town, path).metrics["all"]["acc@1"] == run.metrics["all"]["acc@1"]

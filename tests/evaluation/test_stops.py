@@ -207,7 +207,7 @@ def test_quick_failures_among_slow_answers_are_not_in_a_row(server):
 
 
 def test_cases_that_need_no_model_neither_count_nor_break_the_row(server):
-    whole = Plan.of(open_timeline("demo"), "chronological", limit=60)
+    whole = Plan.of(open_timeline("demo"), protocol="chronological", limit=60)
     routine = run_plan(whole, configure("agentmob")).outcomes["gated"].to_numpy()
     rows = np.sort(np.r_[whole.selection.rows[routine], whole.selection.rows[~routine][::3]])
     assert "0" * 10 not in "".join(str(int(row in whole.selection.rows[routine])) for row in rows)

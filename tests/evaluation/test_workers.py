@@ -95,6 +95,6 @@ def test_a_cluster_gives_the_same_answers_even_when_a_worker_is_killed(town):
 
 def test_a_scheduler_that_is_not_there(town, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("mobility.evaluation.runs.batches.CLUSTER_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("mobility.evaluation.runs.parallel.CLUSTER_PATIENCE_SECONDS", 0.2)
     with pytest.raises(MobilityError, match="No Dask scheduler answers"):
         evaluate(town, configure("markov"), limit=5, scheduler="tcp://127.0.0.1:9")

@@ -22,7 +22,9 @@ MODEL_METHODS = ["tool4poi", "agentmob", "llm-direct", "llm-mob", "agentmove", "
 
 
 def run(method, model, timeline=TOWN, query=ANN, without=(), settings=DEFAULT_SETTINGS, fork=None):
-    context = RunContext(configure(method, without, settings, model), query.time, fork=fork)
+    context = RunContext(
+        configure(method, without=without, settings=settings, model=model), query.time, fork=fork
+    )
     return Predictor(context, timeline).trace(query)
 
 

@@ -12,7 +12,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from contextlib import chdir, closing
+from contextlib import chdir, closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -100,11 +100,10 @@ def make_runs(model):
     mobility.evaluate("city", "mine.py:peeks", **SAMPLE).rename("leaky")
     assert not mobility.audit("city", "mine.py:peeks", protocol="chronological").passed
     mobility.evaluate("city", "mine.py:Terse", model=model(), **SAMPLE).rename("plug-in with a model")
-    try:
-        mobility.evaluate("city", "llm-mob", model=model(budget=5000), workers=1, **SAMPLE)
-    except BudgetSpentError:
-        [stopped] = [each for each in run_json("runs") if 0 < each["answered"] < each["cases"]]
-        mobility.open_run(stopped["run"]).rename("unfinished")
+    with suppress(BudgetSpentError):
+        mobility.evaluate("city", "llm-mob", model=model(budget=2000), workers=1, **SAMPLE)
+    [stopped] = [each for each in run_json("runs") if 0 < each["answered"] < each["cases"]]
+    mobility.open_run(stopped["run"]).rename("unfinished")
 
 
 def save_fork():

@@ -2,6 +2,7 @@
 
 from mobility.history.case import Query
 from mobility.history.settings import Settings
+from mobility.methods.host import events_of
 from mobility.methods.options import configure
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import ToolCalled
@@ -10,12 +11,14 @@ from tests.support.cities import at, city
 
 
 def context_of(method, *without, model=None, **settings):
-    return RunContext(configure(method, frozenset(without), Settings(**settings), model), training_end=0)
+    return RunContext(
+        configure(method, without=without, settings=Settings(**settings), model=model), training_end=0
+    )
 
 
 def trace_of(town, context, user, moment):
     context = context_of(context) if isinstance(context, str) else context
-    return Trace(tuple(context.run(town, [Query(user, at(moment))])))
+    return Trace(tuple(events_of(context, town, [Query(user, at(moment))])))
 
 
 def funnel_of(trace):

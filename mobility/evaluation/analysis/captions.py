@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 
 from mobility.core.wording import counted
-from mobility.evaluation.audit import stored_audit
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.methods.registry import stored_method
@@ -17,8 +16,18 @@ STRATUM_MEANINGS = {
 def cases_sentence(record: Record, sizes: str = "") -> str:
     """Such as "876 test cases, protocol last-visit, time given"."""
     cases = counted(record.size, f"{record.split} case") + (f" ({sizes})" if sizes else "")
+    history = "session history" if record.history == "session" else ""
     return ", ".join(
-        filter(None, (cases, f"protocol {record.protocol}", record.task, "frozen" * record.frozen))
+        filter(
+            None,
+            (
+                cases,
+                f"protocol {record.protocol}",
+                record.time_told,
+                history,
+                "frozen" if record.frozen else "",
+            ),
+        )
     )
 
 
@@ -27,8 +36,8 @@ def decided_by(record: Record) -> str:
     if record.model or record.method == IMPORTED:
         return record.model or "a file"
     method = stored_method(record.method)
-    if decider := method.declared("decider", ""):
-        return decider
+    if method.decider:
+        return method.decider
     return "rules" if method.origin != "stored" and method.model == "optional" else "no LLM"
 
 
@@ -36,7 +45,7 @@ def caveats(records: Iterable[tuple[str, Record]]) -> list[str]:
     """A sentence for each caveat that these labelled runs' methods declare, with the labels it is for."""
     labels: dict[str, list[str]] = {}
     for label, record in records:
-        if caveat := stored_method(record.method).declared("caveat", ""):
+        if caveat := stored_method(record.method).caveat:
             labels.setdefault(caveat, []).append(label)
     return [f"{', '.join(dict.fromkeys(named))}: {caveat}." for caveat, named in labels.items()]
 
@@ -45,7 +54,7 @@ def runs_caption(runs: Mapping[str, Run]) -> str:
     """For a table of these runs, by label."""
     sentences = [
         f"{label} ({run.id}): {run.record.dataset}, {cases_sentence(run.record)}; "
-        f"decided by {decided_by(run.record)}; leak audit: {stored_audit(run.record)}."
+        f"decided by {decided_by(run.record)}; leak audit: {run.record.audit_in_words}."
         for label, run in runs.items()
     ]
     return " ".join(sentences + caveats((label, run.record) for label, run in runs.items()))

@@ -16,7 +16,6 @@ from mobility.evaluation.analysis.intervals import Estimate, clusters_of, paired
 from mobility.evaluation.analysis.metrics import METRICS, mean, score
 from mobility.evaluation.analysis.strata import members, with_difficulty
 from mobility.evaluation.runs.catalogue import open_pair
-from mobility.evaluation.runs.named import places_of
 from mobility.evaluation.runs.run import Run
 
 
@@ -68,7 +67,7 @@ class Comparison:
     def _disputed(self) -> pd.DataFrame:
         ours, theirs = on_shared_cases([self.first.cases, self.second.cases])
         table = ours[["row", "user", "time", "truth"]].assign(first=ours["top"], second=theirs["top"])
-        names = places_of(self.first.record)["name"]
+        names = self.first.places()["name"]
         table = table.assign(
             **{f"{side}_name": table[side].map(names) for side in ("truth", "first", "second")},
             first_rank=ours["rank"],
@@ -170,7 +169,7 @@ def compare(
         rows: Pair only these cases, named by the column `row` of `Run.cases`.
     """
     a, b = open_pair(first, second)
-    ours, theirs = paired_cases(a, b, [a.accuracy_columns, b.accuracy_columns])
+    ours, theirs = paired_cases(a, b, [a.outcomes, b.outcomes])
     if rows is not None:
         ours, theirs, _ = on_shared_cases([ours, theirs, pd.DataFrame({"row": rows})])
     ours = with_difficulty(ours, difficulty)
@@ -183,7 +182,9 @@ def compare(
     withheld: dict[str, str] = {}
     for stratum, among in members(ours).items():
         impaired[stratum] = mean(ours_impaired[among]), mean(theirs_impaired[among])
-        if "all" in withheld:
+        if leaky := [run.label for run in (a, b) if run.record.audit == "failed"]:
+            withheld[stratum] = f"No verdict on {leaky[0]}. It failed the leak audit."
+        elif "all" in withheld:
             withheld[stratum] = withheld["all"]
         elif causes := [
             f"No verdict on {run.label}. {run.impairment(cases[among]).sentence}"
@@ -199,6 +200,7 @@ def compare(
             name: stratum not in withheld and gap.excludes_zero for name, gap in differences[stratum].items()
         }
     notes = _notes(a, b, len(ours), unit)
+    notes += tuple(f"{run.label}: {doubt}" for run in (a, b) for doubt in run.doubts)
     if "all" not in withheld:
         sides = ((run.label, run.impairment(cases).sentence) for run, cases in ((a, ours), (b, theirs)))
         notes += tuple(f"{label}: {sentence}" for label, sentence in sides if sentence)
@@ -212,6 +214,8 @@ def _notes(a: Run, b: Run, shared: int, unit: str) -> tuple[str, ...]:
         "that they share.",
         not (a.finished and b.finished) and "A run is unfinished, so only its earlier cases count.",
         a.record.frozen != b.record.frozen and "One run has frozen statistics, and the other does not.",
+        a.record.history != b.record.history
+        and "One run saw only its cases' own sessions, and the other more.",
         a.record.hide_time != b.record.hide_time
         and "The tasks differ: the target time was hidden from one run, and not from the other.",
         a.record.training_end != b.record.training_end

@@ -195,8 +195,10 @@ def rules_run_of(run: Run) -> Run | None:
         except MobilityError:
             return None
     else:  # format 1 did not name it, but there a run's code was the same with and without a model
-        plain = replace(record, model=None, provenance=None, descriptions="", attempt=0).id
-        found = [each for each in stored_runs()[0] if replace(each.record, descriptions="").id == plain]
+        plain = replace(record, model=None, provenance=None, descriptions="")
+        found = [
+            each for each in stored_runs()[0] if replace(each.record, descriptions="").is_same_request(plain)
+        ]
     return next((each for each in found if each.finished), None)
 
 

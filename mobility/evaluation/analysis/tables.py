@@ -8,7 +8,7 @@ from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.intervals import Estimate
 from mobility.evaluation.analysis.metrics import ERRORS, METRICS, efficiency_of, errors_of, mean, metrics_of
 from mobility.evaluation.analysis.strata import LABELS, members
-from mobility.evaluation.audit import Audit
+from mobility.evaluation.audit import Control
 from mobility.evaluation.runs.record import Record
 from mobility.llm.prices import money
 
@@ -97,8 +97,7 @@ def errors_table(runs: dict[str, pd.DataFrame]) -> Table:
     return Table(("Run", *ERRORS.values(), "Cases with a fallback"), rows)
 
 
-def control_table(audit: Audit) -> Table:
-    control = audit.control
+def control_table(control: Control) -> Table:
     sides = {"Honest: before the target time": control.honest, "Leaky: all the data": control.leaky}
     rows = [
         (

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mobility.core.errors import MobilityError
+from mobility.core.options import options_of
 from mobility.core.plugins import split_reference
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES
@@ -27,13 +28,13 @@ from mobility.evaluation.listed import read_predictions
 from mobility.evaluation.runs.catalogue import open_run
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import check_where
+from mobility.evaluation.runs.runner import run_options
+from mobility.evaluation.task import RunOptions
 from mobility.history import Timeline
 from mobility.llm import Model
-from mobility.llm.variants import load_variant
 from mobility.methods.config import SETTINGS, MethodConfig, written_parameters
-from mobility.methods.interface import Method, settable
-from mobility.methods.options import Typed, configure
+from mobility.methods.interface import Method
+from mobility.methods.options import Typed, configure, seed_parameter
 from mobility.methods.registry import method_of
 
 
@@ -47,8 +48,7 @@ class Cell:
     repeats: tuple[MethodConfig, ...] = ()
     source: Path | Run | None = None
     case_options: dict[str, Any] | None = None
-    workers: int | None = None
-    scheduler: str | None = None
+    run_options: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -171,35 +171,37 @@ class _Designer:
         """What is set for all methods reaches only those that can take it."""
         shared = MethodKeys.model_construct(**self._top.given(MethodKeys) | dataset.given(MethodKeys))
         keys = MethodKeys.model_construct(**shared.given(MethodKeys) | entry.given(MethodKeys))
-        known = {*settable(method.code), *SETTINGS}
+        known = {*method.parameters, *SETTINGS}
         inherited = {k: v for k, v in (self._top.parameters | dataset.parameters).items() if k in known}
-        parts = [part for part in _as_list(shared.without) if part in method.removable]
+        parts = [part for part in _as_list(shared.without) if part in method.parts]
         self._used.update(inherited, parts)
         parameters, without = inherited | entry.parameters, {*parts, *_as_list(entry.without)}
         models = _as_list(entry.model if method.model == "never" else keys.model) or [RULES]
+        seed_name = seed_parameter(method)
 
         for name in models:
             model = None if name == RULES else self._model(name, dataset, entry)
             label = f"{cell.row.label} ({name})" if len(models) > 1 else cell.row.label
-            scheduler = entry.scheduler if model else keys.scheduler
-            check_where(keys.workers, scheduler, model)
+            where = {name: getattr(keys, name) for name in options_of(RunOptions)}
+            if model:  # a cluster that is named for all is not for these
+                where["scheduler"] = entry.scheduler
             for row, more, changed in _rows(label, entry, method, without):
                 values = {
                     k: Typed(_written(v)) if isinstance(v, int | float | str) else v
                     for k, v in (parameters | changed).items()
                 }
-                first = configure(method, without | more, model=model, parameters=values, seed=keys.seed)
+                chosen = {"without": without | more, "model": model}
+                first = configure(method, parameters=values, seed=keys.seed, **chosen)
                 first.check()
-                has_chance = model or "seed" in known or "repeats" in entry.model_fields_set
-                seed = first.parameters.get("seed", keys.seed) or 0
-                unseeded = {k: v for k, v in values.items() if k != "seed"}
-                others = (
-                    configure(method, without | more, model=model, parameters=unseeded, seed=seed + repeat)
-                    for repeat in range(1, keys.repeats if has_chance else 1)
-                )
-                yield replace(
-                    cell, row=row, repeats=(first, *others), workers=keys.workers, scheduler=scheduler
-                )
+                run_options(first, **where)
+                repeats = [first]
+                # Nothing shows whether a user's code draws random numbers, so it is always repeated.
+                if model or seed_name or method.origin == "user":
+                    seed = first.parameters.get(seed_name or "", keys.seed) or 0
+                    unseeded = {key: value for key, value in values.items() if key != seed_name}
+                    for repeat in range(1, keys.repeats):
+                        repeats.append(configure(method, parameters=unseeded, seed=seed + repeat, **chosen))
+                yield replace(cell, row=row, repeats=tuple(repeats), run_options=where)
 
     def _model(self, name: str, dataset: DatasetEntry, entry: MethodEntry) -> Model:
         """OPENAI_API_KEY goes only to the environment's endpoint, unless the file names that variable."""
@@ -209,10 +211,7 @@ class _Designer:
             if "endpoint" in level.model_fields_set:  # a key never follows a change of endpoint
                 options.pop("key_variable", None)
             options |= level.given(ModelKeys)
-        endpoint, variable, prompts = (
-            options.pop(key, None) for key in ("endpoint", "key_variable", "prompts")
-        )
-        options |= {"prompts": load_variant(prompts)} if prompts else {}
+        endpoint, variable = options.pop("endpoint", None), options.pop("key_variable", None)
         if variable and not os.environ.get(variable, "").strip():
             raise MobilityError(
                 f"The variable that key_variable names for {name} is not set. Set it to the key."

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from mobility.core.plugins import split_reference
 from mobility.evaluation.protocols import PROTOCOLS
 from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.history.settings import DEFAULT_SETTINGS
+from mobility.llm import Model
 from mobility.llm.addresses import environment_endpoint, public_address
 from mobility.methods.registry import METHODS, announced_methods
 
@@ -24,7 +24,7 @@ def experiment_file(dataset: str, runs: Sequence[Run], labels: dict[str, str]) -
     methods = []
     for run in runs:
         record, keys = run.record, _method(run.record)
-        as_it_is = not _is_whole(keys) or record.attempt or _task(record) != _task(runs[0].record)
+        as_it_is = not _is_whole(record, keys) or record.attempt or record.task != runs[0].record.task
         methods.append({"label": labels[run.id], **({"run": run.id} if as_it_is else keys)})
     lines = (
         f"datasets = [{_entry({'name': dataset, **shared})}]",
@@ -35,29 +35,27 @@ def experiment_file(dataset: str, runs: Sequence[Run], labels: dict[str, str]) -
     return "\n".join(("# mobility experiment THIS_FILE -o results", *lines, "")).encode()
 
 
-def _is_whole(keys: dict[str, Any]) -> bool:
+def _is_whole(record: Record, keys: dict[str, Any]) -> bool:
     """Whether they say all that the run needs. A predictions file or a Python object has no name."""
-    is_named = keys["method"] in (*METHODS, *announced_methods()) or split_reference(keys["method"])
+    is_named = keys["method"] in (*METHODS, *announced_methods()) or record.reference
     return bool(is_named) and not _UNWRITABLE.search(json.dumps((keys["set"], keys.get("endpoint", ""))))
-
-
-def _task(record: Record) -> tuple[object, ...]:
-    return record.case_set, record.frozen, record.hide_time
 
 
 def _cases(run: Run) -> dict[str, Any]:
     record = run.record
-    task = {"frozen": record.frozen or None, "hide_time": record.hide_time or None}
+    told = {name: value for name, value in record.conditions.items() if value is not False}
     if record.protocol not in PROTOCOLS:
-        return {"cases_of": run.id, **task}
-    protocol = None if record.notes else record.protocol  # a note says why it became the default
-    return {"protocol": protocol, "split": record.split, "limit": record.size, **task}
+        return {"cases_of": run.id, **told}
+    return {"protocol": record.protocol, "split": record.split, "limit": record.size, **told}
 
 
 def _method(record: Record) -> dict[str, Any]:
     settings = dict(sorted(asdict(record.settings).items() - asdict(DEFAULT_SETTINGS).items()))
     keys: dict[str, Any] = {
-        "method": record.method,
+        "method": record.method
+        if record.method in announced_methods()
+        else record.reference or record.method,
+        "seed": record.seed or None,
         "without": list(record.without),
         "set": settings | record.parameters,
     }
@@ -67,7 +65,7 @@ def _method(record: Record) -> dict[str, Any]:
             "prompts": asked["variant"],
             "temperature": asked.get("temperature", "server"),
         }
-        keys |= {name: asked.get(name) for name in ("mode", "context", "effort", "seed")}
+        keys |= {name: asked[name] for name in Model.options() if name in asked and name != "temperature"}
         if (address := public_address(asked["endpoint"])) != public_address(environment_endpoint()):
             keys["endpoint"] = address
     return keys

@@ -11,22 +11,14 @@ from mobility.evaluation.experiments.record import FORMAT, CellRecord, DatasetRe
 from mobility.evaluation.runs.catalogue import open_run
 from mobility.llm.addresses import public_address
 from mobility.methods.config import written_parameters
+from mobility.methods.predictor import Conditions
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "openai", "torch", "scikit-learn")
 # The fields of a run's record that decide its answers.
-_OF_THE_METHOD = ("method", "code", "parameters", "settings", "without")
+_OF_THE_METHOD = ("method", "code", "revision", "parameters", "settings", "without", "seed")
 _OF_THE_MODEL = ("model", "provenance", "descriptions", "attempt")
-_OF_THE_CASES = (
-    "fingerprint",
-    "protocol",
-    "split",
-    "case_set",
-    "size",
-    "training_end",
-    "frozen",
-    "hide_time",
-)
-_DECISIVE = (*_OF_THE_METHOD, *_OF_THE_MODEL, *_OF_THE_CASES)
+_OF_THE_CASES = ("fingerprint", "protocol", "split", "case_set", "size", "training_end")
+_DECISIVE = (*_OF_THE_METHOD, *_OF_THE_MODEL, *_OF_THE_CASES, *Conditions().conditions)
 
 
 def experiment_record(design: Design, title: str, cells: tuple[CellRecord, ...]) -> ExperimentRecord:

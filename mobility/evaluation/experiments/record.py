@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
-from mobility.evaluation.audit import NOT_AUDITED
+from mobility.evaluation.runs.record import AuditResult
 
 FORMAT = 1
 
@@ -27,7 +27,7 @@ class CellRecord:
     dataset: str
     row: Row
     runs: tuple[str, ...] = ()  # one for each repeat
-    audit: str = NOT_AUDITED
+    audit: AuditResult = "not audited"
     error: str = ""
 
 

@@ -1,5 +1,6 @@
 """An experiment's figures, worked out from the runs that its record names."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +14,15 @@ from mobility.evaluation.analysis.diagnostics import CALIBRATION_ERROR, DIAGNOST
 from mobility.evaluation.analysis.intervals import Estimate, Sample, clusters_of, mean_of, within_range
 from mobility.evaluation.analysis.metrics import METRICS, mean, scores
 from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
-from mobility.evaluation.audit import FAILED
 from mobility.evaluation.experiments.record import CellRecord, ExperimentRecord
 from mobility.evaluation.runs.catalogue import open_run
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.store import run_files
 
 COLUMNS = ("dataset", "label", "stratum", "metric", "n", "value", "low", "high", "sd")
 STRATA = tuple(name for name in LABELS if name not in DIFFICULTIES)
 TITLES = METRICS | DIAGNOSTICS  # of every metric that an experiment gives
+_DELETED = "Its run has been deleted. Run the experiment again to bring it back."
 
 
 def is_tested(metric: str) -> bool:
@@ -29,17 +31,26 @@ def is_tested(metric: str) -> bool:
 
 
 class CellResult:
-    """A cell's repeats, opened. With an `error`, it has none."""
+    """A cell's repeats, opened. With an `error` it has none, and `mishap` says why in brief."""
 
     def __init__(self, record: CellRecord) -> None:
         self.dataset, self.row = record.dataset, record.row
         self.audit, self.error = record.audit, record.error
+        stored = {file.id for file in run_files()}
+        self.mishap = "failed" if stored.issuperset(record.runs) else "run deleted"
         try:
             self.runs: list[Run] = [open_run(run) for run in record.runs]
         except MobilityError as error:
-            self.runs, self.error = [], str(error)
+            self.runs, self.error = [], str(error) if self.mishap == "failed" else _DELETED
         if unfinished := [run for run in self.runs if not run.finished]:
             self.runs, self.error = [], f"The run {unfinished[0].id} is unfinished."
+        if self.runs and self.runs[0].record.audit != "not audited":  # it may have been audited since
+            self.audit = self.runs[0].record.audit
+
+    @property
+    def audit_in_words(self) -> str:
+        """The audit's result, with whatever it could not check."""
+        return replace(self.runs[0].record, audit=self.audit).audit_in_words if self.runs else self.audit
 
     @cached_property
     def _members(self) -> dict[str, Bools]:
@@ -84,7 +95,7 @@ class CellResult:
 
     def has_verdict(self, stratum: str) -> bool:
         shares = (self.impaired(each) or 0 for each in ("all", stratum))
-        return bool(self.runs) and max(shares) <= impairment.MOST_IMPAIRED and self.audit != FAILED
+        return bool(self.runs) and max(shares) <= impairment.MOST_IMPAIRED and self.audit != "failed"
 
 
 class ExperimentResults:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.core.progress import Progress
-from mobility.evaluation.audit import NOT_AUDITED, audit_of_run, stored_audit
+from mobility.evaluation.audit import audit_own_cases
 from mobility.evaluation.experiments.design import Cell, Design
 from mobility.evaluation.experiments.record import CellRecord
 from mobility.evaluation.runs.imported import evaluate_predictions
-from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.record import AuditResult
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import estimate_cost, run_plan
 from mobility.llm import BudgetSpentError, CostEstimate
@@ -44,8 +44,8 @@ def cost_of(design: Design, progress: Progress) -> CostEstimate | None:
     """Of all that is still to be asked. None if no cell has a model."""
     parts = []
     for cell in design.cells:
-        for plan, config in _repeats(cell):
-            if config.model and (part := estimate_cost(plan, config, progress)):
+        for config in cell.repeats:
+            if config.model and (part := estimate_cost(cell.plan, config, progress)):
                 parts.append(part)
     return CostEstimate.total(parts) if parts else None
 
@@ -61,22 +61,16 @@ def run_cells(design: Design, progress: Progress) -> Iterator[CellRecord]:
 
         found = CellRecord(cell.dataset, cell.row)
         try:
-            found = replace(found, runs=tuple(run.id for run in _runs(cell, budget, report)))
+            runs = list(_runs(cell, budget, report))
         except CancelledError:
             raise
         except MobilityError as error:
             yield replace(found, error=_SPENT if isinstance(error, BudgetSpentError) else str(error))
             continue
-        yield replace(found, audit=_audit(cell, budget, report)) if design.experiment.audit else found
-
-
-def _repeats(cell: Cell) -> Iterator[tuple[Plan, MethodConfig]]:
-    """Repeats differ by their seeds. Those of a method that takes none are told apart by number."""
-    for number, config in enumerate(cell.repeats):
-        if number and config == cell.repeats[0]:
-            yield replace(cell.plan, source=replace(cell.plan.record_of(config), attempt=number)), config
-        else:
-            yield cell.plan, config
+        found = replace(found, runs=tuple(run.id for run in runs))
+        yield (
+            replace(found, audit=_audit(cell, runs[0], budget, report)) if design.experiment.audit else found
+        )
 
 
 def _runs(cell: Cell, budget: _Budget, progress: Progress) -> Iterator[Run]:
@@ -84,21 +78,20 @@ def _runs(cell: Cell, budget: _Budget, progress: Progress) -> Iterator[Run]:
         yield cell.source
     elif cell.source:
         yield evaluate_predictions(cell.plan.timeline, cell.source, progress, **cell.case_options or {})
-    for plan, config in _repeats(cell):
+    for config in cell.repeats:
         with budget.allowing(config) as allowed:
-            run = run_plan(plan, allowed, workers=cell.workers, scheduler=cell.scheduler, progress=progress)
+            run = run_plan(cell.plan, allowed, progress=progress, **cell.run_options or {})
         yield run
 
 
-def _audit(cell: Cell, budget: _Budget, progress: Progress) -> str:
-    if isinstance(cell.source, Run):  # its code may be gone, but what an audit found of it is kept
-        return stored_audit(cell.source.record)
-    if not cell.repeats:
-        return NOT_AUDITED
-    try:
-        with budget.allowing(cell.repeats[0]) as allowed:
-            return audit_of_run(cell.plan, allowed, progress)
-    except CancelledError:
-        raise
-    except MobilityError:
-        return NOT_AUDITED
+def _audit(cell: Cell, run: Run, budget: _Budget, progress: Progress) -> AuditResult:
+    """Audit a cell's first run, unless that has been done. A file or a stored run has no code to audit."""
+    if cell.repeats and run.record.audit == "not audited":
+        try:
+            with budget.allowing(cell.repeats[0]) as allowed:
+                audit_own_cases(cell.plan, allowed, progress)
+        except CancelledError:
+            raise
+        except MobilityError:
+            return "not audited"
+    return run.file.header().record.audit

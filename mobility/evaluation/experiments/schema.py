@@ -4,12 +4,17 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
 
 from mobility.core.errors import MobilityError
+from mobility.core.options import options_of
 from mobility.core.text import read_text
+from mobility.evaluation.task import RunOptions, Task
+from mobility.llm import Model
+from mobility.llm.variants import Prompts
 
 RULES = "rules"  # in place of a model's name
 MOST_REPEATS = 100
@@ -31,31 +36,33 @@ class _Keys(BaseModel):
         return {name: getattr(self, name) for name in names if name in self.model_fields_set}
 
 
-class CaseKeys(_Keys):
-    protocol: str | None = None
-    cases: str | None = None
+def _keys_for(options: Mapping[str, FieldInfo]) -> Any:
+    """A key for each option, of the option's own type. One that TOML cannot hold is written as text."""
+    keys: dict[str, Any] = {}
+    for name, option in options.items():
+        is_text = option.annotation is Any or option.annotation is Prompts
+        keys[name] = (str | None if is_text else option.annotation, None)
+    return create_model("Keys", __base__=_Keys, **keys)
+
+
+# One budget covers an experiment, and its seeds and repeats are the methods'.
+_MODEL_OPTIONS = {
+    name: option
+    for name, option in Model.options().items()
+    if name not in ("budget", "money_budget", "fresh", "seed")
+}
+
+
+class CaseKeys(_keys_for(options_of(Task))):  # type: ignore[misc]
     cases_of: str | None = None  # a stored run
-    limit: int | None = None
-    split: str = "test"
-    frozen: bool = False
-    hide_time: bool = False
 
 
-class ModelKeys(_Keys):
+class ModelKeys(_keys_for(_MODEL_OPTIONS)):  # type: ignore[misc]
     endpoint: str | None = None
     key_variable: str | None = None
-    mode: str | None = None
-    prompts: str | None = None
-    context: int | None = None
-    effort: str | None = None
-    timeout: float | None = None
-    temperature: float | Literal["server"] | None = None
-    input_price: float | None = None
-    cached_price: float | None = None
-    output_price: float | None = None
 
 
-class MethodKeys(_Keys):
+class MethodKeys(_keys_for(options_of(RunOptions))):  # type: ignore[misc]
     model: str | list[str] | None = None
     without: str | list[str] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(
@@ -63,8 +70,6 @@ class MethodKeys(_Keys):
     )
     seed: int | None = None
     repeats: int = Field(1, ge=1, le=MOST_REPEATS)
-    workers: int | None = None
-    scheduler: str | None = None
 
 
 class SharedKeys(CaseKeys, ModelKeys, MethodKeys):

@@ -194,7 +194,7 @@ class _Tables:
         for row, entries in zip(rows, grid, strict=True):
             cells = [cell for cell in self._of(row) if cell.runs]
             deciders = dict.fromkeys(decided_by(cell.runs[0].record) for cell in cells)
-            audits = dict.fromkeys(cell.audit for cell in cells)
+            audits = dict.fromkeys(cell.audit_in_words for cell in cells)
             label = {
                 "method": row.label,
                 "ablation": f"without {row.varied}",
@@ -218,6 +218,8 @@ class _Tables:
             said.append(
                 f"Impaired cases, which failed, fell back to rules or had a prompt cut: {'; '.join(shares)}."
             )
+        doubts = ((cell.row.label, doubt) for cell in cells for run in cell.runs for doubt in run.doubts)
+        said += [f"{label}: {doubt}" for label, doubt in dict.fromkeys(doubts)]
         return ResultTable(name, title, " ".join(said), columns, lines)
 
     def _scope(self, cells: list[CellResult], strata: list[str]) -> Iterator[str]:

@@ -13,13 +13,13 @@ from mobility.core.errors import CaseError
 from mobility.core.progress import Progress, silent
 from mobility.evaluation.analysis.strata import DIFFICULTIES
 from mobility.evaluation.outcomes import case_at
-from mobility.evaluation.runs.batches import on_cores
+from mobility.evaluation.runs.parallel import on_cores
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
 from mobility.history import Timeline
 from mobility.history.case import Case
 from mobility.methods.agents.agentmob.difficulty import difficulty_of
-from mobility.methods.identity import fingerprint
+from mobility.methods.registry import METHODS
 
 
 def _graded(timeline: Timeline, rows: list[int]) -> list[tuple[int, ...]]:
@@ -45,10 +45,10 @@ def stored_difficulty(record: Record) -> pd.DataFrame | None:
 def grade_difficulty(plan: Plan, progress: Progress = silent) -> None:
     if stored_difficulty(record := plan.record("")) is not None:
         return
-    graded = []
+    graded: list[tuple[int, ...]] = []
     with closing(on_cores(partial(_graded, plan.timeline), plan.selection.rows.tolist())) as batches:
         for batch in batches:
-            graded += batch
+            graded += batch or ()
             progress("Grading the cases' difficulty", len(graded), record.size)
     written = io.BytesIO()
     np.save(written, np.array(sorted(graded), np.int64))
@@ -57,5 +57,5 @@ def grade_difficulty(plan: Plan, progress: Progress = silent) -> None:
 
 
 def _path(record: Record) -> Path:
-    name = f"{record.fingerprint}-{record.case_set}-{fingerprint(difficulty_of)}.npy"
+    name = f"{record.fingerprint}-{record.case_set}-{METHODS['agentmob'].version}.npy"
     return workspace.home() / "cache" / "difficulty" / name

@@ -1,29 +1,30 @@
 """Anyone's predictions, scored and stored as a run, so that they can stand beside ours."""
 
 import hashlib
-from collections.abc import Generator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import pandas as pd
 
 from mobility.core.arrays import Ranking
 from mobility.core.errors import MobilityError
+from mobility.core.options import among, checked
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.metrics import depth_of
 from mobility.evaluation.listed import Predicted, predictions_file, read_predictions
 from mobility.evaluation.outcomes import Answer, case_at
 from mobility.evaluation.protocols import sampled
-from mobility.evaluation.runs.batches import batched
-from mobility.evaluation.runs.packing import PackedCase, packed
-from mobility.evaluation.runs.plan import CaseOptions, Plan
+from mobility.evaluation.runs.parallel import batched
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import fill
+from mobility.evaluation.runs.store import Batch, RunFile
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
+from mobility.methods.predictor import Conditions
 from mobility.tracing.events import Answered, Evidence, Failed, Ranked, Started
 from mobility.tracing.trace import Trace
 
@@ -34,7 +35,7 @@ def evaluate_predictions(
     timeline: Timeline,
     given: Path | str | pd.DataFrame,
     progress: Progress = silent,
-    **options: Unpack[CaseOptions],
+    **options: Any,
 ) -> Run:
     """Unless `options` choose the cases, the file's own lines do."""
     path, limit = predictions_file(given), options.pop("limit", None)
@@ -44,13 +45,15 @@ def evaluate_predictions(
     asked = (
         options.get("protocol") or options.get("cases") is not None or options.get("split", "test") != "test"
     )
-    cases = Plan.of(timeline, **options).selection if asked else None
+    chosen = Plan.of(timeline, **options) if asked else None
+    cases = chosen.selection if chosen else None
     listing = read_predictions(timeline, path, cases)
     selection = sampled(timeline, listing.selection, limit)
     if unanswered := len(set(selection.rows.tolist()) - listing.predictions.keys()):
         note = f"The file has no answer for {counted(unanswered, 'case')} of {len(selection.rows):,}."
         selection = replace(selection, notes=(*selection.notes, f"{note} Each counts as a miss."))
-    plan = Plan(timeline, selection, problems=listing.problems, hide_time=options.get("hide_time", False))
+    told = chosen or checked(Conditions, among(options, Conditions))
+    plan = replace(Plan(timeline, selection, listing.problems, **told.conditions), frozen=False)
     provenance = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "chose_its_cases": not asked}
     depth = depth_of([len(line.ranking) for line in listing.predictions.values()])
     record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance, depth=depth)
@@ -61,13 +64,19 @@ def evaluate_predictions(
         for place in (*line.ranking, *(line.new_places or ())):
             numbers.setdefault(place, len(numbers))
 
-    def answers(rows: list[int]) -> Generator[list[PackedCase], None, None]:
-        for batch in batched(rows, _CASES_AT_ONCE):
-            yield packed(
-                timeline, [_traced(timeline, row, _answer(lines.get(row), numbers)) for row in batch]
+    def batches() -> Iterator[Batch]:
+        for number, rows in enumerate(batched(selection.rows.tolist(), _CASES_AT_ONCE)):
+            progress(record.description, number * _CASES_AT_ONCE, record.size)
+            yield Batch.of(
+                timeline, [_traced(timeline, row, _answer(lines.get(row), numbers)) for row in rows]
             )
 
-    return fill(plan, record, list(numbers), answers, progress)
+    # It is stored whole or not at all, since a half-scored run could not go on without the file.
+    file = RunFile.of(record)
+    with file.claimed(progress):
+        if not file.path.exists():
+            file.create(record, selection.rows, list(numbers), batches())
+    return Run(file)
 
 
 def _answer(line: Predicted | None, numbers: dict[str, int]) -> Answered:

@@ -1,102 +1,94 @@
-"""The cases of an evaluation, and the identity of each method's run on them."""
+"""The cases of an evaluation, and which stored run a method on those cases is."""
 
 import time
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypedDict
-
-import pandas as pd
+from typing import Any
 
 from mobility import __version__
 from mobility.core.errors import MobilityError
-from mobility.evaluation import outcomes
-from mobility.evaluation.listed import LISTED, LineProblem, Listing, cases_file, read_cases
-from mobility.evaluation.protocols import Selection, sampled, select, validation
+from mobility.core.options import checked
+from mobility.evaluation import protocols
+from mobility.evaluation.listed import LISTED, LineProblem, cases_file, read_cases
+from mobility.evaluation.outcomes import SCORING_VERSION
+from mobility.evaluation.protocols import Selection
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import RunFile
+from mobility.evaluation.task import Task
 from mobility.history import Timeline
+from mobility.history.case import RANKING_LENGTH
 from mobility.history.splits import default_training_end
 from mobility.methods.config import MethodConfig
-from mobility.methods.identity import fingerprint, source_fingerprint
-from mobility.methods.predictor import Predictor, RunContext
-
-SPLITS = ("test", "validation")
-
-
-class CaseOptions(TypedDict, total=False):
-    """The keywords of `Plan.of`, which every call that chooses cases passes on."""
-
-    protocol: str | None
-    cases: Path | str | pd.DataFrame | Run | None
-    limit: int | None
-    frozen: bool
-    split: str
-    hide_time: bool
+from mobility.methods.inputs import changed, digest
+from mobility.methods.interface import NamedSource
+from mobility.methods.predictor import Conditions, RunContext
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The cases of an evaluation, which any number of methods can then be run on."""
+class Plan(Conditions):
+    """A task's cases in one dataset, which any number of methods can then be run on."""
 
     timeline: Timeline
     selection: Selection
-    frozen: bool = False
     problems: tuple[LineProblem, ...] = ()
     source: Record | None = None  # the stored run that they were taken from
-    hide_time: bool = False
 
     @classmethod
-    def of(
-        cls,
-        timeline: Timeline,
-        protocol: str | None = None,
-        cases: Path | str | pd.DataFrame | Run | None = None,
-        limit: int | None = None,
-        frozen: bool = False,
-        split: str = "test",
-        hide_time: bool = False,
-    ) -> "Plan":
-        if protocol and cases is not None:
+    def of(cls, timeline: Timeline, **options: Any) -> "Plan":
+        """The cases that the options of a `Task` choose. A run's cases come with its conditions."""
+        given = {name: value for name, value in options.items() if value is not None}
+        if isinstance(run := given.get("cases"), Run):
+            given = run.record.conditions | given
+        task = checked(Task, given)
+        if task.protocol and task.cases is not None:
             raise MobilityError("A protocol and a list of cases both choose the cases. Give only one.")
-        if split not in SPLITS:
-            raise MobilityError(f"The split is {' or '.join(SPLITS)}, not {split!r}.")
-        if split != "test" and cases is not None:
-            raise MobilityError("Only a protocol has a validation split. Leave out the list of cases.")
-        if isinstance(cases, Run):
-            like = cls.like(cases, timeline)
-            listing = Listing(like.selection, like.problems, {})
-        elif cases is not None:
-            listing = read_cases(timeline, cases_file(cases))
+        if task.split != "test" and task.cases is not None:
+            raise MobilityError(f"Only a protocol has a {task.split} split. Leave out the list of cases.")
+        problems: tuple[LineProblem, ...] = ()
+        if isinstance(task.cases, Run):
+            like = cls.like(task.cases, timeline)
+            selection, problems = like.selection, like.problems
+        elif task.cases is not None:
+            listing = read_cases(timeline, cases_file(task.cases))
+            selection, problems = listing.selection, listing.problems
         else:
-            chosen = select(timeline, protocol)
-            listing = Listing(chosen if split == "test" else validation(timeline, chosen), (), {})
-        selection = sampled(timeline, listing.selection, limit)
-        return cls(timeline, selection, frozen, listing.problems, hide_time=hide_time)
+            selection = protocols.select(timeline, task.protocol, task.split)
+        if "history" not in given:
+            task = replace(task, history=protocols.default_history(timeline, selection.protocol))
+        if task.history == "session":
+            protocols.check_session_history(timeline, selection.protocol)
+        return cls(timeline, protocols.sampled(timeline, selection, task.limit), problems, **task.conditions)
 
     @classmethod
     def like(cls, run: Run, timeline: Timeline) -> "Plan":
-        """The same cases as a stored run."""
+        """The same task as a stored run's."""
         run.require_data(timeline)
         record = run.record
         if record.method == IMPORTED:  # what was wrong with that file's lines is no other run's business
-            return cls(timeline, replace(run.selection, notes=()), hide_time=record.hide_time)
-        return cls(timeline, run.selection, record.frozen, record.problems, record, record.hide_time)
+            return cls(timeline, replace(run.selection, notes=()), **record.conditions)
+        return cls(timeline, run.selection, record.problems, record, **record.conditions)
 
     def context(self, config: MethodConfig) -> RunContext:
-        chosen = self.selection
-        usual = default_training_end(self.timeline) if chosen.protocol == LISTED and not self.frozen else None
-        return RunContext(
-            config, chosen.training_end, self.frozen, hide_time=self.hide_time, usual_split=usual
-        )
+        protocol = self.selection.protocol
+        scattered = protocol == LISTED or protocols.cases_are_scattered(self.timeline, protocol)
+        goes_on = not self.frozen and self.history == "all"
+        usual = default_training_end(self.timeline) if scattered and goes_on else None
+        return RunContext(config, self.selection.training_end, usual_split=usual, **self.conditions)
+
+    def in_time_order(self, rows: list[int]) -> list[int]:
+        """Cases in order of the time they are asked at, so that what one leaves is the next one's past."""
+        times = self.timeline.last_seen if self.hide_time else self.timeline.dataset.time
+        return sorted(rows, key=times.__getitem__)
 
     def record(self, method: str) -> Record:
+        """A record of these cases, which says nothing of the method but its name."""
         dataset, chosen = self.timeline.dataset, self.selection
         return Record(
             dataset=dataset.info.name,
             fingerprint=dataset.fingerprint,
             timezone=dataset.info.timezone,
             protocol=chosen.protocol,
+            split=chosen.split,
             case_set=chosen.key,
             size=len(chosen.rows),
             training_end=chosen.training_end,
@@ -104,48 +96,50 @@ class Plan:
             notes=chosen.notes,
             problems=self.problems,
             method=method,
+            code=digest(SCORING_VERSION),
             version=__version__,
-            code=source_fingerprint(outcomes.__name__),
             created=time.time(),
-            frozen=self.frozen,
-            hide_time=self.hide_time,
-            split=chosen.split,
+            **self.conditions,
         )
 
-    def record_of(self, config: MethodConfig, fresh: bool = False) -> Record:
-        """This method's original run on these cases, or with `fresh` the unfinished repeat or the next.
-
-        It may not exist yet. On the cases of a stored repeat, that repeat's own method means the repeat.
-        """
-        fresh = fresh or bool(config.model and config.model.fresh)
-        record, written = self.record(config.name), self.timeline.dataset.descriptions
+    def request(self, config: MethodConfig) -> Record:
+        """A record of this method on these cases, whatever is already stored."""
+        method, descriptions = config.method, self.timeline.dataset.descriptions
         # None of our methods ranks by a description, so under rules a new one changes no answer.
-        reads_descriptions = config.model or config.method.origin == "user"
-        host = source_fingerprint(Predictor.__module__, unless="" if config.model else "mobility.llm")
-        record = replace(
-            record,
-            code=fingerprint((record.code, host, config.fingerprint())),
-            parameters=config.written_parameters(),
-            descriptions=fingerprint(written) if written and reads_descriptions else "",
+        reads_descriptions = config.model or method.origin == "user"
+        source = method.source
+        return replace(
+            self.record(config.name),
+            code=digest((SCORING_VERSION, config.fingerprint())),
             without=tuple(sorted(config.without)),
             settings=config.settings,
+            parameters=config.written_parameters(),
+            seed=config.seed,
+            descriptions=digest(sorted(descriptions.items())) if descriptions and reads_descriptions else "",
             model=config.model.name if config.model else None,
             provenance=config.model.provenance() if config.model else None,
+            depth=method.depth or RANKING_LENGTH,
+            reference=f"{source.where}:{source.name}" if isinstance(source, NamedSource) else "",
+            inputs=method.inputs,
+            in_process=method.origin == "user" and not source,
+            fresh=bool(config.fresh),
         )
-        if not fresh:
-            again = replace(record, attempt=self.source.attempt if self.source else 0)
-            return _as_stored(again if self.source and again.id == self.source.id else record)
-        record = replace(record, fresh=True)
+
+    def record_of(self, config: MethodConfig) -> Record:
+        """The run that this method on these cases means. It may not exist yet.
+
+        That is the original run, or for a fresh start the unfinished repeat or the next. On the cases of a
+        stored repeat, that repeat's own method means the repeat.
+        """
+        record = self.request(config)
+        if self.source and not config.fresh and self.source.is_same_request(record):
+            record = replace(record, attempt=self.source.attempt, fresh=self.source.fresh)
         while (file := RunFile.of(record)).path.exists():
-            if (run := Run(file)).record.fresh and not run.finished:
-                break
-            record = replace(record, attempt=record.attempt + 1)
-        return _as_stored(record)
-
-
-def _as_stored(record: Record) -> Record:
-    """A fresh run stays so when it is resumed."""
-    if not (file := RunFile.of(record)).path.exists():
-        return replace(record, fresh=record.fresh or record.attempt > 0)
-    stored = file.header().record
-    return replace(record, fresh=stored.fresh, created=stored.created)
+            stored = file.header()
+            if news := changed(stored.record.inputs):
+                record = replace(record, revision=digest((record.revision, news)))
+            elif config.fresh and not (stored.record.fresh and stored.done < record.size):
+                record = replace(record, attempt=record.attempt + 1, revision="")
+            else:
+                return stored.record
+        return record

@@ -1,91 +1,138 @@
 """What a run was asked to do: everything that decides its answers, and how its cases were chosen."""
 
-import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import PurePath
+from typing import Any, Literal
 
+from mobility.core.wording import first_few
 from mobility.evaluation.listed import LineProblem
 from mobility.evaluation.protocols import Filter
+from mobility.evaluation.task import CaseSet, Task
 from mobility.history.case import RANKING_LENGTH
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm.prices import Prices
+from mobility.methods.config import SEED_NAMES
+from mobility.methods.inputs import Inputs, conflicting, digest, outside_files
+from mobility.methods.predictor import Conditions
 
 IMPORTED = "imported"
 TIME_HIDDEN = "time hidden"
+AuditResult = Literal["not audited", "passed", "failed", "not repeatable", "inconclusive"]
+# A field with this mark is no part of what was asked, and so no part of the run's id.
+_INCIDENTAL = {"incidental": True}
 
 
-@dataclass(frozen=True)
-class Record:
+@dataclass(frozen=True, kw_only=True)
+class Record(Conditions):
     """It is stored, so a field may be added only with a default."""
 
-    dataset: str  # its name when the run began; the fingerprint is what identifies it
+    dataset: str = field(metadata=_INCIDENTAL)  # its name; the fingerprint is what identifies it
     fingerprint: str
     timezone: str
     protocol: str
+    split: str = "test"
     case_set: str
     size: int
     training_end: int
     filters: tuple[Filter, ...]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = field(metadata=_INCIDENTAL)
     problems: tuple[LineProblem, ...]
+
     method: str  # or IMPORTED
-    version: str
-    code: str  # a hash of the method's code and parameters, and of ours that scores it
-    created: float
-    frozen: bool = False
-    hide_time: bool = False
+    code: str  # a hash of the method's version and parameters, and of the version of our scoring
+    revision: str = ""  # tells apart runs of one code whose `inputs` differed
     without: tuple[str, ...] = ()
     settings: Settings = DEFAULT_SETTINGS
     parameters: dict[str, Any] = field(default_factory=dict)
-    split: str = "test"
+    seed: int = 0
     descriptions: str = ""  # a hash of what models had written of the dataset's places
     model: str | None = None
     provenance: dict[str, Any] | None = None  # a model's endpoint and prompts, or an imported file's hash
-    source: str = ""  # the name of an imported file
-    depth: int = RANKING_LENGTH  # the rank at which that file's answers were cut
+    depth: int = RANKING_LENGTH  # how many places an answer can have. Metrics that look further are unknown
     attempt: int = 0  # how many times the same run was asked for afresh before this one
-    fresh: bool = False
-    prices: Prices | None = None  # the latest that the user gave
-    rules_run: str = ""  # with a model: the id of the same agent's run under rules
+
+    version: str = field(metadata=_INCIDENTAL)  # of Mobility Lab
+    created: float = field(metadata=_INCIDENTAL)
+    source: str = field(default="", metadata=_INCIDENTAL)  # the name of an imported file
+    reference: str = field(default="", metadata=_INCIDENTAL)  # a user's method as FILE.py:NAME, in full
+    fresh: bool = field(default=False, metadata=_INCIDENTAL)
+    prices: Prices | None = field(default=None, metadata=_INCIDENTAL)  # the latest that the user gave
+    rules_run: str = field(default="", metadata=_INCIDENTAL)  # with a model: the same run under rules
+    inputs: Inputs = field(default=(), metadata=_INCIDENTAL)  # what a user's code read
+    in_process: bool = field(default=False, metadata=_INCIDENTAL)  # it had no worker, so nothing was recorded
+    order_matters: bool = field(default=False, metadata=_INCIDENTAL)  # asked alone, a case changed
+    audit: AuditResult = field(default="not audited", metadata=_INCIDENTAL)
 
     @property
     def id(self) -> str:
         """The same request gets the same id, which is how a run resumes."""
-        unimportant = ("dataset", "created", "source", "fresh", "version", "prices", "rules_run")
-        decisive = {name: value for name, value in asdict(self).items() if name not in unimportant}
-        digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
+        values = asdict(self)
+        # Defaults are left out, so that a new field changes no id.
+        asked = [
+            (each.name, values[each.name])
+            for each in sorted(fields(self), key=lambda each: each.name)
+            if not each.metadata and getattr(self, each.name) != each.default
+        ]
         stem = re.sub(r"[^\w-]+", "-", self.method.rpartition(":")[2], flags=re.ASCII)[:40].strip("-")
-        return f"{stem or 'run'}-{digest[:10]}"
+        return f"{stem or 'run'}-{digest(json.dumps(asked, sort_keys=True))[:10]}"
+
+    def is_same_request(self, other: "Record") -> bool:
+        """Whether two runs were asked the same, as repeats are, and whatever both read was the same."""
+        ours, theirs = (replace(each, attempt=0, revision="").id for each in (self, other))
+        return ours == theirs and not conflicting(self.inputs, other.inputs)
 
     @property
-    def cases(self) -> tuple[str, str]:
+    def cases(self) -> CaseSet:
         """The same for runs on the same cases of the same data."""
-        return self.fingerprint, self.case_set
+        return CaseSet(self.fingerprint, self.case_set)
 
     @property
-    def task(self) -> str:
-        """Empty for a file of predictions, which does not say what its method was told."""
+    def task(self) -> Task:
+        """The same for runs that were asked the same questions and shown the same past."""
+        return Task(cases=self.cases, **self.conditions)
+
+    @property
+    def time_told(self) -> str:
+        """Whether the method knew the target time, in words. A file of predictions does not say."""
         return TIME_HIDDEN if self.hide_time else "" if self.method == IMPORTED else "time given"
+
+    @property
+    def outside_files(self) -> list[str]:
+        """The data files that a user's method read. No audit can tell whether they hold the future."""
+        return outside_files(self.inputs)
+
+    @property
+    def audit_in_words(self) -> str:
+        """The audit's result, with whatever it could not check."""
+        unchecked = [PurePath(path).name for path in self.outside_files]
+        if self.in_process:
+            unchecked.append("whatever it read outside a worker")
+        return f"{self.audit}; unchecked: {first_few(unchecked)}" if unchecked else self.audit
 
     @property
     def description(self) -> str:
         """The method, and whatever sets this run of it apart."""
-        changed = asdict(self.settings).items() - asdict(DEFAULT_SETTINGS).items()
-        asked = self.provenance or {}
-        variant = asked.get("variant")
-        parts = (
-            self.source or self.method,
-            self.model,
-            variant not in (None, "", "default") and f"prompts {variant}",
-            asked.get("temperature") and f"temperature {asked['temperature']}",
-            asked.get("seed") is not None and "seed" not in self.parameters and f"seed {asked['seed']}",
-            self.without and f"without {', '.join(self.without)}",
-            *(f"{name} {value}" for name, value in (*sorted(changed), *self.parameters.items())),
-            self.split != "test" and self.split,
-            self.frozen and "frozen",
-            self.hide_time and TIME_HIDDEN,
-            self.attempt and f"repeat {self.attempt}",
-        )
-        return " · ".join(part for part in parts if part)
+        asked, parts = self.provenance or {}, [self.source or self.method]
+        if self.model:
+            parts.append(self.model)
+        if asked.get("variant") not in (None, "", "default"):
+            parts.append(f"prompts {asked['variant']}")
+        if asked.get("temperature"):
+            parts.append(f"temperature {asked['temperature']}")
+        seed = asked.get("seed") if self.model else self.seed or None
+        if seed is not None and seed not in (self.parameters.get(name) for name in SEED_NAMES):
+            parts.append(f"seed {seed}")
+        if self.without:
+            parts.append(f"without {', '.join(self.without)}")
+        changed = sorted(asdict(self.settings).items() - asdict(DEFAULT_SETTINGS).items())
+        parts += [f"{name} {value}" for name, value in (*changed, *self.parameters.items())]
+        marks = {
+            self.split: self.split != "test",
+            "frozen": self.frozen,
+            TIME_HIDDEN: self.hide_time,
+            "session history": self.history == "session",
+            f"repeat {self.attempt}": self.attempt,
+        }
+        return " · ".join([*parts, *(mark for mark, applies in marks.items() if applies)])

@@ -1,7 +1,8 @@
 """Stored runs, as their readers see them."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,8 @@ import pandas as pd
 from mobility.core import workspace
 from mobility.core.clock import Clock
 from mobility.core.errors import MobilityError
-from mobility.core.wording import counted
+from mobility.core.wording import counted, first_few
+from mobility.datasets.store import current_name, load_dataset
 from mobility.evaluation.analysis.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
 from mobility.evaluation.analysis.intervals import metrics_with_intervals
 from mobility.evaluation.analysis.metrics import (
@@ -24,14 +26,12 @@ from mobility.evaluation.analysis.metrics import (
     new_place_recall,
     total,
 )
-from mobility.evaluation.outcomes import Outcome
 from mobility.evaluation.protocols import Selection
-from mobility.evaluation.runs.named import places_of
-from mobility.evaluation.runs.packing import restored
-from mobility.evaluation.runs.record import IMPORTED
+from mobility.evaluation.runs.record import IMPORTED, TIME_HIDDEN
 from mobility.evaluation.runs.store import RunFile
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
+from mobility.history.frames import place_frame
 from mobility.llm.chats import chat_of
 from mobility.llm.prices import Prices, money
 from mobility.tracing.events import Answered, ModelCalled, ToolCalled
@@ -41,14 +41,6 @@ LONGEST_NAME = 80
 _TRACES_AT_ONCE = 1000
 _TRACES_READ_FOR_A_CAUSE = 20
 _TRACES_READ_FOR_A_FUNNEL = 100
-_ACCURACY_COLUMNS = (
-    *("row", "user", "time", "ih", "fast", "stay", "rank", "km", "new_rank"),
-    *("verdict", "failed", "fell_back", "truncated_calls"),
-)
-_CONDUCT_COLUMNS = (
-    *ERRORS,
-    *("gated", "tool_calls", "tokens", "output_tokens", "cached_tokens", "seconds", "adapted", "hand_set"),
-)
 # A predictions file does not say how its answers were reached.
 _UNKNOWN_OF_A_FILE = (
     "gated",
@@ -84,7 +76,8 @@ class Run:
 
     def __init__(self, file: RunFile) -> None:
         self.file, self.id = file, file.id
-        self.name, self.record, self.done, self.failed, self.impaired, self.to_retry = file.header()
+        self.name, record, self.done, self.failed, self.impaired, self.to_retry = file.header()
+        self.record = replace(record, dataset=current_name(record.fingerprint, record.dataset))
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.label}, {self.answered:,} of {self.record.size:,} cases>"
@@ -92,8 +85,8 @@ class Run:
     @property
     def label(self) -> str:
         """Its name, or else a description. Whatever it is named, a figure for the harder task says so."""
-        unsaid = self.name and self.record.hide_time and self.record.task not in self.name
-        return f"{self.name} · {self.record.task}" if unsaid else self.name or self.record.description
+        unsaid = self.name and self.record.hide_time and TIME_HIDDEN not in self.name
+        return f"{self.name} · {TIME_HIDDEN}" if unsaid else self.name or self.record.description
 
     @property
     def answered(self) -> int:
@@ -113,28 +106,15 @@ class Run:
     @cached_property
     def outcomes(self) -> pd.DataFrame:
         """A row for each case that is done, with the columns of `Outcome` and `cost`. Places are numbers."""
-        return self._read(Outcome._fields)
-
-    @cached_property
-    def accuracy_columns(self) -> pd.DataFrame:
-        """Those of `outcomes` that metrics and comparisons read, which a very large run loads far sooner."""
-        return self.outcomes if "outcomes" in vars(self) else self._read(_ACCURACY_COLUMNS)
-
-    @cached_property
-    def conduct_columns(self) -> pd.DataFrame:
-        """Those of `outcomes` that say what the answers cost, and what went wrong on the way."""
-        return self.outcomes if "outcomes" in vars(self) else self._read(_CONDUCT_COLUMNS)
-
-    def _read(self, names: Sequence[str]) -> pd.DataFrame:
-        cases, prices = self.file.outcomes(names), self.record.prices
-        if "tokens" in cases:
-            prompt, output = cases["tokens"] - cases["output_tokens"], cases["output_tokens"]
-            cases["cost"] = prices.cost(prompt, output, cases["cached_tokens"]) if prices else np.nan
-        if "verdict" in cases and not self.record.model:  # format 1 blamed a model for every failed case
-            cases["verdict"] = cases["verdict"].replace("model_failed", "no_answer")
-        if self.record.method == IMPORTED:
-            unknown = {name: np.nan for name in _UNKNOWN_OF_A_FILE if name in cases}
-            return cases.assign(depth=self.record.depth, **unknown)
+        cases, record = self.file.outcomes(), self.record
+        prompt, output = cases["tokens"] - cases["output_tokens"], cases["output_tokens"]
+        cases["cost"] = (
+            record.prices.cost(prompt, output, cases["cached_tokens"]) if record.prices else np.nan
+        )
+        if record.method == IMPORTED:
+            cases[list(_UNKNOWN_OF_A_FILE)] = np.nan
+        if record.method == IMPORTED or record.depth < RANKING_LENGTH:
+            cases["depth"] = record.depth
         return cases
 
     @cached_property
@@ -170,7 +150,7 @@ class Run:
 
     def impairment(self, cases: pd.DataFrame | None = None) -> Impairment:
         """How many of the run's cases, or of these `cases`, are not the method's own work, and why."""
-        cases = self.accuracy_columns if cases is None else cases
+        cases = self.outcomes if cases is None else cases
         rows = {kind: cases["row"].to_numpy()[among] for kind, among in impaired_by_kind(cases).items()}
         kind = max(rows, key=lambda kind: len(rows[kind]))
         sample = rows[kind][:: len(rows[kind]) // _TRACES_READ_FOR_A_CAUSE + 1]
@@ -181,7 +161,7 @@ class Run:
     @property
     def adaptations(self) -> dict[str, int]:
         """Each way in which the client changed how it asks, to suit the server, with its count of cases."""
-        counts = self.conduct_columns["adapted"].value_counts().drop("", errors="ignore")
+        counts = self.outcomes["adapted"].value_counts().drop("", errors="ignore")
         return {how: int(count) for how, count in counts.items()}
 
     @cached_property
@@ -190,7 +170,7 @@ class Run:
 
         Each has its 95% interval beside it, as "acc@1_low" and "acc@1_high".
         """
-        return metrics_with_intervals(self.accuracy_columns)
+        return metrics_with_intervals(self.outcomes)
 
     @property
     def selection(self) -> Selection:
@@ -203,7 +183,7 @@ class Run:
     @cached_property
     def funnel(self) -> dict[str, str | None]:
         """The tools that retrieved or filtered candidates in a sample of the cases, with their roles."""
-        rows = self.accuracy_columns["row"].to_numpy()
+        rows = self.outcomes["row"].to_numpy()
         traces = self.file.traces(rows[:: len(rows) // _TRACES_READ_FOR_A_FUNNEL + 1]).values()
         calls = (call for trace in traces for call in trace.all(ToolCalled))
         return {call.tool: call.role for call in calls if call.role in ("retrieve", "filter")}
@@ -213,33 +193,57 @@ class Run:
         from mobility.evaluation.analysis.contribution import model_contribution
 
         added = model_contribution(self) if self.record.model else None
-        metrics, cases, conduct = self.metrics, self.accuracy_columns, self.conduct_columns
+        cases, record = self.outcomes, asdict(self.record)
+        del record["inputs"]
         return {
             "run": self.id,
             "name": self.name,
-            "metrics": metrics,
+            "metrics": self.metrics,
             "cases": self.done,
             "answered": self.answered,
             "impaired": asdict(self.impairment()),
             "adapted": self.adaptations,
-            "hand_set": int(conduct["hand_set"].sum()),
+            "hand_set": int(cases["hand_set"].sum()),
             "finished": self.finished,
             "to_retry": self.to_retry,
             "new_places@10": new_place_recall(cases),
-            "efficiency": efficiency_of(conduct),
+            "efficiency": efficiency_of(cases),
             **({"controller": added.summary(), "model_adds": added.details()} if added else {}),
             "tokens": added.tokens if added else None,
             "cost": added.cost if added else None,
-            "mishaps": errors_of(conduct),
+            "mishaps": errors_of(cases),
             "verdicts": {kind: int(count) for kind, count in cases["verdict"].value_counts().items()},
-            **asdict(self.record),
+            "outside_files": self.record.outside_files,
+            **record,
             "training_end": Clock(self.record.timezone).iso(self.record.training_end),
         }
 
     @property
+    def doubts(self) -> list[str]:
+        """Why its figures may be wrong. They are said wherever the figures appear."""
+        record, said = self.record, []
+        if record.audit == "failed":
+            said.append("It failed the leak audit, so its figures may rest on the future.")
+        if record.audit == "not repeatable":
+            said.append("The audit found that it does not give the same answers twice.")
+        if files := record.outside_files:
+            said.append(f"It read files that the audit cannot check: {first_few(files)}.")
+        if record.in_process:
+            said.append(
+                "It ran outside a worker, so the files that it read are unknown, and its globals may have "
+                "carried an earlier run into this one."
+            )
+        if record.order_matters:
+            said.append(
+                "Its answers depend on the cases that it was asked before, or on unseeded chance, so they "
+                "can differ with the number of workers, and after a resume."
+            )
+        return said
+
+    @property
     def cautions(self) -> list[str]:
         """What must be read beside the metrics, so that rules cannot pass for a model."""
-        cases, said = self.conduct_columns, []
+        cases, said = self.outcomes, self.doubts
         errors, costs = errors_of(cases), efficiency_of(cases)
         if self.record.model:
             tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
@@ -259,7 +263,8 @@ class Run:
             said.append("The file chose its own cases. To compare it with others, score it on a protocol's.")
         if self.record.depth < RANKING_LENGTH:
             places = counted(self.record.depth, "place")
-            said.append(f"The file gives {places} a case, so metrics that look further down are unknown.")
+            who = "The file" if self.record.method == IMPORTED else "The method"
+            said.append(f"{who} gives {places} a case, so metrics that look further down are unknown.")
         if not self.finished:
             said.append(f"Unfinished: {self.done:,} of {self.record.size:,} cases are done.")
         return said
@@ -285,11 +290,11 @@ class Run:
             place: Picks among several visits at that time.
         """
         self.require_data(timeline)
-        traces = self.file.traces(timeline.rows_at(user, time, place))
+        traces = self.file.traces(timeline.rows_at(user, time, place), timeline)
         if not traces:
             return None
         row, places = max(traces), len(timeline.dataset.places)
-        trace = restored(traces[row], timeline, self.record.settings)
+        trace = traces[row]
         answer = trace.first(Answered)
         if answer and max((*answer.ranking, *(answer.new_places or ())), default=0) >= places:
             # An imported answer can name places that the dataset lacks, and those cannot be drawn.
@@ -335,11 +340,16 @@ class Run:
         ]
         table = pd.DataFrame(ranked, columns=["row", "rank", "place", "probability"])
         table = table.astype({"row": int, "place": object, "probability": float})
-        table = (
-            self.cases[["row", "user", "time", "truth"]].merge(table).join(places_of(self.record), "place")
-        )
+        table = self.cases[["row", "user", "time", "truth"]].merge(table).join(self.places(), "place")
         table["is_truth"] = table.pop("truth") == table["place"]
         return table
+
+    def places(self) -> pd.DataFrame:
+        """Each place's `name`, `category`, `lat` and `lon`, by id. It is empty if the dataset has gone."""
+        with suppress(MobilityError):
+            if (dataset := load_dataset(self.record.dataset)).fingerprint == self.record.fingerprint:
+                return place_frame(Timeline(dataset).whole().places).set_index("place")
+        return pd.DataFrame(columns=["name", "category", "lat", "lon"], index=pd.Index([], dtype=object))
 
     def chats(self) -> Iterator[dict[str, Any]]:
         """Each request to the model with its reply, as Chat Completions `messages` and `tools`.
@@ -376,7 +386,6 @@ class Run:
 
     def set_prices(self, input: float | None, output: float | None, cached: float | None = None) -> None:
         """From now on, cost the run at these prices for a million `input`, `output` and `cached` tokens."""
-        self.file.set_prices(prices := Prices.of(input, cached, output))
+        self.file.update(prices=(prices := Prices.of(input, cached, output)))
         self.record = replace(self.record, prices=prices)
-        for name in ("outcomes", "accuracy_columns", "conduct_columns"):
-            vars(self).pop(name, None)
+        vars(self).pop("outcomes", None)

@@ -1,38 +1,127 @@
-"""Evaluations: choose the cases, answer those that have no answer yet, and store each as it finishes."""
+"""Evaluations: answer the cases that a run lacks, and store each as it finishes.
+
+The command line, the dashboard and experiments all start a run through `run_plan`.
+"""
 
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections import Counter, deque
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
-from typing import TypedDict
+from typing import Any
 
 from mobility.core.errors import MobilityError, PluginError
+from mobility.core.options import checked
 from mobility.core.progress import Progress, silent
+from mobility.evaluation.analysis.impairment import impaired
+from mobility.evaluation.audit import stored_audit
 from mobility.evaluation.outcomes import Answer, case_at
-from mobility.evaluation.runs.batches import batched, on_cores
-from mobility.evaluation.runs.packing import PackedCase, packed
+from mobility.evaluation.runs.parallel import BATCH_SECONDS, batched, on_cluster, on_cores, side_by_side
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.store import RunFile
+from mobility.evaluation.runs.store import Batch, RunFile
+from mobility.evaluation.task import MODEL_WORKERS, RunOptions
+from mobility.history import Timeline
+from mobility.history.case import Query
 from mobility.llm import CostEstimate, Model, estimate
-from mobility.llm.batch import Asked, ModelBatch, Standing, in_order
+from mobility.llm.batch import Asked, ModelBatch, Standing
 from mobility.methods.config import MethodConfig
-from mobility.methods.predictor import Predictor
+from mobility.methods.host import Host
+from mobility.methods.inputs import merged
+from mobility.methods.predictor import Predictor, RunContext
+from mobility.methods.registry import with_its_code
 from mobility.tracing.events import Events
 from mobility.tracing.trace import Trace
 
-MODEL_WORKERS = 8
-MOST_WORKERS = 256
 DRY_RUN_CASES = 24
 CASES_AT_ONCE = 48
+CASES_ASKED_AGAIN = 12
+_CASES_OF_A_CLUSTER_TASK = 2000  # for a user's code, which each task loads afresh
 
 
-class RunOptions(TypedDict, total=False):
-    """The keywords of `run_plan` that say where the cases run."""
+def run_plan(plan: Plan, config: MethodConfig, *, progress: Progress = silent, **given: Any) -> Run:
+    """Evaluate a method on a plan's cases, or go on with its stored run. `given` are `RunOptions`."""
+    options = run_options(config, **given)
+    file = reserve(plan, config, progress)
+    with file.claimed(progress):
+        record, pending = file.header().record, plan.in_time_order(file.pending().tolist())
+        if config.model:
+            if config.model.prices:
+                file.update(prices=config.model.prices)
+            config = replace(config, model=_model_for(record, config.model))
+        if pending:
+            progress(record.description, record.size - len(pending), record.size)
+            answer = _ask_the_model if config.model else _compute
+            in_one_go = answer(plan, config, file, pending, options, progress) and len(pending) == record.size
+            if config.method.source and not in_one_go and _order_matters(plan, config, file, progress):
+                file.update(order_matters=True)
+    if rules := _under_rules(config):
+        with suppress(PluginError):  # the paid run stands, and says that its pair is missing
+            pair = run_plan(plan, rules, progress=progress)
+            file.update(rules_run=pair.id)
+            # Dated no later, so that the run that was asked for is listed as the newest.
+            pair.file.update(created=min(pair.record.created, record.created - 0.001))
+    return Run(file)
 
-    workers: int | None
-    scheduler: str | None
+
+def reserve(plan: Plan, config: MethodConfig, progress: Progress = silent) -> RunFile:
+    """A run's file, which is made if need be. Once it exists, the run is listed and can be resumed."""
+    config.check()
+    file = RunFile.of(record := plan.record_of(config))
+    if not file.path.exists():
+        rules, audited = _under_rules(config), stored_audit(record)
+        record = replace(
+            record,
+            rules_run=plan.record_of(rules).id if rules else "",
+            audit=audited.result if audited else record.audit,
+        )
+        with file.claimed(progress):
+            if not file.path.exists():
+                file.create(record, plan.selection.rows, plan.timeline.dataset.place_ids.tolist())
+    return file
+
+
+def run_options(config: MethodConfig, **given: Any) -> RunOptions:
+    """The options, checked against the method."""
+    options = checked(RunOptions, given)
+    if options.scheduler and config.model:
+        raise MobilityError(
+            "A cluster cannot speed up cases that wait on a model, and would be sent its key. "
+            "Leave out the scheduler, and raise the number of workers."
+        )
+    in_process = config.method.origin == "user" and not config.method.source
+    if in_process and (options.scheduler or (options.workers or 1) > 1):
+        raise MobilityError(
+            f"{config.name} runs in this process, one case at a time, because that was asked for or because "
+            "it holds something that cannot be copied, such as a client. For workers, put it in a file."
+        )
+    most = 1 if in_process else config.method.max_workers
+    return replace(options, workers=min(options.workers or most, most)) if most else options
+
+
+def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent) -> CostEstimate | None:
+    """The calls and tokens that the cases still to answer will take, found without calling the model."""
+    config.check()
+    if not config.model:
+        return None
+    file = RunFile.of(record := plan.record_of(config))
+    rows = file.pending() if file.path.exists() else plan.selection.rows
+    sample = plan.in_time_order(rows[:: len(rows) // DRY_RUN_CASES + 1].tolist())
+
+    def dry_run(stand_in: Model) -> Iterator[Events]:
+        with Host(plan.context(replace(config, model=stand_in)), plan.timeline, progress) as host:
+            for row in sample:
+                yield host.events(_query(plan.timeline, row))
+
+    return estimate(_model_for(record, config.model), dry_run, len(rows))
+
+
+def _under_rules(config: MethodConfig) -> MethodConfig | None:
+    """The same method with no model, if it has one and can go without."""
+    return (
+        replace(config, model=None, fresh="") if config.model and config.method.model == "optional" else None
+    )
 
 
 def _model_for(record: Record, model: Model) -> Model:
@@ -41,163 +130,168 @@ def _model_for(record: Record, model: Model) -> Model:
     return replace(model, fresh=record.fresh).with_session(section=section, repeat=record.attempt > 0)
 
 
-@dataclass(frozen=True)
-class Answering:
-    """The task of an evaluation."""
-
-    predictor: Predictor
-
-    def __call__(self, rows: list[int]) -> list[PackedCase]:
-        timeline, answers = self.predictor.timeline, []
-        for some in batched(rows, CASES_AT_ONCE):
-            began, queries = time.perf_counter(), [case_at(timeline, row)[0] for row in some]
-            histories = self.predictor.histories(queries)
-            shared = (time.perf_counter() - began) / len(some)
-            for row, query, history in zip(some, queries, histories, strict=True):
-                began = time.perf_counter()
-                trace = self.predictor.trace(query, history)
-                answers.append(Answer(row, trace, shared + time.perf_counter() - began))
-        return packed(timeline, answers, self.predictor.context.config.settings)
+def _query(timeline: Timeline, row: int) -> Query:
+    return case_at(timeline, row)[0]
 
 
-def _prepared(plan: Plan, config: MethodConfig, rows: list[int], progress: Progress) -> Predictor:
-    """Fitted here and now, so that every worker gets the same fit."""
-    predictor = Predictor(plan.context(config), plan.timeline, progress)
-    predictor.prepare(case_at(plan.timeline, row)[0] for row in rows)
-    return predictor
-
-
-def check_where(workers: int | None, scheduler: str | None, model: Model | None) -> None:
-    if workers is not None and not 1 <= workers <= MOST_WORKERS:
-        raise MobilityError(f"The number of workers must be from 1 to {MOST_WORKERS}, not {workers}.")
-    if scheduler and model:
-        raise MobilityError(
-            "A cluster cannot speed up cases that wait on a model, and would be sent its key. "
-            "Leave out the scheduler, and raise the number of workers."
-        )
-
-
-def run_plan(
-    plan: Plan,
-    config: MethodConfig,
-    *,
-    fresh: bool = False,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    progress: Progress = silent,
-) -> Run:
-    config.check()
-    check_where(workers, scheduler, config.model)
-    if not config.model:
-        return _compute(plan, config, plan.record_of(config, fresh), workers, scheduler, progress)
-    rules = replace(config, model=None)
-    pair = plan.record_of(rules) if config.method.model == "optional" else None
-    record = replace(plan.record_of(config, fresh), rules_run=pair.id if pair else "")
-    with config.in_use(), _claimed(plan, record, plan.timeline.dataset.place_ids.tolist(), progress) as file:
-        if config.model.prices:
-            file.set_prices(config.model.prices)
-        model = _model_for(file.header().record, config.model)
-        _ask_model(plan, config, model, file, workers or MODEL_WORKERS, progress)
-    if pair:
-        with suppress(PluginError):  # the paid run stands, and says that its pair is missing
-            # Dated just before, so that the run that was asked for is listed as the newest.
-            _compute(plan, rules, replace(pair, created=record.created - 0.001), None, None, progress)
-    return Run(file)
+def _shares(timeline: Timeline, rows: list[int], workers: int) -> list[list[int]]:
+    """Each worker's cases, in the order given. One gets all of a user's, so its memory of them is whole."""
+    users, sizes = timeline.dataset.user[rows].tolist(), [0] * workers
+    worker_of = {}
+    for user, count in Counter(users).most_common():
+        worker_of[user] = sizes.index(min(sizes))
+        sizes[worker_of[user]] += count
+    shares: list[list[int]] = [[] for _ in sizes]
+    for row, user in zip(rows, users, strict=True):
+        shares[worker_of[user]].append(row)
+    return [share for share in shares if share]
 
 
 def _compute(
+    plan: Plan, config: MethodConfig, file: RunFile, rows: list[int], options: RunOptions, progress: Progress
+) -> bool:
+    """Answer cases with no model. Returns whether one worker answered them all."""
+    record, context = file.header().record, plan.context(config)
+    done = record.size - len(rows)
+    if config.method.origin == "user":
+        batches = _by_users_code(context, plan.timeline, rows, options, progress)
+    else:
+        predictor = Predictor(context, plan.timeline, progress)
+        for row in rows if config.method.learns else ():  # so that every worker gets the same fits
+            predictor.prepare(_query(plan.timeline, row))
+        batches = on_cores(_OurCases(predictor), rows, options.workers, options.scheduler)
+    with closing(batches):
+        for batch in batches:
+            if batch:
+                file.add(batch)
+                done += len(batch.outcomes)
+            progress(record.description, done, record.size)
+    return not options.scheduler and (options.workers or 1) == 1
+
+
+@dataclass(frozen=True)
+class _OurCases:
+    """Answers some cases with a method of ours. It can be sent to another process, with its fits."""
+
+    predictor: Predictor
+
+    def __call__(self, rows: list[int]) -> Batch:
+        timeline, answers = self.predictor.timeline, list[Answer]()
+        for some in batched(rows, CASES_AT_ONCE):
+            began = time.perf_counter()
+            traces = list(self.predictor.traces([_query(timeline, row) for row in some]))
+            seconds = (time.perf_counter() - began) / len(some)
+            answers += [Answer(row, trace, seconds) for row, trace in zip(some, traces, strict=True)]
+        return Batch.of(timeline, answers)
+
+
+@dataclass(frozen=True)
+class _UsersCases:
+    """Answers some cases with a user's code, in a worker of the machine that it is sent to."""
+
+    context: RunContext
+    timeline: Timeline
+
+    def __call__(self, rows: list[int]) -> Batch:
+        with Host(self.context, self.timeline) as host:
+            answers = [_answer(host, self.timeline, row) for row in rows]
+            return Batch.of(self.timeline, answers, host.inputs)
+
+
+def _by_users_code(
+    context: RunContext, timeline: Timeline, rows: list[int], options: RunOptions, progress: Progress
+) -> Generator[Batch | None, None, None]:
+    if options.scheduler:
+        sent = _UsersCases(context.with_config(method=with_its_code(context.config.method)), timeline)
+        shares = _shares(timeline, rows, options.workers or len(rows) // _CASES_OF_A_CLUSTER_TASK + 1)
+        yield from on_cluster(sent, shares, options.scheduler)
+        return
+    shares = _shares(timeline, rows, options.workers or 1)
+    with ExitStack() as opened:
+        if len(shares) == 1:  # on this thread, where a debugger can stop
+            yield from _batches(opened.enter_context(Host(context, timeline, progress)), timeline, rows)
+            return
+        hosts = [opened.enter_context(Host(context, timeline, progress, lambda: None)) for _ in shares]
+        yield from side_by_side([_batches(host, timeline, s) for host, s in zip(hosts, shares, strict=True)])
+
+
+def _batches(host: Host, timeline: Timeline, rows: list[int]) -> Iterator[Batch]:
+    answers, began = list[Answer](), time.perf_counter()
+    for row in rows:
+        answers.append(_answer(host, timeline, row))
+        if time.perf_counter() - began > BATCH_SECONDS or row == rows[-1]:
+            yield Batch.of(timeline, answers, host.inputs)
+            answers, began = [], time.perf_counter()
+
+
+def _answer(host: Host, timeline: Timeline, row: int) -> Answer:
+    host.prepare(query := _query(timeline, row))
+    began = time.perf_counter()
+    return Answer(row, host.trace(query), time.perf_counter() - began)
+
+
+def _ask_the_model(
     plan: Plan,
     config: MethodConfig,
-    record: Record,
-    workers: int | None,
-    scheduler: str | None,
+    file: RunFile,
+    pending: list[int],
+    options: RunOptions,
     progress: Progress,
-) -> Run:
-    def answers(rows: list[int]) -> Generator[list[PackedCase], None, None]:
-        # In order of time, so that whatever a method remembers of one case is in the next one's past.
-        times = plan.timeline.last_seen if plan.hide_time else plan.timeline.dataset.time
-        rows = sorted(rows, key=times.__getitem__)
-        task = Answering(_prepared(plan, config, rows, progress))
-        return on_cores(task, rows, workers, scheduler, config.local_modules)
-
-    with config.in_use():
-        return fill(plan, record, plan.timeline.dataset.place_ids.tolist(), answers, progress)
-
-
-def _ask_model(
-    plan: Plan, config: MethodConfig, model: Model, file: RunFile, workers: int, progress: Progress
-) -> None:
-    rows, stored, record = file.rows().tolist(), file.outcomes().set_index("row"), file.header().record
-    calls = stored.loc[~stored["transient"], "model_calls"].to_dict()
+) -> bool:
+    """Answer cases with a model, several at a time. Returns whether one worker answered them all."""
+    assert config.model
+    timeline, record = plan.timeline, file.header().record
+    rows, stored = plan.in_time_order(file.rows().tolist()), file.outcomes().set_index("row")
+    position_of = {row: position for position, row in enumerate(rows)}
     settled: dict[int, Standing] = {
-        at: "answered" if calls[row] else "unasked" for at, row in enumerate(rows) if row in calls
+        position_of[row]: "answered" if calls else "unasked"
+        for row, calls in stored.loc[~stored["transient"], "model_calls"].to_dict().items()
     }
     # New cases go first, so that a few which always fail cannot use up each try's budget.
-    pending = sorted(set(range(len(rows))) - set(settled), key=lambda at: (rows[at] in stored.index, at))
-    if not pending:
-        return
-    batch, done = ModelBatch(model, len(rows), settled), len(settled)
+    pending = sorted(pending, key=lambda row: row in stored.index)
+    batch, done = ModelBatch(config.model, len(rows), settled), len(settled)
+    context, workers = plan.context(replace(config, model=batch.model)), options.workers or MODEL_WORKERS
 
-    def keep(ended: list[Asked], status: str) -> None:
-        nonlocal done
-        answers = [Answer(rows[each.position], Trace(each.events), each.seconds) for each in ended]
-        results = [
-            result._replace(outcome=result.outcome._replace(transient=True)) if each.provisional else result
-            for each, result in zip(ended, packed(plan.timeline, answers, config.settings), strict=True)
-        ]
-        if results:
-            file.add(results)
-        done += len(results)
-        progress(status or record.description, done, record.size)
+    with ExitStack() as opened:
+        if config.method.origin == "user":
+            queues = [deque(share) for share in _shares(timeline, pending, workers)]
+            hosts = [opened.enter_context(Host(context, timeline, progress, lambda: None)) for _ in queues]
+        else:  # ours keep nothing between cases, so every thread takes from one queue
+            host = opened.enter_context(Host(context, timeline, progress))
+            for row in pending if config.method.learns else ():
+                host.prepare(_query(timeline, row))
+            queues, hosts = [deque(pending)] * workers, [host] * workers
 
-    keep([], "")
-    predictor = _prepared(plan, replace(config, model=batch.model), [rows[at] for at in pending], progress)
-    batch.run(in_order(pending), lambda _, at: predictor(case_at(plan.timeline, rows[at])[0]), workers, keep)
+        def take(worker: int) -> int | None:
+            try:
+                row = queues[worker].popleft()
+            except IndexError:
+                return None
+            hosts[worker].prepare(_query(timeline, row))
+            return position_of[row]
 
+        def keep(ended: list[Asked], status: str) -> None:
+            nonlocal done
+            if ended:
+                answers = [Answer(rows[e.position], Trace(e.events), e.seconds, e.provisional) for e in ended]
+                file.add(Batch.of(timeline, answers, merged(*(host.inputs for host in hosts))))
+                done += len(ended)
+            progress(status or record.description, done, record.size)
 
-def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent) -> CostEstimate | None:
-    """The calls and tokens that the cases still to answer will take, found without calling the model."""
-    config.check()
-    if not config.model:
-        return None
-    record, timeline = plan.record_of(config), plan.timeline
-    file = RunFile.of(record)
-    rows = file.pending() if file.path.exists() else plan.selection.rows
-    sample = [case_at(timeline, row)[0] for row in rows[:: len(rows) // DRY_RUN_CASES + 1].tolist()]
-
-    def dry_run(stand_in: Model) -> Iterator[Events]:
-        return map(Predictor(plan.context(replace(config, model=stand_in)), timeline, progress), sample)
-
-    with config.in_use():
-        return estimate(_model_for(record, config.model), dry_run, len(rows))
+        batch.run(take, lambda worker, at: hosts[worker].events(_query(timeline, rows[at])), len(hosts), keep)
+    return len(hosts) == 1
 
 
-@contextmanager
-def _claimed(plan: Plan, record: Record, place_ids: list[str], progress: Progress) -> Iterator[RunFile]:
-    file = RunFile.of(record)
-    with file.claimed(progress):
-        if not file.path.exists():
-            file.create(record, plan.selection.rows, place_ids)
-        yield file
-        file.copy_into_columns()
-
-
-def fill(
-    plan: Plan,
-    record: Record,
-    place_ids: list[str],
-    answers: Callable[[list[int]], Generator[list[PackedCase], None, None]],
-    progress: Progress,
-) -> Run:
-    """Store `answers` to the cases that the run still lacks."""
-    with _claimed(plan, record, place_ids, progress) as file:
-        if rows := file.pending().tolist():
-            done = record.size - len(rows)
-            progress(record.description, done, record.size)
-            with closing(answers(rows)) as batches:
-                for results in batches:
-                    if results:
-                        file.add(results)
-                    done += len(results)
-                    progress(record.description, done, record.size)
-        return Run(file)
+def _order_matters(plan: Plan, config: MethodConfig, file: RunFile, progress: Progress) -> bool:
+    """Whether a new worker gives the latest cases other answers, without the cases that came before them."""
+    cases = file.outcomes()
+    sound = plan.in_time_order(cases["row"][~impaired(cases)].tolist())
+    rows = sound[len(sound) // 2 :][-CASES_ASKED_AGAIN:]
+    stored = file.traces(rows)
+    with Host(plan.context(config), plan.timeline, progress) as host:
+        for done, row in enumerate(rows):
+            progress("Asking a few cases again", done, len(rows))
+            trace = host.trace(_query(plan.timeline, row))
+            if trace.ranking and trace.ranking != stored[row].ranking:
+                return True
+    return False

@@ -1,20 +1,21 @@
-"""Runs on disk: one SQLite file each, so that damage to one run never reaches another."""
+"""Runs on disk: one SQLite file each, so that damage to one run never reaches another.
+
+A file holds plain data: a record, each case's outcome, and each case's trace as compressed JSON.
+"""
 
 import json
 import sqlite3
+import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import asdict, replace
-from functools import cache, partial
-from operator import attrgetter
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from mobility.core import workspace
@@ -23,24 +24,17 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
 from mobility.core.spelling import shell_command
 from mobility.evaluation.analysis import impairment
-from mobility.evaluation.analysis.metrics import depth_of
-from mobility.evaluation.outcome_table import as_frame, column_batches, outcome_table, schema
-from mobility.evaluation.outcomes import Outcome, model_use
-from mobility.evaluation.runs.packing import PackedCase, unpacked
-from mobility.evaluation.runs.record import IMPORTED, Record
-from mobility.llm.prices import Prices
+from mobility.evaluation.outcomes import Answer, Outcome, judge, outcome_table
+from mobility.evaluation.runs import upgrade
+from mobility.evaluation.runs.record import Record
+from mobility.history import Timeline
+from mobility.methods.inputs import Inputs, merged
 from mobility.tracing.trace import Trace
 
-FORMAT = 2
+FORMAT = 3
 SUFFIX = ".sqlite"
-WORTH_COLUMNS = 5000  # cases
-
-
-def _listed(names: Iterable[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
-
-
-_COLUMNS = _listed(Outcome._fields)
+LONGEST_LIST = 1000  # of a step's candidates, only so many are stored
+_COLUMNS = ", ".join(f'"{name}"' for name in Outcome._fields)
 _SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     CREATE TABLE run (name TEXT, record TEXT);
@@ -51,16 +45,6 @@ _SCHEMA = f"""
     CREATE INDEX failed ON outcomes (failed) WHERE failed;
     CREATE TABLE traces ("row" INTEGER PRIMARY KEY, trace BLOB);
 """
-# Format 1 had a column for each stage of the two agents. Its files are read through this.
-_FORMAT_1_OUTCOMES = """(SELECT *, '' AS adapted, 0 AS hand_set, rank_retrieval AS cut_rank,
-    0 AS output_tokens, 0 AS cached_tokens, 0 AS reasons, 0 AS unsupported_reasons,
-    NULL AS own_visits, NULL AS truth_visits, NULL AS last_place, NULL AS gap, NULL AS moved_km,
-    '' AS category, NULL AS closeness,
-    coalesce(rank_statistics, rank_retrieval + 0 * rank_rerank) AS offered_rank,
-    coalesce(rank_controller, rank_rerank) AS decided_rank,
-    json_object('retrieval', rank_retrieval, 'rerank', rank_rerank, 'statistics', rank_statistics,
-        'controller', rank_controller, 'calibration', rank_calibration) AS stages
-    FROM outcomes)"""
 _DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")
 
 
@@ -73,35 +57,21 @@ class Header(NamedTuple):
     to_retry: int  # and the cases lost to a passing fault
 
 
-@cache
-def _records() -> TypeAdapter[Record]:
-    return TypeAdapter(Record)
+class Batch(NamedTuple):
+    """Some answered cases, ready to store."""
 
+    outcomes: list[Outcome]
+    traces: list[bytes]
+    inputs: Inputs = ()  # what a user's code had read by then
 
-def _format(db: sqlite3.Connection) -> int:
-    return db.execute("PRAGMA user_version").fetchone()[0]
-
-
-def _has_columns(db: sqlite3.Connection) -> bool:
-    """Only a large run gets that table, and it is empty while the run's outcomes change."""
-    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'columns'").fetchall())
-
-
-def _columns_copy(db: sqlite3.Connection) -> bytes | None:
-    found = db.execute("SELECT parquet FROM columns").fetchall() if _has_columns(db) else []
-    return found[0][0] if found else None
-
-
-def _column(parquet: pq.ParquetFile, name: str) -> pa.ChunkedArray:
-    return parquet.read([name], use_threads=False)[name]
-
-
-def _with_model_use(db: sqlite3.Connection, row: Sequence[Any]) -> Outcome:
-    """Format 1 kept these figures only in a case's trace."""
-    if not (outcome := Outcome(*row)).model_calls:
-        return outcome
-    [(packed,)] = db.execute('SELECT trace FROM traces WHERE "row" = ?', (outcome.row,))
-    return outcome._replace(**model_use(unpacked(packed))._asdict())
+    @classmethod
+    def of(cls, timeline: Timeline, answers: Sequence[Answer], inputs: Inputs = ()) -> "Batch":
+        outcomes = judge(timeline, answers)
+        traces = [
+            zlib.compress(answer.trace.shortened(LONGEST_LIST, outcome.truth).to_json(), 1)
+            for answer, outcome in zip(answers, outcomes, strict=True)
+        ]
+        return cls(outcomes, traces, inputs)
 
 
 def run_files() -> list["RunFile"]:
@@ -116,49 +86,40 @@ class RunFile:
     def of(cls, record: Record) -> "RunFile":
         return cls(workspace.home() / "runs" / f"{record.id}{SUFFIX}")
 
-    def create(self, record: Record, rows: Ints, place_ids: Sequence[str]) -> None:
-        """The file appears whole. It holds the place ids, so that it can be read without its dataset."""
+    def create(
+        self, record: Record, rows: Ints, place_ids: Sequence[str], batches: Iterable[Batch] = ()
+    ) -> None:
+        """The file appears whole, with these `batches` in it. It can be read without its dataset."""
         lists = (rows.astype("<i8").tobytes(), json.dumps(list(place_ids)).encode())
-        with closing(sqlite3.connect(":memory:")) as draft:
-            draft.executescript(_SCHEMA)
-            draft.execute("INSERT INTO run VALUES ('', ?)", (_records().dump_json(record).decode(),))
-            draft.execute("INSERT INTO lists VALUES (?, ?)", [zlib.compress(each, 1) for each in lists])
-            draft.commit()
-            workspace.write_whole(self.path, draft.serialize())
+        draft = workspace.folder("runs") / f".{uuid.uuid4().hex}.part"
+        try:
+            with closing(sqlite3.connect(draft)) as db, db:
+                db.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {_SCHEMA}")
+                db.execute("INSERT INTO run VALUES ('', ?)", (_records().dump_json(record).decode(),))
+                db.execute("INSERT INTO lists VALUES (?, ?)", [zlib.compress(each, 1) for each in lists])
+                for batch in batches:
+                    _insert(db, batch)
+            draft.replace(self.path)
+        except (sqlite3.Error, OSError) as error:
+            raise workspace.write_error(self.path, OSError(error)) from error
+        finally:
+            draft.unlink(missing_ok=True)
 
-    def add(self, results: Sequence[PackedCase]) -> None:
+    def add(self, batch: Batch) -> None:
         """All of these cases are stored, or none."""
-        marks = ", ".join("?" * len(Outcome._fields))
         with self._open() as db:
-            if _has_columns(db):
-                db.execute("DELETE FROM columns")
-            db.executemany(f"REPLACE INTO outcomes VALUES ({marks})", (each.outcome for each in results))
-            traces = ((each.outcome.row, each.trace) for each in results)
-            db.executemany("REPLACE INTO traces VALUES (?, ?)", traces)
-
-    def copy_into_columns(self) -> None:
-        """Keep a large run's outcomes as Parquet too, which is read ten times as fast. `add` drops it."""
-        with self._open() as db:
-            if db.execute("SELECT count(*) FROM outcomes").fetchone()[0] < WORTH_COLUMNS:
-                return
-            db.execute("CREATE TABLE IF NOT EXISTS columns (parquet BLOB)")
-            if db.execute("SELECT 1 FROM columns").fetchall():
-                return
-            with pq.ParquetWriter(
-                copy := pa.BufferOutputStream(), schema(), write_page_checksum=True
-            ) as writer:
-                for batch in column_batches(db.execute(f"SELECT {_COLUMNS} FROM outcomes")):
-                    writer.write_batch(batch)
-            db.execute("INSERT INTO columns VALUES (?)", (memoryview(copy.getvalue()),))
+            _insert(db, batch)
+            if batch.inputs:
+                _update(db, inputs=merged(_stored_record(db).inputs, batch.inputs))
 
     def rename(self, name: str) -> None:
         with self._open() as db:
             db.execute("UPDATE run SET name = ?", (name,))
 
-    def set_prices(self, prices: Prices | None) -> None:
+    def update(self, **changes: Any) -> None:
+        """Change fields of the record that are no part of the run's id."""
         with self._open() as db:
-            written = json.dumps(prices and asdict(prices))
-            db.execute("UPDATE run SET record = json_set(record, '$.prices', json(?))", (written,))
+            _update(db, **changes)
 
     def delete(self) -> None:
         def refuse(label: str, done: int, total: int | None) -> None:
@@ -179,14 +140,10 @@ class RunFile:
         conditions = ("", "WHERE failed", f"WHERE {impairment.SQL}", "WHERE transient")
         counting = ", ".join(f"(SELECT count(*) FROM outcomes {condition})" for condition in conditions)
         with self._open() as db:
-            [(name, written, *counts)] = db.execute(f"SELECT name, record, {counting} FROM run")
-            record = _records().validate_json(written)
-            if _format(db) == 1 and record.method == IMPORTED:  # that format did not note a file's depth
-                packed = db.execute("SELECT trace FROM traces")
-                lengths = [
-                    len(json.loads(zlib.decompress(each))[-1].get("ranking", ())) for (each,) in packed
-                ]
-                record = replace(record, depth=depth_of(lengths))
+            [(name, *counts)] = db.execute(f"SELECT name, {counting} FROM run")
+            record = _stored_record(db)
+            if _format(db) < 3:
+                record = upgrade.record(record, db, _format(db))
             return Header(name, record, *counts)
 
     def rows(self) -> Ints:
@@ -205,26 +162,35 @@ class RunFile:
             settled = [row for (row,) in db.execute('SELECT "row" FROM outcomes WHERE NOT transient')]
         return np.setdiff1d(self.rows(), np.array(settled, np.int64), assume_unique=True)
 
-    def outcomes(self, names: Sequence[str] = Outcome._fields) -> pd.DataFrame:
+    def outcomes(self) -> pd.DataFrame:
+        """A row for each case that is done. A column that an older file lacks holds its default."""
         with self._open() as db:
             if _format(db) == 1:
-                rows = db.execute(f"SELECT {_COLUMNS} FROM {_FORMAT_1_OUTCOMES}").fetchall()
-                return outcome_table(
-                    map(attrgetter(*names), (_with_model_use(db, row) for row in rows)), names
-                )
-            if copy := _columns_copy(db):
-                parquet = pq.ParquetFile(pa.BufferReader(copy), page_checksum_verification=True)
-                return as_frame(names, partial(_column, parquet))
-            return outcome_table(db.execute(f'SELECT {_listed(names)} FROM outcomes ORDER BY "row"'), names)
+                return outcome_table(upgrade.format_1_outcomes(db, bool(_stored_record(db).model)))
+            present = {column[1] for column in db.execute("PRAGMA table_info(outcomes)")}
+            wanted = ", ".join(f'"{name}"' if name in present else f":{name}" for name in Outcome._fields)
+            return outcome_table(
+                db.execute(f'SELECT {wanted} FROM outcomes ORDER BY "row"', Outcome._field_defaults)
+            )
 
-    def traces(self, rows: Iterable[int]) -> dict[int, Trace]:
-        """The traces of those of these cases that have been answered."""
+    def traces(self, rows: Iterable[int], timeline: Timeline | None = None) -> dict[int, Trace]:
+        """The traces of those of these cases that have been answered.
+
+        Format 2 needs the `timeline` for the ends of its long lists of candidates. All else is there without.
+        """
         with self._open() as db:
-            return {
-                row: unpacked(packed)
+            read = upgrade.format_1_trace if _format(db) == 1 else Trace.from_json
+            found = {
+                row: read(zlib.decompress(packed))
                 for row in map(int, rows)
                 for (packed,) in db.execute('SELECT trace FROM traces WHERE "row" = ?', (row,))
             }
+            if _format(db) == 2 and timeline:
+                settings = _stored_record(db).settings
+                return {
+                    row: upgrade.format_2_lists(trace, timeline, settings) for row, trace in found.items()
+                }
+            return found
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
@@ -235,7 +201,7 @@ class RunFile:
             with closing(sqlite3.connect(address, timeout=60, uri=True)) as db, db:
                 workspace.require_version(f"The run {self.id}", _format(db), FORMAT)
                 yield db
-        except (sqlite3.Error, zlib.error, pa.ArrowException, OSError, ValueError, TypeError) as error:
+        except (sqlite3.Error, zlib.error, OSError, ValueError, TypeError) as error:
             if getattr(error, "sqlite_errorname", "").startswith(_DISK_FAULTS):
                 raise workspace.write_error(self.path, OSError(error)) from error
             raise MobilityError(
@@ -243,3 +209,33 @@ class RunFile:
                 f"`{shell_command('runs', self.id, delete=True)}`, and evaluate again. "
                 "Other runs are not affected."
             ) from error
+
+
+@cache
+def _records() -> TypeAdapter[Record]:
+    return TypeAdapter(Record)
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _stored_record(db: sqlite3.Connection) -> Record:
+    [(written,)] = db.execute("SELECT record FROM run")
+    return _records().validate_json(written)
+
+
+def _update(db: sqlite3.Connection, **changes: Any) -> None:
+    """Only those fields are written, so an older file keeps its form, and two writers undo nothing."""
+    written = _records().dump_python(
+        replace(_stored_record(db), **changes), mode="json", include=set(changes)
+    )
+    for name, value in written.items():
+        db.execute("UPDATE run SET record = json_set(record, ?, json(?))", (f"$.{name}", json.dumps(value)))
+
+
+def _insert(db: sqlite3.Connection, batch: Batch) -> None:
+    marks = ", ".join("?" * len(Outcome._fields))
+    db.executemany(f"REPLACE INTO outcomes ({_COLUMNS}) VALUES ({marks})", batch.outcomes)
+    rows = (outcome.row for outcome in batch.outcomes)
+    db.executemany("REPLACE INTO traces VALUES (?, ?)", zip(rows, batch.traces, strict=True))

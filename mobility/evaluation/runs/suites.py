@@ -1,4 +1,4 @@
-"""Runs that belong together: a result's baselines, and its ablations."""
+"""Runs that belong together: a result's baselines, its ablations, and those that resume with it."""
 
 import json
 import re
@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mobility.core.errors import MobilityError
-from mobility.core.progress import Progress, silent
+from mobility.core.progress import Progress
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import run_plan
-from mobility.evaluation.runs.store import RunFile
 from mobility.llm import Model
 from mobility.llm.addresses import public_address
 from mobility.methods.config import MethodConfig
@@ -34,48 +33,46 @@ def with_baselines(
         grade_difficulty(plan, progress)
 
 
-def reserve(plan: Plan, config: MethodConfig) -> str:
-    """Store a run before its turn comes, so that it can be resumed if those before it stop. Gives its id."""
-    config.check()
-    record = plan.record_of(config)
-    if not (file := RunFile.of(record)).path.exists():
-        with file.claimed(silent):
-            if not file.path.exists():
-                file.create(record, plan.selection.rows, plan.timeline.dataset.place_ids.tolist())
-    return record.id
-
-
-def stopped_with(run: Run, stored: Sequence[Run]) -> list[Run]:
-    """If it has cases to go, the run, and the others on its cases that have too and need no other model."""
+def resumed_together(run: Run, stored: Sequence[Run]) -> list[Run]:
+    """The unfinished runs that Resume continues, `run` first: those on its task that need no other model."""
 
     def is_stopped(each: Run) -> bool:
         return bool(each.to_retry or not each.finished) and each.record.method != IMPORTED
 
-    alike = [o for o in reversed(stored) if o.id != run.id and _cases(o) == _cases(run) and is_stopped(o)]
-    # A repeat resumes only by its own id.
-    runs = [run, *(other for other in alike if other.record.attempt == 0)]
-    model = next((_model(each) for each in runs if each.record.model), None)
-    return (
-        [each for each in runs if not each.record.model or _model(each) == model] if is_stopped(run) else []
-    )
+    if not is_stopped(run):
+        return []
+    runs = [run]
+    for other in reversed(stored):
+        is_original = other.record.attempt == 0  # a repeat resumes only by its own id
+        if other.id != run.id and other.record.task == run.record.task and is_stopped(other) and is_original:
+            runs.append(other)
+    models = [_model_choices(each.record.provenance or {}) for each in runs]
+    first = next((model for each, model in zip(runs, models, strict=True) if each.record.model), None)
+    return [each for each, model in zip(runs, models, strict=True) if not each.record.model or model == first]
 
 
 def baselines_of(run: Run, stored: Sequence[Run]) -> list[Run]:
-    """The newest finished run of each simple baseline on this run's cases. `stored` is newest first."""
-    alike = [other for other in reversed(stored) if _cases(other) == _cases(run) and other.finished]
+    """The newest finished run of each simple baseline on this run's task. `stored` is newest first."""
+    alike = [other for other in reversed(stored) if other.record.task == run.record.task and other.finished]
     by_method = {other.record.method: other for other in alike}
     return [by_method[name] for name in SIMPLE_BASELINES if name in by_method]
 
 
 def config_of(record: Record, method: Method | None = None, model: Model | None = None) -> MethodConfig:
     """What a run was made with. Unless its method is ours or is given, that only describes it."""
-    method = method or stored_method(record.method)
-    return MethodConfig(method, frozenset(record.without), record.settings, model, record.parameters)
+    return MethodConfig(
+        method or stored_method(record.method),
+        without=frozenset(record.without),
+        settings=record.settings,
+        model=model,
+        parameters=record.parameters,
+        seed=record.seed,
+    )
 
 
 def config_again(record: Record, method: Method, model: Model | None) -> MethodConfig:
     """What a run was made with, ready to run. `model` must be the run's, if it had one."""
-    was = _model_of(record.provenance or {})
+    was = _model_choices(record.provenance or {})
     # What was stored as JSON is read as if typed, which gives a tuple back as a tuple.
     typed = {
         name: value if isinstance(value, str) else Typed(json.dumps(value))
@@ -87,14 +84,16 @@ def config_again(record: Record, method: Method, model: Model | None) -> MethodC
             "To go on, start it again in the way that it was started."
         )
     model = replace(model, fresh=False) if model and record.model else None
-    config = configure(method, record.without, record.settings, model, typed)
+    config = configure(
+        method, without=record.without, settings=record.settings, model=model, parameters=typed
+    )
     if record.model and not (config.model and was.items() <= config.model.provenance().items()):
         raise MobilityError(
             f"To go on, choose this run's model: {record.model} at {was.get('endpoint')}, with the prompts "
             f"{was.get('variant')!r}, mode {was.get('mode')}, a context of {was.get('context')} tokens, "
             f"temperature {was.get('temperature', 'unset')} and seed {was.get('seed')}."
         )
-    return config
+    return replace(config, seed=record.seed)
 
 
 def ablated_parts(record: Record, method: Method) -> list[str]:
@@ -111,25 +110,16 @@ def ablations_of(run: Run, stored: Sequence[Run]) -> dict[str, Run]:
     for other in reversed(stored):
         record = other.record
         if other.finished and len(more := set(record.without) - set(run.record.without)) == 1:
-            # Ids are worked out again, since an earlier release filed its runs under others.
             parts = tuple(sorted({*run.record.without, *more}))
-            if replace(run.record, without=parts, attempt=0).id == record.id:
+            if replace(run.record, without=parts).is_same_request(record):
                 found[more.pop()] = other
     return found
 
 
-def _model(run: Run) -> dict[str, object]:
-    return _model_of(run.record.provenance or {})
-
-
-def _model_of(provenance: Mapping[str, object]) -> dict[str, object]:
+def _model_choices(provenance: Mapping[str, object]) -> dict[str, object]:
     """What the user chooses. The prompts' text is the method's, and an edit to it only makes a new run."""
     return {
         name: public_address(str(value)) if name == "endpoint" else value  # format 1 kept the whole path
         for name, value in provenance.items()
         if not name.startswith("prompt")
     }
-
-
-def _cases(run: Run) -> tuple[str, str, bool, bool]:
-    return *run.record.cases, run.record.frozen, run.record.hide_time

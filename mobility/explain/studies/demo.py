@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from mobility.core.arrays import Ints
-from mobility.evaluation.outcome_table import outcome_table
-from mobility.evaluation.outcomes import Answer, judge
+from mobility.evaluation.outcomes import Answer, judge, outcome_table
 from mobility.evaluation.protocols import sampled, select
 from mobility.explain.finder import Finder
 from mobility.explain.scene import build_scene

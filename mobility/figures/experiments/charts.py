@@ -97,7 +97,7 @@ def _point(sheet: Sheet, entry: TableEntry, scale: _Scale, y: float, style: dict
     _, value, low, high = entry.estimate
     if value is None:
         if entry.cell and entry.cell.error:
-            sheet.text(scale(0) + 3, y, "failed", SMALL, color=SOFT)
+            sheet.text(scale(0) + 3, y, entry.cell.mishap, SMALL, color=SOFT)
         return
     if low is not None and high is not None:
         sheet.line([(scale(low), y), (scale(high), y)], style["color"], 0.8)

@@ -26,7 +26,7 @@ def table_styles() -> Html:
 
 def _failures(results: ExperimentResults) -> list[Html]:
     return [
-        tag("p", "problem", f"{label} on {name} failed. {why}")
+        tag("p", "problem", f"{label} on {name} has no figures. {why}")
         for (name, label), why in results.failed.items()
     ]
 

@@ -27,7 +27,7 @@ def _entry(found: TableEntry) -> Entry:
     if not found.cell:
         return Entry(None, hint="Not run on this dataset")
     if found.cell.error:
-        return Entry("failed", hint=found.cell.error)
+        return Entry(found.cell.mishap, hint=found.cell.error)
     _, value, low, high = found.estimate
     hint = "" if low is None or high is None else f"95% interval {low:.3f} to {high:.3f}"
     return Entry(value, "best" if found.best else "", found.mark, found.sd, hint)
@@ -45,7 +45,12 @@ def csv_file(table: ResultTable) -> bytes:
         for column, entry in zip(table.columns, line.entries, strict=True):
             if cell := entry.cell:
                 where = [line.row.label, column.dataset, column.title, column.stratum]
-                figures = [*entry.estimate[1:], entry.sd, entry.best, "failed" if cell.error else entry.mark]
+                figures = [
+                    *entry.estimate[1:],
+                    entry.sd,
+                    entry.best,
+                    cell.mishap if cell.error else entry.mark,
+                ]
                 about = [cell.impaired(column.stratum), line.decider, cell.audit]
                 rows.append([*where, *figures, *about, "" if rows else table.caption])
     return Table(_CSV_HEADERS, rows).csv()

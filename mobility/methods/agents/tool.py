@@ -1,6 +1,8 @@
 """A tool is a typed function. Its description and its parameters come from that one definition."""
 
 import inspect
+import pkgutil
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
@@ -88,6 +90,17 @@ class Tool:
     def needs_arguments(self) -> bool:
         return any(each.required for each in self.parameters)
 
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """One of ours is pickled by its name, so that in a worker it is still the very same tool."""
+        module, name = getattr(self.run, "__module__", ""), getattr(self.run, "__name__", "")
+        if is_ours(module) and getattr(sys.modules[module], name, None) is self:
+            return pkgutil.resolve_name, (f"{module}:{name}",)
+        return super().__reduce_ex__(protocol)
+
+    def outline(self) -> "Tool":
+        """Its name, description and parameters, without its code, for a process that has not loaded it."""
+        return Tool(self.name, self.description, self.parameters, _not_loaded, self.role, self.evidence)
+
     def __call__(self, case: Case, candidates: Ints, **arguments: Any) -> Finding:
         if not self.checked:
             return self.run(case, candidates, **arguments)
@@ -104,6 +117,10 @@ class Tool:
                 f"The tool {self.name} must give one finite support for each of its candidates."
             )
         return Finding(reader.evidence(found.evidence), kept, support)
+
+
+def _not_loaded(*_: Any, **__: Any) -> Finding:
+    raise MobilityError("This is only the outline of a tool, which cannot be called.")
 
 
 @overload

@@ -8,7 +8,8 @@ from mobility import api
 from mobility.core.jobs import Job
 from mobility.core.table import Table
 from mobility.evaluation.analysis.tables import control_table
-from mobility.evaluation.audit import AUDITED_CASES, Audit
+from mobility.evaluation.audit import AUDITED_CASES, Audit, stored_audit
+from mobility.evaluation.runs.plan import Plan
 from mobility.figures import result_charts as charts
 from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
@@ -45,36 +46,38 @@ def audit_tab(timeline: Timeline) -> None:
     typed = typed_parameters([methods.named(name)], "audit")
     config = configured(name, typed, model)
     # A report stands only beside the very data, code and choices that it is about.
-    subject = repr((timeline.dataset.fingerprint, name, config.fingerprint(), frozen, hide_time))
-    subject += repr(model and (model.name, model.provenance()))
+    plan = Plan.of(timeline, frozen=frozen, hide_time=hide_time)
+    request = plan.request(config)
 
     def work(job: Job[Audit]) -> Audit:
-        stoppable = replace(config, model=cancelled_with(job, config.model))
-        return api.audit(timeline, stoppable, frozen=frozen, hide_time=hide_time, progress=job.report)
+        return api.audit(plan, replace(config, model=cancelled_with(job, config.model)), progress=job.report)
 
     if clicked:
-        jobs().start(KIND, f"Audit of {name}", work, subject)
+        jobs().start(KIND, f"Audit of {name}", work, request.id)
         st.rerun()
     if model:
         st.caption(f"It calls the model on {AUDITED_CASES} cases. Their reruns are answered from the cache.")
     for job in running:
         job_progress(job)
-    last = next((job for job in reversed(jobs().of_kind(KIND)) if job.about == subject), None)
-    if last and last.result:
-        _report(last.result)
-    elif last and last.error and not last.cancelled:
+    last = next((job for job in reversed(jobs().of_kind(KIND)) if job.about == request.id), None)
+    if last and last.error and not last.cancelled:
         show_error(last.error)
+    elif not running and (report := stored_audit(request)):
+        _report(report)
 
 
 def _report(report: Audit) -> None:
-    (st.success if report.passed else st.error)(markdown(report.sentence))
+    unchecked = report.outside_files or report.in_process
+    (st.error if not report.passed else st.warning if unchecked else st.success)(markdown(report.sentence))
     rows = [(change.user, change.time, change.step) for change in report.changes]
     changes = {"audit-changes": Table(("User", "Time", "First step to change"), rows)} if rows else {}
     about = (
         "Tool4POI on rules, with its transition graph built honestly, and built from all the data as its "
         "authors' was. The audit must catch the second. That graph is used nowhere else."
     )
-    control = control_table(report)
-    leak = charts.section("The control: a leak on purpose", about, as_html(control))
+    control = {"audit-control": control_table(report.control)} if report.control else {}
+    leak = [
+        charts.section("The control: a leak on purpose", about, as_html(table)) for table in control.values()
+    ]
     show("audit-report", map(as_html, changes.values()), leak)
-    downloads({**changes, "audit-control": control}, about=f"{report.dataset}. {report.sentence} {about}")
+    downloads({**changes, **control}, about=f"{report.dataset}. {report.sentence} {about}")

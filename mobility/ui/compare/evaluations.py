@@ -9,10 +9,12 @@ import streamlit as st
 from mobility import api
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
+from mobility.core.options import options_of
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import MODEL_WORKERS, MOST_WORKERS
-from mobility.evaluation.runs.suites import config_again, reserve
+from mobility.evaluation.runs.runner import reserve
+from mobility.evaluation.runs.suites import config_again
+from mobility.evaluation.task import MODEL_WORKERS, RunOptions
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.llm import CostEstimate
@@ -20,6 +22,7 @@ from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
 from mobility.ui import address, methods
 from mobility.ui.compare import links
+from mobility.ui.method_fields import option_field
 from mobility.ui.model import cancelled_with, model_picker
 from mobility.ui.widgets import job_progress, jobs, show_error
 
@@ -71,7 +74,7 @@ def draw_jobs(was_busy: bool) -> None:
 
 def start_runs(plan: Plan, configs: Sequence[MethodConfig], workers: int | None = None) -> list[str]:
     """Start the configs and their baselines. Returns the ids of the configs' runs."""
-    ids = [reserve(plan, config) for config in configs]
+    ids = [reserve(plan, config).id for config in configs]
 
     def work(job: Job[Any]) -> None:
         stoppable = [replace(config, model=cancelled_with(job, config.model)) for config in configs]
@@ -85,7 +88,7 @@ def start_first_runs(timeline: Timeline) -> list[str]:
     """The papers' agents, on enough cases to say something and few enough to take seconds."""
     plan = Plan.of(timeline, limit=FIRST_CASES)
     if plan.selection.protocol == "last-visit" and len(plan.selection.rows) < FIRST_CASES // 5:
-        plan = Plan.of(timeline, "chronological", limit=FIRST_CASES)
+        plan = Plan.of(timeline, protocol="chronological", limit=FIRST_CASES)
     return start_runs(plan, [configure(methods.runnable(name)) for name in methods.of_origin("paper")])
 
 
@@ -94,8 +97,8 @@ def start_button(label: str, plan: Plan, configs: Sequence[MethodConfig], key: s
     workers, model = None, next((config.model for config in configs if config.model), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if model:
-            workers = st.number_input(
-                "Cases at once", 1, MOST_WORKERS, MODEL_WORKERS, key=f"{key}-workers", width=130
+            workers = option_field(
+                options_of(RunOptions)["workers"], MODEL_WORKERS, key=f"{key}-workers", width=130
             )
             budget = st.number_input(
                 "Token budget", 1, None, None, 10_000, key=f"{key}-budget", placeholder="No limit", width=170

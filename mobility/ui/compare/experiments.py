@@ -1,13 +1,10 @@
 """Stored experiments, each as its tables, and the chosen runs as a new one's file."""
 
-from contextlib import suppress
 from functools import partial
 
 import streamlit as st
 
-from mobility.api import open_timeline
-from mobility.core.errors import MobilityError
-from mobility.datasets.store import dataset_names
+from mobility.datasets.store import current_name, dataset_names
 from mobility.evaluation.experiments.from_runs import experiment_file
 from mobility.evaluation.experiments.record import ExperimentRecord, stored_experiments
 from mobility.evaluation.experiments.results import ExperimentResults
@@ -41,7 +38,7 @@ def experiments_tab(timeline: Timeline) -> None:
             ]
             download("CSV", partial(csv_file, table), f"{table.name}.csv")
             download("LaTeX", partial(latex_file, table), f"{table.name}.tex")
-        names = {label: _named_now(data.fingerprint, data.name) for label, data in record.datasets.items()}
+        names = {label: current_name(data.fingerprint, data.name) for label, data in record.datasets.items()}
         printed = laid_out(table)
         link = partial(_link, names, table, len(printed.columns) - len(table.columns))
         caption = tag("p", "soft", f"{table.caption} Click a number for its run and cases.")
@@ -52,7 +49,7 @@ def experiments_tab(timeline: Timeline) -> None:
             caption,
         )
         for (dataset, label), why in failed.items():
-            st.warning(markdown(f"{label} on {dataset} failed. {why}"))
+            st.warning(markdown(f"{label} on {dataset} has no figures. {why}"))
     else:
         st.info(
             "An experiment is a paper's results section from one file. Save the runs chosen above as one, "
@@ -75,21 +72,12 @@ def _tables(
     return results.failed, {table.name: table for table in tables_of(results)}
 
 
-def _named_now(fingerprint: str, was: str) -> str | None:
-    """A dataset is known by its content, so an experiment follows a rename."""
-    for name in sorted(dataset_names(), key=lambda name: name != was):
-        with suppress(MobilityError):
-            if open_timeline(name).dataset.fingerprint == fingerprint:
-                return name
-    return None
-
-
-def _link(names: dict[str, str | None], table: ResultTable, labels: int, row: int, at: int) -> str | None:
+def _link(names: dict[str, str], table: ResultTable, labels: int, row: int, at: int) -> str | None:
     """Where a number leads. The first `labels` columns hold no numbers."""
     if at < labels:
         return None
     entry, column = table.lines[row].entries[at - labels], table.columns[at - labels]
-    if not (entry.cell and entry.cell.runs and (dataset := names[column.dataset])):
+    if not (entry.cell and entry.cell.runs and (dataset := names[column.dataset]) in dataset_names()):
         return None
     run = entry.cell.runs[0]
     cases = links.to_cases(run, stratum=None if column.stratum == "all" else column.stratum)

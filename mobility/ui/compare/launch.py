@@ -9,19 +9,22 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mobility import api
 from mobility.core.jobs import Job
+from mobility.core.options import options_of
 from mobility.core.wording import counted
-from mobility.evaluation.protocols import PROTOCOLS
-from mobility.evaluation.runs.plan import SPLITS, Plan
+from mobility.evaluation.protocols import PROTOCOLS, default_history, protocols_for
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.task import Task
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.history.settings import DEFAULT_SETTINGS
+from mobility.methods.predictor import Conditions
 from mobility.methods.registry import SIMPLE_BASELINES
 from mobility.ui import address, methods
 from mobility.ui.compare import evaluations, links
 from mobility.ui.compare.method_form import configured, typed_parameters
 from mobility.ui.compare.results import labels_of
-from mobility.ui.method_fields import settings_fields
+from mobility.ui.method_fields import option_field, settings_fields
 from mobility.ui.model import model_picker
 from mobility.ui.uploads import on_disk
 from mobility.ui.widgets import errors_shown, show_error
@@ -65,11 +68,11 @@ def launch_form(timeline: Timeline, runs: Sequence[Run]) -> None:
         _score_predictions(timeline, runs) if who == "file" else _run_methods(timeline, runs)
 
 
-def _source(runs: Sequence[Run], extra: dict[str, str]) -> tuple[str, Run | None]:
+def _source(timeline: Timeline, runs: Sequence[Run], extra: dict[str, str]) -> tuple[str, Run | None]:
     """Where the cases come from, and the stored run if it is one."""
     labels = {
         DEFAULT: "The default protocol",
-        **{name: name for name in PROTOCOLS},
+        **{name: name for name in protocols_for(timeline.dataset)},
         LISTED: "A cases file",
         **extra,
         **{held: f"Those of {label}" for held, label in labels_of(runs).items()},
@@ -92,7 +95,7 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
         st.button("Load it again", key=f"reload-{hash(str(error))}", on_click=methods.reload)
     first, second, third, fourth = st.columns([3, 4, 2.4, 2])
     with first:
-        source, stored = _source(runs, {})
+        source, stored = _source(timeline, runs, {})
     offered = [name for name in methods.offered() if name not in SIMPLE_BASELINES]
     names = second.multiselect(
         "Methods",
@@ -107,17 +110,16 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
     neediest = max(chosen, key=lambda method: (method.model == "required", method.model != "never"))
     with third:
         model = model_picker(neediest, "launch-model")
-    hint = "A seeded sample, the same for every method."
-    limit = fourth.number_input("Limit", 1, None, None, 100, placeholder="All cases", help=hint)
-    typed, protocol = typed_parameters(chosen, "launch"), source in (DEFAULT, *PROTOCOLS)
+    declared = options_of(Task)
+    with fourth:
+        limit = option_field(declared["limit"], None, step=100, placeholder="All cases")
+    typed, by_protocol = typed_parameters(chosen, "launch"), source in (DEFAULT, *PROTOCOLS)
+    protocol = source if source in PROTOCOLS else None
+    usual = stored.record if stored else Conditions(history=default_history(timeline, protocol or ""))
     with st.expander("Settings", type="compact"), st.container(horizontal=True, vertical_alignment="bottom"):
         settings = settings_fields(lambda name: {"value": getattr(DEFAULT_SETTINGS, name)})
-        hint = "Validation applies the protocol to the training split alone, for tuning."
-        split = st.selectbox("Split", SPLITS, help=hint, disabled=not protocol)
-        hint = "Long-term and population statistics stop where training ends."
-        frozen = st.checkbox("Frozen statistics", bool(stored and stored.record.frozen), help=hint)
-        hint = "Ask, and fit, as of the second after the user's previous visit: the harder task."
-        hide_time = st.checkbox("Hide the target time", bool(stored and stored.record.hide_time), help=hint)
+        split = option_field(declared["split"], "test", disabled=not by_protocol)
+        conditions = {name: option_field(declared[name], value) for name, value in usual.conditions.items()}
 
     with ExitStack() as stack:
         cases: Path | Run | None = stored
@@ -125,8 +127,8 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
             if not (upload := _cases_file()):
                 return
             [cases] = stack.enter_context(on_disk([upload]))
-        named = source if source in PROTOCOLS else None
-        plan = Plan.of(timeline, named, cases, limit, frozen, split if protocol else SPLITS[0], hide_time)
+        split = split if by_protocol else None
+        plan = Plan.of(timeline, protocol=protocol, cases=cases, limit=limit, split=split, **conditions)
     selection = plan.selection
     about = (
         f"{counted(len(selection.rows), 'case')}, protocol {selection.protocol}, {selection.split} split. "
@@ -146,7 +148,7 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
 def _score_predictions(timeline: Timeline, runs: Sequence[Run]) -> None:
     left, right = st.columns([2, 3])
     with left:
-        source, stored = _source(runs, {ANSWERED: "Only those that the file answers"})
+        source, stored = _source(timeline, runs, {ANSWERED: "Only those that the file answers"})
         picked = "The file then chooses its own cases, so its figures compare with no published one."
         st.caption(picked if source == ANSWERED else "A case that the file does not answer is a miss.")
     with right:

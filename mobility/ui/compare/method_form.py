@@ -8,7 +8,7 @@ from mobility.figures.text import markdown
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
 from mobility.methods.config import MethodConfig
-from mobility.methods.interface import Method, settable
+from mobility.methods.interface import Method
 from mobility.methods.options import Typed, configure
 from mobility.ui import methods
 from mobility.ui.method_fields import parameter_field
@@ -20,12 +20,12 @@ def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
     """The fields of the user's methods are open, and ours are folded away."""
     typed = {}
     for method in chosen:
-        if not (parameters := settable(method.code)):
+        if not (parameters := method.parameters):
             continue
         title = markdown(f"Parameters of {method.name}")
         with st.expander(title, method.origin == "user", type="compact"), st.container(horizontal=True):
             texts = {
-                name: parameter_field(method, each, key=f"{key}-{method.name}-{name}", width=170)
+                name: parameter_field(each, key=f"{key}-{method.name}-{name}", width=170)
                 for name, each in parameters.items()
             }
         typed[method.name] = {name: Typed(text) for name, text in texts.items() if text}

@@ -93,9 +93,15 @@ def _answer(context: TabContext) -> Html:
 
 
 def _best_first(shown: Results, metric: str) -> list[Run]:
-    def order(run: Run) -> tuple[bool, float]:
+    """A run that failed the leak audit comes last, whatever its figure."""
+
+    def order(run: Run) -> tuple[bool, bool, float]:
         value = shown.estimates[run.id]["all"][metric].value
-        return value is None, (value or 0) * (1 if metric == "distance_km" else -1)
+        return (
+            run.record.audit == "failed",
+            value is None,
+            (value or 0) * (1 if metric == "distance_km" else -1),
+        )
 
     return sorted(shown.runs, key=order)
 
@@ -127,7 +133,7 @@ def _scope(context: TabContext) -> str:
         _MEANINGS[context.metric],
         f"{counted(len(shown.shared), 'case')} of {users} ({protocols}), with 95% intervals.",
         context.timeline.dataset.info.synthetic and "The data is synthetic.",
-        len({run.record.task for run in shown.runs} - {""}) > 1
+        len({run.record.time_told for run in shown.runs} - {""}) > 1
         and "Only some runs were told the target time.",
         "Click a bar for its cases.",
     )
@@ -164,11 +170,13 @@ def _bars(shown: Results, runs: Sequence[Run], strata: tuple[str, ...], metric: 
 def _chips(shown: Results, run: Run, in_full: bool) -> Content:
     """What kind of method it is, so that rules never pass for a model, and how much of it is impaired."""
     method, lost = methods.named(run.record.method), impaired_share(shown.tables[run.id])
-    on_rules = method.code is not None and method.model == "optional" and not run.record.model
+    on_rules = method.is_loaded and method.model == "optional" and not run.record.model
     kinds = ({"baseline": "baseline", "ours": "ours, fitted"}.get(method.origin), on_rules and "on rules")
     return (
         [tag("span", "chip", kind) for kind in kinds if kind and in_full],
         tag("span", "chip mend", f"{lost:.1%} impaired") if lost else None,
+        tag("span", "chip mend", "failed the audit") if run.record.audit == "failed" else None,
+        tag("span", "chip mend", "unchecked files") if run.record.outside_files else None,
     )
 
 

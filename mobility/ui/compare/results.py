@@ -29,7 +29,10 @@ Stamp = tuple[Hashable, ...]
 
 
 def stamp(run: Run) -> Stamp:
-    return str(run.file.path), run.record.created, run.name, run.done, run.to_retry, run.record.prices
+    """Changes whenever anything that is shown of a run does."""
+    record = run.record
+    facts = (record.dataset, record.prices, record.audit, record.rules_run, record.order_matters)
+    return str(run.file.path), record.created, run.name, run.done, run.to_retry, *facts
 
 
 @st.cache_resource(max_entries=48, show_spinner=False)

@@ -14,7 +14,7 @@ from mobility.evaluation.analysis.tables import strata_table
 from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import LONGEST_NAME, Run
-from mobility.evaluation.runs.suites import stopped_with
+from mobility.evaluation.runs.suites import resumed_together
 from mobility.figures.markup import tag
 from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
@@ -82,7 +82,7 @@ def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
         "" if here else "Its cases open only while the data that it was made on is the chosen dataset."
     )
     st.caption(markdown(" ".join((about, *run.cautions, run.impairment().sentence, elsewhere))))
-    if here and not evaluations.is_busy() and (stopped := stopped_with(run, runs)):
+    if here and not evaluations.is_busy() and (stopped := resumed_together(run, runs)):
         _resume(
             [each for each in stopped if each is run or each.record.method in methods.offered()], timeline
         )

@@ -24,7 +24,7 @@ def menu(selection: ChosenCase) -> None:
     verdicts: list[Kind] = []
     if selection.run:
         verdicts = [kind for kind in LABELS if kind in set(selection.run.outcomes["verdict"].unique())]
-    elif selection.method.code is not None and selection.method.model != "required":
+    elif selection.method.is_loaded and selection.method.model != "required":
         verdicts = [kind for kind in LABELS if kind not in _ONLY_IN_A_RUN]
     kinds |= {kind: f"Verdict: {LABELS[kind].lower()}" for kind in verdicts}
 

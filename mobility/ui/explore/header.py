@@ -1,7 +1,6 @@
 """Explore's pickers."""
 
 from collections import Counter
-from inspect import Parameter
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from mobility.evaluation.runs.record import IMPORTED
 from mobility.explain.finder import Finder
 from mobility.figures.verdict_panel import STRATUM_MEANINGS
 from mobility.methods.config import is_secret
-from mobility.methods.interface import Method, settable
+from mobility.methods.interface import Method, MethodParameter
 from mobility.methods.options import Typed, configure
 from mobility.ui import address, methods
 from mobility.ui.browser import open_list_at
@@ -95,22 +94,22 @@ def options_menu(selection: ChosenCase) -> None:
         now = finder.clock.label(query.time)[4:] if finder.clock.nominal else f"{local:%Y-%m-%d %H:%M}"
         hint = "Local time. A moment with no recorded visit has no truth."
         st.text_input("Any moment", help=hint, **address.bound("moment", now, moved))
-        if config.method.code is None:
+        if not config.method.is_loaded:
             return
         hidden = address.bound(
             "hide_time", selection.hide_time, lambda on: show_trace(hide_time=on or None, run=None)
         )
         st.toggle("Hide the target time from the method", **hidden)
-        if parts := config.method.removable:
+        if parts := config.method.parts:
             left_out = sorted(config.without.intersection(parts))
             shown = address.bound("without", left_out, lambda new: show_trace(without=new or None, run=None))
             st.multiselect("Leave out", parts, placeholder="No tool or stage", **shown)
-        for parameter in settable(config.method.code).values():
+        for parameter in config.method.parameters.values():
             _parameter(config.method, parameter)
         settings_fields(setting)
 
 
-def _parameter(method: Method, parameter: Parameter) -> None:
+def _parameter(method: Method, parameter: MethodParameter) -> None:
     """It goes into the address, unless it is a secret."""
     name, secrets, secret = parameter.name, secrets_of(method), is_secret(parameter.name)
 
@@ -123,7 +122,7 @@ def _parameter(method: Method, parameter: Parameter) -> None:
         show_trace(run=None, **{PARAMETER + name: None if secret else text or None})
 
     written = secrets.get(name) or address.get(PARAMETER + name)
-    parameter_field(method, parameter, **address.bound(PARAMETER + name, written, changed))
+    parameter_field(parameter, **address.bound(PARAMETER + name, written, changed))
 
 
 @st.cache_resource(max_entries=32, show_spinner=False)

@@ -32,6 +32,7 @@ _BELOW_THE_CONTROLS = {"step", "pick", TAB, "span", "other", "parting", "tiles"}
 
 
 def explore_page() -> None:
+    methods.reload()  # a worker would load the file as it is now, so the page must describe that
     row = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="controls")
     with row:
         name = dataset_picker(width=152, keeps=("method", "truth", TAB))
@@ -46,14 +47,14 @@ def explore_page() -> None:
     with row:
         header.method_picker(selection)
         with st.container(width=130):
-            model = model_picker(selection.method, "explore") if selection.method.code is not None else None
+            model = model_picker(selection.method, "explore") if selection.method.is_loaded else None
         header.user_picker(selection)
         header.time_picker(selection)
         finding.menu(selection)
         header.options_menu(selection)
         needs_a_model = selection.method.model == "required" and not model
         idle = not (shown.running or needs_a_model) or bool(methods.load_errors())
-        pressed = st.button("Run", type="primary", on_click=methods.reload, disabled=not idle)
+        pressed = st.button("Run", type="primary", disabled=not idle)
     if pressed:
         address.reporting(_run)(selection, shown, model)
         st.rerun()
@@ -62,15 +63,15 @@ def explore_page() -> None:
 
 def _run(selection: ChosenCase, shown: LiveTrace, model: Model | None) -> None:
     """A model's steps appear as they happen. Anything else has already been answered, and is played back."""
-    traces.forget_failures()
-    if model and selection.method.code is not None:
+    traces.forget_doubtful(selection.method)
+    if model and selection.method.is_loaded:
         methods.runnable(selection.config.name)
         show_trace(
             run=None, trace=traces.start_version(selection, selection.context.with_config(model=model))
         )
         return
     is_fork = shown.version and shown.version.change and selection.method.origin != "user"
-    if not is_fork and selection.method.code is not None:
+    if not is_fork and selection.method.is_loaded:
         show_trace(run=None)
     player.play_from(0)
 
@@ -173,5 +174,5 @@ def _dead_end(error: MobilityError, dataset: str) -> NoReturn:
     show_error(error)
     with st.container(horizontal=True):
         st.button("Open another case", on_click=address.replace, kwargs={"dataset": dataset})
-        st.button("Try again", on_click=methods.reload)
+        st.button("Try again")
     st.stop()

@@ -73,7 +73,7 @@ def _with_the_fork(view: CaseView, visits: list[PredictedVisit]) -> list[Predict
 def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
     finder, model, context = view.selection.finder, view.model, view.selection.context
     method = context.config.method
-    if method.code is None or (method.model == "required" and not model):
+    if not method.is_loaded or (method.model == "required" and not model):
         st.caption("Choose a method that can run here, with a model if it needs one.")
         return None
     methods.runnable(method.name)

@@ -9,7 +9,7 @@ from mobility.explain.finder import Finder, Target
 from mobility.explain.versions import VersionStore
 from mobility.figures.text import markdown
 from mobility.methods.config import SETTINGS, MethodConfig, is_secret
-from mobility.methods.interface import Method, settable
+from mobility.methods.interface import Method
 from mobility.methods.options import Typed, configure
 from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
@@ -93,9 +93,9 @@ def _config() -> MethodConfig:
     method, without = methods.named(address.get("method")), frozenset(address.get_list("without") or ())
     typed = {name: Typed(address.get(name)) for name in SETTINGS if address.get(name)}
     settings = configure(methods.named(DEFAULT_METHOD), parameters=typed).settings
-    if method.code is None:
+    if not method.is_loaded:
         return MethodConfig(method, without, settings)
-    known, own = settable(method.code), {name: Typed(text) for name, text in secrets_of(method).items()}
+    known, own = method.parameters, {name: Typed(text) for name, text in secrets_of(method).items()}
     for written in [each for each in st.query_params if each.startswith(PARAMETER)]:
         if (name := written.removeprefix(PARAMETER)) in known and not is_secret(name):
             own[name] = Typed(address.get(written))

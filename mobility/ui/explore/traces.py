@@ -12,6 +12,8 @@ from mobility.explain.scene import build_scene
 from mobility.explain.versions import Version, VersionStore
 from mobility.figures.frame import SceneLayout
 from mobility.figures.text import markdown
+from mobility.methods.host import Host
+from mobility.methods.interface import Method
 from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 from mobility.ui import methods
@@ -63,10 +65,13 @@ def unasked(selection: ChosenCase, context: RunContext) -> LiveTrace:
     return LiveTrace.of(context, job or _start("case", selection, context, about))
 
 
-def forget_failures() -> None:
-    """So that the next look at a case that failed, or was cancelled, runs it again."""
-    for job in jobs().of_kind("case"):
-        if job.error:
+def forget_doubtful(method: Method) -> None:
+    """Have the next look at a case run it again, if it failed or if a user's code answered it.
+
+    That code may read a file that has changed since.
+    """
+    for job in (*jobs().of_kind("case"), *jobs().of_kind("period")):
+        if job.error or (method.origin == "user" and not job.running):
             jobs().forget(job.id)
 
 
@@ -139,9 +144,10 @@ def _start(
 
     def work(job: Job[None]) -> None:
         stoppable = context.with_config(model=cancelled_with(job, context.config.model))
-        for event in stoppable.run(timeline, [query], job.report):
-            job.partial.append(event)
-            job.report("Working", 0, None)
+        with Host(stoppable, timeline, job.report) as host:
+            for event in host.events(query):
+                job.partial.append(event)
+                job.report("Working", 0, None)
         if kept:
             store.add(job.id, kept, Trace(tuple(job.partial)))
 

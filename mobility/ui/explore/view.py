@@ -31,7 +31,7 @@ class CaseView:
     @property
     def case(self) -> Case:
         context, query = self.shown.context, self.selection.target.query
-        return Case(query, context.history(self.selection.finder.timeline, query), context.config.settings)
+        return Case(query, context.history_of(self.selection.finder.timeline, query), context.config.settings)
 
     @property
     def title(self) -> str:

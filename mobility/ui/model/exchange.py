@@ -16,6 +16,7 @@ from mobility.llm import TRUNCATED, Model
 from mobility.llm.chats import transcript
 from mobility.llm.prices import money
 from mobility.methods.config import MethodConfig
+from mobility.methods.host import events_of
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import Event, Failed, Mended, ModelCalled
 from mobility.tracing.trace import Trace
@@ -36,7 +37,9 @@ def preview(config: MethodConfig, model: Model, timeline: Timeline, query: Query
     """Draw the requests that this case would make. Nothing is sent."""
     dry_run = replace(config, model=model.with_session(dry_run="together"))
     with st.spinner("Writing the prompts"):
-        trace = Trace(tuple(RunContext(dry_run, default_training_end(timeline)).run(timeline, [query])))
+        trace = Trace(
+            tuple(events_of(RunContext(dry_run, default_training_end(timeline)), timeline, [query]))
+        )
     model_steps(trace.all(Mended))
     if not (calls := trace.all(ModelCalled)):
         failure = trace.first(Failed)

@@ -25,13 +25,13 @@ def edit_prompts(choice: ModelChoice, method: Method) -> None:
 
 def purposes_of(method: Method) -> list[str]:
     """The prompts that a method declares, else the built-in ones named after it, else all of them."""
-    declared = dict.fromkeys((*method.declared("PROMPTS", ()), *method.declared("prompts", {})))
-    return [*declared] or [name for name in built_in() if name.startswith(method.name)] or [*built_in()]
+    named_after_it = [name for name in built_in() if name.startswith(method.name)]
+    return [*method.purposes] or named_after_it or [*built_in()]
 
 
 @st.dialog("Edit prompts", width="large", on_dismiss="rerun")
 def _editor(choice: ModelChoice, opened: Prompts, method: Method) -> None:
-    variant, own = opened.name, dict(method.declared("prompts", {}))
+    variant, own = opened.name, dict(method.prompts)
     st.caption("These are the instructions. The case and the tools' results are added after them.")
     with errors_shown():
         current, texts = built_in() | own | dict(opened.edits), dict[str, str]()

@@ -27,7 +27,7 @@ def explore_saved(study: Study) -> None:
     frozen = bool(started and asked and started.statistics_end < asked)
     training_end = started.statistics_end if started and frozen else finder.training_end
     context = RunContext(
-        MethodConfig(stored_method(scene.method)), training_end, frozen, hide_time=trace.time_hidden
+        MethodConfig(stored_method(scene.method)), training_end, frozen=frozen, hide_time=trace.time_hidden
     )
     made = (scene.method, scene.without, scene.settings or DEFAULT_SETTINGS, scene.parameters)
     version = Version(*made, protocol_conditions(context), scene.model or "", study=study.title)

@@ -23,7 +23,9 @@ TOWN = station_town()
 
 
 def traced(method, **options):
-    return trace_of(TOWN, RunContext(configure(method, **options), 0), "ann", "Fri 18:00")
+    return trace_of(
+        TOWN, RunContext(configure(method, **{"in_process": True} | options), 0), "ann", "Fri 18:00"
+    )
 
 
 @tool
@@ -58,7 +60,10 @@ def lift_bar5(case, candidates, weight: float = 0.0):
 @pytest.mark.parametrize("ranker", [None, lambda case: case.own.place])
 def test_a_tools_arguments_in_a_fork_decide_its_part_in_the_score(ranker):
     context = RunContext(
-        configure(AgentMob(tools=[*AgentMob.tools, lift_bar5], ranker=ranker), without="fast-path"), 0
+        configure(
+            AgentMob(tools=[*AgentMob.tools, lift_bar5], ranker=ranker), without="fast-path", in_process=True
+        ),
+        0,
     )
     original = trace_of(TOWN, context, "ann", "Fri 18:00")
     at = original.events.index(original.all(ToolCalled)[-1])
@@ -91,7 +96,7 @@ def test_a_new_filter_takes_its_turn_in_tool4poi_and_its_share_of_the_blame():
 @pytest.mark.parametrize("agent", [Tool4Poi, AgentMob])
 def test_under_rules_an_agent_follows_its_ranker(agent):
     order = [TOWN.number(name) for name in ("gym2", "far1", "bar9")]
-    assert traced(agent(ranker=lambda case: order)).ranking == tuple(order)
+    assert traced(agent(ranker=lambda case: order), in_process=False).ranking == tuple(order)
 
 
 def test_a_model_gets_the_users_prompt_and_calls_a_tool_with_numbers_text_and_lists():

@@ -1,5 +1,8 @@
 """What a user's method may return, and what it is told when it returns something else."""
 
+import itertools
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,11 +10,14 @@ import pytest
 import mobility
 from mobility import Answered, MobilityError, Ranked, Shortlisted
 from mobility.evaluation.analysis.stages import by_stage
+from mobility.evaluation.outcomes import case_at
+from mobility.history.case import Case
+from mobility.methods.answers import Answers
 from mobility.methods.options import configure
 from mobility.methods.predictor import RunContext
 from mobility.tracing.steps import steps_of
 from mobility.tracing.trace import Trace
-from tests.support.cities import city
+from tests.support.cities import city, random_city
 from tests.support.traces import trace_of
 
 TOWN = city(ann="Mon 08:00 home, Mon 09:00 office, Mon 12:00 cafe, Tue 09:00 gym")
@@ -112,3 +118,68 @@ def test_a_case_with_no_answer_is_a_miss_and_no_model_is_blamed(town):
 
     cases = mobility.evaluate("random", shy).outcomes
     assert set(cases[cases["verdict"] == "no_answer"]["user"]) == {"u0", "u1"}
+
+
+def read(answer):
+    case = CITY.case("u3", "Mon+4 09:00")
+    return list(Answers("It", case).events(answer(case)))[-1].ranking
+
+
+CITY = random_city(3)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda case: pd.Series(case.own.place).value_counts(),
+        lambda case: pd.Series(case.own.place).value_counts(normalize=True),
+        lambda case: pd.Series(Counter(case.own.place.tolist())),
+        lambda case: pd.DataFrame({"place": case.own.place}).groupby("place").size(),
+        lambda case: np.bincount(case.own.place, minlength=len(case.places)).astype(float),
+    ],
+)
+def test_scores_in_a_series_or_a_float_for_each_place_are_scores(answer):
+    assert read(answer)[:3] == read(lambda case: Counter(case.own.place.tolist()))[:3]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda case: pd.Series(case.own.place[::-1]),
+        lambda case: pd.Series(case.own.place[::-1]).drop_duplicates(),
+        lambda case: pd.DataFrame({"place": case.own.place})["place"][::-1],
+        lambda case: itertools.cycle(case.own.place[::-1]),
+    ],
+)
+def test_a_series_or_an_endless_cycle_of_places_is_a_ranking(answer):
+    assert read(answer) == read(lambda case: case.own.place[::-1])
+
+
+def test_a_short_cycle_ends_and_minus_infinity_rules_a_place_out():
+    assert read(lambda case: itertools.cycle([4, 2])) == (4, 2)
+    assert read(lambda case: {1: -np.inf, 2: -5.0, 3: 1}) == (3, 2)
+    assert read(lambda case: np.where(np.arange(len(case.places)) == 7, -1.0, -np.inf)) == (7,)
+
+
+@pytest.mark.parametrize("places", [lambda case: case.own.place, lambda case: case.own.place[-5:]])
+def test_a_count_for_each_place_is_refused(places):
+    with pytest.raises(mobility.MobilityError, match="a count for each place"):
+        read(lambda case: np.bincount(places(case), minlength=len(case.places)))
+
+
+def test_no_list_of_visited_places_is_taken_for_counts():
+    for row in CITY.answerable_rows.tolist():
+        query = case_at(CITY, row)[0]
+        case = Case(query, CITY.before(query.time))
+        for places in (
+            case.own.place,
+            case.history.moves_from(case.last_place),
+            case.history.latest(60).place,
+        ):
+            assert Answers("It", case)._scores_in(places) is None
+
+
+@pytest.mark.parametrize("name", ["ids", "names", "areas", "x", "category", "category_names"])
+def test_what_a_case_says_of_places_cannot_be_changed(name):
+    with pytest.raises(ValueError, match="read-only"):
+        getattr(CITY.whole().places, name)[0] = 0

@@ -20,7 +20,7 @@ def test_our_methods_pass(method, town):
 
 def test_by_default_the_city_is_large_enough_for_a_real_fit(home):
     mobility.check_method("agentmob-plus")
-    assert max(path.stat().st_size for path in home.glob("fits/*.npz")) > 10_000
+    assert max(path.stat().st_size for path in home.glob("fits/*/*.npz")) > 10_000
 
 
 class RandomFit:

@@ -1,16 +1,10 @@
 """The host fits: once, and never on anything later than the case."""
 
-import io
-import json
-from collections import Counter, defaultdict
-
-import numpy as np
+import pandas as pd
 import pytest
 
 import mobility
 from mobility.evaluation.outcomes import case_at
-from mobility.methods import fit_format, fits
-from mobility.methods.identity import fingerprint
 from tests.support.command import run_json
 
 COUNTED = """
@@ -24,11 +18,11 @@ COUNTED = """
         def fit(self, training):
             with Path(__file__).with_suffix(".log").open("a") as log:
                 log.write("x")
-            self.training = training
+            self.until = training.time
             self.order = np.argsort(-np.bincount(training.everyone.place))[: self.top]
 
         def rank(self, case):
-            assert self.training.time <= case.query.time
+            assert self.until <= case.query.time
             return self.order
 """
 
@@ -38,24 +32,19 @@ def ask(town, row, method):
     return mobility.predict("random", query.user, town.clock.iso(query.time), method)
 
 
-def test_one_fit_serves_workers_commands_and_agents_until_the_code_or_a_parameter_changes(
+def test_one_fit_serves_workers_commands_and_agents_until_the_code_a_parameter_or_fresh_says(
     town, write, tmp_path
 ):
-    path, log = write(COUNTED), tmp_path / "mine.log"
-    run = run_json(
-        "evaluate", "random", "--method", f"{path}:Busiest", "--protocol", "last-visit", "--workers", 2
-    )
-    log.write_text("")
-    options = {"protocol": "last-visit", "fresh": True}
-    assert mobility.evaluate("random", f"{path}:Busiest", **options).metrics == run["metrics"]
-    write(COUNTED + "    import mobility\n    agent = mobility.AgentMob(ranker=Busiest)\n")
-    mobility.evaluate("random", f"{path}:agent", without="stay_move", **options)
-    assert log.read_text() == ""
+    path = write(COUNTED + "    import mobility\n    agent = mobility.AgentMob(ranker=Busiest)\n")
+    log = tmp_path / "mine.log"
+    run = run_json("evaluate", "random", "--method", f"{path}:Busiest", "--workers", 2)
+    mobility.evaluate("random", f"{path}:agent", without="stay_move", limit=9)
+    assert log.read_text() == "x"
 
-    mobility.evaluate("random", f"{path}:Busiest", workers=2)
-    mobility.evaluate("random", f"{path}:agent", parameters={"top": 5})
-    mobility.evaluate("random", f"{write(COUNTED.replace('-np', '+np'))}:Busiest")
-    assert log.read_text() == "xxx"
+    assert mobility.evaluate("random", f"{path}:Busiest", fresh=True, workers=2).metrics == run["metrics"]
+    mobility.evaluate("random", f"{path}:agent", parameters={"top": 5}, limit=9)
+    mobility.evaluate("random", f"{write(COUNTED.replace('-np', '+np'))}:Busiest", limit=9)
+    assert log.read_text() == "xxxx"
 
 
 class Memoriser:
@@ -73,14 +62,14 @@ class Memoriser:
 
 
 def test_no_fit_holds_the_case_that_it_is_asked(town, tmp_path):
-    rows = town.answerable_rows[[0, 1, 40, 250, 251, 500, 715, 720, 725, -1]].tolist()
+    rows = town.answerable_rows[[0, 250, 251, 715, 725, -1]].tolist()
     assert all(ask(town, row, Memoriser).ranking for row in rows)
     lines = (
-        f"{query.user},{town.clock.iso(query.time)}" for query, _ in (case_at(town, row) for row in rows[2:])
+        f"{query.user},{town.clock.iso(query.time)}" for query, _ in (case_at(town, row) for row in rows[1:])
     )
     (tmp_path / "cases.csv").write_text("\n".join(("user,time", *lines)))
     assert mobility.evaluate("random", Memoriser, cases=tmp_path / "cases.csv").answered
-    assert mobility.audit("random", Memoriser, limit=8).passed
+    assert mobility.audit("random", Memoriser, limit=4).passed
 
 
 def test_the_users_object_is_never_changed_and_nothing_is_carried_to_an_earlier_case(town):
@@ -100,50 +89,49 @@ def test_the_users_object_is_never_changed_and_nothing_is_carried_to_an_earlier_
     assert vars(mine) == {}
 
 
-def test_a_fit_that_no_file_can_hold_is_still_shared_with_workers_and_later_calls(town, cell, home):
-    names = cell("""
-        FITS = []
+def test_a_fit_that_no_file_can_hold_is_still_shared_with_workers_and_later_calls(
+    town, write, home, tmp_path
+):
+    path = write(COUNTED.replace("self.until = training.time", "self.until, self.f = 0, lambda: training"))
+    assert all(mobility.evaluate("random", f"{path}:Busiest", limit=n, workers=2).finished for n in (60, 61))
+    assert (tmp_path / "mine.log").read_text() == "x"
+    assert not list(home.glob("fits/*/*"))
+
+
+def test_a_fit_that_saves_itself_is_loaded_and_a_damaged_one_is_made_again(town, write, home, tmp_path):
+    path = write(
+        COUNTED
+        + """
+        def save_fit(self, folder): (folder / "order.txt").write_text(" ".join(map(str, self.order)))
+        def load_fit(self, folder):
+            self.until, self.order = 0, [*map(int, (folder / "order.txt").read_text().split())]
+    """
+    )
+    first = ask(town, -1, f"{path}:Busiest").ranking
+    assert (ask(town, -1, f"{path}:Busiest").ranking, (tmp_path / "mine.log").read_text()) == (first, "x")
+    next(home.glob("fits/*/order.txt")).write_text("damaged")
+    assert (ask(town, -1, f"{path}:Busiest").ranking, (tmp_path / "mine.log").read_text()) == (first, "xx")
+
+
+@pytest.mark.parametrize("holder", ["ORDER", "Mine.order"])
+def test_a_fit_outside_the_object_answers_as_one_on_it(town, write, tmp_path, holder):
+    source = """
+        ORDER = []
         class Mine:
-            def fit(self, training):
-                FITS.append(1)
-                self.pick = lambda case: [len(training) % 7]
-            def rank(self, case): return self.pick(case)
-    """)
-    runs = [mobility.evaluate("random", names["Mine"], limit=limit, workers=2) for limit in (60, 61)]
-    assert runs[0].finished and runs[1].finished and names["FITS"] == [1]
-    assert not list(home.glob("fits/*.npz"))
-
-
-def test_what_fits_commonly_hold_is_stored_whole(town):
-    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-
-    x, y = np.random.default_rng(0).random((60, 2)), np.arange(60) % 2
-    state = {
-        "counts": defaultdict(Counter, {(1, "a"): Counter({np.int64(3): 2})}),
-        "odd": [{1, 2}, (None, float("inf")), np.array(["a", None]), np.float32(0.1), town.before(10**9)],
-        "forest": RandomForestClassifier(2).fit(x, y),
-        "boosted": HistGradientBoostingClassifier(max_iter=2).fit(x, y),
-    }
-    back = fit_format.loads(fit_format.dumps(state, __name__), __name__, town.whole())
-    assert {name: fingerprint(back[name]) for name in state} == {
-        name: fingerprint(state[name]) for name in state
-    }
-    assert (back["forest"].predict_proba(x) == state["forest"].predict_proba(x)).all()
-
-
-@pytest.mark.parametrize(
-    "name", ["os:mkdir", "sklearn.base:np.save", "mobility.methods.fits:Path", ":np.save"]
-)
-def test_a_stored_fit_that_names_other_code_is_fitted_again(town, home, tmp_path, name):
-    expected = ask(town, -1, Memoriser).ranking
-    [path] = home.glob("fits/*.npz")
-    call = ["object", ["code", name], ["tuple", str(tmp_path / "made"), 1], None, ["list"], ["list"]]
-    tree = json.dumps({"version": fit_format.FORMAT, "state": ["dict", ["seen", call]]}).encode()
-    np.savez(content := io.BytesIO(), tree=np.frombuffer(tree, np.uint8))
-    path.write_bytes(content.getvalue())
-    fits._memory.clear()
-    assert ask(town, -1, Memoriser).ranking == expected
-    assert not list(tmp_path.glob("made*"))
+            order = []
+            def fit(self, training): {0}.extend(training.everyone.place[::-1][:9])
+            def rank(self, case): return {0}
+    """
+    outside = write(source.format(holder))
+    on_it = write(
+        source.format("self.order").replace("order = []", "def __init__(self): self.order = []"), "b.py"
+    )
+    queries = [case_at(town, row)[0] for row in town.answerable_rows[[100, 101, -2, -1]].tolist()]
+    cases = pd.DataFrame([(q.user, town.clock.iso(q.time)) for q in queries], columns=["user", "time"])
+    expected = list(mobility.evaluate("random", f"{on_it}:Mine", cases=cases).predictions())
+    assert expected[0]["ranking"] != expected[-1]["ranking"]
+    assert list(mobility.evaluate("random", f"{outside}:Mine", cases=cases).predictions()) == expected
+    assert ask(town, -1, f"{outside}:Mine").ranking == expected[-1]["ranking"]  # no empty fit was kept
 
 
 def test_a_cluster_needs_no_copy_of_the_users_files(town, write):

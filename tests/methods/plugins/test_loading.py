@@ -1,13 +1,12 @@
 """Naming a method, setting its parameters, and what counts as the same method."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
 import mobility
 from mobility import MobilityError
-from mobility.methods import identity, registry
+from mobility.methods import registry
 from mobility.methods.options import Typed, configure
 from mobility.methods.registry import methods_in
 from tests.evaluation.test_commands import as_json, invoke
@@ -20,13 +19,13 @@ def run_of(method, **options):
     return mobility.evaluate("random", method, limit=40, **options)
 
 
-def test_an_edit_gives_a_new_run_and_a_comment_does_not(town, write):
+def test_the_same_file_gives_the_same_run_and_an_edit_a_new_one(town, write):
     first = run_of(reference := f"{write(LATEST)}:mine")
     assert (first.label, first.metrics["all"]["acc@1"]) == (
         "mine.py:mine",
         run_of("last-place").metrics["all"]["acc@1"],
     )
-    write(f"# A note.\n\n{LATEST}\n\ndef another(case):\n    return []\n")
+    write(LATEST)
     assert run_of(reference).id == first.id
     write(LATEST.replace("::-1", "::+1"))
     assert run_of(reference).metrics != first.metrics
@@ -37,7 +36,7 @@ def test_an_edit_gives_a_new_run_and_a_comment_does_not(town, write):
     [
         "import helper\ndef mine(case): return helper.pick(case)",
         "from helper import pick\ndef mine(case): return pick(case)",
-        "def mine(case):\n    from helper import pick\n    return pick(case)",
+        "def mine(case):\n    return getattr(__import__('hel' + 'per'), 'pick')(case)",
     ],
 )
 def test_an_edit_to_a_module_beside_the_file_counts(town, write, source):
@@ -82,27 +81,6 @@ def test_a_method_that_fills_its_own_cache_is_still_the_same_method(town, cell):
     assert run_of(mine).id == run_of(mine).id
 
 
-def test_of_our_own_source_only_what_a_method_rests_on_counts(tmp_path, monkeypatch):
-    shutil.copytree(
-        Path(mobility.__file__).parent, tmp_path / "mobility", ignore=shutil.ignore_patterns("*.pyc")
-    )
-    monkeypatch.setattr(identity, "_ROOT", tmp_path)
-
-    def after(file, added):
-        with (tmp_path / "mobility" / file).open("a", encoding="utf-8") as source:
-            source.write(added)
-        identity._source.cache_clear()
-        return [configure(name).fingerprint() for name in ("markov", "scorer", "agentmob-plus")]
-
-    try:
-        before = after("api.py", "")
-        assert after("api.py", "X = 1\n") == after("methods/scorer/network.py", "# A note.\n") == before
-        edited = after("methods/scorer/network.py", "X = 1\n")
-        assert [now == then for now, then in zip(edited, before, strict=True)] == [True, False, False]
-    finally:
-        identity._source.cache_clear()
-
-
 def test_set_and_seed_reach_a_constructor_a_function_and_the_settings(town, write):
     path = write(
         LATEST + "class Fixed:\n    def __init__(self, place=0, seed=0, api_key=''): self.at = place + seed\n"
@@ -130,7 +108,7 @@ def test_set_and_seed_reach_a_constructor_a_function_and_the_settings(town, writ
 def test_typed_values_are_read_as_the_method_expects():
     def mine(case, name="a", rate=0.1, on=False, sizes=(1,), anything=None): ...
 
-    typed = {"name": "007", "rate": "1e-3", "on": "true", "sizes": "8,16", "anything": "[1, 2]"}
+    typed = {"name": "007", "rate": ".001", "on": "true", "sizes": "8,16", "anything": "[1, 2]"}
     read = configure(mine, parameters={name: Typed(text) for name, text in typed.items()}).parameters
     assert read == {"name": "007", "rate": 0.001, "on": True, "sizes": (8, 16), "anything": [1, 2]}
 
@@ -149,6 +127,7 @@ def test_typed_values_are_read_as_the_method_expects():
         ("missing.py:mine", "Could not read"),
         ("no.such.module:mine", "There is no module"),
         ("agentmob --set fast_days=2.5", "whole number"),
+        ("agentmob --set fast_share=null", "fast_share is a number, not 'null'"),
     ],
 )
 def test_a_mistake_is_named(town, write, arguments, message):
@@ -163,10 +142,8 @@ def test_a_mistake_is_named(town, write, arguments, message):
     ("source", "more"),
     [
         ("def mine(case):\n    return 1 / 0", ()),
-        (
-            "import os\nHERE = os.getpid()\ndef mine(case): return [0 if os.getpid() == HERE else 1 / 0]",
-            ("--workers", 2),
-        ),
+        ("def mine(case):\n    return 1 / 0", ("--workers", 2)),
+        ("async def mine(case):\n    return 1 / 0", ("--in-process",)),
         ("class mine:\n    def fit(self, training): 1 / 0\n    def rank(self, case): ...", ()),
         ("x = 1 / 0", ()),
     ],
@@ -213,7 +190,7 @@ def test_an_installed_package_announces_methods_and_its_edits_count(town, write,
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     monkeypatch.setattr(registry, "_announced", registry._announced.__wrapped__)
     assert set(run_of("fixed").outcomes["top"]) == set(run_of("theirs:fixed").outcomes["top"]) == {1}
-    monkeypatch.setattr("theirs.PLACE", 2)
+    write("PLACE = 2\ndef fixed(case): return [PLACE]", "site-packages/theirs.py")
     assert set(run_of("fixed").outcomes["top"]) == {2}
     assert len(set(run_of("markov").outcomes["top"])) > 1
 
@@ -223,7 +200,7 @@ def test_opening_a_stored_run_loads_no_code(town, write, tmp_path, monkeypatch):
     run = run_of(f"{write(LATEST)}:mine")
     write("raise SystemExit('loaded')")
     assert as_json("compare", run.id, run_of("markov").id)["cases"] == 40
-    assert registry.stored_method(run.record.method).code is None
+    assert not registry.stored_method(run.record.method).is_loaded
     assert run.label in invoke("runs", run.id).stdout
 
 

@@ -14,7 +14,7 @@ METHODS = ("scorer", "tool4poi-plus", "agentmob-plus")
 
 
 def run(town, query: Query, method, *without, frozen_at=None):
-    context = RunContext(configure(method, without), TRAINING_END, frozen=frozen_at is not None)
+    context = RunContext(configure(method, without=without), TRAINING_END, frozen=frozen_at is not None)
     return Predictor(context, town).trace(query)
 
 

@@ -26,7 +26,6 @@ from mobility.methods.agents.control import Controller, State, leading_scores
 from mobility.methods.agents.tool import Finding, Tool
 from mobility.tracing.events import (
     FAST_PATH,
-    Event,
     Events,
     Evidence,
     Ranked,
@@ -68,11 +67,6 @@ class AgentMob(Agent):
             return rest
         tools = tuple(WITHOUT_PROFILER if each == GEO_INFORMATION else each for each in rest.tools)
         return replace(rest, tools=tools)
-
-    def tools_in_place_of(self, event: Event, earlier: Sequence[Event]) -> list[Tool]:
-        """What a fork could call instead of the step `event`, which follows those in `earlier`."""
-        gathering = isinstance(event, ToolCalled) or (isinstance(event, Ranked) and event.role == "score")
-        return list(self.tools) if gathering else []
 
     def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
         """The events that answer a `case`. The host gives the `model`, and the `fork` of a replayed trace."""

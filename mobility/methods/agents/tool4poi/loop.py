@@ -14,7 +14,7 @@ from mobility.methods.agents.tool4poi.model import Tool4PoiModel
 from mobility.methods.agents.tool4poi.ranked import RankedRules, retrieving_from
 from mobility.methods.agents.tool4poi.rules import Tool4PoiRules
 from mobility.methods.agents.tool4poi.tools import TOOLS
-from mobility.tracing.events import Event, Events, Evidence, Ranked, Shortlisted, Stopped, ToolCalled
+from mobility.tracing.events import Events, Evidence, Ranked, Shortlisted, Stopped, ToolCalled
 from mobility.tracing.forks import Action, Fork
 
 FEW_CANDIDATES = 10
@@ -42,11 +42,6 @@ class Tool4Poi(Agent):
     def ablations(self) -> tuple[str, ...]:
         """The paper leaves out its two modules. A tool that it lacks is worth a row too."""
         return (*self.STAGES, *(each.name for each in self.tools if each not in TOOLS))
-
-    def tools_in_place_of(self, event: Event, earlier: Sequence[Event]) -> list[Tool]:
-        """What a fork could call instead of the step `event`. A tool in `earlier` cannot run again."""
-        used = {each.tool for each in earlier if isinstance(each, ToolCalled)}
-        return [each for each in self.tools if each.name not in used] if isinstance(event, ToolCalled) else []
 
     def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
         """The events that answer a `case`. The host gives the `model`, and the `fork` of a replayed trace."""

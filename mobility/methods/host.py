@@ -1,0 +1,253 @@
+"""The host: it runs any method on cases. Ours run in this process, and a user's code in a worker.
+
+A worker is started afresh for each piece of work and each fit, and never goes back in time. So whatever the
+user's code remembers, in a global or anywhere else, is the past of the case that it is asked.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePath
+from queue import SimpleQueue
+from typing import Any, NamedTuple, Self
+
+from mobility.core.errors import CaseError, MobilityError
+from mobility.core.plugins import pickled_with_code
+from mobility.core.progress import Progress, silent
+from mobility.core.workers import Session, Worker
+from mobility.history import Timeline
+from mobility.history.case import Query
+from mobility.llm import Model
+from mobility.llm.gateway import Gateway
+from mobility.methods.fits import FitMemory
+from mobility.methods.inputs import Inputs, Recorder, conflicting, merged, outside_files
+from mobility.methods.predictor import Predictor, RunContext, failure, seed_generators
+from mobility.tracing.events import Answered, Event, Events, Failed
+from mobility.tracing.trace import Trace
+
+_FITS = FitMemory()  # for as long as this process lives, as the workspace keeps those that a file can hold
+
+
+class _Findings(NamedTuple):
+    """What a worker has learnt about the code that it runs."""
+
+    inputs: Inputs
+    dropped: frozenset[int]
+
+
+class Host:
+    """Runs a method on one case at a time, until it is closed.
+
+    Args:
+        waiting: Called several times a second while the user's code is busy. It may raise, to cancel.
+            By default it repeats the latest report to `progress`.
+
+    Attributes:
+        inputs: All that the user's code has read.
+        dropped: The places that it named before anybody had visited them.
+    """
+
+    def __init__(
+        self,
+        context: RunContext,
+        timeline: Timeline,
+        progress: Progress = silent,
+        waiting: Callable[[], None] | None = None,
+    ) -> None:
+        context.config.check()
+        self._context, self._timeline, self._progress = context, timeline, progress
+        self._waiting = waiting or (lambda: progress(*self._latest_report))
+        self._latest_report: tuple[str, int, int | None] = (f"Running {context.config.name}", 0, None)
+        method = context.config.method
+        self.inputs, self.dropped = method.inputs, set[int]()
+        self._predictor = None if method.source else Predictor(context, timeline, progress)
+        self._worker: Worker | None = None
+        self._reached = (0, 0)  # the worker's fit, and the time of its latest case
+        self._calls: SimpleQueue[Event] = SimpleQueue()  # by the own client of code in this process
+        self._closed = False
+        self._resources = ExitStack()
+        if method.origin == "user":
+            self._gateway = self._resources.enter_context(Gateway(context.config.model))
+            self._line = self._gateway.line()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the worker, whatever it is doing. Any thread may."""
+        self._closed = True
+        if self._worker:
+            self._worker.close()
+        self._resources.close()
+
+    def use(self, timeline: Timeline) -> None:
+        """Go on with other data that has the same past, as the audit does."""
+        self._timeline = timeline
+        if self._predictor:
+            self._predictor.timeline = timeline
+        elif self._worker:
+            self._call(_use, timeline)
+
+    def prepare(self, query: Query) -> None:
+        """Load and fit the method for a case, so that the case's own time includes neither."""
+        if self._predictor:
+            self._predictor.prepare(query)
+            return
+        context, timeline = self._context, self._timeline
+        fit, time = context.fitted_rows(timeline, query), context.asked(timeline, query).time
+        if not self._worker or fit != self._reached[0] or time < self._reached[1]:
+            self._start(query)
+        self._reached = fit, time
+
+    def events(self, query: Query) -> Events:
+        """A case's events as they happen. They end in `Answered` or `Failed`."""
+        if self._predictor and self._context.config.method.origin != "user":
+            yield from self._predictor.events(query)
+            return
+        self.prepare(query)
+        ending: Event | None = None
+        try:
+            with self._line.case(self._context.config.model, self._insert) as model:
+                for event in self._events_of_users_code(query, model):
+                    if isinstance(event, Answered | Failed):
+                        ending = event  # held back, since a fault of the model's may yet replace it
+                    else:
+                        yield event
+        except CaseError as error:
+            ending = failure(error)
+        assert ending
+        if isinstance(ending, Answered) and (files := outside_files(self.inputs)):
+            ending = replace(ending, outside_files=tuple(PurePath(path).name for path in files))
+        yield ending
+
+    def trace(self, query: Query) -> Trace:
+        return Trace(tuple(self.events(query)))
+
+    def _events_of_users_code(self, query: Query, model: Model | None) -> Events:
+        if self._predictor:
+            for event in self._predictor.events(query, model=model):
+                while not self._calls.empty():
+                    yield self._calls.get()
+                yield event
+            self.dropped |= self._predictor.dropped
+            return
+        assert self._worker
+        for item in self._worker.run(_answer, query, model):
+            if isinstance(item, _Findings):
+                self._note(item)
+            else:
+                yield item
+
+    def _insert(self, call: Event) -> None:
+        """Put a call that the user's own client made among the case's events."""
+        self._worker.insert(call) if self._worker else self._calls.put(call)
+
+    def _start(self, query: Query) -> None:
+        if self._worker:
+            self._worker.close()
+        environment = self._line.environment
+        services: dict[str, Callable[..., Any]] = {
+            "progress": self._report,
+            "find_fit": _FITS.find,
+            "keep_fit": _FITS.keep,
+        }
+        self._worker = Worker(environment, services, self._waiting)
+        if self._closed:  # by another thread, which could not yet see this worker
+            self._worker.close()
+        # Each case brings its own model, which has no real key.
+        model = self._context.config.model
+        keyless = model and Model(model.name, environment["OPENAI_BASE_URL"])
+        try:
+            self._call(
+                _load, self._context.with_config(model=keyless), list(environment), dumps=pickled_with_code
+            )
+            self._call(_use, self._timeline)
+            self._call(_prepare, query)
+        finally:
+            self._gateway.raise_fault()
+        self._latest_report = (f"Running {self._context.config.name}", 0, None)
+
+    def _call(self, function: Callable[..., None], *arguments: Any, **sending: Any) -> None:
+        assert self._worker
+        list(self._worker.run(function, *arguments, **sending))
+
+    def _note(self, findings: _Findings) -> None:
+        if edited := [
+            each.name for each in conflicting(self.inputs, findings.inputs) if each.kind == "module"
+        ]:
+            raise MobilityError(
+                f"{edited[0]} was edited while it was in use. Start again to run the new code."
+            )
+        self.inputs = merged(self.inputs, findings.inputs)
+        self.dropped |= findings.dropped
+
+    def _report(self, label: str, done: int, total: int | None) -> None:
+        self._latest_report = label, done, total
+        self._progress(label, done, total)
+
+
+def events_of(
+    context: RunContext, timeline: Timeline, queries: Iterable[Query], progress: Progress = silent
+) -> Events:
+    """The events of some cases, one case after another."""
+    with Host(context, timeline, progress) as host:
+        for query in queries:
+            yield from host.events(query)
+
+
+# The rest runs in the worker.
+
+
+class _Loaded:
+    """The user's code, and what it has read."""
+
+    def __init__(self, context: RunContext, our_variables: list[str]) -> None:
+        config, source = context.config, context.config.method.source
+        assert source
+        sys.dont_write_bytecode = True  # it is dated to the second, so it could hide a quick edit
+        self.recorder = Recorder(our_variables)
+        seed_generators(config.seed, "load")
+        self.context = context.with_config(method=replace(config.method, code=source.load()))
+        self.recorder.note_module_of(source.where)
+        self.recorder.note_named(list(config.parameters.values()))
+        self.predictor: Predictor | None = None
+        self._reported: _Findings | None = None
+
+    def news(self) -> Iterator[_Findings]:
+        assert self.predictor
+        findings = _Findings(self.recorder.inputs(), frozenset(self.predictor.dropped))
+        if findings != self._reported:
+            self._reported = findings
+            yield findings
+
+
+def _load(session: Session, context: RunContext, our_variables: list[str]) -> None:
+    session.kept = _Loaded(context, our_variables)
+
+
+def _use(session: Session, timeline: Timeline) -> None:
+    loaded: _Loaded = session.kept
+    loaded.predictor = loaded.predictor or Predictor(
+        loaded.context,
+        timeline,
+        partial(session.ask, "progress"),
+        recorder=loaded.recorder,
+        find=partial(session.ask, "find_fit"),
+        keep=partial(session.ask, "keep_fit"),
+    )
+    loaded.predictor.timeline = timeline
+
+
+def _prepare(session: Session, query: Query) -> None:
+    session.kept.recorder.note_quoted_files()
+    session.kept.predictor.prepare(query)
+
+
+def _answer(session: Session, query: Query, model: Model | None) -> Iterator[Event | _Findings]:
+    yield from session.kept.predictor.events(query, model=model)
+    yield from session.kept.news()  # not sooner, since a file that it names may turn out to be an output
