@@ -20,8 +20,8 @@ def command(
 ) -> None:
     """Pair two runs on the cases that they share, and say whether a lead is more than noise."""
     from mobility.evaluation.analysis.comparison import compare
-    from mobility.evaluation.analysis.metrics import METRICS
     from mobility.evaluation.analysis.tables import differences_table
+    from mobility.evaluation.scoring.metrics import METRICS
 
     if metric not in METRICS:
         raise MobilityError(f"There is no metric named {metric!r}. Choose from: {', '.join(METRICS)}.")

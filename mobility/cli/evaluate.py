@@ -83,9 +83,9 @@ def command(
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
     from mobility.evaluation.analysis.contribution import model_contribution
-    from mobility.evaluation.analysis.intervals import estimates_of
-    from mobility.evaluation.analysis.metrics import new_place_recall
     from mobility.evaluation.analysis.tables import filters_table, runs_table, strata_table
+    from mobility.evaluation.scoring.intervals import estimates_of
+    from mobility.evaluation.scoring.metrics import new_place_recall
 
     record, cases = run.record, run.outcomes
     print(printable(f"Run {run.id}: {run.label} on {record.dataset}, protocol {record.protocol}"))

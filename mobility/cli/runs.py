@@ -47,8 +47,8 @@ def command(
 
 def _list(as_json: bool) -> None:
     from mobility.core.table import Table
-    from mobility.evaluation.analysis import impairment
     from mobility.evaluation.runs.catalogue import stored_runs
+    from mobility.evaluation.scoring import impairment
 
     runs, unreadable = stored_runs()
     for problem in unreadable.values():

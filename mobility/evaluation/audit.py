@@ -21,12 +21,12 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import first_few
 from mobility.datasets.model import Dataset
-from mobility.evaluation.analysis.metrics import Metrics, metrics_of
 from mobility.evaluation.outcomes import Answer, case_at, judge, outcome_table
 from mobility.evaluation.protocols import Selection, sampled
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import AuditResult, Record
+from mobility.evaluation.scoring.metrics import Metrics, metrics_of
 from mobility.history import History, Timeline
 from mobility.history.case import Query
 from mobility.methods.config import MethodConfig

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mobility.core.arrays import Ranking
 from mobility.core.geography import distance_km
-from mobility.evaluation.analysis.strata import Strata, strata_of
+from mobility.evaluation.scoring.strata import Strata, strata_of
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.tracing.events import (

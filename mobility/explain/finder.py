@@ -11,8 +11,8 @@ from mobility.core.arrays import Ints
 from mobility.core.clock import HOUR
 from mobility.core.errors import MobilityError
 from mobility.core.wording import first_few, id_order
-from mobility.evaluation.analysis.strata import strata_of
 from mobility.evaluation.outcomes import case_at
+from mobility.evaluation.scoring.strata import strata_of
 from mobility.history import Timeline
 from mobility.history.case import Case, Query
 from mobility.history.splits import default_training_end

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mobility.evaluation.analysis.intervals import Estimate
+from mobility.evaluation.scoring.intervals import Estimate
 from mobility.figures.markup import Content, Html, asset, linked, tag
 
 _SCALE = (

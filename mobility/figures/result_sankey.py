@@ -8,7 +8,7 @@ import pandas as pd
 from mobility.evaluation.analysis.browsing import in_step_order
 from mobility.evaluation.analysis.causes import loss_label
 from mobility.evaluation.analysis.stages import losses_of
-from mobility.evaluation.analysis.strata import LABELS
+from mobility.evaluation.scoring.strata import LABELS
 from mobility.figures import palette
 from mobility.figures.markup import Content, Html, linked, tag
 

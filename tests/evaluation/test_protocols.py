@@ -7,9 +7,9 @@ from mobility.core.errors import MobilityError
 from mobility.datasets.importing import import_dataset, prepare_import
 from mobility.datasets.model import Dataset
 from mobility.datasets.store import load_dataset
-from mobility.evaluation.analysis.strata import strata_of
 from mobility.evaluation.outcomes import case_at
 from mobility.evaluation.protocols import OWN_SPLIT_PROTOCOLS, PROTOCOLS, sampled, select
+from mobility.evaluation.scoring.strata import strata_of
 from mobility.history import Timeline
 from mobility.methods.options import configure
 from tests.support.cities import City, at, city, random_city

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from mobility.evaluation.analysis.intervals import (
+from mobility.evaluation.scoring.intervals import (
     Mean,
     Sample,
     Variance,

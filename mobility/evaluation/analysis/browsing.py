@@ -8,10 +8,10 @@ import pandas as pd
 
 from mobility.core.arrays import Ints
 from mobility.core.table import Column, Table
-from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.causes import loss_label, with_cause
 from mobility.evaluation.analysis.stages import losses_of
-from mobility.evaluation.analysis.strata import members
+from mobility.evaluation.scoring import impairment
+from mobility.evaluation.scoring.strata import members
 from mobility.history import Timeline
 from mobility.tracing.verdicts import LABELS
 

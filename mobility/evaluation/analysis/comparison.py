@@ -11,12 +11,12 @@ from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import counted
-from mobility.evaluation.analysis import impairment
-from mobility.evaluation.analysis.intervals import Estimate, clusters_of, paired
-from mobility.evaluation.analysis.metrics import METRICS, mean, score
-from mobility.evaluation.analysis.strata import members, with_difficulty
 from mobility.evaluation.runs.catalogue import open_pair
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring import impairment
+from mobility.evaluation.scoring.intervals import Estimate, clusters_of, paired
+from mobility.evaluation.scoring.metrics import METRICS, mean, score
+from mobility.evaluation.scoring.strata import members, with_difficulty
 
 
 @dataclass(frozen=True, repr=False)

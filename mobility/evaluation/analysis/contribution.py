@@ -12,10 +12,10 @@ from mobility.core.errors import MobilityError
 from mobility.core.table import Column, Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
-from mobility.evaluation.analysis.intervals import Estimate, clusters_of, estimates, share_bounds
-from mobility.evaluation.analysis.metrics import total
 from mobility.evaluation.runs.catalogue import open_run, stored_runs
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, share_bounds
+from mobility.evaluation.scoring.metrics import total
 from mobility.llm.prices import money
 
 

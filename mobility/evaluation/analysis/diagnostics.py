@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Floats
-from mobility.evaluation.analysis.metrics import new_place_hits
+from mobility.evaluation.scoring.metrics import new_place_hits
 
 CALIBRATION_ERROR = "calibration_error"
 CALIBRATION_BINS = 10

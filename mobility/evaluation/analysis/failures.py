@@ -11,13 +11,14 @@ import pandas as pd
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.table import Column, Entry, Table, Value
 from mobility.core.wording import counted
-from mobility.evaluation.analysis import impairment, weak_spots
+from mobility.evaluation.analysis import weak_spots
 from mobility.evaluation.analysis.causes import MISSED, PARTS, cause_counts, loss_label, with_cause
 from mobility.evaluation.analysis.comparison import paired_cases
-from mobility.evaluation.analysis.intervals import Estimate, clusters_of, estimates, paired, share_bounds
-from mobility.evaluation.analysis.metrics import mean
 from mobility.evaluation.runs.catalogue import open_pair, open_run
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring import impairment
+from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, paired, share_bounds
+from mobility.evaluation.scoring.metrics import mean
 
 _ID = Column("Id", shown="never")
 

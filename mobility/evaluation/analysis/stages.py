@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Bools, Floats
-from mobility.evaluation.analysis.intervals import (
+from mobility.evaluation.scoring.intervals import (
     Estimate,
     clusters_of,
     estimates,
     paired,
     within_range,
 )
-from mobility.evaluation.analysis.metrics import mean, score
+from mobility.evaluation.scoring.metrics import mean, score
 
 THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
 

@@ -3,13 +3,13 @@
 import pandas as pd
 
 from mobility.core.table import Column, Table, Value
-from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.comparison import Comparison
-from mobility.evaluation.analysis.intervals import Estimate
-from mobility.evaluation.analysis.metrics import ERRORS, METRICS, efficiency_of, errors_of, mean, metrics_of
-from mobility.evaluation.analysis.strata import LABELS, members
 from mobility.evaluation.audit import Control
 from mobility.evaluation.runs.record import Record
+from mobility.evaluation.scoring import impairment
+from mobility.evaluation.scoring.intervals import Estimate
+from mobility.evaluation.scoring.metrics import ERRORS, METRICS, efficiency_of, errors_of, mean, metrics_of
+from mobility.evaluation.scoring.strata import LABELS, members
 from mobility.llm.prices import money
 
 METRIC_COLUMNS = [Column(title, ".2f" if name == "distance_km" else "") for name, title in METRICS.items()]

@@ -5,8 +5,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from mobility.evaluation.analysis.contribution import model_contribution
-from mobility.evaluation.analysis.metrics import efficiency_of
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.metrics import efficiency_of
 
 
 class Heading(NamedTuple):

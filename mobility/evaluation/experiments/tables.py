@@ -6,12 +6,12 @@ from itertools import combinations
 
 from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, caveats, decided_by
 from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
-from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
-from mobility.evaluation.analysis.intervals import Estimate, Mean, Sample, beyond_noise, difference
-from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
 from mobility.evaluation.experiments.side_columns import AGAINST_RULES, SPENDING, TIME, SideColumns
+from mobility.evaluation.scoring.impairment import MOST_IMPAIRED
+from mobility.evaluation.scoring.intervals import Estimate, Mean, Sample, beyond_noise, difference
+from mobility.evaluation.scoring.strata import LABELS
 
 TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones", "cost")
 TIED, DIFFERS, NO_VERDICT = "†", "*", "‡"

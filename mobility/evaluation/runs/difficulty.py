@@ -11,11 +11,11 @@ import pandas as pd
 from mobility.core import workspace
 from mobility.core.errors import CaseError
 from mobility.core.progress import Progress, silent
-from mobility.evaluation.analysis.strata import DIFFICULTIES
 from mobility.evaluation.outcomes import case_at
 from mobility.evaluation.runs.parallel import on_cores
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
+from mobility.evaluation.scoring.strata import DIFFICULTIES
 from mobility.history import Timeline
 from mobility.history.case import Case
 from mobility.methods.agents.agentmob.difficulty import difficulty_of

@@ -13,7 +13,6 @@ from mobility.core.errors import MobilityError
 from mobility.core.options import among, checked
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.metrics import depth_of
 from mobility.evaluation.listed import Predicted, predictions_file, read_predictions
 from mobility.evaluation.outcomes import Answer, case_at
 from mobility.evaluation.protocols import sampled
@@ -22,6 +21,7 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import Batch, RunFile
+from mobility.evaluation.scoring.metrics import depth_of
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 from mobility.methods.predictor import Conditions

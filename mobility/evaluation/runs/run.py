@@ -16,9 +16,12 @@ from mobility.core.clock import Clock
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted, first_few
 from mobility.datasets.store import current_name, load_dataset
-from mobility.evaluation.analysis.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
-from mobility.evaluation.analysis.intervals import metrics_with_intervals
-from mobility.evaluation.analysis.metrics import (
+from mobility.evaluation.protocols import Selection
+from mobility.evaluation.runs.record import IMPORTED, TIME_HIDDEN
+from mobility.evaluation.runs.store import RunFile
+from mobility.evaluation.scoring.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
+from mobility.evaluation.scoring.intervals import metrics_with_intervals
+from mobility.evaluation.scoring.metrics import (
     ERRORS,
     Metrics,
     efficiency_of,
@@ -26,9 +29,6 @@ from mobility.evaluation.analysis.metrics import (
     new_place_recall,
     total,
 )
-from mobility.evaluation.protocols import Selection
-from mobility.evaluation.runs.record import IMPORTED, TIME_HIDDEN
-from mobility.evaluation.runs.store import RunFile
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 from mobility.history.frames import place_frame

@@ -13,7 +13,6 @@ from typing import Any
 from mobility.core.errors import MobilityError, PluginError
 from mobility.core.options import checked
 from mobility.core.progress import Progress, silent
-from mobility.evaluation.analysis.impairment import impaired
 from mobility.evaluation.audit import stored_audit
 from mobility.evaluation.outcomes import Answer, case_at
 from mobility.evaluation.runs.parallel import BATCH_SECONDS, batched, on_cluster, on_cores, side_by_side
@@ -21,6 +20,7 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import Batch, RunFile
+from mobility.evaluation.scoring.impairment import impaired
 from mobility.evaluation.task import MODEL_WORKERS, RunOptions
 from mobility.history import Timeline
 from mobility.history.case import Query

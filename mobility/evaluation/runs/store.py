@@ -23,10 +23,10 @@ from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
 from mobility.core.spelling import shell_command
-from mobility.evaluation.analysis import impairment
 from mobility.evaluation.outcomes import Answer, Outcome, judge, outcome_table
 from mobility.evaluation.runs import upgrade
 from mobility.evaluation.runs.record import Record
+from mobility.evaluation.scoring import impairment
 from mobility.history import Timeline
 from mobility.methods.inputs import Inputs, merged
 from mobility.tracing.trace import Trace

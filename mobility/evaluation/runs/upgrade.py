@@ -11,9 +11,9 @@ import numpy as np
 
 from mobility.core import workspace
 from mobility.core.arrays import Ints, commonest, distinct
-from mobility.evaluation.analysis.metrics import depth_of
 from mobility.evaluation.outcomes import Outcome, model_figures
 from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.scoring.metrics import depth_of
 from mobility.history import Timeline
 from mobility.history.case import Case, Query
 from mobility.history.settings import Settings

@@ -6,14 +6,14 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis import impairment
 from mobility.evaluation.analysis.comparison import Comparison
-from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.analysis.stages import Gate, confidence_sweep, habit_sweep
 from mobility.evaluation.analysis.tables import METRIC_COLUMNS
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.suites import ablated_parts, ablations, ablations_of
+from mobility.evaluation.scoring import impairment
+from mobility.evaluation.scoring.metrics import METRICS
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html

@@ -16,8 +16,8 @@ from mobility.evaluation.analysis.browsing import (
 )
 from mobility.evaluation.analysis.causes import MISSED, PARTS, loss_label
 from mobility.evaluation.analysis.stages import losses_of
-from mobility.evaluation.analysis.strata import LABELS, members, with_difficulty
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.strata import LABELS, members, with_difficulty
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, linked, tag
 from mobility.figures.result_map import ErrorMap

@@ -7,10 +7,10 @@ import streamlit as st
 
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.contribution import Contribution, contributions_table, model_contribution
-from mobility.evaluation.analysis.metrics import METRICS
-from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.runs.catalogue import open_run
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.metrics import METRICS
+from mobility.evaluation.scoring.strata import LABELS
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html, tag

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from mobility.evaluation.analysis.metrics import ERRORS
 from mobility.evaluation.analysis.tables import efficiency_table, errors_table
 from mobility.evaluation.runs.record import IMPORTED
+from mobility.evaluation.scoring.metrics import ERRORS
 from mobility.figures.result_charts import note, section
 from mobility.figures.tables import as_html
 from mobility.ui.compare import links

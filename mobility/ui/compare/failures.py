@@ -7,7 +7,7 @@ import streamlit as st
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.causes import PARTS
 from mobility.evaluation.analysis.failures import Cause, Failures, WeakSpot, failures
-from mobility.evaluation.analysis.intervals import Estimate
+from mobility.evaluation.scoring.intervals import Estimate
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag

@@ -8,8 +8,8 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.evaluation.analysis.captions import runs_caption
-from mobility.evaluation.analysis.impairment import MOST_IMPAIRED
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.impairment import MOST_IMPAIRED
 from mobility.figures.markup import Content
 from mobility.figures.result_charts import styled
 from mobility.figures.tables import as_latex

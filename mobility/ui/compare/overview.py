@@ -8,13 +8,13 @@ import streamlit as st
 from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import compare
-from mobility.evaluation.analysis.impairment import impaired_share
-from mobility.evaluation.analysis.metrics import METRICS, new_place_recall
-from mobility.evaluation.analysis.strata import DIFFICULTIES, LABELS, members
 from mobility.evaluation.analysis.tables import filters_table, runs_table
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.impairment import impaired_share
+from mobility.evaluation.scoring.metrics import METRICS, new_place_recall
+from mobility.evaluation.scoring.strata import DIFFICULTIES, LABELS, members
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
 from mobility.figures.tables import as_html

@@ -6,10 +6,10 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from mobility.api import open_timeline
-from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.suites import baselines_of
+from mobility.evaluation.scoring.metrics import METRICS
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.methods.registry import SIMPLE_BASELINES

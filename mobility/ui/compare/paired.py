@@ -4,9 +4,9 @@ import streamlit as st
 
 from mobility.evaluation.analysis.browsing import DISAGREEMENTS
 from mobility.evaluation.analysis.comparison import Comparison
-from mobility.evaluation.analysis.metrics import METRICS
-from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.analysis.tables import differences_table
+from mobility.evaluation.scoring.metrics import METRICS
+from mobility.evaluation.scoring.strata import LABELS
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import linked, tag

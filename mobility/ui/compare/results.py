@@ -13,12 +13,12 @@ import streamlit as st
 
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
-from mobility.evaluation.analysis.intervals import Estimate, estimates_of
-from mobility.evaluation.analysis.strata import with_difficulty
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.difficulty import stored_difficulty
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.intervals import Estimate, estimates_of
+from mobility.evaluation.scoring.strata import with_difficulty
 from mobility.figures import palette
 from mobility.history import Timeline
 from mobility.methods.registry import SIMPLE_BASELINES

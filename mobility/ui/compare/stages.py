@@ -6,12 +6,12 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis import impairment
-from mobility.evaluation.analysis.intervals import by_stratum, share_bounds
-from mobility.evaluation.analysis.metrics import METRICS
 from mobility.evaluation.analysis.stages import StageResult, by_stage, survival
-from mobility.evaluation.analysis.strata import LABELS
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring import impairment
+from mobility.evaluation.scoring.intervals import by_stratum, share_bounds
+from mobility.evaluation.scoring.metrics import METRICS
+from mobility.evaluation.scoring.strata import LABELS
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html, tag
 from mobility.figures.tables import as_html

@@ -10,10 +10,10 @@ from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
 from mobility.evaluation.analysis.contribution import by_grounding
 from mobility.evaluation.analysis.failures import described_cases
-from mobility.evaluation.analysis.metrics import ERRORS
 from mobility.evaluation.analysis.stages import by_stage, confidence_sweep, habit_sweep, survival
 from mobility.evaluation.analysis.weak_spots import conditions_of, kind_named
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.metrics import ERRORS
 from mobility.figures.result_map import ErrorMap
 
 

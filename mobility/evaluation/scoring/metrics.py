@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Bools, Floats
-from mobility.evaluation.analysis.strata import members
+from mobility.evaluation.scoring.strata import members
 from mobility.history.case import RANKING_LENGTH
 
 METRICS = {

@@ -15,8 +15,8 @@ import pandas as pd
 
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY
-from mobility.evaluation.analysis.metrics import METRICS, Metrics, metrics_of, scores
-from mobility.evaluation.analysis.strata import members
+from mobility.evaluation.scoring.metrics import METRICS, Metrics, metrics_of, scores
+from mobility.evaluation.scoring.strata import members
 
 LEVEL = 0.05
 FEWEST_USERS = 5  # with fewer, the clusters are days
