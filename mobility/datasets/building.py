@@ -22,7 +22,7 @@ from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
 from mobility.datasets.parsing.columns import SPLIT_WORDS, words
 from mobility.datasets.parsing.rows import NO_POSITION
 from mobility.datasets.parsing.table import file_numbers
-from mobility.datasets.questions import ANY_HEADER, Question, Reading, Resolution, naming
+from mobility.datasets.questions import ANY_HEADER, Question, Reading, ReadRow, Resolution, naming
 from mobility.datasets.readers.base import ImportInput, RawRows
 from mobility.datasets.readers.tables import read_places
 from mobility.datasets.tessellation import OUTSIDE, EarthGrid, PlaneGrid, Tessellation, count_pois
@@ -46,20 +46,14 @@ class Builder:
         self._surface = raw.tessellation.surface if raw.tessellation else source.options.surface
         self.outside: Floats = np.zeros((0, 2))  # a sample of the points that no polygon holds
         self.repeats = 0
-        self._codes: Ints = np.zeros(0, np.int64)  # of the places, in the order of `_place_ids`
-        self._place_ids: list[str] = []
+        self._place_ids: dict[int, str] = {}  # by their codes in `rows`
 
     def build(self, name: str) -> Dataset:
         self._check_files()
         tessellation, catalogue = self._tessellation(), self._raw.pois
         if catalogue is None and self._source.place_files:
             catalogue = read_places(self._source, by_id=tessellation is None or self.rows["x"].isna().all())
-        if (
-            "place" in self.rows
-            and catalogue is not None
-            and "id" in catalogue
-            and catalogue["id"].notna().any()
-        ):
+        if "place" in self.rows and catalogue is not None and catalogue.filter(["id"]).notna().any(axis=None):
             self._describe_from(catalogue)
         self._source.progress("Placing the rows in time", 0, None)
         self._settle_times()
@@ -79,15 +73,15 @@ class Builder:
         visits = self._visits(tessellation).join(groups, on="row")
         if minimum := self._options.min_visits:
             visits = self._frequent(visits, minimum)
-        place, self._codes = pd.factorize(visits["code"].to_numpy())
-        places = self._venues(visits) if tessellation is None else tessellation.describe(self._codes)
+        place, codes = pd.factorize(visits["code"].to_numpy())
+        places = self._venues(visits) if tessellation is None else tessellation.describe(codes)
         if tessellation is not None and catalogue is not None:
-            places = places.join(count_pois(tessellation, self._codes, catalogue))
-        self._place_ids = places["id"].tolist()
+            places = places.join(count_pois(tessellation, codes, catalogue))
+        self._place_ids = dict(zip(codes.tolist(), places["id"].tolist(), strict=True))
         visits["place"] = pd.Categorical.from_codes(place, places["id"].astype(object))
         backdrop = self._name_areas(places)
         self._note_what_is_missing(places)
-        self._note_split(visits)
+        self._settle_split(visits)
         info = DatasetInfo(
             name,
             self._clock.timezone,
@@ -103,24 +97,22 @@ class Builder:
         """The first rows of the tables, each with the user, local time and place that it became."""
         readings = []
         for reading, origins in self._ledger.readings():
-            kept = self.rows[self.rows["origin"].isin(origins)].sort_index().drop_duplicates("origin")
-            rows = []
-            for row, origin in zip(reading.rows, origins, strict=True):
-                for it in kept[kept["origin"] == origin].to_dict("records"):
-                    time, place = dataset.info.clock.label(it["time"]), self._label(dataset, it["code"])
-                    rows.append(row._replace(user=it["user"], time=time, place=place))
-                    break
-                else:
-                    reasons = set_aside["reason"][set_aside.index == origin].tolist()
-                    rows.append(row._replace(place=f"Set aside: {', '.join(reasons[:1])}"))
+            reasons = set_aside["reason"][set_aside.index.isin(origins)]
+            became = {origin: ("", "", f"Set aside: {reason}") for origin, reason in reasons.items()}
+            # Where one line holds several rows, the first of them is shown.
+            for row in self.rows[self.rows["origin"].isin(origins)].sort_index()[::-1].to_dict("records"):
+                time = dataset.info.clock.label(row["time"])
+                became[row["origin"]] = row["user"], time, self._label(dataset, row["code"])
+            rows = [
+                ReadRow(*row[:2], *became.get(at, ("", "", "Set aside")))
+                for row, at in zip(reading.rows, origins, strict=True)
+            ]
             readings.append(replace(reading, rows=rows))
         return tuple(readings)
 
     def _label(self, dataset: Dataset, code: int) -> str:
-        found = np.flatnonzero(self._codes == code)
-        if not len(found):
+        if (place_id := self._place_ids.get(code)) is None:
             return "(passing through)"
-        place_id = self._place_ids[found[0]]
         number = dataset.place_numbers[place_id]
         place = dataset.places.iloc[number]
         return place_label(dataset.info.kind, number, place_id, place["name"], place["category"])
@@ -375,8 +367,12 @@ class Builder:
             garbled = Resolution("names look garbled", {"encoding": None})
             ledger.note(f"The text in {first_few(names)} was taken to be Windows-1252.", garbled)
 
-    def _note_split(self, visits: pd.DataFrame) -> None:
-        if "split" in visits:
+    def _settle_split(self, visits: pd.DataFrame) -> None:
+        """Say how large each part of the data's own split is. One with nothing to test on is dropped."""
+        if "split" in visits and not (visits["split"] == SPLITS.index("test")).any():
+            del visits["split"]
+            self._ledger.note("The data's own split has no test rows, and was not kept.")
+        elif "split" in visits:
             counts = np.bincount(visits["split"].astype(int), minlength=NO_SPLIT + 1)
             parts = zip(counts, (*SPLITS, "in no part"), strict=True)
             sizes = ", ".join(f"{count:,} {part}" for count, part in parts if count)

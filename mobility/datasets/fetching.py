@@ -6,9 +6,10 @@ import hashlib
 import io
 import zlib
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import pooch
+import httpx2
 
 from mobility import __version__
 from mobility.core import workspace
@@ -20,8 +21,6 @@ from mobility.datasets.importing import Import, import_dataset
 from mobility.datasets.options import ImportOptions
 from mobility.datasets.publishers import PUBLISHED, SHANGHAI_BY_HAND, Download, Published
 from mobility.datasets.store import check_new_name
-
-pooch.get_logger().setLevel("WARNING")
 
 
 def published(source: str) -> Published:
@@ -58,7 +57,7 @@ def fetch_dataset(
     for download in entry.downloads:
         try:
             paths.append(_download(download, progress))
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, httpx2.HTTPError) as error:
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
                 raise workspace.write_error(workspace.folder("downloads"), error) from error
             raise MobilityError(
@@ -71,24 +70,26 @@ def fetch_dataset(
 
 
 def _download(download: Download, progress: Progress) -> Path:
-    bar = _Bar(f"Downloading {download.file}", progress)
-    headers = {"User-Agent": f"mobility-lab/{__version__}"}
-    over_http = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**18, timeout=30, headers=headers)
+    """The file in the downloads folder. It gets its name there only once it has been checked."""
     path = workspace.folder("downloads") / download.file
-    # A download is checked before it gets this name, so a file that fails the check is not one.
-    in_the_way = MobilityError(f"{path} is not the publisher's file. Move it away, and fetch again.")
     if path.exists():
         if not _is_the_file(path, download):
-            raise in_the_way
+            raise MobilityError(f"{path} is not the publisher's file. Move it away, and fetch again.")
         return path
-
-    def downloader(url: str, draft: str, _: object) -> None:
-        over_http(url, draft, None)
-        if not _is_the_file(Path(draft), download):
-            raise ValueError(url)
-
-    pooch.retrieve(download.url, None, path.name, path.parent, downloader=downloader)
-    return path
+    headers = {"User-Agent": f"mobility-lab/{__version__}"}  # Zenodo refuses a library's own
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, download.file)
+        with (
+            httpx2.stream("GET", download.url, headers=headers, timeout=30, follow_redirects=True) as reply,
+            draft.open("wb") as file,
+        ):
+            total = int(reply.raise_for_status().headers.get("content-length", 0)) or None
+            for block in reply.iter_bytes():
+                file.write(block)
+                progress(f"Downloading {download.file}", reply.num_bytes_downloaded, total)
+        if not _is_the_file(draft, download):
+            raise ValueError(download.url)
+        return draft.replace(path)
 
 
 def _is_the_file(path: Path, download: Download) -> bool:
@@ -111,9 +112,9 @@ def _is_the_file(path: Path, download: Download) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    if (response := getattr(error, "response", None)) is not None:
-        return f"the server answered {response.status_code}"
-    if isinstance(error, OSError):
+    if isinstance(error, httpx2.HTTPStatusError):
+        return f"the server answered {error.response.status_code}"
+    if isinstance(error, OSError | httpx2.HTTPError):
         return "the server could not be reached, or the connection broke"
     return "what arrived is not that file, or fails its checksum"
 
@@ -124,21 +125,3 @@ def _by_hand(entry: Published, name: str) -> str:
         f"Try again later, or get the data yourself from {' and '.join(urls)} and run: "
         f"{shell_command('import', *files, name=name, **entry.options)}\n{entry.remark}"
     )
-
-
-class _Bar:
-    """As much of a progress bar as pooch calls for."""
-
-    def __init__(self, label: str, progress: Progress) -> None:
-        self.total, self._done = 0, 0
-        self._label, self._progress = label, progress
-
-    def update(self, size: int) -> None:
-        self._done += size
-        self._progress(self._label, min(self._done, self.total or self._done), self.total or None)
-
-    def reset(self) -> None:
-        self._done = 0
-
-    def close(self) -> None:
-        """There is nothing to release."""

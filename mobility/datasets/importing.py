@@ -27,12 +27,11 @@ from mobility.datasets.parsing.geodata import InputFrame
 from mobility.datasets.parsing.table import Ledger
 from mobility.datasets.questions import Question, Reading, quoted_list
 from mobility.datasets.readers.base import ImportInput, Reader
+from mobility.datasets.readers.cells import SHANGHAI_ISP, YJMOB_CELLS
 from mobility.datasets.readers.checkins import CHECK_INS
 from mobility.datasets.readers.custom import read_with
-from mobility.datasets.readers.shanghai import SHANGHAI_ISP
 from mobility.datasets.readers.tables import ATOMIC_FILES, LAST_RESORT, TABLES
 from mobility.datasets.readers.tracks import GOOGLE, TRACKS
-from mobility.datasets.readers.yjmob import YJMOB_CELLS
 from mobility.datasets.report import ImportReport, LostUsers, SetAside
 
 # The first that recognises a file reads it. `TABLES` takes any table, so it comes late.

@@ -1,9 +1,17 @@
-"""YJMob100K and the HuMob challenge files: half-hour slots on an anonymous 500 m grid."""
+"""The published data on grids: YJMob100K and HuMob, and Shanghai ISP.
+
+YJMob has half-hour slots on an anonymous 500 m grid. Shanghai, from DPLink's repository, has a line for each
+user, with `hour,station,lon_lat` records.
+"""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
 from difflib import SequenceMatcher
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +26,14 @@ from mobility.datasets.parsing.columns import simplified
 from mobility.datasets.parsing.delimited import find_layout, read_delimited, stream_delimited
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text, text_header
-from mobility.datasets.parsing.rows import concat_rows
+from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.table import Ledger, TextTable
 from mobility.datasets.parsing.time_columns import TimeBasis
 from mobility.datasets.parsing.values import flags, numbers
-from mobility.datasets.publishers import YJMOB
+from mobility.datasets.publishers import SHANGHAI, YJMOB
+from mobility.datasets.questions import Resolution
 from mobility.datasets.readers.base import ImportInput, RawRows, Reader
-from mobility.datasets.tessellation import PlaneGrid
+from mobility.datasets.tessellation import EarthGrid, PlaneGrid
 
 _GRID = PlaneGrid(0.5)
 _MASKED = 999
@@ -32,12 +41,19 @@ _MASKED_CELL = f"the cell is masked ({_MASKED})"
 _ROLES = {"user": "uid", "date": "d", "time": "t", "lon": "x", "lat": "y"}
 _RANGES = {"d": (0, 9999), "t": (0, 47), "x": (1, 200), "y": (1, 200)}
 
+_HEADER = ("user", "time", "lon", "lat", "as written")
+_STATIONS, _UNUSED = "poi_info.json", ("baseloc", "readme.md")
+_COHORT = 2000
+_HOUR_ZERO = datetime(2016, 4, 19)
+_RECORD = re.compile(r"(\d{1,5}),(?:[^,|]*,)?([-\d.]+)_([-\d.]+)")
+_LINE = re.compile(rf"[^\t]+\t\|*{_RECORD.pattern}")
 
-def recognises(file: InputFile) -> bool:
+
+def _is_yjmob(file: InputFile) -> bool:
     return {"uid", *_RANGES} <= set(text_header(file))
 
 
-def read(source: ImportInput) -> RawRows:
+def _read_yjmob(source: ImportInput) -> RawRows:
     """With `top_users` the file is read twice, so that only those users' rows are ever held."""
     wanted, ledger, parts = source.options.top_users, source.ledger, []
     chosen = _most_active(source, wanted) if wanted else None
@@ -50,7 +66,7 @@ def read(source: ImportInput) -> RawRows:
             table = table.filter(theirs)
         parts.append(_rows(table, ledger))
     return RawRows(
-        concat_rows(parts), are_visits=True, tessellation=_GRID, pois=_pois(source), nominal_dates=True
+        concat_rows(parts), are_visits=True, tessellation=_GRID, pois=_cell_pois(source), nominal_dates=True
     )
 
 
@@ -109,7 +125,7 @@ def _is_category_names(file: InputFile) -> bool:
     return "categories" in file.path.name.lower() and is_text(file) and not _is_poi_counts(file)
 
 
-def _pois(source: ImportInput) -> pd.DataFrame | None:
+def _cell_pois(source: ImportInput) -> pd.DataFrame | None:
     if not source.place_files:
         return None
     counted = [file for file in source.place_files if _is_poi_counts(file)]
@@ -143,9 +159,105 @@ def _pois(source: ImportInput) -> pd.DataFrame | None:
 
 YJMOB_CELLS = Reader(
     "YJMob100K or HuMob",
-    recognises,
-    read,
+    _is_yjmob,
+    _read_yjmob,
     YJMOB,
     is_companion=lambda file: _is_poi_counts(file) or _is_category_names(file),
     one_file_each=True,
+)
+
+
+def _is_shanghai(file: InputFile) -> bool:
+    return is_text(file) and any(map(_LINE.match, file.first_lines[:5]))
+
+
+def _read_shanghai(source: ImportInput) -> RawRows:
+    """Read the operator's file, once. DPLink's folder may hold it twice, and also Weibo's check-ins."""
+    rows, origins = [], []
+    dense = {(it.path.name, it.size): it for it in source.files if not _is_weibo(it)}
+    if dense and any(map(_is_weibo, source.files)):
+        source.ledger.note(
+            "Weibo check-ins make no visits.", Resolution("you want those", {"member": "weibo"})
+        )
+    for file in dense.values() or source.files:
+        for number, line in enumerate(file.text().decode().split("\n"), 1):
+            user, _, records = line.partition("\t")
+            for record in filter(None, (records or user).strip().split("|")):
+                hour, lon, lat = found.groups() if (found := _RECORD.fullmatch(record)) else ("", "", "")
+                if lon.startswith("3") and lat.startswith("12"):  # Shanghai is at 31° N, 121° E
+                    lon, lat = lat, lon
+                rows.append((user, hour and str(_HOUR_ZERO + timedelta(hours=int(hour))), lon, lat, record))
+                origins.append(source.ledger.origin(file.name, number))
+    checked = concat_rows(
+        [checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.options, source.ledger)]
+    )
+    pois = _pois(source)
+    pois = _station_pois(source) if pois is None else pois
+    return RawRows(checked, are_visits=True, tessellation=EarthGrid(500), pois=pois, cohort=_cohort(source))
+
+
+def _is_weibo(file: InputFile) -> bool:
+    return "weibo" in file.path.name.lower()
+
+
+def _cohort(source: ImportInput) -> tuple[str, ...]:
+    """The users with most rows in `weibo`. Ties fall as in AgentMove, by a shuffle with the seed 1."""
+    texts = (file.text().decode() for file in source.recognised if _is_weibo(file))
+    lines = (line.partition("\t") for text in texts for line in text.split("\n"))
+    rows = pd.Series({user.strip(): len(_RECORD.findall(records)) for user, tab, records in lines if tab})
+    return tuple(
+        rows.sample(frac=1, random_state=1).sort_values(ascending=False, kind="stable").index[:_COHORT]
+    )
+
+
+def _is_poi_file(file: InputFile) -> bool:
+    return file.path.name.lower() == "poi.txt"
+
+
+def _pois(source: ImportInput) -> pd.DataFrame | None:
+    """Latitude, longitude, name, category and two more. A name may hold spaces, so count from the end."""
+    files = [
+        replace(file, encoding=file.encoding or "gb18030")
+        for file in source.place_files
+        if _is_poi_file(file)
+    ]
+    lines = [line.split() for file in files for line in file.text().decode().splitlines()]
+    pois = pd.DataFrame(
+        [(*row[:2], row[-3]) for row in lines if len(row) >= 6], columns=["y", "x", "category"]
+    )
+    return (
+        pois.assign(**{axis: pd.to_numeric(pois[axis], errors="coerce") for axis in "xy"}) if files else None
+    )
+
+
+def _station_pois(source: ImportInput) -> pd.DataFrame | None:
+    """`poi_info.json` gives each station a position and lists of counts. The first list is used."""
+    source.place_files[:] = [it for it in source.place_files if it.path.name.lower() not in _UNUSED]
+    file = next((it for it in source.place_files if it.path.name.lower() == _STATIONS), None)
+    if file is None:
+        return None
+    try:
+        rows = [row for station in file.json().values() for row in _counts(station)]
+    except (AttributeError, TypeError, ValueError) as error:
+        raise MobilityError(f"{file.name} is not laid out as DPLink's is. Import without it.") from error
+    source.ledger.note(
+        f"Points of interest are those that {_STATIONS} counts round each station. It does not name their "
+        "types. For names, add poi.txt from AgentMove's copy of the data."
+    )
+    return pd.DataFrame(rows, columns=["x", "y", "category", "count"])
+
+
+def _counts(station: list[Any]) -> Iterator[tuple[float, float, str, float]]:
+    numbers = [float(it) for it in station if re.fullmatch(r"\d+\.\d+", str(it))]
+    lat, lon = sorted(numbers[:2])
+    counts = next((it for it in station if isinstance(it, list)), [])
+    return ((lon, lat, f"POI type {kind}", float(count)) for kind, count in enumerate(counts, 1) if count)
+
+
+SHANGHAI_ISP = Reader(
+    "Shanghai ISP",
+    _is_shanghai,
+    _read_shanghai,
+    SHANGHAI,
+    is_companion=lambda file: _is_poi_file(file) or file.path.name.lower() in (_STATIONS, *_UNUSED),
 )
