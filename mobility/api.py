@@ -249,6 +249,9 @@ def export(
     prediction: Prediction,
     path: Path | str,
     *,
+    title: str = "",
+    reason: bool = False,
+    beside: Prediction | None = None,
     keep_user_id: bool = False,
     doubtful_ids: Literal["ask", "replace", "keep"] = "ask",
     wide: bool = False,
@@ -259,22 +262,31 @@ def export(
     Args:
         prediction: From `predict`.
         path: A file ending in .pdf, .svg, .png, .html or .json.
+        title: A heading for it.
+        reason: Print the model's reason under a figure.
+        beside: Another method's prediction of the same case, to show with it.
         keep_user_id: Write the real user id, which is otherwise replaced.
         doubtful_ids: What to do with text that equals the id and may be something else, such as a count in
             your method's own words. "ask" raises an error that shows it.
         wide: Make a figure two columns wide.
         streets: Draw a figure on street tiles. This tells the tile server where the case lies.
     """
-    from mobility.figures.exports import export_scene
+    from mobility.explain.studies.model import Study
+    from mobility.figures.exports import exported, format_of, side_by_side
 
-    return export_scene(
-        prediction.scene,
-        path,
+    path, study = Path(path).expanduser(), Study.of(prediction.scene, title)
+    content = exported(
+        side_by_side(study, beside.scene) if beside else study,
+        format_of(path),
         keep_user_id=keep_user_id,
         doubtful_ids=doubtful_ids,
+        titled=bool(title),
+        reason=reason,
         wide=wide,
         streets=streets,
     )
+    workspace.write_whole(path, content)
+    return path
 
 
 def open_finder(dataset: DatasetLike) -> Finder:

@@ -1,5 +1,6 @@
 """A user's day or week, as lived and as predicted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mobility.core.progress import Progress
@@ -49,7 +50,7 @@ def predict_rows(
     return visits
 
 
-def score_in_words(visits: list[PredictedVisit]) -> str:
+def score_in_words(visits: Sequence[PredictedVisit]) -> str:
     """Such as "3 of 12 visits right. 2 more have no answer." A failure is never passed off as a miss."""
     answered = [visit for visit in visits if not visit.failure]
     if not answered:

@@ -155,6 +155,11 @@ class Scene:
                 visits[place.area] += place.visits
         return " · ".join([region, *(area for area, _ in visits.most_common(1))])
 
+    @property
+    def last_reasoned_step(self) -> Step | None:
+        """The last step for which a model gave a reason."""
+        return next((step for step in reversed(self.steps) if step.by == "model" and step.reason), None)
+
     def reason_in_words(self, step: Step) -> str:
         """A step's reason with names for P1, P2 and so on, and then its unsupported claims."""
         names = {f"P{n}": self.name(place) for n, place in enumerate(step.handles, 1) if place in self.places}

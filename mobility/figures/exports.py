@@ -2,15 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
-from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.datasets.model import DatasetInfo
 from mobility.explain.scene import Scene
 from mobility.explain.studies import bundle
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import DoubtfulIds, Letters, shareable
+from mobility.explain.studies.source import same_source
 from mobility.figures.caption import disclosure
 from mobility.figures.standalone import standalone_html
 
@@ -22,14 +23,6 @@ MEDIA_TYPES = {
     "json": "application/json",
 }
 COLLECTION_FORMATS = ("html", "json")
-
-
-def export_scene(scene: Scene, path: Path | str, **options: Any) -> Path:
-    """Write a case in the format that the path ends in. The options are those of `exported`."""
-    path = Path(path).expanduser()
-    content = exported(Study.of(scene), format_of(path), **options)
-    workspace.write_whole(path, content)
-    return path
 
 
 def format_of(path: Path) -> str:
@@ -46,6 +39,15 @@ def check_streets(form: str, dataset: DatasetInfo) -> None:
         raise MobilityError(f"{dataset.name} lies on no real map, so it has no streets. Go without them.")
 
 
+class FigureOptions(TypedDict, total=False):
+    """As for `CaseFigure`. With `titled`, the figure is headed by its study's title."""
+
+    titled: bool
+    reason: bool
+    wide: bool
+    streets: bool
+
+
 def exported(
     what: Study | Collection,
     form: str,
@@ -53,28 +55,46 @@ def exported(
     keep_user_id: bool = False,
     doubtful_ids: DoubtfulIds = "ask",
     letters: Letters | None = None,
-    wide: bool = False,
-    streets: bool = False,
+    **figure: Unpack[FigureOptions],
 ) -> bytes:
-    """A file's content. A whole collection takes one of `COLLECTION_FORMATS`.
+    """A file's content. A figure is of one case, or of a collection of two methods on one case.
 
-    A case that is exported alone is given its collection's `letters`. `wide` and `streets` are for figures.
+    A case that is exported alone is given its collection's `letters`.
     """
     collection = shareable(
         Collection.of(what), keep_user_id=keep_user_id, letters=letters, doubtful_ids=doubtful_ids
     )
-    scenes = [study.scene for study in collection.studies]
-    if streets:
-        check_streets(form, scenes[0].dataset)
+    first, *others = scenes = [study.scene for study in collection.studies]
+    if figure.get("streets"):
+        check_streets(form, first.dataset)
     if not all(scene.trace.finished for scene in scenes):
         raise MobilityError("This case is still running. Export it once it has an answer.")
     if form == "json":
         return bundle.to_json(collection, [disclosure(scene) for scene in scenes])
     if form == "html":
         return standalone_html(collection).encode()
-    from mobility.figures.paper import paper_figure
+    from mobility.figures.paper.case import CaseFigure
 
-    return paper_figure(scenes[0], form, wide=wide, streets=streets)
+    if figure.get("reason") and not first.last_reasoned_step:
+        raise MobilityError(f"No model gave a reason in this case. Export it without {option('reason')}.")
+    return CaseFigure(
+        first,
+        title=collection.studies[0].title if figure.get("titled") else "",
+        reason=figure.get("reason", False),
+        beside=others[0] if others else None,
+        wide=figure.get("wide", False),
+        streets=figure.get("streets", False),
+    ).file(form)
+
+
+def side_by_side(study: Study, other: Scene) -> Collection:
+    """A case under two methods."""
+    scene = study.scene
+    if (scene.user, scene.time, scene.truth) != (other.user, other.time, other.truth) or not same_source(
+        scene, other
+    ):
+        raise MobilityError("The two methods were asked about different cases. Predict one case with both.")
+    return Collection(study.title, (study, Study.of(other)))
 
 
 def file_stem(what: Study | Collection) -> str:

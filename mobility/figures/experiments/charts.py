@@ -8,8 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from mobility.evaluation.experiments.tables import NO_VERDICT, Column, ResultTable, TableEntry
 from mobility.figures import palette
 from mobility.figures.caption import dataset_label
-from mobility.figures.paper.layout import COLUMN, PAGE
-from mobility.figures.paper.sheet import INK, RULE, SMALL, SOFT, Sheet
+from mobility.figures.paper.sheet import COLUMN, INK, PAGE, RULE, SMALL, SOFT, Sheet
 
 _ROW, _GAP, _TICK = 11.0, 26.0, 22.0  # points; the last is the least room for a tick's label
 _LABELS_SHARE = 0.45  # of a figure's or a panel's width, at most

@@ -18,7 +18,7 @@ from mobility.evaluation.experiments.tables import TABLE_NAMES, tables_of
 from mobility.figures.experiments import charts
 from mobility.figures.experiments.report import report
 from mobility.figures.experiments.tables import csv_file, latex_file
-from mobility.figures.paper.saving import saved
+from mobility.figures.paper.sheet import saved
 
 RECORD = "record.json"
 _NAMES = (

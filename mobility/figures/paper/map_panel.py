@@ -13,7 +13,7 @@ from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.figures import palette
 from mobility.figures.frame import SceneLayout
-from mobility.figures.ground import NO_MAP, Bounds, Polyline, bounds_of, ground_of, outlines
+from mobility.figures.ground import NO_MAP, Bounds, Point, Polyline, bounds_of, ground_of, outlines
 from mobility.figures.paper.sheet import INK, LINE, MARKS, SMALL, SOFT, Sheet
 from mobility.figures.paper.streets import TileServer
 from mobility.figures.projection import Projection
@@ -36,6 +36,7 @@ NAMES = {
     "top": "Top five",
     "truth": "Truth",
     "last": "Last seen",
+    "rival": "Second method's answer",
     "candidate": "Candidate",
     "removed": "Removed",
     "own": "User's place",
@@ -49,8 +50,10 @@ NAMES = {
 
 class MapPanel:
     def __init__(
-        self, sheet: Sheet, layout: SceneLayout, x: float, y: float, width: float, height: float
+        self, sheet: Sheet, layout: SceneLayout, corner: Point, size: Point, rival: Point | None = None
     ) -> None:
+        """`corner` and `size` are on the sheet. `rival` is where a second method's answer lies."""
+        (x, y), (width, height), self._rival = corner, size, rival
         self._sheet, self._layout, self._scene = sheet, layout, layout.scene
         self._frames = [layout.frame(at, True) for at in range(len(layout.scene.steps))]
         self._corner, self._size = np.array([x, y]), np.array([width, height])
@@ -134,7 +137,7 @@ class MapPanel:
         if not leading:
             return layout.view
         outlines = [point for place in leading for ring in layout.rings[place] for point in ring]
-        points = [layout.at[place] for place in leading]
+        points = [layout.at[place] for place in leading] + ([self._rival] if self._rival else [])
         # An area with far-off islands would shrink everything else to a dot.
         west, south, east, north = bounds_of(points, margin=1.0)
         near = [(x, y) for x, y in outlines if west <= x <= east and south <= y <= north]
@@ -237,6 +240,8 @@ class MapPanel:
         for kind, at in zip(fixed, taken, strict=True):
             larger = {"ms": 13, "mfc": "#8fd4c1"} if together and kind == "last" else {}
             self._points(kind, at[None], zorder=7.5, **larger)
+        if self._rival:
+            taken.append(self._beside_others("rival", self._flat(self._rival)[0], taken))
         homes = self._flat([layout.at[place] for place in layout.located(last.top)])
         ranks = (rank for rank, place in enumerate(last.top, 1) if place in layout.at)
         for number, (rank, home) in enumerate(zip(ranks, homes, strict=True)):
@@ -246,6 +251,14 @@ class MapPanel:
             sheet.badge(at[0], at[1], rank)
             taken.append(at)
             self._drawn["top"] = False
+
+    def _beside_others(self, kind: str, home: Floats, taken: list[Floats]) -> Floats:
+        """Draw a mark where there is room for it, with a line to its place. Returns where it went."""
+        at = self._free_spot(home, taken, [])
+        if (at != home).any():
+            self._sheet.line([home, at], SOFT, 0.6, zorder=7)
+        self._points(kind, at[None], zorder=7.6)
+        return at
 
     def _free_spot(self, home: Floats, taken: list[Floats], wanted_by_others: list[Floats]) -> Floats:
         def room(spots: Floats, others: list[Floats]) -> Floats:

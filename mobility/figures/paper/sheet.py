@@ -1,18 +1,26 @@
-"""A sheet of paper, measured in points from its top left corner, on which text is never markup."""
+"""A sheet of paper to draw a figure on, the fonts that can draw its text, and the file that it becomes.
 
+It is measured in points from its top left corner, and text on it is never markup.
+"""
+
+import io
 import re
-from collections.abc import Sequence
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, fontManager, get_font, weight_dict
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
 from mobility.figures import palette
-from mobility.figures.paper.fonts import families_for
 
+COLUMN, PAGE = 240.0, 504.0  # points: 3.33 and 7 inches
 INK, SOFT, RULE = "#1a1a1a", "#555a61", "#c9ccd1"
 SIZE = 7.0
 SMALL = 6.2
@@ -26,12 +34,25 @@ MARKS: dict[str, dict[str, Any]] = {
     "candidate": {"marker": "o", "ms": 3.4, "mfc": palette.CANDIDATE, "mec": "white", "mew": 0.3},
     "last": {"marker": "^", "ms": 7, "mfc": palette.PATH, "mec": INK, "mew": 0.5},
     "truth": {"marker": "*", "ms": 10.5, "mfc": palette.TRUTH, "mec": INK, "mew": 0.45},
+    "rival": {"marker": "D", "ms": 5.5, "mfc": palette.REGION, "mec": INK, "mew": 0.5},
     "first": {"marker": "o", "ms": 8.4, "mfc": palette.ANSWER, "mec": palette.ANSWER, "mew": 0.7},
     "top": {"marker": "o", "ms": 8.4, "mfc": "white", "mec": palette.ANSWER, "mew": 0.7},
 }
-_CONTROL = re.compile(
-    "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
-)  # XML has no way to write most of these
+# XML has no way to write most of these.
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# These three share their widths, so an SVG keeps its layout on a machine that has only another of them.
+_USUAL = ("Arial", "Helvetica", "Liberation Sans")
+_BUNDLED = "DejaVu Sans"
+SVG_STAND_INS = ", ".join(f"'{name}'" for name in _USUAL) + ", sans-serif"
+PNG_DPI = 400
+# Text stays text: publishers refuse Type 3 fonts, and authors edit SVG. The salt makes files repeatable.
+_SETTINGS = {
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "text.hinting": "no_hinting",
+    "svg.hashsalt": "mobility-lab",
+}
+_ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings belong to the whole process
 
 
 def plain(words: str) -> str:
@@ -124,3 +145,64 @@ class Sheet:
         self.families.update(families)
         self.undrawable |= missing
         return FontProperties(family=families, size=size, weight="bold" if bold else "normal")
+
+
+def saved(draw: Callable[[], Sheet], form: str, credit: str) -> bytes:
+    """A sheet as "pdf", "svg" or "png": a file that publishers accept, and that is the same every time."""
+    file = io.BytesIO()
+    with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure says so itself
+        sheet = draw()
+        if not all(map(is_truetype, sheet.families)):
+            # Matplotlib would label such a font as TrueType, which makes an invalid PDF.
+            matplotlib.rcParams["pdf.fonttype"] = 3
+        credit = plain(credit)
+        metadata = {
+            "pdf": {"Subject": credit, "CreationDate": None},
+            "svg": {"Description": credit, "Date": None},
+            "png": {"Description": credit},
+        }
+        sheet.figure.savefig(file, format=form, dpi=PNG_DPI, metadata=metadata[form])
+    if form != "svg":
+        return file.getvalue()
+    stand_ins = rf"\1, {SVG_STAND_INS}".encode()
+    return re.sub(rb"""(<text style="[^"]*font-family: [^;"]*)""", stand_ins, file.getvalue())
+
+
+def families_for(text: str, bold: bool = False) -> tuple[list[str], set[str]]:
+    """Font families in the order to try them, and the characters that none of them has."""
+    files = _files(bold)
+    families = [*[name for name in _USUAL if name in files][:1], _BUNDLED]
+    missing = set(map(ord, text)).difference(*(_characters(files[name]) for name in families))
+    for name, file in files.items() if missing else ():
+        if missing and (found := missing & _characters(file)):
+            families.append(name)
+            missing -= found
+    return families, set(map(chr, missing))
+
+
+def is_truetype(family: str) -> bool:
+    """False for a font with PostScript outlines, as most CJK fonts have."""
+    limits = get_font(_files(False)[family]).get_sfnt_table("maxp")
+    return bool(limits and limits["version"][0] == 1)
+
+
+@cache
+def _files(bold: bool) -> dict[str, str]:
+    """Each family's upright face nearest to a weight, with plain sans-serif families first."""
+    wanted = weight_dict["bold" if bold else "normal"]
+    upright = (font for font in fontManager.ttflist if (font.style, font.stretch) == ("normal", "normal"))
+    faces = sorted(
+        upright, key=lambda font: -abs(int(weight_dict.get(str(font.weight), font.weight)) - wanted)
+    )
+    files = {font.name: font.fname for font in faces if not font.name.startswith("Last Resort")}
+    order = sorted(files, key=lambda name: ("Sans" not in name, "Mono" in name, "JP" not in name, name))
+    return {name: files[name] for name in order}
+
+
+@cache
+def _characters(file: str) -> frozenset[int]:
+    try:
+        return frozenset(get_font(file).get_charmap())
+    except (OSError, RuntimeError):  # removed since matplotlib listed it, or only bitmaps
+        return frozenset()

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from mobility.explain.studies.model import Study
 from mobility.figures import rank_panel
 from mobility.figures.markup import join, tag
 from mobility.figures.text import markdown
@@ -16,6 +17,7 @@ from mobility.ui.explore.traces import ORIGINAL, LiveTrace
 from mobility.ui.explore.view import CaseView, version_titles
 from mobility.ui.maps import MapSubject, draw_map
 from mobility.ui.model import model_picker
+from mobility.ui.studies.menus import export_menu
 from mobility.ui.widgets import panel, show_error
 
 MAP_HEIGHT = 360
@@ -41,6 +43,8 @@ def side_by_side_tab(view: CaseView) -> None:
             titles = [steps[at].title if at < len(steps) else "no further step" for steps in (first, second)]
             st.markdown(f"**They part at step {at + 1}:** " + markdown(" against ".join(titles)) + ".")
         at_parting = address.toggle("Show that step", "parting", disabled=at is None or not done)
+        if done:
+            export_menu(Study.of(view.scene), "both", beside=layouts[1].scene)
     subject = MapSubject.of(view.selection.finder.dataset)
     names = (view.title, title)
     for side, (column, layout) in enumerate(zip(st.columns(2), layouts, strict=True)):

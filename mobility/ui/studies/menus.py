@@ -1,6 +1,7 @@
 """The Save, Edit and Export menus. What is typed is kept as a draft, so that closing one loses nothing."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -145,18 +146,36 @@ def edit_menu(store: CollectionStore, case: str, study: Study, letters: Callable
             form.preview(study.scene, letters())
 
 
-def export_menu(study: Study, key: str, letters: Callable[[], Letters] | None = None) -> None:
-    """`letters` gives those of the case's collection, so that a person has one letter in every file."""
-    if menu := lazy_menu("Export", f"{key}-export", disabled=not study.scene.trace.finished):
-        with menu, st.container(width=EXPORT_WIDTH, gap="xsmall"), errors_shown():
-            given = letters() if letters else Letters([study.scene])
-            downloads(study, _FORMAT_HELP, key, given, **_figure_options(study, key))
+def export_menu(
+    study: Study, key: str, letters: Callable[[], Letters] | None = None, beside: Scene | None = None
+) -> None:
+    """`letters` gives those of the case's collection. `beside` is a second method on the same case."""
+    label = "Export both" if beside else "Export"
+    if not (menu := lazy_menu(label, f"{key}-export", disabled=not study.scene.trace.finished)):
+        return
+    from mobility.figures.exports import side_by_side
 
-
-def _figure_options(study: Study, key: str) -> dict[str, Any]:
-    widths = ("One column", "Two columns")
-    wide = st.radio("Figure width", widths, horizontal=True, key=f"{key}-width") == widths[1]
-    return {"wide": wide, "streets": study.scene.dataset.has_street_map and _streets(study, key, wide)}
+    scene = study.scene
+    with menu, st.container(width=EXPORT_WIDTH, gap="xsmall"), errors_shown():
+        own_title = "" if study.title == default_title(scene) else study.title
+        form = MenuForm(f"{key}-export", (scene.user, scene.time, study.title), {"title": own_title})
+        title = st.text_input(
+            "Title",
+            max_chars=LONGEST_TITLE,
+            placeholder="A title, if you want one",
+            label_visibility="collapsed",
+            **form.field("title"),
+        ).strip()
+        study = replace(study, title=title or default_title(scene))
+        with st.container(horizontal=True):
+            wide = st.checkbox("Two columns wide", key=f"{key}-wide")
+            reason = bool(scene.last_reasoned_step) and st.checkbox("The model's reason", key=f"{key}-reason")
+        streets = scene.dataset.has_street_map and _streets(study, key, wide)
+        what = side_by_side(study, beside) if beside else study
+        given = letters() if letters else Letters([scene])
+        downloads(
+            what, _FORMAT_HELP, key, given, titled=bool(title), wide=wide, reason=reason, streets=streets
+        )
 
 
 def _streets(study: Study, key: str, wide: bool) -> bool:

@@ -10,7 +10,7 @@ from matplotlib.collections import PolyCollection
 from mobility.core.errors import MobilityError
 from mobility.explain.studies.model import Study
 from mobility.figures.exports import exported
-from mobility.figures.paper.layout import draw
+from mobility.figures.paper.case import CaseFigure
 from mobility.figures.paper.streets import TileServer
 from mobility.methods.options import configure
 from mobility.methods.predictor import RunContext
@@ -21,7 +21,7 @@ from tests.support.tiles import colour_of, tile_server
 
 
 def texts(scene, **options):
-    return [text.get_text() for text in draw(scene, **options).axes.texts]
+    return [text.get_text() for text in CaseFigure(scene, **options).draw().axes.texts]
 
 
 @pytest.fixture
@@ -43,7 +43,9 @@ def test_the_datasets_areas_are_drawn_but_none_that_nobody_had_visited_yet():
     }
     scene = scene_of(city(places, kind="cells", **stories), "last-place", "ann", "Tue 08:00")
     assert set(scene.areas) == {shapes[name] for name in names[:3]}
-    drawn = [each for each in draw(scene).axes.get_children() if isinstance(each, PolyCollection)]
+    drawn = [
+        each for each in CaseFigure(scene).draw().axes.get_children() if isinstance(each, PolyCollection)
+    ]
     assert len(drawn[0].get_paths()) == 3
     assert "Other areas" in texts(scene)
     assert "Other areas" not in texts(gym_scene())

@@ -1,18 +1,26 @@
-"""The figure's funnel and ranking. Each starts below `y`, and returns where it ends."""
+"""A case as a figure for a paper: map, funnel and ranking, at their printed size."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
-from mobility.explain.scene import Scene
+from mobility.core.wording import one_line
+from mobility.explain.scene import CANDIDATES_DRAWN, Scene
 from mobility.figures import palette
-from mobility.figures.frame import TOP
-from mobility.figures.paper.sheet import INK, LINE, RULE, SMALL, SOFT, Sheet
+from mobility.figures.caption import disclosure, whereabouts
+from mobility.figures.frame import TOP, SceneLayout
+from mobility.figures.paper.map_panel import MapPanel
+from mobility.figures.paper.sheet import COLUMN, INK, LINE, PAGE, RULE, SMALL, SOFT, Sheet, saved
+from mobility.figures.paper.streets import TileServer
+from mobility.figures.verdict_panel import NO_TRUTH
 from mobility.tracing.events import Answered, Ranked
 from mobility.tracing.steps import Step
 
+MARGIN, GAP = 1.0, 5.0
+LONGEST_REASON = 700
 ROW = 10.4
 NAME_LINE = 7.6
 MOST_NAME_LINES = 3
@@ -21,8 +29,82 @@ MOST_LEVELS = 12
 MOST_RANK_COLUMNS = 7
 
 
-def funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> float:
-    """A bar for each step, hollow where the step removed nothing, and beside it the truth's rank."""
+@dataclass(frozen=True)
+class CaseFigure:
+    """What a case's figure shows.
+
+    Attributes:
+        reason: Print the reason that the model gave for its last decision.
+        beside: Another method on the same case, whose answer goes on the map, with its ranking below.
+        wide: Make it two columns wide.
+        streets: Draw the map on street tiles.
+    """
+
+    scene: Scene
+    title: str = ""
+    reason: bool = False
+    beside: Scene | None = None
+    wide: bool = False
+    streets: bool = False
+
+    def file(self, form: str) -> bytes:
+        """As "pdf", "svg" or "png"."""
+        return saved(lambda: self.draw(fonts_embedded=form != "svg"), form, self.scene.dataset.credit)
+
+    def draw(self, *, fonts_embedded: bool = True) -> Sheet:
+        sheet = Sheet(PAGE if self.wide else COLUMN)
+        full, column = sheet.width - 2 * MARGIN, COLUMN - 2 * MARGIN
+        top = self._heading(sheet, full)
+        if self.wide:
+            y = self._tables(sheet, sheet.width - MARGIN - column, top - 1, column)
+            y = max(y, self._map(sheet, top, full - column - 12, max(y - top - 21, 150)))
+        else:
+            y = self._tables(sheet, MARGIN, self._map(sheet, top, column, 165) + GAP, column)
+        if self.reason and (step := self.scene.last_reasoned_step):
+            words = one_line(self.scene.reason_in_words(step), LONGEST_REASON)
+            y = sheet.paragraph(MARGIN, y + 3, f"The model's reason, at {step.title}: {words}", full)
+        note = self._footnote()
+        if sheet.undrawable and fonts_embedded:
+            note += " Boxes stand for characters that no installed font has: install one, or export SVG."
+        sheet.cut_at(sheet.paragraph(MARGIN, y + 3, note, full, SMALL, color=SOFT) + MARGIN)
+        return sheet
+
+    def _heading(self, sheet: Sheet, width: float) -> float:
+        scene = self.scene
+        about = f"{whereabouts(scene)} · {scene.decider}" if self.title else whereabouts(scene)
+        y = sheet.paragraph(MARGIN, MARGIN, self.title or scene.decider, width, 8, bold=True)
+        y = sheet.paragraph(MARGIN, y, about, width, color=SOFT)
+        return sheet.paragraph(MARGIN, y, scene.verdict.sentence if scene.verdict else NO_TRUTH, width) + 3
+
+    def _map(self, sheet: Sheet, top: float, width: float, height: float) -> float:
+        rival = None
+        if self.beside and self.beside.trace.ranking:
+            rival = SceneLayout(self.beside).at.get(self.beside.trace.ranking[0])
+        panel = MapPanel(sheet, SceneLayout(self.scene), (MARGIN, top), (width, height), rival)
+        panel.draw(TileServer.chosen() if self.streets else None)
+        sheet.box(MARGIN + 0.3, top + 0.3, 14.5, 11, facecolor="white", alpha=0.85, lw=0, zorder=6.8)
+        sheet.text(MARGIN + 3, top + 5.8, "(a)", bold=True)
+        return panel.legend(top + height + 3)
+
+    def _tables(self, sheet: Sheet, x: float, y: float, width: float) -> float:
+        y = _ranking(
+            sheet, self.scene, "(c) Ranking", x, _funnel(sheet, self.scene, x, y, width) + GAP, width
+        )
+        if other := self.beside:
+            y = _ranking(sheet, other, "(d) Second method", x, y + GAP, width)
+            outcome = other.verdict.sentence if other.verdict else ""
+            y = sheet.paragraph(x, y + 1, f"{other.decider}. {outcome}", width, SMALL)
+        return y
+
+    def _footnote(self) -> str:
+        note = f"km: from the last place. Visits: the user's own, before this time. {disclosure(self.scene)}"
+        if any(len(step.candidates or ()) > CANDIDATES_DRAWN for step in self.scene.steps):
+            note += f" The map draws the first {CANDIDATES_DRAWN} candidates of a step."
+        return note
+
+
+def _funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> float:
+    """Draw a bar for each step, with the truth's rank beside it. Returns where it ends."""
     steps, truth, right = scene.steps, scene.truth, x + width
     whole = steps[0].before
     outcome = scene.verdict
@@ -68,7 +150,7 @@ def funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> floa
     return y + LINE
 
 
-def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> float:
+def _ranking(sheet: Sheet, scene: Scene, title: str, x: float, y: float, width: float) -> float:
     """The top five and the truth. On the left, a line for each follows its rank through the steps."""
     answer, truth, right = scene.trace.ranking, scene.truth, x + width
     listed = list(dict.fromkeys((*answer[:TOP], *(() if truth is None else (truth,)))))
@@ -76,7 +158,7 @@ def ranking(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
     widest = max([20, *(sheet.measure(figure) for place, figure in figures.items() if place in listed)])
     stops = (right - widest - 30, right - widest - 8) if figures else (right - 22, right)
     columns = dict(zip(stops, ("km", "Visits"), strict=True)) | ({right: measure} if figures else {})
-    y = _heading(sheet, x, y, width, "(c) Ranking", columns) + 1
+    y = _heading(sheet, x, y, width, title, columns) + 1
     decimals = 2 if not any(scene.places[place].km >= 1 for place in listed) else 1
     ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
     badges = x + 5 if len(ordered) < 2 else x + 27.5 + min(13 * (len(ordered) - 1), 44)

@@ -8,14 +8,15 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image
 
+import mobility
 from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import shareable
 from mobility.figures.caption import disclosure
-from mobility.figures.exports import MEDIA_TYPES, export_scene, exported, file_stem
-from mobility.figures.paper import fonts
-from mobility.figures.paper.layout import draw
+from mobility.figures.exports import MEDIA_TYPES, exported, file_stem, side_by_side
+from mobility.figures.paper.case import CaseFigure
+from mobility.figures.paper.sheet import families_for
 from mobility.figures.projection import Projection
 from mobility.tracing.events import Failed
 from mobility.tracing.trace import Trace
@@ -24,7 +25,7 @@ from tests.support.command import refusal, run
 from tests.support.endpoint import endpoint, says
 from tests.support.needs import lacking
 from tests.support.scenes import HOSTILE, HOSTILE_REASON, gym_scene, hostile_model, hostile_town, scene_of
-from tests.support.traces import context_of
+from tests.support.traces import context_of, station_town
 
 DEMO_CASE = ("demo", "--user", "u32", "--at", "2025-05-12T17:19", "--method", "tool4poi")
 
@@ -108,6 +109,7 @@ def test_hostile_names_and_reasons_stay_text_in_every_format():
         assert text in " ".join(svg_texts(named))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_odd_names_neither_break_the_svg_nor_leave_the_page():
     scene = gym_scene()
@@ -115,17 +117,17 @@ def test_odd_names_neither_break_the_svg_nor_leave_the_page():
     places = {n: replace(place, label=names[n % 5], category="K" * 300) for n, place in scene.places.items()}
     scene = replace(scene, places=places)
     assert {"a b c", r"$\frac$"} <= set(svg_texts(scene))
-    sheet = draw(scene)
+    sheet = CaseFigure(scene).draw()
     sheet.figure.set_dpi(720)
     assert max(text.get_window_extent().x1 for text in sheet.axes.texts) <= 10 * sheet.width
 
 
 def test_japanese_is_drawn_with_a_font_that_has_it():
-    families, missing = fonts.families_for("Bar 渋谷")
+    families, missing = families_for("Bar 渋谷")
     if missing:
         lacking("needs a CJK font, such as Noto Sans CJK")
     scene = scene_of(hostile_town(), "most-frequent", "ann", "Tue 12:00")
-    sheet = draw(scene)
+    sheet = CaseFigure(scene).draw()
     assert families[-1] in sheet.families
     assert not sheet.undrawable
     assert exported(Study.of(scene), "pdf").startswith(b"%PDF")
@@ -137,7 +139,7 @@ def test_a_figure_says_when_no_font_has_a_character():
     scene = replace(
         scene, places={n: replace(place, label="\U0010fffd") for n, place in scene.places.items()}
     )
-    assert "no installed font" in " ".join(text.get_text() for text in draw(scene).axes.texts)
+    assert "no installed font" in " ".join(text.get_text() for text in CaseFigure(scene).draw().axes.texts)
 
 
 @pytest.mark.parametrize(("wide", "points"), [(False, 240), (True, 504)])
@@ -147,7 +149,7 @@ def test_a_figure_has_its_printed_size_and_all_its_parts(wide, points):
     parts = ("(a)", "(b) Candidates left", "(c) Ranking", "Top five", "Truth", "Removed", "lost", "gym1")
     assert set(parts) <= set(texts)
     assert any(re.fullmatch(r"\d+ k?m", text) for text in texts)
-    assert min(text.get_fontsize() for text in draw(scene, wide=wide).axes.texts) >= 6
+    assert min(text.get_fontsize() for text in CaseFigure(scene, wide=wide).draw().axes.texts) >= 6
     assert Image.open(io.BytesIO(exported(Study.of(scene), "png", wide=wide))).width == points * 400 // 72
     pdf = exported(Study.of(scene), "pdf", wide=wide)
     assert f"/MediaBox [ 0 0 {points} ".encode() in pdf
@@ -183,10 +185,13 @@ def test_a_case_with_parts_missing_is_exported_all_the_same(name):
 
 def test_the_suffix_chooses_the_format(tmp_path):
     starts = {"pdf": b"%PDF", "svg": b"<?xml", "png": b"\x89PNG", "html": b"<!doctype", "json": b"{"}
+    prediction = mobility.predict(station_town(), "ann", "2024-01-05T17:00", "markov")
     for form in MEDIA_TYPES:
-        assert export_scene(gym_scene(), tmp_path / f"a.{form.upper()}").read_bytes().startswith(starts[form])
+        assert (
+            mobility.export(prediction, tmp_path / f"a.{form.upper()}").read_bytes().startswith(starts[form])
+        )
     with pytest.raises(MobilityError, match=r"End it in one of \.pdf"):
-        export_scene(gym_scene(), tmp_path / "a.gif")
+        mobility.export(prediction, tmp_path / "a.gif")
 
 
 def test_the_command_exports_and_checks_its_output_before_asking_a_model(tmp_path):
@@ -197,3 +202,24 @@ def test_the_command_exports_and_checks_its_output_before_asking_a_model(tmp_pat
     assert "Synthetic data" in content
     assert "End it in" in refusal("export", *DEMO_CASE, "--model", "m", "-o", tmp_path / "case.gif")
     assert "no folder" in refusal("export", *DEMO_CASE, "--model", "m", "-o", tmp_path / "none" / "case.pdf")
+
+
+def test_a_figure_takes_a_title_the_models_reason_and_a_second_method():
+    with endpoint() as server:
+        scene = gym_scene("u77", context_of("agentmob", model=server.model()))
+    both = side_by_side(Study(scene, "Where u77 goes"), gym_scene("u77", "markov"))
+    drawing = ElementTree.fromstring(exported(both, "svg", titled=True, reason=True))
+    text = " ".join(each.text or "" for each in drawing.iter("{http://www.w3.org/2000/svg}text"))
+    for part in (
+        "Where A goes",
+        "with scripted",
+        "It fits the person's habits",
+        "(d) Second method",
+        "markov.",
+    ):
+        assert part in text
+    assert "u77" not in text
+    with pytest.raises(MobilityError, match="No model gave a reason"):
+        exported(Study.of(gym_scene()), "svg", reason=True)
+    with pytest.raises(MobilityError, match="different cases"):
+        side_by_side(Study.of(scene), gym_scene("other"))
