@@ -203,14 +203,20 @@ def experiment(
 def list_cases(dataset: DatasetLike, **options: Any) -> pd.DataFrame:
     """The `case`, `user` and `time` of each case, for a model that runs elsewhere. They give no truth away.
 
+    With `split="train"` they are examples to learn from, and each also has its right answer, as `place`.
+
     Args:
         dataset: As for `predict`.
         options: The [task options](#options).
     """
     timeline = open_timeline(dataset)
-    data, rows = timeline.dataset, Plan.of(timeline, **options).selection.rows
+    data, chosen = timeline.dataset, Plan.of(timeline, **options).selection
+    rows = chosen.rows
     times = pd.to_datetime(data.time[rows], unit="s", utc=True).tz_convert(data.info.timezone)
-    return pd.DataFrame({"case": case_ids(data, rows), "user": data.user_ids[data.user[rows]], "time": times})
+    cases = pd.DataFrame(
+        {"case": case_ids(data, rows), "user": data.user_ids[data.user[rows]], "time": times}
+    )
+    return cases.assign(place=data.place_ids[data.place[rows]]) if chosen.split == "train" else cases
 
 
 def audit(

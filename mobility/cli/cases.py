@@ -23,7 +23,9 @@ def command(
     from mobility.core.workspace import write_whole
 
     cases = list_cases(dataset, **chosen)
-    rows = ((case, user, time.isoformat()) for case, user, time in cases.itertuples(index=False))
+    rows = (
+        (case, user, time.isoformat(), *place) for case, user, time, *place in cases.itertuples(index=False)
+    )
     # Programs read this file, and most would take a byte-order mark for a part of the first header.
     write_whole(output, to_csv(list(cases), rows).removeprefix(codecs.BOM_UTF8))
     print(f"Wrote {counted(len(cases), 'case')} to {output}.", file=sys.stderr)

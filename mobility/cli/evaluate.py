@@ -82,13 +82,14 @@ def command(
 
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
+    from mobility.evaluation.analysis.captions import cases_sentence
     from mobility.evaluation.analysis.contribution import model_contribution
     from mobility.evaluation.analysis.tables import filters_table, runs_table, strata_table
     from mobility.evaluation.scoring.intervals import estimates_of
     from mobility.evaluation.scoring.metrics import new_place_recall
 
     record, cases = run.record, run.outcomes
-    print(printable(f"Run {run.id}: {run.label} on {record.dataset}, protocol {record.protocol}"))
+    print(printable(f"Run {run.id}: {run.label} on {record.dataset}: {cases_sentence(record)}"))
     overall = {each.label: (each.outcomes, estimates_of(each.outcomes)["all"]) for each in (run, *beside)}
     for table in (filters_table(record), strata_table(cases), runs_table(overall, "acc@1")):
         print()

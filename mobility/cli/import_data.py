@@ -1,44 +1,42 @@
 """`mobility import`."""
 
-import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from mobility.cli.common import AsJson, print_json, printable, progress_bar
 from mobility.cli.options import Group, Options, given
 from mobility.core.errors import MobilityError
-from mobility.core.spelling import as_flag
-from mobility.datasets.options import ImportOptions
 
 if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
     from mobility.datasets.importing import Import
 
 
-def _options(**typed: Any) -> Options:
-    """The keywords of an import, from its flags."""
-    return given(**typed | {"columns": _columns(typed["columns"] or []) or None})
+def _declared() -> dict[str, "FieldInfo"]:
+    from mobility.datasets.options import ImportOptions
+
+    return {name: option for name, option in ImportOptions.model_fields.items() if name != "columns"}
 
 
-def _flag(name: str) -> inspect.Parameter:
-    option = ImportOptions.model_fields[name]
-    metavar = cast(dict[str, Any], option.json_schema_extra)["metavar"]
-    kind = {"FILE": Path | None, "FILE.py:NAME": str | None, "ROLE=HEADER": list[str] | None}.get(
-        metavar, option.annotation
-    )
-    flag = typer.Option(as_flag(name, None), metavar=metavar, help=option.description)
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=option.default or (False if kind is bool else None),
-        annotation=Annotated[kind, flag],
-    )
+def _options(
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=HEADER",
+            help="Give a role, such as user, place, time, date, lat, lon, category, split or session, to a "
+            "column. The header `none` says that no column has it, and a number is a position. Repeatable.",
+        ),
+    ] = None,
+    **others: Any,
+) -> Options:
+    return given(columns=_columns(column or []) or None, **others)
 
 
-_options.__signature__ = inspect.Signature([_flag(name) for name in ImportOptions.model_fields])  # type: ignore[attr-defined]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite a dataset of the same name.")]
-ImportFlags = Annotated[Options, Group(_options)]
+ImportFlags = Annotated[Options, Group(_options, _declared)]
 
 
 def command(

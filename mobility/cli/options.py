@@ -76,7 +76,9 @@ def _flag(name: str, option: "FieldInfo") -> inspect.Parameter:
     words = option.description or ""
     if type(option.default) in (int, float):
         words += f" The default is {option.default:g}."
-    flag = Option(as_flag(name, None), help=words, metavar="|".join(choices) or None)
+    extra = option.json_schema_extra if isinstance(option.json_schema_extra, dict) else {}
+    metavar = "|".join(choices) or str(extra.get("metavar") or "")
+    flag = Option(as_flag(name, None), help=words, metavar=metavar or None)
     typed = kind if kind is bool else kind | None
     annotation: Any = Annotated[typed, flag]
     return inspect.Parameter(

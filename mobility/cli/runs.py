@@ -34,7 +34,12 @@ def command(
     if predictions:
         open_run(reference).write_predictions(predictions)
     if chats:
-        open_run(reference).write_chats(chats)
+        (run := open_run(reference)).write_chats(chats)
+        if run.record.split != "train":
+            print(
+                f"Note: These are {run.record.split} cases. To fine-tune, export a run with --split train.",
+                file=sys.stderr,
+            )
     if delete:
         delete_run(reference)
         print_json({"deleted": reference}) if as_json else print(printable(f"Deleted {reference}."))

@@ -78,11 +78,7 @@ class ImportOptions(BaseModel, frozen=True, coerce_numbers_to_str=True):
         "Header row", "The header's row, from 1, or 0 if there is none.", ge=0, le=FIRST_ROWS
     )
     columns: Mapping[str, str] = _option(
-        "Columns",
-        "The column that has a role, such as user, place, time, date, lat, lon, category, split or session. "
-        "The header `none` says that there is no such column, and a number is a position.",
-        "ROLE=HEADER",
-        default={},
+        "Columns", "The header of the column that has each role.", default={}
     )
     user_from: UserFrom | None = _option("One person is a", "What a person is, where no column says.")
 
@@ -163,9 +159,7 @@ class ImportOptions(BaseModel, frozen=True, coerce_numbers_to_str=True):
     @property
     def given(self) -> set[str]:
         """The names of the options that are not at their defaults."""
-        return {name for name, value in self if value is not None and value is not False} - (
-            set() if self.columns else {"columns"}
-        )
+        return {name for name, value in self if value is not None and value is not False and value != {}}
 
     @property
     def surface(self) -> "Surface":

@@ -1,8 +1,8 @@
-"""Protocols choose the cases and the time at which training ends. They never touch a case's history."""
+"""Protocols choose the cases and the time at which training ends. Their filters never touch history."""
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -29,6 +29,8 @@ _NOT_BY_TIME = (
     "method is shown those, which is stricter than the papers that use the split. Each case is answered "
     "from all the visits before it, whichever part they are in, by a fit on earlier visits alone."
 )
+_GETNEXT_TRAINING_ROWS, _GETNEXT_TEST_ROWS = 83_228, 10_374
+_OWN_ROWS = "The dataset's own {} rows"
 _FOURSQUARE_ID = re.compile("[0-9a-f]{24}")
 _NOT_THE_PAPERS = (
     "On New York, {} does not give the cases of any paper's figures. Those are the protocols llm4poi "
@@ -195,7 +197,7 @@ def _own_split(timeline: Timeline, protocol: str, split: str) -> Selection:
             "has none. Import its training and test files together, or a table with a split column."
         )
     cases, training = CaseFilter(timeline, protocol), dataset.split == SPLITS.index("train")
-    cases.keep(f"The dataset's own {split} rows", dataset.split[cases.rows] == SPLITS.index(split))
+    cases.keep(_OWN_ROWS.format(split), dataset.split[cases.rows] == SPLITS.index(split))
 
     def keep_seen(name: str, seen: Bools) -> None:
         user_seen = np.isin(cases.visits.user, visits.user[seen])
@@ -211,8 +213,24 @@ def _own_split(timeline: Timeline, protocol: str, split: str) -> Selection:
         continues_session = pd.Index(session).duplicated()
         keep_seen("User and place occur in training, not opening a session", training & continues_session)
     cases.keep("The user has an earlier visit", np.isin(cases.rows, timeline.answerable_rows))
-    training_end = own_split_end(timeline)
-    return replace(cases.selection(training_end), split=split, notes=() if training_end else (_NOT_BY_TIME,))
+    training_end, notes = own_split_end(timeline), []
+    if not training_end:
+        notes.append(_NOT_BY_TIME)
+    elif split == "train":  # a later one would have held-out rows in its history
+        cases.keep("Before the first held-out row", cases.visits.time < training_end)
+    if (
+        dataset.split == SPLITS.index("test")
+    ).sum() == _GETNEXT_TEST_ROWS and training.sum() != _GETNEXT_TRAINING_ROWS:
+        notes.append(
+            f"The training file is not GETNext's own: it has {training.sum():,} rows, where that has "
+            f"{_GETNEXT_TRAINING_ROWS:,}."
+        )
+    return replace(cases.selection(training_end), split=split, notes=tuple(notes))
+
+
+def is_getnext(filters: Sequence[Filter]) -> bool:
+    """Whether some cases were chosen from the test file of GETNext's New York, which is known by its size."""
+    return any(it.name == _OWN_ROWS.format("test") and it.rows == _GETNEXT_TEST_ROWS for it in filters)
 
 
 def _sessions(timeline: Timeline, protocol: str) -> Ints:

@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from mobility.datasets.model import SPLITS
 from mobility.datasets.store import summarise
+from mobility.evaluation.protocols import OWN_SPLIT_PROTOCOLS
 from mobility.evaluation.runs.plan import Plan
 from mobility.explain.finder import Finder
 from mobility.history.frames import place_frame, visit_frame
@@ -48,10 +50,15 @@ class OpenDataset:
         """
         timeline, visits = self.finder.timeline, self.visits
         chosen = Plan.of(timeline, protocol=protocol, split=split).selection
+        visits["is_case"] = visits.index.isin(chosen.rows)
+        if chosen.protocol in OWN_SPLIT_PROTOCOLS:
+            visits.insert(
+                len(visits.columns) - 1, "split", np.array([*SPLITS, "none"])[timeline.dataset.split]
+            )
+            return visits if split == "test" else visits[visits["split"].isin(["train", split])]
         training = visits.index < timeline.rows_before(chosen.training_end)
-        visits = visits.assign(
-            split=np.where(training, "train", split), is_case=visits.index.isin(chosen.rows)
-        )
+        visits.insert(len(visits.columns) - 1, "split", np.where(training, "train", split))
         if split == "test":
             return visits
-        return visits[: timeline.rows_before(Plan.of(timeline, protocol=protocol).selection.training_end)]
+        held_out = chosen if split == "train" else Plan.of(timeline, protocol=protocol).selection
+        return visits[: timeline.rows_before(held_out.training_end)]

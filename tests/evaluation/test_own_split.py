@@ -1,14 +1,26 @@
 """A dataset that came with its own split and sessions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import mobility
+from mobility.core.clock import DAY
 from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.datasets.model import SPLITS, Dataset, DatasetInfo
+from mobility.evaluation.analysis.published import quoted_for
 from mobility.evaluation.protocols import default_history, select
+from mobility.evaluation.runs.plan import Plan
+from mobility.history import Timeline
+from mobility.history.case import Query
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor
 from tests.support.cities import City, at, random_city
+from tests.support.command import run as command
+from tests.support.endpoint import endpoint, well_behaved
 
 STORY = [
     ("ann", "train", "Mon 08:00 home, Mon 09:00 office, Mon 18:00 gym"),
@@ -82,3 +94,66 @@ def test_a_dataset_with_no_split_is_told_how_to_get_one():
 def test_training_examples_come_before_every_validation_and_test_case(protocol):
     train, validation, test = (select(random_city(0), protocol, split).rows for split in SPLITS)
     assert train.max() < validation.min() <= validation.max() < test.min()
+
+
+def split_city():
+    """A random city whose last 30% of visits are its test rows, with a session for each user and two days."""
+    data = random_city(0, users=5, places=20, visits=400).dataset
+    visits = data.visit_frame()
+    visits["split"] = np.where(visits["time"] < visits["time"].quantile(0.7), 0, 2)
+    visits["session"] = visits["time"] // (2 * DAY)
+    return Dataset.from_frames(data.info, visits, data.places)
+
+
+@pytest.mark.parametrize("method", ["tool4poi", "agentmob", "markov", "scorer", "agentmob-plus"])
+def test_under_a_session_history_no_other_held_out_row_changes_an_answer(method):
+    data = split_city()
+    row = select(Timeline(data), "llm4poi").rows[-1]
+    hidden = (data.split == 2) & (data.sessions.of_visit != data.sessions.of_visit[row])
+    first_visits = ~pd.Index(data.place).duplicated()
+    moved = replace(data, place=np.where(hidden & ~first_visits, 0, data.place))
+    query = Query(data.user_ids[data.user[row]], int(data.time[row]))
+
+    def steps(dataset, history):
+        plan = Plan.of(timeline := Timeline(dataset), protocol="llm4poi", history=history)
+        return Predictor(plan.context(configure(method)), timeline).trace(query).events
+
+    assert steps(data, "session") == steps(moved, "session")
+    assert steps(data, "all") != steps(moved, "all")
+
+
+def test_the_audit_passes_under_a_session_history():
+    assert mobility.audit(Timeline(split_city()), "tool4poi", protocol="llm4poi", limit=8).passed
+
+
+def test_training_cases_and_chats_come_with_their_answers():
+    city = Timeline(split_city())
+    cases = mobility.list_cases(city, protocol="llm4poi", split="train")
+    assert len(cases.merge(mobility.open_dataset(city).split().query("split == 'train'"))) >= len(cases) > 0
+    assert "place" not in mobility.list_cases(city, protocol="llm4poi")
+    with endpoint(well_behaved) as server:
+        model = mobility.Model("m", server.url)
+        run = mobility.evaluate(city, "tool4poi", model=model, protocol="llm4poi", split="train", limit=6)
+    about = [chat["metadata"] for chat in run.chats()]
+    assert {it["truth"] for it in about} <= set(cases["place"])
+    named = [it for it in about if it["truth_handle"]]
+    assert named and all(it["handles"][it["truth_handle"]] == it["truth"] for it in named)
+
+
+def test_the_papers_rows_stand_only_beside_their_own_cases_and_history(real_data, tmp_path):
+    mobility.import_dataset(real_data / "nyc" / "getnext", "ny", member="NYC_")
+    run = mobility.evaluate("ny", "last-place", protocol="llm4poi")
+
+    def quoted(**changes):
+        return [it.method for it in quoted_for([replace(run.record, **changes)])]
+
+    assert (quoted(), quoted(history="all")) == (["LLM4POI", "GenUP"], ["GNPR-SID"])
+    assert quoted(size=500) == quoted(hide_time=True) == quoted(frozen=True) == quoted(filters=()) == []
+    (file := tmp_path / "table.toml").write_text(
+        "published = true\naudit = false\n"
+        'datasets = [{name = "ny", protocol = "llm4poi"}]\nmethods = ["last-place"]'
+    )
+    assert not command("experiment", file, "-o", tmp_path / "out").returncode
+    latex = (tmp_path / "out" / "table.tex").read_text("utf-8")
+    assert all(it in latex for it in ("LLM4POI (quoted)", "0.337", "session history", "is not GETNext"))
+    assert "GNPR-SID" not in latex

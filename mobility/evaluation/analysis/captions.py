@@ -13,10 +13,16 @@ STRATUM_MEANINGS = {
 }
 
 
+def history_words(record: Record) -> str:
+    """What a run's cases saw. A file of predictions does not say, unless its protocol or its user does."""
+    if record.history == "session":
+        return "session history"
+    return "" if record.method == IMPORTED else "full history"
+
+
 def cases_sentence(record: Record, sizes: str = "") -> str:
-    """Such as "876 test cases, protocol last-visit, time given"."""
+    """Such as "876 test cases, protocol last-visit, time given, full history"."""
     cases = counted(record.size, f"{record.split} case") + (f" ({sizes})" if sizes else "")
-    history = "session history" if record.history == "session" else ""
     return ", ".join(
         filter(
             None,
@@ -24,7 +30,7 @@ def cases_sentence(record: Record, sizes: str = "") -> str:
                 cases,
                 f"protocol {record.protocol}",
                 record.time_told,
-                history,
+                history_words(record),
                 "frozen" if record.frozen else "",
             ),
         )

@@ -1,6 +1,99 @@
-"""Figures that others have published. None was measured here, and none is on the cases of a run of ours."""
+"""Figures that others have published. None was measured here.
+
+A figure is quoted beside a run only if the cases, the history and the knowledge of the target time all agree.
+The tables at the end are on cases that we cannot make, and are shown apart from any run.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from mobility.core.table import Column, Table
+from mobility.evaluation.protocols import is_getnext
+from mobility.evaluation.runs.record import Record
+
+QUOTED = "quoted"
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """A paper's Acc@1 on GETNext's split of New York, with the task that it is for."""
+
+    method: str
+    acc_at_1: float
+    source: str
+    protocol: str
+    history: str
+    hide_time: bool = False
+    remark: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.method} ({QUOTED})"
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.method} is quoted from {self.source}, and was not measured here. {self.remark}".strip()
+
+
+_NEW_YORK = (
+    Quoted("LLM4POI", 0.337, "Li et al., SIGIR 2024", "llm4poi", "session"),
+    Quoted(
+        "GenUP",
+        0.258,
+        "the answers that Wongso, Xue and Salim released",
+        "llm4poi",
+        "session",
+        remark="They cover 1,429 of the 1,447 cases, and rest on a profile of the user and the session.",
+    ),
+    Quoted(
+        "GNPR-SID",
+        0.362,
+        "Tool4POI's Table 1",
+        "llm4poi",
+        "all",
+        remark="A later copy of its prompts has these cases, but its first release has 876 others.",
+    ),
+    Quoted(
+        "STHGCN",
+        0.273,
+        "Yan et al., SIGIR 2023",
+        "sthgcn",
+        "session",
+        hide_time=True,
+        remark="Its repository gives 0.263, and we could not check what history its cases saw.",
+    ),
+)
+_ALL_CASES = {"llm4poi": (1447,), "sthgcn": (1347, 1348)}  # the second is with a rebuilt training file
+
+
+def quoted_for(records: Iterable[Record]) -> list[Quoted]:
+    """The published figures that are on the very cases and history of any of these runs."""
+    tasks = {
+        (record.protocol, record.history, record.hide_time)
+        for record in records
+        if is_getnext(record.filters)
+        and record.size in _ALL_CASES.get(record.protocol, ())
+        and not record.frozen
+    }
+    return [it for it in _NEW_YORK if (it.protocol, it.history, it.hide_time) in tasks]
+
+
+def quoted_table(quoted: Iterable[Quoted]) -> Table:
+    rows = [
+        (
+            it.label,
+            it.acc_at_1,
+            it.protocol,
+            it.history,
+            "hidden" if it.hide_time else "given",
+            f"{it.source}. {it.remark}".strip(),
+        )
+        for it in quoted
+    ]
+    return Table(("Method", "Acc@1", "Protocol", "History", "Target time", "Source"), rows)
+
+
+GETNEXT_SPLIT = quoted_table(_NEW_YORK)
 
 _WITHDRAWN = "Withdrawn by its authors"
 _OTHER_CASES = "Not comparable: other cases"

@@ -102,6 +102,7 @@ class Experiment(SharedKeys):
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     metrics: list[str] = Field(default=["acc@1", "acc@5", "acc@10", "mrr"], min_length=1)
     audit: bool = True
+    published: bool = False  # add the papers' rows, where they are on the same cases and history
     budget: int | None = Field(None, ge=1)
     money_budget: float | None = Field(None, gt=0)
 

@@ -6,9 +6,11 @@ from itertools import combinations
 
 from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, caveats, decided_by
 from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
+from mobility.evaluation.analysis.published import Quoted, quoted_for
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
 from mobility.evaluation.experiments.side_columns import AGAINST_RULES, SPENDING, TIME, SideColumns
+from mobility.evaluation.protocols import OWN_SPLIT_PROTOCOLS
 from mobility.evaluation.scoring.impairment import MOST_IMPAIRED
 from mobility.evaluation.scoring.intervals import Estimate, Mean, Sample, beyond_noise, difference
 from mobility.evaluation.scoring.strata import LABELS
@@ -68,6 +70,7 @@ class ResultTable:
     caption: str
     columns: list[Column]
     lines: list[TableLine]
+    quoted: tuple[tuple[str, Quoted], ...] = ()  # published figures, each with the dataset that it is on
 
 
 def tables_of(results: ExperimentResults) -> list[ResultTable]:
@@ -87,7 +90,15 @@ class _Tables:
         self._methods = [row for row in self._rows if row.kind == "method"]
 
     def main(self) -> ResultTable:
-        return self._ranked("table", "Main results", self._methods, ["all"], self._metrics)
+        table = self._ranked("table", "Main results", self._methods, ["all"], self._metrics)
+        if not self._record.experiment.get("published"):
+            return table
+        quoted: list[tuple[str, Quoted]] = []
+        for name in self._record.datasets:
+            cells = [cell for cell in self._cells.values() if cell.dataset == name and cell.runs]
+            quoted += [(name, it) for it in quoted_for(cell.runs[0].record for cell in cells)]
+        said = dict.fromkeys(it.sentence for _, it in quoted) or ["No published figure is on these cases."]
+        return replace(table, caption=" ".join([table.caption, *said]), quoted=tuple(quoted))
 
     def every(self) -> Iterator[ResultTable]:
         methods, lead = self._methods, self._metrics[0]
@@ -218,6 +229,10 @@ class _Tables:
             said.append(
                 f"Impaired cases, which failed, fell back to rules or had a prompt cut: {'; '.join(shares)}."
             )
+        records = [cell.runs[0].record for cell in cells if cell.runs]
+        said += dict.fromkeys(
+            note for it in records if it.protocol in OWN_SPLIT_PROTOCOLS for note in it.notes
+        )
         doubts = ((cell.row.label, doubt) for cell in cells for run in cell.runs for doubt in run.doubts)
         said += [f"{label}: {doubt}" for label, doubt in dict.fromkeys(doubts)]
         return ResultTable(name, title, " ".join(said), columns, lines)

@@ -55,7 +55,7 @@ def evaluate_predictions(
     told = chosen or checked(Conditions, among(options, Conditions))
     plan = replace(Plan(timeline, selection, listing.problems, **told.conditions), frozen=False)
     provenance = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "chose_its_cases": not asked}
-    depth = depth_of([len(line.ranking) for line in listing.predictions.values()])
+    depth = depth_of([line.length for line in listing.predictions.values()])
     record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance, depth=depth)
 
     # An unknown id keeps its rank and is simply wrong. It is numbered after the dataset's own places.

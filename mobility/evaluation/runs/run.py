@@ -354,17 +354,24 @@ class Run:
     def chats(self) -> Iterator[dict[str, Any]]:
         """Each request to the model with its reply, as Chat Completions `messages` and `tools`.
 
-        `metadata` has the case's `user` and `time`, the request's `purpose`, and the `rank` that the case's
-        answer gave the truth, which is None for a miss.
+        `metadata` has the case's `user`, `time` and `split`, and the request's `purpose`. `handles` gives the
+        id of each place that the prompt calls P1, P2 and so on. `truth` is the id of the right answer,
+        `truth_handle` its handle if the prompt has one for it, and `rank` where the case's answer put it.
         """
         if not self.record.model:
             raise MobilityError(f"The run {self.id} used no model, so it has no prompts or replies.")
         clock = Clock(self.record.timezone)
-        cases = self.outcomes[["user", "time", "rank"]].to_numpy().tolist()
-        for (user, time, rank), (_, trace) in zip(cases, self._traces(), strict=True):
-            about = {"user": user, "time": clock.iso(time), "rank": rank or None}
+        cases = self.outcomes[["user", "time", "rank", "truth"]].to_numpy().tolist()
+        for (user, time, rank, true_place), (_, trace) in zip(cases, self._traces(), strict=True):
+            truth = self.place_ids[true_place]
+            about = {"user": user, "time": clock.iso(time), "split": self.record.split, "rank": rank or None}
             for call in trace.all(ModelCalled):
-                yield chat_of(call) | {"metadata": {**about, "purpose": call.purpose}}
+                handles = {
+                    f"P{number}": self.place_ids[place] for number, place in enumerate(call.handles, 1)
+                }
+                its_handle = next((handle for handle, place in handles.items() if place == truth), None)
+                answer = {"handles": handles, "truth": truth, "truth_handle": its_handle}
+                yield chat_of(call) | {"metadata": {**about, "purpose": call.purpose, **answer}}
 
     def write_chats(self, path: Path | str) -> None:
         """Write `chats` to `path`, as JSON Lines."""

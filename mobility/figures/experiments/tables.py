@@ -1,6 +1,7 @@
 """An experiment's results as a `Table`: laid out for reading, or with a row for each number."""
 
 from mobility.core.table import Column, Entry, Table
+from mobility.evaluation.analysis.published import QUOTED
 from mobility.evaluation.experiments.tables import ResultTable, TableEntry
 from mobility.figures.tables import as_latex
 
@@ -20,6 +21,14 @@ def laid_out(table: ResultTable) -> Table:
     for line in table.lines:
         label = Entry(line.label, indented=line.row.kind != "method")
         rows.append([label, Entry(line.decider), Entry(line.audit), *map(_entry, line.entries)])
+    for quoted in dict.fromkeys(it for _, it in table.quoted):
+        figures = (
+            Entry(quoted.acc_at_1, hint=quoted.sentence)
+            if (column.dataset, quoted) in table.quoted and column.metric == "acc@1"
+            else Entry(None, hint="Not published for these cases")
+            for column in table.columns
+        )
+        rows.append([Entry(quoted.label), Entry("its paper"), Entry(None), *figures])
     return Table(columns, rows, f"{table.title}. {table.caption}")
 
 
@@ -53,4 +62,7 @@ def csv_file(table: ResultTable) -> bytes:
                 ]
                 about = [cell.impaired(column.stratum), line.decider, cell.audit]
                 rows.append([*where, *figures, *about, "" if rows else table.caption])
+    for dataset, quoted in table.quoted:
+        figure: list[str | float] = [quoted.label, dataset, "Acc@1", "all", quoted.acc_at_1]
+        rows.append([*figure, None, None, None, False, QUOTED, None, "its paper", None, quoted.sentence])
     return Table(_CSV_HEADERS, rows).csv()

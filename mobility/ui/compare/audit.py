@@ -14,6 +14,7 @@ from mobility.figures import result_charts as charts
 from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
 from mobility.history import Timeline
+from mobility.history.splits import own_split_end
 from mobility.ui import address, methods
 from mobility.ui.compare.method_form import configured, typed_parameters
 from mobility.ui.compare.output import downloads, show
@@ -39,6 +40,11 @@ def audit_tab(timeline: Timeline) -> None:
             address.toggle("Frozen statistics", "frozen"),
             address.toggle("Hide the target time", "hide"),
         )
+        in_session = (
+            own_split_end(timeline)
+            and timeline.dataset.sessions
+            and address.toggle("Session history", "session")
+        )
     running = [job for job in jobs().of_kind(KIND) if job.running]
     blocked = bool(running) or (methods.named(name).model == "required" and not model)
     if clicked := third.button("Run the audit", type="primary", disabled=blocked, width="stretch"):
@@ -46,7 +52,7 @@ def audit_tab(timeline: Timeline) -> None:
     typed = typed_parameters([methods.named(name)], "audit")
     config = configured(name, typed, model)
     # A report stands only beside the very data, code and choices that it is about.
-    plan = Plan.of(timeline, frozen=frozen, hide_time=hide_time)
+    plan = Plan.of(timeline, frozen=frozen, hide_time=hide_time, history="session" if in_session else "all")
     request = plan.request(config)
 
     def work(job: Job[Audit]) -> Audit:

@@ -153,7 +153,7 @@ def _score_predictions(timeline: Timeline, runs: Sequence[Run]) -> None:
         st.caption(picked if source == ANSWERED else "A case that the file does not answer is a miss.")
     with right:
         upload = st.file_uploader(
-            "The predictions: JSON Lines, each with a case, or a user and a time, and a ranking"
+            "The predictions: CSV or JSON, with a case, or a user and a time, and a ranking in each line"
         )
         listed = _cases_file() if source == LISTED else None
     ready = upload and (listed or source != LISTED)

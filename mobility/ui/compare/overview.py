@@ -7,7 +7,9 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.core.wording import counted
+from mobility.evaluation.analysis.captions import cases_sentence, history_words
 from mobility.evaluation.analysis.comparison import compare
+from mobility.evaluation.analysis.published import quoted_for
 from mobility.evaluation.analysis.tables import filters_table, runs_table
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
@@ -60,8 +62,24 @@ def overview_tab(context: TabContext) -> None:
     if not share_cases(shown):
         return
     show("overview", shown.kept(("overview", metric), partial(_answer, context)))
+    _published(shown)
     if address.toggle("More strata, every metric, and how the cases were chosen", "more"):
         _more(context)
+
+
+def _published(shown: Results) -> None:
+    """Offer the papers' rows, if the runs are shown on all the cases that those are for."""
+    quoted = quoted_for(run.record for run in shown.chosen if run.record.size == len(shown.shared))
+    if quoted and address.toggle("Add the published figures for these cases", "published", default=True):
+        rows = [
+            (shown.labels[run.id], shown.estimates[run.id]["all"]["acc@1"].value, cases_sentence(run.record))
+            for run in shown.runs
+        ]
+        rows += [(it.label, it.acc_at_1, it.sentence) for it in quoted]
+        table = Table(("Method", "Acc@1", "From"), sorted(rows, key=lambda row: -(row[1] or 0)))
+        about = "A quoted row has no interval and takes no part in the verdict."
+        show("published-rows", charts.section("Beside the papers", about, as_html(table)))
+        downloads({"beside-the-papers": table}, shown.runs, about)
 
 
 def share_cases(shown: Results) -> bool:
@@ -127,7 +145,11 @@ def _headline(shown: Results, ranked: list[Run], metric: str) -> list[Content]:
 
 def _scope(context: TabContext) -> str:
     shown = context.shown
-    protocols = ", ".join(dict.fromkeys(run.record.protocol for run in shown.chosen))
+    protocols = "; ".join(
+        dict.fromkeys(
+            f"{run.record.protocol}, {history_words(run.record)}".strip(", ") for run in shown.chosen
+        )
+    )
     users = counted(shown.shared["user"].nunique(), "user")
     said = (
         _MEANINGS[context.metric],

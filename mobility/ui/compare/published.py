@@ -11,14 +11,15 @@ from mobility.ui.compare.output import downloads, show
 
 def published_tab(_: Timeline) -> None:
     st.info(
-        "These figures were published by others. None was measured here, and none is on the cases of any run "
-        "of yours, so read them as context and not as a ranking. To compare fairly, score a method's own "
-        "predictions with New run."
+        "These figures were published by others, and none was measured here. Only the first table's cases "
+        "can be made here: a run on them shows those rows in its Overview. Read the others as context."
     )
+    getnext = "Fetch getnext-nyc, and evaluate with the same protocol, history and target time."
     withdrawn = "Tool4POI was withdrawn in December 2025. The leak audit shows what its graph held."
     private = "AgentMob's code and its choice of users are not available to us."
     show(
         "published",
+        section("New York, as GETNext split it", getnext, as_html(published.GETNEXT_SPLIT)),
         section("Check-ins", withdrawn, as_html(published.CHECK_INS)),
         section("Cells and polygons", private, as_html(published.AREAS)),
         section(
@@ -29,6 +30,7 @@ def published_tab(_: Timeline) -> None:
     )
     downloads(
         {
+            "published-getnext": published.GETNEXT_SPLIT,
             "published-check-ins": published.CHECK_INS,
             "published-areas": published.AREAS,
             "published-efficiency": published.EFFICIENCY,

@@ -153,6 +153,10 @@ def _caption(view: CaseView) -> str:
         words.append(f"{where} the run “{selection.run.label}”.")
     if shown.context.hide_time:
         words.append("The target time is hidden from the method.")
+    if shown.context.history == "session":
+        words.append(
+            "The method saw only the training rows and this session, and not all that the map shows."
+        )
     if scene.without:
         words.append(f"Without {', '.join(scene.without)}.")
     if scene.trace.finished:
