@@ -4,6 +4,7 @@ A field is written `name: Annotated[type, Field(title=..., description=..., ge=.
 keys of an experiment file, widgets and the reference are all made from those fields.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import cache
@@ -16,6 +17,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 
 T = TypeVar("T")
+_PLAINER = {r"greater than or equal to (\S+)": r"\1 or more", r"less than or equal to (\S+)": r"\1 at most"}
 
 
 def options_of(kind: type) -> dict[str, FieldInfo]:
@@ -37,7 +39,9 @@ def checked(kind: type[T], given: Mapping[str, Any]) -> T:
     except ValidationError as error:
         first = error.errors()[0]
         wanted = first["msg"].removeprefix("Input ")
-        name = option(str(first["loc"][0]))
+        for long, short in _PLAINER.items():
+            wanted = re.sub(long, short, wanted)
+        name = option(str(first["loc"][0])).rstrip("=")
         raise MobilityError(f"{name} {wanted}, not {first['input']!r:.60}.") from None
 
 

@@ -71,7 +71,7 @@ class Fitter:
 
     config: MethodConfig
     progress: Progress
-    finish: Callable[[Any], Any]
+    finish: Callable[[Any], Any] = lambda returned: returned
     recorder: Recorder | None = None
     find: Callable[[str], KeptFit | None] = lambda key: None
     keep: Callable[[str, KeptFit], None] = lambda key, fit: None

@@ -244,7 +244,10 @@ def _use(session: Session, timeline: Timeline) -> None:
 
 
 def _prepare(session: Session, query: Query) -> None:
-    session.kept.recorder.note_quoted_files()
+    config = session.kept.context.config
+    session.kept.recorder.note_quoted_files(
+        [config.method.parameters[name].default for name in config.parameters]
+    )
     session.kept.predictor.prepare(query)
 
 

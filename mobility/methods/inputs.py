@@ -11,7 +11,7 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Container, ItemsView, Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from importlib import metadata
@@ -137,11 +137,14 @@ class Recorder:
         elif isinstance(value, str | os.PathLike) and str(value).strip("./") and _stamp(str(value)):
             self._note_unopened(str(value))
 
-    def note_quoted_files(self) -> None:
-        """Note the data files that the user's modules name in quotes, from here or from beside them."""
+    def note_quoted_files(self, unused: Container[object]) -> None:
+        """Note the data files that the user's modules name in quotes, other than these `unused` defaults."""
         for module in [Path(each.name) for each in self.inputs() if each.kind == "module"]:
             with suppress(OSError):
-                for name in _QUOTED_DATA_FILE.findall(module.read_text("utf-8", "replace")):
+                source = module.read_text("utf-8", "replace").partition("\nif __name__ ==")[0]
+                for name in _QUOTED_DATA_FILE.findall(source):
+                    if name in unused:
+                        continue
                     beside = module.parent / name
                     self._note_unopened(name if _stamp(name) or not _stamp(str(beside)) else str(beside))
 

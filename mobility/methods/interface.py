@@ -122,7 +122,7 @@ def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
             origin,
             summary,
             code,
-            version=".".join(str(getattr(each, "version", "")) for each in (code, ranker)),
+            version=".".join(str(each.version) for each in (code, ranker) if hasattr(each, "version")),
             model=need,
             can_fork="fork" in asked,
             learns=hasattr(code, "fit") or hasattr(ranker, "fit"),

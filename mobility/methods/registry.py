@@ -75,7 +75,7 @@ _DEPTHS = {"agentmove": 5}  # its prompt asks for five places, as its paper's do
 
 def _ours(name: str, code: Any, origin: Origin, summary: str) -> Method:
     method = describe(name, code, origin, summary)
-    return replace(method, version=f"{_VERSIONS.get(name, 1)}.{method.version}", depth=_DEPTHS.get(name))
+    return replace(method, version=f"{_VERSIONS.get(name, 1)}.{method.version or 0}", depth=_DEPTHS.get(name))
 
 
 METHODS = {

@@ -51,9 +51,9 @@ def test_audit(town):
     [
         ("evaluate random", "Say what to evaluate"),
         ("evaluate random --method markov --protocol best", "no protocol named 'best'"),
-        ("evaluate random --method markov --limit 0", "1 case or more"),
-        ("evaluate random --method markov --workers 0", "from 1 to 256"),
-        ("evaluate random --method markov --cases missing.csv", "Could not read missing.csv"),
+        ("evaluate random --method markov --limit 0", "--limit should be 1 or more"),
+        ("evaluate random --method markov --workers 0", "--workers should be 1 or more"),
+        ("evaluate random --method markov --cases missing.csv", "no file or folder at missing.csv"),
         ("evaluate random --method markov --cases a.csv --protocol last-visit", "Give only one"),
         ("evaluate random --method markov --predictions no/such/folder.jsonl", "folder that exists"),
         ("evaluate random --from a.jsonl --predictions a.jsonl", "would overwrite"),

@@ -121,11 +121,11 @@ def test_only_methods_with_chance_are_repeated_and_the_best_is_marked(town):
         Lucky,
         "most-frequent",
         {"method": "weekday-hour", "repeats": 2},
-        {"method": lambda case: [59], "label": "a_b & <i>"},
-        never,
+        {"method": lambda case: [59], "label": "a_b & <i>", "repeats": 1},
+        {"method": never, "repeats": 1},
     ]
     results = run(methods, repeats=3)
-    assert [len({each.id for each in cell.runs}) for cell in results.cells] == [3, 1, 2, 1, 1]
+    assert [len({each.id for each in cell.runs}) for cell in results.cells] == [3, 1, 1, 1, 1]
     each = [mobility.evaluate("random", Lucky, seed=seed).cases["rank"].eq(1).mean() for seed in range(3)]
     lucky = figure(results, "Lucky")
     assert (lucky["value"], lucky["sd"]) == pytest.approx((statistics.mean(each), statistics.stdev(each)))
@@ -243,7 +243,7 @@ def test_a_wide_table_goes_on_below_with_whole_datasets(town, tmp_path):
         ),
         ({"methods": ["markov", "llm-mob"]}, r"methods\[2\]: llm-mob needs a model"),
         ({"methods": ["markov", "markov"]}, "twice"),
-        ({"methods": ["markov", {"from": "missing.jsonl"}]}, "Could not read"),
+        ({"methods": ["markov", {"from": "missing.jsonl"}]}, "There is no file"),
         ({"models": {"m": {"api_key": "sk-1"}}}, "models.m.api_key: A key is never written in a file"),
         ({"methods": [{"method": "agentmob", "model": "m", "key_variable": "UNSET_KEY"}]}, "is not set"),
         ({"methods": [{"method": "agentmob", "model": "m"}], "money_budget": 5}, "has no prices"),

@@ -102,7 +102,7 @@ def test_each_task_has_its_own_fit_and_run_and_the_same_strata(town):
     assert hidden.answered == given.answered == given.record.size
     same = ["row", "time", "ih", "fast", "stay"]
     assert hidden.outcomes[same].equals(given.outcomes[same])
-    assert (given.record.task, hidden.record.task) == ("time given", "time hidden")
+    assert (given.record.time_told, hidden.record.time_told) == ("time given", "time hidden")
     assert hidden.label.endswith("time hidden")
     hidden.rename("Mine")
     assert hidden.label == "Mine · time hidden"

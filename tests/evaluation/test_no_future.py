@@ -55,7 +55,9 @@ def both_worlds(tmp_path, monkeypatch):
         for name, world in (("real", real), (row, Timeline(with_another_future(dataset, query.time, rng)))):
             # A workspace each, so that neither is handed the other's fit or replies.
             monkeypatch.setenv("MOBILITY_HOME", str(tmp_path / str(name)))
-            contexts = [RunContext(config, end, frozen) for config in configs for frozen in (False, True)]
+            contexts = [
+                RunContext(config, end, frozen=frozen) for config in configs for frozen in (False, True)
+            ]
             worlds.append([Predictor(context, world).trace(query) for context in contexts])
         return list(zip(*worlds, strict=True))
 
@@ -128,6 +130,8 @@ def test_a_leaky_predictor_fails(leak, both_worlds):
     def leaky(case):
         return LEAKS[leak](case)
 
-    pairs = both_worlds(random_city(0).dataset, 400, [configure(leaky)], np.random.default_rng(0))
+    pairs = both_worlds(
+        random_city(0).dataset, 400, [configure(leaky, in_process=True)], np.random.default_rng(0)
+    )
     with pytest.raises(AssertionError, match="leaky"):
         assert_unchanged(pairs)

@@ -19,7 +19,7 @@ from mobility.evaluation.runs.runner import run_plan
 from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm import describing as descriptions
 from mobility.methods.options import configure
-from mobility.methods.predictor import RunContext
+from mobility.methods.predictor import Predictor, RunContext
 from tests.support.cities import random_city
 from tests.support.command import refusal, run_json
 from tests.support.endpoint import Http, completion, endpoint, error, in_order, says, well_behaved
@@ -229,7 +229,7 @@ def test_unusable_replies_that_were_cached_earlier_are_asked_for_again(server):
     server.script, config = lambda body: BROKEN["turtles"], configure("llm-mob", model=server.model())
     plan = Plan.of(TOWN, limit=3)
     for query, _ in (case_at(TOWN, row) for row in plan.selection.rows.tolist()):
-        list(RunContext(config, query.time).run(TOWN, [query]))
+        Predictor(RunContext(config, query.time), TOWN).trace(query)
     server.script = well_behaved
     assert not run_plan(plan, config).outcomes["fell_back"].any()
 

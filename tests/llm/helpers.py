@@ -23,7 +23,9 @@ MODEL_METHODS = ["tool4poi", "agentmob", "llm-direct", "llm-mob", "agentmove", "
 
 def run(method, model, timeline=TOWN, query=ANN, without=(), settings=DEFAULT_SETTINGS, fork=None):
     context = RunContext(
-        configure(method, without=without, settings=settings, model=model), query.time, fork=fork
+        configure(method, without=without, settings=settings, model=model, in_process=True),
+        query.time,
+        fork=fork,
     )
     return Predictor(context, timeline).trace(query)
 

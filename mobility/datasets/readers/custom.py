@@ -2,13 +2,16 @@
 
 import inspect
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from mobility.core import plugins
 from mobility.core.errors import MobilityError
+from mobility.core.workers import Session, Worker
 from mobility.datasets.options import PathLike
 from mobility.datasets.parsing.files import existing
 from mobility.datasets.parsing.geodata import InputFrame
@@ -35,18 +38,28 @@ def reader_of(given: str | OwnReader) -> OwnReader:
 
 def readers_in(source: str) -> list[str]:
     """The functions of `path` that a file defines, or that `FILE.py:NAME` is. Broken code has none."""
-    try:
-        if source.endswith(".py"):
-            found = {f"{source}:{k}": v for k, v in plugins.defined_in(plugins.load_file(source)).items()}
-        else:
-            found = {source: reader_of(source)}
-    except MobilityError:
-        return []
-    return [
-        name
-        for name, code in found.items()
-        if inspect.isfunction(code) and list(inspect.signature(code).parameters)[:1] == ["path"]
-    ]
+    file = Path((plugins.split_reference(source) or [source])[0])
+    return _readers_found(source, file.read_bytes() if file.is_file() else b"")
+
+
+@lru_cache(16)
+def _readers_found(source: str, content: bytes) -> list[str]:
+    """A worker looks, since the file may be a method's, with a model to load. `content` notices an edit."""
+    with suppress(MobilityError), Worker() as worker:
+        return list(worker.run(_find_readers, source))
+    return []
+
+
+def _find_readers(session: Session, source: str) -> Iterator[str]:
+    if source.endswith(".py"):
+        found = {
+            f"{source}:{name}": code for name, code in plugins.defined_in(plugins.load_file(source)).items()
+        }
+    else:
+        found = {source: reader_of(source)}
+    for name, code in found.items():
+        if inspect.isfunction(code) and list(inspect.signature(code).parameters)[:1] == ["path"]:
+            yield name
 
 
 def read_with(reader: str | OwnReader, paths: Sequence[PathLike]) -> list[InputFrame]:

@@ -347,7 +347,8 @@ class Run:
     def places(self) -> pd.DataFrame:
         """Each place's `name`, `category`, `lat` and `lon`, by id. It is empty if the dataset has gone."""
         with suppress(MobilityError):
-            if (dataset := load_dataset(self.record.dataset)).fingerprint == self.record.fingerprint:
+            dataset = load_dataset(current_name(self.record.fingerprint, self.record.dataset))
+            if dataset.fingerprint == self.record.fingerprint:
                 return place_frame(Timeline(dataset).whole().places).set_index("place")
         return pd.DataFrame(columns=["name", "category", "lat", "lon"], index=pd.Index([], dtype=object))
 

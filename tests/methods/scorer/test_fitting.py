@@ -35,7 +35,7 @@ def test_a_fit_is_reproducible_stored_and_redone_if_damaged(home):
     host._memory.clear()
     assert answer() == first
     assert len(fits) == 1
-    (path,) = home.glob("fits/*.npz")
+    (path,) = home.glob("fits/*/*.npz")
     whole = path.read_bytes()
     middle = len(whole) // 2
     for damaged in (b"", whole[:middle], whole[:middle] + bytes(64) + whole[middle + 64 :]):
@@ -68,7 +68,7 @@ def test_a_cancelled_fit_leaves_nothing_behind_and_can_be_run_again(home):
     town = large_city()
     with pytest.raises(CancelledError):
         scorer_of(town, cancel)(case_at(town, -1))
-    assert not list(home.glob("fits/*.npz"))
+    assert not list(home.glob("fits/*/*.npz"))
     assert scorer_of(town)(case_at(town, -1)).fitted
 
 

@@ -6,7 +6,8 @@ from mobility import AgentMob
 from mobility.core.clock import DAY
 from mobility.core.progress import silent
 from mobility.history.case import Case, Query
-from mobility.methods.fits import fit_once
+from mobility.methods.fits import Fitter
+from mobility.methods.options import configure
 from mobility.methods.scorer.scorer import Scorer
 from tests.support.cities import MONDAY, random_city
 
@@ -20,7 +21,7 @@ def large_city(seed=0):
 def scorer_of(town, progress=silent, without=()):
     """Scores a case with the fit if that precedes it. Otherwise the history is too short."""
     unfitted = blind_to(*without)
-    fitted = fit_once(unfitted, town.before(TRAINING_END), progress)
+    fitted = Fitter(configure("scorer"), progress).fitted(blind_to(*without), town.before(TRAINING_END))
     return lambda case: (fitted if case.query.time >= TRAINING_END else unfitted).score(case)
 
 
