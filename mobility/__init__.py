@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mobility.api import evaluate_predictions as evaluate_predictions
     from mobility.api import experiment as experiment
     from mobility.api import export as export
+    from mobility.api import export_path as export_path
     from mobility.api import list_cases as list_cases
     from mobility.api import list_datasets as list_datasets
     from mobility.api import open_dataset as open_dataset
@@ -55,6 +56,7 @@ _NAMES = {
         "evaluate_predictions",
         "experiment",
         "export",
+        "export_path",
         "list_cases",
         "list_datasets",
         "open_dataset",

@@ -278,11 +278,11 @@ def export(
         streets: Draw a figure on street tiles. This tells the tile server where the case lies.
     """
     from mobility.explain.studies.model import Study
-    from mobility.figures.exports import exported, format_of, side_by_side
+    from mobility.figures.exports import exported, format_of, under_two_methods
 
     path, study = Path(path).expanduser(), Study.of(prediction.scene, title)
     content = exported(
-        side_by_side(study, beside.scene) if beside else study,
+        under_two_methods(study, beside.scene) if beside else study,
         format_of(path),
         keep_user_id=keep_user_id,
         doubtful_ids=doubtful_ids,
@@ -292,6 +292,50 @@ def export(
         streets=streets,
     )
     workspace.write_whole(path, content)
+    return path
+
+
+def export_path(
+    dataset: DatasetLike,
+    user: str,
+    at: str | datetime,
+    methods: Sequence[Any],
+    path: Path | str,
+    *,
+    span: Literal["day", "week"] = "week",
+    title: str = "",
+    hide_time: bool = False,
+    progress: Progress = silent,
+) -> Path:
+    """Write a figure of one user's day or week: the path as lived, and as each method predicts it.
+
+    Args:
+        dataset, user, hide_time, progress: As for `predict`.
+        at: Any time in that day, or in that week from Monday to Sunday.
+        methods: Each is a method, or a dictionary of a `method` and its [options](#options).
+        path: A file ending in .pdf, .svg or .png.
+        span: "day" or "week".
+        title: A heading for it.
+    """
+    from mobility.explain.period import method_in_words, predict_rows, rows_around
+    from mobility.figures.exports import figure_format_of
+    from mobility.figures.paper.paths import path_figure
+
+    path, finder = Path(path).expanduser(), open_finder(dataset)
+    form, configs = figure_format_of(path), []
+    for each in methods:
+        options = dict(each) if isinstance(each, Mapping) else {"method": each}
+        configs.append(_configured(options.pop("method"), options))
+    rows = rows_around(finder, str(user), finder.clock.parse(at), whole_week=span == "week")
+    if not rows or not configs:
+        raise MobilityError(
+            f"User {user!r} has no visit to predict in that {span}." if configs else "Name a method."
+        )
+    predicted = []
+    for config in configs:
+        context = RunContext(config, finder.training_end, hide_time=hide_time)
+        predicted.append((method_in_words(context), predict_rows(finder, context, rows, progress)))
+    workspace.write_whole(path, path_figure(finder.timeline, predicted, form, title))
     return path
 
 

@@ -43,7 +43,7 @@ PUBLIC = {kind.__name__: kind for kind in HANDED_OVER} | {
 }
 SECTIONS = {
     "Data": "import_dataset fetch_dataset list_datasets open_dataset Import OpenDataset DatasetSummary",
-    "One case": "predict export Settings Prediction",
+    "One case": "predict export export_path Settings Prediction",
     "Runs": "evaluate evaluate_predictions list_cases open_run compare failures audit experiment "
     "Run Comparison Failures Audit ExperimentResults",
     "Models": "Model estimate_cost model_contribution CostEstimate Contribution",

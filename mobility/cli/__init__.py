@@ -4,34 +4,34 @@ import codecs
 import gc
 import io
 import sys
+from collections.abc import Callable
 from copy import copy
-from importlib import import_module
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from mobility.cli import app, data, evaluate, predict, runs
 from mobility.cli.options import expanded
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import as_flag, spelled
 
-# Each command is the function `command` in the module of this package named beside it.
-COMMANDS = {
-    "app": "app",
-    "import": "import_data",
-    "fetch": "fetch",
-    "datasets": "datasets",
-    "predict": "predict",
-    "evaluate": "evaluate",
-    "cases": "cases",
-    "experiment": "experiment",
-    "compare": "compare",
-    "failures": "failures",
-    "runs": "runs",
-    "audit": "audit",
-    "describe": "describe",
-    "export": "export",
-    "space": "space",
+COMMANDS: dict[str, Callable[..., None]] = {
+    "app": app.app_command,
+    "import": data.import_command,
+    "fetch": data.fetch_command,
+    "datasets": data.datasets_command,
+    "predict": predict.predict_command,
+    "evaluate": evaluate.evaluate_command,
+    "cases": evaluate.cases_command,
+    "experiment": evaluate.experiment_command,
+    "compare": runs.compare_command,
+    "failures": runs.failures_command,
+    "runs": runs.runs_command,
+    "audit": evaluate.audit_command,
+    "describe": data.describe_command,
+    "export": predict.export_command,
+    "space": app.space_command,
 }
 
 
@@ -72,19 +72,18 @@ def _spelled_out(error: UnicodeError) -> tuple[str, int]:
 
 def build(chosen: str | None = None) -> typer.Typer:
     """The parser. If a command is `chosen`, the others are only listed, which saves their imports."""
-    app = typer.Typer(
+    parser = typer.Typer(
         help="Agents that predict where a person goes next. With no command, opens the dashboard.",
         add_completion=False,
         pretty_exceptions_enable=False,  # they print local variables, which can hold a key
         rich_markup_mode=None,
     )
-    for name, module in COMMANDS.items():
-        command = import_module(f"{__name__}.{module}").command
+    for name, command in COMMANDS.items():
         if chosen in (None, name):
-            app.command(name, cls=Command)(expanded(command))
+            parser.command(name, cls=Command)(expanded(command))
         else:
-            app.command(name, help=command.__doc__)(lambda: None)
-    return app
+            parser.command(name, help=command.__doc__)(lambda: None)
+    return parser
 
 
 def run(arguments: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""`mobility app`: serve the dashboard on this machine only."""
+"""`mobility app`, which serves the dashboard on this machine only, and `mobility space`."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from mobility.cli.common import AsJson, print_json, print_table, printable
 from mobility.core.errors import MobilityError
 from mobility.core.plugins import split_reference
 
@@ -32,7 +33,7 @@ STREAMLIT_OPTIONS = {
 }
 
 
-def command(
+def app_command(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="By default, the first free from 8501.")
     ] = None,
@@ -103,3 +104,27 @@ def _free_port(asked: int | None) -> int:
             if probe.connect_ex((LOOPBACK, port)):
                 return port
     raise MobilityError(f"Port {asked or USUAL_PORT} is in use. Choose another with --port.")
+
+
+def space_command(
+    free: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PART", help="Delete fits, downloads, replies or traces. Repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what takes up the workspace's space, or free some."""
+    from mobility import space
+    from mobility.core.workspace import home
+
+    freed = space.free(free or [])
+    if as_json:
+        sizes = {name: part.size() for name, part in space.PARTS.items()}
+        print_json({"workspace": str(home()), "bytes": sizes, "freed": freed})
+    elif free:
+        print(f"Freed {freed / 1e6:,.1f} MB.")
+    else:
+        table = space.space_table()
+        print(printable(f"The workspace is {home()}"), end="\n\n")
+        print_table(table)
+        print(f"\n--free takes {', '.join(space.FREEABLE)}.")

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
@@ -12,6 +12,7 @@ import typer
 
 from mobility.cli.options import METHOD_HELP
 from mobility.core.progress import Progress
+from mobility.core.table import Table
 
 FIRST_LINE_SECONDS, LONGEST_SILENCE_SECONDS = 10.0, 60.0
 
@@ -30,19 +31,21 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(table: Table) -> None:
     """Cells are printed as plain text: neither markup nor terminal escapes in them take effect."""
+    import rich.table
     from rich import box
     from rich.console import Console
-    from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for header in headers:
-        table.add_column(Text(header), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 160).print(table)
+    printed = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in table.headers:
+        printed.add_column(Text(printable(header)), overflow="fold")
+    for number, row in enumerate(table.texts()):
+        if table.starts_group(number):
+            printed.add_row(Text(printable(table.row_groups[number]), "italic"))
+        printed.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 160).print(printed)
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,6 @@
-"""`mobility evaluate`."""
+"""The commands that run a method on many cases: `evaluate`, `cases`, `audit` and `experiment`."""
 
+import codecs
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -7,15 +8,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mobility.cli.common import AsJson, DatasetName, print_json, print_table, printable, progress_bar
+from mobility.cli.common import (
+    AsJson,
+    DatasetName,
+    MethodName,
+    print_json,
+    print_table,
+    printable,
+    progress_bar,
+)
 from mobility.cli.options import METHOD_HELP, MethodFlags, RunFlags, TaskFlags
 from mobility.core.errors import MobilityError
+from mobility.core.table import Table
 
 if TYPE_CHECKING:
     from mobility.evaluation.runs.run import Run
+    from mobility.llm import CostEstimate
 
 
-def command(
+def evaluate_command(
     dataset: DatasetName,
     *,
     method: Annotated[str | None, typer.Option(help=METHOD_HELP)] = None,
@@ -82,9 +93,8 @@ def command(
 
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
-    from mobility.evaluation.analysis.captions import cases_sentence
     from mobility.evaluation.analysis.contribution import model_contribution
-    from mobility.evaluation.analysis.tables import filters_table, runs_table, strata_table
+    from mobility.evaluation.analysis.tables import cases_sentence, filters_table, runs_table, strata_table
     from mobility.evaluation.scoring.intervals import estimates_of
     from mobility.evaluation.scoring.metrics import new_place_recall
 
@@ -93,7 +103,7 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
     overall = {each.label: (each.outcomes, estimates_of(each.outcomes)["all"]) for each in (run, *beside)}
     for table in (filters_table(record), strata_table(cases), runs_table(overall, "acc@1")):
         print()
-        print_table(table.headers, table.texts())
+        print_table(table)
     print("\nLow and high bound a 95% interval.")
     if (recall := new_place_recall(cases)) is not None:
         print(f"The 10 new places hold the truth in {recall:.1%} of OOH cases.")
@@ -102,3 +112,100 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
         print(printable(f"{added.sentence()} {added.reasons_sentence()}"))
     for caution in filter(None, (*run.cautions, run.impairment().sentence)):
         print(printable(caution))
+
+
+def cases_command(
+    dataset: DatasetName,
+    chosen: TaskFlags,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
+) -> None:
+    """List cases as case,user,time, for a model that runs elsewhere. evaluate --from scores it."""
+    from mobility.api import list_cases
+    from mobility.core.spreadsheet import to_csv
+    from mobility.core.wording import counted
+    from mobility.core.workspace import write_whole
+
+    cases = list_cases(dataset, **chosen)
+    rows = (
+        (case, user, time.isoformat(), *place) for case, user, time, *place in cases.itertuples(index=False)
+    )
+    # Programs read this file, and most would take a byte-order mark for a part of the first header.
+    write_whole(output, to_csv(list(cases), rows).removeprefix(codecs.BOM_UTF8))
+    print(f"Wrote {counted(len(cases), 'case')} to {output}.", file=sys.stderr)
+
+
+def audit_command(
+    dataset: DatasetName,
+    method: MethodName,
+    chosen: TaskFlags,
+    options: MethodFlags,
+    as_json: AsJson = False,
+) -> None:
+    """Rerun 24 cases, or --limit, with the future shuffled. Exits 1 unless it passes."""
+    from mobility.api import audit
+    from mobility.evaluation.analysis.tables import control_table
+
+    with progress_bar() as progress:
+        report = audit(dataset, method, progress=progress, **chosen, **options)
+    if as_json:
+        print_json(report.summary())
+    else:
+        print(report.sentence, end="\n\n")
+        if report.changes:
+            print_table(
+                Table(
+                    ("User", "Time", "First step to change"),
+                    ((c.user, c.time, c.step) for c in report.changes),
+                )
+            )
+            print()
+        if report.control:
+            table = control_table(report.control)
+            print_table(table)
+    raise typer.Exit(0 if report.passed else 1)
+
+
+def experiment_command(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The datasets, methods and models.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A folder for the tables, figures and report.")
+    ],
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Only check the file, and give the cost.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a results section. The same command again resumes. Exits 1 if any cell failed."""
+    from mobility.api import experiment
+    from mobility.evaluation.experiments.results import TITLES
+    from mobility.evaluation.experiments.tables import main_table
+    from mobility.figures.experiments.tables import laid_out
+
+    def announce(cost: "CostEstimate | None") -> None:
+        print(cost.sentence() if cost else "No model will be called.", file=sys.stderr)
+        if estimate:
+            if as_json:
+                print_json(cost and asdict(cost))
+            raise typer.Exit
+
+    with progress_bar() as progress:
+        results = experiment(file, output, announce=announce, progress=progress)
+    for (dataset, label), why in results.failed.items():
+        print(f"Failed: {printable(label)} on {printable(dataset)}. {why}", file=sys.stderr)
+    if as_json:
+        table = results.table
+        failed = [
+            {"dataset": name, "label": label, "error": why} for (name, label), why in results.failed.items()
+        ]
+        print_json(
+            {"results": table.astype(object).where(table.notna(), None).to_dict("records"), "failed": failed}
+        )
+    else:
+        main = main_table(results)
+        table, metric = laid_out(main), TITLES[results.record.metrics[0]]
+        table = table.with_columns(
+            [0, *(at for at, each in enumerate(table.columns) if each.title == metric)]
+        )
+        print_table(table)
+        print(f"\n{printable(main.caption.replace('is bold', 'is named'))}\n\nWrote {output / 'report.html'}")
+    raise typer.Exit(1 if results.failed else 0)

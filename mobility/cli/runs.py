@@ -1,4 +1,4 @@
-"""`mobility runs`."""
+"""The commands that read stored runs: `runs`, `compare` and `failures`."""
 
 import sys
 from pathlib import Path
@@ -10,8 +10,10 @@ from mobility.cli.common import AsJson, print_json, print_table, printable
 from mobility.cli.evaluate import print_run
 from mobility.core.errors import MobilityError
 
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id or a name from `mobility runs`.")]
 
-def command(
+
+def runs_command(
     reference: Annotated[str | None, typer.Argument(metavar="[RUN]", help="An id or a name.")] = None,
     name: Annotated[str | None, typer.Option(help="Give the run this name.")] = None,
     predictions: Annotated[Path | None, typer.Option(help="Write its answers here, as JSON Lines.")] = None,
@@ -19,6 +21,9 @@ def command(
         Path | None, typer.Option(help="Write its prompts and replies here, as chat-format JSON Lines.")
     ] = None,
     delete: Annotated[bool, typer.Option("--delete", help="Delete the run.")] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Also list the simple baselines beside other runs.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the stored runs, or show, name, export or delete one."""
@@ -27,7 +32,7 @@ def command(
     if reference is None:
         if name is not None or predictions or chats or delete:
             raise MobilityError("Say which run, by its id or name. `mobility runs` lists them.")
-        _list(as_json)
+        _list(as_json, every)
         return
     if predictions and chats and predictions.resolve() == chats.resolve():
         raise MobilityError("--predictions and --chats name one file. Give each its own.")
@@ -50,23 +55,85 @@ def command(
     print_json(run.summary()) if as_json else print_run(run, [])
 
 
-def _list(as_json: bool) -> None:
-    from mobility.core.table import Table
+def _list(as_json: bool, every: bool) -> None:
+    from mobility.core.wording import counted
+    from mobility.evaluation.analysis.tables import listing_of, listing_table
     from mobility.evaluation.runs.catalogue import stored_runs
-    from mobility.evaluation.scoring import impairment
+    from mobility.evaluation.runs.suites import accompanying
 
     runs, unreadable = stored_runs()
     for problem in unreadable.values():
         print(f"Warning: {problem}", file=sys.stderr)
-    fields = ("run", "name", "dataset", "protocol", "answered", "cases", "impaired")
-    rows = [
-        (r.id, r.label, r.record.dataset, r.record.protocol, r.answered, r.record.size, r.impaired_share)
-        for r in runs
-    ]
     if as_json:
-        print_json([dict(zip(fields, row, strict=True)) for row in rows])
-    elif rows:
-        table = Table((*(field.title() for field in fields[:-1]), impairment.HEADER), rows)
-        print_table(table.headers, table.texts())
-    else:
+        print_json(list(map(listing_of, runs)))
+    elif not runs:
         print("No runs yet. Try `mobility evaluate demo --method tool4poi`.")
+    else:
+        left_out = set() if every else accompanying(runs)
+        print_table(listing_table([run for run in runs if run.id not in left_out]))
+        if left_out:
+            print(f"\n--all adds {counted(len(left_out), 'run')} of baselines, on the cases of these.")
+
+
+def compare_command(
+    first: RunName,
+    second: RunName,
+    metric: Annotated[
+        str, typer.Option(help="acc@1, acc@5, acc@10, mrr, mrr@5, ndcg@5, ndcg@10 or distance_km.")
+    ] = "acc@1",
+    as_json: AsJson = False,
+) -> None:
+    """Pair two runs on the cases that they share, and say whether a lead is more than noise."""
+    from mobility.evaluation.analysis.comparison import compare
+    from mobility.evaluation.analysis.tables import differences_table
+    from mobility.evaluation.scoring.metrics import METRICS
+
+    if metric not in METRICS:
+        raise MobilityError(f"There is no metric named {metric!r}. Choose from: {', '.join(METRICS)}.")
+    paired = compare(first, second)
+    if as_json:
+        print_json(paired.summary())
+        return
+    table = differences_table(paired, metric)
+    print(printable(f"{paired.first.label} minus {paired.second.label}"), end="\n\n")
+    print_table(table)
+    print("", *map(printable, (paired.sentence(metric), *paired.notes)), sep="\n")
+
+
+def failures_command(
+    run: RunName,
+    other: Annotated[str | None, typer.Argument(metavar="[OTHER]", help="A run to set against it.")] = None,
+    cases: Annotated[
+        str | None, typer.Option(metavar="ID", help="Print the cases of one cause or kind, as a cases file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say why a run misses, and in which kinds of case it loses most, or differs most from another."""
+    from mobility.core.spreadsheet import to_csv
+    from mobility.evaluation.analysis.failures import failures
+
+    found = failures(run, other)
+    if cases:
+        columns, listed = ("user", "time", "place"), found.cases(cases)
+        rows = list(
+            zip(listed["user"], (t.isoformat() for t in listed["time"]), listed["truth"], strict=True)
+        )
+        if as_json:
+            print_json([dict(zip(columns, row, strict=True)) for row in rows])
+        else:
+            sys.stdout.buffer.write(to_csv(columns, rows))
+        return
+    if as_json:
+        print_json(found.summary())
+        return
+    causes, kinds = found.causes_table(), found.kinds_table()
+    print(
+        printable(f"{' against '.join(each.label for each in found.runs)}, on {found.size:,} cases"),
+        end="\n\n",
+    )
+    print_table(causes)
+    print("", printable(found.sentence), "", sep="\n")
+    if found.kinds:
+        print_table(kinds)
+    for note in found.notes:
+        print(printable(note))

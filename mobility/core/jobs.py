@@ -20,7 +20,7 @@ class Job(Generic[T]):
         self.id, self.kind, self.title = uuid.uuid4().hex[:12], kind, title
         self.about = about  # what it works on, so that a reloaded page can find it again
         self.progress: tuple[str, int, int | None] = ("Starting", 0, None)
-        self.partial: list[Any] = []  # whatever the work wants shown before it ends
+        self.partial: list[Any] = []  # the items of its result so far, for a page to draw as they come
         self.result: T | None = None
         self.error: str | None = None
         self._on_cancel: list[Callable[[], None]] = []
@@ -100,6 +100,10 @@ class JobBoard:
 
     def of_kind(self, kind: str) -> list[Job[Any]]:
         return [job for job in self.all() if job.kind == kind]
+
+    def latest(self, kind: str, about: Hashable) -> Job[Any] | None:
+        """The newest job of this kind that works, or worked, on this."""
+        return next((job for job in reversed(self.of_kind(kind)) if job.about == about), None)
 
     def forget(self, job_id: str) -> None:
         with self._lock:

@@ -62,3 +62,14 @@ def score_in_words(visits: Sequence[PredictedVisit]) -> str:
     if fell_back := sum(visit.fell_back for visit in answered):
         words += f" In {fell_back}, rules took a step that the model could not."
     return words
+
+
+def method_in_words(context: RunContext) -> str:
+    """Such as "agentmob, under rules". Rules must never pass for a model."""
+    config = context.config
+    words = [f"{config.name} without {', '.join(sorted(config.without))}" if config.without else config.name]
+    if config.model:
+        words.append(f"with {config.model.name}")
+    elif config.method.model == "optional":
+        words.append("with no model" if config.method.origin == "user" else "under rules")
+    return ", ".join([*words, "time hidden"] if context.hide_time else words)

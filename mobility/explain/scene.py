@@ -4,15 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mobility.core.arrays import commonest, totals
 from mobility.core.wording import counted, first_few
-from mobility.datasets.model import DatasetInfo
-from mobility.explain.areas import area_outlines
+from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.explain.finder import Finder, Target
 from mobility.history import Places
 from mobility.history.case import Case
@@ -31,6 +30,8 @@ CANDIDATES_DRAWN = 300
 OWN_PLACES_DRAWN = 100
 CITY_PLACES_DRAWN = 800
 PATH_LENGTH = 6
+AREAS_DRAWN = 1500
+OUTLINE_TOLERANCE = {"earth": 0.0002, "plane": 0.02}  # about 20 m
 
 
 @dataclass(frozen=True)
@@ -242,3 +243,21 @@ def _regions_named(case: Case, trace: Trace) -> dict[str, tuple[float, float, fl
     regions = case.regions
     rows = np.flatnonzero(np.isin(regions.names, list(named - {NO_REGION}))) if named else ()
     return {regions.names[row]: tuple(regions.bounds[row].round(6).tolist()) for row in rows}
+
+
+def area_outlines(dataset: Dataset, case: Case) -> tuple[bytes, ...]:
+    """Those nearest to the last place, among the areas that somebody had visited before the case."""
+    if dataset.info.kind == "checkins":
+        return ()
+    distances = case.places.distance_km(case.last_place, np.arange(len(case.places)))
+    shapes = dataset.places["shape"].to_numpy()[np.sort(np.argsort(distances, kind="stable")[:AREAS_DRAWN])]
+    if dataset.info.kind == "cells":
+        return tuple(shapes)
+    return tuple(_simplified(shape, OUTLINE_TOLERANCE[dataset.info.surface]) for shape in shapes if shape)
+
+
+@lru_cache(4 * AREAS_DRAWN)
+def _simplified(shape: bytes, tolerance: float) -> bytes:
+    import shapely
+
+    return bytes(shapely.to_wkb(shapely.simplify(shapely.from_wkb(shape), tolerance)))

@@ -27,8 +27,10 @@ def fate(scene: Scene, place: int) -> list[tuple[str, str]]:
             was_in = False  # so no later step is said to be the one that removed it
             continue
         rank, is_in = step.rank_of(place), step.holds(place)
-        standing = f"number {rank} of {step.after:,}" if rank else "a candidate, like every place"
-        fates.append((f"{number} {step.title}", standing if is_in else "removed here" if was_in else "out"))
+        rank_in_words = f"number {rank} of {step.after:,}" if rank else "a candidate, like every place"
+        fates.append(
+            (f"{number} {step.title}", rank_in_words if is_in else "removed here" if was_in else "out")
+        )
         was_in = is_in
     return fates
 

@@ -5,8 +5,7 @@ from mobility.explain.studies.model import Study
 from mobility.figures.frame import TOP
 from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
-from mobility.figures.step_panel import step_list
-from mobility.figures.verdict_panel import verdict_bar
+from mobility.figures.step_panel import step_list, verdict_bar
 from mobility.methods.registry import stored_method
 from mobility.tracing.events import Failed, ModelCalled, Scored
 

@@ -32,6 +32,12 @@ def format_of(path: Path) -> str:
     return suffix
 
 
+def figure_format_of(path: Path) -> str:
+    if (form := format_of(path)) in COLLECTION_FORMATS:
+        raise MobilityError(f"A path is drawn as a figure. End {path.name!r} in .pdf, .svg or .png.")
+    return form
+
+
 def check_streets(form: str, dataset: DatasetInfo) -> None:
     if form in COLLECTION_FORMATS:
         raise MobilityError("Only a figure has street tiles. Export PDF, SVG or PNG, or go without streets.")
@@ -87,7 +93,7 @@ def exported(
     ).file(form)
 
 
-def side_by_side(study: Study, other: Scene) -> Collection:
+def under_two_methods(study: Study, other: Scene) -> Collection:
     """A case under two methods."""
     scene = study.scene
     if (scene.user, scene.time, scene.truth) != (other.user, other.time, other.truth) or not same_source(

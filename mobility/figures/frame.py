@@ -1,4 +1,4 @@
-"""What a scene's map shows at one step. The dashboard, the paper figure and the HTML export all draw this."""
+"""What a scene's map shows at one step, and its key. The dashboard and the exports all draw this."""
 
 import cmath
 import math
@@ -22,6 +22,7 @@ from mobility.figures.ground import (
     meridian_of,
     outlines,
 )
+from mobility.figures.markup import Html, tag
 from mobility.tracing.events import Answered, Preferences, ToolCalled
 
 TOP = 5
@@ -190,3 +191,21 @@ def _shades(places: tuple[int, ...], scores: dict[int, float]) -> dict[int, floa
     """A place too far down to have a score gets the palest shade."""
     low, high = min(scores.values(), default=0), max(scores.values(), default=0)
     return {place: (scores.get(place, low) - low) / (high - low) if high > low else 1.0 for place in places}
+
+
+def legend(frame: Frame) -> Html:
+    entries = (
+        ("candidate", "Candidate", not frame.candidates),
+        ("shaded", f"Candidate, by {frame.shaded_by}", frame.candidates),
+        ("top", "Top five", frame.top),
+        ("removed", "Removed here", frame.removed),
+        ("own", "User's places", True),
+        ("last", "Last seen", True),
+        ("path", "Recent path", True),
+        ("region", "Region", frame.regions),
+        ("new", "New place", frame.new_places),
+        ("truth", "Truth", frame.truth is not None),
+        ("miss", "Error", frame.miss),
+    )
+    keys = (tag("span", "", tag("i", f"key {kind}"), words) for kind, words, shown in entries if shown)
+    return tag("div", "legend", keys, tag("span", "soft", frame.note) if frame.note else None)

@@ -1,4 +1,4 @@
-"""What lies under a map's data, and where its camera points. All drawing is in longitude and latitude."""
+"""What lies under a map's data, where its camera points, and how a picture lays it flat."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,12 +10,11 @@ import numpy as np
 from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE, PLANE_REGION_KM, Surface
 from mobility.core.wording import one_line
-from mobility.explain.areas import OUTLINE_TOLERANCE
+from mobility.explain.scene import OUTLINE_TOLERANCE
 
 Point = Sequence[float]
 Polyline = Sequence[Point]
 Bounds = tuple[float, float, float, float]  # west, south, east, north
-
 NO_MAP = "No map: these places have no coordinates."
 MOST_LABELS, LONGEST_LABEL = 24, 22
 SMALLEST_VIEW_KM = 2.0
@@ -130,3 +129,33 @@ def arc(start: Point, end: Point) -> Polyline:
     bend = (a + b) / 2 + 0.18 * np.array([a[1] - b[1], b[0] - a[0]])
     t = np.linspace(0, 1, 13)[:, None]
     return ((1 - t) ** 2 * a + 2 * t * (1 - t) * bend + t**2 * b).round(5).tolist()
+
+
+class Projection:
+    """Fits a view into a picture whose origin is its top left corner. It is true to scale at its centre."""
+
+    def __init__(self, view: Bounds, width: float, height: float) -> None:
+        west, south, east, north = view
+        self._centre = np.array([west + east, south + north]) / 2
+        self._middle = np.array([width, height]) / 2
+        squeeze = max(math.cos(math.radians(self._centre[1])), 0.05)
+        per_degree = min(width / ((east - west) * squeeze), height / (north - south))
+        self._scale = per_degree * np.array([squeeze, -1])
+        self.per_km = float(per_degree / KM_PER_DEGREE)
+
+    def __call__(self, points: Any) -> Floats:
+        """An array with a row for each point."""
+        return (np.asarray(points, dtype=float).reshape(-1, 2) - self._centre) * self._scale + self._middle
+
+    @property
+    def bounds(self) -> Bounds:
+        """All that the picture shows, which is more than the view along one side."""
+        (west, north), (east, south) = (self._centre + way * self._middle / self._scale for way in (-1, 1))
+        return float(west), float(south), float(east), float(north)
+
+    def scale_bar(self, longest: float) -> tuple[float, str]:
+        """A round distance that fits: its length in the picture, and its label."""
+        most = longest / self.per_km
+        power = 10 ** math.floor(math.log10(most))
+        km = max(step * power for step in (1, 2, 5) if step * power <= most)
+        return km * self.per_km, f"{km:,g} km" if km >= 1 else f"{km * 1000:g} m"

@@ -1,11 +1,19 @@
 """Results as light HTML. Whatever can be clicked carries `data-link`: the query string of where it leads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
+from mobility.evaluation.analysis.browsing import in_step_order, loss_label
+from mobility.evaluation.analysis.stages import Gate, losses_of
 from mobility.evaluation.scoring.intervals import Estimate
-from mobility.figures.markup import Content, Html, asset, linked, tag
+from mobility.evaluation.scoring.strata import LABELS
+from mobility.figures import palette
+from mobility.figures.markup import Content, Html, asset, join, linked, tag
 
 _SCALE = (
     "position:relative;display:block;flex:1;height:1em;"
@@ -15,6 +23,10 @@ _WHISKER = (
     "top:25%;height:50%;border:solid;border-width:0 1px;"
     "background:linear-gradient(currentColor,currentColor) center/100% 1px no-repeat"
 )
+_LEFT = 56  # the room for labels, on the left of a picture
+_SANKEY_WIDTH, _RIGHT, _NODE = 420, 170, 9
+_ALL, _SMALLEST_SLOT, _GAP = 220, 17, 7  # the heights of all the cases, of a label, and between nodes
+_SWEEP_WIDTH, _SWEEP_HEIGHT, _SWEEP_TOP = 400, 230, 12
 
 
 @dataclass(frozen=True)
@@ -131,3 +143,125 @@ def _chart(
 def _round_up(value: float) -> float:
     power = 10.0 ** math.floor(math.log10(value or 0.01))
     return next(step * power for step in (1, 2, 3, 4, 5, 6, 8, 10) if step * power >= value * (1 - 1e-9))
+
+
+def sankey(cases: pd.DataFrame, link: Callable[[str, str], str]) -> Html:
+    """Where the truth gets lost, as bands from IH and OOH to the verdicts.
+
+    `link` is given "stratum" or "loss", and a node's name.
+    """
+    losses = losses_of(cases)
+    order = in_step_order(losses)
+    counts = np.array(
+        [losses[cases["ih"] == ih].value_counts().reindex(order, fill_value=0) for ih in (True, False)]
+    )
+    sizes = counts * _ALL / len(cases)
+    (left, left_end), (right, right_end) = _stacked(sizes.sum(axis=1), 2), _stacked(sizes.sum(axis=0), 1)
+    height = max(left_end, right_end)
+    left += (height - left_end) / 2
+    starts, ends = left[:, None] + sizes.cumsum(axis=1) - sizes, right + sizes.cumsum(axis=0) - sizes
+    marks = [
+        _band(starts[at], ends[at], size, _colour(order[at[1]])) for at, size in np.ndenumerate(sizes) if size
+    ]
+    for name, top, count in zip(("ih", "ooh"), left, counts.sum(axis=1), strict=True):
+        size = count * _ALL / len(cases)
+        words = [
+            tag("text", "", line, x=_LEFT - _NODE - 4, y=f"{top + size / 2 + shift:.1f}", text_anchor="end")
+            for line, shift in ((LABELS[name], -3), (f"{count:,}", 12))
+        ]
+        if count:
+            marks.append(_node(link("stratum", name), _LEFT - _NODE, top, size, palette.CANDIDATE, words))
+    for name, top, count in zip(order, right, counts.sum(axis=0), strict=True):
+        size = count * _ALL / len(cases)
+        label = tag(
+            "text", "", f"{loss_label(name)} · {count:,}", x=_RIGHT + _NODE + 5, y=f"{top + size / 2 + 4:.1f}"
+        )
+        marks.append(_node(link("loss", name), _RIGHT, top, size, _colour(name), label))
+    return tag(
+        "svg", "", marks, viewBox=f"0 0 {_SANKEY_WIDTH} {height:.0f}", aria_label="Where the truth gets lost"
+    )
+
+
+def _colour(loss: str) -> str:
+    return palette.RIGHT if loss == "right" else palette.WRONG
+
+
+def _stacked(sizes: np.ndarray, lines: int) -> tuple[np.ndarray, float]:
+    """The top of each node, with room for so many lines of label, and where the last one's room ends."""
+    slots = np.maximum(sizes, lines * _SMALLEST_SLOT) + _GAP
+    return slots.cumsum() - (slots + sizes) / 2, slots.sum()
+
+
+def _band(start: float, end: float, size: float, colour: str) -> Html:
+    bend = (_LEFT + _RIGHT) / 2
+    path = (
+        f"M{_LEFT},{start:.1f}C{bend},{start:.1f} {bend},{end:.1f} {_RIGHT},{end:.1f}v{size:.1f}"
+        f"C{bend},{end + size:.1f} {bend},{start + size:.1f} {_LEFT},{start + size:.1f}Z"
+    )
+    return tag("path", "", d=path, fill=colour, opacity=0.28)
+
+
+def _node(link: str, x: int, top: float, size: float, colour: str, label: Content) -> Html:
+    bar = tag("rect", "", x=x, y=f"{top:.1f}", width=_NODE, height=f"{max(size, 1):.1f}", fill=colour)
+    return linked("g", "", link, bar, label)
+
+
+class Curve(NamedTuple):
+    name: str
+    colour: str
+    gates: Sequence[Gate]
+    links: Sequence[str]
+    used: float | None = None  # the threshold in use
+
+
+def sweep(curves: Sequence[Curve]) -> Html:
+    """How many cases a fast path settles at each threshold, against how many of those it gets right."""
+
+    def at(coverage: float, accuracy: float) -> tuple[float, float]:
+        return round(_LEFT + coverage * _SWEEP_WIDTH, 1), round(
+            _SWEEP_TOP + (1 - accuracy) * _SWEEP_HEIGHT, 1
+        )
+
+    (left, bottom), (right, top), marks = at(0, 0), at(1, 1), list[Content]()
+    for share in (0, 0.25, 0.5, 0.75, 1):
+        x, y = at(share, share)
+        marks += [
+            tag("path", "rule", d=f"M{left},{y}H{right}M{x},{top}V{bottom}"),
+            tag("text", "soft", f"{share:.0%}", x=left - 6, y=y + 4, text_anchor="end"),
+            tag("text", "soft", f"{share:.0%}", x=x, y=bottom + 16, text_anchor="middle"),
+        ]
+    middle = at(0.5, 0.5)
+    marks += [
+        tag("text", "", "Share of cases settled at once", x=middle[0], y=bottom + 34, text_anchor="middle"),
+        tag(
+            "text",
+            "",
+            "Acc@1 on those",
+            transform=f"translate(12,{middle[1]})rotate(-90)",
+            text_anchor="middle",
+        ),
+    ]
+    for curve in curves:
+        points = [at(gate.coverage, gate.accuracy) for gate in curve.gates]
+        path = " ".join(f"{x},{y}" for x, y in points)
+        marks.append(tag("polyline", "", points=path, stroke=curve.colour, stroke_width=2, fill="none"))
+        for gate, link, (x, y) in zip(curve.gates, curve.links, points, strict=True):
+            tip = f"At {gate.threshold:.0%}: settles {gate.coverage:.1%}, right in {gate.accuracy:.1%}"
+            used = gate.threshold == curve.used
+            dot = {"cx": x, "cy": y, "r": 7 if used else 4, "fill": curve.colour}
+            marks.append(linked("circle", "", link, tag("title", "", tip), **dot))
+    keys = (
+        tag(
+            "span",
+            "",
+            tag("i", "key", style=f"background:{each.colour}"),
+            each.name,
+            f" (the large dot is in use: {each.used:.0%})" if each.used else None,
+        )
+        for each in curves
+    )
+    view = f"0 0 {right + 20} {bottom + 40}"
+    return join(
+        tag("div", "legend", keys),
+        tag("svg", "", marks, viewBox=view, aria_label="Coverage against accuracy"),
+    )

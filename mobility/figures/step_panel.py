@@ -1,4 +1,4 @@
-"""The steps of a case as HTML."""
+"""A case as HTML: its steps, its outcome, and a model's reasons with each claim marked."""
 
 import math
 import re
@@ -7,12 +7,31 @@ from typing import Any
 
 from mobility.core.wording import counted, distance
 from mobility.explain.scene import Scene
-from mobility.figures.markup import Html, join, tag
-from mobility.figures.reasons import marked_reason, unsupported_chip
+from mobility.figures.markup import Content, Html, join, tag
 from mobility.tracing.events import Bars, Gated, Mended, Preferences, Sentence, ToolCalled
+from mobility.tracing.grounding import CheckedReason, Claim
 from mobility.tracing.steps import Step
 
 MENDS = {"repaired": "reply repaired", "asked_again": "asked again", "fell_back": "fell back to rules"}
+NO_TRUTH = "No visit was recorded at this moment, so there is no truth."
+STRATUM_NAMES = {
+    "ih": "IH: visited before",
+    "ooh": "OOH: new to the user",
+    "fast": "Fast: routine at this hour",
+    "hard": "Hard: no routine at this hour",
+    "stay": "Stay",
+    "move": "Move",
+}
+STRATUM_HINTS = {
+    "ih": "IH, in history: the user had been to the true place before.",
+    "ooh": "OOH, out of history: the user had never been to the true place.",
+    "fast": "The user is nearly always at one place on this weekday at this hour, so a fast path can answer.",
+    "hard": "No one place dominates the user's visits on this weekday at this hour.",
+    "stay": "The true place is where the user was last seen.",
+    "move": "The true place is not where the user was last seen.",
+}
+EXCERPTS_SHOWN = 3
+AROUND = 70  # characters on each side of the evidence
 
 
 def step_list(scene: Scene, position: int, show_truth: bool, *, later: bool = True) -> Html:
@@ -75,7 +94,7 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
         unsupported_chip(scene.checked(step)),
         tag("span", "chip lost", "★ outranked" if kept else "★ lost here") if blamed else None,
         tag("span", "change", _change(scene, at)),
-        _standing(scene, at) if show_truth else None,
+        _truth_rank(scene, at) if show_truth else None,
         data_step=at,
         aria_current="step" if at == position else None,
     )
@@ -101,16 +120,16 @@ def _change(scene: Scene, at: int) -> Html:
     return tag("span", "name", f"▲ {leader}", title=f"{leader} takes the lead")
 
 
-def _standing(scene: Scene, at: int) -> Html | None:
+def _truth_rank(scene: Scene, at: int) -> Html | None:
     """The truth's rank after a step, and before it if that was another."""
     if scene.truth is None:
         return None
     step, was = scene.steps[at], scene.steps[at - 1].rank_of(scene.truth) if at else None
     rank = step.rank_of(scene.truth)
     if not rank and not was:
-        return tag("span", "standing")
+        return tag("span", "truth-rank")
     words = f" {was} → {rank or 'out'}" if was not in (None, rank) else f" {rank}"
-    return tag("span", "standing", tag("b", "star", "★"), words, title="The truth's rank")
+    return tag("span", "truth-rank", tag("b", "star", "★"), words, title="The truth's rank")
 
 
 def _fate(scene: Scene, at: int, truth: int) -> Html:
@@ -173,3 +192,58 @@ def _detail(scene: Scene, at: int, show_truth: bool) -> Html:
         fate,
         (_bars(scene, c) for c in step.charts),
     )
+
+
+def verdict_bar(scene: Scene, show_truth: bool, *, finished: bool = True) -> Html:
+    """The outcome in a sentence. With the truth hidden, nothing that gives it away is included."""
+    answer = scene.trace.ranking[:1] if finished else ()
+    facts = [tag("span", "", "Answer: ", place_link(scene, place)) for place in answer]
+    outcome = scene.verdict if show_truth and finished else None
+    if show_truth and scene.truth is None:
+        facts.append(tag("span", "soft", NO_TRUTH))
+    elif show_truth and scene.truth is not None:
+        facts.append(tag("span", "", tag("b", "star", "★"), " Truth: ", place_link(scene, scene.truth)))
+    strata = (name for name in scene.strata if show_truth or name in ("fast", "hard"))
+    chips = (tag("span", "chip", STRATUM_NAMES[name], title=STRATUM_HINTS[name]) for name in strata)
+    tone = "" if not outcome else "right" if outcome.kind == "right" else "wrong"
+    headline = tag("strong", "", outcome.sentence) if outcome else None
+    return tag(
+        "div", f"verdict {tone}", headline, tag("div", "facts", facts, tag("span", "", chips)), role="status"
+    )
+
+
+def marked_reason(reason: CheckedReason) -> Html:
+    parts, written = list[Content](), 0
+    for claim in reason.claims:
+        mark = tag(
+            "span", "claim" if claim.supported else "claim unsupported", reason.words(claim), tabindex=0
+        )
+        parts += [reason.text[written : claim.start], mark]
+        written = claim.end
+    faults = (
+        tag("p", "fault", tag("b", "", f"Unsupported: {words}. "), finding, ".")
+        for words, finding in dict.fromkeys((reason.words(c), c.finding) for c in reason.unsupported)
+    )
+    hint = "Click an underlined claim for what the model had been sent." if reason.claims else None
+    sources = tag("div", "sources", map(_source, reason.claims))
+    return join(tag("p", "reason", parts, reason.text[written:], title=hint), sources, faults)
+
+
+def unsupported_chip(reason: CheckedReason | None) -> Html | None:
+    return tag("span", "chip mend", "unsupported claim") if reason and reason.unsupported else None
+
+
+def _source(claim: Claim) -> Html:
+    sources = ", ".join(dict.fromkeys(each.line.source for each in claim.evidence))
+    heading = f"{claim.finding}. From {sources}:" if sources and claim.kind != "tool" else f"{claim.finding}."
+    return tag("div", "source", tag("span", "soft", heading), _excerpts(claim), tabindex=-1)
+
+
+def _excerpts(claim: Claim) -> Iterator[Html]:
+    for line, start, end in claim.evidence[:EXCERPTS_SHOWN]:
+        first, last = max(start - AROUND, 0), end + (AROUND if end else 2 * AROUND)
+        before = ("…" if first else "") + line.text[first:start]
+        after = line.text[end:last] + ("…" if last < len(line.text) else "")
+        yield tag("samp", "", before, tag("mark", "", line.text[start:end]) if end else None, after)
+    if (more := len(claim.evidence) - EXCERPTS_SHOWN) > 0:
+        yield tag("span", "soft", f"And {more} more.")

@@ -98,7 +98,7 @@ def steps_of(trace: Trace) -> list[Step]:
     return reader.steps
 
 
-def parting(first: list[Step], second: list[Step]) -> int | None:
+def first_difference(first: list[Step], second: list[Step]) -> int | None:
     """The position of the first step at which two runs differ in what they did or what it left."""
 
     def outcome(step: Step | None) -> object:

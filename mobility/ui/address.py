@@ -124,10 +124,10 @@ def choice(
     **options: Any,
 ) -> None:
     """A widget of options, held by id. The browser knows only labels, so other labels make another widget."""
-    labels = told_apart(labels)
+    labels = distinct_labels(labels)
     arguments = bound(f"{key}-{hash(tuple(labels.items()))}", chosen, changed)
     (widget or st.selectbox)(
-        title, list(labels), format_func=lambda held: labels.get(held, held), **arguments, **options
+        title, list(labels), format_func=lambda each: labels.get(each, each), **arguments, **options
     )
 
 
@@ -182,7 +182,7 @@ def tabs(
 ) -> tuple[str, DeltaGenerator]:
     """The open tab's id and its container. Draw that one alone."""
     chosen = str(next(each for each in (st.query_params.get(name), default, *labels) if each in labels))
-    ids, write = {label: held for held, label in labels.items()}, _setter(name, clears)
+    ids, write = {label: key for key, label in labels.items()}, _setter(name, clears)
     boxes = st.tabs(
         list(ids),
         **bound(f"{name}-tabs-{next(iter(labels))}", labels[chosen], lambda label: write(ids[label])),
@@ -190,10 +190,10 @@ def tabs(
     return chosen, boxes[list(labels).index(chosen)]
 
 
-def told_apart(labels: Mapping[Any, str]) -> dict[Any, str]:
+def distinct_labels(labels: Mapping[Any, str]) -> dict[Any, str]:
     """Labels by id, with the end of the id after any that are alike."""
     uses = Counter(labels.values())
-    return {held: f"{text} ({str(held)[-6:]})" if uses[text] > 1 else text for held, text in labels.items()}
+    return {key: f"{text} ({str(key)[-6:]})" if uses[text] > 1 else text for key, text in labels.items()}
 
 
 def _setter(name: str, clears: Iterable[str]) -> Callable[[Any], None]:

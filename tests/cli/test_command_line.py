@@ -8,7 +8,7 @@ import pytest
 import mobility
 from mobility.cli.common import progress_bar
 from mobility.datasets.store import save_dataset
-from tests.support.cities import city
+from tests.support.cities import city, random_city
 from tests.support.command import COMMAND, refusal, run, run_json
 from tests.support.endpoint import calls, endpoint
 
@@ -142,3 +142,18 @@ def test_long_work_reports_its_progress_when_the_output_is_no_terminal(monkeypat
         "[0:00:20] Fitting: 4 of 9",
         "[0:00:40] Fitting: 8 of 9",
     ]
+
+
+def test_the_list_of_runs_gives_accuracy_tokens_and_date_and_one_row_for_an_evaluation(monkeypatch):
+    save_dataset(random_city(0).dataset)
+    with endpoint() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        assert run("evaluate", "random", "--method", "agentmob", "--model", "m", "--limit", 5).returncode == 0
+    listed = run_json("runs")
+    [asked] = (each for each in listed if each["tokens"])
+    summary = run_json("runs", asked["run"])
+    assert (asked["acc@1"], asked["tokens"]) == (summary["metrics"]["all"]["acc@1"], summary["tokens"])
+    printed = run("runs").stdout
+    assert [each["run"] for each in listed if each["run"] in printed] == [asked["run"]]
+    assert f"{asked['tokens']:,}" in printed and asked["started"][:10] in printed
+    assert len(listed) == 6 and all(each["run"] in run("runs", "--all").stdout for each in listed)

@@ -13,7 +13,7 @@ from mobility.datasets import store
 from mobility.explain.studies.schema import SceneSchema
 from mobility.explain.studies.source import source_of
 from mobility.figures.case_map import case_map
-from mobility.figures.dataset_map import density, density_map
+from mobility.figures.dataset import density, density_map
 from mobility.figures.frame import SceneLayout
 from mobility.figures.result_map import ErrorMap
 from mobility.methods.baselines.finetuned.catalogue import FINE_TUNED

@@ -7,8 +7,7 @@ import pytest
 
 from mobility.api import evaluate, open_timeline
 from mobility.core.progress import silent
-from mobility.evaluation.analysis.browsing import CaseSearch, cases_csv
-from mobility.evaluation.analysis.causes import MISSED
+from mobility.evaluation.analysis.browsing import MISSED, CaseSearch, cases_csv
 from mobility.evaluation.analysis.stages import by_stage, habit_sweep, losses_of, survival
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.difficulty import difficulty_of, grade_difficulty, stored_difficulty
@@ -21,7 +20,7 @@ from mobility.evaluation.runs.suites import (
     baselines_of,
     with_baselines,
 )
-from mobility.figures.result_sankey import sankey
+from mobility.figures.result_charts import sankey
 from mobility.history.settings import Settings
 from mobility.methods.options import configure
 from mobility.methods.registry import SIMPLE_BASELINES

@@ -10,7 +10,7 @@ import pytest
 
 import mobility
 from mobility.core.clock import DAY, HOUR
-from mobility.evaluation.analysis.causes import PARTS, mistakes_of
+from mobility.evaluation.analysis.browsing import MISTAKES, mistakes_of
 from mobility.evaluation.analysis.weak_spots import checking_half, conditions_of, id_of, standing_out
 from mobility.evaluation.runs.plan import Plan
 from mobility.tracing.events import Answered
@@ -41,11 +41,11 @@ def test_each_kind_of_mistake(tmp_path):
     lines = [f"ann,{town.clock.iso(int(time))}" for time in town.dataset.time[-5:]]
     (tmp_path / "cases.csv").write_text("\n".join(["user,time", *lines]))
     run = mobility.evaluate(town, scripted, cases=tmp_path / "cases.csv")
-    assert mistakes_of(run.outcomes).tolist() == list(PARTS)
+    assert mistakes_of(run.outcomes).tolist() == list(MISTAKES)
     found = mobility.failures(run)
     assert [(each.id, each.cases) for each in found.causes] == [
         ("ranked_low", (5,)),
-        *((p, (1,)) for p in PARTS),
+        *((p, (1,)) for p in MISTAKES),
     ]
     assert found.cases("rare_place")["truth"].tolist() == ["bar"]
     assert not found.kinds and "12 users or more" in found.sentence

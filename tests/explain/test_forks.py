@@ -3,7 +3,7 @@ from dataclasses import replace
 from mobility.explain.forks import changing, skipping, tools_available
 from mobility.tracing.events import ModelCalled, Preferences
 from mobility.tracing.forks import Action
-from mobility.tracing.steps import parting, steps_of
+from mobility.tracing.steps import first_difference, steps_of
 from tests.support.endpoint import endpoint
 from tests.support.traces import context_of, funnel_of, station_town, trace_of
 
@@ -22,7 +22,7 @@ STEPS = steps_of(ORIGINAL)
 def test_skipping_a_filter_saves_what_it_removed():
     fork = run(skipping(CONTEXT, ORIGINAL, STEPS[2]))
     assert "gym1" in set(TOWN.ids(fork.ranking)) - set(TOWN.ids(ORIGINAL.ranking))
-    assert parting(STEPS, steps_of(fork)) == 2
+    assert first_difference(STEPS, steps_of(fork)) == 2
 
 
 def test_changed_arguments_are_marked_as_the_users():

@@ -9,8 +9,7 @@ from mobility.explain.scene import CANDIDATES_DRAWN, build_scene
 from mobility.figures.frame import SceneLayout
 from mobility.figures.period import period_timeline
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
-from mobility.figures.step_panel import step_list
-from mobility.figures.verdict_panel import verdict_bar
+from mobility.figures.step_panel import step_list, verdict_bar
 from tests.support.cities import at, city
 from tests.support.traces import context_of, station_town, trace_of
 

@@ -14,10 +14,10 @@ from mobility.core.geography import distance_km
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import shareable
 from mobility.figures.caption import disclosure
-from mobility.figures.exports import MEDIA_TYPES, exported, file_stem, side_by_side
+from mobility.figures.exports import MEDIA_TYPES, exported, file_stem, under_two_methods
+from mobility.figures.ground import Projection
 from mobility.figures.paper.case import CaseFigure
 from mobility.figures.paper.sheet import families_for
-from mobility.figures.projection import Projection
 from mobility.tracing.events import Failed
 from mobility.tracing.trace import Trace
 from tests.support.cities import city
@@ -207,7 +207,7 @@ def test_the_command_exports_and_checks_its_output_before_asking_a_model(tmp_pat
 def test_a_figure_takes_a_title_the_models_reason_and_a_second_method():
     with endpoint() as server:
         scene = gym_scene("u77", context_of("agentmob", model=server.model()))
-    both = side_by_side(Study(scene, "Where u77 goes"), gym_scene("u77", "markov"))
+    both = under_two_methods(Study(scene, "Where u77 goes"), gym_scene("u77", "markov"))
     drawing = ElementTree.fromstring(exported(both, "svg", titled=True, reason=True))
     text = " ".join(each.text or "" for each in drawing.iter("{http://www.w3.org/2000/svg}text"))
     for part in (
@@ -222,4 +222,4 @@ def test_a_figure_takes_a_title_the_models_reason_and_a_second_method():
     with pytest.raises(MobilityError, match="No model gave a reason"):
         exported(Study.of(gym_scene()), "svg", reason=True)
     with pytest.raises(MobilityError, match="different cases"):
-        side_by_side(Study.of(scene), gym_scene("other"))
+        under_two_methods(Study.of(scene), gym_scene("other"))

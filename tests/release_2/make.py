@@ -21,9 +21,9 @@ import pandas as pd
 import mobility
 from mobility.api import open_finder, open_timeline
 from mobility.explain.forks import skipping
+from mobility.explain.saved_traces import TraceStore, Version
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.store import new_collection
-from mobility.explain.versions import Version, VersionStore
 from mobility.figures.exports import exported
 from mobility.llm.budget import BudgetSpentError
 from mobility.methods.predictor import RunContext
@@ -112,7 +112,7 @@ def save_fork():
     context = RunContext(original.config, finder.training_end)
     forked = skipping(context, original.trace, original.scene.steps[-1])
     trace = Trace(tuple(forked.run(finder.timeline, [original.target.query])))
-    store = VersionStore.of(finder.dataset.fingerprint, original.target.query)
+    store = TraceStore.of(finder.dataset.fingerprint, original.target.query)
     store.add("0123456789ab", Version.of(forked, "no Rerank", "the original"), trace)
     collection = new_collection(Collection("Talk", (Study.of(original.scene, "At the station", "A note."),)))
     return {

@@ -14,8 +14,8 @@ import mobility
 from mobility.api import open_timeline
 from mobility.evaluation.experiments.record import stored_experiments
 from mobility.evaluation.experiments.results import ExperimentResults
+from mobility.explain.saved_traces import TraceStore
 from mobility.explain.studies.store import collection_stores
-from mobility.explain.versions import VersionStore
 from mobility.figures.exports import exported
 from mobility.history.case import Query
 from mobility.llm import EndpointError
@@ -92,7 +92,7 @@ def test_the_experiment_has_the_same_figures():
 
 def test_the_saved_fork_and_the_case_study_open():
     fork = THEN["fork"]
-    store = VersionStore.of(open_timeline("city").dataset.fingerprint, Query(fork["user"], fork["time"]))
+    store = TraceStore.of(open_timeline("city").dataset.fingerprint, Query(fork["user"], fork["time"]))
     version, trace = store.open("0123456789ab")
     assert (version.change, outline(trace)) == ("no Rerank", fork["steps"])
     assert version.context(METHODS["tool4poi"]).config.without == {"rerank"}

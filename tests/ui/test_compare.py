@@ -8,10 +8,12 @@ import pytest
 
 import mobility
 from mobility.core.errors import CancelledError
+from mobility.datasets.store import delete_dataset, rename_dataset, save_dataset
 from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.ui.compare.page import OTHER_TABS, QUESTIONS, RESULT_TABS
 from mobility.ui.compare.results import labels_of, started
 from mobility.ui.methods import PLUGINS_VARIABLE
+from tests.support.cities import random_city
 from tests.support.endpoint import calls, endpoint, in_order
 from tests.support.scripts import Page
 
@@ -157,3 +159,14 @@ def test_the_run_that_is_deleted_is_the_one_that_was_shown(town):
     delete_run(second.id)
     assert "deleted or replaced elsewhere" in page.run().text
     assert "Delete it" not in [each.label for each in page.app.button]
+
+
+def test_runs_and_the_question_before_deleting_one_follow_a_renamed_dataset(town):
+    run = mobility.evaluate(town, "markov", limit=3)
+    rename_dataset(town, "moved")
+    save_dataset(random_city(1).dataset)  # other data takes the name
+    page = Page("compare", dataset=town, view="Runs", stored=run.id)
+    assert "markovmoved" in page.text
+    assert "3 cases of moved" in page.click("Delete").text
+    delete_dataset("moved")
+    assert "markovrandom (earlier data)" in Page("compare", dataset=town, view="Runs").text

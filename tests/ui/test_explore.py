@@ -5,6 +5,7 @@ import pytest
 import mobility
 from mobility.api import open_finder
 from mobility.explain.studies.store import collection_stores
+from mobility.ui.widgets import jobs
 from tests.support.endpoint import endpoint, error, well_behaved
 from tests.support.scripts import Page
 
@@ -107,3 +108,9 @@ def test_time_lists_only_the_visits_round_a_busy_users_case(town, monkeypatch):
     ]
     assert [label.partition(" (")[0] for label in app.selectbox(key="time").options] == expected
     assert app.selectbox(key="time").index == 7
+
+
+def test_the_week_is_offered_as_a_figure_beside_other_methods(gym_case):
+    page = Page("explore", **gym_case, tab="week", beside="markov").open_menu("period-figure")
+    assert [each.proto.disabled for each in page.app.get("download_button")] == [False] * 3
+    assert {job.title for job in jobs().of_kind("period")} == {"tool4poi, under rules", "markov"}

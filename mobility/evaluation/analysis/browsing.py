@@ -1,20 +1,23 @@
-"""Finding cases in a run."""
+"""Why a run's cases were missed, and finding cases by that or by anything else that is known of them."""
 
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mobility.core.arrays import Ints
+from mobility.core.arrays import Bools, Ints
 from mobility.core.table import Column, Table
-from mobility.evaluation.analysis.causes import loss_label, with_cause
 from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.strata import members
 from mobility.history import Timeline
 from mobility.tracing.verdicts import LABELS
 
+RARE_VISITS = 2
+NEAR_TIE = 0.8
+MISSED = "missed"  # any verdict but "right"
 DISAGREEMENTS = {
     "differs": "Another top answer",
     "wins": "Only this run is right",
@@ -23,10 +26,64 @@ DISAGREEMENTS = {
 }
 
 
+class Mistake(NamedTuple):
+    label: str
+    meaning: str
+    needs: str  # the column without which it is unknown
+
+
+# A miss has the first of these that fits, wherever its truth was lost.
+MISTAKES = {
+    "said_stay": Mistake("Said stay, but moved", "The answer was the previous place.", "last_place"),
+    "said_move": Mistake("Said move, but stayed", "The truth was the previous place.", "stay"),
+    "rare_place": Mistake(
+        "A rarely visited place", "The user had been there twice at most, or never.", "truth_visits"
+    ),
+    "near_tie": Mistake(
+        "A near tie", f"The truth had {NEAR_TIE:.0%} of the answer's score or more.", "closeness"
+    ),
+    "other_low": Mistake("Another kind of miss", "None of the above is known to fit.", "rank"),
+}
+
+
+def mistakes_of(cases: pd.DataFrame) -> "pd.Series[str]":
+    """Each miss's key in `MISTAKES`. A case that is right has none."""
+    fits = (
+        cases["top"] == cases["last_place"],
+        cases["stay"],
+        cases["truth_visits"] <= RARE_VISITS,
+        cases["closeness"] >= NEAR_TIE,
+    )
+    *named, other = MISTAKES
+    found = np.select([fit & ~cases["failed"] for fit in fits], named, other)
+    return pd.Series(found, cases.index).where(cases["rank"] != 1, "")
+
+
+def with_cause(cases: pd.DataFrame, name: str) -> Bools:
+    """The cases of a loss, of one of `MISTAKES`, or of `MISSED`."""
+    if name == MISSED:
+        return (cases["rank"] != 1).to_numpy()
+    return ((mistakes_of(cases) if name in MISTAKES else losses_of(cases)) == name).to_numpy()
+
+
+def cause_counts(cases: pd.DataFrame) -> dict[str, int | None]:
+    """The cases of each loss and of each of `MISTAKES`. One that the run cannot tell has None."""
+    counts: dict[str, int | None] = losses_of(cases).value_counts().drop("right", errors="ignore").to_dict()
+    mistakes = mistakes_of(cases).value_counts()
+    for name, part in MISTAKES.items():
+        counts[name] = int(mistakes.get(name, 0)) if cases[part.needs].notna().any() else None
+    return counts
+
+
+def loss_label(loss: str) -> str:
+    labels = {MISSED: "Any miss", **{str(kind): label for kind, label in LABELS.items()}}
+    return MISTAKES[loss].label if loss in MISTAKES else labels.get(loss, f"Removed by {loss}")
+
+
 @dataclass(frozen=True)
 class CaseSearch:
     stratum: str = "all"
-    loss: str | None = None  # a verdict's kind, the name of a filter, one of PARTS, or MISSED
+    loss: str | None = None  # a verdict's kind, the name of a filter, one of MISTAKES, or MISSED
     user: str | None = None
     least_km: float = 0
     confidence: tuple[float, float] = (0, 1)

@@ -12,7 +12,7 @@ from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.table import Column, Entry, Table, Value
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import weak_spots
-from mobility.evaluation.analysis.causes import MISSED, PARTS, cause_counts, loss_label, with_cause
+from mobility.evaluation.analysis.browsing import MISSED, MISTAKES, cause_counts, loss_label, with_cause
 from mobility.evaluation.analysis.comparison import paired_cases
 from mobility.evaluation.runs.catalogue import open_pair, open_run
 from mobility.evaluation.runs.run import Run
@@ -210,13 +210,16 @@ def _causes(tables: list[pd.DataFrame]) -> tuple[Cause, ...]:
     counts = list(map(cause_counts, tables))
     totals = Counter[str]()
     for each in counts:
-        totals.update({name: count for name, count in each.items() if name not in PARTS})
+        totals.update({name: count for name, count in each.items() if name not in MISTAKES})
     losses = [name for name, _ in totals.most_common()]
     return tuple(
         Cause(
-            name, loss_label(name), MISSED if name in PARTS else None, tuple(n.get(name, 0) for n in counts)
+            name,
+            loss_label(name),
+            MISSED if name in MISTAKES else None,
+            tuple(n.get(name, 0) for n in counts),
         )
-        for name in (*losses, *(PARTS if losses else ()))
+        for name in (*losses, *(MISTAKES if losses else ()))
     )
 
 

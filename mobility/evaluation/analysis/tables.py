@@ -1,18 +1,38 @@
-"""The tables that the command line, Compare and notebooks show of runs."""
+"""The tables that the command line, Compare and notebooks show of runs, and their captions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any
 
 import pandas as pd
 
 from mobility.core.table import Column, Table, Value
+from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.audit import Control
-from mobility.evaluation.runs.record import Record
+from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate
-from mobility.evaluation.scoring.metrics import ERRORS, METRICS, efficiency_of, errors_of, mean, metrics_of
+from mobility.evaluation.scoring.metrics import (
+    ERRORS,
+    METRICS,
+    efficiency_of,
+    errors_of,
+    mean,
+    metrics_of,
+    total,
+)
 from mobility.evaluation.scoring.strata import LABELS, members
 from mobility.llm.prices import money
+from mobility.methods.registry import stored_method
 
 METRIC_COLUMNS = [Column(title, ".2f" if name == "distance_km" else "") for name, title in METRICS.items()]
+NO_LLM = "no LLM"
+STRATUM_MEANINGS = {
+    "ih": "IH: the user had been to the true place before. OOH: they had not.",
+    "fast": "Fast: the user has one usual place at this weekday and hour. Hard: they do not.",
+}
 
 
 def strata_table(cases: pd.DataFrame) -> Table:
@@ -38,6 +58,38 @@ def runs_table(runs: dict[str, tuple[pd.DataFrame, dict[str, Estimate]]], metric
     ]
     bounds = (f"{METRICS[metric]} low", f"{METRICS[metric]} high")
     return Table(("Run", "n", *METRIC_COLUMNS, *bounds, impairment.column()), rows)
+
+
+def listing_of(run: Run) -> dict[str, Any]:
+    """What a list of runs says of one. `tokens` is its total."""
+    record, cases = run.record, run.outcomes
+    tokens = total(cases["tokens"]) if record.model else None
+    return {
+        "run": run.id,
+        "name": run.label,
+        "dataset": record.dataset,
+        "protocol": record.protocol,
+        "answered": run.answered,
+        "cases": record.size,
+        "impaired": run.impaired_share,
+        "acc@1": mean(cases["rank"] == 1),
+        "tokens": None if tokens is None else int(tokens),
+        "started": datetime.fromtimestamp(record.created).astimezone().isoformat(timespec="seconds"),
+    }
+
+
+def listing_table(runs: Sequence[Run]) -> Table:
+    rows = []
+    for run in runs:
+        listed = listing_of(run)
+        size = run.record.size
+        answered = f"{size:,}" if run.answered == size else f"{run.answered:,} of {size:,}"
+        started = listed["started"][:16].replace("T", " ")
+        what = [listed[name] for name in ("run", "name", "dataset", "protocol")]
+        rows.append([*what, answered, listed["acc@1"], listed["tokens"], started, listed["impaired"]])
+    columns = ("Run", "Name", "Dataset", "Protocol", "Answered", "Acc@1", "Tokens", "Started")
+    table = Table((*columns, impairment.column()), rows)
+    return table.with_columns(table.shown_columns())
 
 
 def filters_table(record: Record) -> Table:
@@ -111,3 +163,56 @@ def control_table(control: Control) -> Table:
     ]
     headers = ("Holds the truth", "Holds an OOH truth", "Acc@1", "Acc@5", "Acc@10", "OOH Acc@10")
     return Table(("Tool4POI's graph", *headers), rows)
+
+
+def history_words(record: Record) -> str:
+    """What a run's cases saw. A file of predictions does not say, unless its protocol or its user does."""
+    if record.history == "session":
+        return "session history"
+    return "" if record.method == IMPORTED else "full history"
+
+
+def cases_sentence(record: Record, sizes: str = "") -> str:
+    """Such as "876 test cases, protocol last-visit, time given, full history"."""
+    cases = counted(record.size, f"{record.split} case") + (f" ({sizes})" if sizes else "")
+    return ", ".join(
+        filter(
+            None,
+            (
+                cases,
+                f"protocol {record.protocol}",
+                record.time_told,
+                history_words(record),
+                "frozen" if record.frozen else "",
+            ),
+        )
+    )
+
+
+def decided_by(record: Record) -> str:
+    """Rules must never pass for a model."""
+    if record.model or record.method == IMPORTED:
+        return record.model or "a file"
+    method = stored_method(record.method)
+    if method.decider:
+        return method.decider
+    return "rules" if method.origin != "stored" and method.model == "optional" else NO_LLM
+
+
+def caveats(records: Iterable[tuple[str, Record]]) -> list[str]:
+    """A sentence for each caveat that these labelled runs' methods declare, with the labels it is for."""
+    labels: dict[str, list[str]] = {}
+    for label, record in records:
+        if caveat := stored_method(record.method).caveat:
+            labels.setdefault(caveat, []).append(label)
+    return [f"{', '.join(dict.fromkeys(named))}: {caveat}." for caveat, named in labels.items()]
+
+
+def runs_caption(runs: Mapping[str, Run]) -> str:
+    """For a table of these runs, by label."""
+    sentences = [
+        f"{label} ({run.id}): {run.record.dataset}, {cases_sentence(run.record)}; "
+        f"decided by {decided_by(run.record)}; leak audit: {run.record.audit_in_words}."
+        for label, run in runs.items()
+    ]
+    return " ".join(sentences + caveats((label, run.record) for label, run in runs.items()))

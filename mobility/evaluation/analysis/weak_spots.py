@@ -11,7 +11,7 @@ import pandas as pd
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, HOUR, SATURDAY, Clock
 from mobility.core.errors import MobilityError
-from mobility.evaluation.analysis.causes import RARE_VISITS
+from mobility.evaluation.analysis.browsing import RARE_VISITS
 
 MOST_KINDS = 4
 FEWEST_USERS = 6  # with cases of a kind, in each half

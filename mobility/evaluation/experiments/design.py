@@ -97,7 +97,8 @@ class _Designer:
                 method = self._method(entry)
                 for name, dataset in usable.items():
                     if entry.datasets is None or name in entry.datasets:
-                        cells += self._cells(name, dataset, label, entry, method)
+                        for cell in self._cells(name, dataset, label, entry, method):
+                            cells.append(replace(cell, row=replace(cell.row, group=entry.group)))
         if not self._problems:
             self._check_whole(cells)
         if self._problems:

@@ -20,6 +20,7 @@ class Row:
     kind: Literal["method", "ablation", "sweep"] = "method"
     varied: str = ""  # the part or the setting
     value: str = ""
+    group: str = ""  # the heading that it stands under
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,20 @@ import pandas as pd
 
 from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
-from mobility.evaluation.analysis.diagnostics import CALIBRATION_ERROR, DIAGNOSTICS, diagnostic
 from mobility.evaluation.experiments.record import CellRecord, ExperimentRecord
 from mobility.evaluation.runs.catalogue import open_run
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import run_files
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate, Sample, clusters_of, mean_of, within_range
-from mobility.evaluation.scoring.metrics import METRICS, mean, scores
+from mobility.evaluation.scoring.metrics import (
+    CALIBRATION_ERROR,
+    DIAGNOSTICS,
+    METRICS,
+    diagnostic,
+    mean,
+    scores,
+)
 from mobility.evaluation.scoring.strata import DIFFICULTIES, LABELS, members
 
 COLUMNS = ("dataset", "label", "stratum", "metric", "n", "value", "low", "high", "sd")

@@ -86,6 +86,7 @@ class MethodEntry(SharedKeys):
     predictions: str | None = Field(None, validation_alias="from")
     run: str | None = None
     label: str | None = None
+    group: str = ""
     datasets: list[str] | None = None
     ablations: bool | list[str] = False
     sweep: dict[str, list[Any]] = Field(default_factory=dict)
@@ -102,6 +103,8 @@ class Experiment(SharedKeys):
     models: dict[str, ModelEntry] = Field(default_factory=dict)
     metrics: list[str] = Field(default=["acc@1", "acc@5", "acc@10", "mrr"], min_length=1)
     audit: bool = True
+    underline_second: bool = False
+    provenance_columns: bool = True
     published: bool = False  # add the papers' rows, where they are on the same cases and history
     budget: int | None = Field(None, ge=1)
     money_budget: float | None = Field(None, gt=0)

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from mobility.evaluation.analysis.captions import STRATUM_MEANINGS, cases_sentence, caveats, decided_by
-from mobility.evaluation.analysis.diagnostics import DIAGNOSTIC_MEANINGS
 from mobility.evaluation.analysis.published import Quoted, quoted_for
+from mobility.evaluation.analysis.tables import NO_LLM, STRATUM_MEANINGS, cases_sentence, caveats, decided_by
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
 from mobility.evaluation.experiments.side_columns import AGAINST_RULES, SPENDING, TIME, SideColumns
 from mobility.evaluation.protocols import OWN_SPLIT_PROTOCOLS
 from mobility.evaluation.scoring.impairment import MOST_IMPAIRED
 from mobility.evaluation.scoring.intervals import Estimate, Mean, Sample, beyond_noise, difference
+from mobility.evaluation.scoring.metrics import DIAGNOSTIC_MEANINGS
 from mobility.evaluation.scoring.strata import LABELS
 
 TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones", "cost")
@@ -40,12 +40,13 @@ class TableEntry:
     estimate: Estimate = _UNKNOWN
     sd: float | None = None
     best: bool = False
+    second: bool = False
     mark: str = ""
     cell: CellResult | None = None
 
 
 @dataclass(frozen=True)
-class Column:
+class ResultColumn:
     dataset: str
     title: str
     stratum: str = "all"
@@ -68,8 +69,9 @@ class ResultTable:
     name: str  # of its files
     title: str
     caption: str
-    columns: list[Column]
+    columns: list[ResultColumn]
     lines: list[TableLine]
+    provenance_columns: bool = True  # without them, the caption says who decided and how the audit went
     quoted: tuple[tuple[str, Quoted], ...] = ()  # published figures, each with the dataset that it is on
 
 
@@ -86,7 +88,11 @@ class _Tables:
     def __init__(self, results: ExperimentResults) -> None:
         self._record, self._metrics = results.record, results.record.metrics
         self._cells = {(cell.dataset, cell.row.label): cell for cell in results.cells}
-        self._rows = list(dict.fromkeys(cell.row for cell in results.cells))
+        rows = list(dict.fromkeys(cell.row for cell in results.cells))
+        groups = list(dict.fromkeys(row.group for row in rows))
+        self._rows = sorted(rows, key=lambda row: groups.index(row.group))
+        self._underlines = self._record.experiment.get("underline_second", False)
+        self._provenance_columns = self._record.experiment.get("provenance_columns", True)
         self._methods = [row for row in self._rows if row.kind == "method"]
 
     def main(self) -> ResultTable:
@@ -123,7 +129,7 @@ class _Tables:
             name for name in self._record.datasets if any((name, row.label) in self._cells for row in rows)
         ]
 
-    def _entry(self, row: Row, column: Column) -> TableEntry:
+    def _entry(self, row: Row, column: ResultColumn) -> TableEntry:
         if not (cell := self._cells.get((column.dataset, row.label))):
             return TableEntry()
         where = column.stratum, column.metric
@@ -134,12 +140,13 @@ class _Tables:
         self, name: str, title: str, rows: list[Row], strata: Sequence[str], metrics: Sequence[str]
     ) -> ResultTable:
         columns = [
-            Column(dataset, f"{LABELS[stratum]} {TITLES[metric]}".removeprefix("All "), stratum, metric)
+            ResultColumn(dataset, f"{LABELS[stratum]} {TITLES[metric]}".removeprefix("All "), stratum, metric)
             for dataset in self._datasets(rows)
             for stratum in strata
             for metric in metrics
         ]
-        by_column = _with_best(columns, [[self._entry(row, column) for row in rows] for column in columns])
+        by_column = [[self._entry(row, column) for row in rows] for column in columns]
+        by_column = _with_best(columns, by_column, self._underlines)
         return self._table(name, title, columns, rows, list(map(list, zip(*by_column, strict=True))), _MARKS)
 
     def _changes(self, name: str, title: str, kind: str) -> ResultTable:
@@ -150,8 +157,8 @@ class _Tables:
             for dataset in self._datasets(rows)
             for metric in self._metrics[:2]
             for column in (
-                Column(dataset, TITLES[metric], "all", metric),
-                Column(dataset, "Δ", "all", metric, "+.3f", is_change=True),
+                ResultColumn(dataset, TITLES[metric], "all", metric),
+                ResultColumn(dataset, "Δ", "all", metric, "+.3f", is_change=True),
             )
         ]
         grid = [[self._entry(row, column) for column in columns] for row in rows]
@@ -170,13 +177,13 @@ class _Tables:
                     if tested and not mark:
                         gaps[r, c] = gap
         for (r, c), apart in zip(gaps, beyond_noise(list(gaps.values())), strict=True):
-            grid[r][c] = replace(grid[r][c], mark=DIFFERS * apart)
+            grid[r][c] = replace(grid[r][c], mark=DIFFERS if apart else "")
         return self._table(name, title, columns, rows, grid, _CHANGES)
 
     def _beside(self, name: str, title: str, rows: list[Row], side: SideColumns) -> ResultTable:
         """The leading metric, and each of the side columns that any row has a value for."""
         ranked = self._ranked(name, title, rows, ["all"], self._metrics[:1])
-        by_column: dict[Column, list[TableEntry]] = {}
+        by_column: dict[ResultColumn, list[TableEntry]] = {}
         meanings = []
         for at, column in enumerate(ranked.columns):
             by_column[column] = entries = [line.entries[at] for line in ranked.lines]
@@ -184,7 +191,7 @@ class _Tables:
             for heading, *values in zip(side.headings, *means, strict=True):
                 if any(value is not None for value in values):
                     meanings.append(heading.meaning)
-                    by_column[Column(column.dataset, heading.title, form=heading.form)] = [
+                    by_column[ResultColumn(column.dataset, heading.title, form=heading.form)] = [
                         TableEntry(Estimate(1, value), cell=entry.cell)
                         for entry, value in zip(entries, values, strict=True)
                     ]
@@ -196,7 +203,7 @@ class _Tables:
         self,
         name: str,
         title: str,
-        columns: list[Column],
+        columns: list[ResultColumn],
         rows: list[Row],
         grid: list[list[TableEntry]],
         notes: str,
@@ -235,7 +242,11 @@ class _Tables:
         )
         doubts = ((cell.row.label, doubt) for cell in cells for run in cell.runs for doubt in run.doubts)
         said += [f"{label}: {doubt}" for label, doubt in dict.fromkeys(doubts)]
-        return ResultTable(name, title, " ".join(said), columns, lines)
+        if any(entry.second for entries in grid for entry in entries):
+            said.append("The second best is underlined.")
+        if not self._provenance_columns:
+            said += _provenance_in_words(lines)
+        return ResultTable(name, title, " ".join(said), columns, lines, self._provenance_columns)
 
     def _scope(self, cells: list[CellResult], strata: list[str]) -> Iterator[str]:
         for label, dataset in self._record.datasets.items():
@@ -246,11 +257,29 @@ class _Tables:
             for number, (words, labels) in enumerate(
                 sorted(groups.items(), key=lambda group: -len(group[1]))
             ):
-                who = f", for {', '.join(labels)}" if number else " (synthetic)" * dataset.synthetic
+                synthetic = " (synthetic)" if dataset.synthetic else ""
+                who = f", for {', '.join(labels)}" if number else synthetic
                 yield f"{label}{who}: {words}."
 
 
-def _with_best(columns: list[Column], by_column: list[list[TableEntry]]) -> list[list[TableEntry]]:
+def _provenance_in_words(lines: list[TableLine]) -> list[str]:
+    """The rows of each decider and of each audit's result, so that rules cannot pass for a model."""
+    labels: dict[str, list[str]] = {}
+    for line in lines:
+        if line.decider and line.decider != NO_LLM:
+            labels.setdefault(f"Decided by {line.decider}", []).append(line.row.label)
+    for line in lines:
+        if line.audit:
+            labels.setdefault(f"Leak audit {line.audit}", []).append(line.row.label)
+    return [
+        f"{what}: {'all rows' if len(rows) == len(lines) else ', '.join(rows)}."
+        for what, rows in labels.items()
+    ]
+
+
+def _with_best(
+    columns: list[ResultColumn], by_column: list[list[TableEntry]], with_second: bool
+) -> list[list[TableEntry]]:
     """The same entries, with each column's best and those that cannot be told from it marked."""
     samples = [
         {
@@ -274,9 +303,13 @@ def _with_best(columns: list[Column], by_column: list[list[TableEntry]]) -> list
         values = {at: round(sign * (entries[at].estimate.value or 0), 12) for at in samples[c]}
         if len(values) > 1 and (top := max(values.values())) > min(values.values()):
             leaders = [at for at, value in values.items() if value == top]
+            # Two that share the first place leave no second.
+            runner_up = sorted(values.values())[-2] if with_second and len(leaders) == 1 else None
             for at in values:
                 near = at not in leaders and any((c, *sorted((at, leader))) in tied for leader in leaders)
-                entries[at] = replace(entries[at], best=at in leaders, mark=TIED * near)
+                entries[at] = replace(
+                    entries[at], best=at in leaders, second=values[at] == runner_up, mark=TIED if near else ""
+                )
     return marked
 
 

@@ -58,6 +58,14 @@ def baselines_of(run: Run, stored: Sequence[Run]) -> list[Run]:
     return [by_method[name] for name in SIMPLE_BASELINES if name in by_method]
 
 
+def accompanying(stored: Sequence[Run]) -> set[str]:
+    """The ids of the unnamed runs that stand beside another: its simple baselines, and its rules' run."""
+    main = [run for run in stored if run.record.method not in SIMPLE_BASELINES]
+    beside = {each.id for run in main for each in baselines_of(run, stored)}
+    beside |= {run.record.rules_run for run in main}
+    return {run.id for run in stored if run.id in beside and not run.name and run.finished}
+
+
 def config_of(record: Record, method: Method | None = None, model: Model | None = None) -> MethodConfig:
     """What a run was made with. Unless its method is ours or is given, that only describes it."""
     return MethodConfig(

@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.datasets.model import DatasetInfo
-from mobility.explain.areas import AREAS_DRAWN
-from mobility.explain.scene import CANDIDATES_DRAWN, MapPoint, Scene, ShownPlace
+from mobility.explain.scene import AREAS_DRAWN, CANDIDATES_DRAWN, MapPoint, Scene, ShownPlace
 from mobility.history.settings import Settings
 from mobility.tracing import format_1
 from mobility.tracing.events import Event

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.ticker import MaxNLocator
 
-from mobility.evaluation.experiments.tables import NO_VERDICT, Column, ResultTable, TableEntry
+from mobility.evaluation.experiments.tables import NO_VERDICT, ResultColumn, ResultTable, TableEntry
 from mobility.figures import palette
 from mobility.figures.caption import dataset_label
 from mobility.figures.paper.sheet import COLUMN, INK, PAGE, RULE, SMALL, SOFT, Sheet
@@ -150,7 +150,7 @@ def _scatters(sheet: Sheet, table: ResultTable, titles: dict[str, str], panels: 
     return bottom + 23
 
 
-def _cost_title(column: Column) -> str:
+def _cost_title(column: ResultColumn) -> str:
     return "Cost of 1,000 cases" if column.title == "Cost" else f"{column.title} a case"
 
 

@@ -1,5 +1,7 @@
 """An experiment's results as a `Table`: laid out for reading, or with a row for each number."""
 
+from typing import Literal
+
 from mobility.core.table import Column, Entry, Table
 from mobility.evaluation.analysis.published import QUOTED
 from mobility.evaluation.experiments.tables import ResultTable, TableEntry
@@ -15,12 +17,15 @@ _CSV_HEADERS = (
 
 def laid_out(table: ResultTable) -> Table:
     """A row for each method, and a group of columns for each dataset."""
-    columns = [Column(title, names_the_row=True) for title in ("Method", *_ABOUT)]
+    shown: Literal["always", "never"] = "always" if table.provenance_columns else "never"
+    columns = [Column("Method"), *(Column(title, shown=shown, names_the_row=True) for title in _ABOUT)]
     columns += [Column(each.title, each.form, group=each.dataset) for each in table.columns]
     rows = []
     for line in table.lines:
         label = Entry(line.label, indented=line.row.kind != "method")
         rows.append([label, Entry(line.decider), Entry(line.audit), *map(_entry, line.entries)])
+    groups = [line.row.group for line in table.lines]
+    quoted_heading = "Quoted from their papers" if any(groups) or not table.provenance_columns else ""
     for quoted in dict.fromkeys(it for _, it in table.quoted):
         figures = (
             Entry(quoted.acc_at_1, hint=quoted.sentence)
@@ -29,7 +34,8 @@ def laid_out(table: ResultTable) -> Table:
             for column in table.columns
         )
         rows.append([Entry(quoted.label), Entry("its paper"), Entry(None), *figures])
-    return Table(columns, rows, f"{table.title}. {table.caption}")
+        groups.append(quoted_heading)
+    return Table(columns, rows, f"{table.title}. {table.caption}", groups)
 
 
 def _entry(found: TableEntry) -> Entry:
@@ -39,7 +45,9 @@ def _entry(found: TableEntry) -> Entry:
         return Entry(found.cell.mishap, hint=found.cell.error)
     _, value, low, high = found.estimate
     hint = "" if low is None or high is None else f"95% interval {low:.3f} to {high:.3f}"
-    return Entry(value, "best" if found.best else "", found.mark, found.sd, hint)
+    return Entry(
+        value, "best" if found.best else "second" if found.second else "", found.mark, found.sd, hint
+    )
 
 
 def latex_file(table: ResultTable) -> bytes:

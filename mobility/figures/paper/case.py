@@ -15,7 +15,7 @@ from mobility.figures.frame import TOP, SceneLayout
 from mobility.figures.paper.map_panel import MapPanel
 from mobility.figures.paper.sheet import COLUMN, INK, LINE, PAGE, RULE, SMALL, SOFT, Sheet, saved
 from mobility.figures.paper.streets import TileServer
-from mobility.figures.verdict_panel import NO_TRUTH
+from mobility.figures.step_panel import NO_TRUTH
 from mobility.tracing.events import Answered, Ranked
 from mobility.tracing.steps import Step
 
@@ -114,7 +114,7 @@ def _funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
     y = _heading(sheet, x, y, width, "(b) Candidates left", {} if truth is None else {right: "Truth's rank"})
     sheet.text(bars, y - 6.5, "log scale", SMALL, color=SOFT)
 
-    def level(name: str, count: int, filled: bool, standing: str, bold: bool = False) -> None:
+    def level(name: str, count: int, filled: bool, truth_rank: str, bold: bool = False) -> None:
         nonlocal y
         middle, length = y + LINE / 2, longest * math.log1p(count) / math.log1p(max(whole, count, 1))
         sheet.text(x + 10, middle, name, bold=bold, room=names - 2)
@@ -122,25 +122,27 @@ def _funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
         sheet.box(bars, middle - 2.6, length, 5.2, facecolor=fill, edgecolor=palette.CANDIDATE, lw=0.5)
         sheet.text(bars + length + 3, middle, f"{count:,}", SMALL)
         wide = sheet.text(
-            right, middle, standing, bold=bold, ha="right", color=SOFT if standing == "–" else INK
+            right, middle, truth_rank, bold=bold, ha="right", color=SOFT if truth_rank == "–" else INK
         )
-        if standing not in ("", "–", "lost", "unseen"):
+        if truth_rank not in ("", "–", "lost", "unseen"):
             sheet.marks("truth", [(right - max(wide, 9) - 6, middle)], ms=6.5, mew=0.3)
         y += LINE
 
-    held = truth is not None and truth < whole
-    level("All places", whole, True, "" if truth is None else "in" if held else "unseen")
+    still_in = truth is not None and truth < whole
+    level("All places", whole, True, "" if truth is None else "in" if still_in else "unseen")
     # A model can call tools many times. Those calls that change least are left out first.
     telling = sorted(
         range(len(steps)), key=lambda at: (at != blamed, steps[at].after == steps[at].before, -at)
     )
     for at in sorted(telling[:MOST_LEVELS]):
-        step, standing = steps[at], ""
+        step, truth_rank = steps[at], ""
         if truth is not None:
-            standing = str(step.rank_of(truth) or "in") if step.holds(truth) else "lost" if held else "–"
-            held = step.holds(truth)
+            truth_rank = (
+                str(step.rank_of(truth) or "in") if step.holds(truth) else "lost" if still_in else "–"
+            )
+            still_in = step.holds(truth)
         sheet.text(x + 7, y + LINE / 2, str(at + 1), SMALL, ha="right", color=SOFT)
-        level(step.title, step.after, step.after != step.before, standing, at == blamed)
+        level(step.title, step.after, step.after != step.before, truth_rank, at == blamed)
     if all(steps[at].after != steps[at].before for at in telling[:MOST_LEVELS]):
         return y
     key, middle = bars, y + LINE / 2

@@ -13,10 +13,18 @@ from mobility.core.arrays import Floats
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.figures import palette
 from mobility.figures.frame import SceneLayout
-from mobility.figures.ground import NO_MAP, Bounds, Point, Polyline, bounds_of, ground_of, outlines
+from mobility.figures.ground import (
+    NO_MAP,
+    Bounds,
+    Point,
+    Polyline,
+    Projection,
+    bounds_of,
+    ground_of,
+    outlines,
+)
 from mobility.figures.paper.sheet import INK, LINE, MARKS, SMALL, SOFT, Sheet
 from mobility.figures.paper.streets import TileServer
-from mobility.figures.projection import Projection
 
 GROUND = palette.GROUND["light"] | {"land": "#faf9f6"}
 BADGE_ROOM = 9.2

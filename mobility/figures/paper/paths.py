@@ -1,7 +1,7 @@
 """One user's day or week as a figure: the path as lived, and a panel for each method's."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from string import ascii_lowercase
 
@@ -13,11 +13,11 @@ from mobility.core.wording import counted
 from mobility.explain.period import PredictedVisit, score_in_words
 from mobility.figures import palette
 from mobility.figures.caption import dataset_label
-from mobility.figures.ground import NO_MAP, Point, arc, bounds_of, degrees, meridian_of
+from mobility.figures.ground import NO_MAP, Point, Projection, arc, bounds_of, degrees, meridian_of
 from mobility.figures.paper.sheet import COLUMN, INK, PAGE, SMALL, SOFT, Sheet, saved
-from mobility.figures.projection import Projection
 from mobility.history import Timeline
 
+PredictedPath = tuple[str, Sequence[PredictedVisit]]  # a method's label, and its answers
 _GAP, _MARGIN = 6.0, 1.0
 _HEIGHT = 0.9  # of a panel, as a share of its width
 _LIVED = "#8a8f98"
@@ -28,19 +28,18 @@ _KEY = (
 )
 
 
-def path_figure(
-    timeline: Timeline, predicted: Mapping[str, Sequence[PredictedVisit]], form: str, title: str = ""
-) -> bytes:
-    """The figure as "pdf", "svg" or "png". `predicted` has the same visits under each method's label."""
+def path_figure(timeline: Timeline, predicted: Sequence[PredictedPath], form: str, title: str = "") -> bytes:
+    """The figure as "pdf", "svg" or "png". `predicted` has the same visits under each method."""
     return saved(lambda: draw_paths(timeline, predicted, title), form, timeline.dataset.info.credit)
 
 
-def draw_paths(
-    timeline: Timeline, predicted: Mapping[str, Sequence[PredictedVisit]], title: str = ""
-) -> Sheet:
-    visits, info = next(iter(predicted.values())), timeline.dataset.info
+def draw_paths(timeline: Timeline, predicted: Sequence[PredictedPath], title: str = "") -> Sheet:
+    visits, info = predicted[0][1], timeline.dataset.info
     lived = [visit.lived for visit in visits]
-    at = _positions(timeline, {*lived, *(visit.predicted for each in predicted.values() for visit in each)})
+    at = _positions(timeline, {*lived, *(visit.predicted for _, each in predicted for visit in each)})
+    for label, path in predicted:
+        if all(visit.failure for visit in path):
+            raise MobilityError(f"No visit has an answer from {label}. {path[0].failure}")
     if not at:
         raise MobilityError(NO_MAP)
 
@@ -56,13 +55,13 @@ def draw_paths(
     about = f"One user's {counted(len(visits), 'visit')}, {span} · {dataset_label(info.name, info.synthetic)}"
     y = sheet.paragraph(_MARGIN, y, about, full, color=SOFT) + 3
 
-    labels = ["As lived", *predicted]
+    labels = ["As lived", *(label for label, _ in predicted)]
     for row in range(math.ceil(panels / across)):
         ends = []
         for number in range(row * across, min((row + 1) * across, panels)):
             x, label = _MARGIN + number % across * (width + _GAP), labels[number]
             panel = _Panel(sheet, projection, at, x, y, width)
-            answers = predicted[label] if number else None
+            answers = predicted[number - 1][1] if number else None
             panel.draw(lived, answers)
             end = sheet.paragraph(
                 x, y + _HEIGHT * width + 2, f"({ascii_lowercase[number]}) {label}", width, bold=True

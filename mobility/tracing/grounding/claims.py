@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mobility.tracing.events import ModelCalled, Preferences, Ranked, ToolCalled
-from mobility.tracing.grounding.numbers import Numbers
-from mobility.tracing.grounding.quantities import HANDLE
+from mobility.tracing.grounding.numbers import HANDLE, Numbers
 from mobility.tracing.grounding.sent import FUNCTIONS, INSTRUCTIONS, Line, Sent
 from mobility.tracing.trace import Trace
 

@@ -1,35 +1,50 @@
 """The case browser: from a run to the case that you want to open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
+from mobility.core.arrays import Bools
+from mobility.core.errors import MobilityError
 from mobility.core.wording import counted, id_order
 from mobility.evaluation.analysis.browsing import (
     DISAGREEMENTS,
+    MISSED,
+    MISTAKES,
     CaseSearch,
     cases_csv,
     cases_table,
     in_step_order,
+    loss_label,
 )
-from mobility.evaluation.analysis.causes import MISSED, PARTS, loss_label
-from mobility.evaluation.analysis.stages import losses_of
+from mobility.evaluation.analysis.contribution import by_grounding
+from mobility.evaluation.analysis.failures import described_cases
+from mobility.evaluation.analysis.stages import by_stage, confidence_sweep, habit_sweep, losses_of, survival
+from mobility.evaluation.analysis.weak_spots import conditions_of, kind_named
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.metrics import ERRORS
 from mobility.evaluation.scoring.strata import LABELS, members, with_difficulty
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, linked, tag
+from mobility.figures.result_charts import sankey
 from mobility.figures.result_map import ErrorMap
-from mobility.figures.result_sankey import sankey
 from mobility.figures.tables import as_html
 from mobility.history import Timeline
-from mobility.ui import address, methods
-from mobility.ui.compare import links
-from mobility.ui.compare.output import download, impairment_notice, show
-from mobility.ui.compare.pickers import pick_optional, pick_run
-from mobility.ui.compare.results import TabContext, labels_of, stamp
-from mobility.ui.compare.subsets import subset
+from mobility.ui import address, links, methods
+from mobility.ui.compare.results import (
+    TabContext,
+    download,
+    impairment_notice,
+    labels_of,
+    pick_optional,
+    pick_run,
+    show,
+    stamp,
+)
 from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.widgets import lazy_menu, theme
 
@@ -49,7 +64,7 @@ def cases_tab(context: TabContext) -> None:
     cases, losses, users = shown.kept(("browsed", stamp(run)), partial(_browsed, run, shown.difficulty))
     if run.id not in [each.id for each in shown.chosen]:
         impairment_notice(shown, run)
-    others = {held: label for held, label in labels_of(list(runs.values())).items() if held != run.id}
+    others = {run_id: label for run_id, label in labels_of(list(runs.values())).items() if run_id != run.id}
     with columns[1]:
         stratum = _pick("Stratum", "stratum", {name: LABELS[name] for name in members(cases)})
     with columns[2]:
@@ -117,7 +132,7 @@ def _browsed(
 ) -> tuple[pd.DataFrame, dict[str, str], dict[str, str]]:
     cases = with_difficulty(run.outcomes, difficulty)
     losses = {name: loss_label(name) for name in (*in_step_order(losses_of(cases)), MISSED)}
-    losses |= {name: f"· {part.label}" for name, part in PARTS.items()}
+    losses |= {name: f"· {part.label}" for name, part in MISTAKES.items()}
     return cases, losses, {user: user for user in sorted(cases["user"].unique(), key=id_order)}
 
 
@@ -210,3 +225,90 @@ def _error_map(errors: ErrorMap, found: pd.DataFrame, timeline: Timeline) -> Non
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption("By true place: :orange[●] missed, :green[●] right.", width="stretch")
         st.button("Show the verdicts", on_click=address.go, kwargs={"map": None}, size="small")
+
+
+class Subset(NamedTuple):
+    words: str
+    rows: "pd.Series[int]"
+
+
+def subset(
+    name: str, runs: Sequence[Run], shared: pd.DataFrame, error_map: Callable[[], ErrorMap]
+) -> Subset | None:
+    """Of the first run, which may be set against a second. None if it has no such cases."""
+    run, (sort, _, which) = runs[0], name.partition(":")
+    cases = run.outcomes
+    match sort:
+        case "shared":
+            return Subset("Cases that all the runs share", shared["row"])
+        case "kind":
+            described = described_cases(runs)
+            try:
+                words, holds = kind_named(which, conditions_of(described, run.record.timezone))
+            except MobilityError:
+                return None
+            words += ", less the kinds above it" if "/" in which else ""
+            return Subset(words, described["row"][holds])
+        case "square" if which.isdecimal() and len(which) < 9:
+            return Subset("In one square of the map", pd.Series(error_map().rows_in(int(which))))
+    if found := _SORTS.get(sort, lambda _: {})(run).get(which):
+        return Subset(found[0], cases["row"][found[1]])
+    return None
+
+
+Named = dict[str, tuple[str, Bools]]
+
+
+def _errors(run: Run) -> Named:
+    return {name: (label, (run.outcomes[name] > 0).to_numpy()) for name, label in ERRORS.items()}
+
+
+def _reasons(run: Run) -> Named:
+    grounded, unsupported = by_grounding(run.outcomes)
+    return {
+        "grounded": ("Reasons with no unsupported claim", grounded),
+        "unsupported": ("A reason with an unsupported claim", unsupported),
+    }
+
+
+def _stages(run: Run) -> Named:
+    found, before = Named(), None
+    for stage in by_stage(run.outcomes):
+        right = stage.ranks == 1
+        found[stage.name] = f"Right at the stage {stage.name!r}", right
+        if before is not None and (right != before).any():
+            found[stage.name] = f"Rescued or spoiled at the stage {stage.name!r}", right != before
+        before = right
+    return found
+
+
+def _lost(run: Run) -> Named:
+    steps = survival(run.outcomes, run.funnel)
+    befores = (np.ones(run.done, bool), *(alive for _, alive in steps))
+    return {
+        name: (f"Lost at {name!r}", was & ~alive) for (name, alive), was in zip(steps, befores, strict=False)
+    }
+
+
+def _habit(run: Run) -> Named:
+    return {
+        str(gate.threshold): (f"Share at this weekday and hour: {gate.threshold:.0%} or more", gate.covered)
+        for gate in habit_sweep(run.outcomes, run.record.settings.fast_days)
+    }
+
+
+def _confidence(run: Run) -> Named:
+    return {
+        str(gate.threshold): (f"Confidence: {gate.threshold:.0%} or more", gate.covered)
+        for gate in confidence_sweep(run.outcomes)
+    }
+
+
+_SORTS: dict[str, Callable[[Run], Named]] = {
+    "errors": _errors,
+    "reasons": _reasons,
+    "stage": _stages,
+    "lost": _lost,
+    "habit": _habit,
+    "confidence": _confidence,
+}

@@ -10,6 +10,7 @@ from mobility import api
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
 from mobility.core.options import options_of
+from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import reserve
@@ -20,9 +21,8 @@ from mobility.history import Timeline
 from mobility.llm import CostEstimate
 from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
-from mobility.ui import address, methods
-from mobility.ui.compare import links
-from mobility.ui.method_fields import option_field
+from mobility.ui import address, links, methods
+from mobility.ui.methods import option_field
 from mobility.ui.model import cancelled_with, model_picker
 from mobility.ui.widgets import job_progress, jobs, show_error
 
@@ -55,7 +55,8 @@ def show_awaited() -> None:
     if address.get(AWAITED) and not (job and job.running):
         address.go(**{AWAITED: None})
         if job and isinstance(run := job.result, Run):
-            kept = [each.id for each in job.partial if each.record.cases == run.record.cases]
+            alike = {each.id for each in stored_runs()[0] if each.record.cases == run.record.cases}
+            kept = [each for each in address.get_list(links.RUNS) or () if each in alike]
             address.go(**dict.fromkeys(links.of_tabs()), runs=[run.id, *kept])
 
 

@@ -1,6 +1,6 @@
 """Starting an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,20 +17,24 @@ from mobility.evaluation.runs.run import Run
 from mobility.evaluation.task import Task
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.history.settings import DEFAULT_SETTINGS
+from mobility.history.settings import DEFAULT_SETTINGS, Settings
+from mobility.llm import Model
+from mobility.methods.config import MethodConfig
+from mobility.methods.interface import Method
+from mobility.methods.options import Typed, configure
 from mobility.methods.predictor import Conditions
 from mobility.methods.registry import SIMPLE_BASELINES
-from mobility.ui import address, methods
-from mobility.ui.compare import evaluations, links
-from mobility.ui.compare.method_form import configured, typed_parameters
+from mobility.ui import address, links, methods
+from mobility.ui.compare import evaluations
 from mobility.ui.compare.results import labels_of
-from mobility.ui.method_fields import option_field, settings_fields
+from mobility.ui.methods import option_field, parameter_field, settings_fields
 from mobility.ui.model import model_picker
 from mobility.ui.uploads import on_disk
 from mobility.ui.widgets import errors_shown, show_error
 
 DEFAULT, LISTED, ANSWERED = "default", "listed", "answered"  # sources of cases, beside protocols and runs
 _WHO = {"methods": "Run methods", "file": "Score a predictions file"}
+Typing = Mapping[str, Mapping[str, Typed]]  # by method, then by parameter
 
 
 def first_run(timeline: Timeline) -> None:
@@ -162,10 +166,8 @@ def _score_predictions(timeline: Timeline, runs: Sequence[Run]) -> None:
     protocol = source if source in PROTOCOLS else None
     if source == DEFAULT:
         protocol = Plan.of(timeline).selection.protocol
-    chosen = [run for run in runs if run.id in (address.get_list(links.RUNS) or ())]
 
     def score(job: Job[Run]) -> Run:
-        job.partial += chosen
         with on_disk([upload, *filter(None, [listed])]) as [path, *cases]:
             among = cases[0] if cases else stored
             return api.evaluate_predictions(
@@ -180,3 +182,28 @@ def _score_predictions(timeline: Timeline, runs: Sequence[Run]) -> None:
 def _show(ids: list[str]) -> None:
     address.go(**dict.fromkeys((*links.of_tabs(), links.NEW)), runs=ids)
     st.rerun()
+
+
+def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
+    """The fields of the user's methods are open, and ours are folded away."""
+    typed = {}
+    for method in chosen:
+        if not (parameters := method.parameters):
+            continue
+        title = markdown(f"Parameters of {method.name}")
+        with st.expander(title, method.origin == "user", type="compact"), st.container(horizontal=True):
+            texts = {
+                name: parameter_field(each, key=f"{key}-{method.name}-{name}", width=170)
+                for name, each in parameters.items()
+            }
+        typed[method.name] = {name: Typed(text) for name, text in texts.items() if text}
+    return typed
+
+
+def configured(
+    name: str, typed: Typing, model: Model | None, settings: Settings = DEFAULT_SETTINGS
+) -> MethodConfig:
+    """Of a method on offer, as it was last loaded. One that never calls a model is given none."""
+    method = methods.runnable(name)
+    model = None if method.model == "never" else model
+    return configure(method, settings=settings, model=model, parameters=typed.get(name))

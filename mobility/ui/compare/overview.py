@@ -1,4 +1,4 @@
-"""The answer: who leads overall, and then in which kinds of case."""
+"""Who leads, overall and in each kind of case, and what a case costs."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,24 +7,30 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.captions import cases_sentence, history_words
 from mobility.evaluation.analysis.comparison import compare
 from mobility.evaluation.analysis.published import quoted_for
-from mobility.evaluation.analysis.tables import filters_table, runs_table
+from mobility.evaluation.analysis.tables import (
+    cases_sentence,
+    efficiency_table,
+    errors_table,
+    filters_table,
+    history_words,
+    runs_table,
+)
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.impairment import impaired_share
-from mobility.evaluation.scoring.metrics import METRICS, new_place_recall
+from mobility.evaluation.scoring.metrics import ERRORS, METRICS, new_place_recall
 from mobility.evaluation.scoring.strata import DIFFICULTIES, LABELS, members
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
+from mobility.figures.result_charts import note, section
 from mobility.figures.tables import as_html
-from mobility.ui import address, methods
-from mobility.ui.compare import evaluations, links
-from mobility.ui.compare.output import downloads, show
-from mobility.ui.compare.pickers import pick_optional
-from mobility.ui.compare.results import Results, TabContext
+from mobility.ui import address, links, methods
+from mobility.ui.compare import evaluations
+from mobility.ui.compare.results import Results, TabContext, downloads, pick_optional, show
 
 _LISTED_LINES = 50
 _MEANINGS = {
@@ -249,3 +255,38 @@ def _more(context: TabContext) -> None:
         tables |= own
     show("protocols", parts)
     downloads(tables, shown.chosen)
+
+
+def efficiency_tab(context: TabContext) -> None:
+    shown = context.shown
+    if not share_cases(shown):
+        return
+    tables = {shown.labels[run_id]: cases for run_id, cases in shown.tables.items()}
+    costs, errors = shown.kept("costs", lambda: (efficiency_table(tables), errors_table(tables)))
+    show(
+        "efficiency",
+        section(
+            "The cost of a case",
+            "Time is one case's own, however many ran at once. Cached replies count too.",
+            as_html(costs, lambda row, _: to_shared_cases(shown, shown.runs[row])),
+        ),
+        section(
+            "How the models behaved",
+            "Totals. A step that fell back was decided by rules, not by the model.",
+            as_html(errors, partial(_to_errors, shown)),
+        )
+        if any(any(row[1:]) for row in errors.rows)
+        else note("No model was called, and every case has an answer."),
+    )
+    downloads(
+        {"efficiency": costs, "errors": errors},
+        shown.runs,
+        f"On the {len(shown.shared):,} cases that all share.",
+    )
+
+
+def _to_errors(shown: Results, position: int, at: int) -> str:
+    run, kinds = shown.runs[position], [*ERRORS, "fell_back"]  # in the order of the table's counts
+    if at == 0 or run.record.method == IMPORTED:
+        return to_shared_cases(shown, run)
+    return links.to_cases(run, only=f"errors:{kinds[at - 1]}")

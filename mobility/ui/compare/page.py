@@ -13,24 +13,23 @@ from mobility.evaluation.scoring.metrics import METRICS
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.methods.registry import SIMPLE_BASELINES
-from mobility.ui import address
-from mobility.ui.compare import evaluations, launch, links
-from mobility.ui.compare.ablations import ablations_tab
-from mobility.ui.compare.audit import audit_tab
+from mobility.ui import address, links
+from mobility.ui.compare import evaluations, launch
 from mobility.ui.compare.cases import cases_tab
-from mobility.ui.compare.contribution import contribution_tab
-from mobility.ui.compare.efficiency import efficiency_tab
-from mobility.ui.compare.experiments import experiments_tab
-from mobility.ui.compare.failures import failures_tab
-from mobility.ui.compare.links import NEW, RUNS, VIEW
-from mobility.ui.compare.output import impairment_notice
-from mobility.ui.compare.overview import overview_tab
-from mobility.ui.compare.paired import paired_tab
-from mobility.ui.compare.pickers import pick_optional
-from mobility.ui.compare.published import published_tab
-from mobility.ui.compare.results import TabContext, current_runs, labels_of, showing
+from mobility.ui.compare.differences import ablations_tab, contribution_tab, paired_tab
+from mobility.ui.compare.failures import failures_tab, stages_tab
+from mobility.ui.compare.overview import efficiency_tab, overview_tab
+from mobility.ui.compare.publishing import audit_tab, experiments_tab, published_tab
+from mobility.ui.compare.results import (
+    TabContext,
+    current_runs,
+    impairment_notice,
+    labels_of,
+    pick_optional,
+    showing,
+)
 from mobility.ui.compare.runs import runs_tab, space_tab
-from mobility.ui.compare.stages import stages_tab
+from mobility.ui.links import NEW, RUNS, VIEW
 from mobility.ui.widgets import dataset_picker, errors_shown
 
 MOST_CHOSEN = 8

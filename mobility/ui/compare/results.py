@@ -1,28 +1,36 @@
-"""The runs on show. What is worked out from them is kept until one of them changes."""
+"""What Compare's tabs share: the runs on show, their select boxes, and a tab's figures and downloads."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
 import pandas as pd
 import streamlit as st
 
+from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
+from mobility.evaluation.analysis.tables import runs_caption
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.difficulty import stored_difficulty
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.scoring.impairment import MOST_IMPAIRED
 from mobility.evaluation.scoring.intervals import Estimate, estimates_of
 from mobility.evaluation.scoring.strata import with_difficulty
 from mobility.figures import palette
+from mobility.figures.markup import Content
+from mobility.figures.result_charts import styled
+from mobility.figures.tables import as_latex
+from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.methods.registry import SIMPLE_BASELINES
-from mobility.ui import methods
+from mobility.ui import address, links, methods
+from mobility.ui.widgets import panel
 
 T = TypeVar("T")
 Stamp = tuple[Hashable, ...]
@@ -63,7 +71,9 @@ def labels_of(runs: Sequence[Run]) -> dict[str, str]:
         for run in runs:
             alike[said[run.id]].add(differs(run.record))
         said |= {run.id: (*said[run.id], words(run.record)) for run in runs if len(alike[said[run.id]]) > 1}
-    return {held: label + f" ({', '.join(more)})" * bool(more) for held, (label, *more) in said.items()}
+    return {
+        run_id: f"{label} ({', '.join(more)})" if more else label for run_id, (label, *more) in said.items()
+    }
 
 
 def started(record: Record) -> str:
@@ -149,3 +159,60 @@ def showing(chosen: Sequence[Run], baselines: Sequence[Run]) -> Results:
     difficulty = stored_difficulty(chosen[0].record)
     stamps = (tuple(map(stamp, chosen)), tuple(map(stamp, baselines)), difficulty is None)
     return _shown(stamps, lambda: Results(chosen, baselines, difficulty))
+
+
+def pick_run(title: str, name: str, runs: Sequence[Run], clears: Iterable[str] = (), **options: Any) -> Run:
+    """The run in the address, else the first. What depends on a run that has gone is cleared too."""
+    by_id = {run.id: run for run in runs}
+    if address.get(name) not in ("", *by_id):
+        if address.get(name) not in (run.id for run in current_runs()[0]):
+            st.toast("The run that was open is no longer here, so another is shown.", duration="long")
+        address.go(**dict.fromkeys(clears))
+    return by_id[address.select(title, name, labels_of(list(by_id.values())), clears=clears, **options)]
+
+
+def pick_optional(
+    title: str, name: str, labels: Mapping[str, str], clears: Iterable[str] = (), **options: Any
+) -> str:
+    """A choice whose first option is its default, and stays out of the address."""
+    default = next(iter(labels))
+    chosen = address.get(name) if address.get(name) in labels else default
+
+    def changed(new: str) -> None:
+        address.go(**dict.fromkeys(clears), **{name: None if new == default else new})
+
+    address.choice(title, name, labels, chosen, changed, **options)
+    return chosen
+
+
+def show(key: str, *content: Content) -> None:
+    """Markup from `figures.result_charts`. Each call mounts a component, so a tab makes few."""
+    panel(styled(content), key, on_link=links.follow)
+
+
+def downloads(tables: Mapping[str, Table], runs: Sequence[Run] = (), about: str = "") -> None:
+    """Each table as CSV and LaTeX, by the name of its file. Each says what it holds, and of which runs."""
+
+    def written(name: str, form: str) -> bytes:
+        labels = labels_of(runs)
+        caption = f"{about} {runs_caption({labels[run.id]: run for run in runs})}".strip()
+        table = tables[name].captioned(caption)
+        return table.csv() if form == "csv" else as_latex(table, name)
+
+    with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
+        for name in tables:
+            which = f"{name.replace('-', ' ').capitalize()}: " if len(tables) > 1 else ""
+            download(f"{which}CSV", partial(written, name, "csv"), f"{name}.csv", size="small")
+            download("LaTeX", partial(written, name, "tex"), f"{name}.tex", size="small")
+
+
+def download(label: str, content: Callable[[], bytes], name: str, **options: Any) -> None:
+    st.download_button(label, content, name, key=f"download-{name}", on_click="ignore", **options)
+
+
+def impairment_notice(shown: Results, run: Run) -> None:
+    """What must stand beside a run's figures if any case failed, fell back or had a prompt cut."""
+    if run.impaired:
+        found = shown.kept(("impairment", stamp(run)), run.impairment)
+        words = markdown(f"{shown.labels.get(run.id, run.label)}: {found.sentence}")
+        st.warning(words) if found.share > MOST_IMPAIRED else st.caption(words)

@@ -19,11 +19,9 @@ from mobility.figures.markup import tag
 from mobility.figures.tables import as_html
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.ui import address, confirming, methods
-from mobility.ui.compare import evaluations, links
-from mobility.ui.compare.output import download, downloads, show
-from mobility.ui.compare.pickers import pick_run
-from mobility.ui.compare.results import current_runs, label_of, started
+from mobility.ui import address, confirming, links, methods
+from mobility.ui.compare import evaluations
+from mobility.ui.compare.results import current_runs, download, downloads, label_of, pick_run, show, started
 from mobility.ui.widgets import errors_shown, show_error
 
 STORED = "stored"  # in the address: the run whose details are open
@@ -52,16 +50,9 @@ def runs_tab(timeline: Timeline) -> None:
 
 
 def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
-    record, name = run.record, timeline.dataset.info.name
-    dataset = name if run.is_on(timeline) else record.dataset + " (earlier data)" * (record.dataset == name)
+    record = run.record
     cases = f"{record.size:,}" if run.answered == record.size else f"{run.answered:,} of {record.size:,}"
-    return (
-        label_of(run),
-        dataset,
-        record.protocol,
-        cases,
-        started(record),
-    )
+    return label_of(run), record.dataset, record.protocol, cases, started(record)
 
 
 def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:

@@ -16,7 +16,7 @@ from mobility.core.jobs import Job
 from mobility.datasets.importing import Import, prepare_import
 from mobility.datasets.options import MAX_FILES
 from mobility.datasets.questions import Question, Reading, Resolution, answered
-from mobility.figures.dataset_map import Density, density
+from mobility.figures.dataset import Density, density
 from mobility.ui import address
 from mobility.ui.uploads import Given, on_disk
 from mobility.ui.widgets import jobs
@@ -83,8 +83,7 @@ class ImportDraft:
         self.stop_trial()
         for old in [job for job in jobs().of_kind("trial") if not job.running][:-_KEPT_TRIALS]:
             jobs().forget(old.id)
-        self.state, self.job = state, jobs().start("trial", "Preview", work)
-        self.job.partial.append(self)
+        self.state, self.job = state, jobs().start("trial", "Preview", work, about=self)
         address.go(draft=self.job.id)
         return self.job
 
@@ -112,7 +111,7 @@ def versions_of(file: Given) -> dict[Hashable, int]:
 def current_draft() -> ImportDraft:
     if "draft" not in st.session_state:
         job = jobs().get(address.get("draft"))
-        st.session_state.draft = job.partial[0] if job and job.kind == "trial" else ImportDraft()
+        st.session_state.draft = job.about if job and isinstance(job.about, ImportDraft) else ImportDraft()
     return st.session_state.draft
 
 

@@ -10,8 +10,7 @@ from mobility.core.errors import MobilityError
 from mobility.datasets import store
 from mobility.datasets.report import set_aside_file, stored_report
 from mobility.datasets.statistics import DatasetStatistics, statistics
-from mobility.figures.dataset_charts import week_chart
-from mobility.figures.dataset_map import Density, density
+from mobility.figures.dataset import Density, density, week_chart
 from mobility.figures.text import markdown
 from mobility.ui import address, confirming
 from mobility.ui.data import stored

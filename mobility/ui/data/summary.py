@@ -8,7 +8,7 @@ import streamlit as st
 from mobility.datasets.model import DatasetInfo
 from mobility.datasets.questions import Resolution
 from mobility.datasets.report import ImportReport
-from mobility.figures.dataset_map import Density, density_map
+from mobility.figures.dataset import Density, density_map
 from mobility.figures.text import markdown
 from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.widgets import theme

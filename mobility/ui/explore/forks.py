@@ -17,7 +17,7 @@ from mobility.tracing.steps import Step
 from mobility.ui import methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.selection import show_trace
-from mobility.ui.explore.view import CaseView
+from mobility.ui.explore.traces import CaseView
 
 SKIP = "Skip this step"
 RECHOOSE = "Let the controller choose again"
@@ -48,13 +48,13 @@ def fork_tab(view: CaseView) -> None:
         context = skipping(context, trace, step) if choice == SKIP else changing(context, trace, step, made)
         what = f"no {step.title}" if choice == SKIP else change_in_words(view.scene, step, made)
         words = f"{what} at step {view.position + 1}" + (f", then {model.name}" if model else "")
-        held = traces.start_version(view.selection, context.with_config(model=model), words, _parent(view))
-        show_trace(trace=held)
+        trace_id = traces.start_trace(view.selection, context.with_config(model=model), words, _parent(view))
+        show_trace(trace=trace_id)
         st.rerun()
 
 
 def _parent(view: CaseView) -> str:
-    if view.shown.version:
+    if view.shown.record:
         return view.title.partition(":")[0]
     run = view.selection.run
     return f"the decision in the run “{run.label}”" if run and view.selection.stored else "the original"

@@ -1,27 +1,33 @@
-"""Explore's pickers."""
+"""Explore's pickers, and its Find menu, which draws a case of some kind or with some verdict."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import streamlit as st
 
+from mobility.core.jobs import Job
 from mobility.evaluation.runs.record import IMPORTED
-from mobility.explain.finder import Finder
-from mobility.figures.verdict_panel import STRATUM_MEANINGS
+from mobility.explain.finder import Finder, Target
+from mobility.figures.step_panel import STRATUM_HINTS, STRATUM_NAMES
+from mobility.figures.text import markdown
 from mobility.methods.config import is_secret
 from mobility.methods.interface import Method, MethodParameter
 from mobility.methods.options import Typed, configure
+from mobility.tracing.verdicts import LABELS, Kind
 from mobility.ui import address, methods
 from mobility.ui.browser import open_list_at
 from mobility.ui.explore.selection import ChosenCase, change_method, go_to, secrets_of, show_trace
+from mobility.ui.explore.traces import PATIENCE_SECONDS
 from mobility.ui.links import PARAMETER
-from mobility.ui.method_fields import parameter_field, settings_fields
-from mobility.ui.widgets import icon_button, lazy_menu
+from mobility.ui.methods import parameter_field, settings_fields
+from mobility.ui.widgets import icon_button, job_progress, jobs, lazy_menu
 
 USERS_LISTED = 5000
 VISITS_A_BLOCK = 1000  # Time lists the case's block of the user's visits, and the one on each side
 NO_VISIT = -1
+_SEARCH = "verdict-search"
+_ONLY_IN_A_RUN = ("model_failed", "no_answer", "no_history")
 
 
 def method_picker(selection: ChosenCase) -> None:
@@ -68,7 +74,7 @@ def time_picker(selection: ChosenCase) -> None:
         horizontal=True, vertical_alignment="bottom", gap="xxsmall", width="content", wrap=False
     ):
         neighbour("Earlier visit", "chevron_left", earlier[-1:].tolist())
-        meaning = f"The user's visits. {STRATUM_MEANINGS['ih']} {STRATUM_MEANINGS['ooh']}"
+        meaning = f"The user's visits. {STRATUM_HINTS['ih']} {STRATUM_HINTS['ooh']}"
         shown = address.bound("time", current, changed)
         st.selectbox("Time", labels, format_func=labels.__getitem__, help=meaning, width=245, **shown)
         neighbour("Later visit", "chevron_right", later[:1].tolist())
@@ -139,3 +145,65 @@ def _visit_labels(
         stratum = (" · IH" if ih else " · OOH") * show_truth
         labels[row] = when + stratum + (f" ({repeats[when]})" if repeats[when] > 1 else "")
     return labels
+
+
+def find_menu(selection: ChosenCase) -> None:
+    kinds = {"any": "Any case", **STRATUM_NAMES}
+    verdicts: list[Kind] = []
+    if selection.run:
+        verdicts = [kind for kind in LABELS if kind in set(selection.run.outcomes["verdict"].unique())]
+    elif selection.method.is_loaded and selection.method.model != "required":
+        verdicts = [kind for kind in LABELS if kind not in _ONLY_IN_A_RUN]
+    kinds |= {kind: f"Verdict: {LABELS[kind].lower()}" for kind in verdicts}
+
+    def chosen() -> None:
+        kind, rng = st.session_state.find, np.random.default_rng()
+        if kind in LABELS:
+            _by_verdict(selection, cast(Kind, kind), rng)
+        else:
+            go_to(selection.finder, selection.finder.random(rng, None if kind == "any" else kind))
+
+    st.menu_button(
+        "Find", list(kinds), format_func=kinds.__getitem__, key="find", on_click=address.reporting(chosen)
+    )
+
+
+def open_found_case(finder: Finder) -> None:
+    """Go to the case that a search has found, unless the user has gone elsewhere meanwhile."""
+    job: Job[Target] | None = st.session_state.get(_SEARCH)
+    if job and job.about != _whereabouts():
+        st.session_state.pop(_SEARCH).cancel()
+    elif job and not job.running:
+        del st.session_state[_SEARCH]
+        if job.result:
+            go_to(finder, job.result)
+        elif not job.cancelled:
+            st.toast(markdown(str(job.error)), duration="long")
+
+
+def search_progress() -> None:
+    if job := st.session_state.get(_SEARCH):
+        job_progress(job)
+
+
+def _by_verdict(selection: ChosenCase, kind: Kind, rng: np.random.Generator) -> None:
+    from mobility.explain import verdict_search
+
+    finder, context = selection.finder, selection.context
+    if selection.run:
+        go_to(finder, verdict_search.in_run(finder, selection.run, kind, rng))
+        return
+    methods.runnable(selection.config.name)
+    if earlier := st.session_state.get(_SEARCH):
+        earlier.cancel()
+    st.session_state[_SEARCH] = job = jobs().start(
+        "search",
+        LABELS[kind],
+        lambda job: verdict_search.by_running(finder, context, kind, rng, job.report),
+        _whereabouts(),
+    )
+    job.wait(PATIENCE_SECONDS)
+
+
+def _whereabouts() -> tuple[str, ...]:
+    return tuple(map(address.get, ("dataset", "method", "user", "time")))

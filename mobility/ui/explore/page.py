@@ -9,26 +9,34 @@ from mobility.api import open_finder
 from mobility.core.errors import MobilityError
 from mobility.explain.scene import Scene
 from mobility.figures.caption import disclosure
-from mobility.figures.legend import legend
+from mobility.figures.frame import legend
 from mobility.figures.markup import join
-from mobility.figures.step_panel import step_list
+from mobility.figures.step_panel import step_list, verdict_bar
 from mobility.figures.text import markdown
-from mobility.figures.verdict_panel import verdict_bar
 from mobility.llm import Model
 from mobility.tracing.events import Scored
 from mobility.ui import address, methods
-from mobility.ui.explore import finding, header, player, traces
-from mobility.ui.explore.details import details
-from mobility.ui.explore.selection import ChosenCase, read, show_trace
-from mobility.ui.explore.traces import ORIGINAL, LiveTrace
-from mobility.ui.explore.view import TAB, CaseView, version_titles
+from mobility.ui.explore import header, traces
+from mobility.ui.explore.selection import (
+    ChosenCase,
+    advance,
+    current_step,
+    is_playing,
+    move_to,
+    play_from,
+    player_buttons,
+    read,
+    show_trace,
+)
+from mobility.ui.explore.tabs import tabs
+from mobility.ui.explore.traces import ORIGINAL, TAB, CaseView, LiveTrace, trace_titles
 from mobility.ui.maps import MapSubject, draw_map
 from mobility.ui.model import model_picker
 from mobility.ui.studies.menus import save_and_export
 from mobility.ui.widgets import dataset_picker, panel, show_error
 
 MAP_HEIGHT = 400  # what the camera assumes. The style sheet fits the map to the window
-_BELOW_THE_CONTROLS = {"step", "pick", TAB, "span", "other", "parting", "tiles"}
+_BELOW_THE_CONTROLS = {"step", "pick", TAB, "span", "beside", "other", "parting", "tiles"}
 
 
 def explore_page() -> None:
@@ -38,19 +46,19 @@ def explore_page() -> None:
         name = dataset_picker(width=152, keeps=("method", "truth", TAB))
     try:
         finder = open_finder(name)
-        finding.arrive(finder)
+        header.open_found_case(finder)
         selection = read(finder)
     except MobilityError as error:
         _dead_end(error, name)
-    held = address.get("trace")
-    shown = traces.open_version(selection, held) if held else traces.original(selection)
+    trace_id = address.get("trace")
+    shown = traces.open_trace(selection, trace_id) if trace_id else traces.original(selection)
     with row:
         header.method_picker(selection)
         with st.container(width=130):
             model = model_picker(selection.method, "explore") if selection.method.is_loaded else None
         header.user_picker(selection)
         header.time_picker(selection)
-        finding.menu(selection)
+        header.find_menu(selection)
         header.options_menu(selection)
         needs_a_model = selection.method.model == "required" and not model
         idle = not (shown.running or needs_a_model) or bool(methods.load_errors())
@@ -66,14 +74,12 @@ def _run(selection: ChosenCase, shown: LiveTrace, model: Model | None) -> None:
     traces.forget_doubtful(selection.method)
     if model and selection.method.is_loaded:
         methods.runnable(selection.config.name)
-        show_trace(
-            run=None, trace=traces.start_version(selection, selection.context.with_config(model=model))
-        )
+        show_trace(run=None, trace=traces.start_trace(selection, selection.context.with_config(model=model)))
         return
-    is_fork = shown.version and shown.version.change and selection.method.origin != "user"
+    is_fork = shown.record and shown.record.change and selection.method.origin != "user"
     if not is_fork and selection.method.is_loaded:
         show_trace(run=None)
-    player.play_from(0)
+    play_from(0)
 
 
 @st.fragment
@@ -85,9 +91,9 @@ def _case(selection: ChosenCase, shown: LiveTrace, model: Model | None, controls
     picked = dataset.place_numbers.get(address.get("pick"))
     layout = traces.layout_of(selection, shown, "main", picked)
     scene = layout.scene
-    at = player.position(scene, show_truth)
+    at = current_step(scene, show_truth)
     view = CaseView(selection, shown, layout, at, picked, show_truth, model)
-    playing = player.is_playing(at, len(scene.steps))
+    playing = is_playing(at, len(scene.steps))
 
     st.caption(markdown(_caption(view)), wrap=False)
     with st.container(key="scene"):
@@ -104,33 +110,31 @@ def _case(selection: ChosenCase, shown: LiveTrace, model: Model | None, controls
             show_error(error)
         outcome = verdict_bar(scene, show_truth, finished=not playing)
         steps = step_list(scene, at, show_truth, later=not playing)
-        panel(
-            join(outcome, steps), "case-steps", player.move_to, view.pick, None if errors else "var(--scene)"
-        )
+        panel(join(outcome, steps), "case-steps", move_to, view.pick, None if errors else "var(--scene)")
     _player_row(view, playing)
-    details(view)
+    tabs(view)
 
 
 def _player_row(view: CaseView, playing: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="player"):
-        player.controls(view.position, len(view.scene.steps))
+        player_buttons(view.position, len(view.scene.steps))
         address.toggle("Show truth", "truth", default=True)
-        finding.follow()
+        header.search_progress()
         traces.follow(view.shown)
         if playing:
-            player.advance(view.position)
+            advance(view.position)
         with st.container(horizontal=True, horizontal_alignment="right", gap="xsmall", wrap=False):
-            _version_picker(view)
+            _trace_picker(view)
             if view.shown.trace.finished:
-                fork = view.shown.version.change if view.shown.version else ""
+                fork = view.shown.record.change if view.shown.record else ""
                 save_and_export(replace(view.scene, fork=fork) if fork else view.scene, "explore")
 
 
-def _version_picker(view: CaseView) -> None:
-    def changed(held: str) -> None:
-        show_trace(trace=None if held == ORIGINAL else held)
+def _trace_picker(view: CaseView) -> None:
+    def changed(trace_id: str) -> None:
+        show_trace(trace=None if trace_id == ORIGINAL else trace_id)
 
-    titles = version_titles(view.selection, view.shown.id)
+    titles = trace_titles(view.selection, view.shown.id)
     titles.setdefault(view.shown.id, "Not in this workspace")
     if len(titles) > 1:
         address.choice(
@@ -142,8 +146,8 @@ def _caption(view: CaseView) -> str:
     """Where the trace on screen comes from, and who decided in it."""
     selection, shown, scene = view.selection, view.shown, view.scene
     words = []
-    if version := shown.version:
-        words.append(f"{view.title}, from {version.parent}." if version.change else f"{view.title}.")
+    if record := shown.record:
+        words.append(f"{view.title}, from {record.parent}." if record.change else f"{view.title}.")
     elif view.model and not selection.stored:
         words.append(f"Press Run to ask {view.model.name}.")
     elif selection.method.model == "required" and not selection.stored:

@@ -1,20 +1,26 @@
 """The user's day or week, as predicted against as lived."""
 
 import json
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.core.wording import counted
-from mobility.explain.period import PredictedVisit, predict_rows, rows_around, score_in_words
+from mobility.explain.period import PredictedVisit, method_in_words, predict_rows, rows_around, score_in_words
 from mobility.figures.text import markdown
+from mobility.llm import Model
+from mobility.methods.config import MethodConfig
+from mobility.methods.predictor import RunContext
 from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.selection import go_to
-from mobility.ui.explore.view import CaseView
+from mobility.ui.explore.traces import CaseView
 from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.model import cancelled_with
-from mobility.ui.widgets import job_progress, jobs, show_error, theme
+from mobility.ui.widgets import job_progress, jobs, lazy_menu, show_error, theme
 
 HEIGHT = 320
 _ASKED = "period-asked-again"
@@ -39,6 +45,7 @@ def period_tab(view: CaseView) -> None:
         elif job and visits:
             fork = f" This visit has the answer of {view.title.partition(':')[0]}." if _is_fork(view) else ""
             st.caption(markdown(f"{job.title}: {score_in_words(visits)}{fork}"))
+            _figure_menu(view, job, rows)
     if job and running:
         job_progress(job)
     elif job and (problem := job.error or next((visit.failure for visit in visits if visit.failure), "")):
@@ -54,7 +61,7 @@ def _try_again(job: Job[list[PredictedVisit]]) -> None:
 
 
 def _is_fork(view: CaseView) -> bool:
-    return bool(view.shown.version and view.shown.version.change and view.shown.trace.ranking)
+    return bool(view.shown.record and view.shown.record.change and view.shown.trace.ranking)
 
 
 def _with_the_fork(view: CaseView, visits: list[PredictedVisit]) -> list[PredictedVisit]:
@@ -71,25 +78,70 @@ def _with_the_fork(view: CaseView, visits: list[PredictedVisit]) -> list[Predict
 
 
 def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
-    finder, model, context = view.selection.finder, view.model, view.selection.context
-    method = context.config.method
-    if not method.is_loaded or (method.model == "required" and not model):
+    """The chosen method on these visits. A model is asked only at a click."""
+    model, context = view.model, view.selection.context
+    if not context.config.method.is_loaded or (context.config.method.model == "required" and not model):
         st.caption("Choose a method that can run here, with a model if it needs one.")
         return None
-    methods.runnable(method.name)
-    about = (finder.dataset.fingerprint, context, tuple(rows), model and json.dumps(model.provenance()))
-    job = next((job for job in jobs().of_kind("period") if job.about == about), None)
+    job = jobs().latest("period", _about(view, context, rows, model))
     asked = st.session_state.pop(_ASKED, False)
     if job or (model and not asked and not st.button(f"Ask the model about {counted(len(rows), 'visit')}")):
         return job
+    return _start(view, context, rows, model)
+
+
+def _about(view: CaseView, context: RunContext, rows: list[int], model: Model | None) -> Hashable:
+    """Other tabs can see what a job is about, so the model's key is left out."""
+    fingerprint = view.selection.finder.dataset.fingerprint
+    return fingerprint, context, tuple(rows), model and json.dumps(model.provenance())
+
+
+def _start(
+    view: CaseView, context: RunContext, rows: list[int], model: Model | None
+) -> Job[list[PredictedVisit]]:
+    finder = view.selection.finder
+    methods.runnable(context.config.name)
 
     def work(job: Job[list[PredictedVisit]]) -> list[PredictedVisit]:
         return predict_rows(finder, context.with_config(model=cancelled_with(job, model)), rows, job.report)
 
-    who = f" with {model.name}" if model else " with no model" if method.model == "optional" else ""
-    job = jobs().start("period", method.name + who, work, about)
+    title = method_in_words(context.with_config(model=model))
+    job = jobs().start("period", title, work, _about(view, context, rows, model))
     job.wait(traces.PATIENCE_SECONDS)
     return job
+
+
+def _figure_menu(view: CaseView, first: Job[list[PredictedVisit]], rows: list[int]) -> None:
+    """The path as a figure for a paper, beside other methods that need no model."""
+    if not (menu := lazy_menu("Figure", "period-figure")):
+        return
+    from mobility.figures.paper.paths import path_figure
+
+    mine = view.selection.context
+    offered = {
+        name: methods.label(name) for name, each in methods.offered().items() if each.model != "required"
+    }
+    with menu, st.container(width=400):
+        found = [first]
+        for name in address.multiselect("Beside it, with no model", "beside", offered, max_selections=5):
+            context = replace(mine, config=MethodConfig(methods.named(name), settings=mine.config.settings))
+            job = jobs().latest("period", _about(view, context, rows, None)) or _start(
+                view, context, rows, None
+            )
+            if job.running:
+                job_progress(job)
+            elif problem := job.error or (
+                all(visit.failure for visit in job.result or ()) and "It gave no answer."
+            ):
+                show_error(f"{name}: {problem}")
+            found.append(job)
+        paths = [(job.title, job.result or []) for job in found]
+        ready = all(any(not visit.failure for visit in visits) for _, visits in paths)
+        with st.container(horizontal=True, gap="xsmall"):
+            for form in ("pdf", "svg", "png"):
+                draw = partial(path_figure, view.selection.finder.timeline, paths, form)
+                st.download_button(form.upper(), draw, f"path.{form}", on_click="ignore", disabled=not ready)
+        st.caption("It has no id and no fork. Places and times can still identify a person.")
 
 
 def _figures(view: CaseView, visits: list[PredictedVisit]) -> None:

@@ -8,15 +8,17 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
 from mobility.evaluation.runs.plan import Plan
-from mobility.explain.scene import build_scene
-from mobility.explain.versions import Version, VersionStore
+from mobility.explain.saved_traces import TraceRecord, TraceStore
+from mobility.explain.scene import Scene, build_scene
 from mobility.figures.frame import SceneLayout
 from mobility.figures.text import markdown
+from mobility.history.case import Case
+from mobility.llm import Model
 from mobility.methods.host import Host
 from mobility.methods.interface import Method
 from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
-from mobility.ui import methods
+from mobility.ui import address, methods
 from mobility.ui.explore.selection import ChosenCase, secrets_of
 from mobility.ui.model import cancelled_with
 from mobility.ui.widgets import jobs
@@ -25,6 +27,7 @@ ORIGINAL = "original"
 PATIENCE_SECONDS = 0.5  # rules finish well within this, and are drawn without a second pass
 POLL_SECONDS = 0.25
 _NOTHING = Trace(())
+TAB = "tab"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class LiveTrace:
     running: bool = False
     error: str | None = None
     id: str = ORIGINAL
-    version: Version | None = None  # of a fork or a model's run
+    record: TraceRecord | None = None  # of a fork or a model's run
 
     @classmethod
     def of(cls, context: RunContext, job: Job[None]) -> "LiveTrace":
@@ -60,8 +63,8 @@ def unasked(selection: ChosenCase, context: RunContext) -> LiveTrace:
             return LiveTrace(context)
     except MobilityError as error:
         return LiveTrace(context, error=str(error))
-    about = (selection.versions, context)
-    job = next((job for job in reversed(jobs().of_kind("case")) if job.about == about), None)
+    about = (selection.saved, context)
+    job = jobs().latest("case", about)
     return LiveTrace.of(context, job or _start("case", selection, context, about))
 
 
@@ -75,53 +78,53 @@ def forget_doubtful(method: Method) -> None:
             jobs().forget(job.id)
 
 
-def start_version(selection: ChosenCase, context: RunContext, change: str = "", parent: str = "") -> str:
+def start_trace(selection: ChosenCase, context: RunContext, change: str = "", parent: str = "") -> str:
     """Start a fork or a model's run, and return its id. A second press joins the one under way."""
     context.config.check()
-    version = Version.of(context, change, parent)
+    record = TraceRecord.of(context, change, parent)
     model = context.config.model  # other tabs can see what a job is about, so the key is left out
-    about = (selection.versions, version, context.fork, model and str(model.provenance()))
-    job = next((job for job in jobs().of_kind("version") if job.running and job.about == about), None)
-    return (job or _start("version", selection, context, about, version)).id
+    about = (selection.saved, record, context.fork, model and str(model.provenance()))
+    job = jobs().latest("saved", about)
+    return (job if job and job.running else _start("saved", selection, context, about, record)).id
 
 
-def versions(selection: ChosenCase, also: str = "") -> dict[str, Version]:
+def listed_traces(selection: ChosenCase, also: str = "") -> dict[str, TraceRecord]:
     """The case's forks and models' runs, oldest first. `also` is listed even if it came to nothing."""
-    store = selection.versions
-    live = {job.id: version for job, version in _jobs_of(store) if job.running or job.id == also}
+    store = selection.saved
+    live = {job.id: record for job, record in _jobs_of(store) if job.running or job.id == also}
     return dict(sorted((store.listed() | live).items(), key=lambda each: each[1].created))
 
 
-def titles(listed: dict[str, Version]) -> dict[str, str]:
+def titles(listed: dict[str, TraceRecord]) -> dict[str, str]:
     """Such as "Fork 2: no Rerank". Each method's forks, and its models' runs, are numbered apart."""
     counts, found = Counter[tuple[str, str]](), {}
-    for held, version in listed.items():
-        kind = "Case study" if version.study else "Fork" if version.change else "Model run"
-        counts[version.method, kind] += 1
-        found[held] = (
-            f"{kind} {counts[version.method, kind]}: {version.study or version.change or version.model}"
+    for trace_id, record in listed.items():
+        kind = "Case study" if record.study else "Fork" if record.change else "Model run"
+        counts[record.method, kind] += 1
+        found[trace_id] = (
+            f"{kind} {counts[record.method, kind]}: {record.study or record.change or record.model}"
         )
     return found
 
 
-def open_version(selection: ChosenCase, held: str) -> LiveTrace:
-    live = next(((job, version) for job, version in _jobs_of(selection.versions) if job.id == held), None)
+def open_trace(selection: ChosenCase, trace_id: str) -> LiveTrace:
+    live = next(((job, record) for job, record in _jobs_of(selection.saved) if job.id == trace_id), None)
     try:
-        version, trace = (live[1], _NOTHING) if live else selection.versions.open(held)
+        record, trace = (live[1], _NOTHING) if live else selection.saved.open(trace_id)
     except MobilityError as error:
-        return LiveTrace(selection.context, error=str(error), id=held)
-    context = version.context(method := methods.named(version.method))
-    context = context.with_config(parameters={**version.parameters, **secrets_of(method)})
+        return LiveTrace(selection.context, error=str(error), id=trace_id)
+    context = record.context(method := methods.named(record.method))
+    context = context.with_config(parameters={**record.parameters, **secrets_of(method)})
     return replace(
-        LiveTrace.of(context, live[0]) if live else LiveTrace(context, trace), id=held, version=version
+        LiveTrace.of(context, live[0]) if live else LiveTrace(context, trace), id=trace_id, record=record
     )
 
 
 def layout_of(selection: ChosenCase, shown: LiveTrace, slot: str, picked: int | None = None) -> SceneLayout:
     """Stepping through a case reuses its geometry."""
-    identity = (selection.finder, selection.target, Version.of(shown.context), shown.trace)
-    held, layout = st.session_state.get(f"layout-{slot}", (None, None))
-    if held != identity or (picked is not None and picked not in layout.at):
+    identity = (selection.finder, selection.target, TraceRecord.of(shown.context), shown.trace)
+    drawn_for, layout = st.session_state.get(f"layout-{slot}", (None, None))
+    if drawn_for != identity or (picked is not None and picked not in layout.at):
         scene = build_scene(selection.finder, selection.target, shown.context.config, shown.trace, picked)
         st.session_state[f"layout-{slot}"] = identity, (layout := SceneLayout(scene))
     return layout
@@ -130,7 +133,7 @@ def layout_of(selection: ChosenCase, shown: LiveTrace, slot: str, picked: int | 
 def follow(shown: LiveTrace) -> None:
     """A running job's progress and its Cancel button. The page is drawn again with each new event."""
     if shown.job and shown.running:
-        _follow(shown.job, len(shown.trace.events), bool(shown.version and shown.version.model))
+        _follow(shown.job, len(shown.trace.events), bool(shown.record and shown.record.model))
 
 
 def _start(
@@ -138,9 +141,9 @@ def _start(
     selection: ChosenCase,
     context: RunContext,
     about: tuple[object, ...],
-    kept: Version | None = None,
+    kept: TraceRecord | None = None,
 ) -> Job[None]:
-    timeline, query, store = selection.finder.timeline, selection.target.query, selection.versions
+    timeline, query, store = selection.finder.timeline, selection.target.query, selection.saved
 
     def work(job: Job[None]) -> None:
         stoppable = context.with_config(model=cancelled_with(job, context.config.model))
@@ -157,8 +160,8 @@ def _start(
     return job
 
 
-def _jobs_of(store: VersionStore) -> list[tuple[Job[None], Version]]:
-    abouts = ((job, job.about) for job in jobs().of_kind("version"))
+def _jobs_of(store: TraceStore) -> list[tuple[Job[None], TraceRecord]]:
+    abouts = ((job, job.about) for job in jobs().of_kind("saved"))
     return [(job, about[1]) for job, about in abouts if isinstance(about, tuple) and about[0] == store]
 
 
@@ -173,3 +176,43 @@ def _follow(job: Job[None], events_drawn: int, has_model: bool) -> None:
         else:
             st.caption("Waiting for the model…" if has_model else "Working…", width="content")
         st.button("Cancel", key=f"cancel-{job.id}", on_click=job.cancel, disabled=job.cancelled)
+
+
+@dataclass(frozen=True)
+class CaseView:
+    selection: ChosenCase
+    shown: LiveTrace  # the original, or the fork or model's run on display
+    layout: SceneLayout
+    position: int
+    picked: int | None
+    show_truth: bool
+    model: Model | None  # the header's choice
+
+    @property
+    def scene(self) -> Scene:
+        return self.layout.scene
+
+    @property
+    def case(self) -> Case:
+        context, query = self.shown.context, self.selection.target.query
+        return Case(query, context.history_of(self.selection.finder.timeline, query), context.config.settings)
+
+    @property
+    def title(self) -> str:
+        return trace_titles(self.selection, self.shown.id).get(self.shown.id, "")
+
+    def pick(self, place: int) -> None:
+        """Mark a place on the map and in the tables, and open a tab that shows it."""
+        tab = address.get(TAB) if address.get(TAB) in ("why-not", "prompt") else "ranking"
+        address.go(pick=self.selection.finder.dataset.place_ids[place], tab=tab)
+
+
+def trace_titles(selection: ChosenCase, shown: str) -> dict[str, str]:
+    """The original and the chosen method's other traces of the case, by id."""
+    listed = listed_traces(selection, shown)
+    own = {
+        trace_id: each
+        for trace_id, each in listed.items()
+        if each.method == selection.config.name or trace_id == shown
+    }
+    return {ORIGINAL: "Stored decision" if selection.stored else "Original", **titles(own)}

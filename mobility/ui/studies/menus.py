@@ -153,7 +153,7 @@ def export_menu(
     label = "Export both" if beside else "Export"
     if not (menu := lazy_menu(label, f"{key}-export", disabled=not study.scene.trace.finished)):
         return
-    from mobility.figures.exports import side_by_side
+    from mobility.figures.exports import under_two_methods
 
     scene = study.scene
     with menu, st.container(width=EXPORT_WIDTH, gap="xsmall"), errors_shown():
@@ -171,9 +171,9 @@ def export_menu(
             wide = st.checkbox("Two columns wide", key=f"{key}-wide")
             reason = bool(scene.last_reasoned_step) and st.checkbox("The model's reason", key=f"{key}-reason")
         streets = scene.dataset.has_street_map and _streets(study, key, wide)
-        what = side_by_side(study, beside) if beside else study
+        what = under_two_methods(study, beside) if beside else study
         given = letters() if letters else Letters([scene])
-        downloads(
+        export_buttons(
             what, _FORMAT_HELP, key, given, titled=bool(title), wide=wide, reason=reason, streets=streets
         )
 
@@ -194,7 +194,7 @@ def _streets(study: Study, key: str, wide: bool) -> bool:
     return False
 
 
-def downloads(
+def export_buttons(
     what: Study | Collection, formats: Iterable[str], key: str, letters: Letters, **figure: Any
 ) -> None:
     """A button for each format, which makes its file when pressed. `figure` has the options of figures."""

@@ -1,5 +1,6 @@
 """The collection and the case that the address names, and what ties a saved case to a dataset here."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ import streamlit as st
 
 from mobility.api import open_finder
 from mobility.datasets.store import DEMO
+from mobility.explain.saved_traces import TraceRecord, TraceStore, protocol_conditions
 from mobility.explain.scene import Scene
 from mobility.explain.studies.demo import DemoCollection, demo_collection
 from mobility.explain.studies.model import Collection, Study
@@ -17,9 +19,16 @@ from mobility.explain.studies.source import (
     named_as_today,
     places_fingerprint,
     same_source,
+    source_of,
 )
 from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores
+from mobility.history.case import Query
 from mobility.history.settings import DEFAULT_SETTINGS
+from mobility.methods.config import MethodConfig
+from mobility.methods.predictor import RunContext
+from mobility.methods.registry import stored_method
+from mobility.tracing.events import Started
+from mobility.tracing.trace import Trace
 from mobility.ui import address
 from mobility.ui.links import method_parameters
 from mobility.ui.maps import MapSubject
@@ -125,3 +134,24 @@ def _mentions(
 @st.cache_resource(show_spinner="Running both agents on the demo city")
 def _demo() -> DemoCollection:
     return demo_collection(open_finder(DEMO))
+
+
+def explore_saved(study: Study) -> None:
+    """The trace joins the case's forks and models' runs, so nothing is run or called to show it."""
+    scene, source = study.scene, source_of(study.scene)
+    finder = open_finder(source.dataset)
+    events = (replace(e, user=source.user) if isinstance(e, Started) else e for e in scene.trace.events)
+    trace, started = Trace(tuple(events)), scene.trace.first(Started)
+    asked = started and (started.history_end if trace.time_hidden else started.time)
+    frozen = bool(started and asked and started.statistics_end < asked)
+    training_end = started.statistics_end if started and frozen else finder.training_end
+    context = RunContext(
+        MethodConfig(stored_method(scene.method)), training_end, frozen=frozen, hide_time=trace.time_hidden
+    )
+    made = (scene.method, scene.without, scene.settings or DEFAULT_SETTINGS, scene.parameters)
+    record = TraceRecord(*made, protocol_conditions(context), scene.model or "", study=study.title)
+    trace_id = hashlib.sha256(repr((made, study.title)).encode() + trace.to_json()).hexdigest()[:16]
+    saved = TraceStore.of(finder.dataset.fingerprint, Query(source.user, scene.time))
+    if trace_id not in saved.listed():
+        saved.add(trace_id, record, trace)
+    open_in_explore(scene, source, trace=trace_id)

@@ -12,17 +12,14 @@ from mobility.explain.studies.model import LONGEST_TITLE, Study
 from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores, new_collection
 from mobility.figures.caption import heading, ranks
 from mobility.figures.exports import COLLECTION_FORMATS, imported
-from mobility.figures.frame import SceneLayout
-from mobility.figures.legend import legend
+from mobility.figures.frame import SceneLayout, legend
 from mobility.figures.markup import join, tag
-from mobility.figures.step_panel import step_list
+from mobility.figures.step_panel import step_list, verdict_bar
 from mobility.figures.text import markdown
-from mobility.figures.verdict_panel import verdict_bar
 from mobility.ui import address, confirming
 from mobility.ui.maps import draw_map
-from mobility.ui.studies.exploring import explore_saved
-from mobility.ui.studies.menus import EXPORT_WIDTH, MenuForm, downloads, edit_menu, export_menu
-from mobility.ui.studies.opened import OpenCollection, open_case, open_collection, opened
+from mobility.ui.studies.menus import EXPORT_WIDTH, MenuForm, edit_menu, export_buttons, export_menu
+from mobility.ui.studies.opened import OpenCollection, explore_saved, open_case, open_collection, opened
 from mobility.ui.studies.presenting import presentation
 from mobility.ui.widgets import errors_shown, lazy_menu, panel, show_error
 
@@ -73,7 +70,7 @@ def _export_collection(shown: OpenCollection) -> None:
         damaged = "; ".join(shown.store.unreadable())
         st.warning(markdown(f"These cases cannot be read, and are left out: {damaged}."))
     if collection.studies:
-        downloads(collection, COLLECTION_FORMATS, "collection", shown.letters())
+        export_buttons(collection, COLLECTION_FORMATS, "collection", shown.letters())
 
 
 def _import_menu() -> None:

@@ -11,8 +11,7 @@ from mobility.core.errors import MobilityError
 from mobility.explain.studies import privacy
 from mobility.explain.studies.model import Study
 from mobility.figures.caption import beside_map, heading
-from mobility.figures.frame import SceneLayout
-from mobility.figures.legend import legend
+from mobility.figures.frame import SceneLayout, legend
 from mobility.figures.markup import tag
 from mobility.figures.text import markdown
 from mobility.ui import address

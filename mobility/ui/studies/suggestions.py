@@ -9,12 +9,11 @@ from mobility.explain.studies.source import Source
 from mobility.explain.studies.suggestions import Suggestion, stored_scene, suggestions
 from mobility.figures.caption import dataset_label, whereabouts
 from mobility.figures.markup import join, tag
-from mobility.figures.verdict_panel import verdict_bar
+from mobility.figures.step_panel import verdict_bar
 from mobility.methods.registry import SIMPLE_BASELINES
 from mobility.ui import address
 from mobility.ui.compare import evaluations
-from mobility.ui.compare.pickers import pick_run
-from mobility.ui.compare.results import current_runs
+from mobility.ui.compare.results import current_runs, pick_run
 from mobility.ui.studies.menus import save_menu
 from mobility.ui.studies.opened import open_in_explore
 from mobility.ui.widgets import dataset_picker, errors_shown, panel

@@ -13,8 +13,7 @@ from mobility.explain.studies.privacy import Letters, shareable, store_answers
 from mobility.figures.caption import beside_map, disclosure, heading, ranks
 from mobility.figures.case_map import case_map
 from mobility.figures.exports import exported, imported
-from mobility.figures.frame import SceneLayout, badge_shifts
-from mobility.figures.legend import legend
+from mobility.figures.frame import SceneLayout, badge_shifts, legend
 from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.options import configure
 from mobility.methods.predictor import RunContext

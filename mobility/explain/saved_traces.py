@@ -1,4 +1,4 @@
-"""Forks and models' runs of one case. They cannot be made again for nothing, so they are kept for links."""
+"""A case's forks and models' answers. They cannot be made again for nothing, so they are saved for links."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Version:
+class TraceRecord:
     """How a trace was made. It is stored, so a field may be added only with a default."""
 
     method: str
@@ -39,7 +39,7 @@ class Version:
     study: str = ""  # the title of the case study that it was opened from
 
     @classmethod
-    def of(cls, context: RunContext, change: str = "", parent: str = "") -> "Version":
+    def of(cls, context: RunContext, change: str = "", parent: str = "") -> "TraceRecord":
         config, model = context.config, context.config.model
         variant = f", prompts {model.prompts.name}" if model and model.prompts.name != DEFAULT else ""
         made = (tuple(sorted(config.without)), config.settings, config.written_parameters())
@@ -68,22 +68,22 @@ def protocol_conditions(context: RunContext) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class VersionStore:
-    """One case's versions: a file each, with the `Version` on its first line and the trace on its second."""
+class TraceStore:
+    """One case's saved traces. Each is a file with two lines: its `TraceRecord`, and its events."""
 
     folder: Path
 
     @classmethod
-    def of(cls, fingerprint: str, query: Query) -> "VersionStore":
+    def of(cls, fingerprint: str, query: Query) -> "TraceStore":
         case = hashlib.sha256(json.dumps([fingerprint, query.user, int(query.time)]).encode()).hexdigest()
         return cls(workspace.home() / "traces" / case[:24])
 
-    def add(self, held: str, version: Version, trace: Trace) -> None:
+    def add(self, trace_id: str, record: TraceRecord, trace: Trace) -> None:
         workspace.folder("traces", self.folder.name)
-        head = json.dumps({"version": FORMAT, **asdict(version)}).encode()
-        workspace.write_whole(self.folder / f"{held}.jsonl", head + b"\n" + trace.to_json() + b"\n")
+        head = json.dumps({"version": FORMAT, **asdict(record)}).encode()
+        workspace.write_whole(self.folder / f"{trace_id}.jsonl", head + b"\n" + trace.to_json() + b"\n")
 
-    def listed(self) -> dict[str, Version]:
+    def listed(self) -> dict[str, TraceRecord]:
         """By id. One that cannot be read is left out, and `open` says why."""
         found = {}
         for path in self.folder.glob("*.jsonl"):
@@ -91,8 +91,11 @@ class VersionStore:
                 found[path.stem] = _read(path)[0]
         return found
 
-    def open(self, held: str) -> tuple[Version, Trace]:
-        if not re.fullmatch(r"[0-9a-f]{1,32}", held) or not (path := self.folder / f"{held}.jsonl").exists():
+    def open(self, trace_id: str) -> tuple[TraceRecord, Trace]:
+        if (
+            not re.fullmatch(r"[0-9a-f]{1,32}", trace_id)
+            or not (path := self.folder / f"{trace_id}.jsonl").exists()
+        ):
             raise MobilityError(
                 "The fork or model's run in this link is not in this workspace. It never finished, or it was "
                 "made on another machine, from which it can be brought as a case study."
@@ -101,12 +104,12 @@ class VersionStore:
 
 
 @lru_cache(maxsize=64)  # a file is written once
-def _read(path: Path) -> tuple[Version, Trace]:
+def _read(path: Path) -> tuple[TraceRecord, Trace]:
     try:
         first, events = path.read_bytes().splitlines()
         head = json.loads(first)
         workspace.require_version("This trace", head.pop("version"), FORMAT)
         head |= {"without": tuple(head["without"]), "settings": Settings(**head["settings"])}
-        return Version(**head), Trace.from_json(events)
+        return TraceRecord(**head), Trace.from_json(events)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise MobilityError(f"{path} is damaged. Delete it, and run the case again.") from error

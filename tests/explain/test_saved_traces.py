@@ -7,7 +7,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import silent
 from mobility.explain import verdict_search
 from mobility.explain.finder import Finder
-from mobility.explain.versions import Version, VersionStore
+from mobility.explain.saved_traces import TraceRecord, TraceStore
 from mobility.history.case import Query
 from mobility.history.settings import Settings
 from mobility.llm import Model
@@ -21,14 +21,14 @@ def test_a_version_comes_back_whole_for_its_own_case_and_without_the_key():
         without=frozenset({"rerank"}), settings=Settings(region_length=8)
     )
     asked = plain.with_config(model=Model("m", "http://127.0.0.1:9/v1", "sk-secret"))
-    store, trace = VersionStore.of("data", Query("ann", 1)), gym_scene().trace
-    store.add("ab12", Version.of(asked, "no Rerank", "the original"), trace)
+    store, trace = TraceStore.of("data", Query("ann", 1)), gym_scene().trace
+    store.add("ab12", TraceRecord.of(asked, "no Rerank", "the original"), trace)
 
     version, kept = store.open("ab12")
     assert (version.model, version.context(plain.config.method), kept) == ("m", plain, trace)
     written = (store.folder / "ab12.jsonl").read_bytes()
     assert b"sk-secret" not in written
-    assert not VersionStore.of("other data", Query("ann", 1)).listed()
+    assert not TraceStore.of("other data", Query("ann", 1)).listed()
 
     head, events = written.splitlines()
     (store.folder / "cd.jsonl").write_bytes(

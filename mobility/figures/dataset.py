@@ -1,12 +1,14 @@
-"""Where a dataset's visits are: a density map."""
+"""A whole dataset as a map, and as charts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
+import plotly.graph_objects as go
 
 from mobility.core.arrays import Floats, Ints, best_first
+from mobility.core.clock import WEEKDAYS
 from mobility.core.geography import KM_PER_DEGREE
 from mobility.core.wording import counted
 from mobility.datasets.model import Dataset
@@ -45,10 +47,10 @@ class Density:
         if not len(self.visits):
             return "Distances are unknown too."
         fewest, most = self.visits.min(), self.visits.max()
-        lacking = f" Not drawn, for lack of coordinates: {counted(self.nowhere, 'visit')}." * bool(
-            self.nowhere
-        )
-        return f"Visits in each {self.unit}, from {fewest:,} (faint) to {most:,} (strong).{lacking}"
+        words = f"Visits in each {self.unit}, from {fewest:,} (faint) to {most:,} (strong)."
+        if self.nowhere:
+            words += f" Not drawn, for lack of coordinates: {counted(self.nowhere, 'visit')}."
+        return words
 
 
 def density(dataset: Dataset) -> Density:
@@ -106,7 +108,7 @@ def density_map(
         deck.area(
             [ring],
             rgba(CANDIDATE, 0.2 + 0.75 * strength**1.6),
-            f"{name}: " * bool(name) + counted(visits, "visit"),
+            f"{name}: {counted(visits, 'visit')}" if name else counted(visits, "visit"),
         )
         for rings, strength, visits, name in zip(
             found.shapes, strengths.tolist(), found.visits.tolist(), found.names, strict=True
@@ -124,3 +126,26 @@ def density_map(
     drawn = [*deck.ground_layers(found.ground, theme), *(layer for layer in layers if layer.data)]
     drawn.sort(key=lambda layer: layer.type == "TextLayer")  # names go on top
     return deck.deck(drawn, found.view, size, theme, tiles=tiles)
+
+
+def week_chart(week: Ints, height: int) -> go.Figure:
+    """Visits by weekday and hour. The colours are translucent, so they suit light and dark."""
+    tint = "rgba({}, {}, {}, {{}})".format(*rgba(CANDIDATE))
+    heatmap = go.Heatmap(
+        z=week,
+        y=[day[:3] for day in WEEKDAYS],
+        zmin=0,
+        zmax=week.max(),
+        colorscale=[(0, tint.format(0.05)), (1, tint.format(1))],
+        colorbar={"thickness": 8, "outlinewidth": 0},
+        xgap=2,
+        ygap=2,
+        hovertemplate="%{y} %{x:02}:00, %{z:,} visits<extra></extra>",
+    )
+    hours = list(range(0, 24, 3))
+    return go.Figure(heatmap).update_layout(
+        height=height,
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        xaxis={"tickvals": hours, "ticktext": [f"{hour:02}:00" for hour in hours], "fixedrange": True},
+        yaxis={"autorange": "reversed", "showgrid": False, "fixedrange": True},
+    )
