@@ -11,7 +11,6 @@ from mobility.cli.common import AsJson, DatasetName, print_json, print_table, pr
 from mobility.cli.options import ChosenModel, Group, Options, given
 from mobility.core.errors import MobilityError
 from mobility.core.table import Table
-from mobility.datasets.options import ImportOptions
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -23,6 +22,7 @@ ROWS_SHOWN = 20
 
 
 def _declared() -> dict[str, "FieldInfo"]:
+    from mobility.datasets.options import ImportOptions
 
     return {name: option for name, option in ImportOptions.model_fields.items() if name != "columns"}
 

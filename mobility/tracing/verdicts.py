@@ -72,22 +72,18 @@ def verdict(trace: Trace, truth: int) -> Verdict:
 
 
 def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
-    """Did a late step displace the truth from the top?"""
+    """The verdict on a truth that led until a late step put another place first."""
     for position in reversed(range(1, len(steps))):
-        event = steps[position].event
-        if isinstance(event, Ranked) and steps[position - 1].rank_of(truth) == 1:
-            where = f"at step {position + 1}"
-            if event.role == "adjustment":
-                return Verdict(
-                    "calibration", f"Missed: calibration overruled a right answer {where}.", position
-                )
-            # The order that a controller is handed is an answer only when a score made it.
-            before = steps[position - 1].event
-            scored = (isinstance(before, Ranked) and before.role == "score") or trace.all(Scored)
-            if event.role == "decision" and scored:
-                return Verdict(
-                    "overruled", f"Missed: the controller overruled a right answer {where}.", position
-                )
+        event, before = steps[position].event, steps[position - 1]
+        if not isinstance(event, Ranked) or before.rank_of(truth) != 1:
+            continue
+        overruled = f"overruled a right answer at step {position + 1}."
+        if event.role == "adjustment":
+            return Verdict("calibration", f"Missed: {event.title.lower()} {overruled}", position)
+        # The order that a controller is handed is an answer only when a score made it.
+        scored = (isinstance(before.event, Ranked) and before.event.role == "score") or trace.all(Scored)
+        if event.role == "decision" and scored:
+            return Verdict("overruled", f"Missed: the controller {overruled}", position)
     return None
 
 

@@ -1,15 +1,18 @@
 """What a paper asks for: a user's path under several methods, and tables laid out its way."""
 
 import re
+from itertools import combinations
 
 import pytest
 
 import mobility
 from mobility.datasets.store import save_dataset
-from mobility.evaluation.experiments.tables import main_table
+from mobility.evaluation.experiments.tables import main_table, tables_of
+from mobility.figures.experiments.charts import chart_of
 from mobility.figures.experiments.tables import laid_out, latex_file
 from tests.support.cities import city, random_city
 from tests.support.command import refusal, run
+from tests.support.endpoint import endpoint
 
 
 def test_a_users_path_has_a_panel_and_a_score_for_each_method(tmp_path):
@@ -46,3 +49,17 @@ def test_a_table_groups_its_rows_underlines_the_second_and_says_in_its_caption_w
     assert [entry.place for entry in by_value] == ["best", "second", "", ""]
     assert latex.count(r"\textit{") == 2 and latex.count(r"\underline{") == 1
     assert "Decided by rules: tool4poi." in latex and "Decided" not in latex.partition(r"\toprule")[2]
+
+
+def test_no_two_labels_of_the_cost_plot_collide_even_where_points_coincide():
+    save_dataset(random_city(0).dataset)
+    methods = [
+        {"method": "llm-direct", "label": f"A long name for the very same method, {n}"} for n in range(12)
+    ]
+    with endpoint() as server:
+        keys = {"datasets": ["random"], "methods": methods, "model": "m", "endpoint": server.url}
+        results = mobility.experiment(keys | {"limit": 6, "audit": False})
+    sheet = chart_of(next(table for table in tables_of(results) if table.name == "cost"), set())
+    assert {method["label"] for method in methods} <= {text.get_text() for text in sheet.axes.texts}
+    boxes = [text.get_window_extent().padded(-0.6) for text in sheet.axes.texts]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))

@@ -88,7 +88,7 @@ def listing_table(runs: Sequence[Run]) -> Table:
         what = [listed[name] for name in ("run", "name", "dataset", "protocol")]
         rows.append([*what, answered, listed["acc@1"], listed["tokens"], started, listed["impaired"]])
     columns = ("Run", "Name", "Dataset", "Protocol", "Answered", "Acc@1", "Tokens", "Started")
-    table = Table((*columns, impairment.column()), rows)
+    table = Table((*columns, Column("Impaired", ".1%", shown="unless empty")), rows)
     return table.with_columns(table.shown_columns())
 
 

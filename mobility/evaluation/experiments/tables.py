@@ -270,7 +270,7 @@ def _provenance_in_words(lines: list[TableLine]) -> list[str]:
             labels.setdefault(f"Decided by {line.decider}", []).append(line.row.label)
     for line in lines:
         if line.audit:
-            labels.setdefault(f"Leak audit {line.audit}", []).append(line.row.label)
+            labels.setdefault(f"Leak audit, {line.audit}", []).append(line.row.label)
     return [
         f"{what}: {'all rows' if len(rows) == len(lines) else ', '.join(rows)}."
         for what, rows in labels.items()

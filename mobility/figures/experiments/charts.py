@@ -1,5 +1,7 @@
 """A results table as a figure for a paper. Shape tells series apart, even in greyscale."""
 
+import cmath
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,10 +10,12 @@ from matplotlib.ticker import MaxNLocator
 from mobility.evaluation.experiments.tables import NO_VERDICT, ResultColumn, ResultTable, TableEntry
 from mobility.figures import palette
 from mobility.figures.caption import dataset_label
-from mobility.figures.paper.sheet import COLUMN, INK, PAGE, RULE, SMALL, SOFT, Sheet
+from mobility.figures.paper.sheet import COLUMN, PAGE, RULE, SMALL, SOFT, Sheet
 
 _ROW, _GAP, _TICK = 11.0, 26.0, 22.0  # points; the last is the least room for a tick's label
-_LABELS_SHARE = 0.45  # of a figure's or a panel's width, at most
+_SCATTER_HEIGHT = 140.0
+_TURNS = (0, 6, 1, 5, 7, 11, 2, 4, 8, 10)  # twelfths of a circle. Straight up or down lies on the point's bar
+_LABELS_SHARE = 0.45  # of a figure's width, at most
 _SERIES: tuple[dict[str, Any], ...] = (
     {"marker": "o", "color": palette.CANDIDATE},
     {"marker": "s", "color": palette.TRUTH},
@@ -24,10 +28,10 @@ class _Scale(NamedTuple):
     length: float
 
     @classmethod
-    def over(cls, values: Sequence[float], start: float, length: float) -> "_Scale":
+    def over(cls, values: Sequence[float], start: float, length: float, tick_room: float = _TICK) -> "_Scale":
         """It always holds zero, so that no gap looks larger than it is."""
         low, high = min((0.0, *values)), max((0.0, *values))
-        locator = MaxNLocator(min(max(int(abs(length) / _TICK), 2), 5), steps=[1, 2, 2.5, 5, 10])
+        locator = MaxNLocator(min(max(int(abs(length) / tick_room), 2), 5), steps=[1, 2, 2.5, 5, 10])
         return cls(list(locator.tick_values(low, high if high > low else 1)), start, length)
 
     def __call__(self, value: float) -> float:
@@ -43,12 +47,12 @@ def chart_of(table: ResultTable, synthetic: set[str]) -> Sheet:
     panels = min(len(datasets), most)
     for start in range(0, len(datasets), panels):
         y = draw(sheet, table, {name: titles[name] for name in datasets[start : start + panels]}, panels, y)
-    marks = f" {NO_VERDICT} has no verdict." * any(
-        entry.mark == NO_VERDICT for line in table.lines for entry in line.entries
-    )
-    sheet.cut_at(
-        sheet.paragraph(1, y, f"Bars are 95% intervals.{marks}", sheet.width - 2, SMALL, color=SOFT) + 1
-    )
+    note = "Bars are 95% intervals."
+    if any(entry.mark == NO_VERDICT for line in table.lines for entry in line.entries):
+        note += f" {NO_VERDICT} has no verdict."
+    if table.name == "cost":
+        y = _key(sheet, table, y)
+    sheet.cut_at(sheet.paragraph(1, y, note, sheet.width - 2, SMALL, color=SOFT) + 1)
     return sheet
 
 
@@ -111,43 +115,75 @@ def _axis_title(table: ResultTable, at: int) -> str:
 
 
 def _scatters(sheet: Sheet, table: ResultTable, titles: dict[str, str], panels: int, top: float) -> float:
-    """Accuracy against cost. Labels stand beside the panel, in order of accuracy, so that none overlap."""
-    height = max(110.0, 9.0 * len(table.lines))
-    width, bottom = sheet.width / panels, top + 16 + height
-    room = min(max(sheet.measure(line.label, SMALL) for line in table.lines) + 6, _LABELS_SHARE * width)
+    """Accuracy against cost. A point has its row's number, which `_key` explains."""
+    width, bottom = sheet.width / panels, top + 16 + _SCATTER_HEIGHT
     for panel, (dataset, title) in enumerate(titles.items()):
         score, *costs = (at for at, column in enumerate(table.columns) if column.dataset == dataset)
-        x = panel * width + 26
-        points = [
-            (line.entries[score], cost, line.label)
-            for line in table.lines
-            if costs and line.entries[score].estimate.value is not None
-            if (cost := line.entries[costs[0]].estimate.value) is not None
-        ]
-        across = _Scale.over([cost for _, cost, _ in points], x + 4, width - room - 42)
-        up = _Scale.over(
-            [end for entry, _, _ in points for end in entry.estimate[1:] if end], bottom, -height
-        )
+        points = {}
+        for number, line in enumerate(table.lines, 1):
+            cost = line.entries[costs[0]].estimate.value if costs else None
+            if cost is not None and line.entries[score].estimate.value is not None:
+                points[number] = (cost, line.entries[score])
+
+        x, spent = panel * width + 26, [cost for cost, _ in points.values()]
+        room = sheet.measure(_tick(round(2 * max(spent, default=0), 2)), SMALL) + 10
+        across = _Scale.over(spent, x + 16, width - 60, max(room, _TICK))
+        ends = [end for _, entry in points.values() for end in entry.estimate[1:] if end]
+        up = _Scale.over(ends, bottom, -_SCATTER_HEIGHT)
         sheet.text(x - 25, top + 7, f"{title}: {table.columns[score].title}", bold=True, room=width)
         for tick in up.ticks:
             sheet.line([(x, up(tick)), (across(across.ticks[-1]), up(tick))], RULE, 0.4)
             sheet.text(x - 3, up(tick), _tick(tick), SMALL, color=SOFT, ha="right")
         for tick in across.ticks:
-            sheet.text(across(tick), bottom + 6, _tick(tick), SMALL, color=SOFT, ha="center")
-        sheet.text(x, bottom + 16, _cost_title(table.columns[costs[0]]) if costs else "", SMALL)
-        edge, y = across(across.ticks[-1]) + 8, top + 7.0
-        for at, (entry, cost, label) in enumerate(
-            sorted(points, key=lambda each: -(each[0].estimate.value or 0))
-        ):
+            sheet.text(across(tick), bottom + 7, _tick(tick), SMALL, color=SOFT, ha="center")
+        sheet.text(x, bottom + 17, _cost_title(table.columns[costs[0]]) if costs else "", SMALL)
+
+        labelled = {}
+        for number, (cost, entry) in points.items():
             _, value, low, high = entry.estimate
-            point = across(cost), up(value or 0)
-            y = min(max(y + 9, point[1]), bottom - 3 - 9 * (len(points) - at - 1))
-            sheet.line([point, (edge - 6, point[1]), (edge - 1, y)], SOFT, 0.25, linestyle=":")
+            at = complex(across(cost), up(value or 0))
             if low is not None and high is not None:
-                sheet.line([(point[0], up(low)), (point[0], up(high))], palette.CANDIDATE, 0.6)
-            sheet.axes.plot(*point, ms=3.2, mew=0, zorder=5, **_SERIES[0])
-            sheet.text(edge, y, label + NO_VERDICT * (entry.mark == NO_VERDICT), SMALL, room=room, color=INK)
-    return bottom + 23
+                sheet.line([(at.real, up(low)), (at.real, up(high))], palette.CANDIDATE, 0.5, alpha=0.6)
+            sheet.axes.plot(at.real, at.imag, ms=3.2, mew=0, zorder=5, **_SERIES[0])
+            labelled[f"{number}{NO_VERDICT if entry.mark == NO_VERDICT else ''}"] = at
+        _number_points(sheet, labelled, complex(x, top + 12), complex((panel + 1) * width, bottom + 1))
+    return bottom + 24
+
+
+def _number_points(sheet: Sheet, points: dict[str, complex], corner: complex, far_corner: complex) -> None:
+    """Write each label at the nearest spot in the panel that is clear of the others and of every point."""
+    taken: list[complex] = []
+
+    def is_clear(spot: complex) -> bool:
+        inside = (
+            corner.real + 4 < spot.real < far_corner.real - 6
+            and corner.imag < spot.imag < far_corner.imag - 3
+        )
+        apart = all(abs((spot - other).real) > 12 or abs((spot - other).imag) > 7 for other in taken)
+        return inside and apart and all(abs(spot - point) > 7 for point in points.values())
+
+    for label, point in points.items():
+        spots = (
+            point + cmath.rect(reach, turn * cmath.pi / 6) for reach in range(8, 200, 4) for turn in _TURNS
+        )
+        taken.append(spot := next(filter(is_clear, spots), point))
+        end = spot - 4.5 * (spot - point) / (abs(spot - point) or 1)
+        sheet.line([(point.real, point.imag), (end.real, end.imag)], SOFT, 0.3)
+        sheet.text(spot.real, spot.imag, label, SMALL, ha="center", bbox={"fc": "white", "lw": 0, "pad": 0.3})
+
+
+def _key(sheet: Sheet, table: ResultTable, top: float) -> float:
+    """Each row's number and whole label, in as many columns as fit. Returns where it ends."""
+    longest = max(sheet.measure(line.label, SMALL) for line in table.lines) + 20
+    columns = max(int(sheet.width // longest), 1)
+    width, rows, ends = sheet.width / columns, math.ceil(len(table.lines) / columns), []
+    for column in range(columns):
+        x, y = column * width, top
+        for number, line in list(enumerate(table.lines, 1))[column * rows : (column + 1) * rows]:
+            sheet.text(x + 10, y + 0.625 * SMALL, str(number), SMALL, ha="right", bold=True)
+            y = sheet.paragraph(x + 13, y, line.label, width - 15, SMALL)
+        ends.append(y)
+    return max(ends) + 2
 
 
 def _cost_title(column: ResultColumn) -> str:

@@ -38,12 +38,12 @@ from mobility.ui import address, links, methods
 from mobility.ui.compare.results import (
     TabContext,
     download,
-    impairment_notice,
     labels_of,
     pick_optional,
     pick_run,
     show,
     stamp,
+    warnings_on,
 )
 from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.widgets import lazy_menu, theme
@@ -63,7 +63,7 @@ def cases_tab(context: TabContext) -> None:
         run = pick_run("Run", "run", list(runs.values()), links.FILTERS)
     cases, losses, users = shown.kept(("browsed", stamp(run)), partial(_browsed, run, shown.difficulty))
     if run.id not in [each.id for each in shown.chosen]:
-        impairment_notice(shown, run)
+        warnings_on(shown, run)
     others = {run_id: label for run_id, label in labels_of(list(runs.values())).items() if run_id != run.id}
     with columns[1]:
         stratum = _pick("Stratum", "stratum", {name: LABELS[name] for name in members(cases)})

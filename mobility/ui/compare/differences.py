@@ -30,10 +30,10 @@ from mobility.ui.compare.results import (
     Results,
     TabContext,
     downloads,
-    impairment_notice,
     pick_run,
     show,
     stamp,
+    warnings_on,
 )
 from mobility.ui.model.prices import PRICES, price_fields
 
@@ -63,7 +63,7 @@ def ablations_tab(context: TabContext) -> None:
             and address.toggle("Before calibration", "uncalibrated", help=_EARLY)
         )
     for ablated in done[run.id].values():
-        impairment_notice(shown, ablated)
+        warnings_on(shown, ablated)
     if early:
         run, done[run.id] = run.before_calibration, {p: r.before_calibration for p, r in done[run.id].items()}
     pairs = {f"Without {part}": shown.comparison(ablated, run) for part, ablated in done[run.id].items()}

@@ -24,11 +24,11 @@ from mobility.ui.compare.results import (
     Results,
     TabContext,
     downloads,
-    impairment_notice,
     pick_optional,
     pick_run,
     show,
     stamp,
+    warnings_on,
 )
 
 _STRATA = ("all", "ih", "ooh")
@@ -46,7 +46,7 @@ def failures_tab(context: TabContext) -> None:
     runs = [run, other] if other else [run]
     for each in runs:
         if each not in shown.chosen:
-            impairment_notice(shown, each)
+            warnings_on(shown, each)
     found = shown.kept(("failures", *map(stamp, runs)), lambda: failures(run, other))
     show(
         "failures",

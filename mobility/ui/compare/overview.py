@@ -108,7 +108,8 @@ def _answer(context: TabContext) -> Html:
     ranked, (first, second, *_) = _best_first(shown, metric), _STRATA
     words = (*_headline(shown, ranked, metric), charts.note(_scope(context)))
     notes = [" ".join(notes) for notes in dict.fromkeys(run.record.notes for run in shown.chosen)]
-    notes += [f"{shown.labels[run.id]}. {caution}" for run in shown.chosen for caution in run.cautions]
+    for run in shown.chosen:  # its doubts stand above every tab
+        notes += [f"{shown.labels[run.id]}. {each}" for each in run.cautions if each not in run.doubts]
     return join(
         charts.columns(words, tag("section", "", _bars(shown, ranked, ("all",), metric)), weights=(2, 3)),
         charts.columns(*(_strata(shown, each, metric) for each in (first, second))),

@@ -23,10 +23,10 @@ from mobility.ui.compare.publishing import audit_tab, experiments_tab, published
 from mobility.ui.compare.results import (
     TabContext,
     current_runs,
-    impairment_notice,
     labels_of,
     pick_optional,
     showing,
+    warnings_on,
 )
 from mobility.ui.compare.runs import runs_tab, space_tab
 from mobility.ui.links import NEW, RUNS, VIEW
@@ -96,7 +96,7 @@ def compare_page() -> None:
         elif chosen:
             shown = showing(chosen, baselines)
             for run in chosen:
-                impairment_notice(shown, run)
+                warnings_on(shown, run)
             RESULT_TABS[view](TabContext(shown, runs, timeline, metric))
         elif busy:
             st.caption("The results will appear here. You can reload this page, or leave it, meanwhile.")

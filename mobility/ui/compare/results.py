@@ -210,8 +210,10 @@ def download(label: str, content: Callable[[], bytes], name: str, **options: Any
     st.download_button(label, content, name, key=f"download-{name}", on_click="ignore", **options)
 
 
-def impairment_notice(shown: Results, run: Run) -> None:
-    """What must stand beside a run's figures if any case failed, fell back or had a prompt cut."""
+def warnings_on(shown: Results, run: Run) -> None:
+    """Show what must stand beside a run's figures: its doubts, and any cases that were not its own work."""
+    for doubt in run.doubts:
+        st.warning(markdown(f"{shown.labels.get(run.id, run.label)}: {doubt}"))
     if run.impaired:
         found = shown.kept(("impairment", stamp(run)), run.impairment)
         words = markdown(f"{shown.labels.get(run.id, run.label)}: {found.sentence}")
