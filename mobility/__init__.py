@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from mobility.datasets.questions import Question as Question
     from mobility.evaluation.analysis.contribution import model_contribution as model_contribution
     from mobility.evaluation.analysis.failures import failures as failures
+    from mobility.evaluation.sharing import export_runs as export_runs
+    from mobility.evaluation.sharing import import_runs as import_runs
     from mobility.history import History as History
     from mobility.history.case import Case as Case
     from mobility.history.past_cases import past_cases as past_cases
@@ -69,6 +71,7 @@ _NAMES = {
     "datasets.questions": ("Question",),
     "evaluation.analysis.failures": ("failures",),
     "evaluation.analysis.contribution": ("model_contribution",),
+    "evaluation.sharing": ("export_runs", "import_runs"),
     "history": ("History",),
     "history.case": ("Case",),
     "history.past_cases": ("past_cases",),

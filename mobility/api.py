@@ -168,6 +168,7 @@ def experiment(
     file: Path | str | Mapping[str, Any],
     output: Path | str | None = None,
     *,
+    with_runs: bool = False,
     announce: Callable[[CostEstimate | None], None] | None = None,
     progress: Progress = silent,
 ) -> "ExperimentResults":
@@ -176,6 +177,7 @@ def experiment(
     Args:
         file: A TOML file, or its keys as a dictionary, in which a method can be your own object.
         output: A folder for the tables, figures and report.
+        with_runs: Put the runs there too, for `import_runs`. They hold people's movements.
         announce: Called with the cost, or None with no model, once all is checked and before any work.
             It may raise, to stop there.
         progress: As for `predict`.
@@ -196,7 +198,7 @@ def experiment(
     found = results.ExperimentResults(record)
     if output is not None:
         progress("Writing the tables and figures", 0, None)
-        folder.write_folder(found, Path(output).expanduser())
+        folder.write_folder(found, Path(output).expanduser(), with_runs=with_runs)
     return found
 
 

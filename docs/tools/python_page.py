@@ -20,6 +20,7 @@ from mobility.evaluation.analysis.failures import Failures
 from mobility.evaluation.audit import Audit
 from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.runs.run import Run
+from mobility.evaluation.sharing import ImportedRuns
 from mobility.evaluation.task import RunOptions, Task
 from mobility.explain.dataset import OpenDataset
 from mobility.explain.prediction import Prediction
@@ -36,7 +37,7 @@ handed, and never make."""
 
 # Users are handed these and never make them, so what their constructors take is not public.
 HANDED_OVER = (Import, OpenDataset, DatasetSummary, Prediction, Run, Comparison, Failures, Contribution)
-HANDED_OVER += (Audit, ExperimentResults, mobility.llm.CostEstimate, mobility.Question)
+HANDED_OVER += (Audit, ImportedRuns, ExperimentResults, mobility.llm.CostEstimate, mobility.Question)
 HANDED_OVER += (mobility.Case, mobility.History, Places, Visits, CaseText)
 PUBLIC = {kind.__name__: kind for kind in HANDED_OVER} | {
     name: getattr(module, name) for module in (mobility.llm, mobility) for name in module.__all__
@@ -45,7 +46,7 @@ SECTIONS = {
     "Data": "import_dataset fetch_dataset list_datasets open_dataset Import OpenDataset DatasetSummary",
     "One case": "predict export export_path Settings Prediction",
     "Runs": "evaluate evaluate_predictions list_cases open_run compare failures audit experiment "
-    "Run Comparison Failures Audit ExperimentResults",
+    "export_runs import_runs Run Comparison Failures Audit ExperimentResults ImportedRuns",
     "Models": "Model estimate_cost model_contribution CostEstimate Contribution",
     "Writing a method": "Case History Visits Places past_cases check_method Shortlisted Ranked Answered "
     "ask_for_ranking CaseText",

@@ -28,6 +28,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "compare": runs.compare_command,
     "failures": runs.failures_command,
     "runs": runs.runs_command,
+    "export-runs": runs.export_runs_command,
+    "import-runs": runs.import_runs_command,
     "audit": evaluate.audit_command,
     "describe": data.describe_command,
     "export": predict.export_command,

@@ -170,6 +170,9 @@ def experiment_command(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A folder for the tables, figures and report.")
     ],
+    with_runs: Annotated[
+        bool, typer.Option("--with-runs", help="Add the runs, for import-runs. They hold people's movements.")
+    ] = False,
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Only check the file, and give the cost.")
     ] = False,
@@ -189,7 +192,7 @@ def experiment_command(
             raise typer.Exit
 
     with progress_bar() as progress:
-        results = experiment(file, output, announce=announce, progress=progress)
+        results = experiment(file, output, with_runs=with_runs, announce=announce, progress=progress)
     for (dataset, label), why in results.failed.items():
         print(f"Failed: {printable(label)} on {printable(dataset)}. {why}", file=sys.stderr)
     if as_json:

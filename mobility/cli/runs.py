@@ -1,4 +1,4 @@
-"""The commands that read stored runs: `runs`, `compare` and `failures`."""
+"""The commands that read stored runs: `runs`, `compare`, `failures`, and those that share them."""
 
 import sys
 from pathlib import Path
@@ -53,6 +53,29 @@ def runs_command(
     if name is not None:
         run.rename(name)
     print_json(run.summary()) if as_json else print_run(run, [])
+
+
+def export_runs_command(
+    references: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids or names.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The zip file to write.")],
+    with_data: Annotated[
+        bool, typer.Option("--with-data", help="Add their datasets, if the terms let you share them.")
+    ] = False,
+) -> None:
+    """Write runs to one file for a co-author. It holds people's movements, and every prompt."""
+    from mobility.evaluation.sharing import export_runs
+
+    export_runs(references, output, with_data=with_data)
+    print(f"Wrote {output}. It holds people's movements, so share it as you would the data.")
+
+
+def import_runs_command(
+    path: Annotated[Path, typer.Argument(help="A file from export-runs, or an experiment's folder.")],
+) -> None:
+    """Bring a co-author's runs into the workspace, to browse with no endpoint."""
+    from mobility.evaluation.sharing import import_runs
+
+    print(printable(import_runs(path).sentence))
 
 
 def _list(as_json: bool, every: bool) -> None:

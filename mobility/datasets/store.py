@@ -27,6 +27,7 @@ from mobility.datasets.model import Dataset, DatasetInfo, Sessions
 DEMO = "demo"
 # From 2 a place may have no position, and from 3 a visit may have a split and a session.
 FORMAT = 3
+_TABLES = ("visits.parquet", "users.parquet", "places.parquet")
 _NAME = re.compile(r"\w(?:[\w.-]{0,62}\w)?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -84,12 +85,16 @@ def current_name(fingerprint: str, was: str) -> str:
     """What some data is called now, given what it `was` called. If other data has that name, this says so."""
     if was == DEMO:
         return was
-    stored = dataset_names()[1:]
-    for name in sorted(stored, key=lambda name: name != was):
+    return name_of(fingerprint, was) or (f"{was} (earlier data)" if was in dataset_names() else was)
+
+
+def name_of(fingerprint: str, likeliest: str = "") -> str | None:
+    """The name of a stored dataset with this fingerprint, if there is one."""
+    for name in sorted(dataset_names()[1:], key=lambda name: name != likeliest):
         with suppress(MobilityError):
             if _fingerprint(name) == fingerprint:
                 return name
-    return f"{was} (earlier data)" if was in stored else was
+    return None
 
 
 def _fingerprint(name: str) -> str:
@@ -187,6 +192,33 @@ def save_dataset(
     with _writing():
         check_new_name(dataset.info.name, replace=replace)
         folders.install(_root() / dataset.info.name, fill)
+
+
+def files_of(name: str) -> dict[str, bytes]:
+    """A stored dataset as files, by name, without the rows that its import set aside."""
+    with _reading(name):
+        tables = _root() / name / dataset_stamp(name)
+        return {MANIFEST: (tables.parent / MANIFEST).read_bytes()} | {
+            file: (tables / file).read_bytes() for file in _TABLES
+        }
+
+
+def add_files(name: str, files: Mapping[str, bytes]) -> None:
+    """Store a dataset from what `files_of` gave. If it cannot be read, nothing is left of it."""
+
+    def fill(tables: Path) -> dict[str, Any]:
+        for file in _TABLES:
+            (tables / file).write_bytes(files[file])
+        return dict(json.loads(files[MANIFEST]))
+
+    with _writing():
+        check_new_name(name)
+        folders.install(_root() / name, fill)
+        try:
+            load_dataset(name)
+        except MobilityError:
+            folders.remove(_root() / name)
+            raise
 
 
 def rename_dataset(name: str, new_name: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -226,7 +226,7 @@ class Run:
             said.append("It failed the leak audit, so its figures may rest on the future.")
         if record.audit == "not repeatable":
             said.append("The audit found that it does not give the same answers twice.")
-        if files := record.outside_files:
+        if files := [PurePath(path).name for path in record.outside_files]:
             said.append(f"It read files that the audit cannot check: {first_few(files)}.")
         if record.in_process:
             said.append(

@@ -15,6 +15,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.spreadsheet import to_csv
 from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.experiments.tables import TABLE_NAMES, tables_of
+from mobility.evaluation.sharing import IN_A_FOLDER, packed_runs
 from mobility.figures.experiments import charts
 from mobility.figures.experiments.report import report
 from mobility.figures.experiments.tables import csv_file, latex_file
@@ -24,6 +25,7 @@ RECORD = "record.json"
 _NAMES = (
     "results.csv",
     "report.html",
+    IN_A_FOLDER,
     *(f"{name}.{end}" for name in TABLE_NAMES for end in ("csv", "tex", "pdf", "svg")),
 )
 
@@ -53,7 +55,7 @@ def check_folder(folder: Path, title: str) -> None:
             )
 
 
-def write_folder(results: ExperimentResults, folder: Path) -> None:
+def write_folder(results: ExperimentResults, folder: Path, *, with_runs: bool = False) -> None:
     """Write the tables, figures, report and record. If any cannot be written, none is replaced."""
     check_folder(folder, results.record.title)
     record, earlier = json.loads(results.record.to_json()), _earlier_record(folder)
@@ -61,6 +63,9 @@ def write_folder(results: ExperimentResults, folder: Path) -> None:
         raise _another_experiment(folder, earlier)
 
     files = _files(results)
+    if with_runs:
+        runs = [run for cell in results.cells for run in cell.runs]
+        files[IN_A_FOLDER] = packed_runs(runs, experiment=results.record)
     record["files"] = sorted([RECORD, *files])
     record["sha256"] = {name: _digest(files[name]) for name in sorted(files)}
     files[RECORD] = f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode()
