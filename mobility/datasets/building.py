@@ -16,7 +16,6 @@ from mobility.core.spelling import option
 from mobility.core.wording import counted, first_few
 from mobility.datasets import checks, filters
 from mobility.datasets.gps import StayRule, find_stays, slot_visits
-from mobility.datasets.local_times import check_rhythm, find_clock, in_utc
 from mobility.datasets.model import NO_SPLIT, SPLITS, Dataset, DatasetInfo, place_label
 from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
 from mobility.datasets.parsing.columns import SPLIT_WORDS, words
@@ -26,6 +25,7 @@ from mobility.datasets.questions import ANY_HEADER, Question, Reading, ReadRow, 
 from mobility.datasets.readers.base import ImportInput, RawRows
 from mobility.datasets.readers.tables import read_places
 from mobility.datasets.tessellation import OUTSIDE, EarthGrid, PlaneGrid, Tessellation, count_pois
+from mobility.datasets.zones import check_rhythm, find_clock, in_utc
 
 OUTSIDE_POLYGONS = "outside every polygon"
 _SHOWN_OUTSIDE = 2000

@@ -29,7 +29,7 @@ _USUAL = {
     "time": "timestamp datetime time trackedat startedat checkintime starttime start arrivaltime arrival "
     "recordedat visitedat visittime timeofday createdat unixtime unixtimestamp epoch epochtime unix ts when "
     "timeoffset hour",
-    "date": "date day checkindate visitdate",
+    "date": "date day checkindate visitdate startdate",
     "offset": "tzoffsetmin timezoneoffset tzoffset utcoffset utcoffsetmin timezoneoffsetmin timezone tz",
     "end": "finishedat leavingdatetime endtime end departuretime departure endedat",
     "lat": "latitude lat y",
@@ -108,9 +108,9 @@ def choose_columns(table: TextTable, named: Mapping[str, int | None], columns: C
     # Of `place_id` and `place`, the second is the name. With no id at all, the name serves as one.
     spare = [at for at in usual.get("place", ()) if at not in columns.values()]
     if "place" in columns and spare and "name" not in {*columns, *named}:
-        if _behaves_like("name", table, spare[0], columns) and values.mostly(
-            table.cells[spare[0]], r"\pL{3}"
-        ):
+        names, ids = (pc.count_distinct(table.cells[at]).as_py() for at in (spare[0], columns["place"]))
+        in_words = values.mostly(table.cells[spare[0]], r"\pL{3}")
+        if in_words and names > ids / 2 and _behaves_like("name", table, spare[0], columns):
             columns["name"] = spare[0]
     elif "name" in columns and "place" not in {*columns, *named}:
         columns["place"] = columns["name"]
@@ -128,12 +128,12 @@ def _behaves_like(role: str, table: TextTable, at: int, columns: Columns) -> boo
         return role != "name" or simplified(table.header[at]) != "name"  # alone, that may be a person's
     # A place has one name, whoever visits it.
     place, user = columns["place"], columns.get("user")
-    if user is not None and _determines(table, user, at) and not _determines(table, user, place):
+    if user is not None and determines(table, user, at) and not determines(table, user, place):
         return pc.count_distinct(values.sample(cells)).as_py() == 1
-    return _determines(table, place, at)
+    return determines(table, place, at)
 
 
-def _determines(table: TextTable, key: int, other: int) -> bool:
+def determines(table: TextTable, key: int, other: int) -> bool:
     """Whether rows that are alike in the column `key` are nearly always alike in the column `other`."""
     pairs = pd.DataFrame({"key": table.cells[key][:20_000], "other": table.cells[other][:20_000]})
     pairs = pairs[(pairs != "").all(axis=1)]
@@ -151,7 +151,7 @@ def _only_one(role: str, table: TextTable, fitting: list[int]) -> int:
             np.allclose(first, values.numbers(table.cells[at][:1000]), equal_nan=True) for at in rivals
         )
     else:
-        agree = role in ("end", "offset") or all(_determines(table, best, at) for at in others)
+        agree = role in ("end", "offset") or all(determines(table, best, at) for at in others)
     if agree:
         return best
     titles = [table.column_name(at) for at in fitting]

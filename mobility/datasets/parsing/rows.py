@@ -28,8 +28,9 @@ from mobility.datasets.parsing.formats import read_tables
 from mobility.datasets.parsing.limits import too_many_rows
 from mobility.datasets.parsing.positions import coordinates, unnamed_axes
 from mobility.datasets.parsing.table import Ledger, TextTable, line_numbers
-from mobility.datasets.parsing.time_columns import TimeBasis, choose_time, row_times
+from mobility.datasets.parsing.time_columns import choose_time, row_times
 from mobility.datasets.parsing.times import EARLIEST, LATEST, TimeParser
+from mobility.datasets.zones import TimeBasis
 
 NO_POSITION = "no usable coordinates"
 ONLY_USER = "me"

@@ -6,7 +6,6 @@ day. If the ways agree, the most exact is taken. If they differ, the import asks
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,14 @@ from numpy.typing import NDArray
 from mobility.core.arrays import Floats, Ints
 from mobility.core.clock import DAY, HOUR, Clock
 from mobility.datasets.parsing import values
-from mobility.datasets.parsing.columns import MOST_ANSWERS, Columns, simplified, usual_columns, words
+from mobility.datasets.parsing.columns import (
+    MOST_ANSWERS,
+    Columns,
+    determines,
+    simplified,
+    usual_columns,
+    words,
+)
 from mobility.datasets.parsing.table import Ledger, TextTable
 from mobility.datasets.parsing.times import (
     EARLIEST,
@@ -29,21 +35,13 @@ from mobility.datasets.parsing.times import (
     written_form,
 )
 from mobility.datasets.questions import ANY_HEADER, Question, naming
+from mobility.datasets.zones import TimeBasis
 
 _CLOCK = r"(?i)^(0 days )?\d\d?([:h]\d\d?|h$|\s*[ap]\.?m)"
 _NUMERIC_CLOCK = r"^([01]?\d|2[0-4])([.,]\d\d?)?$|^([01]?\d|2[0-3])[0-5]\d$"
 _SHORT_NUMBER = r"^\d{1,6}([.,]\d+)?$"
+_ENDS = {"end", "ended", "stop", "out", "checkout", "departure", "finish", "finished", "leaving"}
 _OFFSETS_SAMPLED = 300
-
-
-class TimeBasis(IntEnum):
-    """How a time was turned into an instant."""
-
-    STATED = 0  # by its own offset, or by a format that fixes one
-    LOCAL = 1  # not yet: it is what the dataset's clock showed
-    UTC = 2
-    COUNTED = 3  # seconds since 1970
-    BY_COLUMN = 4
 
 
 def choose_time(parser: TimeParser, named: Mapping[str, int | None], columns: Columns) -> None:
@@ -58,6 +56,7 @@ def choose_time(parser: TimeParser, named: Mapping[str, int | None], columns: Co
         doubt = f"{table.header[clock]!r} holds times of day, and no column is known to hold their dates."
         raise Question(doubt, [naming("one does", date=ANY_HEADER)])
     if certain and len(ways) > 1:
+        ways = [way for way in ways if way in certain or not _is_an_attribute(table, way, columns)]
         ways = _distinct(ways, certain[0], parser, columns)
     if not certain or len(ways) > 1:
         raise _which_time(table, ways)
@@ -80,7 +79,8 @@ def _ways(table: TextTable, named: Mapping[str, int | None], columns: Columns) -
     date_headers = [named["date"]] if "date" in named else usual.get("date", [])
     found: dict[str, list[int]] = {"timestamp": [], "date": [], "clock": [], "other date": [], "other": []}
     for at in range(len(table.header)):
-        if at not in taken or at in (named.get("time"), named.get("date")):
+        is_free = at not in taken and _ENDS.isdisjoint(words(table.header[at]))
+        if is_free or at in (named.get("time"), named.get("date")):
             text = values.sample(pc.utf8_trim_whitespace(table.cells[at][:: len(table) // 1000 + 1]))
             found[_kind(text, table.header[at], at in time_headers, at in date_headers)].append(at)
     stamps, dates, clocks = found["timestamp"], found["date"], found["clock"]
@@ -124,6 +124,13 @@ def _kind(text: pa.ChunkedArray, title: str, time_header: bool, date_header: boo
     if time_header or ("time" in words(title) and values.mostly(text, r"^1\d{9}(\d{3})*(\.\d+)?$")):
         return "clock" if values.mostly(text, _SHORT_NUMBER) else "timestamp"
     return "other date" if date_header else "other"
+
+
+def _is_an_attribute(table: TextTable, way: Columns, columns: Columns) -> bool:
+    """Whether a time is a fact about each user or place, as a birthday is, and so is not that of a visit."""
+    keys = [columns[role] for role in ("user", "place") if role in columns]
+    keys = [key for key in keys if pc.count_distinct(table.cells[key]).as_py() < len(table) / 2]
+    return any(all(determines(table, key, at) for at in way.values()) for key in keys)
 
 
 def _days_in(table: TextTable, at: int) -> int:

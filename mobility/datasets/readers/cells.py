@@ -28,12 +28,12 @@ from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text, text_header
 from mobility.datasets.parsing.rows import checked_rows, concat_rows
 from mobility.datasets.parsing.table import Ledger, TextTable
-from mobility.datasets.parsing.time_columns import TimeBasis
 from mobility.datasets.parsing.values import flags, numbers
 from mobility.datasets.publishers import SHANGHAI, YJMOB
 from mobility.datasets.questions import Resolution
 from mobility.datasets.readers.base import ImportInput, RawRows, Reader
 from mobility.datasets.tessellation import EarthGrid, PlaneGrid
+from mobility.datasets.zones import TimeBasis
 
 _GRID = PlaneGrid(0.5)
 _MASKED = 999
