@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from mobility.evaluation.sharing import import_runs as import_runs
     from mobility.history import History as History
     from mobility.history.case import Case as Case
-    from mobility.history.past_cases import past_cases as past_cases
+    from mobility.history.case import past_cases as past_cases
     from mobility.history.settings import Settings as Settings
     from mobility.llm import Model as Model
     from mobility.methods.agents.agentmob.loop import AgentMob as AgentMob
@@ -73,8 +73,7 @@ _NAMES = {
     "evaluation.analysis.contribution": ("model_contribution",),
     "evaluation.sharing": ("export_runs", "import_runs"),
     "history": ("History",),
-    "history.case": ("Case",),
-    "history.past_cases": ("past_cases",),
+    "history.case": ("Case", "past_cases"),
     "history.settings": ("Settings",),
     "llm": ("Model",),
     "methods.agents.agentmob.loop": ("AgentMob",),

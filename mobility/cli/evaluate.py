@@ -121,7 +121,7 @@ def cases_command(
 ) -> None:
     """List cases as case,user,time, for a model that runs elsewhere. evaluate --from scores it."""
     from mobility.api import list_cases
-    from mobility.core.spreadsheet import to_csv
+    from mobility.core.table import to_csv
     from mobility.core.wording import counted
     from mobility.core.workspace import write_whole
 

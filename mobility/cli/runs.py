@@ -132,7 +132,7 @@ def failures_command(
     as_json: AsJson = False,
 ) -> None:
     """Say why a run misses, and in which kinds of case it loses most, or differs most from another."""
-    from mobility.core.spreadsheet import to_csv
+    from mobility.core.table import to_csv
     from mobility.evaluation.analysis.failures import failures
 
     found = failures(run, other)

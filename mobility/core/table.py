@@ -1,5 +1,7 @@
 """The one model of a table. It writes CSV itself, and `figures.tables` writes it as HTML and LaTeX."""
 
+import csv
+import io
 import math
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
@@ -7,12 +9,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from mobility.core.spreadsheet import to_csv
-
 Value = str | int | float | None
 WRAPPED_AT = 32  # characters. Longer text is set on several lines
 _HEADING_WIDTH = 8
 _GAP = 2  # characters between columns
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True)
@@ -172,3 +174,16 @@ class Table:
             longest = max(map(len, [*cells, *column.heading_lines()]), default=0)
             widths.append(min(longest, WRAPPED_AT) + _GAP)
         return widths
+
+
+def to_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """UTF-8 with the mark that Excel needs. Text that would run as a formula gets a leading apostrophe."""
+    written = io.StringIO()
+    writer = csv.writer(written)
+    writer.writerow(map(_inert, headers))
+    writer.writerows(map(_inert, row) for row in rows)
+    return written.getvalue().encode("utf-8-sig")
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell

@@ -13,7 +13,7 @@ import pandas as pd
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.spelling import option
-from mobility.core.spreadsheet import to_csv
+from mobility.core.table import to_csv
 from mobility.core.wording import first_few
 from mobility.datasets import checks, store
 from mobility.datasets.building import Builder

@@ -90,9 +90,9 @@ class ImportOptions(BaseModel, frozen=True, coerce_numbers_to_str=True):
     clock: Literal["hours.minutes", "decimal"] | None = _option(
         "Times such as 9.3", "How to read a time of day that is a number."
     )
-    epoch: str | None = _option("Times count from", "What numeric times count from. Default: 1970.", "DATE")
+    epoch: str | None = _option("Count from date", "What numeric times count from. Default: 1970.", "DATE")
     time_unit: Literal["seconds", "minutes", "hours", "days"] | None = _option(
-        "Times count", "What numeric times count. Beside a date column, they count from midnight."
+        "Unit of times", "What numeric times count. Beside a date column, they count from midnight."
     )
 
     places: Any = _option(

@@ -1,4 +1,4 @@
-"""Ids for cases. They rest on the user, the time and the visit's turn at that time, never on the truth."""
+"""Ids for cases, made from the user, the time and the visit's turn at that time, and never from the truth."""
 
 import hashlib
 import re

@@ -1,10 +1,14 @@
-"""What a predictor is given: a question with no answer in it, and the past."""
+"""What a method is given: a question with no answer in it, and the past. Past visits are cases too."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from mobility.core.errors import CaseError
-from mobility.history import History, Regions
+from mobility.history.places import Regions
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
+from mobility.history.timeline import History
 
 RECENT_VISITS = 20
 RANKING_LENGTH = 20
@@ -50,3 +54,18 @@ class Case:
     def regions(self) -> Regions:
         """The region `of_place`, and each region's `names` and `bounds`."""
         return self.places.regions(self.settings.region_length)
+
+
+def past_cases(training: History, limit: int | None = None, seed: int = 0) -> Iterator[tuple[Case, int]]:
+    """Each training visit as the case that it once was, with its true place, oldest first.
+
+    Args:
+        training: The history that `fit` was given.
+        limit: The size of a random sample. The default is every visit whose user had an earlier one.
+        seed: Chooses that sample.
+    """
+    visits, rows = training.everyone, training.past_cases
+    for row in np.sort(np.random.default_rng(seed).permutation(rows)[:limit]).tolist():
+        time = int(training.asked_at[row])
+        case = Case(Query(training.user_id(visits.user[row]), time), training.rewound(time))
+        yield case, int(visits.place[row])

@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 
-from mobility.core.wording import one_line
+from mobility.core.wording import counted, one_line
 from mobility.datasets.descriptions import PlaceFacts, facts
 from mobility.history.places import Places
 
@@ -19,7 +19,7 @@ def facts_of(places: Places, place: int) -> PlaceFacts:
 
 
 def describe(places: Places, place: int) -> str:
-    """Empty where the dataset says nothing of the place. A model's sentence is signed with its name."""
+    """A sentence about a place, or empty text if nothing is known. A model's is signed with its name."""
     if written := places.description(place):
         return f"{written.text} (Written by {written.model}.)"
     return _template(facts_of(places, place), places.kind == "checkins")
@@ -38,7 +38,7 @@ def _template(facts: PlaceFacts, is_venue: bool) -> str:
         return what and f"{what}."
     density = next(word for least, word in _DENSITIES if total >= least)
     lead = "led by" if mix[0][1] >= LEADING_SHARE * total else "mixed:"
-    what = f"{density} area of {total:,} POI{'s' * (total > 1)}, {lead} {poi_shares(mix, KINDS_NAMED)}."
+    what = f"{density} area of {counted(total, 'POI')}, {lead} {poi_shares(mix, KINDS_NAMED)}."
     return f"{where}: {what[0].lower()}{what[1:]}" if where else what
 
 

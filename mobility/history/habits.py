@@ -19,6 +19,7 @@ NEAR_HOURS = 1
 
 
 def _once_a_case(function: Callable[[Case], T]) -> Callable[[Case], T]:
+    """Keep a statistic on its case, since several tools ask for it."""
     key = f"_{function.__name__}"
 
     @wraps(function)
@@ -38,6 +39,7 @@ def hours_apart(hours: Floats, hour: float) -> Floats:
 
 
 def days_ago(case: Case) -> Floats:
+    """How long before the target each of the user's visits was."""
     return (case.query.time - case.own.time) / DAY
 
 

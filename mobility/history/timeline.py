@@ -6,8 +6,7 @@ import numpy as np
 
 from mobility.core.arrays import Ints
 from mobility.datasets.model import Dataset
-from mobility.history.batch import CaseBatch
-from mobility.history.crowd import Crowd, CrowdIndex
+from mobility.history.batch import CaseBatch, Crowd, CrowdIndex
 from mobility.history.index import VisitIndex
 from mobility.history.places import Places
 from mobility.history.visits import Visits

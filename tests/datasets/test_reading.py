@@ -77,6 +77,7 @@ def test_a_place_whose_id_is_a_name_is_called_by_it(place, label, tmp_path):
         ("Date,Time (local),Time (UTC)", ["2024-03-{day}", "{hour}:00", "{utc}:00"], 0),
         ("Date,Heure", ["2024-03-{day}", "{hour}h00"], 0),
         ("Date,Heure", ["2024-03-{day}", "{hour}"], 0),
+        ("date,time", ["2024-03-{day} 12:00:00", "{hour}:00"], 1),
         ("created_at,Besuch", ["2024-04-{day} {hour}:30", "{day}.03.2024 {hour}:00"], 1),
     ],
 )

@@ -4,6 +4,7 @@ Every way to get a time from a table is listed: each column of timestamps, and e
 day. If the ways agree, the most exact is taken. If they differ, the import asks.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -52,7 +53,8 @@ def choose_time(parser: TimeParser, named: Mapping[str, int | None], columns: Co
     known = {*usual.get("time", ()), *usual.get("date", ()), *named.values()}
     # A way is certain if its columns have usual headers, or the user named its time.
     certain = [way for way in ways if set(way.values()) <= known or named.get("time") is not None]
-    if not ways and (clock := named.get("time", usual.get("time", [None])[0])) is not None:
+    clock = named.get("time", next(iter(usual.get("time", ())), None))
+    if not ways and clock is not None:
         doubt = f"{table.header[clock]!r} holds times of day, and no column is known to hold their dates."
         raise Question(doubt, [naming("one does", date=ANY_HEADER)])
     if certain and len(ways) > 1:
@@ -73,46 +75,61 @@ def choose_time(parser: TimeParser, named: Mapping[str, int | None], columns: Co
 
 
 def _ways(table: TextTable, named: Mapping[str, int | None], columns: Columns) -> list[Columns]:
-    """Each way to get a time from the columns that are free: {time}, {date, time} or {date}."""
-    usual, taken = usual_columns(table.header), {columns[it] for it in columns.keys() - {"time", "date"}}
-    time_headers = [named["time"]] if "time" in named else usual.get("time", [])
-    date_headers = [named["date"]] if "date" in named else usual.get("date", [])
-    found: dict[str, list[int]] = {"timestamp": [], "date": [], "clock": [], "other date": [], "other": []}
-    for at in range(len(table.header)):
-        is_free = at not in taken and _ENDS.isdisjoint(words(table.header[at]))
-        if is_free or at in (named.get("time"), named.get("date")):
-            text = values.sample(pc.utf8_trim_whitespace(table.cells[at][:: len(table) // 1000 + 1]))
-            found[_kind(text, table.header[at], at in time_headers, at in date_headers)].append(at)
-    stamps, dates, clocks = found["timestamp"], found["date"], found["clock"]
-
-    if dates and _days_in(table, dates[0]) > 2:  # a time of day is often saved with one date for all rows
-        clocks += [at for at in stamps if _days_in(table, at) == 1 and at in time_headers]
-        stamps = [at for at in stamps if at not in clocks]
-    if not stamps and not dates:
-        dates = found["other date"]
-    if not stamps and not clocks:  # dates alone are rare, so any column that could be hours is offered
-        clocks = [at for at in found["other"] if values.mostly(table.column(at), _NUMERIC_CLOCK, 0.9)]
-    if (date := named.get("date")) is not None:
-        clocks = clocks or [at for at in stamps if at != date and date not in stamps]
-        stamps, dates = [], [date]
-    elif "date" in named:
-        dates = []
-    if (time := named.get("time")) is not None:
-        if date is None and time in (*stamps, *dates):
-            return [{"time": time}] if time in stamps else _ways(table, {"date": time}, columns)
-        stamps, clocks = [], [time]
-    elif "time" in named:
-        stamps, clocks = [], []
-    clocks = [at for at in clocks if at in time_headers] or clocks
+    """Each way to get a time that fits what the user named: {time}, {date, time} or {date}."""
+    stamps, dates, clocks = _candidates(table, named, columns)
+    time, date = named.get("time"), named.get("date")
+    if time is not None and date is None:
+        if time in stamps:
+            return [{"time": time}]
+        if time in dates:  # what was named as the time holds dates alone
+            return _ways(table, {"date": time}, columns)
+    if date is not None and date not in stamps:  # beside it, a timestamp can only give the time of day
+        clocks = clocks or stamps
+    if "time" in named or date is not None:
+        stamps = []
+    if "date" in named:
+        dates = [] if date is None else [date]
+    if "time" in named:
+        clocks = [] if time is None else [time]
 
     ways = [{"time": at} for at in stamps]
     for at in dates:
         partners = [it for it in clocks if not _in_other_zones(table.header[at], table.header[it])]
         ways += [{"date": at, "time": it} for it in partners] or [{"date": at}]
-    # With no date beside them, short numbers must count from an epoch.
-    return ways or [
-        {"time": at} for at in clocks if at in time_headers and not values.mostly(table.column(at), _CLOCK)
-    ]
+    if not ways:  # with no date beside them, short numbers must count from an epoch
+        known = {time, *usual_columns(table.header).get("time", ())}
+        ways = [{"time": at} for at in clocks if at in known and not values.mostly(table.column(at), _CLOCK)]
+    return ways
+
+
+def _candidates(
+    table: TextTable, named: Mapping[str, int | None], columns: Columns
+) -> tuple[list[int], list[int], list[int]]:
+    """The free columns that could be timestamps, dates and times of day."""
+    usual, taken = usual_columns(table.header), {columns[it] for it in columns.keys() - {"time", "date"}}
+    time_headers = [named["time"]] if "time" in named else usual.get("time", [])
+    date_headers = [named["date"]] if "date" in named else usual.get("date", [])
+    found: dict[str, list[int]] = defaultdict(list)
+    for at, title in enumerate(table.header):
+        if (at not in taken and _ENDS.isdisjoint(words(title))) or at in (
+            named.get("time"),
+            named.get("date"),
+        ):
+            text = pc.utf8_trim_whitespace(values.sample(table.cells[at]))
+            found[_kind(text, title, at in time_headers, at in date_headers)].append(at)
+    stamps, dates, clocks = found["timestamp"], found["date"], found["clock"]
+
+    if dates and _days_in(table, dates[0]) > 2:  # a time of day is often saved with one date for all rows
+        clocks += [at for at in stamps if at in time_headers and _days_in(table, at) == 1]
+        stamps = [at for at in stamps if at not in clocks]
+    known_clocks = [at for at in clocks if at in time_headers]
+    if known_clocks and not dates:  # and a date with a time of day that means nothing
+        dates = [at for at in stamps if at in date_headers]
+    if not stamps and not dates:
+        dates = found["other date"]
+    if not stamps and not clocks:  # dates alone are rare, so any column that could be hours is offered
+        clocks = [at for at in found["other"] if values.mostly(table.column(at), _NUMERIC_CLOCK, 0.9)]
+    return stamps, dates, known_clocks or clocks
 
 
 def _kind(text: pa.ChunkedArray, title: str, time_header: bool, date_header: bool) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
-from mobility.core.spreadsheet import to_csv
+from mobility.core.table import to_csv
 from mobility.evaluation.experiments.results import ExperimentResults
 from mobility.evaluation.experiments.tables import TABLE_NAMES, tables_of
 from mobility.evaluation.sharing import IN_A_FOLDER, packed_runs

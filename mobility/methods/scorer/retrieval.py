@@ -6,7 +6,7 @@ import numpy as np
 
 from mobility.core.arrays import Floats, Ints, ranges
 from mobility.core.clock import HOUR
-from mobility.history.crowd import GroupedVisits
+from mobility.history.batch import GroupedVisits
 from mobility.methods.scorer.columns import FeatureBlock, Float32Array, offsets
 from mobility.methods.scorer.own_visits import MOST_VISITS, OwnVisits
 from mobility.methods.scorer.segments import Groups, Segments, grouped

@@ -13,7 +13,7 @@ from mobility.datasets.options import POLYGON_SUFFIXES, ROLES, ImportOptions
 from mobility.datasets.questions import ANY_HEADER
 from mobility.datasets.readers.custom import READER_ENTRY_POINTS, readers_in
 from mobility.ui import address
-from mobility.ui.data.draft import ImportDraft, Trial
+from mobility.ui.data.draft import ImportDraft, Trial, versions_of
 from mobility.ui.methods import plugin_files
 
 GROUPS = {
@@ -43,15 +43,21 @@ def as_control(name: str, value: object) -> str:
     return " and ".join(f"“{label}”" if it is None else f"“{label}” = {it}" for label, it in shown.items())
 
 
-def offered_readers() -> dict[str, str]:
+def plugin_versions() -> int:
+    """A number that changes whenever a file of `mobility app --plugin` does."""
+    return hash(tuple(key for source in plugin_files() for key in versions_of(Path(source))))
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _offered_readers(sources: list[str], versions: int) -> dict[str, str]:
     """A label for each reader, by what `reader` takes. That loads code, so pages give it nothing else."""
-    own = {name: Path(name).name for source in plugin_files() for name in readers_in(source)}
+    own = {name: Path(name).name for source in sources for name in readers_in(source)}
     return own | {name: name for name in plugins.announced(READER_ENTRY_POINTS)}
 
 
 def show_form(draft: ImportDraft, wanted: Collection[str]) -> None:
     """Draw every control. A group opens if it holds one of the options that a question has `wanted`."""
-    if readers := offered_readers():
+    if readers := _offered_readers(plugin_files(), plugin_versions()):
         chosen = _bound("reader", draft.options.get("reader"), partial(draft.choose, "reader"))
         st.selectbox("Reader", list(readers), None, readers.__getitem__, placeholder="Built in", **chosen)
     _show_roles(draft)

@@ -15,11 +15,10 @@ from mobility.datasets.importing import Import
 from mobility.datasets.options import ROLES
 from mobility.datasets.publishers import PAPER_USERS
 from mobility.datasets.questions import Question, Reading
-from mobility.datasets.readers.custom import reader_of
 from mobility.figures.text import markdown
 from mobility.ui import confirming
 from mobility.ui.data.draft import ImportDraft, Trial, current_draft, discard_draft, versions_of
-from mobility.ui.data.form import as_control, show_form
+from mobility.ui.data.form import as_control, plugin_versions, show_form
 from mobility.ui.data.import_jobs import start_import
 from mobility.ui.data.stored import loss_of
 from mobility.ui.data.summary import show_answers, show_map, show_report
@@ -104,8 +103,7 @@ def _choose_files() -> ImportDraft:
 def _show_trial(draft: ImportDraft) -> None:
     """Start a trial import if the files or the options have changed, and show how it ended."""
     versions = {key: size for file in draft.files for key, size in versions_of(file).items()}
-    # An edited plug-in is loaded again, and its reader is then another object.
-    state = hash(frozenset(versions)), draft.options.get("reader") and reader_of(draft.options["reader"])
+    state = hash(frozenset(versions)), draft.options.get("reader") and plugin_versions()
     if draft.job is None or state != draft.state:
         if sum(versions.values()) > _LARGE_BYTES and not st.button("Preview", type="primary"):
             st.caption(

@@ -15,8 +15,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import counted, duration
 from mobility.history import History
-from mobility.history.case import RANKING_LENGTH, Case
-from mobility.history.past_cases import past_cases
+from mobility.history.case import RANKING_LENGTH, Case, past_cases
 from mobility.methods.baselines.finetuned import questions
 from mobility.methods.baselines.trained.catalogue import SMALLER
 from mobility.methods.baselines.trained.fitted import Arrays, read_arrays, write_arrays
