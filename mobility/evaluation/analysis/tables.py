@@ -215,4 +215,5 @@ def runs_caption(runs: Mapping[str, Run]) -> str:
         f"decided by {decided_by(run.record)}; leak audit: {run.record.audit_in_words}."
         for label, run in runs.items()
     ]
+    sentences += [f"{label}: {doubt}" for label, run in runs.items() for doubt in run.doubts]
     return " ".join(sentences + caveats((label, run.record) for label, run in runs.items()))
