@@ -38,7 +38,7 @@ def test_no_map_makes_a_request_before_the_click_and_one_click_serves_them_all(p
         asks(page)
     page.get_by_role("tab", name="Import").click()
     page.locator("input[type=file]").set_input_files(file)
-    expect(page.get_by_text("The first visits")).to_be_visible()
+    expect(page.get_by_text("Columns of")).to_be_visible()
     asks(page)
     page.goto(f"{address}/?dataset=mine&tiles=on")
     for tab, maps in (("Side by side", 3), ("This user's week", 2)):
