@@ -54,8 +54,10 @@ def _pages(page: Page, dataset: str) -> Iterator[tuple[str, str, bool, dict[str,
         return partial(click, page.locator(f".st-key-{key} button"))
 
     def tab(name: str) -> Action:
+        """A tab under "Why does it miss?", opened from another."""
+
         def opened() -> float:
-            click(page.get_by_role("tab", name="Published"), needs_map=False)
+            click(page.get_by_role("tab", name="Cases" if name == "Stages" else "Stages"), needs_map=False)
             return click(page.get_by_role("tab", name=name), needs_map=False)
 
         return opened
@@ -66,8 +68,8 @@ def _pages(page: Page, dataset: str) -> Iterator[tuple[str, str, bool, dict[str,
     yield "Explore", f"/?dataset={dataset}&tiles=off&step=1", True, moves
     if dataset == "city_a":
         run, *_ = [mobility.evaluate(dataset, method) for method in ("agentmob", *SIMPLE_BASELINES)]
-        tabs = {f"{name} tab": [tab(name)] * OPENINGS for name in ("Overview", "Stages", "Cases")}
-        yield "Compare", f"/compare?dataset={dataset}&runs={run.id}", False, tabs
+        tabs = {f"{name} tab": [tab(name)] * OPENINGS for name in ("Stages", "Cases")}
+        yield "Compare", f"/compare?dataset={dataset}&runs={run.id}&view=Cases", False, tabs
         yield "Data", f"/data?dataset={dataset}", True, {}
     if dataset == "demo":
         yield "Case studies", "/studies", True, {}

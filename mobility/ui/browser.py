@@ -55,20 +55,20 @@ export default function ({ data }) {
 # Streamlit merges events that come while a page is being drawn, so each carries every press not yet answered.
 _KEYS_SCRIPT = """
 export default function ({ data, setTriggerValue }) {
-  const held = (window.mobilityKeys ??= { presses: [], last: 0 })
-  held.presses = held.presses.filter(([number]) => number > data.answered)
-  if (held.presses.length) setTriggerValue("presses", [...held.presses])
-  if (held.pressed) removeEventListener("keydown", held.pressed, true)
-  const pressed = (held.pressed = (event) => {
+  const keys = (window.mobilityKeys ??= { presses: [], last: 0 })
+  keys.presses = keys.presses.filter(([number]) => number > data.answered)
+  if (keys.presses.length) setTriggerValue("presses", [...keys.presses])
+  if (keys.pressed) removeEventListener("keydown", keys.pressed, true)
+  const pressed = (keys.pressed = (event) => {
     const action = data.actions[event.key.toLowerCase()]
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return
     event.preventDefault()
     event.stopPropagation()
     if (event.repeat) return
     if (event.key === " ") document.activeElement.blur()
-    held.last = Math.max(held.last + 1, Date.now())
-    held.presses.push([held.last, action])
-    setTriggerValue("presses", [...held.presses])
+    keys.last = Math.max(keys.last + 1, Date.now())
+    keys.presses.push([keys.last, action])
+    setTriggerValue("presses", [...keys.presses])
   })
   addEventListener("keydown", pressed, true)
   return () => removeEventListener("keydown", pressed, true)

@@ -83,8 +83,8 @@ def _load(source: str) -> None:
         if source.endswith(".py"):
             _loaded[source] = methods_in(source)
         else:
-            found, held = method_of(source), next(iter(_loaded.get(source, {}).values()), None)
-            _loaded[source] = {found.name: held if held and held.version == found.version else found}
+            found, earlier = method_of(source), next(iter(_loaded.get(source, {}).values()), None)
+            _loaded[source] = {found.name: earlier if earlier and earlier.version == found.version else found}
         _errors.pop(source, None)
     except MobilityError as error:
         from mobility.datasets.readers.custom import readers_in

@@ -79,7 +79,7 @@ def _source(timeline: Timeline, runs: Sequence[Run], extra: dict[str, str]) -> t
         **{name: name for name in protocols_for(timeline.dataset)},
         LISTED: "A cases file",
         **extra,
-        **{held: f"Those of {label}" for held, label in labels_of(runs).items()},
+        **{run_id: f"Those of {label}" for run_id, label in labels_of(runs).items()},
     }
     chosen = st.session_state.get("launch-source")
     chosen = chosen if chosen in labels else DEFAULT

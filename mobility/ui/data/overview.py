@@ -34,9 +34,9 @@ def show_datasets() -> None:
             address.open_page("explore", dataset=name)
         built_in = "The demo is built in." if name == store.DEMO else None
         only_stored: dict[str, Any] = {"disabled": bool(built_in), "help": built_in}
-        held = stored.dataset_id(name)
-        st.button("Rename", on_click=st.session_state.update, args=({"renaming": held},), **only_stored)
-        deletion = ("Delete", partial(stored.deletion, held))
+        stored_id = stored.dataset_id(name)
+        st.button("Rename", on_click=st.session_state.update, args=({"renaming": stored_id},), **only_stored)
+        deletion = ("Delete", partial(stored.deletion, stored_id))
         st.button("Delete", on_click=confirming.ask, args=deletion, **only_stored)
         if renaming := st.session_state.pop("renaming", None):
             stored.rename(renaming)

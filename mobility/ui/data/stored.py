@@ -26,12 +26,12 @@ def dataset_id(name: str) -> str:
         return f"damaged {name}"
 
 
-def deletion(held: str) -> Removal | None:
+def deletion(stored_id: str) -> Removal | None:
     def delete(name: str) -> None:
         store.delete_dataset(name)
         address.go(dataset=store.DEMO)
 
-    name = _name_of(held)
+    name = _name_of(stored_id)
     return loss_of(name, _REMAINS, delete) if name else None
 
 
@@ -47,13 +47,13 @@ def loss_of(name: str, consequence: str, act: Callable[[str], None]) -> Removal 
 
 
 @st.dialog("Rename the dataset")
-def rename(held: str) -> None:
-    name = _name_of(held)
+def rename(stored_id: str) -> None:
+    name = _name_of(stored_id)
     if not name:
         st.info("It has been deleted or replaced elsewhere meanwhile. Nothing was changed here.")
         return
     with st.form("rename", border=False):
-        new_name = st.text_input("New name", name, key=f"rename-{held}").strip()
+        new_name = st.text_input("New name", name, key=f"rename-{stored_id}").strip()
         st.caption(
             markdown(f"Its runs and case studies follow it. Links and scripts that name {name} do not.")
         )
@@ -65,7 +65,7 @@ def rename(held: str) -> None:
             st.rerun()
 
 
-def _name_of(held: str) -> str | None:
+def _name_of(stored_id: str) -> str | None:
     """A folder that was copied by hand has the id of its original, so the one on show comes first."""
     names = sorted(store.dataset_names(), key=lambda name: name != address.get("dataset"))
-    return next((name for name in names if dataset_id(name) == held), None)
+    return next((name for name in names if dataset_id(name) == stored_id), None)
