@@ -35,15 +35,17 @@ if TYPE_CHECKING:
     from mobility.history.settings import Settings as Settings
     from mobility.llm import Model as Model
     from mobility.methods.agents.agentmob.loop import AgentMob as AgentMob
+    from mobility.methods.agents.asker import Asker as Asker
+    from mobility.methods.agents.asker import ask_for_ranking as ask_for_ranking
     from mobility.methods.agents.tool import Category as Category
     from mobility.methods.agents.tool import Finding as Finding
     from mobility.methods.agents.tool import Place as Place
     from mobility.methods.agents.tool import Region as Region
     from mobility.methods.agents.tool import tool as tool
     from mobility.methods.agents.tool4poi.loop import Tool4Poi as Tool4Poi
-    from mobility.methods.baselines.prompted.asking import ask_for_ranking as ask_for_ranking
     from mobility.methods.scorer.scorer import Scorer as Scorer
     from mobility.tracing.events import Answered as Answered
+    from mobility.tracing.events import Noted as Noted
     from mobility.tracing.events import Ranked as Ranked
     from mobility.tracing.events import Shortlisted as Shortlisted
 
@@ -79,9 +81,9 @@ _NAMES = {
     "methods.agents.agentmob.loop": ("AgentMob",),
     "methods.agents.tool": ("Category", "Finding", "Place", "Region", "tool"),
     "methods.agents.tool4poi.loop": ("Tool4Poi",),
-    "methods.baselines.prompted.asking": ("ask_for_ranking",),
+    "methods.agents.asker": ("Asker", "ask_for_ranking"),
     "methods.scorer.scorer": ("Scorer",),
-    "tracing.events": ("Answered", "Ranked", "Shortlisted"),
+    "tracing.events": ("Answered", "Noted", "Ranked", "Shortlisted"),
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = sorted(_MODULES)

@@ -25,6 +25,7 @@ from mobility.evaluation.task import RunOptions, Task
 from mobility.explain.dataset import OpenDataset
 from mobility.explain.prediction import Prediction
 from mobility.history import Places, Visits
+from mobility.methods.agents.asker import Chat
 from mobility.methods.agents.case_text import CaseText
 from mobility.methods.options import MethodOptions
 
@@ -38,7 +39,7 @@ handed, and never make."""
 # Users are handed these and never make them, so what their constructors take is not public.
 HANDED_OVER = (Import, OpenDataset, DatasetSummary, Prediction, Run, Comparison, Failures, Contribution)
 HANDED_OVER += (Audit, ImportedRuns, ExperimentResults, mobility.llm.CostEstimate, mobility.Question)
-HANDED_OVER += (mobility.Case, mobility.History, Places, Visits, CaseText)
+HANDED_OVER += (mobility.Case, mobility.History, Places, Visits, CaseText, Chat)
 PUBLIC = {kind.__name__: kind for kind in HANDED_OVER} | {
     name: getattr(module, name) for module in (mobility.llm, mobility) for name in module.__all__
 }
@@ -49,16 +50,17 @@ SECTIONS = {
     "export_runs import_runs Run Comparison Failures Audit ExperimentResults ImportedRuns",
     "Models": "Model estimate_cost model_contribution CostEstimate Contribution",
     "Writing a method": "Case History Visits Places past_cases check_method Shortlisted Ranked Answered "
-    "ask_for_ranking CaseText",
-    "Building an agent": "AgentMob Tool4Poi Scorer tool Finding Place Region Category",
+    "Noted",
+    "Building an agent": "Asker Chat CaseText ask_for_ranking tool Finding Place Region Category "
+    "AgentMob Tool4Poi Scorer",
     "Errors": "MobilityError CaseError Question EndpointError BudgetSpentError",
 }
 # What only the package itself uses. To list them would be to promise that they stay.
 INTERNAL = {
-    "AgentMob": "skipped rank scored",
-    "Tool4Poi": "skipped rank scored ablations",
+    "AgentMob": "skipped withheld controller rank scored",
+    "Tool4Poi": "skipped withheld controller rank scored ablations",
     "Scorer": "rank_many save_fit load_fit without_evidence",
-    "Model": "session with_session meter options unnamed prices sampling",
+    "Model": "session with_session meter options unnamed is_unnamed prices sampling",
     "Import": "dataset named save",
     "Audit": "inputs",
     "Run": "outcomes place_ids impairment selection funnel is_on require_data case predictions_file",
@@ -66,7 +68,7 @@ INTERNAL = {
     "History": "batch fingerprint",
     "Visits": "read_only",
     "Prediction": "finder target config",
-    "CaseText": "word region region_of sentence usual choices field function answer",
+    "CaseText": "word region region_of usual names_of name vocabulary forget_after",
     "CostEstimate": "total",
 }
 

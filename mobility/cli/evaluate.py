@@ -44,8 +44,9 @@ def evaluate_command(
 ) -> None:
     """Score a method, or a file of predictions. The same command again resumes, or shows the stored run."""
     from mobility import api
+    from mobility.llm import Model
     from mobility.methods.options import configure
-    from mobility.methods.registry import SIMPLE_BASELINES
+    from mobility.methods.registry import METHODS, SIMPLE_BASELINES
 
     if source and (method or options.keys() - {"fresh"} or "frozen" in chosen):
         raise MobilityError("--from brings its own answers. Leave out the method and its options.")
@@ -56,8 +57,10 @@ def evaluate_command(
     }:
         raise MobilityError(f"--predictions would overwrite {predictions}, an input. Name another file.")
 
-    if estimate and "model" not in options:
+    if estimate and (not method or (method in METHODS and "model" not in options)):
         raise MobilityError("--estimate applies to a model. Add --model, or leave it out.")
+    if estimate:  # a method of the user's may name its own
+        options.setdefault("model", Model.unnamed())
 
     with progress_bar() as progress:
         if source:
@@ -67,7 +70,9 @@ def evaluate_command(
             if cost := api.estimate_cost(dataset, config, progress=progress, **chosen):
                 print(f"Cases to answer: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
                 if estimate:
-                    print_json(asdict(cost)) if as_json else print("Nothing was sent.")
+                    print_json(asdict(cost)) if as_json else print(
+                        "Nothing was sent." if cost.calls[1] or not cost.unforeseen else "We sent nothing."
+                    )
                     return
             run = api.evaluate(dataset, config, progress=progress, **chosen, **where)
         else:
@@ -97,6 +102,7 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
     from mobility.evaluation.analysis.tables import cases_sentence, filters_table, runs_table, strata_table
     from mobility.evaluation.scoring.intervals import estimates_of
     from mobility.evaluation.scoring.metrics import new_place_recall
+    from mobility.evaluation.scoring.stages import stages_of, stages_table
 
     record, cases = run.record, run.outcomes
     print(printable(f"Run {run.id}: {run.label} on {record.dataset}: {cases_sentence(record)}"))
@@ -107,7 +113,11 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
     print("\nLow and high bound a 95% interval.")
     if (recall := new_place_recall(cases)) is not None:
         print(f"The 10 new places hold the truth in {recall:.1%} of OOH cases.")
-    if record.model:
+    if len(stages_of(cases)) > 1:
+        print()
+        print_table(stages_table(cases))
+        print(f"`mobility failures {run.id} --cases spoiled:STAGE` lists the cases that a stage spoiled.\n")
+    if run.used_a_model:
         added = model_contribution(run)
         print(printable(f"{added.sentence()} {added.reasons_sentence()}"))
     for caution in filter(None, (*run.cautions, run.impairment().sentence)):

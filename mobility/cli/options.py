@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from mobility.llm import Model
 
 Options = dict[str, Any]  # keywords for the API
+# These also apply to a method whose own client names its model.
+_FOR_ANY_CLIENT = {"budget", "money_budget", "input_price", "cached_price", "output_price"}
+_FOR_ANY_CLIENT |= {"max_output", "timeout", "accept_mix", "reword"}
 METHOD_HELP = "Such as tool4poi, agentmob, scorer or markov, or your own: FILE.py:NAME."
 
 
@@ -101,11 +104,11 @@ def _model(
 ) -> "Model | None":
     from mobility.llm import Model
 
-    if model is None and chosen:
-        raise MobilityError(
-            f"{as_flag(next(iter(chosen)), None)} applies to a model. Add --model, or leave it out."
-        )
-    return None if model is None else Model.from_environment(model, **chosen)
+    if model is None and (others := [name for name in chosen if name not in _FOR_ANY_CLIENT]):
+        raise MobilityError(f"{as_flag(others[0], None)} applies to a model. Add --model, or leave it out.")
+    if model is None:
+        return Model.unnamed(**chosen) if chosen else None
+    return Model.from_environment(model, **chosen)
 
 
 ChosenModel = Annotated[Any, Group(_model, _model_options)]

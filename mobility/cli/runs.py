@@ -127,7 +127,10 @@ def failures_command(
     run: RunName,
     other: Annotated[str | None, typer.Argument(metavar="[OTHER]", help="A run to set against it.")] = None,
     cases: Annotated[
-        str | None, typer.Option(metavar="ID", help="Print the cases of one cause or kind, as a cases file.")
+        str | None,
+        typer.Option(
+            metavar="ID", help="Print the cases of a cause, a kind or spoiled:STAGE, as a cases file."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -155,6 +158,9 @@ def failures_command(
         end="\n\n",
     )
     print_table(causes)
+    for stage in found.stages:
+        listed = f"--cases spoiled:{stage.name} lists those."
+        print(printable(f"{stage.sentence()} {listed}" if stage.spoiled.any() else stage.sentence()))
     print("", printable(found.sentence), "", sep="\n")
     if found.kinds:
         print_table(kinds)

@@ -38,6 +38,10 @@ class Session:
             self._send("ask", (service, arguments))
             return pickle.loads(self._incoming.get() or b"")
 
+    def emit(self, item: Any) -> None:
+        """Send an item now, as if the running function had yielded it."""
+        self._send("item", item)
+
     def serve(self) -> None:
         """Run each function that the parent sends, until it hangs up."""
         while request := self._incoming.get():

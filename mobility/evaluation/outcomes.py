@@ -20,6 +20,7 @@ from mobility.tracing.events import (
     Gated,
     Mended,
     ModelCalled,
+    Noted,
     Preferences,
     Ranked,
     Scored,
@@ -87,6 +88,8 @@ class Outcome(NamedTuple):
     cached_tokens: int = 0  # of the prompts, by the provider
     reasons: int = 0  # that the model gave for its steps,
     unsupported_reasons: int = 0  # and those of them that claim what it had not been sent
+    cache_write_tokens: int = 0  # of the prompts, to the provider's cache
+    served: str = ""  # JSON: each model that was asked for, with one that its replies named
 
 
 # What may be missing reads as NaN.
@@ -152,7 +155,7 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
                 failure = event
             case Scored():
                 hand_set |= not event.fitted
-            case Started() | Preferences() | Shortlisted() | Stopped():
+            case Started() | Noted() | Preferences() | Shortlisted() | Stopped():
                 pass
             case _:
                 assert_never(event)
@@ -205,9 +208,21 @@ def model_figures(trace: Trace) -> dict[str, Any]:
     return {
         "output_tokens": None if None in output else sum(filter(None, output)),
         "cached_tokens": sum(call.cached_prompt_tokens for call in calls),
+        "cache_write_tokens": sum(call.cache_write_tokens for call in calls),
+        "served": json.dumps(sorted({(call.model, call.served) for call in calls if call.served})),
         "reasons": len(reasons),
         "unsupported_reasons": sum(bool(reason.unsupported) for reason in reasons),
     }
+
+
+def served_models(cases: pd.DataFrame) -> dict[str, list[str]]:
+    """For each model that these cases asked for, the names that its replies carried."""
+    served: dict[str, list[str]] = {}
+    for asked, name in sorted(
+        {tuple(pair) for each in cases["served"].unique() for pair in json.loads(each or "[]")}
+    ):
+        served.setdefault(asked, []).append(name)
+    return served
 
 
 def outcome_table(outcomes: Iterable[Sequence[Any]]) -> pd.DataFrame:

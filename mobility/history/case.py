@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from mobility.core.errors import CaseError
 from mobility.history.places import Regions
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.history.timeline import History
+
+if TYPE_CHECKING:
+    from mobility.methods.work import Work
 
 RECENT_VISITS = 20
 RANKING_LENGTH = 20
@@ -49,6 +53,7 @@ class Case:
         if not self.recent.size:
             raise CaseError("The user has no visit before this time, so there is nothing to predict from.")
         self.last_place = int(self.recent.place[-1])
+        self.work: Work | None = None  # what the parts of a method share while it answers this case
 
     @property
     def regions(self) -> Regions:

@@ -4,11 +4,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from time import perf_counter
 from typing import Literal, NamedTuple
 
 from mobility.core.errors import CancelledError, MobilityError
+from mobility.core.spelling import option
 from mobility.core.wording import one_line
 from mobility.llm import cache
 from mobility.llm.budget import BudgetSpentError
@@ -88,7 +90,9 @@ class ModelBatch:
         """
         # A pool's threads are joined at exit, so one hung request would outlast a second Ctrl+C.
         threads = [
-            threading.Thread(target=self._work, args=(worker, take, events_of), daemon=True)
+            threading.Thread(
+                target=copy_context().run, args=(self._work, worker, take, events_of), daemon=True
+            )
             for worker in range(workers)
         ]
         try:
@@ -171,8 +175,8 @@ class ModelBatch:
             if known and call.served not in known and not self.model.accept_mix:
                 raise MixedModelsError(
                     f"Replies for {call.model} have come from two models: {min(known)} and {call.served}. "
-                    "To ask again for every case, run with --fresh. To go on, and have the run labelled "
-                    "as a mix, run with --accept-mix. The dashboard has both among a model's options."
+                    f"To ask again for every case, run with {option('fresh', True)}. To go on, and have "
+                    f"the run labelled as a mix, run with {option('accept_mix', True)}."
                 )
             known.add(call.served)
 

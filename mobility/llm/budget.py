@@ -14,10 +14,11 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from mobility.core.errors import MobilityError
+from mobility.core.spelling import option
 from mobility.llm.prices import CACHE_WRITE_FACTOR, MILLION, Prices, money
 
 if TYPE_CHECKING:
-    from mobility.llm.model import Session
+    from mobility.llm.model import RunState
 
 USUAL_REPLY_TOKENS = 100
 
@@ -63,7 +64,7 @@ class Meter:
         return self.budget is not None or self.money_budget is not None
 
     @contextmanager
-    def reserving(self, bill: Bill, prompt: int, wanted: int, session: "Session") -> Iterator[int]:
+    def reserving(self, bill: Bill, prompt: int, wanted: int, session: "RunState") -> Iterator[int]:
         """Wait for room for one request, and hold it. Gives the reply's limit: `wanted`, or what is left."""
         began = monotonic()
         with _CHANGED:
@@ -102,7 +103,7 @@ class Meter:
         self.exhausted = self.exhausted or self._room(0, 0)[1]
         return BudgetSpentError(
             f"The budget of {self.exhausted} ran out in the middle of a reply, which was not kept. Run again "
-            "to go on. If it stops here again, raise the budget or lower --max-output."
+            f"to go on. If it stops here again, raise the budget or lower {option('max_output')}."
         )
 
     def _admitted(self, bill: Bill, prompt: int, wanted: int) -> int | None:

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from mobility.llm.messages import Json
+from mobility.llm.messages import Call, Json, Message
 from mobility.tracing.events import ModelCalled
 
 _CALL = re.compile(r"^([\w.-]+)\((?=\s*\{)", re.MULTILINE)  # as `Reply.raw` writes one
@@ -15,12 +15,10 @@ def chat_of(call: ModelCalled) -> Json:
     body = json.loads(call.prompt)
     messages = messages_of(body)
     reply: Json = {"role": "assistant", "content": call.reply}
-    if body.get("tools") and call.reply.endswith(")"):
-        text, *parts = _CALL.split(call.reply)
-        reply["content"] = text.removesuffix("\n")
-        for at, (name, rest) in enumerate(zip(parts[::2], parts[1::2], strict=True)):
-            made = _tool_call(f"call_{len(messages)}_{at}", name, rest.rstrip().removesuffix(")"))
-            reply.setdefault("tool_calls", []).append(made)
+    if body.get("tools") and (message := message_of(call.reply)).calls:
+        ids = (f"call_{len(messages)}_{at}" for at in range(len(message.calls)))
+        made = [_tool_call(next(ids), each.name, each.arguments) for each in message.calls]
+        reply |= {"content": message.text, "tool_calls": made}
     if call.reasoning:
         reply["reasoning_content"] = call.reasoning
     chat: Json = {"messages": [*messages, reply]}
@@ -28,6 +26,15 @@ def chat_of(call: ModelCalled) -> Json:
         function = tool.get("function") or {k: v for k, v in tool.items() if k not in ("type", "strict")}
         chat.setdefault("tools", []).append({"type": "function", "function": function})
     return chat
+
+
+def message_of(reply: str) -> Message:
+    """A reply as a trace shows it, read back into its text and its calls."""
+    reply = reply.strip()
+    text, *parts = _CALL.split(reply) if reply.endswith(")") else [reply]
+    written = zip(parts[::2], parts[1::2], strict=True)
+    calls = tuple(Call(name, rest.rstrip().removesuffix(")")) for name, rest in written)
+    return Message("assistant", text.removesuffix("\n"), calls)
 
 
 def transcript(body: Json) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mobility.core.errors import MobilityError
@@ -26,6 +26,9 @@ OVERFLOWED = (
     f"To save that request, set the context to {SMALL_CONTEXT}. To send everything, raise the server's "
     "context length (OLLAMA_CONTEXT_LENGTH for Ollama), then ask for fresh replies."
 )
+_RAN_ON = (
+    "The reply ran on to its limit of {:,} tokens. If the model is not repeating itself, raise that limit."
+)
 _LEFT_OUT = "(Left out, to fit the context.)"
 Draft = Callable[[int], tuple[str, Sequence[Function]]]  # from a number of rows of history
 
@@ -36,6 +39,7 @@ class Turn:
 
     choices: tuple[Choice, ...]
     notes: tuple[Event, ...]
+    failure: str = ""  # why the whole case is lost, if it is
 
     @property
     def reason(self) -> str:
@@ -43,10 +47,13 @@ class Turn:
 
 
 class Conversation:
-    def __init__(self, model: Model, purpose: str) -> None:
+    """An exchange under some `instructions`. The default is those that are named `purpose`."""
+
+    def __init__(self, model: Model, purpose: str, instructions: str = "") -> None:
         self._model, self._purpose = model, purpose
-        self._messages = [Message("system", model.prompts.texts[purpose])]
+        self._messages = [Message("system", instructions or model.prompts.texts[purpose])]
         self._awaited: list[tuple[str, str]] = []  # the name and id of each accepted call with no result yet
+        self._results: list[str] = []
         self._context = model.context
         self._missed_call = self._wants_schema = False
         self._opening: tuple[Draft, int, int] | None = None
@@ -60,7 +67,21 @@ class Conversation:
         self._messages[:2], self._opening = opening, (draft, rows, spare)
         return functions
 
+    @property
+    def is_new(self) -> bool:
+        """Whether it holds nothing but its opening."""
+        return len(self._messages) <= 2
+
+    @property
+    def told(self) -> str:
+        """All that the model has been told about the case, even what has since been left out to fit."""
+        return "\n".join((*(message.text for message in self._messages[1:2]), *self._results))
+
     def tell(self, text: str) -> None:
+        self._results.append(text)
+        self._add(text)
+
+    def _add(self, text: str) -> None:
         self._messages.append(Message("user", text))
 
     def report(self, tool: str, result: str) -> None:
@@ -68,6 +89,7 @@ class Conversation:
         awaited = next((each for each in self._awaited if each[0] == tool), None)
         if awaited:
             self._awaited.remove(awaited)
+            self._results.append(result)
             self._messages.append(Message("tool", result, call_id=awaited[1]))
         else:
             self.tell(f"Result of {tool}: {result}")
@@ -87,17 +109,19 @@ class Conversation:
             self._missed_call = False
             reply, cached = complete(self._model, request)
             notes.append(call := self._record(request, reply, cached, functions))
+            if reply.ran_to:
+                return Turn((), tuple(notes), _RAN_ON.format(reply.ran_to))
             if self._met_a_small_window(request, reply):
                 self._context = SMALL_CONTEXT
                 shorter = self.ask((self._opening and self.begin(*self._opening)) or functions, last_word)
                 # The reply to the cut prompt is not used, so the case is not impaired.
                 notes[-1:] = replace(call, truncated=False), Mended("asked_again", OVERFLOWED)
-                return Turn(shorter.choices, (*notes, *shorter.notes))
+                return replace(shorter, notes=(*notes, *shorter.notes))
             repairs: list[str] = []
             try:
                 choices = self._accept(reply, functions, last_word, repairs)
             except InvalidReplyError as error:
-                problem = str(error)
+                problem, self._wants_schema = str(error), True
                 if not again:
                     notes.append(Mended("asked_again", _sentence(problem)))
                 continue
@@ -105,6 +129,17 @@ class Conversation:
                 notes.append(Mended("repaired", _sentence("; ".join(dict.fromkeys(repairs)))))
             return Turn(choices, tuple(notes))
         return Turn((), (*notes, Mended("fell_back", _sentence(problem))))
+
+    def ask_for_text(self, handles: Iterable[int]) -> Turn:
+        """Ask with no functions. The one choice has the reply as its argument `text`."""
+        request = Request(tuple(self._messages), ())
+        reply, cached = complete(self._model, request)
+        call = replace(self._record(request, reply, cached, ()), handles=tuple(handles))
+        if reply.ran_to:
+            return Turn((), (call,), _RAN_ON.format(reply.ran_to))
+        if text := split_thinking(reply.message.text)[1]:
+            return Turn((Choice("", {"text": text}),), (call,))
+        return Turn((), (call, Mended("fell_back", "The reply was empty.")))
 
     def _met_a_small_window(self, request: Request, reply: Reply) -> bool:
         cut = self._context > SMALL_CONTEXT and overflowed(request, reply.prompt_tokens)
@@ -143,9 +178,8 @@ class Conversation:
         except InvalidReplyError as error:
             # The server may have dropped the tools, so they are spelt out.
             spelt_out = f" Call a function. If you cannot: {how_to_write_a_call(_offers(functions))}"
-            self.tell(f"Error: {error}.{spelt_out if expected_native else ''}")
+            self._add(f"Error: {error}.{spelt_out if expected_native else ''}")
             self._missed_call = expected_native
-            self._wants_schema |= expected_native
             raise
 
     def _record(
@@ -175,17 +209,6 @@ class Conversation:
             del lines[-1]
             self._messages[-1] = replace(last, text="\n".join((*lines, _LEFT_OUT)))
         return _fits(self._context, self._messages, functions)
-
-
-def ask_once(model: Model, purpose: str, draft: Callable[[int], tuple[str, Function]], rows: int) -> Turn:
-    """Ask `draft(rows)`, with fewer rows of history if the context is too small for them all."""
-
-    def drafted(count: int) -> tuple[str, Sequence[Function]]:
-        text, function = draft(count)
-        return text, [function]
-
-    conversation = Conversation(model, purpose)
-    return conversation.ask(conversation.begin(drafted, rows))
 
 
 def check_connection(model: Model) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from mobility.core.errors import CaseError, MobilityError
 from mobility.core.progress import Progress, silent
+from mobility.core.spelling import option
 from mobility.core.wording import one_line
 from mobility.datasets import descriptions as written
 from mobility.datasets.descriptions import PlaceFacts
@@ -12,7 +13,7 @@ from mobility.history import Places
 from mobility.history.descriptions import facts_of, poi_mix, poi_shares
 from mobility.llm import CostEstimate, Model, estimate
 from mobility.llm.batch import Asked, ModelBatch, in_order
-from mobility.llm.conversation import Turn, ask_once
+from mobility.llm.conversation import Conversation, Turn
 from mobility.llm.functions import LONGEST_TEXT, Function, Text
 from mobility.tracing.events import Event, Failed
 
@@ -32,6 +33,8 @@ def unwritten(places: Places, chosen: Iterable[int]) -> list[PlaceFacts]:
 
 
 def cost(model: Model, waiting: Sequence[PlaceFacts]) -> CostEstimate:
+    if model.is_unnamed:
+        raise MobilityError(f"That option applies to a model. Add {option('model')}, or leave it out.")
     sample = waiting[:: len(waiting) // COST_SAMPLE + 1]
     return estimate(model, lambda stand_in: (_ask(stand_in, facts).notes for facts in sample), len(waiting))
 
@@ -69,7 +72,10 @@ def _ask(model: Model, facts: PlaceFacts) -> Turn:
     lines = [f"{title}: {one_line(text, 120)}" for title, text in known.items() if text]
     if total:
         lines.append(f"{total:,} points of interest: {poi_shares(mix, KINDS_SENT)}")
+    conversation = Conversation(model, "description")
+    conversation.tell("\n".join(lines))
     try:
-        return ask_once(model, "description", lambda _: ("\n".join(lines), _DESCRIBE), 1)
+        turn = conversation.ask([_DESCRIBE])
     except CaseError as error:
         return Turn((), (Failed(str(error), error.transient),))
+    return Turn((), (*turn.notes, Failed(turn.failure))) if turn.failure else turn

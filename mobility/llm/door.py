@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -13,8 +14,9 @@ from pydantic import TypeAdapter
 from mobility.core.errors import CancelledError, ModelError
 from mobility.llm import cache
 from mobility.llm.addresses import is_gateway
-from mobility.llm.budget import Bill
+from mobility.llm.budget import USUAL_REPLY_TOKENS, Bill
 from mobility.llm.errors import EndpointError, RefusalError
+from mobility.llm.forking import reworded
 from mobility.llm.messages import (
     Call,
     ClientRequest,
@@ -34,6 +36,7 @@ RELAY_PATH = "mobility/complete"  # where the gateway takes our own requests fro
 # A method may ask with a copy of its model in which these differ.
 RELAYED_SETTINGS = ("name", "mode", "effort", "temperature", "seed", "extra_body", "max_output")
 RELAYED_REQUEST, RELAYED_REPLY = TypeAdapter(tuple[Json, Request]), TypeAdapter(tuple[Reply, bool])
+_WORDS = "(The model's words go here.)"
 _A_DAY = 86_400  # the host decides how long to wait
 
 _LOCK = threading.Lock()
@@ -69,6 +72,17 @@ def complete(model: Model, request: Request | ClientRequest, bill: Bill | None =
         with one_case(model) as bill:
             return complete(model, request, bill)
 
+    if session.script and (scripted := session.script.reply_to(request, _first_cached(model, request))):
+        return scripted, True
+    if not model.reword:
+        return _from_cache_or_server(model, request, bill)
+    request = reworded(request, model.reword)
+    reply, cached = _from_cache_or_server(model, request, bill)
+    return replace(reply, asked=_written(model, request, reply)), cached
+
+
+def _from_cache_or_server(model: Model, request: Request | ClientRequest, bill: Bill) -> tuple[Reply, bool]:
+    session = model.session
     common_key, flight = _keys(model, request, bill)
     prefix = f"{session.section}/" if session.section else ""
     key = prefix + common_key
@@ -109,10 +123,9 @@ def call_event(
 ) -> ModelCalled:
     """A call as a trace records it. The length limit is left out, since it varies with the budget."""
     ours = isinstance(request, Request)
-    body = write_request(model, request, reply.dialect) if isinstance(request, Request) else request.body
     return ModelCalled(
         purpose=purpose,
-        prompt=json.dumps(body, ensure_ascii=False),
+        prompt=reply.asked or _written(model, request, reply),
         reply=reply.raw,
         reasoning=reply.reasoning,
         prompt_tokens=reply.prompt_tokens,
@@ -123,12 +136,22 @@ def call_event(
         adapted=reply.dialect.changes(model.mode, model.sampling) if ours else "",
         cached_prompt_tokens=reply.cached_prompt_tokens,
         cache_write_tokens=reply.cache_write_tokens,
-        model=str(body.get("model", "")),
+        model=model.name if isinstance(request, Request) else str(request.body.get("model", "")),
         served=reply.served,
         provider=reply.provider,
         fingerprint=reply.fingerprint,
         own_client=not ours,
     )
+
+
+def _written(model: Model, request: Request | ClientRequest, reply: Reply) -> str:
+    if isinstance(request, ClientRequest):
+        return request.text
+    return json.dumps(write_request(model, request, reply.dialect), ensure_ascii=False)
+
+
+def _first_cached(model: Model, request: Request | ClientRequest) -> Reply | None:
+    return cache.find(_keys(model, request, Bill())[0])
 
 
 def _keys(model: Model, request: Request | ClientRequest, bill: Bill) -> tuple[str, str]:
@@ -189,6 +212,10 @@ def _stand_in(model: Model, request: Request | ClientRequest) -> Reply:
     """A dry run's reply. It calls each tool once and then the last function, which ends the exchange."""
     if isinstance(request, ClientRequest):  # what the user's code expects of a reply is unknown
         return Reply(Message("assistant", ""), prompt_tokens=request.tokens, completion_tokens=0)
+    if not request.functions:
+        return Reply(
+            Message("assistant", _WORDS), prompt_tokens=request.tokens, completion_tokens=USUAL_REPLY_TOKENS
+        )
     *tools, last = (function for function in request.functions if not function.used)
     chosen = (tools if model.session.dry_run == "together" else tools[:1]) or [last]
     calls = tuple(Call(f.name, json.dumps(_example(f.parameters, f.constrained))) for f in chosen)
@@ -218,7 +245,7 @@ def _example(schema: Json, bounded: Json) -> Any:
             return schema.get("default", schema.get("minimum", 1))
         case "boolean":
             return True
-    return "(The model's words go here.)"
+    return _WORDS
 
 
 def _relay(model: Model, request: Request) -> tuple[Reply, bool]:

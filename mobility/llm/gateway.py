@@ -1,6 +1,6 @@
 """A loopback server in front of the door, so that a method's own client goes through it too.
 
-Each worker process has a `Line`: an unguessable address, which its environment names. A worker runs one
+Each worker process has a `WorkerLine`: an unguessable address, which its environment names. A worker runs one
 case at a time, so every request to that address belongs to that case. The real key stays in this process.
 """
 
@@ -17,8 +17,10 @@ from socketserver import TCPServer
 from typing import Any, Self
 
 from mobility.core.errors import CancelledError, MobilityError, ModelError
+from mobility.core.wording import one_line
 from mobility.llm.addresses import GATEWAY_SEGMENT, redactor
 from mobility.llm.budget import Bill
+from mobility.llm.chats import messages_of, text_of
 from mobility.llm.door import (
     RELAY_PATH,
     RELAYED_REPLY,
@@ -29,9 +31,12 @@ from mobility.llm.door import (
     one_case,
 )
 from mobility.llm.errors import RefusalError
-from mobility.llm.messages import CHAT, RESPONSES, ClientRequest, HttpReply, parsed
-from mobility.llm.model import Model, Session
-from mobility.tracing.events import ModelCalled
+from mobility.llm.forking import with_amended_calls, without_skipped_tools
+from mobility.llm.messages import CHAT, RESPONSES, Call, ClientRequest, HttpReply, Json, parsed
+from mobility.llm.model import Model, RunState
+from mobility.llm.repair import split_thinking
+from mobility.tracing.events import Event, Evidence, ModelCalled, Noted, ToolCalled
+from mobility.tracing.forks import Amendments
 
 OWN_CLIENT = "own client"  # the purpose of such a call in a trace
 LARGEST_REQUEST = 64_000_000
@@ -42,6 +47,7 @@ _NOT_PASSED_ON = re.compile(
     r"host|connection|keep-alive|expect|user-agent|(accept|content|proxy|x-stainless).*|authorization|.*api-key",
     re.IGNORECASE,
 )
+_LONGEST_SHOWN = 1200
 _UNFORESEEN = "Nothing is sent during an estimate, so the method's own client got no reply."
 
 
@@ -50,11 +56,12 @@ class _Account:
     """Whom the requests to an address are charged to, and what went wrong with them."""
 
     model: Model | None
-    emit: Callable[[ModelCalled], None]
+    emit: Callable[[Event], None]
     bill: Bill | None = None
+    amendments: Amendments = field(default_factory=Amendments)
+    awaited: tuple[Call, ...] = ()  # the latest reply's calls of tools, whose results the next request holds
     fault: MobilityError | None = None  # it must stop the run
     loss: ModelError | None = None  # it explains why the case failed, if the case does
-    closed: bool = False
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     def reply_to(self, path: str, content: bytes | None, headers: dict[str, str]) -> HttpReply:
@@ -93,14 +100,39 @@ class _Account:
             return _error(404, f"Mobility Lab passes on only {', '.join(_PASSED_ON)} and models.")
         if not isinstance(body := parsed(content.decode(errors="replace")), dict):
             return _error(400, "The request is not a JSON object.")
-        request = ClientRequest(path, body, headers)
+        request = without_skipped_tools(ClientRequest(path, body, headers), self.amendments)
+        self.record_tools(body)
         reply, cached = complete(model, request, self.bill)
+        reply = with_amended_calls(request, reply, self.amendments)
         with self.lock:
-            if not self.closed:
-                self.emit(call_event(model, request, reply, cached, OWN_CLIENT))
+            self.awaited = reply.message.calls
+            self.emit(call_event(model, request, reply, cached, OWN_CLIENT))
+            if reply.as_sent and not reply.message.calls:
+                said = (
+                    one_line(split_thinking(reply.message.text)[1], _LONGEST_SHOWN) or "The reply is empty."
+                )
+                self.emit(Noted("reply", Evidence((said,)), by="model"))
         if not reply.as_sent:
             raise ModelError(_UNFORESEEN, transient=True)
         return reply.as_sent
+
+    def record_tools(self, body: Json | None) -> None:
+        """Make a step of each awaited call, with its result as the next request's `body` gives it."""
+        with self.lock:
+            calls, self.awaited = self.awaited, ()
+            for call in calls:
+                arguments = parsed(call.arguments)
+                step = ToolCalled(
+                    tool=call.name,
+                    arguments=arguments if isinstance(arguments, dict) else {},
+                    candidates_before=0,  # unknown here
+                    candidates_after=0,
+                    candidates=None,
+                    evidence=Evidence((one_line(_result_of(call, body), _LONGEST_SHOWN),)),
+                    by="model",
+                    role="inspect",
+                )
+                self.emit(step)
 
     def _look_up(self, model: Model, path: str) -> HttpReply:
         from mobility.llm.transport import fetch
@@ -126,10 +158,8 @@ class Gateway:
     """
 
     def __init__(self, model: Model | None = None) -> None:
-        with suppress(MobilityError):  # a wrong address matters only to a method that asks
-            model = model or Model.unnamed()
         self.outside_cases: list[ModelCalled] = []
-        self.outside = _Account(model, self.outside_cases.append)
+        self.outside = _Account(model, self._note_outside)
         self.accounts: dict[str, _Account] = {}  # by the secret in an address
         self._server: _Server | None = None
         self._lock = threading.Lock()
@@ -143,13 +173,17 @@ class Gateway:
             self._server.shutdown()
             self._server.server_close()
 
-    def line(self) -> "Line":
+    def line(self) -> "WorkerLine":
         """A line for one worker process, which runs one case at a time."""
         with self._lock:
             if not self._server:
                 self._server = _Server(self.accounts)
                 threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
-        return Line(self, f"http://127.0.0.1:{self._server.server_address[1]}")
+        return WorkerLine(self, f"http://127.0.0.1:{self._server.server_address[1]}")
+
+    def _note_outside(self, event: Event) -> None:
+        if isinstance(event, ModelCalled):
+            self.outside_cases.append(event)
 
     def raise_fault(self) -> None:
         """Raise whatever must stop the run, if a request outside any case has met it."""
@@ -163,7 +197,7 @@ class Gateway:
             )
 
 
-class Line:
+class WorkerLine:
     """One worker process's way to the model."""
 
     def __init__(self, gateway: Gateway, origin: str) -> None:
@@ -185,8 +219,14 @@ class Line:
             "no_proxy": direct,
         }
 
+    def record_last_tools(self) -> None:
+        """Make steps of the tools that the case's latest reply called, which no later request will report."""
+        self._gateway.accounts[self._secret].record_tools(None)
+
     @contextmanager
-    def case(self, model: Model | None, emit: Callable[[ModelCalled], None]) -> Iterator[Model | None]:
+    def case(
+        self, model: Model | None, emit: Callable[[Event], None], amendments: Amendments | None = None
+    ) -> Iterator[Model | None]:
         """Charge this line's requests to one case. Gives the model for the worker, which has no real key.
 
         A fault that must stop the run is raised when the block ends, whatever the user's client made of it.
@@ -194,14 +234,17 @@ class Line:
 
         Args:
             model: The one that the method is handed, if any.
-            emit: Called from another thread with each call that the user's own client makes.
+            emit: Called from another thread with each call and step of the user's own client.
+            amendments: The tools to take out of that client's requests, and the arguments to set.
         """
         gateway = self._gateway
         charged = model or gateway.outside.model
         with one_case(charged) as bill:
-            account = gateway.accounts[self._secret] = _Account(charged, emit, bill)
+            account = gateway.accounts[self._secret] = _Account(
+                charged, emit, bill, amendments or Amendments()
+            )
             try:
-                yield model and replace(model, endpoint=self._address, key=NO_KEY, session=Session())
+                yield model and replace(model, endpoint=self._address, key=NO_KEY, session=RunState())
             except Exception as error:
                 if (cause := account.fault or account.loss) and not isinstance(error, CancelledError):
                     raise cause from None
@@ -209,7 +252,7 @@ class Line:
             finally:
                 gateway.accounts[self._secret] = gateway.outside
                 with account.lock:
-                    account.closed = True
+                    account.emit = lambda event: None  # a thread of the user's may outlast the case
         if account.fault:
             raise account.fault
 
@@ -268,6 +311,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any) -> None:
         """Say nothing, since each address is a secret."""
+
+
+def _result_of(call: Call, body: Json | None) -> str:
+    """A tool's result. Some libraries give it as the user's words, and not as a tool's."""
+    with suppress(LookupError, TypeError, AttributeError):
+        messages = messages_of(body or {})
+        results = [each for each in messages if each.get("tool_call_id") == call.id] or messages[-1:]
+        if results[-1]["role"] in ("tool", "user"):
+            return text_of(results[-1]["content"])
+    return "No result was sent to the model."
 
 
 def _error(status: int, message: str, code: str | None = None) -> HttpReply:

@@ -119,7 +119,7 @@ class Request:
     messages: tuple[Message, ...]
     functions: tuple[Offer, ...]
     missed_call: bool = False  # the model was just offered these as native tools, and called none
-    wants_schema: bool = False  # it has done that at some point in this conversation
+    wants_schema: bool = False  # it has given a reply of no use in this conversation
 
     @cached_property
     def text(self) -> str:
@@ -199,6 +199,7 @@ class Reply:
     ran_to: int = 0  # the `max_output` that it ran on until, if it did
     timed_out_after: float = 0.0  # the `timeout` in which it never came, although the server was answering
     unfinished: bool = False  # it broke off, or is still being written, so it is not cached
+    asked: str = ""  # the request as JSON, where a fork or a rewording made it another than the method wrote
     as_sent: HttpReply | None = None  # kept for the user's own client
 
     @property

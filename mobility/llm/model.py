@@ -19,6 +19,8 @@ from mobility.llm.variants import Prompts, load_variant
 if TYPE_CHECKING:
     import openai
 
+    from mobility.llm.forking import Script
+
 DEFAULT_MAX_OUTPUT = 16_384
 LONGEST_TIMEOUT = 3600
 SERVERS_OWN: Final = "server"  # as a temperature: none is sent
@@ -39,7 +41,7 @@ Temperature = Annotated[float, Field(ge=0, le=2)] | Literal["server"]
 
 
 @dataclass(frozen=True)
-class Session:
+class RunState:
     """What a run or an estimate keeps beside a model's settings. Copies of the model share it.
 
     Attributes:
@@ -49,6 +51,7 @@ class Session:
         dry_run: Nothing is sent. A stand-in calls the tools in this manner, so that prompts can be counted.
         section: Where in the cache a fresh run keeps its replies, so that it can resume from them.
         repeat: That run repeats another, which must not borrow those replies.
+        script: The replies that a fork gives before the model takes over.
     """
 
     meter: Meter = field(default_factory=Meter)
@@ -57,6 +60,7 @@ class Session:
     dry_run: Literal["together", "in turn"] | None = None
     section: str = ""
     repeat: bool = False
+    script: "Script | None" = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("stop", "cancel")}
@@ -100,6 +104,7 @@ class Model:
         max_output: The longest reply, in tokens.
         extra_body: More fields for each request, such as `{"top_p": 0.95}`.
         accept_mix: Let a run go on when its replies come from more than one model.
+        reword: Text to replace in every prompt, such as `{"Be bold.": "Be careful."}`.
         session: Set by estimates and runs. Leave it out.
     """
 
@@ -160,7 +165,12 @@ class Model:
     accept_mix: Annotated[
         bool, Field(title="Accept a mix", description="Go on when replies come from more than one model.")
     ] = False
-    session: InstanceOf[Session] = field(default_factory=Session, compare=False, repr=False)
+    reword: Annotated[
+        dict[Annotated[str, Field(min_length=1)], str] | None,
+        BeforeValidator(_json_object),
+        Field(title="Rewording", description='Text to replace in every prompt, as JSON: {"old": "new"}.'),
+    ] = field(default=None, hash=False)
+    session: InstanceOf[RunState] = field(default_factory=RunState, compare=False, repr=False)
 
     @pydantic.model_validator(mode="wrap")
     @classmethod
@@ -226,8 +236,13 @@ class Model:
         return openai.OpenAI(base_url=self.endpoint, api_key=self.key or "none")
 
     def with_session(self, **changes: Any) -> "Model":
-        """A copy with these fields of its `Session` changed."""
+        """A copy with these fields of its `RunState` changed."""
         return replace(self, session=replace(self.session, **changes))
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether it only carries a budget and the like, for a method whose own code names the model."""
+        return self.name == UNNAMED
 
     @property
     def meter(self) -> Meter:
@@ -264,9 +279,11 @@ class Model:
             "prompts_hash": self.prompts.digest,
             "prompt_edits": dict(self.prompts.edits),
         }
-        # These two are absent at their defaults, as in the runs that were stored before they existed.
+        # These are absent at their defaults, as in the runs that were stored before they existed.
         if self.max_output != DEFAULT_MAX_OUTPUT:
             stored["max_output"] = self.max_output
         if self.extra_body:
             stored["extra_body"] = self.extra_body
+        if self.reword:
+            stored["reword"] = self.reword
         return stored

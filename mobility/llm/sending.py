@@ -46,7 +46,7 @@ class TimedOutError(ModelError):
     def __init__(self, seconds: float) -> None:
         super().__init__(
             f"The model gave no reply within {seconds:g} seconds, twice, although its server was answering. "
-            "It may be repeating itself. Lower --max-output, or raise --timeout."
+            "It may be repeating itself. Lower the longest reply, or raise the timeout."
         )
 
 
@@ -76,7 +76,7 @@ class Habits:
     misses: int = 0
 
     def dialect_for(self, mode: str, wants_schema: bool) -> Dialect:
-        """In auto, a model that has made no call in this conversation, or seldom does, is given a schema."""
+        """In auto, a model that has slipped in this conversation, or seldom calls, is given a schema."""
         seldom_calls = self.misses >= MISSES_FOR_A_CALL * (self.calls + 1)
         native = mode == "tools" or (
             mode == "auto" and not (self.refuses_tools or wants_schema or seldom_calls)

@@ -32,6 +32,8 @@ _MALFORMED = (LookupError, TypeError, AttributeError, ValueError)
 
 def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
     """The body of one of our requests. It has no tool choice, which some servers refuse or ignore."""
+    if not request.functions:
+        dialect = replace(dialect, actions="tools")  # plain text is wanted, so there is nothing to work round
     native = dialect.actions == "tools"
     messages = _alternating(request.messages if native else _without_tools(request))
     if not dialect.echo:

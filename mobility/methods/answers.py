@@ -33,15 +33,24 @@ _MOST_REPEATS = 10_000  # in a row, after which an answer such as `itertools.cyc
 class Answers:
     """Reads a method's output for one case. A place that does not exist yet is dropped, and noted."""
 
-    def __init__(self, name: str, case: Case, depth: int = RANKING_LENGTH) -> None:
+    def __init__(
+        self, name: str, case: Case, depth: int = RANKING_LENGTH, skipped: frozenset[str] = frozenset()
+    ) -> None:
         self._name, self._case, self._places, self._depth = name, case, len(case.places), depth
         self.dropped: list[int] = []
+        self._skipped = skipped  # stages whose rankings do not count
+        self._order: Ranking | None = None  # of the latest stage
 
     def events(self, answer: Any) -> Events:
         """They end in `Answered` or `Failed`, and the last step's order is the answer."""
-        order: Ranking | None = None
+        last_is_skipped = False
         for event in self._given(answer):
+            if isinstance(event, Ranked) and (last_is_skipped := event.stage in self._skipped):
+                continue
+            order = self._order
             if isinstance(event, Answered):
+                if last_is_skipped and order:
+                    event = Answered(order[: self._depth])
                 if not event.ranking:
                     raise CaseError(f"{self._name} named no place that anybody had visited.")
                 if order is None or order[: self._depth] != event.ranking:
@@ -51,7 +60,13 @@ class Answers:
             if isinstance(event, Answered | Failed):
                 return
             if isinstance(event, Ranked):
-                order = event.ranking
+                self._order = event.ranking
+
+    def recorded(self, event: Event) -> Event:
+        """An event that one of our parts has recorded for the method, as it can be stored."""
+        if isinstance(event, Ranked):
+            self._order = event.ranking
+        return self.event(event) if isinstance(event, ToolCalled) else event  # it has the user's arguments
 
     def _given(self, answer: Any) -> Events:
         if isinstance(answer, Iterator):

@@ -5,14 +5,17 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 from mobility.core.errors import MobilityError
 from mobility.core.plugins import pickled_with_code, user_code
+from mobility.core.spelling import option
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
 from mobility.methods.inputs import digest
 from mobility.methods.interface import Method, built
+from mobility.tracing.forks import Amendments
 
 SETTINGS = tuple(each.name for each in fields(Settings))
 SEED_NAMES = ("seed", "random_state")  # of a parameter that takes the seed
@@ -40,6 +43,11 @@ class MethodConfig:
     def name(self) -> str:
         return self.method.name
 
+    @cached_property
+    def amendments(self) -> Amendments:
+        """What is changed about its steps: the parts left out, and the parameters named `STEP.ARGUMENT`."""
+        return Amendments.of(self.without, self.parameters)
+
     def check_parts(self) -> None:
         if unknown := sorted(self.without - set(parts := self.method.parts)):
             choices = f"Choose from: {', '.join(parts)}." if parts else "It has no parts."
@@ -50,9 +58,12 @@ class MethodConfig:
         if not self.method.is_loaded:
             raise MobilityError(f"{self.name} is not loaded, so it cannot run. Name its file to load it.")
         self.check_parts()
-        if self.method.model == "required" and not self.model:
+        if self.method.model == "required" and (not self.model or self.model.is_unnamed):
             raise MobilityError(f"{self.name} needs a model. Choose one.")
-        if self.method.model == "never" and self.model:
+        if self.model and self.model.is_unnamed and self.method.origin != "user":
+            raise MobilityError(f"That option applies to a model. Add {option('model')}, or leave it out.")
+        # A user's method may have a client of its own, though it takes no model.
+        if self.method.model == "never" and self.model and self.method.origin != "user":
             raise MobilityError(f"{self.name} never calls a model. Leave the model out.")
         for name, parameter in self.method.parameters.items():
             if parameter.required and name not in self.parameters:
@@ -60,9 +71,10 @@ class MethodConfig:
 
     def build(self) -> Any:
         """A new, unfitted object that can rank. The method's code must be in this process."""
-        whole = built(self.method.code, self.parameters)
+        own = {name: value for name, value in self.parameters.items() if "." not in name}
+        whole = built(self.method.code, own)
         with user_code(f"Leaving parts out of {self.name}"):
-            return whole.without(self.without) if self.without else whole
+            return whole.without(self.without) if self.without and hasattr(whole, "without") else whole
 
     def fingerprint(self) -> str:
         """A hash of the method's version and parameters. An ablation has the whole method's."""

@@ -4,9 +4,11 @@ A worker is started afresh for each piece of work and each fit, and never goes b
 user's code remembers, in a global or anywhere else, is the past of the case that it is asked.
 """
 
+import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
@@ -20,11 +22,13 @@ from mobility.core.workers import Session, Worker
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.llm import Model
+from mobility.llm.forking import Script
 from mobility.llm.gateway import Gateway
-from mobility.methods.fits import FitMemory
-from mobility.methods.inputs import Inputs, Recorder, conflicting, merged, outside_files
+from mobility.methods.config import MethodConfig
+from mobility.methods.fits import UNKEPT, FitMemory
+from mobility.methods.inputs import Input, Inputs, Recorder, conflicting, merged, outside_files
 from mobility.methods.predictor import Predictor, RunContext, failure, seed_generators
-from mobility.tracing.events import Answered, Event, Events, Failed
+from mobility.tracing.events import Answered, Event, Events, Failed, ModelCalled, Ranked, Started, ToolCalled
 from mobility.tracing.trace import Trace
 
 _FITS = FitMemory()  # for as long as this process lives, as the workspace keeps those that a file can hold
@@ -65,11 +69,15 @@ class Host:
         self._predictor = None if method.source else Predictor(context, timeline, progress)
         self._worker: Worker | None = None
         self._reached = (0, 0)  # the worker's fit, and the time of its latest case
-        self._calls: SimpleQueue[Event] = SimpleQueue()  # by the own client of code in this process
+        self._calls: SimpleQueue[Event] = SimpleQueue()  # of the user's own client, which come next
         self._closed = False
+        self._thread: threading.Thread | None = None  # that reads the worker's events
+        self._endpoint = Input("variable", "OPENAI_BASE_URL", "").now()
         self._resources = ExitStack()
         if method.origin == "user":
-            self._gateway = self._resources.enter_context(Gateway(context.config.model))
+            self._gateway = self._resources.enter_context(
+                Gateway(context.config.model or _unnamed(context.config))
+            )
             self._line = self._gateway.line()
 
     def __enter__(self) -> Self:
@@ -84,6 +92,11 @@ class Host:
         if self._worker:
             self._worker.close()
         self._resources.close()
+
+    @property
+    def outside_cases(self) -> list[ModelCalled]:
+        """The calls that the user's own client made while its code was loaded or fitted."""
+        return self._gateway.outside_cases if self._context.config.method.origin == "user" else []
 
     def use(self, timeline: Timeline) -> None:
         """Go on with other data that has the same past, as the audit does."""
@@ -106,14 +119,25 @@ class Host:
 
     def events(self, query: Query) -> Events:
         """A case's events as they happen. They end in `Answered` or `Failed`."""
-        if self._predictor and self._context.config.method.origin != "user":
-            yield from self._predictor.events(query)
+        config, fork = self._context.config, self._context.fork
+        model = config.model
+        if fork and (scripted := model or (config.method.origin == "user" and _unnamed(config))):
+            model = scripted.with_session(script=Script(fork, replays=not config.method.can_fork))
+        if self._predictor and config.method.origin != "user":
+            yield from self._predictor.events(query, model=model)
             return
         self.prepare(query)
         ending: Event | None = None
+        places = 0
         try:
-            with self._line.case(self._context.config.model, self._insert) as model:
-                for event in self._events_of_users_code(query, model):
+            with self._line.case(model, self._insert, config.amendments) as handed:
+                for event in self._events_of_users_code(query, handed):
+                    if isinstance(event, Started):
+                        places = event.places
+                    elif isinstance(event, ToolCalled) and not event.candidates_before:
+                        event = replace(event, candidates_before=places, candidates_after=places)
+                    elif isinstance(event, ModelCalled) and not config.model:
+                        self._note_the_endpoint()
                     if isinstance(event, Answered | Failed):
                         ending = event  # held back, since a fault of the model's may yet replace it
                     else:
@@ -129,23 +153,40 @@ class Host:
         return Trace(tuple(self.events(query)))
 
     def _events_of_users_code(self, query: Query, model: Model | None) -> Events:
-        if self._predictor:
-            for event in self._predictor.events(query, model=model):
-                while not self._calls.empty():
-                    yield self._calls.get()
-                yield event
-            self.dropped |= self._predictor.dropped
-            return
+        for event in (
+            self._in_this_process(query, model) if self._predictor else self._in_the_worker(query, model)
+        ):
+            if isinstance(event, Ranked | Answered | Failed):
+                self._line.record_last_tools()
+            while not self._calls.empty():
+                yield self._calls.get()
+            yield event
+
+    def _in_this_process(self, query: Query, model: Model | None) -> Events:
+        assert self._predictor
+        with _environment(self._line.environment):
+            yield from self._predictor.events(query, model=model)
+        self.dropped |= self._predictor.dropped
+
+    def _in_the_worker(self, query: Query, model: Model | None) -> Events:
         assert self._worker
+        self._thread = threading.current_thread()
         for item in self._worker.run(_answer, query, model):
             if isinstance(item, _Findings):
                 self._note(item)
             else:
                 yield item
 
-    def _insert(self, call: Event) -> None:
-        """Put a call that the user's own client made among the case's events."""
-        self._worker.insert(call) if self._worker else self._calls.put(call)
+    def _insert(self, event: Event) -> None:
+        """Put a step of the user's own client among the case's events. The gateway's threads call this."""
+        if self._worker and threading.current_thread() is not self._thread:
+            self._worker.insert(event)
+        else:
+            self._calls.put(event)
+
+    def _note_the_endpoint(self) -> None:
+        """With no model chosen, only the environment says who answered, so a run depends on it."""
+        self.inputs = merged(self.inputs, [self._endpoint])
 
     def _start(self, query: Query) -> None:
         if self._worker:
@@ -200,6 +241,26 @@ def events_of(
             yield from host.events(query)
 
 
+def _unnamed(config: MethodConfig) -> Model | None:
+    """The environment's endpoint, for a client of the user's. A fresh run keeps its replies apart."""
+    section = "" if config.fresh == UNKEPT else config.fresh
+    with suppress(MobilityError):  # a wrong address matters only to a method that asks
+        return Model.unnamed().with_session(section=section, repeat=True)
+    return None
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    """Set these variables meanwhile, so that a client which is made in this process finds the gateway."""
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name) if value is None else os.environ.update({name: value})
+
+
 # The rest runs in the worker.
 
 
@@ -252,5 +313,5 @@ def _prepare(session: Session, query: Query) -> None:
 
 
 def _answer(session: Session, query: Query, model: Model | None) -> Iterator[Event | _Findings]:
-    yield from session.kept.predictor.events(query, model=model)
+    yield from session.kept.predictor.events(query, model=model, emit=session.emit)
     yield from session.kept.news()  # not sooner, since a file that it names may turn out to be an output

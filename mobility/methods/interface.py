@@ -59,7 +59,7 @@ class CopiedSource:
 
 @dataclass(frozen=True)
 class MethodParameter:
-    """Something that `--set` can change, as plain data."""
+    """A parameter that the user can set, as plain data."""
 
     name: str
     required: bool
@@ -115,8 +115,16 @@ def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
     if "model" in asked:
         need = "optional" if asked["model"].default is None else "required"
     with user_code(f"Reading {name}"):
-        parts, depth = tuple(declared("parts", ())), declared("answers_with", None)
+        depth = declared("answers_with", None)
         prompts = dict(given) if isinstance(given := declared("prompts", {}), Mapping) else {}
+        given = declared("tools", ())
+        tools = (
+            [each.outline() for each in given if hasattr(each, "outline")]
+            if isinstance(given, list | tuple)
+            else []
+        )
+        # An `Asker` can leave out any of its questions and tools by name.
+        parts = tuple(declared("parts", (*prompts, *(each.name for each in tools))))
         return Method(
             name,
             origin,
@@ -130,7 +138,7 @@ def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
             parts=parts,
             ablations=tuple(declared("ablations", parts)),
             prompts=prompts,
-            tools=tuple(each.outline() for each in code.tools) if isinstance(code, HasRanker) else (),
+            tools=tuple(tools),
             depth=None if depth is None else int(depth),
             max_workers=getattr(code, "max_workers", None),
             purposes=tuple(dict.fromkeys((*declared("PROMPTS", ()), *prompts))),

@@ -11,11 +11,13 @@ from pydantic import Field, SkipValidation
 
 from mobility.core.errors import MobilityError
 from mobility.core.options import checked
+from mobility.core.spelling import option
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.llm import Model
 from mobility.methods.config import SEED_NAMES, SETTINGS, MethodConfig
 from mobility.methods.interface import Method, MethodParameter
 from mobility.methods.registry import can_be_copied, method_of
+from mobility.tracing.forks import SKIP
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,8 @@ def configure(method: Any, **given: Any) -> MethodConfig:
     for name, value in (options.parameters or {}).items():
         if name in found.parameters:
             own[name] = _read(value, found.parameters[name])
+        elif "." in name:
+            own[name] = _step_setting(found, name, value)
         elif name in SETTINGS:
             default = getattr(DEFAULT_SETTINGS, name)
             setting = MethodParameter(name, False, default, kind=type(default), takes_none=False)
@@ -105,9 +109,35 @@ def _model(options: MethodOptions) -> Model | None:
     return replace(model, **changes) if model and changes else model
 
 
+def _step_setting(method: Method, name: str, value: Any) -> Any:
+    """The value of a parameter that is named `TOOL.ARGUMENT`, or `STEP.skip`."""
+    step, _, argument = name.rpartition(".")
+    steps = [*(tool.name for tool in method.tools), *method.purposes]
+    if (
+        method.origin != "user"
+        and method.can_fork
+        and (step not in steps or (argument == SKIP and step in method.parts))
+    ):
+        raise MobilityError(
+            f"{method.name} takes no {name!r}. Name a tool's argument, or use {option('without')}."
+        )
+    if method.origin != "user" and method.model == "never":
+        raise MobilityError(f"{method.name} has no steps to change, so it takes no {name!r}.")
+    if not isinstance(value, Typed):
+        return value
+    takes_a_list = any(
+        p.many for tool in method.tools if tool.name == step for p in tool.parameters if p.name == argument
+    )
+    read = _parsed(str(value))
+    is_relative = isinstance(read, str) and read[:1] in ("+", "-")
+    if (takes_a_list or is_relative) and not isinstance(read, list):
+        return [_parsed(each.strip()) for each in value.split(",")]
+    return read
+
+
 def _is_default(value: Any, method: Method, name: str) -> bool:
     """Spelling out a default asks for the same run, and the same fit."""
-    default = method.parameters[name].default
+    default = method.parameters[name].default if name in method.parameters else None
     return default is not None and repr(value) == repr(default)
 
 

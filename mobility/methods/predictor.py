@@ -5,7 +5,8 @@ import inspect
 import random
 import sys
 import zlib
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -25,7 +26,8 @@ from mobility.methods.answers import Answers
 from mobility.methods.config import MethodConfig
 from mobility.methods.fits import Fitter
 from mobility.methods.interface import host_arguments, rank_of, ranker_of, with_ranker
-from mobility.tracing.events import Answered, Events, Failed, Started
+from mobility.methods.work import Work
+from mobility.tracing.events import Answered, Event, Events, Failed, Started
 from mobility.tracing.forks import Fork
 from mobility.tracing.trace import Trace
 
@@ -134,24 +136,41 @@ class Predictor:
             self._ready[rows] = method
         return self._ready[rows]
 
-    def events(self, query: Query, history: History | None = None, model: Model | None = None) -> Events:
+    def events(
+        self,
+        query: Query,
+        history: History | None = None,
+        model: Model | None = None,
+        emit: Callable[[Event], None] | None = None,
+    ) -> Events:
         """A case's events, which end in `Answered` or `Failed`. Only a fault that dooms every case raises.
 
         Args:
             history: In place of the case's own.
             model: In place of the config's.
+            emit: Takes at once each event that the method's parts record. Otherwise they are yielded when
+                the method next yields or returns.
         """
+        recorded: deque[Event] = deque()
         try:
-            yield from self._events(query, history, model)
+            for event in self._events(query, history, model, emit or recorded.append):
+                while recorded:
+                    yield recorded.popleft()
+                yield event
         except CaseError as error:
+            yield from recorded
             yield failure(error)
 
-    def _events(self, query: Query, history: History | None, model: Model | None) -> Events:
+    def _events(
+        self, query: Query, history: History | None, model: Model | None, record: Callable[[Event], None]
+    ) -> Events:
         config = self.context.config
         case = self._case(query, history)
         yield self._started(query, case)
         method = self.prepare(query)
-        offered = {"model": model or config.model, "fork": self.context.fork}
+        model, fork = model or config.model, self.context.fork
+        offered = {"model": None if model and model.is_unnamed else model, "fork": fork}
+        case.work = Work(record, config.amendments, None if config.method.can_fork else fork)
         arguments = {name: offered[name] for name in self._host_arguments}
         if not self._is_users:  # our events need no reading, and `check_method` proves it
             for event in rank_of(method)(case, **arguments):
@@ -159,7 +178,8 @@ class Predictor:
                 if isinstance(event, Answered | Failed):
                     return
             return
-        answers = Answers(config.name, case)
+        answers = Answers(config.name, case, skipped=config.amendments.skipped)
+        case.work.record = lambda event: record(answers.recorded(event))
         self._seed(case.query.user, case.query.time)
         with user_code(f"For user {query.user} at {self.timeline.clock.iso(query.time)}, {config.name}"):
             for event in answers.events(self._finish(rank_of(method)(case, **arguments))):

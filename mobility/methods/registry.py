@@ -15,7 +15,7 @@ from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
 from mobility.methods.baselines import counting
 from mobility.methods.baselines.finetuned import catalogue as finetuned
-from mobility.methods.baselines.prompted import agentmove, one_shot, trajllm, urban_residents
+from mobility.methods.baselines.prompted import personas, stays
 from mobility.methods.baselines.trained import catalogue
 from mobility.methods.inputs import Inputs, changed, digest
 from mobility.methods.interface import CopiedSource, Method, NamedSource, Origin, describe
@@ -39,12 +39,12 @@ _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
     "ours": [
         (
             "tool4poi-plus",
-            Tool4Poi(ranker=Scorer),
+            Tool4Poi(ranker=Scorer, ask_once=True),
             "Ours, not the paper's: Tool4POI's loop with a scorer fitted on the training split.",
         ),
         (
             "agentmob-plus",
-            AgentMob(ranker=Scorer),
+            AgentMob(ranker=Scorer, ask_once=True),
             "Ours, not the paper's: AgentMob's loop with a scorer fitted on the training split.",
         ),
         ("scorer", Scorer, "Ours: a ranker fitted on the training split, with no agent."),
@@ -54,13 +54,13 @@ _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
         ("most-frequent", counting.most_frequent, "Baseline: the user's most visited place."),
         ("weekday-hour", counting.weekday_hour, "Baseline: the usual place at this weekday and hour."),
         ("markov", counting.markov, "Baseline: the user's commonest move from the last place."),
-        ("llm-direct", one_shot.llm_direct, "Baseline: the history in one prompt, with no tools."),
-        ("llm-mob", one_shot.llm_mob, "Baseline: LLM-Mob's single prompt of past and recent stays."),
-        ("agentmove", agentmove.agentmove, "Baseline: AgentMove, adapted to regions and descriptions."),
-        ("trajllm", trajllm.trajllm, "Baseline: TrajLLM, adapted to rank the places of a chosen kind."),
+        ("llm-direct", stays.llm_direct, "Baseline: the history in one prompt, with no tools."),
+        ("llm-mob", stays.llm_mob, "Baseline: LLM-Mob's single prompt of past and recent stays."),
+        ("agentmove", stays.agentmove, "Baseline: AgentMove, adapted to regions and descriptions."),
+        ("trajllm", personas.trajllm, "Baseline: TrajLLM, adapted to rank the places of a chosen kind."),
         (
             "urban-residents",
-            urban_residents.urban_residents,
+            personas.urban_residents,
             "Baseline: LLM Urban Residents, adapted to rank places in place of planning a day.",
         ),
         *((name, kind, catalogue.summary(kind)) for name, kind in catalogue.TRAINED.items()),
@@ -69,7 +69,9 @@ _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
 }
 # A stored run is reused while its method's version is the same. Raise one here whenever the method's answers
 # or prompts change, or raise `version` on the class that learns. tests/methods/test_versions.py says when.
-_VERSIONS: dict[str, int] = {}
+_VERSIONS = dict.fromkeys(
+    ("tool4poi", "agentmob", "tool4poi-plus", "agentmob-plus", "agentmove", "trajllm", "urban-residents"), 2
+)
 _DEPTHS = {"agentmove": 5}  # its prompt asks for five places, as its paper's does
 
 

@@ -122,6 +122,23 @@ class Preferences:
 
 
 @dataclass(frozen=True, slots=True)
+class Noted:
+    """A step that finds something out, and leaves the candidates as they are.
+
+    Args:
+        name: A short name, which is the same in every case.
+        evidence, reason: What was found, and why, for people to read.
+        by: Who found it, such as "rules" or "model".
+    """
+
+    name: str
+    evidence: Evidence = field(default=Evidence(()))
+    by: Decider = "rules"
+    reason: str = ""
+    type: Literal["noted"] = "noted"
+
+
+@dataclass(frozen=True, slots=True)
 class Scored:
     """A ranker's view of a case: every candidate that it retrieved, best first."""
 
@@ -262,6 +279,7 @@ Event = (
     | ModelCalled
     | Mended
     | Preferences
+    | Noted
     | Scored
     | Gated
     | Shortlisted

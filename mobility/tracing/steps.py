@@ -16,6 +16,7 @@ from mobility.tracing.events import (
     Gated,
     Mended,
     ModelCalled,
+    Noted,
     Preferences,
     Ranked,
     Scored,
@@ -32,7 +33,7 @@ Note = ModelCalled | Mended
 
 _STOPS = {
     "finished": "",
-    "few_candidates": " Retrieval stops: 10 or fewer remain.",
+    "few_candidates": " The loop stops: few enough remain.",
     "call_limit": " The loop stops: no call is left.",
 }
 
@@ -56,11 +57,11 @@ class Step:
         event = self.event
         if isinstance(event, Ranked) and event.role != "decision" and event.by == "rules":
             return None
-        return event.by if isinstance(event, Preferences | ToolCalled | Ranked) else None
+        return event.by if isinstance(event, Noted | Preferences | ToolCalled | Ranked) else None
 
     @property
     def reason(self) -> str:
-        return self.event.reason if isinstance(self.event, Preferences | ToolCalled | Ranked) else ""
+        return self.event.reason if isinstance(self.event, Noted | Preferences | ToolCalled | Ranked) else ""
 
     @property
     def scores(self) -> dict[int, float]:
@@ -105,7 +106,7 @@ def first_difference(first: list[Step], second: list[Step]) -> int | None:
         return step and (
             step.title,
             step.candidates,
-            step.text if isinstance(step.event, Preferences) else (),
+            step.text if isinstance(step.event, Noted | Preferences) else (),
         )
 
     pairs = enumerate(zip_longest(first, second))
@@ -132,6 +133,8 @@ class _Reader:
                 self._scored = event
             case Preferences():
                 self._add("Preferences", event, Evidence((_tastes(event),)))
+            case Noted():
+                self._add(event.name[:1].upper() + event.name[1:], event, event.evidence)
             case Gated():
                 self._add("Fast path", event, event.evidence)
             case Shortlisted():
@@ -157,9 +160,7 @@ class _Reader:
         if event.role == "cut" and event.ranking == self._candidates:
             return  # nothing was cut
         if event.role == "answer" and (scored := self._scored):
-            text = (
-                f"The scorer retrieves {counted(len(scored.places), 'place')}: the user's own, and new ones."
-            )
+            text = f"It retrieves {counted(len(scored.places), 'place')} to score."
             self._add("Retrieval", scored, Evidence((text,)), scored.places)
         evidence = event.evidence
         if not evidence.text and event.ranking:
@@ -182,19 +183,19 @@ class _Reader:
         if candidates is not None:
             self._candidates, self._tail = candidates, getattr(event, "tail", None)
             self._count = self._tail.length if self._tail else len(candidates)
-        counts = (before, self._count, self._candidates)
-        self.steps.append(
-            Step(
-                title,
-                event,
-                self._start,
-                tuple(self._notes),
-                *counts,
-                evidence.text,
-                evidence.charts,
-                self._tail,
-            )
+        step = Step(
+            title=title,
+            event=event,
+            start=self._start,
+            notes=tuple(self._notes),
+            before=before,
+            after=self._count,
+            candidates=self._candidates,
+            text=evidence.text,
+            charts=evidence.charts,
+            tail=self._tail,
         )
+        self.steps.append(step)
         self._notes, self._start = [], self._position
 
     def _amend(self, **changes: object) -> None:

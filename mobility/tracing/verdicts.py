@@ -34,7 +34,7 @@ LABELS: dict[Kind, str] = {
     "unlisted": "Not in its answer",
     "ranked_low": "Ranked too low",
     "wrong_fast_path": "Wrong fast path",
-    "overruled": "Controller overruled a right answer",
+    "overruled": "A later stage overruled a right answer",
     "calibration": "Calibration overruled a right answer",
     "model_failed": "The model failed",
     "no_answer": "No answer",
@@ -72,18 +72,17 @@ def verdict(trace: Trace, truth: int) -> Verdict:
 
 
 def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
-    """The verdict on a truth that led until a late step put another place first."""
+    """The verdict on a truth that an earlier stage had put first, and a later one displaced."""
     for position in reversed(range(1, len(steps))):
-        event, before = steps[position].event, steps[position - 1]
-        if not isinstance(event, Ranked) or before.rank_of(truth) != 1:
+        step = steps[position]
+        if not _is_ranking(step) or steps[position - 1].rank_of(truth) != 1 or step.rank_of(truth) == 1:
             continue
-        overruled = f"overruled a right answer at step {position + 1}."
-        if event.role == "adjustment":
-            return Verdict("calibration", f"Missed: {event.title.lower()} {overruled}", position)
-        # The order that a controller is handed is an answer only when a score made it.
-        scored = (isinstance(before.event, Ranked) and before.event.role == "score") or trace.all(Scored)
-        if event.role == "decision" and scored:
-            return Verdict("overruled", f"Missed: the controller {overruled}", position)
+        # An order is an answer only once something has ranked it. Retrieval's own order is none.
+        if trace.all(Scored) or any(map(_is_ranking, steps[:position])):
+            assert isinstance(step.event, Ranked)
+            kind: Kind = "calibration" if step.event.role == "adjustment" else "overruled"
+            who = step.event.stage if kind == "calibration" else f"the {step.event.stage}"
+            return Verdict(kind, f"Missed: {who} overruled a right answer at step {position + 1}.", position)
     return None
 
 
@@ -115,11 +114,14 @@ def _outranked(trace: Trace, steps: list[Step], truth: int) -> Verdict:
         settled = [at for at, step in enumerate(steps) if _is_ranking(step) and step.candidates == final]
         position = settled[0] if settled else len(steps) - 1
         return Verdict("ranked_low", f"Missed: the truth survived, but was ranked {rank}.", position)
-    if position := _first_without(steps, truth):
+    position = _first_without(steps, truth)
+    if any(step.candidates for step in steps[:position]):
         sentence = f"Missed: the truth was ranked too low to be kept at step {position + 1}."
         return Verdict("ranked_low", sentence, position)
-    sentence = f"Missed: the truth is not in the answer, which names {counted(steps[0].after, 'place')}."
-    return Verdict("unlisted", sentence, 0)
+    sentence = (
+        f"Missed: the truth is not in the answer, which names {counted(steps[position].after, 'place')}."
+    )
+    return Verdict("unlisted", sentence, position)
 
 
 def _first_without(steps: list[Step], truth: int) -> int:

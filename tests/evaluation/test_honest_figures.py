@@ -38,25 +38,27 @@ def cut(body):
 @pytest.mark.parametrize(
     ("script", "kind", "words"),
     [
-        (sometimes(lambda _: says("I like turtles"), 2, 2), "fell_back", ("I like turtles", "json mode")),
+        (sometimes(lambda _: says("I like turtles"), 2, 2), "fell_back", ("I like turtles", "more capable")),
         (sometimes(lambda _: error(400, "Overheated"), 2), "failed", ("Overheated", "evaluating again")),
         (sometimes(cut, 2), "prompt_cut", ("cut the prompt", "Raise its context")),
     ],
 )
 def test_past_a_tenth_there_is_no_verdict_but_a_cause_and_a_remedy(town, script, kind, words):
     run, rules = run_with(script), mobility.evaluate("random", "markov", limit=CASES)
-    assert (run.summary()["impaired"][kind], run.summary()["impaired"]["share"]) == (CASES / 2, 0.5)
+    lost = CASES // 2 + (kind == "fell_back")  # one case repeats another's prompt, and shares its bad replies
+    share = lost / CASES
+    assert (run.summary()["impaired"][kind], run.summary()["impaired"]["share"]) == (lost, share)
 
     for paired in (mobility.compare(run, rules), mobility.compare(rules, run)):
-        assert all(word in paired.sentence() for word in ("No verdict", "50.0%", *words))
+        assert all(word in paired.sentence() for word in ("No verdict", f"{share:.1%}", *words))
         assert "leads" not in paired.sentence("mrr", "ih")
         assert not any(any(row.values()) for row in paired.beyond_noise.values())
-    assert differences_table(paired, "acc@1").rows[0][-3:] == ("no verdict", 0, 0.5)
-    assert strata_table(run.outcomes).rows[0][-1] == 0.5
-    assert "50.0%" in invoke("runs", run.id).stdout
+    assert differences_table(paired, "acc@1").rows[0][-3:] == ("no verdict", 0, share)
+    assert strata_table(run.outcomes).rows[0][-1] == share
+    assert f"{share:.1%}" in invoke("runs", run.id).stdout
 
     listed = next(row for row in as_json("runs") if row["run"] == run.id)
-    assert (listed["answered"], listed["impaired"]) == (CASES / 2 if kind == "failed" else CASES, 0.5)
+    assert (listed["answered"], listed["impaired"]) == (CASES / 2 if kind == "failed" else CASES, share)
 
 
 def test_a_tenth_or_less_keeps_its_verdict_and_is_still_reported(town):

@@ -1,7 +1,6 @@
 """Both agents' loops under a model."""
 
 import json
-from functools import partial
 from itertools import count
 
 import pytest
@@ -55,7 +54,7 @@ def test_tool4poi_stops_a_model_that_never_finishes(server):
 
     everything = calls(("filterByRegions", {"regions": [f"Block {n}-1" for n in range(1, 5)]}))
     server.script = in_order(LIKES, everything, then=restless)
-    trace = run("tool4poi", server.model())
+    trace = run("tool4poi", server.model(mode="tools"))
     assert trace.ranking and len({name for name, _ in tools(trace)}) == len(tools(trace)) == 6
     assert tools(trace)[-1] == ("finish", "rules")
 
@@ -170,10 +169,25 @@ def test_a_grid_without_categories_needs_no_repair(server, method, mode):
 
 
 @pytest.mark.parametrize("method", ["tool4poi-plus", "agentmob-plus"])
-def test_the_scorers_probabilities_are_shown_to_the_model(server, method):
-    server.script = partial(well_behaved, together=True)
-    run(method, server.model(), without={"fast-path"} if method == "agentmob-plus" else ())
-    assert "probability" in server.requests[-1]["messages"][1]["content"]
+def test_the_plus_agents_gather_by_rules_and_ask_once_with_one_table(server, method):
+    server.script = in_order(calls(answer("P2", "P1")))
+    trace = run(method, server.model(), without={"fast-path"} if method == "agentmob-plus" else ())
+    by_rules = run(method, None, without={"fast-path"} if method == "agentmob-plus" else ()).ranking
+    assert len(server.requests) == 1 and {by for _, by in tools(trace)} == {"rules"}
+    assert trace.ranking == (by_rules[1], by_rules[0], *by_rules[2:])
+    lines = server.requests[0]["messages"][1]["content"].splitlines()
+    assert lines[1].startswith("Candidate | Probability | All visits | Workday visits within 1 h of 18:00")
+    assert next(line for line in lines if " Gym (" in line).endswith("| 1/9 | 1/1 | 1/3 | 2 days ago")
+
+
+def test_the_one_table_loses_the_columns_of_a_tool_that_is_left_out(server):
+    run("agentmob-plus", server.model(), without={"fast-path", "historical_behavior"})
+    assert "Next after" not in json.dumps(server.requests) and "All visits" in json.dumps(server.requests)
+
+
+def test_a_list_of_one_place_is_not_reranked_by_the_model(server):
+    server.script = in_order(LIKES, calls(("filterByCategories", {"categories": ["Gym"]})))
+    assert TOWN.ids(run("tool4poi", server.model()).ranking) == ["gym"] and len(server.requests) == 2
 
 
 def test_a_one_shot_answer_that_fell_back_is_marked_as_the_rules(server):

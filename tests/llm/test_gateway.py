@@ -24,11 +24,15 @@ from tests.support.endpoint import Http, calls, completion, error, in_order, say
 HELLO = [{"role": "user", "content": "Where next?"}]
 
 
+def calls_into(seen):
+    return lambda event: seen.append(event) if isinstance(event, ModelCalled) else None
+
+
 @contextmanager
 def a_case(model):
     """The model that a method is handed, and the calls that its case records."""
     seen = []
-    with Gateway(model) as gateway, gateway.line().case(model, seen.append) as handed:
+    with Gateway(model) as gateway, gateway.line().case(model, calls_into(seen)) as handed:
         yield handed, seen
 
 
@@ -106,7 +110,7 @@ def test_a_subprocess_with_no_model_chosen_is_charged_to_the_case_or_to_none(ser
     seen = []
     with Gateway() as gateway:
         line = gateway.line()
-        with line.case(None, seen.append) as handed:
+        with line.case(None, calls_into(seen)) as handed:
             subprocess.run([sys.executable, "-c", code], env=os.environ | line.environment, check=True)
         ask(Model("other", line.environment["OPENAI_BASE_URL"]))
     assert handed is None and "sk-real-secret" not in str(line.environment)
@@ -166,7 +170,7 @@ def test_the_budget_lowers_even_the_clients_own_limit_and_then_stops_it(server):
 def test_a_dry_run_sends_nothing(server):
     with Gateway(stand_in := server.model().with_session(dry_run="together")) as gateway:
         line, seen = gateway.line(), []
-        with pytest.raises(ModelError, match="estimate"), line.case(stand_in, seen.append) as model:
+        with pytest.raises(ModelError, match="estimate"), line.case(stand_in, calls_into(seen)) as model:
             ask(model)
         with pytest.raises(openai.BadRequestError):
             ask(model)

@@ -135,6 +135,8 @@ def test_a_run_that_meets_a_second_model_stops_and_offers_both_ways_on(server):
     assert run("llm-mob", server.model()).first(ModelCalled).provider == "Acme"
     evaluate(CITY, "llm-direct", model=server.model(), limit=4)
     server.script = served_by("strong")
-    with pytest.raises(MixedModelsError, match=r"(weak and strong|strong and weak).*--fresh.*--accept-mix"):
+    with pytest.raises(
+        MixedModelsError, match=r"(weak and strong|strong and weak).*fresh=True.*accept_mix=True"
+    ):
         evaluate(CITY, "llm-direct", model=server.model(), limit=8)
     assert evaluate(CITY, "llm-direct", model=server.model(), limit=8, fresh=True).finished

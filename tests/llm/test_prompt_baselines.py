@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from mobility.history.case import Query
-from mobility.methods.baselines.prompted.trajllm import by_gravity
-from mobility.methods.baselines.prompted.urban_residents import example_day
+from mobility.methods.baselines.prompted.personas import by_gravity, example_day
 from mobility.tracing.events import ModelCalled
 from tests.llm.helpers import TOWN, by_the_model, mends, run
 from tests.support.cities import at, city, random_city
@@ -56,7 +55,7 @@ def test_agentmove_joins_a_memory_new_proposals_and_undirected_neighbours(server
     trace = run("agentmove", server.model(), town)
     assert len(server.requests) == 3 and mends(trace) == []
     lines = prompt(server, 2).splitlines()
-    assert "09:00 Mon P2 Office" in lines and "Proposed places: P3 Park in Block 1-1" in lines
+    assert "09:00 Mon P1 Office" in lines and "Proposed places: P3 Park in Block 1-1" in lines
     assert lines[-2].endswith("latest places: P4 Kiosk in Block 1-1")
     assert any(line.startswith("Profile: most active around 07:00") for line in lines)
     assert any(

@@ -179,7 +179,7 @@ def test_a_reply_that_is_no_completion_is_retried_and_then_loses_only_its_case(s
 
 def test_half_a_call_is_not_passed_off_as_the_whole(server):
     half = Http(200, completion(calls(("answer", '{"ranking": ["P2", "P')), "length"))
-    trace = direct(server, half, calls(answer("P3")))
+    trace = direct(server, half, calls(answer("P3")), mode="tools")
     assert TOWN.ids(trace.ranking) == ["gym"] and "cut off" in problems(trace)
     assert server.requests[1]["messages"][2]["tool_calls"][0]["function"]["arguments"] == "{}"
 

@@ -45,5 +45,5 @@ def test_instructions_that_crowd_out_the_case_are_refused_before_any_run():
 
 
 def test_the_editor_opens_on_the_method_s_own_prompts():
-    assert purposes_of(METHODS["tool4poi-plus"]) == ["preferences", "retrieval", "rerank"]
+    assert purposes_of(METHODS["tool4poi-plus"]) == ["preferences", "retrieval", "rerank", "decide"]
     assert set(purposes_of(METHODS["agentmove"])) == {"agentmove", "agentmove-areas", "agentmove-world"}

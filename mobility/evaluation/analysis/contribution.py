@@ -1,6 +1,6 @@
 """What a model adds to an agent: its run against the same agent's under rules, and what that cost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from mobility.evaluation.analysis.comparison import Comparison, compare, on_shar
 from mobility.evaluation.runs.catalogue import open_run, stored_runs
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, share_bounds
-from mobility.evaluation.scoring.metrics import total
+from mobility.evaluation.scoring.metrics import mean, total
 from mobility.llm.prices import money
 
 
@@ -32,6 +32,8 @@ class Contribution:
         grounded_accuracy, unsupported_accuracy: Acc@1 where no reason is unsupported, and where one is.
         comparison: The model's run minus the rules', in every stratum.
         overruled: Asked, and answered with another place first than the rules'.
+        chance_wins, chance_losses: Those expected if the rules' second choice were put first in as many of
+            the asked cases, drawn at random.
         wins, losses: Right at rank 1 only with the model, and only under rules. A failed case can be a loss.
     """
 
@@ -48,6 +50,8 @@ class Contribution:
     overruled: int | None = None
     wins: int | None = None
     losses: int | None = None
+    chance_wins: float | None = None
+    chance_losses: float | None = None
 
     @property
     def gain(self) -> Estimate:
@@ -80,6 +84,8 @@ class Contribution:
 
     def sentence(self) -> str:
         """What the model added, in words."""
+        if self.run.outcomes["model_calls"].isna().any():
+            return "The method was never seen to call the model."
         asked = f"The model was asked in {self.asked:,} of {counted(self.run.done, 'case')}"
         if not self.comparison:
             missing = " Its run under rules is missing: evaluate it with no model."
@@ -89,6 +95,9 @@ class Contribution:
             return f"{counts}. {self.no_verdict}"
         _, gain, low, high = self.gain
         said = f"{counts}: it won {self.wins:,} and lost {self.losses:,}."
+        if self.overruled:
+            at_random = f"win {self.chance_wins:.1f} and lose {self.chance_losses:.1f}"
+            said += f" As many overrules at random would {at_random}."
         if gain and low is not None and high is not None:
             judgement = "is more than noise" if self.beyond_noise else "could be noise"
             bounds = f"95% interval {100 * low + 0:.1f} to {100 * high + 0:.1f}"
@@ -120,6 +129,7 @@ class Contribution:
             "rules_run": self.comparison.second.id if self.comparison else None,
             "acc@1": {"delta": gain, "low": low, "high": high, "beyond_noise": self.beyond_noise},
             "no_verdict": self.no_verdict or None,
+            "at_random": {"wins": self.chance_wins, "losses": self.chance_losses},
             "tokens_per_net_win": self.tokens_per_net_win,
             "cost_per_net_win": self.cost_per_net_win,
             "acc@1_grounded": self.grounded_accuracy._asdict(),
@@ -135,7 +145,7 @@ def model_contribution(run: Run | str) -> Contribution:
         run: A run with a model, or its id or name.
     """
     run = run if isinstance(run, Run) else open_run(run)
-    if not run.record.model:
+    if not run.used_a_model:
         raise MobilityError(f"The run {run.id} had no model. Name one that was evaluated with a model.")
     cases = run.outcomes
     grounded, unsupported = by_grounding(cases)
@@ -147,27 +157,37 @@ def model_contribution(run: Run | str) -> Contribution:
         run,
         int(_asked(cases).sum()),
         int((cases["fell_back"] > 0).sum()),
-        None if tokens is None else int(tokens),
+        None if tokens is None else int(tokens) + run.record.outside_cases[1],
         total(cases["cost"]),
         int((grounded | unsupported).sum()),
         int(unsupported.sum()),
         grounded_accuracy,
         unsupported_accuracy,
     )
-    if not run.done or not (rules := rules_run_of(run)):
+    if not run.done or not run.record.model or not (rules := rules_run_of(run)):
         return alone
     comparison, (ours, theirs) = compare(run, rules), on_shared_cases([cases, rules.outcomes])
     overruled = _asked(ours) & (~ours["failed"] & (ours["top"] != theirs["top"])).to_numpy()
     wins, losses = comparison.wins["all"]
-    return replace(alone, comparison=comparison, overruled=int(overruled.sum()), wins=wins, losses=losses)
+    ranks, share = theirs["rank"][_asked(ours)], overruled.sum() / max(_asked(ours).sum(), 1)
+    return replace(
+        alone,
+        comparison=comparison,
+        overruled=int(overruled.sum()),
+        wins=wins,
+        losses=losses,
+        chance_wins=float(share * (ranks == 2).sum()),
+        chance_losses=float(share * (ranks == 1).sum()),
+    )
 
 
 def contributions_table(found: Mapping[str, Contribution]) -> Table:
-    """A row for each label. A run with no verdict keeps its counts, and has no gain."""
-    rows = [
+    """A row for each label, and then for the rules. A run with no verdict has counts, and no gain."""
+    rows: list[tuple[Any, ...]] = [
         (
             label,
-            *(each.run.done, each.asked, each.fell_back, each.overruled, each.wins, each.losses),
+            *(each.run.done, _accuracy(each.run), each.asked, each.fell_back, each.overruled),
+            *(each.wins, each.losses, each.chance_wins),
             *((None,) * 3 if each.no_verdict else each.gain[1:]),
             *(each.tokens, each.cost, each.tokens_per_net_win, each.cost_per_net_win),
             *(each.reasons, each.unsupported_reasons),
@@ -175,7 +195,9 @@ def contributions_table(found: Mapping[str, Contribution]) -> Table:
         )
         for label, each in found.items()
     ]
-    counts = ("Cases", "Asked", "Fell back", "Overruled", "Wins", "Losses", "Acc@1 gain", "Low", "High")
+    at_random = Column("Wins at random", ".1f")
+    counts = ("Cases", "Acc@1", "Asked", "Fell back", "Overruled", "Wins", "Losses", at_random)
+    gain = ("Acc@1 gain", "Low", "High")
     costs = (
         "Tokens",
         Column("Cost", money),
@@ -183,7 +205,23 @@ def contributions_table(found: Mapping[str, Contribution]) -> Table:
         Column("Cost a net win", money),
     )
     reasons = ("With reasons", "Unsupported", "Acc@1 grounded", "Acc@1 unsupported")
-    return Table(("Run", *counts, *costs, *reasons), rows)
+    columns = ("Run", *counts, *gain, *costs, *reasons)
+    for rules in rules_of(found.values()):
+        rows.append(
+            (f"{rules.label}, under rules", rules.done, _accuracy(rules), *[None] * (len(columns) - 3))
+        )
+    return Table(columns, rows)
+
+
+def rules_of(found: Iterable[Contribution]) -> list[Run]:
+    """The runs under rules that these are set against, each once."""
+    return list(
+        {each.comparison.second.id: each.comparison.second for each in found if each.comparison}.values()
+    )
+
+
+def _accuracy(run: Run) -> float | None:
+    return mean(run.outcomes["rank"] == 1)
 
 
 def rules_run_of(run: Run) -> Run | None:

@@ -19,6 +19,7 @@ from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, paired, share_bounds
 from mobility.evaluation.scoring.metrics import mean
+from mobility.evaluation.scoring.stages import Stage, changed_by, stages_of
 
 _ID = Column("Id", shown="never")
 
@@ -95,15 +96,22 @@ class Failures:
         """The first run's cases of one cause or kind, as in `Run.cases`.
 
         Args:
-            name: The `id` of one of `causes` or `kinds`.
+            name: The `id` of one of `causes` or `kinds`, or one such as "spoiled:critic" or "fixed:critic".
         """
         first = self.runs[0]
         cases = described_cases(self.runs)
-        if name in {MISSED, *(cause.id for cause in self.causes)}:
+        if (changed := changed_by(_tables(self.runs)[0], name)) is not None:
+            among = changed
+        elif name in {MISSED, *(cause.id for cause in self.causes)}:
             among = with_cause(_tables(self.runs)[0], name)
         else:
             among = weak_spots.kind_named(name, weak_spots.conditions_of(cases, first.record.timezone)).holds
         return first.cases[first.outcomes["row"].isin(cases["row"][among])]
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The first run's stages after its first, each with the cases that it `fixed` and `spoiled`."""
+        return stages_of(_tables(self.runs)[0])[1:]
 
     def causes_table(self) -> Table:
         """Where the truth was lost, and then the same misses by the kind of mistake."""
@@ -154,6 +162,7 @@ class Failures:
                 | {"accuracy": list(kind.accuracy), "impaired": list(kind.impaired)}
                 for kind in self.kinds
             ],
+            "stages": [stage.summary() for stage in stages_of(_tables(self.runs)[0])],
             "users": dict(zip(("finding", "checking"), self.users, strict=True)),
             "impaired": list(self.impaired),
             "sentence": self.sentence,

@@ -15,6 +15,7 @@ from mobility.evaluation.scoring.intervals import (
     within_range,
 )
 from mobility.evaluation.scoring.metrics import mean, score
+from mobility.evaluation.scoring.stages import Stage, stages_of
 
 THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
 
@@ -49,20 +50,19 @@ class StageResult(NamedTuple):
     name: str
     score: Estimate
     gain: Estimate | None  # over the stage before, on the same cases
-    ranks: Floats
+    stage: Stage
 
 
 def by_stage(cases: pd.DataFrame, metric: str = "acc@1") -> list[StageResult]:
-    """A rank metric at each stage that the run has. A case that skips one counts with its final answer."""
+    """A rank metric at each stage that the run has."""
     stages, clusters = [], clusters_of(cases)[0]
     before: Floats | None = None
-    for column in (name for name in cases if name.startswith("rank_")):
-        label = column[5:6].upper() + column[6:]
-        ranks = cases[column].fillna(cases["rank"])
-        values = score(cases.assign(rank=ranks), metric)
+    for stage in stages_of(cases):
+        label = stage.name[:1].upper() + stage.name[1:]
+        values = score(cases.assign(rank=stage.ranks), metric)
         own = within_range(metric, estimates(clusters, [values])[0])
         gain = None if before is None else paired(clusters, values, before)
-        stages.append(StageResult(label, own, gain, ranks.to_numpy()))
+        stages.append(StageResult(label, own, gain, stage))
         before = values
     return stages
 

@@ -193,6 +193,8 @@ def decided_by(record: Record) -> str:
     """Rules must never pass for a model."""
     if record.model or record.method == IMPORTED:
         return record.model or "a file"
+    if record.called_a_model:
+        return "its own model"
     method = stored_method(record.method)
     if method.decider:
         return method.decider

@@ -18,7 +18,7 @@ from mobility.evaluation.runs.record import Record
 from mobility.evaluation.scoring.strata import DIFFICULTIES
 from mobility.history import Timeline
 from mobility.history.case import Case
-from mobility.methods.agents.agentmob.difficulty import difficulty_of
+from mobility.methods.agents.agentmob.statistics import difficulty_of
 from mobility.methods.registry import METHODS
 
 

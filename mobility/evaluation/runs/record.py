@@ -63,6 +63,10 @@ class Record(Conditions):
     inputs: Inputs = field(default=(), metadata=_INCIDENTAL)  # what a user's code read
     in_process: bool = field(default=False, metadata=_INCIDENTAL)  # it had no worker, so nothing was recorded
     order_matters: bool = field(default=False, metadata=_INCIDENTAL)  # asked alone, a case changed
+    # The calls that a user's client made while its code was loaded or fitted, and their tokens.
+    outside_cases: tuple[int, int] = field(default=(0, 0), metadata=_INCIDENTAL)
+    mixed: tuple[str, ...] = field(default=(), metadata=_INCIDENTAL)  # models that answered under one name
+    called_a_model: bool = field(default=False, metadata=_INCIDENTAL)  # even if none was chosen for it
     audit: AuditResult = field(default="not audited", metadata=_INCIDENTAL)
 
     @property
@@ -119,6 +123,8 @@ class Record(Conditions):
             parts.append(self.model)
         if asked.get("variant") not in (None, "", "default"):
             parts.append(f"prompts {asked['variant']}")
+        if asked.get("reword"):
+            parts.append("reworded")
         if asked.get("temperature"):
             parts.append(f"temperature {asked['temperature']}")
         seed = asked.get("seed") if self.model else self.seed or None
@@ -129,6 +135,7 @@ class Record(Conditions):
         changed = sorted(asdict(self.settings).items() - asdict(DEFAULT_SETTINGS).items())
         parts += [f"{name} {value}" for name, value in (*changed, *self.parameters.items())]
         marks = {
+            "mixed models": self.mixed,
             self.split: self.split != "test",
             "frozen": self.frozen,
             TIME_HIDDEN: self.hide_time,

@@ -16,6 +16,7 @@ from mobility.core.clock import Clock
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted, first_few
 from mobility.datasets.store import current_name, load_dataset
+from mobility.evaluation.outcomes import served_models
 from mobility.evaluation.protocols import Selection
 from mobility.evaluation.runs.record import IMPORTED, TIME_HIDDEN
 from mobility.evaluation.runs.store import RunFile
@@ -29,11 +30,13 @@ from mobility.evaluation.scoring.metrics import (
     new_place_recall,
     total,
 )
+from mobility.evaluation.scoring.stages import stages_of
 from mobility.history import Timeline
 from mobility.history.case import RANKING_LENGTH
 from mobility.history.frames import place_frame
 from mobility.llm.chats import chat_of
 from mobility.llm.prices import Prices, money
+from mobility.methods.registry import METHODS
 from mobility.tracing.events import Answered, ModelCalled, ToolCalled
 from mobility.tracing.trace import Trace
 
@@ -55,6 +58,18 @@ _CONDUCT = (
     "Fell back to rules: {fell_back:,}, in {cases_with_fallback:,} of the cases. "
     "Answered without a model: {unaided:.1%}."
 )
+_NEVER_SEEN = (
+    "The method was never seen to call the model, so its calls, tokens and cost are unknown. "
+    "If it has a client of its own, give that `model.endpoint` as its address."
+)
+
+
+def _asked_or_tried(cases: pd.DataFrame) -> bool:
+    """Whether any case called the model or tried to, or every one had a fast path's reason not to."""
+    tried = (
+        cases["model_calls"].any() or cases["fell_back"].any() or (cases["verdict"] == "model_failed").any()
+    )
+    return bool(tried or cases["gated"].all())
 
 
 @dataclass(frozen=True)
@@ -109,10 +124,14 @@ class Run:
         cases, record = self.file.outcomes(), self.record
         prompt, output = cases["tokens"] - cases["output_tokens"], cases["output_tokens"]
         cases["cost"] = (
-            record.prices.cost(prompt, output, cases["cached_tokens"]) if record.prices else np.nan
+            record.prices.cost(prompt, output, cases["cached_tokens"], cases["cache_write_tokens"])
+            if record.prices
+            else np.nan
         )
         if record.method == IMPORTED:
             cases[list(_UNKNOWN_OF_A_FILE)] = np.nan
+        if record.model and record.method not in METHODS and not _asked_or_tried(cases):
+            cases[["model_calls", "tokens", "cost"]] = np.nan  # its client may have an address of its own
         if record.method == IMPORTED or record.depth < RANKING_LENGTH:
             cases["depth"] = record.depth
         return cases
@@ -159,6 +178,16 @@ class Run:
         return Impairment(len(cases), impaired_share(cases) or 0.0, failed, fell_back, prompt_cut, cause)
 
     @property
+    def used_a_model(self) -> bool:
+        """Whether a model was chosen for it, or its method called one with its own client."""
+        return bool(self.record.model or self.outcomes["model_calls"].sum())
+
+    @property
+    def served(self) -> list[str]:
+        """The names of the models that answered, as their replies gave them."""
+        return sorted({name for names in served_models(self.outcomes).values() for name in names})
+
+    @property
     def adaptations(self) -> dict[str, int]:
         """Each way in which the client changed how it asks, to suit the server, with its count of cases."""
         counts = self.outcomes["adapted"].value_counts().drop("", errors="ignore")
@@ -192,7 +221,7 @@ class Run:
         """The run as one JSON value."""
         from mobility.evaluation.analysis.contribution import model_contribution
 
-        added = model_contribution(self) if self.record.model else None
+        added = model_contribution(self) if self.used_a_model else None
         cases, record = self.outcomes, asdict(self.record)
         del record["inputs"]
         return {
@@ -209,6 +238,8 @@ class Run:
             "new_places@10": new_place_recall(cases),
             "efficiency": efficiency_of(cases),
             **({"controller": added.summary(), "model_adds": added.details()} if added else {}),
+            "served": self.served,
+            "stages": [stage.summary() for stage in stages_of(cases)],
             "tokens": added.tokens if added else None,
             "cost": added.cost if added else None,
             "mishaps": errors_of(cases),
@@ -233,6 +264,8 @@ class Run:
                 "It ran outside a worker, so the files that it read are unknown, and its globals may have "
                 "carried an earlier run into this one."
             )
+        if record.mixed:
+            said.append(f"Its replies are a mix from more than one model: {first_few(record.mixed)}.")
         if record.order_matters:
             said.append(
                 "Its answers depend on the cases that it was asked before, or on unseeded chance, so they "
@@ -245,11 +278,20 @@ class Run:
         """What must be read beside the metrics, so that rules cannot pass for a model."""
         cases, said = self.outcomes, self.doubts
         errors, costs = errors_of(cases), efficiency_of(cases)
-        if self.record.model:
+        if self.record.model and cases["model_calls"].isna().any():
+            said.append(_NEVER_SEEN)
+        elif self.used_a_model:
             tokens = "not reported" if costs["tokens"] is None else f"{costs['tokens']:,.0f}"
             spent, unaided = total(cases["cost"]), costs["answered_without_a_model"] or 0
             cost = f"Cost in all, at your prices: {money(spent)}. " if spent is not None and self.done else ""
             said.append(_CONDUCT.format(**errors, tokens=tokens, cost=cost, unaided=unaided))
+        if self.served:
+            said.append(f"Answered by {first_few(self.served)}.")
+        if calls := self.record.outside_cases[0]:
+            said.append(
+                f"While it was loaded or fitted, it made {counted(calls, 'more call')}, "
+                f"of {self.record.outside_cases[1]:,} tokens."
+            )
         said += [
             f"To suit the server, the client asked with {how}, in {counted(count, 'case')}."
             for how, count in self.adaptations.items()
@@ -359,7 +401,7 @@ class Run:
         id of each place that the prompt calls P1, P2 and so on. `truth` is the id of the right answer,
         `truth_handle` its handle if the prompt has one for it, and `rank` where the case's answer put it.
         """
-        if not self.record.model:
+        if not self.used_a_model:
             raise MobilityError(f"The run {self.id} used no model, so it has no prompts or replies.")
         clock = Clock(self.record.timezone)
         cases = self.outcomes[["user", "time", "rank", "truth"]].to_numpy().tolist()

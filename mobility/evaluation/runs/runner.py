@@ -14,7 +14,7 @@ from mobility.core.errors import MobilityError, PluginError
 from mobility.core.options import checked
 from mobility.core.progress import Progress, silent
 from mobility.evaluation.audit import stored_audit
-from mobility.evaluation.outcomes import Answer, case_at
+from mobility.evaluation.outcomes import Answer, case_at, served_models
 from mobility.evaluation.runs.parallel import BATCH_SECONDS, batched, on_cluster, on_cores, side_by_side
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
@@ -38,6 +38,10 @@ DRY_RUN_CASES = 24
 CASES_AT_ONCE = 48
 CASES_ASKED_AGAIN = 12
 _CASES_OF_A_CLUSTER_TASK = 2000  # for a user's code, which each task loads afresh
+_IN_PROCESS = (
+    "The method runs in this process, where a client that it already holds would really send, "
+    "so it was not rehearsed, and its calls are unknown."
+)
 
 
 def run_plan(plan: Plan, config: MethodConfig, *, progress: Progress = silent, **given: Any) -> Run:
@@ -54,6 +58,8 @@ def run_plan(plan: Plan, config: MethodConfig, *, progress: Progress = silent, *
             progress(record.description, record.size - len(pending), record.size)
             answer = _ask_the_model if config.model else _compute
             in_one_go = answer(plan, config, file, pending, options, progress) and len(pending) == record.size
+            if config.model or config.method.origin == "user":
+                _note_who_answered(file)
             if config.method.source and not in_one_go and _order_matters(plan, config, file, progress):
                 file.update(order_matters=True)
     if rules := _under_rules(config):
@@ -107,6 +113,8 @@ def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent)
         return None
     file = RunFile.of(record := plan.record_of(config))
     rows = file.pending() if file.path.exists() else plan.selection.rows
+    if config.method.origin == "user" and not config.method.source:
+        return CostEstimate(len(rows), (0, 0), (0, 0), unforeseen=_IN_PROCESS)
     sample = plan.in_time_order(rows[:: len(rows) // DRY_RUN_CASES + 1].tolist())
 
     def dry_run(stand_in: Model) -> Iterator[Events]:
@@ -117,11 +125,16 @@ def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent)
     return estimate(_model_for(record, config.model), dry_run, len(rows))
 
 
+def _note_who_answered(file: RunFile) -> None:
+    cases = file.outcomes()
+    mixed = [name for names in served_models(cases).values() if len(names) > 1 for name in names]
+    file.update(mixed=tuple(mixed), called_a_model=bool(cases["model_calls"].any()))
+
+
 def _under_rules(config: MethodConfig) -> MethodConfig | None:
     """The same method with no model, if it has one and can go without."""
-    return (
-        replace(config, model=None, fresh="") if config.model and config.method.model == "optional" else None
-    )
+    is_chosen = config.model and not config.model.is_unnamed
+    return replace(config, model=None, fresh="") if is_chosen and config.method.model == "optional" else None
 
 
 def _model_for(record: Record, model: Model) -> Model:
@@ -195,7 +208,7 @@ class _UsersCases:
     def __call__(self, rows: list[int]) -> Batch:
         with Host(self.context, self.timeline) as host:
             answers = [_answer(host, self.timeline, row) for row in rows]
-            return Batch.of(self.timeline, answers, host.inputs)
+            return _batch_of(self.timeline, answers, [host])
 
 
 def _by_users_code(
@@ -220,8 +233,17 @@ def _batches(host: Host, timeline: Timeline, rows: list[int]) -> Iterator[Batch]
     for row in rows:
         answers.append(_answer(host, timeline, row))
         if time.perf_counter() - began > BATCH_SECONDS or row == rows[-1]:
-            yield Batch.of(timeline, answers, host.inputs)
+            yield _batch_of(timeline, answers, [host])
             answers, began = [], time.perf_counter()
+
+
+def _batch_of(timeline: Timeline, answers: list[Answer], hosts: list[Host]) -> Batch:
+    """Some answers, with what the hosts that gave them have seen of the user's code."""
+    # Each worker loads the code again, and gets the same replies from the cache.
+    calls = {call.prompt: call for host in hosts for call in host.outside_cases}.values()
+    tokens = sum((call.prompt_tokens or 0) + (call.completion_tokens or 0) for call in calls)
+    batch = Batch.of(timeline, answers, merged(*(host.inputs for host in hosts)))
+    return batch._replace(outside_cases=(len(calls), tokens))
 
 
 def _answer(host: Host, timeline: Timeline, row: int) -> Answer:
@@ -249,7 +271,7 @@ def _ask_the_model(
     }
     # New cases go first, so that a few which always fail cannot use up each try's budget.
     pending = sorted(pending, key=lambda row: row in stored.index)
-    batch, done = ModelBatch(config.model, len(rows), settled), len(settled)
+    batch, done = ModelBatch(config.model, len(rows), settled, served_models(stored)), len(settled)
     context, workers = plan.context(replace(config, model=batch.model)), options.workers or MODEL_WORKERS
 
     with ExitStack() as opened:
@@ -274,7 +296,7 @@ def _ask_the_model(
             nonlocal done
             if ended:
                 answers = [Answer(rows[e.position], Trace(e.events), e.seconds, e.provisional) for e in ended]
-                file.add(Batch.of(timeline, answers, merged(*(host.inputs for host in hosts))))
+                file.add(_batch_of(timeline, answers, hosts))
                 done += len(ended)
             progress(status or record.description, done, record.size)
 

@@ -63,6 +63,7 @@ class Batch(NamedTuple):
     outcomes: list[Outcome]
     traces: list[bytes]
     inputs: Inputs = ()  # what a user's code had read by then
+    outside_cases: tuple[int, int] = (0, 0)  # as in a `Record`
 
     @classmethod
     def of(cls, timeline: Timeline, answers: Sequence[Answer], inputs: Inputs = ()) -> "Batch":
@@ -111,6 +112,8 @@ class RunFile:
             _insert(db, batch)
             if batch.inputs:
                 _update(db, inputs=merged(_stored_record(db).inputs, batch.inputs))
+            if batch.outside_cases[0]:
+                _update(db, outside_cases=max(_stored_record(db).outside_cases, batch.outside_cases))
 
     def rename(self, name: str) -> None:
         with self._open() as db:

@@ -90,4 +90,4 @@ def _why_fell_back(trace: Trace) -> str:
     if not isinstance(call, ModelCalled):
         return f"{mend.problem} Raise the context setting."
     said = one_line(call.reply, _LONGEST_QUOTE)
-    return f"{mend.problem} The model said “{said}”. Try the json mode, or a more capable model."
+    return f"{mend.problem} The model said “{said}”. Try a more capable model."

@@ -9,28 +9,32 @@ from mobility.core.errors import CaseError, MobilityError
 from mobility.core.plugins import is_ours
 from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
 from mobility.llm import Model
-from mobility.methods.agents.control import Controller
-from mobility.methods.agents.replay import Replay
+from mobility.methods.agents.control import Controller, Replay
+from mobility.methods.agents.one_question import OneQuestion
 from mobility.methods.agents.tool import Tool
 from mobility.methods.answers import Answers
 from mobility.methods.interface import HasRanker, host_arguments, rank_of, require_method
 from mobility.tracing.events import Answered, Failed, Scored
 from mobility.tracing.forks import Fork
 
-C = TypeVar("C", bound=Controller)
+C = TypeVar("C", bound=Controller[Any])
 RANKER_DEPTH = 200
 
 
 @dataclass(frozen=True)
 class Agent(HasRanker):
+    """The base of `Tool4Poi` and `AgentMob`, whose docstrings give these fields."""
+
     STAGES: ClassVar[tuple[str, ...]]  # those that can be left out
     PROMPTS: ClassVar[tuple[str, ...]]
-    STRUCTURE: ClassVar = ("tools", "prompts", "ranker", "skipped")  # these are not parameters to set
+    STRUCTURE: ClassVar = ("tools", "prompts", "ranker", "skipped", "withheld")  # no parameters to set
 
     tools: Sequence[Tool] = ()
     prompts: Mapping[str, str] = field(default_factory=dict)
     ranker: Any = None
     skipped: frozenset[str] = field(default=frozenset(), repr=False)
+    ask_once: bool = False
+    withheld: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __post_init__(self) -> None:
         agent = type(self).__name__
@@ -62,7 +66,17 @@ class Agent(HasRanker):
             tools=tuple(each for each in self.tools if each.name not in parts),
             ranker=blind(evidence) if blind else self.ranker,
             skipped=self.skipped | parts,
+            withheld=self.withheld | evidence,
         )
+
+    def controller(
+        self, rules: C, with_model: Callable[[Model, C], C], model: Model | None, fork: Fork | None
+    ) -> C:
+        """Whoever decides for one case."""
+        live: Any = rules
+        if model:
+            live = OneQuestion(model, rules, self.withheld) if self.ask_once else with_model(model, rules)
+        return cast(C, Replay(fork, live) if fork else live)
 
     def scored(self, case: Case) -> Scored | None:
         """The ranker's view of the case: its own `Scored`, or one made from its answer."""
@@ -80,12 +94,6 @@ class Agent(HasRanker):
         own = {*case.own.place.tolist(), *case.recent.place.tolist()}
         new = tuple(place for place in event.ranking if place not in own)[:NEW_PLACES]
         return Scored(event.ranking, event.probabilities or (), {}, new, fitted=True)
-
-
-def controller_of(rules: C, with_model: Callable[[Model, C], C], model: Model | None, fork: Fork | None) -> C:
-    """A controller for one case."""
-    live = with_model(model, rules) if model else rules
-    return cast(C, Replay(fork, live)) if fork else live
 
 
 def answer(ranking: Ranking, scored: Scored | None) -> Answered:

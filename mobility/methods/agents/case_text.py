@@ -1,54 +1,72 @@
 """A case in the words that a model gets: short handles, and no id, date or coordinate."""
 
+import math
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
-from mobility.core.arrays import Ints, commonest
+from mobility.core.arrays import Floats, Ints, commonest, totals
 from mobility.core.clock import WEEKDAYS
 from mobility.core.wording import duration, one_line, time_of_day
 from mobility.history import Visits
 from mobility.history.case import Case
 from mobility.history.descriptions import facts_of
-from mobility.llm.functions import Choices, Function, Text, Value, is_given
-from mobility.methods.agents.place_facts import bearing, day_name
-from mobility.methods.agents.tool import Parameter, Tool
-from mobility.tracing.events import Sentence, ToolCalled, say
+from mobility.history.habits import NEAR_HOURS, hours_apart
+from mobility.methods.work import Work, work_of
+from mobility.tracing.events import Sentence, say
 
-ANSWER = "answer"
+DIARY_VISITS = 200
 LONGEST_NAME = 40
 LONGEST_RESULT = 1200
 CATEGORIES_OFFERED = 20
 REGIONS_OFFERED = 8
 FINEST_REGION_SENT = 6  # characters of a Plus Code: about 5 km. A longer code is as good as a coordinate.
+_HANDLE = re.compile(r"\b(P\d+)\b")
+_COMPASS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
 
 
 class CaseText:
     """Writes a case for a prompt, with no id, date or coordinate.
 
-    A place is a handle such as P3. Handles go in order of first mention, and last for one conversation.
+    A place is a handle such as P3. Handles go in order of first mention, and last for the whole case.
+
+    Args:
+        case: The case.
+        own_handles: Number the places afresh, for a conversation that stands apart from the others.
     """
 
-    def __init__(self, case: Case, first: Iterable[int] = ()) -> None:
+    def __init__(self, case: Case, *, own_handles: bool = False) -> None:
         self.case = case
-        self._handles: dict[int, str] = {}
-        self._region_handles: dict[str, str] = {}
+        work = Work() if own_handles else work_of(case)
+        self.handles, self._region_handles = work.handles, work.region_handles
         self._hides_regions = (
             case.places.surface == "earth" and case.settings.region_length > FINEST_REGION_SENT
         )
-        for place in first:
-            self.handle(place)
 
     def handle(self, place: int) -> str:
         """The handle of a `place`."""
-        return self._handles.setdefault(place, f"P{len(self._handles) + 1}")
+        return self.handles.setdefault(int(place), f"P{len(self.handles) + 1}")
 
     @property
     def places(self) -> dict[str, int]:
         """Every place mentioned so far, by handle."""
-        return {handle: place for place, handle in self._handles.items()}
+        return {handle: place for place, handle in self.handles.items()}
+
+    def mentioned(self, text: str) -> list[int]:
+        """The places whose handles are in a `text`, in the order of their handles."""
+        found = set(_HANDLE.findall(text))
+        return [place for place, handle in self.handles.items() if handle in found]
+
+    def read(self, text: str) -> Sentence:
+        """A model's `text` as evidence, in which each handle has become its place."""
+        places = self.places
+        return tuple(places.get(part, part) for part in _HANDLE.split(text) if part)
+
+    def forget_after(self, count: int) -> None:
+        """Keep only the first `count` handles."""
+        while len(self.handles) > count:
+            self.handles.popitem()
 
     def place(self, place: int) -> str:
         """The handle of a `place`, with its name and category if it has any."""
@@ -77,10 +95,10 @@ class CaseText:
         return self.region(self.case.regions.names[self.case.regions.of_place[place]])
 
     def sentence(self, sentence: Sentence, spelt_out: bool = False) -> str:
-        """A place is labelled where it is first mentioned, or with `spelt_out` always."""
+        """A `sentence` of evidence. A place is labelled at its first mention, or with `spelt_out` always."""
 
         def name(place: int) -> str:
-            return self.handle(place) if place in self._handles and not spelt_out else self.located(place)
+            return self.handle(place) if place in self.handles and not spelt_out else self.located(place)
 
         text = say(sentence, name)
         if self._hides_regions:
@@ -104,7 +122,7 @@ class CaseText:
     def visits(self, visits: Visits, rows: int) -> str:
         """The last `rows` of these `visits`, a line to a day. A place is spelt out only the first time."""
         shown, days, seen = visits.take(slice(-rows, None)), dict[str, list[str]](), set()
-        for place, day, weekday, hour in zip(*(column.tolist() for column in _calendar(shown)), strict=True):
+        for place, day, weekday, hour in calendar(shown):
             what = self.handle(place) if place in seen else self.place(place)
             days.setdefault(day_name(self.case, day, weekday), []).append(f"{time_of_day(hour)} {what}")
             seen.add(place)
@@ -129,48 +147,85 @@ class CaseText:
             names = map(self.region, case.regions.names[numbers[:REGIONS_OFFERED]])
         return dict(zip(names, counts.tolist(), strict=False))
 
-    def choices(self, parameter: Parameter, also: Iterable[str] = ()) -> Choices:
-        """The schema lists the user's usual values, and any other that exists is accepted too."""
-        if parameter.kind == "place":
-            return Choices(parameter.name, self.places, required=parameter.required, most=5)
-        offered = tuple(dict.fromkeys((*also, *self.usual(parameter.kind))))
-        if parameter.kind == "category":
-            vocabulary = {self.word(name): name for name in self.case.places.category_names.tolist()}
-        elif self._hides_regions:
-            vocabulary = {handle: name for name, handle in self._region_handles.items()}
-        else:
-            vocabulary = {name: name for name in self.case.regions.names.tolist()}
-        offered = tuple(word for word in offered if word in vocabulary)
-        return Choices(parameter.name, vocabulary, offered, parameter.required and bool(offered))
+    def names_of(self, kind: str) -> list[str]:
+        """Every "category" or "region"."""
+        return (self.case.places.category_names if kind == "category" else self.case.regions.names).tolist()
 
-    def field(self, parameter: Parameter, also: Iterable[str] = ()) -> Choices | Value:
-        if parameter.kind == "value":
-            return Value(parameter.name, parameter.annotation, parameter.required)
-        choices = self.choices(parameter, also)
-        return choices if parameter.many else replace(choices, most=1)
+    def name(self, kind: str, name: str) -> str:
+        """What a model is told to call a category or a region."""
+        return self.word(name) if kind == "category" else self.region(name)
 
-    def function(self, tool: Tool, calls: Sequence[ToolCalled] = ()) -> Function:
-        used_with = tuple(
-            {k: v for k, v in c.arguments.items() if is_given(v)} for c in calls if c.tool == tool.name
-        )
-        return Function(
-            tool.name, tool.description, tuple(map(self.field, tool.parameters)), used_with, self._handles
-        )
+    def vocabulary(self, kind: str) -> dict[str, str]:
+        """The categories or regions that a model can name, by the word for each."""
+        names = self._region_handles if kind == "region" and self._hides_regions else self.names_of(kind)
+        return {self.name(kind, name): name for name in list(names)}
 
-    def answer(self, offered: Sequence[int], least: int, most: int, allowed: Ints | None = None) -> Function:
-        """The function that takes a ranking: of `offered`, or of any of `allowed` that has been mentioned."""
-        handles = tuple(map(self.handle, offered))
-        valid = set(offered) | set(np.asarray(() if allowed is None else allowed).tolist())
-        vocabulary = {handle: place for handle, place in self.places.items() if place in valid}
-        ranking = Choices("ranking", vocabulary, handles, least=min(least, len(handles)), most=most)
-        return Function(
-            ANSWER, "Give the places, likeliest first.", (ranking, Text("reason")), handles=self._handles
-        )
+    def diary(self, rows: int) -> str:
+        """The last `rows` of the user's first 1, 2, 4, 8... visits, by category, with no handle or target.
+
+        It stays the same until their history doubles, so the reply cache answers a prompt about it.
+        """
+        case, words = self.case, CaseText(self.case, own_handles=True)
+        past = case.own.take(slice(2 ** case.own.size.bit_length() // 2))
+        if not past.size:
+            return "No earlier visits are on record."
+        days: dict[tuple[int, int], list[str]] = {}
+        for place, day, weekday, hour in calendar(past.take(slice(-rows, None))):
+            what = words.word(case.places.category_name(place)) or f"region {words.region_of(place)}"
+            days.setdefault((day, weekday), []).append(f"{time_of_day(hour)} {what}")
+        lines = (f"{WEEKDAYS[weekday][:3]}: {'; '.join(visits)}" for (_, weekday), visits in days.items())
+        counts = tally(dict([*words.usual("category", past.place).items()][:rows]))
+        return "\n".join((f"Visits by category: {counts or 'unknown'}", "Days, oldest first:", *lines))
 
 
 def tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} ({count})" for name, count in counts.items())
 
 
-def _calendar(visits: Visits) -> tuple[np.ndarray, ...]:
-    return visits.place, visits.day, visits.weekday, visits.hour
+def calendar(visits: Visits) -> Iterator[tuple[int, int, int, float]]:
+    """Each visit's place, day, weekday and hour."""
+    columns = (visits.place, visits.day, visits.weekday, visits.hour)
+    return zip(*(column.tolist() for column in columns), strict=True)
+
+
+def bearing(case: Case, origin: int, place: int) -> str:
+    """Such as "1.5 km NE"."""
+    where = np.array([place])
+    km, (east, north) = case.places.distance_km(origin, where)[0], case.places.offsets_km(origin, where)
+    if math.isnan(km):
+        return "unknown"
+    point = _COMPASS[round(math.atan2(north[0], east[0]) / (math.pi / 4)) % len(_COMPASS)]
+    return "0.0 km" if km < 0.05 else f"{km:.1f} km {point}"
+
+
+def day_name(case: Case, day: int, weekday: int) -> str:
+    ago = case.now.day - day
+    return f"{WEEKDAYS[weekday][:3]}, {({0: 'today', 1: 'yesterday'}).get(ago, f'{ago} days ago')}"
+
+
+def near_this_hour(case: Case) -> str:
+    return f"within {NEAR_HOURS} h of {time_of_day(case.now.hour)}"
+
+
+def visits_near_this_hour(case: Case, places: Ints) -> Floats:
+    return totals(places, case.own.place[hours_apart(case.own.hour, case.now.hour) <= NEAR_HOURS])
+
+
+def last_visits(case: Case, places: Ints) -> list[str]:
+    """How long ago the user was last at each place. Days are the calendar's, as in `day_name`."""
+    latest: dict[int, tuple[int, int]] = {}
+    for visits in (case.own, case.recent):
+        there = visits.take(np.isin(visits.place, places))
+        ago = zip((case.now.day - there.day).tolist(), (case.query.time - there.time).tolist(), strict=True)
+        latest.update(zip(there.place.tolist(), ago, strict=True))
+
+    def written(days: int, seconds: int) -> str:
+        return f"{days} days ago" if days > 1 else f"{duration(seconds)} ago"
+
+    return [written(*latest[place]) if place in latest else "never" for place in places.tolist()]
+
+
+def rows_of(*columns: Floats | Ints | list[str]) -> list[str]:
+    """A table's rows. Its numbers are counts."""
+    cells = (column if isinstance(column, list) else [f"{n:.0f}" for n in column] for column in columns)
+    return [", ".join(row) for row in zip(*cells, strict=True)]

@@ -10,12 +10,13 @@ from typing import Any, Literal, NamedTuple, NewType, Union, get_args, get_origi
 
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints
+from mobility.core.arrays import Floats, Ints, best_first
 from mobility.core.errors import MobilityError
 from mobility.core.plugins import is_ours
-from mobility.history.case import Case
+from mobility.history.case import RANKING_LENGTH, Case
 from mobility.methods.answers import Answers
-from mobility.tracing.events import EVIDENCE_KINDS, Evidence, Sentence, ToolRole
+from mobility.methods.work import work_of
+from mobility.tracing.events import EVIDENCE_KINDS, Decider, Evidence, Sentence, ToolCalled, ToolRole
 
 Category = NewType("Category", str)
 Region = NewType("Region", str)
@@ -32,8 +33,8 @@ class Finding:
 
     Args:
         evidence: What it found, for the model and for people: text, or a tuple of text and place numbers.
-        candidates: For Tool4POI, the candidates to go on with, in order. With none, they stay as they are.
-        support: For AgentMob, what to add to each candidate's composite score.
+        candidates: The candidates to go on with, in order. With none, they stay as they are.
+        support: A score for each candidate. AgentMob adds it to its own, and `Asker` sorts by it.
     """
 
     def __init__(
@@ -118,6 +119,55 @@ class Tool:
             )
         return Finding(reader.evidence(found.evidence), kept, support)
 
+    def step(
+        self,
+        case: Case,
+        candidates: Ints,
+        arguments: dict[str, Any],
+        *,
+        by: Decider,
+        reason: str,
+        sorts_by_support: bool = False,
+    ) -> ToolCalled:
+        """Call it, and give the call as an event. A list that is required and was not given is empty."""
+        lists = [each.name for each in self.parameters if each.required and each.kind != "value"]
+        arguments = {name: [] for name in lists} | arguments
+        if by != "user":
+            arguments = self.amended(case, arguments)
+        found = self(case, candidates, **arguments)
+        kept, scores = found.candidates, tuple[float, ...]()
+        if sorts_by_support and kept is None and found.support is not None:
+            order = best_first(found.support)
+            kept, scores = candidates[order], leading_scores(found.support, order)
+        return ToolCalled(
+            tool=self.name,
+            arguments=arguments,
+            candidates_before=len(candidates),
+            candidates_after=len(candidates if kept is None else kept),
+            candidates=None if kept is None else tuple(kept.tolist()),
+            evidence=found.evidence,
+            by=by,
+            reason=reason,
+            role=self.role,
+            kinds=self.kinds,
+            scores=scores,
+        )
+
+    def amended(self, case: Case, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A call's arguments, with those that the user has set for every call of this tool."""
+        amended = work_of(case).amendments.applied(self.name, arguments)
+        names = [each.name for each in self.parameters]
+        if unknown := sorted(amended.keys() - names):
+            raise MobilityError(
+                f"{self.name} has no argument {unknown[0]!r}. It has: {', '.join(names) or 'none'}."
+            )
+        return amended
+
+
+def leading_scores(scores: Floats, order: Ints) -> tuple[float, ...]:
+    """The scores that an event keeps: those of the first places in this order."""
+    return tuple(scores[order[:RANKING_LENGTH]].round(4).tolist())
+
 
 def _not_loaded(*_: Any, **__: Any) -> Finding:
     raise MobilityError("This is only the outline of a tool, which cannot be called.")
@@ -152,7 +202,10 @@ def tool(name: Any = "", *, role: ToolRole = "filter", evidence: Sequence[str] =
         given = list(inspect.signature(function).parameters.values())
         if len(given) < 2:
             raise MobilityError(f"The tool {title} must take a case and the candidates first.")
-        parameters = tuple(_parameter(title, function, each) for each in given[2:])
+        if any(each.name == "reason" for each in given):
+            raise MobilityError(f"The tool {title} cannot take `reason`, which is the model's. Rename it.")
+        names = inspect.unwrap(function).__globals__
+        parameters = tuple(parameter_of(f"The tool {title}", each, names) for each in given[2:])
         description = " ".join((function.__doc__ or "").split())
         return Tool(
             title, description, parameters, function, role, tuple(evidence), not is_ours(function.__module__)
@@ -161,20 +214,21 @@ def tool(name: Any = "", *, role: ToolRole = "filter", evidence: Sequence[str] =
     return define(name) if callable(name) else define
 
 
-def _parameter(title: str, function: Any, given: inspect.Parameter) -> Parameter:
+def parameter_of(owner: str, given: inspect.Parameter, names: dict[str, Any]) -> Parameter:
+    """Read a parameter's annotation, in which these `names` may be used."""
     required = given.default is given.empty
     hint = type(given.default) if given.annotation is given.empty and not required else given.annotation
     # Each is resolved alone, since the case's annotation may have been imported only for a type checker.
     holder = type("Holder", (), {"__annotations__": {"hint": hint}})
-    hint = get_type_hints(holder, _NAMES | inspect.unwrap(function).__globals__)["hint"]
+    hint = get_type_hints(holder, _NAMES | names)["hint"]
     if get_origin(hint) in (Union, UnionType) and len(others := set(get_args(hint)) - {NoneType}) == 1:
         hint = others.pop()
     many = get_origin(hint) in (list, tuple, Sequence)
     item = get_args(hint)[0] if many and get_args(hint) else hint
-    if given.name == "reason" or not (item in _KINDS or item in _VALUES or get_origin(item) is Literal):
+    if not (item in _KINDS or item in _VALUES or get_origin(item) is Literal):
         raise MobilityError(
-            f"The tool {title} cannot take {given}. Annotate it as a number, text, a Literal, Place, "
-            "Region or Category, or as a list of one of those, and do not name it `reason`."
+            f"{owner} cannot take {given}. Annotate it as a number, text, a Literal, Place, "
+            "Region or Category, or as a list of one of those."
         )
     annotation = list[item] if many else item  # type: ignore[valid-type]
     return Parameter(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from mobility.tracing.events import ModelCalled, Preferences, Ranked, ToolCalled
+from mobility.tracing.events import ModelCalled, Noted, Preferences, Ranked, ToolCalled
 from mobility.tracing.grounding.numbers import HANDLE, Numbers
 from mobility.tracing.grounding.sent import FUNCTIONS, INSTRUCTIONS, Line, Sent
 from mobility.tracing.trace import Trace
@@ -73,7 +73,7 @@ def checked_reasons(trace: Trace) -> dict[int, CheckedReason]:
         if isinstance(event, ModelCalled):
             calls.append(event)
             heard, turn = frozenset(ran), {}
-        elif isinstance(event, Preferences | ToolCalled | Ranked):
+        elif isinstance(event, Noted | Preferences | ToolCalled | Ranked):
             if event.by == "model" and (reason := event.reason) and calls:
                 if reason not in turn:
                     sent = Sent.in_calls([call for call in calls if call.purpose == calls[-1].purpose])

@@ -27,6 +27,7 @@ from mobility.evaluation.analysis.stages import by_stage, confidence_sweep, habi
 from mobility.evaluation.analysis.weak_spots import conditions_of, kind_named
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.metrics import ERRORS
+from mobility.evaluation.scoring.stages import stages_of
 from mobility.evaluation.scoring.strata import LABELS, members, with_difficulty
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, linked, tag
@@ -274,10 +275,10 @@ def _reasons(run: Run) -> Named:
 def _stages(run: Run) -> Named:
     found, before = Named(), None
     for stage in by_stage(run.outcomes):
-        right = stage.ranks == 1
+        right = stage.stage.ranks == 1
         found[stage.name] = f"Right at the stage {stage.name!r}", right
         if before is not None and (right != before).any():
-            found[stage.name] = f"Rescued or spoiled at the stage {stage.name!r}", right != before
+            found[stage.name] = f"Fixed or spoiled at the stage {stage.name!r}", right != before
         before = right
     return found
 
@@ -308,6 +309,8 @@ _SORTS: dict[str, Callable[[Run], Named]] = {
     "errors": _errors,
     "reasons": _reasons,
     "stage": _stages,
+    "fixed": lambda run: {s.name: (f"Fixed by {s.name!r}", s.fixed) for s in stages_of(run.outcomes)},
+    "spoiled": lambda run: {s.name: (f"Spoiled by {s.name!r}", s.spoiled) for s in stages_of(run.outcomes)},
     "lost": _lost,
     "habit": _habit,
     "confidence": _confidence,

@@ -9,7 +9,12 @@ from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.browsing import DISAGREEMENTS
 from mobility.evaluation.analysis.comparison import Comparison
-from mobility.evaluation.analysis.contribution import Contribution, contributions_table, model_contribution
+from mobility.evaluation.analysis.contribution import (
+    Contribution,
+    contributions_table,
+    model_contribution,
+    rules_of,
+)
 from mobility.evaluation.analysis.stages import Gate, confidence_sweep, habit_sweep
 from mobility.evaluation.analysis.tables import METRIC_COLUMNS, differences_table
 from mobility.evaluation.runs.catalogue import open_run
@@ -205,7 +210,7 @@ def to_disagreements(paired: Comparison, stratum: str = "all", how: str = "") ->
 
 def contribution_tab(context: TabContext) -> None:
     shown = context.shown
-    if not (runs := [run for run in shown.chosen if run.record.model]):
+    if not (runs := [run for run in shown.chosen if run.used_a_model]):
         st.info("None of these runs had a model. Choose one above, or start one with New run and Controller.")
         return
     finished = tuple(run.id for run in context.stored if run.finished)  # a pair can come or go
@@ -266,6 +271,8 @@ def _reasons(added: Contribution) -> Html:
 
 
 def _leads_to(found: list[Contribution], headers: list[str], row: int, at: int) -> str:
+    if row >= len(found):
+        return links.to_cases(rules_of(found)[row - len(found)])
     added, header = found[row], headers[at]
     if added.comparison and header in ("Overruled", "Wins", "Losses"):
         return to_disagreements(added.comparison, how=header.lower())

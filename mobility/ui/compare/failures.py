@@ -51,6 +51,7 @@ def failures_tab(context: TabContext) -> None:
     show(
         "failures",
         charts.columns(_causes(shown, found), _kinds(shown, found)),
+        _fixed_and_spoiled(found),
         map(charts.note, found.notes),
     )
     downloads(
@@ -58,6 +59,22 @@ def failures_tab(context: TabContext) -> None:
         runs,
         "A difference is the first run minus the second." if other else "",
     )
+
+
+def _fixed_and_spoiled(found: Failures) -> Html | None:
+    if not (stages := found.stages):
+        return None
+    table = Table(
+        ("Stage", "Fixed", "Spoiled"), [(s.name, int(s.fixed.sum()), int(s.spoiled.sum())) for s in stages]
+    )
+
+    def leads_to(row: int, column: int) -> str:
+        return links.to_cases(
+            found.runs[0], only=f"{'fixed' if column == 1 else 'spoiled'}:{stages[row].name}"
+        )
+
+    about = "Top answers that a stage turned right, and turned wrong. Click a count for its cases."
+    return charts.section("What each stage fixed and spoiled", about, as_html(table, leads_to))
 
 
 def _causes(shown: Results, found: Failures) -> Html:
@@ -154,15 +171,17 @@ def stages_tab(context: TabContext) -> None:
 def _stages(shown: Results, run: Run, metric: str) -> tuple[Html, Table] | None:
     if not (stages := by_stage(run.outcomes, metric)):
         return None
-    targets, gains = (
-        [links.to_cases(run, only=f"stage:{stage.name}") for stage in stages],
-        _gains(run, stages, metric),
-    )
-    if run.outcomes["cut_rank"].notna().any():
-        detail = _survival(shown, run)
-    else:
-        about = "A case on the fast path counts with its answer at every stage."
-        detail = charts.section("What each stage changed", about, as_html(gains, lambda row, _: targets[row]))
+    targets = [links.to_cases(run, only=f"stage:{stage.name}") for stage in stages]
+    gains = _gains(run, stages, metric)
+
+    def leads_to(row: int, column: int) -> str:
+        how = gains.headers[column].lower()
+        changed = how in ("fixed", "spoiled") and row > 0
+        return links.to_cases(run, only=f"{how}:{stages[row].stage.name}") if changed else targets[row]
+
+    about = "Click a count for its cases. A case that ends early counts with its answer at later stages."
+    changes = charts.section("What each stage changed", about, as_html(gains, leads_to))
+    detail = join(_survival(shown, run), changes) if run.outcomes["cut_rank"].notna().any() else changes
     if run.record.model:
         decider = f"The controller is {run.record.model}."
     else:
@@ -194,11 +213,12 @@ def _change(stage: StageResult, metric: str) -> str:
 
 def _gains(run: Run, stages: list[StageResult], metric: str) -> Table:
     rows = []
-    for before, stage in zip([stages[0], *stages], stages, strict=False):
-        was, now = before.ranks == 1, stage.ranks == 1
-        counts = (int((now & ~was).sum()), int((was & ~now).sum())) if stage.gain else (None, None)
+    for stage in stages:
+        counts = (
+            (int(stage.stage.fixed.sum()), int(stage.stage.spoiled.sum())) if stage.gain else (None, None)
+        )
         rows.append((stage.name, stage.score.value, *(stage.gain[1:] if stage.gain else [None] * 3), *counts))
-    headers = ("Stage", METRICS[metric], "Gain", "Low", "High", "Rescued", "Spoiled", impairment.column())
+    headers = ("Stage", METRICS[metric], "Gain", "Low", "High", "Fixed", "Spoiled", impairment.column())
     return Table(headers, [(*row, run.impaired_share) for row in rows])
 
 

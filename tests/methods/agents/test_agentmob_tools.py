@@ -1,7 +1,9 @@
-from mobility.methods.agents.agentmob.tools.context import mobility_context
-from mobility.methods.agents.agentmob.tools.geography import geo_information
-from mobility.methods.agents.agentmob.tools.past_behavior import historical_behavior
-from mobility.methods.agents.agentmob.tools.stay_move import stay_move
+from mobility.methods.agents.agentmob.tools import (
+    geo_information,
+    historical_behavior,
+    mobility_context,
+    stay_move,
+)
 from mobility.tracing.events import say
 from tests.support.cities import city
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from mobility import Scorer, Tool4Poi
 from mobility.datasets.model import Dataset
 from mobility.history import Timeline
 from mobility.history.case import Query
@@ -47,7 +48,7 @@ def choices(body):
 
 
 @pytest.mark.parametrize("kind", ["checkins", "cells", "polygons"])
-@pytest.mark.parametrize("method", ["agentmob", "agentmob-plus"])
+@pytest.mark.parametrize("method", ["agentmob", AgentMob(ranker=Scorer)], ids=["paper", "with a ranker"])
 def test_every_place_named_is_labelled_and_selectable_and_each_tool_speaks_of_all(method, kind):
     for seed in range(3):
         data = random_city(seed, visits=(40, 200, 600)[seed]).dataset
@@ -115,7 +116,7 @@ def test_only_with_a_ranker_can_the_model_choose_an_own_place_that_it_filtered_o
         with endpoint(script) as server:
             return town.ids(run(method, server.model(), town, LATER).ranking)
 
-    assert (chosen("tool4poi-plus"), chosen("tool4poi")) == (["hub", "gym"], ["gym"])
+    assert (chosen(Tool4Poi(ranker=Scorer)), chosen("tool4poi")) == (["hub", "gym"], ["gym"])
 
 
 @pytest.mark.parametrize("kept", [4096, 2050, 90])

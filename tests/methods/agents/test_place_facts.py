@@ -1,6 +1,6 @@
 import numpy as np
 
-from mobility.methods.agents.place_facts import day_name, last_visits
+from mobility.methods.agents.case_text import day_name, last_visits
 from tests.support.cities import city
 
 

@@ -119,7 +119,7 @@ def test_typed_values_are_read_as_the_method_expects():
         ("{}:mine --set skp=1", "no parameter named 'skp'. Choose from: skip"),
         ("{}:mine --set skip=many", "skip is a number"),
         ("{}:mine --set skip", "NAME=VALUE"),
-        ("{}:mine --model any", "never calls a model"),
+        ("markov --model any", "never calls a model"),
         ("{}:Needs", "needs a value for its parameter 'depth'"),
         ("{}:other", "nothing named 'other'. It defines mine, "),
         ("{}:NUMBER", "is no method"),

@@ -4,7 +4,7 @@ import pytest
 from mobility.evaluation.audit import with_future_shuffled
 from mobility.history import Timeline
 from mobility.history.case import Query
-from mobility.methods.agents.agentmob import ranked
+from mobility.methods.agents.agentmob import statistics
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
 from mobility.tracing.events import Answered, Gated, Scored, ToolCalled
@@ -48,7 +48,7 @@ def test_the_gate_opens_at_its_threshold(monkeypatch):
     query = case_at(town, 900).query
     confidence = run(town, query, "scorer").first(Scored).probabilities[0]
     for threshold, fires in ((confidence, True), (confidence + 1e-6, False)):
-        monkeypatch.setattr(ranked, "CONFIDENT", threshold)
+        monkeypatch.setattr(statistics, "CONFIDENT", threshold)
         trace = run(town, query, "agentmob-plus")
         assert trace.first(Gated).fired is fires
         assert len(trace.all(ToolCalled)) == (0 if fires else 4)

@@ -10,20 +10,22 @@ from mobility.core.arrays import best_first
 from mobility.history.case import Case
 from mobility.llm import Model
 from mobility.llm.functions import is_given
-from mobility.methods.agents.agent import Agent, answer, controller_of
+from mobility.methods.agents.agent import Agent, answer
 from mobility.methods.agents.agentmob.model import AgentMobModel
-from mobility.methods.agents.agentmob.ranked import confidence_gate, weigh_by_ranker
-from mobility.methods.agents.agentmob.rules import AgentMobRules, by_score
 from mobility.methods.agents.agentmob.statistics import (
     CALIBRATION,
+    AgentMobRules,
+    Gathering,
     Weighing,
     calibrate,
+    confidence_gate,
     regularity_gate,
     weigh,
+    weigh_by_ranker,
 )
 from mobility.methods.agents.agentmob.tools import GEO_INFORMATION, PROFILER, TOOLS, WITHOUT_PROFILER
-from mobility.methods.agents.control import Controller, State, leading_scores
-from mobility.methods.agents.tool import Finding, Tool
+from mobility.methods.agents.control import Controller
+from mobility.methods.agents.tool import Finding, Tool, leading_scores
 from mobility.tracing.events import (
     FAST_PATH,
     Events,
@@ -47,11 +49,12 @@ class AgentMob(Agent):
         prompts: Instructions in place of the built-in "agentmob".
         ranker: A method, whose answer then gives the candidates and their scores. If it gives probabilities,
             they also decide the fast path. There is no calibration.
-        skipped: The stages that `without` has left out.
+        skipped, withheld: The parts and the kinds of evidence that `without` has left out.
+        ask_once: The rules call the tools, and a model is asked only to rank, under the prompt "decide".
     """
 
     STAGES: ClassVar = (PROFILER, FAST_PATH, CALIBRATION)
-    PROMPTS: ClassVar = ("agentmob",)
+    PROMPTS: ClassVar = ("agentmob", "decide")
 
     tools: Sequence[Tool] = TOOLS
 
@@ -83,14 +86,16 @@ class AgentMob(Agent):
 
         weighing = weigh_by_ranker(case, self.tools, scored) if scored else weigh(case, self.tools)
         tools = {each.name: each for each in self.tools}
-        state = State(case, tools, weighing.candidates, scored=scored, composite=weighing.composite)
-        state.parts = {name: f.support for name, f in weighing.findings.items() if f.support is not None}
+        parts = {
+            name: found.support for name, found in weighing.findings.items() if found.support is not None
+        }
+        state = Gathering(case, tools, weighing.candidates, scored, composite=weighing.composite, parts=parts)
         yield Shortlisted(tuple(state.candidates.tolist()), Evidence((weighing.source,)))
 
-        rules: Controller = AgentMobRules()
-        controller = controller_of(rules, AgentMobModel, model, fork)
+        rules: Controller[Gathering] = AgentMobRules()
+        controller = self.controller(rules, AgentMobModel, model, fork)
         yield from _gather(state, controller, weighing)
-        order = by_score(state)
+        order = state.by_score()
         who = "The scorer" if scored else "The composite score, with fixed weights,"
         leader = Evidence((f"{who} puts ", order.ranking[0], " first."))
         yield Ranked("statistics", order.ranking, order.scores, leader, role="score", title="Composite score")
@@ -116,7 +121,7 @@ class AgentMob(Agent):
         yield answer(ranking, scored)
 
 
-def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
+def _gather(state: Gathering, controller: Controller[Gathering], weighing: Weighing) -> Events:
     """The evidence loop. Each call records the order that the evidence so far would give."""
     size = len(state.candidates)
     for _ in range(TURN_LIMIT):
@@ -128,32 +133,32 @@ def _gather(state: State, controller: Controller, weighing: Weighing) -> Events:
             return
         for action in actions:
             tool, found = state.tools[action.tool], weighing.findings.get(action.tool)
-            if not found or any(map(is_given, action.arguments.values())):
-                found = _call_with_arguments(state, tool, action.arguments)
+            arguments = action.arguments if turn.by == "user" else tool.amended(state.case, action.arguments)
+            if not found or any(map(is_given, arguments.values())):
+                found = _call_with_arguments(state, tool, arguments)
             called = dict.fromkeys((*(call.tool for call in state.calls), tool.name))
             gathered = sum((state.parts[name] for name in called if name in state.parts), np.zeros(size))
             order = best_first(gathered)
             call = ToolCalled(
-                tool.name,
-                action.arguments,
-                size,
-                size,
-                tuple(state.candidates[order].tolist()),
-                found.evidence,
-                turn.by,
-                turn.reason,
-                "evidence",
-                tool.kinds,
-                leading_scores(gathered, order),
+                tool=tool.name,
+                arguments=arguments,
+                candidates_before=size,
+                candidates_after=size,
+                candidates=tuple(state.candidates[order].tolist()),
+                evidence=found.evidence,
+                by=turn.by,
+                reason=turn.reason,
+                role="evidence",
+                kinds=tool.kinds,
+                scores=leading_scores(gathered, order),
             )
             state.calls.append(call)
             yield call
     yield Stopped("call_limit")
 
 
-def _call_with_arguments(state: State, tool: Tool, arguments: dict[str, Any]) -> Finding:
+def _call_with_arguments(state: Gathering, tool: Tool, arguments: dict[str, Any]) -> Finding:
     """Call a tool, and put the support that it now gives in place of its earlier part in the score."""
-    assert state.composite is not None
     leaders_first = best_first(state.composite)
     found = tool(state.case, state.candidates[leaders_first], **arguments)
     if found.support is None or (state.scored and tool.evidence):  # the ranker has counted that evidence

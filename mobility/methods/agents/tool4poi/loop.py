@@ -1,20 +1,36 @@
 """Tool4POI: extract preferences, narrow the city with tools, and rerank what is left."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
+
+import numpy as np
 
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.habits import favourites
 from mobility.llm import Model
-from mobility.methods.agents.agent import Agent, answer, controller_of
-from mobility.methods.agents.control import Decision, RetrievalController, State
+from mobility.methods.agents.agent import Agent, answer
+from mobility.methods.agents.control import Decision
 from mobility.methods.agents.tool import Tool
 from mobility.methods.agents.tool4poi.model import Tool4PoiModel
-from mobility.methods.agents.tool4poi.ranked import RankedRules, retrieving_from
-from mobility.methods.agents.tool4poi.rules import Tool4PoiRules
+from mobility.methods.agents.tool4poi.rules import (
+    RankedRules,
+    Retrieval,
+    RetrievalController,
+    Tool4PoiRules,
+    retrieving_from,
+)
 from mobility.methods.agents.tool4poi.tools import TOOLS
-from mobility.tracing.events import Events, Evidence, Ranked, Shortlisted, Stopped, ToolCalled
+from mobility.methods.work import work_of
+from mobility.tracing.events import (
+    Events,
+    Evidence,
+    Preferences,
+    Ranked,
+    Shortlisted,
+    Stopped,
+    ToolCalled,
+)
 from mobility.tracing.forks import Action, Fork
 
 FEW_CANDIDATES = 10
@@ -30,11 +46,12 @@ class Tool4Poi(Agent):
         tools: Functions under `@tool`. `[*Tool4Poi.tools, mine]` adds one to the paper's six.
         prompts: Instructions in place of the built-in "preferences", "retrieval" or "rerank".
         ranker: A method, whose answer `findPotential` then retrieves and the rules follow.
-        skipped: The stages that `without` has left out.
+        skipped, withheld: The parts and the kinds of evidence that `without` has left out.
+        ask_once: The rules call the tools, and a model is asked only to rank, under the prompt "decide".
     """
 
     STAGES: ClassVar = (RETRIEVAL, RERANK)
-    PROMPTS: ClassVar = ("preferences", "retrieval", "rerank")
+    PROMPTS: ClassVar = ("preferences", "retrieval", "rerank", "decide")
 
     tools: Sequence[Tool] = TOOLS
 
@@ -47,9 +64,9 @@ class Tool4Poi(Agent):
         """The events that answer a `case`. The host gives the `model`, and the `fork` of a replayed trace."""
         scored = self.scored(case)
         rules: RetrievalController = RankedRules() if scored else Tool4PoiRules()
-        controller = controller_of(rules, Tool4PoiModel, model, fork)
+        controller = self.controller(rules, Tool4PoiModel, model, fork)
         tools = retrieving_from(scored, self.tools) if scored else self.tools
-        state = State(case, {each.name: each for each in tools}, case.history.all_places, scored=scored)
+        state = Retrieval(case, {each.name: each for each in tools}, case.history.all_places, scored=scored)
         if scored:
             yield scored
 
@@ -60,7 +77,7 @@ class Tool4Poi(Agent):
         else:
             liked = controller.preferences(state)
             yield from liked.notes
-            state.preferences = replace(liked.value, by=liked.by, reason=liked.reason)
+            state.preferences = _amended(case, liked)
             yield state.preferences
             yield from _retrieve(state, controller)
 
@@ -85,7 +102,7 @@ class Tool4Poi(Agent):
         yield answer(ranking, scored)
 
 
-def _retrieve(state: State, controller: RetrievalController) -> Events:
+def _retrieve(state: Retrieval, controller: RetrievalController) -> Events:
     while not (stop := _stopping_rule(state)):
         turn = controller.next_actions(state)
         yield from turn.notes
@@ -98,7 +115,7 @@ def _retrieve(state: State, controller: RetrievalController) -> Events:
     yield stop or Stopped("finished")
 
 
-def _stopping_rule(state: State) -> Stopped | None:
+def _stopping_rule(state: Retrieval) -> Stopped | None:
     if state.calls and state.calls[-1].role == "finish":
         return Stopped("finished")
     if len(state.candidates) <= FEW_CANDIDATES:
@@ -106,25 +123,20 @@ def _stopping_rule(state: State) -> Stopped | None:
     return Stopped("call_limit") if len(state.calls) >= CALL_LIMIT or not state.tools else None
 
 
-def _call(state: State, action: Action, turn: Decision[tuple[Action, ...]]) -> ToolCalled:
-    before = len(state.candidates)
+def _call(state: Retrieval, action: Action, turn: Decision[tuple[Action, ...]]) -> ToolCalled:
     tool = state.tools.pop(action.tool)
-    found = tool(state.case, state.candidates, **action.arguments)
-    kept = None
-    if found.candidates is not None:
-        state.candidates, kept = found.candidates, tuple(found.candidates.tolist())
-    after = len(state.candidates)
-    call = ToolCalled(
-        action.tool,
-        action.arguments,
-        before,
-        after,
-        kept,
-        found.evidence,
-        turn.by,
-        turn.reason,
-        tool.role,
-        tool.kinds,
-    )
+    call = tool.step(state.case, state.candidates, action.arguments, by=turn.by, reason=turn.reason)
+    if call.candidates is not None:
+        state.candidates = np.array(call.candidates)
     state.calls.append(call)
     return call
+
+
+def _amended(case: Case, liked: Decision[Preferences]) -> Preferences:
+    """The preferences, with any that the user has set for every case."""
+    lists = {"categories": liked.value.categories, "regions": liked.value.regions}
+    if liked.by != "user":
+        lists = work_of(case).amendments.applied("preferences", lists)
+    return Preferences(
+        tuple(lists["categories"]), tuple(lists["regions"]), liked.value.times, liked.by, liked.reason
+    )

@@ -1,7 +1,9 @@
-"""Tool4POI under a model. Its three modules are three conversations."""
+"""Tool4POI under a model: one question for preferences, a conversation for retrieval, and one to rerank."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -9,14 +11,24 @@ from mobility.core.arrays import totals
 from mobility.history.case import RANKING_LENGTH, RECENT_VISITS
 from mobility.history.habits import favourites
 from mobility.llm import Model
-from mobility.llm.conversation import Conversation, ask_once
-from mobility.llm.functions import Choices, Function, Text
-from mobility.methods.agents.case_text import CaseText, tally
-from mobility.methods.agents.control import Decision, Order, RetrievalController, State
-from mobility.methods.agents.place_facts import last_visits, near_this_hour, rows_of, visits_near_this_hour
-from mobility.methods.agents.tool import Parameter, Tool
-from mobility.methods.agents.tool4poi.rules import PREFERRED_CATEGORIES, PREFERRED_REGIONS, TIMES_OF_DAY
-from mobility.tracing.events import Preferences, ToolCalled
+from mobility.methods.agents.asker import Chat
+from mobility.methods.agents.case_text import (
+    CaseText,
+    last_visits,
+    near_this_hour,
+    rows_of,
+    tally,
+    visits_near_this_hour,
+)
+from mobility.methods.agents.control import Decision, Order, Recording
+from mobility.methods.agents.tool import Category, Region
+from mobility.methods.agents.tool4poi.rules import (
+    PREFERRED_CATEGORIES,
+    TIMES_OF_DAY,
+    Retrieval,
+    RetrievalController,
+)
+from mobility.tracing import events
 from mobility.tracing.forks import Action
 
 TOKENS_A_VISIT = 8  # at the least
@@ -26,96 +38,99 @@ LEADERS_SHOWN = 6
 KINDS_SHOWN = 6
 
 
+@dataclass
+class Preferences:
+    """Record the long-term preferences."""
+
+    categories: list[Category]
+    regions: list[Region]
+    times: Sequence[Literal["night", "morning", "afternoon", "evening"]] = ()
+    reason: str = ""
+
+
 class Tool4PoiModel:
     def __init__(self, model: Model, rules: RetrievalController) -> None:
         self._model, self._rules = model, rules
-        self._retrieval = Conversation(model, "retrieval")
-        self._case_text: CaseText | None = None
+        self._retrieval: tuple[Recording, Chat] | None = None
         self._reported = 0
 
-    def preferences(self, state: State) -> Decision[Preferences]:
-        case, case_text = state.case, CaseText(state.case)
-        visits = case.own if case.own.size else case.recent
+    def preferences(self, state: Retrieval) -> Decision[events.Preferences]:
+        case, recording = state.case, Recording(state.case, self._model)
+        words, visits = recording.ask.words, case.own if case.own.size else case.recent
         by_time = np.bincount(visits.hour.astype(np.int64) // 6, minlength=len(TIMES_OF_DAY)).tolist()
         summary = {
-            "Categories": case_text.usual("category"),
-            "Regions": case_text.usual("region"),
+            "Categories": words.usual("category"),
+            "Regions": words.usual("region"),
             "Times of day": dict(zip(TIMES_OF_DAY, by_time, strict=True)),
         }
 
         def write(rows: int) -> str:
-            lines = (
+            lines = [f"A person's {visits.size:,} visits, counted."]
+            lines += [
                 f"{title}: {tally(dict([*each.items()][:rows]))}" for title, each in summary.items() if each
-            )
-            history = (
-                "Their visits, as many of the latest as there is room for:",
-                CaseText(case).history(rows),
-            )
-            return "\n".join((f"A person's {visits.size:,} visits, counted.", *lines, *history))
+            ]
+            lines += ["Their visits, as many of the latest as there is room for:", words.history(rows)]
+            return "\n".join(lines)
 
-        lists = (
-            replace(case_text.choices(Parameter("categories", "category", True)), most=PREFERRED_CATEGORIES),
-            replace(case_text.choices(Parameter("regions", "region", True)), most=PREFERRED_REGIONS),
-            Choices("times", {time: time for time in TIMES_OF_DAY}, TIMES_OF_DAY, required=False),
-        )
-        usable = [each for each in lists if each.offered]
-        function = Function("preferences", "Record the long-term preferences.", (*usable, Text("reason")))
         rows = max(self._rows(state), *map(len, summary.values()))
-        turn = ask_once(self._model, "preferences", lambda count: (write(count), function), rows)
-        if not turn.choices:
-            return replace(self._rules.preferences(state), notes=turn.notes)
-        categories, regions, times = (tuple(turn.choices[0].arguments.get(each.name, ())) for each in lists)
-        return Decision(Preferences(categories, regions, times), "model", turn.reason, turn.notes)
-
-    def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
-        if not self._case_text:
-            self._case_text = case_text = CaseText(state.case)
-            self._retrieval.begin(
-                lambda rows: (_opening(state, case_text, rows), ()), self._rows(state), ROOM_FOR_RETRIEVAL
-            )
-        for call in state.calls[self._reported :]:
-            self._retrieval.report(call.tool, _result(state, call, self._case_text))
-        self._reported = len(state.calls)
-        turn = self._retrieval.ask([_function(tool, state, self._case_text) for tool in state.tools.values()])
-        if not turn.choices:
-            return replace(self._rules.next_actions(state), notes=turn.notes)
-        actions = tuple(
-            Action(
-                each.name,
-                {p.name: [] for p in state.tools[each.name].parameters if p.required and p.kind != "value"}
-                | each.arguments,
-            )
-            for each in turn.choices
+        liked = recording.ask.value("preferences", write, Preferences, rows=rows, most=PREFERRED_CATEGORIES)
+        if not liked:
+            return replace(self._rules.preferences(state), notes=recording.notes())
+        return recording.decision(
+            events.Preferences(tuple(liked.categories), tuple(liked.regions), tuple(liked.times))
         )
-        return Decision(actions, "model", turn.reason, turn.notes)
 
-    def rank(self, state: State) -> Decision[Order]:
-        case, candidates = state.case, state.candidates.tolist()
-        others = _own_places_left_out(state)
+    def next_actions(self, state: Retrieval) -> Decision[tuple[Action, ...]]:
+        case = state.case
+        if not self._retrieval:
+            recording = Recording(case, self._model)
+            opening = partial(_opening, state, recording.ask.words)
+            chat = recording.ask.chat("retrieval", opening, rows=self._rows(state), spare=ROOM_FOR_RETRIEVAL)
+            self._retrieval = recording, chat
+        recording, chat = self._retrieval
+        for call in state.calls[self._reported :]:
+            chat.report(call, _result(state, call, recording.ask.words))
+        self._reported = len(state.calls)
+        here = case.regions.names[case.regions.of_place[case.last_place]]
+        likely = (*state.preferences.categories, *state.preferences.regions, here)
+        if actions := chat.next_calls(state.tools.values(), may_answer=False, offer=likely):
+            return recording.decision(actions, chat.reason)
+        return replace(self._rules.next_actions(state), notes=recording.notes())
 
-        def draft(rows: int) -> tuple[str, Function]:
+    def rank(self, state: Retrieval) -> Decision[Order]:
+        case, candidates, others = state.case, state.candidates.tolist(), _own_places_left_out(state)
+        if len(candidates) + len(others) == 1:
+            return Decision(Order(tuple(candidates)), reason="Only one candidate is left.")
+        recording = Recording(case, self._model)
+        words = recording.ask.words
+
+        def write(rows: int) -> str:
             """The other places give way to a small context first, and then the oldest visits."""
             extra = others[: max(rows - RECENT_VISITS, 0)]
-            case_text = CaseText(case, (*candidates, *extra))
-            columns, table = _table(state, case_text, [*candidates, *extra])
+            columns, table = _table(state, words, [*candidates, *extra])
             if extra:
                 table.insert(len(candidates), "The person's other places, which you may choose too:")
-            lately = ("Recent visits:", case_text.visits(case.recent, rows))
-            text = "\n".join((*lately, f"Candidates {columns}:", *table, case_text.situation()))
-            return text, case_text.answer([*candidates, *extra], len(candidates), RANKING_LENGTH)
+            lately = ("Recent visits:", words.visits(case.recent, rows))
+            return "\n".join((*lately, f"Candidates {columns}:", *table, words.situation()))
 
-        turn = ask_once(self._model, "rerank", draft, RECENT_VISITS + len(others))
-        if not turn.choices:
-            return replace(self._rules.rank(state), notes=turn.notes)
-        ranking = tuple(dict.fromkeys((*turn.choices[0].arguments["ranking"], *candidates)))
-        return Decision(Order(ranking[:RANKING_LENGTH]), "model", turn.reason, turn.notes)
+        chosen = recording.ask.ranking(
+            "rerank",
+            write,
+            rows=RECENT_VISITS + len(others),
+            among=[*candidates, *others],
+            least=len(candidates),
+            most=RANKING_LENGTH,
+        )
+        if not recording.answered:
+            return replace(self._rules.rank(state), notes=recording.notes())
+        return recording.decision(Order(tuple(dict.fromkeys((*chosen, *candidates)))[:RANKING_LENGTH]))
 
-    def _rows(self, state: State) -> int:
+    def _rows(self, state: Retrieval) -> int:
         """The whole history, or more of it than can fit."""
         return min(state.case.own.size + RECENT_VISITS, self._model.context // TOKENS_A_VISIT)
 
 
-def _own_places_left_out(state: State) -> list[int]:
+def _own_places_left_out(state: Retrieval) -> list[int]:
     """With a ranker, no filter puts the user's own places out of reach. The paper's loop has no such net."""
     if not state.scored:
         return []
@@ -125,7 +140,7 @@ def _own_places_left_out(state: State) -> list[int]:
     return [place for place in likeliest_first if place in left_out][:OWN_PLACES_OFFERED]
 
 
-def _table(state: State, case_text: CaseText, places: Sequence[int]) -> tuple[str, list[str]]:
+def _table(state: Retrieval, words: CaseText, places: Sequence[int]) -> tuple[str, list[str]]:
     """The columns, and a row for each place."""
     case, numbers = state.case, np.array(places)
     columns = f"(where from the last place): the person's visits, those {near_this_hour(case)}, last visit"
@@ -135,50 +150,40 @@ def _table(state: State, case_text: CaseText, places: Sequence[int]) -> tuple[st
     if state.scored and (chance := state.scored.chances):
         columns += ", a fitted model's probability"
         rows = rows_of(rows, [f"{chance.get(place, 0):.0%}" for place in places])
-    return columns, [f"{case_text.located(place)}: {row}" for place, row in zip(places, rows, strict=True)]
+    return columns, [f"{words.located(place)}: {row}" for place, row in zip(places, rows, strict=True)]
 
 
-def _liked(state: State, case_text: CaseText) -> dict[str, list[str]]:
-    liked = state.preferences or Preferences((), (), ())
+def _liked(state: Retrieval, words: CaseText) -> dict[str, list[str]]:
+    liked = state.preferences
     return {
-        "category": [case_text.word(name) for name in liked.categories],
-        "region": [case_text.region(name) for name in liked.regions],
+        "category": [words.word(name) for name in liked.categories],
+        "region": [words.region(name) for name in liked.regions],
         "time of day": list(liked.times),
     }
 
 
-def _opening(state: State, case_text: CaseText, rows: int) -> str:
+def _opening(state: Retrieval, words: CaseText, rows: int) -> str:
     case = state.case
     liked = (
-        f"Preferred by {kind}: {', '.join(names)}"
-        for kind, names in _liked(state, case_text).items()
-        if names
+        f"Preferred by {kind}: {', '.join(names)}" for kind, names in _liked(state, words).items() if names
     )
-    lately = ("Visits:", case_text.history(rows))
+    lately = ("Visits:", words.history(rows))
     size = state.calls[0].candidates_before if state.calls else len(state.candidates)
-    where = f"The last place is in region {case_text.region_of(case.last_place)}."
-    return "\n".join((*liked, *lately, f"{case_text.target()} {where} There are {size:,} candidates."))
+    where = f"The last place is in region {words.region_of(case.last_place)}."
+    return "\n".join((*liked, *lately, f"{words.target()} {where} There are {size:,} candidates."))
 
 
-def _function(tool: Tool, state: State, case_text: CaseText) -> Function:
-    likely = _liked(state, case_text)
-    likely["region"].append(case_text.region_of(state.case.last_place))
-    fields = (case_text.field(parameter, likely.get(parameter.kind, ())) for parameter in tool.parameters)
-    usable = (each for each in fields if not isinstance(each, Choices) or each.vocabulary)
-    return Function(tool.name, tool.description, (*usable, Text("reason")))
-
-
-def _result(state: State, call: ToolCalled, case_text: CaseText) -> str:
+def _result(state: Retrieval, call: events.ToolCalled, words: CaseText) -> str:
     """A summary of the candidates, which can number thousands."""
-    evidence = case_text.sentence(call.evidence.text, spelt_out=True)
+    evidence = words.sentence(call.evidence.text, spelt_out=True)
     text = f"{evidence} {call.candidates_after:,} candidates remain"
     if call.candidates is None:
         return f"{text}."
     candidates, own = np.array(call.candidates), favourites(state.case)
-    columns, rows = _table(state, case_text, call.candidates[:LEADERS_SHOWN])
+    columns, rows = _table(state, words, call.candidates[:LEADERS_SHOWN])
     lines = [f"{text}, with {np.isin(own, candidates).sum()} of the person's {len(own)} places."]
     lines += [f"The first {len(rows)} {columns}:", *rows]
     for kind in ("category", "region"):
-        if commonest := [*case_text.usual(kind, candidates).items()][:KINDS_SHOWN]:
+        if commonest := [*words.usual(kind, candidates).items()][:KINDS_SHOWN]:
             lines.append(f"By {kind}: {tally(dict(commonest))}.")
     return "\n".join(lines)

@@ -1,14 +1,22 @@
 """Tool4POI under rules. They need no model, and are what a model's failed step falls back to."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
 import numpy as np
 
-from mobility.core.arrays import commonest, totals
-from mobility.history.habits import days_ago, hours_apart
-from mobility.methods.agents.control import Decision, Order, State, order_by
-from mobility.methods.agents.tool import Tool
+from mobility.core.arrays import Ints, commonest, totals
+from mobility.core.wording import counted
+from mobility.history.case import Case
+from mobility.history.habits import days_ago, favourites, hours_apart
+from mobility.methods.agents.control import Controller, Decision, Order, State, order_by
+from mobility.methods.agents.tool import Finding, Tool
 from mobility.methods.agents.tool4poi import tools
-from mobility.tracing.events import Preferences
+from mobility.tracing.events import Evidence, Preferences, Scored
 from mobility.tracing.forks import Action
+from mobility.tracing.sentences import place_bars
 
 PREFERRED_CATEGORIES = 15
 PREFERRED_REGIONS = 5
@@ -21,10 +29,24 @@ _REASONS = {
     tools.sort_by_distance.name: "Only the first 20 are ranked, so put the nearest first.",
     tools.finish.name: "No filter is left to try.",
 }
+_LIKELY = "Keep the user's own places and promising new ones, likeliest first."
+_NARROWING = {each.name for each in tools.TOOLS if each.role in ("filter", "sort")}
+
+
+@dataclass
+class Retrieval(State):
+    """Where Tool4POI's loop stands."""
+
+    preferences: Preferences = Preferences((), (), ())  # noqa: RUF009 - it is frozen
+
+
+class RetrievalController(Controller[Retrieval], Protocol):
+    def preferences(self, state: Retrieval) -> Decision[Preferences]:
+        """Sum up the user's long-term tastes."""
 
 
 class Tool4PoiRules:
-    def preferences(self, state: State) -> Decision[Preferences]:
+    def preferences(self, state: Retrieval) -> Decision[Preferences]:
         case = state.case
         visits = case.own if case.own.size else case.recent
         category = case.places.category[visits.place]
@@ -38,8 +60,8 @@ class Tool4PoiRules:
         )
         return Decision(found, reason="The commonest in the user's history.")
 
-    def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
-        liked = state.preferences or Preferences((), (), ())
+    def next_actions(self, state: Retrieval) -> Decision[tuple[Action, ...]]:
+        liked = state.preferences
         usual = {"category": liked.categories, "region": liked.regions}
         for tool in sorted(self.usable(state), key=lambda tool: _ROLES.index(tool.role)):
             needed = [each for each in tool.parameters if each.required]
@@ -48,15 +70,63 @@ class Tool4PoiRules:
                 return Decision((action,), reason=self.reason(tool, state))
         return Decision(())
 
-    def usable(self, state: State) -> list[Tool]:
+    def usable(self, state: Retrieval) -> list[Tool]:
         return [tool for tool in state.tools.values() if tool.role != "inspect"]
 
-    def reason(self, tool: Tool, state: State) -> str:
+    def reason(self, tool: Tool, state: Retrieval) -> str:
         return _REASONS.get(tool.name, "It is the next tool that has not been tried.")
 
-    def rank(self, state: State) -> Decision[Order]:
+    def rank(self, state: Retrieval) -> Decision[Order]:
         case = state.case
         gap = hours_apart(case.own.hour, case.now.hour)
         weights = np.exp(-days_ago(case) / 30) * (0.1 + np.exp(-(gap**2) / 6))
         order = order_by(state.candidates, totals(state.candidates, case.own.place, weights))
         return Decision(order, reason="By the user's visits, counting recent ones near this hour most.")
+
+
+# With a ranker behind the agent, the ranker retrieves, and the rules follow its order.
+
+
+def retrieving_from(scored: Scored, given: Sequence[Tool]) -> list[Tool]:
+    likely = replace(tools.find_potential, description=_LIKELY, run=partial(_find_likely, scored))
+    return [likely if each == tools.find_potential else each for each in given]
+
+
+def _find_likely(scored: Scored, case: Case, candidates: Ints) -> Finding:
+    places = np.array(scored.places)
+    own = len(set(scored.places).intersection(favourites(case).tolist()))
+    text = f"The scorer retrieves {counted(own, 'place')} that the user knows and {len(places) - own} new."
+    kept = tools.among(case, places, candidates)
+    charts = (
+        place_bars("Probability", places[kept], np.array(scored.probabilities)[kept])
+        if scored.probabilities
+        else ()
+    )
+    return Finding(Evidence((text,), charts), places[kept])
+
+
+class RankedRules(Tool4PoiRules):
+    def usable(self, state: Retrieval) -> list[Tool]:
+        # On validation each filter loses true places, and sorting by distance loses the order.
+        return [each for each in super().usable(state) if not (_retrieves(state) and each.name in _NARROWING)]
+
+    def reason(self, tool: Tool, state: Retrieval) -> str:
+        if tool.name == tools.find_potential.name:
+            return "Start from the scorer's retrieval."
+        if tool.role == "finish" and _retrieves(state):
+            return "The scorer has put the candidates in order, so no filter is needed."
+        return super().reason(tool, state)
+
+    def rank(self, state: Retrieval) -> Decision[Order]:
+        assert state.scored
+        chances = state.scored.chances
+        scores = chances or {place: 1 / rank for rank, place in enumerate(state.scored.places, 1)}
+        order = order_by(
+            state.candidates, np.array([scores.get(place, 0.0) for place in state.candidates.tolist()])
+        )
+        return Decision(order, reason=f"By the scorer's {'probability' if chances else 'order'}.")
+
+
+def _retrieves(state: Retrieval) -> bool:
+    """If an ablation took the retrieval away, the paper's filters must do."""
+    return tools.find_potential.name in {*state.tools, *(call.tool for call in state.calls)}

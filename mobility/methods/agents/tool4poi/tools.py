@@ -28,7 +28,7 @@ def find_potential(case: Case, candidates: Ints) -> Finding:
 
 @tool("filterByCategories")
 def filter_by_categories(case: Case, candidates: Ints, categories: Sequence[Category]) -> Finding:
-    """Keep the candidates in any of these categories."""
+    """Keep the candidates in any of these categories. Their order stays as it was."""
     if not len(case.places.category_names):
         return Finding(Evidence(("These places have no categories, so the candidates stay as they were.",)))
     return _keep_named(candidates, case.places.category, case.places.category_names, categories)
@@ -36,7 +36,7 @@ def filter_by_categories(case: Case, candidates: Ints, categories: Sequence[Cate
 
 @tool("filterByRegions")
 def filter_by_regions(case: Case, candidates: Ints, regions: Sequence[Region]) -> Finding:
-    """Keep the candidates in any of these regions."""
+    """Keep the candidates in any of these regions. Their order stays as it was."""
     return _keep_named(candidates, case.regions.of_place, case.regions.names, regions)
 
 
@@ -51,7 +51,7 @@ def sort_by_distance(case: Case, candidates: Ints) -> Finding:
         )
     rest = f" The {counted(unknown, 'place')} with no coordinates {'comes' if unknown == 1 else 'come'} last."
     span = f"Nearest first: {np.nanmin(km):.1f} to {np.nanmax(km):.1f} km from "
-    text = (span, case.last_place, "." + rest * bool(unknown))
+    text = (span, case.last_place, f".{rest}" if unknown else ".")
     nearest_first = candidates[order]
     charts = place_bars("Kilometres from the last place", nearest_first, km[order])
     return Finding(Evidence(text, charts), nearest_first)
