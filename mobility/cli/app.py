@@ -78,7 +78,7 @@ def host_flags(names: list[str]) -> list[str]:
 
 
 def _checked(plugins: list[str]) -> list[str]:
-    """A method is named after its file, so two files of one name could not be told apart."""
+    """The plug-ins, if each exists and no two files have one name, which is also their methods'."""
     files: dict[str, Path] = {}
     for given in plugins:
         where = (split_reference(given) or (given,))[0]

@@ -32,7 +32,7 @@ def print_json(value: Any) -> None:
 
 
 def print_table(table: Table) -> None:
-    """Cells are printed as plain text: neither markup nor terminal escapes in them take effect."""
+    """Print a table. Neither markup nor terminal escapes in its cells take effect."""
     import rich.table
     from rich import box
     from rich.console import Console

@@ -179,7 +179,7 @@ def describe_command(
     fresh: Annotated[bool, typer.Option("--fresh", help="Ask again, even where a reply is cached.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show a sentence for each place, or have a model write those of cells and polygons, once."""
+    """Show each place's description, or have a model write those of cells and polygons."""
     from mobility.api import open_timeline
     from mobility.core.arrays import commonest
     from mobility.history.descriptions import describe

@@ -36,20 +36,21 @@ def evaluate_command(
     predictions: Annotated[Path | None, typer.Option(help="Write the answers here, as JSON Lines.")] = None,
     name: Annotated[str | None, typer.Option(help="A name for the run.")] = None,
     baselines: Annotated[
-        bool | None, typer.Option(help="Run the simple baselines too. The default, unless --json is given.")
+        bool | None,
+        typer.Option(help="Run the simple baselines too. This is the default, unless --json is given."),
     ] = None,
     where: RunFlags,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score a method, or a file of predictions. The same command again resumes, or shows the stored run."""
+    """Score a method, or a file of predictions. Run it again to resume, or to see the stored run."""
     from mobility import api
     from mobility.llm import Model
     from mobility.methods.options import configure
     from mobility.methods.registry import METHODS, SIMPLE_BASELINES
 
     if source and (method or options.keys() - {"fresh"} or "frozen" in chosen):
-        raise MobilityError("--from brings its own answers. Leave out the method and its options.")
+        raise MobilityError("--from scores a file's answers. Leave out the method and its options.")
     if predictions and (predictions.is_dir() or not predictions.parent.is_dir()):
         raise MobilityError(f"Cannot write {predictions}. Name a file in a folder that exists.")
     if predictions and predictions.resolve() in {
@@ -151,7 +152,7 @@ def audit_command(
     options: MethodFlags,
     as_json: AsJson = False,
 ) -> None:
-    """Rerun 24 cases, or --limit, with the future shuffled. Exits 1 unless it passes."""
+    """Check that a method cannot see the future, on 24 cases or --limit. Exits 1 unless it passes."""
     from mobility.api import audit
     from mobility.evaluation.analysis.tables import control_table
 
@@ -188,7 +189,7 @@ def experiment_command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a results section. The same command again resumes. Exits 1 if any cell failed."""
+    """Run a file's methods, and write a paper's tables. Run it again to resume. Exits 1 if a cell fails."""
     from mobility.api import experiment
     from mobility.evaluation.experiments.results import TITLES
     from mobility.evaluation.experiments.tables import main_table

@@ -26,7 +26,7 @@ METHOD_HELP = "Such as tool4poi, agentmob, scorer or markov, or your own: FILE.p
 
 @dataclass(frozen=True)
 class Group:
-    """In an annotation: this parameter is what `read` makes of its own options.
+    """Marks a command's parameter as standing for a group of options, which `read` turns into its value.
 
     `read` has a flag for each of its parameters. If it takes `**given`, that is those of the `declared`
     options that the user gave. They are looked up late, so that `mobility --help` imports nothing.
@@ -113,7 +113,7 @@ def _model(
 
 ChosenModel = Annotated[Any, Group(_model, _model_options)]
 HideTime = Annotated[
-    bool, Option("--hide-time", help="Ask, and fit, as of the second after the user's previous visit.")
+    bool, Option("--hide-time", help="Hide the target time: predict from just after the previous visit.")
 ]
 
 

@@ -128,7 +128,7 @@ def export_command(
     ] = False,
     doubtful_ids: Annotated[
         Literal["ask", "replace", "keep"],
-        typer.Option(help="For text that equals the id and may be something else. ask stops, and shows it."),
+        typer.Option(help="What to do with text that may be the user's id. ask stops, and quotes it."),
     ] = "ask",
 ) -> None:
     """Run one case, and write it as a paper figure, a page that steps through it offline, or JSON."""

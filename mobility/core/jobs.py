@@ -23,7 +23,6 @@ class Job(Generic[T]):
         self.partial: list[Any] = []  # the items of its result so far, for a page to draw as they come
         self.result: T | None = None
         self.error: str | None = None
-        self._on_cancel: list[Callable[[], None]] = []
         self._cancel, self._done = threading.Event(), threading.Event()
         # In the starter's context, so that messages name options as its page does.
         threading.Thread(target=copy_context().run, args=(self._run, work), daemon=True).start()
@@ -49,14 +48,6 @@ class Job(Generic[T]):
 
     def cancel(self) -> None:
         self._cancel.set()
-        for stop in self._on_cancel:
-            stop()
-
-    def on_cancel(self, stop: Callable[[], None]) -> None:
-        """For work that waits, and so cannot call `report`. `stop` may be called more than once."""
-        self._on_cancel.append(stop)
-        if self.cancelled:
-            stop()
 
     def wait(self, seconds: float | None = None) -> bool:
         return self._done.wait(seconds)

@@ -85,7 +85,7 @@ class Finder:
         return Target(Query(user, int(self.dataset.known[self.rows_of(user)[-1]]) + HOUR), None)
 
     def strata(self, target: Target) -> tuple[str, ...]:
-        """With no truth, only fast or hard can be told."""
+        """The strata that a case is in. With no truth, only fast or hard can be told."""
         names = strata_of(self.timeline, target.query, -1 if target.truth is None else target.truth).names
         return (
             names if target.truth is not None else tuple(name for name in names if name in ("fast", "hard"))

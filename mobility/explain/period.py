@@ -51,7 +51,7 @@ def predict_rows(
 
 
 def score_in_words(visits: Sequence[PredictedVisit]) -> str:
-    """Such as "3 of 12 visits right. 2 more have no answer." A failure is never passed off as a miss."""
+    """How many visits are right, and how many have no answer, which is never passed off as a miss."""
     answered = [visit for visit in visits if not visit.failure]
     if not answered:
         return "no visit has an answer."
@@ -65,7 +65,7 @@ def score_in_words(visits: Sequence[PredictedVisit]) -> str:
 
 
 def method_in_words(context: RunContext) -> str:
-    """Such as "agentmob, under rules". Rules must never pass for a model."""
+    """A method and who decides in it, such as "agentmob, under rules"."""
     config = context.config
     words = [f"{config.name} without {', '.join(sorted(config.without))}" if config.without else config.name]
     if config.model:

@@ -53,7 +53,7 @@ class TraceRecord:
         )
 
     def context(self, method: Method) -> RunContext:
-        """Its conditions again, less the model."""
+        """The conditions that the trace was made under, less the model."""
         config = MethodConfig(method, frozenset(self.without), self.settings, None, self.parameters)
         return RunContext(config, **self.conditions)
 
@@ -84,7 +84,7 @@ class TraceStore:
         workspace.write_whole(self.folder / f"{trace_id}.jsonl", head + b"\n" + trace.to_json() + b"\n")
 
     def listed(self) -> dict[str, TraceRecord]:
-        """By id. One that cannot be read is left out, and `open` says why."""
+        """Each trace's record, by id. One that cannot be read is left out, and `open` says why."""
         found = {}
         for path in self.folder.glob("*.jsonl"):
             with suppress(MobilityError):

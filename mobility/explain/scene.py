@@ -149,7 +149,7 @@ class Scene:
         return self.places[place].label
 
     def region_name(self, region: str) -> str:
-        """Its code, with the area in it that the user has visited most."""
+        """A region's code, with the area in it that the user has visited most."""
         visits = Counter[str]()
         for place in map(self.places.__getitem__, self.own):
             if place.region == region and place.area:
@@ -176,7 +176,7 @@ class Scene:
 def build_scene(
     finder: Finder, target: Target, config: MethodConfig, trace: Trace, also: int | None = None
 ) -> Scene:
-    """`also` is one more place to describe, such as one that the viewer has picked."""
+    """Gather all that is shown of a case. `also` is one more place to describe, such as a picked one."""
     dataset, query = finder.dataset, target.query
     case = Case(query, finder.timeline.before(query.time), config.settings)
     own = tuple(commonest(case.own.place)[0][:OWN_PLACES_DRAWN].tolist())
@@ -246,7 +246,7 @@ def _regions_named(case: Case, trace: Trace) -> dict[str, tuple[float, float, fl
 
 
 def area_outlines(dataset: Dataset, case: Case) -> tuple[bytes, ...]:
-    """Those nearest to the last place, among the areas that somebody had visited before the case."""
+    """The outlines of the visited cells or polygons that are nearest to the last place."""
     if dataset.info.kind == "checkins":
         return ()
     distances = case.places.distance_km(case.last_place, np.arange(len(case.places)))

@@ -15,7 +15,7 @@ def dataset_label(name: str, synthetic: bool) -> str:
 
 
 def whereabouts(scene: Scene) -> str:
-    """Such as "User A · Fri 8 Feb 2013 19:12 · nyc"."""
+    """A case's user, time and dataset, such as "User A · Fri 8 Feb 2013 19:12 · nyc"."""
     dataset, name = scene.dataset, dataset_label(scene.dataset.name, scene.dataset.synthetic)
     return f"User {scene.user} · {dataset.clock.label(scene.time)} · {name}"
 
@@ -50,7 +50,7 @@ def _who_decided(scene: Scene) -> str:
 
 
 def _plug_in(scene: Scene) -> str:
-    """Its own code may call anything, so nothing is claimed of it beyond what the trace shows."""
+    """Who decided in a user's method. Its code may call anything, so only the trace is cited."""
     called = f", which called {scene.model or 'a model'}" if scene.trace.first(ModelCalled) else ""
     verb = "No answer came from" if scene.trace.first(Failed) else "Decided by"
     return f"{verb} the researcher's own method, {scene.method}{called}."

@@ -25,7 +25,7 @@ def case_map(
     picked: int | None = None,
     handles: bool = False,
 ) -> deck.Deck:
-    """Every pickable row carries its place's number as `n`. `handles` marks a prompt's P1, P2 and so on."""
+    """The map of one step. A clickable row has its place as `n`. `handles` marks P1, P2 and so on."""
     scene = layout.scene
     ink = rgba(palette.INK[theme])
     dots, areas = _places(layout, frame)
@@ -84,7 +84,7 @@ def _badges(layout: SceneLayout, frame: Frame, pixels: dict[int, complex]) -> li
 
 
 def _region_names(frame: Frame, theme: str) -> list[Datum]:
-    """Each is inside its region's top edge."""
+    """A label for each region, inside its top edge."""
     rows, colour = [], rgba(palette.REGION_NAME[theme])
     for name, (_, _, (east, north), (west, _), _) in zip(frame.region_names, frame.regions, strict=True):
         rows.append(deck.label(((west + east) / 2, north), name, 11, colour, (0, 10)))

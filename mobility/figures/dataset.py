@@ -101,7 +101,7 @@ def _spread_labels(
 def density_map(
     found: Density, size: tuple[int, int], theme: str, *, tiles: bool, outside: Polyline = ()
 ) -> deck.Deck:
-    """`outside` marks points that no polygon holds."""
+    """A map of where the visits are. `outside` marks points that no polygon holds."""
     logs = np.log(found.visits)
     strengths = (logs - logs.min()) / np.ptp(logs) if len(set(logs)) > 1 else np.full(len(logs), 0.7)
     rows = [

@@ -82,7 +82,7 @@ class Stroke(NamedTuple):
 
 
 def lines(name: str, strokes: Sequence[Stroke]) -> pdk.Layer:
-    """As separate segments, since a PathLayer takes three times as long to compile, and is slower to draw.
+    """A layer of lines. They are separate segments, since a PathLayer is slow to compile and to draw.
 
     A row is two ends and the number of a style, which keeps the many rows short.
     """

@@ -46,7 +46,7 @@ def check_streets(form: str, dataset: DatasetInfo) -> None:
 
 
 class FigureOptions(TypedDict, total=False):
-    """As for `CaseFigure`. With `titled`, the figure is headed by its study's title."""
+    """The options of a `CaseFigure`. With `titled`, it is headed by its study's title."""
 
     titled: bool
     reason: bool

@@ -51,7 +51,7 @@ class Frame:
 
     @property
     def star_size(self) -> int:
-        """Of the truth's marker, in pixels."""
+        """The size of the truth's marker, in pixels."""
         return 62 if self.truth in self.top else 34
 
 
@@ -83,15 +83,15 @@ class SceneLayout:
         return self.ground if view == self.view else ground_of(scene.dataset.surface, scene.backdrop, view)
 
     def located(self, places: Iterable[int | None]) -> list[int]:
-        """Those that can be drawn."""
+        """Those of the places that have coordinates."""
         return [place for place in places if place in self.at]
 
     def own_radius(self, place: int) -> float:
-        """In pixels. A place of the user's grows with their visits."""
+        """The radius of one of the user's places, in pixels. It grows with their visits."""
         return round(min(3 + self.scene.places[place].visits ** 0.5, 11), 1)
 
     def frame(self, position: int, show_truth: bool) -> Frame:
-        """`position` counts steps from 0. It is -1 before the first."""
+        """What the map shows at a step. `position` counts from 0, and is -1 before the first step."""
         scene, steps = self.scene, self.scene.steps[: position + 1]
         now = steps[-1].candidates if steps else None
         before = steps[-2].candidates if len(steps) > 1 else None
@@ -149,7 +149,10 @@ class SceneLayout:
         return {name: [(w, s), (e, s), (e, n), (w, n), (w, s)] for name, (w, s, e, n) in boxes.items()}
 
     def _usual_ground(self) -> Polyline:
-        """Less far-off trips. Neither trace nor truth bears on it, so the camera holds and tells nothing."""
+        """The points that the camera frames: the user's usual places, less far-off trips.
+
+        Neither the trace nor the truth bears on them, so the camera holds still and gives nothing away.
+        """
         scene = self.scene
         usual, path = self.located(scene.own)[:FAVOURITES_IN_VIEW], self.located(scene.path)
         if scene.path[-1] not in self.at:  # there is nothing to measure a trip from

@@ -76,7 +76,7 @@ def ground_of(surface: Surface, backdrop: Iterable[dict[str, Any]], around: Boun
 
 
 def _spread(labels: list[tuple[str, Point]], view: Bounds) -> list[tuple[str, Point]]:
-    """Those that do not run into each other at the scale of this view, the most central first."""
+    """The labels that do not run into each other at this view's scale, the most central first."""
     west, south, east, north = view
     span, centre = max(east - west, north - south), ((west + east) / 2, (south + north) / 2)
     kept: list[tuple[str, Point]] = []

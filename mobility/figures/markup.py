@@ -22,7 +22,7 @@ def join(*children: Content) -> Html:
 
 
 def tag(name: str, classes: str = "", *children: Content, **attributes: object) -> Html:
-    """`tag("b", "warn", text, data_step=2)`. Attributes that are None are left out."""
+    """An element, as in `tag("b", "warn", text, data_step=2)`. Attributes that are None are left out."""
     given = {"class": classes or None, **attributes}
     written = "".join(
         f' {key.replace("_", "-")}="{escape(str(value))}"'

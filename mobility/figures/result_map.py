@@ -33,7 +33,7 @@ class ErrorMap:
         return self._rows[self._square == square]
 
     def figure(self, cases: pd.DataFrame, size: tuple[int, int], theme: str, tiles: bool) -> deck.Deck:
-        """A dot's area is the square's cases, and its colour runs from all right to all missed."""
+        """The map. A dot's area is its square's cases, and its colour runs from all right to all missed."""
         at = self._rows.searchsorted(cases["row"].to_numpy())
         table = pd.DataFrame(self._points[at], columns=["x", "y"]).assign(
             missed=cases["rank"].to_numpy() != 1

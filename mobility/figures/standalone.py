@@ -134,7 +134,7 @@ class SvgMap:
         return tag("div", "map", svg, tag("span", "scale", data_per_km=self._project.per_km, style=hidden))
 
     def marks(self, frame: Frame) -> Html:
-        """With `data-box`, the view that the truth needs, where it lies outside the usual one."""
+        """A step's markers. `data-box` is the wider view, if the truth or the answer needs one."""
         box, kind = None, "everywhere" if frame.everywhere else ""
         if frame.view != self._layout.view:
             west, south, east, north = frame.view

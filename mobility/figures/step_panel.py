@@ -60,7 +60,7 @@ def handle_key(scene: Scene, step: Step) -> Html:
 
 
 def funnel_width(count: int, of: int) -> str:
-    """On a log scale, since a funnel runs from thousands to a handful."""
+    """A bar's width. The scale is logarithmic, since a funnel runs from thousands to a handful."""
     return f"{100 * math.log1p(count) / math.log1p(max(of, count, 1)):.0f}%"
 
 

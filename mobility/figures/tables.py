@@ -123,7 +123,7 @@ def _latex_column_groups(table: Table) -> list[str]:
 
 
 def _latex_heading(column: Column, side: str) -> str:
-    """On several lines, so that no heading is much wider than its numbers."""
+    """A column's heading, on several lines so that it is not much wider than its numbers."""
     lines = list(map(latex_text, column.heading_lines()))
     stacked = r"\\".join(lines)
     return rf"\shortstack[{side}]{{{stacked}}}" if len(lines) > 1 else stacked

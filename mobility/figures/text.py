@@ -13,16 +13,16 @@ _JOINER = "\u2060"  # invisible, and it breaks the patterns that a renderer look
 
 
 def markdown(text: str) -> str:
-    """For anything that Streamlit renders as Markdown: labels, captions, alerts and toasts."""
+    """Escape text for Streamlit's Markdown: labels, captions, alerts and toasts."""
     pieces = _INSIDE_LINK_OR_SYMBOL.split(" ".join(text.split()))
     return _EMPTY_SPAN.join(_MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", piece) for piece in pieces)
 
 
 def plotly(text: str) -> str:
-    """Plotly reads a subset of HTML, and `%{...}` in templates."""
+    """Escape text for Plotly, which reads some HTML, and `%{...}` in templates."""
     return html.escape(text, quote=False).replace("%{", f"%{_JOINER}{{")
 
 
 def deck(text: str) -> str:
-    """deck.gl runs a value that starts with `@@`, and a tooltip reads `$&` as a pattern."""
+    """Escape text for deck.gl, which runs a value that starts with `@@`, and reads `$&` as a pattern."""
     return _DECK_SYNTAX.sub(_JOINER, text) if "@" in text or "$" in text else text

@@ -85,7 +85,10 @@ def next_visit(page: str, **parameters: object) -> None:
 
 
 def resume(page: str) -> None:
-    """Called before a page is drawn. The menu empties the address, so the page picks up where it was left."""
+    """Restore a page's last address, before it is drawn.
+
+    The menu empties the address, so the page picks up where it was left.
+    """
     arrived = st.session_state.get(_PAGE) != page
     st.session_state[_PAGE] = page
     left = st.session_state.get(_LEFT, {}).get(page, {})
@@ -157,7 +160,7 @@ def multiselect(
     clears: Iterable[str] = (),
     **options: Any,
 ) -> list[str]:
-    """Those ids in the address that are on offer, else `default`."""
+    """Draw a multiselect, and return the chosen ids: those in the address, or else `default`."""
     asked = get_list(name)
     chosen = [each for each in (default if asked is None else asked) if each in labels]
     chosen = chosen[: options.get("max_selections")]

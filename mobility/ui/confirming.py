@@ -25,15 +25,15 @@ Lookup = Callable[[], Removal | None]  # looks one thing up by its id; None if i
 
 
 def ask(verb: str, find: Lookup) -> None:
-    """For a button's `on_click`, whose arguments date from when the user saw the button."""
+    """Open the question. It is a button's `on_click`, so its arguments are what the user saw."""
     st.session_state[_PENDING] = (st.context.url, verb, find, find())
 
 
 def draw() -> None:
-    """Called after every page. The question stays until it is answered, or its page is left."""
+    """Draw the open question, after any page. It stays until it is answered, or its page is left."""
     url, verb, find, asked = st.session_state.get(_PENDING, (None,) * 4)
     if verb and url == st.context.url:
-        st.dialog(f"{verb} for good?", on_dismiss=_close)(_question)(verb, find, asked)
+        st.dialog(f"{verb} permanently?", on_dismiss=_close)(_question)(verb, find, asked)
     else:
         _close()
 
@@ -48,7 +48,7 @@ def _question(verb: str, find: Lookup, asked: Removal | None) -> None:
         st.info("It has been deleted or replaced elsewhere meanwhile. Nothing was changed here.")
     else:
         if removal != asked:
-            st.warning("It was changed elsewhere meanwhile, and is still there. Read this again.")
+            st.warning("It was changed elsewhere after you clicked. Check it, and confirm again.")
         st.markdown(f"**{markdown(f'{verb} {removal.what}?')}**")
         st.markdown(markdown(f"{removal.detail} This cannot be undone."))
     with st.container(horizontal=True):

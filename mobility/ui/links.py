@@ -36,7 +36,7 @@ def to_explore(**parameters: object) -> str:
 
 
 def follow(written: str) -> None:
-    """For use in a callback."""
+    """Go where a link leads. It can be called from a callback."""
     changes = {name: value or None for name, value in parse_qsl(written, keep_blank_values=True)}
     if changes.pop("page", None):
         st.session_state[_OPENING] = changes
@@ -45,7 +45,7 @@ def follow(written: str) -> None:
 
 
 def leave_if_asked() -> None:
-    """A callback cannot change the page, so `follow` leaves that to the start of the next run."""
+    """Open Explore if a link asked for it. `follow` cannot, since a callback cannot change the page."""
     if parameters := st.session_state.pop(_OPENING, None):
         address.open_page("explore", **parameters)
 
@@ -57,7 +57,7 @@ def of_tabs() -> list[str]:
 def method_parameters(
     method: str, without: Iterable[str], settings: Settings, parameters: Mapping[str, Any]
 ) -> dict[str, object]:
-    """`parameters` are as they are stored."""
+    """A method and its options as parameters of Explore's address, less any secret."""
     usual = asdict(DEFAULT_SETTINGS)
     changed = {name: None if value == usual[name] else value for name, value in asdict(settings).items()}
     own = {

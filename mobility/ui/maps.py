@@ -35,7 +35,7 @@ class MapSubject:
 
 
 def follow_url() -> None:
-    """Called before any page is drawn. `tiles=off` follows its tab, and no link can turn tiles on."""
+    """Keep `tiles=off` in this tab's address from page to page. No link can turn tiles on."""
     if st.query_params.get("tiles") == "off":
         st.session_state[_OFF] = True
     elif st.session_state.get(_OFF):
@@ -51,7 +51,10 @@ def show_deck(
     alt: str,
     on_pick: Callable[[int], None] | None = None,
 ) -> None:
-    """`figure` is told whether it has tiles. `on_pick` gets the `n` of the row that was clicked."""
+    """Draw a map, with its button for street tiles.
+
+    `figure` is told whether it has tiles. `on_pick` gets the `n` of the row that was clicked.
+    """
     has_streets = subject.info.has_street_map
     tiles = has_streets and not st.session_state.get(_OFF) and tile_consent.allows(subject.fingerprint)
     # With tiles, a map has its own key and its own box, so the browser never reuses it, or its camera,

@@ -1,12 +1,14 @@
 """The methods that pages offer: ours, installed ones, and those of `mobility app --plugin`.
 
 Pages look a name up here, and hand the `Method` on. They never pass text from a link, a run or a case study
-to `method_of`, `configure` or `mobility.api`, which would load whatever code it names."""
+to `method_of`, `configure` or `mobility.api`, which would load whatever code it names.
+"""
 
 import json
 import os
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
@@ -22,30 +24,69 @@ from mobility.methods.registry import METHODS, announced_methods, method_of, met
 
 PLUGINS_VARIABLE = "MOBILITY_APP_PLUGINS"  # how `mobility app` tells the dashboard: a JSON list
 _ORIGINS = {"paper": "paper", "ours": "ours, fitted", "baseline": "baseline", "user": "yours"}
-_loaded: dict[str, dict[str, Method]] = {}  # by source. A broken edit leaves the last good ones listed
-_errors: dict[str, MobilityError] = {}
-_FIRST_LOAD = threading.Lock()
+
+
+class _Plugins:
+    """The methods of some files and installed packages. A broken edit leaves the last good ones listed."""
+
+    def __init__(self, sources: tuple[str, ...]) -> None:
+        self._sources, self._first_load = sources, threading.Lock()
+        self.methods: dict[str, dict[str, Method]] = {}  # by source, like `errors`
+        self.errors: dict[str, MobilityError] = {}
+
+    def load_once(self) -> None:
+        with self._first_load:
+            for source in self._sources:
+                if source not in self.methods and source not in self.errors:
+                    self._load(source)
+
+    def reload(self) -> None:
+        for source in self._sources:
+            self._load(source)
+
+    def _load(self, source: str) -> None:
+        try:
+            self.methods[source] = methods_in(source) if source.endswith(".py") else self._one_method(source)
+            self.errors.pop(source, None)
+        except MobilityError as error:
+            from mobility.datasets.readers.custom import readers_in
+
+            self.errors[source] = error
+            if not self.methods.get(source) and not isinstance(error, PluginError) and readers_in(source):
+                self.methods[source] = {}  # the file is there for the Data page alone
+                del self.errors[source]
+
+    def _one_method(self, source: str) -> dict[str, Method]:
+        found = method_of(source)
+        earlier = self.methods.get(source, {}).get(found.name)
+        return {found.name: earlier if earlier and earlier.version == found.version else found}
+
+
+@cache
+def _plugins_of(sources: tuple[str, ...]) -> _Plugins:
+    return _Plugins(sources)
+
+
+def _plugins() -> _Plugins:
+    plugins = _plugins_of((*plugin_files(), *announced_methods()))
+    plugins.load_once()
+    return plugins
 
 
 def offered() -> dict[str, Method]:
-    """By name, the user's first. It reads no file once they have been loaded."""
-    with _FIRST_LOAD:
-        for source in (*plugin_files(), *announced_methods()):
-            if source not in _loaded and source not in _errors:
-                _load(source)
-    return {name: method for found in list(_loaded.values()) for name, method in found.items()} | METHODS
+    """The methods on offer, by name, with the user's first."""
+    own = list(_plugins().methods.values())
+    return {name: method for found in own for name, method in found.items()} | METHODS
 
 
 def reload() -> None:
     """Pick up edits. It costs next to nothing where there are none. Look the method up again afterwards."""
-    for source in (*plugin_files(), *announced_methods()):
-        _load(source)
+    _plugins().reload()
 
 
 def load_errors() -> list[MobilityError]:
     """Why a plug-in could not be loaded, the last time that it was tried."""
-    offered()
-    return list(_errors.values())
+    return list(_plugins().errors.values())
 
 
 def named(name: str) -> Method:
@@ -60,8 +101,8 @@ def runnable(name: str) -> Method:
             f"There is no method named {name!r} here. For one of your own, start the dashboard with "
             "`mobility app --plugin FILE`."
         )
-    for source, error in list(_errors.items()):
-        if name in _loaded.get(source, ()):
+    for source, error in list(_plugins().errors.items()):
+        if name in _plugins().methods.get(source, ()):
             raise error.with_traceback(None)
     return offered()[name]
 
@@ -76,25 +117,6 @@ def label(name: str) -> str:
 
 def plugin_files() -> list[str]:
     return json.loads(os.environ.get(PLUGINS_VARIABLE, "[]"))
-
-
-def _load(source: str) -> None:
-    try:
-        if source.endswith(".py"):
-            _loaded[source] = methods_in(source)
-        else:
-            found, earlier = method_of(source), next(iter(_loaded.get(source, {}).values()), None)
-            _loaded[source] = {found.name: earlier if earlier and earlier.version == found.version else found}
-        _errors.pop(source, None)
-    except MobilityError as error:
-        from mobility.datasets.readers.custom import readers_in
-
-        _errors[source] = error
-        if (
-            not _loaded.get(source) and not isinstance(error, PluginError) and readers_in(source)
-        ):  # it is there for the Data page alone
-            _loaded[source] = {}
-            del _errors[source]
 
 
 def option_field(option: FieldInfo, value: Any, **options: Any) -> Any:
@@ -122,7 +144,7 @@ def parameter_field(parameter: MethodParameter, **options: Any) -> str:
 
 
 def settings_fields(options: Callable[[str], dict[str, Any]]) -> Settings:
-    """`options` gives the arguments by which a setting's field has its value."""
+    """Draw a field for each setting. `options` gives the arguments that bind one to its value."""
     length = st.select_slider("Region size: Plus Code length", PLUS_CODE_LENGTHS, **options("region_length"))
     days = st.number_input("Fast path: earlier days", 1, **options("fast_days"))
     share = st.number_input("Fast path: share", 0.0001, 1.0, step=0.05, **options("fast_share"))

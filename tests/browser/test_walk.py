@@ -25,7 +25,7 @@ CHOICES = (
     "button[data-step], td [data-place], [data-link]",
     "[class*=-visit] button:enabled, [class*=-step] button:enabled, .st-key-case-list button",
 )
-DRAFTS = re.compile("At step|Run on under|Method to audit")  # inputs of a form that has yet to be sent
+DRAFTS = re.compile("At step|Continue with|Method to audit")  # inputs of a form that has yet to be sent
 _VIEW = """(main) => {
   const all = (selector) => [...main.querySelectorAll(selector)]
   const panels = all("*").flatMap((node) => [...(node.shadowRoot?.querySelectorAll(".ml") ?? [])])

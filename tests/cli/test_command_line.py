@@ -69,6 +69,7 @@ def test_every_public_name_exists():
     assert all(callable(getattr(mobility, name)) for name in mobility.__all__)
 
 
+@pytest.mark.slow
 def test_output_to_a_legacy_encoding_escapes_what_it_cannot_hold(tmp_path, monkeypatch):
     """Windows gives redirected output the locale's encoding."""
     name = "Café 渋谷 🍜"

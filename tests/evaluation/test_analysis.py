@@ -65,6 +65,7 @@ def test_the_sweep_foretells_a_run_at_another_threshold(demo_plan):
     assert gate.accuracy == (cases["rank"][cases["gated"]] == 1).mean()
 
 
+@pytest.mark.slow
 def test_every_ablation_changes_some_answer_under_rules():
     plan, config = Plan.of(open_timeline("demo"), protocol="chronological", limit=120), configure("agentmob")
     whole = run_plan(plan, config)

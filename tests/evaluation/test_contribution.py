@@ -53,6 +53,7 @@ def poor_alone(case, model=None):
     return ask_for_ranking(model, "llm-direct", case, lambda text, rows: text.visits(case.recent, rows), 20)
 
 
+@pytest.mark.slow
 def test_a_users_agent_is_paired_and_each_net_win_has_its_price():
     with endpoint(picking(0)) as server:
         run = evaluate(CITY, poor_alone, model=server.model(input_price=2, output_price=2), **CASES)
@@ -66,6 +67,7 @@ def test_a_users_agent_is_paired_and_each_net_win_has_its_price():
     assert f"won {added.wins} and lost {added.losses}" in added.sentence()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["auto", "json"])  # the first may turn into the second, by who replies first
 def test_an_impaired_run_has_counts_and_no_verdict(mode):
     def often_useless(body):
@@ -79,6 +81,7 @@ def test_an_impaired_run_has_counts_and_no_verdict(mode):
     assert "No verdict" in added.sentence() and "points" not in added.sentence()
 
 
+@pytest.mark.slow
 def test_a_method_with_no_rules_that_work_keeps_its_paid_run():
     def careless(case, model=None):
         return poor_alone(case, model) if model.name else []

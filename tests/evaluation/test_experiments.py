@@ -113,6 +113,7 @@ class Lucky:
         return case.recent.place[::-1][self.seed :]
 
 
+@pytest.mark.slow
 def test_only_methods_with_chance_are_repeated_and_the_best_is_marked(town):
     def never(case):
         return []

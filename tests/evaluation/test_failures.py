@@ -87,6 +87,7 @@ def simulated(rng, users=80):
     return cases, conditions_of(cases, "UTC"), rng.beta(2, 3, users)[user]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pair", [False, True])
 def test_noise_gives_no_finding(pair):
     rng, alarms = np.random.default_rng(1), 0
@@ -97,6 +98,7 @@ def test_noise_gives_no_finding(pair):
     assert alarms <= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pair", [False, True])
 def test_a_planted_weakness_is_found_unless_the_checking_users_lack_it(pair):
     rng, found, unconfirmed = np.random.default_rng(2), [], []

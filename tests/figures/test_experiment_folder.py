@@ -25,6 +25,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_an_edited_table_and_another_experiments_files_are_left_alone(out):
     before = contents(out)
     with pytest.raises(mobility.MobilityError, match="another experiment"):
@@ -41,6 +42,7 @@ def test_an_edited_table_and_another_experiments_files_are_left_alone(out):
     assert "last-place" in (out / "table.tex").read_text()
 
 
+@pytest.mark.slow
 def test_a_full_disk_replaces_no_file(out, monkeypatch):
     before, write_bytes, written = contents(out), Path.write_bytes, []
 

@@ -93,6 +93,7 @@ def test_a_model_gets_credit_only_for_what_it_decided():
         assert disclosure(scene) == "Decided by rules; scripted made no decision in this case."
 
 
+@pytest.mark.slow
 def test_hostile_names_and_reasons_stay_text_in_every_format():
     with endpoint(hostile_model) as server:
         scene = scene_of(hostile_town(), context_of("agentmob", model=server.model()), "ann", "Tue 13:00")
@@ -142,6 +143,7 @@ def test_a_figure_says_when_no_font_has_a_character():
     assert "no installed font" in " ".join(text.get_text() for text in CaseFigure(scene).draw().axes.texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wide", "points"), [(False, 240), (True, 504)])
 def test_a_figure_has_its_printed_size_and_all_its_parts(wide, points):
     scene = gym_scene()

@@ -84,6 +84,7 @@ def test_a_tile_server_that_refuses_is_named_without_its_key(tiles):
     assert "secret" not in str(raised.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scores", "written"),
     [

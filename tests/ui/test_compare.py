@@ -26,10 +26,10 @@ def latest(case, skip=(0,)):
 @pytest.fixture
 def offer(tmp_path, monkeypatch):
     """`offer(FILE)` does what `mobility app --plugin FILE` does."""
-    monkeypatch.setattr("mobility.ui.methods._loaded", {})
     return lambda file: monkeypatch.setenv(PLUGINS_VARIABLE, json.dumps([str(file)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["acc@1", "mrr", "distance_km"])
 def test_every_tab_stands_under_one_question_and_opens_from_its_link(town, metric):
     for method in ("tool4poi", "agentmob"):
@@ -76,6 +76,7 @@ def test_ablations_and_an_audit_are_started_from_their_tabs(town):
     assert "Passed" not in page.go(audited="last-place").text
 
 
+@pytest.mark.slow
 def test_a_file_is_scored_on_a_protocol(town):
     markov = mobility.evaluate(town, "markov")
     right = markov.outcomes["rank"] == 1
@@ -86,6 +87,7 @@ def test_a_file_is_scored_on_a_protocol(town):
     assert f"theirs.jsonl · imported{1 - right.mean():.1%} impaired{right.mean():.1%}" in page.text
 
 
+@pytest.mark.slow
 def test_a_plug_in_runs_with_its_parameters_and_its_latest_edit(town, offer, tmp_path):
     (plugin := tmp_path / "mine.py").write_text(PLUGIN)
     offer(plugin)
@@ -95,6 +97,7 @@ def test_a_plug_in_runs_with_its_parameters_and_its_latest_edit(town, offer, tmp
     assert f"mine.py:latest · skip [1] · yours{expected:.1%}" in page.click("Start").text
 
 
+@pytest.mark.slow
 def test_a_stopped_plug_in_resumes_with_its_parameters_only_where_it_is_offered(offer, tmp_path, monkeypatch):
     def stop_part_way(label, done, total):
         if done:
@@ -126,6 +129,7 @@ def test_an_experiment_opens_as_its_table_and_a_number_leads_to_its_cases(town):
     assert page.address.items() >= {"view": "Cases", "run": cell.runs[0].id, "stratum": "hard"}.items()
 
 
+@pytest.mark.slow
 def test_an_unsupported_claim_is_counted_priced_and_leads_to_its_case(town):
     reasons = ["P1 leads, and stay_move shows 9473 visits.", "P1 leads.", "P1 leads."]
     script = in_order(*(calls(("answer", {"ranking": ["P1"], "reason": each})) for each in reasons))

@@ -49,6 +49,7 @@ def test_the_week_counts_the_fork_that_is_on_screen(gym_case):
     assert "1 of 2 visits right. This visit has the answer of Fork 1." in page.text
 
 
+@pytest.mark.slow
 def test_a_week_whose_endpoint_fails_says_so_and_can_be_tried_again(gym_case, monkeypatch):
     with endpoint(lambda _: error(500, "Out of order", retry_after_ms=1)) as server:
         model = server.model()

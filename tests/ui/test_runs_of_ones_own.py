@@ -34,7 +34,6 @@ def plugin(tmp_path, monkeypatch):
     path.write_text(MINE)
     path.with_name("place.txt").write_text("3")
     monkeypatch.setenv(methods.PLUGINS_VARIABLE, json.dumps([str(path)]))
-    monkeypatch.setattr(methods, "_loaded", {})
     return path
 
 

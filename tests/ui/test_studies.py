@@ -65,6 +65,7 @@ def test_a_case_follows_its_datasets_new_name(gym_case, talk):
     assert "18:00 · renamed" in Page("studies").text
 
 
+@pytest.mark.slow
 def test_a_collection_is_imported_arranged_and_deleted():
     sent = exported(
         Collection("Afar", tuple(Study(gym_scene(), title) for title in ("One", "Two", "Three"))), "json"

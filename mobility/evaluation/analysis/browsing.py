@@ -148,7 +148,7 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
 
 
 def cases_csv(cases: pd.DataFrame, timeline: Timeline) -> bytes:
-    """`cases_table` after the columns of a cases file, so that it can choose a run's cases."""
+    """Cases as CSV. It starts with the columns of a cases file, so it can choose a run's cases."""
     table, ids = cases_table(cases, timeline), timeline.dataset.place_ids
     listed = zip(cases["time"].tolist(), cases["truth"].tolist(), table.rows, strict=True)
     rows = [(row[0], timeline.clock.iso(time), ids[truth], *row[2:]) for time, truth, row in listed]

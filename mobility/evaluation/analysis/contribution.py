@@ -55,7 +55,7 @@ class Contribution:
 
     @property
     def gain(self) -> Estimate:
-        """In Acc@1 over all the cases, with its 95% interval."""
+        """The gain in Acc@1 over all the cases, with its 95% interval."""
         return self.comparison.differences["all"]["acc@1"] if self.comparison else Estimate(0)
 
     @property

@@ -173,7 +173,7 @@ def history_words(record: Record) -> str:
 
 
 def cases_sentence(record: Record, sizes: str = "") -> str:
-    """Such as "876 test cases, protocol last-visit, time given, full history"."""
+    """A run's task in words, such as "876 test cases, protocol last-visit, time given"."""
     cases = counted(record.size, f"{record.split} case") + (f" ({sizes})" if sizes else "")
     return ", ".join(
         filter(
@@ -190,7 +190,7 @@ def cases_sentence(record: Record, sizes: str = "") -> str:
 
 
 def decided_by(record: Record) -> str:
-    """Rules must never pass for a model."""
+    """Who decided in a run: its model, rules, or neither. Rules must never pass for a model."""
     if record.model or record.method == IMPORTED:
         return record.model or "a file"
     if record.called_a_model:
@@ -211,7 +211,7 @@ def caveats(records: Iterable[tuple[str, Record]]) -> list[str]:
 
 
 def runs_caption(runs: Mapping[str, Run]) -> str:
-    """For a table of these runs, by label."""
+    """The caption of a table of these runs, which are given by label."""
     sentences = [
         f"{label} ({run.id}): {run.record.dataset}, {cases_sentence(run.record)}; "
         f"decided by {decided_by(run.record)}; leak audit: {run.record.audit_in_words}."

@@ -34,7 +34,7 @@ ConditionNames = tuple[str, ...]  # one or two, which make a kind of case
 
 
 def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
-    """They belong to the case and never to a method. None holds where its column is blank."""
+    """The conditions that can describe a case, by name. None holds where its column is blank."""
     _, weekday, hour = Clock(timezone).calendar(cases["time"].to_numpy())
     weekend = weekday >= SATURDAY
     own, visits, gap, km = (
@@ -79,7 +79,7 @@ def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
 
 
 def id_of(kinds: Sequence[ConditionNames]) -> str:
-    """Of the last kind, less the cases of those before it."""
+    """The id of the last kind, less the cases of those before it."""
     return "/".join("+".join(kind) for kind in kinds)
 
 

@@ -281,35 +281,52 @@ def _with_best(
     columns: list[ResultColumn], by_column: list[list[TableEntry]], with_second: bool
 ) -> list[list[TableEntry]]:
     """The same entries, with each column's best and those that cannot be told from it marked."""
-    samples = [
-        {
-            at: entry.cell.sample(column.stratum, column.metric)
-            for at, entry in enumerate(entries)
-            if entry.cell and entry.estimate.value is not None and not entry.mark and is_tested(column.metric)
-        }
-        for column, entries in zip(columns, by_column, strict=True)
-    ]
-    samples = list(map(_on_the_usual_cases, samples))
-    # The best is chosen by the data, so every pair is in the family, and not only those with the best.
-    pairs = [(c, a, b) for c, found in enumerate(samples) for a, b in combinations(found, 2)]
-    gaps = [difference(samples[c][a], samples[c][b]) for c, a, b in pairs]
-    tied = {
-        pair for pair, gap, apart in zip(pairs, gaps, beyond_noise(gaps), strict=True) if gap.n and not apart
-    }
-    marked = list(map(list, by_column))
-    for c, (column, entries) in enumerate(zip(columns, marked, strict=True)):
+    rivals = list(map(_rivals, columns, by_column))
+    # The best is chosen by the data, so every pair in the table is tested, and not only those with the best.
+    gaps = {}
+    for number, samples in enumerate(rivals):
+        for one, other in combinations(samples, 2):
+            gaps[number, one, other] = difference(samples[one], samples[other])
+    ties: list[set[frozenset[int]]] = [set() for _ in columns]
+    for (number, one, other), apart in zip(gaps, beyond_noise(list(gaps.values())), strict=True):
+        if gaps[number, one, other].n and not apart:
+            ties[number].add(frozenset((one, other)))
+
+    marked = []
+    for column, entries, samples, tied in zip(columns, by_column, rivals, ties, strict=True):
         sign = -1 if column.metric == "distance_km" else 1
         # Rounded, since a mean of repeats can miss an exact tie in its last digit.
-        values = {at: round(sign * (entries[at].estimate.value or 0), 12) for at in samples[c]}
-        if len(values) > 1 and (top := max(values.values())) > min(values.values()):
-            leaders = [at for at, value in values.items() if value == top]
-            # Two that share the first place leave no second.
-            runner_up = sorted(values.values())[-2] if with_second and len(leaders) == 1 else None
-            for at in values:
-                near = at not in leaders and any((c, *sorted((at, leader))) in tied for leader in leaders)
-                entries[at] = replace(
-                    entries[at], best=at in leaders, second=values[at] == runner_up, mark=TIED if near else ""
-                )
+        values = {row: round(sign * (entries[row].estimate.value or 0), 12) for row in samples}
+        marked.append(_marked(entries, values, tied, with_second))
+    return marked
+
+
+def _rivals(column: ResultColumn, entries: list[TableEntry]) -> dict[int, Sample]:
+    """The rows that can be a column's best, each with its scores."""
+    samples = {}
+    for row, entry in enumerate(entries):
+        if entry.cell and entry.estimate.value is not None and not entry.mark and is_tested(column.metric):
+            samples[row] = entry.cell.sample(column.stratum, column.metric)
+    return _on_the_usual_cases(samples)
+
+
+def _marked(
+    entries: list[TableEntry], values: dict[int, float], tied: set[frozenset[int]], with_second: bool
+) -> list[TableEntry]:
+    """One column with its marks. `values` are its rivals', where more is better."""
+    if len(set(values.values())) < 2:
+        return entries
+    *_, second, best = sorted(values.values())
+    leaders = [row for row, value in values.items() if value == best]
+    marked = list(entries)
+    for row, value in values.items():
+        if value == best:
+            marked[row] = replace(entries[row], best=True)
+        else:
+            near = any(frozenset((row, leader)) in tied for leader in leaders)
+            marked[row] = replace(
+                entries[row], second=with_second and value == second, mark=TIED if near else ""
+            )
     return marked
 
 

@@ -26,7 +26,7 @@ class _Bundle(Versioned):
 
 
 def to_json(collection: Collection, about: list[str]) -> bytes:
-    """`about` has a sentence for each study, on where its data and decisions came from."""
+    """A collection as a file. `about` says of each study where its data and decisions came from."""
     cases = tuple(
         _Case(
             title=study.title,

@@ -19,7 +19,7 @@ SAMPLE = 200
 
 @dataclass(frozen=True)
 class DemoCollection:
-    """It is read like a stored collection, and cannot be changed."""
+    """The demo's cases. They are read like a stored collection, and cannot be changed."""
 
     studies: tuple[Study, ...] = ()
     id = "demo"

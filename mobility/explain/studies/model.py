@@ -34,7 +34,7 @@ class Collection:
 
 
 def default_title(scene: Scene) -> str:
-    """It names neither the user nor the outcome, so it is safe to export and to present."""
+    """The method and the time. That names neither the user nor the outcome, so it is safe to show."""
     return one_line(f"{scene.variant}, {scene.dataset.clock.label(scene.time)}", LONGEST_TITLE)
 
 

@@ -197,7 +197,7 @@ def shareable(
 
 
 def _without_import_notes(study: Study) -> Study:
-    """They can name the files that were read."""
+    """The study less its dataset's notes, which can name the files that were read."""
     return replace(study, scene=replace(study.scene, dataset=replace(study.scene.dataset, notes=())))
 
 

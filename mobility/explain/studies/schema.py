@@ -96,7 +96,7 @@ class SceneSchema(Schema):
 
 
 def _with_unknown(place: dict[str, Any], unknown: float | None) -> dict[str, Any]:
-    """JSON has no NaN."""
+    """A place with `unknown` for its missing coordinates: None in JSON, and NaN in a scene."""
     if place["x"] is None or place["y"] is None:
         place = place | {"x": None, "y": None}
     return place | {it: unknown for it in ("x", "y", "km") if place[it] is None or math.isnan(place[it])}
@@ -119,7 +119,7 @@ def reading(what: str, remedy: str) -> Iterator[None]:
 
 
 def require_readable(what: str, content: bytes) -> None:
-    """The version is read alone and first, since a newer format may differ in everything else."""
+    """Refuse a file from a newer release. Only its version is read, since all else may differ."""
     workspace.require_version(what, Versioned.model_validate_json(content).version, FORMAT)
 
 

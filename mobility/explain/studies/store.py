@@ -139,7 +139,7 @@ class CollectionStore:
                 order.insert(max(at + by, 0), order.pop(at))
 
     def add_once(self, study: Study) -> str:
-        """As `add`, unless the collection already has this very case with this title and these notes."""
+        """Add a study, unless the collection has this very case with this title and these notes."""
         scene = _scene_json(study.scene)
         for entry in self.entries():
             same_words = (entry.title, entry.notes) == (study.title, study.notes)
@@ -257,7 +257,7 @@ def collection_titled(title: str) -> CollectionStore:
 
 @lru_cache(32)
 def _parsed(line: bytes) -> Scene:
-    """Stepping through a case reads it once."""
+    """The scene in a file's line. It is cached, so that stepping through a case reads it once."""
     return SceneSchema.model_validate_json(line).scene()
 
 

@@ -29,7 +29,7 @@ class _Scale(NamedTuple):
 
     @classmethod
     def over(cls, values: Sequence[float], start: float, length: float, tick_room: float = _TICK) -> "_Scale":
-        """It always holds zero, so that no gap looks larger than it is."""
+        """A scale for these values. It always holds zero, so that no gap looks larger than it is."""
         low, high = min((0.0, *values)), max((0.0, *values))
         locator = MaxNLocator(min(max(int(abs(length) / tick_room), 2), 5), steps=[1, 2, 2.5, 5, 10])
         return cls(list(locator.tick_values(low, high if high > low else 1)), start, length)

@@ -32,7 +32,7 @@ def _failures(results: ExperimentResults) -> list[Html]:
 
 
 def report(results: ExperimentResults, tables: Sequence[ResultTable], figures: Mapping[str, bytes]) -> bytes:
-    """`figures` has each table's SVG, by name."""
+    """The report's page. `figures` has each table's SVG, by name."""
     record = results.record
     sections = (
         tag(

@@ -48,7 +48,7 @@ class CaseFigure:
     streets: bool = False
 
     def file(self, form: str) -> bytes:
-        """As "pdf", "svg" or "png"."""
+        """The figure as "pdf", "svg" or "png"."""
         return saved(lambda: self.draw(fonts_embedded=form != "svg"), form, self.scene.dataset.credit)
 
     def draw(self, *, fonts_embedded: bool = True) -> Sheet:
@@ -239,7 +239,7 @@ def _figures(scene: Scene) -> tuple[str, dict[int, str]]:
 
 
 def _distinct(values: Sequence[float]) -> list[str]:
-    """With the decimals that tell the top five apart, up to a limit. Nothing but zero is written as zero."""
+    """Numbers as text, with enough decimals to tell the top five apart. Only zero reads as zero."""
     top = set(values[:TOP])
     fewest = 0 if max(map(abs, top)) >= 10 or all(value == round(value) for value in top) else 2
     enough = (n for n in range(fewest, 4) if len({round(value, n) for value in top} - {0}) == len(top - {0}))

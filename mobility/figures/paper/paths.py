@@ -73,7 +73,7 @@ def draw_paths(timeline: Timeline, predicted: Sequence[PredictedPath], title: st
 
 
 def _positions(timeline: Timeline, places: set[int | None]) -> dict[int, Point]:
-    """Of the places that have coordinates."""
+    """Where to draw each of the places that has coordinates."""
     known = timeline.whole().places
     located = [place for place in places if place is not None and not np.isnan(known.x[place])]
     points = np.c_[known.x[located], known.y[located]]

@@ -60,7 +60,7 @@ def plain(words: str) -> str:
 
 
 class Sheet:
-    """Its height is given last, once everything has been laid out."""
+    """A figure being drawn. Its height is given last, once everything has been laid out."""
 
     def __init__(self, width: float) -> None:
         self.width, self.figure = width, Figure()

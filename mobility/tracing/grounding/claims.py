@@ -85,7 +85,7 @@ def checked_reasons(trace: Trace) -> dict[int, CheckedReason]:
 
 
 def check(reason: str, sent: Sent, heard: frozenset[str], planning: bool = False) -> CheckedReason:
-    """`planning` is for a reason given with calls of tools, which may well name those that it is to call."""
+    """Check a reason's claims. One that is `planning` calls may name the tools that it is to call."""
     claims = (*_tools(reason, sent, heard, planning), *_places(reason, sent), *_numbers(reason, sent))
     return CheckedReason(reason, tuple(sorted(claims, key=lambda claim: claim.start)))
 

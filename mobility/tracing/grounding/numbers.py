@@ -162,7 +162,7 @@ class Numbers:
         return figure.line.source in (INSTRUCTIONS, FUNCTIONS), about_another, not places & claim.places
 
     def _slack(self, claim: Quantity) -> float:
-        """Under one in the last digit, which allows for cutting short. Zeros at the end may be rounding."""
+        """How far off a claim may be: under one in its last digit, or more if it is a round number."""
         whole, _, decimals = claim.digits.replace(",", "").partition(".")
         zeros = len(whole) - len(whole.rstrip("0")) if claim.value and not decimals else 0
         slack = max(0.999 * 10.0 ** -len(decimals), min(0.501 * 10**zeros, ROUGHLY * claim.written))
@@ -253,7 +253,7 @@ def _arithmetic(one: Figure, other: Figure) -> Iterator[_Derived]:
 
 
 def _totals(figures: Sequence[Figure], operands: Sequence[Figure]) -> Iterator[_Derived]:
-    """Of a column, of the named places' part of it, or of a list within one sentence."""
+    """The sums of a column, of the named places' part of it, and of a list within one sentence."""
     groups = defaultdict(list)
     for part, each in (*product(["all"], figures), *product(["named"], operands)):
         found, line = each

@@ -50,14 +50,14 @@ class Sent:
 
 
 def _request(body: dict[str, Any]) -> tuple[list[tuple[str, str]], list[str]]:
-    """Its texts, each after its source, and the names of its native tools."""
+    """A request's texts, each after its source, and the names of its native tools."""
     functions = [tool.get("function", tool) for tool in body.get("tools", ())]
     schemas = json.dumps(functions or body.get("response_format") or body.get("text"), ensure_ascii=False)
     return [*_messages(body), (FUNCTIONS, schemas)], [str(function["name"]) for function in functions]
 
 
 def _messages(body: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """In either API's form. The model's own turns are no evidence."""
+    """A request's messages, in either API's form, less the model's own, which are no evidence."""
     names: dict[str, str] = {}
     for item in body.get("messages") or body["input"]:
         names |= {call["id"]: call["function"]["name"] for call in item.get("tool_calls", ())}

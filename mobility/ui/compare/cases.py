@@ -211,7 +211,7 @@ def _list(run: Run, found: pd.DataFrame, timeline: Timeline) -> Html:
 def _verdicts(found: pd.DataFrame) -> Html:
     return charts.section(
         "Where the truth gets lost",
-        "From IH and OOH to the verdicts. Click one for its cases.",
+        "From IH and OOH to the verdicts. Click one to see its cases.",
         sankey(found, lambda name, value: links.link(**{name: value, "from": None})),
         linked("a", "", links.link(map=1), "Show a map of the errors"),
     )
@@ -236,7 +236,7 @@ class Subset(NamedTuple):
 def subset(
     name: str, runs: Sequence[Run], shared: pd.DataFrame, error_map: Callable[[], ErrorMap]
 ) -> Subset | None:
-    """Of the first run, which may be set against a second. None if it has no such cases."""
+    """The first run's cases that a chart's link names, or None if it has no such cases."""
     run, (sort, _, which) = runs[0], name.partition(":")
     cases = run.outcomes
     match sort:

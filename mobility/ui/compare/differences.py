@@ -42,7 +42,7 @@ from mobility.ui.compare.results import (
 )
 from mobility.ui.model.prices import PRICES, price_fields
 
-_EARLY = "Score the controller's order, as AgentMob's paper does. A click still leads to the final answers."
+_EARLY = "Score the controller's order before calibration changes it. A click still opens the final answers."
 LEGEND = "Green is better and orange worse, by more than noise. Grey could be noise, or has no verdict."
 FOCUS = "adding"
 
@@ -137,10 +137,10 @@ def _sweep(shown: Results) -> Html:
         for run in shown.chosen
     ]
     curves = [each for each in curves if each.gates]
-    never = "No user has enough earlier days at a case's weekday and hour, so it never fires."
+    never = "No user has enough earlier days at a case's weekday and hour, so the fast path never answers."
     return charts.section(
         "The fast path's threshold",
-        "A lower one settles more cases at once, and gets fewer right. Click a point for its cases.",
+        "A lower threshold answers more cases, less accurately. Click a point to see its cases.",
         sweep(curves) if curves else charts.note(never),
     )
 
@@ -176,7 +176,7 @@ def paired_tab(context: TabContext) -> None:
             ),
             charts.section(
                 "By stratum, with wins and losses at Acc@1",
-                f"95% intervals, clustered by {paired.clustered_by}. Click a cell for its cases.",
+                f"95% intervals, clustered by {paired.clustered_by}. Click a cell to see its cases.",
                 as_html(
                     table, lambda row, at: to_disagreements(paired, strata[row], table.headers[at].lower())
                 ),
@@ -264,7 +264,7 @@ def _reasons(added: Contribution) -> Html:
     ]
     about = (
         "The tools, places and numbers that a reason cites are looked for in what the model had been sent. "
-        "Whatever is in doubt passes, so the rate is a lower bound. Click a bar for its cases."
+        "Whatever is in doubt passes, so the rate is a lower bound. Click a bar to see its cases."
     )
     bars = charts.bar_panels([METRICS["acc@1"]], lines, "acc@1") if added.reasons else None
     return charts.section("Are its reasons grounded?", about, tag("p", "", added.reasons_sentence()), bars)

@@ -50,7 +50,7 @@ def start(title: str, work: Callable[[Job[Any]], object], about: Hashable = None
 
 
 def show_awaited() -> None:
-    """Once the awaited job has made its run, show it, with the chosen runs that are on its cases."""
+    """Show the run that the awaited job has made, with the chosen runs that are on its cases."""
     job = jobs().get(address.get(AWAITED))
     if address.get(AWAITED) and not (job and job.running):
         address.go(**{AWAITED: None})
@@ -123,7 +123,7 @@ def _cost(plan: Plan, configs: Sequence[MethodConfig]) -> CostEstimate:
     bar = st.empty()
 
     def progress(label: str, done: int, total: int | None) -> None:
-        """A method may have to fit first. Any click on the page stops this."""
+        """Draw the progress of a fit that the estimate needs. Any click on the page stops it."""
         bar.progress(done / total if total else 0.0, markdown(f"Estimating the cost. {label}"))
 
     found = (api.estimate_cost(plan, config, progress=progress) for config in configs)

@@ -82,8 +82,8 @@ def _causes(shown: Results, found: Failures) -> Html:
         return charts.section("Why it misses", "It misses none of these cases.")
     losses = [cause for cause in found.causes if not cause.part_of]
     mistakes = [cause for cause in found.causes if cause.part_of]
-    shares = f"Shares of all {counted(found.size, 'case')}, by the top answer. Click a bar for its cases."
-    again = "The same misses again, each under the first of these that fits."
+    shares = f"Shares of all {counted(found.size, 'case')}, by the top answer. Click a bar to see its cases."
+    again = "These are the same misses. Each counts under the first kind that fits it."
     return join(
         charts.section("Why it misses", shares, _cause_bars(shown, found, losses)),
         charts.section("What kind of mistake", again, _cause_bars(shown, found, mistakes)),

@@ -46,7 +46,7 @@ def first_run(timeline: Timeline) -> None:
         )
         st.markdown(
             f"Nothing has been evaluated on {markdown(timeline.dataset.info.name)} yet. Run the papers' two "
-            "agents on their rules, beside four simple baselines, "
+            "agents with no model, beside four simple baselines, "
             f"on up to {evaluations.FIRST_CASES:,} cases.",
             text_alignment="center",
         )
@@ -203,7 +203,7 @@ def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
 def configured(
     name: str, typed: Typing, model: Model | None, settings: Settings = DEFAULT_SETTINGS
 ) -> MethodConfig:
-    """Of a method on offer, as it was last loaded. One that never calls a model is given none."""
+    """A method on offer, with its options. One that never calls a model is given none."""
     method = methods.runnable(name)
     model = None if method.model == "never" else model
     return configure(method, settings=settings, model=model, parameters=typed.get(name))

@@ -164,7 +164,7 @@ def _scope(context: TabContext) -> str:
         context.timeline.dataset.info.synthetic and "The data is synthetic.",
         len({run.record.time_told for run in shown.runs} - {""}) > 1
         and "Only some runs were told the target time.",
-        "Click a bar for its cases.",
+        "Click a bar to see its cases.",
     )
     return " ".join(sentence for sentence in said if sentence)
 
@@ -268,7 +268,7 @@ def efficiency_tab(context: TabContext) -> None:
         "efficiency",
         section(
             "The cost of a case",
-            "Time is one case's own, however many ran at once. Cached replies count too.",
+            "Time is per case, however many ran at once. Calls and tokens include cached replies.",
             as_html(costs, lambda row, _: to_shared_cases(shown, shown.runs[row])),
         ),
         section(

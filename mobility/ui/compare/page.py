@@ -124,7 +124,7 @@ def _tabs() -> tuple[str, DeltaGenerator]:
 
 
 def _pick_runs(runs: list[Run]) -> list[Run]:
-    """Those in the address. With none there, the newest, and the newest of each other kind on its cases."""
+    """Draw the Runs box. By default it has the newest run, and other methods' runs on its cases."""
     whole = [run for run in runs if run.record.method not in SIMPLE_BASELINES and not run.record.without]
     whole = whole or runs[:1]
     alike = [run for run in whole if run.record.case_set == whole[0].record.case_set and run.finished]

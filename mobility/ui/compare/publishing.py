@@ -175,7 +175,7 @@ def published_tab(_: Timeline) -> None:
         section("Cells and polygons", private, as_html(published.AREAS)),
         section(
             "Efficiency",
-            "Its seconds are wall time divided among parallel workers.",
+            "The paper's seconds are wall time divided among parallel workers.",
             as_html(published.EFFICIENCY),
         ),
     )

@@ -49,7 +49,7 @@ def _same_run(stamp: Stamp, _run: Run) -> Run:
 
 
 def current_runs() -> tuple[list[Run], dict[str, str]]:
-    """`stored_runs`. An unchanged run is the same object as before, and so has its cases loaded."""
+    """The stored runs, and why any cannot be read. An unchanged run keeps its cases loaded."""
     runs, unreadable = stored_runs()
     return [_same_run(stamp(run), run) for run in runs], unreadable
 

@@ -69,9 +69,7 @@ def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
         download("Summary", lambda: json.dumps(run.summary(), indent=2).encode(), f"{run.id}.json")
         _delete_button(run.id)
     about = f"{run.id}. Mobility Lab {record.version}, source {record.code}, data {record.fingerprint}."
-    elsewhere = (
-        "" if here else "Its cases open only while the data that it was made on is the chosen dataset."
-    )
+    elsewhere = "" if here else "To open its cases, choose the dataset that it was made on."
     st.caption(markdown(" ".join((about, *run.cautions, run.impairment().sentence, elsewhere))))
     if here and not evaluations.is_busy() and (stopped := resumed_together(run, runs)):
         _resume(
@@ -85,16 +83,14 @@ def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
 def _resume(runs: list[Run], timeline: Timeline) -> None:
     if len(runs) > 1:
         others = "; ".join(run.label for run in runs[1:])
-        if not st.checkbox(markdown(f"With the others that stopped on these cases: {others}"), True):
+        if not st.checkbox(markdown(f"Also resume the other runs on these cases: {others}"), True):
             runs = runs[:1]
     if not (configs := evaluations.configs_again(runs, "resume")):
         return
     plan = Plan.like(runs[0], timeline)
     goes_on = [plan.record_of(config).id == run.id for run, config in zip(runs, configs, strict=True)]
     if stale := "; ".join(run.label for run, can in zip(runs, goes_on, strict=True) if not can):
-        st.caption(
-            markdown(f"The code that decides the answers has changed, so these cannot go on: {stale}.")
-        )
+        st.caption(markdown(f"The method has changed, so these cannot be resumed: {stale}."))
     same, kept = goes_on[0], (True, *goes_on[1:])
     runs, configs = list(compress(runs, kept)), list(compress(configs, kept))
     if ids := evaluations.start_button("Resume" if same else "Evaluate again", plan, configs, "resume"):

@@ -38,7 +38,7 @@ def fork_tab(view: CaseView) -> None:
         label = markdown(f"At step {view.position + 1}, {step.title}")
         choice = st.selectbox(label, choices, key=f"{slot}-choice", width=300)
         deciders = {"Rules": None} | ({f"Model: {view.model.name}": view.model} if view.model else {})
-        model = deciders[st.selectbox("Run on under", deciders, key="fork-decider", width=220)]
+        model = deciders[st.selectbox("Continue with", deciders, key="fork-decider", width=220)]
         pressed = st.button("Fork", type="primary")
     change = choices[choice](f"{slot}-{choice}")
     st.caption("Earlier steps are replayed from this trace, and no model is asked for them again.")

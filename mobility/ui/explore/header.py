@@ -116,7 +116,7 @@ def options_menu(selection: ChosenCase) -> None:
 
 
 def _parameter(method: Method, parameter: MethodParameter) -> None:
-    """It goes into the address, unless it is a secret."""
+    """Draw a parameter's field. Its value goes into the address, unless it is a secret."""
     name, secrets, secret = parameter.name, secrets_of(method), is_secret(parameter.name)
 
     def changed(text: str) -> None:

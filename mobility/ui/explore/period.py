@@ -65,7 +65,7 @@ def _is_fork(view: CaseView) -> bool:
 
 
 def _with_the_fork(view: CaseView, visits: list[PredictedVisit]) -> list[PredictedVisit]:
-    """A fork changes one case. If one is on screen, its answer stands for that visit."""
+    """The visits, with the answer of the fork on screen for the one case that it changes."""
     if not _is_fork(view):
         return visits
     target, answer = view.selection.target, view.shown.trace.ranking[0]
@@ -91,7 +91,7 @@ def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
 
 
 def _about(view: CaseView, context: RunContext, rows: list[int], model: Model | None) -> Hashable:
-    """Other tabs can see what a job is about, so the model's key is left out."""
+    """What identifies a job. Other tabs can see it, so the model's key is left out."""
     fingerprint = view.selection.finder.dataset.fingerprint
     return fingerprint, context, tuple(rows), model and json.dumps(model.provenance())
 
@@ -141,7 +141,9 @@ def _figure_menu(view: CaseView, first: Job[list[PredictedVisit]], rows: list[in
             for form in ("pdf", "svg", "png"):
                 draw = partial(path_figure, view.selection.finder.timeline, paths, form)
                 st.download_button(form.upper(), draw, f"path.{form}", on_click="ignore", disabled=not ready)
-        st.caption("It has no id and no fork. Places and times can still identify a person.")
+        st.caption(
+            "It shows the method without any fork. It has no id, but places and times can identify a person."
+        )
 
 
 def _figures(view: CaseView, visits: list[PredictedVisit]) -> None:

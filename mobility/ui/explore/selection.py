@@ -143,7 +143,7 @@ def play_from(step: int) -> None:
 
 
 def is_playing(at: int, steps: int) -> bool:
-    """Going anywhere else, by Back too, ends playback."""
+    """Whether the steps are being played back. Going anywhere else, even by Back, ends that."""
     if st.session_state.get("playing") != _place():
         st.session_state.playing = None
     return bool(st.session_state.playing) and at < steps - 1

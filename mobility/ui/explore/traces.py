@@ -57,7 +57,7 @@ def original(selection: ChosenCase) -> LiveTrace:
 
 
 def unasked(selection: ChosenCase, context: RunContext) -> LiveTrace:
-    """What runs without a model is run as soon as it is chosen."""
+    """The method's trace with no model. It is started as soon as the method is chosen."""
     try:
         if methods.runnable(context.config.name).model == "required":
             return LiveTrace(context)
@@ -96,7 +96,7 @@ def listed_traces(selection: ChosenCase, also: str = "") -> dict[str, TraceRecor
 
 
 def titles(listed: dict[str, TraceRecord]) -> dict[str, str]:
-    """Such as "Fork 2: no Rerank". Each method's forks, and its models' runs, are numbered apart."""
+    """Each saved trace's title, such as "Fork 2: no Rerank". Each method's are numbered apart."""
     counts, found = Counter[tuple[str, str]](), {}
     for trace_id, record in listed.items():
         kind = "Case study" if record.study else "Fork" if record.change else "Model run"
@@ -121,7 +121,7 @@ def open_trace(selection: ChosenCase, trace_id: str) -> LiveTrace:
 
 
 def layout_of(selection: ChosenCase, shown: LiveTrace, slot: str, picked: int | None = None) -> SceneLayout:
-    """Stepping through a case reuses its geometry."""
+    """A trace's scene, laid out for the map. It is kept, so that a step does not redo it."""
     identity = (selection.finder, selection.target, TraceRecord.of(shown.context), shown.trace)
     drawn_for, layout = st.session_state.get(f"layout-{slot}", (None, None))
     if drawn_for != identity or (picked is not None and picked not in layout.at):

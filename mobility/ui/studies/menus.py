@@ -149,7 +149,10 @@ def edit_menu(store: CollectionStore, case: str, study: Study, letters: Callable
 def export_menu(
     study: Study, key: str, letters: Callable[[], Letters] | None = None, beside: Scene | None = None
 ) -> None:
-    """`letters` gives those of the case's collection. `beside` is a second method on the same case."""
+    """Draw the Export menu.
+
+    `letters` gives those of the case's collection. `beside` is a second method on the same case.
+    """
     label = "Export both" if beside else "Export"
     if not (menu := lazy_menu(label, f"{key}-export", disabled=not study.scene.trace.finished)):
         return
@@ -179,7 +182,7 @@ def export_menu(
 
 
 def _streets(study: Study, key: str, wide: bool) -> bool:
-    """The tiles are fetched now, since a download has no way to say what went wrong."""
+    """Ask about street tiles, and fetch them now, since a download cannot say what went wrong."""
     from mobility.figures.exports import exported
     from mobility.figures.paper.streets import TileServer
 

@@ -57,7 +57,7 @@ class Talk:
         return address.get_step(self.steps) or 0
 
     def act(self, action: str) -> None:
-        """Next runs through the steps, the reveal and the next case. Back first hides the truth."""
+        """Do what a key or a button asks. Next runs through the steps, the reveal and the next case."""
         if address.get("present") == CONTENTS:
             if action in ("next", "back"):
                 address.go(present=1)
@@ -174,5 +174,5 @@ def _contents(opened: OpenCollection) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="talk-keys"):
         st.button("Resume", key="talk-next", on_click=address.go, kwargs={"present": 1})
         st.space("stretch")
-        st.caption("The page behind shows truths and real ids.", width="content")
+        st.caption("Exit opens a page that shows truths and real ids.", width="content")
         st.button("Exit", on_click=address.go, kwargs=dict.fromkeys(("present", "step", "truth", "ranking")))

@@ -45,7 +45,7 @@ def suggestions_tab() -> None:
     )
     found = sorted(suggestions(run.outcomes), key=lambda suggestion: not suggestion.rows)
     if not found:
-        st.info("No case in this run could be of a telling kind. Choose a run of one of the agents.")
+        st.info("This run's method has no steps to tell a story about. Choose a run of one of the agents.")
     for start in range(0, len(found), 2):
         for column, suggestion in zip(st.columns(2), found[start : start + 2], strict=False):
             with (

@@ -173,6 +173,7 @@ def guess(case):
     return [case.last_place]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [guess, Mine()])
 def test_a_plug_in_is_captioned_as_its_authors_and_never_as_rules(method):
     scene = gym_scene(plan=RunContext(configure(method), 0))
