@@ -1,10 +1,12 @@
-"""Import speed and memory: `python -m benchmarks.importing [stays] [growth] [readers] [yjmob]`.
+"""Import speed and memory: `python -m benchmarks.importing [stays] [growth] [readers] [splits] [yjmob]`.
 
 Each measurement runs in a fresh process. Times are CPU seconds, on all threads, after libraries have loaded.
 """
 
 import gzip
 import multiprocessing
+import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +19,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
+import mobility
 from benchmarks import layouts
 from benchmarks.generated import NEW_YORK_VISITS, write_checkins
 from mobility.datasets.gps import StayRule
@@ -33,7 +36,7 @@ class Measured(NamedTuple):
 
 
 def ours(path: Path, **options: Any) -> Callable[[], int]:
-    return lambda: len(prepare_import(path, "benchmark", options).dataset)  # type: ignore[arg-type]
+    return lambda: len(prepare_import(path, "benchmark", options).dataset)
 
 
 def of_frame(path: Path) -> Callable[[], int]:
@@ -113,6 +116,41 @@ def readers(folder: Path) -> None:
         print(f"| {title} | {rows:,} | {cells} |", flush=True)
 
 
+def splits(folder: Path) -> None:
+    """A dataset with its own split: importing it, choosing its cases, and scoring a file of answers."""
+    os.environ["MOBILITY_HOME"] = str(folder / "home")
+    for rows in (100_000, 1_000_000):
+        visits = pd.read_csv(layouts.csv(Path(tempfile.mkdtemp(dir=folder)), rows), dtype=str)
+        visits = visits.sort_values("time").assign(session=visits["time"].str[:10])
+        parts = {"train": visits[: rows * 8 // 10], "test": visits[rows * 8 // 10 :]}
+        files = [str(folder / f"{name}.csv") for name in parts]
+        for file, part in zip(files, parts.values(), strict=True):
+            part.to_csv(file, index=False)
+        name, answers, cases = f"city-{rows}", folder / "answers.jsonl", folder / "cases.csv"
+
+        print(f"{rows:,} visits")
+        _timed("import", mobility.import_dataset, files, name)
+        _timed("import, as a command", _command, "import", *files, "--name", f"{name}-again")
+        listed = _timed("the cases of llm4poi", mobility.list_cases, name, protocol="llm4poi")
+        _timed("the same, as a command", _command, "cases", name, "--protocol", "llm4poi", "-o", cases)
+        listed["ranking"] = [visits["place"].unique()[:20].tolist()] * len(listed)
+        listed.drop(columns="case").to_json(answers, orient="records", lines=True, date_format="iso")
+        _timed(f"scoring {len(listed):,} answers", mobility.evaluate_predictions, name, answers)
+        scoring = ("evaluate", f"{name}-again", "--from", answers, "--protocol", "llm4poi", "--json")
+        _timed("the same, as a command", _command, *scoring)
+
+
+def _command(*words: object) -> None:
+    subprocess.run([sys.executable, "-m", "mobility", *map(str, words)], check=True, capture_output=True)
+
+
+def _timed(title: str, work: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    start = sum(os.times()[:4])  # CPU seconds, with those of child processes
+    result = work(*arguments, **options)
+    print(f"  {title}: {sum(os.times()[:4]) - start:.2f} s", flush=True)
+    return result
+
+
 def yjmob(folder: Path) -> None:
     rng, path = np.random.default_rng(0), folder / "yjmob.csv.gz"
     slots = np.arange(75 * 48)
@@ -130,7 +168,7 @@ def yjmob(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (stays, growth, readers, yjmob)}
+    parts = {part.__name__: part for part in (stays, growth, readers, splits, yjmob)}
     for chosen in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[chosen](Path(scratch))

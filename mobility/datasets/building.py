@@ -11,7 +11,6 @@ import pandas as pd
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, Clock
 from mobility.core.errors import MobilityError
-from mobility.core.geography import distance_km
 from mobility.core.spelling import option
 from mobility.core.wording import counted, first_few
 from mobility.datasets import checks, filters
@@ -336,14 +335,7 @@ class Builder:
 
     def _venues(self, visits: pd.DataFrame) -> pd.DataFrame:
         """Each place as its first visit describes it, in order of first visit."""
-        rows = self.rows
-        first = rows.loc[visits.drop_duplicates("code")["row"]]
-        at_first = first.set_index("code")[["x", "y"]].reindex(rows["code"]).to_numpy().T
-        km = distance_km(self._surface, at_first[0], at_first[1], rows["x"].to_numpy(), rows["y"].to_numpy())
-        if moved := rows["code"][km > 1].nunique():
-            self._ledger.note(
-                f"Places written at positions over 1 km apart: {moved:,}. Each keeps its first."
-            )
+        first = self.rows.loc[visits.drop_duplicates("code")["row"]]
         return first.rename(columns={"place": "id"}).astype({"id": object})
 
     def _note_what_is_missing(self, places: pd.DataFrame) -> None:
@@ -358,9 +350,6 @@ class Builder:
                 "No place has" if nowhere == len(places) else f"{nowhere:,} of {len(places):,} places lack"
             )
             ledger.note(f"{which} coordinates. Their distances are unknown, and maps leave them out.")
-        times = self.rows["time"].to_numpy()[:1000]
-        if len(times) > 1 and not (self._clock.wall_seconds(times) % DAY).any():
-            ledger.note("The times have no hour, so every visit is at midnight.")
         # A little text in another legacy encoding cannot be told from Windows-1252.
         files = (*self._source.files, *self._source.place_files)
         if names := [file.path.name for file in files if "cp1252" in file.assumed]:

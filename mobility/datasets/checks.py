@@ -115,8 +115,7 @@ def check_people(rows: pd.DataFrame, raw: RawRows, source: ImportInput) -> None:
 def placeholders(rows: pd.DataFrame, surface: Surface) -> Bools:
     """Rows whose place stands for none: a clustering's -1, or a word such as NULL that is all over town."""
     ids = rows["place"].cat.categories
-    numbered = bool((ids.str.isdecimal() | ids.isin(["", "-1"])).all())
-    empty = ["-1"] * numbered
+    empty = ["-1"] if (ids.str.isdecimal() | ids.isin(["", "-1"])).all() else []
     for word in ids[ids.str.fullmatch(_PLACEHOLDER, case=False)]:
         if (_from_first(rows[rows["place"] == word], ["place"], surface) > _APART_KM).any():
             empty.append(word)

@@ -58,7 +58,6 @@ def test_a_place_keeps_its_first_category_and_position_in_time(tmp_path):
     text += "a,2024-03-05 08:00,p,Café,40.7,-74"
     imported = read(write(tmp_path, "a.csv", text))
     assert imported.dataset.places[["category", "y"]].values.tolist() == [["Café", 40.7]]
-    assert "over 1 km apart: 1" in notes(imported)
 
 
 def test_day_or_month_first_is_asked_and_not_guessed(tmp_path):
@@ -255,10 +254,9 @@ def test_a_time_takes_its_zone_and_hour_from_the_columns_beside_it(header, cells
     assert visits(read(path)) == [("ann", f"2024-07-05T{shown}:00-05:00", "home")]
 
 
-def test_notes_on_daily_slots_and_cells_blame_nothing_on_the_file(tmp_path):
+def test_a_note_says_where_cells_get_their_categories(tmp_path):
     path = walk(tmp_path, "user,category", ["a,Bar", "b,Zoo"])
     told = notes(read(path, slot=1440))
-    assert "have no hour" not in told
     assert "If you have points of interest, give places=" in told
 
 

@@ -117,7 +117,7 @@ def test_a_slow_save_leaves_the_wizard_empty(tmp_path, monkeypatch):
 def test_the_epoch_and_the_units_are_answered_with_buttons(tmp_path):
     rows = [("a", 667_814_400 + 4 * 3600 * at, at, 20 + 3 * at, 10) for at in range(4)]
     wizard = Wizard(write(tmp_path, "a.csv", lines("user,time,place,x,y", rows)))
-    wizard.click("They are Apple times of 2022").click("They are kilometres on a plane")
+    wizard.click("They count from 2001, as Apple's do").click("They are kilometres on a plane")
     wizard.click("Import")
     stored = load_dataset("a")
     assert (stored.info.surface, stored.places["x"].tolist()) == ("plane", [20, 23, 26, 29])

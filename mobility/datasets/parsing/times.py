@@ -26,13 +26,6 @@ EARLIEST, LATEST = 365 * DAY, 47_847 * DAY
 _SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": HOUR, "days": DAY}
 _SPREADSHEET_1970 = 25_569  # days from a spreadsheet's day zero
 _UNIX = "1970-01-01"
-_EPOCHS = {
-    _UNIX: "Unix",
-    "2001-01-01": "Apple",
-    "1960-01-01": "SAS or Stata",
-    "1904-01-01": "QuickTime",
-    "1900-01-01": "NTP",
-}
 _FIRST_LIKELY = pd.Timestamp("2001").timestamp()
 _ORDERS = {
     "day-first": ("day", "month", "year"),
@@ -233,8 +226,16 @@ class TimeParser:
         if unit and unit != "seconds":
             return Times(np.round(counts * _SECONDS_IN[unit]) + start_of_epoch, no_offset)
         per_second = 1 if unit else next((10**power for power in (9, 6, 3) if usual > 10 ** (power + 8)), 1)
-        if not epoch:
-            _check_epoch(usual / per_second)
+        if not epoch and not _FIRST_LIKELY <= usual / per_second <= time.time() + DAY:
+            year = 1970 + int(usual / per_second / DAY / 365.25)
+            raise Question(
+                f"The times are numbers. Counted from 1970, as is usual, they fall in {year}.",
+                [
+                    Resolution("they count from 2001, as Apple's do", {"epoch": "2001-01-01"}),
+                    Resolution("they count from another date", {"epoch": None}),
+                    Resolution("that year is right", {"epoch": _UNIX}),
+                ],
+            )
         return Times(np.floor(counts / per_second) + start_of_epoch, no_offset, counted=True)
 
     def _numeric_clocks(self, text: pa.ChunkedArray, title: str) -> Floats:
@@ -376,18 +377,3 @@ def _offset_seconds(text: str) -> float:
 def _offset_at_end(text: str) -> float:
     found = re.search(r"[+-][\d:]+$", text)
     return _offset_seconds(found[0]) if found else 0  # it ends in Z
-
-
-def _check_epoch(usual: float) -> None:
-    """Ask if counting from 1970 puts a usual time in an unlikely year, and another epoch in a likely one."""
-    starts = {epoch: pd.Timestamp(epoch).timestamp() for epoch in _EPOCHS}
-    likely = [epoch for epoch, start in starts.items() if _FIRST_LIKELY <= usual + start <= time.time() + DAY]
-    if likely and _UNIX not in likely:
-        years = {epoch: time.gmtime(usual + starts[epoch]).tm_year for epoch in (*likely, _UNIX)}
-        raise Question(
-            f"The times are numbers. Counted from 1970, as is usual, they fall in {years[_UNIX]}.",
-            [
-                Resolution(f"they are {_EPOCHS[it]} times of {year}", {"epoch": it})
-                for it, year in years.items()
-            ],
-        )
