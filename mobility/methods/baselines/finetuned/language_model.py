@@ -59,7 +59,7 @@ class LanguageModel:
             raise MobilityError(f"{folder} does not hold a causal language model: {reason}") from error
         self._longest = getattr(base.config, "max_position_embeddings", None)
         if device != "cpu":  # a GPU has less memory than time to spare
-            base.gradient_checkpointing_enable({"use_reentrant": False})
+            base.activation_checkpointing_enable()
         adapter = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear")
         with isolated(seed):
             self.network = get_peft_model(base, adapter)
