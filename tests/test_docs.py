@@ -56,7 +56,7 @@ def test_the_readmes_method_beats_a_simple_baseline(tmp_path):
 
 def test_the_readmes_figures_are_those_of_the_pages_that_give_their_method():
     figures = set(re.findall(r"\b0\.\d{3}\b", prose(CHECKOUT / "README.md")))
-    measured = prose(reference.DOCS / "methods.md") + prose(reference.DOCS / "scorer.md")
+    measured = prose(reference.DOCS / "methods.md") + prose(reference.DOCS / "trained.md")
     assert figures
     assert not [figure for figure in figures if figure not in measured]
 
