@@ -96,6 +96,7 @@ class Method:
     purposes: tuple[str, ...] = ()  # of the prompts that it sends, where it says
     decider: str = ""  # what decides its answers, if that is neither rules nor the user's model
     caveat: str = ""  # what a table must say of it
+    costly: bool = False  # it may download or work for hours, so a page starts it only at a click
 
     @property
     def is_loaded(self) -> bool:
@@ -144,6 +145,7 @@ def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
             purposes=tuple(dict.fromkeys((*declared("PROMPTS", ()), *prompts))),
             decider=str(declared("decider", "")),
             caveat=str(declared("caveat", "")),
+            costly=bool(declared("costly", False)),
         )
 
 

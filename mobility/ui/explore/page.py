@@ -76,6 +76,8 @@ def _run(selection: ChosenCase, shown: LiveTrace, model: Model | None) -> None:
         methods.runnable(selection.config.name)
         show_trace(run=None, trace=traces.start_trace(selection, selection.context.with_config(model=model)))
         return
+    if selection.method.costly:
+        traces.unasked(selection, selection.context, pressed=True)
     is_fork = shown.record and shown.record.change and selection.method.origin != "user"
     if not is_fork and selection.method.is_loaded:
         show_trace(run=None)
@@ -152,6 +154,8 @@ def _caption(view: CaseView) -> str:
         words.append(f"Press Run to ask {view.model.name}.")
     elif selection.method.model == "required" and not selection.stored:
         words.append("Choose a model under Controller.")
+    elif selection.method.costly and not (shown.job or selection.stored):
+        words.append("Press Run to start.")
     if selection.run and shown.id == ORIGINAL:
         where = "The decision stored in" if selection.stored else "This case is not in"
         words.append(f"{where} the run “{selection.run.label}”.")

@@ -87,6 +87,8 @@ def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
     asked = st.session_state.pop(_ASKED, False)
     if job or (model and not asked and not st.button(f"Ask the model about {counted(len(rows), 'visit')}")):
         return job
+    if context.config.method.costly and not asked and not st.button(f"Run on {counted(len(rows), 'visit')}"):
+        return None
     return _start(view, context, rows, model)
 
 
@@ -119,7 +121,9 @@ def _figure_menu(view: CaseView, first: Job[list[PredictedVisit]], rows: list[in
 
     mine = view.selection.context
     offered = {
-        name: methods.label(name) for name, each in methods.offered().items() if each.model != "required"
+        name: methods.label(name)
+        for name, each in methods.offered().items()
+        if each.model != "required" and not each.costly
     }
     with menu, st.container(width=400):
         found = [first]

@@ -201,9 +201,10 @@ def _other(view: CaseView) -> tuple[LiveTrace, str]:
             asking = replace(mine, config=replace(config, method=methods.runnable(chosen), model=model))
             address.go(other=traces.start_trace(selection, asking))
             st.rerun()
+        pressed = config.method.costly and st.button("Run it", help=markdown(config.method.summary))
     if config.method.model == "required" and not model:
         st.caption("This method needs a model. Choose one under Controller.")
-    return traces.unasked(selection, replace(mine, config=config)), "Other method"
+    return traces.unasked(selection, replace(mine, config=config), pressed), "Other method"
 
 
 _TABS: dict[str, tuple[str, Callable[[CaseView], None]]] = {

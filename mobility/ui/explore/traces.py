@@ -56,8 +56,8 @@ def original(selection: ChosenCase) -> LiveTrace:
     return LiveTrace(plan.context(selection.config), selection.stored)
 
 
-def unasked(selection: ChosenCase, context: RunContext) -> LiveTrace:
-    """The method's trace with no model. It is started as soon as the method is chosen."""
+def unasked(selection: ChosenCase, context: RunContext, pressed: bool = False) -> LiveTrace:
+    """The method's trace with no model. It starts at once, or if it is costly when Run is `pressed`."""
     try:
         if methods.runnable(context.config.name).model == "required":
             return LiveTrace(context)
@@ -65,6 +65,8 @@ def unasked(selection: ChosenCase, context: RunContext) -> LiveTrace:
         return LiveTrace(context, error=str(error))
     about = (selection.saved, context)
     job = jobs().latest("case", about)
+    if not job and context.config.method.costly and not pressed:
+        return LiveTrace(context)
     return LiveTrace.of(context, job or _start("case", selection, context, about))
 
 

@@ -10,10 +10,12 @@ from mobility.core.progress import silent
 from mobility.datasets.store import save_dataset
 from mobility.history.case import Case, Query
 from mobility.methods.baselines.finetuned.catalogue import FINE_TUNED, GNPRSID, LLM4POI
+from mobility.ui.links import PARAMETER
 from tests.methods.finetuned.conftest import write_tiny_model
 from tests.methods.trained.towns import PLACES, TINY, rounds, town
 from tests.support.cities import MONDAY, at, city
 from tests.support.needs import lacking
+from tests.support.scripts import Page
 
 pytestmark = pytest.mark.slow  # importing transformers alone takes several seconds
 BRIEF = {"window": 2, "examples": 8, "batch": 2, "rate": 0.01}
@@ -82,6 +84,17 @@ def test_an_exported_table_says_whose_versions_these_are_and_that_one_is_a_langu
         written = (tmp_path / "out" / name).read_text()
         assert "fpmc, llm4poi: Mobility Lab's own smaller version" in written
         assert "a fine-tuned LLM" in written
+
+
+@pytest.mark.parametrize("tab", ["ranking", "side-by-side", "week"])
+def test_opening_a_link_starts_no_fit_and_run_does(tab, tiny_model, caplog):
+    parameters = {f"{PARAMETER}{name}": value for name, value in (BRIEF | {"base": tiny_model}).items()}
+    page = Page("explore", dataset="demo", method="llm4poi", tab=tab, other="gnpr-sid", **parameters)
+    assert "Press Run to start." in page.text
+    assert not page.errors and "will take" not in caplog.text
+    page.click("Run")
+    assert not page.errors and caplog.text.count("will take") == 1
+    assert "Decided by a fine-tuned LLM" in page.text
 
 
 @each_method

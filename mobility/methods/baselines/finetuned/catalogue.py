@@ -67,6 +67,7 @@ class FineTuned:
     version: ClassVar[int] = 1
     caveat: ClassVar[str] = SMALLER
     decider: ClassVar[str] = "a fine-tuned LLM"
+    costly: ClassVar[bool] = True
     max_workers: ClassVar[int] = 1  # each worker would load the whole model
 
     base: str = DEFAULT_BASE
