@@ -57,6 +57,8 @@ def _pages(page: Page, dataset: str) -> Iterator[tuple[str, str, bool, dict[str,
         """A tab under "Why does it miss?", opened from another."""
 
         def opened() -> float:
+            if not page.get_by_role("tab", name=name).count():
+                click(page.get_by_role("radio", name="Why does it miss?"), needs_map=False)
             click(page.get_by_role("tab", name="Cases" if name == "Stages" else "Stages"), needs_map=False)
             return click(page.get_by_role("tab", name=name), needs_map=False)
 
@@ -69,7 +71,7 @@ def _pages(page: Page, dataset: str) -> Iterator[tuple[str, str, bool, dict[str,
     if dataset == "city_a":
         run, *_ = [mobility.evaluate(dataset, method) for method in ("agentmob", *SIMPLE_BASELINES)]
         tabs = {f"{name} tab": [tab(name)] * OPENINGS for name in ("Stages", "Cases")}
-        yield "Compare", f"/compare?dataset={dataset}&runs={run.id}&view=Cases", False, tabs
+        yield "Compare", f"/compare?dataset={dataset}&runs={run.id}", False, tabs
         yield "Data", f"/data?dataset={dataset}", True, {}
     if dataset == "demo":
         yield "Case studies", "/studies", True, {}
