@@ -1,6 +1,6 @@
-"""What model runs cost: `python -m benchmarks.models tokens | workers | real NAME [MODE] [METHOD...]`.
+"""What model runs cost: `python -m benchmarks.models tokens | workers | cpu | real NAME [MODE] [METHOD...]`.
 
-`tokens` and `workers` use a scripted server on loopback. `real` calls the model at OPENAI_BASE_URL.
+`real` calls the model at OPENAI_BASE_URL. The others use a scripted server on loopback.
 """
 
 import json
@@ -12,7 +12,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache, partial
 from multiprocessing.connection import Connection
 from typing import Any
@@ -35,8 +34,9 @@ TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TOKEN_CASES = 100
 PROMPT_BASELINES = ("llm-direct", "llm-mob", "agentmove", "trajllm", "urban-residents")
 TOOL_PREAMBLE = 80  # tokens, for the words in which a chat template explains tool calls
-WORKER_CASES = {1: 40, 16: 640}
-DELAY = 0.2
+WORKER_CASES = {1: 8, 64: 1280}
+CPU_CASES = (20, 1020)
+DELAY = 1.0
 REAL_CASES = 10
 REAL_TIMEOUT = 900
 REAL_METHODS = {"llm-mob": "nyc", "agentmob": "city_a", "tool4poi": "nyc"}
@@ -92,7 +92,8 @@ def tokens() -> None:
         ("city_a", "agentmob", "four tools in one turn", True),
         ("nyc", "agentmob", "four tools in one turn", True),
         ("city_a", "agentmob", "four tools in turn", False),
-        *(("nyc", method, "", False) for method in ("tool4poi", *PROMPT_BASELINES)),
+        *(("nyc", method, "", False) for method in ("tool4poi", "tool4poi-plus", *PROMPT_BASELINES)),
+        ("city_a", "agentmob-plus", "", False),
     ):
         with endpoint(partial(counting, together=together)) as server:
             done = list(traces(name, configure(method, model=server.model()), TOKEN_CASES))
@@ -102,52 +103,100 @@ def tokens() -> None:
         print(f"{name:7} {method:15} {label:24} {means} {max(costs):7,} {longest:7,}", flush=True)
 
 
-def serve(pipe: Connection) -> None:
-    with endpoint(partial(well_behaved, together=True), DELAY) as server:
+def serve(pipe: Connection, delay: float) -> None:
+    def script(body: dict[str, Any]) -> Http:
+        named = {"id": "1", "object": "chat.completion", "created": 0, "model": "scripted"}
+        usage = {"prompt_tokens": 900, "completion_tokens": 30, "total_tokens": 930}
+        return Http(200, completion(well_behaved(body), usage=usage, **named))
+
+    with endpoint(script, delay) as server:
         pipe.send(server.url)
-        while pipe.recv():
-            pipe.send(len(server.requests))
+        pipe.recv()
 
 
 @contextmanager
-def remote_server() -> Iterator[Connection]:
-    """A server in a process of its own, so that it does not share the client's interpreter lock."""
+def remote_server(delay: float) -> Iterator[str]:
+    """The address of a server in a process of its own, whose work is not counted as the client's."""
     ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs,))
+    process = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs, delay))
     process.start()
     try:
-        yield ours
+        yield ours.recv()
     finally:
-        ours.send(False)
+        ours.send("stop")
         process.join()
 
 
+def evaluate(method: Any, address: str, cases: int, workers: int) -> None:
+    plan = Plan.of(dataset("nyc"), protocol="chronological", limit=cases)
+    run_plan(plan, configure(method, model=Model("scripted", address, fresh=True)), workers=workers)
+
+
 def workers() -> None:
-    with remote_server() as server:
-        model = Model("scripted", server.recv())
-
-        def timed(count: int, cases: int, fresh: bool) -> tuple[float, int]:
-            """A new run each time, so that only the reply cache can save a request."""
-            plan = Plan.of(dataset("city_a"), limit=cases)
-            config = configure("agentmob", model=replace(model, fresh=fresh, context=4096 + count + fresh))
-            server.send(True)
-            before, start = server.recv(), time.perf_counter()
-            run_plan(plan, config, workers=count)
-            seconds = time.perf_counter() - start
-            server.send(True)
-            return seconds, server.recv() - before
-
-        timed(2, 2, fresh=True)  # loads the SDK
-        rates = {}
+    rates = {}
+    with remote_server(DELAY) as address:
+        evaluate("llm-mob", address, 1, 1)
         for count, cases in WORKER_CASES.items():
-            seconds, requests = timed(count, cases, fresh=True)
-            rates[count] = requests / seconds
-            print(
-                f"{count:2} workers: {cases} cases, {requests} requests, {rates[count]:.1f} requests a second"
-            )
-        print(f"Speed-up with a {DELAY * 1000:.0f} ms endpoint: {rates[16] / rates[1]:.1f}")
-        seconds, requests = timed(16, WORKER_CASES[16], fresh=False)
-        print(f"Repeated: {requests} requests, {seconds:.1f} s")
+            began = time.perf_counter()
+            evaluate("llm-mob", address, cases, count)
+            rates[count] = cases / (time.perf_counter() - began)
+            print(f"{count:2} workers: {rates[count]:.2f} cases a second")
+    print(f"Speed-up on a server that takes {DELAY:g} s: {max(rates.values()) / rates[1]:.1f}")
+
+
+@cache
+def client_of(address: str) -> Any:
+    from openai import OpenAI
+
+    return OpenAI(base_url=address, api_key="none")
+
+
+def question(about: object) -> list[dict[str, str]]:
+    """About as long as one of LLM-Mob's prompts."""
+    return [{"role": "user", "content": f"{about} {'09:00 Mon P1; ' * 100}"}]
+
+
+def own_client(case: Any, model: Model) -> list[int]:
+    client_of(model.endpoint).chat.completions.create(model=model.name, messages=question(case.query))
+    return [case.last_place]
+
+
+def bare_client(address: str, cases: int) -> None:
+    for number in range(cases):
+        client_of(address).chat.completions.create(model="scripted", messages=question(number))
+
+
+def inspect_ai(address: str, cases: int) -> None:
+    from inspect_ai import Task, eval
+    from inspect_ai.dataset import Sample
+    from inspect_ai.scorer import includes
+
+    os.environ["LOCAL_API_KEY"] = "none"
+    task = Task(
+        [Sample(question(number)[0]["content"], target="OK") for number in range(cases)], scorer=includes()
+    )
+    logs = os.environ["MOBILITY_HOME"]
+    [log] = eval(task, "openai-api/local/scripted", address, display="none", log_dir=logs, max_connections=8)
+    assert log.status == "success"
+
+
+def cpu() -> None:
+    """The CPU that one more case of one request takes, here and in any workers. Needs `inspect-ai`."""
+    with remote_server(0) as address:
+        contenders = {
+            "the bare openai client": partial(bare_client, address),
+            "llm-mob": partial(evaluate, "llm-mob", address, workers=8),
+            "a method's own client": partial(evaluate, f"{__file__}:own_client", address, workers=2),
+            "Inspect AI": partial(inspect_ai, address),
+        }
+        for name, run in contenders.items():
+            seconds = []
+            for cases in (CPU_CASES[0], *CPU_CASES):  # the first pays for imports
+                began = sum(os.times()[:4])
+                run(cases)
+                seconds.append(sum(os.times()[:4]) - began)
+            each = (seconds[2] - seconds[1]) / (CPU_CASES[1] - CPU_CASES[0])
+            print(f"{name}: {1000 * each:.1f} ms", flush=True)
 
 
 def real_run(method: str, model: Model) -> dict[str, float]:
@@ -184,7 +233,7 @@ def main(arguments: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         os.environ["MOBILITY_HOME"] = home
         for name in arguments or ("tokens", "workers"):
-            {"tokens": tokens, "workers": workers}[name]()
+            {"tokens": tokens, "workers": workers, "cpu": cpu}[name]()
 
 
 if __name__ == "__main__":

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from mobility.api import open_dataset as open_dataset
     from mobility.api import open_run as open_run
     from mobility.api import predict as predict
+    from mobility.api import recorded_runs as recorded_runs
+    from mobility.api import try_change as try_change
     from mobility.core.errors import CaseError as CaseError
     from mobility.core.errors import MobilityError as MobilityError
     from mobility.datasets.fetching import fetch_dataset as fetch_dataset
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from mobility.history.case import Case as Case
     from mobility.history.case import past_cases as past_cases
     from mobility.history.settings import Settings as Settings
+    from mobility.history.timed_table import TimedTable as TimedTable
     from mobility.llm import Model as Model
     from mobility.methods.agents.agentmob.loop import AgentMob as AgentMob
     from mobility.methods.agents.asker import Asker as Asker
@@ -66,6 +69,8 @@ _NAMES = {
         "open_dataset",
         "open_run",
         "predict",
+        "recorded_runs",
+        "try_change",
     ),
     "core.errors": ("CaseError", "MobilityError"),
     "datasets.fetching": ("fetch_dataset",),
@@ -77,6 +82,7 @@ _NAMES = {
     "history": ("History",),
     "history.case": ("Case", "past_cases"),
     "history.settings": ("Settings",),
+    "history.timed_table": ("TimedTable",),
     "llm": ("Model",),
     "methods.agents.agentmob.loop": ("AgentMob",),
     "methods.agents.tool": ("Category", "Finding", "Place", "Region", "tool"),

@@ -26,11 +26,12 @@ from mobility.datasets.store import (
 from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.comparison import compare as compare
 from mobility.evaluation.case_ids import case_ids
-from mobility.evaluation.runs import imported, runner, suites
+from mobility.evaluation.runs import imported, recorded, runner, suites
 from mobility.evaluation.runs.catalogue import open_run as open_run
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.task import RunOptions, Task
+from mobility.evaluation.trials import Revision, Trial
 from mobility.explain.dataset import OpenDataset
 from mobility.explain.finder import Finder
 from mobility.explain.prediction import Prediction
@@ -141,6 +142,39 @@ def estimate_cost(
     """
     config = _configured(method, options, Task, RunOptions)
     return runner.estimate_cost(_plan(dataset, options), config, progress) if config.model else None
+
+
+def try_change(
+    dataset: DatasetLike,
+    method: Any,
+    *,
+    reword: Mapping[str, str] | None = None,
+    announce: Callable[[CostEstimate | None], None] | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Comparison:
+    """Run a method with and without a change on validation cases. Gives the changed run minus the plain one.
+
+    The change is `without`, `reword` and `parameters`, which may be named `TOOL.ARGUMENT` or `STEP.skip`.
+
+    Args:
+        dataset, method, progress, options: As for `evaluate`. The `limit` is 1,000, or 100 with a model.
+        reword: Text to replace in every prompt, such as `{"Be bold.": "Be careful."}`.
+        announce: Called with the cost, or None with no model, before any work. It may raise, to stop there.
+    """
+    without, parameters = options.pop("without", ()), options.pop("parameters", None)
+    config = _configured(method, options, Task, RunOptions)
+    parts = (without,) if isinstance(without, str) else tuple(without)
+    revision = Revision(parts, dict(parameters or {}), dict(reword or {}))
+    trial = Trial.of(open_timeline(dataset), config, revision, among(options, Task))
+    if announce:
+        announce(trial.cost(progress))
+    return trial.run(progress, **among(options, RunOptions))
+
+
+def recorded_runs() -> list[Run]:
+    """Add to the workspace a recorded run of each paper's agent with a model, on the synthetic demo city."""
+    return recorded.recorded_runs(open_timeline(DEMO))
 
 
 def evaluate_predictions(

@@ -46,11 +46,11 @@ PUBLIC = {kind.__name__: kind for kind in HANDED_OVER} | {
 SECTIONS = {
     "Data": "import_dataset fetch_dataset list_datasets open_dataset Import OpenDataset DatasetSummary",
     "One case": "predict export export_path Settings Prediction",
-    "Runs": "evaluate evaluate_predictions list_cases open_run compare failures audit experiment "
+    "Runs": "evaluate evaluate_predictions list_cases open_run compare try_change failures audit experiment "
     "export_runs import_runs Run Comparison Failures Audit ExperimentResults ImportedRuns",
-    "Models": "Model estimate_cost model_contribution CostEstimate Contribution",
+    "Models": "Model recorded_runs estimate_cost model_contribution CostEstimate Contribution",
     "Writing a method": "Case History Visits Places past_cases check_method Shortlisted Ranked Answered "
-    "Noted",
+    "Noted TimedTable",
     "Building an agent": "Asker Chat CaseText ask_for_ranking tool Finding Place Region Category "
     "AgentMob Tool4Poi Scorer",
     "Errors": "MobilityError CaseError Question EndpointError BudgetSpentError",
@@ -61,6 +61,7 @@ INTERNAL = {
     "Tool4Poi": "skipped withheld controller rank scored ablations",
     "Scorer": "rank_many save_fit load_fit without_evidence",
     "Model": "session with_session meter options unnamed is_unnamed prices sampling",
+    "TimedTable": "shuffle_futures",
     "Import": "dataset named save",
     "Audit": "inputs",
     "Run": "outcomes place_ids impairment selection funnel is_on require_data case predictions_file",

@@ -26,6 +26,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "cases": evaluate.cases_command,
     "experiment": evaluate.experiment_command,
     "compare": runs.compare_command,
+    "try": evaluate.try_command,
     "failures": runs.failures_command,
     "runs": runs.runs_command,
     "export-runs": runs.export_runs_command,

@@ -2,7 +2,7 @@
 
 import codecs
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -123,6 +123,41 @@ def print_run(run: "Run", beside: "list[Run]") -> None:
         print(printable(f"{added.sentence()} {added.reasons_sentence()}"))
     for caution in filter(None, (*run.cautions, run.impairment().sentence)):
         print(printable(caution))
+
+
+def try_command(
+    dataset: DatasetName,
+    *,
+    method: MethodName,
+    chosen: TaskFlags,
+    options: MethodFlags,
+    where: RunFlags,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Try a change (--without, --set, --reword) on validation cases, against the method without it."""
+    from mobility import api
+    from mobility.evaluation.trials import outcome_in_words
+
+    def announce(cost: "CostEstimate | None") -> None:
+        if cost:
+            print(f"Cases to answer, in both runs: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
+        if estimate:
+            print_json(cost and asdict(cost)) if as_json else print("Nothing was run.")
+            raise typer.Exit
+
+    reword = None
+    if (model := options.get("model")) and (reword := model.reword):
+        options["model"] = replace(model, reword=None)
+    with progress_bar() as progress:
+        paired = api.try_change(
+            dataset, method, reword=reword, announce=announce, progress=progress, **options, **chosen, **where
+        )
+    if as_json:
+        print_json(paired.summary())
+        return
+    print(printable(outcome_in_words(paired)))
+    print(f"For more: mobility compare {paired.first.id} {paired.second.id}")
 
 
 def cases_command(

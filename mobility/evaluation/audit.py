@@ -253,6 +253,7 @@ class Reruns:
                 if shuffled:
                     query = context.asked(self._timeline, query)  # a hidden target time moves with the future
                     host.use(self._with_another_future(at, query))
+                    host.shuffle_tables(query)
                 traces.append(trace := host.trace(query))
                 if (failure := trace.first(Failed)) and failure.transient:
                     raise MobilityError(f"The audit could not finish a case. {failure.reason} Run it again.")

@@ -12,6 +12,7 @@ from typing import Any
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
+from mobility.evaluation.trials import Revision
 from mobility.history.case import Query
 from mobility.history.settings import Settings
 from mobility.llm.variants import DEFAULT
@@ -20,7 +21,7 @@ from mobility.methods.interface import Method
 from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `everywhere`, and no event `Noted`
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class TraceRecord:
     parent: str = ""  # and what it is a fork of, in words
     created: float = field(default_factory=time.time, compare=False)
     study: str = ""  # the title of the case study that it was opened from
+
+    everywhere: Revision = field(
+        default_factory=Revision
+    )  # a fork's changes, as far as any case can have them
 
     @classmethod
     def of(cls, context: RunContext, change: str = "", parent: str = "") -> "TraceRecord":
@@ -109,6 +114,8 @@ def _read(path: Path) -> tuple[TraceRecord, Trace]:
         first, events = path.read_bytes().splitlines()
         head = json.loads(first)
         workspace.require_version("This trace", head.pop("version"), FORMAT)
+        revision = head.pop("everywhere", {"without": ()})
+        head["everywhere"] = Revision(**revision | {"without": tuple(revision["without"])})
         head |= {"without": tuple(head["without"]), "settings": Settings(**head["settings"])}
         return TraceRecord(**head), Trace.from_json(events)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -21,6 +21,7 @@ from mobility.core.progress import Progress, silent
 from mobility.core.workers import Session, Worker
 from mobility.history import Timeline
 from mobility.history.case import Query
+from mobility.history.timed_table import TimedTable
 from mobility.llm import Model
 from mobility.llm.forking import Script
 from mobility.llm.gateway import Gateway
@@ -105,6 +106,12 @@ class Host:
             self._predictor.timeline = timeline
         elif self._worker:
             self._call(_use, timeline)
+
+    def shuffle_tables(self, query: Query) -> None:
+        """Give each `TimedTable` of the user's another future from this case on, as the audit does."""
+        self.prepare(query)
+        if self._worker:  # in this process, the user's own frames are not ours to spoil
+            self._call(_shuffle_tables, query.time, self._timeline.clock.timezone)
 
     def prepare(self, query: Query) -> None:
         """Load and fit the method for a case, so that the case's own time includes neither."""
@@ -304,10 +311,14 @@ def _use(session: Session, timeline: Timeline) -> None:
     loaded.predictor.timeline = timeline
 
 
+def _shuffle_tables(session: object, time: int, timezone: str) -> None:
+    TimedTable.shuffle_futures(time, timezone)
+
+
 def _prepare(session: Session, query: Query) -> None:
     config = session.kept.context.config
     session.kept.recorder.note_quoted_files(
-        [config.method.parameters[name].default for name in config.parameters]
+        [each.default for name, each in config.method.parameters.items() if name in config.parameters]
     )
     session.kept.predictor.prepare(query)
 

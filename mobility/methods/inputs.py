@@ -22,9 +22,12 @@ from typing import Any, Literal, NamedTuple
 
 from mobility.core import workspace
 from mobility.core.plugins import PACKAGE, is_users, library_of
+from mobility.history.timed_table import READING_A_TABLE
 
 ABSENT = "absent"
-_EVENTS = frozenset(("open", "sqlite3.connect", "os.listdir", "os.scandir", "subprocess.Popen"))
+_EVENTS = frozenset(
+    ("open", "sqlite3.connect", "os.listdir", "os.scandir", "subprocess.Popen", READING_A_TABLE)
+)
 _FILES_OF_A_FOLDER = 2000
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/etc/", "/usr/share/", "/usr/lib/", "/System/", "/Library/")
 _OUTPUT_FLAGS = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
@@ -33,7 +36,7 @@ _QUOTED_DATA_FILE = re.compile(
     r"""["']([^"'\n{}*]*\w\.(?:arrow|bin|csv|db|duckdb|feather|geojson|gguf|gpkg|gz|h5|hdf5|index|json|"""
     r"""onnx|parquet|safetensors|shp|tsv|ubj))["']"""
 )
-InputKind = Literal["module", "file", "listing", "variable", "library"]
+InputKind = Literal["module", "file", "table", "listing", "variable", "library"]
 
 
 class Input(NamedTuple):
@@ -88,6 +91,8 @@ class Recorder:
         self._seen: set[tuple[InputKind, str]] = {("variable", name) for name in ignored_variables}
         self._written: set[str] = set()
         self._only_named: dict[str, str] = {}  # the real path of each file that was named, and not yet opened
+        self._tables: set[str] = set()  # the real paths of the files that a `TimedTable` holds
+        self._next_table = ""  # the one that it is about to open
         self._inputs: set[Input] = set()
         self._this_thread = threading.local()
         sys.addaudithook(self._heard)
@@ -98,7 +103,7 @@ class Recorder:
         with self._unheard():
             while self._unhashed:
                 self._hash(*self._unhashed.pop())
-        outputs = {name for name, path in self._only_named.items() if path in self._written}
+        outputs = {name for name, path in self._only_named.items() if path in self._written | self._tables}
         return merged(each for each in self._inputs if each.kind != "file" or each.name not in outputs)
 
     def adopt(self, inputs: Inputs) -> bool:
@@ -185,11 +190,17 @@ class Recorder:
         name = os.fsdecode(arguments[0])
         if Path.cwd() != self._folder:
             name = str(Path(name).absolute())
-        if event.startswith("os."):
+        if event == READING_A_TABLE:
+            self._next_table = os.path.realpath(name)
+            self._tables.add(self._next_table)
+            self.note("table", name)
+        elif event.startswith("os."):
             if _called_by_the_user():
                 self.note("listing", name)
         elif event == "open" and arguments[2] & _OUTPUT_FLAGS:
             self._written.add(os.path.realpath(name))
+        elif self._next_table and os.path.realpath(name) == self._next_table:
+            self._next_table = ""
         elif name.endswith((".py", ".pyc")):
             self._note_module(name)
         elif (

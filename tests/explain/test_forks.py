@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from mobility.explain.forks import changing, skipping, tools_available
+from mobility.explain.forks import ForkPoint, replacements
 from mobility.tracing.events import ModelCalled, Preferences
 from mobility.tracing.forks import Action
 from mobility.tracing.steps import first_difference, steps_of
@@ -15,35 +15,44 @@ def run(context):
     return trace_of(TOWN, context, "ann", "Fri 18:00")
 
 
+def at_step(position, context=CONTEXT, trace=None):
+    return ForkPoint(context.config, trace or ORIGINAL, position)
+
+
+def forked(branch, context=CONTEXT):
+    return run(branch.context(context, context.config.model))
+
+
 ORIGINAL = run(CONTEXT)
 STEPS = steps_of(ORIGINAL)
 
 
 def test_skipping_a_filter_saves_what_it_removed():
-    fork = run(skipping(CONTEXT, ORIGINAL, STEPS[2]))
+    fork = forked(at_step(2).skipping())
     assert "gym1" in set(TOWN.ids(fork.ranking)) - set(TOWN.ids(ORIGINAL.ranking))
     assert first_difference(STEPS, steps_of(fork)) == 2
 
 
 def test_changed_arguments_are_marked_as_the_users():
-    fork = run(changing(CONTEXT, ORIGINAL, STEPS[2], Action("filterByCategories", {"categories": ["Gym"]})))
+    fork = forked(at_step(2).choosing(Action("filterByCategories", {"categories": ["Gym"]})))
     assert funnel_of(fork) == [("findPotential", 30), ("filterByCategories", 3)]
     assert [step.by for step in steps_of(fork)] == ["rules", "rules", "user", "rules"]
 
 
 def test_changed_preferences_steer_the_later_steps():
-    fork = run(changing(CONTEXT, ORIGINAL, STEPS[0], Preferences(("Gym",), (), ())))
+    fork = forked(at_step(0).choosing(Preferences(("Gym",), (), ())))
     assert sorted(TOWN.ids(fork.ranking)) == ["gym1", "gym2", "gym3"]
 
 
 def test_a_fork_with_no_change_repeats_the_original_from_any_step():
     for context in (CONTEXT, context_of("agentmob")):
         original = run(context)
-        assert all(run(changing(context, original, step, None)) == original for step in steps_of(original))
+        for position in range(len(steps_of(original))):
+            assert forked(at_step(position, context, original).again(), context) == original
 
 
 def test_a_tool_already_called_is_not_on_offer():
-    assert [tool.name for tool in tools_available(CONTEXT.config, STEPS, 4)] == [
+    assert [tool.name for tool in at_step(4).tools()] == [
         "sortByDistance",
         "getPOIinfo",
         "finish",
@@ -54,9 +63,38 @@ def test_a_models_earlier_steps_are_replayed_and_not_asked_for_again():
     with endpoint() as server:
         context = context_of("tool4poi", model=server.model(fresh=True))
         original = run(context)
-        asked, last = len(server.requests), steps_of(original)[-1]
-        with_model = run(changing(context, original, last, None))
-        with_rules = run(replace(changing(context, original, last, None), config=CONTEXT.config))
+        asked, last = len(server.requests), at_step(len(steps_of(original)) - 1, context, original)
+        with_model = forked(last.again(), context)
+        with_rules = run(last.again().context(context, None))
     assert len(server.requests) == asked + 1
     assert with_model.all(ModelCalled)[:-1] == with_rules.all(ModelCalled) == original.all(ModelCalled)[:-1]
     assert steps_of(with_rules)[-1].by == "rules"
+
+
+def test_a_changed_list_of_names_is_the_same_additions_and_removals_in_every_case():
+    kept = STEPS[2].event.arguments["categories"]
+    branch = at_step(2).choosing(Action("filterByCategories", {"categories": [*kept[1:], "Gym"]}))
+    assert branch.everywhere.parameters == {"filterByCategories.categories": ["+Gym", f"-{kept[0]}"]}
+    assert (
+        run(replace(CONTEXT, config=branch.everywhere.of(CONTEXT.config))).ranking == forked(branch).ranking
+    )
+    assert not at_step(2).choosing(Action("sortByDistance")).everywhere
+
+
+def test_an_edit_of_a_prompt_is_kept_as_the_sentences_that_changed():
+    assert replacements("Be bold. Seen: P1", "Be careful. Seen: P1") == {"Be bold.": "Be careful."}
+    assert replacements("Be bold. Seen: P1", "Be bold. Be brief. Seen: P1") == {
+        "Be bold.": "Be bold. Be brief."
+    }
+    assert replacements("Go. Go. Stop.", "Go. Run. Stop.") == {" Go.": " Run."}
+
+
+def test_an_agents_reply_or_prompt_can_be_changed_at_its_step():
+    with endpoint() as server:
+        context = context_of("tool4poi", model=server.model())
+        original = run(context)
+        last, asked = at_step(len(steps_of(original)) - 1, context, original), len(server.requests)
+        replied = forked(last.replying('answer({"ranking": ["P2"]})'), context)
+        assert replied.ranking[0] == original.ranking[1] and len(server.requests) == asked
+        forked(last.rewording(last.prompts() | {"Instructions": "Guess."}), context)
+    assert [body["messages"][0]["content"] for body in server.requests[asked:]] == ["Guess."]

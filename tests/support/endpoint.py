@@ -75,6 +75,8 @@ def filled(schema):
         return {name: filled(each) for name, each in schema["properties"].items()}
     if schema["type"] == "array":
         return schema["items"].get("enum", [])[: schema.get("maxItems") if schema.get("minItems", 1) else 0]
+    if schema["type"] in ("number", "integer"):
+        return 20
     return schema["enum"][0] if "enum" in schema else "It fits the person's habits at this hour."
 
 

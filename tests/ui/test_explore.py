@@ -115,3 +115,18 @@ def test_the_week_is_offered_as_a_figure_beside_other_methods(gym_case):
     page = Page("explore", **gym_case, tab="week", beside="markov").open_menu("period-figure")
     assert [each.proto.disabled for each in page.app.get("download_button")] == [False] * 3
     assert {job.title for job in jobs().of_kind("period")} == {"tool4poi, under rules", "markov"}
+
+
+def test_a_fork_is_tried_everywhere_and_shows_its_gain():
+    page = Page("explore", dataset="demo", method="tool4poi", tab="fork", step=2)
+    page.set("selectbox", "At step 2", "Skip this step").click("Fork")
+    assert "Try this everywhere: without findPotential" in page.text
+    page.click("Try it everywhere")
+    jobs().of_kind("trial")[-1].wait(60)
+    expected = mobility.try_change("demo", "tool4poi", without="findPotential").wins["all"]
+    assert "the change won {} and lost {}".format(*expected) in page.run().app.info[0].value
+
+
+def test_a_recorded_model_can_be_watched_with_no_key():
+    page = Page("explore", dataset="demo", method="agentmob").click("Watch a recorded model")
+    assert "a recorded model, on synthetic data" in page.text and page.address["tab"] == "prompt"

@@ -103,6 +103,11 @@ class Record(Conditions):
         return TIME_HIDDEN if self.hide_time else "" if self.method == IMPORTED else "time given"
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether it is one of the demonstrations that come with the demo city."""
+        return bool(self.provenance and self.provenance.get("recorded"))
+
+    @property
     def outside_files(self) -> list[str]:
         """The data files that a user's method read. No audit can tell whether they hold the future."""
         return outside_files(self.inputs)

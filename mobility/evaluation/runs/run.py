@@ -130,6 +130,8 @@ class Run:
         )
         if record.method == IMPORTED:
             cases[list(_UNKNOWN_OF_A_FILE)] = np.nan
+        if record.is_recorded:
+            cases["seconds"] = np.nan
         if record.model and record.method not in METHODS and not _asked_or_tried(cases):
             cases[["model_calls", "tokens", "cost"]] = np.nan  # its client may have an address of its own
         if record.method == IMPORTED or record.depth < RANKING_LENGTH:
@@ -263,6 +265,11 @@ class Run:
             said.append(
                 "It ran outside a worker, so the files that it read are unknown, and its globals may have "
                 "carried an earlier run into this one."
+            )
+        if record.is_recorded:
+            said.append(
+                "It is a recorded demonstration: a large model answered blind, on the synthetic demo city. "
+                "Its figures measure nothing."
             )
         if record.mixed:
             said.append(f"Its replies are a mix from more than one model: {first_few(record.mixed)}.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from mobility.core.arrays import Ints
 from mobility.evaluation.outcomes import Answer, judge, outcome_table
 from mobility.evaluation.protocols import sampled, select
+from mobility.evaluation.runs import recorded
 from mobility.explain.finder import Finder
 from mobility.explain.scene import build_scene
 from mobility.explain.studies.model import Collection, Study
@@ -13,8 +14,13 @@ from mobility.explain.studies.suggestions import KINDS, suggestions
 from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
+from mobility.tracing.events import ModelCalled
 
 SAMPLE = 200
+_RECORDED = (
+    "This is a recording, in which a large model answered without seeing the truth. The city is synthetic, "
+    "and the case was chosen because the answer is right. Step through it for the model's reasons."
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class DemoCollection:
 
 
 def demo_collection(finder: Finder) -> DemoCollection:
-    """One case of each kind that the two papers' agents show under rules."""
+    """One case of each kind that the two papers' agents show under rules, and then a recorded model's."""
     tested = select(finder.timeline, "chronological")
     sample = sampled(finder.timeline, tested, SAMPLE).rows
     # An OOH hit is too rare for a sample to hold one, so every first visit to a place is tried.
@@ -55,7 +61,20 @@ def demo_collection(finder: Finder) -> DemoCollection:
     found: dict[str, Study] = {}
     for method, rows, words in searches:
         found = _examples(finder, configure(method), rows, tested.training_end, words) | found
-    return DemoCollection(tuple(found[kind.name] for kind in KINDS if kind.name in found))
+    return DemoCollection(tuple(found[kind.name] for kind in KINDS if kind.name in found) + _recorded(finder))
+
+
+def _recorded(finder: Finder) -> tuple[Study, ...]:
+    """For each agent, the first recorded case that a model was asked about and got right."""
+    studies = []
+    for method in recorded.METHODS:
+        for row, trace, *_ in recorded.recorded_answers(finder.timeline, method):
+            target = finder.at_row(row)
+            if trace.all(ModelCalled) and trace.ranking[:1] == (target.truth,):
+                scene = build_scene(finder, target, configure(method), trace)
+                studies.append(Study.of(scene, f"A model at work in {method}", _RECORDED))
+                break
+    return tuple(studies)
 
 
 def _examples(

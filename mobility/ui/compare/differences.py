@@ -7,6 +7,7 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.core.wording import counted
+from mobility.datasets.store import DEMO
 from mobility.evaluation.analysis.browsing import DISAGREEMENTS
 from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.contribution import (
@@ -19,6 +20,7 @@ from mobility.evaluation.analysis.stages import Gate, confidence_sweep, habit_sw
 from mobility.evaluation.analysis.tables import METRIC_COLUMNS, differences_table
 from mobility.evaluation.runs.catalogue import open_run
 from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.recorded import recorded_runs
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.suites import ablated_parts, ablations, ablations_of
 from mobility.evaluation.scoring import impairment
@@ -212,6 +214,9 @@ def contribution_tab(context: TabContext) -> None:
     shown = context.shown
     if not (runs := [run for run in shown.chosen if run.used_a_model]):
         st.info("None of these runs had a model. Choose one above, or start one with New run and Controller.")
+        if context.timeline.dataset.info.name == DEMO and st.button("Open the recorded model runs"):
+            address.go(runs=[run.id for run in recorded_runs(context.timeline)])
+            st.rerun()
         return
     finished = tuple(run.id for run in context.stored if run.finished)  # a pair can come or go
     found = [shown.kept((FOCUS, stamp(run), finished), partial(model_contribution, run)) for run in runs]

@@ -7,6 +7,8 @@ import streamlit as st
 
 from mobility.api import open_finder
 from mobility.core.errors import MobilityError
+from mobility.datasets.store import DEMO
+from mobility.evaluation.runs import recorded
 from mobility.explain.scene import Scene
 from mobility.figures.caption import disclosure
 from mobility.figures.frame import legend
@@ -21,6 +23,7 @@ from mobility.ui.explore.selection import (
     ChosenCase,
     advance,
     current_step,
+    go_to,
     is_playing,
     move_to,
     play_from,
@@ -122,14 +125,29 @@ def _player_row(view: CaseView, playing: bool) -> None:
         player_buttons(view.position, len(view.scene.steps))
         address.toggle("Show truth", "truth", default=True)
         header.search_progress()
-        traces.follow(view.shown)
+        traces.follow(view.shown, view.model)
         if playing:
             advance(view.position)
         with st.container(horizontal=True, horizontal_alignment="right", gap="xsmall", wrap=False):
+            _recorded_button(view)
             _trace_picker(view)
             if view.shown.trace.finished:
                 fork = view.shown.record.change if view.shown.record else ""
                 save_and_export(replace(view.scene, fork=fork) if fork else view.scene, "explore")
+
+
+def _recorded_button(view: CaseView) -> None:
+    """On the demo, the way to see a model at work with no key."""
+    selection = view.selection
+    if selection.finder.dataset.info.name != DEMO or view.model or view.shown.id != ORIGINAL or selection.run:
+        return
+    if selection.config.name in recorded.METHODS and st.button("Watch a recorded model", type="tertiary"):
+        run = recorded.recorded_runs(selection.finder.timeline)[recorded.METHODS.index(selection.config.name)]
+        cases = run.outcomes[run.outcomes["model_calls"] > 0]
+        right = cases[cases["rank"] == 1]
+        go_to(selection.finder, selection.finder.at_row(int((right if len(right) else cases)["row"].iloc[0])))
+        show_trace(run=run.id, tab="prompt")
+        st.rerun()
 
 
 def _trace_picker(view: CaseView) -> None:

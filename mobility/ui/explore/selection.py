@@ -102,12 +102,17 @@ def _config() -> MethodConfig:
         return MethodConfig(method, without, settings)
     known, own = method.parameters, {name: Typed(text) for name, text in secrets_of(method).items()}
     for written in [each for each in st.query_params if each.startswith(PARAMETER)]:
-        if (name := written.removeprefix(PARAMETER)) in known and not is_secret(name):
+        name = written.removeprefix(PARAMETER)
+        if (name in known or "." in name) and not is_secret(name):
             own[name] = Typed(address.get(written))
         else:
             st.toast(markdown(f"{method.name} takes no {name!r} from a link, so that was dropped."))
             address.go(**{written: None})
-    config = configure(method, settings=settings, parameters={name: own[name] for name in own.keys() & known})
+    config = configure(
+        method,
+        settings=settings,
+        parameters={name: own[name] for name in own if name in known or "." in name},
+    )
     config = replace(config, without=without)
     config.check_parts()
     return config

@@ -138,7 +138,7 @@ def _trace(view: CaseView) -> None:
 
 def _side_by_side(view: CaseView) -> None:
     other, title = _other(view)
-    traces.follow(other)
+    traces.follow(other, view.model)
     if other.error:
         show_error(other.error)
     if not other.running and not other.trace.finished:

@@ -8,12 +8,14 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
 from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.trials import Revision
 from mobility.explain.saved_traces import TraceRecord, TraceStore
 from mobility.explain.scene import Scene, build_scene
 from mobility.figures.frame import SceneLayout
 from mobility.figures.text import markdown
 from mobility.history.case import Case
 from mobility.llm import Model
+from mobility.llm.sending import waiting_notice
 from mobility.methods.host import Host
 from mobility.methods.interface import Method
 from mobility.methods.predictor import RunContext
@@ -80,10 +82,16 @@ def forget_doubtful(method: Method) -> None:
             jobs().forget(job.id)
 
 
-def start_trace(selection: ChosenCase, context: RunContext, change: str = "", parent: str = "") -> str:
+def start_trace(
+    selection: ChosenCase,
+    context: RunContext,
+    change: str = "",
+    parent: str = "",
+    everywhere: Revision | None = None,
+) -> str:
     """Start a fork or a model's run, and return its id. A second press joins the one under way."""
     context.config.check()
-    record = TraceRecord.of(context, change, parent)
+    record = replace(TraceRecord.of(context, change, parent), everywhere=everywhere or Revision())
     model = context.config.model  # other tabs can see what a job is about, so the key is left out
     about = (selection.saved, record, context.fork, model and str(model.provenance()))
     job = jobs().latest("saved", about)
@@ -132,10 +140,10 @@ def layout_of(selection: ChosenCase, shown: LiveTrace, slot: str, picked: int | 
     return layout
 
 
-def follow(shown: LiveTrace) -> None:
+def follow(shown: LiveTrace, model: Model | None) -> None:
     """A running job's progress and its Cancel button. The page is drawn again with each new event."""
     if shown.job and shown.running:
-        _follow(shown.job, len(shown.trace.events), bool(shown.record and shown.record.model))
+        _follow(shown.job, len(shown.trace.events), model if shown.record and shown.record.model else None)
 
 
 def _start(
@@ -168,7 +176,7 @@ def _jobs_of(store: TraceStore) -> list[tuple[Job[None], TraceRecord]]:
 
 
 @st.fragment(run_every=POLL_SECONDS)
-def _follow(job: Job[None], events_drawn: int, has_model: bool) -> None:
+def _follow(job: Job[None], events_drawn: int, model: Model | None) -> None:
     if not job.running or len(job.partial) != events_drawn:
         st.rerun()
     label, done, total = job.progress
@@ -176,7 +184,8 @@ def _follow(job: Job[None], events_drawn: int, has_model: bool) -> None:
         if total:
             st.progress(min(done / total, 1.0), markdown(f"{label}. This happens once for a dataset."))
         else:
-            st.caption("Waiting for the model…" if has_model else "Working…", width="content")
+            words = markdown(waiting_notice(model) or "Waiting for the model…") if model else "Working…"
+            st.caption(words, width="content")
         st.button("Cancel", key=f"cancel-{job.id}", on_click=job.cancel, disabled=job.cancelled)
 
 

@@ -62,8 +62,9 @@ def _call(call: ModelCalled) -> None:
         for side, n in counts.items()
     )
     latency = f"from the cache (first took {call.seconds:.2f} s)" if call.cached else f"{call.seconds:.2f} s"
+    timed = [latency] if call.seconds else []
     served = [markdown(f"answered by {call.served} {call.provider}".strip())] if call.served else []
-    st.markdown(" · ".join((f"**{markdown(call.purpose)}**", *tokens, latency, *served)))
+    st.markdown(" · ".join((f"**{markdown(call.purpose)}**", *tokens, *timed, *served)))
     if call.truncated:
         st.warning(markdown(TRUNCATED))
     asked, answered = st.columns([3, 2])
