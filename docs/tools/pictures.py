@@ -43,7 +43,7 @@ def main() -> None:
             page = watched_tab(browser)
             load(page, f"{address}/?dataset=demo&method=tool4poi&user=u32&time=2025-05-09T21:17")
             photograph(page, "debug-a-decision", 720)
-            load(page, f"{address}/compare?dataset=demo&runs={ported.id}")
+            load(page, f"{address}/compare?dataset=demo&runs={ported.id}", needs_map=False)
             photograph(page, "port-a-method", 560)
             page.goto(Path("results/report.html").resolve().as_uri())
             photograph(page, "results-table", 460)
