@@ -9,10 +9,10 @@ import pytest
 import mobility
 from docs.tools import reference
 from mobility.methods.registry import methods_in
-from tests.support.endpoint import endpoint
+from tests.support.endpoint import endpoint, says
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = sorted([*CHECKOUT.glob("*.md"), *reference.DOCS.glob("*.md")])
+PAGES = sorted([*CHECKOUT.glob("*.md"), *reference.DOCS.rglob("*.md")])
 
 
 def examples(page):
@@ -48,10 +48,12 @@ def test_the_notebook_example(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "case.html").exists()
 
 
-def test_the_readmes_method_beats_a_simple_baseline(tmp_path):
-    (file := tmp_path / "mine.py").write_text(*examples("README.md"), "utf-8")
-    mine, simple = (mobility.evaluate("demo", method) for method in (f"{file}:habit", "most-frequent"))
-    assert mobility.compare(mine, simple).differences["all"]["acc@1"].low > 0
+def test_the_readmes_agent_is_counted_and_scored(tmp_path):
+    (file := tmp_path / "agent.py").write_text(*examples("README.md"), "utf-8")
+    with endpoint(lambda body: says(re.findall(r"P\d+", str(body["messages"]))[-1])) as server:
+        run = mobility.evaluate("demo", f"{file}:next_place", model=server.model(), limit=10)
+    assert run.cases["model_calls"].tolist() == [1] * 10
+    assert run.cases["top"].equals(run.cases["last_place"])
 
 
 def test_the_readmes_figures_are_those_of_the_pages_that_give_their_method():
@@ -73,7 +75,7 @@ def test_a_broken_link_is_found(tmp_path):
 
 def test_the_readme_leads_to_every_page():
     readme = prose(CHECKOUT / "README.md")
-    assert not [page.name for page in reference.DOCS.glob("*.md") if f"(docs/{page.name})" not in readme]
+    assert not [page for page in reference.DOCS.rglob("*.md") if f"({page.relative_to(CHECKOUT)})" not in readme]
 
 
 @pytest.mark.parametrize("name", reference.PAGES)

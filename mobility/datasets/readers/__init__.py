@@ -1,1 +1,1 @@
-"""One module for each layout. `inputs.READERS` lists them."""
+"""One module for each layout. `importing.READERS` lists them."""
