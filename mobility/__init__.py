@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from mobility.datasets.fetching import fetch_dataset as fetch_dataset
     from mobility.datasets.importing import import_dataset as import_dataset
     from mobility.datasets.questions import Question as Question
-    from mobility.evaluation.analysis.contribution import model_contribution as model_contribution
+    from mobility.evaluation.analysis.differences import model_contribution as model_contribution
     from mobility.evaluation.analysis.failures import failures as failures
     from mobility.evaluation.sharing import export_runs as export_runs
     from mobility.evaluation.sharing import import_runs as import_runs
@@ -77,7 +77,7 @@ _NAMES = {
     "datasets.importing": ("import_dataset",),
     "datasets.questions": ("Question",),
     "evaluation.analysis.failures": ("failures",),
-    "evaluation.analysis.contribution": ("model_contribution",),
+    "evaluation.analysis.differences": ("model_contribution",),
     "evaluation.sharing": ("export_runs", "import_runs"),
     "history": ("History",),
     "history.case": ("Case", "past_cases"),

@@ -23,11 +23,11 @@ from mobility.datasets.store import (
     dataset_stamp,
     load_dataset,
 )
-from mobility.evaluation.analysis.comparison import Comparison
-from mobility.evaluation.analysis.comparison import compare as compare
+from mobility.evaluation.analysis.differences import compare as compare
 from mobility.evaluation.case_ids import case_ids
 from mobility.evaluation.runs import imported, recorded, runner, suites
 from mobility.evaluation.runs.catalogue import open_run as open_run
+from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.task import RunOptions, Task

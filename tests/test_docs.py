@@ -75,7 +75,9 @@ def test_a_broken_link_is_found(tmp_path):
 
 def test_the_readme_leads_to_every_page():
     readme = prose(CHECKOUT / "README.md")
-    assert not [page for page in reference.DOCS.rglob("*.md") if f"({page.relative_to(CHECKOUT)})" not in readme]
+    assert not [
+        page for page in reference.DOCS.rglob("*.md") if f"({page.relative_to(CHECKOUT)})" not in readme
+    ]
 
 
 @pytest.mark.parametrize("name", reference.PAGES)

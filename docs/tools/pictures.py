@@ -34,7 +34,9 @@ def main() -> None:
         os.environ["MOBILITY_HOME"] = str(Path(folder, "workspace"))
         save_files_of("port-a-method")
         save_files_of("results-table")
-        ported = mobility.evaluate("demo", "moves.py:Moves", protocol="chronological", parameters={"habit": 2})
+        ported = mobility.evaluate(
+            "demo", "moves.py:Moves", protocol="chronological", parameters={"habit": 2}
+        )
         ported.rename("moves")
         for baseline in ("last-place", "most-frequent", "weekday-hour", "markov"):
             mobility.evaluate("demo", baseline, cases=ported)

@@ -14,11 +14,11 @@ from docs.tools.markdown import table
 from mobility.core.options import options_of
 from mobility.datasets.importing import Import
 from mobility.datasets.store import DatasetSummary
-from mobility.evaluation.analysis.comparison import Comparison
-from mobility.evaluation.analysis.contribution import Contribution
 from mobility.evaluation.analysis.failures import Failures
 from mobility.evaluation.audit import Audit
 from mobility.evaluation.experiments.results import ExperimentResults
+from mobility.evaluation.runs.comparison import Comparison
+from mobility.evaluation.runs.contribution import Contribution
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.sharing import ImportedRuns
 from mobility.evaluation.task import RunOptions, Task

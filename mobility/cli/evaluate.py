@@ -99,7 +99,7 @@ def evaluate_command(
 
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
-    from mobility.evaluation.analysis.contribution import model_contribution
+    from mobility.evaluation.analysis.differences import model_contribution
     from mobility.evaluation.analysis.tables import cases_sentence, filters_table, runs_table, strata_table
     from mobility.evaluation.scoring.intervals import estimates_of
     from mobility.evaluation.scoring.metrics import new_place_recall

@@ -38,7 +38,7 @@ class _Version(BaseModel):
     version: int
 
 
-class _Contents(_Version):
+class _Manifest(_Version):
     runs: list[_Name]
     datasets: dict[_Name, str]  # each one's fingerprint, by its name
     experiment: ExperimentRecord | None
@@ -82,7 +82,7 @@ def packed_runs(
         raise MobilityError(
             f"The data {gone[0]!r} is no longer in the workspace. Export the runs without it."
         )
-    contents = _Contents(version=FORMAT, runs=list(chosen), datasets=named, experiment=experiment)
+    contents = _Manifest(version=FORMAT, runs=list(chosen), datasets=named, experiment=experiment)
     files = {_CONTENTS: contents.model_dump_json().encode()}
     files |= {f"runs/{run.id}{SUFFIX}": _without_local_paths(run) for run in chosen.values()}
     for name in named:
@@ -123,7 +123,7 @@ def import_runs(path: Path | str) -> ImportedRuns:
                 )
             written = archive.read(_CONTENTS)
             workspace.require_version(path.name, _Version.model_validate_json(written).version, FORMAT)
-            return _unpack(archive, _Contents.model_validate_json(written), Path(scratch))
+            return _unpack(archive, _Manifest.model_validate_json(written), Path(scratch))
     except FileNotFoundError:
         raise MobilityError(f"There is no file {path}. Check the path.") from None
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError):
@@ -148,7 +148,7 @@ def _without_local_paths(run: Run) -> bytes:
         return copy.path.read_bytes()
 
 
-def _unpack(archive: zipfile.ZipFile, contents: _Contents, scratch: Path) -> ImportedRuns:
+def _unpack(archive: zipfile.ZipFile, contents: _Manifest, scratch: Path) -> ImportedRuns:
     drafts = {}
     for run_id in contents.runs:  # all are read through before any is added
         drafts[run_id] = draft = RunFile(scratch / f"{run_id}{SUFFIX}")

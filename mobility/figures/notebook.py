@@ -6,8 +6,8 @@ from functools import singledispatch
 from mobility.core.table import Entry, Table
 from mobility.core.wording import counted
 from mobility.datasets.store import DEMO
-from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.analysis.tables import differences_table, strata_table
+from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.intervals import Estimate, estimates_of
 from mobility.explain.prediction import Prediction

@@ -78,7 +78,7 @@ def regularity(case: Case) -> Regularity:
     return Regularity(*commonest(own.place[rows]), days=len(set(own.day[rows].tolist())))
 
 
-class OwnVisits(NamedTuple):
+class LatestVisits(NamedTuple):
     """The user's latest visits, seen from the target. Their number is bounded, and so is a case's cost."""
 
     visits: Visits
@@ -87,10 +87,10 @@ class OwnVisits(NamedTuple):
 
 
 @_once_a_case
-def own_visits(case: Case) -> OwnVisits:
+def own_visits(case: Case) -> LatestVisits:
     visits = case.own if case.own.size <= VISITS_READ else case.own.take(slice(-VISITS_READ, None))
     onward = (visits.previous == case.last_place).nonzero()[0]
-    return OwnVisits(visits, hours_apart(visits.hour, case.now.hour), onward)
+    return LatestVisits(visits, hours_apart(visits.hour, case.now.hour), onward)
 
 
 @_once_a_case

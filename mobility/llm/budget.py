@@ -7,18 +7,14 @@ holds however long the replies are.
 import math
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.llm.prices import CACHE_WRITE_FACTOR, MILLION, Prices, money
-
-if TYPE_CHECKING:
-    from mobility.llm.model import RunState
 
 USUAL_REPLY_TOKENS = 100
 
@@ -64,12 +60,14 @@ class Meter:
         return self.budget is not None or self.money_budget is not None
 
     @contextmanager
-    def reserving(self, bill: Bill, prompt: int, wanted: int, session: "RunState") -> Iterator[int]:
+    def reserving(
+        self, bill: Bill, prompt: int, wanted: int, raise_if_stopped: Callable[[], None]
+    ) -> Iterator[int]:
         """Wait for room for one request, and hold it. Gives the reply's limit: `wanted`, or what is left."""
         began = monotonic()
         with _CHANGED:
             while (limit := self._admitted(bill, prompt, wanted)) is None:
-                session.raise_if_stopped()
+                raise_if_stopped()
                 _CHANGED.wait(0.2)
             self.in_flight.append(held := (bill, prompt, max(limit, self.longest_reply)))
         bill.waited += monotonic() - began

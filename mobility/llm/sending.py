@@ -159,7 +159,7 @@ class _Sending:
         choices = request.body.get("n") if isinstance(request, ClientRequest) else 1
         choices = choices if isinstance(choices, int) and choices > 0 else 1
         with (
-            meter.reserving(self.bill, request.tokens, wanted * choices, self.model.session)
+            meter.reserving(self.bill, request.tokens, wanted * choices, self.model.session.raise_if_stopped)
             if meter.is_limited
             else nullcontext(wanted * choices)
         ) as allowed:

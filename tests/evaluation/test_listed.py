@@ -8,7 +8,7 @@ import pytest
 from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
 from mobility.datasets.importing import prepare_import
-from mobility.evaluation.analysis.comparison import compare
+from mobility.evaluation.analysis.differences import compare
 from mobility.evaluation.case_ids import case_ids
 from mobility.evaluation.protocols import select
 from mobility.evaluation.runs.plan import Plan

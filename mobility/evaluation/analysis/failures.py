@@ -13,8 +13,8 @@ from mobility.core.table import Column, Entry, Table, Value
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import weak_spots
 from mobility.evaluation.analysis.browsing import MISSED, MISTAKES, cause_counts, loss_label, with_cause
-from mobility.evaluation.analysis.comparison import paired_cases
 from mobility.evaluation.runs.catalogue import open_pair, open_run
+from mobility.evaluation.runs.comparison import paired_cases
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, paired, share_bounds

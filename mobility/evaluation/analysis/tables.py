@@ -8,8 +8,8 @@ import pandas as pd
 
 from mobility.core.table import Column, Table, Value
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.comparison import Comparison
 from mobility.evaluation.audit import Control
+from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.runs.record import IMPORTED, Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment

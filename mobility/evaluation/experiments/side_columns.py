@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from mobility.evaluation.analysis.contribution import model_contribution
+from mobility.evaluation.analysis.differences import model_contribution
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.metrics import efficiency_of
 

@@ -18,8 +18,9 @@ from mobility.core.wording import counted, first_few
 from mobility.datasets.store import current_name, load_dataset
 from mobility.evaluation.outcomes import served_models
 from mobility.evaluation.protocols import Selection
+from mobility.evaluation.runs.contribution import contribution_of
 from mobility.evaluation.runs.record import IMPORTED, TIME_HIDDEN
-from mobility.evaluation.runs.store import RunFile
+from mobility.evaluation.runs.store import RunFile, run_files
 from mobility.evaluation.scoring.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
 from mobility.evaluation.scoring.intervals import metrics_with_intervals
 from mobility.evaluation.scoring.metrics import (
@@ -185,6 +186,23 @@ class Run:
         return bool(self.record.model or self.outcomes["model_calls"].sum())
 
     @property
+    def under_rules(self) -> "Run | None":
+        """The finished run of the same method, with the same options and cases, and no model."""
+        named = self.record.rules_run
+        # Format 1 did not name it, but there a run's code was the same with and without a model.
+        plain = replace(self.record, model=None, provenance=None, descriptions="")
+        for file in run_files():
+            if named and file.id != named:
+                continue
+            with suppress(MobilityError):
+                other = Run(file)
+                if other.finished and (
+                    named or replace(other.record, descriptions="").is_same_request(plain)
+                ):
+                    return other
+        return None
+
+    @property
     def served(self) -> list[str]:
         """The names of the models that answered, as their replies gave them."""
         return sorted({name for names in served_models(self.outcomes).values() for name in names})
@@ -221,9 +239,7 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """The run as one JSON value."""
-        from mobility.evaluation.analysis.contribution import model_contribution
-
-        added = model_contribution(self) if self.used_a_model else None
+        added = contribution_of(self) if self.used_a_model else None
         cases, record = self.outcomes, asdict(self.record)
         del record["inputs"]
         return {

@@ -18,7 +18,7 @@ from mobility.methods.scorer.columns import (
     offsets,
 )
 from mobility.methods.scorer.own_visits import OwnCounts, OwnVisits
-from mobility.methods.scorer.retrieval import Peers, Retrieval
+from mobility.methods.scorer.retrieval import Peers, Retrieved
 from mobility.methods.scorer.segments import Segments
 
 _DISTANCE_BANDS = 15
@@ -37,7 +37,7 @@ class Features(NamedTuple):
     last_category: Ints
 
 
-class CandidateBatch(Retrieval):
+class CandidateBatch(Retrieved):
     """The candidates of some cases, which it can describe."""
 
     def __init__(self, cases: CaseBatch) -> None:

@@ -85,7 +85,7 @@ def _person_key(case: Ints, users: Ints) -> Ints:
     return case << _PERSON_BITS | users & ((1 << _PERSON_BITS) - 1)
 
 
-class Retrieval:
+class Retrieved:
     """The candidates of some cases.
 
     Attributes:

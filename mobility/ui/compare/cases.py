@@ -21,10 +21,10 @@ from mobility.evaluation.analysis.browsing import (
     in_step_order,
     loss_label,
 )
-from mobility.evaluation.analysis.contribution import by_grounding
 from mobility.evaluation.analysis.failures import described_cases
 from mobility.evaluation.analysis.stages import by_stage, confidence_sweep, habit_sweep, losses_of, survival
 from mobility.evaluation.analysis.weak_spots import conditions_of, kind_named
+from mobility.evaluation.runs.contribution import by_grounding
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.metrics import ERRORS
 from mobility.evaluation.scoring.stages import stages_of

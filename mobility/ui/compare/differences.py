@@ -9,16 +9,16 @@ from mobility.core.table import Table
 from mobility.core.wording import counted
 from mobility.datasets.store import DEMO
 from mobility.evaluation.analysis.browsing import DISAGREEMENTS
-from mobility.evaluation.analysis.comparison import Comparison
-from mobility.evaluation.analysis.contribution import (
-    Contribution,
-    contributions_table,
-    model_contribution,
-    rules_of,
-)
 from mobility.evaluation.analysis.stages import Gate, confidence_sweep, habit_sweep
 from mobility.evaluation.analysis.tables import METRIC_COLUMNS, differences_table
 from mobility.evaluation.runs.catalogue import open_run
+from mobility.evaluation.runs.comparison import Comparison
+from mobility.evaluation.runs.contribution import (
+    Contribution,
+    contribution_of,
+    contributions_table,
+    rules_of,
+)
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.recorded import recorded_runs
 from mobility.evaluation.runs.run import Run
@@ -219,7 +219,7 @@ def contribution_tab(context: TabContext) -> None:
             st.rerun()
         return
     finished = tuple(run.id for run in context.stored if run.finished)  # a pair can come or go
-    found = [shown.kept((FOCUS, stamp(run), finished), partial(model_contribution, run)) for run in runs]
+    found = [shown.kept((FOCUS, stamp(run), finished), partial(contribution_of, run)) for run in runs]
     at = next((at for at, run in enumerate(runs) if run.id == address.get(FOCUS)), 0)
     added = found[at]
     table = contributions_table({shown.labels[each.run.id]: each for each in found})

@@ -7,7 +7,7 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.comparison import compare
+from mobility.evaluation.analysis.differences import compare
 from mobility.evaluation.analysis.published import quoted_for
 from mobility.evaluation.analysis.tables import (
     cases_sentence,

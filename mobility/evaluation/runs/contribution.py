@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
 from mobility.core.table import Column, Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.comparison import Comparison, compare, on_shared_cases
-from mobility.evaluation.runs.catalogue import open_run, stored_runs
-from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.comparison import Comparison, comparison_of, on_shared_cases
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, share_bounds
 from mobility.evaluation.scoring.metrics import mean, total
 from mobility.llm.prices import money
+
+if TYPE_CHECKING:
+    from mobility.evaluation.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Contribution:
         wins, losses: Right at rank 1 only with the model, and only under rules. A failed case can be a loss.
     """
 
-    run: Run
+    run: "Run"
     asked: int
     fell_back: int
     tokens: int | None
@@ -138,13 +139,8 @@ class Contribution:
         }
 
 
-def model_contribution(run: Run | str) -> Contribution:
-    """What the model added in a run, against the same agent under rules, and whether its reasons hold.
-
-    Args:
-        run: A run with a model, or its id or name.
-    """
-    run = run if isinstance(run, Run) else open_run(run)
+def contribution_of(run: "Run") -> Contribution:
+    """What the model added in a run, against the same agent under rules."""
     if not run.used_a_model:
         raise MobilityError(f"The run {run.id} had no model. Name one that was evaluated with a model.")
     cases = run.outcomes
@@ -164,9 +160,9 @@ def model_contribution(run: Run | str) -> Contribution:
         grounded_accuracy,
         unsupported_accuracy,
     )
-    if not run.done or not run.record.model or not (rules := rules_run_of(run)):
+    if not run.done or not run.record.model or not (rules := run.under_rules):
         return alone
-    comparison, (ours, theirs) = compare(run, rules), on_shared_cases([cases, rules.outcomes])
+    comparison, (ours, theirs) = comparison_of(run, rules), on_shared_cases([cases, rules.outcomes])
     overruled = _asked(ours) & (~ours["failed"] & (ours["top"] != theirs["top"])).to_numpy()
     wins, losses = comparison.wins["all"]
     ranks, share = theirs["rank"][_asked(ours)], overruled.sum() / max(_asked(ours).sum(), 1)
@@ -213,31 +209,15 @@ def contributions_table(found: Mapping[str, Contribution]) -> Table:
     return Table(columns, rows)
 
 
-def rules_of(found: Iterable[Contribution]) -> list[Run]:
+def rules_of(found: Iterable[Contribution]) -> list["Run"]:
     """The runs under rules that these are set against, each once."""
     return list(
         {each.comparison.second.id: each.comparison.second for each in found if each.comparison}.values()
     )
 
 
-def _accuracy(run: Run) -> float | None:
+def _accuracy(run: "Run") -> float | None:
     return mean(run.outcomes["rank"] == 1)
-
-
-def rules_run_of(run: Run) -> Run | None:
-    """The finished run of the same code, with the same options, on the same cases, with no model."""
-    record = run.record
-    if record.rules_run:
-        try:
-            found = [open_run(record.rules_run)]
-        except MobilityError:
-            return None
-    else:  # format 1 did not name it, but there a run's code was the same with and without a model
-        plain = replace(record, model=None, provenance=None, descriptions="")
-        found = [
-            each for each in stored_runs()[0] if replace(each.record, descriptions="").is_same_request(plain)
-        ]
-    return next((each for each in found if each.finished), None)
 
 
 def by_grounding(cases: pd.DataFrame) -> tuple[Bools, Bools]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import counted
-from mobility.evaluation.runs.catalogue import open_pair
-from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, paired
 from mobility.evaluation.scoring.metrics import METRICS, mean, score
 from mobility.evaluation.scoring.strata import members, with_difficulty
+
+if TYPE_CHECKING:
+    from mobility.evaluation.runs.run import Run
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,8 +36,8 @@ class Comparison:
         notes: What must be read beside the figures.
     """
 
-    first: Run
-    second: Run
+    first: "Run"
+    second: "Run"
     cases: int
     clustered_by: str
     differences: dict[str, dict[str, Estimate]]
@@ -142,7 +143,7 @@ def on_shared_cases(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     return [t if len(t) == len(rows) else t[t["row"].isin(rows)].reset_index(drop=True) for t in tables]
 
 
-def paired_cases(a: Run, b: Run, tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+def paired_cases(a: "Run", b: "Run", tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """The two runs' `tables`, cut to the cases that they share."""
     if a.record.fingerprint != b.record.fingerprint:
         raise MobilityError(
@@ -158,17 +159,10 @@ def paired_cases(a: Run, b: Run, tables: list[pd.DataFrame]) -> list[pd.DataFram
     return [ours, theirs]
 
 
-def compare(
-    first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None, rows: Ints | None = None
+def comparison_of(
+    a: "Run", b: "Run", difficulty: pd.DataFrame | None = None, rows: Ints | None = None
 ) -> Comparison:
-    """Pair two runs on the cases that they share.
-
-    Args:
-        first, second: Each is a run, or its id or name.
-        difficulty: A table of the cases' difficulties, which adds its strata.
-        rows: Pair only these cases, named by the column `row` of `Run.cases`.
-    """
-    a, b = open_pair(first, second)
+    """The first run minus the second, on the cases that they share, or on those `rows` of them."""
     ours, theirs = paired_cases(a, b, [a.outcomes, b.outcomes])
     if rows is not None:
         ours, theirs, _ = on_shared_cases([ours, theirs, pd.DataFrame({"row": rows})])
@@ -207,7 +201,7 @@ def compare(
     return Comparison(a, b, len(ours), unit, differences, wins, beyond_noise, impaired, withheld, notes)
 
 
-def _notes(a: Run, b: Run, shared: int, unit: str) -> tuple[str, ...]:
+def _notes(a: "Run", b: "Run", shared: int, unit: str) -> tuple[str, ...]:
     notes = (
         shared < max(a.done, b.done)
         and f"The runs have {a.done:,} and {b.done:,} cases, and are compared on the {shared:,} "
