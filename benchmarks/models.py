@@ -25,7 +25,7 @@ from mobility.llm import Model
 from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor
-from mobility.tracing.events import Failed, Mended, ModelCalled
+from mobility.tracing.events import BadReply, Failed, ModelCalled
 from mobility.tracing.trace import Trace
 from tests.support.endpoint import Http, completion, endpoint, well_behaved
 from tests.support.needs import real_data_folder
@@ -203,7 +203,7 @@ def real_run(method: str, model: Model) -> dict[str, float]:
     """How well a real model keeps to the protocol. AgentMob's fast path is off, so every case reaches it."""
     without = frozenset({"fast-path"} if method == "agentmob" else ())
     done = list(traces(REAL_METHODS[method], configure(method, without=without, model=model), REAL_CASES))
-    mends = Counter(each.how for trace in done for each in trace.all(Mended))
+    mends = Counter(each.how for trace in done for each in trace.all(BadReply))
     replies = sum(len(trace.all(ModelCalled)) for trace in done)
     steps = replies - mends["asked_again"]
     invalid = mends["asked_again"] + mends["fell_back"]

@@ -24,7 +24,7 @@ POLL_SECONDS = 0.2
 SECONDS_TO_END = 2
 
 
-class Session:
+class WorkerState:
     """The worker's side: what it keeps from one call to the next, and its way of asking its parent."""
 
     def __init__(self, incoming: "SimpleQueue[bytes | None]", outgoing: IO[bytes]) -> None:
@@ -66,7 +66,7 @@ class Worker:
 
     Args:
         environment: Variables to set there, beside this process's own.
-        services: Functions here that the worker may call, by name, through `Session.ask`.
+        services: Functions here that the worker may call, by name, through `WorkerState.ask`.
         waiting: Called several times a second while the worker is silent. It may raise, to give up.
     """
 
@@ -102,7 +102,7 @@ class Worker:
         *arguments: Any,
         dumps: Callable[[Any], bytes] = pickle.dumps,
     ) -> Iterator[Any]:
-        """Call `function(session, *arguments)` in the worker, and yield any items as they come."""
+        """Call `function(state, *arguments)` in the worker, and yield any items as they come."""
         self._busy = True
         self._send(dumps((function, arguments)))
         while True:
@@ -180,7 +180,7 @@ def main() -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     with suppress(BrokenPipeError):
-        Session(incoming, replies).serve()
+        WorkerState(incoming, replies).serve()
     gc.freeze()  # or the collector would go over every module as Python ends
 
 

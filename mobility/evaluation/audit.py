@@ -357,15 +357,15 @@ def _control(timeline: Timeline, selection: Selection, changed: int, progress: P
 
     def side(view: type[History], label: str) -> Side:
         # Only each case's outcome is kept, since a trace can list every place in the city.
-        outcomes, held = [], []
+        outcomes, offered = [], []
         for done, row in enumerate(selection.rows.tolist()):
             progress(label, done, len(selection.rows))
             query, truth = case_at(timeline, row)
             history = view(timeline, query.time, query.time)
             outcomes += judge(timeline, [Answer(row, predictor.trace(query, history))])
-            held.append(truth in _graph_offers(history, query))
-        cases = outcome_table(outcomes).assign(held=held)
-        return Side(sum(held), int(cases["held"][~cases["ih"]].sum()), metrics_of(cases))
+            offered.append(truth in _graph_offers(history, query))
+        cases = outcome_table(outcomes).assign(offered=offered)
+        return Side(sum(offered), int(cases["offered"][~cases["ih"]].sum()), metrics_of(cases))
 
     honest, leaky = side(History, "The control, honest"), side(_LeakyHistory, "The control, leaky")
     return Control(changed, len(selection.rows), honest.metrics["ooh"]["n"], honest, leaky)

@@ -16,9 +16,9 @@ from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.tracing.events import (
     Answered,
+    BadReply,
     Failed,
     Gated,
-    Mended,
     ModelCalled,
     Noted,
     Preferences,
@@ -127,7 +127,7 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
     query, truth = case_at(timeline, row)
     answer, failure, gated, hand_set, tool_calls = Answered(()), None, False, False, 0
     calls: list[ModelCalled] = []
-    mends: list[str] = []
+    remedies: list[str] = []
     stages: dict[str, int] = {}
     by_role: dict[str | None, int] = {}
     rank: int | None = None
@@ -149,8 +149,8 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
                 gated = event.fired
             case ModelCalled():
                 calls.append(event)
-            case Mended():
-                mends.append(event.how)
+            case BadReply():
+                remedies.append(event.how)
             case Failed():
                 failure = event
             case Scored():
@@ -186,9 +186,9 @@ def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict)
         cached_calls=sum(call.cached for call in calls),
         truncated_calls=sum(call.truncated for call in calls),
         tokens=None if None in counts else sum(filter(None, counts)),
-        repaired=mends.count("repaired"),
-        asked_again=mends.count("asked_again"),
-        fell_back=mends.count("fell_back"),
+        repaired=remedies.count("repaired"),
+        asked_again=remedies.count("asked_again"),
+        fell_back=remedies.count("fell_back"),
         adapted=next((call.adapted for call in reversed(calls) if call.adapted), ""),
         hand_set=hand_set,
         seconds=seconds,

@@ -6,7 +6,8 @@ from typing import Any
 
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
-from mobility.evaluation.analysis.comparison import Comparison, compare
+from mobility.evaluation.analysis.differences import compare
+from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.runner import estimate_cost, run_plan
 from mobility.history import Timeline

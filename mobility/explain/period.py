@@ -8,7 +8,7 @@ from mobility.core.wording import counted
 from mobility.explain.finder import Finder
 from mobility.methods.host import events_of
 from mobility.methods.predictor import RunContext
-from mobility.tracing.events import Answered, Failed, Mended
+from mobility.tracing.events import Answered, BadReply, Failed
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def predict_rows(
     visits: list[PredictedVisit] = []
     fell_back = False
     for event in events_of(context, finder.timeline, queries, progress):
-        if isinstance(event, Mended) and event.how == "fell_back":
+        if isinstance(event, BadReply) and event.how == "fell_back":
             fell_back = True
         elif isinstance(event, Answered | Failed):
             row = rows[len(visits)]

@@ -13,8 +13,8 @@ from mobility.history.frames import place_frame
 from mobility.methods.config import MethodConfig
 from mobility.tracing.events import (
     Answered,
+    BadReply,
     Gated,
-    Mended,
     ModelCalled,
     Preferences,
     Ranked,
@@ -109,7 +109,7 @@ class Prediction:
                 for each in trace.all(Ranked)
             },
             "model_calls": [asdict(call) for call in trace.all(ModelCalled)],
-            "mended": [asdict(mend) for mend in trace.all(Mended)],
+            "mended": [asdict(bad_reply) for bad_reply in trace.all(BadReply)],
             "unsupported_claims": [
                 {
                     "reason": each.text,

@@ -8,11 +8,11 @@ from typing import Any
 from mobility.core.wording import counted, distance
 from mobility.explain.scene import Scene
 from mobility.figures.markup import Content, Html, join, tag
-from mobility.tracing.events import Bars, Gated, Mended, Preferences, Sentence, ToolCalled
+from mobility.tracing.events import BadReply, Bars, Gated, Preferences, Sentence, ToolCalled
 from mobility.tracing.grounding import CheckedReason, Claim
 from mobility.tracing.steps import Step
 
-MENDS = {"repaired": "reply repaired", "asked_again": "asked again", "fell_back": "fell back to rules"}
+REMEDIES = {"repaired": "reply repaired", "asked_again": "asked again", "fell_back": "fell back to rules"}
 NO_TRUTH = "No visit was recorded at this moment, so there is no truth."
 STRATUM_NAMES = {
     "ih": "IH: visited before",
@@ -83,14 +83,14 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
     outcome = scene.verdict if show_truth else None
     blamed = outcome and outcome.kind != "right" and outcome.step == at
     kept = scene.truth is not None and step.holds(scene.truth)
-    mends = dict.fromkeys(MENDS[note.how] for note in step.notes if isinstance(note, Mended))
+    remedies = dict.fromkeys(REMEDIES[note.how] for note in step.notes if isinstance(note, BadReply))
     head = tag(
         "button",
         "head",
         tag("span", "ordinal", at + 1),
         tag("span", "title", step.title),
         tag("span", f"chip {step.by}", scene.chooser(step)) if step.by else None,
-        (tag("span", "chip mend", words) for words in mends),
+        (tag("span", "chip mend", words) for words in remedies),
         unsupported_chip(scene.checked(step)),
         tag("span", "chip lost", "★ outranked" if kept else "★ lost here") if blamed else None,
         tag("span", "change", _change(scene, at)),

@@ -18,14 +18,14 @@ from mobility.llm.door import one_case
 from mobility.llm.errors import EndpointError
 from mobility.llm.model import Model
 from mobility.llm.sending import waiting_notice
-from mobility.tracing.events import Event, Failed, Mended, ModelCalled
+from mobility.tracing.events import BadReply, Event, Failed, ModelCalled
 
 LONGEST_STREAK = 10
 _LONGEST_QUOTE = 200
 _REPORT_SECONDS = 0.2
 
 # What the model did for a case. An "unasked" case neither adds to a streak of lost ones nor breaks it.
-Standing = Literal["answered", "lost", "unasked"]
+ModelResult = Literal["answered", "lost", "unasked"]
 Take = Callable[[int], int | None]
 EventsOf = Callable[[int, int], Iterable[Event]]
 
@@ -56,7 +56,7 @@ class ModelBatch:
     """Cases numbered from 0 to `size`. Whatever answers them must use this batch's own copy, `model`.
 
     Args:
-        settled: The standing of each case that an earlier try has stored.
+        settled: The result of each case that an earlier try has stored.
         served: For each model that those cases asked for, the names that its replies carried.
     """
 
@@ -64,11 +64,11 @@ class ModelBatch:
         self,
         model: Model,
         size: int,
-        settled: Mapping[int, Standing] | None = None,
+        settled: Mapping[int, ModelResult] | None = None,
         served: Mapping[str, Collection[str]] | None = None,
     ) -> None:
         self.model, self._outer = model.with_session(stop=threading.Event()), model.session
-        self._standings = [(settled or {}).get(position) for position in range(size)]
+        self._results = [(settled or {}).get(position) for position in range(size)]
         self._served = defaultdict(set, {asked: set(names) for asked, names in (served or {}).items()})
         self._arrivals: SimpleQueue[Asked | None] = SimpleQueue()  # None: a worker has ended
         # A lost case is handed over only once it is clear that the run does not stop on it.
@@ -114,7 +114,7 @@ class ModelBatch:
             self.model.session.stop.set()
             # Replies of no use would spoil those cases again after the server is mended.
             with self._lock:
-                useless = [asked for asked in self._lost.values() if not gave_something(asked.events)]
+                useless = [asked for asked in self._lost.values() if not had_a_usable_reply(asked.events)]
             for asked in useless:
                 cache.forget(asked.cache_keys)
 
@@ -124,7 +124,7 @@ class ModelBatch:
                 asked = self._ask(worker, position, events_of)
                 calls = [event for event in asked.events if isinstance(event, ModelCalled)]
                 only_cached = calls and all(call.cached for call in calls)
-                if only_cached and not gave_something(asked.events) and "answered" not in self._standings:
+                if only_cached and not had_a_usable_reply(asked.events) and "answered" not in self._results:
                     cache.forget(asked.cache_keys)  # they may be from before the server was mended
                     asked = self._ask(worker, position, events_of)
                 self._arrive(asked)
@@ -140,13 +140,13 @@ class ModelBatch:
         """Note how a case went before its worker takes another, so that a stop costs no further request."""
         with self._lock:
             self._check_served(asked)
-            standing = self._standings[asked.position] = standing_of(asked.events)
-            if standing == "lost":
+            result = self._results[asked.position] = model_result_of(asked.events)
+            if result == "lost":
                 self._lost[asked.position] = asked
             else:
                 self._arrivals.put(asked)
             for position in sorted(self._lost, reverse=True):
-                length, over = streak_at(self._standings, position)
+                length, over = streak_at(self._results, position)
                 if length >= LONGEST_STREAK:
                     self._stop_for(self._not_answering(f"{length} cases in a row", self._lost[position]))
                 elif over:
@@ -160,7 +160,7 @@ class ModelBatch:
                 for event in events_of(worker, position):
                     events.append(event)  # one by one, since those before a stop are needed
             except BaseException:
-                if isinstance(self._fault, NotAnsweringError) and not gave_something(events):
+                if isinstance(self._fault, NotAnsweringError) and not had_a_usable_reply(events):
                     cache.forget(bill.keys)
                 raise
         return Asked(
@@ -205,7 +205,7 @@ class ModelBatch:
         if self._fault is None or isinstance(self._fault, BudgetSpentError):
             if self._fault:  # or each try would spend the budget on the same lost cases
                 keep([asked._replace(provisional=True) for asked in lost], "")
-            if lost and "answered" not in self._standings:
+            if lost and "answered" not in self._results:
                 raise self._not_answering("every case that asked it", self._lost[max(self._lost)])
             if not self._fault:
                 keep(lost, "")
@@ -221,24 +221,24 @@ class ModelBatch:
     def _not_answering(self, which: str, last: Asked) -> EndpointError:
         return NotAnsweringError(
             f"{self.model.name} at {self.model.address} is not answering: {which} failed or got no usable "
-            f"reply. {_cause_of(last.events).rstrip('.')}. Mend the server, or choose another model or mode. "
+            f"reply. {_cause_of(last.events).rstrip('.')}. Fix the server, or choose another model or mode. "
             "The same command then asks those cases again."
         )
 
 
-def standing_of(events: Sequence[Event]) -> Standing:
+def model_result_of(events: Sequence[Event]) -> ModelResult:
     if any(isinstance(event, Failed) and event.by_model for event in events):
         return "lost"
-    if gave_something(events):
+    if had_a_usable_reply(events):
         return "answered"
-    return "lost" if any(isinstance(event, Mended) for event in events) else "unasked"
+    return "lost" if any(isinstance(event, BadReply) for event in events) else "unasked"
 
 
-def gave_something(events: Sequence[Event]) -> bool:
+def had_a_usable_reply(events: Sequence[Event]) -> bool:
     """Whether any reply was usable: that is, was not followed by a second try or a fall back."""
-    notes = [event for event in events if isinstance(event, ModelCalled | Mended)]
+    notes = [event for event in events if isinstance(event, ModelCalled | BadReply)]
     for note, following in zip(notes, [*notes[1:], None], strict=False):
-        refused = isinstance(following, Mended) and following.how != "repaired"
+        refused = isinstance(following, BadReply) and following.how != "repaired"
         if isinstance(note, ModelCalled) and not refused:
             return True
     return False
@@ -248,12 +248,12 @@ def _cause_of(events: Sequence[Event]) -> str:
     """Why a case was lost, in the server's or the model's own words."""
     if failures := [event.reason for event in events if isinstance(event, Failed) and event.by_model]:
         return failures[-1]
-    problems = [event.problem for event in events if isinstance(event, Mended)]
+    problems = [event.problem for event in events if isinstance(event, BadReply)]
     replies = [one_line(event.reply, _LONGEST_QUOTE) for event in events if isinstance(event, ModelCalled)]
     return f'It replied "{replies[-1]}". {problems[-1]}' if replies else problems[-1]
 
 
-def streak_at(standings: Sequence[Standing | None], position: int) -> tuple[int, bool]:
+def streak_at(standings: Sequence[ModelResult | None], position: int) -> tuple[int, bool]:
     """The lost cases in a row around this one, and whether answers have ended that row for good.
 
     A row is in the cases' order. In the order of arrival, quick refusals would bunch ahead of slow answers.

@@ -69,13 +69,13 @@ class Meter:
             while (limit := self._admitted(bill, prompt, wanted)) is None:
                 raise_if_stopped()
                 _CHANGED.wait(0.2)
-            self.in_flight.append(held := (bill, prompt, max(limit, self.longest_reply)))
+            self.in_flight.append(request := (bill, prompt, max(limit, self.longest_reply)))
         bill.waited += monotonic() - began
         try:
             yield limit
         finally:
             with _CHANGED:
-                self.in_flight.remove(held)
+                self.in_flight.remove(request)
                 _CHANGED.notify_all()
 
     def add(

@@ -15,7 +15,7 @@ from mobility.llm.messages import SMALL_CONTEXT, Call, Message, Offer, Reply, Re
 from mobility.llm.model import Model
 from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results
 from mobility.llm.wire import how_to_write_a_call
-from mobility.tracing.events import Event, Mended, ModelCalled
+from mobility.tracing.events import BadReply, Event, ModelCalled
 
 PROMPT_SHARE = 0.8  # of the context; the rest is left for the reply
 ROOM_TO_ASK_AGAIN = 250
@@ -115,7 +115,7 @@ class Conversation:
                 self._context = SMALL_CONTEXT
                 shorter = self.ask((self._opening and self.begin(*self._opening)) or functions, last_word)
                 # The reply to the cut prompt is not used, so the case is not impaired.
-                notes[-1:] = replace(call, truncated=False), Mended("asked_again", OVERFLOWED)
+                notes[-1:] = replace(call, truncated=False), BadReply("asked_again", OVERFLOWED)
                 return replace(shorter, notes=(*notes, *shorter.notes))
             repairs: list[str] = []
             try:
@@ -123,12 +123,12 @@ class Conversation:
             except InvalidReplyError as error:
                 problem, self._wants_schema = str(error), True
                 if not again:
-                    notes.append(Mended("asked_again", _sentence(problem)))
+                    notes.append(BadReply("asked_again", _sentence(problem)))
                 continue
             if repairs:
-                notes.append(Mended("repaired", _sentence("; ".join(dict.fromkeys(repairs)))))
+                notes.append(BadReply("repaired", _sentence("; ".join(dict.fromkeys(repairs)))))
             return Turn(choices, tuple(notes))
-        return Turn((), (*notes, Mended("fell_back", _sentence(problem))))
+        return Turn((), (*notes, BadReply("fell_back", _sentence(problem))))
 
     def ask_for_text(self, handles: Iterable[int]) -> Turn:
         """Ask with no functions. The one choice has the reply as its argument `text`."""
@@ -139,7 +139,7 @@ class Conversation:
             return Turn((), (call,), _RAN_ON.format(reply.ran_to))
         if text := split_thinking(reply.message.text)[1]:
             return Turn((Choice("", {"text": text}),), (call,))
-        return Turn((), (call, Mended("fell_back", "The reply was empty.")))
+        return Turn((), (call, BadReply("fell_back", "The reply was empty.")))
 
     def _met_a_small_window(self, request: Request, reply: Reply) -> bool:
         cut = self._context > SMALL_CONTEXT and overflowed(request, reply.prompt_tokens)

@@ -320,7 +320,7 @@ class _Sending:
         if refusal.status == 429:
             message = f"{where} lets no request through ({said}). Check its rate limit, then run again."
         elif self.health.has_answered:
-            message = f"{where} has stopped answering ({said}), for ten minutes. Mend it, then run again."
+            message = f"{where} has stopped answering ({said}), for ten minutes. Fix it, then run again."
         elif refusal.kind == "timed out":
             message = (
                 f"{where} is not answering ({said}). Check the server. "

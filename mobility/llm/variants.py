@@ -58,9 +58,7 @@ def load_variant(name: str) -> Prompts:
         workspace.require_version(f"The prompt variant {name!r}", stored["version"], FORMAT)
         return Prompts(name, tuple((purpose, text.strip()) for purpose, text in stored["edits"].items()))
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise MobilityError(
-            f"{_path(name)} is damaged. Mend or delete it, or use another variant."
-        ) from error
+        raise MobilityError(f"{_path(name)} is damaged. Fix or delete it, or use another variant.") from error
 
 
 def save_variant(

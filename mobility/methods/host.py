@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, Self
 from mobility.core.errors import CaseError, MobilityError
 from mobility.core.plugins import pickled_with_code
 from mobility.core.progress import Progress, silent
-from mobility.core.workers import Session, Worker
+from mobility.core.workers import Worker, WorkerState
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.history.timed_table import TimedTable
@@ -294,35 +294,35 @@ class _Loaded:
             yield findings
 
 
-def _load(session: Session, context: RunContext, our_variables: list[str]) -> None:
-    session.kept = _Loaded(context, our_variables)
+def _load(state: WorkerState, context: RunContext, our_variables: list[str]) -> None:
+    state.kept = _Loaded(context, our_variables)
 
 
-def _use(session: Session, timeline: Timeline) -> None:
-    loaded: _Loaded = session.kept
+def _use(state: WorkerState, timeline: Timeline) -> None:
+    loaded: _Loaded = state.kept
     loaded.predictor = loaded.predictor or Predictor(
         loaded.context,
         timeline,
-        partial(session.ask, "progress"),
+        partial(state.ask, "progress"),
         recorder=loaded.recorder,
-        find=partial(session.ask, "find_fit"),
-        keep=partial(session.ask, "keep_fit"),
+        find=partial(state.ask, "find_fit"),
+        keep=partial(state.ask, "keep_fit"),
     )
     loaded.predictor.timeline = timeline
 
 
-def _shuffle_tables(session: object, time: int, timezone: str) -> None:
+def _shuffle_tables(state: object, time: int, timezone: str) -> None:
     TimedTable.shuffle_futures(time, timezone)
 
 
-def _prepare(session: Session, query: Query) -> None:
-    config = session.kept.context.config
-    session.kept.recorder.note_quoted_files(
+def _prepare(state: WorkerState, query: Query) -> None:
+    config = state.kept.context.config
+    state.kept.recorder.note_quoted_files(
         [each.default for name, each in config.method.parameters.items() if name in config.parameters]
     )
-    session.kept.predictor.prepare(query)
+    state.kept.predictor.prepare(query)
 
 
-def _answer(session: Session, query: Query, model: Model | None) -> Iterator[Event | _Findings]:
-    yield from session.kept.predictor.events(query, model=model, emit=session.emit)
-    yield from session.kept.news()  # not sooner, since a file that it names may turn out to be an output
+def _answer(state: WorkerState, query: Query, model: Model | None) -> Iterator[Event | _Findings]:
+    yield from state.kept.predictor.events(query, model=model, emit=state.emit)
+    yield from state.kept.news()  # not sooner, since a file that it names may turn out to be an output

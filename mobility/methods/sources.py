@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mobility.core import plugins
-from mobility.core.workers import Session
+from mobility.core.workers import WorkerState
 from mobility.methods.inputs import Recorder
 from mobility.methods.interface import Method, NamedSource, describe, looks_like_a_method
 
@@ -21,7 +21,7 @@ def describe_users(name: str, code: Any) -> Method:
 
 
 def describe_source(
-    session: Session, where: str, name: str | None, our_variables: Iterable[str]
+    state: WorkerState, where: str, name: str | None, our_variables: Iterable[str]
 ) -> Iterator[Method]:
     """Load a file or a module, and describe the method of this `name`, or with None every one in the file."""
     recorder = Recorder(our_variables)
@@ -36,7 +36,7 @@ def describe_source(
         yield replace(method, code=None, source=NamedSource(where, each), inputs=recorder.inputs())
 
 
-def copy_source(session: Session, source: NamedSource) -> Iterator[bytes]:
+def copy_source(state: WorkerState, source: NamedSource) -> Iterator[bytes]:
     """Load a method, and pickle it together with its code."""
     code = source.load()
     with plugins.user_code(f"Copying {source.name} for the cluster"):

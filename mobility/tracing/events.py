@@ -101,7 +101,7 @@ class ModelCalled:
 
 
 @dataclass(frozen=True, slots=True)
-class Mended:
+class BadReply:
     """A model's reply was wrong, and was repaired, asked for again, or replaced by the rules."""
 
     how: Literal["repaired", "asked_again", "fell_back"]
@@ -277,7 +277,7 @@ class Failed:
 Event = (
     Started
     | ModelCalled
-    | Mended
+    | BadReply
     | Preferences
     | Noted
     | Scored

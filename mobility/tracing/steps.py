@@ -8,13 +8,13 @@ from mobility.core.arrays import Ranking
 from mobility.core.wording import counted, first_few
 from mobility.tracing.events import (
     Answered,
+    BadReply,
     Bars,
     Decider,
     Event,
     Evidence,
     Failed,
     Gated,
-    Mended,
     ModelCalled,
     Noted,
     Preferences,
@@ -29,7 +29,7 @@ from mobility.tracing.events import (
 )
 from mobility.tracing.trace import Trace
 
-Note = ModelCalled | Mended
+Note = ModelCalled | BadReply
 
 _STOPS = {
     "finished": "",
@@ -127,7 +127,7 @@ class _Reader:
         match event:
             case Started():
                 self._count = event.places
-            case ModelCalled() | Mended():
+            case ModelCalled() | BadReply():
                 self._notes.append(event)
             case Scored():
                 self._scored = event

@@ -4,7 +4,7 @@ from mobility.history.case import Query
 from mobility.history.settings import DEFAULT_SETTINGS
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
-from mobility.tracing.events import Mended, ModelCalled, Ranked, ToolCalled
+from mobility.tracing.events import BadReply, ModelCalled, Ranked, ToolCalled
 from tests.support.cities import at, city
 from tests.support.endpoint import in_order
 
@@ -44,11 +44,11 @@ def answer(*handles):
 
 
 def mends(trace):
-    return [each.how for each in trace.all(Mended)]
+    return [each.how for each in trace.all(BadReply)]
 
 
 def problems(trace):
-    return " ".join(each.problem for each in trace.all(Mended))
+    return " ".join(each.problem for each in trace.all(BadReply))
 
 
 def tools(trace):

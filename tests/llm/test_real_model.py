@@ -10,7 +10,7 @@ from mobility.datasets.demo import demo_city
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.llm import Model
-from mobility.tracing.events import Mended
+from mobility.tracing.events import BadReply
 from tests.llm.helpers import run
 from tests.support.endpoint import calls, in_order, says
 
@@ -29,7 +29,7 @@ def test_a_recorded_mistake_is_mended(server, demo, case):
     server.script = in_order(*replies)
     model, query = server.model(mode=case["mode"]), Query(case["user"], case["time"])
     trace = run(case["method"], model, demo, query, without=case.get("without", ()))
-    assert trace.first(Mended).how == case["mended"] and case["problem"] in trace.first(Mended).problem
+    assert trace.first(BadReply).how == case["mended"] and case["problem"] in trace.first(BadReply).problem
     assert trace.ranking and len(set(trace.ranking)) == len(trace.ranking)
 
 

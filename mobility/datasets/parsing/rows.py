@@ -114,7 +114,7 @@ def named_cells(file: InputFile, clock: Clock) -> dict[int, dict[str, str]]:
     options, ledger = ImportOptions(tz=clock.timezone), Ledger()
     table = read_tables(file, options, ledger)[0]
     for reason in ledger.counts:
-        raise MobilityError(f"A line cannot be read: {reason}{ledger.example(reason)}. Mend or remove it.")
+        raise MobilityError(f"A line cannot be read: {reason}{ledger.example(reason)}. Fix or remove it.")
     cells = {simplified(title): table.column(at) for at, title in enumerate(table.header)}
     usual = usual_columns(table.header)
     for role in usual.keys() & {"user", "place"}:

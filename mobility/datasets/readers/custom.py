@@ -11,7 +11,7 @@ import pandas as pd
 
 from mobility.core import plugins
 from mobility.core.errors import MobilityError
-from mobility.core.workers import Session, Worker
+from mobility.core.workers import Worker, WorkerState
 from mobility.datasets.options import PathLike
 from mobility.datasets.parsing.files import existing
 from mobility.datasets.parsing.geodata import InputFrame
@@ -50,7 +50,7 @@ def _readers_found(source: str, content: bytes) -> list[str]:
     return []
 
 
-def _find_readers(session: Session, source: str) -> Iterator[str]:
+def _find_readers(state: WorkerState, source: str) -> Iterator[str]:
     if source.endswith(".py"):
         found = {
             f"{source}:{name}": code for name, code in plugins.defined_in(plugins.load_file(source)).items()

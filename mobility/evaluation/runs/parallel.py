@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from mobility.core.errors import MobilityError
 from mobility.core.plugins import PACKAGE, pickled_with_code
-from mobility.core.workers import Session, Worker, usable_cores
+from mobility.core.workers import Worker, WorkerState, usable_cores
 from mobility.methods.inputs import digest
 
 T = TypeVar("T")
@@ -116,7 +116,7 @@ def on_cluster(work: Work[T], batches: list[list[int]], address: str) -> Iterato
             raise MobilityError(f"The Dask cluster at {address} failed. Check its logs.") from error
 
 
-def _do_batches(session: Session, work: Work[T], batches: list[list[int]]) -> Iterator[T]:
+def _do_batches(state: WorkerState, work: Work[T], batches: list[list[int]]) -> Iterator[T]:
     return map(work, batches)
 
 

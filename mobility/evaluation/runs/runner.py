@@ -25,7 +25,7 @@ from mobility.evaluation.task import MODEL_WORKERS, RunOptions
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.llm import CostEstimate, Model, estimate
-from mobility.llm.batch import Asked, ModelBatch, Standing
+from mobility.llm.batch import Asked, ModelBatch, ModelResult
 from mobility.methods.config import MethodConfig
 from mobility.methods.host import Host
 from mobility.methods.inputs import merged
@@ -265,7 +265,7 @@ def _ask_the_model(
     timeline, record = plan.timeline, file.header().record
     rows, stored = plan.in_time_order(file.rows().tolist()), file.outcomes().set_index("row")
     position_of = {row: position for position, row in enumerate(rows)}
-    settled: dict[int, Standing] = {
+    settled: dict[int, ModelResult] = {
         position_of[row]: "answered" if calls else "unasked"
         for row, calls in stored.loc[~stored["transient"], "model_calls"].to_dict().items()
     }

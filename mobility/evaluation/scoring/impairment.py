@@ -10,7 +10,7 @@ from mobility.core.arrays import Bools
 from mobility.core.table import Column
 from mobility.core.wording import one_line
 from mobility.llm import TRUNCATED
-from mobility.tracing.events import Failed, Mended, ModelCalled
+from mobility.tracing.events import BadReply, Failed, ModelCalled
 from mobility.tracing.trace import Trace
 
 MOST_IMPAIRED = 0.1  # past this share of cases, no run is said to lead another
@@ -81,13 +81,13 @@ def _why_failed(trace: Trace) -> str:
 
 
 def _why_fell_back(trace: Trace) -> str:
-    at, mend = next(
+    at, bad_reply = next(
         (at, each)
         for at, each in enumerate(trace.events)
-        if isinstance(each, Mended) and each.how == "fell_back"
+        if isinstance(each, BadReply) and each.how == "fell_back"
     )
     call = trace.events[at - 1]
     if not isinstance(call, ModelCalled):
-        return f"{mend.problem} Raise the context setting."
+        return f"{bad_reply.problem} Raise the context setting."
     said = one_line(call.reply, _LONGEST_QUOTE)
-    return f"{mend.problem} The model said “{said}”. Try a more capable model."
+    return f"{bad_reply.problem} The model said “{said}”. Try a more capable model."

@@ -11,9 +11,9 @@ from mobility.methods.agents.asker import Asker
 from mobility.methods.agents.case_text import CaseText
 from mobility.methods.agents.tool import Tool, leading_scores
 from mobility.tracing.events import (
+    BadReply,
     Decider,
     Event,
-    Mended,
     ModelCalled,
     Noted,
     Preferences,
@@ -85,7 +85,7 @@ class Recording:
 
     def notes(self) -> tuple[Event, ...]:
         """The calls and repairs since this was last asked for."""
-        notes = tuple(event for event in self._events if isinstance(event, ModelCalled | Mended))
+        notes = tuple(event for event in self._events if isinstance(event, ModelCalled | BadReply))
         self._events.clear()
         return notes
 
@@ -102,7 +102,7 @@ class Replay:
         self._recorded: deque[tuple[Event, tuple[Event, ...]]] = deque()
         notes: list[Event] = []
         for event in fork.replayed:
-            if isinstance(event, ModelCalled | Mended):
+            if isinstance(event, ModelCalled | BadReply):
                 notes.append(event)
             elif _is_decision(event):
                 self._recorded.append((event, tuple(notes)))

@@ -10,7 +10,7 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
-from mobility.evaluation.analysis.comparison import Comparison
+from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.trials import (
     CASES_UNDER_RULES,
     CASES_WITH_A_MODEL,

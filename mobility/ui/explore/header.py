@@ -142,8 +142,10 @@ def _visit_labels(
     repeats: Counter[str] = Counter()
     for row, time, ih in zip(rows.tolist(), dataset.time[rows].tolist(), in_history, strict=True):
         repeats[when := _finder.clock.label(time)] += 1
-        stratum = (" · IH" if ih else " · OOH") * show_truth
-        labels[row] = when + stratum + (f" ({repeats[when]})" if repeats[when] > 1 else "")
+        stratum = " · IH" if ih else " · OOH"
+        labels[row] = (
+            when + (stratum if show_truth else "") + (f" ({repeats[when]})" if repeats[when] > 1 else "")
+        )
     return labels
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import streamlit as st
 
 from mobility.core.wording import counted
-from mobility.figures.step_panel import MENDS
+from mobility.figures.step_panel import REMEDIES
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.history.case import Query
@@ -18,16 +18,16 @@ from mobility.llm.prices import money
 from mobility.methods.config import MethodConfig
 from mobility.methods.host import events_of
 from mobility.methods.predictor import RunContext
-from mobility.tracing.events import Event, Failed, Mended, ModelCalled
+from mobility.tracing.events import BadReply, Event, Failed, ModelCalled
 from mobility.tracing.trace import Trace
 
 
 def model_steps(notes: Iterable[Event]) -> None:
     """Draw a step's model calls, and the repairs and fallbacks between them."""
     for note in notes:
-        if isinstance(note, Mended):
+        if isinstance(note, BadReply):
             (st.error if note.how == "fell_back" else st.warning)(
-                f"**{MENDS[note.how].capitalize()}.** {markdown(note.problem)}"
+                f"**{REMEDIES[note.how].capitalize()}.** {markdown(note.problem)}"
             )
         elif isinstance(note, ModelCalled):
             _call(note)
@@ -40,12 +40,12 @@ def preview(config: MethodConfig, model: Model, timeline: Timeline, query: Query
         trace = Trace(
             tuple(events_of(RunContext(dry_run, default_training_end(timeline)), timeline, [query]))
         )
-    model_steps(trace.all(Mended))
+    model_steps(trace.all(BadReply))
     if not (calls := trace.all(ModelCalled)):
         failure = trace.first(Failed)
         st.info(markdown(failure.reason) if failure else "This case makes no request, so nothing is sent.")
         return
-    later = " Later ones depend on the replies, so they show a stand-in's choices." * (len(calls) > 1)
+    later = " Later ones depend on the replies, so they show a stand-in's choices." if len(calls) > 1 else ""
     st.caption(f"Nothing has been sent. Request 1 would go to {markdown(model.address)} as shown.{later}")
     for number, call in enumerate(calls, 1):
         cost = "cached, so it would not be sent" if call.cached else f"about {call.prompt_tokens:,} tokens"

@@ -13,7 +13,7 @@ import mobility
 from mobility import AgentMob, Finding, MobilityError, Place, Tool4Poi, tool
 from mobility.methods.options import configure
 from mobility.methods.predictor import RunContext
-from mobility.tracing.events import Mended, ToolCalled
+from mobility.tracing.events import BadReply, ToolCalled
 from mobility.tracing.forks import Action, Fork
 from mobility.tracing.verdicts import verdict
 from tests.support.endpoint import calls, endpoint, in_order, offered
@@ -141,7 +141,7 @@ def test_a_model_gets_the_users_prompt_and_calls_a_tool_with_numbers_text_and_li
         }.items()
     )
     assert given == [(trace.ranking[0], 0, ["a"], "near", False, 1.0)]
-    assert [each.how for each in trace.all(Mended)][:2] == ["asked_again", "repaired"]
+    assert [each.how for each in trace.all(BadReply)][:2] == ["asked_again", "repaired"]
     assert not traced(agent).all(ToolCalled)  # the rules have no arguments to give it
 
 
