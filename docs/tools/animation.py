@@ -1,7 +1,6 @@
 """Record the README's animation from the dashboard: `python -m docs.tools.animation`. It needs Chromium.
 
-A case on the simulated city plays up to the filter that loses the true place. A fork skips that filter, and
-plays on to the right answer.
+It steps through the case that **Watch a recorded model** opens.
 """
 
 import io
@@ -13,23 +12,19 @@ from tempfile import TemporaryDirectory
 from PIL import Image, ImageDraw, ImageFont
 from playwright.sync_api import Page, expect
 
-from benchmarks.stopwatch import click, load, watched_tab
+from benchmarks.stopwatch import load, watched_tab
 from tests.support.browser import chromium, dashboard, settle
 
 OUTPUT = Path(__file__).parents[2] / "assets" / "explore.gif"
-CASE = "dataset=demo&method=tool4poi&user=u32&time=2025-05-09T21:17"
 KEPT = {"x": 0, "y": 122, "width": 1280, "height": 486}  # who decided, the map, its legend and the steps
 CAPTION_HEIGHT = 44
-# Each step's caption, and its seconds.
-MISS = (
-    ("Where does this person go on Friday at 21:17? The star is the true place.", 2.5),
-    ("The agent's first tool finds it among the candidates...", 2),
-    ("...and its second throws it away. That step is marked as the one at fault.", 3.5),
-)
-FORK = "Fork the case there, skip that tool, and run on."
-HIT = "Now the answer is right."
-
-Frame = tuple[Image.Image, float]
+CAPTIONS = {
+    1: "Where does this person go on Saturday night? The star is the truth, which the model never sees.",
+    2: "The model calls a tool, and says why. The candidates shrink.",
+    3: "Each step shows what it removed, and where it left the truth.",
+    6: "The model ranks what is left. This recorded case, on a simulated city, is one that it got right.",
+}
+SECONDS_A_FRAME = 3.5
 
 
 def photograph(page: Page, caption: str) -> Image.Image:
@@ -41,25 +36,17 @@ def photograph(page: Page, caption: str) -> Image.Image:
     return frame
 
 
-def frames(page: Page, address: str) -> Iterator[Frame]:
-    forward = page.locator(".st-key-Next-step button:visible")
-    load(page, f"{address}/?{CASE}&step=1")
-    for step, (caption, seconds) in enumerate(MISS):
-        if step:
-            click(forward)
-        yield photograph(page, caption), seconds
-    expect(page.get_by_text("Missed").first).to_be_visible()
-
-    page.get_by_role("tab", name="Fork").click()
-    page.get_by_role("button", name="Fork", exact=True).click()
-    page.wait_for_url("**trace=**")
+def frames(page: Page, address: str) -> Iterator[Image.Image]:
+    load(page, address)
+    page.get_by_role("button", name="Watch a recorded model").click()
+    page.wait_for_url("**run=**")
     settle(page)
-    load(page, re.sub(r"&step=\d+", "", page.url) + f"&step={len(MISS)}")
-    while forward.is_enabled():
-        yield photograph(page, FORK), 1.2
-        click(forward, needs_map=False)  # some steps leave the map as it is
+    case = re.sub(r"&(step|tab)=\w+", "", page.url)
+    for step, caption in CAPTIONS.items():
+        load(page, f"{case}&step={step}")
+        yield photograph(page, caption)
+    expect(page.get_by_text(f"Step {step} of {step}")).to_be_visible()
     expect(page.get_by_text("Right: the top answer").first).to_be_visible()
-    yield photograph(page, HIT), 3.5
 
 
 def in_one_palette(images: Sequence[Image.Image]) -> list[Image.Image]:
@@ -75,9 +62,9 @@ def in_one_palette(images: Sequence[Image.Image]) -> list[Image.Image]:
 
 def main() -> None:
     with TemporaryDirectory() as home, dashboard({"MOBILITY_HOME": home}) as address, chromium() as browser:
-        images, seconds = zip(*frames(watched_tab(browser), address), strict=True)
+        images = list(frames(watched_tab(browser), address))
     first, *rest = in_one_palette(images)
-    first.save(OUTPUT, save_all=True, append_images=rest, duration=[1000 * each for each in seconds], loop=0)
+    first.save(OUTPUT, save_all=True, append_images=rest, duration=1000 * SECONDS_A_FRAME, loop=0)
     print(f"{OUTPUT}: {len(images)} frames, {OUTPUT.stat().st_size / 1e6:.2f} MB")
 
 
