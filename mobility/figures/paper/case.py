@@ -71,9 +71,10 @@ class CaseFigure:
 
     def _heading(self, sheet: Sheet, width: float) -> float:
         scene = self.scene
-        about = f"{whereabouts(scene)} · {scene.decider}" if self.title else whereabouts(scene)
         y = sheet.paragraph(MARGIN, MARGIN, self.title or scene.decider, width, 8, bold=True)
-        y = sheet.paragraph(MARGIN, y, about, width, color=SOFT)
+        if self.title:
+            y = sheet.paragraph(MARGIN, y, scene.decider, width)
+        y = sheet.paragraph(MARGIN, y, whereabouts(scene), width, color=SOFT)
         return sheet.paragraph(MARGIN, y, scene.verdict.sentence if scene.verdict else NO_TRUTH, width) + 3
 
     def _map(self, sheet: Sheet, top: float, width: float, height: float) -> float:
