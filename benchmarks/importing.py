@@ -121,7 +121,7 @@ def splits(folder: Path) -> None:
     os.environ["MOBILITY_HOME"] = str(folder / "home")
     for rows in (100_000, 1_000_000):
         visits = pd.read_csv(layouts.csv(Path(tempfile.mkdtemp(dir=folder)), rows), dtype=str)
-        visits = visits.sort_values("time").assign(session=visits["time"].str[:10])
+        visits = visits.sort_values("utc_time").assign(session=visits["utc_time"].str[:10])
         parts = {"train": visits[: rows * 8 // 10], "test": visits[rows * 8 // 10 :]}
         files = [str(folder / f"{name}.csv") for name in parts]
         for file, part in zip(files, parts.values(), strict=True):
@@ -133,7 +133,7 @@ def splits(folder: Path) -> None:
         _timed("import, as a command", _command, "import", *files, "--name", f"{name}-again")
         listed = _timed("the cases of llm4poi", mobility.list_cases, name, protocol="llm4poi")
         _timed("the same, as a command", _command, "cases", name, "--protocol", "llm4poi", "-o", cases)
-        listed["ranking"] = [visits["place"].unique()[:20].tolist()] * len(listed)
+        listed["ranking"] = [mobility.open_dataset(name).places["place"][:20].tolist()] * len(listed)
         listed.drop(columns="case").to_json(answers, orient="records", lines=True, date_format="iso")
         _timed(f"scoring {len(listed):,} answers", mobility.evaluate_predictions, name, answers)
         scoring = ("evaluate", f"{name}-again", "--from", answers, "--protocol", "llm4poi", "--json")

@@ -90,11 +90,11 @@ def _records(file: InputFile, ledger: Ledger) -> TextTable:
         records = dict(enumerate(document if isinstance(document, list) else [document], 1))
     else:
         records = {}
-        for number, line in enumerate(file.text().split(b"\n"), 1):
+        for number, line in enumerate(file.text().decode().split("\n"), 1):
             try:
                 records[number] = json.loads(line) if line.strip() else {}
             except (ValueError, RecursionError):
-                records[number] = line.decode()
+                records[number] = line
     objects = {number: it for number, it in records.items() if isinstance(it, dict)}
     header = list(dict.fromkeys(key for each in objects.values() for key in each))
     # One object that holds others is a document of some other kind, and not a row.
