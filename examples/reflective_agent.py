@@ -27,7 +27,7 @@ def usual_now(case, candidates, hours: float = 1.5):
 def within(case, candidates, km: float = 20.0):
     """Keep the candidates within so many kilometres of the last place."""
     near = case.places.distance_km(case.last_place, candidates) <= km
-    return Finding(f"{near.sum()} places are within {km:g} km.", candidates[near])
+    return Finding(f"Within {km:g} km: {near.sum()} of {len(near)}.", candidates[near])
 
 
 def holiday(case):

@@ -19,6 +19,7 @@ class Work:
         fork: The change to make in this case alone, if the method does not make it itself.
         handles, region_handles: What a model has been told to call each place and region.
         ranking: The latest that a model gave.
+        candidates: Those that the latest tool left.
     """
 
     record: Callable[[Event], None] = lambda event: None
@@ -27,6 +28,7 @@ class Work:
     handles: dict[int, str] = field(default_factory=dict)
     region_handles: dict[str, str] = field(default_factory=dict)
     ranking: Ranking = ()
+    candidates: Ranking = ()
     tool_calls: int = 0
 
     def users_call(self) -> Action | None:

@@ -115,7 +115,14 @@ def test_the_example_agent_has_a_step_for_each_part():
     method = f"{Path(__file__).parents[2] / 'examples' / 'reflective_agent.py'}:Reflective"
     with endpoint() as server:
         steps = mobility.predict("demo", *_a_case(), method, model=server.model()).scene.steps
-    assert [step.title for step in steps] == ["Profile", "usual_now", "within", "Draft", "Critic"]
+    assert [step.title for step in steps] == [
+        "Profile",
+        "Candidates",
+        "usual_now",
+        "within",
+        "Draft",
+        "Critic",
+    ]
 
 
 def _a_case():

@@ -22,10 +22,12 @@ from mobility.evaluation.runs.runner import run_plan
 from mobility.evaluation.runs.store import Batch, RunFile
 from mobility.history import Timeline
 from mobility.methods.options import configure
+from mobility.tracing.events import ModelCalled
 from mobility.tracing.trace import Trace
 
 MODEL = "a recorded model, on synthetic data"  # as its name, this is said wherever the runs appear
 METHODS = ("tool4poi", "agentmob")
+_OTHER_DATA = "The recorded runs are of the demo city, and this is other data."
 _FOLDER = Path(__file__).with_name("recordings")
 
 
@@ -36,6 +38,14 @@ def recorded_answers(demo: Timeline, method: str) -> list[Answer]:
     if about["visits"] != visits_hash(demo):
         return []
     return [Answer(row, Trace.from_json(line)) for row, line in zip(about["rows"], lines, strict=True)]
+
+
+def first_success(demo: Timeline, method: str) -> Answer:
+    """The first recorded case that the model was asked about, and whose top answer is right."""
+    for answer in recorded_answers(demo, method):
+        if answer.trace.all(ModelCalled) and answer.trace.ranking[0] == demo.dataset.place[answer.row]:
+            return answer
+    raise MobilityError(_OTHER_DATA)
 
 
 def write_recording(demo: Timeline, method: str, answers: Iterable[Answer]) -> None:
@@ -56,7 +66,7 @@ def recorded_runs(demo: Timeline) -> list[Run]:
     runs = []
     for method in METHODS:
         if not (answers := recorded_answers(demo, method)):
-            raise MobilityError("The recorded runs are of the demo city, and this is other data.")
+            raise MobilityError(_OTHER_DATA)
         plan = Plan.of(demo, protocol="last-visit")
         plan = replace(plan, selection=replace(plan.selection, rows=np.array([each.row for each in answers])))
         rules = run_plan(plan, configure(method))

@@ -1,8 +1,10 @@
 """The collection that comes with the demo city. It is worked out by running the agents, and never stored."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from mobility.core.arrays import Ints
+from mobility.core.errors import MobilityError
 from mobility.evaluation.outcomes import Answer, judge, outcome_table
 from mobility.evaluation.protocols import sampled, select
 from mobility.evaluation.runs import recorded
@@ -14,7 +16,6 @@ from mobility.explain.studies.suggestions import KINDS, suggestions
 from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
-from mobility.tracing.events import ModelCalled
 
 SAMPLE = 200
 _RECORDED = (
@@ -68,12 +69,10 @@ def _recorded(finder: Finder) -> tuple[Study, ...]:
     """For each agent, the first recorded case that a model was asked about and got right."""
     studies = []
     for method in recorded.METHODS:
-        for row, trace, *_ in recorded.recorded_answers(finder.timeline, method):
-            target = finder.at_row(row)
-            if trace.all(ModelCalled) and trace.ranking[:1] == (target.truth,):
-                scene = build_scene(finder, target, configure(method), trace)
-                studies.append(Study.of(scene, f"A model at work in {method}", _RECORDED))
-                break
+        with suppress(MobilityError):  # the tour stands without them
+            row, trace, *_ = recorded.first_success(finder.timeline, method)
+            scene = build_scene(finder, finder.at_row(row), configure(method), trace)
+            studies.append(Study.of(scene, f"A model at work in {method}", _RECORDED))
     return tuple(studies)
 
 

@@ -18,7 +18,7 @@ from mobility.methods.agents.case_text import DIARY_VISITS, CaseText
 from mobility.methods.agents.forms import ANSWER, Form, answer_function, tool_function
 from mobility.methods.agents.tool import Tool
 from mobility.methods.work import work_of
-from mobility.tracing.events import Decider, Event, Events, Evidence, Noted, Ranked, ToolCalled
+from mobility.tracing.events import Decider, Event, Events, Evidence, Noted, Ranked, Shortlisted, ToolCalled
 from mobility.tracing.forks import Action
 
 T = TypeVar("T")
@@ -264,10 +264,17 @@ class Asker:
     def _call(
         self, tool: Tool, candidates: Ints, arguments: dict[str, Any], by: Decider, reason: str
     ) -> ToolCalled:
-        if users := self._work.users_call():
+        work, everywhere = self._work, len(self.case.history.all_places)
+        if (given := tuple(candidates.tolist())) != work.candidates and (
+            work.candidates or len(given) < everywhere
+        ):
+            # Without this step, the tool would be blamed for what it was never handed.
+            self._record(Shortlisted(given, Evidence((f"The method hands these to {tool.name}.",))))
+        if users := work.users_call():
             arguments, by, reason = users.arguments, "user", ""
         call = tool.step(self.case, candidates, arguments, by=by, reason=reason, sorts_by_support=True)
         self._record(call)
+        work.candidates = call.candidates or given
         return call
 
 

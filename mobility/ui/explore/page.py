@@ -17,6 +17,7 @@ from mobility.figures.step_panel import step_list, verdict_bar
 from mobility.figures.text import markdown
 from mobility.llm import Model
 from mobility.tracing.events import Scored
+from mobility.tracing.steps import steps_of
 from mobility.ui import address, methods
 from mobility.ui.explore import header, traces
 from mobility.ui.explore.selection import (
@@ -143,10 +144,10 @@ def _recorded_button(view: CaseView) -> None:
         return
     if selection.config.name in recorded.METHODS and st.button("Watch a recorded model", type="tertiary"):
         run = recorded.recorded_runs(selection.finder.timeline)[recorded.METHODS.index(selection.config.name)]
-        cases = run.outcomes[run.outcomes["model_calls"] > 0]
-        right = cases[cases["rank"] == 1]
-        go_to(selection.finder, selection.finder.at_row(int((right if len(right) else cases)["row"].iloc[0])))
+        row, trace, *_ = recorded.first_success(selection.finder.timeline, selection.config.name)
+        go_to(selection.finder, selection.finder.at_row(row))
         show_trace(run=run.id, tab="prompt")
+        move_to(max(at for at, step in enumerate(steps_of(trace)) if step.by == "model"))
         st.rerun()
 
 
