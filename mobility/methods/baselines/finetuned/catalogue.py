@@ -177,7 +177,7 @@ class FineTuned:
                 "or choose a smaller base, fewer examples or a shorter window."
             )
         logging.getLogger(__name__).warning("%s will %s.", self.title, plan)
-        progress(f"{self.title} will {plan}", 0, None)
+        progress(f"{self.title} will {plan}", 0, 1)
 
     def _device(self) -> str:
         from mobility.methods.baselines.trained.runtime import choose_device
