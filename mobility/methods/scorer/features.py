@@ -17,7 +17,7 @@ from mobility.methods.scorer.columns import (
     log_hours,
     offsets,
 )
-from mobility.methods.scorer.own_visits import OwnCounts, OwnVisits
+from mobility.methods.scorer.own_visits import OwnCounts, WeightedVisits
 from mobility.methods.scorer.retrieval import Peers, Retrieved
 from mobility.methods.scorer.segments import Segments
 
@@ -41,7 +41,7 @@ class CandidateBatch(Retrieved):
     """The candidates of some cases, which it can describe."""
 
     def __init__(self, cases: CaseBatch) -> None:
-        self._past = OwnVisits(cases)
+        self._past = WeightedVisits(cases)
         self._peers = Peers(self._past)
         super().__init__(self._past, self._peers)
 
@@ -73,7 +73,7 @@ class CandidateBatch(Retrieved):
         )
 
 
-def _situation(past: OwnVisits) -> FeatureBlock:
+def _situation(past: WeightedVisits) -> FeatureBlock:
     """The features of the case itself: its time, and how long the user has been where they are."""
     cases, second = past.cases, past.before[past.last]
     angle, last_ago = cases.hour * (math.pi / 12), past.days_ago[past.last]
@@ -95,7 +95,7 @@ def _situation(past: OwnVisits) -> FeatureBlock:
     )
 
 
-def _geometry(past: OwnVisits, east: Float32Array, north: Float32Array, cases: Segments) -> FeatureBlock:
+def _geometry(past: WeightedVisits, east: Float32Array, north: Float32Array, cases: Segments) -> FeatureBlock:
     """Where each candidate lies from the last place, from the way that the user was going, and from home.
 
     `east` and `north` are the candidates' offsets from the last place, in km.
@@ -126,7 +126,7 @@ def _geometry(past: OwnVisits, east: Float32Array, north: Float32Array, cases: S
     )
 
 
-def _usual_steps(past: OwnVisits) -> Float32Array:
+def _usual_steps(past: WeightedVisits) -> Float32Array:
     """The log share of the user's steps in each band of length, after a like wait at a like hour."""
     east, north = past.east[past.known.slot], past.north[past.known.slot]
     steps = (east - east[past.before]) ** 2 + (north - north[past.before]) ** 2
@@ -155,7 +155,7 @@ def _profile_weights() -> Float32Array:
 _PROFILE_WEIGHTS = _profile_weights()
 
 
-def _popularity(past: OwnVisits, peers: Peers, places: Ints, candidates: Segments) -> FeatureBlock:
+def _popularity(past: WeightedVisits, peers: Peers, places: Ints, candidates: Segments) -> FeatureBlock:
     """Who has lately been to each candidate, and at what hours."""
     cases, case = past.cases, candidates.owner
     seen = cases.crowd.at(case, places, _CROWD_VISITS)

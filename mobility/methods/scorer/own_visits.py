@@ -28,7 +28,7 @@ _CLOCK = ("minutes", "hour", "hours", "earlier", "later")
 _CLOCK_CENTRES, _CLOCK_WIDTHS = column(0, 0, 0, -2, 2), column(0.35, 1.3, 4, 2, 2)
 
 
-class OwnVisits:
+class WeightedVisits:
     """The earlier visits of each case's user, weighted by how much their circumstances resemble the case's.
 
     Attributes:
@@ -139,7 +139,7 @@ class OwnVisits:
         }
 
 
-# Each count weighs a visit by the product of up to three likenesses (see `OwnVisits`). Beside it are the
+# Each count weighs a visit by the product of up to three likenesses (see `WeightedVisits`). Beside it are the
 # forms in which it earned its place on validation:
 #   count, share: of the visits that went to the candidate
 #   near, kind: the share that went near it, or to places of its kind
@@ -205,7 +205,7 @@ _OVERALL_NAMES = _names(_OVERALL, "{} new", "{} total")
 class OwnCounts:
     """The features that `COUNTS` lists. `overall` has those of the case, and the methods a candidate's."""
 
-    def __init__(self, past: OwnVisits) -> None:
+    def __init__(self, past: WeightedVisits) -> None:
         self._past = past
         known, visits = past.known, past.visits
         weights = np.empty((len(COUNTS), visits.size), np.float32)

@@ -8,7 +8,7 @@ from mobility.core.arrays import Floats, Ints, ranges
 from mobility.core.clock import HOUR
 from mobility.history.batch import GroupedVisits
 from mobility.methods.scorer.columns import FeatureBlock, Float32Array, offsets
-from mobility.methods.scorer.own_visits import MOST_VISITS, OwnVisits
+from mobility.methods.scorer.own_visits import MOST_VISITS, WeightedVisits
 from mobility.methods.scorer.segments import Groups, Segments, grouped
 
 MOST_NEW_CANDIDATES = 120
@@ -49,7 +49,7 @@ class Peers:
         cases: Which of them belong to each case.
     """
 
-    def __init__(self, past: OwnVisits) -> None:
+    def __init__(self, past: WeightedVisits) -> None:
         cases = past.cases
         leading, places = past.own.first(_PLACES_FOR_PEERS)
         seen = cases.crowd.at(places.owner, past.places[leading], _VISITS_FOR_PEERS)
@@ -94,7 +94,7 @@ class Retrieved:
         rank: Its position by priority, among the case's own places or among its new ones.
     """
 
-    def __init__(self, past: OwnVisits, peers: Peers) -> None:
+    def __init__(self, past: WeightedVisits, peers: Peers) -> None:
         known, votes = past.known, _votes(past, peers)
         # A place is not new just because the user's history is too long to be read whole.
         is_long = past.segments.sizes >= MOST_VISITS
@@ -130,7 +130,7 @@ class Retrieved:
         return FeatureBlock(tuple(_SIGNALS), self._signals.take(self._chosen[rows], axis=1))
 
 
-def _signals(past: OwnVisits, pool: Groups, votes: Float32Array) -> Float32Array:
+def _signals(past: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32Array:
     """A row for each of `_SIGNALS`, and a column for each place in the pool."""
     places, known, each = past.cases.places, past.known, pool.cases.each
     shares = votes / each(pool.cases.sums(votes) + 5)
@@ -158,7 +158,7 @@ class _Votes(NamedTuple):
     weight: Floats
 
 
-def _votes(past: OwnVisits, peers: Peers) -> _Votes:
+def _votes(past: WeightedVisits, peers: Peers) -> _Votes:
     """Run the look-ups, in the order of `_LOOK_UPS`."""
     cases, crowd = past.cases, past.cases.crowd
     every_case, last = np.arange(len(cases)), past.last_place
