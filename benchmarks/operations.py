@@ -103,6 +103,20 @@ def _operations(dataset: str) -> Iterator[Timing]:
         yield from timed(what, partial(evaluate, method), *again)
     runs = evaluate("tool4poi").id, evaluate("markov").id
     yield from timed("compare", partial(mobility.compare, *runs), "compare", *runs)
+    yield from timed("failures", partial(mobility.failures, runs[0]), "failures", runs[0])
+    bundle = workspace.home() / "runs.zip"
+    share = partial(mobility.export_runs, runs, bundle)
+    yield from timed("export two runs", share, "export-runs", *runs, "-o", bundle)
+    change = ("try", dataset, "--method", "tool4poi", "--without", "filterByRegions", *sample, "--fresh")
+    trial = partial(
+        mobility.try_change,
+        dataset,
+        "tool4poi",
+        without=["filterByRegions"],
+        protocol="chronological",
+        limit=CASES,
+    )
+    yield from timed(f"try a change on {CASES:,} cases", trial, *change)
     yield from timed(
         "audit", partial(mobility.audit, dataset, "tool4poi"), "audit", dataset, "--method", "tool4poi"
     )

@@ -148,6 +148,8 @@ def failures_command(
             print_json([dict(zip(columns, row, strict=True)) for row in rows])
         else:
             sys.stdout.buffer.write(to_csv(columns, rows))
+        if not rows:
+            print(printable(f"No case is listed under {cases}."), file=sys.stderr)
         return
     if as_json:
         print_json(found.summary())

@@ -75,7 +75,7 @@ class Reading:
 
     def roles(self) -> list[str]:
         """The label of each column's role, which is empty if the column is not used."""
-        labels = [(at, ROLES[role]) for role, at in self.columns.items()]
+        labels = [(at, ROLES.get(role, role.capitalize())) for role, at in self.columns.items()]
         return [", ".join(label for at, label in labels if at == each) for each in range(len(self.header))]
 
     def column_names(self) -> list[str]:

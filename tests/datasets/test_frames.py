@@ -130,7 +130,6 @@ def test_a_readers_faults_are_its_own(tmp_path):
 def test_the_data_page_offers_the_readers_of_a_plugin(tmp_path, monkeypatch):
     file, log = write(tmp_path, "mine.py", BEACON), write(tmp_path, "a.beacon", LOG)
     monkeypatch.setenv(methods.PLUGINS_VARIABLE, json.dumps([str(file)]))
-    monkeypatch.setattr(methods, "_loaded", {})
     page = AppTest.from_string("from mobility.ui.data.wizard import show_wizard\nshow_wizard()")
     page.run(timeout=60).text_input[0].set_value(str(log)).run(timeout=60)
     assert page.selectbox[0].options == ["mine.py:beacon"]

@@ -92,6 +92,7 @@ def test_yjmob_cells_lie_on_a_plane_with_their_points_of_interest(tmp_path):
     )
     assert shapely.from_wkb(cell["shape"]).bounds == (5, 99.5, 5.5, 100)
     assert sorted(aside(imported)) == [5, 6, 7]
+    assert imported.readings[0].roles() == ["User", "Day", "Half-hour", "Grid column", "Grid row"]
     assert read(tmp_path).dataset.fingerprint == imported.dataset.fingerprint
     assert "anonymous grid" in refused(tmp_path, grid=250)
 

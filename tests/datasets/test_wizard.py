@@ -65,7 +65,6 @@ def test_an_edited_reader_refreshes_the_preview(tmp_path, monkeypatch):
     code = "import pandas as pd\n\n\ndef mine(path):\n    return pd.read_csv(path)"
     file = write(tmp_path, "mine.py", code)
     monkeypatch.setenv(methods.PLUGINS_VARIABLE, json.dumps([str(file)]))
-    monkeypatch.setattr(methods, "_loaded", {})
     wizard = Wizard(write(tmp_path, "a.csv", SMALL)).choose("Reader", f"{file}:mine")
     write(tmp_path, "mine.py", f"{code}.assign(user='bo')")
     wizard.settled(wizard.page).click("Import")

@@ -38,7 +38,7 @@ from mobility.datasets.zones import TimeBasis
 _GRID = PlaneGrid(0.5)
 _MASKED = 999
 _MASKED_CELL = f"the cell is masked ({_MASKED})"
-_ROLES = {"user": "uid", "date": "d", "time": "t", "lon": "x", "lat": "y"}
+_ROLES = {"user": "uid", "day": "d", "half-hour": "t", "grid column": "x", "grid row": "y"}
 _RANGES = {"d": (0, 9999), "t": (0, 47), "x": (1, 200), "y": (1, 200)}
 
 _HEADER = ("user", "time", "lon", "lat", "as written")
