@@ -31,7 +31,7 @@ def evaluate_command(
     *,
     method: Annotated[str | None, typer.Option(help=METHOD_HELP)] = None,
     source: Annotated[Path | None, typer.Option("--from", help="Score this predictions file.")] = None,
-    chosen: TaskFlags,
+    task: TaskFlags,
     options: MethodFlags,
     predictions: Annotated[Path | None, typer.Option(help="Write the answers here, as JSON Lines.")] = None,
     name: Annotated[str | None, typer.Option(help="A name for the run.")] = None,
@@ -39,7 +39,7 @@ def evaluate_command(
         bool | None,
         typer.Option(help="Run the simple baselines too. This is the default, unless --json is given."),
     ] = None,
-    where: RunFlags,
+    running: RunFlags,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -49,12 +49,12 @@ def evaluate_command(
     from mobility.methods.options import configure
     from mobility.methods.registry import METHODS, SIMPLE_BASELINES
 
-    if source and (method or options.keys() - {"fresh"} or "frozen" in chosen):
+    if source and (method or options.keys() - {"fresh"} or "frozen" in task):
         raise MobilityError("--from scores a file's answers. Leave out the method and its options.")
     if predictions and (predictions.is_dir() or not predictions.parent.is_dir()):
         raise MobilityError(f"Cannot write {predictions}. Name a file in a folder that exists.")
     if predictions and predictions.resolve() in {
-        Path(each).resolve() for each in (source, chosen.get("cases")) if each
+        Path(each).resolve() for each in (source, task.get("cases")) if each
     }:
         raise MobilityError(f"--predictions would overwrite {predictions}, an input. Name another file.")
 
@@ -65,17 +65,17 @@ def evaluate_command(
 
     with progress_bar() as progress:
         if source:
-            run = api.evaluate_predictions(dataset, source, progress=progress, **chosen)
+            run = api.evaluate_predictions(dataset, source, progress=progress, **task)
         elif method:
             config = configure(method, **options)
-            if cost := api.estimate_cost(dataset, config, progress=progress, **chosen):
+            if cost := api.estimate_cost(dataset, config, progress=progress, **task):
                 print(f"Cases to answer: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
                 if estimate:
                     print_json(asdict(cost)) if as_json else print(
                         "Nothing was sent." if cost.calls[1] or not cost.unforeseen else "We sent nothing."
                     )
                     return
-            run = api.evaluate(dataset, config, progress=progress, **chosen, **where)
+            run = api.evaluate(dataset, config, progress=progress, **task, **running)
         else:
             raise MobilityError("Say what to evaluate: --method NAME, or --from PREDICTIONS.jsonl.")
         if name is not None:
@@ -83,7 +83,7 @@ def evaluate_command(
         if predictions:
             run.write_predictions(predictions, api.open_timeline(dataset))
         beside = [
-            api.evaluate(dataset, each, progress=progress, cases=run, scheduler=where.get("scheduler"))
+            api.evaluate(dataset, each, progress=progress, cases=run, scheduler=running.get("scheduler"))
             for each in SIMPLE_BASELINES
             if (not as_json if baselines is None else baselines) and each != method
         ]
@@ -129,9 +129,9 @@ def try_command(
     dataset: DatasetName,
     *,
     method: MethodName,
-    chosen: TaskFlags,
+    task: TaskFlags,
     options: MethodFlags,
-    where: RunFlags,
+    running: RunFlags,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -151,7 +151,7 @@ def try_command(
         options["model"] = replace(model, reword=None)
     with progress_bar() as progress:
         paired = api.try_change(
-            dataset, method, reword=reword, announce=announce, progress=progress, **options, **chosen, **where
+            dataset, method, reword=reword, announce=announce, progress=progress, **options, **task, **running
         )
     if as_json:
         print_json(paired.summary())
@@ -162,7 +162,7 @@ def try_command(
 
 def cases_command(
     dataset: DatasetName,
-    chosen: TaskFlags,
+    task: TaskFlags,
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")],
 ) -> None:
     """List cases as case,user,time, for a model that runs elsewhere. evaluate --from scores it."""
@@ -171,7 +171,7 @@ def cases_command(
     from mobility.core.wording import counted
     from mobility.core.workspace import write_whole
 
-    cases = list_cases(dataset, **chosen)
+    cases = list_cases(dataset, **task)
     rows = (
         (case, user, time.isoformat(), *place) for case, user, time, *place in cases.itertuples(index=False)
     )
@@ -183,7 +183,7 @@ def cases_command(
 def audit_command(
     dataset: DatasetName,
     method: MethodName,
-    chosen: TaskFlags,
+    task: TaskFlags,
     options: MethodFlags,
     as_json: AsJson = False,
 ) -> None:
@@ -192,7 +192,7 @@ def audit_command(
     from mobility.evaluation.analysis.tables import control_table
 
     with progress_bar() as progress:
-        report = audit(dataset, method, progress=progress, **chosen, **options)
+        report = audit(dataset, method, progress=progress, **task, **options)
     if as_json:
         print_json(report.summary())
     else:

@@ -193,7 +193,7 @@ def _path(record: Record) -> Path:
     """The same whatever the cases and the seed."""
     model = {name: value for name, value in (record.provenance or {}).items() if name != "seed"}
     method = (record.method, record.code, record.without, record.settings, sorted(model.items()))
-    subject = (record.fingerprint, record.descriptions, record.conditions, *method)
+    subject = (record.fingerprint, record.descriptions, record.changed_conditions, *method)
     return workspace.home() / "audits" / f"{digest(subject)}.json"
 
 

@@ -59,6 +59,12 @@ class Conditions:
     def conditions(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(Conditions)}
 
+    @property
+    def changed_conditions(self) -> dict[str, Any]:
+        """Those that are not at their default. Labels and keys use these, so a new field changes none."""
+        usual = Conditions().conditions
+        return {name: value for name, value in self.conditions.items() if value != usual[name]}
+
 
 @dataclass(frozen=True)
 class RunContext(Conditions):
@@ -67,8 +73,8 @@ class RunContext(Conditions):
     config: MethodConfig
     training_end: int
     fork: Fork | None = None
-    # Where a list's earliest case ends the training, a much later one gets the fit that `predict` would give
-    # it, which ends here at the latest.
+    # For cases that are scattered over time: where the dataset's training usually ends. Their own ends
+    # before the earliest of them, so a much later case is given a later fit, up to this time.
     usual_split: int | None = None
 
     def asked(self, timeline: Timeline, query: Query) -> Query:
@@ -105,14 +111,19 @@ class Predictor:
     """A method whose code is in this process, made ready for one dataset.
 
     Args:
-        keeping: The arguments of a `Fitter` that let a worker keep the fits of a user's code.
+        fitter_options: The arguments of a `Fitter` that let a worker keep the fits of a user's code.
     """
 
     def __init__(
-        self, context: RunContext, timeline: Timeline, progress: Progress = silent, **keeping: Any
+        self, context: RunContext, timeline: Timeline, progress: Progress = silent, **fitter_options: Any
     ) -> None:
         context.config.check()
-        self.context, self.timeline, self._progress, self._keeping = context, timeline, progress, keeping
+        self.context, self.timeline, self._progress, self._fitter_options = (
+            context,
+            timeline,
+            progress,
+            fitter_options,
+        )
         self._is_users = context.config.method.origin == "user"
         self._ready: dict[int, Any] = {}  # the method, by how many visits it has learnt from
         self.dropped: set[int] = set()  # places that the method named before anybody had visited them
@@ -233,7 +244,7 @@ class Predictor:
 
     def _fitted(self, method: Any, training: History) -> Any:
         if hasattr(method, "fit"):
-            fitter = Fitter(self.context.config, self._progress, self._finish, **self._keeping)
+            fitter = Fitter(self.context.config, self._progress, self._finish, **self._fitter_options)
             method = fitter.fitted(method, training)
         if ranker_of(method) is not None:
             return with_ranker(method, self._fitted(method.ranker, training))

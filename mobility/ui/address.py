@@ -101,8 +101,14 @@ def resume(page: str) -> None:
 
 def bound(key: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:
     """Arguments for any widget, by which it shows `value` and hands the user's new one to `changed`."""
+
+    def on_change() -> None:
+        # Streamlit also reports a widget with no options as changed, when another one is.
+        if st.session_state[key] != value:
+            changed(st.session_state[key])
+
     st.session_state[key] = value
-    return {"key": key, "on_change": reporting(lambda: changed(st.session_state[key]))}
+    return {"key": key, "on_change": reporting(on_change)}
 
 
 def reporting(callback: Callable[..., None]) -> Callable[..., None]:

@@ -116,13 +116,13 @@ def icon_button(name: str, icon: str, **options: Any) -> None:
     st.button(name, key=name, icon=f":material/{icon}:", **options)
 
 
-def dataset_picker(width: Any = "stretch", keeps: Iterable[str] | None = None) -> str:
-    """The dataset in the address, else the one that this tab last used on any page.
+def dataset_picker(width: Any = "stretch", keeps: Iterable[str] | None = None, default: str = DEMO) -> str:
+    """The dataset in the address, else the one that this tab last used on any page, else `default`.
 
     Choosing another drops every parameter that is not in `keeps`.
     """
     names = dataset_names()
-    wanted = address.get("dataset") or st.session_state.get("last_dataset", DEMO)
+    wanted = address.get("dataset") or st.session_state.get("last_dataset", default)
     if wanted not in names and address.get("dataset"):
         message = f"There is no dataset named {wanted!r} here. Import it on the Data page."
         st.toast(markdown(message), duration="long")

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import threading
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,8 +20,11 @@ from mobility.evaluation.experiments.record import stored_experiments
 from mobility.evaluation.experiments.results import COLUMNS
 from mobility.evaluation.experiments.tables import tables_of
 from mobility.evaluation.runs.catalogue import stored_runs
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.runner import run_plan
 from mobility.figures.experiments.tables import laid_out, latex_file
 from mobility.figures.tables import as_html
+from mobility.methods.options import configure
 from mobility.methods.registry import METHODS
 from tests.evaluation.test_commands import invoke
 from tests.support.cities import city
@@ -293,6 +297,14 @@ def test_chosen_runs_saved_as_a_file_give_the_same_runs(town, tmp_path, monkeypa
     assert [cell.runs[0].id for cell in results.cells] == [run.id for run in runs]
     assert figure(results, '"Run" 6 渋', "retrieved")["n"] == 0
     assert [each.to_json() for each in stored_experiments()[0].values()] == [results.record.to_json()]
+
+
+def test_a_saved_file_names_a_run_whose_cases_its_protocol_would_not_choose(town):
+    plan = Plan.of(town, protocol="chronological")
+    last_few = replace(plan, selection=replace(plan.selection, rows=plan.selection.rows[-5:]))
+    run = run_plan(last_few, configure("markov"))
+    keys = tomllib.loads(experiment_file("random", [run], {run.id: "markov"}).decode())
+    assert keys["datasets"][0]["cases_of"] == run.id
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.toml")), ids=lambda file: file.name)

@@ -44,6 +44,12 @@ def test_every_tab_stands_under_one_question_and_opens_from_its_link(town, metri
     assert page.set("segmented_control", "Question", "Why does it miss?").address["view"] == "Where it fails"
 
 
+def test_it_opens_on_the_dataset_of_the_latest_run(town):
+    run = mobility.evaluate(town, "tool4poi", limit=5)
+    address = Page("compare").address
+    assert (address["dataset"], address["runs"]) == (town, run.id)
+
+
 def test_like_runs_are_told_apart_by_what_differs(town):
     run = mobility.evaluate(town, "markov", limit=5)
 

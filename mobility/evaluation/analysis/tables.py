@@ -175,18 +175,9 @@ def history_words(record: Record) -> str:
 def cases_sentence(record: Record, sizes: str = "") -> str:
     """A run's task in words, such as "876 test cases, protocol last-visit, time given"."""
     cases = counted(record.size, f"{record.split} case") + (f" ({sizes})" if sizes else "")
-    return ", ".join(
-        filter(
-            None,
-            (
-                cases,
-                f"protocol {record.protocol}",
-                record.time_told,
-                history_words(record),
-                "frozen" if record.frozen else "",
-            ),
-        )
-    )
+    parts = [cases, f"protocol {record.protocol}", record.time_told, history_words(record)]
+    parts += [words for words in record.condition_words if words not in parts]
+    return ", ".join(filter(None, parts))
 
 
 def decided_by(record: Record) -> str:

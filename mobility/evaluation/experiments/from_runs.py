@@ -3,12 +3,16 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from mobility.evaluation.protocols import PROTOCOLS
+from mobility.core.errors import MobilityError
+from mobility.datasets.store import load_dataset
+from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
+from mobility.history import Timeline
 from mobility.history.settings import DEFAULT_SETTINGS
 from mobility.llm import Model
 from mobility.llm.addresses import environment_endpoint, public_address
@@ -20,7 +24,7 @@ _UNWRITABLE = re.compile(r'null|"<\w+>"|\[hidden')
 
 def experiment_file(dataset: str, runs: Sequence[Run], labels: dict[str, str]) -> bytes:
     """`labels` has one for each run's id. A run that the file could not make again is taken as stored."""
-    shared = _cases(runs[0])
+    shared = _cases(dataset, runs[0])
     methods = []
     for run in runs:
         record, keys = run.record, _method(run.record)
@@ -41,12 +45,15 @@ def _is_whole(record: Record, keys: dict[str, Any]) -> bool:
     return bool(is_named) and not _UNWRITABLE.search(json.dumps((keys["set"], keys.get("endpoint", ""))))
 
 
-def _cases(run: Run) -> dict[str, Any]:
+def _cases(dataset: str, run: Run) -> dict[str, Any]:
+    """The run's protocol and size, if those choose its very cases. Otherwise the run is named for them."""
     record = run.record
     told = {name: value for name, value in record.conditions.items() if value is not False}
-    if record.protocol not in PROTOCOLS:
-        return {"cases_of": run.id, **told}
-    return {"protocol": record.protocol, "split": record.split, "limit": record.size, **told}
+    by_protocol = {"protocol": record.protocol, "split": record.split, "limit": record.size, **told}
+    with suppress(MobilityError):
+        if Plan.of(Timeline(load_dataset(dataset)), **by_protocol).selection.key == record.case_set:
+            return by_protocol
+    return {"cases_of": run.id, **told}
 
 
 def _method(record: Record) -> dict[str, Any]:

@@ -103,6 +103,12 @@ class Record(Conditions):
         return TIME_HIDDEN if self.hide_time else "" if self.method == IMPORTED else "time given"
 
     @property
+    def condition_words(self) -> list[str]:
+        """Each condition that is not the default, such as "time hidden"."""
+        words = {"frozen": "frozen", "hide_time": TIME_HIDDEN, "history": f"{self.history} history"}
+        return [words.get(name, f"{name} {value}") for name, value in self.changed_conditions.items()]
+
+    @property
     def is_recorded(self) -> bool:
         """Whether it is one of the demonstrations that come with the demo city."""
         return bool(self.provenance and self.provenance.get("recorded"))
@@ -139,12 +145,11 @@ class Record(Conditions):
             parts.append(f"without {', '.join(self.without)}")
         changed = sorted(asdict(self.settings).items() - asdict(DEFAULT_SETTINGS).items())
         parts += [f"{name} {value}" for name, value in (*changed, *self.parameters.items())]
-        marks = {
-            "mixed models": self.mixed,
-            self.split: self.split != "test",
-            "frozen": self.frozen,
-            TIME_HIDDEN: self.hide_time,
-            "session history": self.history == "session",
-            f"repeat {self.attempt}": self.attempt,
-        }
-        return " · ".join([*parts, *(mark for mark, applies in marks.items() if applies)])
+        if self.mixed:
+            parts.append("mixed models")
+        if self.split != "test":
+            parts.append(self.split)
+        parts += self.condition_words
+        if self.attempt:
+            parts.append(f"repeat {self.attempt}")
+        return " · ".join(parts)

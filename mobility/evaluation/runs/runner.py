@@ -57,7 +57,8 @@ def run_plan(plan: Plan, config: MethodConfig, *, progress: Progress = silent, *
         if pending:
             progress(record.description, record.size - len(pending), record.size)
             answer = _ask_the_model if config.model else _compute
-            in_one_go = answer(plan, config, file, pending, options, progress) and len(pending) == record.size
+            by_one_worker = answer(plan, config, file, pending, options, progress)
+            in_one_go = by_one_worker and len(pending) == record.size
             if config.model or config.method.origin == "user":
                 _note_who_answered(file)
             if config.method.source and not in_one_go and _order_matters(plan, config, file, progress):

@@ -6,6 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from mobility.api import open_timeline
+from mobility.datasets.store import DEMO
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.suites import baselines_of
@@ -68,7 +69,8 @@ def compare_page() -> None:
     every, unreadable = current_runs()
     first, second, third, fourth = st.columns([2, 7, 1.7, 1.3], vertical_alignment="bottom")
     with first:
-        timeline = open_timeline(dataset_picker(keeps=(VIEW, "metric", NEW)))
+        latest = every[0].record.dataset if every else DEMO
+        timeline = open_timeline(dataset_picker(keeps=(VIEW, "metric", NEW), default=latest))
     here = [run for run in every if run.is_on(timeline)]
     with second:
         picked = _pick_runs(here)
