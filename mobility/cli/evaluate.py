@@ -206,8 +206,8 @@ def audit_command(
             )
             print()
         if report.control:
-            table = control_table(report.control)
-            print_table(table)
+            print("These figures are not your method's. They show the leak that was made on purpose:\n")
+            print_table(control_table(report.control))
     raise typer.Exit(0 if report.passed else 1)
 
 

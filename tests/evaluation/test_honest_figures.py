@@ -110,6 +110,16 @@ def test_only_a_model_that_failed_is_blamed(model, by_model, kind):
     assert verdict(trace, 0).kind == kind
 
 
+def test_a_name_moves_to_the_latest_run_on_the_same_cases(town):
+    runs = [
+        mobility.evaluate("random", *each, limit=n)
+        for *each, n in (("markov", 9), ("markov", 10), ("last-place", 10))
+    ]
+    for run in runs:
+        run.rename("mine")
+    assert [mobility.open_run(run.id).name for run in runs] == ["mine", "mine (earlier)", "mine"]
+
+
 def test_runs_are_found_by_the_names_that_are_listed(town):
     for method, limit in (("markov", 10), ("markov", 20), ("tool4poi", 20)):
         mobility.evaluate("random", method, limit=limit)

@@ -115,3 +115,10 @@ def test_one_persons_data_is_clustered_by_day():
 def test_runs_on_different_data_are_never_paired():
     with pytest.raises(MobilityError, match="different data"):
         compare(*(evaluate(random_city(seed), configure("markov"), limit=5) for seed in (0, 1)))
+
+
+def test_a_difference_of_shares_stays_between_minus_one_and_one():
+    clusters, right = np.repeat(np.arange(5), 3), np.repeat([1.0, 1, 1, 0, 0], 3)
+    assert paired(clusters, right, np.zeros(15)).high == 1
+    assert paired(clusters, np.zeros(15), right).low == -1
+    assert paired(clusters, 10 * right, np.zeros(15)).high > 10

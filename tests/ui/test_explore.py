@@ -127,6 +127,16 @@ def test_a_fork_is_tried_everywhere_and_shows_its_gain():
     assert "the change won {} and lost {}".format(*expected) in page.run().app.info[0].value
 
 
+def test_a_fork_of_a_runs_case_is_tried_under_that_runs_protocol():
+    run = mobility.evaluate("demo", "tool4poi", protocol="chronological", limit=3)
+    user, time = run.cases.iloc[0][["user", "time"]]
+    case = {"dataset": "demo", "method": "tool4poi", "user": user, "time": time.isoformat(), "run": run.id}
+    page = Page("explore", **case, tab="fork", step=2)
+    page.set("selectbox", "At step 2", "Skip this step").click("Fork")
+    page.set("number_input", "Validation cases", 5).click("Try it everywhere")
+    assert jobs().of_kind("trial")[-1].result.first.record.protocol == "chronological"
+
+
 def test_a_recorded_model_can_be_watched_with_no_key():
     page = Page("explore", dataset="demo", method="agentmob").click("Watch a recorded model")
     assert "a recorded model, on synthetic data" in page.text and page.address["tab"] == "prompt"

@@ -19,7 +19,7 @@ TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones
 TIED, DIFFERS, NO_VERDICT = "†", "*", "‡"
 _UNKNOWN = Estimate(0)
 _MARKS = (
-    f"The best is bold, among the rows on a dataset's usual cases, "
+    "The best of the rows that share a dataset's cases is bold, "
     f"and {TIED} marks those that cannot be told from it at 5%: paired, clustered by user, "
     "and with Holm's correction over every pair in the table."
 )

@@ -450,10 +450,18 @@ class Run:
             yield from ((row, traces[row]) for row in part)
 
     def rename(self, name: str) -> None:
-        """Give the run a `name`. An empty one brings back the description."""
+        """Give the run a `name`. An empty one brings back the description.
+
+        Another run on the same cases gives the name up, and is called "NAME (earlier)".
+        """
         name = " ".join(name.split())
         if len(name) > LONGEST_NAME or not name.isprintable():
             raise MobilityError(f"A run's name is up to {LONGEST_NAME} printable characters. Choose another.")
+        for file in run_files() if name else ():
+            with suppress(MobilityError):  # a damaged run has no name to give up
+                other = Run(file)
+                if other.name == name and other.record.cases == self.record.cases and other.id != self.id:
+                    file.rename(f"{name} (earlier)")
         self.file.rename(name)
         self.name = name
 

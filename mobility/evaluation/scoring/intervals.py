@@ -98,6 +98,7 @@ class Difference(Mean):
     """A mean of paired differences. Student's interval is too narrow when few cases differ."""
 
     one_case: float  # about the most that one case's difference can be
+    limit: float  # which the true difference cannot pass, either way
 
     def _bounds(self, level: float) -> tuple[float, float]:
         """Student's interval, widened to hold the sign test's and to allow for cases not yet seen."""
@@ -109,7 +110,8 @@ class Difference(Mean):
         below = outward if self.value <= 0 else unseen
         above = outward if self.value >= 0 else unseen
         fewest, most = self._sign_test_bounds(level)
-        return min(low, fewest, self.value - below), max(high, most, self.value + above)
+        low, high = min(low, fewest, self.value - below), max(high, most, self.value + above)
+        return max(low, -self.limit), min(high, self.limit)
 
     def _sign_test_bounds(self, level: float) -> tuple[float, float]:
         """Clopper and Pearson's exact interval for the share of wins among the clusters that differ.
@@ -153,7 +155,8 @@ def difference(first: Sample, second: Sample) -> Difference:
     gap = _mean(first.clusters, ours - theirs, repeated=[first, second])
     # Accuracies and reciprocal ranks differ by 1 at most. A distance has no limit, so its mean stands in.
     one_case = max(1.0, float(np.nanmean(np.maximum(ours, theirs)))) if gap.n else 1.0
-    return Difference(gap.n, gap.value, gap.totals, gap.variances, one_case)
+    limit = math.inf if (np.maximum(ours, theirs) > 1).any() else 1.0
+    return Difference(gap.n, gap.value, gap.totals, gap.variances, one_case, limit)
 
 
 def beyond_noise(differences: Sequence[Mean]) -> list[bool]:

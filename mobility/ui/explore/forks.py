@@ -10,6 +10,7 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
+from mobility.evaluation.protocols import protocols_for, select
 from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.trials import (
     CASES_UNDER_RULES,
@@ -31,7 +32,7 @@ from mobility.tracing.forks import Action
 from mobility.tracing.steps import Step
 from mobility.ui import address, methods
 from mobility.ui.explore import traces
-from mobility.ui.explore.selection import show_trace
+from mobility.ui.explore.selection import ChosenCase, show_trace
 from mobility.ui.explore.traces import CaseView
 from mobility.ui.model import cancelled_with
 from mobility.ui.widgets import job_progress, jobs, show_error
@@ -182,7 +183,11 @@ def _as_json(call: ToolCalled, slot: str) -> Callable[[], Action]:
 def _try_everywhere(view: CaseView, revision: Revision) -> None:
     """One button that runs a fork's change on validation cases, with its cost before and its gain after."""
     context, record, selection = view.shown.context, view.shown.record, view.selection
-    st.markdown(f"**One case proves nothing.** Try this everywhere: {markdown(str(revision))}.")
+    outcome = (
+        "Its answer is right" if view.shown.trace.ranking[:1] == (selection.target.truth,) else "It misses"
+    )
+    spoiler = f"{outcome} in this case. " if address.get_flag("truth", default=True) else ""
+    st.markdown(f"{spoiler}**One case proves nothing.** Try this everywhere: {markdown(str(revision))}.")
     had_a_model = bool(record and record.model) and selection.method.model != "never"
     if had_a_model and not view.model:
         st.caption("Choose the model under Controller first.")
@@ -191,11 +196,13 @@ def _try_everywhere(view: CaseView, revision: Revision) -> None:
     config = replace(selection.config, method=methods.runnable(selection.config.name), model=model)
     usual = CASES_WITH_A_MODEL if model else CASES_UNDER_RULES
     with st.container(horizontal=True, vertical_alignment="bottom"):
+        protocol = _protocol_box(selection)
         limit = st.number_input("Validation cases", 1, None, usual, 50, key=f"trial-cases-{usual}", width=170)
         if model:
             budget = st.number_input("Token budget", 1, None, None, 10_000, placeholder="No limit", width=170)
             config = replace(config, model=replace(model, budget=budget))
-        trial = Trial.of(selection.finder.timeline, config, revision, {"limit": limit, **context.conditions})
+        task = {"protocol": protocol, "limit": limit, **context.conditions}
+        trial = Trial.of(selection.finder.timeline, config, revision, task)
         about = tuple(trial.plan.request(each).id for each in (trial.before, trial.after))
         job = jobs().latest("trial", about)
         pressed = st.button("Try it everywhere", type="primary", disabled=bool(job and job.running))
@@ -210,6 +217,15 @@ def _try_everywhere(view: CaseView, revision: Revision) -> None:
         show_error(job.error)
     elif job and job.result:
         _gain(job.result)
+
+
+def _protocol_box(selection: ChosenCase) -> str:
+    """Whose validation cases to use. At first, the protocol of the run that the case was opened from."""
+    offered = protocols_for(selection.finder.dataset)
+    first = selection.run.record.protocol if selection.run else ""
+    if first not in offered:
+        first = select(selection.finder.timeline).protocol
+    return str(st.selectbox("Protocol", offered, offered.index(first), key=f"trial-{first}", width=170))
 
 
 def _cost(trial: Trial, about: tuple[str, ...]) -> str:
