@@ -111,10 +111,8 @@ def test_only_a_model_that_failed_is_blamed(model, by_model, kind):
 
 
 def test_a_name_moves_to_the_latest_run_on_the_same_cases(town):
-    runs = [
-        mobility.evaluate("random", *each, limit=n)
-        for *each, n in (("markov", 9), ("markov", 10), ("last-place", 10))
-    ]
+    asked = (("markov", 9), ("markov", 10), ("last-place", 10))
+    runs = [mobility.evaluate("random", method, limit=limit) for method, limit in asked]
     for run in runs:
         run.rename("mine")
     assert [mobility.open_run(run.id).name for run in runs] == ["mine", "mine (earlier)", "mine"]

@@ -183,11 +183,11 @@ def _as_json(call: ToolCalled, slot: str) -> Callable[[], Action]:
 def _try_everywhere(view: CaseView, revision: Revision) -> None:
     """One button that runs a fork's change on validation cases, with its cost before and its gain after."""
     context, record, selection = view.shown.context, view.shown.record, view.selection
-    outcome = (
-        "Its answer is right" if view.shown.trace.ranking[:1] == (selection.target.truth,) else "It misses"
-    )
-    spoiler = f"{outcome} in this case. " if address.get_flag("truth", default=True) else ""
-    st.markdown(f"{spoiler}**One case proves nothing.** Try this everywhere: {markdown(str(revision))}.")
+    advice = f"**One case proves nothing.** Try this everywhere: {markdown(str(revision))}."
+    if address.get_flag("truth", default=True):
+        is_right = view.shown.trace.ranking[:1] == (selection.target.truth,)
+        advice = f"This fork {'is right' if is_right else 'misses'}. {advice}"
+    st.markdown(advice)
     had_a_model = bool(record and record.model) and selection.method.model != "never"
     if had_a_model and not view.model:
         st.caption("Choose the model under Controller first.")
