@@ -57,7 +57,7 @@ def test_audit(town):
         ("evaluate random --method markov --cases a.csv --protocol last-visit", "Give only one"),
         ("evaluate random --method markov --predictions no/such/folder.jsonl", "folder that exists"),
         ("evaluate random --from a.jsonl --predictions a.jsonl", "would overwrite"),
-        ("evaluate random --from a.jsonl --frozen", "brings its own"),
+        ("evaluate random --from a.jsonl --frozen", "Leave out the method and its options"),
         ("compare a b", "There is no run 'a'"),
         ("runs --delete", "Say which run"),
         ("audit random --method llm-mob", "needs a model"),

@@ -89,7 +89,7 @@ class Failures:
             return f"No kind of case stands out both on {finders:,} users and on the {checkers:,} others."
         return (
             f"{counted(len(self.kinds), 'kind')} of case stood out on {finders:,} users, and again on the "
-            f"{checkers:,} others, who checked the finding."
+            f"{checkers:,} others, whose figure is under Checked."
         )
 
     def cases(self, name: str) -> pd.DataFrame:
