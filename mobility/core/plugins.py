@@ -14,6 +14,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from importlib import machinery
 from itertools import pairwise
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -149,6 +150,32 @@ def user_code(doing: str) -> Iterator[None]:
         raise PluginError(message) from error
 
 
+def import_from_source() -> None:
+    """From now on, compile the user's own modules whenever they are imported. Libraries keep their bytecode.
+
+    Bytecode is dated to the second, so it would hide a quick edit of the same length.
+    """
+    if _find_users_modules not in sys.path_hooks:
+        sys.path_hooks.insert(0, _find_users_modules)
+        sys.path_importer_cache.clear()
+
+
+class _SourceLoader(machinery.SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+
+def _find_users_modules(folder: str) -> machinery.FileFinder:
+    if not Path(folder).is_dir() or not is_users(str(Path(folder, "module.py").absolute())):
+        raise ImportError(f"{folder} is left to Python's own finders.")
+    return machinery.FileFinder(
+        folder,
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        (_SourceLoader, machinery.SOURCE_SUFFIXES),
+        (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+    )
+
+
 def _load_module(name: str) -> ModuleType:
     with _LOADING, _importing_from(Path.cwd()), user_code(f"Importing {name}"):
         try:
@@ -162,14 +189,12 @@ def _load_module(name: str) -> ModuleType:
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
     """The folder comes first for now, and last afterwards, for imports inside functions."""
-    # Bytecode is dated to the second, so a quick edit of the same length would go unnoticed.
-    was, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    import_from_source()
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
     try:
         yield
     finally:
-        sys.dont_write_bytecode = was
         sys.path.remove(str(folder))
         if str(folder) not in sys.path:
             sys.path.append(str(folder))

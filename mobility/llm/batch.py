@@ -122,10 +122,8 @@ class ModelBatch:
         try:
             while not self._is_over() and (position := take(worker)) is not None:
                 asked = self._ask(worker, position, events_of)
-                calls = [event for event in asked.events if isinstance(event, ModelCalled)]
-                only_cached = calls and all(call.cached for call in calls)
-                if only_cached and not had_a_usable_reply(asked.events) and "answered" not in self._results:
-                    cache.forget(asked.cache_keys)  # they may be from before the server was mended
+                if _fell_back_on_old_replies(asked.events):
+                    cache.forget(asked.cache_keys)  # they may be from before the server was fixed
                     asked = self._ask(worker, position, events_of)
                 self._arrive(asked)
         except BaseException as error:  # noqa: BLE001 - raised again by `run`
@@ -232,6 +230,14 @@ def model_result_of(events: Sequence[Event]) -> ModelResult:
     if had_a_usable_reply(events):
         return "answered"
     return "lost" if any(isinstance(event, BadReply) for event in events) else "unasked"
+
+
+def _fell_back_on_old_replies(events: Sequence[Event]) -> bool:
+    """Whether all of a case's replies were cached, and of no use. One that ran on is never paid for twice."""
+    calls = [event for event in events if isinstance(event, ModelCalled)]
+    if not calls or any(isinstance(event, Failed) for event in events):
+        return False
+    return all(call.cached for call in calls) and not had_a_usable_reply(events)
 
 
 def had_a_usable_reply(events: Sequence[Event]) -> bool:

@@ -5,7 +5,6 @@ user's code remembers, in a global or anywhere else, is the past of the case tha
 """
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +15,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple, Self
 
 from mobility.core.errors import CaseError, MobilityError
-from mobility.core.plugins import pickled_with_code
+from mobility.core.plugins import import_from_source, pickled_with_code
 from mobility.core.progress import Progress, silent
 from mobility.core.workers import Worker, WorkerState
 from mobility.history import Timeline
@@ -277,7 +276,7 @@ class _Loaded:
     def __init__(self, context: RunContext, our_variables: list[str]) -> None:
         config, source = context.config, context.config.method.source
         assert source
-        sys.dont_write_bytecode = True  # it is dated to the second, so it could hide a quick edit
+        import_from_source()
         self.recorder = Recorder(our_variables)
         seed_generators(config.seed, "load")
         self.context = context.with_config(method=replace(config.method, code=source.load()))

@@ -96,7 +96,8 @@ def _removed(steps: list[Step], truth: int) -> Verdict | None:
         return Verdict("filtered", f"Missed: {event.tool} removed the truth {where}.", position, event.tool)
     if isinstance(event, Ranked) and event.role == "cut":
         return Verdict("cut", f"Missed: the truth was not among the first {step.after} {where}.", position)
-    if isinstance(event, Ranked) and (position or event.role == "answer"):
+    # A method's first list is its retrieval, unless it is a model's choice or the answer itself.
+    if isinstance(event, Ranked) and (position or event.role == "answer" or event.by == "model"):
         return None
     return Verdict("never_retrieved", f"Missed: the truth was not retrieved {where}.", position)
 

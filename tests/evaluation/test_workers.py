@@ -74,7 +74,8 @@ def test_a_write_that_a_kill_cuts_short_is_undone(town):
     assert answers(stored_runs()[0][0]) == before
 
 
-def test_a_cluster_gives_the_same_answers_even_when_a_worker_is_killed(town):
+def test_a_cluster_gives_the_same_answers_even_when_a_worker_is_killed(town, monkeypatch):
+    monkeypatch.setattr("mobility.evaluation.runs.parallel.BATCH_SECONDS", 0.01)  # so that there are several
     distributed = pytest.importorskip("distributed")
     quiet = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     loopback = {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}

@@ -7,7 +7,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import silent
 from mobility.explain import verdict_search
 from mobility.explain.finder import Finder
-from mobility.explain.saved_traces import TraceRecord, TraceStore
+from mobility.explain.saved_traces import FORMAT, TraceRecord, TraceStore
 from mobility.history.case import Query
 from mobility.history.settings import Settings
 from mobility.llm import Model
@@ -32,7 +32,7 @@ def test_a_version_comes_back_whole_for_its_own_case_and_without_the_key():
 
     head, events = written.splitlines()
     (store.folder / "cd.jsonl").write_bytes(
-        json.dumps(json.loads(head) | {"version": 2}).encode() + b"\n" + events
+        json.dumps(json.loads(head) | {"version": FORMAT + 1}).encode() + b"\n" + events
     )
     (store.folder / "ef.jsonl").write_bytes(written[:-40])
     assert list(store.listed()) == ["ab12"]

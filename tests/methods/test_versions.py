@@ -5,6 +5,7 @@ After raising one, write its new answers with `python -m tests.methods.test_vers
 
 import json
 import os
+import re
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +27,7 @@ PINNED = Path(__file__).with_name("versions.json")
 # The fine-tuned models are left out: their answers rest on a base model that is not ours to pin.
 NAMES = [name for name, method in METHODS.items() if not method.decider or name in TRAINED]
 CASES = 20
+CALL_ID = re.compile(r"call_[0-9a-f]+")  # which a server makes up
 
 
 def answers_of(name):
@@ -39,7 +41,9 @@ def answers_of(name):
         for model in models[method.model]:
             context = RunContext(configure(name, model=model, parameters=small), row_split(town))
             for case, trace in zip(found, Predictor(context, town).traces(queries), strict=True):
-                asked = [] if method.learns else [call.prompt for call in trace.all(ModelCalled)]
+                asked = (
+                    [] if method.learns else [CALL_ID.sub("", call.prompt) for call in trace.all(ModelCalled)]
+                )
                 case += [trace.ranking[:2] if method.learns else trace.ranking, asked]
     return [digest(case)[:4] for case in found]
 

@@ -81,4 +81,6 @@ def test_a_stage_of_ones_own_is_not_taken_for_the_papers_stage_of_that_name():
     started = Started("mine", None, "ann", 10, 0, 5, 10, 3, 50)
     trace = Trace((started, Ranked("retrieval", (1, 2)), Answered((1, 2))))
     assert [step.title for step in steps_of(trace)] == ["Retrieval"]
-    assert verdict(Trace.from_json(trace.to_json()), 7).kind == "unlisted"
+    assert verdict(Trace.from_json(trace.to_json()), 7).kind == "never_retrieved"
+    drafted = Trace((started, Ranked("draft", (1, 2), by="model"), Answered((1, 2))))
+    assert verdict(drafted, 7).kind == "unlisted"

@@ -105,7 +105,7 @@ def test_the_demo_is_presented_with_each_truth_held_back():
     for _ in range(3):
         page.click("Reveal truth").click("Next case")
     assert "What do the filters keep?" in page.click("Next").click("Next").text
-    assert "Case 4 of 6" in page.text and page.address["step"] == "3"
+    assert "Case 4 of 8" in page.text and page.address["step"] == "3"
     concealed = page.text + page.click("Ranking").text
     assert not any(sign in concealed for sign in signs)
     page.click("Steps").click("Reveal truth")

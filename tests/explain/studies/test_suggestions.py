@@ -54,7 +54,8 @@ def test_a_suggestion_from_a_run_is_that_runs_case_and_carries_its_frequency():
 
 
 def test_the_demo_has_a_true_example_of_every_kind(home):
-    studies = demo_collection(open_finder("demo")).studies
+    *studies, tool4poi, agentmob = demo_collection(open_finder("demo")).studies
+    assert all("recorded" in study.scene.trace.model for study in (tool4poi, agentmob))
     assert [study.title for study in studies] == [kind.question for kind in KINDS]
     ooh, fast, broken, lost, rescued, spoiled = (study.scene for study in studies)
     assert "ooh" in ooh.strata

@@ -1,5 +1,7 @@
 """Naming a method, setting its parameters, and what counts as the same method."""
 
+import os
+import py_compile
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,16 @@ LATEST = "def mine(case, skip=0):\n    return case.recent.place[::-1][skip:]\n"
 
 def run_of(method, **options):
     return mobility.evaluate("random", method, limit=40, **options)
+
+
+def test_bytecode_never_hides_a_quick_edit(town, write):
+    helper = write("def pick(case): return case.recent.place[::+1]", "helper.py")
+    py_compile.compile(helper)
+    saved = Path(helper).stat()
+    write("def pick(case): return case.recent.place[::-1]", "helper.py")
+    os.utime(helper, ns=(saved.st_atime_ns, saved.st_mtime_ns))
+    run = run_of(f"{write('from helper import pick')}:pick")
+    assert run.cases["top"].equals(run.cases["last_place"])
 
 
 def test_the_same_file_gives_the_same_run_and_an_edit_a_new_one(town, write):

@@ -9,7 +9,6 @@ from threadpoolctl import ThreadpoolController
 from mobility.core.clock import DAY
 from mobility.core.errors import CancelledError
 from mobility.datasets.model import Dataset
-from mobility.methods import fits as host
 from mobility.methods.scorer import training as fitting
 from mobility.methods.scorer.scorer import Scorer
 from mobility.methods.scorer.training import examples, sample_rows
@@ -32,7 +31,6 @@ def test_a_fit_is_reproducible_stored_and_redone_if_damaged(home):
         return scorer_of(town, fits)(case_at(town, -1))
 
     first = answer()
-    host._memory.clear()
     assert answer() == first
     assert len(fits) == 1
     (path,) = home.glob("fits/*/*.npz")
@@ -40,7 +38,6 @@ def test_a_fit_is_reproducible_stored_and_redone_if_damaged(home):
     middle = len(whole) // 2
     for damaged in (b"", whole[:middle], whole[:middle] + bytes(64) + whole[middle + 64 :]):
         path.write_bytes(damaged)
-        host._memory.clear()
         assert answer() == first
     assert len(fits) == 4
 
