@@ -7,6 +7,8 @@ import tomllib
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
+import pytest
+
 CHECKOUT = Path(__file__).parents[1]
 NEVER_IMPORTED = {"tzdata"}  # `zoneinfo` reads it where the system has no time zones, as on Windows
 BY_EXTRA = {"distributed": "dask"}  # dask[distributed]
@@ -25,6 +27,7 @@ def imported_modules():
                 yield node.module
 
 
+@pytest.mark.slow
 def test_every_import_is_declared_and_every_dependency_is_imported():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
     optional = (each for extra in project["optional-dependencies"].values() for each in extra)

@@ -48,6 +48,7 @@ def test_the_notebook_example(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "case.html").exists()
 
 
+@pytest.mark.slow
 def test_the_readmes_agent_is_counted_and_scored(tmp_path):
     (file := tmp_path / "agent.py").write_text(*examples("README.md"), "utf-8")
     with endpoint(lambda body: says(re.findall(r"P\d+", str(body["messages"]))[-1])) as server:
@@ -85,6 +86,7 @@ def test_a_reference_is_in_step_with_the_code(name):
     assert (reference.DOCS / name).read_text("utf-8") == reference.text_of(name), f"Run: {reference.COMMAND}"
 
 
+@pytest.mark.slow
 def test_the_examples_of_ones_own_method_pass_the_check(tmp_path):
     (file := tmp_path / "mine.py").write_text("\n".join(examples("docs/plugins.md")), "utf-8")
     methods = methods_in(file).values()

@@ -34,6 +34,7 @@ def missing(shown, printed):
         printed = printed.partition(part)[2] if part and part in printed else printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.stem)
 def test_a_guide_works_from_start_to_finish(guide, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -62,6 +62,7 @@ def test_cases_and_predictions_as_frames(town):
         mobility.evaluate_predictions(town, cases)
 
 
+@pytest.mark.slow
 def test_rankings_have_names_and_coordinates(town):
     places = mobility.predict(town, "ann", "2024-03-08T09:00", homely).places
     assert places.loc[1].tolist() == ["home", "Home", "Spot", 40.71, -74.0, False]
@@ -87,6 +88,7 @@ def test_a_comparison_lists_the_cases_won_and_lost(town):
     assert paired.wins["all"] == (1, 1)
 
 
+@pytest.mark.slow
 def test_displays_are_offline_and_inert(town, browser, tmp_path):
     mine = mobility.evaluate(town, homely)
     mine.rename(HOSTILE)

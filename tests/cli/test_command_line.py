@@ -145,6 +145,7 @@ def test_long_work_reports_its_progress_when_the_output_is_no_terminal(monkeypat
     ]
 
 
+@pytest.mark.slow
 def test_the_list_of_runs_gives_accuracy_tokens_and_date_and_one_row_for_an_evaluation(monkeypatch):
     save_dataset(random_city(0).dataset)
     with endpoint() as server:

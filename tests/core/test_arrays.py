@@ -1,12 +1,14 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mobility.core.arrays import commonest
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.integers(-1, 12)))
 def test_commonest_agrees_with_counting_from_the_end(values):

@@ -24,6 +24,7 @@ def nodes():
     return [(path, node) for path in LIBRARY for node in ast.walk(ast.parse(path.read_text("utf-8")))]
 
 
+@pytest.mark.slow
 def test_no_library_source_spells_a_flag_and_every_option_that_it_names_is_one():
     spelt, named = [], set()
     for path, node in nodes():

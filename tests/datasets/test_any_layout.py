@@ -126,6 +126,7 @@ def leads_to_truth(path, options, named, truth, depth=0):
     return is_true(dataset, truth) and dataset.info.timezone == str(truth["time"].dt.tz)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", range(4))
 def test_the_true_visits_or_a_question_that_leads_to_them(batch, tmp_path):
     for seed in range(batch * 25, batch * 25 + 25):

@@ -53,6 +53,7 @@ def test_it_is_labelled_as_simulated_and_gets_no_tiles(city):
     assert not city.info.has_street_map
 
 
+@pytest.mark.slow
 def test_a_fresh_process_makes_the_city_that_stored_runs_refer_to_without_heavy_libraries():
     script = (
         "import sys; from mobility.datasets.demo import demo_city; "

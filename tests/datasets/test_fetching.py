@@ -73,6 +73,7 @@ def test_fetch_shows_the_terms_applies_the_filter_and_downloads_once(foursquare)
     assert len(fetch_dataset("nyc", "raw", min_visits=0).dataset) == 11
 
 
+@pytest.mark.slow
 def test_only_what_was_fetched_starts_with_street_tiles_and_a_no_stands(foursquare):
     by_hand = import_dataset(foursquare, "by-hand", member="TKY").dataset
     fetched = fetch_dataset("nyc").dataset
@@ -156,6 +157,7 @@ def test_a_cancelled_download_leaves_no_part(foursquare, home):
     assert not list((home / "downloads").iterdir())
 
 
+@pytest.mark.slow
 def test_the_button_fetches_and_a_failure_is_shown(foursquare):
     page = AppTest.from_file(Path(__file__).parents[2] / "pages/data.py", default_timeout=60)
     for source in ("tky", "nyc"):

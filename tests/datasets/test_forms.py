@@ -201,6 +201,7 @@ def test_the_clean_file_is_read_as_written(clean):
     assert list(clean.places[["id", "name", "category", "y", "x"]].itertuples(index=False)) == PLACES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_a_form_gives_the_clean_dataset(name, clean, tmp_path):
     imported = read(write(tmp_path, name, FORMS[name]))
@@ -238,6 +239,7 @@ def test_a_long_file_with_one_late_accent_keeps_it(encoding, tmp_path):
     assert read(path).dataset.places["category"].tolist() == ["Home", "Café"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -33,6 +33,7 @@ def located(frame, crs):
     return gpd.GeoDataFrame(frame.drop(columns=["lat", "lon"]), geometry=points)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changed",
     [
@@ -86,6 +87,7 @@ def test_staypoints_as_trackintel_makes_them():
     assert aside(imported) == {4: "no place"}
 
 
+@pytest.mark.slow
 def test_places_and_polygons_as_frames():
     venues = located(small(), 3857).set_index("place").rename_axis("id").assign(name=["Home", "Work"])
     places = read(small()[["user", "time", "place"]], places=venues[["name", "geometry"]]).dataset.places
@@ -99,6 +101,7 @@ def test_places_and_polygons_as_frames():
         assert "geometry holds polygons" in refused(small(), polygons=given)
 
 
+@pytest.mark.slow
 def test_the_manuals_reader_from_a_file_a_package_or_a_cell(tmp_path, monkeypatch):
     file, log = write(tmp_path, "beacons.py", BEACON), write(tmp_path, "a.beacon", LOG)
     write(tmp_path, "beacons-1.dist-info/METADATA", "Name: beacons\nVersion: 1\n")

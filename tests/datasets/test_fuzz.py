@@ -32,6 +32,7 @@ def test_a_time_that_the_clock_reads_can_be_shown(nominal):
     assert 0 < len(labels) < 5000
 
 
+@pytest.mark.slow
 def test_columns_of_times_and_offsets(tmp_path):
     rng, counts = random.Random(0), []
     for _ in range(150):
@@ -45,6 +46,7 @@ def test_columns_of_times_and_offsets(tmp_path):
     assert set(counts) == {8}
 
 
+@pytest.mark.slow
 def test_headers(tmp_path):
     rng, (header, rows), sizes = random.Random(0), SMALL.split("\n", 1), []
     for _ in range(100):

@@ -66,6 +66,7 @@ def test_a_slot_is_a_local_hour_with_data_and_is_known_once_it_ends(tmp_path):
     assert len(read(path, slot=30).dataset) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "crs"), [("a.geojson", 4326), ("a.geojson", 3857), ("a.gpkg", 32643), ("a.zip", 32643)]
 )
@@ -137,6 +138,7 @@ def test_a_gap_is_no_stay_and_a_stray_fix_splits_none(tmp_path):
     assert imported.dataset.known[0] - imported.dataset.time[0] == 601
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"stays": True}, {"stays": True, "grid": 50}])
 @pytest.mark.parametrize("seed", range(3))
 def test_no_later_fix_shapes_what_is_known_at_a_time(options, seed, tmp_path):
@@ -163,6 +165,7 @@ def gpx(fixes, extra=""):
     return f'<?xml version="1.0"?>\n{opening}\n{extra}<trk><trkseg>{"".join(points)}</trkseg></trk></gpx>'
 
 
+@pytest.mark.slow
 def test_gpx_geolife_and_trackintel_files_give_the_clean_dataset(tmp_path):
     fixes, _ = simulate(days=2, every=300)
     clean = read(table(tmp_path, fixes), stays=True).dataset.fingerprint
@@ -195,6 +198,7 @@ def accuracy(name, method, **options):
     return evaluate(name, method, **options).metrics["all"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["tool4poi", "agentmob"])
 def test_both_agents_run_on_simulated_stays(method, tmp_path):
     import_dataset(table(tmp_path, simulate(days=15, every=300)[0]), "gps", stays=True)

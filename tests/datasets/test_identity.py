@@ -16,6 +16,7 @@ def table(tmp_path, header, rows, name="a.csv"):
     return write(tmp_path, name, lines(header, rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("header", ["tracker", "track_id", "source"])
 @pytest.mark.parametrize("apart", [0, 3])
 def test_people_under_any_header_are_not_merged(header, apart, tmp_path):
@@ -107,6 +108,7 @@ def test_an_empty_place_column_leaves_fixes(tmp_path):
     assert (len(visits(imported)), imported.dataset.info.kind) == (3, "cells")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "cells", "options"),
     [

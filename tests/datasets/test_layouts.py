@@ -80,6 +80,7 @@ def test_recboles_atomic_files(tmp_path):
     assert is_clean(read(tmp_path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("crs", [4326, 32632])
 @pytest.mark.parametrize("name", ["a.geojson", "a.json", "a.gpkg", "a.parquet"])
 def test_points_in_their_declared_system(name, crs, tmp_path):
@@ -123,6 +124,7 @@ def test_googles_exports(key, tmp_path):
     assert imported.dataset.places["x"].tolist() == pytest.approx([-73.6] * 3, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_takeout_is_one_person_and_counts_no_day_twice(tmp_path):
     write(tmp_path, "t/Records.json", google("locations"))
     write(tmp_path, "t/archive_browser.html", "<html></html>")
@@ -152,6 +154,7 @@ def test_what_holds_no_visits_is_called_what_it_is(name, content, message, tmp_p
     assert message in refused(write(tmp_path, name, content))
 
 
+@pytest.mark.slow
 def test_shanghai_as_dplink_ships_it(tmp_path):
     data = tmp_path / "DPLink/data"
     write(tmp_path, "inner/isp", "7\t8,31,121.4701_31.2301|9,32,31.3_121.5\n")
@@ -167,6 +170,7 @@ def test_shanghai_as_dplink_ships_it(tmp_path):
     assert len(read(data, member="weibo").dataset) == 1
 
 
+@pytest.mark.slow
 def test_massive_steps_is_in_utc_and_its_split_is_read_if_it_is_all_there(tmp_path):
     header = "trail_id,user_id,venue_id,latitude,longitude,venue_city,venue_city_latitude,timestamp"
     rows = [

@@ -54,6 +54,7 @@ def test_coordinates_under_unknown_headers_are_not_taken_for_none(tmp_path):
     assert "UTC stands in" in notes(read(path, **answers(asked(path))[-1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "winter", "summer"),
     [
@@ -72,6 +73,7 @@ def test_the_offsets_in_a_file_give_the_local_hour(tmp_path, header, winter, sum
     assert mobility.open_dataset("town").visits["time"].dt.hour.tolist() == [9, 9]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_every_method_runs_and_no_model_is_sent_a_nan(town):
     asked_for = []
@@ -100,6 +102,7 @@ def test_every_method_runs_and_no_model_is_sent_a_nan(town):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(("method", "row"), [("tool4poi", -1), ("agentmob-plus", -2)])
 def test_a_case_is_drawn_saved_and_exported(method, row, town, tmp_path):

@@ -120,6 +120,7 @@ def interrupted(action, step):
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first_release", [False, True])
 def test_ctrl_c_at_any_step_of_a_replacement_leaves_the_old_dataset_or_the_new(first_release, home, own):
     old, new, seen = town("home"), town("gym"), set()
@@ -135,6 +136,7 @@ def test_ctrl_c_at_any_step_of_a_replacement_leaves_the_old_dataset_or_the_new(f
     assert files(home) == own
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_any_step_of_a_rename_leaves_the_dataset_whole(home, own):
     dataset, seen = town("home"), set()
     for step in count():

@@ -86,6 +86,7 @@ def test_columns_that_give_different_times_are_asked_about(header, forms, right,
     assert visits(read(path, **answers(asked(path))[right]))[0] == FIRST
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "forms"),
     [

@@ -150,6 +150,7 @@ def on_dates(tmp_path, dates):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mark", "-/.")
 def test_a_short_year_that_comes_first_is_asked_about(mark, tmp_path):
     path = on_dates(tmp_path, [mark.join(["24", "03", day]) for day in ("01", "02", "15")])

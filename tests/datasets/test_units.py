@@ -21,6 +21,7 @@ def commuters(x, y, step, every="4h"):
     return pd.DataFrame(rows, columns=["user", "time", "place", "x", "y"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("x", "y", "step"), [(20, 10, 3), (-4, -2, 3), (0, 0, 0.3), (10, -25, 2), (20, 120, 3), (300, 200, 3)]
 )
@@ -34,6 +35,7 @@ def test_kilometres_are_asked_about_and_read_on_a_plane(x, y, step):
         assert np.allclose(places, rows[["x", "y"]])
 
 
+@pytest.mark.slow
 def test_fixes_on_a_plane_fall_in_cells_on_both_sides_of_its_origin():
     rows = commuters(-3.1, -0.6, 3, every="5min").drop(columns="place")
     assert PLANE[0] in answers(asked(rows))
@@ -96,6 +98,7 @@ def test_old_dates_are_no_doubt(time):
     assert read(counted([time])).report.rows_kept == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("wrong", "at"),
     [

@@ -3,6 +3,7 @@
 import json
 import threading
 
+import pytest
 from streamlit.testing.v1 import AppTest
 
 from mobility.datasets.importing import Import
@@ -39,6 +40,7 @@ class Wizard:
         return self.settled(next(it for it in self.page.selectbox if it.label == label).set_value(value))
 
 
+@pytest.mark.slow
 def test_questions_are_answered_with_buttons_beside_the_first_rows(tmp_path):
     rows = [(user, "13.03.2024", f"0{at}:15", f"Bar {at}", 52.5, 13.4) for user in "abc" for at in (8, 9)]
     wizard = Wizard(write(tmp_path, "diary.csv", lines("Diary\nWer,Date,Came,Titel,lat,lon", rows)))
@@ -52,6 +54,7 @@ def test_questions_are_answered_with_buttons_beside_the_first_rows(tmp_path):
     assert stored.info.clock.iso(int(stored.time[0])) == "2024-03-13T08:15:00+01:00"
 
 
+@pytest.mark.slow
 def test_a_corrected_file_is_never_imported_as_it_was(tmp_path):
     wizard = Wizard(write(tmp_path, "a.csv", SMALL))
     write(tmp_path, "a.csv", SMALL.replace("office", "gym"))
@@ -71,6 +74,7 @@ def test_an_edited_reader_refreshes_the_preview(tmp_path, monkeypatch):
     assert load_dataset("a").user_ids.tolist() == ["bo"]
 
 
+@pytest.mark.slow
 def test_the_choices_hold_every_files_columns(tmp_path):
     write(tmp_path, "in/a.csv", SMALL)
     write(tmp_path, "in/b.csv", SMALL.replace("time", "Wann").replace("ann,2", "bo,2"))
@@ -84,6 +88,7 @@ def test_every_option_has_a_control():
     )
 
 
+@pytest.mark.slow
 def test_the_form_shows_the_columns_in_use_and_a_note_has_a_button(tmp_path):
     text = "user,time,place_id,place,lat,lon\nann,2024-03-05 08:00,7,Sportpark,52.5,13.4"
     wizard = Wizard(write(tmp_path, "a.csv", text))
@@ -98,6 +103,7 @@ def test_the_form_shows_the_columns_in_use_and_a_note_has_a_button(tmp_path):
     assert shown[:5] == ["ann", "Tue 5 Mar 2024 09:00", "Sportpark", "ann", "Sportpark"]
 
 
+@pytest.mark.slow
 def test_another_file_of_the_same_name_starts_with_no_choices(tmp_path):
     text = SMALL.replace("2024-03-05", "03/04/2024")
     wizard = Wizard(write(tmp_path, "one/a.csv", text)).click("The day is first")
@@ -105,6 +111,7 @@ def test_another_file_of_the_same_name_starts_with_no_choices(tmp_path):
     assert "day or the month" in wizard.page.info[0].value
 
 
+@pytest.mark.slow
 def test_a_slow_save_leaves_the_wizard_empty(tmp_path, monkeypatch):
     done = threading.Event()
     monkeypatch.setattr(Import, "save", lambda *_, **__: done.wait(60))
@@ -113,6 +120,7 @@ def test_a_slow_save_leaves_the_wizard_empty(tmp_path, monkeypatch):
     assert wizard.page.session_state.draft.files == []
 
 
+@pytest.mark.slow
 def test_the_epoch_and_the_units_are_answered_with_buttons(tmp_path):
     rows = [("a", 667_814_400 + 4 * 3600 * at, at, 20 + 3 * at, 10) for at in range(4)]
     wizard = Wizard(write(tmp_path, "a.csv", lines("user,time,place,x,y", rows)))

@@ -33,6 +33,7 @@ def demo_plan():
     return Plan.of(open_timeline("demo"), protocol="chronological", limit=250)
 
 
+@pytest.mark.slow
 def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
     run = run_plan(demo_plan, configure("tool4poi"))
     cases, traces = run.outcomes, run.file.traces(run.outcomes["row"])
@@ -45,6 +46,7 @@ def test_survival_agrees_with_the_traces_and_verdicts_add_up(demo_plan):
     assert sum(map(int, re.findall(r" · (\d+)</text>", sankey(cases, "{}={}".format)))) == 250
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "last_stage"), [("tool4poi", "rerank"), ("agentmob", "calibration")])
 def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_stage):
     whole, ablated = (
@@ -56,6 +58,7 @@ def test_the_stage_before_the_last_equals_its_ablation(demo_plan, method, last_s
     assert last.gain.value == pytest.approx(last.score.value - before.score.value)
 
 
+@pytest.mark.slow
 def test_the_sweep_foretells_a_run_at_another_threshold(demo_plan):
     gate = next(
         g for g in habit_sweep(run_plan(demo_plan, configure("markov")).outcomes, 3) if g.threshold == 0.5

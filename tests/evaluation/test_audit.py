@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from mobility.api import audit
 from mobility.evaluation.audit import with_future_shuffled
@@ -22,6 +23,7 @@ def test_shuffling_keeps_the_past_and_a_valid_dataset():
     assert other.from_frames(other.info, other.visit_frame(), other.places).fingerprint == other.fingerprint
 
 
+@pytest.mark.slow
 def test_the_audit_names_the_step_that_leaks(town):
     def peeks(case):
         yield Ranked(
@@ -41,12 +43,14 @@ def test_a_diary_of_two_places_can_pass(tmp_path):
     assert audit(Timeline(diary), configure("markov")).passed
 
 
+@pytest.mark.slow
 def test_a_models_whims_are_no_leak(town):
     with endpoint() as server:
         report = audit(town, configure("llm-direct", model=server.model(fresh=True)), limit=4, frozen=True)
     assert (report.passed, report.in_training, len(server.requests)) == (True, 1, 4)
 
 
+@pytest.mark.slow
 def test_on_new_york_the_audit_passes_and_catches_its_control(nyc):
     report = audit(nyc, configure("tool4poi"), limit=4)
     control = report.control

@@ -16,6 +16,7 @@ def as_json(*arguments):
     return json.loads(invoke(*arguments, "--json").stdout)
 
 
+@pytest.mark.slow
 def test_evaluate_name_export_compare_and_delete(town, tmp_path):
     out = tmp_path / "out.jsonl"
     ours = run_json("evaluate", "random", "--method", "tool4poi", "--limit", 40, "--predictions", out)
@@ -36,16 +37,19 @@ def test_evaluate_name_export_compare_and_delete(town, tmp_path):
     assert [run["run"] for run in as_json("runs")] == [markov["run"], ours["run"]]
 
 
+@pytest.mark.slow
 def test_the_table_shows_the_filters_and_the_baselines(town):
     printed = invoke("evaluate", "random", "--method", "agentmob", "--limit", 10).stdout
     assert all(words in printed for words in ("Rows dropped", "A seeded sample of 10", "OOH", "last-place"))
 
 
+@pytest.mark.slow
 def test_audit(town):
     report = as_json("audit", "random", "--method", "markov", "--limit", 4)
     assert (report["passed"], report["control"]["caught"]) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -25,6 +25,7 @@ def picking(position):
     return script
 
 
+@pytest.mark.slow
 def test_an_agent_is_paired_with_its_own_rules():
     options = {"without": ["calibration"], "frozen": True, **CASES}
     with endpoint(picking(0)) as agreeing, endpoint(picking(1)) as contrary:

@@ -37,12 +37,14 @@ def fitted_on(tmp_path):
     return run, lambda row: town.rows_before(town.visits.time[row]), town.rows_before(row_split(town))
 
 
+@pytest.mark.slow
 def test_one_early_case_does_not_hold_the_later_ones_to_its_fit(fitted_on):
     run, before, split = fitted_on
     expected = [before(50), before(50), 256, 512, split, split]  # and any visits at the same second
     assert run([50, 100, 300, 600, 800, 899]) == pytest.approx(expected, abs=5)
 
 
+@pytest.mark.slow
 def test_otherwise_training_ends_before_the_earliest_case(fitted_on):
     run, before, _ = fitted_on
     assert run([450, 600, 899]) == [before(450)] * 3

@@ -46,6 +46,7 @@ def figure(results, label, metric="acc@1", stratum="all"):
     return results.table.set_index(["label", "stratum", "metric"]).loc[label, stratum, metric]
 
 
+@pytest.mark.slow
 def test_the_demos_experiment(tmp_path):
     assert invoke("experiment", EXAMPLES / "demo.toml", "-o", tmp_path / "out").exit_code == 0
     files = contents(tmp_path / "out")
@@ -70,6 +71,7 @@ def test_the_demos_experiment(tmp_path):
     assert "<script" not in page and "http" not in page.replace("http-equiv", "")
 
 
+@pytest.mark.slow
 def test_killed_and_resumed_it_writes_the_same_and_a_second_go_asks_nothing(town, tmp_path, monkeypatch):
     enough = threading.Event()
 
@@ -142,6 +144,7 @@ def test_only_methods_with_chance_are_repeated_and_the_best_is_marked(town):
     assert rb"a\_b \& \textless{}i" in latex_file(main) and "<i>" not in as_html(laid_out(main))
 
 
+@pytest.mark.slow
 def test_retrieval_new_places_and_calibration_are_given_where_they_are_known(town, tmp_path):
     metrics = ["calibration_error", "retrieved", "new_places@10"]
     methods = [
@@ -168,6 +171,7 @@ def test_retrieval_new_places_and_calibration_are_given_where_they_are_known(tow
     assert "Calibration error: the gap" in main.caption
 
 
+@pytest.mark.slow
 def test_a_cell_that_fails_is_marked_and_the_rest_go_on(town, tmp_path):
     def broken(case):
         return 1 / 0
@@ -203,6 +207,7 @@ def test_one_budget_covers_every_model_and_the_cost_comes_first(town):
     assert len(server.requests) == 24
 
 
+@pytest.mark.slow
 def test_the_audit_is_reported_and_a_leaky_method_cannot_be_best(town):
     def peeks(case):
         timeline = case.history._timeline
@@ -217,6 +222,7 @@ def test_the_audit_is_reported_and_a_leaky_method_cannot_be_best(town):
     assert (stored.audit, stored.entries[0].best) == ("failed", False)
 
 
+@pytest.mark.slow
 def test_a_wide_table_goes_on_below_with_whole_datasets(town, tmp_path):
     datasets = [{"name": "random", "label": f"first {n}", "limit": n} for n in (5, 6, 7, 8)]
     main = tables_of(run(["markov"], tmp_path, datasets=datasets))[0]
@@ -262,6 +268,7 @@ def test_the_whole_file_is_checked_before_any_work(town, keys, message):
     assert stored_runs() == ([], {})
 
 
+@pytest.mark.slow
 def test_it_replaces_its_own_files_and_nobody_elses(town, tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / "table.tex").write_text("mine")
@@ -274,6 +281,7 @@ def test_it_replaces_its_own_files_and_nobody_elses(town, tmp_path):
     assert not (out / "ablations.tex").exists()
 
 
+@pytest.mark.slow
 def test_chosen_runs_saved_as_a_file_give_the_same_runs(town, tmp_path, monkeypatch):
     (mine := tmp_path / "mine.py").write_text("def latest(case, most=1): return case.own.place[::-1][:most]")
     with endpoint() as server, endpoint() as usual:

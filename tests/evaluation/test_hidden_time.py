@@ -96,6 +96,7 @@ class Witness:
         return [case.last_place]
 
 
+@pytest.mark.slow
 def test_each_task_has_its_own_fit_and_run_and_the_same_strata(town):
     given, hidden = (mobility.evaluate(town, Witness, hide_time=hide) for hide in (False, True))
     assert given.id != hidden.id
@@ -109,6 +110,7 @@ def test_each_task_has_its_own_fit_and_run_and_the_same_strata(town):
     assert any("tasks differ" in note for note in mobility.compare(given, "Mine").notes)
 
 
+@pytest.mark.slow
 def test_the_audit_catches_a_method_that_reads_the_hidden_time(town):
     def peeks(case):
         timeline = case.history._timeline

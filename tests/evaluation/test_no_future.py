@@ -75,6 +75,7 @@ NETWORKS = {*TRAINED, *FINE_TUNED}
 ON_RULES = [configure(name) for name in METHODS if METHODS[name].model != "required" and name not in NETWORKS]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_no_method_on_rules_sees_the_future(seed, both_worlds):
     rng, dataset = np.random.default_rng(seed), random_city(seed).dataset
@@ -84,6 +85,7 @@ def test_no_method_on_rules_sees_the_future(seed, both_worlds):
         assert_unchanged(both_worlds(dataset, row, ON_RULES, rng))
 
 
+@pytest.mark.slow
 def test_a_scorer_that_really_fits_sees_no_future(both_worlds):
     rng, dataset = np.random.default_rng(0), random_city(7, visits=1400).dataset
     first_test_row = int(dataset.time.searchsorted(row_split(Timeline(dataset))))
@@ -93,6 +95,7 @@ def test_a_scorer_that_really_fits_sees_no_future(both_worlds):
         assert {scored.fitted for real, _ in pairs for scored in real.all(Scored)} == {fitted}
 
 
+@pytest.mark.slow
 def test_no_prompt_holds_the_future(both_worlds):
     rng, dataset = np.random.default_rng(1), random_city(1).dataset
 

@@ -36,6 +36,7 @@ def test_a_models_run_is_browsed_elsewhere_with_no_endpoint(town, tmp_path, move
     assert not mobility.import_runs(tmp_path / "runs.zip").datasets and len(stored_runs()[0]) == 2
 
 
+@pytest.mark.slow
 def test_an_experiments_folder_holds_its_runs_only_on_request(town, tmp_path, move_to_coauthor):
     keys = {"datasets": ["random"], "methods": ["markov", "last-place"], "limit": 20, "audit": False}
     mobility.experiment(keys, tmp_path / "out")
@@ -50,6 +51,7 @@ def test_an_experiments_folder_holds_its_runs_only_on_request(town, tmp_path, mo
     assert ExperimentResults(record).table.equals(table)
 
 
+@pytest.mark.slow
 def test_no_path_of_the_authors_is_exported(town, tmp_path):
     (table := tmp_path / "table.txt").write_text("3")
     (tmp_path / "mine.py").write_text(f"def mine(case): return [int(open({str(table)!r}).read())]")

@@ -41,6 +41,7 @@ def share_told_apart(repeats, **options):
     return np.mean([any(beyond_noise(gaps)) for gaps in trials])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("repeats", "options"),
     [
@@ -97,6 +98,7 @@ def test_no_difference_at_all_is_no_certainty():
     assert one_case_a_user(0, 0, cases=50) == pytest.approx((50, 0, -0.071, 0.071), abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("differing", "cases_a_user"), [(4, 1), (8, 1), (15, 1), (8, 12), (30, 12)])
 def test_the_error_rate_holds_when_few_cases_differ(differing, cases_a_user):
     """Equal methods. Where they differ on a user, all of that user's cases lean the same way."""

@@ -68,6 +68,7 @@ def after(seconds):
 # The budget.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [20_000, 60_000, 150_000])
 @pytest.mark.parametrize("long_one", ["answer", ""], ids=["the last reply", "every reply"])
 def test_long_replies_do_not_pass_the_budget(server, budget, long_one):
@@ -77,6 +78,7 @@ def test_long_replies_do_not_pass_the_budget(server, budget, long_one):
     assert 0.6 * budget < sum(bill) < 1.1 * budget
 
 
+@pytest.mark.slow
 def test_each_try_with_a_small_budget_stores_cases_and_nothing_is_paid_for_twice(server):
     server.delay, answered = 0.02, [0]
     for _ in range(3):
@@ -117,6 +119,7 @@ def test_descriptions_keep_to_the_budget_and_store_all_that_was_paid_for(server)
 # Requests in flight.
 
 
+@pytest.mark.slow
 def test_a_slow_reply_outlasts_a_stop_and_its_case_is_stored(server):
     server.script = in_order(after(2.5), then=error(401, "Bad key"))
     with pytest.raises(EndpointError):
@@ -124,6 +127,7 @@ def test_a_slow_reply_outlasts_a_stop_and_its_case_is_stored(server):
     assert stored().answered == 1
 
 
+@pytest.mark.slow
 def test_a_budget_stop_stores_every_case_that_was_paid_for_however_slow(server):
     server.script = in_order(after(2.5))
     with pytest.raises(BudgetSpentError):
@@ -175,6 +179,7 @@ def test_a_cancel_returns_at_once_sends_nothing_more_and_keeps_the_late_replies(
 # A model that is not answering.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "limit", "fault"),
     [

@@ -38,6 +38,7 @@ def is_alive(process):
         return False
 
 
+@pytest.mark.slow
 def test_a_killed_evaluation_leaves_no_workers_and_resumes_to_the_same_result(town, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     with subprocess.Popen(
@@ -74,6 +75,7 @@ def test_a_write_that_a_kill_cuts_short_is_undone(town):
     assert answers(stored_runs()[0][0]) == before
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_answers_even_when_a_worker_is_killed(town, monkeypatch):
     monkeypatch.setattr("mobility.evaluation.runs.parallel.BATCH_SECONDS", 0.01)  # so that there are several
     distributed = pytest.importorskip("distributed")

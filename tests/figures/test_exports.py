@@ -35,6 +35,7 @@ def svg_texts(scene, **options):
     return [element.text or "" for element in drawing.iter("{http://www.w3.org/2000/svg}text")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["html", "json", "svg"])
 def test_the_user_id_is_replaced_everywhere_unless_it_is_kept(form):
     scene = gym_scene("zoe.k")
@@ -134,6 +135,7 @@ def test_japanese_is_drawn_with_a_font_that_has_it():
     assert exported(Study.of(scene), "pdf").startswith(b"%PDF")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph")
 def test_a_figure_says_when_no_font_has_a_character():
     scene = gym_scene()
@@ -185,6 +187,7 @@ def test_a_case_with_parts_missing_is_exported_all_the_same(name):
     assert outcome in html.unescape(exported(Study.of(scene), "html").decode())
 
 
+@pytest.mark.slow
 def test_the_suffix_chooses_the_format(tmp_path):
     starts = {"pdf": b"%PDF", "svg": b"<?xml", "png": b"\x89PNG", "html": b"<!doctype", "json": b"{"}
     prediction = mobility.predict(station_town(), "ann", "2024-01-05T17:00", "markov")

@@ -68,6 +68,7 @@ def test_a_damaged_or_newer_cache_is_named_and_left_alone(server, home):
     assert server.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", MODEL_METHODS)
 def test_the_estimate_sends_nothing_and_is_near_the_real_cost(server, method):
     def sample(model):
@@ -98,6 +99,7 @@ def test_the_budget_stops_concurrent_workers_and_the_run_resumes_without_paying_
     assert len(server.requests) == 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("context", [4096, 2048])
 @pytest.mark.parametrize("method", MODEL_METHODS)
 def test_prompts_fit_the_context_however_long_the_history_and_the_names(server, method, context):

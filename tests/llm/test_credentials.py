@@ -53,6 +53,7 @@ def everything_shown(model):
         return str(stop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("login", "query", "key"), CREDENTIALS.values(), ids=CREDENTIALS)
 def test_an_echoed_secret_is_never_shown_logged_or_stored(server, home, caplog, login, query, key):
     caplog.set_level(logging.DEBUG)
@@ -73,6 +74,7 @@ def test_an_echoed_secret_is_never_shown_logged_or_stored(server, home, caplog, 
         assert not login or server.headers[-1]["authorization"].split()[1][:8] not in shown, kind
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("token", ["Zq1", "tok_Zq81hunter2hunter2", quote(AWKWARD, safe="")])
 def test_a_token_in_the_path_is_sent_and_never_shown_logged_or_stored(server, home, caplog, token):
     caplog.set_level(logging.DEBUG)

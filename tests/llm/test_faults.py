@@ -47,6 +47,7 @@ def test_a_fault_that_dooms_every_case_stops_at_once_and_names_its_cause(server,
     assert len(server.requests) == 1
 
 
+@pytest.mark.slow
 def test_an_unreachable_endpoint_gets_one_message(monkeypatch):
     address = f"http://127.0.0.1:{free_port()}/v1"
     monkeypatch.setenv("OPENAI_BASE_URL", address)
@@ -126,6 +127,7 @@ def misbehaving(seed):
     return script
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", MODEL_METHODS)
 def test_against_a_server_that_only_misbehaves_every_case_ends_with_no_invented_place(server, method):
     server.script = misbehaving(seed=method)

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 
+import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
@@ -49,6 +50,7 @@ def seeded(examples):
     )
 
 
+@pytest.mark.slow
 @seeded(400)
 @given(texts | values.map(json.dumps), st.booleans(), st.sampled_from([FUNCTIONS, FUNCTIONS[1:]]))
 @example('{"ranking": [' + '{"id": ' * 600 + "1" + "}" * 600 + "]}", False, FUNCTIONS)
@@ -62,6 +64,7 @@ def test_any_text_is_repaired_into_what_was_on_offer_or_refused(text, cut_off, f
             assert choice.name == "look" or choice.arguments["ranking"] in ([1], [2], [1, 2], [2, 1])
 
 
+@pytest.mark.slow
 @seeded(100)
 @given(st.text() | st.from_regex(r"\d{1,25} Jan \d{1,25} \d{1,25}:00 [+-]\d{1,25}", fullmatch=True))
 def test_any_retry_after_is_a_wait_or_nothing(header):
@@ -95,6 +98,7 @@ def damaged(data, value):
     return value
 
 
+@pytest.mark.slow
 @seeded(200)
 @given(st.data(), st.sampled_from(SOUND), st.sampled_from([None, None, None, 200, 302, 400, 429, 500]))
 def test_any_reply_or_error_gives_a_trace_that_can_be_stored_or_a_clear_error(

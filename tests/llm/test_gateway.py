@@ -104,6 +104,7 @@ def test_the_responses_api_is_passed_on(server):
     assert [message["content"] for message in chat_of(seen[0])["messages"]] == ["Where?", "Home."]
 
 
+@pytest.mark.slow
 def test_a_subprocess_with_no_model_chosen_is_charged_to_the_case_or_to_none(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-real-secret")
     code = f"import openai; openai.OpenAI().chat.completions.create(model='mine', messages={HELLO})"

@@ -45,6 +45,7 @@ TRICKLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trickle", TRICKLES.values(), ids=TRICKLES)
 def test_a_trickle_ends_at_the_timeout_and_its_connection_is_closed(server, trickle):
     closed = threading.Event()
@@ -84,6 +85,7 @@ for name in sys.argv[2:]:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
 def test_a_flood_is_refused_under_a_cap_of_one_gigabyte(server):
     bomb = gzip.compress(MEGABYTE) * 2048

@@ -35,6 +35,7 @@ def writing(tokens, bill):
     return script
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [30, 3000, 15_000, 10**6])
 @pytest.mark.parametrize("budget", [5000, 40_000])
 def test_a_budget_holds_whatever_the_replies_length(server, length, budget):
@@ -60,6 +61,7 @@ def test_a_reply_that_met_the_limit_is_asked_for_again_only_under_a_higher_one(s
     assert set(bill) == {2400} and by_the_model(run("llm-mob", server.model()))
 
 
+@pytest.mark.slow
 def test_prompts_that_never_get_their_reply_are_misses_counted_at_their_limit_and_paid_for_once(server):
     released = threading.Event()
     server.script = unless_greeted(
@@ -98,6 +100,7 @@ def test_the_limit_is_dropped_only_for_a_server_that_takes_none(server):
     assert trace.first(ModelCalled).adapted == "no length limit" and "max_tokens" not in server.requests[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outage", [30, 540])
 def test_a_server_that_has_answered_is_waited_for_and_the_user_is_told(
     server, waits, monkeypatch, caplog, outage

@@ -18,6 +18,7 @@ def reporting(**usage):
     return lambda body: Http(200, completion(well_behaved(body), usage=usage))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cached", [{"prompt_tokens_details": {"cached_tokens": 600}}, {"prompt_cache_hit_tokens": 600}]
 )
@@ -51,6 +52,7 @@ def test_the_estimate_has_a_cost_only_with_prices(server):
     assert estimate_cost(CITY, "agentmob", model=server.model(), limit=5).cost is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", [50, 3000])
 def test_a_budget_in_money_stops_concurrent_workers_and_the_run_resumes(server, output):
     server.script = reporting(prompt_tokens=500, completion_tokens=output)

@@ -23,6 +23,7 @@ def leaky(body):
     return well_behaved(body) | {"content": f"Your key is {KEY}."}
 
 
+@pytest.mark.slow
 def test_the_key_is_in_no_file_export_output_or_url(server, home, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_LOG", "debug")
@@ -57,6 +58,7 @@ def test_the_environments_credentials_go_to_no_other_endpoint(server, monkeypatc
     assert server.headers[0]["x-api-key"] == KEY and KEY not in json.dumps(typed.headers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", MODEL_METHODS)
 def test_no_user_id_place_id_date_or_coordinate_is_sent(server, method):
     data = random_city(3).dataset
@@ -68,6 +70,7 @@ def test_no_user_id_place_id_date_or_coordinate_is_sent(server, method):
     assert not re.search(r"secret|\bp\d+\b|\b2024\b|\b(40|7[34])\.\d\d|87G\w{5}", sent)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", MODEL_METHODS)
 def test_prompts_do_not_depend_on_later_visits(server, method):
     whole = random_city(4)

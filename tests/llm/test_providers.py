@@ -176,6 +176,7 @@ def test_openrouters_inner_error_is_acted_on_and_shown(server):
 WRONG_ORDER = Http(400, {"object": "error", "message": "Unexpected role 'user' after role 'tool'"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["tool4poi", "agentmob"])
 @pytest.mark.parametrize("good_turns", [0, 1, 2])
 def test_mistral_is_never_sent_a_user_message_after_a_tools(server, method, good_turns):

@@ -54,6 +54,7 @@ def test_a_model_keeps_its_tools_when_its_first_call_is_overtaken_by_prose(serve
     assert by_the_model(run("agentmob", server.model())) and "tools" in server.requests[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "refusal",
     [
@@ -94,6 +95,7 @@ def test_ids_that_repeat_under_an_enum_are_kept_once(server):
 # One set of parameters works everywhere.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", MODEL_METHODS)
 @pytest.mark.parametrize(("mode", "extra"), [("auto", "tools"), ("json", "response_format")])
 def test_only_what_is_needed_is_sent(server, method, mode, extra):
@@ -170,6 +172,7 @@ NO_COMPLETIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", NO_COMPLETIONS.values(), ids=NO_COMPLETIONS)
 def test_a_reply_that_is_no_completion_is_retried_and_then_loses_only_its_case(server, reply):
     lost = direct(server, *[reply] * 4)
@@ -204,6 +207,7 @@ MALFORMED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reply", MALFORMED.values(), ids=MALFORMED)
 def test_a_malformed_call_is_repaired_and_the_repair_recorded(server, reply):
     trace = direct(server, reply)

@@ -48,6 +48,7 @@ def answers_of(name):
     return [digest(case)[:4] for case in found]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_same_version_gives_the_same_answers(name):
     if name in TRAINED and not find_spec("torch"):

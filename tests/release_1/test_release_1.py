@@ -130,6 +130,7 @@ def test_a_dataset_gives_the_same_answers_and_pairs_with_its_old_runs(dataset):
     assert mobility.compare(run, mobility.open_run(then["summary"]["run"])).summary()["cases"] == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_has_the_same_figures_cases_answers_and_traces(name, command):
     then, unknown = RUNS[name], UNKNOWN_OF_A_FILE if name == "imported" else ()
@@ -200,6 +201,7 @@ def test_a_new_fit_leaves_the_old_one_and_its_run_alone(workspace):
     assert not lost(RUNS["scorer"]["summary"]["metrics"], mobility.open_run(old.id).metrics)
 
 
+@pytest.mark.slow
 def test_the_documented_commands_run(command, server):
     # Since 0.2.0 a case holds more evidence, so the manual's budget covers only a model that calls its
     # tools in one turn, as it is told to. The changelog has the upgrade step for the others.

@@ -102,6 +102,7 @@ def test_the_saved_fork_and_the_case_study_open():
     assert not lost(without(THEN["studies"], "about", "verdict"), case["summary"])
 
 
+@pytest.mark.slow
 def test_no_cached_reply_is_paid_for_again(tmp_path):
     """Nothing listens at that address any more, so only the cache can answer."""
     model = mobility.Model("scripted", THEN["endpoint"])

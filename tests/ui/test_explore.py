@@ -62,6 +62,7 @@ def test_a_week_whose_endpoint_fails_says_so_and_can_be_tried_again(gym_case, mo
         assert "of 2 visits right" in page.text and not page.errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tab", "sign"),
     [

@@ -37,6 +37,7 @@ def plugin(tmp_path, monkeypatch):
     return path
 
 
+@pytest.mark.slow
 def test_run_in_explore_reads_a_changed_file_again(plugin):
     places = open_timeline("demo").whole().places
     page = Page("explore", dataset="demo", method="mine.py:listed")
@@ -45,6 +46,7 @@ def test_run_in_explore_reads_a_changed_file_again(plugin):
     assert f"Answer: {places.label(4)}" in page.click("Run").go(step=None, play=None).text
 
 
+@pytest.mark.slow
 def test_a_run_that_failed_the_audit_never_leads_and_a_restart_remembers(plugin):
     run = mobility.evaluate("demo", f"{plugin}:peeks")
     assert "mine.py:peeks · yours leads" in Page("compare", dataset="demo", runs=run.id).text
@@ -68,6 +70,7 @@ def test_a_models_run_that_new_run_reserved_pairs_with_its_rules():
     assert mobility.model_contribution(file.id).comparison.second.label == "tool4poi"
 
 
+@pytest.mark.slow
 def test_a_saved_experiment_gives_the_same_runs_from_another_folder(plugin, tmp_path):
     lonely = mobility.evaluate("demo", "markov", protocol="chronological", limit=30)
     lonely.file.update(notes=("A note about the protocol.",))

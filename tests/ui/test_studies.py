@@ -121,6 +121,7 @@ def test_a_suggestion_is_saved_with_how_common_it_is(town, talk):
     assert f"of {run.done} cases" in talk.entries()[-1].notes
 
 
+@pytest.mark.slow
 def test_a_plug_ins_case_is_shown_without_its_code_being_loaded(gym_case, tmp_path):
     (plugin := tmp_path / "mine.py").write_text("def homebody(case):\n    return [case.last_place]\n")
     sent = mobility.export(

@@ -23,6 +23,7 @@ from tests.support.scenes import gym_scene, scene_of
 from tests.support.traces import context_of, station_town
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["tool4poi", "agentmob"])
 def test_before_the_reveal_a_case_looks_the_same_whatever_its_truth(method):
     def seen(ending):
@@ -53,6 +54,7 @@ def test_a_truth_far_away_is_brought_into_view_when_it_is_revealed():
     assert layout.frame(0, False).view[2] < layout.at[scene.truth][0] < layout.frame(0, True).view[2]
 
 
+@pytest.mark.slow
 def test_an_answer_far_away_is_brought_into_view_with_the_truth():
     town = station_town(zoe="Tue 18:00 bar3, Fri 17:00 station, Fri 18:00 bar1")
     far = town.number("far2")
@@ -187,6 +189,7 @@ def test_a_plug_in_is_captioned_as_its_authors_and_never_as_rules(method):
         assert not re.search(r"(under|by|  ) ?rules", words)  # in the heading, the footnote or a step's chip
 
 
+@pytest.mark.slow
 def test_a_plug_in_that_calls_a_model_says_which():
     with endpoint() as server:
         scene = gym_scene(plan=RunContext(configure(Mine(), model=server.model()), 0))

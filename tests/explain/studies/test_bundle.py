@@ -106,6 +106,7 @@ def test_whatever_is_let_in_can_be_drawn(written, seed):
     assert 0 < let_in < 15
 
 
+@pytest.mark.slow
 def test_a_bundle_with_any_value_spoiled_is_read_or_refused(written):
     text, rng, let_in = json.dumps(written | {"cases": written["cases"][:1]}), random.Random(0), 0
     values = list(re.finditer(r'(?<=": )("[^"\\]*"|[-\d.]+|null|true|false|\[[^][{}"]*\])', text))

@@ -95,6 +95,7 @@ def test_tools_that_describe_the_leaders_describe_the_final_ones():
         assert (named["geo_information"], named["contrary"]) == (leaders[:5], leaders[:1])
 
 
+@pytest.mark.slow
 def test_an_ablation_can_be_read_before_calibration():
     runs = {
         parts: mobility.evaluate("demo", "agentmob", without=parts, protocol="chronological", limit=250)

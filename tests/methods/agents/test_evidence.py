@@ -47,6 +47,7 @@ def choices(body):
     return set(offered(body)["answer"]["properties"]["ranking"]["items"]["enum"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["checkins", "cells", "polygons"])
 @pytest.mark.parametrize("method", ["agentmob", AgentMob(ranker=Scorer)], ids=["paper", "with a ranker"])
 def test_every_place_named_is_labelled_and_selectable_and_each_tool_speaks_of_all(method, kind):
@@ -119,6 +120,7 @@ def test_only_with_a_ranker_can_the_model_choose_an_own_place_that_it_filtered_o
     assert (chosen(Tool4Poi(ranker=Scorer)), chosen("tool4poi")) == (["hub", "gym"], ["gym"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", [4096, 2050, 90])
 def test_a_server_that_silently_cuts_prompts_is_sent_shorter_ones(kept):
     def small(body):

@@ -93,6 +93,7 @@ def test_a_new_filter_takes_its_turn_in_tool4poi_and_its_share_of_the_blame():
     assert configure(agent).method.ablations == ("retrieval", "rerank", "within")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", [Tool4Poi, AgentMob])
 def test_under_rules_an_agent_follows_its_ranker(agent):
     order = [TOWN.number(name) for name in ("gym2", "far1", "bar9")]
@@ -145,6 +146,7 @@ def test_a_model_gets_the_users_prompt_and_calls_a_tool_with_numbers_text_and_li
     assert not traced(agent).all(ToolCalled)  # the rules have no arguments to give it
 
 
+@pytest.mark.slow
 def test_a_users_method_can_ask_the_model_itself(town):
     class Terse:
         prompts = {"terse": "Guess."}  # noqa: RUF012

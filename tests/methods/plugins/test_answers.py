@@ -29,6 +29,7 @@ def traced(method):
     return trace
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "answer",
     [
@@ -48,6 +49,7 @@ def test_any_sequence_of_places_is_an_answer(answer):
     assert all(type(place) is int for place in answered.ranking)
 
 
+@pytest.mark.slow
 def test_a_generator_of_places_is_read_no_further_than_twenty():
     def endless(case):
         yield from range(20)
@@ -58,6 +60,7 @@ def test_a_generator_of_places_is_read_no_further_than_twenty():
     assert trace_of(town, RunContext(configure(endless), 0), "ann", "Tue 09:00").ranking == tuple(range(20))
 
 
+@pytest.mark.slow
 def test_scores_that_could_be_probabilities_are_kept_as_such():
     assert traced(lambda case: {0: 0.1, 3: 0.2, 2: 0.7}).first(Answered) == Answered((2, 0), (0.7, 0.1))
 
@@ -70,6 +73,7 @@ def in_stages(case):
     yield Ranked("by count", order, counts[order])
 
 
+@pytest.mark.slow
 def test_a_generator_of_events_gets_its_steps_and_each_stage_is_scored(town):
     steps = steps_of(traced(in_stages))
     assert [(step.title, step.candidates) for step in steps] == [
@@ -84,6 +88,7 @@ def test_a_generator_of_events_gets_its_steps_and_each_stage_is_scored(town):
     assert last.score.value == run.metrics["all"]["acc@1"]
 
 
+@pytest.mark.slow
 def test_what_a_generator_returns_is_its_answer():
     def method(case):
         yield Shortlisted([0, 1, 2])
@@ -92,6 +97,7 @@ def test_what_a_generator_returns_is_its_answer():
     assert traced(method).ranking == (1,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
@@ -110,6 +116,7 @@ def test_a_wrong_answer_is_explained(answer, message):
         traced(lambda case: answer)
 
 
+@pytest.mark.slow
 def test_a_case_with_no_answer_is_a_miss_and_no_model_is_blamed(town):
     def shy(case):
         if case.query.user == "u0":

@@ -10,6 +10,7 @@ from tests.support.endpoint import endpoint
 OURS = [method for method in METHODS.values() if method.name not in {*TRAINED, *FINE_TUNED}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", OURS, ids=lambda method: method.name)
 def test_our_methods_pass(method, town):
     with endpoint() as server:
@@ -18,6 +19,7 @@ def test_our_methods_pass(method, town):
         )
 
 
+@pytest.mark.slow
 def test_by_default_the_city_is_large_enough_for_a_real_fit(home):
     mobility.check_method("agentmob-plus")
     assert max(path.stat().st_size for path in home.glob("fits/*/*.npz")) > 10_000
@@ -48,6 +50,7 @@ class PeeksInFit:
         return self.order[self.order < len(case.places)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "fault"),
     [

@@ -32,6 +32,7 @@ def ask(town, row, method):
     return mobility.predict("random", query.user, town.clock.iso(query.time), method)
 
 
+@pytest.mark.slow
 def test_one_fit_serves_workers_commands_and_agents_until_the_code_a_parameter_or_fresh_says(
     town, write, tmp_path
 ):
@@ -61,6 +62,7 @@ class Memoriser:
         return [case.last_place]
 
 
+@pytest.mark.slow
 def test_no_fit_holds_the_case_that_it_is_asked(town, tmp_path):
     rows = town.answerable_rows[[0, 250, 251, 715, 725, -1]].tolist()
     assert all(ask(town, row, Memoriser).ranking for row in rows)
@@ -72,6 +74,7 @@ def test_no_fit_holds_the_case_that_it_is_asked(town, tmp_path):
     assert mobility.audit("random", Memoriser, limit=4).passed
 
 
+@pytest.mark.slow
 def test_the_users_object_is_never_changed_and_nothing_is_carried_to_an_earlier_case(town):
     class Remembers:
         latest = 0
@@ -89,6 +92,7 @@ def test_the_users_object_is_never_changed_and_nothing_is_carried_to_an_earlier_
     assert vars(mine) == {}
 
 
+@pytest.mark.slow
 def test_a_fit_that_no_file_can_hold_is_still_shared_with_workers_and_later_calls(
     town, write, home, tmp_path
 ):
@@ -98,6 +102,7 @@ def test_a_fit_that_no_file_can_hold_is_still_shared_with_workers_and_later_call
     assert not list(home.glob("fits/*/*"))
 
 
+@pytest.mark.slow
 def test_a_fit_that_saves_itself_is_loaded_and_a_damaged_one_is_made_again(town, write, home, tmp_path):
     path = write(
         COUNTED
@@ -113,6 +118,7 @@ def test_a_fit_that_saves_itself_is_loaded_and_a_damaged_one_is_made_again(town,
     assert (ask(town, -1, f"{path}:Busiest").ranking, (tmp_path / "mine.log").read_text()) == (first, "xx")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("holder", ["ORDER", "Mine.order"])
 def test_a_fit_outside_the_object_answers_as_one_on_it(town, write, tmp_path, holder):
     source = """
@@ -134,6 +140,7 @@ def test_a_fit_outside_the_object_answers_as_one_on_it(town, write, tmp_path, ho
     assert ask(town, -1, f"{outside}:Mine").ranking == expected[-1]["ranking"]  # no empty fit was kept
 
 
+@pytest.mark.slow
 def test_a_cluster_needs_no_copy_of_the_users_files(town, write):
     distributed = pytest.importorskip("distributed")
     write("def pick(order): return order[::-1]", "helper.py")

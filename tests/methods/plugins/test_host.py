@@ -23,6 +23,7 @@ def tops(method, **options):
     return set(mobility.evaluate("random", method, limit=10, **options).outcomes["top"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept_in", ["a file", "a notebook"])
 def test_globals_never_carry_one_run_into_the_next(town, write, cell, kept_in):
     method = f"{write(REMEMBERS)}:mine" if kept_in == "a file" else cell(REMEMBERS)["mine"]
@@ -32,6 +33,7 @@ def test_globals_never_carry_one_run_into_the_next(town, write, cell, kept_in):
     assert not any(hasattr(module, "longest") for module in local_modules())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [
@@ -54,6 +56,7 @@ def test_a_changed_file_gives_a_new_run_and_the_run_names_it(town, write, tmp_pa
     assert "cannot check: place.csv" in mobility.compare(runs[0], runs[1]).notes[-1]
 
 
+@pytest.mark.slow
 def test_a_changed_variable_gives_a_new_run(town, write, monkeypatch):
     path = write("import os\ndef mine(case): return [int(os.getenv('PLACE', 1))]")
     assert tops(f"{path}:mine") == {1}
@@ -61,6 +64,7 @@ def test_a_changed_variable_gives_a_new_run(town, write, monkeypatch):
     assert tops(f"{path}:mine") == {2}
 
 
+@pytest.mark.slow
 def test_an_upgraded_library_gives_a_new_run(town, write, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     path = write("import shelf\ndef mine(case): return [shelf.PLACE]")
@@ -70,6 +74,7 @@ def test_an_upgraded_library_gives_a_new_run(town, write, tmp_path, monkeypatch)
         assert tops(f"{path}:mine") == {place}
 
 
+@pytest.mark.slow
 def test_a_file_that_the_method_writes_is_no_input(town, write, tmp_path):
     log = tmp_path / "log.csv"
     path = write(f"def mine(case):\n with open({str(log)!r}, 'a') as log: log.write('x')\n return [0]")
@@ -87,6 +92,7 @@ NOISY = """
 """
 
 
+@pytest.mark.slow
 def test_chance_follows_the_seed_and_not_the_workers(town, write):
     def answers(**options):
         run = mobility.evaluate("random", f"{write(NOISY)}:Noisy", limit=30, fresh=True, **options)
@@ -99,6 +105,7 @@ def test_chance_follows_the_seed_and_not_the_workers(town, write):
     assert [ranking[2:] for ranking in other] != [ranking[2:] for ranking in first]
 
 
+@pytest.mark.slow
 def test_repeats_of_a_method_with_no_seed_have_a_fit_each(town, write):
     path = write(NOISY.replace("random_state=None", "").replace("random_state or 0", "99"))
     keys = {"datasets": ["random"], "methods": [f"{path}:Noisy"], "repeats": 3, "audit": False}
@@ -107,12 +114,14 @@ def test_repeats_of_a_method_with_no_seed_have_a_fit_each(town, write):
     assert cell.sd("all", "mrr") > 0
 
 
+@pytest.mark.slow
 def test_a_run_says_when_its_workers_could_change_its_answers(town, write):
     path = write("asked = []\ndef mine(case):\n asked.append(case)\n return [len(asked) % 50]")
     [doubt] = mobility.evaluate("random", f"{path}:mine", workers=2).doubts
     assert "can differ with the number of workers" in doubt
 
 
+@pytest.mark.slow
 def test_an_endless_loop_can_be_cancelled(town, write, tmp_path):
     pid = tmp_path / "pid"
     path = write(
@@ -133,6 +142,7 @@ def test_a_crash_is_reported(town, write):
         tops(f"{write('import os' + chr(10) + 'def mine(case): os._exit(7)')}:mine")
 
 
+@pytest.mark.slow
 def test_printing_goes_to_standard_error_and_async_works(town, write):
     path = write("print('loading')\nasync def mine(case):\n print('asked')\n yield case.last_place")
     done = run_apart("evaluate", "random", "--method", f"{path}:mine", "--limit", 3, "--json")
@@ -151,6 +161,7 @@ def test_in_this_process_the_code_is_the_users_own_and_is_never_reused(town):
     assert len(seen) == 8 and "outside a worker" in runs[0].doubts[0]
 
 
+@pytest.mark.slow
 def test_the_audit_calls_chance_chance_and_a_leak_a_leak_and_runs_keep_the_result(town, write):
     path = write("""
         import numpy as np
@@ -169,6 +180,7 @@ def test_the_audit_calls_chance_chance_and_a_leak_a_leak_and_runs_keep_the_resul
     assert paired.sentence() == "No verdict on mine.py:peeks. It failed the leak audit."
 
 
+@pytest.mark.slow
 def test_an_experiment_names_a_file_that_its_audit_cannot_check(town, write, tmp_path):
     table = write("3", "profiles.txt")
     path = write(f"PLACE = int(open({table!r}).read())\ndef mine(case): return [PLACE]")

@@ -31,6 +31,7 @@ def test_bytecode_never_hides_a_quick_edit(town, write):
     assert run.cases["top"].equals(run.cases["last_place"])
 
 
+@pytest.mark.slow
 def test_the_same_file_gives_the_same_run_and_an_edit_a_new_one(town, write):
     first = run_of(reference := f"{write(LATEST)}:mine")
     assert (first.label, first.metrics["all"]["acc@1"]) == (
@@ -43,6 +44,7 @@ def test_the_same_file_gives_the_same_run_and_an_edit_a_new_one(town, write):
     assert run_of(reference).metrics != first.metrics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [
@@ -59,6 +61,7 @@ def test_an_edit_to_a_module_beside_the_file_counts(town, write, source):
     assert answers == [{1}, {2}]
 
 
+@pytest.mark.slow
 def test_two_folders_each_get_their_own_helper(town, write):
     for place in (1, 2):
         write(f"PLACE = {place}", f"{place}/helper.py")
@@ -66,6 +69,7 @@ def test_two_folders_each_get_their_own_helper(town, write):
         assert set(run_of(f"{path}:mine").outcomes["top"]) == {place}
 
 
+@pytest.mark.slow
 def test_in_a_notebook_whatever_the_method_refers_to_counts(town, cell):
     names = cell("""
         import functools, numpy as np
@@ -93,6 +97,7 @@ def test_a_method_that_fills_its_own_cache_is_still_the_same_method(town, cell):
     assert run_of(mine).id == run_of(mine).id
 
 
+@pytest.mark.slow
 def test_set_and_seed_reach_a_constructor_a_function_and_the_settings(town, write):
     path = write(
         LATEST + "class Fixed:\n    def __init__(self, place=0, seed=0, api_key=''): self.at = place + seed\n"
@@ -125,6 +130,7 @@ def test_typed_values_are_read_as_the_method_expects():
     assert read == {"name": "007", "rate": 0.001, "on": True, "sizes": (8, 16), "anything": [1, 2]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -150,6 +156,7 @@ def test_a_mistake_is_named(town, write, arguments, message):
         invoke("evaluate", "random", "--method", *arguments.format(path).split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "more"),
     [
@@ -192,6 +199,7 @@ def test_a_files_methods_are_told_from_its_helpers(write):
     assert [method.model for method in found.values()] == ["never", "required", "never", "optional"]
 
 
+@pytest.mark.slow
 def test_an_installed_package_announces_methods_and_its_edits_count(town, write, tmp_path, monkeypatch):
     write("Name: theirs\nVersion: 1", "site-packages/theirs-1.dist-info/METADATA")
     write(
@@ -207,6 +215,7 @@ def test_an_installed_package_announces_methods_and_its_edits_count(town, write,
     assert len(set(run_of("markov").outcomes["top"])) > 1
 
 
+@pytest.mark.slow
 def test_opening_a_stored_run_loads_no_code(town, write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = run_of(f"{write(LATEST)}:mine")

@@ -62,6 +62,7 @@ def test_the_evidence_tools_together_arrive_at_the_scorers_order():
     assert calls[-1].candidates[:5] == trace.ranking[:5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", [300, 1100, 1450])
 def test_nothing_after_the_target_time_changes_any_event(row, monkeypatch, tmp_path):
     town = large_city()

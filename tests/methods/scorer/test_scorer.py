@@ -86,6 +86,7 @@ def test_a_candidate_has_the_same_features_whichever_others_are_described():
     assert some == pytest.approx(every[:, places % 3 == 0], abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("frozen", "hide_time"), [(False, False), (True, False), (False, True)])
 @pytest.mark.parametrize("stays", [False, True])
 def test_a_case_among_others_gets_the_very_answer_that_it_gets_alone(frozen, hide_time, stays):
@@ -119,6 +120,7 @@ def test_with_the_time_hidden_a_fit_learns_nothing_of_when_a_visit_was():
     assert not np.array_equal(learnt(visits, False), learnt(later, False))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tool", AgentMob.tools, ids=lambda tool: tool.name)
 def test_evidence_that_is_left_out_has_no_part(tool):
     town = large_city()
@@ -144,6 +146,7 @@ def test_without_geography_moving_the_places_changes_nothing_among_the_users_own
     )
 
 
+@pytest.mark.slow
 def test_the_fit_learns_a_rule_that_the_built_in_weights_do_not_know(monkeypatch):
     """Everyone goes back to where they were two visits ago, four times in five, at any hour."""
     monkeypatch.setattr(fitting, "MOST_CASES", 1200)

@@ -26,6 +26,7 @@ def torch():
     return torch
 
 
+@pytest.mark.slow
 @each_model
 def test_it_learns_a_round_that_the_most_visited_place_cannot(name):
     ring = town(rounds())
@@ -35,6 +36,7 @@ def test_it_learns_a_round_that_the_most_visited_place_cannot(name):
     assert accuracy(ring, name, SMALL | {"epochs": 8}, top) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["tpg", "rotan"])
 def test_it_learns_from_the_target_time_unless_that_is_hidden(name):
     diary = town(appointments())
@@ -79,6 +81,7 @@ def test_a_fit_is_not_told_a_hidden_time():
     assert (steps.target_weekday == steps.weekday).all()
 
 
+@pytest.mark.slow
 @each_model
 def test_it_passes_the_check(name):
     mobility.check_method(name, random_city(0, visits=160), parameters=TINY | {"dropout": 0.2})
@@ -108,6 +111,7 @@ def test_a_question_in_training_sees_no_later_visit_and_no_answer(name, torch):
     assert torch.equal(*moved) == (name not in TOLD_THE_TIME)
 
 
+@pytest.mark.slow
 @each_model
 @pytest.mark.parametrize("kind", ["checkins", "cells", "polygons"])
 def test_it_ranks_every_place_for_users_and_places_first_seen_after_training(name, kind):
@@ -130,6 +134,7 @@ def test_any_width_that_is_accepted_works(name):
     assert predictor(timeline, name, TINY | {"width": 6} | heads).trace(case_at(timeline, 23)[0]).ranking
 
 
+@pytest.mark.slow
 @each_model
 def test_the_first_few_visits_are_enough(name):
     timeline = town(rounds(1, 24))

@@ -116,6 +116,7 @@ def test_the_device_is_the_one_asked_for_if_the_machine_has_it(present, wanted, 
         choose_device(absent)
 
 
+@pytest.mark.slow
 def test_workers_give_the_answers_of_this_process(tmp_path, monkeypatch):
     ring, runs = town(rounds()), []
     for workers in (1, 2):
