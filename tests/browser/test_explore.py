@@ -105,7 +105,9 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
 
         page.get_by_role("tab", name="Fork").click()
         button(page, "Fork").click()
-        expect(page.get_by_text(re.compile("Fork 1: no Rerank at step ., from Model run 1"))).to_be_visible()
+        expect(
+            page.get_by_text(re.compile("Fork 1: no Rerank at step ., then scripted, from Model run 1"))
+        ).to_be_visible()
         page.get_by_role("tab", name="Side by side").click()
         expect(page.locator(".st-key-side-0-title")).to_contain_text("Fork 1")
         expect(page.locator(".st-key-side-1-title")).to_contain_text("Original")

@@ -21,6 +21,6 @@ def test_every_page_draws_on_the_first_release_s_workspace(home, serve, page):
     address = serve()
     for path, element in DRAWN.items():
         page.goto(f"{address}/{path}")
-        expect(page.get_by_test_id(element).first).to_be_visible()
+        expect(page.locator(f'[data-testid="{element}"]:visible').first).to_be_visible()
         settle(page)
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
