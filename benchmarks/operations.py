@@ -24,7 +24,7 @@ from tests.support.command import COMMAND
 
 CASES = 1000
 PLUGIN = f"{Path(__file__).parents[1] / 'examples' / 'recent_habit.py'}:recent_habit"
-METHODS = {"`tool4poi`": "tool4poi", "`agentmob`": "agentmob", "a plug-in": PLUGIN}
+METHODS = {"`tool4poi`": "tool4poi", "`agentmob`": "agentmob"}
 Timing = tuple[str, str, float]  # what, on which dataset, seconds
 
 
