@@ -24,7 +24,7 @@ LONGEST_ECHO = 600
 OVERFLOWED = (
     f"The server seems to have cut the prompt, so a shorter one was sent to fit {SMALL_CONTEXT:,} tokens. "
     f"To save that request, set the context to {SMALL_CONTEXT}. To send everything, raise the server's "
-    "context length (OLLAMA_CONTEXT_LENGTH for Ollama), then ask for fresh replies (--fresh)."
+    "context length (OLLAMA_CONTEXT_LENGTH for Ollama), then ask for fresh replies, with the option fresh."
 )
 _RAN_ON = (
     "The reply ran on to its limit of {:,} tokens. If the model is not repeating itself, raise that limit."

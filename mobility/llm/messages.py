@@ -19,7 +19,7 @@ SMALL_CONTEXT = 4096  # Ollama's default, past which it cuts a prompt without a 
 TRUNCATED = (
     "The server counted far fewer tokens than were sent, so it probably cut the prompt. "
     "Raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama) or lower the context setting here, "
-    "then ask for fresh replies (--fresh)."
+    "then ask for fresh replies, with the option fresh."
 )
 # What a chat template adds.
 _TOKENS_AROUND_A_MESSAGE = 10
