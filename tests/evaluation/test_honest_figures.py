@@ -45,7 +45,7 @@ def cut(body):
 )
 def test_past_a_tenth_there_is_no_verdict_but_a_cause_and_a_remedy(town, script, kind, words):
     run, rules = run_with(script), mobility.evaluate("random", "markov", limit=CASES)
-    lost = CASES // 2 + (kind == "fell_back")  # one case repeats another's prompt, and shares its bad replies
+    lost = CASES // 2
     share = lost / CASES
     assert (run.summary()["impaired"][kind], run.summary()["impaired"]["share"]) == (lost, share)
 
