@@ -181,8 +181,12 @@ class Fitter:
 
 def _saves_itself(learner: Any) -> bool:
     """Whether it has `save_fit` and `load_fit`. Those of a parent class may miss what a new `fit` learns."""
-    defining = [kind for kind in type(learner).__mro__ if {"fit", "save_fit"} & vars(kind).keys()]
-    return bool(defining) and "save_fit" in vars(defining[0]) and hasattr(learner, "load_fit")
+    for kind in type(learner).__mro__:  # its own class, and then each parent
+        if "save_fit" in vars(kind):
+            return hasattr(learner, "load_fit")
+        if "fit" in vars(kind):
+            return False
+    return False
 
 
 def _state_outside(learner: Any) -> str | None:
