@@ -1,6 +1,8 @@
 """A night's run: replies that never end, a server that goes away, and one that returns as another model."""
 
+import itertools
 import threading
+import time
 import zlib
 
 import pytest
@@ -117,7 +119,10 @@ def test_a_server_that_has_answered_is_waited_for_and_the_user_is_told(
     assert caplog.text.count("Waiting up to ten minutes") == 1
 
 
-def test_after_ten_minutes_the_run_stops(server, waits):
+def test_after_ten_minutes_the_run_stops(server, waits, monkeypatch):
+    # The requests' real time would count towards the ten minutes too, and could leave the pauses just short.
+    start, ticks = time.monotonic(), itertools.count()
+    monkeypatch.setattr(sending, "monotonic", lambda: start + sum(waits) + next(ticks) * 1e-8)
     server.script = in_order(well_behaved, then=error(503, "Loading the model"))
     with pytest.raises(EndpointError, match="for ten minutes"):
         evaluate(CITY, "llm-direct", model=server.model(), limit=5, workers=1)
