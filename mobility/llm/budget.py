@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import NamedTuple
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
@@ -27,13 +28,22 @@ class BudgetSpentError(MobilityError):
 
 @dataclass(eq=False)
 class Bill:
-    """One case's requests."""
+    """One case's account with the meter."""
 
     spent: int = 0
     waited: float = 0.0  # seconds held back, which are no part of the case's time
     ended: bool = False  # a thread of the user's may yet ask
+    waits_for: list["Bill"] = field(default_factory=list)  # cases that are making a request that it needs too
     keys: list[str] = field(default_factory=list)  # where its replies are cached
     repeats: Counter[str] = field(default_factory=Counter)  # how often it has made each request
+
+
+class Reservation(NamedTuple):
+    """The tokens that are set aside for one request in flight."""
+
+    bill: Bill
+    prompt: int
+    reply: int
 
 
 @dataclass
@@ -47,8 +57,8 @@ class Meter:
     cost: float = 0.0  # of those tokens, if there are prices
     longest_reply: int = USUAL_REPLY_TOKENS  # of those that ended by themselves
     exhausted: str = ""  # the budget that has run out, in words
-    begun: list[Bill] = field(default_factory=list)  # oldest first
-    in_flight: list[tuple[Bill, int, int]] = field(default_factory=list)  # each with its prompt and limit
+    queue: list[Bill] = field(default_factory=list)  # the cases in progress, oldest first
+    in_flight: list[Reservation] = field(default_factory=list)
 
     @property
     def terms(self) -> tuple[object, ...]:
@@ -58,6 +68,32 @@ class Meter:
     @property
     def is_limited(self) -> bool:
         return self.budget is not None or self.money_budget is not None
+
+    def begin_case(self) -> Bill:
+        """Put a new case at the back of the queue."""
+        bill = Bill()
+        with _CHANGED:
+            self.queue.append(bill)
+        return bill
+
+    def end_case(self, bill: Bill) -> None:
+        with _CHANGED:
+            bill.ended = True
+            if bill in self.queue:
+                self.queue.remove(bill)
+            _CHANGED.notify_all()
+
+    @contextmanager
+    def lending_turn(self, bill: Bill, other: Bill) -> Iterator[None]:
+        """Give a case's place in the queue to the `other` case, while it waits for that one's reply."""
+        with _CHANGED:
+            bill.waits_for.append(other)
+            _CHANGED.notify_all()
+        try:
+            yield
+        finally:
+            with _CHANGED:
+                bill.waits_for.remove(other)
 
     @contextmanager
     def reserving(
@@ -69,13 +105,14 @@ class Meter:
             while (limit := self._admitted(bill, prompt, wanted)) is None:
                 raise_if_stopped()
                 _CHANGED.wait(0.2)
-            self.in_flight.append(request := (bill, prompt, max(limit, self.longest_reply)))
+            reservation = Reservation(bill, prompt, max(limit, self.longest_reply))
+            self.in_flight.append(reservation)
         bill.waited += monotonic() - began
         try:
             yield limit
         finally:
             with _CHANGED:
-                self.in_flight.remove(request)
+                self.in_flight.remove(reservation)
                 _CHANGED.notify_all()
 
     def add(
@@ -89,13 +126,6 @@ class Meter:
             if whole:
                 self.longest_reply = max(self.longest_reply, output)
 
-    def release(self, bill: Bill) -> None:
-        """Take a case out of the queue: it has ended, or waits for another case's reply."""
-        with _CHANGED:
-            if bill in self.begun:
-                self.begun.remove(bill)
-                _CHANGED.notify_all()
-
     def cut_short(self) -> BudgetSpentError:
         """The error for a reply that ran into what was left of the budget."""
         self.exhausted = self.exhausted or self._room(0, 0)[1]
@@ -106,24 +136,40 @@ class Meter:
 
     def _admitted(self, bill: Bill, prompt: int, wanted: int) -> int | None:
         """The limit with which a request may go now, or None if it must wait. Raises if waiting is no use."""
-        if bill not in self.begun:
-            self.begun.append(bill)
-        busy = {other for other, _, _ in self.in_flight}
-        # An older case that is between two requests is left room for its next, taken to be like this one.
-        before = self.begun[: self.begun.index(bill)]
-        older = sum(other not in busy and not other.ended for other in before)
-        prompts = sum(each for _, each, _ in self.in_flight) + (older + 1) * prompt
-        replies = sum(each for _, _, each in self.in_flight) + older * wanted
+        if bill not in self.queue:
+            # It has no place of its own, as when a method's thread asks, and a case may be waiting for it.
+            self.queue.insert(0, bill)
+        # Each case that is ahead is left room for its next request, which is taken to be like this one.
+        ahead = self._cases_ahead_of(bill)
+        prompts = sum(each.prompt for each in self.in_flight) + (ahead + 1) * prompt
+        replies = sum(each.reply for each in self.in_flight) + ahead * wanted
         room, budget = self._room(prompts, replies)
-        alone = not older and not self.in_flight
-        if alone and room < min(wanted, self.longest_reply):
+        alone = not ahead and not self.in_flight
+
+        cannot_fit = alone and room < min(wanted, self.longest_reply)
+        if cannot_fit:
             self.exhausted = self.exhausted or budget
-        elif not self.exhausted or bill.spent:
-            return min(room, wanted) if alone or room >= max(wanted, self.longest_reply) else None
-        raise BudgetSpentError(
-            f"The next request would pass the budget of {self.exhausted}, so it was not sent. "
-            "Run again to go on, with a larger budget if need be. Replies so far are kept."
-        )
+        if cannot_fit or (self.exhausted and not bill.spent):
+            raise BudgetSpentError(
+                f"The next request would pass the budget of {self.exhausted}, so it was not sent. "
+                "Run again to go on, with a larger budget if need be. Replies so far are kept."
+            )
+        if alone or room >= max(wanted, self.longest_reply):
+            return min(room, wanted)
+        return None
+
+    def _cases_ahead_of(self, bill: Bill) -> int:
+        """How many older cases have no request in flight, and may soon make one."""
+        busy = {each.bill for each in self.in_flight}
+        ahead = 0
+        for older in self.queue:
+            if older is bill or bill in older.waits_for:
+                break
+            # To hold a turn for a case of another budget could leave two runs waiting for each other.
+            waits_elsewhere = any(other not in self.queue for other in older.waits_for)
+            if older not in busy and not older.ended and not waits_elsewhere:
+                ahead += 1
+        return ahead
 
     def _room(self, prompts: int, replies: int) -> tuple[int, str]:
         """The output tokens that would be left after these, under the tighter budget, with that in words."""

@@ -142,7 +142,7 @@ class Conversation:
         return Turn((), (call, BadReply("fell_back", "The reply was empty.")))
 
     def _met_a_small_window(self, request: Request, reply: Reply) -> bool:
-        cut = self._context > SMALL_CONTEXT and overflowed(request, reply.prompt_tokens)
+        cut = self._context > SMALL_CONTEXT and overflowed(request, reply)
         return cut and not request.fits(PROMPT_SHARE * SMALL_CONTEXT)
 
     def _accept(

@@ -3,32 +3,33 @@
 import json
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from mobility.core.errors import CancelledError, ModelError
+from mobility.core.errors import CancelledError, MobilityError, ModelError
 from mobility.llm import cache
 from mobility.llm.addresses import is_gateway
 from mobility.llm.budget import USUAL_REPLY_TOKENS, Bill
 from mobility.llm.errors import EndpointError, RefusalError
 from mobility.llm.forking import reworded
 from mobility.llm.messages import (
+    WINDOW_SLACK,
     Call,
     ClientRequest,
     Json,
     Message,
     Reply,
     Request,
+    at_a_window,
     count_tokens,
     was_truncated,
 )
 from mobility.llm.model import Model
-from mobility.llm.sending import TimedOutError, habits_of, send
+from mobility.llm.sending import SHORTEST_REPLY, TimedOutError, habits_of, send
 from mobility.llm.wire import write_request
 from mobility.tracing.events import ModelCalled
 
@@ -37,11 +38,23 @@ RELAY_PATH = "mobility/complete"  # where the gateway takes our own requests fro
 RELAYED_SETTINGS = ("name", "mode", "effort", "temperature", "seed", "extra_body", "max_output")
 RELAYED_REQUEST, RELAYED_REPLY = TypeAdapter(tuple[Json, Request]), TypeAdapter(tuple[Reply, bool])
 _WORDS = "(The model's words go here.)"
+_A_FEW_MORE_WORDS = "This request only measures the prompt. Please reply with the one word OK."
 _A_DAY = 86_400  # the host decides how long to wait
 
 _LOCK = threading.Lock()
-_IN_FLIGHT: dict[str, "Future[Reply | None]"] = {}
 _CASE: ContextVar[Bill | None] = ContextVar("case", default=None)
+
+
+@dataclass
+class _Flight:
+    """A request that is being sent, whose reply is shared with every case that makes the same one."""
+
+    bill: Bill
+    reply: Reply | None = None  # it stays None if the request fails
+    over: threading.Event = field(default_factory=threading.Event)
+
+
+_FLIGHTS: dict[str, _Flight] = {}  # of the whole process, since two runs or two tabs may ask the same
 
 
 @contextmanager
@@ -50,14 +63,15 @@ def one_case(model: Model | None) -> Iterator[Bill]:
     if bill := _CASE.get():
         yield bill
         return
-    token = _CASE.set(bill := Bill())
+    bill = model.meter.begin_case() if model else Bill()
+    token = _CASE.set(bill)
     try:
         yield bill
     finally:
         _CASE.reset(token)
-        bill.ended = True
+        bill.ended = True  # for the meter of any other model that the case has asked
         if model:
-            model.meter.release(bill)
+            model.meter.end_case(bill)
 
 
 def complete(model: Model, request: Request | ClientRequest, bill: Bill | None = None) -> tuple[Reply, bool]:
@@ -65,14 +79,18 @@ def complete(model: Model, request: Request | ClientRequest, bill: Bill | None =
 
     Raises `ModelError` if only this case is lost, and another `MobilityError` if the run must stop.
     """
-    session = model.session
     if isinstance(request, Request) and is_gateway(model.endpoint):
         return _relay(model, request)
-    if bill is None:
-        with one_case(model) as bill:
+    bill = bill or _CASE.get()
+    if not bill:  # the request belongs to no case
+        bill = Bill()
+        try:
             return complete(model, request, bill)
+        finally:
+            model.meter.end_case(bill)
 
-    if session.script and (scripted := session.script.reply_to(request, _first_cached(model, request))):
+    script = model.session.script
+    if script and (scripted := script.reply_to(request, _first_cached(model, request))):
         return scripted, True
     if not model.reword:
         return _from_cache_or_server(model, request, bill)
@@ -82,40 +100,61 @@ def complete(model: Model, request: Request | ClientRequest, bill: Bill | None =
 
 
 def _from_cache_or_server(model: Model, request: Request | ClientRequest, bill: Bill) -> tuple[Reply, bool]:
-    session = model.session
-    common_key, flight = _keys(model, request, bill)
-    prefix = f"{session.section}/" if session.section else ""
+    common_key, flight_key = _keys(model, request, bill)
+    prefix = f"{model.session.section}/" if model.session.section else ""
     key = prefix + common_key
     bill.keys.append(key)
 
-    def cached() -> Reply | None:
-        found = cache.find(key) if session.section or not model.fresh else None
-        return found if found and _still_holds(found, model) else None
-
-    def ask() -> Reply:
-        try:
-            return send(model, request, bill)
-        except TimedOutError:  # kept like a reply, so that it is not paid for again
-            return Reply(Message("assistant", ""), timed_out_after=model.timeout)
-
-    if reply := cached():
-        paid = False
-    elif session.dry_run:
+    reply, paid = _cached(model, key), False
+    if not reply and model.session.dry_run:
         return _stand_in(model, request), False
-    else:
-        with _first_to_ask(prefix + flight, model, bill) as shared:
-            reply = shared.result() if shared.done() else cached()
-            paid = reply is None
-            reply = reply or ask()
+    if not reply:
+        with _one_flight(prefix + flight_key, model, bill) as flight:
+            # An identical request may have been answered in the meantime.
+            reply = flight.reply or _cached(model, key)
+            if not reply:
+                reply, paid = _ask(model, request, bill), True
+            flight.reply = reply
             if not reply.unfinished:
                 cache.keep(key, reply)
-            if not shared.done():
-                shared.set_result(reply)
         if prefix and not reply.unfinished and _is_wanted(model, request, cache.find(common_key), reply):
             cache.keep(common_key, reply)
     if reply.timed_out_after:
         raise TimedOutError(reply.timed_out_after)
     return reply, not paid
+
+
+def _cached(model: Model, key: str) -> Reply | None:
+    """The cached reply, unless it met a limit that has since been raised, or fresh replies are wanted."""
+    if model.fresh and not model.session.section:
+        return None
+    reply = cache.find(key)
+    if reply and (0 < reply.ran_to < model.max_output or 0 < reply.timed_out_after < model.timeout):
+        return None
+    return reply
+
+
+def _ask(model: Model, request: Request | ClientRequest, bill: Bill) -> Reply:
+    try:
+        reply = send(model, request, bill)
+    except TimedOutError:  # kept like a reply, so that it is not paid for again
+        return Reply(Message("assistant", ""), timed_out_after=model.timeout)
+    if isinstance(request, Request) and reply.prompt_tokens and at_a_window(request, reply):
+        return replace(reply, read_whole=_reads_more_than(reply.prompt_tokens, model, request, bill))
+    return reply
+
+
+def _reads_more_than(counted: int, model: Model, request: Request, bill: Bill) -> bool:
+    """Whether the server counts more tokens for a longer prompt. If so, `counted` was round by chance."""
+    known = habits_of(model).reads_more_than
+    if counted not in known:
+        longer = replace(request, messages=(*request.messages, Message("user", _A_FEW_MORE_WORDS)))
+        try:
+            reply = send(replace(model, max_output=SHORTEST_REPLY), longer, bill)
+        except MobilityError:  # the first reply is paid for, and must still be kept
+            return False
+        known[counted] = (reply.prompt_tokens or 0) > counted + WINDOW_SLACK
+    return known[counted]
 
 
 def call_event(
@@ -132,7 +171,7 @@ def call_event(
         completion_tokens=reply.completion_tokens,
         seconds=reply.seconds,
         cached=cached,
-        truncated=ours and was_truncated(request.text, reply.prompt_tokens),
+        truncated=ours and was_truncated(request.text, reply),
         adapted=reply.dialect.changes(model.mode, model.sampling) if ours else "",
         cached_prompt_tokens=reply.cached_prompt_tokens,
         cache_write_tokens=reply.cache_write_tokens,
@@ -169,41 +208,35 @@ def _keys(model: Model, request: Request | ClientRequest, bill: Bill) -> tuple[s
     return numbered, numbered if temperature else key
 
 
-def _still_holds(reply: Reply, model: Model) -> bool:
-    """Whether a cached reply stands. One that met a limit is asked for again once that limit is raised."""
-    return not (0 < reply.ran_to < model.max_output or 0 < reply.timed_out_after < model.timeout)
-
-
 @contextmanager
-def _first_to_ask(flight: str, model: Model, bill: Bill) -> Iterator["Future[Reply | None]"]:
-    """Give the reply to an identical request in flight, or else a future for the caller to fill."""
-    mine: Future[Reply | None] = Future()
+def _one_flight(key: str, model: Model, bill: Bill) -> Iterator[_Flight]:
+    """Give an identical request's flight once it has its reply, or else a new one for the caller to fill."""
+    mine = _Flight(bill)
     while True:
         with _LOCK:
-            first = _IN_FLIGHT.setdefault(flight, mine)
+            first = _FLIGHTS.setdefault(key, mine)
         if first is mine:
             break
-        model.meter.release(bill)  # the other request may be waiting for this case to spend
-        while not wait([first], 0.1).done:
-            if model.session.cancel.is_set():
-                raise CancelledError("Stopped before the model answered.")
-        if first.result():
+        with model.meter.lending_turn(bill, first.bill):
+            while not first.over.wait(0.1):
+                if model.session.cancel.is_set():
+                    raise CancelledError("Stopped before the model answered.")
+        if first.reply:
             yield first
             return
     try:
         yield mine
     finally:
         with _LOCK:
-            del _IN_FLIGHT[flight]
-        if not mine.done():
-            mine.set_result(None)  # it failed, so whoever waits asks for themselves
+            del _FLIGHTS[key]
+        mine.over.set()
 
 
 def _is_wanted(model: Model, request: Request | ClientRequest, common: Reply | None, reply: Reply) -> bool:
     """Whether a fresh run's reply should be everybody's too. It never displaces a whole one."""
 
     def is_cut(each: Reply) -> bool:
-        return each.cut_off or each.timed_out_after > 0 or was_truncated(request.text, each.prompt_tokens)
+        return each.cut_off or each.timed_out_after > 0 or was_truncated(request.text, each)
 
     return is_cut(common) and not is_cut(reply) if common else not model.session.repeat
 

@@ -16,6 +16,8 @@ LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 DEEPEST_JSON = 50
 SMALL_CONTEXT = 4096  # Ollama's default, past which it cuts a prompt without a word
+WINDOW_SLACK = 2  # tokens that a server may add after it has cut a prompt
+_WINDOWS = [2**power for power in range(9, 24)]  # the usual sizes of a context
 TRUNCATED = (
     "The server counted far fewer tokens than were sent, so it probably cut the prompt. "
     "Raise its context length (OLLAMA_CONTEXT_LENGTH for Ollama) or lower the context setting here, "
@@ -198,6 +200,7 @@ class Reply:
     fingerprint: str = ""
     ran_to: int = 0  # the `max_output` that it ran on until, if it did
     timed_out_after: float = 0.0  # the `timeout` in which it never came, although the server was answering
+    read_whole: bool = False  # `prompt_tokens` looks like a context's size, and the server reads more
     unfinished: bool = False  # it broke off, or is still being written, so it is not cached
     asked: str = ""  # the request as JSON, where a fork or a rewording made it another than the method wrote
     as_sent: HttpReply | None = None  # kept for the user's own client
@@ -218,22 +221,31 @@ def count_tokens(text: str) -> int:
     return len(_PIECE.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
 
 
-def was_truncated(text: str, counted: int | None) -> bool:
+def was_truncated(text: str, reply: Reply) -> bool:
     """Whether a server's count is too low for any tokenizer, or stops at a window that the text overflows."""
-    if not counted:
+    counted = reply.prompt_tokens
+    if not counted or reply.read_whole:
         return False
-    at_a_window = counted >= 511 and 1 in (counted.bit_count(), (counted + 1).bit_count())
-    return counted < len(text) / _MOST_CHARACTERS_A_TOKEN or (
-        at_a_window and count_tokens(text) > 1.3 * counted
-    )
+    if counted < len(text) / _MOST_CHARACTERS_A_TOKEN:
+        return True
+    return _is_round(counted) and count_tokens(text) > 1.3 * counted
 
 
-def overflowed(request: Request, counted: int | None) -> bool:
-    """Whether a prompt may have met a small window. A wrong yes costs only a shorter prompt."""
-    if not counted or counted > SMALL_CONTEXT + 2:
+def overflowed(request: Request, reply: Reply) -> bool:
+    """Whether a prompt seems to have met a small window, so that a shorter one should be sent."""
+    if not reply.prompt_tokens or reply.prompt_tokens > SMALL_CONTEXT + WINDOW_SLACK:
         return False
-    at_a_window = any(-1 <= counted - window <= 2 for window in (SMALL_CONTEXT, SMALL_CONTEXT // 2))
-    return was_truncated(request.text, counted) or (at_a_window and request.tokens > counted)
+    return was_truncated(request.text, reply) or at_a_window(request, reply)
+
+
+def at_a_window(request: Request, reply: Reply) -> bool:
+    """Whether the server's count is the size of a usual context, and less than our own count."""
+    counted = reply.prompt_tokens or 0
+    return not reply.read_whole and _is_round(counted) and request.tokens > counted
+
+
+def _is_round(counted: int) -> bool:
+    return any(-1 <= counted - window <= WINDOW_SLACK for window in _WINDOWS)
 
 
 def loads(text: str) -> Any:

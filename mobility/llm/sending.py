@@ -6,7 +6,7 @@ import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from time import monotonic, sleep
 from typing import NoReturn
@@ -74,6 +74,7 @@ class Habits:
     refuses_tools: bool = False
     calls: int = 0
     misses: int = 0
+    reads_more_than: dict[int, bool] = field(default_factory=dict)  # for each round count that was tested
 
     def dialect_for(self, mode: str, wants_schema: bool) -> Dialect:
         """In auto, a model that has slipped in this conversation, or seldom calls, is given a schema."""

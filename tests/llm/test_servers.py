@@ -5,7 +5,8 @@ import json
 import pytest
 
 from mobility.llm import EndpointError
-from mobility.llm.messages import was_truncated
+from mobility.llm.door import complete
+from mobility.llm.messages import Message, Reply, Request, was_truncated
 from mobility.tracing.events import Failed, ModelCalled
 from tests.llm.helpers import MODEL_METHODS, TOWN, answer, by_the_model, direct, mends, problems, run, tools
 from tests.support.endpoint import (
@@ -154,8 +155,19 @@ def test_a_prompt_that_the_server_cut_is_marked(server):
 
 
 def test_a_count_that_stops_at_the_window_is_a_cut_only_if_the_prompt_is_longer():
-    assert was_truncated("08:30 P12; " * 400, 2048)
-    assert not was_truncated("08:30 P12; " * 200, 2048)
+    reply = Reply(Message("assistant", ""), prompt_tokens=2048)
+    assert was_truncated("08:30 P12; " * 400, reply)
+    assert not was_truncated("08:30 P12; " * 200, reply)
+
+
+@pytest.mark.parametrize(("counts", "cut"), [((2048, 2048), True), ((2048, 2065), False)])
+def test_a_round_count_is_a_cut_only_if_a_longer_prompt_is_counted_no_higher(server, counts, cut):
+    request = Request((Message("user", "08:30 P12; " * 400),), ())
+    server.script = in_order(*(Http(200, completion(says("P1"), usage={"prompt_tokens": n})) for n in counts))
+    for from_the_cache in (False, True):
+        reply, cached = complete(server.model(), request)
+        assert (cached, was_truncated(request.text, reply)) == (from_the_cache, cut)
+    assert [body["max_tokens"] for body in server.requests] == [16_384, 16]
 
 
 # HTTP 200 means an answer.
