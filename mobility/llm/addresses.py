@@ -59,7 +59,7 @@ def is_gateway(endpoint: str) -> bool:
 
 @lru_cache(64)
 def public_address(endpoint: str) -> str:
-    """What is shown and stored. A short hash stands for each private part, so that two addresses differ."""
+    """The address as it is shown and stored. A short hash stands for each part that could be a token."""
     origin, segments = _split(endpoint)
     hidden = {each: hashlib.sha256(each.encode()).hexdigest()[:6] for each in private_segments(endpoint)}
     return "/".join((origin, *(f"[hidden-{hidden[each]}]" if each in hidden else each for each in segments)))
@@ -130,7 +130,7 @@ def headers_for(endpoint: str, key: str) -> dict[str, str]:
 
 
 def redactor(endpoint: str, key: str, prompt: str = "") -> Callable[[str], str]:
-    """What strikes out secrets. One in the `prompt` is spared, since hiding "P1" would change an answer."""
+    """A function that hides secrets. One in the `prompt` is spared, as hiding "P1" would change an answer."""
     secrets = frozenset(each for each in _secrets(endpoint, key) if each[:_TELLING_START] not in prompt)
     return partial(_pattern(secrets).sub, HIDDEN) if secrets else str
 
@@ -194,7 +194,7 @@ def _pattern(secrets: frozenset[str]) -> re.Pattern[str]:
 
 
 def _however_escaped(character: str) -> str:
-    """As it is, or as JSON, Python, a URL or HTML would write it."""
+    """A pattern for a character, as it is or as JSON, Python, a URL or HTML would write it."""
     if character.isascii() and character.isalnum():
         return character
     code, units = ord(character), character.encode("utf-16-be").hex(" ", 2).split()

@@ -39,6 +39,8 @@ class MixedModelsError(MobilityError):
 
 
 class Asked(NamedTuple):
+    """A case that has ended."""
+
     position: int
     events: tuple[Event, ...]
     seconds: float
@@ -166,6 +168,7 @@ class ModelBatch:
         )
 
     def _check_served(self, asked: Asked) -> None:
+        """Raise if a reply names another model than the earlier replies did."""
         for call in asked.events:
             if not isinstance(call, ModelCalled) or not call.served:
                 continue
@@ -179,6 +182,7 @@ class ModelBatch:
             known.add(call.served)
 
     def _collect(self, threads: list[threading.Thread]) -> list[Asked]:
+        """The cases that have ended since the last call, after a short wait for the first."""
         arrived = []
         with suppress(Empty):
             arrived.append(self._arrivals.get(timeout=_REPORT_SECONDS))
@@ -225,6 +229,7 @@ class ModelBatch:
 
 
 def model_result_of(events: Sequence[Event]) -> ModelResult:
+    """Whether the model answered this case, lost it, or was never asked."""
     if any(isinstance(event, Failed) and event.by_model for event in events):
         return "lost"
     if had_a_usable_reply(events):
@@ -259,16 +264,17 @@ def _cause_of(events: Sequence[Event]) -> str:
     return f'It replied "{replies[-1]}". {problems[-1]}' if replies else problems[-1]
 
 
-def streak_at(standings: Sequence[ModelResult | None], position: int) -> tuple[int, bool]:
-    """The lost cases in a row around this one, and whether answers have ended that row for good.
+def streak_at(results: Sequence[ModelResult | None], position: int) -> tuple[int, bool]:
+    """How many cases in a row were lost around this one, and whether answers have ended that row for good.
 
     A row is in the cases' order. In the order of arrival, quick refusals would bunch ahead of slow answers.
     """
-    length, ends = 1, set[str | None]()
-    for side in (range(position - 1, -1, -1), range(position + 1, len(standings))):
+    length, ends = 1, []
+    for side in (range(position - 1, -1, -1), range(position + 1, len(results))):
         for other in side:
-            if standings[other] in (None, "answered"):
-                ends.add(standings[other])
+            if results[other] == "lost":
+                length += 1
+            elif results[other] != "unasked":
+                ends.append(results[other])  # None: that case is still open, so the row may grow
                 break
-            length += standings[other] == "lost"
-    return length, ends == {"answered"}
+    return length, "answered" in ends and None not in ends

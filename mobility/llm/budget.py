@@ -100,6 +100,9 @@ class Meter:
         self, bill: Bill, prompt: int, wanted: int, raise_if_stopped: Callable[[], None]
     ) -> Iterator[int]:
         """Wait for room for one request, and hold it. Gives the reply's limit: `wanted`, or what is left."""
+        if not self.is_limited:
+            yield wanted
+            return
         began = monotonic()
         with _CHANGED:
             while (limit := self._admitted(bill, prompt, wanted)) is None:

@@ -2,9 +2,11 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from mobility.llm.messages import Call, Json, Message
+from mobility.llm.wire import chat_message
 from mobility.tracing.events import ModelCalled
 
 _CALL = re.compile(r"^([\w.-]+)\((?=\s*\{)", re.MULTILINE)  # as `Reply.raw` writes one
@@ -15,10 +17,10 @@ def chat_of(call: ModelCalled) -> Json:
     body = json.loads(call.prompt)
     messages = messages_of(body)
     reply: Json = {"role": "assistant", "content": call.reply}
-    if body.get("tools") and (message := message_of(call.reply)).calls:
-        ids = (f"call_{len(messages)}_{at}" for at in range(len(message.calls)))
-        made = [_tool_call(next(ids), each.name, each.arguments) for each in message.calls]
-        reply |= {"content": message.text, "tool_calls": made}
+    message = message_of(call.reply)
+    if body.get("tools") and message.calls:
+        calls = [replace(each, id=f"call_{len(messages)}_{at}") for at, each in enumerate(message.calls)]
+        reply = chat_message(replace(message, calls=tuple(calls))) | {"content": message.text}
     if call.reasoning:
         reply["reasoning_content"] = call.reasoning
     chat: Json = {"messages": [*messages, reply]}
@@ -41,13 +43,13 @@ def transcript(body: Json) -> str:
     """A request's messages, for people to read."""
     turns = []
     for message in messages_of(body):
-        functions = [call.get("function") or {} for call in message.get("tool_calls") or ()]
-        lines = [
-            text_of(message.get("content")),
-            *(f"{f.get('name')}({f.get('arguments')})" for f in functions),
-        ]
-        if any(lines):
-            turns.append("\n".join(filter(None, (f"[{message.get('role')}]", *lines))))
+        text = text_of(message.get("content"))
+        lines = [text] if text else []
+        for call in message.get("tool_calls") or ():
+            function = call.get("function") or {}
+            lines.append(f"{function.get('name')}({function.get('arguments')})")
+        if lines:
+            turns.append("\n".join([f"[{message.get('role')}]", *lines]))
     return "\n\n".join(turns)
 
 
@@ -69,8 +71,8 @@ def messages_of(body: Json) -> list[Json]:
             if not messages or messages[-1]["role"] != "assistant":
                 messages.append({"role": "assistant", "content": None})
             messages[-1]["content"] = messages[-1]["content"] or None
-            made = _tool_call(item["call_id"], item["name"], item["arguments"])
-            messages[-1].setdefault("tool_calls", []).append(made)
+            made = Call(item["name"], item["arguments"], item["call_id"])
+            messages[-1].setdefault("tool_calls", []).append(made.as_json())
     return messages
 
 
@@ -79,7 +81,3 @@ def text_of(content: Any) -> str:
     if isinstance(content, list):
         return "\n".join(text_of(part.get("text") if isinstance(part, dict) else part) for part in content)
     return content if isinstance(content, str) else ""
-
-
-def _tool_call(call_id: str, name: str, arguments: str) -> Json:
-    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}

@@ -35,7 +35,10 @@ Draft = Callable[[int], tuple[str, Sequence[Function]]]  # from a number of rows
 
 @dataclass(frozen=True)
 class Turn:
-    """With no choices, the model failed, and the notes end by saying that the rules take the step."""
+    """What the model chose when it was asked, and the events that record the exchange.
+
+    With no choices, the model failed, and the notes end by saying that the rules take the step.
+    """
 
     choices: tuple[Choice, ...]
     notes: tuple[Event, ...]
@@ -78,10 +81,8 @@ class Conversation:
         return "\n".join((*(message.text for message in self._messages[1:2]), *self._results))
 
     def tell(self, text: str) -> None:
+        """Add a message from the user."""
         self._results.append(text)
-        self._add(text)
-
-    def _add(self, text: str) -> None:
         self._messages.append(Message("user", text))
 
     def report(self, tool: str, result: str) -> None:
@@ -95,40 +96,52 @@ class Conversation:
             self.tell(f"Result of {tool}: {result}")
 
     def ask(self, functions: Sequence[Function], last_word: str = "") -> Turn:
-        """`last_word` names a function that counts only when it is called alone."""
+        """Ask the model to call some of these functions, and ask once more if its reply is of no use.
+
+        `last_word` names a function that counts only when it is called alone.
+        """
         for name, _ in tuple(self._awaited):
             self.report(name, "Not run.")
         notes: list[Event] = []
-        for again in (False, True):
+        for is_last_try in (False, True):
             if not self._make_room(functions):
                 problem = f"the prompt does not fit a context of {self._context:,} tokens"
                 break
             request = Request(
-                tuple(self._messages), _offers(functions), self._missed_call, self._wants_schema
+                tuple(self._messages),
+                _offers(functions),
+                missed_call=self._missed_call,
+                wants_schema=self._wants_schema,
             )
             self._missed_call = False
             reply, cached = complete(self._model, request)
-            notes.append(call := self._record(request, reply, cached, functions))
+            call = self._record(request, reply, cached, functions)
             if reply.ran_to:
-                return Turn((), tuple(notes), _RAN_ON.format(reply.ran_to))
+                return Turn((), (*notes, call), _RAN_ON.format(reply.ran_to))
             if self._met_a_small_window(request, reply):
-                self._context = SMALL_CONTEXT
-                shorter = self.ask((self._opening and self.begin(*self._opening)) or functions, last_word)
                 # The reply to the cut prompt is not used, so the case is not impaired.
-                notes[-1:] = replace(call, truncated=False), BadReply("asked_again", OVERFLOWED)
+                notes += [replace(call, truncated=False), BadReply("asked_again", OVERFLOWED)]
+                shorter = self._ask_in_a_small_window(functions, last_word)
                 return replace(shorter, notes=(*notes, *shorter.notes))
+            notes.append(call)
             repairs: list[str] = []
             try:
                 choices = self._accept(reply, functions, last_word, repairs)
             except InvalidReplyError as error:
                 problem, self._wants_schema = str(error), True
-                if not again:
+                if not is_last_try:
                     notes.append(BadReply("asked_again", _sentence(problem)))
                 continue
             if repairs:
                 notes.append(BadReply("repaired", _sentence("; ".join(dict.fromkeys(repairs)))))
             return Turn(choices, tuple(notes))
         return Turn((), (*notes, BadReply("fell_back", _sentence(problem))))
+
+    def _ask_in_a_small_window(self, functions: Sequence[Function], last_word: str) -> Turn:
+        self._context = SMALL_CONTEXT
+        if self._opening:  # a shorter opening may show, and so offer, fewer places
+            functions = self.begin(*self._opening) or functions
+        return self.ask(functions, last_word)
 
     def ask_for_text(self, handles: Iterable[int]) -> Turn:
         """Ask with no functions. The one choice has the reply as its argument `text`."""
@@ -161,24 +174,24 @@ class Conversation:
         shown = one_line(text, LONGEST_ECHO) or ("" if native else "(no reply)")
         self._messages.append(replace(reply.message, text=shown, calls=sendable))
         if native:
-            verdicts = _verdicts(native, functions, last_word, repairs, reply.cut_off)
-            for call, verdict in zip(sendable, verdicts, strict=True):
-                if isinstance(verdict, Choice):
-                    self._awaited.append((verdict.name, call.id))
+            results = _checked(native, functions, last_word, repairs, reply.cut_off)
+            for call, result in zip(sendable, results, strict=True):
+                if isinstance(result, Choice):
+                    self._awaited.append((result.name, call.id))
                 else:
-                    self._messages.append(Message("tool", f"Error: {verdict}.", call_id=call.id))
-            return tuple(replace(c, reason=c.reason or shown) for c in _accepted(verdicts, repairs))
+                    self._messages.append(Message("tool", f"Error: {result}.", call_id=call.id))
+            return tuple(replace(c, reason=c.reason or shown) for c in _accepted(results, repairs))
 
         expected_native = reply.dialect.actions == "tools"
         try:
             calls = calls_in_text(text, functions, repairs, reply.cut_off)[:MOST_CALLS_A_TURN]
             if expected_native:
                 repairs.append("the call was written as text")
-            return _accepted(_verdicts(calls, functions, last_word, repairs, reply.cut_off), repairs)
+            return _accepted(_checked(calls, functions, last_word, repairs, reply.cut_off), repairs)
         except InvalidReplyError as error:
             # The server may have dropped the tools, so they are spelt out.
             spelt_out = f" Call a function. If you cannot: {how_to_write_a_call(_offers(functions))}"
-            self._add(f"Error: {error}.{spelt_out if expected_native else ''}")
+            self._messages.append(Message("user", f"Error: {error}.{spelt_out if expected_native else ''}"))
             self._missed_call = expected_native
             raise
 
@@ -204,7 +217,8 @@ class Conversation:
                 return True
             if len(self._messages[position].text) > len(_LEFT_OUT):
                 self._messages[position] = replace(self._messages[position], text=_LEFT_OUT)
-        lines = (last := self._messages[-1]).text.split("\n")
+        last = self._messages[-1]
+        lines = last.text.split("\n")
         while last.role == "tool" and lines[1:] and not _fits(self._context, self._messages, functions):
             del lines[-1]
             self._messages[-1] = replace(last, text="\n".join((*lines, _LEFT_OUT)))
@@ -249,35 +263,36 @@ def _fits(context: int, messages: Sequence[Message], functions: Sequence[Functio
     return Request(tuple(messages), _offers(functions)).fits(PROMPT_SHARE * context - spare)
 
 
-def _verdicts(
+def _checked(
     calls: Sequence[Call], functions: Sequence[Function], last_word: str, repairs: list[str], cut_off: bool
 ) -> list[Choice | str]:
     """For each call, what it means or what is wrong with it."""
-    verdicts: list[Choice | str] = []
+    results: list[Choice | str] = []
     for call in calls:
         try:
             choice = check(call, functions, repairs, cut_off)
         except InvalidReplyError as error:
-            verdicts.append(str(error))
+            results.append(str(error))
             continue
-        repeated = any(isinstance(other, Choice) and other.name == choice.name for other in verdicts)
-        verdicts.append(f"{choice.name} was called twice in one turn" if repeated else choice)
-    if sum(isinstance(verdict, Choice) for verdict in verdicts) > 1:
+        repeated = any(isinstance(other, Choice) and other.name == choice.name for other in results)
+        results.append(f"{choice.name} was called twice in one turn" if repeated else choice)
+    if sum(isinstance(result, Choice) for result in results) > 1:
         early = f"{last_word} came before the results of the other calls"
-        return [early if isinstance(v, Choice) and v.name == last_word else v for v in verdicts]
-    return verdicts
+        return [early if isinstance(v, Choice) and v.name == last_word else v for v in results]
+    return results
 
 
-def _accepted(verdicts: Sequence[Choice | str], repairs: list[str]) -> tuple[Choice, ...]:
-    problems = [verdict for verdict in verdicts if isinstance(verdict, str)]
-    if len(problems) == len(verdicts):
+def _accepted(results: Sequence[Choice | str], repairs: list[str]) -> tuple[Choice, ...]:
+    """The good calls. The others' problems count as repairs, unless there is no good call."""
+    problems = [result for result in results if isinstance(result, str)]
+    if len(problems) == len(results):
         raise InvalidReplyError(problems[0] if problems else "the reply held no call")
     repairs += problems
-    return tuple(verdict for verdict in verdicts if isinstance(verdict, Choice))
+    return tuple(result for result in results if isinstance(result, Choice))
 
 
 def _sendable(call: Call, spare_id: str) -> Call:
-    """Servers refuse a history that holds their own model's malformed call."""
+    """A well-formed copy of a call, since servers refuse a history that holds a malformed one."""
     try:
         whole = len(call.arguments) <= 2 * LONGEST_ECHO and isinstance(json.loads(call.arguments), dict)
     except (ValueError, RecursionError):

@@ -194,7 +194,7 @@ def _first_cached(model: Model, request: Request | ClientRequest) -> Reply | Non
 
 
 def _keys(model: Model, request: Request | ClientRequest, bill: Bill) -> tuple[str, str]:
-    """Where the reply is cached, and what it shares with the requests that need not be sent beside it.
+    """A request's key in the cache, and its key among the requests in flight.
 
     A client that repeats a request within a case wants another sample, unless its temperature is 0.
     """
@@ -233,7 +233,7 @@ def _one_flight(key: str, model: Model, bill: Bill) -> Iterator[_Flight]:
 
 
 def _is_wanted(model: Model, request: Request | ClientRequest, common: Reply | None, reply: Reply) -> bool:
-    """Whether a fresh run's reply should be everybody's too. It never displaces a whole one."""
+    """Whether a fresh run's reply should also go in the common cache. It never displaces a whole one."""
 
     def is_cut(each: Reply) -> bool:
         return each.cut_off or each.timed_out_after > 0 or was_truncated(request.text, each)
@@ -282,7 +282,7 @@ def _example(schema: Json, bounded: Json) -> Any:
 
 
 def _relay(model: Model, request: Request) -> tuple[Reply, bool]:
-    """From a worker process, go through the host's door."""
+    """Pass a request from a worker process to the host, which has the cache, the budget and the key."""
     from mobility.llm.transport import fetch
 
     settings = {name: getattr(model, name) for name in RELAYED_SETTINGS}

@@ -203,7 +203,7 @@ def _moderated(refusal: RefusalError) -> bool:
 
 
 def _refuses_tools(refusal: RefusalError) -> bool:
-    """Mistral's complaint about the order of messages names the role `tool`, and is no refusal of them."""
+    # Mistral's complaint about the order of messages names the role `tool`, and is no refusal of them.
     mentioned = refusal.says(r"\btools?\b|tool[_ -](choice|use|call)|function[_ ]call|jinja")
     return mentioned and not refusal.says("after role|message_order")
 
@@ -216,7 +216,7 @@ def _error_in(body: Any) -> Json:
 
 
 def _rejected_reply(error: Json, said: str) -> str | None:
-    """Groq and Ollama parse the model's call themselves, and send an error where others send the text."""
+    """The model's malformed call. Groq and Ollama send it inside an error, where others send it as text."""
     if "failed_generation" in error or error.get("code") == "tool_use_failed":
         written = error.get("failed_generation") or ""
         return written if isinstance(written, str) else json.dumps(written)

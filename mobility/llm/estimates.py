@@ -40,14 +40,14 @@ class CostEstimate:
     @classmethod
     def total(cls, parts: Sequence["CostEstimate"]) -> "CostEstimate":
         """The sum of these `parts`."""
-
-        def added(spans: list[Any]) -> Any:
-            return None if None in spans else (sum(low for low, _ in spans), sum(high for _, high in spans))
-
-        spans = (added([getattr(part, name) for part in parts]) for name in ("calls", "tokens", "cost"))
-        calls, tokens, cost = spans
-        unforeseen = " ".join(dict.fromkeys(part.unforeseen for part in parts if part.unforeseen))
-        return cls(sum(part.cases for part in parts), calls, tokens, cost, unforeseen)
+        costs = [part.cost for part in parts if part.cost is not None]
+        return cls(
+            cases=sum(part.cases for part in parts),
+            calls=_added([part.calls for part in parts]),
+            tokens=_added([part.tokens for part in parts]),
+            cost=_added(costs) if len(costs) == len(parts) else None,
+            unforeseen=" ".join(dict.fromkeys(part.unforeseen for part in parts if part.unforeseen)),
+        )
 
     def sentence(self) -> str:
         """The estimate, in words."""
@@ -72,7 +72,8 @@ def estimate(model: Model, run: Callable[[Model], Iterable[Iterable[Event]]], ca
         prompt = scale * sum(call.prompt_tokens or 0 for call in paid)
         output = scale * sum(call.completion_tokens or 0 for call in paid)
         tokens.append(round(prompt + output))
-        costs += [model.prices.cost(prompt, output)] if model.prices else []
+        if model.prices:
+            costs.append(model.prices.cost(prompt, output))
     cost = (min(costs), max(costs)) if costs else None
     unforeseen = ""
     if any(call.own_client for call in paid):
@@ -82,5 +83,10 @@ def estimate(model: Model, run: Callable[[Model], Iterable[Iterable[Event]]], ca
     return CostEstimate(cases, (min(calls), max(calls)), (min(tokens), max(tokens)), cost, unforeseen)
 
 
+def _added(ranges: Sequence[tuple[Any, Any]]) -> tuple[Any, Any]:
+    return sum(low for low, _ in ranges), sum(high for _, high in ranges)
+
+
 def _span(ends: tuple[float, float], written: Callable[[float], str] = "{:,.0f}".format) -> str:
+    """A range to two significant figures, or one figure if its ends are then the same."""
     return " to ".join(dict.fromkeys(written(float(f"{end:.2g}")) for end in ends))

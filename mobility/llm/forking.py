@@ -4,7 +4,6 @@ import json
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 from mobility.llm.chats import message_of
 from mobility.llm.messages import (
@@ -74,13 +73,14 @@ def reworded(request: Request | ClientRequest, changes: Mapping[str, str]) -> Re
 
 
 def without_skipped_tools(request: ClientRequest, amendments: Amendments) -> ClientRequest:
+    """A request that no longer offers the tools which the user has left out."""
     if not amendments.skipped or not isinstance(tools := request.body.get("tools"), list):
         return request
     kept = [tool for tool in tools if tool.get("function", tool).get("name") not in amendments.skipped]
-    about_tools = () if kept else ("tools", "tool_choice", "parallel_tool_calls")
-    body = {
-        name: value for name, value in (request.body | {"tools": kept}).items() if name not in about_tools
-    }
+    body = request.body | {"tools": kept}
+    if not kept:
+        for name in ("tools", "tool_choice", "parallel_tool_calls"):
+            body.pop(name, None)
     return replace(request, body=body)
 
 
@@ -120,28 +120,28 @@ def _made_up(request: Request | ClientRequest, reply: Reply) -> Reply:
     calls = (replace(call, id=call.id or f"c{turn:04}{at:04}") for at, call in enumerate(message.calls))
     reply = replace(reply, message=replace(message, calls=tuple(calls)))
     write = _response if request.path == RESPONSES else _completion
-    body, events = write(reply, partial(dict, id="fork", model=request.body.get("model")))
+    body, events = write(reply, {"id": "fork", "model": request.body.get("model")})
     if not request.body.get("stream"):
         return replace(reply, as_sent=HttpReply(200, json.dumps(body)))
     stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
     return replace(reply, as_sent=HttpReply(200, f"{stream}data: [DONE]\n\n", "text/event-stream"))
 
 
-def _completion(reply: Reply, named: "partial[Json]") -> tuple[Json, list[Json]]:
+def _completion(reply: Reply, head: Json) -> tuple[Json, list[Json]]:
     """A body for Chat Completions, and the same as a stream's events."""
     message: Json = {"role": "assistant", "content": reply.message.text or None}
-    for at, call in enumerate(reply.message.calls):
-        function = {"name": call.name, "arguments": call.arguments}
-        made = {"index": at, "id": call.id, "type": "function", "function": function}
-        message.setdefault("tool_calls", []).append(made)
+    if reply.message.calls:
+        message["tool_calls"] = [
+            call.as_json() | {"index": at} for at, call in enumerate(reply.message.calls)
+        ]
     end = {"index": 0, "finish_reason": "tool_calls" if reply.message.calls else "stop"}
     usage = _usage(reply, "prompt_tokens", "completion_tokens")
-    body = named(object="chat.completion", created=0, choices=[end | {"message": message}], usage=usage)
+    body = dict(head, object="chat.completion", created=0, choices=[end | {"message": message}], usage=usage)
     return body, [body | {"object": "chat.completion.chunk", "choices": [end | {"delta": message}]}]
 
 
-def _response(reply: Reply, named: "partial[Json]") -> tuple[Json, list[Json]]:
-    """The same for the Responses API."""
+def _response(reply: Reply, head: Json) -> tuple[Json, list[Json]]:
+    """A body for the Responses API, and the same as a stream's events."""
     message, output = reply.message, list[Json]()
     if message.text:
         content = [{"type": "output_text", "text": message.text, "annotations": []}]
@@ -151,7 +151,7 @@ def _response(reply: Reply, named: "partial[Json]") -> tuple[Json, list[Json]]:
             {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
         )
     usage = _usage(reply, "input_tokens", "output_tokens")
-    body = named(object="response", created_at=0, status="completed", output=output, usage=usage)
+    body = dict(head, object="response", created_at=0, status="completed", output=output, usage=usage)
     events: list[Json] = [{"type": "response.created", "response": body | {"output": []}}]
     for at, item in enumerate(output):
         events.append({"type": "response.output_item.added", "output_index": at, "item": item})

@@ -23,6 +23,8 @@ class InvalidReplyError(Exception):
 
 @dataclass(frozen=True)
 class Text:
+    """An argument that is a line of text."""
+
     name: str
     required: bool = False
 
@@ -94,12 +96,14 @@ def _adapter(annotation: Any) -> Any:
 
 
 def is_given(value: Any) -> bool:
-    """Zero and false are values, where empty text and an empty list are not."""
+    """Whether an argument has a value. Zero and false are values, but empty text or an empty list is not."""
     return value not in (None, "", [], ())
 
 
 @dataclass(frozen=True)
 class Function:
+    """A function that a model may call."""
+
     name: str
     description: str
     fields: tuple[Text | Choices | Value, ...] = ()
@@ -108,12 +112,13 @@ class Function:
     handles: Iterable[int] = field(default=(), compare=False)  # the places behind P1, P2... as they accrue
 
     def schema(self, constrained: bool = False) -> Json:
-        """A constrained schema is one that the server enforces, so it also bounds every length."""
+        """Its arguments' JSON schema. A constrained one, which a server enforces, bounds each length."""
         fields = [each for each in self.fields if not isinstance(each, Choices) or each.vocabulary]
         schema: Json = {"type": "object", "properties": {f.name: f.schema(constrained) for f in fields}}
-        if (required := [each.name for each in fields if each.required or constrained]) or constrained:
-            schema["required"] = required
-        return schema | ({"additionalProperties": False} if constrained else {})
+        if constrained:
+            return schema | {"required": [each.name for each in fields], "additionalProperties": False}
+        required = [each.name for each in fields if each.required]
+        return schema | {"required": required} if required else schema
 
     def offer(self) -> Offer:
         """This function as a request holds it."""
@@ -127,7 +132,7 @@ class Function:
         )
 
     def signature(self) -> str:
-        """For a model that is not shown schemas."""
+        """Its name, arguments and description in one line, for a model that is not shown schemas."""
         fields = (f'"{f.name}": {_sketch(f)}' for f in self.fields)
         return f"{self.name} {{{', '.join(fields)}}}: {self.description}"
 
@@ -136,14 +141,16 @@ class Function:
         given = dict(given)
         needed = [each.name for each in self.fields if each.required and each.name not in given]
         strays = [name for name in given if all(each.name != name for each in self.fields)]
-        if len(needed) == 1 and len(lists := [name for name in strays if isinstance(given[name], list)]) == 1:
+        lists = [name for name in strays if isinstance(given[name], list)]
+        if len(needed) == 1 and len(lists) == 1:
             repairs.append(f"`{needed[0]}` was named `{one_line(lists[0], 30)}`")
             given[needed[0]] = given[lists[0]]
         elif strays:
             repairs.append(f"{self.name} takes no `{one_line(strays[0], 30)}`")
         arguments = {}
         for each in self.fields:
-            if given.get(each.name) is not None and is_given(value := each.read(given[each.name], repairs)):
+            value = None if given.get(each.name) is None else each.read(given[each.name], repairs)
+            if is_given(value):
                 arguments[each.name] = value
             elif each.required:
                 offered = each.offered if isinstance(each, Choices) else ()

@@ -87,7 +87,7 @@ class _Account:
             return _error(400, str(error), code)
 
     def _relay(self, model: Model, content: bytes) -> HttpReply:
-        """One of our own parts asks from a worker. It puts the call in the trace itself."""
+        """Answer a request that our own code makes in a worker. That code puts the call in the trace."""
         settings, request = RELAYED_REQUEST.validate_json(content)
         changed = {
             name: settings[name] for name in RELAYED_SETTINGS if settings[name] != getattr(model, name)
@@ -96,6 +96,7 @@ class _Account:
         return HttpReply(200, RELAYED_REPLY.dump_json(answer).decode())
 
     def _pass_on(self, model: Model, path: str, content: bytes, headers: dict[str, str]) -> HttpReply:
+        """Answer a request of the user's own client, and record it."""
         if path not in _PASSED_ON:
             return _error(404, f"Mobility Lab passes on only {', '.join(_PASSED_ON)} and models.")
         if not isinstance(body := parsed(content.decode(errors="replace")), dict):
@@ -108,10 +109,8 @@ class _Account:
             self.awaited = reply.message.calls
             self.emit(call_event(model, request, reply, cached, OWN_CLIENT))
             if reply.as_sent and not reply.message.calls:
-                said = (
-                    one_line(split_thinking(reply.message.text)[1], _LONGEST_SHOWN) or "The reply is empty."
-                )
-                self.emit(Noted("reply", Evidence((said,)), by="model"))
+                said = one_line(split_thinking(reply.message.text)[1], _LONGEST_SHOWN)
+                self.emit(Noted("reply", Evidence((said or "The reply is empty.",)), by="model"))
         if not reply.as_sent:
             raise ModelError(_UNFORESEEN, transient=True)
         return reply.as_sent
@@ -135,6 +134,7 @@ class _Account:
                 self.emit(step)
 
     def _look_up(self, model: Model, path: str) -> HttpReply:
+        """Answer a GET."""
         from mobility.llm.transport import fetch
 
         if not re.fullmatch(r"models(/.+)?|responses/\w+", path) or ".." in path:

@@ -39,7 +39,7 @@ _ACTIONS = {
 
 @dataclass(frozen=True)
 class Dialect:
-    """How to ask. It starts plain, and changes only when a server refuses it."""
+    """The form in which requests are written. It starts plain, and changes only when a server refuses it."""
 
     api: Literal["chat", "responses"] = "chat"
     actions: Actions = "tools"
@@ -77,14 +77,23 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Call:
+    """A model's call of a function."""
+
     name: str
     arguments: str  # as written, which need not be JSON
     id: str = ""
     echo: Json = field(default_factory=dict)  # fields that the provider wants back
 
+    def as_json(self) -> Json:
+        """The call as Chat Completions writes it."""
+        function = {"name": self.name, "arguments": self.arguments}
+        return {"id": self.id, "type": "function", "function": function, **self.echo}
+
 
 @dataclass(frozen=True)
 class Message:
+    """One turn of a conversation."""
+
     role: Literal["system", "user", "assistant", "tool"]
     text: str
     calls: tuple[Call, ...] = ()
@@ -94,7 +103,7 @@ class Message:
 
     @property
     def reasoning(self) -> str:
-        """What is sent back as text, and so takes up context. Some servers give it under both names."""
+        """The reasoning that is sent back as text, and so takes up context."""
         return next((str(self.echo[name]) for name in REASONING_FIELDS if self.echo.get(name)), "")
 
     def without_reasoning(self) -> "Message":
@@ -169,10 +178,19 @@ class ClientRequest:
         return count_tokens(self.text)
 
     @property
+    def choices(self) -> int:
+        """How many replies it asks for."""
+        wanted = self.body.get("n")
+        return wanted if isinstance(wanted, int) and wanted > 0 else 1
+
+    @property
     def own_limit(self) -> tuple[str, int] | None:
         """The field in which it limits the reply's length, with that limit."""
-        limits = ((name, self.body.get(name)) for name in LIMIT_FIELDS)
-        return next(((name, limit) for name, limit in limits if isinstance(limit, int) and limit > 0), None)
+        for name in LIMIT_FIELDS:
+            limit = self.body.get(name)
+            if isinstance(limit, int) and limit > 0:
+                return name, limit
+        return None
 
 
 @dataclass(frozen=True)
@@ -207,6 +225,7 @@ class Reply:
 
     @property
     def raw(self) -> str:
+        """The reply as a trace shows it: its text, and then a line for each call."""
         calls = (f"{call.name}({call.arguments})" for call in self.message.calls)
         return "\n".join(filter(None, (self.message.text, *calls)))
 
@@ -217,7 +236,7 @@ class Reply:
 
 
 def count_tokens(text: str) -> int:
-    """Count without a tokenizer. It is close to a small model's count, and so above a large one's."""
+    """Estimate a text's tokens. The result is near a small model's count, and above a large one's."""
     return len(_PIECE.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
 
 

@@ -12,7 +12,7 @@ CACHE_WRITE_FACTOR = 1.25  # times the input price, where a provider reports wri
 
 @dataclass(frozen=True)
 class Prices:
-    """For a million tokens, in any one currency. `cached` is for input that the provider had cached."""
+    """The prices of a million tokens, in any one currency. `cached` is for input that the provider cached."""
 
     input: float
     cached: float
@@ -20,7 +20,7 @@ class Prices:
 
     @classmethod
     def of(cls, input: float | None, cached: float | None, output: float | None) -> "Prices | None":
-        """None where no price is given. With no price of its own, cached input costs as other input does."""
+        """Check the prices that a user gave, if any. By default, cached input costs as other input does."""
         given = [price for price in (input, cached, output) if price is not None]
         if wrong := [price for price in given if not is_number(price) or price < 0]:
             raise MobilityError(f"A price is a number of 0 or more, for a million tokens, not {wrong[0]!r}.")
@@ -44,6 +44,6 @@ def is_number(value: Any) -> bool:
 
 
 def money(amount: float) -> str:
-    """Two decimals, or as many as show a small amount's first two digits."""
+    """An amount with two decimals, or as many as show a small amount's first two digits."""
     decimals = 1 - int(f"{amount:.1e}".partition("e")[2])
     return f"{amount:,.2f}" if decimals <= 2 else f"{amount:.{decimals}f}".rstrip("0")

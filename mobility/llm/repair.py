@@ -32,9 +32,9 @@ class Choice:
 def split_thinking(text: str) -> tuple[str, str]:
     """The reasoning between thinking tags, and the rest. Some templates write the opening tag themselves."""
     found = _THINKING.match(text)
-    return (
-        ((found[1] or found[2] or "").strip(), text[found.end() :].strip()) if found else ("", text.strip())
-    )
+    if not found:
+        return "", text.strip()
+    return (found[1] or found[2] or "").strip(), text[found.end() :].strip()
 
 
 def without_made_up_results(text: str, repairs: list[str]) -> str:
@@ -62,6 +62,7 @@ def calls_in_text(text: str, functions: Sequence[Function], repairs: list[str], 
 
 
 def check(call: Call, functions: Sequence[Function], repairs: list[str], cut_off: bool) -> Choice:
+    """What a call means. Small slips are mended and added to `repairs`, and others raise."""
     by_name = {_plain(function.name): function for function in functions}
     function = by_name.get(_plain(call.name.rpartition(".")[2]))
     if not function:
@@ -94,6 +95,7 @@ def _loads(text: str, repairs: list[str], cut_off: bool) -> Any:
 
 
 def _named(item: Any) -> Call | None:
+    """The call in an object that names its function."""
     if not isinstance(item, dict):
         return None
     for wrapper in ("action", "function"):
@@ -109,6 +111,7 @@ def _named(item: Any) -> Call | None:
 
 
 def _bare(item: Any, functions: Sequence[Function]) -> Call | None:
+    """The call that bare arguments stand for, if only one function can be meant."""
     if not isinstance(item, dict | list):
         return None
     unused = [function for function in functions if not function.used_with]

@@ -41,7 +41,7 @@ _LOG = logging.getLogger("mobility")
 
 
 class TimedOutError(ModelError):
-    """The server answers other requests, and never this one. A model that loops does that."""
+    """A request timed out although the server answers others, as happens when a model loops."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(
@@ -77,7 +77,7 @@ class Habits:
     reads_more_than: dict[int, bool] = field(default_factory=dict)  # for each round count that was tested
 
     def dialect_for(self, mode: str, wants_schema: bool) -> Dialect:
-        """In auto, a model that has slipped in this conversation, or seldom calls, is given a schema."""
+        """The dialect for a request. In auto, a model that has slipped or seldom calls gets a schema."""
         seldom_calls = self.misses >= MISSES_FOR_A_CALL * (self.calls + 1)
         native = mode == "tools" or (
             mode == "auto" and not (self.refuses_tools or wants_schema or seldom_calls)
@@ -102,7 +102,7 @@ def _health(address: str) -> Health:
 
 @lru_cache(64)
 def _habits(address: str, name: str, *settings: object) -> Habits:
-    """A server may refuse one value of a setting and take another, so each is learnt apart."""
+    # A server may refuse one value of a setting and take another, so each is learnt apart.
     return Habits(Dialect(actions="json_schema"))
 
 
@@ -113,7 +113,7 @@ def waiting_notice(model: Model) -> str:
 
 
 def send(model: Model, request: Request | ClientRequest, bill: Bill) -> Reply:
-    """The reply, paid for out of the budget. An error that a server's refusal led to has it as its cause."""
+    """Send a request until it is answered. An error that follows from a refusal has that as its cause."""
     return _Sending(model, request, bill).until_answered()
 
 
@@ -126,7 +126,8 @@ class _Sending:
         self.health, self.habits = health_of(model), habits_of(model, self.name)
         self.dialect = self.habits.dialect
         if isinstance(request, Request):
-            self.habits.misses += request.missed_call
+            if request.missed_call:
+                self.habits.misses += 1
             self.dialect = self.habits.dialect_for(model.mode, request.wants_schema)
         self.limit = 0  # as last sent
         self.too_long_for_the_limit = False
@@ -154,16 +155,14 @@ class _Sending:
     def _attempt(self) -> Reply:
         """Send it once, and count what that cost."""
         meter, request = self.model.meter, self.request
-        own_limit = request.own_limit if isinstance(request, ClientRequest) else None
+        own_limit, choices = None, 1
+        if isinstance(request, ClientRequest):
+            own_limit, choices = request.own_limit, request.choices
         wanted = min(self.model.max_output, self.dialect.highest_limit or self.model.max_output)
-        wanted = own_limit[1] if own_limit else wanted
-        choices = request.body.get("n") if isinstance(request, ClientRequest) else 1
-        choices = choices if isinstance(choices, int) and choices > 0 else 1
-        with (
-            meter.reserving(self.bill, request.tokens, wanted * choices, self.model.session.raise_if_stopped)
-            if meter.is_limited
-            else nullcontext(wanted * choices)
-        ) as allowed:
+        if own_limit:
+            wanted = own_limit[1]
+        raise_if_stopped = self.model.session.raise_if_stopped
+        with meter.reserving(self.bill, request.tokens, wanted * choices, raise_if_stopped) as allowed:
             self.limit = max(allowed // choices, 1)
             try:
                 reply = self._exchange()
@@ -214,7 +213,7 @@ class _Sending:
         return path, write_request(self.model, request, self.dialect)
 
     def _patience(self) -> float:
-        """Seconds to wait. A local server takes requests one by one, so a reply's time includes a queue."""
+        """Seconds to wait for a reply. On a local server they include a queue, so a slow one gets longer."""
         allowed = QUEUE_PATIENCE * min(self.health.slowest, self.model.timeout)
         return max(min(allowed, LONGEST_TIMEOUT), self.model.timeout)
 
@@ -230,8 +229,10 @@ class _Sending:
         return other is not None
 
     def _learn(self, first: Dialect, reply: Reply) -> None:
+        """Remember the dialect that worked, so that later requests start with it."""
         habits, learnt = self.habits, self.dialect
-        habits.calls += bool(reply.message.calls)
+        if reply.message.calls:
+            habits.calls += 1
         if learnt == first:
             return
         habits.refuses_tools |= first.actions == "tools" and learnt.actions != "tools"
@@ -242,7 +243,7 @@ class _Sending:
         habits.dialect = learnt
 
     def _wait_or_give_up(self, refusal: RefusalError, began: float) -> None:
-        """Return when it is time to try again."""
+        """Wait until it is time to try again, or raise if another try is no use."""
         model, health = self.model, self.health
         if fault := lasting_fault(refusal, model, self.name):
             raise fault from refusal
@@ -256,8 +257,10 @@ class _Sending:
         timed_out = refusal.kind == "timed out"
         if health.heard_at < began and (timed_out or (refusal.is_outage and health.has_answered)):
             self._wait_until_alive()
-        self.timeouts += timed_out
-        self.failures += not timed_out
+        if timed_out:
+            self.timeouts += 1
+        else:
+            self.failures += 1
         if self.timeouts >= ATTEMPTS_THAT_TIME_OUT:
             raise TimedOutError(model.timeout)
         if self.failures >= ATTEMPTS:
@@ -301,6 +304,7 @@ class _Sending:
 
     @contextmanager
     def _saying_so(self, refusal: RefusalError) -> Iterator[None]:
+        """Tell the user, in the log and on the page, why requests are waiting."""
         health = self.health
         cause = "is limiting requests" if refusal.status == 429 else "is not answering"
         notice = f"{self.model.address} {cause} ({refusal.quoted(self.model)}). Waiting up to ten minutes"
@@ -317,6 +321,7 @@ class _Sending:
                 health.waiting -= 1
 
     def _stop(self, refusal: RefusalError) -> NoReturn:
+        """Stop the run, because waiting for the server has not helped."""
         where, said = self.model.address, refusal.quoted(self.model)
         if refusal.status == 429:
             message = f"{where} lets no request through ({said}). Check its rate limit, then run again."

@@ -34,42 +34,58 @@ def write_request(model: Model, request: Request, dialect: Dialect) -> Json:
     """The body of one of our requests. It has no tool choice, which some servers refuse or ignore."""
     if not request.functions:
         dialect = replace(dialect, actions="tools")  # plain text is wanted, so there is nothing to work round
-    native = dialect.actions == "tools"
-    messages = _alternating(request.messages if native else _without_tools(request))
+    messages = _alternating(request.messages if dialect.actions == "tools" else _without_tools(request))
     if not dialect.echo:
         messages = [replace(message, echo={}) for message in messages]
-    shape: Json = {"type": dialect.actions}
-    if dialect.actions == "json_schema":
-        shape["json_schema"] = {"name": "action", "schema": _action_schema(_unused(request.functions))}
-        if dialect.strict:
-            shape["json_schema"]["strict"] = True
-    shaped = dialect.actions in ("json_schema", "json_object")
-    if dialect.api == "chat":
-        optional: Json = {
-            "tools": native and [{"type": "function", "function": tool} for tool in request.tools],
-            "response_format": shaped and shape,
-            "reasoning_effort": model.effort,
-        }
-        body: Json = {"model": model.name, "messages": [_chat_message(message) for message in messages]}
-    else:
-        optional = {
-            "tools": native and [{"type": "function", **tool, "strict": False} for tool in request.tools],
-            "text": shaped and {"format": {"type": shape["type"], **shape.get("json_schema", {})}},
-            "reasoning": _given({"effort": model.effort, "summary": dialect.summary and "auto"}),
-        }
-        # Nothing is left on the provider's side, so reasoning has to travel with the conversation.
-        body = {"model": model.name, "store": False, "include": ["reasoning.encrypted_content"]}
-        body["input"] = [item for message in messages for item in _response_items(message)]
+    write = _chat_body if dialect.api == "chat" else _responses_body
+    body = write(model, request, messages, dialect)
     if dialect.thinking_off:
         body["enable_thinking"] = False
     if dialect.stream:
         body["stream"] = True
-        optional["stream_options"] = dialect.api == "chat" and {"include_usage": True}
+        if dialect.api == "chat":
+            body["stream_options"] = {"include_usage": True}
     sampling = {name: value for name, value in model.sampling.items() if dialect.sends(name)}
-    return body | _given(optional) | sampling | (model.extra_body or {})
+    return body | sampling | (model.extra_body or {})
+
+
+def _chat_body(model: Model, request: Request, messages: list[Message], dialect: Dialect) -> Json:
+    body: Json = {"model": model.name, "messages": [chat_message(message) for message in messages]}
+    if dialect.actions == "tools" and request.tools:
+        body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
+    elif dialect.actions == "json_schema":
+        body["response_format"] = {"type": "json_schema", "json_schema": _named_schema(request, dialect)}
+    elif dialect.actions == "json_object":
+        body["response_format"] = {"type": "json_object"}
+    if model.effort:
+        body["reasoning_effort"] = model.effort
+    return body
+
+
+def _responses_body(model: Model, request: Request, messages: list[Message], dialect: Dialect) -> Json:
+    # Nothing is left on the provider's side, so reasoning has to travel with the conversation.
+    body: Json = {"model": model.name, "store": False, "include": ["reasoning.encrypted_content"]}
+    body["input"] = [item for message in messages for item in _response_items(message)]
+    if dialect.actions == "tools" and request.tools:
+        body["tools"] = [{"type": "function", **tool, "strict": False} for tool in request.tools]
+    elif dialect.actions == "json_schema":
+        body["text"] = {"format": {"type": "json_schema", **_named_schema(request, dialect)}}
+    elif dialect.actions == "json_object":
+        body["text"] = {"format": {"type": "json_object"}}
+    if model.effort:
+        body["reasoning"] = {"effort": model.effort}
+    if dialect.summary:
+        body.setdefault("reasoning", {})["summary"] = "auto"
+    return body
+
+
+def _named_schema(request: Request, dialect: Dialect) -> Json:
+    schema = {"name": "action", "schema": _action_schema(_unused(request.functions))}
+    return schema | {"strict": True} if dialect.strict else schema
 
 
 def how_to_write_a_call(functions: Sequence[Offer]) -> str:
+    """The instruction for a model that must write its call as text."""
     functions = _unused(functions)
     if len(functions) == 1:
         return f"Reply with one JSON object, the arguments of {functions[0].signature}"
@@ -111,12 +127,15 @@ def read_for_a_client(received: HttpReply, path: str, hide: Callable[[str], str]
 
 
 def _read(body: Json, path: str) -> Reply:
+    """The reply in a body, with its token counts and who served it."""
     reply = _read_response(body) if path == RESPONSES else _read_chat(body, path)
     usage = body.get("usage") or _inner(body, "x_groq", "usage")
     sent = _count(usage, "prompt_tokens", "input_tokens")
     output = _count(usage, "completion_tokens", "output_tokens")
     if sent and (total := _count(usage, "total_tokens")):  # Gemini counts thinking only in the total
-        output = max(output or 0, total - sent) or (0 if path == "embeddings" else None)
+        output = max(output or 0, total - sent)
+        if not output and path != "embeddings":
+            output = None  # a reply cannot be free, so the server has not counted it
     details = _inner(usage, "prompt_tokens_details") or _inner(usage, "input_tokens_details")
     cached = _count(details, "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")  # DeepSeek's
     return replace(
@@ -136,11 +155,12 @@ def _read_chat(body: Json, path: str) -> Reply:
         return Reply(Message("assistant", f"({len(body['data'])} embeddings)"))
     choice = body["choices"][0]
     said = choice["message"] if path == CHAT else {"content": choice["text"]}
-    calls = (_call(c.get("function") or {}, c.get("id"), _echo(c)) for c in said.get("tool_calls") or ())
+    made = said.get("tool_calls") or ()
+    calls = [_call(call.get("function") or {}, call.get("id"), _echo(call)) for call in made]
     text = _text(said.get("content") or said.get("refusal"))
     return Reply(
         Message("assistant", text, tuple(calls), echo=_echo(said)),
-        reasoning=_text(next(filter(None, map(said.get, REASONING_FIELDS)), "")),
+        reasoning=_text(said.get("reasoning_content") or said.get("reasoning")),
         cut_off=any(each.get("finish_reason") == "length" for each in body["choices"]),
     )
 
@@ -192,22 +212,15 @@ def _extend(message: Json, delta: Json) -> None:
             message[name] = message.get(name, "") + _text(delta[name])
     for piece in delta.get("tool_calls") or ():
         calls = message.setdefault("tool_calls", [])
-        same = (
-            c for c in calls if c["index"] == piece.get("index") and piece.get("id") in (None, "", c["id"])
-        )
-        call = next(reversed([*same]), None)
-        if not call:
-            call = piece | {"index": piece.get("index"), "id": piece.get("id"), "function": {}}
-            calls.append(call)
-        function = piece.get("function") or {}
-        call["function"]["name"] = call["function"].get("name") or function.get("name")
-        call["function"]["arguments"] = call["function"].get("arguments", "") + _text(
-            function.get("arguments")
-        )
-
-
-def _given(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value}
+        index, call_id = piece.get("index"), piece.get("id")
+        # Some servers give every call the same index, and only a new id shows that another has begun.
+        begun = [call for call in calls if call["index"] == index and call_id in (None, "", call["id"])]
+        if not begun:
+            begun = [piece | {"index": index, "id": call_id, "function": {"name": None, "arguments": ""}}]
+            calls += begun
+        so_far, more = begun[-1]["function"], piece.get("function") or {}
+        so_far["name"] = so_far["name"] or more.get("name")
+        so_far["arguments"] += _text(more.get("arguments"))
 
 
 def _unused(functions: Sequence[Offer]) -> list[Offer]:
@@ -244,7 +257,7 @@ def _without_tools(request: Request) -> list[Message]:
 
 
 def _alternating(messages: Sequence[Message]) -> list[Message]:
-    """Some chat templates refuse two user messages in a row, and Mistral one that follows a tool's."""
+    """Join each user message to a user's or a tool's just before it, as some chat templates demand."""
     joined: list[Message] = []
     for message in messages:
         if joined and message.role == "user" and joined[-1].role in ("user", "tool"):
@@ -254,14 +267,12 @@ def _alternating(messages: Sequence[Message]) -> list[Message]:
     return joined
 
 
-def _chat_message(message: Message) -> Json:
+def chat_message(message: Message) -> Json:
+    """A message as Chat Completions writes it."""
     written: Json = {"role": message.role, "content": message.text, **message.echo}
     if message.calls:
         written["content"] = message.text or None  # some gateways refuse empty text beside calls
-        written["tool_calls"] = [
-            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}, **c.echo}
-            for c in message.calls
-        ]
+        written["tool_calls"] = [call.as_json() for call in message.calls]
     return written | ({"tool_call_id": message.call_id} if message.role == "tool" else {})
 
 
@@ -284,6 +295,7 @@ def _call(function: Json, call_id: Any, echo: Json) -> Call:
 
 
 def _echo(fields: Json) -> Json:
+    """The fields that must be sent back in later turns."""
     return {name: fields[name] for name in _ECHOED if fields.get(name) is not None}
 
 
@@ -294,6 +306,7 @@ def _text(content: Any) -> str:
 
 
 def _inner(value: Any, *names: str) -> Any:
+    """A value inside nested objects, or None."""
     for name in names:
         value = value.get(name) if isinstance(value, dict) else None
     return value
@@ -304,6 +317,6 @@ def _name(value: Any) -> str:
 
 
 def _count(usage: Any, *names: str) -> int | None:
-    """Some servers write 0 for a count that they don't keep."""
+    """The first count under one of these names. Some servers write 0 for a count that they don't keep."""
     counts = (usage.get(name) for name in names) if isinstance(usage, dict) else ()
     return next((count for count in counts if type(count) is int and 0 < count < 2**31), None)
