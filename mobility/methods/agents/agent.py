@@ -1,15 +1,15 @@
 """What both agents are made of: tools, prompts, perhaps a ranker, and a controller that decides."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self
 
 from mobility.core.arrays import Ranking
 from mobility.core.errors import CaseError, MobilityError
 from mobility.core.plugins import is_ours
 from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
 from mobility.llm import Model
-from mobility.methods.agents.control import Controller, Replay
+from mobility.methods.agents.control import Replay
 from mobility.methods.agents.one_question import OneQuestion
 from mobility.methods.agents.tool import Tool
 from mobility.methods.answers import Answers
@@ -17,7 +17,6 @@ from mobility.methods.interface import HasRanker, host_arguments, rank_of, requi
 from mobility.tracing.events import Answered, Failed, Scored
 from mobility.tracing.forks import Fork
 
-C = TypeVar("C", bound=Controller[Any])
 RANKER_DEPTH = 200
 
 
@@ -27,7 +26,7 @@ class Agent(HasRanker):
 
     STAGES: ClassVar[tuple[str, ...]]  # those that can be left out
     PROMPTS: ClassVar[tuple[str, ...]]
-    STRUCTURE: ClassVar = ("tools", "prompts", "ranker", "skipped", "withheld")  # no parameters to set
+    STRUCTURE: ClassVar = ("tools", "prompts", "ranker", "skipped", "withheld")  # `--set` cannot set these
 
     tools: Sequence[Tool] = ()
     prompts: Mapping[str, str] = field(default_factory=dict)
@@ -60,32 +59,36 @@ class Agent(HasRanker):
     def without(self, parts: frozenset[str]) -> Self:
         """A copy that lacks these `parts`. A ranker loses the tools' kinds of evidence too, if it can."""
         evidence = frozenset(kind for each in self.tools if each.name in parts for kind in each.evidence)
-        blind = evidence and getattr(self.ranker, "without_evidence", None)
+        ranker = self.ranker
+        if evidence and hasattr(ranker, "without_evidence"):
+            ranker = ranker.without_evidence(evidence)
         return replace(
             self,
             tools=tuple(each for each in self.tools if each.name not in parts),
-            ranker=blind(evidence) if blind else self.ranker,
+            ranker=ranker,
             skipped=self.skipped | parts,
             withheld=self.withheld | evidence,
         )
 
-    def controller(
-        self, rules: C, with_model: Callable[[Model, C], C], model: Model | None, fork: Fork | None
-    ) -> C:
-        """Whoever decides for one case."""
-        live: Any = rules
-        if model:
-            live = OneQuestion(model, rules, self.withheld) if self.ask_once else with_model(model, rules)
-        return cast(C, Replay(fork, live) if fork else live)
+    def controller(self, rules: Any, under_a_model: type, model: Model | None, fork: Fork | None) -> Any:
+        """The controller for one case: the `rules`, or a model that falls back to them, behind any replay."""
+        live = rules
+        if model and self.ask_once:
+            users_tools = {each.name for each in self.tools if each.is_users}
+            live = OneQuestion(model, rules, self.withheld, users_tools)
+        elif model:
+            live = under_a_model(model, rules)
+        return Replay(fork, live) if fork else live
 
     def scored(self, case: Case) -> Scored | None:
         """The ranker's view of the case: its own `Scored`, or one made from its answer."""
         if self.ranker is None:
             return None
         rank = rank_of(self.ranker)
-        given = rank(case)
-        ours = is_ours(getattr(rank, "__module__", ""))
-        for event in given if ours else Answers("The ranker", case, RANKER_DEPTH).events(given):
+        events = rank(case)
+        if not is_ours(getattr(rank, "__module__", "")):
+            events = Answers("The ranker", case, RANKER_DEPTH).events(events)
+        for event in events:
             if isinstance(event, Scored):
                 return event
             if isinstance(event, Failed):
@@ -93,7 +96,7 @@ class Agent(HasRanker):
         assert isinstance(event, Answered)
         own = {*case.own.place.tolist(), *case.recent.place.tolist()}
         new = tuple(place for place in event.ranking if place not in own)[:NEW_PLACES]
-        return Scored(event.ranking, event.probabilities or (), {}, new, fitted=True)
+        return Scored(event.ranking, event.probabilities or (), parts={}, new_places=new, fitted=True)
 
 
 def answer(ranking: Ranking, scored: Scored | None) -> Answered:

@@ -68,7 +68,7 @@ class Asker:
         """
         if not (conversation := self._conversation(name, instructions, _ABOUT)):
             return ""
-        self._begin(conversation, prompt, rows, lambda text: ())
+        self._begin(conversation, prompt, rows)
         turn = self._noted(conversation.ask_for_text(self.words.handles))
         said = turn.choices[0].arguments["text"] if turn.choices else ""
         self._note(name, turn, self.words.read(one_line(said, LONGEST_NOTE)))
@@ -97,10 +97,11 @@ class Asker:
         if not (conversation := self._conversation(name, instructions, _ABOUT)):
             return None
         form, offered = Form.of(kind), list(offer)
-        functions = self._begin(
-            conversation, prompt, rows, lambda text: [form.function(self.words, text, offered, most)]
-        )
-        turn = self._noted(conversation.ask(functions))
+
+        def functions(text: str) -> list[Function]:
+            return [form.function(self.words, text, offered, most)]
+
+        turn = self._noted(conversation.ask(self._begin(conversation, prompt, rows, functions)))
         given = turn.choices[0].arguments if turn.choices else {}
         self._note(name, turn, form.sentence(given, self.words))
         return form.filled(given, turn.reason, most) if turn.choices else None
@@ -177,7 +178,7 @@ class Asker:
         given = self._candidates(candidates)
         if tool.name in self._work.amendments.skipped:
             return given
-        call = self._call(tool, given, arguments, "rules", "")
+        call = self._call(tool, given, arguments, by="rules", reason="")
         return given if call.candidates is None else np.array(call.candidates)
 
     def chat(
@@ -201,10 +202,11 @@ class Asker:
             name, prompt, rows, instructions: As for `text`.
         """
         if conversation := self._conversation(name, instructions, _USE_TOOLS):
-            self._begin(conversation, prompt, rows, lambda text: (), spare)
+            self._begin(conversation, prompt, rows, spare=spare)
         return Chat(self, name, conversation, self._candidates(candidates), (least, most))
 
     def _conversation(self, name: str, instructions: str, usual: str) -> Conversation | None:
+        """A new conversation for a question. None if there is no model, or the question is left out."""
         if not self.model or name in self._work.amendments.skipped:
             return None
         prompts = self.model.prompts
@@ -216,9 +218,10 @@ class Asker:
         conversation: Conversation,
         prompt: Prompt,
         rows: int,
-        functions: Callable[[str], Sequence[Function]],
+        functions: Callable[[str], Sequence[Function]] = lambda text: (),
         spare: int = ROOM_TO_ASK_AGAIN,
     ) -> Sequence[Function]:
+        """Open a conversation with as many `rows` as fit. Returns the `functions` for that prompt."""
         known = len(self.words.handles)
 
         def draft(count: int) -> tuple[str, Sequence[Function]]:
@@ -230,9 +233,11 @@ class Asker:
         return conversation.begin(draft, rows if callable(prompt) else 1, spare)
 
     def _noted(self, turn: Turn) -> Turn:
-        """Record a turn's calls and repairs. Raises if it has lost the case."""
+        """Record a turn's calls and repairs. Raises `ModelError` if the turn has lost the case."""
+        # After an error nobody passes on what `record` took, so the calls go straight to the trace.
+        record = self._work.record if turn.failure else self._record
         for note in turn.notes:
-            (self._work.record if turn.failure else self._record)(note)
+            record(note)
         if turn.failure:
             raise ModelError(turn.failure)
         return turn
@@ -244,6 +249,7 @@ class Asker:
             self._record(Noted(name, Evidence(("The model gave no valid answer.",))))
 
     def _ranked(self, stage: str, turn: Turn, only_stage: bool) -> Ranking:
+        """Record the ranking in a turn as a stage, or the default one if the turn has none."""
         if self._noted(turn).choices:
             ranking = tuple(turn.choices[0].arguments["ranking"][:RANKING_LENGTH])
             step = Ranked(stage, ranking, by="model", reason=turn.reason, role="decision")
@@ -262,12 +268,12 @@ class Asker:
         return self.case.history.all_places if given is None else np.array(list(given), np.int64)
 
     def _call(
-        self, tool: Tool, candidates: Ints, arguments: dict[str, Any], by: Decider, reason: str
+        self, tool: Tool, candidates: Ints, arguments: dict[str, Any], *, by: Decider, reason: str
     ) -> ToolCalled:
-        work, everywhere = self._work, len(self.case.history.all_places)
-        if (given := tuple(candidates.tolist())) != work.candidates and (
-            work.candidates or len(given) < everywhere
-        ):
+        """Call a tool and record the step. In a fork, the user's arguments may replace these."""
+        work, given = self._work, tuple(candidates.tolist())
+        is_whole_city = not work.candidates and len(given) >= len(self.case.history.all_places)
+        if given != work.candidates and not is_whole_city:
             # Without this step, the tool would be blamed for what it was never handed.
             self._record(Shortlisted(given, Evidence((f"The method hands these to {tool.name}.",))))
         if users := work.users_call():
@@ -298,7 +304,8 @@ class Chat:
         self._asker, self._name, self._conversation = asker, name, conversation
         self.candidates, self.reason, self.failed = candidates, "", False
         self._tools: dict[str, Tool] = {}
-        self._calls: list[ToolCalled] = []
+        self.words = asker.words
+        self.reported: list[ToolCalled] = []  # the calls whose results the model has been told
         self._turns, self._lengths = 0, lengths
         self._answer: Turn | None = None
 
@@ -324,7 +331,7 @@ class Chat:
             return ()
         self._tools = {each.name: each for each in tools if each.name not in asker._work.amendments.skipped}
         functions = [
-            tool_function(asker.words, each, self._calls, offered, reasons) for each in self._tools.values()
+            tool_function(self.words, each, self.reported, offered, reasons) for each in self._tools.values()
         ]
         if may_answer and self._shown():
             functions.append(self._answer_function())
@@ -339,20 +346,18 @@ class Chat:
 
     def run(self, call: Action) -> None:
         """Make a `call` that the model wants, as a step, and tell it the result."""
-        made = self._asker._call(
-            self._tools[call.tool], self.candidates, call.arguments, "model", self.reason
-        )
-        words = self._asker.words
-        result = words.sentence(made.evidence.text)
+        tool = self._tools[call.tool]
+        made = self._asker._call(tool, self.candidates, call.arguments, by="model", reason=self.reason)
+        result = self.words.sentence(made.evidence.text)
         if made.candidates is not None:
             self.candidates = np.array(made.candidates)
-            leaders = "; ".join(map(words.located, made.candidates[:LEADERS_SHOWN]))
+            leaders = "; ".join(map(self.words.located, made.candidates[:LEADERS_SHOWN]))
             result += f"\n{len(made.candidates):,} candidates remain. The first: {leaders}"
         self.report(made, result)
 
     def report(self, call: ToolCalled, result: str) -> None:
         """Tell the model the `result` of a `call` that was made some other way."""
-        self._calls.append(call)
+        self.reported.append(call)
         if self._conversation:
             self._conversation.report(call.tool, result)
 
@@ -376,10 +381,10 @@ class Chat:
         return self._asker._ranked(self._name, turn, only_stage)
 
     def _answer_function(self) -> Function:
-        return answer_function(self._asker.words, self._shown(), *self._lengths)
+        return answer_function(self.words, self._shown(), *self._lengths)
 
     def _shown(self) -> list[int]:
-        return self._asker.words.mentioned(self._conversation.told if self._conversation else "")
+        return self.words.mentioned(self._conversation.told if self._conversation else "")
 
 
 def ask_for_ranking(

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints, commonest, totals
+from mobility.core.arrays import Floats, Ints, commonest
 from mobility.core.clock import WEEKDAYS
 from mobility.core.wording import duration, one_line, time_of_day
 from mobility.history import Visits
 from mobility.history.case import Case
 from mobility.history.descriptions import facts_of
-from mobility.history.habits import NEAR_HOURS, hours_apart
+from mobility.history.habits import NEAR_HOURS
 from mobility.methods.work import Work, work_of
 from mobility.tracing.events import Sentence, say
 
@@ -79,14 +79,15 @@ class CaseText:
     def located(self, place: int) -> str:
         """`place`, with its distance and direction from the last one, which is all that labels a cell."""
         here = self.case.last_place
-        return (
-            f"{self.place(place)} ({'the last place' if place == here else bearing(self.case, here, place)})"
-        )
+        where = "the last place" if place == here else bearing(self.case, here, place)
+        return f"{self.place(place)} ({where})"
 
     def word(self, name: str) -> str:
+        """A `name` from the data, cut to one short line."""
         return one_line(name, LONGEST_NAME)
 
     def region(self, name: str) -> str:
+        """The `name` of a region, or a handle such as R2 if the name would give a position away."""
         if not self._hides_regions:
             return name
         return self._region_handles.setdefault(name, f"R{len(self._region_handles) + 1}")
@@ -121,8 +122,9 @@ class CaseText:
 
     def visits(self, visits: Visits, rows: int) -> str:
         """The last `rows` of these `visits`, a line to a day. A place is spelt out only the first time."""
-        shown, days, seen = visits.take(slice(-rows, None)), dict[str, list[str]](), set()
-        for place, day, weekday, hour in calendar(shown):
+        days: dict[str, list[str]] = {}
+        seen = set()
+        for place, day, weekday, hour in calendar(visits.take(slice(-rows, None))):
             what = self.handle(place) if place in seen else self.place(place)
             days.setdefault(day_name(self.case, day, weekday), []).append(f"{time_of_day(hour)} {what}")
             seen.add(place)
@@ -174,12 +176,13 @@ class CaseText:
             what = words.word(case.places.category_name(place)) or f"region {words.region_of(place)}"
             days.setdefault((day, weekday), []).append(f"{time_of_day(hour)} {what}")
         lines = (f"{WEEKDAYS[weekday][:3]}: {'; '.join(visits)}" for (_, weekday), visits in days.items())
-        counts = tally(dict([*words.usual("category", past.place).items()][:rows]))
+        counts = tally(words.usual("category", past.place), rows)
         return "\n".join((f"Visits by category: {counts or 'unknown'}", "Days, oldest first:", *lines))
 
 
-def tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name} ({count})" for name, count in counts.items())
+def tally(counts: dict[str, int], most: int | None = None) -> str:
+    """The first few counts, such as "Bar (4), Gym (1)"."""
+    return ", ".join(f"{name} ({count})" for name, count in list(counts.items())[:most])
 
 
 def calendar(visits: Visits) -> Iterator[tuple[int, int, int, float]]:
@@ -189,7 +192,7 @@ def calendar(visits: Visits) -> Iterator[tuple[int, int, int, float]]:
 
 
 def bearing(case: Case, origin: int, place: int) -> str:
-    """Such as "1.5 km NE"."""
+    """The distance and direction of a place from the `origin`, such as "1.5 km NE"."""
     where = np.array([place])
     km, (east, north) = case.places.distance_km(origin, where)[0], case.places.offsets_km(origin, where)
     if math.isnan(km):
@@ -199,16 +202,14 @@ def bearing(case: Case, origin: int, place: int) -> str:
 
 
 def day_name(case: Case, day: int, weekday: int) -> str:
+    """A day without its date, such as "Mon, 3 days ago"."""
     ago = case.now.day - day
-    return f"{WEEKDAYS[weekday][:3]}, {({0: 'today', 1: 'yesterday'}).get(ago, f'{ago} days ago')}"
+    when = {0: "today", 1: "yesterday"}.get(ago, f"{ago} days ago")
+    return f"{WEEKDAYS[weekday][:3]}, {when}"
 
 
 def near_this_hour(case: Case) -> str:
     return f"within {NEAR_HOURS} h of {time_of_day(case.now.hour)}"
-
-
-def visits_near_this_hour(case: Case, places: Ints) -> Floats:
-    return totals(places, case.own.place[hours_apart(case.own.hour, case.now.hour) <= NEAR_HOURS])
 
 
 def last_visits(case: Case, places: Ints) -> list[str]:
@@ -226,6 +227,6 @@ def last_visits(case: Case, places: Ints) -> list[str]:
 
 
 def rows_of(*columns: Floats | Ints | list[str]) -> list[str]:
-    """A table's rows. Its numbers are counts."""
+    """A table's rows, with commas between the columns. An array is written as whole numbers."""
     cells = (column if isinstance(column, list) else [f"{n:.0f}" for n in column] for column in columns)
     return [", ".join(row) for row in zip(*cells, strict=True)]

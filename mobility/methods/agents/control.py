@@ -1,8 +1,8 @@
-"""What a loop asks of whoever decides for it: rules, a model, or a recorded trace."""
+"""Controllers, which decide for an agent's loop: what they are asked, and the one that replays a trace."""
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from mobility.core.arrays import Floats, Ints, Ranking, best_first
 from mobility.history.case import RANKING_LENGTH, Case
@@ -10,12 +10,12 @@ from mobility.llm import Model
 from mobility.methods.agents.asker import Asker
 from mobility.methods.agents.case_text import CaseText
 from mobility.methods.agents.tool import Tool, leading_scores
+from mobility.methods.work import work_of
 from mobility.tracing.events import (
     BadReply,
     Decider,
     Event,
     ModelCalled,
-    Noted,
     Preferences,
     Ranked,
     Scored,
@@ -24,26 +24,13 @@ from mobility.tracing.events import (
 )
 from mobility.tracing.forks import Action, Fork
 
-T = TypeVar("T")
 
+class Decision(NamedTuple):
+    """The tools to call in one turn. With none, the evidence is enough."""
 
-@dataclass(frozen=True)
-class Decision(Generic[T]):
-    value: T
+    actions: tuple[Action, ...]
     by: Decider = "rules"
     reason: str = ""
-    notes: tuple[Event, ...] = ()  # the model calls and repairs that it took
-
-
-@dataclass(frozen=True)
-class Order:
-    ranking: Ranking
-    scores: tuple[float, ...] = ()
-
-
-def order_by(candidates: Ints, scores: Floats) -> Order:
-    leaders = best_first(scores)[:RANKING_LENGTH]
-    return Order(tuple(candidates[leaders].tolist()), leading_scores(scores, leaders))
 
 
 @dataclass
@@ -56,42 +43,45 @@ class State:
     scored: Scored | None = None  # where the agent has a ranker behind it
     calls: list[ToolCalled] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.tools_of_the_user = {name for name, tool in self.tools.items() if tool.checked}
-
 
 S = TypeVar("S", bound=State, contravariant=True)
 
 
 class Controller(Protocol[S]):
-    def next_actions(self, state: S) -> Decision[tuple[Action, ...]]:
-        """The tools to call this turn. None means that the evidence is enough."""
+    """Whoever decides for a loop: rules, a model, or a recorded trace."""
 
-    def rank(self, state: S) -> Decision[Order]:
-        """Order `state.candidates`, best first."""
+    def next_actions(self, state: S) -> Decision:
+        """Choose the tools to call this turn."""
+
+    def rank(self, state: S) -> Ranked:
+        """Order `state.candidates`, best first. The loop gives the stage its name."""
 
 
-class Recording:
-    """An `Asker` for a controller. The loop makes its own steps, so the asker's become `Decision`s."""
+def ranked_by_score(candidates: Ints, scores: Floats, reason: str = "") -> Ranked:
+    """The rules' ranking of some candidates, highest score first."""
+    leaders = best_first(scores)[:RANKING_LENGTH]
+    return Ranked("", tuple(candidates[leaders].tolist()), leading_scores(scores, leaders), reason=reason)
+
+
+class ControllerAsker(Asker):
+    """An `Asker` with handles of its own. It records the model's calls, and the loop makes the steps."""
 
     def __init__(self, case: Case, model: Model) -> None:
-        self._events: list[Event] = []
-        self.ask = Asker(case, model, words=CaseText(case, own_handles=True), record=self._events.append)
+        super().__init__(case, model, words=CaseText(case, own_handles=True), record=self._receive)
+        self._answer: Ranked | None = None
 
-    @property
-    def answered(self) -> bool:
-        """Whether the model gave a valid answer to the latest question."""
-        return any(isinstance(event, Noted | Ranked) and event.by == "model" for event in self._events)
+    def models_ranking(self, rest: Ranking) -> Ranked | None:
+        """The places that the model ranked, and then the `rest`. None if it gave no valid ranking."""
+        if not self._answer:
+            return None
+        ranking = tuple(dict.fromkeys((*self._answer.ranking, *rest)))
+        return Ranked("", ranking[:RANKING_LENGTH], by="model", reason=self._answer.reason)
 
-    def notes(self) -> tuple[Event, ...]:
-        """The calls and repairs since this was last asked for."""
-        notes = tuple(event for event in self._events if isinstance(event, ModelCalled | BadReply))
-        self._events.clear()
-        return notes
-
-    def decision(self, value: T, reason: str = "") -> Decision[T]:
-        reasons = [event.reason for event in self._events if isinstance(event, Noted | Ranked)]
-        return Decision(value, "model", reasons[-1] if reasons else reason, self.notes())
+    def _receive(self, event: Event) -> None:
+        if isinstance(event, ModelCalled | BadReply):
+            work_of(self.case).record(event)
+        elif isinstance(event, Ranked) and event.by == "model":
+            self._answer = event
 
 
 class Replay:
@@ -99,39 +89,49 @@ class Replay:
 
     def __init__(self, fork: Fork, live: Any) -> None:
         self._live, self._change = live, fork.change
-        self._recorded: deque[tuple[Event, tuple[Event, ...]]] = deque()
-        notes: list[Event] = []
+        # Each recorded decision, with the model's calls that led to it.
+        self._recorded: deque[tuple[Event, list[Event]]] = deque()
+        calls: list[Event] = []
         for event in fork.replayed:
             if isinstance(event, ModelCalled | BadReply):
-                notes.append(event)
+                calls.append(event)
             elif _is_decision(event):
-                self._recorded.append((event, tuple(notes)))
-                notes = []
+                self._recorded.append((event, calls))
+                calls = []
 
-    def preferences(self, state: State) -> Decision[Preferences]:
-        if self._recorded and isinstance(event := self._recorded[0][0], Preferences):
-            return Decision(event, event.by, event.reason, self._recorded.popleft()[1])
+    def preferences(self, state: State) -> Preferences:
+        if self._recorded and isinstance(recorded := self._recorded[0][0], Preferences):
+            self._next(state)
+            return recorded
         if isinstance(self._change, Preferences):
             chosen, self._change = self._change, None
-            return Decision(chosen, "user")
+            return Preferences(chosen.categories, chosen.regions, chosen.times, by="user")
         return self._live.preferences(state)
 
-    def next_actions(self, state: State) -> Decision[tuple[Action, ...]]:
-        if self._recorded:
-            event, notes = self._recorded.popleft()
-            if isinstance(event, ToolCalled):
-                return Decision((Action(event.tool, event.arguments),), event.by, event.reason, notes)
-            return Decision((), notes=notes)
+    def next_actions(self, state: State) -> Decision:
+        if recorded := self._next(state):
+            if isinstance(recorded, ToolCalled):
+                return Decision((Action(recorded.tool, recorded.arguments),), recorded.by, recorded.reason)
+            return Decision(())
         if isinstance(self._change, Action):
             chosen, self._change = self._change, None
             return Decision((chosen,), "user")
         return self._live.next_actions(state)
 
-    def rank(self, state: State) -> Decision[Order]:
-        for event, notes in self._recorded:
-            if isinstance(event, Ranked):
-                return Decision(Order(event.ranking, event.scores), event.by, event.reason, notes)
+    def rank(self, state: State) -> Ranked:
+        while recorded := self._next(state):
+            if isinstance(recorded, Ranked):
+                return recorded
         return self._live.rank(state)
+
+    def _next(self, state: State) -> Event | None:
+        """Take the next recorded decision, and put the model's calls for it in the new trace."""
+        if not self._recorded:
+            return None
+        decision, calls = self._recorded.popleft()
+        for call in calls:
+            work_of(state.case).record(call)
+        return decision
 
 
 def _is_decision(event: Event) -> bool:

@@ -10,13 +10,13 @@ from pydantic import BaseModel
 
 from mobility.llm.functions import Choices, Function, Text, Value, is_given
 from mobility.methods.agents.case_text import CaseText
-from mobility.methods.agents.tool import Parameter, Tool, parameter_of
+from mobility.methods.agents.tool import Parameter, Tool, joined, parameter_of
 from mobility.tracing.events import Sentence, ToolCalled
-from mobility.tracing.sentences import joined
 
 ANSWER = "answer"
 PLACES_AN_ARGUMENT = 5
 _REASON = Text("reason")
+_RECORD = "Record your answer."
 
 
 def answer_function(words: CaseText, offered: Sequence[int], least: int, most: int) -> Function:
@@ -55,15 +55,16 @@ class Form:
         is_class = isinstance(kind, type) and get_origin(kind) is None
         if not is_class or not (is_dataclass(kind) or issubclass(kind, BaseModel | tuple)):
             value = inspect.Parameter("value", inspect.Parameter.KEYWORD_ONLY, annotation=kind)
-            return cls("record", "Record your answer.", (parameter_of("The answer", value, {}),), None, True)
+            return cls(
+                "record", _RECORD, (parameter_of("The answer", value, {}),), build=None, has_reason=True
+            )
         given = dict(inspect.signature(kind).parameters)
         has_reason = given.pop("reason", None) is not None
         names = vars(inspect.getmodule(kind) or inspect)
         parameters = tuple(parameter_of(kind.__name__, each, names) for each in given.values())
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind.__name__).strip("_").lower()
-        return cls(
-            name, " ".join((kind.__doc__ or "Record your answer.").split()), parameters, kind, has_reason
-        )
+        description = " ".join((kind.__doc__ or _RECORD).split())
+        return cls(name, description, parameters, build=kind, has_reason=has_reason)
 
     def function(self, words: CaseText, prompt: str, offer: Sequence[str], most: int) -> Function:
         """The function to offer beside this `prompt`, whose places are those that can be chosen."""
@@ -82,12 +83,9 @@ class Form:
             elif field.offered:
                 fields.append(replace(field, most=most if parameter.many else 1))
         handles = words.handles if any(p.kind == "place" for p in self.parameters) else ()
-        return Function(
-            self.name,
-            self.description,
-            (*fields, _REASON) if self.has_reason else tuple(fields),
-            handles=handles,
-        )
+        if self.has_reason:
+            fields.append(_REASON)
+        return Function(self.name, self.description, tuple(fields), handles=handles)
 
     def filled(self, given: dict[str, Any], reason: str, most: int) -> Any:
         """The value that a call's arguments stand for."""
@@ -108,16 +106,14 @@ class Form:
         parts = []
         for name, value in given.items():
             items = value if isinstance(value, list) else [value]
-            listed = joined(
-                (item,) if name in places else words.read(str(item).rstrip(".")) for item in items
-            )
+            listed = [(item,) if name in places else words.read(str(item).rstrip(".")) for item in items]
             label = f"{name.replace('_', ' ').capitalize()}: " if self.build else ""
-            parts.append((label, *listed, "."))
+            parts.append((label, *joined(listed), "."))
         return joined(parts, " ")
 
 
 def _field(words: CaseText, parameter: Parameter, offer: Sequence[str]) -> Choices | Value:
-    """For categories and regions, the schema lists the usual ones. Any other that exists is accepted too."""
+    """A parameter as a model is offered it. It lists the usual categories or regions, and accepts any."""
     name, required, kind = parameter.name, parameter.required, parameter.kind
     if kind == "value":
         item = get_args(parameter.annotation)[0] if parameter.many else None

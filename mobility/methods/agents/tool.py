@@ -1,10 +1,11 @@
 """A tool is a typed function. Its description and its parameters come from that one definition."""
 
 import inspect
+import math
 import pkgutil
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, NamedTuple, NewType, Union, get_args, get_origin, get_type_hints, overload
 
@@ -16,7 +17,7 @@ from mobility.core.plugins import is_ours
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.methods.answers import Answers
 from mobility.methods.work import work_of
-from mobility.tracing.events import EVIDENCE_KINDS, Decider, Evidence, Sentence, ToolCalled, ToolRole
+from mobility.tracing.events import EVIDENCE_KINDS, Bars, Decider, Evidence, Sentence, ToolCalled, ToolRole
 
 Category = NewType("Category", str)
 Region = NewType("Region", str)
@@ -26,6 +27,8 @@ Region.__doc__ = "For a tool's parameter: the name of a region, such as a Plus C
 Place.__doc__ = "For a tool's parameter: a place, which the tool gets as its number in `case.places`."
 _KINDS = {Category: "category", Region: "region", Place: "place"}
 _VALUES = (bool, int, float, str)
+_NAMES = {"Category": Category, "Region": Region, "Place": Place, "Sequence": Sequence, "Literal": Literal}
+BARS_SHOWN = 5
 
 
 class Finding:
@@ -61,6 +64,8 @@ class Report(NamedTuple):
 
 @dataclass(frozen=True)
 class Parameter:
+    """A parameter of a tool, or a field of a value that a model is asked for."""
+
     name: str
     kind: str  # "category", "region", "place", or "value" for numbers, text and lists of them
     required: bool
@@ -79,9 +84,9 @@ class Tool:
     run: Callable[..., Finding]
     role: ToolRole = "filter"
     evidence: tuple[str, ...] = ()
-    checked: bool = True  # False for our own, whose findings need no reading
-    report: Callable[[Case, Ints], Report] | None = None  # called only under a model
-    support: Callable[[Case, Ints], Floats] | None = None  # alone, so that `run` can wait for the final order
+    is_users: bool = True  # False for our own, whose findings need no checking
+    report: Callable[[Case, Ints], Report] | None = None  # what a model is told in place of the evidence
+    support: Callable[[Case, Ints], Floats] | None = None  # its support, without the cost of its evidence
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -100,17 +105,19 @@ class Tool:
 
     def outline(self) -> "Tool":
         """Its name, description and parameters, without its code, for a process that has not loaded it."""
-        return Tool(self.name, self.description, self.parameters, _not_loaded, self.role, self.evidence)
+        return replace(self, run=_not_loaded, report=None, support=None)
 
     def __call__(self, case: Case, candidates: Ints, **arguments: Any) -> Finding:
-        if not self.checked:
+        if not self.is_users:
             return self.run(case, candidates, **arguments)
         for each in self.parameters:
-            if each.kind != "value" and not each.many and isinstance(given := arguments.get(each.name), list):
-                arguments[each.name] = next(iter(given), each.default)
-        found, reader = self.run(case, candidates.copy(), **arguments), Answers(f"The tool {self.name}", case)
+            given = arguments.get(each.name)
+            if each.kind != "value" and not each.many and isinstance(given, list):
+                arguments[each.name] = given[0] if given else each.default
+        found = self.run(case, candidates.copy(), **arguments)
         if not isinstance(found, Finding):
             raise MobilityError(f"The tool {self.name} returned {type(found).__name__}. Return a Finding.")
+        reader = Answers(f"The tool {self.name}", case)
         kept = None if found.candidates is None else np.array(reader.ranking(found.candidates), np.int64)
         support = None if found.support is None else np.asarray(found.support, float)
         if support is not None and (support.shape != candidates.shape or not np.isfinite(support).all()):
@@ -169,6 +176,23 @@ def leading_scores(scores: Floats, order: Ints) -> tuple[float, ...]:
     return tuple(scores[order[:RANKING_LENGTH]].round(4).tolist())
 
 
+def joined(pieces: Iterable[Sentence], separator: str = ", ") -> Sentence:
+    """Like `str.join`, for pieces of evidence."""
+    return tuple(part for piece in pieces for part in (separator, *piece))[1:]
+
+
+def place_bars(
+    title: str, places: Ints, values: Ints | Floats, mark: float | None = None, mark_label: str = ""
+) -> tuple[Bars, ...]:
+    """A chart of the leading places, less any whose value is unknown, or no chart if there are none."""
+    leaders = zip(places[:BARS_SHOWN].tolist(), values[:BARS_SHOWN].tolist(), strict=True)
+    known = [(place, round(float(value), 3)) for place, value in leaders if not math.isnan(value)]
+    if not known:
+        return ()
+    labels, heights = zip(*known, strict=True)
+    return (Bars(title, labels, heights, mark, mark_label),)
+
+
 def _not_loaded(*_: Any, **__: Any) -> Finding:
     raise MobilityError("This is only the outline of a tool, which cannot be called.")
 
@@ -207,9 +231,8 @@ def tool(name: Any = "", *, role: ToolRole = "filter", evidence: Sequence[str] =
         names = inspect.unwrap(function).__globals__
         parameters = tuple(parameter_of(f"The tool {title}", each, names) for each in given[2:])
         description = " ".join((function.__doc__ or "").split())
-        return Tool(
-            title, description, parameters, function, role, tuple(evidence), not is_ours(function.__module__)
-        )
+        is_users = not is_ours(function.__module__)
+        return Tool(title, description, parameters, function, role, tuple(evidence), is_users=is_users)
 
     return define(name) if callable(name) else define
 
@@ -231,9 +254,6 @@ def parameter_of(owner: str, given: inspect.Parameter, names: dict[str, Any]) ->
             "Region or Category, or as a list of one of those."
         )
     annotation = list[item] if many else item  # type: ignore[valid-type]
-    return Parameter(
-        given.name, _KINDS.get(item, "value"), required, many, annotation, None if required else given.default
-    )
-
-
-_NAMES = {"Category": Category, "Region": Region, "Place": Place, "Sequence": Sequence, "Literal": Literal}
+    default = None if required else given.default
+    kind = _KINDS.get(item, "value")
+    return Parameter(given.name, kind, required=required, many=many, annotation=annotation, default=default)

@@ -61,9 +61,9 @@ def test_a_hard_case_leaves_a_whole_audit_trail():
 def test_a_removed_tools_evidence_leaves_the_score(removed):
     town = random_city(1)
     whole = weigh(town.case("u1", "Mon+4 12:00"), TOOLS)
-    left = dict(zip(whole.candidates, whole.composite - whole.findings[removed].support, strict=True))
+    left = dict(zip(whole.candidates, whole.composite - whole.parts[removed], strict=True))
     ablated = trace_of(town, context_of("agentmob", removed, "fast-path"), "u1", "Mon+4 12:00").first(Ranked)
-    assert whole.findings[removed].support.any()
+    assert whole.parts[removed].any()
     assert ablated.scores == pytest.approx([left[place] for place in ablated.ranking], abs=1e-4)
 
 
@@ -89,8 +89,8 @@ def test_tools_that_describe_the_leaders_describe_the_final_ones():
         weighing = weigh(town.case(user, "Mon+4 12:00"), [*TOOLS, contrary])
         leaders = weighing.candidates[best_first(weighing.composite)].tolist()
         named = {
-            name: [each for each in found.evidence.text if isinstance(each, int)]
-            for name, found in weighing.findings.items()
+            name: [each for each in evidence.text if isinstance(each, int)]
+            for name, evidence in weighing.evidence.items()
         }
         assert (named["geo_information"], named["contrary"]) == (leaders[:5], leaders[:1])
 

@@ -100,6 +100,15 @@ def test_under_rules_an_agent_follows_its_ranker(agent):
     assert traced(agent(ranker=lambda case: order), in_process=False).ranking == tuple(order)
 
 
+@pytest.mark.slow
+def test_a_copy_of_agentmob_in_a_worker_can_lose_its_profiler():
+    def evidence(**options):
+        calls = traced(AgentMob(), **options).all(ToolCalled)
+        return next(call.evidence for call in calls if call.tool == "geo_information")
+
+    assert evidence(without="profiler", in_process=False) == evidence(without="profiler") != evidence()
+
+
 def test_a_model_gets_the_users_prompt_and_calls_a_tool_with_numbers_text_and_lists():
     given = []
 

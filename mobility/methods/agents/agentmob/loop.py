@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -16,26 +16,17 @@ from mobility.methods.agents.agentmob.statistics import (
     CALIBRATION,
     AgentMobRules,
     Gathering,
-    Weighing,
     calibrate,
     confidence_gate,
     regularity_gate,
     weigh,
     weigh_by_ranker,
 )
-from mobility.methods.agents.agentmob.tools import GEO_INFORMATION, PROFILER, TOOLS, WITHOUT_PROFILER
-from mobility.methods.agents.control import Controller
-from mobility.methods.agents.tool import Finding, Tool, leading_scores
-from mobility.tracing.events import (
-    FAST_PATH,
-    Events,
-    Evidence,
-    Ranked,
-    Shortlisted,
-    Stopped,
-    ToolCalled,
-)
-from mobility.tracing.forks import Fork
+from mobility.methods.agents.agentmob.tools import PROFILER, TOOLS, distances_alone, geo_information
+from mobility.methods.agents.control import Controller, Decision
+from mobility.methods.agents.tool import Tool, leading_scores
+from mobility.tracing.events import FAST_PATH, Events, Evidence, Ranked, Shortlisted, Stopped, ToolCalled
+from mobility.tracing.forks import Action, Fork
 
 TURN_LIMIT = 10
 
@@ -68,7 +59,7 @@ class AgentMob(Agent):
         rest = super().without(parts)
         if PROFILER not in parts:
             return rest
-        tools = tuple(WITHOUT_PROFILER if each == GEO_INFORMATION else each for each in rest.tools)
+        tools = tuple(distances_alone if each == geo_information else each for each in rest.tools)
         return replace(rest, tools=tools)
 
     def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
@@ -76,95 +67,80 @@ class AgentMob(Agent):
         if scored := self.scored(case):
             yield scored
         if FAST_PATH not in self.skipped:
-            gated, ranking = (
-                confidence_gate(scored) if scored and scored.probabilities else regularity_gate(case)
-            )
+            if scored and scored.probabilities:
+                gated, ranking = confidence_gate(scored)
+            else:
+                gated, ranking = regularity_gate(case)
             yield gated
             if gated.fired:
                 yield answer(ranking, scored)
                 return
 
-        weighing = weigh_by_ranker(case, self.tools, scored) if scored else weigh(case, self.tools)
-        tools = {each.name: each for each in self.tools}
-        parts = {
-            name: found.support for name, found in weighing.findings.items() if found.support is not None
-        }
-        state = Gathering(case, tools, weighing.candidates, scored, composite=weighing.composite, parts=parts)
-        yield Shortlisted(tuple(state.candidates.tolist()), Evidence((weighing.source,)))
+        if scored:
+            state = weigh_by_ranker(case, self.tools, scored)
+            source = "The scorer's likeliest places, among the user's own and new ones."
+        else:
+            state = weigh(case, self.tools)
+            source = "The user's own places, and where others go from the last one."
+        yield Shortlisted(tuple(state.candidates.tolist()), Evidence((source,)))
 
-        rules: Controller[Gathering] = AgentMobRules()
-        controller = self.controller(rules, AgentMobModel, model, fork)
-        yield from _gather(state, controller, weighing)
+        controller: Controller[Gathering] = self.controller(AgentMobRules(), AgentMobModel, model, fork)
+        yield from _gather(state, controller)
         order = state.by_score()
         who = "The scorer" if scored else "The composite score, with fixed weights,"
         leader = Evidence((f"{who} puts ", order.ranking[0], " first."))
         yield Ranked("statistics", order.ranking, order.scores, leader, role="score", title="Composite score")
 
-        chosen = controller.rank(state)
-        yield from chosen.notes
-        ranking = chosen.value.ranking
-        yield Ranked(
-            "controller",
-            ranking,
-            chosen.value.scores,
-            by=chosen.by,
-            reason=chosen.reason,
-            role="decision",
-            title="Controller",
-        )
+        chosen = replace(controller.rank(state), stage="controller", role="decision", title="Controller")
+        yield chosen
 
         # On validation, calibration by transitions loses more of the scorer's cases than it wins.
         if not scored and CALIBRATION not in self.skipped:
-            calibrated = calibrate(case, ranking)
-            yield calibrated
-            ranking = calibrated.ranking
-        yield answer(ranking, scored)
+            chosen = calibrate(case, chosen.ranking)
+            yield chosen
+        yield answer(chosen.ranking, scored)
 
 
-def _gather(state: Gathering, controller: Controller[Gathering], weighing: Weighing) -> Events:
-    """The evidence loop. Each call records the order that the evidence so far would give."""
-    size = len(state.candidates)
+def _gather(state: Gathering, controller: Controller[Gathering]) -> Events:
+    """The evidence loop. A tool can be called more than once."""
     for _ in range(TURN_LIMIT):
         turn = controller.next_actions(state)
-        yield from turn.notes
-        actions = [action for action in turn.value if action.tool in state.tools]
+        actions = [action for action in turn.actions if action.tool in state.tools]
         if not actions:
             yield Stopped("finished")
             return
         for action in actions:
-            tool, found = state.tools[action.tool], weighing.findings.get(action.tool)
-            arguments = action.arguments if turn.by == "user" else tool.amended(state.case, action.arguments)
-            if not found or any(map(is_given, arguments.values())):
-                found = _call_with_arguments(state, tool, arguments)
-            called = dict.fromkeys((*(call.tool for call in state.calls), tool.name))
-            gathered = sum((state.parts[name] for name in called if name in state.parts), np.zeros(size))
-            order = best_first(gathered)
-            call = ToolCalled(
-                tool=tool.name,
-                arguments=arguments,
-                candidates_before=size,
-                candidates_after=size,
-                candidates=tuple(state.candidates[order].tolist()),
-                evidence=found.evidence,
-                by=turn.by,
-                reason=turn.reason,
-                role="evidence",
-                kinds=tool.kinds,
-                scores=leading_scores(gathered, order),
-            )
-            state.calls.append(call)
-            yield call
+            state.calls.append(_call(state, action, turn))
+            yield state.calls[-1]
     yield Stopped("call_limit")
 
 
-def _call_with_arguments(state: Gathering, tool: Tool, arguments: dict[str, Any]) -> Finding:
-    """Call a tool, and put the support that it now gives in place of its earlier part in the score."""
-    leaders_first = best_first(state.composite)
-    found = tool(state.case, state.candidates[leaders_first], **arguments)
-    if found.support is None or (state.scored and tool.evidence):  # the ranker has counted that evidence
-        return found
-    part = np.empty(len(leaders_first))
-    part[leaders_first] = found.support
-    state.composite = state.composite + (part - state.parts.get(tool.name, 0))
-    state.parts[tool.name] = part
-    return found
+def _call(state: Gathering, action: Action, turn: Decision) -> ToolCalled:
+    """Call a tool. The event has the order that the evidence gathered so far would give."""
+    tool, size = state.tools[action.tool], len(state.candidates)
+    arguments = action.arguments if turn.by == "user" else tool.amended(state.case, action.arguments)
+    evidence = state.evidence.get(tool.name)
+    if not evidence or any(map(is_given, arguments.values())):
+        found = state.find(tool, **arguments)
+        evidence = found.evidence
+        counted_by_the_ranker = state.scored and tool.evidence
+        if found.support is not None and not counted_by_the_ranker:
+            state.set_part(tool.name, found.support)
+
+    gathered = np.zeros(size)
+    for name in dict.fromkeys((*(call.tool for call in state.calls), tool.name)):
+        gathered += state.parts.get(name, 0)
+    order = best_first(gathered)
+    return ToolCalled(
+        tool=tool.name,
+        arguments=arguments,
+        candidates_before=size,
+        candidates_after=size,
+        candidates=tuple(state.candidates[order].tolist()),
+        evidence=evidence,
+        by=turn.by,
+        reason=turn.reason,
+        role="evidence",
+        kinds=tool.kinds,
+        scores=leading_scores(gathered, order),
+    )

@@ -1,61 +1,52 @@
 """AgentMob under a model, which picks the evidence tools and ranks in one conversation."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from mobility.core.arrays import Floats
-from mobility.history.case import RANKING_LENGTH
 from mobility.llm import Model
 from mobility.methods.agents.agentmob.statistics import Gathering
 from mobility.methods.agents.agentmob.tools import mobility_context, trajectory
 from mobility.methods.agents.asker import Chat
 from mobility.methods.agents.case_text import CaseText
-from mobility.methods.agents.control import Controller, Decision, Order, Recording
+from mobility.methods.agents.control import Controller, ControllerAsker, Decision
 from mobility.methods.agents.tool import Report
-from mobility.tracing.forks import Action
+from mobility.tracing.events import Ranked
 
 CANDIDATES_SHOWN = 10
 ANSWER_LENGTH = 5
 
 
 class AgentMobModel:
+    """Asks a model for each decision. The `rules` take any step for which it gives no valid reply."""
+
     def __init__(self, model: Model, rules: Controller[Gathering]) -> None:
         self._model, self._rules = model, rules
-        self._conversation: tuple[Recording, Chat] | None = None
-        self._shown: list[int] = []
-        self._reported = 0
+        self._conversation: tuple[ControllerAsker, Chat] | None = None
+        self._shown: list[int] = []  # the candidates that the model is told about
 
-    def next_actions(self, state: Gathering) -> Decision[tuple[Action, ...]]:
-        recording, chat = self._catch_up(state)
+    def next_actions(self, state: Gathering) -> Decision:
+        _, chat = self._catch_up(state)
         actions = chat.next_calls(state.tools.values(), reasons=False)
-        if chat.failed:
-            return replace(self._rules.next_actions(state), notes=recording.notes())
-        return recording.decision(actions, chat.reason)
+        return self._rules.next_actions(state) if chat.failed else Decision(actions, "model", chat.reason)
 
-    def rank(self, state: Gathering) -> Decision[Order]:
-        recording, chat = self._catch_up(state)
-        chosen = chat.ranking()
-        if not recording.answered:
-            return replace(self._rules.rank(state), notes=recording.notes())
-        ranking = tuple(dict.fromkeys((*chosen, *state.by_score().ranking)))
-        return recording.decision(Order(ranking[:RANKING_LENGTH]))
+    def rank(self, state: Gathering) -> Ranked:
+        ask, chat = self._catch_up(state)
+        chat.ranking()
+        return ask.models_ranking(state.by_score().ranking) or self._rules.rank(state)
 
-    def _catch_up(self, state: Gathering) -> tuple[Recording, Chat]:
+    def _catch_up(self, state: Gathering) -> tuple[ControllerAsker, Chat]:
         """Tell the model what it has not yet heard: the case, and the results of anyone's calls."""
         if not self._conversation:
-            recording, self._shown = Recording(state.case, self._model), _shown(state)
-            opening = _opening(state, recording.ask.words, self._shown)
-            chat = recording.ask.chat("agentmob", opening, least=ANSWER_LENGTH, most=ANSWER_LENGTH)
-            self._conversation = recording, chat
-        recording, chat = self._conversation
-        for position in range(self._reported, len(state.calls)):
-            chat.report(state.calls[position], self._result(state, position, recording.ask.words))
-        self._reported = len(state.calls)
-        return self._conversation
+            ask, self._shown = ControllerAsker(state.case, self._model), _shown(state)
+            opening = _opening(state, ask.words, self._shown)
+            self._conversation = ask, ask.chat("agentmob", opening, least=ANSWER_LENGTH, most=ANSWER_LENGTH)
+        ask, chat = self._conversation
+        for position in range(len(chat.reported), len(state.calls)):
+            chat.report(state.calls[position], self._result(state, position, ask.words))
+        return ask, chat
 
     def _result(self, state: Gathering, position: int, words: CaseText) -> str:
-        """A tool's first result has a row for every candidate. A later one says only what was asked."""
+        """What the model is told of a call. Only a tool's first result has a row for every candidate."""
         call = state.calls[position]
         if any(earlier.tool == call.tool for earlier in state.calls[:position]):
             return words.sentence(call.evidence.text)
@@ -76,19 +67,21 @@ class AgentMobModel:
 
 
 def _shown(state: Gathering) -> list[int]:
-    """The leaders, and the places of the trajectory, which the model will read of and so may choose."""
+    """The places that the model may choose: the leaders, and those in the trajectory that it will read."""
     case, leaders = state.case, state.by_score().ranking[:CANDIDATES_SHOWN]
-    told = any(tool.name == mobility_context.name for tool in state.tools.values())
+    told = mobility_context.name in state.tools
     lately = trajectory(case).place[::-1].tolist() if told else [case.last_place]
     return list(dict.fromkeys((*leaders, *lately)))
 
 
 def _figures(state: Gathering, values: Floats, shown: list[int]) -> list[str]:
+    """The `values`, which are one for each candidate, written for the places that are `shown`."""
     known = dict(zip(state.candidates.tolist(), values.tolist(), strict=True))
     return [f"{known[place]:z.2f}" if place in known else "unscored" for place in shown]
 
 
 def _opening(state: Gathering, words: CaseText, shown: list[int]) -> str:
+    """The first message of the conversation."""
     if state.scored:
         measure = "a fitted ranker's probability" if state.scored.probabilities else "a ranker's score"
     else:

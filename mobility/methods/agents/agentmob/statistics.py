@@ -1,20 +1,20 @@
 """AgentMob's deterministic parts: the fast path's gate, the composite score, the rules, and calibration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from mobility.core.arrays import Floats, Ints, Ranking, best_first, commonest, distinct
+from mobility.core.arrays import Floats, Ranking, best_first, commonest, distinct
 from mobility.core.wording import counted, time_of_day, weekday_and_hour
 from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.habits import filled, moves_near_this_hour, own_visits, regularity
 from mobility.methods.agents.agentmob.tools import TOOLS, historical_behavior, mobility_context
-from mobility.methods.agents.control import Decision, Order, State, order_by
-from mobility.methods.agents.tool import Finding, Tool
+from mobility.methods.agents.control import Decision, State, ranked_by_score
+from mobility.methods.agents.tool import Finding, Tool, place_bars
 from mobility.tracing.events import EVIDENCE_KINDS, Evidence, Gated, Ranked, Scored, Sentence
 from mobility.tracing.forks import Action
-from mobility.tracing.sentences import place_bars
 
 CALIBRATION = "calibration"
 LEADERS = 10
@@ -45,6 +45,7 @@ def regularity_gate(case: Case) -> tuple[Gated, Ranking]:
 
 
 def confidence_gate(scored: Scored) -> tuple[Gated, Ranking]:
+    """The fast path with a ranker behind the agent. It fires if the ranker is confident."""
     fired = scored.probabilities[0] >= CONFIDENT
     outcome = "That settles it." if fired else f"The fast path needs {CONFIDENT:.0%}."
     percent = int(100 * scored.probabilities[0])  # rounded down, so that 79.6% does not read as enough
@@ -54,83 +55,92 @@ def confidence_gate(scored: Scored) -> tuple[Gated, Ranking]:
     return Gated(fired, Evidence(text, charts)), scored.places
 
 
-@dataclass(frozen=True)
-class Weighing:
-    """The candidates, and what each tool finds about them when called with no arguments."""
-
-    candidates: Ints
-    source: str  # where the candidates came from, in words
-    findings: dict[str, Finding]
-    composite: Floats
-
-
-def weigh(case: Case, tools: Sequence[Tool]) -> Weighing:
-    """The composite score is the sum of the tools' support, so a tool that is left out leaves it too."""
-    others = commonest(case.history.moves_from(case.last_place)[-LATEST_MOVES_READ:])[0][:OTHERS_MOVES]
-    candidates = distinct(commonest(own_visits(case).visits.place)[0], case.recent.place[::-1], others)
-    tools = [each for each in tools if not each.needs_arguments]
-    findings, composite, told = {}, np.zeros(len(candidates)), {}
-    for tool in tools:
-        if tool.support:
-            findings[tool.name] = Finding((), support=tool.support(case, candidates))
-        elif tool.checked:
-            order, support = best_first(composite), np.zeros(len(candidates))
-            found, told[tool.name] = tool(case, candidates[order]), order[:LEADERS].tolist()
-            support[order] = 0 if found.support is None else found.support
-            findings[tool.name] = Finding(found.evidence, support=support)
-        else:
-            findings[tool.name] = tool(case, candidates)
-        if (part := findings[tool.name].support) is not None:
-            composite += part
-    # A tool may describe the leaders, and who they are is known only now.
-    order = best_first(composite)
-    for tool in tools:
-        if tool.support or (tool.name in told and told[tool.name] != order[:LEADERS].tolist()):
-            findings[tool.name].evidence = tool(case, candidates[order]).evidence
-    return Weighing(
-        candidates, "The user's own places, and where others go from the last one.", findings, composite
-    )
-
-
-def weigh_by_ranker(case: Case, tools: Sequence[Tool], scored: Scored) -> Weighing:
-    """A tool that stands for some of the ranker's evidence shows that part of the score. Others add to it."""
-    candidates = np.array(scored.places[:RANKING_LENGTH])
-    composite = np.array(scored.probabilities[:RANKING_LENGTH] or 1 / np.arange(1, len(candidates) + 1))
-    findings = {}
-    for tool in (each for each in tools if not each.needs_arguments):
-        found, support = tool(case, candidates), np.zeros(len(candidates))
-        for kind in tool.evidence:
-            support += scored.parts.get(EVIDENCE_KINDS[kind], 0.0)
-        if not tool.evidence and found.support is not None:
-            support, composite = found.support, composite + found.support
-        findings[tool.name] = Finding(found.evidence, support=support)
-    source = "The scorer's likeliest places, among the user's own and new ones."
-    return Weighing(candidates, source, findings, composite)
-
-
 @dataclass(kw_only=True)
 class Gathering(State):
     """Where AgentMob's loop stands."""
 
     composite: Floats  # a score for each of the candidates
-    parts: dict[str, Floats]  # each tool's part in those scores
+    # What each tool finds when it is called with no arguments, and its part in those scores.
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    parts: dict[str, Floats] = field(default_factory=dict)
 
-    def by_score(self) -> Order:
-        return order_by(self.candidates, self.composite)
+    def by_score(self) -> Ranked:
+        return ranked_by_score(self.candidates, self.composite, "The rules follow the composite score.")
+
+    def find(self, tool: Tool, **arguments: Any) -> Finding:
+        """Call a tool with the candidates best first. Its support comes back in the order of `candidates`."""
+        order = best_first(self.composite)
+        found = tool(self.case, self.candidates[order], **arguments)
+        if found.support is not None:
+            found.support = found.support[order.argsort()]
+        return found
+
+    def set_part(self, tool: str, support: Floats) -> None:
+        """Put a tool's support in the score, in place of any that it gave before."""
+        self.composite = self.composite + (support - self.parts.get(tool, 0))
+        self.parts[tool] = support
+
+
+def weigh(case: Case, tools: Sequence[Tool]) -> Gathering:
+    """Choose the candidates and score them. The score is the sum of the tools' support."""
+    others = commonest(case.history.moves_from(case.last_place)[-LATEST_MOVES_READ:])[0][:OTHERS_MOVES]
+    candidates = distinct(commonest(own_visits(case).visits.place)[0], case.recent.place[::-1], others)
+    state = Gathering(
+        case, {each.name: each for each in tools}, candidates, composite=np.zeros(len(candidates))
+    )
+    leaders_seen: dict[str, list[int]] = {}  # by each tool that may describe them
+    for tool in tools:
+        if tool.needs_arguments:
+            continue
+        if tool.support:
+            leaders_seen[tool.name] = []
+            state.set_part(tool.name, tool.support(case, candidates))
+            continue
+        if tool.is_users:
+            leaders_seen[tool.name] = _leaders(state)
+        found = state.find(tool)
+        state.evidence[tool.name] = found.evidence
+        state.set_part(tool.name, np.zeros(len(candidates)) if found.support is None else found.support)
+    # Only now are the real leaders known, so a tool that saw others is asked for its evidence again.
+    for name, leaders in leaders_seen.items():
+        if leaders != _leaders(state):
+            state.evidence[name] = state.find(state.tools[name]).evidence
+    return state
+
+
+def _leaders(state: Gathering) -> list[int]:
+    return best_first(state.composite)[:LEADERS].tolist()
+
+
+def weigh_by_ranker(case: Case, tools: Sequence[Tool], scored: Scored) -> Gathering:
+    """Take the candidates and their scores from a ranker.
+
+    A tool that stands for some of the ranker's evidence shows that part of the score. Any other adds to it.
+    """
+    candidates = np.array(scored.places[:RANKING_LENGTH])
+    composite = np.array(scored.probabilities[:RANKING_LENGTH] or 1 / np.arange(1, len(candidates) + 1))
+    state = Gathering(case, {each.name: each for each in tools}, candidates, scored, composite=composite)
+    for tool in tools:
+        if tool.needs_arguments:
+            continue
+        found = tool(case, candidates)
+        state.evidence[tool.name], state.parts[tool.name] = found.evidence, np.zeros(len(candidates))
+        for kind in tool.evidence:
+            state.parts[tool.name] += scored.parts.get(EVIDENCE_KINDS[kind], 0.0)
+        if not tool.evidence and found.support is not None:
+            state.set_part(tool.name, found.support)
+    return state
 
 
 class AgentMobRules:
     """The paper's AgentMob-Statistics: call each tool that needs no argument, and follow the score."""
 
-    def next_actions(self, state: Gathering) -> Decision[tuple[Action, ...]]:
+    def next_actions(self, state: Gathering) -> Decision:
         called = {call.tool for call in state.calls}
-        waiting = (
-            name for name, tool in state.tools.items() if name not in called and not tool.needs_arguments
-        )
-        return Decision(tuple(map(Action, waiting)))
+        return Decision(tuple(Action(name) for name in state.tools if name in state.evidence.keys() - called))
 
-    def rank(self, state: Gathering) -> Decision[Order]:
-        return Decision(state.by_score(), reason="The rules follow the composite score.")
+    def rank(self, state: Gathering) -> Ranked:
+        return state.by_score()
 
 
 def calibrate(case: Case, ranking: Ranking) -> Ranked:
@@ -151,13 +161,13 @@ def calibrate(case: Case, ranking: Ranking) -> Ranked:
 
 
 def difficulty_of(case: Case) -> tuple[bool, bool, bool]:
-    """Weak regularity, close scores and conflicting evidence. A fast case is none of these."""
+    """Whether a case has weak regularity, close scores, and conflicting evidence. A fast case has none."""
     habit = regularity(case)
     if habit.is_strong(case.settings):
         return False, False, False
-    weighing = weigh(case, TOOLS)
-    second, best = np.sort(np.append(weighing.composite, 0))[-2:]
-    supports = (weighing.findings[tool.name].support for tool in (mobility_context, historical_behavior))
-    favoured = {int(support.argmax()) for support in supports if support is not None and support.any()}
+    state = weigh(case, TOOLS)
+    second, best = np.sort(np.append(state.composite, 0))[-2:]
+    supports = (state.parts[tool.name] for tool in (mobility_context, historical_behavior))
+    favoured = {int(support.argmax()) for support in supports if support.any()}
     weak = habit.days < WEAK_DAYS or habit.share < WEAK_SHARE
     return weak, bool(second >= CLOSE_RATIO * best), len(favoured) > 1

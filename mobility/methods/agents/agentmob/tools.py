@@ -22,12 +22,18 @@ from mobility.methods.agents.case_text import (
     near_this_hour,
     rows_of,
 )
-from mobility.methods.agents.tool import Finding, Place, Report, tool
+from mobility.methods.agents.tool import Finding, Place, Report, joined, place_bars, tool
 from mobility.tracing.events import Bars, Evidence, Sentence
-from mobility.tracing.sentences import joined, place_bars, with_counts
 
 PROFILER = "profiler"  # the Location Profiler: the part of `geo_information` that says what a place is like
 PLACES_PROFILED = 5
+PLACES_COUNTED = 3
+
+
+def _with_counts(places: Ints, counts: Ints) -> Sentence:
+    """The first few places with their counts, such as "Home (4), Office (1)"."""
+    leaders = zip(places[:PLACES_COUNTED].tolist(), counts[:PLACES_COUNTED].tolist(), strict=True)
+    return joined((place, f" ({count})") for place, count in leaders)
 
 
 # The Mobility Context Retriever.
@@ -44,7 +50,8 @@ _FADING = 0.8 ** np.arange(RECENT_VISITS, dtype=float)[::-1]
 def mobility_context(case: Case, candidates: Ints) -> Finding:
     """The user's timed trajectory, and each candidate's visits at about this hour."""
     (own, hours_off, _), now, habit = own_visits(case), case.now, regularity(case)
-    same_kind_of_day = own.weekday >= SATURDAY if now.weekday >= SATURDAY else own.weekday < SATURDAY
+    same_kind_of_day = (own.weekday >= SATURDAY) == (now.weekday >= SATURDAY)
+    # A visit counts for more the nearer its hour, the more recent it is, and on the same kind of day.
     alike = np.exp(hours_off**2 / -2 - (case.query.time - own.time) / DAY / 30) * (0.3 + same_kind_of_day)
     support = HABIT_WEIGHT * shares(candidates, own.place, alike, smoothing=0.5)
     support += RECENCY_WEIGHT * shares(candidates, case.recent.place, _FADING[-case.recent.size :])
@@ -54,7 +61,7 @@ def mobility_context(case: Case, candidates: Ints) -> Finding:
     if habit.days:
         usual = (
             f" On {when} ({counted(habit.days, 'day')}): ",
-            *with_counts(habit.places, habit.counts),
+            *_with_counts(habit.places, habit.counts),
             ".",
         )
     charts = place_bars(f"Visits on {when}", habit.places, habit.counts)
@@ -62,13 +69,12 @@ def mobility_context(case: Case, candidates: Ints) -> Finding:
 
 
 def _recent_path(case: Case) -> Sentence:
-    latest = zip(
-        *(column[-RECENT_SHOWN:].tolist() for column in (case.recent.place, case.recent.hour)), strict=True
-    )
-    runs = ((place, list(run)) for place, run in groupby(latest, lambda visit: visit[0]))
-    steps = (
-        (place, f"{f' ×{len(run)}' if run[1:] else ''} at {time_of_day(run[-1][1])}") for place, run in runs
-    )
+    """The last few visits, such as "Lately: Home at 08:00 → Office at 09:00"."""
+    steps: list[Sentence] = []
+    for place, run in groupby(calendar(case.recent.take(slice(-RECENT_SHOWN, None))), lambda visit: visit[0]):
+        hours = [hour for *_, hour in run]
+        times = f" ×{len(hours)}" if len(hours) > 1 else ""
+        steps.append((place, f"{times} at {time_of_day(hours[-1])}"))
     ago = duration(case.query.time - int(case.recent.time[-1]))
     return ("Lately: ", *joined(steps, " → "), f", last seen {ago} ago.")
 
@@ -82,8 +88,9 @@ def trajectory(case: Case) -> Visits:
 
 
 def _context_report(case: Case, shown: Ints) -> Report:
-    path, days, before = trajectory(case), dict[str, list[Sentence]](), -1
-    for place, day, weekday, hour in calendar(path):
+    days: dict[str, list[Sentence]] = {}
+    before = -1
+    for place, day, weekday, hour in calendar(trajectory(case)):
         step = "" if before in (-1, place) else f" ({bearing(case, before, place)})"
         days.setdefault(day_name(case, day, weekday), []).append((f"{time_of_day(hour)} ", place, step))
         before = place
@@ -147,7 +154,7 @@ def stay_move(case: Case, candidates: Ints) -> Finding:
     moments = _moments(case)
     # The other tools all favour the last place, so an unlikely stay must count against it.
     support = np.where(candidates == case.last_place, STAY_WEIGHT * (moments.chance - 0.5), 0)
-    return Finding(_evidence(case, moments), support=support)
+    return Finding(_stay_evidence(case, moments), support=support)
 
 
 def _stay_report(case: Case, shown: Ints) -> Report:
@@ -158,25 +165,19 @@ def _stay_report(case: Case, shown: Ints) -> Report:
         f"stay or move, share of the {counted(len(moments.rows), 'next visit')} from here "
         "weighted by likeness in hour and in time since arriving"
     )
-    return Report((_evidence(case, moments).text,), columns, rows_of(moves, [f"{s:.0%}" for s in went]))
+    return Report((_stay_evidence(case, moments).text,), columns, rows_of(moves, [f"{s:.0%}" for s in went]))
 
 
-def _evidence(case: Case, moments: Moments) -> Evidence:
+def _stay_evidence(case: Case, moments: Moments) -> Evidence:
     rows, lengths, stayed, _, so_far, chance = moments
     basis = counted(len(rows), "earlier visit") if len(rows) else "no earlier visit"
     here, verdict = case.last_place, f"Chance of moving: {1 - chance:.0%}, from {basis} here."
     if case.places.kind == "checkins":  # a check-in says nothing of how long the user stayed
         ago = duration(case.query.time - int(case.recent.time[-1]))
-        again = (
-            f"The next check-in was there again after {np.count_nonzero(stayed)} of {len(rows)} earlier ones"
-        )
-        return Evidence(
-            (
-                "Last seen at ",
-                here,
-                f" {ago} ago. {again if len(rows) else 'No earlier one there is on record'}. {verdict}",
-            )
-        )
+        again = "No earlier one there is on record"
+        if len(rows):
+            again = f"The next check-in was there again after {stayed.sum()} of {len(rows)} earlier ones"
+        return Evidence(("Last seen at ", here, f" {ago} ago. {again}. {verdict}"))
     past, left_at = lengths[~stayed], own_visits(case).visits.hour[rows[~stayed]].astype(np.int64)
     text = f" for {duration(so_far)}. "
     charts: tuple[Bars, ...] = ()
@@ -215,13 +216,12 @@ def historical_behavior(case: Case, candidates: Ints, places: Sequence[Place] = 
     when = f"around {time_of_day(case.now.hour)}"
     text: Sentence = ("The user has never been seen after ", here, " before.")
     if len(at_any_hour[0]):
-        text = ("Next after ", here, ": ", *with_counts(*at_any_hour), f". Only {when}: ")
-        text += (*(with_counts(*at_this_hour) or ("no moves",)), ".")
+        text = ("Next after ", here, ": ", *_with_counts(*at_any_hour), f". Only {when}: ")
+        text += (*(_with_counts(*at_this_hour) or ("no moves",)), ".")
     for place in (places or (here,))[:PLACES_PROFILED]:
         text += (" ", place, _use_of(case, place))
-    charts = place_bars(f"Moves from here {when}", *at_this_hour) + place_bars(
-        "Moves from here", *at_any_hour
-    )
+    charts = place_bars(f"Moves from here {when}", *at_this_hour)
+    charts += place_bars("Moves from here", *at_any_hour)
     return Finding(Evidence(text, charts), support=support)
 
 
@@ -249,6 +249,7 @@ def _from_nearby(case: Case) -> Bools:
 
 
 def _use_of(case: Case, place: int) -> str:
+    """How often the user has been at a place, and for how long, as the end of a sentence."""
     own = own_visits(case).visits
     there = own.place == place
     days = own.day[there].tolist()
@@ -272,6 +273,7 @@ LONGEST_OF_A_VENUE = 60  # its template only repeats the category, with the area
 
 
 def nearness(case: Case, candidates: Ints) -> Floats:
+    """Support that fades with distance, and more slowly the longer ago the user was last seen."""
     km = case.places.distance_km(case.last_place, candidates)
     hours = (case.query.time - int(case.recent.time[-1])) / HOUR
     return np.fmax(NEARNESS_WEIGHT * np.exp(km / -(USUAL_KM_AN_HOUR * (hours + 0.25))), 0)  # none if unknown
@@ -304,7 +306,7 @@ def _finding(case: Case, candidates: Ints, places: Sequence[int], profiled: bool
     return Finding(Evidence(joined(lines, " "), charts), support=nearness(case, candidates))
 
 
-def distances_report(case: Case, shown: Ints) -> Report:
+def _distances_report(case: Case, shown: Ints) -> Report:
     rows = [bearing(case, case.last_place, place) for place in shown.tolist()]
     return Report((), "distance from the last place", rows)
 
@@ -319,11 +321,10 @@ def _geography_report(case: Case, shown: Ints) -> Report:
     return Report((), "distance from the last place, visits by anyone, description", rows)
 
 
-GEO_INFORMATION = replace(geo_information, report=_geography_report, support=nearness)
-WITHOUT_PROFILER = replace(distances_alone, report=distances_report, support=nearness)
-TOOLS = (
-    replace(mobility_context, report=_context_report),
-    replace(stay_move, report=_stay_report),
-    replace(historical_behavior, report=_behavior_report),
-    GEO_INFORMATION,
-)
+# Each tool keeps its name in this module, by which a worker finds the very same tool.
+mobility_context = replace(mobility_context, report=_context_report)
+stay_move = replace(stay_move, report=_stay_report)
+historical_behavior = replace(historical_behavior, report=_behavior_report)
+geo_information = replace(geo_information, report=_geography_report, support=nearness)
+distances_alone = replace(distances_alone, report=_distances_report, support=nearness)
+TOOLS = (mobility_context, stay_move, historical_behavior, geo_information)

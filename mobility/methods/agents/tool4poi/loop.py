@@ -1,7 +1,7 @@
 """Tool4POI: extract preferences, narrow the city with tools, and rerank what is left."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +10,6 @@ from mobility.history.case import RANKING_LENGTH, Case
 from mobility.history.habits import favourites
 from mobility.llm import Model
 from mobility.methods.agents.agent import Agent, answer
-from mobility.methods.agents.control import Decision
 from mobility.methods.agents.tool import Tool
 from mobility.methods.agents.tool4poi.model import Tool4PoiModel
 from mobility.methods.agents.tool4poi.rules import (
@@ -22,16 +21,8 @@ from mobility.methods.agents.tool4poi.rules import (
 )
 from mobility.methods.agents.tool4poi.tools import TOOLS
 from mobility.methods.work import work_of
-from mobility.tracing.events import (
-    Events,
-    Evidence,
-    Preferences,
-    Ranked,
-    Shortlisted,
-    Stopped,
-    ToolCalled,
-)
-from mobility.tracing.forks import Action, Fork
+from mobility.tracing.events import Events, Evidence, Preferences, Ranked, Shortlisted, Stopped
+from mobility.tracing.forks import Fork
 
 FEW_CANDIDATES = 10
 CALL_LIMIT = 6
@@ -57,14 +48,14 @@ class Tool4Poi(Agent):
 
     @property
     def ablations(self) -> tuple[str, ...]:
-        """The paper leaves out its two modules. A tool that it lacks is worth a row too."""
+        """What an ablation study leaves out: the paper's two modules, and any tool that was added."""
         return (*self.STAGES, *(each.name for each in self.tools if each not in TOOLS))
 
     def rank(self, case: Case, model: Model | None = None, fork: Fork | None = None) -> Events:
         """The events that answer a `case`. The host gives the `model`, and the `fork` of a replayed trace."""
         scored = self.scored(case)
-        rules: RetrievalController = RankedRules() if scored else Tool4PoiRules()
-        controller = self.controller(rules, Tool4PoiModel, model, fork)
+        rules = RankedRules() if scored else Tool4PoiRules()
+        controller: RetrievalController = self.controller(rules, Tool4PoiModel, model, fork)
         tools = retrieving_from(scored, self.tools) if scored else self.tools
         state = Retrieval(case, {each.name: each for each in tools}, case.history.all_places, scored=scored)
         if scored:
@@ -75,9 +66,7 @@ class Tool4Poi(Agent):
             source = Evidence(("With no retrieval, the user's own places, most visited first.",))
             yield Shortlisted(tuple(state.candidates.tolist()), source)
         else:
-            liked = controller.preferences(state)
-            yield from liked.notes
-            state.preferences = _amended(case, liked)
+            state.preferences = _amended(case, controller.preferences(state))
             yield state.preferences
             yield from _retrieve(state, controller)
 
@@ -87,29 +76,26 @@ class Tool4Poi(Agent):
         yield Ranked(RETRIEVAL, ranking, evidence=cut, role="cut", title="Cut to 20")
 
         if RERANK not in self.skipped:
-            chosen = controller.rank(state)
-            yield from chosen.notes
-            ranking = chosen.value.ranking
-            yield Ranked(
-                RERANK,
-                ranking,
-                chosen.value.scores,
-                by=chosen.by,
-                reason=chosen.reason,
-                role="decision",
-                title="Rerank",
-            )
+            chosen = replace(controller.rank(state), stage=RERANK, role="decision", title="Rerank")
+            yield chosen
+            ranking = chosen.ranking
         yield answer(ranking, scored)
 
 
 def _retrieve(state: Retrieval, controller: RetrievalController) -> Events:
+    """The retrieval loop. Each tool can be called once."""
     while not (stop := _stopping_rule(state)):
         turn = controller.next_actions(state)
-        yield from turn.notes
         calls_before = len(state.calls)
-        for action in turn.value:
-            if action.tool in state.tools and not _stopping_rule(state):
-                yield _call(state, action, turn)
+        for action in turn.actions:
+            if action.tool not in state.tools or _stopping_rule(state):
+                continue
+            tool = state.tools.pop(action.tool)
+            call = tool.step(state.case, state.candidates, action.arguments, by=turn.by, reason=turn.reason)
+            if call.candidates is not None:
+                state.candidates = np.array(call.candidates)
+            state.calls.append(call)
+            yield call
         if len(state.calls) == calls_before:
             break
     yield stop or Stopped("finished")
@@ -123,20 +109,9 @@ def _stopping_rule(state: Retrieval) -> Stopped | None:
     return Stopped("call_limit") if len(state.calls) >= CALL_LIMIT or not state.tools else None
 
 
-def _call(state: Retrieval, action: Action, turn: Decision[tuple[Action, ...]]) -> ToolCalled:
-    tool = state.tools.pop(action.tool)
-    call = tool.step(state.case, state.candidates, action.arguments, by=turn.by, reason=turn.reason)
-    if call.candidates is not None:
-        state.candidates = np.array(call.candidates)
-    state.calls.append(call)
-    return call
-
-
-def _amended(case: Case, liked: Decision[Preferences]) -> Preferences:
+def _amended(case: Case, liked: Preferences) -> Preferences:
     """The preferences, with any that the user has set for every case."""
-    lists = {"categories": liked.value.categories, "regions": liked.value.regions}
+    lists = {"categories": liked.categories, "regions": liked.regions}
     if liked.by != "user":
         lists = work_of(case).amendments.applied("preferences", lists)
-    return Preferences(
-        tuple(lists["categories"]), tuple(lists["regions"]), liked.value.times, liked.by, liked.reason
-    )
+    return replace(liked, categories=tuple(lists["categories"]), regions=tuple(lists["regions"]))

@@ -11,12 +11,11 @@ from mobility.core.arrays import Ints, commonest, totals
 from mobility.core.wording import counted
 from mobility.history.case import Case
 from mobility.history.habits import days_ago, favourites, hours_apart
-from mobility.methods.agents.control import Controller, Decision, Order, State, order_by
-from mobility.methods.agents.tool import Finding, Tool
+from mobility.methods.agents.control import Controller, Decision, State, ranked_by_score
+from mobility.methods.agents.tool import Finding, Tool, place_bars
 from mobility.methods.agents.tool4poi import tools
-from mobility.tracing.events import Evidence, Preferences, Scored
+from mobility.tracing.events import Evidence, Preferences, Ranked, Scored
 from mobility.tracing.forks import Action
-from mobility.tracing.sentences import place_bars
 
 PREFERRED_CATEGORIES = 15
 PREFERRED_REGIONS = 5
@@ -41,26 +40,30 @@ class Retrieval(State):
 
 
 class RetrievalController(Controller[Retrieval], Protocol):
-    def preferences(self, state: Retrieval) -> Decision[Preferences]:
+    """Whoever decides for Tool4POI's loop."""
+
+    def preferences(self, state: Retrieval) -> Preferences:
         """Sum up the user's long-term tastes."""
 
 
 class Tool4PoiRules:
-    def preferences(self, state: Retrieval) -> Decision[Preferences]:
+    """Calls each tool in turn with the user's usual categories and regions, and ranks by their visits."""
+
+    def preferences(self, state: Retrieval) -> Preferences:
         case = state.case
         visits = case.own if case.own.size else case.recent
         category = case.places.category[visits.place]
         categories = commonest(category[category >= 0])[0][:PREFERRED_CATEGORIES]
         regions = commonest(case.regions.of_place[visits.place])[0][:PREFERRED_REGIONS]
         times = commonest(visits.hour.astype(np.int64) // 6)[0][:2]
-        found = Preferences(
+        return Preferences(
             tuple(case.places.category_names[categories]),
             tuple(case.regions.names[regions]),
             tuple(TIMES_OF_DAY[time] for time in times),
+            reason="The commonest in the user's history.",
         )
-        return Decision(found, reason="The commonest in the user's history.")
 
-    def next_actions(self, state: Retrieval) -> Decision[tuple[Action, ...]]:
+    def next_actions(self, state: Retrieval) -> Decision:
         liked = state.preferences
         usual = {"category": liked.categories, "region": liked.regions}
         for tool in sorted(self.usable(state), key=lambda tool: _ROLES.index(tool.role)):
@@ -76,18 +79,16 @@ class Tool4PoiRules:
     def reason(self, tool: Tool, state: Retrieval) -> str:
         return _REASONS.get(tool.name, "It is the next tool that has not been tried.")
 
-    def rank(self, state: Retrieval) -> Decision[Order]:
+    def rank(self, state: Retrieval) -> Ranked:
         case = state.case
         gap = hours_apart(case.own.hour, case.now.hour)
         weights = np.exp(-days_ago(case) / 30) * (0.1 + np.exp(-(gap**2) / 6))
-        order = order_by(state.candidates, totals(state.candidates, case.own.place, weights))
-        return Decision(order, reason="By the user's visits, counting recent ones near this hour most.")
-
-
-# With a ranker behind the agent, the ranker retrieves, and the rules follow its order.
+        reason = "By the user's visits, counting recent ones near this hour most."
+        return ranked_by_score(state.candidates, totals(state.candidates, case.own.place, weights), reason)
 
 
 def retrieving_from(scored: Scored, given: Sequence[Tool]) -> list[Tool]:
+    """The `given` tools, with a `findPotential` that retrieves the ranker's places."""
     likely = replace(tools.find_potential, description=_LIKELY, run=partial(_find_likely, scored))
     return [likely if each == tools.find_potential else each for each in given]
 
@@ -97,15 +98,15 @@ def _find_likely(scored: Scored, case: Case, candidates: Ints) -> Finding:
     own = len(set(scored.places).intersection(favourites(case).tolist()))
     text = f"The scorer retrieves {counted(own, 'place')} that the user knows and {len(places) - own} new."
     kept = tools.among(case, places, candidates)
-    charts = (
-        place_bars("Probability", places[kept], np.array(scored.probabilities)[kept])
-        if scored.probabilities
-        else ()
-    )
+    if not scored.probabilities:
+        return Finding(text, places[kept])
+    charts = place_bars("Probability", places[kept], np.array(scored.probabilities)[kept])
     return Finding(Evidence((text,), charts), places[kept])
 
 
 class RankedRules(Tool4PoiRules):
+    """The rules with a ranker behind the agent: it retrieves, and they follow its order."""
+
     def usable(self, state: Retrieval) -> list[Tool]:
         # On validation each filter loses true places, and sorting by distance loses the order.
         return [each for each in super().usable(state) if not (_retrieves(state) and each.name in _NARROWING)]
@@ -117,16 +118,15 @@ class RankedRules(Tool4PoiRules):
             return "The scorer has put the candidates in order, so no filter is needed."
         return super().reason(tool, state)
 
-    def rank(self, state: Retrieval) -> Decision[Order]:
+    def rank(self, state: Retrieval) -> Ranked:
         assert state.scored
         chances = state.scored.chances
-        scores = chances or {place: 1 / rank for rank, place in enumerate(state.scored.places, 1)}
-        order = order_by(
-            state.candidates, np.array([scores.get(place, 0.0) for place in state.candidates.tolist()])
-        )
-        return Decision(order, reason=f"By the scorer's {'probability' if chances else 'order'}.")
+        score_of = chances or {place: 1 / rank for rank, place in enumerate(state.scored.places, 1)}
+        scores = np.array([score_of.get(place, 0.0) for place in state.candidates.tolist()])
+        reason = f"By the scorer's {'probability' if chances else 'order'}."
+        return ranked_by_score(state.candidates, scores, reason)
 
 
 def _retrieves(state: Retrieval) -> bool:
-    """If an ablation took the retrieval away, the paper's filters must do."""
+    """Whether the agent has `findPotential`. If an ablation left it out, the filters are needed."""
     return tools.find_potential.name in {*state.tools, *(call.tool for call in state.calls)}

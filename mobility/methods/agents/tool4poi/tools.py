@@ -7,9 +7,8 @@ import numpy as np
 from mobility.core.arrays import Ints, Texts, commonest
 from mobility.core.wording import counted, first_few
 from mobility.history.case import Case
-from mobility.methods.agents.tool import Category, Finding, Place, Region, tool
+from mobility.methods.agents.tool import Category, Finding, Place, Region, joined, place_bars, tool
 from mobility.tracing.events import Evidence
-from mobility.tracing.sentences import joined, place_bars
 
 PLACES_DESCRIBED = 10
 
@@ -30,7 +29,7 @@ def find_potential(case: Case, candidates: Ints) -> Finding:
 def filter_by_categories(case: Case, candidates: Ints, categories: Sequence[Category]) -> Finding:
     """Keep the candidates in any of these categories. Their order stays as it was."""
     if not len(case.places.category_names):
-        return Finding(Evidence(("These places have no categories, so the candidates stay as they were.",)))
+        return Finding("These places have no categories, so the candidates stay as they were.")
     return _keep_named(candidates, case.places.category, case.places.category_names, categories)
 
 
@@ -46,9 +45,7 @@ def sort_by_distance(case: Case, candidates: Ints) -> Finding:
     km = case.places.distance_km(case.last_place, candidates)
     order, unknown = np.argsort(km, kind="stable"), int(np.isnan(km).sum())
     if unknown == len(km):
-        return Finding(
-            Evidence(("Distances are unknown for lack of coordinates, so the order stays.",)), candidates
-        )
+        return Finding("Distances are unknown for lack of coordinates, so the order stays.", candidates)
     rest = f" The {counted(unknown, 'place')} with no coordinates {'comes' if unknown == 1 else 'come'} last."
     span = f"Nearest first: {np.nanmin(km):.1f} to {np.nanmax(km):.1f} km from "
     text = (span, case.last_place, f".{rest}" if unknown else ".")
@@ -73,7 +70,7 @@ def get_poi_info(case: Case, candidates: Ints, places: Sequence[Place] = ()) -> 
 @tool("finish", role="finish")
 def finish(case: Case, candidates: Ints) -> Finding:
     """End retrieval, and send the candidates on to be ranked."""
-    return Finding(Evidence((f"Retrieval ends with {counted(len(candidates), 'candidate')}.",)))
+    return Finding(f"Retrieval ends with {counted(len(candidates), 'candidate')}.")
 
 
 TOOLS = (find_potential, filter_by_categories, filter_by_regions, sort_by_distance, get_poi_info, finish)
@@ -90,5 +87,4 @@ def _keep_named(candidates: Ints, of_place: Ints, names: Texts, chosen: Sequence
     wanted = set(chosen)
     # The extra last entry is what a place with no category, numbered -1, reads.
     allowed = np.array([*(name in wanted for name in names.tolist()), False])
-    evidence = Evidence((f"Keeps {first_few(chosen) or 'nothing'}.",))
-    return Finding(evidence, candidates[allowed[of_place[candidates]]])
+    return Finding(f"Keeps {first_few(chosen) or 'nothing'}.", candidates[allowed[of_place[candidates]]])
