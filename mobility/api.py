@@ -24,7 +24,7 @@ from mobility.datasets.store import (
     load_dataset,
 )
 from mobility.evaluation.analysis.differences import compare as compare
-from mobility.evaluation.case_ids import case_ids
+from mobility.evaluation.listed import case_ids
 from mobility.evaluation.runs import imported, recorded, runner, suites
 from mobility.evaluation.runs.catalogue import open_run as open_run
 from mobility.evaluation.runs.comparison import Comparison

@@ -1,17 +1,16 @@
-"""One case's result as a flat record, so that tables and charts never have to open a trace."""
+"""Judging answers. Each case's result is a flat record, so tables and charts never have to open a trace."""
 
 import json
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import repeat
 from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 import pandas as pd
+from pydantic_core import to_json
 
 from mobility.core.arrays import Ranking
 from mobility.core.geography import distance_km
-from mobility.evaluation.scoring.strata import Strata, strata_of
+from mobility.evaluation.scoring.strata import strata_of
 from mobility.history import Timeline
 from mobility.history.case import Query
 from mobility.tracing.events import (
@@ -31,14 +30,22 @@ from mobility.tracing.events import (
 )
 from mobility.tracing.grounding import checked_reasons
 from mobility.tracing.trace import Trace
-from mobility.tracing.verdicts import Verdict, verdict
+from mobility.tracing.verdicts import verdict
 
 # Raise it when the same answers would be stored or judged differently, so that no older run is reused.
 SCORING_VERSION = 1
+_NO_ANSWER = Answered(())
+_NO_CALLS: dict[str, Any] = {
+    "model_calls": 0,
+    "cached_calls": 0,
+    "truncated_calls": 0,
+    "tokens": 0,
+    "adapted": "",
+}
 
 
 class Outcome(NamedTuple):
-    """These are the stored columns. A rank counts from 1, and is 0 where the truth is absent."""
+    """One case's result, as stored. A rank counts from 1, and is 0 where the truth is absent."""
 
     row: int
     user: str
@@ -60,7 +67,7 @@ class Outcome(NamedTuple):
     closeness: float | None  # of the scores of the truth and the top answer, from 0 to 1 for a tie
     top: int  # -1 with no answer
     rank: int
-    km: float | None
+    km: float | None  # from the top answer to the truth
     confidence: float | None
     new_rank: int | None  # among the method's never-visited places
     verdict: str
@@ -102,6 +109,8 @@ _COLUMNS = np.dtype(
 
 
 class Answer(NamedTuple):
+    """A method's trace for the case at one row of the dataset."""
+
     row: int
     trace: Trace
     seconds: float = 0.0
@@ -115,98 +124,111 @@ def case_at(timeline: Timeline, row: int) -> tuple[Query, int]:
 
 
 def judge(timeline: Timeline, answers: Sequence[Answer]) -> list[Outcome]:
-    # One kind of work at a time over the whole batch keeps it in the processor's cache, and halves its cost.
+    """Set each answer against its case's truth."""
+    # Doing one kind of work at a time for the whole batch keeps it in the processor's cache.
     cases = [case_at(timeline, answer.row) for answer in answers]
+    truths = [truth for _, truth in cases]
     strata = [strata_of(timeline, query, truth) for query, truth in cases]
-    verdicts = [verdict(answer.trace, truth) for answer, (_, truth) in zip(answers, cases, strict=True)]
-    return list(map(_outcome, repeat(timeline), answers, strata, verdicts))
+    verdicts = [verdict(answer.trace, truth) for answer, truth in zip(answers, truths, strict=True)]
+    tallies = [_Tally(answer.trace, truth) for answer, truth in zip(answers, truths, strict=True)]
+    errors_km = _distances_km(timeline, [tally.top for tally in tallies], truths)
+    moves_km = _distances_km(timeline, [each.last_place for each in strata], truths)
+
+    outcomes = []
+    for at, (row, trace, seconds, provisional) in enumerate(answers):
+        (query, truth), tally = cases[at], tallies[at]
+        answer = tally.answer
+        outcome = Outcome(
+            row,
+            query.user,
+            query.time,
+            truth,
+            *strata[at],
+            moved_km=moves_km[at],
+            category=_category(timeline, truth),
+            closeness=_closeness(answer, tally.last_scored, truth),
+            top=-1 if tally.top is None else tally.top,
+            rank=_rank(answer.ranking, truth),
+            km=errors_km[at],
+            confidence=answer.probabilities[0] if answer.probabilities else None,
+            new_rank=None if answer.new_places is None else _rank(answer.new_places, truth),
+            verdict=verdicts[at].kind,
+            verdict_tool=verdicts[at].tool,
+            failed=tally.top is None,
+            transient=provisional or tally.transient,
+            gated=tally.gated,
+            tool_calls=tally.tool_calls,
+            repaired=tally.remedies.count("repaired"),
+            asked_again=tally.remedies.count("asked_again"),
+            fell_back=tally.remedies.count("fell_back"),
+            hand_set=tally.hand_set,
+            seconds=seconds,
+            cut_rank=tally.rank_by_role.get("cut"),
+            offered_rank=tally.offered_rank,
+            decided_rank=tally.rank_by_role.get("decision"),
+            stages=to_json(tally.rank_by_stage).decode(),
+            **(model_figures(trace) if tally.called_a_model else _NO_CALLS),
+        )
+        outcomes.append(outcome)
+    return outcomes
 
 
-def _outcome(timeline: Timeline, given: Answer, strata: Strata, judged: Verdict) -> Outcome:
-    row, trace, seconds, provisional = given
-    query, truth = case_at(timeline, row)
-    answer, failure, gated, hand_set, tool_calls = Answered(()), None, False, False, 0
-    calls: list[ModelCalled] = []
-    remedies: list[str] = []
-    stages: dict[str, int] = {}
-    by_role: dict[str | None, int] = {}
-    rank: int | None = None
-    offered = scored = None
-    for event in trace.events:
-        match event:
-            case ToolCalled():
-                tool_calls += event.role != "finish"
-            case Ranked():
-                if event.role == "decision":
-                    offered = rank
-                scored = event if event.scores else scored
-                by_role[event.role] = rank = _rank(event.ranking, truth)
-                if event.role != "answer":
-                    stages[event.stage] = rank
-            case Answered():
-                answer = event
-            case Gated():
-                gated = event.fired
-            case ModelCalled():
-                calls.append(event)
-            case BadReply():
-                remedies.append(event.how)
-            case Failed():
-                failure = event
-            case Scored():
-                hand_set |= not event.fitted
-            case Started() | Noted() | Preferences() | Shortlisted() | Stopped():
-                pass
-            case _:
-                assert_never(event)
+class _Tally:
+    """What an `Outcome` needs from a trace, gathered in one pass over its events."""
 
-    top = answer.ranking[0] if answer.ranking else -1
-    counts = [count for call in calls for count in (call.prompt_tokens, call.completion_tokens)]
-    return Outcome(
-        row,
-        query.user,
-        query.time,
-        truth,
-        *strata,
-        moved_km=None if strata.last_place is None else _km(timeline, strata.last_place, truth),
-        category=_category(timeline, truth),
-        closeness=_closeness(answer, scored, truth),
-        top=top,
-        rank=_rank(answer.ranking, truth),
-        km=_km(timeline, top, truth),
-        confidence=answer.probabilities[0] if answer.probabilities else None,
-        new_rank=None if answer.new_places is None else _rank(answer.new_places, truth),
-        verdict=judged.kind,
-        verdict_tool=judged.tool,
-        failed=top < 0,
-        transient=provisional or bool(failure and failure.transient),
-        gated=gated,
-        tool_calls=tool_calls,
-        model_calls=len(calls),
-        cached_calls=sum(call.cached for call in calls),
-        truncated_calls=sum(call.truncated for call in calls),
-        tokens=None if None in counts else sum(filter(None, counts)),
-        repaired=remedies.count("repaired"),
-        asked_again=remedies.count("asked_again"),
-        fell_back=remedies.count("fell_back"),
-        adapted=next((call.adapted for call in reversed(calls) if call.adapted), ""),
-        hand_set=hand_set,
-        seconds=seconds,
-        cut_rank=by_role.get("cut"),
-        offered_rank=offered,
-        decided_rank=by_role.get("decision"),
-        stages=_written(tuple(stages.items())),
-        **(model_figures(trace) if calls else {}),
-    )
+    def __init__(self, trace: Trace, truth: int) -> None:
+        self.answer = _NO_ANSWER
+        self.transient = self.gated = self.hand_set = self.called_a_model = False
+        self.tool_calls = 0
+        self.remedies: list[str] = []
+        self.rank_by_stage: dict[str, int] = {}
+        self.rank_by_role: dict[str, int] = {}
+        self.offered_rank: int | None = None
+        self.last_scored: Ranked | None = None
+        rank = None
+        for event in trace.events:
+            match event:
+                case ToolCalled():
+                    self.tool_calls += event.role != "finish"
+                case Ranked():
+                    if event.role == "decision":
+                        self.offered_rank = rank
+                    if event.scores:
+                        self.last_scored = event
+                    rank = self.rank_by_role[event.role] = _rank(event.ranking, truth)
+                    if event.role != "answer":
+                        self.rank_by_stage[event.stage] = rank
+                case Answered():
+                    self.answer = event
+                case Started() | Noted() | Preferences() | Shortlisted() | Stopped():
+                    pass
+                case Gated():
+                    self.gated = event.fired
+                case ModelCalled():
+                    self.called_a_model = True
+                case BadReply():
+                    self.remedies.append(event.how)
+                case Failed():
+                    self.transient = event.transient
+                case Scored():
+                    self.hand_set |= not event.fitted
+                case _:
+                    assert_never(event)
+        self.top = self.answer.ranking[0] if self.answer.ranking else None
 
 
 def model_figures(trace: Trace) -> dict[str, Any]:
     """The fields of an `Outcome` that only a case with model calls sets."""
     calls = trace.all(ModelCalled)
-    output = [call.completion_tokens for call in calls]
+    prompt, output = [call.prompt_tokens for call in calls], [call.completion_tokens for call in calls]
     reasons = set(checked_reasons(trace).values())
     return {
-        "output_tokens": None if None in output else sum(filter(None, output)),
+        "model_calls": len(calls),
+        "cached_calls": sum(call.cached for call in calls),
+        "truncated_calls": sum(call.truncated for call in calls),
+        "adapted": next((call.adapted for call in reversed(calls) if call.adapted), ""),
+        "tokens": _sum_if_known(prompt + output),
+        "output_tokens": _sum_if_known(output),
         "cached_tokens": sum(call.cached_prompt_tokens for call in calls),
         "cache_write_tokens": sum(call.cache_write_tokens for call in calls),
         "served": json.dumps(sorted({(call.model, call.served) for call in calls if call.served})),
@@ -217,10 +239,9 @@ def model_figures(trace: Trace) -> dict[str, Any]:
 
 def served_models(cases: pd.DataFrame) -> dict[str, list[str]]:
     """For each model that these cases asked for, the names that its replies carried."""
+    pairs = {tuple(pair) for written in cases["served"].unique() for pair in json.loads(written or "[]")}
     served: dict[str, list[str]] = {}
-    for asked, name in sorted(
-        {tuple(pair) for each in cases["served"].unique() for pair in json.loads(each or "[]")}
-    ):
+    for asked, name in sorted(pairs):
         served.setdefault(asked, []).append(name)
     return served
 
@@ -228,16 +249,17 @@ def served_models(cases: pd.DataFrame) -> dict[str, list[str]]:
 def outcome_table(outcomes: Iterable[Sequence[Any]]) -> pd.DataFrame:
     """Many outcomes as typed columns, with `rank_NAME` for each stage in place of `stages`."""
     cases = pd.DataFrame(np.fromiter(outcomes, _COLUMNS))
-    which, distinct = pd.factorize(cases.pop("stages"))
-    ranks = [{name: rank for name, rank in json.loads(each).items() if rank is not None} for each in distinct]
+    # Few cases have ranks of their own, so each distinct text is read once.
+    which, texts = pd.factorize(cases.pop("stages"))
+    ranks = [{name: rank for name, rank in json.loads(text).items() if rank is not None} for text in texts]
+    # The case with most stages gives their order.
     for stage in dict.fromkeys(name for each in sorted(ranks, key=len, reverse=True) for name in each):
         cases[f"rank_{stage}"] = np.array([each.get(stage) for each in ranks], float)[which]
     return cases
 
 
-@lru_cache(4096)
-def _written(stages: tuple[tuple[str, int], ...]) -> str:
-    return json.dumps(dict(stages), separators=(",", ":"))
+def _sum_if_known(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
 
 
 def _rank(ranking: Ranking, truth: int) -> int:
@@ -250,7 +272,10 @@ def _category(timeline: Timeline, place: int) -> str:
 
 
 def _closeness(answer: Answered, scored: Ranked | None, truth: int) -> float | None:
-    """The lesser score as a share of the greater, by the answer's own or else the last stage that has any."""
+    """The lesser of the truth's and the top answer's scores, as a share of the greater.
+
+    The scores are the answer's probabilities, or else those of the last stage that has any.
+    """
     places, scores = answer.ranking, answer.probabilities
     if not scores and scored:
         places, scores = scored.ranking, scored.scores
@@ -261,9 +286,13 @@ def _closeness(answer: Answered, scored: Ranked | None, truth: int) -> float | N
     return low / high if high > 0 else 0.0
 
 
-def _km(timeline: Timeline, top: int, truth: int) -> float | None:
+def _distances_km(timeline: Timeline, starts: list[int | None], truths: list[int]) -> list[float]:
+    """How far each of `starts` is from its truth. NaN where there is no such place, or it has no coordinates.
+
+    A hit on a place with no coordinates is left out as a miss there is, or the mean would be of hits alone.
+    """
     places = timeline.place_columns
-    # A hit on a place with no coordinates is left out like a miss, or the mean would be of hits alone.
-    if not 0 <= top < len(places.ids) or np.isnan(places.x[top] + places.x[truth]):
-        return None
-    return float(distance_km(places.surface, places.x[top], places.y[top], places.x[truth], places.y[truth]))
+    numbers = np.array([-1 if start is None else start for start in starts], np.int64)
+    exists = (numbers >= 0) & (numbers < len(places.ids))
+    x, y = (np.where(exists, axis.take(numbers, mode="clip"), np.nan) for axis in (places.x, places.y))
+    return distance_km(places.surface, x, y, places.x[truths], places.y[truths]).tolist()

@@ -9,7 +9,7 @@ from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
 from mobility.datasets.importing import prepare_import
 from mobility.evaluation.analysis.differences import compare
-from mobility.evaluation.case_ids import case_ids
+from mobility.evaluation.listed import case_ids
 from mobility.evaluation.protocols import select
 from mobility.evaluation.runs.plan import Plan
 from mobility.history import Timeline
@@ -114,6 +114,18 @@ def test_genups_published_answers_on_getnexts_split(real_data):
     assert [len(select(timeline, it).rows) for it in ("llm4poi", "sthgcn")] == [1447, 1348]
     ranks = evaluate_predictions(timeline, folder / "genup_predictions.jsonl").outcomes["rank"]
     assert ((ranks == 1).sum(), len(ranks)) == (369, 1429)
+
+
+def test_a_file_may_be_named_from_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    written(tmp_path, {"time": "2024-01-03T09:00Z", "ranking": ["gym"]})
+    assert evaluate_predictions(TOWN, "~/predictions.jsonl").metrics["all"]["acc@1"] == 1
+
+
+def test_a_repeated_place_keeps_its_first_probability(tmp_path):
+    line = {"time": "2024-01-03T09:00Z", "ranking": ["home", "home", "gym"], "probabilities": [0.5, 0.3, 0.2]}
+    [kept] = evaluate_predictions(TOWN, written(tmp_path, line)).predictions()
+    assert (kept["ranking"], kept["probabilities"]) == (["home", "gym"], [0.5, 0.2])
 
 
 def test_an_edited_file_is_scored_again(tmp_path):

@@ -43,7 +43,7 @@ def stored_difficulty(record: Record) -> pd.DataFrame | None:
 
 
 def grade_difficulty(plan: Plan, progress: Progress = silent) -> None:
-    if stored_difficulty(record := plan.record("")) is not None:
+    if stored_difficulty(record := plan.bare_record("")) is not None:
         return
     graded: list[tuple[int, ...]] = []
     with closing(on_cores(partial(_graded, plan.timeline), plan.selection.rows.tolist())) as batches:

@@ -1,19 +1,14 @@
-"""Anyone's predictions, scored and stored as a run, so that they can stand beside ours."""
+"""Scoring anyone's predictions, and storing them as a run, so that they can stand beside ours."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from mobility.core.arrays import Ranking
 from mobility.core.errors import MobilityError
 from mobility.core.options import among, checked
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import counted
-from mobility.evaluation.listed import Predicted, predictions_file, read_predictions
+from mobility.evaluation.listed import Source, file_name, read_predictions
 from mobility.evaluation.outcomes import Answer, case_at
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.runs.parallel import batched
@@ -21,89 +16,71 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import Batch, RunFile
-from mobility.evaluation.scoring.metrics import depth_of
 from mobility.history import Timeline
-from mobility.history.case import RANKING_LENGTH
 from mobility.methods.predictor import Conditions
 from mobility.tracing.events import Answered, Evidence, Failed, Ranked, Started
 from mobility.tracing.trace import Trace
 
-_CASES_AT_ONCE = 1000
+# A larger batch lives long enough to make Python's garbage collector go over the whole file again and again.
+_CASES_AT_ONCE = 100
+_AS_GIVEN = Evidence(("As given in the imported file.",))
+_NO_ANSWER = Failed("The imported file gives no answer.", by_model=False)
 
 
 def evaluate_predictions(
-    timeline: Timeline,
-    given: Path | str | pd.DataFrame,
-    progress: Progress = silent,
-    **options: Any,
+    timeline: Timeline, source: Source, progress: Progress = silent, **options: Any
 ) -> Run:
-    """Unless `options` choose the cases, the file's own lines do."""
-    path, limit = predictions_file(given), options.pop("limit", None)
+    """Score a predictions file. Unless the `options` of a `Task` choose the cases, the file's lines do."""
+    limit = options.pop("limit", None)
     if options.get("frozen"):
         raise MobilityError("A file's answers were made elsewhere, so no statistics can be frozen for them.")
-    progress(f"Reading {path.name}", 0, None)
-    asked = (
-        options.get("protocol") or options.get("cases") is not None or options.get("split", "test") != "test"
-    )
-    chosen = Plan.of(timeline, **options) if asked else None
-    cases = chosen.selection if chosen else None
-    listing = read_predictions(timeline, path, cases)
-    selection = sampled(timeline, listing.selection, limit)
-    if unanswered := len(set(selection.rows.tolist()) - listing.predictions.keys()):
-        note = f"The file has no answer for {counted(unanswered, 'case')} of {len(selection.rows):,}."
-        selection = replace(selection, notes=(*selection.notes, f"{note} Each counts as a miss."))
-    told = chosen or checked(Conditions, among(options, Conditions))
-    plan = replace(Plan(timeline, selection, listing.problems, **told.conditions), frozen=False)
-    provenance = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "chose_its_cases": not asked}
-    depth = depth_of([line.length for line in listing.predictions.values()])
-    record = replace(plan.record(IMPORTED), source=path.name, provenance=provenance, depth=depth)
+    progress(f"Reading {file_name(source)}", 0, None)
+    chosen = None
+    if options.get("protocol") or options.get("cases") is not None or options.get("split", "test") != "test":
+        chosen = Plan.of(timeline, **options)
+    found = read_predictions(timeline, source, chosen.selection if chosen else None)
 
-    # An unknown id keeps its rank and is simply wrong. It is numbered after the dataset's own places.
-    numbers, lines = dict(timeline.dataset.place_numbers), listing.predictions
-    for line in lines.values():
-        for place in (*line.ranking, *(line.new_places or ())):
-            numbers.setdefault(place, len(numbers))
+    selection = sampled(timeline, found.selection, limit)
+    rows = selection.rows.tolist()
+    if unanswered := len(set(rows) - found.answers.keys()):
+        note = f"The file has no answer for {counted(unanswered, 'case')} of {len(rows):,}."
+        selection = replace(selection, notes=(*selection.notes, f"{note} Each counts as a miss."))
+    conditions = (chosen or checked(Conditions, among(options, Conditions))).conditions | {"frozen": False}
+    record = replace(
+        Plan(timeline, selection, found.problems, **conditions).bare_record(IMPORTED),
+        source=file_name(source),
+        provenance={"sha256": found.sha256, "chose_its_cases": not chosen},
+        depth=found.depth,
+    )
 
     def batches() -> Iterator[Batch]:
-        for number, rows in enumerate(batched(selection.rows.tolist(), _CASES_AT_ONCE)):
+        for number, some in enumerate(batched(rows, _CASES_AT_ONCE)):
             progress(record.description, number * _CASES_AT_ONCE, record.size)
-            yield Batch.of(
-                timeline, [_traced(timeline, row, _answer(lines.get(row), numbers)) for row in rows]
-            )
+            answers = [Answer(row, _trace(timeline, row, found.answers.get(row))) for row in some]
+            yield Batch.of(timeline, answers)
 
     # It is stored whole or not at all, since a half-scored run could not go on without the file.
-    file = RunFile.of(record)
-    with file.claimed(progress):
-        if not file.path.exists():
-            file.create(record, selection.rows, list(numbers), batches())
-    return Run(file)
+    return Run(RunFile.created(record, selection.rows, found.place_ids, batches(), progress))
 
 
-def _answer(line: Predicted | None, numbers: dict[str, int]) -> Answered:
-    def numbered(places: list[str]) -> Ranking:
-        return tuple(numbers[place] for place in places[:RANKING_LENGTH])
-
-    if line is None:
-        return Answered(())
-    return Answered(
-        numbered(line.ranking),
-        None if line.probabilities is None else tuple(line.probabilities[:RANKING_LENGTH]),
-        None if line.new_places is None else numbered(line.new_places),
-    )
-
-
-def _traced(timeline: Timeline, row: int, answer: Answered) -> Answer:
+def _trace(timeline: Timeline, row: int, answer: Answered | None) -> Trace:
+    """The trace of a method that gave this answer in one step."""
     query = case_at(timeline, row)[0]
-    history = timeline.before(query.time)
-    own = history.of(query.user)
-    span = own.time[[0, -1]].tolist() if own.size else [query.time] * 2
-    counts = own.size, len(history.all_places)
-    started = Started(IMPORTED, None, query.user, query.time, span[0], span[1], query.time, *counts)
-    known = tuple(place for place in answer.ranking if place < len(timeline.dataset.places))
-    ranked = Ranked.direct(known, evidence=Evidence(("As given in the imported file.",)))
-    ending = (
-        (ranked, answer)
-        if answer.ranking
-        else (Failed("The imported file gives no answer.", by_model=False),)
+    rows_known = timeline.rows_before(query.time)
+    own = timeline.visits_of(query.user, rows_known)
+    started = Started(
+        method=IMPORTED,
+        model=None,
+        user=query.user,
+        time=query.time,
+        history_start=int(own.time[0]) if own.size else query.time,
+        history_end=int(own.time[-1]) if own.size else query.time,
+        statistics_end=query.time,
+        user_visits=own.size,
+        places=int(timeline.places_so_far[rows_known]),
     )
-    return Answer(row, Trace((started, *ending)))
+    if not answer or not answer.ranking:
+        return Trace((started, _NO_ANSWER))
+    places = len(timeline.dataset.place_ids)
+    in_the_dataset = tuple([place for place in answer.ranking if place < places])
+    return Trace((started, Ranked.direct(in_the_dataset, evidence=_AS_GIVEN), answer))

@@ -8,7 +8,7 @@ from mobility import __version__
 from mobility.core.errors import MobilityError
 from mobility.core.options import checked
 from mobility.evaluation import protocols
-from mobility.evaluation.listed import LISTED, LineProblem, cases_file, read_cases
+from mobility.evaluation.listed import LISTED, LineProblem, read_cases
 from mobility.evaluation.outcomes import SCORING_VERSION
 from mobility.evaluation.protocols import Selection
 from mobility.evaluation.runs.record import IMPORTED, Record
@@ -49,8 +49,7 @@ class Plan(Conditions):
             like = cls.like(task.cases, timeline)
             selection, problems = like.selection, like.problems
         elif task.cases is not None:
-            listing = read_cases(timeline, cases_file(task.cases))
-            selection, problems = listing.selection, listing.problems
+            selection, problems = read_cases(timeline, task.cases)
         else:
             selection = protocols.select(timeline, task.protocol, task.split)
         if "history" not in given:
@@ -80,7 +79,7 @@ class Plan(Conditions):
         times = self.timeline.last_seen if self.hide_time else self.timeline.dataset.time
         return sorted(rows, key=times.__getitem__)
 
-    def record(self, method: str) -> Record:
+    def bare_record(self, method: str) -> Record:
         """A record of these cases, which says nothing of the method but its name."""
         dataset, chosen = self.timeline.dataset, self.selection
         return Record(
@@ -109,7 +108,7 @@ class Plan(Conditions):
         reads_descriptions = config.model or method.origin == "user"
         source = method.source
         return replace(
-            self.record(config.name),
+            self.bare_record(config.name),
             code=digest((SCORING_VERSION, config.fingerprint())),
             without=tuple(sorted(config.without)),
             settings=config.settings,

@@ -2,19 +2,20 @@
 
 A large language model answered each request without seeing any truth. They are a demonstration, on
 synthetic data, and no measure of anything.
+
+A recording is JSON Lines, compressed. Its first line has the cases' `rows` and a hash of the `visits`, and
+each later line is a case's trace. It must be made again whenever the demo city changes.
 """
 
 import hashlib
 import json
 import lzma
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mobility.core.errors import MobilityError
-from mobility.core.progress import silent
 from mobility.evaluation.outcomes import Answer
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
@@ -35,7 +36,7 @@ def recorded_answers(demo: Timeline, method: str) -> list[Answer]:
     """The recorded trace of each case. There are none if these are not the visits that it was made on."""
     head, *lines = lzma.decompress((_FOLDER / f"{method}.jsonl.xz").read_bytes()).splitlines()
     about = json.loads(head)
-    if about["visits"] != visits_hash(demo):
+    if about["visits"] != _visits_hash(demo):
         return []
     return [Answer(row, Trace.from_json(line)) for row, line in zip(about["rows"], lines, strict=True)]
 
@@ -48,15 +49,7 @@ def first_success(demo: Timeline, method: str) -> Answer:
     raise MobilityError(_OTHER_DATA)
 
 
-def write_recording(demo: Timeline, method: str, answers: Iterable[Answer]) -> None:
-    """Replace a recording. It must be made again whenever the demo city changes."""
-    ordered = sorted(answers, key=lambda answer: answer.row)
-    head = json.dumps({"visits": visits_hash(demo), "rows": [answer.row for answer in ordered]}).encode()
-    lines = b"\n".join((head, *(answer.trace.to_json() for answer in ordered)))
-    (_FOLDER / f"{method}.jsonl.xz").write_bytes(lzma.compress(lines, preset=9))
-
-
-def visits_hash(timeline: Timeline) -> str:
+def _visits_hash(timeline: Timeline) -> str:
     data = timeline.dataset
     return hashlib.sha256(np.array([data.user, data.place, data.time], "<i8").tobytes()).hexdigest()[:20]
 
@@ -70,12 +63,9 @@ def recorded_runs(demo: Timeline) -> list[Run]:
         plan = Plan.of(demo, protocol="last-visit")
         plan = replace(plan, selection=replace(plan.selection, rows=np.array([each.row for each in answers])))
         rules = run_plan(plan, configure(method))
-        record = replace(plan.record(method), model=MODEL, provenance={"recorded": True}, rules_run=rules.id)
-        file = RunFile.of(record)
-        with file.claimed(silent):
-            if not file.path.exists():
-                file.create(
-                    record, plan.selection.rows, demo.dataset.place_ids.tolist(), [Batch.of(demo, answers)]
-                )
-        runs.append(Run(file))
+        record = replace(
+            plan.bare_record(method), model=MODEL, provenance={"recorded": True}, rules_run=rules.id
+        )
+        place_ids = demo.dataset.place_ids.tolist()
+        runs.append(Run(RunFile.created(record, plan.selection.rows, place_ids, [Batch.of(demo, answers)])))
     return runs

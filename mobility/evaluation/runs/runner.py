@@ -83,9 +83,7 @@ def reserve(plan: Plan, config: MethodConfig, progress: Progress = silent) -> Ru
             rules_run=plan.record_of(rules).id if rules else "",
             audit=audited.result if audited else record.audit,
         )
-        with file.claimed(progress):
-            if not file.path.exists():
-                file.create(record, plan.selection.rows, plan.timeline.dataset.place_ids.tolist())
+        RunFile.created(record, plan.selection.rows, plan.timeline.dataset.place_ids.tolist(), (), progress)
     return file
 
 

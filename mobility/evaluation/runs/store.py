@@ -21,7 +21,7 @@ from pydantic import TypeAdapter
 from mobility.core import workspace
 from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
-from mobility.core.progress import Progress
+from mobility.core.progress import Progress, silent
 from mobility.core.spelling import shell_command
 from mobility.evaluation.outcomes import Answer, Outcome, judge, outcome_table
 from mobility.evaluation.runs import upgrade
@@ -87,10 +87,24 @@ class RunFile:
     def of(cls, record: Record) -> "RunFile":
         return cls(workspace.home() / "runs" / f"{record.id}{SUFFIX}")
 
-    def create(
-        self, record: Record, rows: Ints, place_ids: Sequence[str], batches: Iterable[Batch] = ()
-    ) -> None:
-        """The file appears whole, with these `batches` in it. It can be read without its dataset."""
+    @classmethod
+    def created(
+        cls,
+        record: Record,
+        rows: Ints,
+        place_ids: Sequence[str],
+        batches: Iterable[Batch] = (),
+        progress: Progress = silent,
+    ) -> "RunFile":
+        """A record's file. If there is none, it is written, and appears whole with these `batches` in it."""
+        file = cls.of(record)
+        with file.claimed(progress):
+            if not file.path.exists():
+                file._write(record, rows, place_ids, batches)
+        return file
+
+    def _write(self, record: Record, rows: Ints, place_ids: Sequence[str], batches: Iterable[Batch]) -> None:
+        # The places' ids are stored too, so that the file can be read without its dataset.
         lists = (rows.astype("<i8").tobytes(), json.dumps(list(place_ids)).encode())
         draft = workspace.folder("runs") / f".{uuid.uuid4().hex}.part"
         try:
