@@ -45,7 +45,13 @@ PARTS = {
     "datasets": Part("Imported datasets", "Delete one on the Data page.", ("datasets",)),
     "runs": Part("Evaluations", "Delete one with `mobility runs`, or on Compare.", ("runs", "experiments")),
     "studies": Part("Case studies", "Delete one on the Case studies page.", ("studies",)),
-    "fits": Part("Fitted models", "A method is fitted again when it is next used.", ("fits",), _HASHED, True),
+    "fits": Part(
+        "Fitted models",
+        "A method is fitted again when it is next used.",
+        ("fits",),
+        _HASHED,
+        can_be_freed=True,
+    ),
     "downloads": Part(
         "Publishers' files",
         "The datasets stay. Fetching one again downloads it again.",
@@ -58,6 +64,13 @@ PARTS = {
         "Runs stay. Asking the same again calls the model, and may cost money.",
         (".",),
         r"replies\.sqlite(-wal|-shm)?",
+        can_be_freed=True,
+    ),
+    "cache": Part(
+        "Figures kept to save time",
+        "They are worked out again when they are next needed.",
+        ("cache/difficulty", "cache/fingerprints"),
+        r"[\w-]*[0-9a-f]{12,}([-.].*)?",
         can_be_freed=True,
     ),
     "traces": Part(

@@ -1,7 +1,10 @@
 """What the workspace holds, and freeing it."""
 
 import mobility
+from mobility.api import open_timeline
 from mobility.datasets.store import save_dataset
+from mobility.evaluation.runs.difficulty import grade_difficulty
+from mobility.evaluation.runs.plan import Plan
 from tests.support.cities import random_city
 from tests.support.command import refusal, run_json
 from tests.support.endpoint import endpoint
@@ -21,6 +24,19 @@ def test_freeing_deletes_only_our_files_and_leaves_the_runs(home):
     assert after["freed"] == before["fits"] + before["replies"]
     assert (after["bytes"]["fits"], after["bytes"]["replies"]) == (0, 0)
     assert mine.exists() and mobility.open_run(run.id).answered == 3
+
+
+def test_the_cache_is_counted_and_is_made_again_once_freed(home):
+    save_dataset(random_city(0).dataset)
+    run = mobility.evaluate("random", "markov", limit=3)
+    grade_difficulty(Plan.like(run, open_timeline("random")))
+    cached = [path for path in (home / "cache").rglob("*") if path.is_file()]
+    assert {path.parent.name for path in cached} == {"difficulty", "fingerprints"}
+    assert run_json("space")["bytes"]["cache"] == sum(path.stat().st_size for path in cached)
+
+    run_json("space", "--free", "cache")
+    assert not any(path.exists() for path in cached)
+    assert mobility.open_run(run.id).record.dataset == "random"
 
 
 def test_the_dashboard_asks_before_it_frees(home):

@@ -109,7 +109,7 @@ def _free_port(asked: int | None) -> int:
 def space_command(
     free: Annotated[
         list[str] | None,
-        typer.Option(metavar="PART", help="Delete fits, downloads, replies or traces. Repeatable."),
+        typer.Option(metavar="PART", help="Delete fits, downloads, replies, cache or traces. Repeatable."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
