@@ -1,4 +1,4 @@
-"""Starting an evaluation."""
+"""The forms that start an evaluation: of some methods, or of a predictions file."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -22,7 +22,6 @@ from mobility.llm import Model
 from mobility.methods.config import MethodConfig
 from mobility.methods.interface import Method
 from mobility.methods.options import Typed, configure
-from mobility.methods.predictor import Conditions
 from mobility.methods.registry import SIMPLE_BASELINES
 from mobility.ui import address, links, methods
 from mobility.ui.compare import evaluations
@@ -34,11 +33,12 @@ from mobility.ui.widgets import errors_shown, show_error
 
 DEFAULT, LISTED, ANSWERED = "default", "listed", "answered"  # sources of cases, beside protocols and runs
 _WHO = {"methods": "Run methods", "file": "Score a predictions file"}
+_PLACED_BY_HAND = ("protocol", "cases", "limit", "split")  # any other option of a `Task` goes under Settings
 Typing = Mapping[str, Mapping[str, Typed]]  # by method, then by parameter
 
 
 def first_run(timeline: Timeline) -> None:
-    """The empty state."""
+    """What Compare shows for a dataset with no runs: one button that makes some."""
     with st.container(border=True, horizontal_alignment="center"):
         st.space("large")
         st.markdown(
@@ -69,11 +69,14 @@ def launch_form(timeline: Timeline, runs: Sequence[Run]) -> None:
             required=True,
             label_visibility="collapsed",
         )
-        _score_predictions(timeline, runs) if who == "file" else _run_methods(timeline, runs)
+        if who == "file":
+            _score_predictions(timeline, runs)
+        else:
+            _run_methods(timeline, runs)
 
 
 def _source(timeline: Timeline, runs: Sequence[Run], extra: dict[str, str]) -> tuple[str, Run | None]:
-    """Where the cases come from, and the stored run if it is one."""
+    """Draw the menu of where the cases come from. Returns the choice, and the stored run if it is one."""
     labels = {
         DEFAULT: "The default protocol",
         **{name: name for name in protocols_for(timeline.dataset)},
@@ -104,9 +107,9 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
     names = second.multiselect(
         "Methods",
         offered,
-        methods.of_origin("user")[:1] or methods.of_origin("paper"),
-        methods.label,
-        "launch-methods",
+        default=methods.of_origin("user")[:1] or methods.of_origin("paper"),
+        format_func=methods.label,
+        key="launch-methods",
         placeholder="Only the baselines",
         select_all=False,
     )
@@ -119,11 +122,15 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
         limit = option_field(declared["limit"], None, step=100, placeholder="All cases")
     typed, by_protocol = typed_parameters(chosen, "launch"), source in (DEFAULT, *PROTOCOLS)
     protocol = source if source in PROTOCOLS else None
-    usual = stored.record if stored else Conditions(history=default_history(timeline, protocol or ""))
+    usual = stored.record.task if stored else Task(history=default_history(timeline, protocol or ""))
     with st.expander("Settings", type="compact"), st.container(horizontal=True, vertical_alignment="bottom"):
         settings = settings_fields(lambda name: {"value": getattr(DEFAULT_SETTINGS, name)})
         split = option_field(declared["split"], "test", disabled=not by_protocol)
-        conditions = {name: option_field(declared[name], value) for name, value in usual.conditions.items()}
+        others = {
+            name: option_field(option, getattr(usual, name))
+            for name, option in declared.items()
+            if name not in _PLACED_BY_HAND
+        }
 
     with ExitStack() as stack:
         cases: Path | Run | None = stored
@@ -132,7 +139,7 @@ def _run_methods(timeline: Timeline, runs: Sequence[Run]) -> None:
                 return
             [cases] = stack.enter_context(on_disk([upload]))
         split = split if by_protocol else None
-        plan = Plan.of(timeline, protocol=protocol, cases=cases, limit=limit, split=split, **conditions)
+        plan = Plan.of(timeline, protocol=protocol, cases=cases, limit=limit, split=split, **others)
     selection = plan.selection
     about = (
         f"{counted(len(selection.rows), 'case')}, protocol {selection.protocol}, {selection.split} split. "
@@ -185,7 +192,7 @@ def _show(ids: list[str]) -> None:
 
 
 def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
-    """The fields of the user's methods are open, and ours are folded away."""
+    """Draw each method's parameters, and return what was typed. Only the user's methods start unfolded."""
     typed = {}
     for method in chosen:
         if not (parameters := method.parameters):
