@@ -1,6 +1,8 @@
 """Mobility Lab: agents that predict where a person goes next."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.3.0"
@@ -52,46 +54,16 @@ if TYPE_CHECKING:
     from mobility.tracing.events import Ranked as Ranked
     from mobility.tracing.events import Shortlisted as Shortlisted
 
-# Each name is imported on first use, so that the command line starts at once.
-_NAMES = {
-    "api": (
-        "audit",
-        "check_method",
-        "compare",
-        "estimate_cost",
-        "evaluate",
-        "evaluate_predictions",
-        "experiment",
-        "export",
-        "export_path",
-        "list_cases",
-        "list_datasets",
-        "open_dataset",
-        "open_run",
-        "predict",
-        "recorded_runs",
-        "try_change",
-    ),
-    "core.errors": ("CaseError", "MobilityError"),
-    "datasets.fetching": ("fetch_dataset",),
-    "datasets.importing": ("import_dataset",),
-    "datasets.questions": ("Question",),
-    "evaluation.analysis.failures": ("failures",),
-    "evaluation.analysis.differences": ("model_contribution",),
-    "evaluation.sharing": ("export_runs", "import_runs"),
-    "history": ("History",),
-    "history.case": ("Case", "past_cases"),
-    "history.settings": ("Settings",),
-    "history.timed_table": ("TimedTable",),
-    "llm": ("Model",),
-    "methods.agents.agentmob.loop": ("AgentMob",),
-    "methods.agents.tool": ("Category", "Finding", "Place", "Region", "tool"),
-    "methods.agents.tool4poi.loop": ("Tool4Poi",),
-    "methods.agents.asker": ("Asker", "ask_for_ranking"),
-    "methods.scorer.scorer": ("Scorer",),
-    "tracing.events": ("Answered", "Noted", "Ranked", "Shortlisted"),
-}
-_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+
+def _modules_by_name() -> dict[str, str]:
+    """Read the imports above. Each is made only on first use, so that the command line starts at once."""
+    statements = ast.parse(Path(__file__).read_bytes()).body
+    [for_type_checkers] = (each for each in statements if isinstance(each, ast.If))
+    imports = (each for each in for_type_checkers.body if isinstance(each, ast.ImportFrom))
+    return {alias.name: str(each.module) for each in imports for alias in each.names}
+
+
+_MODULES = _modules_by_name()
 __all__ = sorted(_MODULES)
 
 
@@ -100,7 +72,7 @@ def __getattr__(name: str) -> Any:
         return import_module("mobility.llm")
     if name not in _MODULES:
         raise AttributeError(f"module 'mobility' has no attribute {name!r}")
-    return getattr(import_module(f"mobility.{_MODULES[name]}"), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -16,16 +16,10 @@ from mobility.core.errors import MobilityError
 from mobility.core.options import among, require_known
 from mobility.core.progress import Progress, silent
 from mobility.datasets import descriptions
-from mobility.datasets.store import (
-    DEMO,
-    DatasetSummary,
-    dataset_listing,
-    dataset_stamp,
-    load_dataset,
-)
+from mobility.datasets.store import DEMO, DatasetSummary, dataset_listing, dataset_stamp, load_dataset
 from mobility.evaluation.analysis.differences import compare as compare
 from mobility.evaluation.listed import case_ids
-from mobility.evaluation.runs import imported, recorded, runner, suites
+from mobility.evaluation.runs import imported, recorded, runner
 from mobility.evaluation.runs.catalogue import open_run as open_run
 from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.runs.plan import Plan
@@ -114,26 +108,8 @@ def evaluate(dataset: DatasetLike, method: Any, *, progress: Progress = silent, 
     return runner.run_plan(_plan(dataset, options), config, progress=progress, **among(options, RunOptions))
 
 
-def evaluate_with_baselines(
-    plan: Plan, configs: Sequence[MethodConfig], *, workers: int | None = None, progress: Progress = silent
-) -> None:
-    """Evaluate several methods, and then the simple baselines, on one set of cases.
-
-    Args:
-        plan: The cases, from `Plan.of`.
-        configs: The methods, from `configure`.
-        workers: The cases in flight, for the methods that have a model.
-        progress: As for `predict`.
-    """
-    suites.with_baselines(plan, configs, workers, progress)
-
-
 def estimate_cost(
-    dataset: "DatasetLike | Plan",
-    method: Any,
-    *,
-    progress: Progress = silent,
-    **options: Any,
+    dataset: DatasetLike, method: Any, *, progress: Progress = silent, **options: Any
 ) -> CostEstimate | None:
     """The calls and tokens that `evaluate` would take, found without calling the model. None with no model.
 
@@ -178,11 +154,7 @@ def recorded_runs() -> list[Run]:
 
 
 def evaluate_predictions(
-    dataset: DatasetLike,
-    path: Path | str | pd.DataFrame,
-    *,
-    progress: Progress = silent,
-    **options: Any,
+    dataset: DatasetLike, path: Path | str | pd.DataFrame, *, progress: Progress = silent, **options: Any
 ) -> Run:
     """Score anyone's predictions, and store them as a run.
 
@@ -278,13 +250,12 @@ def check_method(method: Any, dataset: "DatasetLike | None" = None, **options: A
         method, options: As for `predict`.
         dataset: The default is the start of the simulated city.
     """
-    from mobility.evaluation import checking
+    from mobility.evaluation.audit import CHECKED_DEMO_VISITS, check
 
     config = _configured(method, options)
-    timeline = open_timeline(
-        Timeline(load_dataset(DEMO).first(checking.DEMO_VISITS)) if dataset is None else dataset
-    )
-    checking.check(timeline, config)
+    if dataset is None:
+        dataset = Timeline(load_dataset(DEMO).first(CHECKED_DEMO_VISITS))
+    check(open_timeline(dataset), config)
 
 
 def export(
@@ -363,10 +334,10 @@ def export_path(
         options = dict(each) if isinstance(each, Mapping) else {"method": each}
         configs.append(_configured(options.pop("method"), options))
     rows = rows_around(finder, str(user), finder.clock.parse(at), whole_week=span == "week")
-    if not rows or not configs:
-        raise MobilityError(
-            f"User {user!r} has no visit to predict in that {span}." if configs else "Name a method."
-        )
+    if not configs:
+        raise MobilityError("Name a method.")
+    if not rows:
+        raise MobilityError(f"User {user!r} has no visit to predict in that {span}.")
     predicted = []
     for config in configs:
         context = RunContext(config, finder.training_end, hide_time=hide_time)
@@ -401,10 +372,11 @@ def _finder(home: Path, dataset: str, stamp: object) -> Finder:
 
 
 def _configured(method: Any, options: Mapping[str, Any], *other_kinds: type) -> MethodConfig:
+    """The method with its options, checked. `other_kinds` are the other options that the caller takes."""
     require_known(options, MethodOptions, *other_kinds)
-    config = (
-        method if isinstance(method, MethodConfig) else configure(method, **among(options, MethodOptions))
-    )
+    config = method
+    if not isinstance(method, MethodConfig):
+        config = configure(method, **among(options, MethodOptions))
     config.check()
     return replace(config, fresh=uuid.uuid4().hex) if options.get("fresh") and not config.fresh else config
 

@@ -18,12 +18,6 @@ FIRST_LINE_SECONDS, LONGEST_SILENCE_SECONDS = 10.0, 60.0
 
 DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="A name from `mobility datasets`.")]
 MethodName = Annotated[str, typer.Option("--method", help=METHOD_HELP)]
-UserId = Annotated[str, typer.Option("--user", help="The user's id, as written in the data.")]
-TargetTime = Annotated[str, typer.Option("--at", help="ISO 8601. With no offset it is local to the dataset.")]
-TruePlace = Annotated[
-    str | None,
-    typer.Option("--place", help="The true place's id, where the user has several visits at that time."),
-]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
@@ -49,6 +43,7 @@ def print_table(table: Table) -> None:
 
 
 def printable(text: str) -> str:
+    """The text with a space for each control character, so that data cannot steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 
@@ -62,9 +57,8 @@ class ProgressLines:
     def __call__(self, label: str, done: int, total: int | None) -> None:
         if (elapsed := monotonic() - self._started) >= self._next_line:
             count = f": {done:,} of {total:,}" if total else ""
-            print(
-                printable(f"[{timedelta(seconds=int(elapsed))}] {label}{count}"), file=sys.stderr, flush=True
-            )
+            line = f"[{timedelta(seconds=int(elapsed))}] {label}{count}"
+            print(printable(line), file=sys.stderr, flush=True)
             self._next_line = elapsed + min(elapsed, LONGEST_SILENCE_SECONDS)
 
 

@@ -2,9 +2,9 @@
 
 import codecs
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from mobility.evaluation.runs.run import Run
     from mobility.llm import CostEstimate
 
+EstimateOnly = Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")]
+
 
 def evaluate_command(
     dataset: DatasetName,
@@ -40,7 +42,7 @@ def evaluate_command(
         typer.Option(help="Run the simple baselines too. This is the default, unless --json is given."),
     ] = None,
     running: RunFlags,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
+    estimate: EstimateOnly = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a method, or a file of predictions. Run it again to resume, or to see the stored run."""
@@ -51,13 +53,8 @@ def evaluate_command(
 
     if source and (method or options.keys() - {"fresh"} or "frozen" in task):
         raise MobilityError("--from scores a file's answers. Leave out the method and its options.")
-    if predictions and (predictions.is_dir() or not predictions.parent.is_dir()):
-        raise MobilityError(f"Cannot write {predictions}. Name a file in a folder that exists.")
-    if predictions and predictions.resolve() in {
-        Path(each).resolve() for each in (source, task.get("cases")) if each
-    }:
-        raise MobilityError(f"--predictions would overwrite {predictions}, an input. Name another file.")
-
+    if predictions:
+        _check_output(predictions, inputs=(source, task.get("cases")))
     if estimate and (not method or (method in METHODS and "model" not in options)):
         raise MobilityError("--estimate applies to a model. Add --model, or leave it out.")
     if estimate:  # a method of the user's may name its own
@@ -71,10 +68,9 @@ def evaluate_command(
             if cost := api.estimate_cost(dataset, config, progress=progress, **task):
                 print(f"Cases to answer: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
                 if estimate:
-                    print_json(asdict(cost)) if as_json else print(
-                        "Nothing was sent." if cost.calls[1] or not cost.unforeseen else "We sent nothing."
-                    )
-                    return
+                    # A client that we could not rehearse may have sent something of its own.
+                    is_sure = cost.calls[1] or not cost.unforeseen
+                    _end_with_estimate(cost, as_json, "Nothing was sent." if is_sure else "We sent nothing.")
             run = api.evaluate(dataset, config, progress=progress, **task, **running)
         else:
             raise MobilityError("Say what to evaluate: --method NAME, or --from PREDICTIONS.jsonl.")
@@ -82,10 +78,12 @@ def evaluate_command(
             run.rename(name)
         if predictions:
             run.write_predictions(predictions, api.open_timeline(dataset))
+        if baselines is None:
+            baselines = not as_json
         beside = [
             api.evaluate(dataset, each, progress=progress, cases=run, scheduler=running.get("scheduler"))
             for each in SIMPLE_BASELINES
-            if (not as_json if baselines is None else baselines) and each != method
+            if baselines and each != method
         ]
 
     for note in run.record.notes:
@@ -98,7 +96,23 @@ def evaluate_command(
         print_run(run, beside)
 
 
+def _check_output(path: Path, inputs: tuple[Path | str | None, ...]) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise MobilityError(f"Cannot write {path}. Name a file in a folder that exists.")
+    if any(each and Path(each).resolve() == path.resolve() for each in inputs):
+        raise MobilityError(f"--predictions would overwrite {path}, an input. Name another file.")
+
+
+def _end_with_estimate(cost: "CostEstimate | None", as_json: bool, last_words: str = "") -> NoReturn:
+    if as_json:
+        print_json(cost and asdict(cost))
+    elif last_words:
+        print(last_words)
+    raise typer.Exit
+
+
 def print_run(run: "Run", beside: "list[Run]") -> None:
+    """Print a run's tables and cautions, with its accuracy beside that of some other runs."""
     from mobility.evaluation.analysis.differences import model_contribution
     from mobility.evaluation.analysis.tables import cases_sentence, filters_table, runs_table, strata_table
     from mobility.evaluation.scoring.intervals import estimates_of
@@ -132,7 +146,7 @@ def try_command(
     task: TaskFlags,
     options: MethodFlags,
     running: RunFlags,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Only estimate what it will cost.")] = False,
+    estimate: EstimateOnly = False,
     as_json: AsJson = False,
 ) -> None:
     """Try a change (--without, --set, --reword) on validation cases, against the method without it."""
@@ -143,12 +157,12 @@ def try_command(
         if cost:
             print(f"Cases to answer, in both runs: {cost.cases:,}. {cost.sentence()}", file=sys.stderr)
         if estimate:
-            print_json(cost and asdict(cost)) if as_json else print("Nothing was run.")
-            raise typer.Exit
+            _end_with_estimate(cost, as_json, "Nothing was run.")
 
-    reword = None
-    if (model := options.get("model")) and (reword := model.reword):
-        options["model"] = replace(model, reword=None)
+    # --reword is a model's option, but here it is the change, so the first run must go without it.
+    reword = options["model"].reword if "model" in options else None
+    if reword:
+        options["model"] = replace(options["model"], reword=None)
     with progress_bar() as progress:
         paired = api.try_change(
             dataset, method, reword=reword, announce=announce, progress=progress, **options, **task, **running
@@ -198,12 +212,7 @@ def audit_command(
     else:
         print(report.sentence, end="\n\n")
         if report.changes:
-            print_table(
-                Table(
-                    ("User", "Time", "First step to change"),
-                    ((c.user, c.time, c.step) for c in report.changes),
-                )
-            )
+            print_table(Table(("User", "Time", "First step to change"), map(astuple, report.changes)))
             print()
         if report.control:
             print("These figures are not your method's. They show the leak that was made on purpose:\n")
@@ -233,9 +242,7 @@ def experiment_command(
     def announce(cost: "CostEstimate | None") -> None:
         print(cost.sentence() if cost else "No model will be called.", file=sys.stderr)
         if estimate:
-            if as_json:
-                print_json(cost and asdict(cost))
-            raise typer.Exit
+            _end_with_estimate(cost, as_json)
 
     with progress_bar() as progress:
         results = experiment(file, output, with_runs=with_runs, announce=announce, progress=progress)
@@ -246,15 +253,12 @@ def experiment_command(
         failed = [
             {"dataset": name, "label": label, "error": why} for (name, label), why in results.failed.items()
         ]
-        print_json(
-            {"results": table.astype(object).where(table.notna(), None).to_dict("records"), "failed": failed}
-        )
+        rows = table.astype(object).where(table.notna(), None).to_dict("records")
+        print_json({"results": rows, "failed": failed})
     else:
         main = main_table(results)
         table, metric = laid_out(main), TITLES[results.record.metrics[0]]
-        table = table.with_columns(
-            [0, *(at for at, each in enumerate(table.columns) if each.title == metric)]
-        )
-        print_table(table)
+        of_that_metric = [at for at, column in enumerate(table.columns) if column.title == metric]
+        print_table(table.with_columns([0, *of_that_metric]))
         print(f"\n{printable(main.caption.replace('is bold', 'is named'))}\n\nWrote {output / 'report.html'}")
     raise typer.Exit(1 if results.failed else 0)

@@ -67,26 +67,24 @@ def given(**options: Any) -> Options:
 
 
 def _flag(name: str, option: "FieldInfo") -> inspect.Parameter:
-    """A number or a switch is read by the parser. Anything else is passed on as text, and checked there."""
-    is_union = get_origin(option.annotation) in (Union, UnionType)
-    kinds = (
-        [each for each in get_args(option.annotation) if each is not NoneType]
-        if is_union
-        else [option.annotation]
-    )
+    """A declared option's flag. The parser reads a number or a switch, and passes on the rest as text."""
+    kinds = [option.annotation]
+    if get_origin(option.annotation) in (Union, UnionType):
+        kinds = [each for each in get_args(option.annotation) if each is not NoneType]
     kind: Any = kinds[0] if len(kinds) == 1 and kinds[0] in (bool, int, float) else str
-    choices = get_args(kinds[0]) if get_origin(kinds[0]) is Literal else ()
+
     words = option.description or ""
     if type(option.default) in (int, float):
         words += f" The default is {option.default:g}."
-    extra = option.json_schema_extra if isinstance(option.json_schema_extra, dict) else {}
-    metavar = "|".join(choices) or str(extra.get("metavar") or "")
-    flag = Option(as_flag(name, None), help=words, metavar=metavar or None)
-    typed = kind if kind is bool else kind | None
-    annotation: Any = Annotated[typed, flag]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=False if kind is bool else None, annotation=annotation
-    )
+    metavar: Any = None
+    if get_origin(kinds[0]) is Literal:
+        metavar = "|".join(get_args(kinds[0]))
+    elif isinstance(option.json_schema_extra, dict):
+        metavar = option.json_schema_extra.get("metavar")
+
+    kind, default = (bool, False) if kind is bool else (kind | None, None)
+    annotation: Any = Annotated[kind, Option(as_flag(name, None), help=words, metavar=metavar)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def _model_options() -> dict[str, "FieldInfo"]:
@@ -112,9 +110,6 @@ def _model(
 
 
 ChosenModel = Annotated[Any, Group(_model, _model_options)]
-HideTime = Annotated[
-    bool, Option("--hide-time", help="Hide the target time: predict from just after the previous visit.")
-]
 
 
 def _method_options() -> dict[str, "FieldInfo"]:

@@ -9,15 +9,12 @@ from mobility.cli.common import (
     AsJson,
     DatasetName,
     MethodName,
-    TargetTime,
-    TruePlace,
-    UserId,
     print_json,
     print_table,
     printable,
     progress_bar,
 )
-from mobility.cli.options import HideTime, MethodFlags
+from mobility.cli.options import MethodFlags
 from mobility.core.errors import MobilityError
 from mobility.core.table import Table
 
@@ -26,6 +23,17 @@ if TYPE_CHECKING:
     from mobility.methods.config import MethodConfig
 
 PLACES_PRINTED = 10
+
+UserId = Annotated[str, typer.Option("--user", help="The user's id, as written in the data.")]
+TargetTime = Annotated[str, typer.Option("--at", help="ISO 8601. With no offset it is local to the dataset.")]
+TruePlace = Annotated[
+    str | None,
+    typer.Option("--place", help="The true place's id, where the user has several visits at that time."),
+]
+HideTime = Annotated[
+    bool,
+    typer.Option("--hide-time", help="Hide the target time: predict from just after the previous visit."),
+]
 
 
 def predict_command(
@@ -65,16 +73,10 @@ def _print(scene: "Scene") -> None:
     print()
     for line in _reasons(scene):
         print(printable(line), end="\n\n")
-    places = (
-        (
-            rank,
-            scene.name(place),
-            scene.places[place].kind,
-            scene.places[place].id,
-            "truth" if place == scene.truth else "",
-        )
-        for rank, place in enumerate(scene.trace.ranking[:PLACES_PRINTED], 1)
-    )
+    places = []
+    for rank, place in enumerate(scene.trace.ranking[:PLACES_PRINTED], 1):
+        about, mark = scene.places[place], "truth" if place == scene.truth else ""
+        places.append((rank, scene.name(place), about.kind, about.id, mark))
     print_table(Table(("", "Place", "", "Id", ""), places))
     if scene.unchecked:
         print("\n" + printable(scene.unchecked))

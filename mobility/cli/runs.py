@@ -39,7 +39,8 @@ def runs_command(
     if predictions:
         open_run(reference).write_predictions(predictions)
     if chats:
-        (run := open_run(reference)).write_chats(chats)
+        run = open_run(reference)
+        run.write_chats(chats)
         if run.record.split != "train":
             print(
                 f"Note: These are {run.record.split} cases. To fine-tune, export a run with --split train.",
@@ -47,12 +48,18 @@ def runs_command(
             )
     if delete:
         delete_run(reference)
-        print_json({"deleted": reference}) if as_json else print(printable(f"Deleted {reference}."))
+        if as_json:
+            print_json({"deleted": reference})
+        else:
+            print(printable(f"Deleted {reference}."))
         return
     run = open_run(reference)
     if name is not None:
         run.rename(name)
-    print_json(run.summary()) if as_json else print_run(run, [])
+    if as_json:
+        print_json(run.summary())
+    else:
+        print_run(run, [])
 
 
 def export_runs_command(
@@ -141,9 +148,8 @@ def failures_command(
     found = failures(run, other)
     if cases:
         columns, listed = ("user", "time", "place"), found.cases(cases)
-        rows = list(
-            zip(listed["user"], (t.isoformat() for t in listed["time"]), listed["truth"], strict=True)
-        )
+        times = [time.isoformat() for time in listed["time"]]
+        rows = list(zip(listed["user"], times, listed["truth"], strict=True))
         if as_json:
             print_json([dict(zip(columns, row, strict=True)) for row in rows])
         else:
@@ -154,17 +160,14 @@ def failures_command(
     if as_json:
         print_json(found.summary())
         return
-    causes, kinds = found.causes_table(), found.kinds_table()
-    print(
-        printable(f"{' against '.join(each.label for each in found.runs)}, on {found.size:,} cases"),
-        end="\n\n",
-    )
-    print_table(causes)
+    labels = " against ".join(each.label for each in found.runs)
+    print(printable(f"{labels}, on {found.size:,} cases"), end="\n\n")
+    print_table(found.causes_table())
     for stage in found.stages:
         listed = f"--cases spoiled:{stage.name} lists those."
         print(printable(f"{stage.sentence()} {listed}" if stage.spoiled.any() else stage.sentence()))
     print("", printable(found.sentence), "", sep="\n")
     if found.kinds:
-        print_table(kinds)
+        print_table(found.kinds_table())
     for note in found.notes:
         print(printable(note))

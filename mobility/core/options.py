@@ -31,7 +31,7 @@ def among(given: Mapping[str, Any], kind: Any) -> dict[str, Any]:
 
 
 def checked(kind: type[T], given: Mapping[str, Any]) -> T:
-    """The options of one kind. A wrong value raises `MobilityError`, and an unknown name `TypeError`."""
+    """Check and build the options of one kind. A wrong value raises `MobilityError`."""
     require_known(given, kind)
     validator = _validator(cast(Any, kind))
     try:
@@ -46,6 +46,7 @@ def checked(kind: type[T], given: Mapping[str, Any]) -> T:
 
 
 def require_known(given: Mapping[str, Any], *kinds: Any) -> None:
+    """Raise `TypeError` for an option that none of these kinds has."""
     known = [each.name for kind in kinds for each in fields(kind)]
     if unknown := sorted(given.keys() - known):
         raise TypeError(

@@ -1,6 +1,6 @@
-"""The leak audit: rerun cases with a different future, and see whether any step notices.
+"""The leak audit, and `check_method`: rerun cases with a different future, and see whether any step notices.
 
-Its positive control is the only place in the product where a predictor is shown the future.
+The audit's positive control is the only place in the product where a predictor is shown the future.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from mobility.datasets.model import Dataset
 from mobility.evaluation.outcomes import Answer, case_at, judge, outcome_table
 from mobility.evaluation.protocols import Selection, sampled
 from mobility.evaluation.runs.catalogue import stored_runs
-from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.plan import Plan, has_no_worker
 from mobility.evaluation.runs.record import AuditResult, Record
 from mobility.evaluation.scoring.metrics import Metrics, metrics_of
 from mobility.history import History, Timeline
@@ -41,8 +41,10 @@ from mobility.tracing.trace import Trace
 FORMAT = 1
 AUDITED_CASES = 24
 AUDITED_CASES_OF_A_RUN = 12
+CHECKED_CASES = 12
+CHECKED_DEMO_VISITS = 1500  # enough for a method to fit, and few enough to fit three times
 CONTROL_CASES = 1000
-SEED_IT = "Seed whatever is random: take a `seed` parameter, or use the global generators, which are seeded."
+_SEED_IT = "Seed whatever is random: take a `seed` parameter, or use the global generators, which are seeded."
 _CONTROL = RunContext(MethodConfig(METHODS["tool4poi"]), 0)
 
 
@@ -57,7 +59,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Side:
-    """Tool4POI's results with one transition graph."""
+    """The control's results with one transition graph."""
 
     holds_truth: int
     holds_truth_ooh: int
@@ -66,7 +68,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Control:
-    """What the leak on purpose does to Tool4POI's results."""
+    """What a leak that is made on purpose does to the control's results."""
 
     changed: int  # of the audited cases
     cases: int
@@ -125,7 +127,7 @@ class Audit:
         finding = {
             "failed": f"Failed: {some} when the future was shuffled.",
             "not repeatable": f"Not repeatable: {some} when they were simply run again, so the audit can say "
-            f"nothing about leaks. {SEED_IT}",
+            f"nothing about leaks. {_SEED_IT}",
             "inconclusive": "Inconclusive: even the leaky control did not change. Audit a larger dataset.",
             "passed": f"Passed: no step of {self.method} changed in {self.cases} cases when the future was "
             f"shuffled. The leaky control changed in {self.caught}.",
@@ -153,7 +155,7 @@ class _Stored:
 
 def audit(plan: Plan, config: MethodConfig, limit: int = AUDITED_CASES, progress: Progress = silent) -> Audit:
     """Check a method for leaks, on a plan's cases and on some from inside its training split."""
-    tested, earlier = audited_rows(plan, limit)
+    tested, earlier = _audited_rows(plan, limit)
     found = _audit_of_rows(plan, config, [*tested, *earlier], progress)
     selection = sampled(plan.timeline, plan.selection, CONTROL_CASES)
     control = _control(plan.timeline, selection, found.caught, progress)
@@ -166,6 +168,33 @@ def audit_own_cases(plan: Plan, config: MethodConfig, progress: Progress) -> Non
     """Audit a few of a run's own cases, which needs no other fit and no new reply."""
     rows = sampled(plan.timeline, plan.selection, AUDITED_CASES_OF_A_RUN).rows.tolist()
     _store(plan.request(config), _audit_of_rows(plan, config, rows, progress))
+
+
+def check(timeline: Timeline, config: MethodConfig) -> None:
+    """Check that a method names valid places, repeats itself and sees no future. Raises with every fault."""
+    # Even our own methods are read as a stranger's would be.
+    config = replace(config, method=replace(config.method, origin="user"))
+    plan, faults = Plan.of(timeline), list[str]()
+    tested, earlier = _audited_rows(plan, CHECKED_CASES)
+    reruns = _Reruns(plan, config, [*tested, *earlier])
+    traces = reruns.traces()
+    if reruns.dropped:
+        faults.append(f"It names places that nobody had visited yet, such as {min(reruns.dropped)}.")
+    if not any(trace.ranking for trace in traces):
+        faults.append(f"It answered no case. {(traces[-1].first(Failed) or Failed('')).reason}")
+
+    # Fitted anew, and asked only the later cases, which shows up anything kept from the earlier ones.
+    if changes := reruns.changes(traces, reruns.traces(refit=True, start=len(traces) // 2)):
+        faults.append(f"It is not repeatable: {_listed(changes)}. {_SEED_IT} Keep nothing between cases.")
+    elif changes := reruns.changes(traces, reruns.traces(refit=True, shuffled=True)):
+        faults.append(f"It sees the future: {_listed(changes)}. Read only the case, and what `fit` is given.")
+    if faults:
+        raise MobilityError("\n".join((f"{config.name} fails the check.", *faults)))
+
+
+def _listed(changes: tuple[Change, ...]) -> str:
+    first = changes[0]
+    return f"{len(changes)} of its cases changed, first user {first.user} at {first.time}, at {first.step!r}"
 
 
 def stored_audit(record: Record) -> Audit | None:
@@ -190,7 +219,7 @@ def _store(request: Record, found: Audit) -> None:
 
 
 def _path(record: Record) -> Path:
-    """The same whatever the cases and the seed."""
+    """The file of a method's audit on some data. It is the same whatever the cases and the seed."""
     model = {name: value for name, value in (record.provenance or {}).items() if name != "seed"}
     method = (record.method, record.code, record.without, record.settings, sorted(model.items()))
     subject = (record.fingerprint, record.descriptions, record.changed_conditions, *method)
@@ -198,31 +227,31 @@ def _path(record: Record) -> Path:
 
 
 def _audit_of_rows(plan: Plan, config: MethodConfig, rows: list[int], progress: Progress) -> Audit:
-    reruns = Reruns(plan, config, rows, progress)
+    reruns = _Reruns(plan, config, rows, progress)
+    leaks: tuple[Change, ...] = ()
     first = reruns.traces()
-    changes = reruns.changes(first, reruns.traces())
-    repeatable = not changes
-    if repeatable:
+    by_chance = reruns.changes(first, reruns.traces())
+    if not by_chance:
         shuffled = reruns.traces(shuffled=True)
+        leaks = reruns.changes(first, shuffled)
+    if leaks:
         # Chance that seldom shows can pass for a leak, so a finding must itself come out the same twice.
-        if changes := reruns.changes(first, shuffled):
-            unsteady = reruns.changes(first, reruns.traces())
-            unsteady = unsteady or reruns.changes(shuffled, reruns.traces(shuffled=True))
-            repeatable, changes = not unsteady, unsteady or changes
+        by_chance = reruns.changes(first, reruns.traces())
+        by_chance = by_chance or reruns.changes(shuffled, reruns.traces(shuffled=True))
     return Audit(
         dataset=plan.timeline.dataset.info.name,
         method=f"{config.name} with the time hidden" if plan.hide_time else config.name,
         cases=len(rows),
         in_training=0,
-        repeatable=repeatable,
-        changes=changes,
+        repeatable=not by_chance,
+        changes=by_chance or leaks,
         caught=len(reruns.caught),
         inputs=reruns.inputs,
-        in_process=plan.request(config).in_process,
+        in_process=has_no_worker(config),
     )
 
 
-class Reruns:
+class _Reruns:
     """Runs the same few cases again and again, each time from a fresh start.
 
     Attributes:
@@ -254,10 +283,12 @@ class Reruns:
                     query = context.asked(self._timeline, query)  # a hidden target time moves with the future
                     host.use(self._with_another_future(at, query))
                     host.shuffle_tables(query)
-                traces.append(trace := host.trace(query))
-                if (failure := trace.first(Failed)) and failure.transient:
+                traces.append(host.trace(query))
+                failure = traces[-1].first(Failed)
+                if failure and failure.transient:
                     raise MobilityError(f"The audit could not finish a case. {failure.reason} Run it again.")
-            self.inputs, self.dropped = merged(self.inputs, host.inputs), self.dropped | host.dropped
+            self.inputs = merged(self.inputs, host.inputs)
+            self.dropped |= host.dropped
         return traces
 
     def changes(self, one: Sequence[Trace], other: Sequence[Trace]) -> tuple[Change, ...]:
@@ -274,7 +305,7 @@ class Reruns:
         return other
 
 
-def audited_rows(plan: Plan, limit: int) -> tuple[list[int], list[int]]:
+def _audited_rows(plan: Plan, limit: int) -> tuple[list[int], list[int]]:
     """Some of the plan's cases, and a third as many from inside its training split."""
     visits = plan.timeline.visits
     tested = sampled(plan.timeline, plan.selection, limit - max(limit, 0) // 4).rows
@@ -283,14 +314,14 @@ def audited_rows(plan: Plan, limit: int) -> tuple[list[int], list[int]]:
 
 
 def with_future_shuffled(dataset: Dataset, time: int, rng: np.random.Generator) -> Dataset:
-    """The same past. Each visit not yet known at `time` gets another user and place, and may come later."""
+    """A copy of the data in which each visit not yet known at `time` has another user, place and time."""
     past = int(dataset.known.searchsorted(time, side="right"))
     size = len(dataset) - past
     delay = rng.integers(3, size=size) * HOUR
     order = np.argsort(dataset.known[past:] + delay, kind="stable")
 
     def redrawn(column: Ints) -> tuple[Ints, Ints]:
-        """Numbered by first appearance again, and the old number of each. The past keeps its own."""
+        """The column with its future drawn again, renumbered by first appearance, and the old numbers."""
         seen = np.arange(column[:past].max(initial=-1) + 1)
         numbers, old = pd.factorize(np.append(seen, rng.choice(column, size)))
         return np.append(column[:past], numbers[len(seen) :]), old
@@ -321,6 +352,7 @@ def first_change(one: Trace, other: Trace) -> str | None:
 
 
 def _timeless(event: Event) -> Event:
+    """An event without what may rightly differ when its case is run again."""
     if isinstance(event, Started) and event.asked_at is not None:
         return replace(event, time=event.asked_at)
     if isinstance(event, Answered):
@@ -368,4 +400,4 @@ def _control(timeline: Timeline, selection: Selection, changed: int, progress: P
         return Side(sum(offered), int(cases["offered"][~cases["ih"]].sum()), metrics_of(cases))
 
     honest, leaky = side(History, "The control, honest"), side(_LeakyHistory, "The control, leaky")
-    return Control(changed, len(selection.rows), honest.metrics["ooh"]["n"], honest, leaky)
+    return Control(changed, len(selection.rows), ooh=honest.metrics["ooh"]["n"], honest=honest, leaky=leaky)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ from mobility.history.case import RANKING_LENGTH
 from mobility.tracing.events import Answered
 
 LISTED = "listed"  # in place of a protocol's name
-Source = Path | str | pd.DataFrame
+Source: TypeAlias = Path | str | pd.DataFrame
 Line = dict[str, str]  # a line's cells, by their simplified headers
 
 _ID_DIGITS = 14  # they follow a letter, so that no spreadsheet takes an id for a number

@@ -18,7 +18,7 @@ from mobility.core.wording import id_order
 from mobility.datasets.filters import frequent_visits
 from mobility.datasets.model import SPLITS, Dataset
 from mobility.datasets.publishers import SHANGHAI
-from mobility.history import Timeline
+from mobility.history import Timeline, Visits
 from mobility.history.splits import TRAINING_SHARE, day_split, own_split_end
 
 FEWEST_DEFAULT_CASES = 30
@@ -61,10 +61,9 @@ class Selection:
 
     @cached_property
     def key(self) -> str:
-        """The same for the same cases and split, however they were chosen."""
-        return hashlib.sha256(np.append(self.rows, self.training_end).astype("<i8").tobytes()).hexdigest()[
-            :16
-        ]
+        """A hash of the cases and the end of training, however they were chosen."""
+        numbers = np.append(self.rows, self.training_end).astype("<i8")
+        return hashlib.sha256(numbers.tobytes()).hexdigest()[:16]
 
 
 class CaseFilter:
@@ -77,7 +76,7 @@ class CaseFilter:
 
     def take(self, name: str, rows: Ints) -> None:
         self.rows, self.visits = rows, self._timeline.visits.take(rows)
-        self._filters.append(filter_leaving(self._timeline, name, rows))
+        self._filters.append(_filter_leaving(self._timeline, name, rows))
 
     def keep(self, name: str, kept: Bools) -> None:
         self.take(name, self.rows[kept])
@@ -85,6 +84,12 @@ class CaseFilter:
     def keep_frequent(self) -> None:
         kept = frequent_visits(self.visits.user, self.visits.place)
         self.keep("Places, then users, with 10 visits or more", kept)
+
+    def keep_seen_in(self, training: Visits, name: str = "User and place occur in training") -> None:
+        self.keep(name, np.isin(self.visits.user, training.user) & np.isin(self.visits.place, training.place))
+
+    def keep_answerable(self) -> None:
+        self.keep("The user has an earlier visit", np.isin(self.rows, self._timeline.answerable_rows))
 
     def time_at(self, position: int) -> int:
         return int(self.visits.time[position]) if position < len(self.rows) else 0
@@ -96,7 +101,7 @@ class CaseFilter:
         return Selection(self._protocol, np.sort(self.rows), training_end, tuple(self._filters))
 
 
-def filter_leaving(timeline: Timeline, name: str, rows: Ints) -> Filter:
+def _filter_leaving(timeline: Timeline, name: str, rows: Ints) -> Filter:
     users, places = (np.bincount(column[rows]) for column in (timeline.visits.user, timeline.visits.place))
     return Filter(name, len(rows), int(np.count_nonzero(users)), int(np.count_nonzero(places)))
 
@@ -107,8 +112,7 @@ def _last_visit(timeline: Timeline) -> Selection:
     split = int(TRAINING_SHARE * len(cases.rows))
     training, training_end = cases.visits.take(slice(split)), cases.time_at(split)
     cases.take("After the first 80% of rows", cases.rows[split:])
-    seen = np.isin(cases.visits.user, training.user) & np.isin(cases.visits.place, training.place)
-    cases.keep("User and place occur in training", seen)
+    cases.keep_seen_in(training)
     cases.keep("Each user's last", _last_of(cases.visits.user))
     return _beside_the_papers(timeline, cases.selection(training_end))
 
@@ -125,7 +129,7 @@ def _beside_the_papers(timeline: Timeline, selection: Selection) -> Selection:
 def _chronological(timeline: Timeline) -> Selection:
     cases, training_end = CaseFilter(timeline, "chronological"), day_split(timeline)
     cases.keep("After the first 80% of days", cases.visits.time >= training_end)
-    cases.keep("The user has an earlier visit", np.isin(cases.rows, timeline.answerable_rows))
+    cases.keep_answerable()
     return cases.selection(training_end)
 
 
@@ -143,8 +147,7 @@ def _session_end(timeline: Timeline) -> Selection:
     tested = position >= test_start
     cases.keep("In the last 10% of rows", tested[accompanied])
     cases.keep("Each session's last", closes[accompanied & tested])
-    seen = np.isin(cases.visits.user, training.user) & np.isin(cases.visits.place, training.place)
-    cases.keep("User and place occur in training", seen)
+    cases.keep_seen_in(training)
     return _beside_the_papers(timeline, cases.selection(training_end))
 
 
@@ -199,28 +202,23 @@ def _own_split(timeline: Timeline, protocol: str, split: str) -> Selection:
     cases, training = CaseFilter(timeline, protocol), dataset.split == SPLITS.index("train")
     cases.keep(_OWN_ROWS.format(split), dataset.split[cases.rows] == SPLITS.index(split))
 
-    def keep_seen(name: str, seen: Bools) -> None:
-        user_seen = np.isin(cases.visits.user, visits.user[seen])
-        cases.keep(name, user_seen & np.isin(cases.visits.place, visits.place[seen]))
-
     if protocol == "llm4poi":
         session = _sessions(timeline, protocol)
-        keep_seen("User and place occur in training", training)
+        cases.keep_seen_in(visits.take(training))
         cases.keep("Each session's last", _last_of(session[cases.rows]))
     elif protocol == "sthgcn":
         session = _sessions(timeline, protocol)
         cases.keep("Each session's last", _last_of(session[cases.rows]))
-        continues_session = pd.Index(session).duplicated()
-        keep_seen("User and place occur in training, not opening a session", training & continues_session)
-    cases.keep("The user has an earlier visit", np.isin(cases.rows, timeline.answerable_rows))
+        not_opening = visits.take(training & pd.Index(session).duplicated())
+        cases.keep_seen_in(not_opening, "User and place occur in training, not opening a session")
+    cases.keep_answerable()
     training_end, notes = own_split_end(timeline), []
     if not training_end:
         notes.append(_NOT_BY_TIME)
     elif split == "train":  # a later one would have held-out rows in its history
         cases.keep("Before the first held-out row", cases.visits.time < training_end)
-    if (
-        dataset.split == SPLITS.index("test")
-    ).sum() == _GETNEXT_TEST_ROWS and training.sum() != _GETNEXT_TRAINING_ROWS:
+    test_rows = (dataset.split == SPLITS.index("test")).sum()
+    if test_rows == _GETNEXT_TEST_ROWS and training.sum() != _GETNEXT_TRAINING_ROWS:
         notes.append(
             f"The training file is not GETNext's own: it has {training.sum():,} rows, where that has "
             f"{_GETNEXT_TRAINING_ROWS:,}."
@@ -243,6 +241,7 @@ def _sessions(timeline: Timeline, protocol: str) -> Ints:
 
 
 def _last_of(keys: Ints) -> Bools:
+    """Which positions hold the last of their key."""
     return ~pd.Index(keys).duplicated(keep="last")
 
 
@@ -279,15 +278,20 @@ def select(timeline: Timeline, protocol: str | None = None, split: str = "test")
         selection = _training(timeline, select(timeline, protocol, "validation"))
     else:
         selection = _SPLITTING[protocol](timeline) if protocol else _default(timeline)
-    if not len(selection.rows):
-        emptied = next(step for step in selection.filters if not step.rows)
-        remedy = "Try the protocol chronological" if protocol else "It needs a user with two visits or more"
-        raise MobilityError(
-            f"The protocol {selection.protocol} finds no cases in {timeline.dataset.info.name!r}: nothing "
-            f"passes its filter {emptied.name!r}. {remedy}, "
-            f"or list the cases yourself with {option('cases')}."
-        )
+    require_cases(timeline, selection, protocol)
     return selection
+
+
+def require_cases(timeline: Timeline, selection: Selection, protocol: str | None) -> None:
+    """Refuse a selection with no cases, and name the filter that left none. `protocol` is as it was given."""
+    if len(selection.rows):
+        return
+    emptied = next((step for step in selection.filters if not step.rows), selection.filters[-1])
+    remedy = "Try the protocol chronological" if protocol else "It needs a user with two visits or more"
+    raise MobilityError(
+        f"The protocol {selection.protocol} finds no cases in {timeline.dataset.info.name!r}: nothing "
+        f"passes its filter {emptied.name!r}. {remedy}, or list the cases yourself with {option('cases')}."
+    )
 
 
 def validation(timeline: Timeline, test: Selection) -> Selection:
@@ -307,7 +311,7 @@ def _training(timeline: Timeline, held_out: Selection) -> Selection:
     """Examples to learn from: the visits before the first validation case, and so before any test case."""
     cases = CaseFilter(timeline, held_out.protocol)
     cases.keep("Before the validation split", cases.rows < timeline.rows_before(held_out.training_end))
-    cases.keep("The user has an earlier visit", np.isin(cases.rows, timeline.answerable_rows))
+    cases.keep_answerable()
     return replace(cases.selection(held_out.training_end), split="train")
 
 
@@ -362,5 +366,5 @@ def sampled(timeline: Timeline, selection: Selection, limit: int | None) -> Sele
     group = alike.ngroup().to_numpy()
     wanted = np.bincount(group[drawn], minlength=len(group))[group]
     rows = selection.rows[alike.cumcount(ascending=False).to_numpy() < wanted]
-    step = filter_leaving(timeline, f"A seeded sample of {limit:,}", rows)
+    step = _filter_leaving(timeline, f"A seeded sample of {limit:,}", rows)
     return replace(selection, rows=rows, filters=(*selection.filters, step))

@@ -1,4 +1,4 @@
-"""Runs as one file for a co-author, who can then browse them with no endpoint.
+"""Exporting and importing runs as one file for a co-author, who can browse them with no endpoint.
 
 The file is a zip archive of the runs, and perhaps of an experiment's record and the datasets. Reading one
 never runs code, and never replaces anything in the workspace.
@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
@@ -44,7 +44,7 @@ class _Manifest(_Version):
     experiment: ExperimentRecord | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class ImportedRuns:
     """What `import_runs` brought into the workspace.
 
@@ -54,9 +54,9 @@ class ImportedRuns:
         missing: The datasets that runs were made on, and that are neither in the file nor here.
     """
 
-    runs: list[Run] = field(default_factory=list)
-    datasets: list[str] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
+    runs: list[Run]
+    datasets: list[str]
+    missing: list[str]
 
     @property
     def sentence(self) -> str:
@@ -71,7 +71,7 @@ class ImportedRuns:
 def packed_runs(
     runs: Sequence[Run], *, with_data: bool = False, experiment: ExperimentRecord | None = None
 ) -> bytes:
-    """The archive. A model's run brings its run under rules, which it is measured against."""
+    """The archive's content. A model's run brings its run under rules, which it is measured against."""
     chosen = {run.id: run for run in runs}
     for run in runs:
         if (pair := run.record.rules_run) and run.file.path.with_name(pair + SUFFIX).exists():
@@ -159,17 +159,10 @@ def _unpack(archive: zipfile.ZipFile, contents: _Manifest, scratch: Path) -> Imp
         except MobilityError as error:
             raise MobilityError(f"Nothing was imported. {str(error).partition(' Delete it')[0]}") from error
 
-    imported = ImportedRuns()
+    added = []
     for name, fingerprint in contents.datasets.items():
         if not datasets.name_of(fingerprint):
-            folder, taken = (
-                f"datasets/{name}/",
-                name.casefold() in map(str.casefold, datasets.dataset_names()),
-            )
-            name = f"{name[:50]}-{fingerprint[:6]}" if taken else name
-            members = (each for each in archive.namelist() if each.startswith(folder))
-            datasets.add_files(name, {each.removeprefix(folder): archive.read(each) for each in members})
-            imported.datasets.append(name)
+            added.append(_add_dataset(archive, name, fingerprint))
 
     ids = {run_id: _id_here(draft) for run_id, draft in drafts.items()}
     for run_id, draft in drafts.items():
@@ -177,16 +170,27 @@ def _unpack(archive: zipfile.ZipFile, contents: _Manifest, scratch: Path) -> Imp
             draft.update(rules_run=ids[pair])
         if not (target := scratch.parent / f"{ids[run_id]}{SUFFIX}").exists():
             draft.path.replace(target)
-        imported.runs.append(open_run(ids[run_id]))
     if contents.experiment:
         _add_experiment(contents.experiment, ids)
-    records = (run.record for run in imported.runs if run.record.dataset != datasets.DEMO)
-    imported.missing = sorted({each.dataset for each in records if not datasets.name_of(each.fingerprint)})
-    return imported
+
+    runs = [open_run(run_id) for run_id in ids.values()]
+    records = [run.record for run in runs if run.record.dataset != datasets.DEMO]
+    missing = {record.dataset for record in records if not datasets.name_of(record.fingerprint)}
+    return ImportedRuns(runs, added, sorted(missing))
+
+
+def _add_dataset(archive: zipfile.ZipFile, name: str, fingerprint: str) -> str:
+    """Add one of the archive's datasets, under another name if its own is taken. Returns the name."""
+    folder = f"datasets/{name}/"
+    if name.casefold() in map(str.casefold, datasets.dataset_names()):
+        name = f"{name[:50]}-{fingerprint[:6]}"
+    members = (each for each in archive.namelist() if each.startswith(folder))
+    datasets.add_files(name, {each.removeprefix(folder): archive.read(each) for each in members})
+    return name
 
 
 def _id_here(draft: RunFile) -> str:
-    """A run keeps its id, unless one made here has it: the same request can have had other replies."""
+    """The id for an imported run: its own, unless a run made here has that, perhaps with other replies."""
     here = RunFile(draft.path.parents[1] / draft.path.name)
     theirs = (draft.header().record.created, draft.header().done)
     if not here.path.exists() or (here.header().record.created, here.header().done) == theirs:

@@ -7,9 +7,9 @@ from typing import Any
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.evaluation.analysis.differences import compare
-from mobility.evaluation.runs.comparison import Comparison
+from mobility.evaluation.runs.comparison import Comparison, gain_in_words
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.runner import estimate_cost, run_plan
+from mobility.evaluation.runs.runner import run_plan, total_cost
 from mobility.history import Timeline
 from mobility.llm import CostEstimate, Model
 from mobility.methods.config import MethodConfig
@@ -37,6 +37,7 @@ class Revision:
         return bool(self.without or self.parameters or self.reword)
 
     def then(self, later: "Revision") -> "Revision":
+        """This change followed by another."""
         without = tuple(dict.fromkeys((*self.without, *later.without)))
         return Revision(without, self.parameters | later.parameters, self.reword | later.reword)
 
@@ -58,10 +59,11 @@ class Revision:
         parts = [f"without {name}" for name in self.without]
         for name, value in self.parameters.items():
             written = ",".join(map(str, value)) if isinstance(value, list) else value
-            parts.append(
-                f"without {name.removesuffix('.skip')}" if name.endswith(".skip") else f"{name}={written}"
-            )
-        return "; ".join([*parts, "the prompt reworded"] if self.reword else parts)
+            step = name.removesuffix(".skip")
+            parts.append(f"{name}={written}" if step == name else f"without {step}")
+        if self.reword:
+            parts.append("the prompt reworded")
+        return "; ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Trial:
     def of(
         cls, timeline: Timeline, config: MethodConfig, revision: Revision, task: Mapping[str, Any]
     ) -> "Trial":
-        """`task` has options of a `Task`."""
+        """The trial of one change. `task` holds options of a `Task`."""
         if not revision:
             raise MobilityError(
                 "There is no change to try. Leave out a part, set a parameter, or reword a prompt."
@@ -90,10 +92,7 @@ class Trial:
 
     def cost(self, progress: Progress = silent) -> CostEstimate | None:
         """What the two runs may take, or None with no model. Requests that they share are counted twice."""
-        costs = [
-            cost for each in (self.before, self.after) if (cost := estimate_cost(self.plan, each, progress))
-        ]
-        return CostEstimate.total(costs) if costs else None
+        return total_cost(self.plan, [self.before, self.after], progress)
 
     def run(self, progress: Progress = silent, **options: Any) -> Comparison:
         """The changed method's run, minus the method's as it was. `options` are `RunOptions`."""
@@ -107,10 +106,6 @@ def outcome_in_words(paired: Comparison) -> str:
     """What a trial's change did, in a sentence."""
     if withheld := paired.withheld.get("all"):
         return withheld
-    (wins, losses), (_, gain, low, high) = paired.wins["all"], paired.differences["all"]["acc@1"]
-    said = f"On {paired.cases:,} validation cases, the change won {wins:,} and lost {losses:,}."
-    if not gain or low is None or high is None:
-        return said
-    judgement = "is more than noise" if paired.beyond_noise["all"]["acc@1"] else "could be noise"
-    bounds = f"95% interval {100 * low + 0:.1f} to {100 * high + 0:.1f}"
-    return f"{said} That is {100 * gain:+.1f} points of Acc@1 ({bounds}), which {judgement}."
+    wins, losses = paired.wins["all"]
+    counts = f"On {paired.cases:,} validation cases, the change won {wins:,} and lost {losses:,}."
+    return f"{counts} {gain_in_words(paired)}".rstrip()

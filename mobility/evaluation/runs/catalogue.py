@@ -23,40 +23,42 @@ def open_run(reference: str) -> Run:
     Args:
         reference: Its id, or the name that `mobility runs` lists.
     """
-    return Run(_only(reference, _matches(reference)))
+    return _only(reference, _meant_by(reference))
 
 
 def open_pair(first: Run | str, second: Run | str) -> tuple[Run, Run]:
     """Two runs. Where a name fits several, the one that is on the other's cases is meant."""
-    ours, theirs = (
-        [run] if isinstance(run, Run) else list(map(Run, _matches(run))) for run in (first, second)
-    )
+    ours, theirs = _meant_by(first), _meant_by(second)
     pairs = [(a, b) for a in ours for b in theirs if a.record.cases == b.record.cases]
-    if len(pairs) == 1:
-        return pairs[0]
-    a, b = (run if isinstance(run, Run) else open_run(run) for run in (first, second))
-    return a, b
+    return pairs[0] if len(pairs) == 1 else (_only(first, ours), _only(second, theirs))
 
 
 def delete_run(reference: str) -> None:
-    """It works on a damaged run too."""
-    _only(reference, _matches(reference)).delete()
+    """Delete a run by its id or name. A damaged one can be deleted by its id."""
+    (_file_with_id(reference) or open_run(reference).file).delete()
 
 
-def _matches(reference: str) -> list[RunFile]:
-    if by_id := [file for file in run_files() if file.id == reference]:
-        return by_id
+def _file_with_id(reference: str) -> RunFile | None:
+    return next((file for file in run_files() if file.id == reference), None)
+
+
+def _meant_by(reference: Run | str) -> list[Run]:
+    """The runs that a reference can mean. An id comes before a name, and a name before a description."""
+    if isinstance(reference, Run):
+        return [reference]
+    if file := _file_with_id(reference):
+        return [Run(file)]
     listed = [run for run in stored_runs()[0] if reference in (run.label, run.name or None)]
     if not listed:
         raise MobilityError(f"There is no run {reference[:80]!r}. `mobility runs` lists them.")
-    return [run.file for run in [run for run in listed if run.name] or listed]
+    return [run for run in listed if run.name] or listed
 
 
-def _only(reference: str, files: list[RunFile]) -> RunFile:
-    if len(files) > 1:
+def _only(reference: Run | str, runs: list[Run]) -> Run:
+    if len(runs) > 1:
         choices = "; ".join(
             f"{run.id} ({run.record.dataset}, {run.record.protocol}, {counted(run.record.size, 'case')})"
-            for run in map(Run, files)
+            for run in runs
         )
         raise MobilityError(f"Several runs are named {reference!r}. Use one of their ids: {choices}.")
-    return files[0]
+    return runs[0]

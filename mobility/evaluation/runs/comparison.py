@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mobility.core.arrays import Ints
+from mobility.core.arrays import Bools, Ints
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import counted
@@ -18,6 +18,13 @@ from mobility.evaluation.scoring.strata import members, with_difficulty
 
 if TYPE_CHECKING:
     from mobility.evaluation.runs.run import Run
+
+_IF_THEY_DIFFER = {
+    "frozen": "One run has frozen statistics, and the other does not.",
+    "history": "One run saw only its cases' own sessions, and the other more.",
+    "hide_time": "The tasks differ: the target time was hidden from one run, and not from the other.",
+    "training_end": "The runs' training splits end at different times.",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,32 +105,24 @@ class Comparison:
         lead = f"{names[0]} leads {names[1]} on {name} by {abs(delta) * scale:.{digits}f} {unit}"
         if low is None or high is None:
             return f"{lead}, but {counted(n, 'case')} cannot tell that from noise."
-        ends = sorted(end * np.sign(delta) * scale for end in (low, high))
-        judgement = (
-            "That is more than noise." if self.beyond_noise[stratum][metric] else "That could be noise."
-        )
-        bounds = f"95% interval {ends[0] + 0:.{digits}f} to {ends[1] + 0:.{digits}f}"
-        return f"{lead} ({bounds}; {counted(n, 'case')}). {judgement}"
+        if delta < 0:  # the interval is of the leader's lead
+            low, high = -high, -low
+        bounds = _interval_in_words(low * scale, high * scale, digits)
+        judgement = "is more than noise" if self.beyond_noise[stratum][metric] else "could be noise"
+        return f"{lead} ({bounds}; {counted(n, 'case')}). That {judgement}."
 
     def summary(self) -> dict[str, Any]:
         """The comparison as one JSON value."""
+        differences: dict[str, Any] = {stratum: {} for stratum in self.differences}
+        for stratum, row in self.differences.items():
+            for metric, (n, delta, low, high) in row.items():
+                noise = {"beyond_noise": self.beyond_noise[stratum][metric]}
+                differences[stratum][metric] = {"delta": delta, "low": low, "high": high, "n": n, **noise}
         return {
             "first": self.first.id,
             "second": self.second.id,
             "cases": self.cases,
-            "differences": {
-                stratum: {
-                    metric: {
-                        "delta": each.value,
-                        "low": each.low,
-                        "high": each.high,
-                        "n": each.n,
-                        "beyond_noise": self.beyond_noise[stratum][metric],
-                    }
-                    for metric, each in row.items()
-                }
-                for stratum, row in self.differences.items()
-            },
+            "differences": differences,
             "wins": {stratum: wins for stratum, (wins, _) in self.wins.items()},
             "losses": {stratum: losses for stratum, (_, losses) in self.wins.items()},
             "impaired": dict(zip(("first", "second"), self.impaired["all"], strict=True)),
@@ -168,52 +167,85 @@ def comparison_of(
         ours, theirs, _ = on_shared_cases([ours, theirs, pd.DataFrame({"row": rows})])
     ours = with_difficulty(ours, difficulty)
 
-    ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)
+    sides = [(a, ours), (b, theirs)]
     clusters, unit = clusters_of(ours)
     scored = {name: (score(ours, name), score(theirs, name)) for name in METRICS}
     gained = np.subtract(*scored["acc@1"])
+    ours_impaired, theirs_impaired = impairment.impaired(ours), impairment.impaired(theirs)
     differences, wins, beyond_noise, impaired = {}, {}, {}, {}
     withheld: dict[str, str] = {}
     for stratum, among in members(ours).items():
         impaired[stratum] = mean(ours_impaired[among]), mean(theirs_impaired[among])
-        if leaky := [run.label for run in (a, b) if run.record.audit == "failed"]:
-            withheld[stratum] = f"No verdict on {leaky[0]}. It failed the leak audit."
-        elif "all" in withheld:
-            withheld[stratum] = withheld["all"]
-        elif causes := [
-            f"No verdict on {run.label}. {run.impairment(cases[among]).sentence}"
-            for run, cases, share in zip((a, b), (ours, theirs), impaired[stratum], strict=True)
-            if share and share > impairment.MOST_IMPAIRED
-        ]:
-            withheld[stratum] = " ".join(causes)
-        wins[stratum] = int((among & (gained > 0)).sum()), int((among & (gained < 0)).sum())
+        # With no verdict on all the cases, there is none on any part of them.
+        if why := withheld.get("all") or _why_no_verdict(sides, among, impaired[stratum]):
+            withheld[stratum] = why
+        wins[stratum] = int((gained[among] > 0).sum()), int((gained[among] < 0).sum())
         differences[stratum] = {
             name: paired(clusters[among], one[among], other[among]) for name, (one, other) in scored.items()
         }
         beyond_noise[stratum] = {
-            name: stratum not in withheld and gap.excludes_zero for name, gap in differences[stratum].items()
+            name: not why and gap.excludes_zero for name, gap in differences[stratum].items()
         }
+
     notes = _notes(a, b, len(ours), unit)
-    notes += tuple(f"{run.label}: {doubt}" for run in (a, b) for doubt in run.doubts)
     if "all" not in withheld:
-        sides = ((run.label, run.impairment(cases).sentence) for run, cases in ((a, ours), (b, theirs)))
-        notes += tuple(f"{label}: {sentence}" for label, sentence in sides if sentence)
-    return Comparison(a, b, len(ours), unit, differences, wins, beyond_noise, impaired, withheld, notes)
-
-
-def _notes(a: "Run", b: "Run", shared: int, unit: str) -> tuple[str, ...]:
-    notes = (
-        shared < max(a.done, b.done)
-        and f"The runs have {a.done:,} and {b.done:,} cases, and are compared on the {shared:,} "
-        "that they share.",
-        not (a.finished and b.finished) and "A run is unfinished, so only its earlier cases count.",
-        a.record.frozen != b.record.frozen and "One run has frozen statistics, and the other does not.",
-        a.record.history != b.record.history
-        and "One run saw only its cases' own sessions, and the other more.",
-        a.record.hide_time != b.record.hide_time
-        and "The tasks differ: the target time was hidden from one run, and not from the other.",
-        a.record.training_end != b.record.training_end
-        and "The runs' training splits end at different times.",
-        unit == "day" and "There are too few users, so the intervals take days as independent.",
+        for run, cases in sides:
+            if sentence := run.impairment(cases).sentence:
+                notes.append(f"{run.label}: {sentence}")
+    return Comparison(
+        first=a,
+        second=b,
+        cases=len(ours),
+        clustered_by=unit,
+        differences=differences,
+        wins=wins,
+        beyond_noise=beyond_noise,
+        impaired=impaired,
+        withheld=withheld,
+        notes=tuple(notes),
     )
-    return tuple(note for note in notes if note)
+
+
+def gain_in_words(comparison: Comparison) -> str:
+    """The first run's gain in Acc@1, as a sentence. It is empty for a tie, or with no interval."""
+    _, gain, low, high = comparison.differences["all"]["acc@1"]
+    if not gain or low is None or high is None:
+        return ""
+    judgement = "is more than noise" if comparison.beyond_noise["all"]["acc@1"] else "could be noise"
+    bounds = _interval_in_words(100 * low, 100 * high, digits=1)
+    return f"That is {100 * gain:+.1f} points of Acc@1 ({bounds}), which {judgement}."
+
+
+def _interval_in_words(low: float, high: float, digits: int) -> str:
+    return f"95% interval {low + 0:.{digits}f} to {high + 0:.{digits}f}"  # adding 0 turns -0.0 into 0.0
+
+
+def _why_no_verdict(
+    sides: list[tuple["Run", pd.DataFrame]], among: Bools, impaired: tuple[float | None, ...]
+) -> str:
+    """Why neither run may be said to lead on some of their cases. It is empty if one may."""
+    for run, _ in sides:
+        if run.record.audit == "failed":
+            return f"No verdict on {run.label}. It failed the leak audit."
+    causes = []
+    for (run, cases), share in zip(sides, impaired, strict=True):
+        if share and share > impairment.MOST_IMPAIRED:
+            causes.append(f"No verdict on {run.label}. {run.impairment(cases[among]).sentence}")
+    return " ".join(causes)
+
+
+def _notes(a: "Run", b: "Run", shared: int, unit: str) -> list[str]:
+    notes = []
+    if shared < max(a.done, b.done):
+        notes.append(
+            f"The runs have {a.done:,} and {b.done:,} cases, and are compared on the {shared:,} "
+            "that they share."
+        )
+    if not (a.finished and b.finished):
+        notes.append("A run is unfinished, so only its earlier cases count.")
+    for field, note in _IF_THEY_DIFFER.items():
+        if getattr(a.record, field) != getattr(b.record, field):
+            notes.append(note)
+    if unit == "day":
+        notes.append("There are too few users, so the intervals take days as independent.")
+    return notes + [f"{run.label}: {doubt}" for run in (a, b) for doubt in run.doubts]

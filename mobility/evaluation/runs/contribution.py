@@ -1,6 +1,6 @@
 """What a model adds to an agent: its run against the same agent's under rules, and what that cost."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,11 @@ import pandas as pd
 
 from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
-from mobility.core.table import Column, Table
+from mobility.core.table import Column, Table, Value
 from mobility.core.wording import counted
-from mobility.evaluation.runs.comparison import Comparison, comparison_of, on_shared_cases
+from mobility.evaluation.runs.comparison import Comparison, comparison_of, gain_in_words, on_shared_cases
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, share_bounds
-from mobility.evaluation.scoring.metrics import mean, total
+from mobility.evaluation.scoring.metrics import asked_the_model, mean, total
 from mobility.llm.prices import money
 
 if TYPE_CHECKING:
@@ -94,15 +94,12 @@ class Contribution:
         counts = f"{asked}, and overruled the rules in {self.overruled:,}"
         if self.no_verdict:
             return f"{counts}. {self.no_verdict}"
-        _, gain, low, high = self.gain
         said = f"{counts}: it won {self.wins:,} and lost {self.losses:,}."
         if self.overruled:
             at_random = f"win {self.chance_wins:.1f} and lose {self.chance_losses:.1f}"
             said += f" As many overrules at random would {at_random}."
-        if gain and low is not None and high is not None:
-            judgement = "is more than noise" if self.beyond_noise else "could be noise"
-            bounds = f"95% interval {100 * low + 0:.1f} to {100 * high + 0:.1f}"
-            said += f" That is {100 * gain:+.1f} points of Acc@1 ({bounds}), which {judgement}."
+        if gain := gain_in_words(self.comparison):
+            said += f" {gain}"
         if tokens := self.tokens_per_net_win:
             cost = "" if self.cost_per_net_win is None else f", costing {money(self.cost_per_net_win)}"
             said += f" Each net win took {tokens:,.0f} tokens{cost}."
@@ -150,70 +147,72 @@ def contribution_of(run: "Run") -> Contribution:
     grounded_accuracy, unsupported_accuracy = map(share_bounds, estimates(clusters_of(cases)[0], sides))
     tokens = total(cases["tokens"])
     alone = Contribution(
-        run,
-        int(_asked(cases).sum()),
-        int((cases["fell_back"] > 0).sum()),
-        None if tokens is None else int(tokens) + run.record.outside_cases[1],
-        total(cases["cost"]),
-        int((grounded | unsupported).sum()),
-        int(unsupported.sum()),
-        grounded_accuracy,
-        unsupported_accuracy,
+        run=run,
+        asked=int(asked_the_model(cases).sum()),
+        fell_back=int((cases["fell_back"] > 0).sum()),
+        tokens=None if tokens is None else int(tokens) + run.record.outside_cases[1],
+        cost=total(cases["cost"]),
+        reasons=int((grounded | unsupported).sum()),
+        unsupported_reasons=int(unsupported.sum()),
+        grounded_accuracy=grounded_accuracy,
+        unsupported_accuracy=unsupported_accuracy,
     )
-    if not run.done or not run.record.model or not (rules := run.under_rules):
+    rules = run.under_rules if run.done and run.record.model else None
+    if not rules:
         return alone
-    comparison, (ours, theirs) = comparison_of(run, rules), on_shared_cases([cases, rules.outcomes])
-    overruled = _asked(ours) & (~ours["failed"] & (ours["top"] != theirs["top"])).to_numpy()
+
+    comparison = comparison_of(run, rules)
+    ours, theirs = on_shared_cases([cases, rules.outcomes])
+    asked = asked_the_model(ours)
+    overruled = int((asked & ~ours["failed"] & (ours["top"] != theirs["top"])).sum())
+    share_overruled, rules_ranks = overruled / max(asked.sum(), 1), theirs["rank"][asked]
     wins, losses = comparison.wins["all"]
-    ranks, share = theirs["rank"][_asked(ours)], overruled.sum() / max(_asked(ours).sum(), 1)
     return replace(
         alone,
         comparison=comparison,
-        overruled=int(overruled.sum()),
+        overruled=overruled,
         wins=wins,
         losses=losses,
-        chance_wins=float(share * (ranks == 2).sum()),
-        chance_losses=float(share * (ranks == 1).sum()),
+        chance_wins=float(share_overruled * (rules_ranks == 2).sum()),
+        chance_losses=float(share_overruled * (rules_ranks == 1).sum()),
     )
+
+
+_COLUMNS: dict[str | Column, Callable[[Contribution], Value]] = {
+    "Asked": lambda added: added.asked,
+    "Fell back": lambda added: added.fell_back,
+    "Overruled": lambda added: added.overruled,
+    "Wins": lambda added: added.wins,
+    "Losses": lambda added: added.losses,
+    Column("Wins at random", ".1f"): lambda added: added.chance_wins,
+    "Acc@1 gain": lambda added: None if added.no_verdict else added.gain.value,
+    "Low": lambda added: None if added.no_verdict else added.gain.low,
+    "High": lambda added: None if added.no_verdict else added.gain.high,
+    "Tokens": lambda added: added.tokens,
+    Column("Cost", money): lambda added: added.cost,
+    Column("Tokens a net win", ",.0f"): lambda added: added.tokens_per_net_win,
+    Column("Cost a net win", money): lambda added: added.cost_per_net_win,
+    "With reasons": lambda added: added.reasons,
+    "Unsupported": lambda added: added.unsupported_reasons,
+    "Acc@1 grounded": lambda added: added.grounded_accuracy.value,
+    "Acc@1 unsupported": lambda added: added.unsupported_accuracy.value,
+}
 
 
 def contributions_table(found: Mapping[str, Contribution]) -> Table:
     """A row for each label, and then for the rules. A run with no verdict has counts, and no gain."""
-    rows: list[tuple[Any, ...]] = [
-        (
-            label,
-            *(each.run.done, _accuracy(each.run), each.asked, each.fell_back, each.overruled),
-            *(each.wins, each.losses, each.chance_wins),
-            *((None,) * 3 if each.no_verdict else each.gain[1:]),
-            *(each.tokens, each.cost, each.tokens_per_net_win, each.cost_per_net_win),
-            *(each.reasons, each.unsupported_reasons),
-            *(each.grounded_accuracy.value, each.unsupported_accuracy.value),
-        )
-        for label, each in found.items()
-    ]
-    at_random = Column("Wins at random", ".1f")
-    counts = ("Cases", "Acc@1", "Asked", "Fell back", "Overruled", "Wins", "Losses", at_random)
-    gain = ("Acc@1 gain", "Low", "High")
-    costs = (
-        "Tokens",
-        Column("Cost", money),
-        Column("Tokens a net win", ",.0f"),
-        Column("Cost a net win", money),
-    )
-    reasons = ("With reasons", "Unsupported", "Acc@1 grounded", "Acc@1 unsupported")
-    columns = ("Run", *counts, *gain, *costs, *reasons)
+    rows: list[list[Value]] = []
+    for label, added in found.items():
+        rows.append([label, added.run.done, _accuracy(added.run), *(of(added) for of in _COLUMNS.values())])
     for rules in rules_of(found.values()):
-        rows.append(
-            (f"{rules.label}, under rules", rules.done, _accuracy(rules), *[None] * (len(columns) - 3))
-        )
-    return Table(columns, rows)
+        rows.append([f"{rules.label}, under rules", rules.done, _accuracy(rules), *[None] * len(_COLUMNS)])
+    return Table(("Run", "Cases", "Acc@1", *_COLUMNS), rows)
 
 
 def rules_of(found: Iterable[Contribution]) -> list["Run"]:
     """The runs under rules that these are set against, each once."""
-    return list(
-        {each.comparison.second.id: each.comparison.second for each in found if each.comparison}.values()
-    )
+    runs = [each.comparison.second for each in found if each.comparison]
+    return list({run.id: run for run in runs}.values())
 
 
 def _accuracy(run: "Run") -> float | None:
@@ -224,9 +223,3 @@ def by_grounding(cases: pd.DataFrame) -> tuple[Bools, Bools]:
     """The cases whose reasons make no unsupported claim, and those where one does. Others had no reason."""
     unsupported = (cases["unsupported_reasons"] > 0).to_numpy()
     return (cases["reasons"] > 0).to_numpy() & ~unsupported, unsupported
-
-
-def _asked(cases: pd.DataFrame) -> Bools:
-    """A request that failed, or that could not be made to fit, leaves no call in the trace."""
-    tried = (cases["fell_back"] > 0) | (cases["verdict"] == "model_failed")
-    return ((cases["model_calls"] > 0) | tried).to_numpy()

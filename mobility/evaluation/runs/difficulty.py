@@ -23,14 +23,15 @@ from mobility.methods.registry import METHODS
 
 
 def _graded(timeline: Timeline, rows: list[int]) -> list[tuple[int, ...]]:
-    def grade(row: int) -> tuple[int, ...]:
+    """Each row, and whether it is in each stratum."""
+    graded: list[tuple[int, ...]] = []
+    for row in rows:
         query = case_at(timeline, row)[0]
         try:
-            return row, *difficulty_of(Case(query, timeline.before(query.time)))
-        except CaseError:
-            return row, True, False, False
-
-    return list(map(grade, rows))
+            graded.append((row, *difficulty_of(Case(query, timeline.before(query.time)))))
+        except CaseError:  # with no history, the user's regularity is weak
+            graded.append((row, True, False, False))
+    return graded
 
 
 def stored_difficulty(record: Record) -> pd.DataFrame | None:
@@ -43,7 +44,9 @@ def stored_difficulty(record: Record) -> pd.DataFrame | None:
 
 
 def grade_difficulty(plan: Plan, progress: Progress = silent) -> None:
-    if stored_difficulty(record := plan.bare_record("")) is not None:
+    """Work out and store the strata of a plan's cases, unless that has been done."""
+    record = plan.bare_record("")
+    if stored_difficulty(record) is not None:
         return
     graded: list[tuple[int, ...]] = []
     with closing(on_cores(partial(_graded, plan.timeline), plan.selection.rows.tolist())) as batches:

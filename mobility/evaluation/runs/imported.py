@@ -45,9 +45,10 @@ def evaluate_predictions(
     if unanswered := len(set(rows) - found.answers.keys()):
         note = f"The file has no answer for {counted(unanswered, 'case')} of {len(rows):,}."
         selection = replace(selection, notes=(*selection.notes, f"{note} Each counts as a miss."))
-    conditions = (chosen or checked(Conditions, among(options, Conditions))).conditions | {"frozen": False}
+    conditions = (chosen or checked(Conditions, among(options, Conditions))).conditions
     record = replace(
         Plan(timeline, selection, found.problems, **conditions).bare_record(IMPORTED),
+        frozen=False,  # even on the cases of a run that was
         source=file_name(source),
         provenance={"sha256": found.sha256, "chose_its_cases": not chosen},
         depth=found.depth,

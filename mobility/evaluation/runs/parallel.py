@@ -31,7 +31,10 @@ def batched(rows: list[int], size: int) -> list[list[int]]:
 
 
 def side_by_side(streams: Sequence[Iterable[T]]) -> Iterator[T | None]:
-    """The items of several streams as they arrive, each read on a thread. None marks a wait, to report in."""
+    """Read each stream on a thread, and yield the items as they arrive.
+
+    None is yielded during a wait, so that the caller can report progress, or be cancelled.
+    """
     arrivals: SimpleQueue[tuple[T | None, BaseException | None]] = SimpleQueue()
 
     def read(stream: Iterable[T]) -> None:
@@ -53,37 +56,35 @@ def side_by_side(streams: Sequence[Iterable[T]]) -> Iterator[T | None]:
             continue
         if error:
             raise error
-        running -= item is None
+        if item is None:  # a stream has ended
+            running -= 1
         yield item
 
 
 def on_cores(
     work: Work[T], rows: list[int], workers: int | None = None, scheduler: str | None = None
 ) -> Generator[T | None, None, None]:
-    """Do work of ours, which keeps nothing between cases, here or in as many processes as will pay."""
+    """Do work that keeps nothing between cases: here, on a cluster, or in as many processes as will pay."""
     began = time.perf_counter()
     first, rest = rows[:FIRST_CASES], rows[FIRST_CASES:]
     results = work(first)
     seconds = max(time.perf_counter() - began, 1e-6) / max(len(first), 1)
     yield results
-    batches = batched(rest, max(1, int(BATCH_SECONDS / seconds)))
-    if scheduler:
-        yield from on_cluster(work, batches, scheduler)
-        return
+    batch_size = max(1, int(BATCH_SECONDS / seconds))
     workers = workers or min(usable_cores(), int(2 * seconds * len(rest) / WORTH_PROCESSES_SECONDS))
-    if workers <= 1:
-        yield from map(work, batches)
-        return
-    batches = batched(rest, min(len(batches[0]), len(rest) // workers + 1)) if rest else []
-    with ExitStack() as started:
-        shares = [share for first in range(workers) if (share := batches[first::workers])]
-        pool = [started.enter_context(Worker(_ONE_THREAD)) for _ in shares]
-        yield from side_by_side(
-            [
-                worker.run(_do_batches, work, share, dumps=pickled_with_code)
-                for worker, share in zip(pool, shares, strict=True)
-            ]
-        )
+    if scheduler:
+        yield from on_cluster(work, batched(rest, batch_size), scheduler)
+    elif workers <= 1:
+        yield from map(work, batched(rest, batch_size))
+    else:
+        batches = batched(rest, min(batch_size, len(rest) // workers + 1))
+        with ExitStack() as started:
+            streams = []
+            for number in range(min(workers, len(batches))):
+                worker = started.enter_context(Worker(_ONE_THREAD))
+                share = batches[number::workers]
+                streams.append(worker.run(_do_batches, work, share, dumps=pickled_with_code))
+            yield from side_by_side(streams)
 
 
 def on_cluster(work: Work[T], batches: list[list[int]], address: str) -> Iterator[T | None]:
@@ -126,7 +127,7 @@ def _do_pickled(work: bytes, rows: list[int]) -> Any:
 
 @lru_cache(maxsize=2)
 def _unpickled(work: bytes) -> Work[Any]:
-    """Once for all of a run's tasks on this machine, since it indexes the dataset."""
+    """Unpickle the work once for all of a run's tasks on this machine, since that indexes the dataset."""
     return pickle.loads(work)
 
 

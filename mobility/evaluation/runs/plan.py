@@ -24,6 +24,11 @@ from mobility.methods.interface import NamedSource
 from mobility.methods.predictor import Conditions, RunContext
 
 
+def has_no_worker(config: MethodConfig) -> bool:
+    """Whether a user's method runs in this process, where nothing records what it reads."""
+    return config.method.origin == "user" and not config.method.source
+
+
 @dataclass(frozen=True)
 class Plan(Conditions):
     """A task's cases in one dataset, which any number of methods can then be run on."""
@@ -56,7 +61,9 @@ class Plan(Conditions):
             task = replace(task, history=protocols.default_history(timeline, selection.protocol))
         if task.history == "session":
             protocols.check_session_history(timeline, selection.protocol)
-        return cls(timeline, protocols.sampled(timeline, selection, task.limit), problems, **task.conditions)
+        selection = protocols.sampled(timeline, selection, task.limit)
+        protocols.require_cases(timeline, selection, task.protocol)  # whichever option left none
+        return cls(timeline, selection, problems, **task.conditions)
 
     @classmethod
     def like(cls, run: Run, timeline: Timeline) -> "Plan":
@@ -68,19 +75,20 @@ class Plan(Conditions):
         return cls(timeline, run.selection, record.problems, record, **record.conditions)
 
     def context(self, config: MethodConfig) -> RunContext:
+        """The method under this plan's conditions."""
         protocol = self.selection.protocol
         scattered = protocol == LISTED or protocols.cases_are_scattered(self.timeline, protocol)
-        goes_on = not self.frozen and self.history == "all"
-        usual = default_training_end(self.timeline) if scattered and goes_on else None
+        may_fit_later = not self.frozen and self.history == "all"
+        usual = default_training_end(self.timeline) if scattered and may_fit_later else None
         return RunContext(config, self.selection.training_end, usual_split=usual, **self.conditions)
 
     def in_time_order(self, rows: list[int]) -> list[int]:
-        """Cases in order of the time they are asked at, so that what one leaves is the next one's past."""
+        """Sort cases by the time that they are asked at, so that whatever a method remembers is the past."""
         times = self.timeline.last_seen if self.hide_time else self.timeline.dataset.time
         return sorted(rows, key=times.__getitem__)
 
     def bare_record(self, method: str) -> Record:
-        """A record of these cases, which says nothing of the method but its name."""
+        """A record of these cases that says nothing of the method but its name."""
         dataset, chosen = self.timeline.dataset, self.selection
         return Record(
             dataset=dataset.info.name,
@@ -102,7 +110,7 @@ class Plan(Conditions):
         )
 
     def request(self, config: MethodConfig) -> Record:
-        """A record of this method on these cases, whatever is already stored."""
+        """A new record of this method on these cases. It takes no account of what is already stored."""
         method, descriptions = config.method, self.timeline.dataset.descriptions
         # None of our methods ranks by a description, so under rules a new one changes no answer.
         reads_descriptions = config.model or method.origin == "user"
@@ -120,24 +128,25 @@ class Plan(Conditions):
             depth=method.depth or RANKING_LENGTH,
             reference=f"{source.where}:{source.name}" if isinstance(source, NamedSource) else "",
             inputs=method.inputs,
-            in_process=method.origin == "user" and not source,
+            in_process=has_no_worker(config),
             fresh=bool(config.fresh),
         )
 
     def record_of(self, config: MethodConfig) -> Record:
-        """The run that this method on these cases means. It may not exist yet.
+        """The record of the run that evaluating this method would resume, show or start.
 
-        That is the original run, or for a fresh start the unfinished repeat or the next. On the cases of a
-        stored repeat, that repeat's own method means the repeat.
+        A stored run is passed over if a file that it read has changed since. A fresh start resumes an
+        unfinished repeat, or else starts the next. A plan that was taken from a repeat leads back to it.
         """
         record = self.request(config)
         if self.source and not config.fresh and self.source.is_same_request(record):
             record = replace(record, attempt=self.source.attempt, fresh=self.source.fresh)
         while (file := RunFile.of(record)).path.exists():
             stored = file.header()
-            if news := changed(stored.record.inputs):
-                record = replace(record, revision=digest((record.revision, news)))
-            elif config.fresh and not (stored.record.fresh and stored.done < record.size):
+            is_unfinished_repeat = stored.record.fresh and stored.done < record.size
+            if changes := changed(stored.record.inputs):
+                record = replace(record, revision=digest((record.revision, changes)))
+            elif config.fresh and not is_unfinished_repeat:
                 record = replace(record, attempt=record.attempt + 1, revision="")
             else:
                 return stored.record

@@ -26,7 +26,7 @@ _INCIDENTAL = {"incidental": True}
 
 @dataclass(frozen=True, kw_only=True)
 class Record(Conditions):
-    """It is stored, so a field may be added only with a default."""
+    """A run's data, cases, method and options. It is stored, so a new field needs a default."""
 
     dataset: str = field(metadata=_INCIDENTAL)  # its name; the fingerprint is what identifies it
     fingerprint: str
@@ -71,7 +71,7 @@ class Record(Conditions):
 
     @property
     def id(self) -> str:
-        """The same request gets the same id, which is how a run resumes."""
+        """The method's name and a hash of what was asked. Asking again finds the same run by it."""
         values = asdict(self)
         # Defaults are left out, so that a new field changes no id.
         asked = [
@@ -89,12 +89,12 @@ class Record(Conditions):
 
     @property
     def cases(self) -> CaseSet:
-        """The same for runs on the same cases of the same data."""
+        """Its cases and data, as a value to compare with another run's."""
         return CaseSet(self.fingerprint, self.case_set)
 
     @property
     def task(self) -> Task:
-        """The same for runs that were asked the same questions and shown the same past."""
+        """Its cases and conditions. Runs with equal tasks were asked the same, and shown the same past."""
         return Task(cases=self.cases, **self.conditions)
 
     @property

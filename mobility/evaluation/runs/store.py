@@ -49,6 +49,8 @@ _DISK_FAULTS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOP
 
 
 class Header(NamedTuple):
+    """What a list of runs needs of one, which is quick to read."""
+
     name: str
     record: Record
     done: int
@@ -66,13 +68,14 @@ class Batch(NamedTuple):
     outside_cases: tuple[int, int] = (0, 0)  # as in a `Record`
 
     @classmethod
-    def of(cls, timeline: Timeline, answers: Sequence[Answer], inputs: Inputs = ()) -> "Batch":
+    def of(cls, timeline: Timeline, answers: Sequence[Answer]) -> "Batch":
+        """Judge some answers, and pack their traces."""
         outcomes = judge(timeline, answers)
         traces = [
             zlib.compress(answer.trace.shortened(LONGEST_LIST, outcome.truth).to_json(), 1)
             for answer, outcome in zip(answers, outcomes, strict=True)
         ]
-        return cls(outcomes, traces, inputs)
+        return cls(outcomes, traces)
 
 
 def run_files() -> list["RunFile"]:
@@ -80,6 +83,8 @@ def run_files() -> list["RunFile"]:
 
 
 class RunFile:
+    """One run's file. Each method opens it afresh, so any thread or process may use it."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.stem
 
@@ -121,7 +126,7 @@ class RunFile:
             draft.unlink(missing_ok=True)
 
     def add(self, batch: Batch) -> None:
-        """All of these cases are stored, or none."""
+        """Store a batch: all of its cases, or none."""
         with self._open() as db:
             _insert(db, batch)
             if batch.inputs:
@@ -147,7 +152,7 @@ class RunFile:
             self.path.with_name(f"{self.path.name}-journal").unlink(missing_ok=True)
 
     def claimed(self, progress: Progress) -> AbstractContextManager[None]:
-        """Be the run's only writer."""
+        """Wait to be the run's only writer, and stay so for a `with` block."""
         lock = workspace.folder("runs", ".locks") / self.id
         return workspace.locked(
             lock, lambda: progress("Waiting for the same run, started elsewhere", 0, None)
@@ -197,16 +202,14 @@ class RunFile:
         """
         with self._open() as db:
             read = upgrade.format_1_trace if _format(db) == 1 else Trace.from_json
-            found = {
-                row: read(zlib.decompress(packed))
-                for row in map(int, rows)
-                for (packed,) in db.execute('SELECT trace FROM traces WHERE "row" = ?', (row,))
-            }
+            found = {}
+            for row in map(int, rows):
+                if stored := db.execute('SELECT trace FROM traces WHERE "row" = ?', (row,)).fetchone():
+                    found[row] = read(zlib.decompress(stored[0]))
             if _format(db) == 2 and timeline:
                 settings = _stored_record(db).settings
-                return {
-                    row: upgrade.format_2_lists(trace, timeline, settings) for row, trace in found.items()
-                }
+                for row, trace in found.items():
+                    found[row] = upgrade.format_2_lists(trace, timeline, settings)
             return found
 
     @contextmanager
@@ -243,7 +246,7 @@ def _stored_record(db: sqlite3.Connection) -> Record:
 
 
 def _update(db: sqlite3.Connection, **changes: Any) -> None:
-    """Only those fields are written, so an older file keeps its form, and two writers undo nothing."""
+    """Write only these fields, so that an older file keeps its form and two writers undo nothing."""
     written = _records().dump_python(
         replace(_stored_record(db), **changes), mode="json", include=set(changes)
     )

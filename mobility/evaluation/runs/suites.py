@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mobility.core.errors import MobilityError
@@ -19,7 +19,8 @@ from mobility.methods.interface import Method
 from mobility.methods.options import Typed, configure
 from mobility.methods.registry import SIMPLE_BASELINES, stored_method
 
-GRADED_UNASKED_CASES = 5000
+GRADED_UNASKED_CASES = 5000  # with more, the difficulty strata wait for a click
+# What a record holds in place of a key or an object.
 _UNWRITTEN = re.compile(r'^\[hidden\]$|^<\w+>$|"<\w+>"')
 
 
@@ -46,9 +47,9 @@ def resumed_together(run: Run, stored: Sequence[Run]) -> list[Run]:
         is_original = other.record.attempt == 0  # a repeat resumes only by its own id
         if other.id != run.id and other.record.task == run.record.task and is_stopped(other) and is_original:
             runs.append(other)
-    models = [_model_choices(each.record.provenance or {}) for each in runs]
-    first = next((model for each, model in zip(runs, models, strict=True) if each.record.model), None)
-    return [each for each, model in zip(runs, models, strict=True) if not each.record.model or model == first]
+    # The user is asked for one model, so only the runs with the first that is needed can go on.
+    first = next((_model_choices(each.record) for each in runs if each.record.model), None)
+    return [each for each in runs if not each.record.model or _model_choices(each.record) == first]
 
 
 def baselines_of(run: Run, stored: Sequence[Run]) -> list[Run]:
@@ -67,7 +68,7 @@ def accompanying(stored: Sequence[Run]) -> set[str]:
 
 
 def config_of(record: Record, method: Method | None = None, model: Model | None = None) -> MethodConfig:
-    """What a run was made with. Unless its method is ours or is given, that only describes it."""
+    """The method and options of a stored run. It can be run only if the method is ours, or is given."""
     return MethodConfig(
         method or stored_method(record.method),
         without=frozenset(record.without),
@@ -79,8 +80,8 @@ def config_of(record: Record, method: Method | None = None, model: Model | None 
 
 
 def config_again(record: Record, method: Method, model: Model | None) -> MethodConfig:
-    """What a run was made with, ready to run. `model` must be the run's, if it had one."""
-    was = _model_choices(record.provenance or {})
+    """The method and options of a stored run, ready to run. `model` must be the run's, if it had one."""
+    was = _model_choices(record)
     # What was stored as JSON is read as if typed, which gives a tuple back as a tuple.
     typed = {
         name: value if isinstance(value, str) else Typed(json.dumps(value))
@@ -124,10 +125,10 @@ def ablations_of(run: Run, stored: Sequence[Run]) -> dict[str, Run]:
     return found
 
 
-def _model_choices(provenance: Mapping[str, object]) -> dict[str, object]:
-    """What the user chooses. The prompts' text is the method's, and an edit to it only makes a new run."""
+def _model_choices(record: Record) -> dict[str, object]:
+    """What the user chose about a run's model. That leaves out the prompts, which are the method's."""
     return {
         name: public_address(str(value)) if name == "endpoint" else value  # format 1 kept the whole path
-        for name, value in provenance.items()
+        for name, value in (record.provenance or {}).items()
         if not name.startswith("prompt")
     }

@@ -44,11 +44,8 @@ def record(stored: Record, db: sqlite3.Connection, version: int) -> Record:
     audited = (stored.fingerprint, stored.code, stored.without, stored.settings, stored.provenance)
     key = repr((*audited, stored.descriptions, stored.frozen, stored.hide_time))
     path = workspace.home() / "cache" / "audits" / hashlib.sha256(key.encode()).hexdigest()[:20]
-    if path.is_file() and (result := path.read_text("ascii", "replace")) in (
-        "passed",
-        "failed",
-        "inconclusive",
-    ):
+    result = path.read_text("ascii", "replace") if path.is_file() else ""
+    if result in ("passed", "failed", "inconclusive"):
         stored = replace(stored, audit=result)  # type: ignore[arg-type]
     return stored
 

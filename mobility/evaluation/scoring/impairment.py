@@ -81,12 +81,8 @@ def _why_failed(trace: Trace) -> str:
 
 
 def _why_fell_back(trace: Trace) -> str:
-    at, bad_reply = next(
-        (at, each)
-        for at, each in enumerate(trace.events)
-        if isinstance(each, BadReply) and each.how == "fell_back"
-    )
-    call = trace.events[at - 1]
+    bad_reply = next(each for each in trace.all(BadReply) if each.how == "fell_back")
+    call = trace.events[trace.events.index(bad_reply) - 1]
     if not isinstance(call, ModelCalled):
         return f"{bad_reply.problem} Raise the context setting."
     said = one_line(call.reply, _LONGEST_QUOTE)

@@ -141,22 +141,21 @@ def clusters_of(cases: pd.DataFrame) -> tuple[Ints, str]:
 
 
 def mean_of(sample: Sample) -> Mean:
+    """A sample's mean, whose interval also allows for the spread of its repeats."""
     return _mean(sample.clusters, sample.by_case, repeated=[sample])
 
 
 def difference(first: Sample, second: Sample) -> Difference:
     """First minus second, on the cases that they share."""
     if not np.array_equal(first.rows, second.rows):
-        first, second = (
-            first.on(np.isin(first.rows, second.rows)),
-            second.on(np.isin(second.rows, first.rows)),
-        )
+        first = first.on(np.isin(first.rows, second.rows))
+        second = second.on(np.isin(second.rows, first.rows))
     ours, theirs = first.by_case, second.by_case
     gap = _mean(first.clusters, ours - theirs, repeated=[first, second])
     # Accuracies and reciprocal ranks differ by 1 at most. A distance has no limit, so its mean stands in.
     one_case = max(1.0, float(np.nanmean(np.maximum(ours, theirs)))) if gap.n else 1.0
     limit = math.inf if (np.maximum(ours, theirs) > 1).any() else 1.0
-    return Difference(gap.n, gap.value, gap.totals, gap.variances, one_case, limit)
+    return Difference(gap.n, gap.value, gap.totals, gap.variances, one_case=one_case, limit=limit)
 
 
 def beyond_noise(differences: Sequence[Mean]) -> list[bool]:
@@ -205,6 +204,7 @@ def estimates_of(cases: pd.DataFrame) -> dict[str, dict[str, Estimate]]:
 
 
 def metrics_with_intervals(cases: pd.DataFrame) -> Metrics:
+    """`metrics_of`, with each metric's bounds beside it as NAME_low and NAME_high."""
     found = metrics_of(cases)
     for stratum, row in estimates_of(cases).items():
         for name, estimate in row.items():
@@ -229,7 +229,8 @@ def share_bounds(estimate: Estimate) -> Estimate:
         return estimate
     centre = (share * n + _Z**2 / 2) / (n + _Z**2)
     reach = _Z * (share * (1 - share) * n + _Z**2 / 4) ** 0.5 / (n + _Z**2)
-    low, high = share if low is None else low, share if high is None else high
+    if low is None or high is None:
+        low = high = share
     return Estimate(n, share, max(min(low, centre - reach), 0.0), min(max(high, centre + reach), 1.0))
 
 

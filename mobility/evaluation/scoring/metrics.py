@@ -63,8 +63,9 @@ def score(cases: pd.DataFrame, metric: str) -> Floats:
     kind, _, written = metric.partition("@")
     cut, rank = int(written or RANKING_LENGTH), cases["rank"].to_numpy()
     ranks = np.arange(1, cut + 1)
-    worth = np.concatenate([[0], {"acc": ranks > 0, "mrr": 1 / ranks, "ndcg": 1 / np.log2(ranks + 1)}[kind]])
-    values = worth[np.where(rank <= cut, rank, 0).astype(np.int64, copy=False)]
+    worth = {"acc": np.ones(cut), "mrr": 1 / ranks, "ndcg": 1 / np.log2(ranks + 1)}[kind]
+    worth_by_rank = np.append(0, worth)  # rank 0 is a miss
+    values = worth_by_rank[np.where(rank <= cut, rank, 0).astype(np.int64, copy=False)]
     return np.where(cases["depth"].to_numpy() >= cut, values, np.nan) if "depth" in cases else values
 
 
@@ -85,6 +86,7 @@ def total(values: "pd.Series[Any]") -> float | None:
 
 
 def metrics_of(cases: pd.DataFrame) -> Metrics:
+    """Every metric in every stratum, with no intervals."""
     scored = scores(cases)
     return {
         stratum: {"n": int(among.sum()), **{name: mean(values[among]) for name, values in scored.items()}}
@@ -102,6 +104,12 @@ def new_place_recall(cases: pd.DataFrame) -> float | None:
     return mean(new_place_hits(cases))
 
 
+def asked_the_model(cases: pd.DataFrame) -> Bools:
+    """Which cases called the model or tried to. A request that failed or did not fit leaves no call."""
+    tried = (cases["fell_back"] > 0) | (cases["verdict"] == "model_failed")
+    return ((cases["model_calls"] > 0) | tried).to_numpy()
+
+
 def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:
     """Costs for the average case. Tokens are unknown if the endpoint left any call uncounted."""
     unaided = ((cases["model_calls"] == 0) & ~cases["failed"]).where(cases["model_calls"].notna())
@@ -117,15 +125,14 @@ def efficiency_of(cases: pd.DataFrame) -> dict[str, float | None]:
 
 
 def errors_of(cases: pd.DataFrame) -> dict[str, int | None]:
-    """What went wrong on the way to the answers, so that rules cannot pass for a model."""
-    counts = {name: cases[name] for name in ERRORS} | {
-        "cases_with_fallback": cases["fell_back"].clip(upper=1)
-    }
+    """Counts of what went wrong on the way to the answers. None where a count is unknown."""
+    counts = {name: cases[name] for name in ERRORS}
+    counts["cases_with_fallback"] = cases["fell_back"].clip(upper=1)
     return {name: None if each.isna().any() else int(each.sum()) for name, each in counts.items()}
 
 
 def diagnostic(cases: pd.DataFrame, name: str) -> Floats:
-    """A value for each case, missing where it is unknown. Their mean is the metric."""
+    """One of the `DIAGNOSTICS` for each case, missing where it is unknown. Their mean is the metric."""
     return {"retrieved": _retrieved, "new_places@10": new_place_hits, CALIBRATION_ERROR: _gaps}[name](cases)
 
 

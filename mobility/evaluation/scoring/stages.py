@@ -32,15 +32,14 @@ class Stage(NamedTuple):
 def stages_of(cases: pd.DataFrame) -> list[Stage]:
     """A run's stages, in order. A case that skips one keeps its earlier rank, or else its final one."""
     given = cases[[name for name in cases if name.startswith(_PREFIX)]]
-    goes_on = given.bfill(axis=1).notna()
-    ranks = given.ffill(axis=1).bfill(axis=1).where(goes_on)
+    has_this_or_a_later_stage = given.bfill(axis=1).notna()
+    ranks = given.ffill(axis=1).bfill(axis=1).where(has_this_or_a_later_stage)
     stages: list[Stage] = []
     for column in ranks:
         after = ranks[column].fillna(cases["rank"]).to_numpy()
-        was_right, is_right = (stages[-1].ranks if stages else after) == 1, after == 1
-        stages.append(
-            Stage(column.removeprefix(_PREFIX), after, is_right & ~was_right, was_right & ~is_right)
-        )
+        before = stages[-1].ranks if stages else after
+        fixed, spoiled = (after == 1) & (before != 1), (before == 1) & (after != 1)
+        stages.append(Stage(column.removeprefix(_PREFIX), after, fixed, spoiled))
     return stages
 
 

@@ -31,6 +31,8 @@ _MOST_KNOWN = 50_000
 
 
 class Strata(NamedTuple):
+    """What kind of case one is. An `Outcome` has these fields, in this order."""
+
     ih: bool = False
     fast: bool = False
     stay: bool = False
@@ -46,7 +48,7 @@ class Strata(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Such as ("ooh", "hard", "move")."""
+        """Its strata by name, such as ("ooh", "hard", "move")."""
         return tuple(name if getattr(self, name) else other for name, other in _OPPOSITES.items())
 
 
@@ -54,7 +56,7 @@ _known: "WeakKeyDictionary[Timeline, dict[tuple[Query, int], Strata]]" = WeakKey
 
 
 def strata_of(timeline: Timeline, query: Query, truth: int) -> Strata:
-    """Always from the whole history before the target time, at the default settings."""
+    """A case's strata. They always come from the whole history before it, at the default settings."""
     known = _known.setdefault(timeline, {})  # since one set of cases is given to method after method
     if (strata := known.get((query, truth))) is None:
         if len(known) >= _MOST_KNOWN:

@@ -6,15 +6,14 @@ from typing import Any
 
 import streamlit as st
 
-from mobility import api
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
 from mobility.core.options import options_of
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.runs.runner import reserve
-from mobility.evaluation.runs.suites import config_again
+from mobility.evaluation.runs.runner import reserve, total_cost
+from mobility.evaluation.runs.suites import config_again, with_baselines
 from mobility.evaluation.task import MODEL_WORKERS, RunOptions
 from mobility.figures.text import markdown
 from mobility.history import Timeline
@@ -40,7 +39,7 @@ def was_cancelled() -> bool:
 
 
 def start(title: str, work: Callable[[Job[Any]], object], about: Hashable = None) -> Job[Any]:
-    """Work that is already under way is not started again, so one Cancel stops it."""
+    """Start a job, unless one `about` the same thing is under way, so that one Cancel stops it."""
     for job in jobs().of_kind(KIND):
         if job.running and not job.cancelled and about and job.about == about:
             return job
@@ -61,6 +60,7 @@ def show_awaited() -> None:
 
 
 def draw_jobs(was_busy: bool) -> None:
+    """Show each evaluation's progress, or its error."""
     if was_busy and not is_busy():
         st.rerun()  # the runs were read before the last job ended
     for job in jobs().of_kind(KIND):
@@ -79,14 +79,14 @@ def start_runs(plan: Plan, configs: Sequence[MethodConfig], workers: int | None 
 
     def work(job: Job[Any]) -> None:
         stoppable = [replace(config, model=cancelled_with(job, config.model)) for config in configs]
-        api.evaluate_with_baselines(plan, stoppable, workers=workers, progress=job.report)
+        with_baselines(plan, stoppable, workers, job.report)
 
     start(f"Evaluating on {plan.timeline.dataset.info.name}", work, (plan.selection.key, *ids))
     return ids
 
 
 def start_first_runs(timeline: Timeline) -> list[str]:
-    """The papers' agents, on enough cases to say something and few enough to take seconds."""
+    """Start the papers' agents, on enough cases to say something and few enough to take seconds."""
     plan = Plan.of(timeline, limit=FIRST_CASES)
     if plan.selection.protocol == "last-visit" and len(plan.selection.rows) < FIRST_CASES // 5:
         plan = Plan.of(timeline, protocol="chronological", limit=FIRST_CASES)
@@ -101,39 +101,39 @@ def start_button(label: str, plan: Plan, configs: Sequence[MethodConfig], key: s
             workers = option_field(
                 options_of(RunOptions)["workers"], MODEL_WORKERS, key=f"{key}-workers", width=130
             )
+            empty: dict[str, Any] = {"value": None, "width": 170}
             budget = st.number_input(
-                "Token budget", 1, None, None, 10_000, key=f"{key}-budget", placeholder="No limit", width=170
+                "Token budget", min_value=1, step=10_000, key=f"{key}-budget", placeholder="No limit", **empty
             )
             money = None
             if model.prices:
                 money = st.number_input(
-                    "Money budget", 0.01, None, None, 1.0, key=f"{key}-cost", placeholder="None", width=170
+                    "Money budget", min_value=0.01, step=1.0, key=f"{key}-cost", placeholder="None", **empty
                 )
             model = replace(model, budget=budget, money_budget=money)  # one meter for all the configs
         # Reloading in the callback means that this run's configs are of the code as it is now.
         clicked = st.button(label, key=key, type="primary", on_click=methods.reload)
-        if model and not clicked:
-            st.caption(markdown(_cost(plan, configs).sentence()))
+        if model and not clicked and (cost := _cost(plan, configs)):
+            st.caption(markdown(cost.sentence()))
     if not clicked:
         return None
     return start_runs(plan, [replace(each, model=model) if each.model else each for each in configs], workers)
 
 
-def _cost(plan: Plan, configs: Sequence[MethodConfig]) -> CostEstimate:
+def _cost(plan: Plan, configs: Sequence[MethodConfig]) -> CostEstimate | None:
     bar = st.empty()
 
     def progress(label: str, done: int, total: int | None) -> None:
         """Draw the progress of a fit that the estimate needs. Any click on the page stops it."""
         bar.progress(done / total if total else 0.0, markdown(f"Estimating the cost. {label}"))
 
-    found = (api.estimate_cost(plan, config, progress=progress) for config in configs)
-    costs = [cost for cost in found if cost]
+    cost = total_cost(plan, configs, progress)
     bar.empty()
-    return CostEstimate.total(costs)
+    return cost
 
 
 def configs_again(runs: Sequence[Run], key: str) -> list[MethodConfig]:
-    """What the runs were made with. No run holds a key, so there are none until its model is chosen."""
+    """The runs' methods, ready to run again. No run holds a key, so the user first chooses its model."""
     model = None
     if record := next((run.record for run in runs if run.record.model), None):
         with st.container(width=240):
@@ -141,5 +141,8 @@ def configs_again(runs: Sequence[Run], key: str) -> list[MethodConfig]:
     try:
         return [config_again(run.record, methods.runnable(run.record.method), model) for run in runs]
     except MobilityError as error:
-        show_error(error) if "\n" in str(error) else st.caption(markdown(str(error)))
+        if "\n" in str(error):  # a traceback of the user's code
+            show_error(error)
+        else:
+            st.caption(markdown(str(error)))
         return []
