@@ -1,8 +1,7 @@
 """Array types, and the few array idioms that tools and baselines share."""
 
-from collections import Counter
-
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -10,7 +9,6 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.object_]
 Ranking = tuple[int, ...]  # places, best first
-_FEW = 40  # up to this many values, plain Python is quicker than a chain of NumPy calls
 
 
 def best_first(scores: Floats | Ints) -> Ints:
@@ -20,32 +18,19 @@ def best_first(scores: Floats | Ints) -> Ints:
 
 def commonest(values: Ints) -> tuple[Ints, Ints]:
     """The distinct numbers with their counts, commonest first. Ties go to the one seen last."""
-    if len(values) <= _FEW:
-        ranked = Counter(values[::-1].tolist()).most_common()
-        found = np.array(list(zip(*ranked, strict=True)) or ((), ()), np.int64)
-        return found[0], found[1]
-    # Packing each position in with its value lets one plain sort do the work of a much slower stable one.
-    size = len(values)
-    keys, positions = np.divmod(np.sort(values * size + np.arange(size)), max(size, 1))
-    closes = np.ones(size, bool)
-    closes[:-1] = keys[1:] != keys[:-1]
-    ends = closes.nonzero()[0]
-    counts = ends + 1
-    counts[1:] = ends[1:] - ends[:-1]
-    order = (-counts * size - positions[ends]).argsort()
-    return keys[ends[order]], counts[order]
+    codes, found = pd.factorize(values[::-1])
+    counts = np.bincount(codes)
+    order = best_first(counts)
+    return found[order], counts[order]
 
 
 def distinct(*groups: Ints) -> Ints:
     """The groups joined in order, with each value kept where it first occurs."""
-    joined = np.concatenate(groups)
-    if len(joined) <= 8 * _FEW:
-        return np.fromiter(dict.fromkeys(joined.tolist()), joined.dtype)
-    return joined[np.sort(np.unique(joined, return_index=True)[1])]
+    return pd.unique(np.concatenate(groups))
 
 
 def ranges(stops: Ints, sizes: Ints) -> Ints:
-    """The `size` numbers below each stop, joined."""
+    """The ranges that have these stops and sizes, joined. Stops (5, 9) and sizes (2, 1) give (3, 4, 8)."""
     numbers = (stops - sizes.cumsum()).repeat(sizes)
     numbers += np.arange(len(numbers))
     return numbers
@@ -56,7 +41,8 @@ def totals(keys: Ints, values: Ints, weights: Floats | None = None) -> Floats:
     size = len(keys)
     if not size or not len(values):
         return np.zeros(size)
-    # Only the slots that are written are read, so the table costs nothing to make. The last is for -1.
+    # A table from each place to its position in `keys`, or to `size` if it has none. Only entries that were
+    # written are read, so it costs nothing to make however large the city is. The last entry is for -1.
     slots = np.empty(max(keys.max(), values.max()) + 2, np.intp)
     slots[values] = size
     slots[keys] = np.arange(size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,9 @@ from mobility.history.places import Regions
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
 from mobility.history.timeline import History
 
-if TYPE_CHECKING:
-    from mobility.methods.work import Work
-
 RECENT_VISITS = 20
 RANKING_LENGTH = 20
-NEW_PLACES = 10  # that an answer may offer beside its ranking
+NEW_PLACES = 10  # how many places that are new to the user an answer may offer beside its ranking
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Case:
         if not self.recent.size:
             raise CaseError("The user has no visit before this time, so there is nothing to predict from.")
         self.last_place = int(self.recent.place[-1])
-        self.work: Work | None = None  # what the parts of a method share while it answers this case
+        self.work: Any = None  # what the parts of a method share while it answers: see `methods/work.py`
 
     @property
     def regions(self) -> Regions:

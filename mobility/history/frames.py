@@ -2,20 +2,21 @@
 
 import pandas as pd
 
-from mobility.history import Places, Timeline
+from mobility.history.places import Places
+from mobility.history.timeline import Timeline
 
 
 def place_frame(places: Places) -> pd.DataFrame:
     """A row for each place, indexed by its number. A plane has `x` and `y` in km, for `lat` and `lon`."""
     numbers = range(len(places))
-    where = (
-        {"lat": places.y, "lon": places.x} if places.surface == "earth" else {"x": places.x, "y": places.y}
-    )
+    on_earth = places.surface == "earth"
+    where = {"lat": places.y, "lon": places.x} if on_earth else {"x": places.x, "y": places.y}
     names = {"name": list(map(places.label, numbers)), "category": list(map(places.category_name, numbers))}
     return pd.DataFrame({"place": places.ids, **names, **where})
 
 
 def visit_frame(timeline: Timeline) -> pd.DataFrame:
+    """A row for each visit, with its user, its local time and the columns of `place_frame`."""
     data = timeline.dataset
     times = pd.to_datetime(data.time, unit="s", utc=True).tz_convert(data.info.timezone)
     places = place_frame(timeline.whole().places).take(data.place).reset_index(drop=True)

@@ -14,20 +14,19 @@ from mobility.history.settings import Settings
 from mobility.history.visits import Visits
 
 T = TypeVar("T")
-VISITS_READ = 3600  # all that a YJMob user can have
+VISITS_READ = 3600  # enough for the whole record of any user in YJMob
 NEAR_HOURS = 1
 
 
 def _once_a_case(function: Callable[[Case], T]) -> Callable[[Case], T]:
     """Keep a statistic on its case, since several tools ask for it."""
-    key = f"_{function.__name__}"
+    attribute = f"_{function.__name__}"
 
     @wraps(function)
     def kept(case: Case) -> T:
-        if key not in vars(case):
-            setattr(case, key, function(case))
-        found: T = getattr(case, key)
-        return found
+        if not hasattr(case, attribute):
+            setattr(case, attribute, function(case))
+        return getattr(case, attribute)
 
     return kept
 
@@ -63,15 +62,17 @@ class Regularity:
 
     @property
     def share(self) -> float:
+        """The commonest place's share of those visits."""
         return float(self.counts[0] / self.counts.sum()) if self.days else 0.0
 
     def is_strong(self, settings: Settings) -> bool:
-        """AgentMob's fast-path test."""
+        """Whether the habit is regular enough for a fast path."""
         return self.days >= settings.fast_days and self.share >= settings.fast_share
 
 
 @_once_a_case
 def regularity(case: Case) -> Regularity:
+    """Count the user's visits at the target's weekday and hour on earlier days."""
     own, now = case.own, case.now
     rows = (own.weekday == now.weekday).nonzero()[0]
     rows = rows[(own.hour[rows].astype(int) == int(now.hour)) & (own.day[rows] < now.day)]
@@ -88,6 +89,7 @@ class LatestVisits(NamedTuple):
 
 @_once_a_case
 def own_visits(case: Case) -> LatestVisits:
+    """The user's latest visits, and how each relates to the target."""
     visits = case.own if case.own.size <= VISITS_READ else case.own.take(slice(-VISITS_READ, None))
     onward = (visits.previous == case.last_place).nonzero()[0]
     return LatestVisits(visits, hours_apart(visits.hour, case.now.hour), onward)

@@ -9,12 +9,15 @@ import pandas as pd
 from mobility.core.arrays import Floats, Ints, Texts
 from mobility.core.geography import KM_PER_DEGREE, RegionGrid, Surface, distance_km
 from mobility.datasets.model import Dataset, Description, PlaceKind, place_label
+from mobility.history.visits import distinct_so_far, make_read_only
 
 NO_REGION = "Unknown"  # holds the places that have no coordinates
 
 
 @dataclass(frozen=True)
 class Regions:
+    """The squares of the map that places are grouped into."""
+
     of_place: Ints  # numbered by first appearance
     names: Texts
     bounds: Floats  # a row of west, south, east, north for each region; NaN for NO_REGION
@@ -30,34 +33,35 @@ class PlaceColumns:
         self.ids, self.descriptions = dataset.place_ids, dataset.descriptions
         self.x, self.y = table["x"].to_numpy(float), table["y"].to_numpy(float)
         self.km_across = KM_PER_DEGREE * np.cos(np.radians(self.y))  # a degree of longitude
-        self.names, self.areas, self.pois = (
-            table[name].to_numpy(object) for name in ("name", "area", "pois")
-        )
+        self.names, self.areas = table["name"].to_numpy(object), table["area"].to_numpy(object)
+        self.pois = table["pois"].to_numpy(object)
         category, names = pd.factorize(table["category"].where(table["category"] != ""))
         self.category, self.category_names = category.astype(np.int64), np.asarray(names, dtype=object)
-        self.categories_so_far = np.concatenate([[0], np.maximum.accumulate(self.category) + 1])
+        self.categories_so_far = distinct_so_far(self.category)
         self._regions: dict[int, tuple[Regions, Ints]] = {}
-        numbers = (self.numbers, self.x, self.y, self.km_across, self.category)
-        for column in (*numbers, self.ids, self.names, self.areas, self.pois, self.category_names):
-            column.flags.writeable = False
+        make_read_only(self.numbers, self.x, self.y, self.km_across, self.category)
+        make_read_only(self.ids, self.names, self.areas, self.pois, self.category_names)
 
     def regions(self, code_length: int, places: int) -> Regions:
+        """The regions of the first so many `places`."""
         if code_length not in self._regions:
-            grid = RegionGrid(self.surface, code_length)
-            located = ~np.isnan(self.x)
-            column, row = grid.squares(np.nan_to_num(self.x), np.nan_to_num(self.y))
-            of_place = pd.factorize(np.where(located, column * 2**32 + row, 2**62))[0]
-            so_far = np.concatenate([[0], np.maximum.accumulate(of_place) + 1])
-            first = np.flatnonzero(np.diff(so_far))
-            squares = list(zip(*(each[first].tolist() for each in (located, column, row)), strict=True))
-            names = np.array([grid.name(*at) if known else NO_REGION for known, *at in squares], dtype=object)
-            bounds = np.array([grid.bounds(*at) if known else [np.nan] * 4 for known, *at in squares])
-            regions = Regions(of_place.astype(np.int64), names, bounds)
-            for array in (regions.of_place, names, bounds):
-                array.flags.writeable = False
-            self._regions[code_length] = regions, so_far
+            every = self._all_regions(RegionGrid(self.surface, code_length))
+            self._regions[code_length] = every, distinct_so_far(every.of_place)
         every, so_far = self._regions[code_length]
         return Regions(every.of_place[:places], every.names[: so_far[places]], every.bounds[: so_far[places]])
+
+    def _all_regions(self, grid: RegionGrid) -> Regions:
+        located = ~np.isnan(self.x)
+        column, row = grid.squares(np.nan_to_num(self.x), np.nan_to_num(self.y))
+        of_place = pd.factorize(np.where(located, column * 2**32 + row, 2**62))[0].astype(np.int64)
+        names, bounds = [], []
+        for place in np.unique(of_place, return_index=True)[1]:  # the first in each region
+            square = int(column[place]), int(row[place])
+            names.append(grid.name(*square) if located[place] else NO_REGION)
+            bounds.append(grid.bounds(*square) if located[place] else [np.nan] * 4)
+        regions = Regions(of_place, np.array(names, dtype=object), np.array(bounds))
+        make_read_only(regions.of_place, regions.names, regions.bounds)
+        return regions
 
 
 class Places:
@@ -77,7 +81,7 @@ class Places:
         self.ids: Texts = columns.ids[:count]
         self.x: Floats = columns.x[:count]
         self.y: Floats = columns.y[:count]
-        self.category: Ints = columns.category[:count]  # -1 where there is none
+        self.category: Ints = columns.category[:count]
         self.category_names: Texts = columns.category_names[: columns.categories_so_far[count]]
         self.names: Texts = columns.names[:count]
         self.areas: Texts = columns.areas[:count]

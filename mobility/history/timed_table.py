@@ -14,7 +14,7 @@ from mobility.core.errors import MobilityError
 from mobility.history import History
 from mobility.history.case import Case
 
-READING_A_TABLE = "mobility.table"  # the audit event by which a worker tells this from any other file
+READING_A_TABLE = "mobility.table"  # a `sys.audit` event, by which a worker knows that a file is such a table
 
 
 class TimedTable:
@@ -48,18 +48,18 @@ class TimedTable:
         return self._rows[self._seconds(history.clock.timezone) < history.time].copy()
 
     def _seconds(self, timezone: str) -> Ints:
+        """When each row became known, in seconds since 1970."""
         if timezone not in self._times:
             known = self._known
             if known.dt.tz is None:  # where the clocks change, the later reading is the safe one
                 known = known.dt.tz_localize(timezone, ambiguous=False, nonexistent="shift_forward")
-            self._times[timezone] = (
-                (known - pd.Timestamp(0, tz="UTC")) // pd.Timedelta(seconds=1)
-            ).to_numpy()
+            seconds = (known - pd.Timestamp(0, tz="UTC")) // pd.Timedelta(seconds=1)
+            self._times[timezone] = seconds.to_numpy()
         return self._times[timezone]
 
     @classmethod
     def shuffle_futures(cls, time: int, timezone: str) -> None:
-        """For the audit's worker: give every table other rows from `time` on, in the user's frame too."""
+        """For the audit, replace every table's rows from `time` on with random ones, in place."""
         for table in cls._alive:
             if table._original is None:
                 table._original = table._rows.copy()
@@ -80,6 +80,7 @@ def _read(path: Path) -> pd.DataFrame:
 
 
 def _times(column: "pd.Series[Any]") -> "pd.Series[pd.Timestamp]":
+    """Parse the column that says when each row became known. Times with no offset stay naive."""
     how = f"The column {column.name!r} must say when each row became known, in ISO 8601 or seconds since 1970"
     if column.isna().any():
         raise MobilityError(f"{how}. It is empty in {column.isna().sum():,} rows.")

@@ -6,21 +6,32 @@ import numpy as np
 
 from mobility.core.arrays import Ints
 from mobility.datasets.model import Dataset
-from mobility.history.batch import CaseBatch, Crowd, CrowdIndex
-from mobility.history.index import VisitIndex
-from mobility.history.places import Places
-from mobility.history.visits import Visits
+from mobility.history.batch import BatchIndex, CaseBatch
+from mobility.history.places import PlaceColumns, Places
+from mobility.history.visits import Grouping, Visits, distinct_so_far, make_read_only
 
 
-class Timeline(VisitIndex):
-    """A whole dataset, future included, for evaluation and display. Methods get `before(...)` only."""
+class Timeline:
+    """A whole dataset, future included, for evaluation and display. Methods get `before(...)` only.
+
+    A row is a visit's position in the dataset, which is sorted by when each visit became known.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.clock = dataset, dataset.info.clock
+        self.place_columns = PlaceColumns(dataset)
+        self.places_so_far = distinct_so_far(dataset.place)
+
+        self.by_user = Grouping(dataset.user)
+        rows, previous = self.by_user.order, np.empty(len(dataset), np.int64)
+        previous[rows[1:]] = dataset.place.take(rows[:-1])
+        previous[self.by_user.first_rows] = -1
+        columns = dataset.user, dataset.place, previous, dataset.time, *self.clock.calendar(dataset.time)
+        self.visits = Visits(*columns).read_only()
+        self._visits_of: dict[str, tuple[Ints, Visits]] = {}
 
     def __reduce__(self) -> tuple[type["Timeline"], tuple[Dataset]]:
         return Timeline, (self.dataset,)  # indexing again is quicker than sending the indexes
-
-    @cached_property
-    def crowd_index(self) -> CrowdIndex:
-        return CrowdIndex(self)
 
     def before(
         self, time: int, frozen_at: int | None = None, time_hidden: bool = False, session_only: bool = False
@@ -35,6 +46,72 @@ class Timeline(VisitIndex):
     def whole(self) -> "History":
         """The view from after the last visit."""
         return self.before(int(self.dataset.known[-1]))
+
+    @cached_property
+    def by_place(self) -> Grouping:
+        return Grouping(self.visits.place)
+
+    @cached_property
+    def by_previous(self) -> Grouping:
+        return Grouping(self.visits.previous)
+
+    @cached_property
+    def batch_index(self) -> BatchIndex:
+        groupings = self.by_user, self.by_place, self.by_previous
+        return BatchIndex(self.visits, self.place_columns, self.clock, *groupings)
+
+    @cached_property
+    def answerable_rows(self) -> Ints:
+        """The visits that can be cases, because an earlier visit by their user was known by then."""
+        data = self.dataset
+        return np.flatnonzero(data.known[self.by_user.first_rows][data.user] <= data.time)
+
+    @cached_property
+    def last_seen(self) -> Ints:
+        """`last_seen_by` for the user and time of every visit."""
+        data = self.dataset
+        rows = data.known.searchsorted(data.time, side="right")
+        positions, sizes, _ = self.by_user.latest(data.user, rows, 1)
+        times = data.time.copy()
+        times[sizes > 0] = data.known[self.by_user.order[positions]]
+        make_read_only(times)
+        return times
+
+    def last_seen_by(self, user: str, time: int) -> int:
+        """When the user's latest visit before `time` became known. It is `time` itself if there is none."""
+        rows = self.rows_of(user)
+        earlier = rows[: rows.searchsorted(self.rows_before(time))]
+        return int(self.dataset.known[earlier[-1]]) if len(earlier) else time
+
+    def rows_of(self, user: str) -> Ints:
+        """The rows of all a user's visits."""
+        number = self.dataset.user_numbers.get(user, -1)
+        return self.by_user.order[self.by_user.span(number, len(self.dataset))]
+
+    def visits_of(self, user: str, rows: int, count: int | None = None) -> Visits:
+        """A user's visits among the first `rows`, or the last `count` of those."""
+        if user not in self._visits_of:
+            own = self.rows_of(user)
+            self._visits_of[user] = own, self.visits.take(own).read_only()
+        own, visits = self._visits_of[user]
+        stop = int(own.searchsorted(rows))
+        return visits.take(slice(0 if count is None else max(stop - count, 0), stop))
+
+    def rows_at(self, user: str, time: int, place: str | None = None) -> list[int]:
+        """A user's visits at one time, or those among them to one place."""
+        data, rows = self.dataset, self.rows_of(user)
+        found = rows[data.time[rows] == time].tolist()
+        return [row for row in found if not place or data.place_ids[data.place[row]] == place]
+
+    def rows_before(self, time: int) -> int:
+        """How many visits were known before a time."""
+        return int(self.dataset.known.searchsorted(time, side="right"))
+
+    def rows_before_sessions(self, users: Ints, times: Ints) -> Ints:
+        """For each user and time, how many visits were known before the session that is then open began."""
+        if not (sessions := self.dataset.sessions):
+            raise ValueError("The dataset has no sessions.")
+        return self.dataset.known.searchsorted(sessions.start_at(users, times), side="right")
 
 
 class History:
@@ -102,18 +179,15 @@ class History:
         recent_stop = np.minimum(known.searchsorted(times, side="right"), self._recent_rows)
         recent_start = rows
         if self.session_only:
-            recent_start = np.minimum(
-                np.maximum(timeline.rows_before_sessions(users, times), rows), recent_stop
-            )
+            recent_start = np.clip(timeline.rows_before_sessions(users, times), rows, recent_stop)
         return CaseBatch(
-            timeline,
+            timeline.batch_index,
             user=users,
             time=times,
             horizon=horizons,
             places=self.places,
             time_hidden=self.time_hidden,
-            crowd=Crowd(timeline.crowd_index, rows),
-            row_limits=np.array([rows, recent_start, recent_stop]),
+            row_limits=(rows, recent_start, recent_stop),
         )
 
     def latest(self, count: int) -> Visits:

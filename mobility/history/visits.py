@@ -1,9 +1,10 @@
 """Visits as parallel arrays, and the groupings that make a time-bounded look-up a binary search."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mobility.core.arrays import Bools, Floats, Ints, ranges
 
@@ -38,9 +39,19 @@ class Visits(NamedTuple):
 
     def read_only(self) -> "Visits":
         """The same visits, with arrays that refuse to be changed."""
-        for column in self:
-            column.flags.writeable = False
+        make_read_only(*self)
         return self
+
+
+def make_read_only(*arrays: NDArray[Any]) -> None:
+    """Protect arrays that many cases share, so that no method can change them."""
+    for array in arrays:
+        array.flags.writeable = False
+
+
+def distinct_so_far(numbers: Ints) -> Ints:
+    """How many distinct things the first 0, 1, 2... entries have. They are numbered by first appearance."""
+    return np.concatenate([[0], np.maximum.accumulate(numbers) + 1])
 
 
 class Grouping:
@@ -59,21 +70,23 @@ class Grouping:
         start = key * self._stride
         return slice(*self._sorted.searchsorted((start, start + rows)).tolist())
 
-    def count(self, keys: Ints, rows: int, since_row: int = 0) -> Ints:
-        """How many of the rows from `since_row` up to `rows` each key has."""
-        starts = keys * self._stride
-        return self._sorted.searchsorted(starts + rows) - self._sorted.searchsorted(starts + since_row)
+    def count(self, keys: Ints, rows: int) -> Ints:
+        """How many rows below `rows` each key has."""
+        return self.stops(keys, rows) - self.stops(keys, 0)
 
     def stops(self, keys: Ints, rows: int | Ints) -> Ints:
         """Where in `order` each key's rows below `rows` end."""
         return self._sorted.searchsorted(keys * self._stride + rows)
 
-    def latest(self, keys: Ints, rows: int | Ints, count: int | Ints) -> "Latest":
-        """Each key's last `count` rows below `rows`. No key is negative."""
+    def latest(self, keys: Ints, rows: int | Ints, count: int | Ints) -> tuple[Ints, Ints, Ints]:
+        """Find each key's last `count` rows below `rows`. No key may be negative.
+
+        Returns their positions in `order`, how many each key has among them, and how many it has in all.
+        """
         stops = self.stops(keys, rows)
         totals = stops - self._starts.take(keys, mode="clip")
         sizes = np.minimum(totals, count)
-        return Latest(ranges(stops, sizes), sizes, totals)
+        return ranges(stops, sizes), sizes, totals
 
     @property
     def first_rows(self) -> Ints:
@@ -83,9 +96,3 @@ class Grouping:
     @cached_property
     def _starts(self) -> Ints:
         return self.stops(np.arange(self._sorted[-1] // self._stride + 2), 0)
-
-
-class Latest(NamedTuple):
-    positions: Ints  # in the grouping's `order`: key by key, oldest first
-    sizes: Ints  # how many of them each key has
-    totals: Ints  # how many rows each key has in all

@@ -73,7 +73,7 @@ def test_offsets_agree_with_distances():
 def crowd_of(history):
     """Asking for a later time than the history's own must show nothing more."""
     later = np.array([history.time + 99 * DAY])
-    return history.batch(np.array([0]), later, later).crowd
+    return history.batch(np.array([0]), later, later)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -89,14 +89,14 @@ def test_every_look_up_matches_a_plain_scan(seed, frozen):
         return np.split(getattr(found, column), found.sizes.cumsum())[position]
 
     assert np.array_equal(history.everyone.time, past.time)
-    assert np.array_equal(crowd.latest(7).place, past.place[-7:])
-    theirs = crowd.of(0 * users, users, 6)
+    assert np.array_equal(crowd.latest_visits(7).place, past.place[-7:])
+    theirs = crowd.visits_by(0 * users, users, 6)
     for user in users:
         own = past.place[past.user == user]
         assert np.array_equal(history.of(history.user_id(user)).place, own)
         assert np.array_equal(part(theirs, "place", user), own[-6:])
 
-    seen, onward = crowd.at(0 * places, places, 5), crowd.after(0 * places, places, np.full(len(places), 4))
+    seen, onward = crowd.visits_to(0 * places, places, 5), crowd.moves_from(0 * places, places, 4)
     for position, place in enumerate(places):
         there, moves = past.take(past.place == place), past.place[past.previous == place]
         firsts = [user not in there.user[:row] for row, user in enumerate(there.user)]
@@ -116,9 +116,7 @@ def test_discoveries_are_first_visits_nearby_and_in_the_past():
     crowd, home = crowd_of(town.before(at("Tue 00:00"))), np.array([town.number("home")])
 
     def near(scale):
-        return sorted(
-            town.ids(crowd.discoveries_near(0 * home, home, np.array([scale]), np.array([10])).place)
-        )
+        return sorted(town.ids(crowd.discoveries_near(0 * home, home, scale, 10).place))
 
     assert near(0) == ["cafe", "cafe", "home"]
     assert near(2) == ["cafe", "cafe", "home", "park"]

@@ -1,24 +1,22 @@
 """The ranker: a small network scores each candidate, and a softmax shares out the probability."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from mobility.core.arrays import Ints
-from mobility.methods.scorer.columns import Float32Array, allowed, kinds_of
 from mobility.methods.scorer.features import Features
-from mobility.methods.scorer.segments import Segments
+from mobility.methods.scorer.segments import Float32Array
 from mobility.tracing.events import EVIDENCE_KINDS
 
 # The hand-set weights, chosen by reasoning and on synthetic cities. Counts enter as logs, so with weights
 # that sum to a little over 1, a place's probability is roughly its share of the visits in like circumstances.
-_LINEAR = {
+_HAND_SET = {
     "recency:visited": 1.0,
     "recency:any count": 0.1,
     "habit:hour*month count": 0.4,
@@ -37,8 +35,6 @@ _LINEAR = {
     "crowd:others today": 0.3,
     "crowd+habit:hours": 0.5,
 }
-_NONE = {"recency:month new": 1.0}
-_NONE_BIAS = 3.5
 _SHARPNESS = 1.15
 
 _THREAD_LIMIT_LOCK = threading.Lock()
@@ -60,45 +56,22 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class FeatureBatch(NamedTuple):
-    """What the network reads: the standardised features of some cases' candidates."""
-
-    cases: Segments
-    table: Float32Array  # a row for each candidate
-    category: Ints
-    context: Float32Array  # a row for each case
-    last_category: Ints
-
-    def split(self) -> Iterator["FeatureBatch"]:
-        """Each case alone, in arrays of its own, so that its last digits owe nothing to the others."""
-        for case, rows in enumerate(self.cases.slices()):
-            one = slice(case, case + 1)
-            yield FeatureBatch(
-                cases=Segments(self.cases.sizes[one]),
-                table=self.table[rows].copy("F"),
-                category=self.category[rows],
-                context=self.context[one].copy(),
-                last_category=self.last_category[one],
-            )
-
-
-@dataclass(frozen=True)
-class Scaler:
-    """How features are standardised. One whose scale is zero has no say."""
+class Scaler(NamedTuple):
+    """How features are standardised. A scale of zero turns a feature off."""
 
     centre: Float32Array
     scale: Float32Array
     context_centre: Float32Array
     context_scale: Float32Array
-    category_row: Ints  # the last entry serves no category, and any first seen after training
+    category_row: Ints  # the last entry is for places with no category, or with one that training never saw
 
-    def standardised(self, features: Features) -> FeatureBatch:
+    def standardised(self, features: Features) -> Features:
+        """The features centred and scaled, with each category as its row of the weights."""
         unknown = len(self.category_row) - 1
-        return FeatureBatch(
-            cases=features.cases,
-            table=(features.table.values.T - self.centre) * self.scale,
+        return features._replace(
+            table=(features.table - self.centre) * self.scale,
             category=self.category_row[np.minimum(features.category, unknown)],
-            context=(features.context.values.T - self.context_centre) * self.context_scale,
+            context=(features.context - self.context_centre) * self.context_scale,
             last_category=self.category_row[np.minimum(features.last_category, unknown)],
         )
 
@@ -112,8 +85,7 @@ class Activations(NamedTuple):
     none: Float32Array  # for each case, the score of "none of these"
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(NamedTuple):
     """A linear score plus two rectified layers. The first layer also reads the context and the categories."""
 
     linear: Float32Array
@@ -128,7 +100,8 @@ class Weights:
     none: Float32Array
     none_bias: Float32Array
 
-    def forward(self, batch: FeatureBatch) -> Activations:
+    def forward(self, batch: Features) -> Activations:
+        """Score a batch of standardised features."""
         first = batch.table @ self.table
         first += self.category.take(batch.category, axis=0)
         shared = batch.context @ self.context + self.last_category[batch.last_category] + self.first_bias
@@ -140,9 +113,7 @@ class Weights:
     def second_layer(self, first: Float32Array) -> Float32Array:
         return np.maximum(first, 0) @ self.second + self.second_bias
 
-    def explain(
-        self, batch: FeatureBatch, activations: Activations, rows: Ints, names: tuple[str, ...]
-    ) -> Float32Array:
+    def explain(self, batch: Features, activations: Activations, rows: Ints) -> Float32Array:
         """What each kind of evidence adds to these rows' scores, over an average candidate of the one case.
 
         Each rectifier is replaced by its chord between the two candidates (DeepLIFT's rescale rule),
@@ -153,66 +124,60 @@ class Weights:
         slope = (_chord(activations.second[rows], self.second_layer(first)) * self.output) @ self.second.T
         slope *= _chord(activations.first[rows], first)
         by_feature = (batch.table[rows] - average @ batch.table) * (slope @ self.table.T + self.linear)
-        parts = by_feature @ _kind_matrix(names)
+        parts = by_feature @ _kind_matrix(batch.names)
         category = self.category[batch.category]
         by_category = slope * (category[rows] - average @ category)
         parts[:, list(EVIDENCE_KINDS).index("taste")] += by_category.sum(axis=1)
         return parts
 
 
-@dataclass(frozen=True)
-class ScorerNetwork:
-    """All that a fit learns."""
+def weight_shapes(scaler: Scaler, first: int, second: int) -> dict[str, tuple[int, ...]]:
+    """The shape of each array of `Weights`, for layers of these two widths."""
+    features, context = len(scaler.scale), len(scaler.context_scale)
+    categories = scaler.category_row.max() + 1
+    return {
+        "linear": (features,),
+        "table": (features, first),
+        "context": (context, first),
+        "category": (categories, first),
+        "last_category": (categories, first),
+        "first_bias": (first,),
+        "second": (first, second),
+        "second_bias": (second,),
+        "output": (second,),
+        "none": (context,),
+        "none_bias": (1,),
+    }
 
-    scaler: Scaler
-    weights: Weights
 
-    def arrays(self) -> dict[str, Any]:
-        """Every array, by name."""
-        return vars(self.scaler) | vars(self.weights)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Any]) -> "ScorerNetwork":
-        """The network whose `arrays` these are."""
-        scaler = Scaler(**{each.name: arrays[each.name] for each in fields(Scaler)})
-        weights = Weights(**{each.name: arrays[each.name] for each in fields(Weights)})
-        return cls(scaler, weights)
-
-
-def hand_set_network(
-    names: tuple[str, ...], context_names: tuple[str, ...], removed: frozenset[str]
-) -> ScorerNetwork:
+def hand_set_network(features: Features, removed: frozenset[str]) -> tuple[Scaler, Weights]:
     """A linear ranker for a history that is too short for a fit. No real dataset shaped its weights."""
-
-    def zeros(*shape: int) -> np.ndarray:
-        return np.zeros(shape, np.float32)
-
-    def spelled_out(weights: dict[str, float], every: tuple[str, ...]) -> np.ndarray:
-        values = zeros(len(every))
-        values[[every.index(name) for name in weights]] = list(weights.values())
-        return values
-
     scaler = Scaler(
-        centre=zeros(len(names)),
-        scale=allowed(names, removed),
-        context_centre=zeros(len(context_names)),
-        context_scale=allowed(context_names, removed),
+        centre=np.zeros(len(features.names), np.float32),
+        scale=allowed(features.names, removed),
+        context_centre=np.zeros(len(features.context_names), np.float32),
+        context_scale=allowed(features.context_names, removed),
         category_row=np.zeros(1, np.int64),
     )
-    weights = Weights(
-        linear=_SHARPNESS * spelled_out(_LINEAR, names),
-        table=zeros(len(names), 0),
-        context=zeros(len(context_names), 0),
-        category=zeros(1, 0),
-        last_category=zeros(1, 0),
-        first_bias=zeros(0),
-        second=zeros(0, 0),
-        second_bias=zeros(0),
-        output=zeros(0),
-        none=spelled_out(_NONE, context_names),
-        none_bias=zeros(1) + _NONE_BIAS,
-    )
-    return ScorerNetwork(scaler, weights)
+    shapes = weight_shapes(scaler, first=0, second=0)
+    arrays = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+    for name, weight in _HAND_SET.items():
+        arrays["linear"][features.names.index(name)] = weight
+    arrays["linear"] *= _SHARPNESS
+    # The more often a user goes somewhere new, the likelier it is that no candidate is right.
+    arrays["none"][features.context_names.index("recency:month new")] = 1
+    arrays["none_bias"][0] = 3.5
+    return scaler, Weights(**arrays)
+
+
+def allowed(names: tuple[str, ...], removed: frozenset[str]) -> Float32Array:
+    """1 for each feature that uses none of the `removed` kinds of evidence, and 0 for the rest."""
+    return np.array([removed.isdisjoint(_kinds_of(name)) for name in names], np.float32)
+
+
+def _kinds_of(name: str) -> list[str]:
+    """The kinds of evidence that a feature uses."""
+    return name.partition(":")[0].split("+")
 
 
 def _chord(values: Float32Array, reference: Float32Array) -> Float32Array:
@@ -223,4 +188,4 @@ def _chord(values: Float32Array, reference: Float32Array) -> Float32Array:
 @cache
 def _kind_matrix(names: tuple[str, ...]) -> Float32Array:
     """A row for each feature, with a 1 under the kind of evidence that explains it."""
-    return np.array([[kinds_of(name)[0] == kind for kind in EVIDENCE_KINDS] for name in names], np.float32)
+    return np.array([[_kinds_of(name)[0] == kind for kind in EVIDENCE_KINDS] for name in names], np.float32)

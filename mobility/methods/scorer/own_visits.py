@@ -1,31 +1,20 @@
-"""The user's own visits: how much each resembles the case, and the features that count them."""
+"""The user's own visits, and how much each resembles the case."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mobility.core.arrays import Bools, Ints
+from mobility.core.arrays import Ints
 from mobility.core.clock import DAY, SATURDAY
+from mobility.history import Places
 from mobility.history.batch import CaseBatch
 from mobility.history.case import RECENT_VISITS
-from mobility.methods.scorer.columns import (
-    FeatureBlock,
-    Float32Array,
-    bell,
-    block,
-    column,
-    joined,
-    log_hours,
-    offsets,
-)
-from mobility.methods.scorer.segments import Segments, grouped
+from mobility.methods.scorer.segments import Float32Array, Segments, grouped
 
 MOST_VISITS = 1500
 MOST_OWN_CANDIDATES = 100
-# Likenesses in the time of day. Each is a bell, with its centre and width in hours.
-_CLOCK = ("minutes", "hour", "hours", "earlier", "later")
-_CLOCK_CENTRES, _CLOCK_WIDTHS = column(0, 0, 0, -2, 2), column(0.35, 1.3, 4, 2, 2)
+_UNKNOWN_DISTANCE_KM = 3
 
 
 class WeightedVisits:
@@ -80,7 +69,6 @@ class WeightedVisits:
         visits, cases, each, known = self.visits, self.cases, self.segments.each, self.known
         hours_later = visits.hour[self._asked].astype(np.float32) - each(cases.hour.astype(np.float32))
         hours_later -= 24 * np.rint(hours_later / 24)
-        by_clock = bell((hours_later - _CLOCK_CENTRES) ** 2, _CLOCK_WIDTHS)
         steps_ago = (each(self.last) - self._order).astype(np.float32)
         weekday = visits.weekday[self._asked]
 
@@ -90,7 +78,11 @@ class WeightedVisits:
         days_away[self.first] = np.inf
         overdue = log_hours(days_away) - log_hours(self.days_ago[self.latest])[known.slot]
         return {
-            **dict(zip(_CLOCK, by_clock, strict=True)),
+            "minutes": bell(hours_later**2, np.float32(0.35)),
+            "hour": bell(hours_later**2, np.float32(1.3)),
+            "hours": bell(hours_later**2, 4),
+            "earlier": bell((hours_later + 2) ** 2, 2),
+            "later": bell((hours_later - 2) ** 2, 2),
             "any": np.ones(visits.size, np.float32),
             "day": bell(self.days_ago**2, 2),
             "month": np.square(20 / (np.abs(self.days_ago) + 20)),
@@ -139,135 +131,25 @@ class WeightedVisits:
         }
 
 
-# Each count weighs a visit by the product of up to three likenesses (see `WeightedVisits`). Beside it are the
-# forms in which it earned its place on validation:
-#   count, share: of the visits that went to the candidate
-#   near, kind: the share that went near it, or to places of its kind
-#   odds: that such a visit was a stay
-#   overall: how many such visits there were, and the share that went somewhere new
-COUNTS = {
-    "recency:any": "count share near kind",
-    "recency:month": "near overall",
-    "recency:last few": "count near overall",
-    "recency:today": "count share near kind",
-    "recency:day": "count",
-    "recency:as overdue*month": "count share",
-    "habit+recency:as overdue*hours": "share",
-    "habit:minutes": "count",
-    "habit:minutes*day type*month": "count share near kind overall",
-    "habit:hour*month": "count kind",
-    "habit:hour*day": "count share overall",
-    "habit:hour*weekday": "count share near overall",
-    "habit:hour*day type*last dozens": "share",
-    "habit:hours*day type": "near kind",
-    "habit:hours*weekday*month": "share overall",
-    "habit:earlier*month": "share overall",
-    "habit:later*month": "share overall",
-    "moves:wait*month": "count odds",
-    "moves:to here": "count share",
-    "moves:lately from here": "count",
-    "moves:from here*same wait": "count",
-    "moves+habit:wait*hour": "count share odds overall",
-    "moves+habit:from here*hour*last dozens": "count overall",
-    "moves+habit:as long after*hours": "count near overall",
-    "moves+habit:same route*hour": "count overall",
-    "moves+distance:from near*wait": "overall",
-    "moves+distance:from near*same heading*wait": "near",
-    "moves+habit+distance:from near*hour": "near kind overall",
-    "moves+habit+distance:from near*minutes*day type": "near overall",
-    "moves+habit+distance:from near*same heading*hour": "near overall",
-}
-_NEAR_KM = (0.3, 1.0, 3.0)
-_NEAR_WIDTHS = column(*_NEAR_KM)[:, None]
-_FACTORS = [name.partition(":")[2].split("*") for name in COUNTS]
+def bell(squared: NDArray[Any], width: float | np.float32 | Float32Array) -> Float32Array:
+    """A weight for each squared gap: 1 at zero and a quarter at `width`, with a long tail."""
+    area = width * width
+    values = squared + area
+    np.divide(area, values, out=values)
+    values *= values
+    return values
 
 
-def _rows_with(form: str) -> Ints:
-    """The positions in `COUNTS` of those that have a form."""
-    return np.flatnonzero([form in forms.split() for forms in COUNTS.values()])
+def log_hours(days: NDArray[Any]) -> NDArray[Any]:
+    """The logarithm of a gap in hours. It is finite for a gap of zero."""
+    return np.log(np.abs(days) * 24 + 0.1)
 
 
-def _names(rows: Ints, *patterns: str) -> tuple[str, ...]:
-    """The features' names: each pattern, filled in with each of these counts."""
-    return tuple(pattern.format(list(COUNTS)[row]) for pattern in patterns for row in rows)
+def offsets(places: Places, origins: Ints, targets: Ints) -> Float32Array:
+    """How far east and north of its origin each target lies, in km.
 
-
-_COUNT, _SHARE = _rows_with("count"), _rows_with("share")
-_NEAR, _KIND = _rows_with("near"), _rows_with("kind")
-_ODDS, _OVERALL = _rows_with("odds"), _rows_with("overall")
-_OWN_NAMES = _names(_COUNT, "{} count") + _names(_SHARE, "{} share")
-_AROUND_NAMES = _names(_NEAR, *(f"distance+{{}} within {km} km" for km in _NEAR_KM))
-_AROUND_NAMES += _names(_KIND, "taste+{} of this kind")
-_STAY_NAMES = ("stay:last place", *_names(_ODDS, "stay+{} odds"))
-_OVERALL_NAMES = _names(_OVERALL, "{} new", "{} total")
-
-
-class OwnCounts:
-    """The features that `COUNTS` lists. `overall` has those of the case, and the methods a candidate's."""
-
-    def __init__(self, past: WeightedVisits) -> None:
-        self._past = past
-        known, visits = past.known, past.visits
-        weights = np.empty((len(COUNTS), visits.size), np.float32)
-        for row, (first, *others) in zip(weights, _FACTORS, strict=True):
-            row[:] = past.likeness[first]
-            for name in others:
-                row *= past.likeness[name]
-        counts = known.members.sums(weights.take(known.order, axis=1))
-        totals = known.cases.sums(counts) + 0.1
-        self._counts = counts.take(past.kept, axis=1)
-        self._shares = self._counts / past.own.each(totals)
-
-        first_visits = known.cases.sums(weights.take(past.first, axis=1)[_OVERALL])
-        overall = totals[_OVERALL]
-        self.overall = FeatureBlock(_OVERALL_NAMES, np.concatenate([first_visits / overall, np.log(overall)]))
-
-        stays = past.segments.sums(weights[_ODDS] * (visits.place == visits.previous))
-        odds = (stays + 0.1) / (np.abs(totals[_ODDS] - stays) + 0.2)
-        self._staying = np.concatenate([np.ones_like(odds[:1]), np.log(odds)])
-
-    def at(self, positions: Ints) -> FeatureBlock:
-        """The counts at these `positions` in `past.places`. One past the end gives a new place's zeros."""
-        counts = np.concatenate([np.log(1 + 10 * self._counts[_COUNT]), np.sqrt(self._shares[_SHARE])])
-        names, values = joined(FeatureBlock(_OWN_NAMES, counts), self._last_seen())
-        values = np.concatenate([values, np.zeros((len(names), 1), np.float32)], axis=1)
-        return FeatureBlock(names, values.take(positions, axis=1))
-
-    def staying(self, is_last: Bools, cases: Segments) -> FeatureBlock:
-        """The user's log odds of staying put in like circumstances, which bear on the last place alone."""
-        return FeatureBlock(_STAY_NAMES, cases.each(self._staying) * is_last)
-
-    def around(
-        self, east: Float32Array, north: Float32Array, category: Ints, cases: Segments
-    ) -> FeatureBlock:
-        """The share of the user's visits that went near each candidate, and to places of its kind."""
-        past = self._past
-        own_east, own_north = past.east[past.kept, None], past.north[past.kept, None]
-        own_category = past.cases.places.category[past.places, None]
-        category = np.where(category < 0, -2, category)
-        by_distance, by_kind = self._shares[_NEAR], self._shares[_KIND]
-        near, alike = [], []
-        # A small product for each case is quicker than one array of every pair of places.
-        for own, these in zip(past.own.slices(), cases.slices(), strict=True):
-            squared_km = (own_east[own] - east[these]) ** 2 + (own_north[own] - north[these]) ** 2
-            near.append(by_distance[:, own].copy() @ bell(squared_km, _NEAR_WIDTHS))
-            alike.append(by_kind[:, own].copy() @ (own_category[own] == category[these]))
-        shares = np.concatenate(near, axis=-1).reshape(-1, len(east)), np.concatenate(alike, axis=-1)
-        return FeatureBlock(_AROUND_NAMES, np.log(1 + 300 * np.concatenate(shares)))
-
-    def _last_seen(self) -> FeatureBlock:
-        """When, and how often, the user has been to each of their own candidates."""
-        past = self._past
-        latest, count = past.latest[past.kept], past.known.members.sizes[past.kept]
-        days, since = np.abs(past.days_ago[latest]), past.own.each(past.segments.stops) - latest
-        known_for = np.abs(past.days_ago[past.first[past.kept]])
-        return block(
-            {
-                "recency:visited": count > 0,
-                "recency:days since": np.log(400 / (days + 0.005)),
-                "recency:visits since": np.log(MOST_VISITS / since),
-                "recency:days since first": np.log1p(known_for),
-                "recency:overdue": np.log((days * count + 0.1) / (known_for + 0.1)),
-                "habit:hour last time": past.likeness["hour"][latest],
-            }
-        )
+    A place with no coordinates is an ordinary trip away from every other, so distance favours none.
+    """
+    found = np.array(places.offsets_km(origins, targets), np.float32)
+    found[:, np.isnan(found[0])] = [[_UNKNOWN_DISTANCE_KM], [0]]
+    return found

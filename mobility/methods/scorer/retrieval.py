@@ -1,15 +1,15 @@
 """The candidates: the user's own places, and new ones for which several bounded look-ups vote."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mobility.core.arrays import Floats, Ints, ranges
 from mobility.core.clock import HOUR
-from mobility.history.batch import GroupedVisits
-from mobility.methods.scorer.columns import FeatureBlock, Float32Array, offsets
-from mobility.methods.scorer.own_visits import MOST_VISITS, WeightedVisits
-from mobility.methods.scorer.segments import Groups, Segments, grouped
+from mobility.history.batch import CaseBatch, GroupedVisits
+from mobility.methods.scorer.own_visits import MOST_VISITS, WeightedVisits, offsets
+from mobility.methods.scorer.segments import Float32Array, Groups, Segments, grouped
 
 MOST_NEW_CANDIDATES = 120
 # Each signal's weight in a place's priority: just after the user was last seen, and long after. They come
@@ -52,7 +52,7 @@ class Peers:
     def __init__(self, past: WeightedVisits) -> None:
         cases = past.cases
         leading, places = past.own.first(_PLACES_FOR_PEERS)
-        seen = cases.crowd.at(places.owner, past.places[leading], _VISITS_FOR_PEERS)
+        seen = cases.visits_to(places.owner, past.places[leading], _VISITS_FOR_PEERS)
         visits = Segments(seen.sizes)
         case, place = visits.each(places.owner), visits.owner
         is_user = seen.user == cases.user[case]
@@ -85,30 +85,35 @@ def _person_key(case: Ints, users: Ints) -> Ints:
     return case << _PERSON_BITS | users & ((1 << _PERSON_BITS) - 1)
 
 
-class Retrieved:
+class Candidates:
     """The candidates of some cases.
 
     Attributes:
+        past, peers: The users' own visits, and the people like them.
         places, cases: The candidates, and which belong to each case: the user's own, then new ones.
         is_new: For each candidate, whether the user has never been there.
         rank: Its position by priority, among the case's own places or among its new ones.
     """
 
-    def __init__(self, past: WeightedVisits, peers: Peers) -> None:
-        known, votes = past.known, _votes(past, peers)
+    def __init__(self, batch: CaseBatch) -> None:
+        self.past = past = WeightedVisits(batch)
+        self.peers = Peers(past)
+        known = past.known
+        case, place, look_up, weight = _votes(past, self.peers)
         # A place is not new just because the user's history is too long to be read whole.
         is_long = past.segments.sizes >= MOST_VISITS
-        older = past.cases.crowd.found_by(past.cases.user, np.where(is_long, _MOST_KNOWN, 0))
+        older = batch.own_discoveries(np.where(is_long, _MOST_KNOWN, 0))
         pool = grouped(
-            np.concatenate([votes.case, known.cases.owner, Segments(older.sizes).owner]),
-            np.concatenate([votes.place, known.value, older.place]),
-            len(past.cases),
+            np.concatenate([case, known.cases.owner, Segments(older.sizes).owner]),
+            np.concatenate([place, known.value, older.place]),
+            len(batch),
         )
-        voted, visited = np.split(pool.slot, [len(votes.case)])
+        voted, visited = np.split(pool.slot, [len(case)])
         size = len(pool.value)
-        totals = np.bincount(votes.look_up * size + voted, votes.weight, len(_LOOK_UPS) * size)
+        totals = np.bincount(look_up * size + voted, weight, len(_LOOK_UPS) * size)
         signals = _signals(past, pool, totals.reshape(len(_LOOK_UPS), size).astype(np.float32))
 
+        # Keep the new places that have the highest priority.
         just_seen = 1 / (1 + np.abs(past.days_ago[past.last]) * 8)
         weights = _LATER + (_SOON - _LATER) * just_seen
         priority = np.exp((pool.cases.each(weights) * signals).sum(axis=0))
@@ -116,6 +121,7 @@ class Retrieved:
         found = pool.cases.sums((priority > 0).astype(np.int64))
         new, new_by_case = pool.cases.highest(priority, np.minimum(found, MOST_NEW_CANDIDATES))
 
+        # Lay out each case's own places, and then its new ones.
         self.cases = Segments(past.own.sizes + new_by_case.sizes)
         chosen = np.empty(self.cases.stops[-1], np.int64)
         chosen[ranges(self.cases.stops - new_by_case.sizes, past.own.sizes)] = visited[past.kept]
@@ -125,9 +131,9 @@ class Retrieved:
         self.is_new = position >= own
         self.rank = np.where(self.is_new, position - own, position)
 
-    def support(self, rows: Ints) -> FeatureBlock:
+    def support(self, rows: Ints) -> dict[str, Float32Array]:
         """What each look-up said of these candidates."""
-        return FeatureBlock(tuple(_SIGNALS), self._signals.take(self._chosen[rows], axis=1))
+        return dict(zip(_SIGNALS, self._signals.take(self._chosen[rows], axis=1), strict=True))
 
 
 def _signals(past: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32Array:
@@ -149,43 +155,31 @@ def _signals(past: WeightedVisits, pool: Groups, votes: Float32Array) -> Float32
     return np.log(np.concatenate([1 + 300 * shares, others], dtype=np.float32))
 
 
-class _Votes(NamedTuple):
-    """Each visit that a look-up finds is a vote for its place."""
+def _votes(past: WeightedVisits, peers: Peers) -> list[NDArray[Any]]:
+    """Run the look-ups. Each visit that one finds is a vote for its place.
 
-    case: Ints
-    place: Ints
-    look_up: Ints  # a position in `_LOOK_UPS`
-    weight: Floats
-
-
-def _votes(past: WeightedVisits, peers: Peers) -> _Votes:
-    """Run the look-ups, in the order of `_LOOK_UPS`."""
-    cases, crowd = past.cases, past.cases.crowd
+    Returns four arrays: each vote's case, its place, its position in `_LOOK_UPS`, and its weight.
+    """
+    cases = past.cases
     every_case, last = np.arange(len(cases)), past.last_place
     leading, by_case = past.own.first(_USUAL_PLACES)
     usual_case, usual = by_case.owner, past.places[leading]
     usual_weight = np.sqrt(past.priority[leading] / by_case.each(past.priority[past.own.starts]))
 
-    def found_near(case: Ints, places: Ints, scale: int, count: int) -> GroupedVisits:
-        return crowd.discoveries_near(case, places, np.full(len(case), scale), np.full(len(case), count))
-
-    def next_from(case: Ints, places: Ints, count: int) -> GroupedVisits:
-        return crowd.after(case, places, np.full(len(case), count))
-
     def hours_ago(case: Ints, seen: GroupedVisits) -> Floats:
         return (cases.time[case].repeat(seen.sizes) - seen.time) / HOUR
 
-    near_usual = found_near(usual_case, usual, scale=0, count=14)
-    after_usual = next_from(usual_case, usual, count=20)
+    near_usual = cases.discoveries_near(usual_case, usual, scale=0, count=14)
+    after_usual = cases.moves_from(usual_case, usual, count=20)
     peer_case = peers.cases.owner
-    of_peers, latest = crowd.of(peer_case, peers.closest, 30), crowd.latest(200)
+    of_peers, latest = cases.visits_by(peer_case, peers.closest, count=30), cases.latest_visits(200)
     peer_weight = peers.closeness.repeat(of_peers.sizes) * (1 + 20 / (hours_ago(peer_case, of_peers) + 1))
     look_ups: list[tuple[Ints, GroupedVisits, Floats | float]] = [
-        (every_case, found_near(every_case, last, scale=0, count=50), 1.0),
-        (every_case, found_near(every_case, last, scale=1, count=60), 1.0),
-        (every_case, found_near(every_case, last, scale=2, count=40), 1.0),
+        (every_case, cases.discoveries_near(every_case, last, scale=0, count=50), 1.0),
+        (every_case, cases.discoveries_near(every_case, last, scale=1, count=60), 1.0),
+        (every_case, cases.discoveries_near(every_case, last, scale=2, count=40), 1.0),
         (usual_case, near_usual, usual_weight.repeat(near_usual.sizes)),
-        (every_case, next_from(every_case, last, count=100), 1.0),
+        (every_case, cases.moves_from(every_case, last, count=100), 1.0),
         (usual_case, after_usual, usual_weight.repeat(after_usual.sizes)),
         (peer_case, of_peers, peer_weight),
         (every_case, latest, 5 / (hours_ago(every_case, latest) + 1)),
@@ -194,4 +188,4 @@ def _votes(past: WeightedVisits, peers: Peers) -> _Votes:
     for number, (case, seen, weight) in enumerate(look_ups):
         size = len(seen.place)
         votes.append((case.repeat(seen.sizes), seen.place, np.full(size, number), np.full(size, weight)))
-    return _Votes._make(np.concatenate(field) for field in zip(*votes, strict=True))
+    return [np.concatenate(column) for column in zip(*votes, strict=True)]

@@ -9,8 +9,9 @@ from mobility.core.arrays import Bools, Ints, best_first
 from mobility.core.progress import Progress, silent
 from mobility.history import History
 from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
-from mobility.methods.scorer.features import CandidateBatch
-from mobility.methods.scorer.network import FeatureBatch, ScorerNetwork, Weights, hand_set_network, one_thread
+from mobility.methods.scorer.features import Features, features_of
+from mobility.methods.scorer.network import Scaler, Weights, hand_set_network, one_thread
+from mobility.methods.scorer.retrieval import Candidates
 from mobility.methods.scorer.training import fit
 from mobility.tracing.events import EVIDENCE_KINDS, Answered, Events, Ranked, Scored
 
@@ -31,7 +32,7 @@ class Scorer:
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
         self.removed: frozenset[str] = frozenset()
-        self.network: ScorerNetwork | None = None
+        self.network: tuple[Scaler, Weights] | None = None
 
     def without_evidence(self, kinds: frozenset[str]) -> "Scorer":
         """An unfitted copy that is blind to these `kinds` of evidence."""
@@ -46,19 +47,25 @@ class Scorer:
 
     def save_fit(self, folder: Path) -> None:
         """Write the fit to a `folder`. A history that was too short for one gives a file with no arrays."""
-        np.savez(folder / _FILE, **(self.network.arrays() if self.network else {}))
+        arrays = {}
+        for part in self.network or ():
+            arrays.update(part._asdict())
+        np.savez(folder / _FILE, **arrays)
 
     def load_fit(self, folder: Path) -> None:
         """Read the fit that `save_fit` wrote to a `folder`."""
         with np.load(folder / _FILE) as arrays:
-            self.network = ScorerNetwork.from_arrays(arrays) if arrays.files else None
+            self.network = None
+            if arrays.files:
+                scaler = Scaler._make(arrays[name] for name in Scaler._fields)
+                self.network = scaler, Weights._make(arrays[name] for name in Weights._fields)
 
     def rank(self, case: Case) -> Events:
         """The events that answer a `case`."""
         yield from _events(self.score(case))
 
     def rank_many(self, cases: Sequence[Case]) -> list[Events]:
-        """Just what `rank` gives for each of some `cases` of one run, in a third of the time."""
+        """The events that `rank` would give for each of a run's `cases`, in a third of the time."""
         answers = []
         for start in range(0, len(cases), _CASES_AT_ONCE):
             answers += [_events(scored) for scored in self._score_all(cases[start : start + _CASES_AT_ONCE])]
@@ -77,26 +84,23 @@ class Scorer:
             horizons=np.array([case.history.horizon for case in cases]),
         )
         with one_thread():
-            found = CandidateBatch(batch)
-            features = found.features(np.ones(len(found.places), bool))
-            names = features.table.names
-            network = self.network or hand_set_network(names, features.context.names, self.removed)
-            each_case = network.scaler.standardised(features).split()
+            found = Candidates(batch)
+            features = features_of(found, np.ones(len(found.places), bool))
+            scaler, weights = self.network or hand_set_network(features, self.removed)
+            each_case = zip(scaler.standardised(features).split(), found.cases.slices(), strict=True)
             return [
-                self._scored(network.weights, one, names, found.places[rows], found.is_new[rows])
-                for one, rows in zip(each_case, found.cases.slices(), strict=True)
+                self._scored(weights, one, found.places[rows], found.is_new[rows]) for one, rows in each_case
             ]
 
-    def _scored(
-        self, weights: Weights, batch: FeatureBatch, names: tuple[str, ...], places: Ints, is_new: Bools
-    ) -> Scored:
+    def _scored(self, weights: Weights, batch: Features, places: Ints, is_new: Bools) -> Scored:
+        """Rank and explain the candidates of one case."""
         activations = weights.forward(batch)
         order = best_first(activations.scores.astype(float))
         scores = np.concatenate([activations.scores[order], activations.none], dtype=float)
         odds = np.exp(scores - scores.max())
         # Rounding down keeps the event short, and always leaves something for "none of these".
         probabilities = np.floor(odds[:-1] * (999_999 / odds.sum())) / 1e6
-        parts = weights.explain(batch, activations, order[:RANKING_LENGTH], names)
+        parts = weights.explain(batch, activations, order[:RANKING_LENGTH])
         by_kind = zip(EVIDENCE_KINDS.values(), parts.T.astype(float).round(3).tolist(), strict=True)
         new = order[is_new[order]][:NEW_PLACES]
         return Scored(

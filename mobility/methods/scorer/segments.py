@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from mobility.core.arrays import Ints, ranges
 
+Float32Array = NDArray[np.float32]
+
 # Sorting numbers that are packed with their case and position beats an argsort several times over.
 _POSITION_BITS, _VALUE_BITS = 22, 31
 _POSITION, _VALUE = (1 << _POSITION_BITS) - 1, (1 << _VALUE_BITS) - 1
@@ -36,12 +38,12 @@ class Segments:
         return map(slice, self.starts.tolist(), self.stops.tolist())
 
     def each(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A value for each segment, as one for each entry."""
+        """Repeat each segment's value for every entry in it."""
         return values.repeat(self.sizes, axis=-1)
 
     def sums(self, values: NDArray[Any]) -> NDArray[Any]:
         """The total of each segment, along the last axis."""
-        if self.sizes.all():
+        if self.sizes.all():  # `reduceat` is wrong for an empty segment
             return np.add.reduceat(values, self.starts, axis=-1)
         sums, filled = np.zeros((*values.shape[:-1], len(self.sizes)), values.dtype), self.sizes > 0
         sums[..., filled] = np.add.reduceat(values, self.starts[filled], axis=-1)

@@ -4,17 +4,17 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mobility.core.arrays import Floats, Ints
+from mobility.core.arrays import Ints
 from mobility.core.progress import Progress
 from mobility.history import History
-from mobility.methods.scorer.columns import Float32Array, allowed
-from mobility.methods.scorer.features import CandidateBatch, Features
-from mobility.methods.scorer.network import FeatureBatch, Scaler, ScorerNetwork, Weights, one_thread
+from mobility.methods.scorer.features import Features, features_of
+from mobility.methods.scorer.network import Scaler, Weights, allowed, one_thread, weight_shapes
+from mobility.methods.scorer.retrieval import Candidates
+from mobility.methods.scorer.segments import Float32Array
 
 MOST_CASES = 150_000  # which bounds a fit's time and memory
 _FROZEN_SHARE = 0.1  # so that one fit also serves evaluations whose statistics are frozen
@@ -27,6 +27,7 @@ _BATCHES_FOR_SCALES = 24
 _FIRST_LAYER, _SECOND_LAYER = 64, 32
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 5000, 4, 8
 _RATE, _WARM_UP_STEPS = 0.008, 30
+_SPREAD = {"table": 0.5, "context": 0.2, "second": 1, "output": 0.3}  # at the start. The others start at 0
 _DECAY = {"context": 0.9, "first_bias": 0, "second_bias": 0, "none_bias": 0}
 _USUAL_DECAY = 0.3
 _MOST_CATEGORIES = 400
@@ -37,8 +38,19 @@ class Examples(NamedTuple):
     """Past visits as cases to learn from, each with a sample of its candidates."""
 
     features: Features
-    chance: Floats  # that each candidate had of being sampled
+    correction: Float32Array  # added to each score, as a sampled candidate stands in for those left out
     truth: Ints  # the positions of the candidates that were visited. A case may have none
+
+    def packed(self, scaler: Scaler) -> "Examples":
+        """The same examples, standardised and in 16 bits, as they wait in memory."""
+        features = scaler.standardised(self.features)
+        table = np.rint(features.table * _FIXED_POINT_SCALE).clip(-32767, 32767).astype(np.int16)
+        return self._replace(features=features._replace(table=table))
+
+    def unpacked(self) -> "Examples":
+        """Packed examples, ready for a step."""
+        table = np.multiply(self.features.table, 1 / _FIXED_POINT_SCALE, dtype=np.float32)
+        return self._replace(features=self.features._replace(table=table))
 
 
 def sample_rows(training: History, rng: np.random.Generator) -> Ints:
@@ -58,41 +70,24 @@ def examples(training: History, rows: Ints, rng: np.random.Generator) -> Example
     # Where a freeze would hide all of a user's visits, as it can with sessions, there would be no case.
     _, seen = training.batch(visits.user[rows], times, horizons).own(most=1, recent=1)
     horizons = np.where(seen > 0, horizons, times)
-    found = CandidateBatch(training.batch(visits.user[rows], times, horizons))
+    found = Candidates(training.batch(visits.user[rows], times, horizons))
     is_truth = found.places == found.cases.each(visits.place[rows])
     chance = np.minimum(np.where(found.is_new, _SURE_NEW, _SURE_OWN) / (found.rank + 1), 1)
     chosen = (rng.random(len(chance)) < chance) | is_truth
-    return Examples(found.features(chosen), chance[chosen], np.flatnonzero(is_truth[chosen]))
+    correction = -np.log(chance[chosen], dtype=np.float32)
+    return Examples(features_of(found, chosen), correction, np.flatnonzero(is_truth[chosen]))
 
 
-class TrainingBatch(NamedTuple):
-    """Examples with standardised features, ready for a step. They wait `packed`, and are used `unpacked`."""
-
-    batch: FeatureBatch
-    correction: Float32Array  # a sampled candidate stands in for those like it that were left out
-    truth: Ints
-
-    @classmethod
-    def packed(cls, scaler: Scaler, some: Examples) -> "TrainingBatch":
-        batch = scaler.standardised(some.features)
-        table: NDArray[Any] = np.rint(batch.table * _FIXED_POINT_SCALE).clip(-32767, 32767).astype(np.int16)
-        return cls(batch._replace(table=table), -np.log(some.chance, dtype=np.float32), some.truth)
-
-    def unpacked(self) -> "TrainingBatch":
-        table = np.multiply(self.batch.table, 1 / _FIXED_POINT_SCALE, dtype=np.float32)
-        return self._replace(batch=self.batch._replace(table=table))
-
-
-def fit(training: History, removed: frozenset[str], seed: int, progress: Progress) -> ScorerNetwork:
+def fit(training: History, removed: frozenset[str], seed: int, progress: Progress) -> tuple[Scaler, Weights]:
     """Fit a network. The same training rows and seed always give the same one."""
     rng = np.random.default_rng(seed)
     scaler, batches = _read(training, removed, rng, progress)
-    return ScorerNetwork(scaler, _train(_initial(scaler, rng), batches, rng, progress))
+    return scaler, _train(_initial(scaler, rng), batches, rng, progress)
 
 
 def _read(
     training: History, removed: frozenset[str], rng: np.random.Generator, progress: Progress
-) -> tuple[Scaler, list[TrainingBatch]]:
+) -> tuple[Scaler, list[Examples]]:
     """Turn the past cases into batches. The first few decide how features are standardised."""
     rows = sample_rows(training, rng)
     parts = np.array_split(rows, math.ceil(len(rows) / _CASES_A_BATCH))
@@ -106,7 +101,7 @@ def _read(
         scaler = _scaler(training, [some.features for some in first], removed)
         batches = []
         for some in chain(first, read):
-            batches.append(TrainingBatch.packed(scaler, some))
+            batches.append(some.packed(scaler))
             progress(label, len(batches), len(parts))
     finally:
         pool.shutdown(cancel_futures=True)
@@ -115,9 +110,8 @@ def _read(
 
 def _scaler(training: History, sample: list[Features], removed: frozenset[str]) -> Scaler:
     """Measure each feature on a `sample`, and choose the categories that get weights of their own."""
-    table = np.concatenate([each.table.values for each in sample], axis=1).T
-    context = np.concatenate([each.context.values for each in sample], axis=1).T
-    like = sample[0]
+    table = np.concatenate([each.table for each in sample])
+    context = np.concatenate([each.context for each in sample])
     # The commonest categories get a row of weights each. The others share row 0.
     category = training.places.category[training.everyone.place]
     visits = np.bincount(category[category >= 0])
@@ -126,9 +120,9 @@ def _scaler(training: History, sample: list[Features], removed: frozenset[str]) 
     category_row[common] = np.arange(len(common)) + 1
     return Scaler(
         centre=table.mean(axis=0),
-        scale=_scale(table) * allowed(like.table.names, removed),
+        scale=_scale(table) * allowed(sample[0].names, removed),
         context_centre=context.mean(axis=0),
-        context_scale=_scale(context) * allowed(like.context.names, removed),
+        context_scale=_scale(context) * allowed(sample[0].context_names, removed),
         category_row=category_row,
     )
 
@@ -140,42 +134,29 @@ def _scale(values: Float32Array) -> Float32Array:
 
 def _initial(scaler: Scaler, rng: np.random.Generator) -> Weights:
     """The weights to start from."""
-    features, context = len(scaler.scale), len(scaler.context_scale)
-    categories = scaler.category_row.max() + 1
-
-    def drawn(spread: float, *shape: int) -> Float32Array:
-        return rng.standard_normal(shape, np.float32) * np.float32(spread / math.sqrt(shape[0]))
-
-    return Weights(
-        linear=drawn(0, features),
-        table=drawn(0.5, features, _FIRST_LAYER),
-        context=drawn(0.2, context, _FIRST_LAYER),
-        category=drawn(0, categories, _FIRST_LAYER),
-        last_category=drawn(0, categories, _FIRST_LAYER),
-        first_bias=drawn(0, _FIRST_LAYER),
-        second=drawn(1, _FIRST_LAYER, _SECOND_LAYER),
-        second_bias=drawn(0, _SECOND_LAYER),
-        output=drawn(0.3, _SECOND_LAYER),
-        none=drawn(0, context),
-        none_bias=drawn(0, 1) + 3,
-    )
+    arrays = {}
+    for name, shape in weight_shapes(scaler, _FIRST_LAYER, _SECOND_LAYER).items():
+        spread = np.float32(_SPREAD.get(name, 0) / math.sqrt(shape[0]))
+        arrays[name] = rng.standard_normal(shape, np.float32) * spread
+    arrays["none_bias"] += 3
+    return Weights(**arrays)
 
 
 def _train(
-    weights: Weights, training_batches: list[TrainingBatch], rng: np.random.Generator, progress: Progress
+    weights: Weights, batches: list[Examples], rng: np.random.Generator, progress: Progress
 ) -> Weights:
     """Improve the weights in place, by AdamW with a warm-up and a cosine decay."""
-    arrays = vars(weights)
+    arrays = weights._asdict()
     moments = {name: (np.zeros_like(array), np.zeros_like(array)) for name, array in arrays.items()}
-    epochs = min(max(round(_STEPS / len(training_batches)), _FEWEST_EPOCHS), _MOST_EPOCHS)
-    order = np.concatenate([rng.permutation(len(training_batches)) for _ in range(epochs)])
+    epochs = min(max(round(_STEPS / len(batches)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    order = np.concatenate([rng.permutation(len(batches)) for _ in range(epochs)])
     for step, position in enumerate(order, start=1):
         if step % 20 == 0 or step == len(order):
             progress("Fitting the scorer: learning", step, len(order))
         rate = _RATE * min(step / _WARM_UP_STEPS, 1) * (1 + math.cos(math.pi * step / len(order))) / 2
         with one_thread():
-            slopes = gradient(weights, training_batches[position].unpacked())
-        for name, slope in vars(slopes).items():
+            slopes = gradient(weights, batches[position].unpacked())
+        for name, slope in slopes._asdict().items():
             mean, square = moments[name]
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope * slope - square)
@@ -184,16 +165,16 @@ def _train(
     return weights
 
 
-def gradient(weights: Weights, training_batch: TrainingBatch) -> Weights:
-    """The slope of the batch's negative log-likelihood along every weight."""
-    batch, truth = training_batch.batch, training_batch.truth
+def gradient(weights: Weights, some: Examples) -> Weights:
+    """The slope of some examples' negative log-likelihood along every weight."""
+    batch = some.features
     activations = weights.forward(batch)
-    cases, scores = batch.cases, activations.scores + training_batch.correction
+    cases, scores = batch.cases, activations.scores + some.correction
     top = np.maximum(np.maximum.reduceat(scores, cases.starts), activations.none)
     odds, none_odds = np.exp(np.maximum(scores - cases.each(top), -30)), np.exp(activations.none - top)
     total = cases.sums(odds) + none_odds
     error = odds / cases.each(total)
-    error[truth] -= 1
+    error[some.truth] -= 1
     none_error = -cases.sums(error)
 
     second = (activations.second > 0) * weights.output * error[:, None]

@@ -125,21 +125,21 @@ def test_the_gradient_matches_finite_differences():
     training, rng = large_city().before(TRAINING_END), np.random.default_rng(0)
     some = examples(training, sample_rows(training, rng)[:30], rng)
     scaler = fitting._scaler(training, [some.features], frozenset())
-    training_batch = fitting.TrainingBatch.packed(scaler, some).unpacked()
+    training_batch = some.packed(scaler).unpacked()
     start = {
         name: array + 0.03 * rng.standard_normal(array.shape)
-        for name, array in vars(fitting._initial(scaler, rng)).items()
+        for name, array in fitting._initial(scaler, rng)._asdict().items()
     }
 
     def loss(arrays):
-        seen, total = fitting.Weights(**arrays).forward(training_batch.batch), 0
+        seen, total = fitting.Weights(**arrays).forward(training_batch.features), 0
         for case, rows in enumerate(some.features.cases.slices()):
             scores = np.append((seen.scores + training_batch.correction)[rows], seen.none[case])
             truths = [row - rows.start for row in some.truth if rows.start <= row < rows.stop]
             total += np.logaddexp.reduce(scores) - scores[truths[0] if truths else -1]
         return total
 
-    for name, slope in vars(fitting.gradient(fitting.Weights(**start), training_batch)).items():
+    for name, slope in fitting.gradient(fitting.Weights(**start), training_batch)._asdict().items():
         step = 1e-7 * rng.standard_normal(slope.shape)
         change = loss(start | {name: start[name] + step}) - loss(start | {name: start[name] - step})
         assert change / 2 == pytest.approx((slope * step).sum(), rel=1e-3), name

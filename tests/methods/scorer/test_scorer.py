@@ -10,7 +10,8 @@ from mobility.evaluation.outcomes import case_at as query_at
 from mobility.history.case import Case, Query
 from mobility.methods.scorer import own_visits
 from mobility.methods.scorer import training as fitting
-from mobility.methods.scorer.features import CandidateBatch
+from mobility.methods.scorer.features import features_of
+from mobility.methods.scorer.retrieval import Candidates
 from mobility.methods.scorer.scorer import Scorer
 from mobility.tracing.events import EVIDENCE_KINDS
 from tests.evaluation.test_early_cases import cases_file
@@ -73,17 +74,17 @@ def test_hand_set_weights_answer_only_where_the_history_is_too_short_and_the_run
     assert any("hand-set weights: 1." in caution for caution in run.cautions)
 
 
-def features_of(history, rows, keep=lambda places: places >= 0):
+def described(history, rows, keep=lambda places: places >= 0):
     times = history.asked_at[rows]
-    found = CandidateBatch(history.batch(history.everyone.user[rows], times, times))
-    return found.places, found.features(keep(found.places)).table.values
+    found = Candidates(history.batch(history.everyone.user[rows], times, times))
+    return found.places, features_of(found, keep(found.places)).table
 
 
 def test_a_candidate_has_the_same_features_whichever_others_are_described():
     history, rows = large_city().whole(), np.array([900, 1500])
-    places, every = features_of(history, rows)
-    _, some = features_of(history, rows, lambda places: places % 3 == 0)
-    assert some == pytest.approx(every[:, places % 3 == 0], abs=1e-5)
+    places, every = described(history, rows)
+    _, some = described(history, rows, lambda places: places % 3 == 0)
+    assert some == pytest.approx(every[places % 3 == 0], abs=1e-5)
 
 
 @pytest.mark.slow
@@ -114,7 +115,7 @@ def test_with_the_time_hidden_a_fit_learns_nothing_of_when_a_visit_was():
     def learnt(visits, hidden):
         town = City(Dataset.from_frames(dataset.info, visits, dataset.places))
         training = town.before(MONDAY + 9999 * HOUR, time_hidden=hidden)
-        return fitting.examples(training, np.array([row]), np.random.default_rng(0)).features.context.values
+        return fitting.examples(training, np.array([row]), np.random.default_rng(0)).features.context
 
     assert np.array_equal(learnt(visits, True), learnt(later, True))
     assert not np.array_equal(learnt(visits, False), learnt(later, False))
