@@ -55,10 +55,12 @@ class Scorer:
     def load_fit(self, folder: Path) -> None:
         """Read the fit that `save_fit` wrote to a `folder`."""
         with np.load(folder / _FILE) as arrays:
-            self.network = None
             if arrays.files:
                 scaler = Scaler._make(arrays[name] for name in Scaler._fields)
-                self.network = scaler, Weights._make(arrays[name] for name in Weights._fields)
+                weights = Weights._make(arrays[name] for name in Weights._fields)
+                self.network = scaler, weights
+            else:
+                self.network = None
 
     def rank(self, case: Case) -> Events:
         """The events that answer a `case`."""

@@ -45,7 +45,7 @@ def test_it_learns_from_the_target_time_unless_that_is_hidden(name):
 
 
 def scores_of(method, case):
-    return method._fitted_network.scores(Windows.of(case, method.fitted.city, method.window))
+    return method._loaded.scores(Windows.of(case, method.fitted.city, method.window))
 
 
 def test_deepmove_attends_to_the_start_of_a_long_history():
@@ -90,7 +90,8 @@ def test_it_passes_the_check(name):
 @each_model
 def test_a_question_in_training_sees_no_later_visit_and_no_answer(name, torch):
     """Such a leak would pass the audit, and leave the model useless on real cases."""
-    from mobility.methods.baselines.trained.runtime import on_device, tensor
+    from mobility.methods.baselines.pytorch import tensor
+    from mobility.methods.baselines.trained.network import on_device
 
     training = random_city(0).whole()
     city = City.of(training)

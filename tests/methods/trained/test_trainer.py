@@ -106,7 +106,7 @@ def test_a_damaged_checkpoint_is_passed_over(tmp_path):
     [("cuda", "auto", "cuda"), ("cuda", "cpu", "cpu"), ("mps", "mps", "mps"), ("mps", "auto", "cpu")],
 )
 def test_the_device_is_the_one_asked_for_if_the_machine_has_it(present, wanted, chosen, monkeypatch):
-    from mobility.methods.baselines.trained.runtime import choose_device
+    from mobility.methods.baselines.pytorch import choose_device
 
     monkeypatch.setattr("torch.cuda.is_available", lambda: present == "cuda")
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: present == "mps")

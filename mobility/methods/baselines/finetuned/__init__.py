@@ -1,4 +1,4 @@
 """LLM4POI and GNPR-SID, which fine-tune a language model to write the next place's name.
 
-Start at `catalogue`. It and `questions` can be imported without the `finetune` extra, and the rest cannot.
+Start at `catalogue`. It can be imported without the `finetune` extra, and the rest cannot.
 """

@@ -9,8 +9,7 @@ from huggingface_hub.utils import disable_progress_bars
 from mobility.core.errors import MobilityError
 
 # Weights are read from safetensors alone, and no code is fetched, so a model cannot run anything.
-_FILES = ["*.safetensors", "*.json", "*.txt", "*.model"]
-_IN_SUBFOLDERS = ["*/*"]
+_FILES = {"allow_patterns": ["*.safetensors", "*.json", "*.txt", "*.model"], "ignore_patterns": ["*/*"]}
 _HASHED_BYTES = 1 << 20
 
 
@@ -34,9 +33,7 @@ class BaseModel:
     def _look_up(self) -> None:
         try:
             with disable_progress_bars():
-                files = snapshot_download(
-                    self.name, allow_patterns=_FILES, ignore_patterns=_IN_SUBFOLDERS, dry_run=True
-                )
+                files = snapshot_download(self.name, dry_run=True, **_FILES)
         except (OSError, ValueError):  # the hub is out of reach, but an earlier download will do
             self.weights_bytes = _size(local_folder(self.name))
             return
@@ -48,7 +45,7 @@ class BaseModel:
         if not self.download_bytes:
             return
         try:
-            snapshot_download(self.name, allow_patterns=_FILES, ignore_patterns=_IN_SUBFOLDERS)
+            snapshot_download(self.name, **_FILES)
         except OSError as error:
             raise MobilityError(f"Could not download {self.name}: {error}") from error
 
@@ -58,9 +55,7 @@ def local_folder(name: str) -> Path:
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     try:
-        cached = snapshot_download(
-            name, allow_patterns=_FILES, ignore_patterns=_IN_SUBFOLDERS, local_files_only=True
-        )
+        cached = snapshot_download(name, local_files_only=True, **_FILES)
     except (OSError, ValueError) as error:
         raise MobilityError(
             f"The base model {name!r} is not a folder, and could not be had from Hugging Face's hub. "

@@ -1,25 +1,25 @@
-"""LLM4POI and GNPR-SID as methods. They differ in what they call a place, and in how they ask."""
+"""LLM4POI and GNPR-SID as methods. They differ in what they call a place, and in how they ask.
+
+A case becomes a question, whose answer is the name of a place. A name is in angle brackets, so none is the
+start of another.
+"""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from mobility.core.arrays import Ints, distinct
-from mobility.core.clock import HOUR
+from mobility.core.arrays import distinct
+from mobility.core.clock import DAY, HOUR, WEEKDAYS
 from mobility.core.errors import MobilityError
-from mobility.core.progress import Progress, silent
-from mobility.core.wording import counted, duration
-from mobility.history import History
+from mobility.core.progress import Progress
+from mobility.core.wording import counted, duration, one_line, time_of_day
+from mobility.history import History, Visits
 from mobility.history.case import RANKING_LENGTH, Case, past_cases
-from mobility.methods.baselines.finetuned import questions
-from mobility.methods.baselines.trained.catalogue import SMALLER
-from mobility.methods.baselines.trained.fitted import Arrays, read_arrays, write_arrays
-from mobility.methods.baselines.trained.settings import check_parameters
+from mobility.methods.baselines.learning import Arrays, CheckpointFile, LearnedBaseline
 from mobility.tracing.events import Answered, Events, Evidence, Ranked
 
 if TYPE_CHECKING:
@@ -27,13 +27,10 @@ if TYPE_CHECKING:
     from mobility.methods.baselines.finetuned.language_model import LanguageModel, NameTree
 
 DEFAULT_BASE = "Qwen/Qwen2.5-1.5B"
-NEEDS_EXTRA = "needs an extra. In the clone, run `uv sync --extra finetune` or `pip install '.[finetune]'`."
 LONGEST_UNASKED_ON_A_CPU = HOUR
-_FILE = "fit.npz"
-
-
-def has_extra() -> bool:
-    return all(find_spec(name) for name in ("torch", "transformers", "peft"))
+TOKENS_A_VISIT = 24  # roughly, in either kind of question
+TOKENS_A_QUESTION = 50  # besides its visits
+LONGEST_CATEGORY = 40
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class FineTuning:
 
 
 @dataclass(kw_only=True, eq=False)
-class FineTuned:
+class FineTuned(LearnedBaseline[FineTuning]):
     """A language model, fine-tuned with LoRA to write the name of the next place.
 
     Args:
@@ -63,9 +60,8 @@ class FineTuned:
         seed: Decides the examples, their order and the adapter's starting weights.
     """
 
-    title: ClassVar[str]
-    version: ClassVar[int] = 1
-    caveat: ClassVar[str] = SMALLER
+    libraries = ("torch", "transformers", "peft")
+    needs = "needs an extra. In the clone, run `uv sync --extra finetune` or `pip install '.[finetune]'`."
     decider: ClassVar[str] = "a fine-tuned LLM"
     costly: ClassVar[bool] = True
     max_workers: ClassVar[int] = 1  # each worker would load the whole model
@@ -80,17 +76,10 @@ class FineTuned:
     beams: int = RANKING_LENGTH
     device: str = "auto"
     seed: int = 0
-    fitted: FineTuning | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
-        if not has_extra():
-            raise MobilityError(f"{self.title.lower()} {NEEDS_EXTRA}")
+        super().__post_init__()
         self.base = str(self.base)
-        check_parameters(self)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy takes the fit's arrays, and loads the base model for itself."""
-        return {name: value for name, value in vars(self).items() if name != "_loaded"}
 
     def names(self, training: History, progress: Progress) -> list[str]:
         """A different name for each place that `training` knows."""
@@ -104,8 +93,27 @@ class FineTuned:
         """The text that the model completes with a name."""
         raise NotImplementedError
 
-    def fit(self, training: History, progress: Progress = silent, checkpoints: Path | None = None) -> None:
-        """Learn from `training`. With a folder for `checkpoints`, it resumes from where it was stopped."""
+    def rank(self, case: Case) -> Events:
+        """The events that answer a `case`. The model can write only the names of real places."""
+        names, (model, known) = self.fitted.names, self._loaded
+        shown = case.history.recent(case.query.user, self.window).place
+        later = {place: self.later_name(place) for place in shown[shown >= len(names)].tolist()}
+        trees = [known, model.name_tree({place: name for place, name in later.items() if name})]
+        best = np.array(model.likeliest(self.question(case, names), trees, self.beams), np.int64)
+        ranking = tuple(distinct(best, shown[::-1])[:RANKING_LENGTH].tolist())
+        why = f"Ranked by {Path(self.base).name}, fine-tuned on {counted(self.fitted.examples, 'visit')}."
+        yield Ranked.direct(ranking, evidence=Evidence((why,)))
+        yield Answered(ranking)
+
+    def _lines(self, visits: Visits, names: Any) -> list[str]:
+        """Each visit's time, and its place's name."""
+        lines = []
+        for row, place in enumerate(visits.place.tolist()):
+            name = names[place] if place < len(names) else self.later_name(place) or "<new>"
+            lines.append(f"{_time(visits.day[row], visits.weekday[row], visits.hour[row])} {name}")
+        return lines
+
+    def _learn(self, training: History, progress: Progress, checkpoint: CheckpointFile) -> FineTuning:
         from mobility.methods.baselines.finetuned.base_model import BaseModel
         from mobility.methods.baselines.finetuned.tuning import tune
 
@@ -123,47 +131,24 @@ class FineTuned:
         rng = np.random.default_rng(self.seed)
         order = np.concatenate([rng.permutation(len(cases)) for _ in range(self.epochs)])
         steps = [order[start : start + self.batch].tolist() for start in range(0, len(order), self.batch)]
-        tune(model, steps, example, rate=self.rate, title=self.title, progress=progress, folder=checkpoints)
-        self.fitted = FineTuning(
-            base=model.base_hash, adapter=model.adapter(), names=np.array(names), examples=len(cases)
-        )
+        tune(model, steps, example, rate=self.rate, title=self.title, progress=progress, file=checkpoint)
         self._loaded = model, model.name_tree(dict(enumerate(names)))
+        return FineTuning(model.base_hash, model.adapter(), names=np.array(names), examples=len(cases))
 
-    def save_fit(self, folder: Path) -> None:
-        """Write the fit to a `folder`. The base model stays where it is."""
-        write_arrays(folder / _FILE, vars(self._require_fit()))
-
-    def load_fit(self, folder: Path) -> None:
-        """Read the fit that `save_fit` wrote. It is refused if the base model is no longer the same."""
+    def _from_arrays(self, stored: Arrays) -> FineTuning:
+        """A fit is refused if the base model is no longer the same."""
         from mobility.methods.baselines.finetuned.base_model import local_folder, weights_hash
 
-        fitted = FineTuning(**read_arrays(folder / _FILE))
-        if fitted.base != weights_hash(local_folder(self.base)):
+        if stored["base"] != weights_hash(local_folder(self.base)):
             raise ValueError(f"{self.base} has changed since this fit was made.")
-        self.fitted = fitted
-        vars(self).pop("_loaded", None)
-
-    def rank(self, case: Case) -> Events:
-        """The events that answer a `case`. The model can write only the names of real places."""
-        fitted, (model, known) = self._require_fit(), self._loaded
-        shown = case.history.recent(case.query.user, self.window).place
-        later = {place: self.later_name(place) for place in shown[shown >= len(fitted.names)].tolist()}
-        trees = [known, model.name_tree({place: name for place, name in later.items() if name})]
-        best: Ints = np.array(model.likeliest(self.question(case, fitted.names), trees, self.beams), np.int64)
-        ranking = tuple(distinct(best, shown[::-1])[:RANKING_LENGTH].tolist())
-        why = f"Ranked by {Path(self.base).name}, fine-tuned on {counted(fitted.examples, 'visit')}."
-        yield Ranked.direct(ranking, evidence=Evidence((why,)))
-        yield Answered(ranking)
-
-    def _name(self, place: int, names: Any) -> str:
-        return str(names[place]) if place < len(names) else self.later_name(place) or "<new>"
+        return FineTuning(**stored)
 
     def _announce(self, base: "BaseModel", cases: list[Case], progress: Progress) -> None:
-        """Say what the fit will download and how long it will take. A long one on a CPU must be asked for."""
+        """Say what the fit will download and how long it will take. A long one on a CPU needs device=cpu."""
         from mobility.methods.baselines.finetuned.tuning import estimated_seconds
 
         visits = sum(min(case.own.size, self.window) for case in cases)
-        tokens = self.epochs * (visits * questions.TOKENS_A_VISIT + len(cases) * questions.TOKENS_A_QUESTION)
+        tokens = self.epochs * (visits * TOKENS_A_VISIT + len(cases) * TOKENS_A_QUESTION)
         device = self._device()
         seconds = estimated_seconds(base.weights_bytes, tokens, device)
         time = f"roughly {duration(seconds)}" if seconds >= 60 else "under a minute"
@@ -180,7 +165,7 @@ class FineTuned:
         progress(f"{self.title} will {plan}", 0, 1)
 
     def _device(self) -> str:
-        from mobility.methods.baselines.trained.runtime import choose_device
+        from mobility.methods.baselines.pytorch import choose_device
 
         return choose_device(self.device, automatic=("cuda", "mps"))
 
@@ -191,14 +176,9 @@ class FineTuned:
         folder = local_folder(self.base)
         return LanguageModel(folder, lora_rank=self.lora_rank, device=self._device(), seed=self.seed)
 
-    def _require_fit(self) -> FineTuning:
-        if self.fitted is None:
-            raise MobilityError(f"Fit {self.title} before asking it to rank.")
-        return self.fitted
-
     @cached_property
     def _loaded(self) -> "tuple[LanguageModel, NameTree]":
-        fitted, model = self._require_fit(), self._language_model()
+        fitted, model = self.fitted, self._language_model()
         model.set_adapter(fitted.adapter)
         return model, model.name_tree(dict(enumerate(fitted.names.tolist())))
 
@@ -207,8 +187,6 @@ class FineTuned:
 class LLM4POI(FineTuned):
     """LLM4POI: a language model that is fine-tuned to write the next place's number."""
 
-    title: ClassVar[str] = "LLM4POI"
-
     def names(self, training: History, progress: Progress) -> list[str]:
         return [self.later_name(place) for place in training.all_places.tolist()]
 
@@ -216,8 +194,17 @@ class LLM4POI(FineTuned):
         return f"<{place}>"
 
     def question(self, case: Case, names: Any) -> str:
+        """The user's number, their earlier visits and those of the last day, each with its category."""
         visits = case.history.recent(case.query.user, self.window)
-        return questions.llm4poi_question(case, visits, lambda place: self._name(place, names))
+        earlier, latest = [], []
+        for row, line in enumerate(self._lines(visits, names)):
+            category = one_line(case.places.category_name(visits.place[row]), LONGEST_CATEGORY)
+            if case.query.time - visits.time[row] > DAY:
+                earlier.append(f"{line} {category}".rstrip())
+            else:
+                latest.append(f"{line} {category}".rstrip())
+        lines = [f"Earlier visits of user {visits.user[-1]}:", *earlier, "The last 24 hours:", *latest]
+        return "\n".join([*lines, _last_line(case)])
 
 
 @dataclass(kw_only=True, eq=False)
@@ -228,7 +215,7 @@ class GNPRSID(FineTuned):
         codes: The size of each of the three codebooks that the ids come from.
     """
 
-    title: ClassVar[str] = "GNPR-SID"
+    title = "GNPR-SID"
 
     window: int = 49
     codes: int = 32
@@ -239,8 +226,22 @@ class GNPRSID(FineTuned):
         return semantic_ids(training, self.codes, self.seed, progress)
 
     def question(self, case: Case, names: Any) -> str:
+        """The user's number and their visits. A name already says what a place is like."""
         visits = case.history.recent(case.query.user, self.window)
-        return questions.gnpr_sid_question(case, visits, lambda place: self._name(place, names))
+        lines = [f"Visits of user {visits.user[-1]}:", *self._lines(visits, names)]
+        return "\n".join([*lines, _last_line(case)])
+
+
+def _last_line(case: Case) -> str:
+    """The line that the model completes. It has the form of a visit, unless the time is hidden."""
+    when = "Next" if case.time_hidden else _time(case.now.day, case.now.weekday, case.now.hour)
+    return f"Which place comes next?\n{when}"
+
+
+def _time(day: int, weekday: int, hour: float) -> str:
+    """A time in the form "Fri 11-09 16:54"."""
+    month_and_day = str(np.datetime64(int(day), "D"))[-5:]
+    return f"{WEEKDAYS[weekday][:3]} {month_and_day} {time_of_day(float(hour))}"
 
 
 FINE_TUNED: dict[str, type[FineTuned]] = {"llm4poi": LLM4POI, "gnpr-sid": GNPRSID}
@@ -250,4 +251,4 @@ def summary(kind: type[FineTuned]) -> str:
     """The line that describes a baseline in lists of methods."""
     what = str(kind.__doc__).partition("\n")[0]
     cost = f"By default it downloads {DEFAULT_BASE} (about 3 GB), and takes hours on a GPU."
-    return f"Our small {what} {cost}" + ("" if has_extra() else f" It {NEEDS_EXTRA}")
+    return f"Our small {what} {cost}" + ("" if kind.is_installed() else f" It {kind.needs}")

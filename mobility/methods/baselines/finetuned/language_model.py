@@ -13,8 +13,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from mobility.core.errors import MobilityError
 from mobility.methods.baselines.finetuned.base_model import weights_hash
-from mobility.methods.baselines.trained.fitted import Arrays
-from mobility.methods.baselines.trained.runtime import as_arrays, as_tensors, isolated
+from mobility.methods.baselines.learning import Arrays
+from mobility.methods.baselines.pytorch import as_arrays, as_tensors, isolated
 
 Tokens = tuple[int, ...]
 _LONGEST_NAME = 24  # in tokens

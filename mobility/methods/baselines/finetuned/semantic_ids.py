@@ -14,7 +14,7 @@ from mobility.core.arrays import Ints
 from mobility.core.progress import Progress
 from mobility.history import History
 from mobility.history.settings import DEFAULT_SETTINGS
-from mobility.methods.baselines.trained.runtime import isolated
+from mobility.methods.baselines.pytorch import isolated
 
 LAYERS = (512, 256, 128, 64)  # the last is the length of a code's vector
 LEVELS = "abc"  # a letter for each codebook

@@ -3,9 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path
-from zipfile import BadZipFile
 
 import torch
 
@@ -13,8 +10,8 @@ from mobility.core.errors import CancelledError, MobilityError
 from mobility.core.progress import Progress
 from mobility.core.wording import duration
 from mobility.methods.baselines.finetuned.language_model import LanguageModel
-from mobility.methods.baselines.trained.fitted import read_arrays, write_arrays
-from mobility.methods.baselines.trained.runtime import moments_of, set_moments
+from mobility.methods.baselines.learning import CheckpointFile
+from mobility.methods.baselines.pytorch import moments_of, set_moments
 
 SECONDS_BETWEEN_CHECKPOINTS = 120
 WARM_UP_SHARE = 0.05
@@ -31,7 +28,7 @@ def tune(
     rate: float,
     title: str,
     progress: Progress,
-    folder: Path | None,
+    file: CheckpointFile,
 ) -> None:
     """Train the adapter by AdamW. The rate rises to `rate`, and then falls to zero.
 
@@ -41,12 +38,22 @@ def tune(
         example: Gives a numbered example's question and answer.
         rate: The highest learning rate.
         title: What `progress` and errors call the method.
-        progress: Hears of each step, and may cancel.
-        folder: Where the state is kept, every two minutes and on a cancel. Training resumes from it.
+        progress: Is called before each step, and may cancel.
+        file: Where the state is kept, every two minutes and on a cancel. Training resumes from it.
     """
     optimizer = torch.optim.AdamW(model.trainable().values(), lr=rate, weight_decay=0)
-    checkpoint = _Checkpoint(folder, model, optimizer)
-    first = checkpoint.restore()
+
+    def save(steps_done: int) -> None:
+        if steps_done:
+            state = {"adapter": model.adapter(), "moments": moments_of(optimizer)}
+            file.write(state | {"steps": steps_done, "base": model.base_hash})
+
+    first, stored = 0, file.read()
+    if stored.get("base") == model.base_hash:
+        model.set_adapter(stored["adapter"])
+        set_moments(optimizer, stored["moments"])
+        first = stored["steps"]
+
     began = saved = time.monotonic()
     model.network.train()
     for step in range(first, len(steps)):
@@ -57,17 +64,16 @@ def tune(
         try:
             progress(label, step, len(steps))
         except CancelledError:
-            checkpoint.save(step)
+            save(step)
             raise
         done = (step + 0.5) / len(steps)
         optimizer.param_groups[0]["lr"] = rate * min(done / WARM_UP_SHARE, (1 - done) / (1 - WARM_UP_SHARE))
         _step(model, optimizer, [example(number) for number in steps[step]], title)
         if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
-            checkpoint.save(step + 1)
+            save(step + 1)
             saved = time.monotonic()
     model.network.eval()
     optimizer.zero_grad()
-    checkpoint.remove()
 
 
 def _step(
@@ -84,35 +90,6 @@ def _step(
     if not math.isfinite(size):
         raise MobilityError(f"{title} diverged. Set a lower rate.")
     optimizer.step()
-
-
-class _Checkpoint:
-    """The file that holds the adapter and AdamW's moments between steps. With no folder, it does nothing."""
-
-    def __init__(self, folder: Path | None, model: LanguageModel, optimizer: torch.optim.Optimizer) -> None:
-        self._path = folder / "checkpoint.npz" if folder else None
-        self._model, self._optimizer = model, optimizer
-
-    def save(self, steps_done: int) -> None:
-        if self._path and steps_done:
-            state = {"adapter": self._model.adapter(), "moments": moments_of(self._optimizer)}
-            write_arrays(self._path, state | {"steps": steps_done, "base": self._model.base_hash})
-
-    def restore(self) -> int:
-        """Take up the saved state, and give its steps. One that is damaged, or of another base, gives 0."""
-        stored = {}
-        if self._path:
-            with suppress(OSError, EOFError, ValueError, BadZipFile):
-                stored = read_arrays(self._path)
-        if stored.get("base") != self._model.base_hash:
-            return 0
-        self._model.set_adapter(stored["adapter"])
-        set_moments(self._optimizer, stored["moments"])
-        return stored["steps"]
-
-    def remove(self) -> None:
-        if self._path:
-            self._path.unlink(missing_ok=True)
 
 
 def estimated_seconds(weights_bytes: int, tokens: int, device: str) -> float:

@@ -8,10 +8,10 @@ import numpy as np
 from mobility.core.arrays import Ints, Ranking, best_first, distinct, totals
 from mobility.history import Visits
 from mobility.history.case import RANKING_LENGTH, RECENT_VISITS, Case
-from mobility.history.habits import favourites, filled, own_visits
+from mobility.history.habits import favourites, own_visits
 from mobility.llm import Model
 from mobility.methods.agents.asker import Asker
-from mobility.methods.agents.case_text import DIARY_VISITS, CaseText
+from mobility.methods.agents.case_text import DIARY_VISITS
 from mobility.methods.agents.tool import Category, Region
 from mobility.tracing.events import Answered, Events, Evidence, Ranked
 
@@ -24,6 +24,8 @@ DENSITY_KM = 0.5
 
 
 def trajllm(case: Case, model: Model) -> Events:
+    """Ask the model which kinds of place come next: categories, or regions where the data has none."""
+
     class Record(NamedTuple):
         """Record your answer."""
 
@@ -33,50 +35,45 @@ def trajllm(case: Case, model: Model) -> Events:
     ask = Asker(case, model)
     profile, words = ask.memory("trajllm-persona", Record), ask.words
     kind = "category" if len(case.places.category_names) else "region"
-    of_place, names = (
-        case.places.category if kind == "category" else case.regions.of_place,
-        words.names_of(kind),
-    )
+    of_place = case.places.category if kind == "category" else case.regions.of_place
+    names = words.names_of(kind)
 
     def kinds_of(rows: int) -> dict[int, str]:
-        return {
-            place: names[of_place[place]]
-            for place in case.recent.place[-rows:].tolist()
-            if of_place[place] >= 0
-        }
+        latest = case.recent.place[-rows:].tolist()
+        return {place: names[of_place[place]] for place in latest if of_place[place] >= 0}
 
     def write(rows: int) -> str:
         lines = [f"Persona: {profile.persona}", f"Memories: {profile.memories}"] if profile else []
         lines.append(f"Recent visits:\n{words.visits(case.recent, rows)}")
-        kinds = "; ".join(
-            f"{words.handle(place)} {words.name(kind, name)}" for place, name in kinds_of(rows).items()
-        )
-        return "\n".join((*lines, f"Each place's {kind}: {kinds}", words.target()))
+        pairs = [f"{words.handle(place)} {words.name(kind, name)}" for place, name in kinds_of(rows).items()]
+        return "\n".join((*lines, f"Each place's {kind}: {'; '.join(pairs)}", words.target()))
 
     offer = kinds_of(RECENT_VISITS).values()
     chosen = ask.value("trajllm", write, _choice_of(kind), rows=RECENT_VISITS, offer=offer, most=KINDS_ASKED)
     kinds = chosen.kinds if chosen else []
-    groups = (by_gravity(case, np.flatnonzero(of_place == names.index(name))) for name in kinds)
-    if ranking := tuple(place for group in groups for place in group)[:RANKING_LENGTH]:
+    ranking: Ranking = ()
+    for name in kinds:
+        ranking += by_gravity(case, np.flatnonzero(of_place == names.index(name)))
+    if ranking:
+        ranking = ranking[:RANKING_LENGTH]
         evidence = Evidence((f"By gravity and the user's visits, within {', then '.join(kinds)}.",))
         yield Ranked.direct(ranking, evidence=evidence, by="model")
     else:
-        ranking = filled(np.zeros(0, np.int64), case)
+        ranking = tuple(favourites(case)[:RANKING_LENGTH].tolist())
         yield Ranked.direct(ranking, reason="The model gave no valid answer, so these are the most visited.")
     yield Answered(ranking)
 
 
 def _choice_of(kind: str) -> Any:
     """The form in which the model chooses categories, or regions."""
-    form = make_dataclass(
-        "Choose", [("kinds", list[Category] if kind == "category" else list[Region]), ("reason", str)]
-    )
+    kinds = list[Category] if kind == "category" else list[Region]
+    form = make_dataclass("Choose", [("kinds", kinds), ("reason", str)])
     form.__doc__ = f"Give the next place's {kind}, likeliest first."
     return form
 
 
 def by_gravity(case: Case, places: Ints) -> Ranking:
-    """By a place's share of density / (metres + 50)^1.5, and a little by its share of the user's visits."""
+    """Rank places by density / (metres + 50)^1.5, and a little by the user's visits to them."""
     nearest = places[best_first(-case.places.distance_km(case.last_place, places))[:NEAREST_WEIGHED]]
     pool = distinct(nearest, np.intersect1d(places, case.own.place))
     density = np.array([_density(case, place, places) for place in pool.tolist()])
@@ -103,31 +100,32 @@ SAME_WEEKDAY_IS_WORTH = 14  # days of age
 
 
 def urban_residents(case: Case, model: Model) -> Events:
+    """Ask the model what the user wants to do today, and then where they are."""
+
     class Record(NamedTuple):
         """Record your answer."""
 
         motivation: str
 
     ask = Asker(case, model)
-    persona, example = _persona(ask), example_day(case)
+    words, persona, example = ask.words, _persona(ask), example_day(case)
     latest = case.history.recent(case.query.user, VISITS_A_DAY)
     today = latest.take(latest.day == case.now.day)
 
-    def background(words: CaseText, rows: int) -> str:
-        return (
-            f"Persona: {persona or 'unknown'}\nA day like this one:\n{words.visits(example, rows) or 'none'}"
-        )
+    def background(rows: int) -> str:
+        day = words.visits(example, rows) or "none"
+        return f"Persona: {persona or 'unknown'}\nA day like this one:\n{day}"
 
     def ask_why(rows: int) -> str:
-        return f"{background(ask.words, rows)}\n{ask.words.target()}"
+        return f"{background(rows)}\n{words.target()}"
 
     why = ask.value("urban-residents-motivation", ask_why, Record, rows=VISITS_A_DAY)
 
     def write(rows: int) -> str:
-        words, usual = ask.words, favourites(case)[: min(rows, USUAL_PLACES)].tolist()
+        usual = favourites(case)[: min(rows, USUAL_PLACES)].tolist()
         lines = (
             f"Usual places, most visited first: {'; '.join(map(words.place, usual))}",
-            background(words, rows),
+            background(rows),
             f"Motivation: {why.motivation if why else 'unknown'}",
             f"Today so far:\n{words.visits(today, rows) or 'no visits'}",
         )
@@ -137,7 +135,7 @@ def urban_residents(case: Case, model: Model) -> Events:
 
 
 def example_day(case: Case) -> Visits:
-    """Of the days that have ended, the latest, with a head start for the target's weekday."""
+    """The visits of the user's latest whole day. A day on the target's weekday counts as two weeks later."""
     own = own_visits(case).visits
     ended = own.take(own.day < case.now.day)
     if not ended.size:
@@ -147,7 +145,7 @@ def example_day(case: Case) -> Visits:
 
 
 def _persona(ask: Asker) -> str:
-    """Of three drafts, the one that the model finds to fit the user's own days best."""
+    """Have the model draft three personas, and then choose the one that fits the user's days best."""
 
     class Record(NamedTuple):
         """Record your answer."""

@@ -26,6 +26,7 @@ VISITS_BEHIND_RECENT_STAYS = 200
 
 
 def llm_direct(case: Case, model: Model) -> Events:
+    """Ask the model once, with the user's latest visits."""
     ask = Asker(case, model)
 
     def write(rows: int) -> str:
@@ -35,7 +36,9 @@ def llm_direct(case: Case, model: Model) -> Events:
 
 
 def llm_mob(case: Case, model: Model) -> Events:
-    ask, (earlier, recent) = Asker(case, model), earlier_and_recent_stays(case, LLM_MOB_STAYS)
+    """Ask the model once, with the user's earlier and recent stays."""
+    ask = Asker(case, model)
+    earlier, recent = earlier_and_recent_stays(case, LLM_MOB_STAYS)
 
     def write(rows: int) -> str:
         return f"{listed(earlier[-rows:], recent, ask.words.handle)}\n{ask.words.target()}"
@@ -52,6 +55,7 @@ class Stay(NamedTuple):
 
 
 def earlier_and_recent_stays(case: Case, count: int) -> tuple[list[Stay], list[Stay]]:
+    """The user's last five stays, with up to `count` before them."""
     latest = case.history.recent(case.query.user, VISITS_BEHIND_RECENT_STAYS)
     recent = _stays(case, latest, case.query.time, RECENT_STAYS)
     before = case.own.take(case.own.time < recent[0].start)
@@ -69,12 +73,19 @@ def _stays(case: Case, visits: Visits, until: int, count: int) -> list[Stay]:
 
 
 def listed(earlier: Sequence[Stay], recent: Sequence[Stay], name: Callable[[int], str]) -> str:
-    def lines(stays: Sequence[Stay]) -> str:
-        rows = ((time_of_day(s.hour), WEEKDAYS[s.weekday][:3], s.minutes, name(s.place)) for s in stays)
-        return "\n".join(" ".join(str(cell) for cell in row if cell is not None) for row in rows) or "none"
+    """The stays as text, a line for each. `name` gives what to call a place."""
 
-    minutes, unfinished = ("", "") if recent[-1].minutes is None else ("minutes, ", " (so far)")
-    columns = f"(start, weekday, {minutes}place)"
+    def lines(stays: Sequence[Stay]) -> str:
+        written = []
+        for stay in stays:
+            minutes = "" if stay.minutes is None else f" {stay.minutes}"
+            start = f"{time_of_day(stay.hour)} {WEEKDAYS[stay.weekday][:3]}"
+            written.append(f"{start}{minutes} {name(stay.place)}")
+        return "\n".join(written) or "none"
+
+    timed = recent[-1].minutes is not None
+    columns = "(start, weekday, minutes, place)" if timed else "(start, weekday, place)"
+    unfinished = " (so far)" if timed else ""
     return f"Earlier stays {columns}:\n{lines(earlier)}\nRecent stays:\n{lines(recent)}{unfinished}"
 
 
@@ -90,7 +101,9 @@ ANSWER_LENGTH = 5
 
 
 def agentmove(case: Case, model: Model) -> Events:
-    ask, (earlier, recent) = Asker(case, model), earlier_and_recent_stays(case, MEMORY_STAYS)
+    """Ask the model for likely regions, then for places in them, and then for its answer."""
+    ask = Asker(case, model)
+    earlier, recent = earlier_and_recent_stays(case, MEMORY_STAYS)
     regions = _propose_regions(ask, earlier + recent)
     places = _propose_places(ask, earlier + recent, regions)
     words, neighbours = ask.words, _neighbours(case, recent)
@@ -112,6 +125,8 @@ def agentmove(case: Case, model: Model) -> Events:
 
 
 def _propose_regions(ask: Asker, stays: Sequence[Stay]) -> Sequence[str]:
+    """Ask for likely regions, among those of the stays and those nearby."""
+
     class Propose(NamedTuple):
         """Propose regions, likeliest first."""
 
@@ -120,7 +135,8 @@ def _propose_regions(ask: Asker, stays: Sequence[Stay]) -> Sequence[str]:
     case, words = ask.case, ask.words
     everywhere, of_place = case.history.all_places, case.regions.of_place
     nearest = everywhere[best_first(-case.places.distance_km(case.last_place, everywhere))]
-    around = nearest[np.sort(np.unique(of_place[nearest], return_index=True)[1])[:REGIONS_NEARBY]].tolist()
+    first_of_each_region = np.sort(np.unique(of_place[nearest], return_index=True)[1])
+    around = nearest[first_of_each_region[:REGIONS_NEARBY]].tolist()
 
     def write(rows: int) -> str:
         path = " > ".join(words.region_of(stay.place) for stay in stays[-rows:])
@@ -134,7 +150,7 @@ def _propose_regions(ask: Asker, stays: Sequence[Stay]) -> Sequence[str]:
 
 
 def _propose_places(ask: Asker, stays: Sequence[Stay], regions: Sequence[str]) -> Sequence[int]:
-    """A model cannot name places that it has no address for, so it is shown some that are new to the user."""
+    """Ask for likely places. A model can name only those that it is shown, so some new ones are listed."""
 
     class Propose(NamedTuple):
         """Propose places, likeliest first."""
@@ -161,18 +177,16 @@ def _propose_places(ask: Asker, stays: Sequence[Stay], regions: Sequence[str]) -
         )
         return "\n".join((*lines, words.target()))
 
-    proposed = ask.value(
-        "agentmove-world", write, Propose, rows=max(len(stays), NEW_PLACES_SHOWN), most=PROPOSALS
-    )
+    rows = max(len(stays), NEW_PLACES_SHOWN)
+    proposed = ask.value("agentmove-world", write, Propose, rows=rows, most=PROPOSALS)
     return proposed.places if proposed else []
 
 
 def _neighbours(case: Case, recent: Sequence[Stay]) -> list[int]:
-    """Of the last two places, in everyone's undirected graph of transitions."""
-    ends = {stay.place for stay in recent[-2:]}
-    edges = [
-        moves(place) for place in sorted(ends) for moves in (case.history.moves_to, case.history.moves_from)
-    ]
+    """The places that people most often come from or go to, from the user's last two."""
+    edges = []
+    for place in sorted({stay.place for stay in recent[-2:]}):
+        edges += [case.history.moves_to(place), case.history.moves_from(place)]
     lately = {stay.place for stay in recent}
     busiest = commonest(np.concatenate(edges))[0].tolist()
     return [place for place in busiest if place not in lately][:NEIGHBOURS]

@@ -1,4 +1,4 @@
 """The papers' trained baselines. Start at `catalogue`.
 
-`catalogue`, `settings`, `windows` and `fitted` can be imported without PyTorch, and the rest cannot.
+`catalogue`, `settings` and `windows` can be imported without PyTorch, and the rest cannot.
 """

@@ -16,7 +16,7 @@ from mobility.methods.baselines.trained.layers import (
     steps_back,
 )
 from mobility.methods.baselines.trained.network import CandidateVectors, Network
-from mobility.methods.baselines.trained.settings import NetworkSettings
+from mobility.methods.baselines.trained.settings import AGRANSettings
 from mobility.methods.baselines.trained.windows import City, Windows
 
 PROPAGATIONS = 4
@@ -28,9 +28,9 @@ GAP_BINS = 16  # each twice as wide as the one before, from a minute and from 10
 class GapBlock(AttentionBlock):
     """Vectors for the steps, time and distance between two visits are added to keys and values."""
 
-    def __init__(self, sizes: NetworkSettings, heads: int) -> None:
-        super().__init__(sizes.width, heads, sizes.width, sizes.dropout)
-        shape = 2, heads, 2 * GAP_BINS + sizes.window, sizes.width // heads
+    def __init__(self, sizes: AGRANSettings) -> None:
+        super().__init__(sizes.width, sizes.heads, sizes.width, sizes.dropout)
+        shape = 2, sizes.heads, 2 * GAP_BINS + sizes.window, sizes.width // sizes.heads
         self.gaps = nn.Parameter(0.1 * torch.randn(shape))
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, relations: Tensor | None) -> Tensor:
@@ -50,14 +50,14 @@ class AGRANNetwork(Network):
     Which those are is settled before each epoch, so that a step's cost does not grow with the city's square.
     """
 
-    def __init__(self, sizes: NetworkSettings, city: City, layers: int, heads: int, neighbours: int) -> None:
+    def __init__(self, sizes: AGRANSettings, city: City) -> None:
         super().__init__(city)
         self.place = embedding(city.places, sizes.width)
         self.project = nn.Linear(sizes.width, sizes.width, bias=False)
-        self.blocks = nn.ModuleList(GapBlock(sizes, heads) for _ in range(layers))
+        self.blocks = nn.ModuleList(GapBlock(sizes) for _ in range(sizes.layers))
         self.norm, self.dropout = nn.LayerNorm(sizes.width), Dropout(sizes.dropout)
         self.moves = Transitions(city)
-        shape = city.places + 1, min(neighbours, city.places)
+        shape = city.places + 1, min(sizes.neighbours, city.places)
         self.register_buffer("neighbours", torch.zeros(shape, dtype=torch.int64))
 
     def count(self, moves: Tensor) -> None:

@@ -33,7 +33,7 @@ class GETNextNetwork(Network):
         self.encoder = Encoder(whole, sizes)
         self.places = Classifier(city, whole, spread=0.02)
         self.next_category, self.next_time = nn.Linear(whole, city.categories + 1), nn.Linear(whole, 1)
-        # The user and the place start by passing straight through, and all that would drown them at zero.
+        # At first the user and the place pass straight through, and the other parts are zero.
         for fusing in (self.who_where[0], self.when_what[0]):
             nn.init.eye_(fusing.weight)
             nn.init.zeros_(fusing.bias)

@@ -29,11 +29,13 @@ def day_slot(windows: Windows) -> Tensor:
 
 
 def km_between(some: Tensor, others: Tensor) -> Tensor:
+    """The distance from each of `some` points to each of the `others`."""
     east, north = (some[..., :, None, axis] - others[..., None, :, axis] for axis in (0, 1))
     return (east.square_() + north.square_()).sqrt_()
 
 
 def hours_between(windows: Windows) -> Tensor:
+    """The hours between each pair of visits in each window."""
     return (windows.elapsed[:, :, None] - windows.elapsed[:, None, :]).abs()
 
 
@@ -72,6 +74,7 @@ class Classifier(nn.Module):
         self.weight, self.bias = embedding(city.places, width, spread), embedding(city.places, 1, 0)
 
     def rows(self, places: Tensor) -> Tensor:
+        """Each place's weights, with its bias as the last column."""
         return torch.cat([self.weight(places), self.bias(places)], -1)
 
     @staticmethod

@@ -1,6 +1,6 @@
 """What the ten networks have in common: their interface, their losses, and scoring a case."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mobility.core.arrays import Floats
-from mobility.methods.baselines.trained.fitted import Fitted
-from mobility.methods.baselines.trained.runtime import as_tensors, isolated, on_device
+from mobility.methods.baselines.learning import Arrays
+from mobility.methods.baselines.pytorch import as_tensors, isolated, tensor
 from mobility.methods.baselines.trained.windows import City, Windows
 
 
@@ -19,9 +19,10 @@ class CandidateVectors(NamedTuple):
     number: Tensor
     position: Tensor  # for every place in the city, where it is in `number`, or -1
     vectors: Tensor
-    log_weight: Tensor  # of how many places each one stands for, where they are a sample
+    log_weight: Tensor  # the log of how many places each one stands for, where they are a sample
 
     def vectors_of(self, places: Tensor, columns: slice = slice(None)) -> Tensor:
+        """Some `columns` of the vectors of these `places`, which must be among the candidates."""
         return functional.embedding(self.position[places], self.vectors[:, columns])
 
 
@@ -38,7 +39,7 @@ class Network(nn.Module):
         self.register_buffer("category", torch.tensor(city.category), persistent=False)
 
     def place_vectors(self, places: Tensor) -> Tensor:
-        """Whatever depends on a place alone. It is worked out once for a step, and once for all cases."""
+        """A row for each place, with all that depends on it alone. Cases and windows share these rows."""
         raise NotImplementedError
 
     def forward(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
@@ -46,10 +47,10 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def count(self, moves: Tensor) -> None:
-        """Keep, in buffers, whatever is counted and not learnt. `moves` has two rows: from and to."""
+        """Store any counts of the training moves in buffers. `moves` has two rows: from and to."""
 
     def start_epoch(self) -> None:
-        """Bring up to date, in buffers, whatever follows from the weights but is too slow for every step."""
+        """Update any buffers that follow from the weights, but are too slow to update at every step."""
 
     def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         return softmax_loss(self(windows, candidates), windows, candidates)
@@ -68,8 +69,9 @@ class Network(nn.Module):
         position = torch.where(chosen, chosen.cumsum(0) - 1, -1)
         return CandidateVectors(number, position, self.place_vectors(number), log_weight[number])
 
-    def restore(self, state: Mapping[str, Tensor]) -> None:
-        """Load a state. What was counted has no fixed size, so it replaces the buffer that was there."""
+    def restore(self, weights: Arrays) -> None:
+        """Load weights. What was counted has no fixed size, so it replaces the buffer that was there."""
+        state = as_tensors(weights)
         for name, _ in list(self.named_buffers()):
             if name in state:
                 owner, _, leaf = name.rpartition(".")
@@ -80,16 +82,21 @@ class Network(nn.Module):
 class FittedNetwork:
     """A network with a fit's weights, ready for cases. It runs on the CPU, since one case is little work."""
 
-    def __init__(self, build: Callable[[City], Network], fitted: Fitted) -> None:
+    def __init__(self, build: Callable[[City], Network], city: City, weights: Arrays) -> None:
         with isolated(), torch.no_grad():
-            self._network = build(fitted.city).eval()
-            self._network.restore(as_tensors(fitted.weights))
+            self._network = build(city).eval()
+            self._network.restore(weights)
             self._candidates = self._network.candidates()
 
     def scores(self, windows: Windows) -> Floats:
         """A score for each place that training knew, from a case's one window."""
         with isolated(), torch.inference_mode():
             return self._network(on_device(windows), self._candidates)[0, :-1].numpy()
+
+
+def on_device(windows: Windows, device: str = "cpu") -> Windows:
+    """The same windows, as tensors."""
+    return Windows._make(tensor(column, device) for column in windows)
 
 
 def softmax_loss(scores: Tensor, windows: Windows, candidates: CandidateVectors) -> Tensor:

@@ -5,17 +5,17 @@ from torch import Tensor
 
 from mobility.methods.baselines.trained.layers import Dropout, embedding, km_between
 from mobility.methods.baselines.trained.network import CandidateVectors, Network, pairwise_loss
-from mobility.methods.baselines.trained.settings import NetworkSettings
+from mobility.methods.baselines.trained.settings import PRMESettings
 from mobility.methods.baselines.trained.windows import City, Windows
 
 LONG_GAP_HOURS = 6
 
 
 class PRMENetwork(Network):
-    def __init__(self, sizes: NetworkSettings, city: City, preference: float) -> None:
+    def __init__(self, sizes: PRMESettings, city: City) -> None:
         super().__init__(city)
         self.user, self.place = embedding(city.users, sizes.width), embedding(city.places, 2 * sizes.width)
-        self.preference, self.dropout = preference, Dropout(sizes.dropout)
+        self.preference, self.dropout = sizes.preference, Dropout(sizes.dropout)
 
     def place_vectors(self, places: Tensor) -> Tensor:
         return self.place(places)

@@ -1,4 +1,4 @@
-"""ROTAN (Feng et al., KDD 2024): time turns complex vectors, those of the visits and then of the answer."""
+"""ROTAN (Feng et al., KDD 2024): Transformers over complex vectors that are rotated by the time."""
 
 import copy
 
@@ -48,6 +48,8 @@ class Rotation(nn.Module):
 
 
 class Stream(nn.Module):
+    """A Transformer whose inputs are turned by each visit's time, and its output by the target's."""
+
     def __init__(self, sizes: TransformerSettings) -> None:
         super().__init__()
         width = 2 * sizes.width

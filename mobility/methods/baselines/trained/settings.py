@@ -1,16 +1,7 @@
-"""The trained baselines' parameters, and the values that they accept."""
+"""The trained baselines' parameters."""
 
-import math
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar
-
-import numpy as np
-
-from mobility.core.errors import MobilityError
-
-DEVICES = ("auto", "cpu", "cuda", "mps")
-_MAY_BE_ZERO = ("seed", "dropout", "decay", "final_epochs", "preference")
-_SHARES = ("dropout", "preference")
+from dataclasses import dataclass
+from typing import ClassVar
 
 
 @dataclass(kw_only=True, eq=False)
@@ -50,13 +41,6 @@ class NetworkSettings:
     device: str = "auto"
     seed: int = 0
 
-    def check(self) -> None:
-        """Refuse a value that a network cannot be fitted with."""
-        check_parameters(self)
-        parts = math.lcm(2, getattr(self, "heads", 1))
-        if self.width % parts:
-            raise MobilityError(f"width must be a multiple of {parts} here, and {self.width} is not.")
-
 
 @dataclass(kw_only=True, eq=False)
 class TransformerSettings(NetworkSettings):
@@ -73,19 +57,13 @@ class TransformerSettings(NetworkSettings):
     hidden: int = 128
 
 
-def check_parameters(method: Any) -> None:
-    """Refuse a dataclass whose `device` is unknown, or one of whose numbers is out of range."""
-    if method.device not in DEVICES:
-        raise MobilityError(f"device is one of {', '.join(DEVICES)}, not {method.device!r}.")
-    for each in fields(method):
-        if each.type not in (int, float):
-            continue
-        name, value = each.name, getattr(method, each.name)
-        accepted = (int, np.integer) if each.type is int else (int, np.integer, float)
-        if not isinstance(value, accepted) or not 0 <= value < math.inf:
-            kind = "whole number" if each.type is int else "number"
-            raise MobilityError(f"{name} is a {kind} that is not negative, not {value!r}.")
-        if value == 0 and name not in _MAY_BE_ZERO:
-            raise MobilityError(f"{name} must be above 0.")
-        if value >= 1 and name in _SHARES:
-            raise MobilityError(f"{name} is a share below 1, not {value}.")
+@dataclass(kw_only=True, eq=False)
+class PRMESettings(NetworkSettings):
+    preference: float = 0.2  # the weight of the distance to the user
+
+
+@dataclass(kw_only=True, eq=False)
+class AGRANSettings(NetworkSettings):
+    layers: int = 1
+    heads: int = 2
+    neighbours: int = 8  # of each place, in the graph

@@ -2,22 +2,20 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
-from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
-from mobility.core.arrays import Ints
+from mobility.core.arrays import Floats, Ints
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
 from mobility.history import History
 from mobility.history.case import RANKING_LENGTH
-from mobility.methods.baselines.trained import runtime
-from mobility.methods.baselines.trained.fitted import Checkpoint, Fitted
-from mobility.methods.baselines.trained.network import Network
+from mobility.methods.baselines import pytorch
+from mobility.methods.baselines.learning import Arrays, CheckpointFile
+from mobility.methods.baselines.trained.network import Network, on_device
 from mobility.methods.baselines.trained.settings import NetworkSettings
 from mobility.methods.baselines.trained.windows import City, Sequences, Spans, Windows
 
@@ -28,8 +26,22 @@ VISITS_A_STEP = 16_384  # at most, where windows are long
 UNKNOWN_SHARE = 0.02  # of users and places are hidden in training, so that the unknown ones get vectors
 
 
+@dataclass
+class Checkpoint:
+    """All that the next epoch depends on. A state has the network's `weights` and AdamW's `moments`."""
+
+    validation: Floats = field(default_factory=lambda: np.zeros(0))  # the MRR after each epoch
+    final_epochs: int = 0  # how many are done
+    best: Arrays = field(default_factory=dict)  # the state after the best epoch
+    latest: Arrays = field(default_factory=dict)
+
+    @property
+    def epochs_since_best(self) -> int:
+        return int(len(self.validation) - 1 - self.validation.argmax()) if len(self.validation) else 0
+
+
 class Trainer:
-    """Fits the network that `build` makes. After each epoch it writes to `checkpoints`, if that is given."""
+    """Fits the network that `build` makes. It resumes from a checkpoint `file`, written after each epoch."""
 
     def __init__(
         self,
@@ -37,12 +49,11 @@ class Trainer:
         build: Callable[[City], Network],
         training: History,
         progress: Progress,
-        checkpoints: Path | None,
+        file: CheckpointFile,
     ) -> None:
         self.settings, self.progress, self.visits = settings, progress, len(training)
-        self.name = type(settings).__name__
-        self.device = runtime.choose_device(settings.device)
-        self.path = checkpoints / "checkpoint.npz" if checkpoints else None
+        self.name, self.file = type(settings).__name__, file
+        self.device = pytorch.choose_device(settings.device)
         self.city = City.of(training)
         self.sequences = Sequences(training, self.city)
         with self._isolated(self._rng(0)):
@@ -55,34 +66,32 @@ class Trainer:
             fused=True,
         )
 
-    def fit(self) -> Fitted:
-        done = self._resumed()
+    def fit(self) -> tuple[Arrays, Floats]:
+        """Returns the network's weights, and its MRR on the validation slice after each epoch."""
+        done = Checkpoint(**self.file.read())
         self._stop_early(done, self.visits - int(VALIDATION_SHARE * self.visits))
         self._finish(done, self.visits)
-        if self.path:
-            self.path.unlink(missing_ok=True)
-        weights = runtime.as_arrays(self.network.state_dict())
-        return Fitted(city=self.city, weights=weights, visits=self.visits, validation=tuple(done.validation))
+        return pytorch.as_arrays(self.network.state_dict()), done.validation
 
     def _stop_early(self, done: Checkpoint, rows: int) -> None:
         """Learn from the first `rows` visits for as long as that helps with the later ones."""
-        settings, scores = self.settings, done.validation
+        settings = self.settings
         held_out = self.sequences.after(rows, settings.window)
         held_out = held_out.take(self._rng(0).permutation(len(held_out.start))[:VALIDATION_WINDOWS])
         self._begin(done.latest, rows)
-        while len(scores) < settings.epochs and _epochs_since_best(scores) < settings.patience:
-            epoch = len(scores) + 1
+        while len(done.validation) < settings.epochs and done.epochs_since_best < settings.patience:
+            epoch = len(done.validation) + 1
             label = f"Fitting {self.name}: epoch {epoch} of at most {settings.epochs}"
             first_rate = 0 if epoch == 1 else settings.rate  # the first epoch warms up
             self._epoch(epoch, rows, (first_rate, settings.rate), label)
-            scores.append(self._mrr(held_out))
+            done.validation = np.append(done.validation, self._mrr(held_out))
             done.latest = self._state()
-            if _epochs_since_best(scores) == 0:
+            if done.epochs_since_best == 0:
                 done.best = done.latest
-            self._save(done)
+            self.file.write(vars(done))
 
     def _finish(self, done: Checkpoint, rows: int) -> None:
-        """Learn from all `rows`, the validation slice too, since the latest visits say most of the next."""
+        """Learn from all `rows`, the validation slice too, since the latest visits matter most."""
         settings, total = self.settings, self.settings.final_epochs
         self._begin(done.latest if done.final_epochs else done.best, rows)
         for epoch in range(done.final_epochs, total):
@@ -90,7 +99,7 @@ class Trainer:
             label = f"Fitting {self.name}: final epoch {epoch + 1} of {total}"
             self._epoch(settings.epochs + 1 + epoch, rows, rates, label)
             done.final_epochs, done.latest = epoch + 1, self._state()
-            self._save(done)
+            self.file.write(vars(done))
 
     def _epoch(self, number: int, rows: int, rates: tuple[float, float], label: str) -> None:
         """One pass over the first `rows` visits, as the rate moves from one of `rates` to the other."""
@@ -109,7 +118,7 @@ class Trainer:
             self.optimizer.param_groups[0]["lr"] = float(np.interp(step + 0.5, (0, len(batches)), rates))
             if windows.asked.any():
                 with self._isolated(rng):
-                    self._step(runtime.on_device(windows, self.device))
+                    self._step(on_device(windows, self.device))
 
     def _batches(self, spans: Spans, order: Ints, size: int) -> list[Ints]:
         """The windows in batches of at most `size`, which come in the `order` of their first windows."""
@@ -143,7 +152,7 @@ class Trainer:
         with self._isolated(self._rng(0)), torch.no_grad():
             candidates = self.network.candidates()
             for batch in self._batches(spans, np.arange(len(spans.start)), self.settings.batch):
-                windows = runtime.on_device(self.sequences.windows(spans.take(batch)), self.device)
+                windows = on_device(self.sequences.windows(spans.take(batch)), self.device)
                 scores = self.network(windows, candidates)[:, :-1]
                 ranks = (scores >= scores.gather(1, windows.answer[windows.asked][:, None])).sum(1)
                 reciprocals += ((ranks <= RANKING_LENGTH) / ranks.clamp(min=1)).tolist()
@@ -163,31 +172,16 @@ class Trainer:
         return np.random.default_rng([self.settings.seed, epoch])
 
     def _isolated(self, rng: np.random.Generator) -> AbstractContextManager[None]:
-        return runtime.isolated(int(rng.integers(2**32)), self.settings.threads, self.device)
+        return pytorch.isolated(int(rng.integers(2**32)), self.settings.threads, self.device)
 
-    def _state(self) -> dict[str, Any]:
-        weights = runtime.as_arrays(self.network.state_dict())
-        return {"weights": weights, "moments": runtime.moments_of(self.optimizer)}
+    def _state(self) -> Arrays:
+        weights = pytorch.as_arrays(self.network.state_dict())
+        return {"weights": weights, "moments": pytorch.moments_of(self.optimizer)}
 
-    def _begin(self, state: dict[str, Any], rows: int) -> None:
-        """Take up a state, if there is one, with graphs of the first `rows` visits."""
+    def _begin(self, state: Arrays, rows: int) -> None:
+        """Load a state, if there is one, and count the moves in the first `rows` visits."""
         with self._isolated(self._rng(0)):
             if state:
-                self.network.restore(runtime.as_tensors(state["weights"]))
-                runtime.set_moments(self.optimizer, state.get("moments", {}))  # none before the first step
-            self.network.count(runtime.tensor(self.sequences.moves(rows), self.device))
-
-    def _save(self, done: Checkpoint) -> None:
-        if self.path:
-            done.write(self.path)
-
-    def _resumed(self) -> Checkpoint:
-        """The last checkpoint. If there is none, or it is damaged, the fit starts again."""
-        if self.path:
-            with suppress(OSError, EOFError, ValueError, BadZipFile):
-                return Checkpoint.read(self.path)
-        return Checkpoint()
-
-
-def _epochs_since_best(scores: list[float]) -> int:
-    return len(scores) - 1 - int(np.argmax(scores)) if scores else 0
+                self.network.restore(state["weights"])
+                pytorch.set_moments(self.optimizer, state.get("moments", {}))  # none before the first step
+            self.network.count(pytorch.tensor(self.sequences.moves(rows), self.device))

@@ -13,7 +13,7 @@ from mobility.history.case import Case
 
 @dataclass(frozen=True)
 class City:
-    """How many users, places and categories training knew. The next number stands for any later one."""
+    """How many users, places and categories training knew. Any later one gets the next number: unknown."""
 
     users: int
     places: int
@@ -116,7 +116,7 @@ class Sequences:
         return np.stack([self.steps.place, self.steps.answer])[:, self.answer_row < rows]
 
     def covering(self, rows: int, length: int, rng: np.random.Generator) -> Spans:
-        """Windows over the first `rows` visits. All but each user's latest are cut anew each time."""
+        """Windows that cover the first `rows` visits. All but each user's latest are shifted at random."""
         sizes = self._sizes(rows)
         user, back = _counted_off(np.ceil(sizes / length).astype(np.int64))
         shift = (rng.integers(length, size=self._users) - length // 2)[user] * (back > 0)
@@ -138,6 +138,7 @@ class Sequences:
         return Spans._make(self._first[user] + bound for bound in bounds)
 
     def windows(self, spans: Spans) -> Windows:
+        """The visits of these spans. A short one is padded with its last visit, which is then not asked."""
         start, first_asked, stop = (column[:, None] for column in spans)
         rows = start + np.arange((stop - start).max())
         return self.steps.cut(np.minimum(rows, stop - 1), (rows >= first_asked) & (rows < stop))

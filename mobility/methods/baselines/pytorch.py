@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from mobility.core.errors import MobilityError
-from mobility.methods.baselines.trained.windows import Windows
+from mobility.methods.baselines.learning import Arrays
 
 _LOCK = threading.RLock()
 
@@ -54,24 +54,21 @@ def tensor(values: Any, device: str = "cpu") -> Tensor:
     return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None, device=device)
 
 
-def on_device(windows: Windows, device: str = "cpu") -> Windows:
-    return Windows._make(tensor(column, device) for column in windows)
-
-
-def as_arrays(state: Mapping[str, Tensor]) -> dict[str, Any]:
+def as_arrays(state: Mapping[str, Tensor]) -> Arrays:
+    """A copy of some tensors, which further training does not change."""
     return {name: value.detach().cpu().numpy().copy() for name, value in state.items()}
 
 
-def as_tensors(state: Mapping[str, Any]) -> dict[str, Tensor]:
+def as_tensors(state: Arrays) -> dict[str, Tensor]:
     return {name: tensor(value) for name, value in state.items()}
 
 
-def moments_of(optimizer: torch.optim.Optimizer) -> dict[str, Any]:
+def moments_of(optimizer: torch.optim.Optimizer) -> Arrays:
     """What an optimiser remembers of each weight, as arrays."""
     return {str(number): as_arrays(each) for number, each in optimizer.state_dict()["state"].items()}
 
 
-def set_moments(optimizer: torch.optim.Optimizer, moments: Mapping[str, Any]) -> None:
+def set_moments(optimizer: torch.optim.Optimizer, moments: Arrays) -> None:
     """Give an optimiser what `moments_of` took from it."""
     state = {int(number): as_tensors(each) for number, each in moments.items()}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
