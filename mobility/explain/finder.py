@@ -1,4 +1,4 @@
-"""Choosing a case in a dataset. This is on the evaluation's side of the wall: it knows the answers."""
+"""Choosing a case in a dataset. This code knows the answers, so no method may import it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,6 +29,8 @@ class Target:
 
 
 class Finder:
+    """Finds a dataset's cases: by user and time, by row, or at random."""
+
     def __init__(self, timeline: Timeline) -> None:
         self.timeline, self.dataset, self.clock = timeline, timeline.dataset, timeline.clock
 
@@ -76,6 +78,7 @@ class Finder:
         return Target(Query(user, time), dataset.place_numbers[place])
 
     def truths(self, query: Query) -> list[int]:
+        """The places that the user visited at exactly this time."""
         return self.dataset.place[self.timeline.rows_at(query.user, query.time)].tolist()
 
     def latest(self, user: str) -> Target:
@@ -87,9 +90,7 @@ class Finder:
     def strata(self, target: Target) -> tuple[str, ...]:
         """The strata that a case is in. With no truth, only fast or hard can be told."""
         names = strata_of(self.timeline, target.query, -1 if target.truth is None else target.truth).names
-        return (
-            names if target.truth is not None else tuple(name for name in names if name in ("fast", "hard"))
-        )
+        return tuple(name for name in names if target.truth is not None or name in ("fast", "hard"))
 
     @cached_property
     def opening(self) -> Target:
@@ -113,7 +114,7 @@ class Finder:
                     yield target
 
     def random(self, rng: np.random.Generator, stratum: str | None = None) -> Target:
-        """A case of some kind."""
+        """A random case, from a stratum if one is given."""
         for target in self.draws(rng):
             if not stratum or stratum in self.strata(target):
                 return target

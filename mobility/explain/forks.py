@@ -1,7 +1,8 @@
-"""What can be changed at a step of a trace, and the same change for every case."""
+"""The ways to fork a trace at one of its steps, and how to make the same change in every case."""
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from difflib import SequenceMatcher
 from typing import Any
@@ -51,22 +52,19 @@ class ForkPoint:
     def __init__(self, config: MethodConfig, trace: Trace, position: int) -> None:
         self._method, self._trace, self._steps = config.method, trace, steps_of(trace)
         self.step, self._earlier = self._steps[position], self._steps[:position]
-        # One reply may call several tools, and then belongs to the first of those steps.
-        asked = self.step
-        if isinstance(asked.event, ToolCalled) and asked.by != "rules":
-            asked = next((each for each in self._steps[position::-1] if each.notes), asked)
-        self._asked = asked
-        self.calls = [note for note in asked.notes if isinstance(note, ModelCalled)]
+        self._asked = self._step_with_reply(self.step)
+        self.calls = [note for note in self._asked.notes if isinstance(note, ModelCalled)]
+        self._uses_own_client = any(call.own_client for call in self.calls)
 
     def again(self) -> Branch:
-        """Let whoever decides now take this step afresh."""
+        """Take this step again, under whichever rules or model the fork is run with."""
         return Branch(self._from(self.step))
 
     def skipping(self) -> Branch | None:
         """Leave this step out, if that can be done."""
         match event := self.step.event:
             case ToolCalled(tool=name) | Noted(name=name):
-                by_name = isinstance(event, ToolCalled) or not any(call.own_client for call in self.calls)
+                by_name = isinstance(event, ToolCalled) or not self._uses_own_client
             case Ranked(stage=name) if event.role not in ("cut", "answer"):
                 # A stage of the user's own code can only be ignored, which works for the last of several.
                 rankings = [step for step in self._steps if isinstance(step.event, Ranked)]
@@ -89,11 +87,8 @@ class ForkPoint:
         """The tools that could be called here, as far as the method declares them."""
         event = self.step.event
         if not self._method.can_fork:
-            return [
-                tool
-                for tool in self._method.tools
-                if isinstance(event, ToolCalled) and tool.name == event.tool
-            ]
+            called = event.tool if isinstance(event, ToolCalled) else None
+            return [tool for tool in self._method.tools if tool.name == called]
         if not isinstance(event, ToolCalled) and not (isinstance(event, Ranked) and event.role == "score"):
             return []
         # A tool that narrows the candidates runs once. One that only weighs them can be called again.
@@ -106,7 +101,7 @@ class ForkPoint:
         everywhere = Revision(parameters=self._for_every_case(change))
         if self._method.can_fork:
             return Branch(self._from(self.step, change), everywhere=everywhere)
-        if isinstance(change, Action) and any(call.own_client for call in self.calls):
+        if isinstance(change, Action) and self._uses_own_client:
             return Branch(self._from(self._asked, self._reply_with(change)), everywhere=everywhere)
         with_its_reply = self._trace.events[: self.step.start + len(self.step.notes)]
         return Branch(Fork(with_its_reply, change), everywhere=everywhere)
@@ -133,10 +128,16 @@ class ForkPoint:
             raise MobilityError("The prompt is as it was. Change it first.")
         return Branch(self._from(self._asked), Revision(reword=changes), Revision(reword=changes))
 
+    def _step_with_reply(self, step: Step) -> Step:
+        """The step that holds the reply behind a tool call. A reply with several calls is in the first."""
+        if not isinstance(step.event, ToolCalled) or step.by == "rules":
+            return step
+        return next((each for each in self._steps[self._steps.index(step) :: -1] if each.notes), step)
+
     def _from(self, step: Step, change: Change = None) -> Fork:
-        """A method that does not replay its own steps is replayed by its replies, so it goes back to one."""
-        if not self._method.can_fork and isinstance(step.event, ToolCalled) and step.by == "model":
-            step = next((each for each in self._steps[self._steps.index(step) :: -1] if each.notes), step)
+        """A fork that replays everything before a step."""
+        if not self._method.can_fork and step.by == "model":  # it is replayed by its replies, not its steps
+            step = self._step_with_reply(step)
         return Fork(self._trace.events[: step.start], change)
 
     def _reply_with(self, action: Action) -> NewReply:
@@ -164,11 +165,10 @@ class ForkPoint:
             if isinstance(was, ToolCalled) and was.kinds.get(key) == "place":
                 continue  # a place means nothing in another case
             if isinstance(before, list | tuple) and all(
-                isinstance(each, str) for each in (*before, *(value or ()))
+                isinstance(it, str) for it in (*before, *(value or ()))
             ):
-                added = [f"+{each}" for each in value or () if each not in before]
-                if edits := added + [f"-{each}" for each in before if each not in (value or ())]:
-                    parameters[f"{name}.{key}"] = edits
+                if edits := _list_edits(before, value):
+                    parameters[f"{name}.{key}"] = [sign + each for sign, each in edits]
             elif value is not None and value != before:
                 parameters[f"{name}.{key}"] = value
         return parameters
@@ -183,9 +183,8 @@ def replacements(old: str, new: str) -> dict[str, str]:
     """The sentences to replace so that `old` becomes `new`. Other cases' prompts may have them too."""
     before, after = (_SENTENCE_END.split(text) for text in (old, new))
     changes = {}
-    for kind, start, end, new_start, new_end in SequenceMatcher(
-        None, before, after, autojunk=False
-    ).get_opcodes():
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
+    for kind, start, end, new_start, new_end in matcher.get_opcodes():
         if kind == "equal":
             continue
         was, becomes = "".join(before[start:end]), "".join(after[new_start:new_end])
@@ -202,9 +201,14 @@ def replacements(old: str, new: str) -> dict[str, str]:
 def change_in_words(scene: Scene, step: Step, change: Action | Preferences) -> str:
     """What sets a fork apart from the step that it replaces, such as "filterByCategories (+Gym)"."""
     name, old, new = _before_and_after(step, change)
-    differences = [
-        words for key, value in new.items() for words in _differences(scene, key, old.get(key), value)
-    ]
+    differences = []
+    for key, value in new.items():
+        if isinstance(value, list | tuple) or isinstance(old.get(key), list | tuple):
+            for sign, item in _list_edits(old.get(key), value):
+                words = scene.name(item) if isinstance(item, int) and item in scene.places else item
+                differences.append(f"{sign.replace('-', '−')}{words}")
+        elif value != old.get(key):
+            differences.append(f"{key}={'default' if value is None else value}")
     return f"{name} ({one_line(first_few(differences), _LONGEST_CHANGE)})" if differences else name
 
 
@@ -218,12 +222,7 @@ def _before_and_after(step: Step, change: Action | Preferences) -> tuple[str, di
     return change.tool, old, dict.fromkeys(old) | change.arguments
 
 
-def _differences(scene: Scene, name: str, old: Any, new: Any) -> list[str]:
-    if not any(isinstance(each, list | tuple) for each in (old, new)):
-        return [] if old == new else [f"{name}={'default' if new is None else new}"]
-
-    def words(item: Any) -> str:
-        return scene.name(item) if item in scene.places and isinstance(item, int) else str(item)
-
-    added = [f"+{words(item)}" for item in new or () if item not in (old or ())]
-    return added + [f"−{words(item)}" for item in old or () if item not in (new or ())]
+def _list_edits(old: Sequence[Any] | None, new: Sequence[Any] | None) -> list[tuple[str, Any]]:
+    """Each item that was added to a list, with "+", and then each that was removed, with "-"."""
+    old, new = old or (), new or ()
+    return [("+", item) for item in new if item not in old] + [("-", item) for item in old if item not in new]

@@ -1,4 +1,4 @@
-"""A case's forks and models' answers. They cannot be made again for nothing, so they are saved for links."""
+"""Storing a case's forks and models' runs, so that a link can open one without asking the model again."""
 
 import hashlib
 import json
@@ -9,6 +9,8 @@ from dataclasses import asdict, dataclass, field, fields
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
@@ -38,38 +40,33 @@ class TraceRecord:
     parent: str = ""  # and what it is a fork of, in words
     created: float = field(default_factory=time.time, compare=False)
     study: str = ""  # the title of the case study that it was opened from
-
-    everywhere: Revision = field(
-        default_factory=Revision
-    )  # a fork's changes, as far as any case can have them
+    everywhere: Revision = field(default_factory=Revision)  # a fork's changes that any case can have
 
     @classmethod
     def of(cls, context: RunContext, change: str = "", parent: str = "") -> "TraceRecord":
         config, model = context.config, context.config.model
         variant = f", prompts {model.prompts.name}" if model and model.prompts.name != DEFAULT else ""
-        made = (tuple(sorted(config.without)), config.settings, config.written_parameters())
         return cls(
-            config.name,
-            *made,
-            protocol_conditions(context),
-            model.name + variant if model else "",
-            change,
-            parent,
+            method=config.name,
+            without=tuple(sorted(config.without)),
+            settings=config.settings,
+            parameters=config.written_parameters(),
+            conditions=protocol_conditions(context),
+            model=model.name + variant if model else "",
+            change=change,
+            parent=parent,
         )
 
     def context(self, method: Method) -> RunContext:
-        """The conditions that the trace was made under, less the model."""
+        """The conditions that the trace was made under, without the model."""
         config = MethodConfig(method, frozenset(self.without), self.settings, None, self.parameters)
         return RunContext(config, **self.conditions)
 
 
 def protocol_conditions(context: RunContext) -> dict[str, Any]:
-    """What a protocol puts on a method, such as where training ends."""
-    return {
-        each.name: getattr(context, each.name)
-        for each in fields(context)
-        if each.name not in ("config", "fork")
-    }
+    """The fields of a context that a protocol sets, such as where training ends."""
+    names = (each.name for each in fields(context) if each.name not in ("config", "fork"))
+    return {name: getattr(context, name) for name in names}
 
 
 @dataclass(frozen=True)
@@ -97,13 +94,11 @@ class TraceStore:
         return found
 
     def open(self, trace_id: str) -> tuple[TraceRecord, Trace]:
-        if (
-            not re.fullmatch(r"[0-9a-f]{1,32}", trace_id)
-            or not (path := self.folder / f"{trace_id}.jsonl").exists()
-        ):
+        path = self.folder / f"{trace_id}.jsonl"
+        if not re.fullmatch(r"[0-9a-f]{1,32}", trace_id) or not path.exists():
             raise MobilityError(
-                "The fork or model's run in this link is not in this workspace. It never finished, or it was "
-                "made on another machine, from which it can be brought as a case study."
+                "The fork or model's run in this link is not in this workspace. Either it never finished, or "
+                "it was made on another machine. Export it there as JSON, and import it in Case studies."
             )
         return _read(path)
 
@@ -114,9 +109,6 @@ def _read(path: Path) -> tuple[TraceRecord, Trace]:
         first, events = path.read_bytes().splitlines()
         head = json.loads(first)
         workspace.require_version("This trace", head.pop("version"), FORMAT)
-        revision = head.pop("everywhere", {"without": ()})
-        head["everywhere"] = Revision(**revision | {"without": tuple(revision["without"])})
-        head |= {"without": tuple(head["without"]), "settings": Settings(**head["settings"])}
-        return TraceRecord(**head), Trace.from_json(events)
+        return TypeAdapter(TraceRecord).validate_python(head), Trace.from_json(events)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise MobilityError(f"{path} is damaged. Delete it, and run the case again.") from error

@@ -1,5 +1,6 @@
-"""A scene: one case with all that is shown of it, so that it can be drawn without its dataset."""
+"""A scene is one case with everything that is shown of it, so that it can be drawn without its dataset."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,11 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mobility.core.arrays import commonest, totals
+from mobility.core.arrays import commonest
 from mobility.core.wording import counted, first_few
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.explain.finder import Finder, Target
-from mobility.history import Places
 from mobility.history.case import Case
 from mobility.history.descriptions import describe
 from mobility.history.places import NO_REGION
@@ -34,29 +34,31 @@ AREAS_DRAWN = 1500
 OUTLINE_TOLERANCE = {"earth": 0.0002, "plane": 0.02}  # about 20 m
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ShownPlace:
+    """A place as a scene describes it. `x`, `y` and `km` are NaN where coordinates are unknown."""
+
     id: str
     label: str
     category: str
     area: str
     description: str
-    x: float  # in the dataset's own coordinates; NaN, like `km`, where it has none
-    y: float
+    x: float = math.nan  # in the dataset's own coordinates
+    y: float = math.nan
     shape: bytes  # WKB for a cell or polygon
-    km: float  # from the user's last place
+    km: float = math.nan  # from the user's last place
     visits: int  # by this user, before the target time
     region: str = ""
 
     @property
     def kind(self) -> str:
-        """What sort of place it is, less whatever its label already says."""
+        """The place's category and area, or its description, without what its label already says."""
         parts = (self.description.rstrip("."),) if self.shape else (self.category, self.area)
         return " · ".join(part for part in parts if part and part not in self.label)
 
     @property
     def tip(self) -> str:
-        """What a map says of it under the pointer."""
+        """The place's tooltip on a map."""
         return " · ".join(part for part in (self.label, self.kind, counted(self.visits, "visit")) if part)
 
 
@@ -69,6 +71,8 @@ class MapPoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
+    """A case, one method's trace of it, and the places that they name."""
+
     dataset: DatasetInfo
     user: str
     time: int
@@ -114,13 +118,8 @@ class Scene:
 
     @property
     def is_plug_in(self) -> bool:
-        """What such a method decides without a model is its author's work, and not our rules'."""
+        """Whether the method is a user's own, whose steps must not be credited to our rules."""
         return self.method not in (*METHODS, "imported")
-
-    def chooser(self, step: Step) -> str:
-        """Who chose a step, in a word or two."""
-        words = {"user": "your choice", "rules": "plug-in" if self.is_plug_in else "rules"}
-        return words.get(step.by or "", step.by or "")
 
     @property
     def variant(self) -> str:
@@ -151,7 +150,8 @@ class Scene:
     def region_name(self, region: str) -> str:
         """A region's code, with the area in it that the user has visited most."""
         visits = Counter[str]()
-        for place in map(self.places.__getitem__, self.own):
+        for number in self.own:
+            place = self.places[number]
             if place.region == region and place.area:
                 visits[place.area] += place.visits
         return " · ".join([region, *(area for area, _ in visits.most_common(1))])
@@ -161,9 +161,13 @@ class Scene:
         """The last step for which a model gave a reason."""
         return next((step for step in reversed(self.steps) if step.by == "model" and step.reason), None)
 
+    def handles(self, step: Step) -> dict[str, int]:
+        """The places that a step's prompt calls P1, P2 and so on."""
+        return {f"P{number}": place for number, place in enumerate(step.handles, 1) if place in self.places}
+
     def reason_in_words(self, step: Step) -> str:
         """A step's reason with names for P1, P2 and so on, and then its unsupported claims."""
-        names = {f"P{n}": self.name(place) for n, place in enumerate(step.handles, 1) if place in self.places}
+        names = {handle: self.name(place) for handle, place in self.handles(step).items()}
         words = re.sub(r"\bP\d+\b", lambda handle: names.get(handle[0], handle[0]), step.reason)
         if (checked := self.checked(step)) and checked.unsupported:
             words += f" (Unsupported: {', '.join(dict.fromkeys(map(checked.words, checked.unsupported)))}.)"
@@ -182,19 +186,10 @@ def build_scene(
     own = tuple(commonest(case.own.place)[0][:OWN_PLACES_DRAWN].tolist())
     path = tuple(case.recent.place[-PATH_LENGTH:].tolist())
     extra = (place for place in (target.truth, also) if place is not None)
-    numbers = np.array(sorted({*own, *path, *extra, *_places_named(trace)}))
-
-    every = finder.timeline.whole().places  # the truth may be a place that did not yet exist
-    shapes = dataset.places["shape"].to_numpy()[numbers]
-    facts = zip(
-        numbers.tolist(),
-        shapes,
-        every.distance_km(case.last_place, numbers).round(3).tolist(),
-        totals(numbers, case.own.place).astype(int).tolist(),
-        strict=True,
-    )
+    named = sorted({*own, *path, *extra, *_places_named(trace)})
     located = np.flatnonzero(~np.isnan(case.places.x))
-    sample = located[:: -(-len(located) // CITY_PLACES_DRAWN) or 1].tolist()
+    sample = located[:: math.ceil(len(located) / CITY_PLACES_DRAWN) or 1].tolist()
+    every = finder.timeline.whole().places
     return Scene(
         dataset=dataset.info,
         user=query.user,
@@ -205,27 +200,42 @@ def build_scene(
         trace=trace,
         truth=target.truth,
         strata=finder.strata(target),
-        places={place: _shown(case, every, place, *rest) for place, *rest in facts},
+        places=_shown_places(finder, case, named),
         own=own,
         path=path,
         city=tuple(MapPoint(n, float(every.x[n]), float(every.y[n]), every.label(n)) for n in sample),
         regions=_regions_named(case, trace),
         backdrop=dataset.backdrop,
-        areas=area_outlines(dataset, case),
+        areas=_area_outlines(dataset, case),
         settings=config.settings,
         parameters=config.written_parameters(),
     )
 
 
-def _shown(case: Case, places: Places, place: int, shape: bytes, km: float, visits: int) -> ShownPlace:
-    region = case.regions.names[case.regions.of_place[place]] if place < len(case.places) else ""
-    words = (places.label(place), places.category_name(place), places.areas[place], describe(places, place))
-    return ShownPlace(
-        places.ids[place], *words, float(places.x[place]), float(places.y[place]), shape, km, visits, region
-    )
+def _shown_places(finder: Finder, case: Case, numbers: list[int]) -> dict[int, ShownPlace]:
+    every = finder.timeline.whole().places  # the truth may be a place that did not yet exist
+    shapes, visits = finder.dataset.places["shape"].to_numpy(), Counter(case.own.place.tolist())
+    distances = every.distance_km(case.last_place, np.array(numbers)).round(3).tolist()
+    return {
+        place: ShownPlace(
+            id=every.ids[place],
+            label=every.label(place),
+            category=every.category_name(place),
+            area=every.areas[place],
+            description=describe(every, place),
+            x=float(every.x[place]),
+            y=float(every.y[place]),
+            shape=shapes[place],
+            km=km,
+            visits=visits[place],
+            region=case.regions.names[case.regions.of_place[place]] if place < len(case.places) else "",
+        )
+        for place, km in zip(numbers, distances, strict=True)
+    }
 
 
 def _places_named(trace: Trace) -> Iterator[int]:
+    """Every place that a step draws, lists or mentions."""
     for step in steps_of(trace):
         yield from (step.candidates or ())[:CANDIDATES_DRAWN]
         words = (*step.text, *(label for chart in step.charts for label in chart.labels))
@@ -245,7 +255,7 @@ def _regions_named(case: Case, trace: Trace) -> dict[str, tuple[float, float, fl
     return {regions.names[row]: tuple(regions.bounds[row].round(6).tolist()) for row in rows}
 
 
-def area_outlines(dataset: Dataset, case: Case) -> tuple[bytes, ...]:
+def _area_outlines(dataset: Dataset, case: Case) -> tuple[bytes, ...]:
     """The outlines of the visited cells or polygons that are nearest to the last place."""
     if dataset.info.kind == "checkins":
         return ()

@@ -24,8 +24,7 @@ def by_running(
     if context.config.method.source:
         # A worker goes only forwards in time, so begin at a random case, and wrap round once.
         times = [(context.asked(finder.timeline, each.query).time, each) for each in targets]
-        start = times[0][0]
-        targets = [each for _, each in sorted(times, key=lambda pair: (pair[0] < start, pair[0]))]
+        targets = [each for time, each in sorted(times, key=lambda pair: (pair[0] < times[0][0], pair[0]))]
     tried = 0
     with Host(context, finder.timeline, progress) as host:
         for tried, target in enumerate(targets, 1):
@@ -38,6 +37,7 @@ def by_running(
 
 
 def in_run(finder: Finder, run: Run, kind: Kind, rng: np.random.Generator) -> Target:
+    """A random one of a run's cases with this verdict."""
     rows = run.outcomes["row"][run.outcomes["verdict"] == kind].to_numpy()
     if not len(rows):
         raise MobilityError(f"No case of the run “{run.label}” has the verdict “{LABELS[kind]}”.")

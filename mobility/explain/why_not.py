@@ -1,4 +1,4 @@
-"""Any place's fate in a case, and its evidence beside the winner's."""
+"""Why a place was not the answer: what each step did to it, and what history says of it."""
 
 import re
 
@@ -27,10 +27,11 @@ def fate(scene: Scene, place: int) -> list[tuple[str, str]]:
             was_in = False  # so no later step is said to be the one that removed it
             continue
         rank, is_in = step.rank_of(place), step.holds(place)
-        rank_in_words = f"number {rank} of {step.after:,}" if rank else "a candidate, like every place"
-        fates.append(
-            (f"{number} {step.title}", rank_in_words if is_in else "removed here" if was_in else "out")
-        )
+        if is_in:
+            words = f"number {rank} of {step.after:,}" if rank else "a candidate, like every place"
+        else:
+            words = "removed here" if was_in else "out"
+        fates.append((f"{number} {step.title}", words))
         was_in = is_in
     return fates
 
@@ -40,24 +41,22 @@ def evidence(case: Case, scene: Scene, place: int) -> dict[str, str]:
     own, shown = case.own, scene.places[place]
     there = own.place == place
     region = case.regions.names[case.regions.of_place[place]] if place < len(case.places) else "–"
+    near_this_hour = hours_apart(own.hour, case.now.hour) <= 1
+    latest = f"{duration(case.query.time - own.time[there][-1])} ago" if there.any() else "never"
     facts = {
         "Category": shown.category or "–",
         "Region": scene.region_name(region),
         "Distance from the last place": distance(shown.km),
         "User's visits": str(shown.visits),
-        "… within an hour of this time of day": str(
-            np.sum(there & (hours_apart(own.hour, case.now.hour) <= 1))
-        ),
+        "… within an hour of this time of day": str(np.sum(there & near_this_hour)),
         "… straight after the last place": str(np.sum(there & (own.previous == case.last_place))),
-        "User's latest visit": f"{duration(case.query.time - own.time[there][-1])} ago"
-        if there.any()
-        else "never",
+        "User's latest visit": latest,
         "Anyone's moves from the last place": str(np.sum(case.history.moves_from(case.last_place) == place)),
         "Anyone's visits": f"{case.history.popularity(np.array([place]))[0]:,}",
     }
     if (scored := scene.trace.first(Scored)) and scored.probabilities:
         chance = scored.chances.get(place)
-        facts["Scorer's probability"] = "not retrieved" if chance is None else f"{chance:.1%}"
+        facts["Probability"] = "not retrieved" if chance is None else f"{chance:.1%}"
     return facts
 
 

@@ -1,4 +1,4 @@
-"""What goes above and below a case's map wherever it is shown apart from its dataset."""
+"""The words and panels round a saved case's map: its heading, who decided, its steps and its ranks."""
 
 from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
@@ -21,7 +21,7 @@ def whereabouts(scene: Scene) -> str:
 
 
 def disclosure(scene: Scene) -> str:
-    """Who decided, and on what data. No export goes without it."""
+    """Sentences that say who decided, and on what data. Every export has them."""
     changed = scene.fork or any(step.by == "user" for step in scene.steps)
     forked = " A person changed a step." if changed else ""
     synthetic = " Synthetic data: no real person or place." if scene.dataset.synthetic else ""
@@ -62,15 +62,11 @@ def heading(study: Study) -> Html:
 
 
 def beside_map(scene: Scene, notes: str, position: int, revealed: bool, *, ranking: bool = False) -> Html:
-    """A slide's verdict, over its notes and steps or else its ranking, which then has all the room."""
+    """What a slide shows beside its map: the verdict, and then the notes and steps, or else the ranking."""
     outcome = verdict_bar(scene, revealed, finished=revealed or position == len(scene.steps) - 1)
     if ranking:
-        body = tag(
-            "div",
-            "scrolls",
-            ranking_table(scene, position, revealed, rows=TOP),
-            funnel(scene, position, revealed),
-        )
+        table = ranking_table(scene, position, revealed, rows=TOP)
+        body = tag("div", "scrolls", table, funnel(scene, position, revealed))
     else:
         body = step_list(scene, position, revealed)
     said = tag("p", "notes", notes) if revealed and notes and not ranking else None

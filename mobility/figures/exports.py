@@ -2,15 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import TypedDict, Unpack
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.model import DatasetInfo
 from mobility.explain.scene import Scene
-from mobility.explain.studies import bundle
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import DoubtfulIds, Letters, shareable
+from mobility.explain.studies.schema import REMEDY, collection_json, read_collection
 from mobility.explain.studies.source import same_source
 from mobility.figures.caption import disclosure
 from mobility.figures.standalone import standalone_html
@@ -45,15 +44,6 @@ def check_streets(form: str, dataset: DatasetInfo) -> None:
         raise MobilityError(f"{dataset.name} lies on no real map, so it has no streets. Go without them.")
 
 
-class FigureOptions(TypedDict, total=False):
-    """The options of a `CaseFigure`. With `titled`, it is headed by its study's title."""
-
-    titled: bool
-    reason: bool
-    wide: bool
-    streets: bool
-
-
 def exported(
     what: Study | Collection,
     form: str,
@@ -61,44 +51,42 @@ def exported(
     keep_user_id: bool = False,
     doubtful_ids: DoubtfulIds = "ask",
     letters: Letters | None = None,
-    **figure: Unpack[FigureOptions],
+    titled: bool = False,
+    reason: bool = False,
+    wide: bool = False,
+    streets: bool = False,
 ) -> bytes:
-    """A file's content. A figure is of one case, or of a collection of two methods on one case.
+    """The content of a file in one of the `MEDIA_TYPES`. A figure is of one case, or of `under_two_methods`.
 
-    A case that is exported alone is given its collection's `letters`.
+    A case that is exported alone is given its collection's `letters`. `titled` heads a figure with its
+    study's title, and the options after it are those of a `CaseFigure`.
     """
     collection = shareable(
         Collection.of(what), keep_user_id=keep_user_id, letters=letters, doubtful_ids=doubtful_ids
     )
     first, *others = scenes = [study.scene for study in collection.studies]
-    if figure.get("streets"):
+    if streets:
         check_streets(form, first.dataset)
     if not all(scene.trace.finished for scene in scenes):
         raise MobilityError("This case is still running. Export it once it has an answer.")
     if form == "json":
-        return bundle.to_json(collection, [disclosure(scene) for scene in scenes])
+        return collection_json(collection, disclosure)
     if form == "html":
         return standalone_html(collection).encode()
     from mobility.figures.paper.case import CaseFigure
 
-    if figure.get("reason") and not first.last_reasoned_step:
+    if reason and not first.last_reasoned_step:
         raise MobilityError(f"No model gave a reason in this case. Export it without {option('reason')}.")
-    return CaseFigure(
-        first,
-        title=collection.studies[0].title if figure.get("titled") else "",
-        reason=figure.get("reason", False),
-        beside=others[0] if others else None,
-        wide=figure.get("wide", False),
-        streets=figure.get("streets", False),
-    ).file(form)
+    title = collection.studies[0].title if titled else ""
+    beside = others[0] if others else None
+    return CaseFigure(first, title, reason=reason, beside=beside, wide=wide, streets=streets).file(form)
 
 
 def under_two_methods(study: Study, other: Scene) -> Collection:
-    """A case under two methods."""
+    """A study and another method's scene of the same case, as a collection to export together."""
     scene = study.scene
-    if (scene.user, scene.time, scene.truth) != (other.user, other.time, other.truth) or not same_source(
-        scene, other
-    ):
+    same_case = (scene.user, scene.time, scene.truth) == (other.user, other.time, other.truth)
+    if not same_case or not same_source(scene, other):
         raise MobilityError("The two methods were asked about different cases. Predict one case with both.")
     return Collection(study.title, (study, Study.of(other)))
 
@@ -113,11 +101,11 @@ def file_stem(what: Study | Collection) -> str:
 
 def imported(content: bytes, name: str) -> Collection:
     """Read an exported JSON file. Each step is drawn once now, so that no flaw waits to appear in a talk."""
-    collection = bundle.from_json(content, name)
+    collection = read_collection(content, name)
     for number, study in enumerate(collection.studies, 1):
         try:
             standalone_html(Collection.of(study))
         except Exception as error:  # the geometry library's errors share no narrower base with Python's
             problem = f"case {number} contradicts itself, and cannot be drawn"
-            raise MobilityError(f"{name} is damaged ({problem}). {bundle.REMEDY}") from error
+            raise MobilityError(f"{name} is damaged ({problem}). {REMEDY}") from error
     return collection

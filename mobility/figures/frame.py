@@ -34,6 +34,8 @@ SHARE_OF_A_HOME, LONGEST_COMMUTE_KM = 0.1, 50  # a place with this share of the 
 
 @dataclass(frozen=True)
 class Frame:
+    """What the map shows at one step."""
+
     everywhere: bool  # every place is still a candidate
     candidates: tuple[int, ...]
     removed: tuple[int, ...]  # by this step
@@ -69,18 +71,22 @@ class SceneLayout:
         self.rings = dict(zip(places, shapes, strict=True))
         self.city: Polyline = degrees(surface, [(point.x, point.y) for point in scene.city], meridian)
         self.view = bounds_of(self._usual_ground())
-        self.ground: Ground = ground_of(surface, scene.backdrop, self.view)
         moves = (move for move in pairwise(scene.path) if len(set(self.located(move))) == 2)
         self.arcs = [arc(self.at[start], self.at[end]) for start, end in moves]
+
+    @property
+    def areas(self) -> list[Polyline]:
+        """The outlines of the dataset's own cells or polygons."""
+        shapes = outlines(self.scene.dataset.surface, self.scene.areas, self.meridian)
+        return [ring for shape in shapes for ring in shape]
 
     @property
     def is_blank(self) -> bool:
         return not (self.at or self.city)
 
     def ground_at(self, view: Bounds) -> Ground:
-        """A wider view has room for fewer names."""
-        scene = self.scene
-        return self.ground if view == self.view else ground_of(scene.dataset.surface, scene.backdrop, view)
+        """The backdrop for a view. A wider one has room for fewer names."""
+        return ground_of(self.scene.dataset.surface, self.scene.backdrop, view)
 
     def located(self, places: Iterable[int | None]) -> list[int]:
         """Those of the places that have coordinates."""
@@ -103,17 +109,15 @@ class SceneLayout:
             miss = [self.at[place] for place in ends]
         scores, regions = steps[-1].scores if steps else {}, self._regions(position)
         weighed = len(set(scores.values())) > 1
+        by_rank = {place: 1 / rank**0.5 for rank, place in enumerate(drawn, 1)}
+        gone = (place for place in (before or ())[:CANDIDATES_DRAWN] if place not in kept)
         return Frame(
             everywhere=now is None,
             candidates=drawn,
-            removed=tuple(
-                place
-                for place in (before or ())[:CANDIDATES_DRAWN]
-                if place not in kept and steps[-1].knows(place)
-            ),
+            removed=tuple(place for place in gone if steps[-1].knows(place)),
             top=drawn[:TOP],
             new_places=(answer.new_places or ()) if answer else (),
-            shades=_shades(drawn, scores if weighed else {p: 1 / n**0.5 for n, p in enumerate(drawn, 1)}),
+            shades=_shades(drawn, scores if weighed else by_rank),
             shaded_by="score" if weighed else "rank",
             regions=degrees(scene.dataset.surface, list(regions.values()), self.meridian),
             region_names=tuple(map(scene.region_name, regions)),
@@ -149,7 +153,7 @@ class SceneLayout:
         return {name: [(w, s), (e, s), (e, n), (w, n), (w, s)] for name, (w, s, e, n) in boxes.items()}
 
     def _usual_ground(self) -> Polyline:
-        """The points that the camera frames: the user's usual places, less far-off trips.
+        """The points that the camera frames: the user's usual places, without far-off trips.
 
         Neither the trace nor the truth bears on them, so the camera holds still and gives nothing away.
         """
@@ -166,6 +170,7 @@ class SceneLayout:
         return [self.at[place] for place in (*near, scene.path[-1])]
 
     def _view_with(self, *places: int) -> Bounds:
+        """The usual view, widened if any of these places lies outside it."""
         west, south, east, north = bounds_of(usual := self._usual_ground(), margin=0.06)
         points = [self.at[place] for place in self.located(places)]
         inside = all(west <= x <= east and south <= y <= north for x, y in points)
@@ -191,12 +196,13 @@ def badge_shifts(frame: Frame, pixels: Mapping[int, complex]) -> dict[int, compl
 
 
 def _shades(places: tuple[int, ...], scores: dict[int, float]) -> dict[int, float]:
-    """A place too far down to have a score gets the palest shade."""
+    """Each place's score, scaled from 0 to 1. A place too far down to have one gets 0."""
     low, high = min(scores.values(), default=0), max(scores.values(), default=0)
     return {place: (scores.get(place, low) - low) / (high - low) if high > low else 1.0 for place in places}
 
 
 def legend(frame: Frame) -> Html:
+    """The key to the symbols that a frame uses."""
     entries = (
         ("candidate", "Candidate", not frame.candidates),
         ("shaded", f"Candidate, by {frame.shaded_by}", frame.candidates),

@@ -40,7 +40,7 @@ def linked(name: str, classes: str, link: str | None, *content: Content, **attri
 def stylesheet() -> str:
     """The look of every panel, in light and dark."""
     names = ("CANDIDATE", "ANSWER", "TRUTH", "PATH", "OWN", "REMOVED", "REGION", "NEW_PLACE")
-    colours = "".join(f"--{name.lower().replace('_', '-')}:{getattr(palette, name)};" for name in names)
+    colours = css_variables({name.lower().replace("_", "-"): getattr(palette, name) for name in names})
     # A reason's nth claim opens its nth source, which CSS can only say for each n.
     opened = ",".join(
         f".ml .reason:has(> :nth-child({n}):focus) + .sources > :nth-child({n})"
@@ -48,6 +48,10 @@ def stylesheet() -> str:
     )
     rules = f".ml{{{colours}}}{opened}{{display:block}}"
     return rules + asset("panels.css")
+
+
+def css_variables(values: dict[str, str]) -> str:
+    return "".join(f"--{name}:{value};" for name, value in values.items())
 
 
 @cache

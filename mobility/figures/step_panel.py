@@ -8,7 +8,7 @@ from typing import Any
 from mobility.core.wording import counted, distance
 from mobility.explain.scene import Scene
 from mobility.figures.markup import Content, Html, join, tag
-from mobility.tracing.events import BadReply, Bars, Gated, Preferences, Sentence, ToolCalled
+from mobility.tracing.events import BadReply, Bars, Gated, Preferences, ToolCalled
 from mobility.tracing.grounding import CheckedReason, Claim
 from mobility.tracing.steps import Step
 
@@ -32,36 +32,39 @@ STRATUM_HINTS = {
 }
 EXCERPTS_SHOWN = 3
 AROUND = 70  # characters on each side of the evidence
+STAR = tag("b", "star", "★")  # marks the truth
 
 
 def step_list(scene: Scene, position: int, show_truth: bool, *, later: bool = True) -> Html:
-    """Each step is a bar of the funnel, and the current one is open. `later=False` hides those to come."""
+    """The list of steps, with the one at `position` open. `later=False` hides those after it."""
     steps = scene.steps if later else scene.steps[: position + 1]
     return tag("ol", "steps", (_step(scene, step, at, position, show_truth) for at, step in enumerate(steps)))
 
 
-def _sentence(scene: Scene, words: Sentence) -> Html:
-    return join(word if isinstance(word, str) else place_link(scene, word) for word in words)
+def place_link(scene: Scene, place: int | str) -> Html:
+    """A place's name, which a click picks. Text is left as it is, since sentences and charts mix the two."""
+    return (
+        join(place) if isinstance(place, str) else tag("span", "place", scene.name(place), data_place=place)
+    )
 
 
-def place_link(scene: Scene, place: int) -> Html:
-    return tag("span", "place", scene.name(place), data_place=place)
+def captioned(caption: Content, *content: Content, classes: str = "") -> Html:
+    """A chart or a table under its caption."""
+    return tag("figure", classes, tag("figcaption", "", caption), content)
 
 
 def handle_key(scene: Scene, step: Step) -> Html:
-    """Which place a prompt means by P1, P2 and so on."""
-    rows = (tag("div", "name", f"{handle} ", link) for handle, link in _handles(scene, step).items())
-    caption = tag(
-        "figcaption",
-        "",
-        "The prompt's places. The map marks those that it has room for. Click one to ring it.",
+    """A list of the places that a prompt calls P1, P2 and so on."""
+    rows = (
+        tag("div", "name", f"{handle} ", place_link(scene, it)) for handle, it in scene.handles(step).items()
     )
-    return tag("figure", "", caption, tag("div", "handles", rows)) if step.handles else Html()
+    caption = "The prompt's places. The map marks those that it has room for. Click one to ring it."
+    return captioned(caption, tag("div", "handles", rows)) if step.handles else Html()
 
 
-def funnel_width(count: int, of: int) -> str:
-    """A bar's width. The scale is logarithmic, since a funnel runs from thousands to a handful."""
-    return f"{100 * math.log1p(count) / math.log1p(max(of, count, 1)):.0f}%"
+def funnel_share(count: int, of: int) -> float:
+    """A bar's length, from 0 to 1. It is logarithmic, since a funnel runs from thousands to a handful."""
+    return math.log1p(count) / math.log1p(max(of, count, 1))
 
 
 def _bars(scene: Scene, chart: Bars) -> Html:
@@ -69,14 +72,14 @@ def _bars(scene: Scene, chart: Bars) -> Html:
     mark = tag("u", "", style=f"left:{100 * chart.mark / longest:.0f}%") if chart.mark is not None else None
     rows = (
         (
-            tag("span", "name", label if isinstance(label, str) else place_link(scene, label)),
+            tag("span", "name", place_link(scene, label)),
             tag("span", "track", tag("i", "", style=f"width:{100 * value / longest:.0f}%"), mark),
             tag("span", "number", f"{value:,.0f}" if value >= 100 else f"{value:.3g}"),
         )
         for label, value in zip(chart.labels, chart.values, strict=True)
     )
     key = tag("em", "", f" ┆ {chart.mark_label}: {chart.mark:g}") if mark else None
-    return tag("figure", "", tag("figcaption", "", chart.title, key), tag("div", "bars", rows))
+    return captioned((chart.title, key), tag("div", "bars", rows))
 
 
 def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) -> Html:
@@ -84,14 +87,16 @@ def _step(scene: Scene, step: Step, at: int, position: int, show_truth: bool) ->
     blamed = outcome and outcome.kind != "right" and outcome.step == at
     kept = scene.truth is not None and step.holds(scene.truth)
     remedies = dict.fromkeys(REMEDIES[note.how] for note in step.notes if isinstance(note, BadReply))
+    choosers = {"user": "your choice", "model": "model", "rules": "plug-in" if scene.is_plug_in else "rules"}
+    reason = scene.checked(step)
     head = tag(
         "button",
         "head",
         tag("span", "ordinal", at + 1),
         tag("span", "title", step.title),
-        tag("span", f"chip {step.by}", scene.chooser(step)) if step.by else None,
+        tag("span", f"chip {step.by}", choosers[step.by]) if step.by else None,
         (tag("span", "chip mend", words) for words in remedies),
-        unsupported_chip(scene.checked(step)),
+        tag("span", "chip mend", "unsupported claim") if reason and reason.unsupported else None,
         tag("span", "chip lost", "★ outranked" if kept else "★ lost here") if blamed else None,
         tag("span", "change", _change(scene, at)),
         _truth_rank(scene, at) if show_truth else None,
@@ -109,8 +114,8 @@ def _change(scene: Scene, at: int) -> Html:
     if isinstance(step.event, Gated):
         return tag("span", "name", "answered" if step.event.fired else "declined")
     if step.after != step.before:
-        width = funnel_width(step.after, scene.steps[0].before)
-        bar = tag("span", "track", tag("i", "", style=f"width:{width}"))
+        share = funnel_share(step.after, scene.steps[0].before)
+        bar = tag("span", "track", tag("i", "", style=f"width:{share:.0%}"))
         return join(tag("span", "count", f"{step.before:,} → {step.after:,}"), bar)
     if not step.candidates:
         return Html()
@@ -129,7 +134,7 @@ def _truth_rank(scene: Scene, at: int) -> Html | None:
     if not rank and not was:
         return tag("span", "truth-rank")
     words = f" {was} → {rank or 'out'}" if was not in (None, rank) else f" {rank}"
-    return tag("span", "truth-rank", tag("b", "star", "★"), words, title="The truth's rank")
+    return tag("span", "truth-rank", STAR, words, title="The truth's rank")
 
 
 def _fate(scene: Scene, at: int, truth: int) -> Html:
@@ -146,17 +151,9 @@ def _fate(scene: Scene, at: int, truth: int) -> Html:
         f"{distance(shown.km)} from the last place",
         counted(shown.visits, "earlier visit") if shown.visits else "new to the user",
     )
-    lost = (
-        f" The truth was number {was} of {step.before:,}, and is lost here: "
-        if was
-        else " The truth is lost here: "
-    )
-    return join(lost, place_link(scene, truth), f" ({', '.join(fact for fact in facts if fact)}).")
-
-
-def _handles(scene: Scene, step: Step) -> dict[str, Html]:
-    named = enumerate(step.handles, 1)
-    return {f"P{number}": place_link(scene, place) for number, place in named if place in scene.places}
+    lost = f"was number {was} of {step.before:,}, and is lost here" if was else "is lost here"
+    details = ", ".join(fact for fact in facts if fact)
+    return join(f" The truth {lost}: ", place_link(scene, truth), f" ({details}).")
 
 
 def _arguments(scene: Scene, step: Step) -> Iterator[Html]:
@@ -170,24 +167,22 @@ def _arguments(scene: Scene, step: Step) -> Iterator[Html]:
         if name == "regions" or kinds.get(name) == "region":
             values = [scene.region_name(str(each)) for each in values]
         words = (place_link(scene, each) if kinds.get(name) == "place" else str(each) for each in values)
-        if values:
-            yield tag(
-                "p", "arguments", tag("span", "soft", f"{name}: "), (tag("span", "chip", w) for w in words)
-            )
+        if chips := [tag("span", "chip", each) for each in words]:
+            yield tag("p", "arguments", tag("span", "soft", f"{name}: "), chips)
 
 
 def _detail(scene: Scene, at: int, show_truth: bool) -> Html:
     step, fate = scene.steps[at], None
     if show_truth and scene.truth is not None and step.candidates:
-        fate = tag("p", "", tag("b", "star", "★"), _fate(scene, at, scene.truth))
-    handles = _handles(scene, step)
+        fate = tag("p", "", STAR, _fate(scene, at, scene.truth))
+    handles = scene.handles(step)
     mentioned = (word for word in dict.fromkeys(re.findall(r"\bP\d+\b", step.reason)) if word in handles)
-    key = [join(f"{word} is ", handles[word], ". ") for word in mentioned]
+    key = [join(f"{word} is ", place_link(scene, handles[word]), ". ") for word in mentioned]
     reason = tag("p", "reason", step.reason) if step.reason else None
     return join(
-        marked_reason(checked) if (checked := scene.checked(step)) else reason,
+        _marked_reason(checked) if (checked := scene.checked(step)) else reason,
         tag("p", "soft", key) if key else None,
-        tag("p", "", _sentence(scene, step.text)),
+        tag("p", "", (place_link(scene, part) for part in step.text)),
         _arguments(scene, step),
         fate,
         (_bars(scene, c) for c in step.charts),
@@ -202,23 +197,21 @@ def verdict_bar(scene: Scene, show_truth: bool, *, finished: bool = True) -> Htm
     if show_truth and scene.truth is None:
         facts.append(tag("span", "soft", NO_TRUTH))
     elif show_truth and scene.truth is not None:
-        facts.append(tag("span", "", tag("b", "star", "★"), " Truth: ", place_link(scene, scene.truth)))
+        facts.append(tag("span", "", STAR, " Truth: ", place_link(scene, scene.truth)))
     strata = (name for name in scene.strata if show_truth or name in ("fast", "hard"))
     chips = (tag("span", "chip", STRATUM_NAMES[name], title=STRATUM_HINTS[name]) for name in strata)
     tone = "" if not outcome else "right" if outcome.kind == "right" else "wrong"
     headline = tag("strong", "", outcome.sentence) if outcome else None
-    return tag(
-        "div", f"verdict {tone}", headline, tag("div", "facts", facts, tag("span", "", chips)), role="status"
-    )
+    details = tag("div", "facts", facts, tag("span", "", chips))
+    return tag("div", f"verdict {tone}", headline, details, role="status")
 
 
-def marked_reason(reason: CheckedReason) -> Html:
+def _marked_reason(reason: CheckedReason) -> Html:
+    """A model's reason with each claim underlined, and then what is wrong with any of them."""
     parts, written = list[Content](), 0
     for claim in reason.claims:
-        mark = tag(
-            "span", "claim" if claim.supported else "claim unsupported", reason.words(claim), tabindex=0
-        )
-        parts += [reason.text[written : claim.start], mark]
+        classes = "claim" if claim.supported else "claim unsupported"
+        parts += [reason.text[written : claim.start], tag("span", classes, reason.words(claim), tabindex=0)]
         written = claim.end
     faults = (
         tag("p", "fault", tag("b", "", f"Unsupported: {words}. "), finding, ".")
@@ -229,11 +222,8 @@ def marked_reason(reason: CheckedReason) -> Html:
     return join(tag("p", "reason", parts, reason.text[written:], title=hint), sources, faults)
 
 
-def unsupported_chip(reason: CheckedReason | None) -> Html | None:
-    return tag("span", "chip mend", "unsupported claim") if reason and reason.unsupported else None
-
-
 def _source(claim: Claim) -> Html:
+    """What a click on a claim opens: the lines of the prompt that it was checked against."""
     sources = ", ".join(dict.fromkeys(each.line.source for each in claim.evidence))
     heading = f"{claim.finding}. From {sources}:" if sources and claim.kind != "tool" else f"{claim.finding}."
     return tag("div", "source", tag("span", "soft", heading), _excerpts(claim), tabindex=-1)

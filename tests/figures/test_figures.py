@@ -111,3 +111,10 @@ def test_long_names_wrap_between_words_and_hollow_bars_have_a_key():
     assert len(parts) > 1
     assert "".join(part if part.endswith("-") else f"{part} " for part in parts).strip() == name
     assert {"Count changed", "Unchanged"} <= set(drawn)
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_a_title_with_no_spaces_wraps_and_loses_nothing():
+    title = "渋谷で降りた人はどこへ行くのか" * 5
+    lines = [text for text in texts(gym_scene(), title=title) if len(text) > 1 and text in title]
+    assert len(lines) > 1 and "".join(lines) == title

@@ -19,6 +19,7 @@ class Study:
 
     @classmethod
     def of(cls, scene: Scene, title: str = "", notes: str = "") -> "Study":
+        """A study with its title and notes checked, and a default title if it has none."""
         return cls(scene, checked_title(title or default_title(scene)), checked_notes(notes))
 
 
@@ -29,7 +30,7 @@ class Collection:
 
     @classmethod
     def of(cls, what: "Study | Collection") -> "Collection":
-        """A study stands for a collection of one."""
+        """A collection as it is, or a study as a collection of one."""
         return cls(what.title, (what,)) if isinstance(what, Study) else what
 
 

@@ -1,4 +1,4 @@
-"""Hiding people from an audience or a file: each user's id becomes a letter.
+"""Replacing users' ids with letters, on slides and in exports.
 
 An id is replaced at once only where it can be nothing else: after the word "user", or anywhere if it is
 neither a short number nor a plain word. Any other `Mention` of it is a question for the author.
@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
-from itertools import count, product
+from itertools import chain, count, product
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple
 
@@ -67,9 +67,7 @@ def stored_answers() -> dict[str, bool]:
     if not path.exists():
         return {}
     with reading(str(path), "Delete it, and you will be asked again."):
-        content = path.read_bytes()
-        workspace.require_version(str(path), Versioned.model_validate_json(content).version, ANSWERS_FORMAT)
-        return _Answers.model_validate_json(content).answers
+        return _Answers.read(path.read_bytes(), str(path), ANSWERS_FORMAT).answers
 
 
 def store_answers(answers: Mapping[Mention, bool]) -> None:
@@ -87,12 +85,13 @@ def as_answered(*, otherwise: bool = True) -> IsAnId:
 
 
 def unanswered(mentions: Sequence[Mention]) -> list[Mention]:
+    """The mentions that have no stored answer."""
     answers = stored_answers()
     return [mention for mention in mentions if mention.key not in answers]
 
 
 class _Person(NamedTuple):
-    source: int
+    source: int  # their dataset, as a position in `Letters._sources`
     user: str
     lettered: bool
 
@@ -101,22 +100,25 @@ class Letters:
     """A letter for each person in some cases, in order of appearance. An imported letter is kept."""
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
-        self._sources: list[Scene] = []
+        self._sources: list[Scene] = []  # a case from each dataset
         self._of: dict[_Person, str] = {}
         self._taken = {scene.user for scene in scenes if not scene.lettered}
-        self._free = (letter for letter in _letters() if letter not in self._taken)
         with_ids = {self._person(scene).source for scene in scenes if not scene.lettered}
         for scene in sorted(scenes, key=lambda scene: not scene.lettered):
-            person, known = self._person(scene), self._person(scene) in self._of
+            person = self._person(scene)
+            if person in self._of:
+                continue
             letter = self.of(scene)
-            if scene.lettered and not known and person.source in with_ids:
+            if scene.lettered and person.source in with_ids:
                 with suppress(MobilityError):  # the same person may be here under their id too
                     self._of.setdefault(_Person(person.source, source_of(scene).user, False), letter)
 
     def of(self, scene: Scene) -> str:
-        if (person := self._person(scene)) not in self._of:
-            kept = scene.lettered and scene.user not in self._taken
-            self._of[person] = scene.user if kept else next(self._free)
+        """The letter of a case's user. Someone new gets the first that is free."""
+        person = self._person(scene)
+        if person not in self._of:
+            wishes = chain([scene.user] if scene.lettered else [], _letters())
+            self._of[person] = next(letter for letter in wishes if letter not in self._taken)
             self._taken.add(self._of[person])
         return self._of[person]
 
@@ -153,7 +155,7 @@ class Letters:
         return Collection(self.in_prose(collection.title, first, is_an_id), studies)
 
     def mentions(self, collection: Collection) -> list[Mention]:
-        """All that must be asked before the collection is shown."""
+        """Every piece of text in a collection that may or may not be an id."""
         found: dict[Mention, None] = {}
 
         def note(mention: Mention) -> bool:
@@ -178,7 +180,7 @@ def shareable(
     letters: Letters | None = None,
     doubtful_ids: DoubtfulIds = "ask",
 ) -> Collection:
-    """The collection as other people get it.
+    """The collection as it is exported: with letters for ids, and without its datasets' import notes.
 
     Args:
         letters: Those of a larger collection that these cases are part of.
@@ -188,25 +190,27 @@ def shareable(
     if keep_user_id:
         return collection
     letters = letters or Letters([study.scene for study in collection.studies])
-    if doubtful_ids not in ("replace", "keep") and (open_ones := unanswered(letters.mentions(collection))):
+    questions = [] if doubtful_ids in ("replace", "keep") else unanswered(letters.mentions(collection))
+    if questions:
         raise MobilityError(
-            f"Is the text in brackets a user's id? {first_few(list(map(str, open_ones)))}. "
+            f"Is the text in brackets a user's id? {first_few(list(map(str, questions)))}. "
             f"Set {option('doubtful_ids')} to replace or keep, or answer under Export on the dashboard."
         )
     return letters.hidden_collection(collection, as_answered(otherwise=doubtful_ids != "keep"))
 
 
 def _without_import_notes(study: Study) -> Study:
-    """The study less its dataset's notes, which can name the files that were read."""
+    """The study without its dataset's notes, which can name the files that were read."""
     return replace(study, scene=replace(study.scene, dataset=replace(study.scene.dataset, notes=())))
 
 
 def _letters() -> Iterator[str]:
+    """A to Z, and then AA, AB and so on."""
     return ("".join(name) for length in count(1) for name in product(ascii_uppercase, repeat=length))
 
 
 class _Replacer:
-    """Puts letters for ids. In `typed` text, an id may be in other capitals. The text `spared` is left."""
+    """Replaces ids with letters, except in `spared`. In `typed` text, an id may have other capitals."""
 
     def __init__(
         self, letters: dict[str, str], is_an_id: IsAnId, *, typed: bool = False, spared: str = ""
@@ -233,7 +237,7 @@ class _Replacer:
         return self._pattern.sub(self._replacement, text)
 
     def throughout(self, value: Any, field: str = "") -> Any:
-        """A copy of any value, with all of its text gone through."""
+        """A copy of a scene or of any part of one, with the ids in all of its text replaced."""
         if field in _UNTOUCHED:
             return value
         if isinstance(value, str):
@@ -262,9 +266,7 @@ class _Replacer:
         if written.isalpha() and written.isascii() and len(written) == 1:
             return False  # as anonymous as the letter that would replace it
         if written.isalpha() or (written.isdecimal() and len(written) <= _LONGEST_DOUBTFUL_NUMBER):
-            before, after = (
-                re.search(_WORDS_BEFORE, text[:start][-99:]),
-                re.match(_WORDS_AFTER, text[end:][:99]),
-            )
+            before = re.search(_WORDS_BEFORE, text[:start][-99:])
+            after = re.match(_WORDS_AFTER, text[end:][:99])
             return self._is_an_id(Mention(before[0] if before else "", written, after[0] if after else ""))
         return True

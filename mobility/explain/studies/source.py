@@ -1,4 +1,4 @@
-"""Which dataset here a saved case came from. It is found by content: a name can be changed, or reused."""
+"""Finding the dataset that a saved case came from. It is found by its places, since names can change."""
 
 import hashlib
 import math
@@ -72,16 +72,15 @@ def datasets_holding(scene: Scene) -> Iterator[tuple[str, str]]:
 
 
 def same_source(first: Scene, second: Scene) -> bool:
-    """A dataset numbers its places once, so its cases agree on every place that they share."""
+    """Whether two cases are from one dataset, which they are if they agree on every place that they share."""
     ours, theirs = _points(first), _points(second)
     shared = ours.keys() & theirs.keys()
-    alike = all(
-        getattr(first.dataset, part) == getattr(second.dataset, part) for part in ("timezone", "kind")
-    )
+    alike = (first.dataset.timezone, first.dataset.kind) == (second.dataset.timezone, second.dataset.kind)
     return alike and bool(shared) and all(ours[place] == theirs[place] for place in shared)
 
 
 def places_fingerprint(scene: Scene) -> str:
+    """A hash of a case's places, which stands in for the fingerprint of a dataset that is not here."""
     return hashlib.sha256(repr(sorted(_points(scene).items())).encode()).hexdigest()[:20]
 
 
@@ -95,7 +94,7 @@ def _mark(place_id: str, x: float, y: float) -> Mark:
 
 
 def _users_matching(scene: Scene, dataset: Dataset) -> list[str]:
-    """The user of that id, if their visits are the case's. Failing that, as after an import, anyone's."""
+    """The users whose visits are the case's. The one with the case's own id is tried first."""
     past = dataset.known <= scene.time
 
     def matches(user: int) -> bool:

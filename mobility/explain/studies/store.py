@@ -1,7 +1,7 @@
 """Collections in the workspace: a folder each, with a file for each case, so that damage stays in one file.
 
 A case's file has two lines of JSON. The first is all that a list needs; the second is the scene.
-The workspace can be a project folder, so a file is ours only if it has one of our ids or reads as ours.
+The workspace may hold the user's own files, so a file counts only if its name is one of our ids or it parses.
 """
 
 import os
@@ -12,16 +12,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, count
 from pathlib import Path
-
-from filelock import FileLock
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.explain.scene import Scene
 from mobility.explain.studies.model import MOST_STUDIES, Collection, Study, checked_notes, checked_title
-from mobility.explain.studies.schema import FORMAT, SceneSchema, Versioned, reading, require_readable
+from mobility.explain.studies.schema import FORMAT, SceneSchema, Versioned, reading
 
 FIRST_COLLECTION = "My cases"
 _CONTENTS = "collection.json"
@@ -96,12 +93,12 @@ class CollectionStore:
         return Study(scene, heading.title, heading.notes)
 
     def collection(self) -> Collection:
-        return Collection(self.title, tuple(map(self.study, self._order())))
-
-    def readable(self) -> Iterator[Study]:
+        """The collection, without any cases that cannot be read."""
+        studies = []
         for case in self._order():
             with suppress(MobilityError):
-                yield self.study(case)
+                studies.append(self.study(case))
+        return Collection(self.title, tuple(studies))
 
     def unreadable(self) -> list[str]:
         """The number and title of each case that cannot be opened."""
@@ -114,12 +111,17 @@ class CollectionStore:
         return found
 
     def add(self, study: Study) -> str:
-        """Put a study last, and return its id."""
+        """Put a study last, unless it is here already with the same title and notes. Returns its id."""
+        scene = _scene_json(study.scene)
         with self._changing() as contents:
+            for entry in self.entries():
+                same_words = (entry.title, entry.notes) == (study.title, study.notes)
+                if same_words and self._scene_line(entry.id) == scene:
+                    return entry.id
             if len(contents.order) >= MOST_STUDIES:
                 raise MobilityError(f"A collection holds up to {MOST_STUDIES} cases. Start another.")
             contents.order.append(case := _new_id())
-            self._write(case, study.title, study.notes, _scene_json(study.scene))
+            self._write(case, study.title, study.notes, scene)
         return case
 
     def edit(self, case: str, edits: Mapping[str, tuple[str, str]]) -> None:
@@ -137,15 +139,6 @@ class CollectionStore:
             if case in (order := contents.order):
                 at = order.index(case)
                 order.insert(max(at + by, 0), order.pop(at))
-
-    def add_once(self, study: Study) -> str:
-        """Add a study, unless the collection has this very case with this title and these notes."""
-        scene = _scene_json(study.scene)
-        for entry in self.entries():
-            same_words = (entry.title, entry.notes) == (study.title, study.notes)
-            if same_words and self._scene_line(entry.id) == scene:
-                return entry.id
-        return self.add(study)
 
     def remove(self, case: str) -> None:
         with _locked():
@@ -180,17 +173,17 @@ class CollectionStore:
         with reading(str(path), "Its cases are safe. Delete that file to get them back under a new name."):
             if not path.exists():
                 return _Contents(version=FORMAT, title="Recovered cases", order=[])
-            require_readable(str(path), content := path.read_bytes())
-            return _Contents.model_validate_json(content)
+            return _Contents.read(path.read_bytes(), str(path))
 
     def _order(self) -> list[str]:
-        """The files say which cases there are. Any that the order omits come last, oldest first."""
+        """The ids of the cases that have files. Any that the stored order omits come last, oldest first."""
         found = sorted(path.stem for path in self.folder.glob("*.jsonl") if self._is_case(path.stem))
         ordered = [] if self.problem else [case for case in self._contents().order if case in found]
         return list(dict.fromkeys(ordered + found))
 
     @contextmanager
     def _changing(self) -> Iterator[_Contents]:
+        """Lock the collections, and store the title and order as the block leaves them."""
         with _locked():
             contents = self._contents()
             contents.order = self._order()
@@ -203,8 +196,7 @@ class CollectionStore:
     def _heading(self, case: str) -> _Heading:
         what = f"This case's file, {self._path(case)},"
         with reading(what, _REMEDY), self._path(case).open("rb") as file:
-            require_readable(what, line := file.readline())
-            return _Heading.model_validate_json(line)
+            return _Heading.read(file.readline(), what)
 
     def _scene_line(self, case: str) -> bytes:
         return self._path(case).read_bytes().partition(b"\n")[2]
@@ -230,12 +222,13 @@ def collection_stores() -> list[CollectionStore]:
 def new_collection(collection: Collection) -> CollectionStore:
     """Store a collection beside those there are, whole or not at all. A title that is taken gets a number."""
     title = checked_title(collection.title)
-    titles = chain([title], (f"{title[:190]} ({number})" for number in count(2)))
     store = CollectionStore(workspace.folder("studies", _new_id()))
     try:
         with store._changing() as contents:
             taken = {other.title for other in collection_stores()}
-            contents.title = next(free for free in titles if free not in taken)
+            contents.title, number = title, 2
+            while contents.title in taken:
+                contents.title, number = f"{title[:190]} ({number})", number + 1
             for study in collection.studies:
                 contents.order.append(case := _new_id())
                 store._write(case, study.title, study.notes, _scene_json(study.scene))
@@ -249,10 +242,10 @@ def new_collection(collection: Collection) -> CollectionStore:
 def collection_titled(title: str) -> CollectionStore:
     """The collection with this title, which is started if there is none."""
     title = checked_title(title)
-    return next(
-        (store for store in collection_stores() if store.title == title),
-        None,
-    ) or new_collection(Collection(title, ()))
+    for store in collection_stores():
+        if store.title == title:
+            return store
+    return new_collection(Collection(title, ()))
 
 
 @lru_cache(32)
@@ -275,7 +268,7 @@ def _new_id() -> str:
 def _locked() -> Iterator[None]:
     folder = workspace.folder("studies")
     try:
-        with FileLock(folder / ".lock"):
+        with workspace.locked(folder / ".lock"):
             yield
     except OSError as error:
         raise workspace.write_error(folder, error) from error

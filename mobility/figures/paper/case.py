@@ -3,19 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.transforms import Bbox
 
 from mobility.core.wording import one_line
-from mobility.explain.scene import CANDIDATES_DRAWN, Scene
+from mobility.explain.scene import CANDIDATES_DRAWN, Scene, ShownPlace
 from mobility.figures import palette
 from mobility.figures.caption import disclosure, whereabouts
 from mobility.figures.frame import TOP, SceneLayout
-from mobility.figures.paper.map_panel import MapPanel
+from mobility.figures.paper.map_panel import BACKING, CaseMap
 from mobility.figures.paper.sheet import COLUMN, INK, LINE, PAGE, RULE, SMALL, SOFT, Sheet, saved
 from mobility.figures.paper.streets import TileServer
-from mobility.figures.step_panel import NO_TRUTH
+from mobility.figures.step_panel import NO_TRUTH, funnel_share
 from mobility.tracing.events import Answered, Ranked
 from mobility.tracing.steps import Step
 
@@ -23,7 +24,6 @@ MARGIN, GAP = 1.0, 5.0
 LONGEST_REASON = 700
 ROW = 10.4
 NAME_LINE = 7.6
-MOST_NAME_LINES = 3
 LONGEST_NAME = 150
 MOST_LEVELS = 12
 MOST_RANK_COLUMNS = 7
@@ -52,6 +52,7 @@ class CaseFigure:
         return saved(lambda: self.draw(fonts_embedded=form != "svg"), form, self.scene.dataset.credit)
 
     def draw(self, *, fonts_embedded: bool = True) -> Sheet:
+        """Draw the figure. Each part is given the height at which to start, and returns where it ends."""
         sheet = Sheet(PAGE if self.wide else COLUMN)
         full, column = sheet.width - 2 * MARGIN, COLUMN - 2 * MARGIN
         top = self._heading(sheet, full)
@@ -81,16 +82,15 @@ class CaseFigure:
         rival = None
         if self.beside and self.beside.trace.ranking:
             rival = SceneLayout(self.beside).at.get(self.beside.trace.ranking[0])
-        panel = MapPanel(sheet, SceneLayout(self.scene), (MARGIN, top), (width, height), rival)
+        panel = CaseMap(sheet, Bbox.from_bounds(MARGIN, top, width, height), SceneLayout(self.scene), rival)
         panel.draw(TileServer.chosen() if self.streets else None)
-        sheet.box(MARGIN + 0.3, top + 0.3, 14.5, 11, facecolor="white", alpha=0.85, lw=0, zorder=6.8)
+        sheet.box(MARGIN + 0.3, top + 0.3, 14.5, 11, **BACKING)
         sheet.text(MARGIN + 3, top + 5.8, "(a)", bold=True)
-        return panel.legend(top + height + 3)
+        return panel.legend()
 
     def _tables(self, sheet: Sheet, x: float, y: float, width: float) -> float:
-        y = _ranking(
-            sheet, self.scene, "(c) Ranking", x, _funnel(sheet, self.scene, x, y, width) + GAP, width
-        )
+        y = _funnel(sheet, self.scene, x, y, width)
+        y = _ranking(sheet, self.scene, "(c) Ranking", x, y + GAP, width)
         if other := self.beside:
             y = _ranking(sheet, other, "(d) Second method", x, y + GAP, width)
             outcome = other.verdict.sentence if other.verdict else ""
@@ -105,47 +105,30 @@ class CaseFigure:
 
 
 def _funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> float:
-    """Draw a bar for each step, with the truth's rank beside it. Returns where it ends."""
-    steps, truth, right = scene.steps, scene.truth, x + width
-    whole = steps[0].before
-    outcome = scene.verdict
-    blamed = outcome.step if outcome and outcome.kind not in ("right", "ranked_low", "not_shown") else None
-    names = min(max(70, *(sheet.measure(step.title[:60], bold=True) + 3 for step in steps)), 110)
-    bars, longest = x + 10 + names, width - names - 74
-    y = _heading(sheet, x, y, width, "(b) Candidates left", {} if truth is None else {right: "Truth's rank"})
+    """Draw a bar for each step's candidates, with the truth's rank beside it."""
+    levels, right = _levels(scene), x + width
+    whole = levels[0].candidates
+    name_width = min(max(70, *(sheet.measure(step.title[:60], bold=True) + 3 for step in scene.steps)), 110)
+    bars, longest = x + 10 + name_width, width - name_width - 74
+    columns = {} if scene.truth is None else {right: "Truth's rank"}
+    y = _table_head(sheet, x, y, width, "(b) Candidates left", columns)
     sheet.text(bars, y - 6.5, "log scale", SMALL, color=SOFT)
 
-    def level(name: str, count: int, filled: bool, truth_rank: str, bold: bool = False) -> None:
-        nonlocal y
-        middle, length = y + LINE / 2, longest * math.log1p(count) / math.log1p(max(whole, count, 1))
-        sheet.text(x + 10, middle, name, bold=bold, room=names - 2)
-        fill = palette.CANDIDATE if filled else "white"
+    for level in levels:
+        middle, length = y + LINE / 2, longest * funnel_share(level.candidates, whole)
+        fill = palette.CANDIDATE if level.changed else "white"
+        sheet.text(x + 7, middle, level.number, SMALL, ha="right", color=SOFT)
+        sheet.text(x + 10, middle, level.name, bold=level.blamed, room=name_width - 2)
         sheet.box(bars, middle - 2.6, length, 5.2, facecolor=fill, edgecolor=palette.CANDIDATE, lw=0.5)
-        sheet.text(bars + length + 3, middle, f"{count:,}", SMALL)
-        wide = sheet.text(
-            right, middle, truth_rank, bold=bold, ha="right", color=SOFT if truth_rank == "–" else INK
-        )
-        if truth_rank not in ("", "–", "lost", "unseen"):
+        sheet.text(bars + length + 3, middle, f"{level.candidates:,}", SMALL)
+        colour = SOFT if level.truth_rank == "–" else INK
+        wide = sheet.text(right, middle, level.truth_rank, bold=level.blamed, ha="right", color=colour)
+        if level.truth_rank == "in" or level.truth_rank.isdecimal():
             sheet.marks("truth", [(right - max(wide, 9) - 6, middle)], ms=6.5, mew=0.3)
         y += LINE
-
-    still_in = truth is not None and truth < whole
-    level("All places", whole, True, "" if truth is None else "in" if still_in else "unseen")
-    # A model can call tools many times. Those calls that change least are left out first.
-    telling = sorted(
-        range(len(steps)), key=lambda at: (at != blamed, steps[at].after == steps[at].before, -at)
-    )
-    for at in sorted(telling[:MOST_LEVELS]):
-        step, truth_rank = steps[at], ""
-        if truth is not None:
-            truth_rank = (
-                str(step.rank_of(truth) or "in") if step.holds(truth) else "lost" if still_in else "–"
-            )
-            still_in = step.holds(truth)
-        sheet.text(x + 7, y + LINE / 2, str(at + 1), SMALL, ha="right", color=SOFT)
-        level(step.title, step.after, step.after != step.before, truth_rank, at == blamed)
-    if all(steps[at].after != steps[at].before for at in telling[:MOST_LEVELS]):
+    if all(level.changed for level in levels):
         return y
+
     key, middle = bars, y + LINE / 2
     for fill, words in ((palette.CANDIDATE, "Count changed"), ("white", "Unchanged")):
         sheet.box(key, middle - 2.1, 8, 4.2, facecolor=fill, edgecolor=palette.CANDIDATE, lw=0.5)
@@ -153,50 +136,87 @@ def _funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
     return y + LINE
 
 
+class _Level(NamedTuple):
+    """A row of the funnel."""
+
+    number: str
+    name: str
+    candidates: int
+    truth_rank: str
+    changed: bool = True
+    blamed: bool = False
+
+
+def _levels(scene: Scene) -> list[_Level]:
+    """The funnel's rows. Of a long trace, it leaves out first the steps that changed no count."""
+    steps, truth, outcome = scene.steps, scene.truth, scene.verdict
+    blamed = outcome.step if outcome and outcome.kind not in ("right", "ranked_low", "not_shown") else None
+    by_interest = sorted(
+        range(len(steps)), key=lambda at: (at != blamed, steps[at].after == steps[at].before, -at)
+    )
+    still_in = truth is not None and truth < steps[0].before
+    rank = "" if truth is None else "in" if still_in else "unseen"
+    levels = [_Level("", "All places", steps[0].before, rank)]
+    for at in sorted(by_interest[:MOST_LEVELS]):
+        step = steps[at]
+        if truth is not None:
+            rank = str(step.rank_of(truth) or "in") if step.holds(truth) else "lost" if still_in else "–"
+            still_in = step.holds(truth)
+        changed = step.after != step.before
+        levels.append(_Level(str(at + 1), step.title, step.after, rank, changed, blamed=at == blamed))
+    return levels
+
+
 def _ranking(sheet: Sheet, scene: Scene, title: str, x: float, y: float, width: float) -> float:
-    """The top five and the truth. On the left, a line for each follows its rank through the steps."""
+    """Draw a table of the top five and the truth. On its left, lines follow their ranks through the steps."""
     answer, truth, right = scene.trace.ranking, scene.truth, x + width
-    listed = list(dict.fromkeys((*answer[:TOP], *(() if truth is None else (truth,)))))
-    measure, figures = _figures(scene)
-    widest = max([20, *(sheet.measure(figure) for place, figure in figures.items() if place in listed)])
-    stops = (right - widest - 30, right - widest - 8) if figures else (right - 22, right)
-    columns = dict(zip(stops, ("km", "Visits"), strict=True)) | ({right: measure} if figures else {})
-    y = _heading(sheet, x, y, width, title, columns) + 1
-    decimals = 2 if not any(scene.places[place].km >= 1 for place in listed) else 1
+    listed = [place for place in dict.fromkeys((*answer[:TOP], truth)) if place is not None]
+    score_name, scores = _scores(scene)
+    if scores:
+        widest = max(20, *(sheet.measure(scores.get(place, "")) for place in listed))
+        columns = {right - widest - 30: "km", right - widest - 8: "Visits", right: score_name}
+    else:
+        columns = {right - 22: "km", right: "Visits"}
+    y = _table_head(sheet, x, y, width, title, columns) + 1
+
     ordered = [(at, step) for at, step in enumerate(scene.steps) if step.candidates][-MOST_RANK_COLUMNS:]
     badges = x + 5 if len(ordered) < 2 else x + 27.5 + min(13 * (len(ordered) - 1), 44)
-    starts, end = {place: badges + (17 if place == truth else 8) for place in listed}, stops[0] - 20
-    names = {p: sheet.wrapped(scene.name(p)[:LONGEST_NAME], end - starts[p], bold=p == truth) for p in listed}
-    heights = [ROW + NAME_LINE * (min(len(names[place]), MOST_NAME_LINES) - 1) for place in listed]
-    rows = list(accumulate([*heights, *[ROW] * TOP], initial=y + ROW / 2))
-    bottom = _rank_lines(sheet, scene, listed, ordered, x, badges - 8.5, rows) if len(ordered) > 1 else 0
-    cut_short = []
-    for place, middle in zip(listed, rows, strict=False):
-        shown, rank = scene.places[place], answer.index(place) + 1 if place in answer else None
+    decimals = 1 if any(scene.places[place].km >= 1 for place in listed) else 2
+    rows = []  # the middle of each row's first line
+    for place in listed:
+        shown, middle = scene.places[place], y + ROW / 2
+        rank = answer.index(place) + 1 if place in answer else None
         if rank and rank <= TOP:
             sheet.badge(badges, middle, rank)
         else:
             sheet.text(badges, middle, str(rank or "–"), SMALL, ha="center", bold=True)
-        start, bold = starts[place], place == truth
-        if bold:
-            sheet.marks("truth", [(start - 5.5, middle)], ms=8, mew=0.35)
-        lines = names[place][: MOST_NAME_LINES - 1]
-        lines += [" ".join(rest)] if (rest := names[place][MOST_NAME_LINES - 1 :]) else []
-        if any(sheet.measure(line, bold=bold) > end - start for line in lines):
-            cut_short.append(f"{rank or 'Truth'}: {shown.label[:LONGEST_NAME]}")
-        for row, line in enumerate(lines):
-            after = start + sheet.text(start, middle + NAME_LINE * row, line, bold=bold, room=end - start) + 4
-        kinds = (shown.kind, shown.kind.partition(" · ")[0], "")
-        kind = next((kind for kind in kinds if sheet.measure(kind[:100], SMALL) <= end - after), "")
-        sheet.text(after, middle + NAME_LINE * (len(lines) - 1), kind, SMALL, color=SOFT)
         km = "–" if math.isnan(shown.km) else f"{shown.km:.{decimals}f}"
-        cells = (km, f"{shown.visits:,}", figures.get(place, ""))
-        for stop, cell in zip(columns, cells, strict=False):
-            sheet.text(stop, middle, cell, ha="right")
-    y = max(bottom, y + sum(heights))
-    for name in cut_short:
-        y = sheet.paragraph(x, y, name, width, SMALL)
-    return y
+        for edge, cell in zip(columns, (km, f"{shown.visits:,}", scores.get(place, "")), strict=False):
+            sheet.text(edge, middle, cell, ha="right")
+        rows.append(middle)
+        y = _place_name(sheet, shown, badges + 8, min(columns) - 20, middle, is_truth=place == truth)
+
+    if len(ordered) < 2:
+        return y
+    rows += [y + ROW * (0.5 + extra) for extra in range(TOP + 1)]  # the chart's rows go on past a short list
+    return max(y, _rank_lines(sheet, scene, listed, ordered, x, badges - 8.5, rows))
+
+
+def _place_name(
+    sheet: Sheet, place: ShownPlace, left: float, right: float, y: float, *, is_truth: bool
+) -> float:
+    """Write a place's name from the line at `y`, and then as much of its kind as fits."""
+    if is_truth:
+        sheet.marks("truth", [(left + 3.5, y)], ms=8, mew=0.35)
+        left += 9
+    for line in sheet.wrapped(place.label[:LONGEST_NAME], right - left, bold=is_truth):
+        end = left + sheet.text(left, y, line, bold=is_truth) + 4
+        y += NAME_LINE
+    for kind in (place.kind, place.kind.partition(" · ")[0]):
+        if sheet.measure(kind[:100], SMALL) <= right - end:
+            sheet.text(end, y - NAME_LINE, kind, SMALL, color=SOFT)
+            break
+    return y - NAME_LINE + ROW / 2
 
 
 def _rank_lines(
@@ -208,7 +228,7 @@ def _rank_lines(
     right: float,
     rows: list[float],
 ) -> float:
-    """Returns where the chart ends. Row six is any lower rank."""
+    """Draw a line for each listed place through the `ordered` steps. The sixth row is any lower rank."""
     stops = np.linspace(x + 19, right, len(ordered)).tolist()
     foot = rows[TOP] + 8.5
     for name, middle in (("1", rows[0]), ("5", rows[TOP - 1]), (">5", rows[TOP]), ("Step", foot)):
@@ -227,8 +247,8 @@ def _rank_lines(
     return foot + 4
 
 
-def _figures(scene: Scene) -> tuple[str, dict[int, str]]:
-    """The numbers behind the final order, if a step gave any."""
+def _scores(scene: Scene) -> tuple[str, dict[int, str]]:
+    """A column's heading, and each place's probability or score. Both are empty if no step gave any."""
     answer, top = scene.trace.first(Answered), scene.trace.ranking[:TOP]
     if answer and answer.probabilities:
         chances = _distinct([100 * chance for chance in answer.probabilities])
@@ -243,15 +263,19 @@ def _distinct(values: Sequence[float]) -> list[str]:
     """Numbers as text, with enough decimals to tell the top five apart. Only zero reads as zero."""
     top = set(values[:TOP])
     fewest = 0 if max(map(abs, top)) >= 10 or all(value == round(value) for value in top) else 2
-    enough = (n for n in range(fewest, 4) if len({round(value, n) for value in top} - {0}) == len(top - {0}))
-    decimals = next(enough, 4)
+    for decimals in range(fewest, 5):
+        if len({round(value, decimals) for value in top} - {0}) == len(top - {0}):
+            break
     return [
         f"{value:.{decimals}f}" if not value or 10**-decimals <= abs(value) < 1e6 else f"{value:.2g}"
         for value in values
     ]
 
 
-def _heading(sheet: Sheet, x: float, y: float, width: float, title: str, columns: dict[float, str]) -> float:
+def _table_head(
+    sheet: Sheet, x: float, y: float, width: float, title: str, columns: dict[float, str]
+) -> float:
+    """Draw a title over a rule. `columns` has each column's name, by its right edge."""
     sheet.text(x, y + 4.5, title, bold=True)
     for stop, name in columns.items():
         sheet.text(stop, y + 4.8, name, SMALL, ha="right", color=SOFT)

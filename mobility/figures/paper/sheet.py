@@ -1,6 +1,6 @@
-"""A sheet of paper to draw a figure on, the fonts that can draw its text, and the file that it becomes.
+"""A sheet of paper to draw a figure on, the fonts for its text, and saving it as a file.
 
-It is measured in points from its top left corner, and text on it is never markup.
+A sheet is measured in points from its top left corner. Text on it is never read as markup.
 """
 
 import io
@@ -40,6 +40,7 @@ MARKS: dict[str, dict[str, Any]] = {
 }
 # XML has no way to write most of these.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_LINE_BREAKS = re.compile(r"(?= )|(?<=[^\W\d]-)(?=[A-Z])")  # at a space, or inside "Chelsea-Flatiron"
 # These three share their widths, so an SVG keeps its layout on a machine that has only another of them.
 _USUAL = ("Arial", "Helvetica", "Liberation Sans")
 _BUNDLED = "DejaVu Sans"
@@ -56,6 +57,7 @@ _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings belong to the whole p
 
 
 def plain(words: str) -> str:
+    """Text on one line, with no control characters."""
     return " ".join(_CONTROL.sub(" ", words).split())
 
 
@@ -70,6 +72,7 @@ class Sheet:
         self.undrawable: set[str] = set()
 
     def cut_at(self, height: float) -> None:
+        """Set the sheet's height."""
         self.figure.set_size_inches(self.width / 72, height / 72)
         self.axes.set(xlim=(0, self.width), ylim=(height, 0))
 
@@ -84,15 +87,11 @@ class Sheet:
         room: float | None = None,
         **style: Any,
     ) -> float:
-        """One line with its middle at `y`, shortened to fit `room`. Returns its width."""
+        """Write one line with its middle at `y`, shortened to fit `room`. Returns its width."""
         words = plain(words)
         if room is not None and self.measure(words[:300], size, bold) > room:
-            whole, words = words, words[:300]
-            while words and (over := self.measure(f"{words}…", size, bold) - room) > 0:
-                words = words[: -max(1, int(over / size))].rstrip()
-            if " " in words and whole[len(words)] != " ":  # end on a whole word, where there is one
-                words = words.rpartition(" ")[0]
-            words = f"{words.rstrip(' ·,')}…"
+            first_line = self.wrapped(words[:300], room - self.measure("…", size, bold), size, bold)[0]
+            words = f"{first_line.rstrip(' ·,')}…"
         style = {"color": INK, "zorder": 9, "parse_math": False, **style}
         self.axes.text(x, y + 0.35 * size, words, fontproperties=self._font(words, size, bold), **style)
         return self.measure(words, size, bold)
@@ -100,45 +99,47 @@ class Sheet:
     def paragraph(
         self, x: float, y: float, words: str, room: float, size: float = SIZE, **style: Any
     ) -> float:
-        """Wrapped text below `y`. Returns where it ends."""
+        """Write wrapped text below `y`. Returns where it ends."""
         lines = self.wrapped(words, room, size, style.get("bold", False))
         for row, line in enumerate(lines):
-            self.text(x, y + 1.25 * size * (row + 0.5), line, size, room=room, **style)
+            self.text(x, y + 1.25 * size * (row + 0.5), line, size, **style)
         return y + 1.25 * size * len(lines)
 
     def wrapped(self, words: str, room: float, size: float = SIZE, bold: bool = False) -> list[str]:
-        """Lines that end at a space or after a hyphen. A word wider than `room` has a line to itself."""
+        """Split text into lines that fit `room`. A word that is wider is split between its characters."""
         lines = [""]
-        for word in re.split(r"(?= )|(?<=[^\W\d]-)(?=[A-Z])", plain(words)):
-            if lines[-1] and self.measure(lines[-1] + word, size, bold) > room:
-                lines.append("")
-            lines[-1] = (lines[-1] + word).lstrip()
+        for word in _LINE_BREAKS.split(plain(words)):
+            pieces = [word] if self.measure(word, size, bold) <= room else list(word)
+            for piece in pieces:
+                if lines[-1] and self.measure(lines[-1] + piece, size, bold) > room:
+                    lines.append("")
+                lines[-1] = (lines[-1] + piece).lstrip()
         return lines
 
     def measure(self, words: str, size: float = SIZE, bold: bool = False) -> float:
+        """The width of a line of text."""
         words = plain(words)
         return text_to_path.get_text_width_height_descent(words, self._font(words, size, bold), False)[0]
 
     def marks(self, kind: str, points: Sequence[Sequence[float]] | Any, **style: Any) -> None:
+        """Draw one of the `MARKS` at each point."""
         if len(points):
             style = {"linestyle": "none", "zorder": 6, **MARKS[kind], **style}
             self.axes.plot(*zip(*points, strict=True), **style)
 
     def badge(self, x: float, y: float, rank: int) -> None:
-        self.marks("first" if rank == 1 else "top", [(x, y)], zorder=8)
-        self.text(
-            x, y, str(rank), SMALL, bold=True, ha="center", color="white" if rank == 1 else palette.ANSWER
-        )
+        """Draw a rank in a circle. The first is filled."""
+        kind, colour = ("first", "white") if rank == 1 else ("top", palette.ANSWER)
+        self.marks(kind, [(x, y)], zorder=8)
+        self.text(x, y, str(rank), SMALL, bold=True, ha="center", color=colour)
 
     def line(
         self, points: Sequence[Sequence[float]] | Any, color: str = RULE, lw: float = 0.5, **style: Any
     ) -> None:
         self.axes.plot(*zip(*points, strict=True), color=color, lw=lw, **style)
 
-    def box(self, x: float, y: float, width: float, height: float, **style: Any) -> Rectangle:
-        rectangle = Rectangle((x, y), width, height, **style)
-        self.axes.add_artist(rectangle)
-        return rectangle
+    def box(self, x: float, y: float, width: float, height: float, **style: Any) -> None:
+        self.axes.add_artist(Rectangle((x, y), width, height, **style))
 
     def _font(self, words: str, size: float, bold: bool) -> FontProperties:
         families, missing = families_for(words, bold)
@@ -148,7 +149,7 @@ class Sheet:
 
 
 def saved(draw: Callable[[], Sheet], form: str, credit: str) -> bytes:
-    """A sheet as "pdf", "svg" or "png": a file that publishers accept, and that is the same every time."""
+    """Draw a sheet, and return it as "pdf", "svg" or "png". The same drawing always gives the same bytes."""
     file = io.BytesIO()
     with _ONE_AT_A_TIME, matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the figure says so itself
@@ -172,9 +173,10 @@ def saved(draw: Callable[[], Sheet], form: str, credit: str) -> bytes:
 def families_for(text: str, bold: bool = False) -> tuple[list[str], set[str]]:
     """Font families in the order to try them, and the characters that none of them has."""
     files = _files(bold)
-    families = [*[name for name in _USUAL if name in files][:1], _BUNDLED]
+    installed = [name for name in _USUAL if name in files]
+    families = [*installed[:1], _BUNDLED]
     missing = set(map(ord, text)).difference(*(_characters(files[name]) for name in families))
-    for name, file in files.items() if missing else ():
+    for name, file in files.items():
         if missing and (found := missing & _characters(file)):
             families.append(name)
             missing -= found
@@ -189,7 +191,7 @@ def is_truetype(family: str) -> bool:
 
 @cache
 def _files(bold: bool) -> dict[str, str]:
-    """Each family's upright face nearest to a weight, with plain sans-serif families first."""
+    """The file of each family's upright face that is nearest to a weight, sans-serif families first."""
     wanted = weight_dict["bold" if bold else "normal"]
     upright = (font for font in fontManager.ttflist if (font.style, font.stretch) == ("normal", "normal"))
     faces = sorted(

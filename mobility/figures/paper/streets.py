@@ -33,6 +33,7 @@ class TileServer:
 
     @classmethod
     def chosen(cls) -> "TileServer":
+        """The server that the environment names, or else CARTO."""
         url = os.environ.get(URL_VARIABLE) or _CARTO
         if not url.startswith(("http://", "https://")) or not all(f"{{{part}}}" in url for part in "zxy"):
             raise MobilityError(
@@ -43,7 +44,7 @@ class TileServer:
 
     @property
     def host(self) -> str:
-        """All that a message may name, since the rest of the address can hold a key."""
+        """The server's name. A message gives only this, since the rest of the address can hold a key."""
         return urlsplit(self.url).hostname or ""
 
     def picture(self, view: Bounds, width: float) -> Any:
@@ -54,13 +55,14 @@ class TileServer:
         columns = np.arange(int((west + 180) / 360 * side), int((east + 180) / 360 * side) + 1)
         top, bottom = _mercator(np.array([north, south])) * side
         rows = (_mercator(np.linspace(north, south, int(bottom - top) + 1)) * side).astype(int)
-        xs, ys = (
-            range(pixels[0] // TILE_PIXELS, pixels[-1] // TILE_PIXELS + 1) for pixels in (columns, rows)
-        )
+        xs = range(columns[0] // TILE_PIXELS, columns[-1] // TILE_PIXELS + 1)
+        ys = range(rows[0] // TILE_PIXELS, rows[-1] // TILE_PIXELS + 1)
+
+        def strip(y: int) -> Any:
+            return np.hstack([_tile(self, zoom, x % 2**zoom, y) for x in xs])
+
         with ThreadPoolExecutor(2) as pool:
-            mosaic = np.vstack(
-                list(pool.map(lambda y: np.hstack([_tile(self, zoom, x % 2**zoom, y) for x in xs]), ys))
-            )
+            mosaic = np.vstack(list(pool.map(strip, ys)))
         return mosaic[np.ix_(rows - ys[0] * TILE_PIXELS, columns - xs[0] * TILE_PIXELS)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -18,7 +19,7 @@ from mobility.explain.studies.store import (
     collection_stores,
     collection_titled,
 )
-from mobility.figures.markup import join, tag
+from mobility.figures.markup import tag
 from mobility.figures.text import markdown
 from mobility.ui import address
 from mobility.ui.widgets import errors_shown, lazy_menu, panel, show_error
@@ -66,12 +67,11 @@ class MenuForm:
         st.text_area("Notes", max_chars=LONGEST_NOTES, **self.field("notes"))
 
     def preview(self, scene: Scene, letters: Letters) -> None:
-        _as_written(
-            Study(scene, self["title"], self["notes"]), letters, self._menu, "On slides and in exports"
-        )
+        study = Study(scene, self["title"], self["notes"])
+        _as_written(study, letters, self._menu, "On slides and in exports")
 
     def submit(self, label: str, store: Callable[[], None]) -> None:
-        """A button that closes the menu once the form is stored, and otherwise says why it was not."""
+        """Draw a button that calls `store` and closes the menu, or shows why storing failed."""
 
         def clicked() -> None:
             for name in self._stored:  # a field's last edit can arrive with the click
@@ -102,6 +102,7 @@ def save_and_export(scene: Scene, key: str) -> None:
 
 
 def save_menu(study: Study, key: str) -> None:
+    """Draw the Save menu, which adds a case to a collection."""
     key, scene = f"{key}-save", study.scene
     if done := st.session_state.pop(f"{key}-done", ""):  # a fragment's callback may not draw
         st.toast(markdown(f"Saved in {done}, on the Case studies page."))
@@ -121,7 +122,7 @@ def save_menu(study: Study, key: str) -> None:
         new, store = form["new"].strip(), stores.get(chosen())
         if new or store is None or store not in collection_stores():
             store = collection_titled(new or titles[chosen()])
-        address.next_visit("studies", collection=store.id, case=store.add_once(checked))
+        address.next_visit("studies", collection=store.id, case=store.add(checked))
         st.session_state[LAST_COLLECTION] = store.id
         st.session_state[f"{key}-done"] = store.title
 
@@ -133,7 +134,7 @@ def save_menu(study: Study, key: str) -> None:
                 "Or start a new one", max_chars=LONGEST_TITLE, placeholder="Name", **form.field("new")
             )
         form.submit("Save case", save)
-        joined = stores[chosen()].readable() if chosen() and not form["new"].strip() else ()
+        joined = stores[chosen()].collection().studies if chosen() and not form["new"].strip() else ()
         form.preview(scene, Letters([*(other.scene for other in joined), scene]))
 
 
@@ -149,14 +150,11 @@ def edit_menu(store: CollectionStore, case: str, study: Study, letters: Callable
 def export_menu(
     study: Study, key: str, letters: Callable[[], Letters] | None = None, beside: Scene | None = None
 ) -> None:
-    """Draw the Export menu.
-
-    `letters` gives those of the case's collection. `beside` is a second method on the same case.
-    """
+    """Draw the Export menu. `letters` gives the collection's, and `beside` is a second method's scene."""
     label = "Export both" if beside else "Export"
     if not (menu := lazy_menu(label, f"{key}-export", disabled=not study.scene.trace.finished)):
         return
-    from mobility.figures.exports import under_two_methods
+    from mobility.figures.exports import under_two_methods  # Explore opens sooner without it
 
     scene = study.scene
     with menu, st.container(width=EXPORT_WIDTH, gap="xsmall"), errors_shown():
@@ -200,7 +198,7 @@ def _streets(study: Study, key: str, wide: bool) -> bool:
 def export_buttons(
     what: Study | Collection, formats: Iterable[str], key: str, letters: Letters, **figure: Any
 ) -> None:
-    """A button for each format, which makes its file when pressed. `figure` has the options of figures."""
+    """Draw a button for each format, which makes its file when pressed. `figure` has figures' options."""
     from mobility.figures.exports import COLLECTION_FORMATS, MEDIA_TYPES, exported, file_stem
 
     keep = st.checkbox("Keep the real user id", key=f"{key}-keep")
@@ -208,15 +206,12 @@ def export_buttons(
     ask_about_ids(mentions, key)
     waiting = bool(privacy.unanswered(mentions))
 
-    def maker(form: str) -> Callable[[], bytes]:
-        options = {} if form in COLLECTION_FORMATS else figure
-        return lambda: exported(what, form, keep_user_id=keep, letters=letters, **options)
-
     with st.container(horizontal=True, gap="xsmall"):
         for form in formats:
+            options = {} if form in COLLECTION_FORMATS else figure
             st.download_button(
                 form.upper(),
-                maker(form),
+                partial(exported, what, form, keep_user_id=keep, letters=letters, **options),
                 file_name=f"{file_stem(what)}.{form}",
                 mime=MEDIA_TYPES[form],
                 key=f"{key}-{form}",
@@ -229,7 +224,7 @@ def export_buttons(
 
 
 def ask_about_ids(mentions: Sequence[Mention], key: str, in_view: int = QUESTIONS_IN_VIEW) -> None:
-    """A question for each mention. Answers are stored at once, and can be changed."""
+    """Ask of each mention whether it is an id. Answers are stored at once, and can be changed."""
     if not mentions:
         return
     answers = privacy.stored_answers()
@@ -263,7 +258,7 @@ def _question(mention: Mention, answer: bool | None, key: str) -> None:
 
 
 def _as_written(what: Study | Collection, letters: Letters | None, key: str, heading: str) -> None:
-    """The user, the title and the notes of each case, as other people will read them."""
+    """Show each case's user, title and notes as other people will read them."""
     collection, is_an_id = Collection.of(what), privacy.as_answered(otherwise=False)
 
     def written(text: str, study: Study) -> str:
@@ -276,4 +271,4 @@ def _as_written(what: Study | Collection, letters: Letters | None, key: str, hea
         parts.append(tag("p", "", title, f"\n{written(study.notes, study)}".rstrip()))
     # Its height is fixed. A menu that opens upwards would otherwise move its button as the notes grow.
     box = tag("div", "written", parts, style="height:6em;overflow-y:auto;white-space:pre-wrap")
-    panel(tag("div", "verdict", join(tag("span", "soft", heading), box)), f"{key}-written")
+    panel(tag("div", "verdict", tag("span", "soft", heading), box), f"{key}-written")

@@ -1,4 +1,4 @@
-"""The collection and the case that the address names, and what ties a saved case to a dataset here."""
+"""The collection and the case that the address names, and opening a saved case in Explore."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,7 +10,6 @@ from mobility.api import open_finder
 from mobility.datasets.store import DEMO
 from mobility.explain.saved_traces import TraceRecord, TraceStore, protocol_conditions
 from mobility.explain.scene import Scene
-from mobility.explain.studies.demo import DemoCollection, demo_collection
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.privacy import Letters, Mention
 from mobility.explain.studies.source import (
@@ -22,6 +21,7 @@ from mobility.explain.studies.source import (
     source_of,
 )
 from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores
+from mobility.explain.studies.suggestions import DemoCollection, demo_collection
 from mobility.history.case import Query
 from mobility.history.settings import DEFAULT_SETTINGS
 from mobility.methods.config import MethodConfig
@@ -55,20 +55,20 @@ class OpenCollection:
 
     def collection(self) -> Collection:
         """The cases that can be read."""
-        return Collection(self.store.title, tuple(map(_as_today, self.store.readable())))
+        return Collection(self.store.title, tuple(map(_as_today, self.store.collection().studies)))
 
     def letters(self) -> Letters:
         return _letters(self.store.id, tuple(entry.id for entry in self.entries), self)
 
     def mentions(self) -> list[Mention]:
-        """What must be asked before a talk."""
+        """The text that may or may not be an id, which must be asked about before a talk."""
         return _mentions(self.store.id, self.store.title, tuple(self.entries), self)
 
     def map_subject(self, scene: Scene) -> MapSubject:
-        """Whose answer about street tiles a case follows: its dataset's here, or else one of its own."""
+        """The data whose consent to street tiles a case's map follows: its dataset here, or else itself."""
 
         def from_the_same_data() -> Iterator[str]:  # so that a talk asks once
-            others = (study.scene for study in self.store.readable())
+            others = (study.scene for study in self.store.collection().studies)
             return (places_fingerprint(other) for other in others if same_source(scene, other))
 
         if scene.dataset.has_street_map and (found := next(datasets_holding(scene), None)):
@@ -120,8 +120,8 @@ def _as_today(study: Study) -> Study:
 
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _letters(collection: str, cases: tuple[str, ...], _opened: OpenCollection) -> Letters:
-    """The scene under a case's id never changes."""
-    return Letters([study.scene for study in _opened.store.readable()])
+    """A collection's letters, cached by its cases' ids, since the scene under an id never changes."""
+    return Letters([study.scene for study in _opened.store.collection().studies])
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
@@ -137,17 +137,15 @@ def _demo() -> DemoCollection:
 
 
 def explore_saved(study: Study) -> None:
-    """The trace joins the case's forks and models' runs, so nothing is run or called to show it."""
+    """Open a saved case in Explore. Its trace is stored beside the case's forks, so nothing is run."""
     scene, source = study.scene, source_of(study.scene)
     finder = open_finder(source.dataset)
     events = (replace(e, user=source.user) if isinstance(e, Started) else e for e in scene.trace.events)
     trace, started = Trace(tuple(events)), scene.trace.first(Started)
-    asked = started and (started.history_end if trace.time_hidden else started.time)
-    frozen = bool(started and asked and started.statistics_end < asked)
-    training_end = started.statistics_end if started and frozen else finder.training_end
-    context = RunContext(
-        MethodConfig(stored_method(scene.method)), training_end, frozen=frozen, hide_time=trace.time_hidden
-    )
+    config = MethodConfig(stored_method(scene.method))
+    context = RunContext(config, finder.training_end, hide_time=trace.time_hidden)
+    if started and started.statistics_end < (started.history_end if trace.time_hidden else started.time):
+        context = replace(context, frozen=True, training_end=started.statistics_end)
     made = (scene.method, scene.without, scene.settings or DEFAULT_SETTINGS, scene.parameters)
     record = TraceRecord(*made, protocol_conditions(context), scene.model or "", study=study.title)
     trace_id = hashlib.sha256(repr((made, study.title)).encode() + trace.to_json()).hexdigest()[:16]

@@ -6,10 +6,10 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted
-from mobility.explain.studies.bundle import LARGEST_FILE_MB
-from mobility.explain.studies.demo import DemoCollection
 from mobility.explain.studies.model import LONGEST_TITLE, Study
+from mobility.explain.studies.schema import LARGEST_FILE_MB
 from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores, new_collection
+from mobility.explain.studies.suggestions import DemoCollection
 from mobility.figures.caption import heading, ranks
 from mobility.figures.exports import COLLECTION_FORMATS, imported
 from mobility.figures.frame import SceneLayout, legend
@@ -59,9 +59,8 @@ def _toolbar(shown: OpenCollection) -> None:
         if isinstance(store, CollectionStore):
             _manage_menu(store)
         else:
-            st.button(
-                "Make a copy", help="A copy can be edited and reordered.", on_click=_copy, args=(store,)
-            )
+            copy = address.reporting(lambda: open_collection(new_collection(store.collection()).id))
+            st.button("Make a copy", help="A copy can be edited and reordered.", on_click=copy)
 
 
 def _export_collection(shown: OpenCollection) -> None:
@@ -121,11 +120,6 @@ def _deletion(store: CollectionStore) -> confirming.Removal | None:
     return confirming.Removal(f"the collection “{title}”", detail, cases, delete)
 
 
-def _copy(store: DemoCollection) -> None:
-    with errors_shown():
-        open_collection(new_collection(store.collection()).id)
-
-
 def _cases_tab(shown: OpenCollection) -> None:
     store, entries = shown.store, shown.entries
     if not entries:
@@ -181,10 +175,8 @@ def _case(shown: OpenCollection, study: Study) -> None:
 
 
 def _arranging(store: CollectionStore, entries: list[ListedCase], entry: ListedCase) -> None:
-    def move(by: int) -> None:
-        with errors_shown():
-            store.move(entry.id, by)
-
+    """Draw the buttons that move or remove the current case."""
+    move = address.reporting(partial(store.move, entry.id))
     with st.container(horizontal=True, gap="xxsmall"):
         for name, by, end in (("Up", -1, entries[0]), ("Down", 1, entries[-1])):
             hint = f"Move this case {name.lower()}"

@@ -37,7 +37,7 @@ _KEYS = {
 
 @dataclass(frozen=True)
 class Talk:
-    """Where the talk stands is read from the address whenever it is asked."""
+    """A talk's position and its keys. The position is read from the address, so quick presses add up."""
 
     opened: OpenCollection
 
@@ -65,19 +65,20 @@ class Talk:
             address.go(present=CONTENTS, truth=None)
         elif action == "next" and self.step < self.steps - 1:
             address.go_to_step(self.step + 1)
-        elif action == "truth" or action == ("back" if self.revealed else "next"):
-            address.go(truth=None if self.revealed else True)
+        elif action in ("truth", "next") and not self.revealed:
+            address.go(truth=True)
+        elif action in ("truth", "back") and self.revealed:
+            address.go(truth=None)
         elif action == "back" and self.step:
             address.go_to_step(self.step - 1)
         elif action == "ranking":
             address.go(ranking=None if address.get_flag("ranking") else True)
-        elif self._turn(1 if action in ("next", "next-case") else -1) and action == "back":
-            address.go_to_step(self.steps - 1)
-
-    def _turn(self, by: int) -> bool:
-        if there := 0 <= (to := self.opened.number + by) < len(self.opened.entries):
-            open_case(self.opened.entries[to].id)
-        return there
+        else:
+            number = self.opened.number + (1 if action in ("next", "next-case") else -1)
+            if 0 <= number < len(self.opened.entries):
+                open_case(self.opened.entries[number].id)
+                if action == "back":
+                    address.go_to_step(self.steps - 1)
 
 
 def presentation(opened: OpenCollection) -> None:
@@ -99,7 +100,7 @@ def presentation(opened: OpenCollection) -> None:
 
 
 def _questions(opened: OpenCollection) -> None:
-    """Before the first slide: what may or may not be an id."""
+    """Before the first slide, ask about the text that may be an id."""
     address.go(present=QUESTIONS)
     mentions = opened.mentions()
     with st.container(width=720):
@@ -112,8 +113,8 @@ def _questions(opened: OpenCollection) -> None:
 
 
 def _slide(talk: Talk, saved: Study) -> None:
-    study, at, revealed = _hidden(talk.opened, saved), talk.step, talk.revealed
-    scene, ranking = study.scene, address.get_flag("ranking")
+    study = talk.opened.letters().hidden(saved, privacy.as_answered())
+    scene, at, revealed, ranking = study.scene, talk.step, talk.revealed, address.get_flag("ranking")
     panel(heading(study), "talk-heading")
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
@@ -122,16 +123,6 @@ def _slide(talk: Talk, saved: Study) -> None:
     with right:
         beside = beside_map(scene, study.notes, at, revealed, ranking=ranking)
         panel(beside, "talk-steps", address.go_to_step, height="var(--beside-map)")
-
-
-def _hidden(opened: OpenCollection, saved: Study) -> Study:
-    """The case with letters for ids. Its scene is gone through once, and not at every step."""
-    letters = opened.letters()
-    made_of, hidden = st.session_state.get("talk-study", (None, None))
-    if made_of != (now := (letters, saved, privacy.stored_answers())):
-        hidden = letters.hidden(saved, privacy.as_answered())
-        st.session_state["talk-study"] = (now, hidden)
-    return hidden
 
 
 def _controls(talk: Talk) -> None:
@@ -154,7 +145,7 @@ def _controls(talk: Talk) -> None:
 
 
 def _contents(opened: OpenCollection) -> None:
-    """Where Esc leads. People press it to leave full screen, so it is fit for the projector too."""
+    """List the cases. People press Esc to leave full screen and land here, so it shows no id or truth."""
 
     def start(case: str) -> None:
         open_case(case)

@@ -1,4 +1,4 @@
-"""Telling cases in a stored run, each beside how common its kind is."""
+"""The Suggestions tab: an example of each kind of case in a stored run, with how common the kind is."""
 
 import streamlit as st
 
@@ -48,11 +48,8 @@ def suggestions_tab() -> None:
         st.info("This run's method has no steps to tell a story about. Choose a run of one of the agents.")
     for start in range(0, len(found), 2):
         for column, suggestion in zip(st.columns(2), found[start : start + 2], strict=False):
-            with (
-                column,
-                st.container(border=True, height="stretch", key=f"card-{suggestion.kind.name}"),
-                errors_shown(),
-            ):
+            card = column.container(border=True, height="stretch", key=f"card-{suggestion.kind.name}")
+            with card, errors_shown():
                 _card(suggestion, run, finder)
 
 
@@ -63,6 +60,7 @@ def _card(suggestion: Suggestion, run: Run, finder: Finder) -> None:
     if not rows:
         st.caption("This run has no such case.")
         return
+    # The address has each card's example as KIND.ROW.
     examples = dict(each.partition(".")[::2] for each in address.get_list("examples") or ())
     name = kind.name.lower().replace(" ", "-")
     drawn = next((at for at, row in enumerate(rows) if str(row) == examples.get(name)), 0)

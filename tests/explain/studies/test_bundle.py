@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from mobility.core.errors import MobilityError
-from mobility.explain.studies import bundle
+from mobility.explain.studies import schema
 from mobility.explain.studies.model import Collection, Study
 from mobility.figures.case_map import case_map
 from mobility.figures.exports import exported, imported
@@ -59,7 +59,7 @@ def test_another_kind_of_file_is_refused(content):
 def test_a_newer_or_huge_file_is_refused(monkeypatch):
     with pytest.raises(MobilityError, match="newer Mobility Lab"):
         read({"version": 99, "slides": []})
-    monkeypatch.setattr(bundle, "LARGEST_FILE_MB", 1)
+    monkeypatch.setattr(schema, "LARGEST_FILE_MB", 1)
     with pytest.raises(MobilityError, match="over 1 MB"):
         imported(b" " * (2**20 + 1), "x.json")
 
@@ -72,6 +72,7 @@ def test_a_newer_or_huge_file_is_refused(monkeypatch):
         (lambda scene: scene["dataset"].update(timezone="../Mars"), "time zone"),
         (lambda scene: scene["places"]["0"].update(x=1e12), "off the map"),
         (lambda scene: scene["places"]["0"].update(x=float("nan")), "finite"),
+        (lambda scene: scene["places"]["0"].update(visits=-1), "negative"),
         (lambda scene: scene["places"]["0"].update(shape="AAAA"), "cannot be drawn"),
         (lambda scene: scene["backdrop"].append({"geometry": 1}), "cannot be drawn"),
         (lambda scene: scene["events"][2]["evidence"]["charts"][0]["values"].pop(), "cannot be drawn"),

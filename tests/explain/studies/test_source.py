@@ -47,9 +47,9 @@ def test_two_collections_cannot_be_given_one_name():
 
 def test_saving_the_same_thing_twice_keeps_one():
     store, study = new_collection(Collection("Talk", ())), Study(gym_scene(), "Gym")
-    assert store.add_once(study) == store.add_once(study)
-    store.add_once(replace(study, notes="More"))
-    store.add_once(replace(study, scene=gym_scene(plan="agentmob")))
+    assert store.add(study) == store.add(study)
+    store.add(replace(study, notes="More"))
+    store.add(replace(study, scene=gym_scene(plan="agentmob")))
     assert len(store.entries()) == 3
 
 

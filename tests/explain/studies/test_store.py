@@ -81,6 +81,12 @@ def test_tabs_that_save_at_once_lose_nothing(collection_store, scene):
     assert {entry.id for entry in collection_store.entries()[3:]} == set(added)
 
 
+def test_one_case_saved_from_several_tabs_at_once_is_kept_once(collection_store, scene):
+    with ThreadPoolExecutor(8) as pool:
+        added = set(pool.map(collection_store.add, [Study(scene, "d")] * 8))
+    assert (len(added), titles(collection_store)) == (1, "abcd")
+
+
 @pytest.mark.parametrize(
     ("title", "notes", "message"),
     [(" ", "", "1 to 200"), ("x" * 201, "", "1 to 200"), ("x", "n" * 20_001, "Shorten")],
@@ -104,7 +110,9 @@ def test_a_damaged_case_says_so_and_spares_the_rest(collection_store, scene):
     assert "damaged" in garbled.problem
     with pytest.raises(MobilityError, match=r"“b” is damaged.*save it again"):
         collection_store.study(cut_short.id)
-    assert [study.scene for study in collection_store.readable()] == [collection_store.study(sound.id).scene]
+    assert [study.scene for study in collection_store.collection().studies] == [
+        collection_store.study(sound.id).scene
+    ]
     assert collection_store.study(sound.id).scene == scene
     assert collection_store.unreadable() == ["1. Unreadable case", "2. b"]
 

@@ -2,8 +2,7 @@ import pandas as pd
 
 from mobility.api import evaluate, open_finder
 from mobility.explain.finder import Finder
-from mobility.explain.studies.demo import demo_collection
-from mobility.explain.studies.suggestions import KINDS, stored_scene, suggestions
+from mobility.explain.studies.suggestions import KINDS, demo_collection, stored_scene, suggestions
 from mobility.methods.options import configure
 from tests.support.cities import random_city
 
