@@ -1,4 +1,4 @@
-"""Results as light HTML. Whatever can be clicked carries `data-link`: the query string of where it leads."""
+"""Charts of results, as HTML. What can be clicked has `data-link`: the query string of where it leads."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -57,27 +57,28 @@ def columns(*parts: Content, weights: Sequence[int] = ()) -> Html:
     return tag("div", "columns", cells)
 
 
-def written(value: float | None, metric: str, sign: str = "") -> str:
+def written(value: float | None, metric: str, *, signed: bool = False) -> str:
+    """A metric's value as people read it. A difference is `signed`, and one of accuracies is in points."""
     if value is None:
         return "–"
-    text = format(value, sign + {"acc": ".1%", "dis": ".2f"}.get(metric[:3], ".3f"))
-    if not sign:
-        return text
-    # A difference of shares is in points.
-    return text.removesuffix("%").replace("-", "−").removeprefix("" if value else "+")
+    sign = "+" if signed and value else ""
+    if metric.startswith("acc"):
+        text = f"{100 * value:{sign}.1f}" if signed else f"{value:.1%}"
+    else:
+        text = f"{value:{sign}.2f}" if metric == "distance_km" else f"{value:{sign}.3f}"
+    return text.replace("-", "−")
 
 
-def bar_panels(titles: Sequence[Content], lines: Sequence[ChartRow], metric: str, reach: float = 1) -> Html:
-    """Panels of bars with 95% intervals, on one labelled scale from zero. Distances find their own end."""
-    if metric == "distance_km":
-        reach = _round_up(max((e.high or e.value or 0 for line in lines for e in line.estimates), default=0))
-    return _chart(titles, lines, metric, 0, reach)
+def bar_panels(titles: Sequence[Content], rows: Sequence[ChartRow], metric: str) -> Html:
+    """Panels of bars with 95% intervals, on one scale: from 0 to 1, or as far as the distances need."""
+    ends = [estimate.high or estimate.value or 0 for row in rows for estimate in row.estimates]
+    return _chart(titles, rows, metric, 0, _round_up(max(ends, default=0)) if metric == "distance_km" else 1)
 
 
-def differences(title: Content, lines: Sequence[ChartRow], metric: str) -> Html:
+def differences(title: Content, rows: Sequence[ChartRow], metric: str) -> Html:
     """Differences with their 95% intervals, against a line at zero."""
-    reach = _round_up(max(abs(end or 0) for line in lines for end in line.estimates[0][1:]))
-    return _chart([title], lines, metric, -reach, reach)
+    reach = _round_up(max(abs(end or 0) for row in rows for end in row.estimates[0][1:]))
+    return _chart([title], rows, metric, -reach, reach)
 
 
 def interval_bar(estimate: Estimate, start: float, end: float, colour: str) -> Html:
@@ -101,46 +102,34 @@ def interval_bar(estimate: Estimate, start: float, end: float, colour: str) -> H
 
 
 def _chart(
-    titles: Sequence[Content], lines: Sequence[ChartRow], metric: str, start: float, end: float
+    titles: Sequence[Content], rows: Sequence[ChartRow], metric: str, start: float, end: float
 ) -> Html:
-    sign = "+" if start else ""
+    """A grid, filled row by row: the panels' titles, each label with its bars, and the scale's ticks."""
+    signed = start < 0
+    cells = [tag("div", "over", title) for title in (None, *titles)] if any(titles) else []
+    for row in rows:
+        cells.append(tag("div", "label", row.label))
+        for estimate, link in zip(row.estimates, row.links, strict=True):
+            value, low, high = (written(each, metric, signed=signed) for each in estimate[1:])
+            hint = None if estimate.low is None else f"95% interval {low} to {high}, on {estimate.n:,} cases"
+            bar = interval_bar(estimate, start, end, row.colour)
+            cells.append(linked("div", "cell", link, bar, tag("b", "", value), title=hint))
+    ticks = [tag("span", "", _tick(each, metric, signed)) for each in (start, (start + end) / 2, end)]
+    cells += [tag("div"), *(tag("div", "ticks", ticks) for _ in titles)]
+    return tag("div", "chart", cells, style=f"--panels:{len(titles)}")
 
-    def cell(line: ChartRow, estimate: Estimate, link: str | None) -> Html:
-        n, value, low, high = estimate
-        bounds = " to ".join(written(each, metric, sign) for each in (low, high))
-        return linked(
-            "div",
-            "cell",
-            link,
-            interval_bar(estimate, start, end, line.colour),
-            tag("b", "", written(value, metric, sign)),
-            title=None if low is None else f"95% interval {bounds}, on {n:,} cases",
-        )
 
-    unit, scale = {"acc": (" points" if start else "%", 100), "dis": (" km", 1)}.get(metric[:3], ("", 1))
-    ticks = (
-        tag("span", "", f"{each * scale:{sign}g}{unit}".replace("-", "−") if each else "0")
-        for each in (start, (start + end) / 2, end)
-    )
-    rows = (
-        (
-            tag("div", "label", line.label),
-            [cell(line, *each) for each in zip(line.estimates, line.links, strict=True)],
-        )
-        for line in lines
-    )
-    return tag(
-        "div",
-        "chart",
-        [tag("div", "over", title) for title in (None, *titles)] if any(titles) else None,
-        rows,
-        tag("div"),
-        [tag("div", "ticks", ticks)] * len(titles),
-        style=f"--panels:{len(titles)}",
-    )
+def _tick(value: float, metric: str, signed: bool) -> str:
+    if not value:
+        return "0"
+    unit = " km" if metric == "distance_km" else ""
+    if metric.startswith("acc"):
+        value, unit = 100 * value, " points" if signed else "%"
+    return f"{value:+g}{unit}".replace("-", "−") if signed else f"{value:g}{unit}"
 
 
 def _round_up(value: float) -> float:
+    """The next round number, at which a scale can end."""
     power = 10.0 ** math.floor(math.log10(value or 0.01))
     return next(step * power for step in (1, 2, 3, 4, 5, 6, 8, 10) if step * power >= value * (1 - 1e-9))
 
@@ -152,18 +141,23 @@ def sankey(cases: pd.DataFrame, link: Callable[[str, str], str]) -> Html:
     """
     losses = losses_of(cases)
     order = in_step_order(losses)
+    # These arrays have a row for each of IH and OOH, and a column for each loss.
     counts = np.array(
         [losses[cases["ih"] == ih].value_counts().reindex(order, fill_value=0) for ih in (True, False)]
     )
     sizes = counts * _ALL / len(cases)
-    (left, left_end), (right, right_end) = _stacked(sizes.sum(axis=1), 2), _stacked(sizes.sum(axis=0), 1)
-    height = max(left_end, right_end)
-    left += (height - left_end) / 2
-    starts, ends = left[:, None] + sizes.cumsum(axis=1) - sizes, right + sizes.cumsum(axis=0) - sizes
-    marks = [
-        _band(starts[at], ends[at], size, _colour(order[at[1]])) for at, size in np.ndenumerate(sizes) if size
-    ]
-    for name, top, count in zip(("ih", "ooh"), left, counts.sum(axis=1), strict=True):
+    left_tops, left_height = _stacked(sizes.sum(axis=1), lines=2)
+    right_tops, right_height = _stacked(sizes.sum(axis=0), lines=1)
+    height = max(left_height, right_height)
+    left_tops += (height - left_height) / 2
+    starts = left_tops[:, None] + sizes.cumsum(axis=1) - sizes
+    ends = right_tops + sizes.cumsum(axis=0) - sizes
+
+    marks = []
+    for (row, column), size in np.ndenumerate(sizes):
+        if size:
+            marks.append(_band(starts[row, column], ends[row, column], size, _colour(order[column])))
+    for name, top, count in zip(("ih", "ooh"), left_tops, counts.sum(axis=1), strict=True):
         size = count * _ALL / len(cases)
         words = [
             tag("text", "", line, x=_LEFT - _NODE - 4, y=f"{top + size / 2 + shift:.1f}", text_anchor="end")
@@ -171,15 +165,12 @@ def sankey(cases: pd.DataFrame, link: Callable[[str, str], str]) -> Html:
         ]
         if count:
             marks.append(_node(link("stratum", name), _LEFT - _NODE, top, size, palette.CANDIDATE, words))
-    for name, top, count in zip(order, right, counts.sum(axis=0), strict=True):
-        size = count * _ALL / len(cases)
-        label = tag(
-            "text", "", f"{loss_label(name)} · {count:,}", x=_RIGHT + _NODE + 5, y=f"{top + size / 2 + 4:.1f}"
-        )
+    for name, top, count in zip(order, right_tops, counts.sum(axis=0), strict=True):
+        size, text = count * _ALL / len(cases), f"{loss_label(name)} · {count:,}"
+        label = tag("text", "", text, x=_RIGHT + _NODE + 5, y=f"{top + size / 2 + 4:.1f}")
         marks.append(_node(link("loss", name), _RIGHT, top, size, _colour(name), label))
-    return tag(
-        "svg", "", marks, viewBox=f"0 0 {_SANKEY_WIDTH} {height:.0f}", aria_label="Where the truth gets lost"
-    )
+    view = f"0 0 {_SANKEY_WIDTH} {height:.0f}"
+    return tag("svg", "", marks, viewBox=view, aria_label="Where the truth gets lost")
 
 
 def _colour(loss: str) -> str:
@@ -207,6 +198,8 @@ def _node(link: str, x: int, top: float, size: float, colour: str, label: Conten
 
 
 class Curve(NamedTuple):
+    """One fast path at each of its thresholds, with a link for each."""
+
     name: str
     colour: str
     gates: Sequence[Gate]
@@ -218,11 +211,11 @@ def sweep(curves: Sequence[Curve]) -> Html:
     """How many cases a fast path settles at each threshold, against how many of those it gets right."""
 
     def at(coverage: float, accuracy: float) -> tuple[float, float]:
-        return round(_LEFT + coverage * _SWEEP_WIDTH, 1), round(
-            _SWEEP_TOP + (1 - accuracy) * _SWEEP_HEIGHT, 1
-        )
+        x, y = _LEFT + coverage * _SWEEP_WIDTH, _SWEEP_TOP + (1 - accuracy) * _SWEEP_HEIGHT
+        return round(x, 1), round(y, 1)
 
-    (left, bottom), (right, top), marks = at(0, 0), at(1, 1), list[Content]()
+    (left, bottom), (centre, middle), (right, top) = at(0, 0), at(0.5, 0.5), at(1, 1)
+    marks, keys = [], []
     for share in (0, 0.25, 0.5, 0.75, 1):
         x, y = at(share, share)
         marks += [
@@ -230,16 +223,10 @@ def sweep(curves: Sequence[Curve]) -> Html:
             tag("text", "soft", f"{share:.0%}", x=left - 6, y=y + 4, text_anchor="end"),
             tag("text", "soft", f"{share:.0%}", x=x, y=bottom + 16, text_anchor="middle"),
         ]
-    middle = at(0.5, 0.5)
+    upright = f"translate(12,{middle})rotate(-90)"
     marks += [
-        tag("text", "", "Share of cases settled at once", x=middle[0], y=bottom + 34, text_anchor="middle"),
-        tag(
-            "text",
-            "",
-            "Acc@1 on those",
-            transform=f"translate(12,{middle[1]})rotate(-90)",
-            text_anchor="middle",
-        ),
+        tag("text", "", "Share of cases settled at once", x=centre, y=bottom + 34, text_anchor="middle"),
+        tag("text", "", "Acc@1 on those", transform=upright, text_anchor="middle"),
     ]
     for curve in curves:
         points = [at(gate.coverage, gate.accuracy) for gate in curve.gates]
@@ -247,21 +234,12 @@ def sweep(curves: Sequence[Curve]) -> Html:
         marks.append(tag("polyline", "", points=path, stroke=curve.colour, stroke_width=2, fill="none"))
         for gate, link, (x, y) in zip(curve.gates, curve.links, points, strict=True):
             tip = f"At {gate.threshold:.0%}: settles {gate.coverage:.1%}, right in {gate.accuracy:.1%}"
-            used = gate.threshold == curve.used
-            dot = {"cx": x, "cy": y, "r": 7 if used else 4, "fill": curve.colour}
-            marks.append(linked("circle", "", link, tag("title", "", tip), **dot))
-    keys = (
-        tag(
-            "span",
-            "",
-            tag("i", "key", style=f"background:{each.colour}"),
-            each.name,
-            f" (the large dot is in use: {each.used:.0%})" if each.used else None,
-        )
-        for each in curves
-    )
+            radius = 7 if gate.threshold == curve.used else 4
+            marks.append(
+                linked("circle", "", link, tag("title", "", tip), cx=x, cy=y, r=radius, fill=curve.colour)
+            )
+        in_use = f" (the large dot is in use: {curve.used:.0%})" if curve.used else None
+        keys.append(tag("span", "", tag("i", "key", style=f"background:{curve.colour}"), curve.name, in_use))
     view = f"0 0 {right + 20} {bottom + 40}"
-    return join(
-        tag("div", "legend", keys),
-        tag("svg", "", marks, viewBox=view, aria_label="Coverage against accuracy"),
-    )
+    picture = tag("svg", "", marks, viewBox=view, aria_label="Coverage against accuracy")
+    return join(tag("div", "legend", keys), picture)

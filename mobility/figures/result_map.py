@@ -10,11 +10,11 @@ from mobility.history import Timeline
 
 SQUARES_ACROSS = 22
 MOST_DOTS = 600
-LARGEST_RADIUS = 11
+SMALLEST_RADIUS, LARGEST_RADIUS = 2.5, 11
 
 
 class ErrorMap:
-    """Made from all of a run's cases, so that neither the squares nor the camera move with a filter."""
+    """A map of a run's errors. It is laid out on all of its cases, so that a filter moves nothing."""
 
     def __init__(self, timeline: Timeline, cases: pd.DataFrame) -> None:
         columns, truth = timeline.place_columns, cases["truth"].to_numpy()
@@ -26,7 +26,7 @@ class ErrorMap:
         self._view: Bounds = bounds_of(core, margin=0.06)
         west, south, east, north = self._view
         side = max(east - west, north - south) / SQUARES_ACROSS
-        self._square = pd.factorize(np.floor(self._points / side) @ (1e7, 1))[0]
+        self._square = pd.factorize(np.floor(self._points / side) @ (1e7, 1))[0]  # a number for each
         self._ground = ground_of(columns.surface, self._dataset.backdrop, self._view)
 
     def rows_in(self, square: int) -> Ints:
@@ -35,24 +35,21 @@ class ErrorMap:
     def figure(self, cases: pd.DataFrame, size: tuple[int, int], theme: str, tiles: bool) -> deck.Deck:
         """The map. A dot's area is its square's cases, and its colour runs from all right to all missed."""
         at = self._rows.searchsorted(cases["row"].to_numpy())
-        table = pd.DataFrame(self._points[at], columns=["x", "y"]).assign(
-            missed=cases["rank"].to_numpy() != 1
-        )
-        grouped = table.assign(square=self._square[at]).dropna().groupby("square")
+        table = pd.DataFrame(self._points[at], columns=["x", "y"])
+        table = table.assign(missed=cases["rank"].to_numpy() != 1, square=self._square[at])
+        grouped = table.dropna().groupby("square")
         squares = grouped.mean().round(5).assign(count=grouped.size()).nlargest(MOST_DOTS, "count")
-        right, wrong = np.array(palette.rgba(palette.RIGHT, 0.8)), np.array(palette.rgba(palette.WRONG, 0.8))
-        middle, most = np.array(palette.rgba(palette.REMOVED, 0.8)), squares["count"].max()
-        dots = [
-            deck.dot(
-                (x, y),
-                round(2.5 + (LARGEST_RADIUS - 2.5) * (count / most) ** 0.5, 1),
-                (middle + abs(2 * missed - 1) * ((wrong if missed > 0.5 else right) - middle))
-                .astype(int)
-                .tolist(),
-                tip=f"Missed {round(missed * count):,} of {count:,}. Click for the cases.",
-                n=square,
-            )
-            for square, x, y, missed, count in squares.itertuples()
-        ]
+        dots, most = [], squares["count"].max()
+        for square, x, y, missed, count in squares.itertuples():
+            radius = round(SMALLEST_RADIUS + (LARGEST_RADIUS - SMALLEST_RADIUS) * (count / most) ** 0.5, 1)
+            tip = f"Missed {round(missed * count):,} of {count:,}. Click for the cases."
+            dots.append(deck.dot((x, y), radius, _colour(missed), tip=tip, n=square))
         layers = [*deck.ground_layers(self._ground, theme), deck.dots("errors", dots)]
         return deck.deck(layers, self._view, size, theme, tiles=tiles and self._dataset.info.has_street_map)
+
+
+def _colour(missed: float) -> list[int]:
+    """The colour for a share of missed cases. It is grey at a half."""
+    middle = np.array(palette.rgba(palette.REMOVED, 0.8))
+    end = np.array(palette.rgba(palette.WRONG if missed > 0.5 else palette.RIGHT, 0.8))
+    return [int(channel) for channel in middle + abs(2 * missed - 1) * (end - middle)]

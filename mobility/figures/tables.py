@@ -6,7 +6,7 @@ from collections.abc import Callable
 from mobility.core.table import WRAPPED_AT, Column, Entry, Table
 from mobility.figures.markup import Html, linked, tag
 
-CellLink = Callable[[int, int], str | None]  # where a cell leads, given its row and its column
+CellLink = Callable[[int, Column], str | None]  # where a cell leads, given its row and its column
 
 _ARTICLE_WIDTH = 78  # characters of small type, across a page of one column,
 _TWO_COLUMN_WIDTH = 125  # and of two
@@ -31,9 +31,8 @@ _LATEX = {
 
 def as_html(table: Table, link: CellLink | None = None, picked: int | None = None, classes: str = "") -> Html:
     """The table, with the row `picked` marked. A click on a row leads where its first cell does."""
-    positions = table.shown_columns()
-    shown = table.with_columns(positions)
-    kinds = ["" if shown.holds_text(at) else "number" for at in range(len(positions))]
+    shown = table.with_columns(table.shown_columns())
+    kinds = ["" if shown.holds_text(at) else "number" for at in range(len(shown.columns))]
 
     spans = [tag("th", "group" if name else "", name, colspan=n) for name, n in shown.column_groups()]
     titles = [tag("th", kind, column.title) for kind, column in zip(kinds, shown.columns, strict=True)]
@@ -43,7 +42,7 @@ def as_html(table: Table, link: CellLink | None = None, picked: int | None = Non
     for row, entries in enumerate(shown.entries):
         if shown.starts_group(row):
             body.append(tag("tr", "heading", tag("th", "", shown.row_groups[row], colspan=len(entries))))
-        links = [link(row, at) if link else None for at in positions]
+        links = [link(row, column) if link else None for column in shown.columns]
         own_links = [None if each == links[0] else each for each in links]
         cells = map(_html_cell, entries, shown.columns, kinds, own_links)
         body.append(linked("tr", "picked" if row == picked else "", links[0], cells))
@@ -75,7 +74,7 @@ def as_latex(table: Table, name: str, *, two_columns: bool = False) -> bytes:
         r"% Needs \usepackage{booktabs,graphicx}",
         rf"\begin{{{kind}}}[t]",
         r"\centering\small\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{latex_text(table.caption)}}}",
+        rf"\caption{{{_latex_text(table.caption)}}}",
         rf"\label{{tab:{name}}}\smallskip",
         "\n\\par\\medskip\n".join(map(_tabular, parts)),
         rf"\end{{{kind}}}",
@@ -83,7 +82,7 @@ def as_latex(table: Table, name: str, *, two_columns: bool = False) -> bytes:
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def latex_text(text: str) -> str:
+def _latex_text(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in re.sub(r"\s+", " ", text))
 
 
@@ -102,7 +101,7 @@ def _tabular(table: Table) -> str:
     for row, entries in enumerate(table.entries):
         if table.starts_group(row):
             lines += [r"\midrule"] if row else []
-            if heading := latex_text(table.row_groups[row]):
+            if heading := _latex_text(table.row_groups[row]):
                 lines.append(rf"\multicolumn{{{len(entries)}}}{{l}}{{\textit{{{heading}}}}} \\")
         elif row and table.entries[row - 1][0].indented and not entries[0].indented:
             lines.append(r"\addlinespace")
@@ -114,7 +113,7 @@ def _latex_column_groups(table: Table) -> list[str]:
     spans, rules, first = [], [], 1
     for name, width in table.column_groups():
         if name:
-            spans.append(rf"\multicolumn{{{width}}}{{c}}{{{latex_text(name)}}}")
+            spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(name)}}}")
             rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
         else:
             spans += [""] * width
@@ -124,20 +123,20 @@ def _latex_column_groups(table: Table) -> list[str]:
 
 def _latex_heading(column: Column, side: str) -> str:
     """A column's heading, on several lines so that it is not much wider than its numbers."""
-    lines = list(map(latex_text, column.heading_lines()))
+    lines = list(map(_latex_text, column.heading_lines()))
     stacked = r"\\".join(lines)
     return rf"\shortstack[{side}]{{{stacked}}}" if len(lines) > 1 else stacked
 
 
 def _latex_cell(entry: Entry, column: Column) -> str:
     text = _text(entry, column)
-    written = latex_text(text)
+    written = _latex_text(text)
     if len(text) > WRAPPED_AT:
         written = rf"\parbox[t]{{{WRAPPED_AT // 2}em}}{{\raggedright {written}\strut}}"
     if entry.place:
         written = rf"\textbf{{{written}}}" if entry.place == "best" else rf"\underline{{{written}}}"
     if entry.mark:
-        written += rf"\textsuperscript{{{latex_text(entry.mark)}}}"
+        written += rf"\textsuperscript{{{_latex_text(entry.mark)}}}"
     if entry.spread:
-        written += rf"{{\tiny\,{latex_text(entry.spread)}}}"
+        written += rf"{{\tiny\,{_latex_text(entry.spread)}}}"
     return rf"\quad {written}" if entry.indented else written

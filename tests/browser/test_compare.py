@@ -87,6 +87,10 @@ def test_it_opens_on_the_answer_and_every_view_is_in_the_address(page, serve):
     page.go_back()
     lists(page, (~cases["ih"]).sum())
 
+    open_tab(page, "Where it fails", "Why it misses")
+    page.locator(".chart .label").get_by_text("Never retrieved").click()
+    lists(page, (cases["verdict"] == "never_retrieved").sum())
+
     open_tab(page, "Stages", "How often the truth survives")
     bar(section(page, "How often the truth survives"), "findPotential").click()
     lists(page, lost := (cases["verdict"] == "never_retrieved").sum())

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import statistics
 import subprocess
 import threading
@@ -21,6 +22,7 @@ from mobility.evaluation.experiments.results import COLUMNS
 from mobility.evaluation.experiments.tables import tables_of
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.recorded import recorded_runs
 from mobility.evaluation.runs.runner import run_plan
 from mobility.figures.experiments.tables import laid_out, latex_file
 from mobility.figures.tables import as_html
@@ -138,7 +140,7 @@ def test_only_methods_with_chance_are_repeated_and_the_best_is_marked(town):
     assert (lucky["value"], lucky["sd"]) == pytest.approx((statistics.mean(each), statistics.stdev(each)))
 
     main = tables_of(results)[0]
-    marks = {line.label: "best" if line.entries[0].best else line.entries[0].mark for line in main.lines}
+    marks = {label: result.place + result.mark for label, result in main.columns[0].results.items()}
     assert (marks["most-frequent"], marks["weekday-hour"], marks["never"]) == ("best", "†", "‡")
     assert "never on random 100.0%" in main.caption
     assert rb"a\_b \& \textless{}i" in latex_file(main) and "<i>" not in as_html(laid_out(main))
@@ -167,7 +169,7 @@ def test_retrieval_new_places_and_calibration_are_given_where_they_are_known(tow
         assert found[["low", "high"]].isna().all()
     assert [figure(results, "markov", name)["n"] for name in metrics] == [0, len(cases), 0]
     main = tables_of(results)[0]
-    assert not any(line.entries[0].best or line.entries[0].mark for line in main.lines)
+    assert not any(result.place or result.mark for result in main.columns[0].results.values())
     assert "Calibration error: the gap" in main.caption
 
 
@@ -213,13 +215,13 @@ def test_the_audit_is_reported_and_a_leaky_method_cannot_be_best(town):
         timeline = case.history._timeline
         return timeline.dataset.place[timeline.rows_at(case.query.user, case.query.time)]
 
-    lines = tables_of(run([peeks, "markov", "last-place"], audit=True))[0].lines
-    assert [line.audit for line in lines] == ["failed", "passed", "passed"]
-    assert (lines[0].entries[0].best, lines[0].entries[0].mark) == (False, "‡")
-    [stored, _] = tables_of(run([{"run": lines[0].entries[0].cell.runs[0].id}, "markov"], audit=True))[
-        0
-    ].lines
-    assert (stored.audit, stored.entries[0].best) == ("failed", False)
+    main = tables_of(run([peeks, "markov", "last-place"], audit=True))[0]
+    assert [main.audit(row) for row in main.rows] == ["failed", "passed", "passed"]
+    leaky = main.columns[0].results["peeks"]
+    assert (leaky.place, leaky.mark) == ("", "‡")
+    stored = leaky.cell.runs[0].id
+    main = tables_of(run([{"run": stored}, "markov"], audit=True))[0]
+    assert (main.audit(main.rows[0]), main.columns[0].results[stored].place) == ("failed", "")
 
 
 @pytest.mark.slow
@@ -313,6 +315,25 @@ def test_a_saved_file_names_a_run_whose_cases_its_protocol_would_not_choose(town
     run = run_plan(last_few, configure("markov"))
     keys = tomllib.loads(experiment_file("random", [run], {run.id: "markov"}).decode())
     assert keys["datasets"][0]["cases_of"] == run.id
+
+
+@pytest.mark.slow
+def test_a_saved_file_takes_a_recorded_run_as_stored():
+    run = next(run for run in recorded_runs(mobility.api.open_timeline("demo")) if run.record.model)
+    keys = tomllib.loads(experiment_file("demo", [run], {run.id: "recorded"}).decode())
+    assert keys["methods"] == [{"label": "recorded", "run": run.id}]
+    assert [cell.runs[0].id for cell in mobility.experiment(keys).cells] == [run.id]
+
+
+def test_an_option_of_a_method_is_a_key(town):
+    called = []
+
+    def here(case):
+        called.append(os.getpid())
+        return [case.last_place]
+
+    run([{"method": here, "in-process": True}], limit=3)
+    assert set(called) == {os.getpid()}
 
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.toml")), ids=lambda file: file.name)

@@ -9,6 +9,7 @@ import pytest
 import mobility
 from mobility.core.errors import CancelledError
 from mobility.datasets.store import delete_dataset, rename_dataset, save_dataset
+from mobility.evaluation.analysis.published import Quoted
 from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.ui.compare.page import OTHER_TABS, QUESTIONS, RESULT_TABS
 from mobility.ui.compare.results import labels_of, started
@@ -133,6 +134,14 @@ def test_an_experiment_opens_as_its_table_and_a_number_leads_to_its_cases(town):
     assert "<i>Mine</i>" in page.text and "Hard Acc@1" in page.text
     page.follow("<i>Mine</i>", 1)
     assert page.address.items() >= {"view": "Cases", "run": cell.runs[0].id, "stratum": "hard"}.items()
+
+
+def test_an_experiment_opens_with_its_quoted_rows(town, monkeypatch):
+    quoted = Quoted("Theirs", 0.337, "their paper", "last-visit", "all")
+    monkeypatch.setattr("mobility.evaluation.experiments.tables.quoted_for", lambda records: [quoted])
+    keys = {"limit": 5, "datasets": [town], "methods": ["markov"], "audit": False, "published": True}
+    mobility.experiment(keys)
+    assert "Theirs (quoted)its paper–0.337" in Page("compare", dataset=town, view="Experiments").text
 
 
 @pytest.mark.slow

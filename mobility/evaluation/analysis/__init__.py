@@ -1,1 +1,1 @@
-"""What is worked out from a run's cases: metrics, intervals, strata and pairs."""
+"""What is worked out from stored runs: why they miss, what their stages add, and their tables."""

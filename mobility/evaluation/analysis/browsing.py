@@ -1,7 +1,6 @@
 """Why a run's cases were missed, and finding cases by that or by anything else that is known of them."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,44 +43,41 @@ MISTAKES = {
     ),
     "other_low": Mistake("Another kind of miss", "None of the above is known to fit.", "rank"),
 }
+_LABELS: dict[str, str] = {
+    MISSED: "Any miss",
+    **{str(verdict): label for verdict, label in LABELS.items()},
+    **{name: mistake.label for name, mistake in MISTAKES.items()},
+}
 
 
 def mistakes_of(cases: pd.DataFrame) -> "pd.Series[str]":
     """Each miss's key in `MISTAKES`. A case that is right has none."""
-    fits = (
-        cases["top"] == cases["last_place"],
-        cases["stay"],
-        cases["truth_visits"] <= RARE_VISITS,
-        cases["closeness"] >= NEAR_TIE,
-    )
-    *named, other = MISTAKES
-    found = np.select([fit & ~cases["failed"] for fit in fits], named, other)
+    fits = {
+        "said_stay": cases["top"] == cases["last_place"],
+        "said_move": cases["stay"],
+        "rare_place": cases["truth_visits"] <= RARE_VISITS,
+        "near_tie": cases["closeness"] >= NEAR_TIE,
+    }
+    found = np.select([fit & ~cases["failed"] for fit in fits.values()], list(fits), "other_low")
     return pd.Series(found, cases.index).where(cases["rank"] != 1, "")
 
 
 def with_cause(cases: pd.DataFrame, name: str) -> Bools:
-    """The cases of a loss, of one of `MISTAKES`, or of `MISSED`."""
+    """Which cases have this cause: a loss, one of `MISTAKES`, or `MISSED`."""
     if name == MISSED:
         return (cases["rank"] != 1).to_numpy()
     return ((mistakes_of(cases) if name in MISTAKES else losses_of(cases)) == name).to_numpy()
 
 
-def cause_counts(cases: pd.DataFrame) -> dict[str, int | None]:
-    """The cases of each loss and of each of `MISTAKES`. One that the run cannot tell has None."""
-    counts: dict[str, int | None] = losses_of(cases).value_counts().drop("right", errors="ignore").to_dict()
-    mistakes = mistakes_of(cases).value_counts()
-    for name, part in MISTAKES.items():
-        counts[name] = int(mistakes.get(name, 0)) if cases[part.needs].notna().any() else None
-    return counts
-
-
 def loss_label(loss: str) -> str:
-    labels = {MISSED: "Any miss", **{str(kind): label for kind, label in LABELS.items()}}
-    return MISTAKES[loss].label if loss in MISTAKES else labels.get(loss, f"Removed by {loss}")
+    """The words for a verdict, for one of `MISTAKES`, for `MISSED`, or for the name of a filter."""
+    return _LABELS.get(loss, f"Removed by {loss}")
 
 
 @dataclass(frozen=True)
 class CaseSearch:
+    """The case browser's filters. A case must pass them all."""
+
     stratum: str = "all"
     loss: str | None = None  # a verdict's kind, the name of a filter, one of MISTAKES, or MISSED
     user: str | None = None
@@ -125,7 +121,9 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     places, clock = timeline.whole().places, timeline.clock
 
     def name(place: int) -> str:
-        return places.label(place) if 0 <= place < len(places) else "" if place < 0 else "An unknown place"
+        if place < 0:
+            return ""
+        return places.label(place) if place < len(places) else "An unknown place"
 
     def numbers(column: "pd.Series[float]") -> list[float | None]:
         return [None if np.isnan(value) else value for value in column.tolist()]
@@ -133,7 +131,7 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     columns = {
         "User": cases["user"].tolist(),
         "Time": list(map(clock.label, cases["time"].tolist())),
-        "Verdict": list(map(cache(loss_label), losses_of(cases).tolist())),
+        "Verdict": list(map(loss_label, losses_of(cases).tolist())),
         "Truth": list(map(name, cases["truth"].tolist())),
         "Answer": list(map(name, cases["top"].tolist())),
         "Rank": [rank or None for rank in cases["rank"].tolist()],
@@ -141,8 +139,9 @@ def cases_table(cases: pd.DataFrame, timeline: Timeline) -> Table:
     }
     if cases["confidence"].notna().any():
         columns["Confidence"] = numbers(cases["confidence"])
-    if (lost := impairment.impaired(cases)).any():
-        columns[impairment.HEADER] = np.where(lost, "yes", "no").tolist()
+    impaired = impairment.impaired(cases)
+    if impaired.any():
+        columns[impairment.HEADER] = np.where(impaired, "yes", "no").tolist()
     headings = [Column(title, ".2f" if title == "km" else "") for title in columns]
     return Table(headings, list(zip(*columns.values(), strict=True)))
 

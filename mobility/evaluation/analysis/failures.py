@@ -1,18 +1,19 @@
 """Where a run fails, or where two differ: the causes of misses, and the kinds of case that stand out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.arrays import Bools, Floats
 from mobility.core.table import Column, Entry, Table, Value
 from mobility.core.wording import counted
 from mobility.evaluation.analysis import weak_spots
-from mobility.evaluation.analysis.browsing import MISSED, MISTAKES, cause_counts, loss_label, with_cause
+from mobility.evaluation.analysis.browsing import MISSED, MISTAKES, loss_label, mistakes_of, with_cause
+from mobility.evaluation.analysis.stages import losses_of
 from mobility.evaluation.runs.catalogue import open_pair, open_run
 from mobility.evaluation.runs.comparison import paired_cases
 from mobility.evaluation.runs.run import Run
@@ -26,7 +27,7 @@ _ID = Column("Id", shown="never")
 
 @dataclass(frozen=True)
 class Cause:
-    """Where the truth was lost or, if it is `part_of` "missed", the kind of mistake. Each sort covers all."""
+    """Where the truth was lost or, if `part_of` is "missed", the kind of mistake. A miss has one of each."""
 
     id: str
     label: str
@@ -50,6 +51,10 @@ class WeakSpot:
     rest: Estimate  # on the cases that neither this kind nor an earlier one has
     accuracy: tuple[float | None, ...]  # of each run
     impaired: tuple[float | None, ...]
+
+    def summary(self) -> dict[str, Any]:
+        figures = {name: getattr(self, name)._asdict() for name in ("value", "checked", "rest")}
+        return vars(self) | figures | {"accuracy": list(self.accuracy), "impaired": list(self.impaired)}
 
 
 @dataclass(frozen=True)
@@ -98,15 +103,14 @@ class Failures:
         Args:
             name: The `id` of one of `causes` or `kinds`, or one such as "spoiled:critic" or "fixed:critic".
         """
-        first = self.runs[0]
-        cases = described_cases(self.runs)
-        if (changed := changed_by(_tables(self.runs)[0], name)) is not None:
-            among = changed
+        first, cases = self.runs[0], _tables(self.runs)[0]
+        if (changed := changed_by(cases, name)) is not None:
+            rows = cases["row"][changed]
         elif name in {MISSED, *(cause.id for cause in self.causes)}:
-            among = with_cause(_tables(self.runs)[0], name)
+            rows = cases["row"][with_cause(cases, name)]
         else:
-            among = weak_spots.kind_named(name, weak_spots.conditions_of(cases, first.record.timezone)).holds
-        return first.cases[first.outcomes["row"].isin(cases["row"][among])]
+            _, rows = rows_of_kind(self.runs, name)
+        return first.cases[first.outcomes["row"].isin(rows)]
 
     @property
     def stages(self) -> list[Stage]:
@@ -115,17 +119,14 @@ class Failures:
 
     def causes_table(self) -> Table:
         """Where the truth was lost, and then the same misses by the kind of mistake."""
-
-        def row(cause: Cause) -> list[Value | Entry]:
+        losses = [cause for cause in self.causes if not cause.part_of]
+        missed = tuple(sum(cause.cases[at] or 0 for cause in losses) for at in range(len(self.runs)))
+        rows = []
+        for cause in (*losses, Cause(MISSED, loss_label(MISSED), None, missed), *self.causes[len(losses) :]):
             cells: list[Value | Entry] = [Entry(cause.label, indented=bool(cause.part_of))]
             for count in cause.cases:
                 cells += [count, None if count is None else count / self.size]
-            return [*cells, cause.id]
-
-        losses = [cause for cause in self.causes if not cause.part_of]
-        missed = tuple(sum(cause.cases[at] or 0 for cause in losses) for at in range(len(self.runs)))
-        any_miss = Cause(MISSED, loss_label(MISSED), None, missed)
-        rows = [row(cause) for cause in (*losses, any_miss, *self.causes[len(losses) :])]
+            rows.append([*cells, cause.id])
         rows.append([impairment.HEADER, *(cell for share in self.impaired for cell in (None, share)), ""])
         return Table(("Cause", *self._of_each("cases", "share"), _ID), rows)
 
@@ -135,11 +136,13 @@ class Failures:
         for kind in self.kinds:
             figures = [*(kind.accuracy if pair else ()), *kind.value[1:], kind.checked.value, kind.rest.value]
             rows.append((kind.label, kind.cases, *figures, *kind.impaired, kind.id))
-        measured = (*self._of_each("Acc@1"), "Difference") if pair else ("Acc@1",)
-        lost = map(impairment.column, ("First", "Second") if pair else ("",))
-        return Table(
-            ("Kind of case", "Cases", *measured, "Low", "High", "Checked", "The rest", *lost, _ID), rows
-        )
+        if pair:
+            measured = [*self._of_each("Acc@1"), "Difference"]
+            impaired = [impairment.column("First"), impairment.column("Second")]
+        else:
+            measured, impaired = ["Acc@1"], [impairment.column()]
+        others = ("Low", "High", "Checked", "The rest")
+        return Table(("Kind of case", "Cases", *measured, *others, *impaired, _ID), rows)
 
     def _of_each(self, *names: str) -> list[str]:
         if len(self.runs) == 1:
@@ -152,16 +155,7 @@ class Failures:
             "runs": [run.id for run in self.runs],
             "cases": self.size,
             "causes": [asdict(cause) | {"cases": list(cause.cases)} for cause in self.causes],
-            "kinds": [
-                {"id": kind.id, "label": kind.label, "cases": kind.cases}
-                | {
-                    "value": kind.value._asdict(),
-                    "checked": kind.checked._asdict(),
-                    "rest": kind.rest._asdict(),
-                }
-                | {"accuracy": list(kind.accuracy), "impaired": list(kind.impaired)}
-                for kind in self.kinds
-            ],
+            "kinds": [kind.summary() for kind in self.kinds],
             "stages": [stage.summary() for stage in stages_of(_tables(self.runs)[0])],
             "users": dict(zip(("finding", "checking"), self.users, strict=True)),
             "impaired": list(self.impaired),
@@ -181,90 +175,116 @@ def failures(run: Run | str, other: Run | str | None = None) -> Failures:
         runs: tuple[Run, ...] = (open_run(run) if isinstance(run, str) else run,)
     else:
         runs = open_pair(run, other)
-    tables, cases = _tables(runs), described_cases(runs)
-    checking, users = weak_spots.checking_half(cases["user"]), cases["user"]
+    tables = _tables(runs)
+    users = tables[0]["user"]
+    checking = weak_spots.checking_half(users)
     halves = users[~checking].nunique(), users[checking].nunique()
-    impaired = tuple(map(impairment.impaired_share, tables))
-    said = [(each, each.impairment(table).sentence) for each, table in zip(runs, tables, strict=True)]
-    withheld = " ".join(
-        f"No verdict on {each.label}. {sentence}"
-        for (each, sentence), share in zip(said, impaired, strict=True)
-        if (share or 0) > impairment.MOST_IMPAIRED
-    )
-    notes = [f"{each.label}: {sentence}" for each, sentence in said if sentence and not withheld]
+
+    too_impaired, notes = [], []
+    for each, table in zip(runs, tables, strict=True):
+        found = each.impairment(table)
+        if found.share > impairment.MOST_IMPAIRED:
+            too_impaired.append(f"No verdict on {each.label}. {found.sentence}")
+        elif found.sentence:
+            notes.append(f"{each.label}: {found.sentence}")
+        notes += _notes(each, table)
+    withheld = " ".join(too_impaired)
     if not withheld and min(halves) < weak_spots.FEWEST_USERS:
         withheld = (
             f"Finding kinds of case on some users and checking them on others takes "
             f"{2 * weak_spots.FEWEST_USERS} users or more. These cases have {sum(halves)}."
         )
-    kinds = () if withheld else _kinds(cases, tables, runs[0].record.timezone)
-    notes += [note for each, table in zip(runs, tables, strict=True) for note in _notes(each, table)]
-    return Failures(runs, len(cases), _causes(tables), kinds, halves, impaired, withheld, tuple(notes))
+    return Failures(
+        runs=runs,
+        size=len(users),
+        causes=_causes(tables),
+        kinds=() if withheld else _kinds(tables, runs[0].record.timezone),
+        users=halves,
+        impaired=tuple(map(impairment.impaired_share, tables)),
+        withheld=withheld,
+        notes=tuple(notes),
+    )
 
 
-def described_cases(runs: Sequence[Run]) -> pd.DataFrame:
-    """The first run's cases that all have, described by whichever run says most about them."""
+def rows_of_kind(runs: Sequence[Run], name: str) -> tuple[str, "pd.Series[int]"]:
+    """The words for the kind with this id, and the rows of its cases."""
     tables = _tables(runs)
-    fullest = max(tables, key=lambda table: table["own_visits"].count())
-    return tables[0].assign(**{name: fullest[name] for name in weak_spots.CASE_COLUMNS})
+    words, holds = weak_spots.kind_named(name, _conditions(tables, runs[0].record.timezone))
+    return words, tables[0]["row"][holds]
 
 
 def _tables(runs: Sequence[Run]) -> list[pd.DataFrame]:
+    """Each run's cases, cut to those that both have."""
     tables = [run.outcomes for run in runs]
     return paired_cases(runs[0], runs[1], tables) if len(runs) > 1 else tables
 
 
+def _conditions(tables: list[pd.DataFrame], timezone: str) -> dict[str, weak_spots.Condition]:
+    """The conditions on the cases, from whichever run says most about them. Format 1 kept fewer columns."""
+    return weak_spots.conditions_of(max(tables, key=lambda table: table["own_visits"].count()), timezone)
+
+
 def _causes(tables: list[pd.DataFrame]) -> tuple[Cause, ...]:
     """The losses, commonest first, and then the kinds of mistake."""
-    counts = list(map(cause_counts, tables))
-    totals = Counter[str]()
-    for each in counts:
-        totals.update({name: count for name, count in each.items() if name not in MISTAKES})
-    losses = [name for name, _ in totals.most_common()]
-    return tuple(
-        Cause(
-            name,
-            loss_label(name),
-            MISSED if name in MISTAKES else None,
-            tuple(n.get(name, 0) for n in counts),
-        )
-        for name in (*losses, *(MISTAKES if losses else ()))
-    )
+    losses = [Counter(losses_of(table).value_counts().to_dict()) for table in tables]
+    causes = [
+        Cause(name, loss_label(name), None, tuple(counts[name] for counts in losses))
+        for name, _ in sum(losses, Counter()).most_common()
+        if name != "right"
+    ]
+    if not causes:
+        return ()
+    mistakes = [mistakes_of(table).value_counts() for table in tables]
+    for name, mistake in MISTAKES.items():
+        cases = [
+            int(counts.get(name, 0)) if table[mistake.needs].notna().any() else None
+            for table, counts in zip(tables, mistakes, strict=True)
+        ]
+        causes.append(Cause(name, mistake.label, MISSED, tuple(cases)))
+    return tuple(causes)
 
 
-def _kinds(cases: pd.DataFrame, tables: list[pd.DataFrame], timezone: str) -> tuple[WeakSpot, ...]:
+def _kinds(tables: list[pd.DataFrame], timezone: str) -> tuple[WeakSpot, ...]:
+    """The kinds of case in which one run misses most, or two differ most, each with its figures."""
     hits: list[Floats] = [(table["rank"] == 1).to_numpy(float) for table in tables]
-    pair, conditions = len(hits) > 1, weak_spots.conditions_of(cases, timezone)
-    values = hits[0] - hits[1] if pair else hits[0]
-    found = weak_spots.standing_out(conditions, values if pair else 1 - values, cases["user"], pair)
-    checking, left, spots = weak_spots.checking_half(cases["user"]), np.ones(len(cases), bool), []
-    clusters = clusters_of(cases)[0]
+    pair, users, clusters = len(hits) > 1, tables[0]["user"], clusters_of(tables[0])[0]
+
+    def measured(among: Bools) -> Estimate:
+        """One run's accuracy, or two runs' difference, on some of the cases."""
+        columns = [np.where(among, each, np.nan) for each in hits]
+        return paired(clusters, *columns) if pair else share_bounds(estimates(clusters, columns)[0])
+
+    conditions = _conditions(tables, timezone)
+    found = weak_spots.standing_out(conditions, hits[0] - hits[1] if pair else 1 - hits[0], users, pair)
+    checking, rest = weak_spots.checking_half(users), np.ones(len(users), bool)
+    kinds = []
     for count in range(1, len(found) + 1):
-        label, holds = weak_spots.kind_named(name := weak_spots.id_of(found[:count]), conditions)
-        label = f"Of the rest, {label[0].lower()}{label[1:]}" if count > 1 else label
-        left &= ~holds
-        value, checked, rest = (_on_cases(clusters, hits, among) for among in (holds, holds & checking, left))
-        accuracy = tuple(mean(each[holds]) for each in hits)
-        impaired = tuple(impairment.impaired_share(table[holds]) for table in tables)
-        spots.append(WeakSpot(name, label, int(holds.sum()), value, checked, rest, accuracy, impaired))
-    return tuple(spots)
+        name = weak_spots.id_of(found[:count])
+        words, holds = weak_spots.kind_named(name, conditions)
+        rest &= ~holds
+        kind = WeakSpot(
+            id=name,
+            label=f"Of the rest, {words[0].lower()}{words[1:]}" if count > 1 else words,
+            cases=int(holds.sum()),
+            value=measured(holds),
+            checked=measured(holds & checking),
+            rest=measured(rest),
+            accuracy=tuple(mean(each[holds]) for each in hits),
+            impaired=tuple(impairment.impaired_share(table[holds]) for table in tables),
+        )
+        kinds.append(kind)
+    return tuple(kinds)
 
 
-def _notes(run: Run, cases: pd.DataFrame) -> list[str]:
-    old = len(cases) > 0 and cases["own_visits"].isna().all()
-    unscored = not old and cases["closeness"].isna().all() and (cases["rank"] != 1).any()
-    notes = (
-        old
-        and f"{run.label} was stored by Mobility Lab 0.1, which kept less about each case, so some causes "
-        "are blank. Evaluate it again for all of them.",
-        unscored and f"{run.label} gives no scores, so its near ties are unknown.",
-        len(cases) < run.done and f"{run.label} is shown on the {len(cases):,} cases that the runs share.",
-        not run.finished and f"{run.label} is unfinished, so only its earlier cases count.",
-    )
-    return [note for note in notes if note]
-
-
-def _on_cases(clusters: Ints, hits: list[Floats], among: Bools) -> Estimate:
-    """One run's accuracy, or two runs' difference, on some of the cases."""
-    columns = [np.where(among, each, np.nan) for each in hits]
-    return paired(clusters, *columns) if len(hits) > 1 else share_bounds(estimates(clusters, columns)[0])
+def _notes(run: Run, cases: pd.DataFrame) -> Iterator[str]:
+    if len(cases) and cases["own_visits"].isna().all():
+        yield (
+            f"{run.label} was stored by Mobility Lab 0.1, which kept less about each case, so some causes "
+            "are blank. Evaluate it again for all of them."
+        )
+    elif cases["closeness"].isna().all() and (cases["rank"] != 1).any():
+        yield f"{run.label} gives no scores, so its near ties are unknown."
+    if len(cases) < run.done:
+        yield f"{run.label} is shown on the {len(cases):,} cases that the runs share."
+    if not run.finished:
+        yield f"{run.label} is unfinished, so only its earlier cases count."

@@ -78,28 +78,21 @@ def quoted_for(records: Iterable[Record]) -> list[Quoted]:
     return [it for it in _NEW_YORK if (it.protocol, it.history, it.hide_time) in tasks]
 
 
-def quoted_table(quoted: Iterable[Quoted]) -> Table:
-    rows = [
-        (
-            it.label,
-            it.acc_at_1,
-            it.protocol,
-            it.history,
-            "hidden" if it.hide_time else "given",
-            f"{it.source}. {it.remark}".strip(),
-        )
-        for it in quoted
-    ]
-    return Table(("Method", "Acc@1", "Protocol", "History", "Target time", "Source"), rows)
+def _quoted_row(it: Quoted) -> tuple[str | float, ...]:
+    time = "hidden" if it.hide_time else "given"
+    return it.label, it.acc_at_1, it.protocol, it.history, time, f"{it.source}. {it.remark}".strip()
 
 
-GETNEXT_SPLIT = quoted_table(_NEW_YORK)
+GETNEXT_SPLIT = Table(
+    ("Method", "Acc@1", "Protocol", "History", "Target time", "Source"), map(_quoted_row, _NEW_YORK)
+)
 
 _WITHDRAWN = "Withdrawn by its authors"
 _OTHER_CASES = "Not comparable: other cases"
 _OTHER_USERS = "Not comparable: other users"
 _PRIVATE = "Not comparable: private data"
 _DATASET = Column("Dataset", names_the_row=True)
+_TOOL_CALLS, _SECONDS = Column("Tool calls", ".2f"), Column("Seconds a case", ".2f")
 _TOOL4POI, _AGENTMOB = "Tool4POI, Table 1", "AgentMob, Table 2"
 
 CHECK_INS = Table(
@@ -131,16 +124,7 @@ AREAS = Table(
     ],
 )
 EFFICIENCY = Table(
-    (
-        "Method",
-        _DATASET,
-        "Fast path",
-        Column("Tool calls", ".2f"),
-        "Tokens",
-        Column("Seconds a case", ".2f"),
-        "Status",
-        "Source",
-    ),
+    ("Method", _DATASET, "Fast path", _TOOL_CALLS, "Tokens", _SECONDS, "Status", "Source"),
     [
         ("AgentMob, GPT-5.4", "BW", 0.6254, 1.16, 6020, 0.57, _PRIVATE, "AgentMob, Table 3"),
         ("AgentMob, GPT-5.4", "YJMob100K", 0.1274, 2.66, 12960, 0.77, _OTHER_USERS, "AgentMob, Table 3"),

@@ -7,14 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mobility.core.arrays import Bools, Floats
-from mobility.evaluation.scoring.intervals import (
-    Estimate,
-    clusters_of,
-    estimates,
-    paired,
-    within_range,
-)
-from mobility.evaluation.scoring.metrics import mean, score
+from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, paired, within_range
+from mobility.evaluation.scoring.metrics import score
 from mobility.evaluation.scoring.stages import Stage, stages_of
 
 THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
@@ -28,7 +22,7 @@ def losses_of(cases: pd.DataFrame) -> "pd.Series[str]":
 
 
 def survival(cases: pd.DataFrame, funnel: Mapping[str, str | None]) -> list[tuple[str, Bools]]:
-    """For each step of a funnel, the cases whose truth outlives it and those above it.
+    """For each step of a funnel, the cases whose truth is still a candidate after it.
 
     `funnel` has each tool's role. A model may call filters in any order, so a truth counts against the one
     that removed it.
@@ -47,6 +41,8 @@ def survival(cases: pd.DataFrame, funnel: Mapping[str, str | None]) -> list[tupl
 
 
 class StageResult(NamedTuple):
+    """A metric as it stood after one stage."""
+
     name: str
     score: Estimate
     gain: Estimate | None  # over the stage before, on the same cases
@@ -58,13 +54,16 @@ def by_stage(cases: pd.DataFrame, metric: str = "acc@1") -> list[StageResult]:
     stages, clusters = [], clusters_of(cases)[0]
     before: Floats | None = None
     for stage in stages_of(cases):
-        label = stage.name[:1].upper() + stage.name[1:]
         values = score(cases.assign(rank=stage.ranks), metric)
         own = within_range(metric, estimates(clusters, [values])[0])
         gain = None if before is None else paired(clusters, values, before)
-        stages.append(StageResult(label, own, gain, stage))
+        stages.append(StageResult(stage_label(stage), own, gain, stage))
         before = values
     return stages
+
+
+def stage_label(stage: Stage) -> str:
+    return stage.name[:1].upper() + stage.name[1:]
 
 
 class Gate(NamedTuple):
@@ -87,9 +86,9 @@ def confidence_sweep(cases: pd.DataFrame) -> list[Gate]:
 
 
 def _sweep(strength: "pd.Series[float]", right: "pd.Series[bool]") -> list[Gate]:
-    masks = ((threshold, (strength >= threshold).to_numpy()) for threshold in THRESHOLDS)
-    return [
-        Gate(threshold, covered, float(covered.mean()), accuracy)
-        for threshold, covered in masks
-        if (accuracy := mean(right[covered])) is not None
-    ]
+    gates = []
+    for threshold in THRESHOLDS:
+        covered = (strength >= threshold).to_numpy()
+        if covered.any():
+            gates.append(Gate(threshold, covered, float(covered.mean()), float(right[covered].mean())))
+    return gates

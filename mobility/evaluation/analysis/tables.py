@@ -36,26 +36,21 @@ STRATUM_MEANINGS = {
 
 
 def strata_table(cases: pd.DataFrame) -> Table:
-    lost = impairment.impaired(cases)
+    """One run's metrics, with a row for each stratum."""
+    impaired, among = impairment.impaired(cases), members(cases)
     rows = [
-        (LABELS[stratum], row["n"], *map(row.get, METRICS), mean(lost[among]))
-        for (stratum, row), among in zip(metrics_of(cases).items(), members(cases).values(), strict=True)
+        (LABELS[stratum], row["n"], *map(row.get, METRICS), mean(impaired[among[stratum]]))
+        for stratum, row in metrics_of(cases).items()
     ]
     return Table(("Cases", "n", *METRIC_COLUMNS, impairment.column()), rows)
 
 
 def runs_table(runs: dict[str, tuple[pd.DataFrame, dict[str, Estimate]]], metric: str) -> Table:
-    """Several runs in one stratum, with one metric's interval. A label gives cases, and their estimates."""
-    rows = [
-        (
-            label,
-            len(cases),
-            *(row[name].value for name in METRICS),
-            *row[metric][2:],
-            impairment.impaired_share(cases),
-        )
-        for label, (cases, row) in runs.items()
-    ]
+    """Several runs' metrics, with one metric's interval. `runs` has each label's cases and estimates."""
+    rows = []
+    for label, (cases, found) in runs.items():
+        values, (_, _, low, high) = [found[name].value for name in METRICS], found[metric]
+        rows.append((label, len(cases), *values, low, high, impairment.impaired_share(cases)))
     bounds = (f"{METRICS[metric]} low", f"{METRICS[metric]} high")
     return Table(("Run", "n", *METRIC_COLUMNS, *bounds, impairment.column()), rows)
 
@@ -82,17 +77,23 @@ def listing_table(runs: Sequence[Run]) -> Table:
     rows = []
     for run in runs:
         listed = listing_of(run)
-        size = run.record.size
-        answered = f"{size:,}" if run.answered == size else f"{run.answered:,} of {size:,}"
         started = listed["started"][:16].replace("T", " ")
         what = [listed[name] for name in ("run", "name", "dataset", "protocol")]
-        rows.append([*what, answered, listed["acc@1"], listed["tokens"], started, listed["impaired"]])
+        rows.append(
+            [*what, answered_in_words(run), listed["acc@1"], listed["tokens"], started, listed["impaired"]]
+        )
     columns = ("Run", "Name", "Dataset", "Protocol", "Answered", "Acc@1", "Tokens", "Started")
     table = Table((*columns, Column("Impaired", ".1%", shown="unless empty")), rows)
     return table.with_columns(table.shown_columns())
 
 
+def answered_in_words(run: Run) -> str:
+    size = run.record.size
+    return f"{size:,}" if run.answered == size else f"{run.answered:,} of {size:,}"
+
+
 def filters_table(record: Record) -> Table:
+    """What each filter of a run's protocol left, and what it dropped."""
     befores = (record.filters[0], *record.filters[:-1])
     rows = [
         (f.name, f.rows, f.users, f.places, was.rows - f.rows, was.users - f.users, was.places - f.places)
@@ -104,41 +105,29 @@ def filters_table(record: Record) -> Table:
 
 
 def differences_table(comparison: Comparison, metric: str) -> Table:
-    def judgement(stratum: str) -> str | None:
+    """Two runs' difference on one metric, with a row for each stratum."""
+    rows = []
+    for stratum, differences in comparison.differences.items():
         if stratum in comparison.withheld:
-            return "no verdict"
-        if comparison.differences[stratum][metric].value is None:
-            return None
-        return "yes" if comparison.beyond_noise[stratum][metric] else "no"
-
-    rows = [
-        (
-            LABELS[stratum],
-            *row[metric],
-            *comparison.wins[stratum],
-            judgement(stratum),
-            *comparison.impaired[stratum],
-        )
-        for stratum, row in comparison.differences.items()
-    ]
+            judgement = "no verdict"
+        elif differences[metric].value is None:
+            judgement = None
+        else:
+            judgement = "yes" if comparison.beyond_noise[stratum][metric] else "no"
+        wins, impaired = comparison.wins[stratum], comparison.impaired[stratum]
+        rows.append((LABELS[stratum], *differences[metric], *wins, judgement, *impaired))
     name = f"{METRICS[metric]} difference"
     shares = map(impairment.column, ("First", "Second"))
     return Table(("Cases", "n", name, "Low", "High", "Wins", "Losses", "More than noise", *shares), rows)
 
 
 def efficiency_table(runs: dict[str, pd.DataFrame]) -> Table:
+    """What the average case cost in each run. `runs` has each label's cases."""
     rows = []
     for label, cases in runs.items():
         *counts, cost, seconds = efficiency_of(cases).values()
-        rows.append(
-            (
-                label,
-                *counts,
-                cost and 1000 * cost,
-                seconds and 1000 * seconds,
-                impairment.impaired_share(cases),
-            )
-        )
+        per_thousand, milliseconds = cost and 1000 * cost, seconds and 1000 * seconds
+        rows.append((label, *counts, per_thousand, milliseconds, impairment.impaired_share(cases)))
     calls = Column("Tool calls", ",.2f"), Column("Model calls", ",.2f")
     costs = Column("Tokens", ",.0f"), Column("Cost of 1,000 cases", money), Column("ms a case", ",.2f")
     return Table(("Run", "Fast path", "Answered without a model", *calls, *costs, impairment.column()), rows)
@@ -150,6 +139,7 @@ def errors_table(runs: dict[str, pd.DataFrame]) -> Table:
 
 
 def control_table(control: Control) -> Table:
+    """The audit's positive control: an honest graph beside one that leaks on purpose."""
     sides = {"Honest: before the target time": control.honest, "Leaky: all the data": control.leaky}
     rows = [
         (
@@ -166,7 +156,7 @@ def control_table(control: Control) -> Table:
 
 
 def history_words(record: Record) -> str:
-    """What a run's cases saw. A file of predictions does not say, unless its protocol or its user does."""
+    """Which history a run's cases saw. It is empty for a predictions file that does not say."""
     if record.history == "session":
         return "session history"
     return "" if record.method == IMPORTED else "full history"

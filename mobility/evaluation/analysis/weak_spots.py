@@ -19,10 +19,9 @@ FEWEST_CASES = 15  # of a kind, among the users who find it,
 SMALLEST_SHARE = 0.02  # and as a share of their cases
 LARGEST_SHARE = 0.5  # of the cases that earlier kinds leave
 THRESHOLD = 1.96  # standard errors: the end of a 95% interval
-CASE_COLUMNS = ["own_visits", "truth_visits", "gap", "moved_km", "category"]  # format 1 lacks them
-_CATEGORIES = 12
-_SHORTLIST = 24
-_WITH_TWO_CONDITIONS = 0.9  # a second condition must earn its words
+_MOST_CATEGORIES = 12
+_SHORTLIST = 24  # kinds that are tested in each round
+_WITH_TWO_CONDITIONS = 0.9  # the handicap of such a kind, so that a simpler one wins a near tie
 
 
 class Condition(NamedTuple):
@@ -37,11 +36,10 @@ def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
     """The conditions that can describe a case, by name. None holds where its column is blank."""
     _, weekday, hour = Clock(timezone).calendar(cases["time"].to_numpy())
     weekend = weekday >= SATURDAY
-    own, visits, gap, km = (
-        cases[name].to_numpy() for name in ("own_visits", "truth_visits", "gap", "moved_km")
-    )
+    own, visits = cases["own_visits"].to_numpy(), cases["truth_visits"].to_numpy()
+    gap, km = cases["gap"].to_numpy(), cases["moved_km"].to_numpy()
     ih, stay, fast = (cases[name].to_numpy(bool) for name in ("ih", "stay", "fast"))
-    categories = cases["category"][cases["category"] != ""].value_counts().index[:_CATEGORIES]
+    categories = cases["category"][cases["category"] != ""].value_counts().index[:_MOST_CATEGORIES]
     found = {
         "ooh": ("the place is new to the user", ~ih),
         "ih": ("the user has been to the place before", ih),
@@ -67,14 +65,10 @@ def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
         "evening": ("it is evening (17:00 to 22:00)", (hour >= 17) & (hour < 22)),
         "weekday": ("it is a weekday", ~weekend),
         "weekend": ("it is the weekend", weekend),
-        **{
-            f"category={quote(name, safe='')}": (
-                f"the place's category is {name}",
-                (cases["category"] == name).to_numpy(),
-            )
-            for name in categories
-        },
     }
+    for name in categories:
+        holds = (cases["category"] == name).to_numpy()
+        found[f"category={quote(name, safe='')}"] = (f"the place's category is {name}", holds)
     return {name: Condition(*each) for name, each in found.items()}
 
 
@@ -85,7 +79,8 @@ def id_of(kinds: Sequence[ConditionNames]) -> str:
 
 def kind_named(name: str, conditions: dict[str, Condition]) -> Condition:
     """The words and the cases of an id from `id_of`."""
-    *earlier, last = kinds = [kind.split("+") for kind in name.split("/")]
+    kinds = [kind.split("+") for kind in name.split("/")]
+    *earlier, last = kinds
     if any(part not in conditions for kind in kinds for part in kind):
         raise MobilityError(f"These cases have no cause or kind with the id {name[:80]!r}.")
     holds = _holds(last, conditions)
@@ -119,9 +114,9 @@ def standing_out(
             if _strength(holds, finders, sign * values, numbers, either_sign) >= THRESHOLD:
                 break
         else:
-            break
+            return found
         if _strength(holds, checkers, sign * values, numbers, either_sign) < THRESHOLD:
-            break
+            return found
         found.append(kind)
         left &= ~holds
     return found
@@ -135,19 +130,26 @@ def _shortlist(
     conditions: dict[str, Condition], among: Bools, values: Floats, fewest: float, either_sign: bool
 ) -> list[tuple[ConditionNames, int]]:
     """The kinds that account for most of the values' variance, best first, each with its direction."""
-    if (size := int(among.sum())) < 2 * fewest:
+    size, names = int(among.sum()), list(conditions)
+    if size < 2 * fewest:
         return []
-    names, table = list(conditions), np.array([each.holds[among] for each in conditions.values()], float)
-    counts, sums, overall = table @ table.T, (table * values[among]) @ table.T, values[among].mean()
-    rated = []
-    for a, b in (*((n, n) for n in range(len(names))), *combinations(range(len(names)), 2)):
-        narrows = a == b or counts[a, b] < min(counts[a, a], counts[b, b])
-        if narrows and fewest <= (count := counts[a, b]) <= size * LARGEST_SHARE:
-            sign = -1 if either_sign and sums[a, b] < 0 else 1
-            excess = sign * (sums[a, b] - count * overall) / (count * (size - count)) ** 0.5
-            excess *= 1 if a == b else _WITH_TWO_CONDITIONS
-            rated.append((excess, tuple(dict.fromkeys((names[a], names[b]))), sign))
-    return [(kind, sign) for _, kind, sign in sorted(rated, key=lambda each: -each[0])[:_SHORTLIST]]
+    # Entry [a, b] of each product is for the cases that meet both conditions, and [a, a] for one alone.
+    table = np.array([each.holds[among] for each in conditions.values()], float)
+    counts, sums = table @ table.T, (table * values[among]) @ table.T
+    overall = values[among].mean()
+    rated: list[tuple[float, ConditionNames, int]] = []
+    for a, b in [(a, a) for a in range(len(names))] + list(combinations(range(len(names)), 2)):
+        count = counts[a, b]
+        if not fewest <= count <= size * LARGEST_SHARE:
+            continue
+        sign = -1 if either_sign and sums[a, b] < 0 else 1
+        excess = sign * (sums[a, b] - count * overall) / (count * (size - count)) ** 0.5
+        if a == b:
+            rated.append((excess, (names[a],), sign))
+        elif count < min(counts[a, a], counts[b, b]):  # otherwise one of the two says it all
+            rated.append((excess * _WITH_TWO_CONDITIONS, (names[a], names[b]), sign))
+    rated.sort(key=lambda each: -each[0])
+    return [(kind, sign) for _, kind, sign in rated[:_SHORTLIST]]
 
 
 def _strength(holds: Bools, among: Bools, values: Floats, users: Ints, above_zero: bool) -> float:
@@ -158,6 +160,8 @@ def _strength(holds: Bools, among: Bools, values: Floats, users: Ints, above_zer
     holds, values, users = holds[among], values[among], users[among]
     if np.count_nonzero(np.bincount(users[holds])) < FEWEST_USERS:
         return 0.0
-    terms = [(holds - holds.mean()) * (values - values.mean()), *([holds * values] if above_zero else [])]
+    terms = [(holds - holds.mean()) * (values - values.mean())]
+    if above_zero:
+        terms.append(holds * values)
     sums = [np.bincount(users, each) for each in terms]
     return min(float(each.sum() / (np.linalg.norm(each) or 1)) for each in sums)

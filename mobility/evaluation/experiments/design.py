@@ -5,12 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mobility.core.errors import MobilityError
-from mobility.core.options import options_of
+from mobility.core.options import among
 from mobility.core.plugins import split_reference
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES
@@ -34,8 +34,10 @@ from mobility.history import Timeline
 from mobility.llm import Model
 from mobility.methods.config import SETTINGS, MethodConfig, written_parameters
 from mobility.methods.interface import Method
-from mobility.methods.options import Typed, configure, seed_parameter
+from mobility.methods.options import MethodOptions, Typed, configure, seed_parameter
 from mobility.methods.registry import method_of
+
+_CHOOSE_CASES = {"protocol", "cases", "cases_of"}  # a later one of these keys replaces any earlier one
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,7 @@ class Cell:
     plan: Plan
     repeats: tuple[MethodConfig, ...] = ()
     source: Path | Run | None = None
-    case_options: dict[str, Any] | None = None
-    run_options: dict[str, Any] | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # where the repeats run, or a file's cases
 
 
 @dataclass(frozen=True)
@@ -58,21 +59,24 @@ class Design:
 
 
 def design_of(experiment: Experiment, folder: Path, open_timeline: Callable[[str], Timeline]) -> Design:
-    """Everything is checked and nothing is run. Paths are relative to `folder`."""
+    """Work out and check every cell, without running any. Paths are relative to `folder`."""
     return _Designer(experiment, folder, open_timeline).design()
 
 
 class _Designer:
+    """Builds the cells. It gathers the mistakes that it meets, so that one message can name them all."""
+
     def __init__(
         self, experiment: Experiment, folder: Path, open_timeline: Callable[[str], Timeline]
     ) -> None:
         self._top, self._folder, self._open = experiment, folder, open_timeline
         self._problems: dict[str, str] = {}  # the key at fault, by what is wrong with it
         self._plans: dict[str, Plan] = {}
-        self._used: set[str] = set()
+        self._used: set[str] = set()  # the shared parameters and parts that some method took
 
     @contextmanager
     def _at(self, key: str) -> Iterator[None]:
+        """Note a mistake in the block as one of this key, and go on."""
         try:
             yield
         except MobilityError as error:
@@ -97,8 +101,11 @@ class _Designer:
                 method = self._method(entry)
                 for name, dataset in usable.items():
                     if entry.datasets is None or name in entry.datasets:
-                        for cell in self._cells(name, dataset, label, entry, method):
-                            cells.append(replace(cell, row=replace(cell.row, group=entry.group)))
+                        cell = Cell(name, Row(label, label, group=entry.group), self._plan(dataset, entry))
+                        if method:
+                            cells += self._method_cells(cell, dataset, entry, method)
+                        else:
+                            cells.append(self._stored_cell(cell, dataset, entry))
         if not self._problems:
             self._check_whole(cells)
         if self._problems:
@@ -107,8 +114,9 @@ class _Designer:
 
     def _check_whole(self, cells: list[Cell]) -> None:
         with self._at("methods"):
-            if twice := [key for key, n in Counter((c.dataset, c.row.label) for c in cells).items() if n > 1]:
-                raise MobilityError(f"{twice[0][1]!r} is on {twice[0][0]!r} twice. Give each its own label.")
+            for (dataset, label), uses in Counter((cell.dataset, cell.row.label) for cell in cells).items():
+                if uses > 1:
+                    raise MobilityError(f"{label!r} is on {dataset!r} twice. Give each its own label.")
         for level in (self._top, *self._top.datasets):
             for key, names in (("set", level.parameters), ("without", _as_list(level.without))):
                 with self._at(key):
@@ -123,89 +131,82 @@ class _Designer:
         options: dict[str, Any] = {}
         for level in filter(None, (self._top, dataset, entry)):
             given = level.given(CaseKeys)
-            if given.keys() & (choosers := {"protocol", "cases", "cases_of"}):
-                options = {name: value for name, value in options.items() if name not in choosers}
+            if given.keys() & _CHOOSE_CASES:
+                options = {name: value for name, value in options.items() if name not in _CHOOSE_CASES}
             options |= given
         if "cases" in options:
-            options["cases"] = self._folder / Path(options["cases"]).expanduser()
+            options["cases"] = self._path(options["cases"])
         if "cases_of" in options:
             options["cases"] = open_run(options.pop("cases_of"))
         return options
 
     def _plan(self, dataset: DatasetEntry, entry: MethodEntry | None) -> Plan:
         options = self._case_options(dataset, entry)
-        if (key := repr((dataset.name, sorted(options.items())))) not in self._plans:
+        key = repr((dataset.name, sorted(options.items())))
+        if key not in self._plans:
             self._plans[key] = Plan.of(self._open(dataset.name), **options)
         return self._plans[key]
 
     def _method(self, entry: MethodEntry) -> Method | None:
         if [entry.method, entry.predictions, entry.run].count(None) != 2:
             raise MobilityError("Give one of the keys method, from and run.")
-        if (
-            isinstance(entry.method, str)
-            and (found := split_reference(entry.method))
-            and found[0].endswith(".py")
-        ):
-            return method_of(f"{self._folder / Path(found[0]).expanduser()}:{found[1]}")
-        return None if entry.method is None else method_of(entry.method)
+        if entry.method is None:
+            return None
+        given = entry.method
+        reference = split_reference(given) if isinstance(given, str) else None
+        if reference and reference[0].endswith(".py"):
+            given = f"{self._path(reference[0])}:{reference[1]}"
+        keys = self._top.given(MethodKeys) | entry.given(MethodKeys)
+        return method_of(given, in_process=keys.get("in_process", False))
 
-    def _cells(
-        self, name: str, dataset: DatasetEntry, label: str, entry: MethodEntry, method: Method | None
-    ) -> Iterator[Cell]:
-        plan = self._plan(dataset, entry)
+    def _path(self, written: str) -> Path:
+        return self._folder / Path(written).expanduser()
+
+    def _stored_cell(self, cell: Cell, dataset: DatasetEntry, entry: MethodEntry) -> Cell:
+        """The cell of a stored run, or of a predictions file."""
         if entry.run:
-            (run := open_run(entry.run)).require_data(plan.timeline)
-            yield Cell(name, Row(label, label), plan, source=run)
-        elif not method:
-            path = self._folder / Path(entry.predictions or "").expanduser()
-            read_predictions(plan.timeline, path, plan.selection)
-            options = self._case_options(dataset, entry) | {"frozen": False}
-            if "cases" not in options:
-                options["protocol"] = plan.selection.protocol
-            yield Cell(name, Row(label, label), plan, source=path, case_options=options)
-        else:
-            yield from self._method_cells(Cell(name, Row(label, label), plan), dataset, entry, method)
+            run = open_run(entry.run)
+            run.require_data(cell.plan.timeline)
+            return replace(cell, source=run)
+        path = self._path(entry.predictions or "")
+        read_predictions(cell.plan.timeline, path, cell.plan.selection)
+        options = self._case_options(dataset, entry) | {"frozen": False}
+        if "cases" not in options:
+            options["protocol"] = cell.plan.selection.protocol
+        return replace(cell, source=path, options=options)
 
     def _method_cells(
         self, cell: Cell, dataset: DatasetEntry, entry: MethodEntry, method: Method
     ) -> Iterator[Cell]:
-        """What is set for all methods reaches only those that can take it."""
-        shared = MethodKeys.model_construct(**self._top.given(MethodKeys) | dataset.given(MethodKeys))
-        keys = MethodKeys.model_construct(**shared.given(MethodKeys) | entry.given(MethodKeys))
-        known = {*method.parameters, *SETTINGS}
-        inherited = {k: v for k, v in (self._top.parameters | dataset.parameters).items() if k in known}
-        parts = [part for part in _as_list(shared.without) if part in method.parts]
-        self._used.update(inherited, parts)
-        parameters, without = inherited | entry.parameters, {*parts, *_as_list(entry.without)}
-        models = _as_list(entry.model if method.model == "never" else keys.model) or [RULES]
-        seed_name = seed_parameter(method)
+        """A cell for each of a method's models, ablations and swept values."""
+        shared = self._top.given(MethodKeys) | dataset.given(MethodKeys)
+        keys = shared | entry.given(MethodKeys)
 
+        # What is set for all methods reaches only those that can take it.
+        known = {*method.parameters, *SETTINGS}
+        shared_parameters = self._top.parameters | dataset.parameters
+        inherited = {name: value for name, value in shared_parameters.items() if name in known}
+        parts = [part for part in _as_list(shared.get("without")) if part in method.parts]
+        self._used.update(inherited, parts)
+        models = _as_list(entry.model if method.model == "never" else keys.get("model")) or [RULES]
+
+        without = {*parts, *_as_list(entry.without)}
         for name in models:
             model = None if name == RULES else self._model(name, dataset, entry)
             label = f"{cell.row.label} ({name})" if len(models) > 1 else cell.row.label
-            where = {name: getattr(keys, name) for name in options_of(RunOptions)}
+            where = among(keys, RunOptions)
             if model:  # a cluster that is named for all is not for these
                 where["scheduler"] = entry.scheduler
-            for row, more, changed in _rows(label, entry, method, without):
-                values = {
-                    k: Typed(_written(v)) if isinstance(v, int | float | str) else v
-                    for k, v in (parameters | changed).items()
-                }
-                chosen = {"without": without | more, "model": model}
-                first = configure(method, parameters=values, seed=keys.seed, **chosen)
-                first.check()
-                run_options(first, **where)
-                repeats = [first]
-                # Nothing shows whether a user's code draws random numbers, so it is always repeated.
-                if model or seed_name or method.origin == "user":
-                    seed = first.parameters.get(seed_name or "", keys.seed) or 0
-                    unseeded = {key: value for key, value in values.items() if key != seed_name}
-                    for repeat in range(1, keys.repeats):
-                        repeats.append(configure(method, parameters=unseeded, seed=seed + repeat, **chosen))
-                yield replace(cell, row=row, repeats=tuple(repeats), run_options=where)
+            for row, left_out, swept in _rows(label, entry, method, without):
+                parameters = _as_typed(inherited | entry.parameters | swept)
+                options = among(keys, MethodOptions)
+                options |= {"model": model, "without": without | left_out, "parameters": parameters}
+                repeats = _repeats(method, options, keys.get("repeats", 1))
+                run_options(repeats[0], **where)
+                yield replace(cell, row=replace(row, group=entry.group), repeats=repeats, options=where)
 
     def _model(self, name: str, dataset: DatasetEntry, entry: MethodEntry) -> Model:
-        """OPENAI_API_KEY goes only to the environment's endpoint, unless the file names that variable."""
+        """A model by name. OPENAI_API_KEY goes only to the environment's endpoint, unless it is named."""
         defined = self._top.models.get(name, ModelEntry())
         options: dict[str, Any] = {}
         for level in (self._top, dataset, defined, entry):
@@ -217,12 +218,22 @@ class _Designer:
             raise MobilityError(
                 f"The variable that key_variable names for {name} is not set. Set it to the key."
             )
-        model = (
-            Model(defined.name or name, endpoint)
-            if endpoint
-            else Model.from_environment(defined.name or name)
-        )
+        served_name = defined.name or name
+        model = Model(served_name, endpoint) if endpoint else Model.from_environment(served_name)
         return replace(model, key=os.environ[variable].strip() if variable else model.key, **options)
+
+
+def _repeats(method: Method, options: dict[str, Any], count: int) -> tuple[MethodConfig, ...]:
+    """The method set up `count` times with successive seeds, or once if it has no chance in it."""
+    first, seed_name = configure(method, **options), seed_parameter(method)
+    first.check()
+    # Nothing shows whether a user's code draws random numbers, so it is always repeated.
+    if not (first.model or seed_name or method.origin == "user"):
+        return (first,)
+    seed = first.parameters.get(seed_name or "", options.get("seed")) or 0
+    unseeded = {name: value for name, value in options["parameters"].items() if name != seed_name}
+    later = [options | {"parameters": unseeded, "seed": seed + repeat} for repeat in range(1, count)]
+    return (first, *(configure(method, **each) for each in later))
 
 
 def _rows(
@@ -237,15 +248,20 @@ def _rows(
             yield Row(f"{label} without {part}", label, "ablation", part), {part}, {}
     for name, values in entry.sweep.items():
         for value in values:
-            yield (
-                Row(f"{label}, {name} {_written(value)}", label, "sweep", name, _written(value)),
-                set(),
-                {name: value},
-            )
+            text = _written(value)
+            yield Row(f"{label}, {name} {text}", label, "sweep", name, text), set(), {name: value}
+
+
+def _as_typed(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Parameters in the form that `--set` gives them, so that both are read and checked alike."""
+    return {
+        name: Typed(_written(value)) if isinstance(value, int | float | str) else value
+        for name, value in parameters.items()
+    }
 
 
 def _written(value: Any) -> str:
-    """As it would be typed on the command line."""
+    """A value as it would be typed on the command line."""
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
@@ -255,14 +271,14 @@ def _called(entry: MethodEntry) -> str:
 
 
 def _labels(entries: list[tuple[str, DatasetEntry]] | list[tuple[str, MethodEntry]]) -> list[str]:
-    """Two entries of one name are told apart by their own options."""
+    """A label for each named entry. Two of one name are told apart by their own options."""
     uses, labels = Counter(name for name, _ in entries), []
     for name, entry in entries:
         own = entry.given(CaseKeys, MethodKeys) if uses[name] > 1 and not entry.label else {}
         said = written_parameters(own.pop("parameters", {})) | own
-        details = [
-            _written(v) if k in ("model", "protocol") else f"{k} {_written(v)}" for k, v in said.items()
-        ]
+        details = []
+        for key, value in said.items():
+            details.append(_written(value) if key in ("model", "protocol") else f"{key} {_written(value)}")
         labels.append(f"{name} ({', '.join(details)})" if details else name)
     return labels
 

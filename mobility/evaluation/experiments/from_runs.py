@@ -23,26 +23,17 @@ _UNWRITABLE = re.compile(r'null|"<\w+>"|\[hidden')
 
 
 def experiment_file(dataset: str, runs: Sequence[Run], labels: dict[str, str]) -> bytes:
-    """`labels` has one for each run's id. A run that the file could not make again is taken as stored."""
-    shared = _cases(dataset, runs[0])
-    methods = []
-    for run in runs:
-        record, keys = run.record, _method(run.record)
-        as_it_is = not _is_whole(record, keys) or record.attempt or record.task != runs[0].record.task
-        methods.append({"label": labels[run.id], **({"run": run.id} if as_it_is else keys)})
-    lines = (
-        f"datasets = [{_entry({'name': dataset, **shared})}]",
+    """The TOML file. `labels` has one for each run's id."""
+    lines = [
+        "# mobility experiment THIS_FILE -o results",
+        f"datasets = [{_entry({'name': dataset, **_cases(dataset, runs[0])})}]",
         "methods = [",
-        *(f"  {_entry(m)}," for m in methods),
-        "]",
-    )
-    return "\n".join(("# mobility experiment THIS_FILE -o results", *lines, "")).encode()
-
-
-def _is_whole(record: Record, keys: dict[str, Any]) -> bool:
-    """Whether they say all that the run needs. A predictions file or a Python object has no name."""
-    is_named = keys["method"] in (*METHODS, *announced_methods()) or record.reference
-    return bool(is_named) and not _UNWRITABLE.search(json.dumps((keys["set"], keys.get("endpoint", ""))))
+    ]
+    for run in runs:
+        keys = _method(run.record) if run.record.task == runs[0].record.task else None
+        keys = keys or {"run": run.id}  # one that the file could not make again is taken as stored
+        lines.append(f"  {_entry({'label': labels[run.id], **keys})},")
+    return "\n".join([*lines, "]", ""]).encode()
 
 
 def _cases(dataset: str, run: Run) -> dict[str, Any]:
@@ -56,12 +47,16 @@ def _cases(dataset: str, run: Run) -> dict[str, Any]:
     return {"cases_of": run.id, **told}
 
 
-def _method(record: Record) -> dict[str, Any]:
+def _method(record: Record) -> dict[str, Any] | None:
+    """The keys that give this very run, if any do. A predictions file or a Python object has no name."""
+    name = record.method if record.method in (*METHODS, *announced_methods()) else None
+    if record.method not in announced_methods():
+        name = record.reference or name
+    if not name or record.attempt or record.is_recorded:
+        return None
     settings = dict(sorted(asdict(record.settings).items() - asdict(DEFAULT_SETTINGS).items()))
     keys: dict[str, Any] = {
-        "method": record.method
-        if record.method in announced_methods()
-        else record.reference or record.method,
+        "method": name,
         "seed": record.seed or None,
         "without": list(record.without),
         "set": settings | record.parameters,
@@ -75,7 +70,7 @@ def _method(record: Record) -> dict[str, Any]:
         keys |= {name: asked[name] for name in Model.options() if name in asked and name != "temperature"}
         if (address := public_address(asked["endpoint"])) != public_address(environment_endpoint()):
             keys["endpoint"] = address
-    return keys
+    return None if _UNWRITABLE.search(json.dumps((keys["set"], keys.get("endpoint", "")))) else keys
 
 
 def _entry(keys: dict[str, Any]) -> str:
@@ -84,8 +79,11 @@ def _entry(keys: dict[str, Any]) -> str:
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        keys = (key if key.isascii() and key.isidentifier() else _toml(key) for key in value)
-        return f"{{ {', '.join(map('{} = {}'.format, keys, map(_toml, value.values())))} }}"
+        pairs = []
+        for key, each in value.items():
+            name = key if key.isascii() and key.isidentifier() else _toml(key)
+            pairs.append(f"{name} = {_toml(each)}")
+        return "{ " + ", ".join(pairs) + " }"
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)

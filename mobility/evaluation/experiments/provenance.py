@@ -1,6 +1,7 @@
 """What must be kept beside an experiment's tables to run it again. It holds no time, path or credential."""
 
 import platform
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -22,23 +23,30 @@ _DECISIVE = (*_OF_THE_METHOD, *_OF_THE_MODEL, *_OF_THE_CASES, *Conditions().cond
 
 
 def experiment_record(design: Design, title: str, cells: tuple[CellRecord, ...]) -> ExperimentRecord:
+    """All that is needed to run the experiment again. It holds no time, path or credential."""
     datasets = {}
     for cell in design.cells:
-        data = cell.plan.timeline.dataset
-        datasets[cell.dataset] = DatasetRecord(
-            data.info.name, data.fingerprint, data.info.synthetic, data.info.credit
-        )
+        data, info = cell.plan.timeline.dataset, cell.plan.timeline.dataset.info
+        datasets[cell.dataset] = DatasetRecord(info.name, data.fingerprint, info.synthetic, info.credit)
     stored = {run: asdict(open_run(run).record) for cell in cells for run in cell.runs}
-    runs = {run: {name: record[name] for name in _DECISIVE} for run, record in stored.items()}
-    given = _shareable(design.experiment.model_dump(exclude_unset=True))
     versions = {"mobility-lab": __version__, "python": platform.python_version()}
-    versions |= {name: found for name in _LIBRARIES if (found := _version(name))}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
     return ExperimentRecord(
-        FORMAT, title, tuple(design.experiment.metrics), datasets, cells, given, runs, versions
+        version=FORMAT,
+        title=title,
+        metrics=tuple(design.experiment.metrics),
+        datasets=datasets,
+        cells=cells,
+        experiment=_shareable(design.experiment.model_dump(exclude_unset=True)),
+        runs={run: {name: record[name] for name in _DECISIVE} for run, record in stored.items()},
+        versions=versions,
     )
 
 
 def _shareable(value: Any, key: str = "") -> Any:
+    """The file's keys as JSON values, with any secret hidden and any object replaced by its name."""
     if key in ("parameters", "sweep"):
         return written_parameters(value)
     if isinstance(value, dict):
@@ -46,18 +54,9 @@ def _shareable(value: Any, key: str = "") -> Any:
             "from" if name == "predictions" else name: _shareable(each, name) for name, each in value.items()
         }
     if isinstance(value, list):
-        return list(map(_shareable, value))
+        return [_shareable(each) for each in value]
     if key == "endpoint":
         return public_address(value)
-    return (
-        value
-        if isinstance(value, str | int | float | None)
-        else getattr(value, "__name__", type(value).__name__)
-    )
-
-
-def _version(library: str) -> str | None:
-    try:
-        return version(library)
-    except PackageNotFoundError:
-        return None
+    if isinstance(value, str | int | float | None):
+        return value
+    return getattr(value, "__name__", type(value).__name__)

@@ -15,6 +15,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Row:
+    """A row of the tables: a method, or one of its ablations or swept values."""
+
     label: str
     whole: str  # the label of the method of which this is an ablation or a swept value
     kind: Literal["method", "ablation", "sweep"] = "method"
@@ -22,9 +24,18 @@ class Row:
     value: str = ""
     group: str = ""  # the heading that it stands under
 
+    @property
+    def short_label(self) -> str:
+        """Its label in a table, where it stands under its whole method."""
+        if self.kind == "method":
+            return self.label
+        return f"without {self.varied}" if self.kind == "ablation" else f"{self.varied} {self.value}"
+
 
 @dataclass(frozen=True)
 class CellRecord:
+    """What became of one row on one dataset."""
+
     dataset: str
     row: Row
     runs: tuple[str, ...] = ()  # one for each repeat
@@ -42,7 +53,7 @@ class DatasetRecord:
 
 @dataclass(frozen=True)
 class ExperimentRecord:
-    """It is stored, so a field may be added only with a default."""
+    """What was run, and which runs it gave. It is stored, so a field may be added only with a default."""
 
     version: int
     title: str
@@ -55,7 +66,7 @@ class ExperimentRecord:
 
     @property
     def id(self) -> str:
-        """The same for every go at one file."""
+        """A hash of the title and the keys, so running a file again replaces its record."""
         return hashlib.sha256(repr((self.title, self.experiment)).encode()).hexdigest()[:12]
 
     def to_json(self) -> bytes:
@@ -66,7 +77,7 @@ class ExperimentRecord:
 
 
 def stored_experiments() -> tuple[dict[str, ExperimentRecord], list[str]]:
-    """By id, newest first, and what is wrong with each that cannot be read."""
+    """The workspace's records by id, newest first, and what is wrong with each that cannot be read."""
     found, problems = {}, []
     paths = (workspace.home() / "experiments").glob("?" * 12 + ".json")
     for path in sorted(paths, key=lambda path: -path.stat().st_mtime):

@@ -32,26 +32,40 @@ _DELETED = "Its run has been deleted. Run the experiment again to bring it back.
 
 
 def is_tested(metric: str) -> bool:
-    """Whether it has intervals and marks, which only a mean of the cases' own scores can."""
+    """Whether a metric has intervals and marks. Only a mean of the cases' own scores can."""
     return metric != CALIBRATION_ERROR
 
 
+def _finished_runs(ids: tuple[str, ...]) -> list[Run]:
+    if not {file.id for file in run_files()}.issuperset(ids):
+        raise MobilityError(_DELETED)
+    runs = [open_run(each) for each in ids]
+    for run in runs:
+        if not run.finished:
+            raise MobilityError(f"The run {run.id} is unfinished.")
+    return runs
+
+
 class CellResult:
-    """A cell's repeats, opened. With an `error` it has none, and `mishap` says why in brief."""
+    """The runs of one row on one dataset, one for each repeat. With an `error` it has none."""
 
     def __init__(self, record: CellRecord) -> None:
         self.dataset, self.row = record.dataset, record.row
         self.audit, self.error = record.audit, record.error
-        stored = {file.id for file in run_files()}
-        self.mishap = "failed" if stored.issuperset(record.runs) else "run deleted"
+        self.runs: list[Run] = []
         try:
-            self.runs: list[Run] = [open_run(run) for run in record.runs]
+            self.runs = _finished_runs(record.runs)
         except MobilityError as error:
-            self.runs, self.error = [], str(error) if self.mishap == "failed" else _DELETED
-        if unfinished := [run for run in self.runs if not run.finished]:
-            self.runs, self.error = [], f"The run {unfinished[0].id} is unfinished."
+            self.error = str(error)
         if self.runs and self.runs[0].record.audit != "not audited":  # it may have been audited since
             self.audit = self.runs[0].record.audit
+
+    @property
+    def error_in_brief(self) -> str:
+        """What a table shows in place of a number. It is empty if there is no error."""
+        if not self.error:
+            return ""
+        return "run deleted" if self.error == _DELETED else "failed"
 
     @property
     def audit_in_words(self) -> str:
@@ -77,14 +91,16 @@ class CellResult:
         return np.array([impairment.impaired(run.outcomes) for run in self.runs])
 
     def sample(self, stratum: str, metric: str) -> Sample:
-        found = self._samples[metric].on(among := self._members[stratum])
+        """Each case's score in each repeat."""
+        among = self._members[stratum]
+        found = self._samples[metric].on(among)
         if metric == CALIBRATION_ERROR:  # a stratum has bins of its own
             tables = (run.outcomes.loc[among, ["confidence", "rank"]] for run in self.runs)
             return found._replace(scores=np.array([diagnostic(cases, metric) for cases in tables]))
         return found
 
     def estimate(self, stratum: str, metric: str) -> Estimate:
-        """One run has the interval that `evaluate` gives it. Repeats add the variance between them."""
+        """A metric with its interval: the one that `evaluate` gives, widened by any repeats' variance."""
         if not self.runs:
             return Estimate(0)
         found = mean_of(self.sample(stratum, metric)).estimate()
@@ -100,8 +116,9 @@ class CellResult:
         return mean(self._impaired[:, self._members[stratum]]) if self.runs else None
 
     def has_verdict(self, stratum: str) -> bool:
-        shares = (self.impaired(each) or 0 for each in ("all", stratum))
-        return bool(self.runs) and max(shares) <= impairment.MOST_IMPAIRED and self.audit != "failed"
+        """Whether it can be ranked: it has not failed the audit, and few of its cases are impaired."""
+        share = max(self.impaired() or 0, self.impaired(stratum) or 0)
+        return share <= impairment.MOST_IMPAIRED and self.audit != "failed"
 
 
 class ExperimentResults:
@@ -116,9 +133,8 @@ class ExperimentResults:
         self.record, self.cells = record, list(map(CellResult, record.cells))
 
     def __repr__(self) -> str:
-        return (
-            f"<ExperimentResults {self.record.title!r}: {len(self.cells)} cells, {len(self.failed)} failed>"
-        )
+        counts = f"{len(self.cells)} cells, {len(self.failed)} failed"
+        return f"<ExperimentResults {self.record.title!r}: {counts}>"
 
     @property
     def failed(self) -> dict[tuple[str, str], str]:
@@ -132,10 +148,7 @@ class ExperimentResults:
         for cell in self.cells:
             for stratum in STRATA:
                 where = cell.dataset, cell.row.label, stratum
-                rows += [
-                    (*where, name, *cell.estimate(stratum, name), cell.sd(stratum, name)) for name in TITLES
-                ]
-                rows.append(
-                    (*where, "impaired", cell.size(stratum), cell.impaired(stratum), None, None, None)
-                )
+                for name in TITLES:
+                    rows.append((*where, name, *cell.estimate(stratum, name), cell.sd(stratum, name)))
+                rows.append((*where, "impaired", *Estimate(cell.size(stratum), cell.impaired(stratum)), None))
         return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[5:], float))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from mobility.core.errors import CancelledError, MobilityError
 from mobility.core.progress import Progress
@@ -21,7 +22,7 @@ _SPENT = "The experiment's budget ran out. Run it again to go on."
 
 @dataclass
 class _Budget:
-    """Runs take turns, so each is simply allowed what the earlier ones have left."""
+    """What is left to spend. Runs take turns, so each is allowed all that the earlier ones have left."""
 
     tokens: int | None
     money: float | None
@@ -32,16 +33,16 @@ class _Budget:
             yield config
             return
         model = replace(config.model, budget=self.tokens, money_budget=self.money)
-        before = model.meter.spent, model.meter.cost
+        tokens_before, cost_before = model.meter.spent, model.meter.cost
         try:
             yield replace(config, model=model)
         finally:  # the least budget still lets a finished or a cached run through
-            self.tokens = self.tokens and max(self.tokens - model.meter.spent + before[0], 1)
-            self.money = self.money and max(self.money - model.meter.cost + before[1], 1e-12)
+            self.tokens = self.tokens and max(self.tokens - (model.meter.spent - tokens_before), 1)
+            self.money = self.money and max(self.money - (model.meter.cost - cost_before), 1e-12)
 
 
 def cost_of(design: Design, progress: Progress) -> CostEstimate | None:
-    """Of all that is still to be asked. None if no cell has a model."""
+    """The cost of every case that is still to be asked. None if no cell has a model."""
     parts = []
     for cell in design.cells:
         for config in cell.repeats:
@@ -51,36 +52,34 @@ def cost_of(design: Design, progress: Progress) -> CostEstimate | None:
 
 
 def run_cells(design: Design, progress: Progress) -> Iterator[CellRecord]:
+    """Run and audit each cell in turn. One that fails is recorded with its error."""
+
+    def report(where: str, label: str, done: int, total: int | None) -> None:
+        progress(f"{where}: {label}", done, total)
+
     budget = _Budget(design.experiment.budget, design.experiment.money_budget)
     for number, cell in enumerate(design.cells, 1):
-
-        def report(
-            label: str, done: int, total: int | None, at: int = number, name: str = cell.dataset
-        ) -> None:
-            progress(f"{at} of {len(design.cells)}, {name}: {label}", done, total)
-
-        found = CellRecord(cell.dataset, cell.row)
+        its_progress = partial(report, f"{number} of {len(design.cells)}, {cell.dataset}")
         try:
-            runs = list(_runs(cell, budget, report))
+            runs = list(_runs(cell, budget, its_progress))
         except CancelledError:
             raise
         except MobilityError as error:
-            yield replace(found, error=_SPENT if isinstance(error, BudgetSpentError) else str(error))
+            why = _SPENT if isinstance(error, BudgetSpentError) else str(error)
+            yield CellRecord(cell.dataset, cell.row, error=why)
             continue
-        found = replace(found, runs=tuple(run.id for run in runs))
-        yield (
-            replace(found, audit=_audit(cell, runs[0], budget, report)) if design.experiment.audit else found
-        )
+        audit = _audit(cell, runs[0], budget, its_progress) if design.experiment.audit else "not audited"
+        yield CellRecord(cell.dataset, cell.row, tuple(run.id for run in runs), audit)
 
 
 def _runs(cell: Cell, budget: _Budget, progress: Progress) -> Iterator[Run]:
     if isinstance(cell.source, Run):
         yield cell.source
     elif cell.source:
-        yield evaluate_predictions(cell.plan.timeline, cell.source, progress, **cell.case_options or {})
+        yield evaluate_predictions(cell.plan.timeline, cell.source, progress, **cell.options)
     for config in cell.repeats:
         with budget.allowing(config) as allowed:
-            run = run_plan(cell.plan, allowed, progress=progress, **cell.run_options or {})
+            run = run_plan(cell.plan, allowed, progress=progress, **cell.options)
         yield run
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,65 +15,67 @@ from mobility.core.text import read_text
 from mobility.evaluation.task import RunOptions, Task
 from mobility.llm import Model
 from mobility.llm.variants import Prompts
+from mobility.methods.options import MethodOptions
 
 RULES = "rules"  # in place of a model's name
 MOST_REPEATS = 100
 
 
 class _Keys(BaseModel):
-    """A key is spelled as in Python, or as on the command line."""
+    """Some keys of an experiment file. Each is spelled as in Python, or as on the command line."""
 
     model_config = ConfigDict(
         extra="forbid",
         strict=True,
+        defer_build=True,  # a subclass may give a generated key another type
         alias_generator=AliasGenerator(
             lambda name: name, lambda name: AliasChoices(name, name.replace("_", "-"))
         ),
     )
 
     def given(self, *groups: type["_Keys"]) -> dict[str, Any]:
+        """The keys of these groups that the file has set here."""
         names = (name for group in groups for name in group.model_fields)
         return {name: getattr(self, name) for name in names if name in self.model_fields_set}
 
 
-def _keys_for(options: Mapping[str, FieldInfo]) -> Any:
-    """A key for each option, of the option's own type. One that TOML cannot hold is written as text."""
+def _keys_for(options: Mapping[str, FieldInfo], *, less: Collection[str] = ()) -> Any:
+    """A base class with a key for each option, of the option's own type. What TOML cannot hold is text."""
     keys: dict[str, Any] = {}
     for name, option in options.items():
-        is_text = option.annotation is Any or option.annotation is Prompts
-        keys[name] = (str | None if is_text else option.annotation, None)
+        if name not in less:
+            is_text = option.annotation is Any or option.annotation is Prompts
+            keys[name] = (str | None if is_text else option.annotation, None)
     return create_model("Keys", __base__=_Keys, **keys)
 
 
 # One budget covers an experiment, and its seeds and repeats are the methods'.
-_MODEL_OPTIONS = {
-    name: option
-    for name, option in Model.options().items()
-    if name not in ("budget", "money_budget", "fresh", "seed")
-}
+_NOT_OF_A_MODEL = ("budget", "money_budget", "fresh", "seed")
+# Settings go under `set`, the temperature is a model's key, and runs are always reused.
+_NOT_OF_A_METHOD = ("settings", "temperature", "fresh")
+_METHOD_OPTIONS = options_of(RunOptions) | options_of(MethodOptions)
 
 
 class CaseKeys(_keys_for(options_of(Task))):  # type: ignore[misc]
     cases_of: str | None = None  # a stored run
 
 
-class ModelKeys(_keys_for(_MODEL_OPTIONS)):  # type: ignore[misc]
+class ModelKeys(_keys_for(Model.options(), less=_NOT_OF_A_MODEL)):  # type: ignore[misc]
     endpoint: str | None = None
     key_variable: str | None = None
 
 
-class MethodKeys(_keys_for(options_of(RunOptions))):  # type: ignore[misc]
+class MethodKeys(_keys_for(_METHOD_OPTIONS, less=_NOT_OF_A_METHOD)):  # type: ignore[misc]
     model: str | list[str] | None = None
     without: str | list[str] = Field(default_factory=list)
     parameters: dict[str, Any] = Field(
         default_factory=dict, validation_alias=AliasChoices("set", "parameters")
     )
-    seed: int | None = None
     repeats: int = Field(1, ge=1, le=MOST_REPEATS)
 
 
 class SharedKeys(CaseKeys, ModelKeys, MethodKeys):
-    """These can stand at the top, on a dataset or on a method. The last of those wins."""
+    """The keys that can stand at the top, on a dataset or on a method. The last of those wins."""
 
 
 class DatasetEntry(SharedKeys):
@@ -126,7 +128,7 @@ def read_file(path: Path) -> dict[str, Any]:
 
 
 def checked(given: Mapping[str, Any]) -> Experiment:
-    """Every key that is unknown, missing or of the wrong kind is named at once."""
+    """Validate a file's keys. Every one that is unknown, missing or of the wrong kind is named at once."""
     spelled_out = dict(given)
     for key, name in (("datasets", "name"), ("methods", "method")):
         if isinstance(given.get(key), list | tuple):
@@ -134,20 +136,25 @@ def checked(given: Mapping[str, Any]) -> Experiment:
     try:
         return Experiment.model_validate(spelled_out)
     except ValidationError as error:
-        problems = dict(reversed([_problem(each) for each in error.errors()]))
-        raise MobilityError("\n".join(f"{key}: {what}" for key, what in reversed(problems.items()))) from None
+        problems: dict[str, str] = {}
+        for each in error.errors():
+            problems.setdefault(*_problem(each))  # a key with several possible types has an error for each
+        raise MobilityError("\n".join(f"{key}: {what}" for key, what in problems.items())) from None
 
 
 def _problem(error: Mapping[str, Any]) -> tuple[str, str]:
-    where = error["loc"]
-    kind: Any = _ENTRIES[where[0]] if where[0] in _ENTRIES and len(where) > 2 else Experiment
-    where = where[: 1 if kind is Experiment and where[0] not in _ENTRIES else 3]
-    key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in where)[1:]
+    """The key that a validation error is about, such as `methods[2].model`, and what is wrong with it."""
+    path = error["loc"][:3] if error["loc"][0] in _ENTRIES else error["loc"][:1]
+    key = path[0] + "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path[1:])
+    if error["type"] == "missing":
+        return key, "This key is needed."
     if error["type"] != "extra_forbidden":
-        return key, "This key is needed." if error["type"] == "missing" else f"{error['msg']}."
-    known = [{"parameters": "set", "predictions": "from"}.get(name, name) for name in kind.model_fields]
-    advice = _ADVICE.get(where[-1].replace("-", "_").rpartition("_")[2])
-    close = difflib.get_close_matches(where[-1], known, 2)
-    return key, advice or "There is no such key. " + (
-        f"Did you mean {' or '.join(close)}?" if close else f"Choose from: {', '.join(known)}."
-    )
+        return key, f"{error['msg']}."
+    last_word = path[-1].replace("-", "_").rpartition("_")[2]
+    if last_word in _ADVICE:
+        return key, _ADVICE[last_word]
+    keys: Any = _ENTRIES[path[0]] if len(path) == 3 else Experiment
+    known = [{"parameters": "set", "predictions": "from"}.get(name, name) for name in keys.model_fields]
+    if close := difflib.get_close_matches(path[-1], known, 2):
+        return key, f"There is no such key. Did you mean {' or '.join(close)}?"
+    return key, f"There is no such key. Choose from: {', '.join(known)}."

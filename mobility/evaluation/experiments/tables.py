@@ -1,23 +1,27 @@
-"""The tables of a results section. Each says what it holds, and marks what can be told from noise."""
+"""The tables of a results section. Each has a caption, and marks the differences that are more than noise."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations, product
+from statistics import fmean
 
+from mobility.core.table import Column, Entry
 from mobility.evaluation.analysis.published import Quoted, quoted_for
 from mobility.evaluation.analysis.tables import NO_LLM, STRATUM_MEANINGS, cases_sentence, caveats, decided_by
 from mobility.evaluation.experiments.record import Row
 from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
-from mobility.evaluation.experiments.side_columns import AGAINST_RULES, SPENDING, TIME, SideColumns
 from mobility.evaluation.protocols import OWN_SPLIT_PROTOCOLS
+from mobility.evaluation.runs.contribution import contribution_of
+from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.impairment import MOST_IMPAIRED
-from mobility.evaluation.scoring.intervals import Estimate, Mean, Sample, beyond_noise, difference
-from mobility.evaluation.scoring.metrics import DIAGNOSTIC_MEANINGS
+from mobility.evaluation.scoring.intervals import Estimate, Sample, beyond_noise, difference
+from mobility.evaluation.scoring.metrics import DIAGNOSTIC_MEANINGS, efficiency_of
 from mobility.evaluation.scoring.strata import LABELS
 
 TABLE_NAMES = ("table", "ih-ooh", "fast-hard", "ablations", "sweeps", "backbones", "cost")
 TIED, DIFFERS, NO_VERDICT = "†", "*", "‡"
-_UNKNOWN = Estimate(0)
 _MARKS = (
     "The best of the rows that share a dataset's cases is bold, "
     f"and {TIED} marks those that cannot be told from it at 5%: paired, clustered by user, "
@@ -31,308 +35,321 @@ _NO_VERDICT_MEANING = (
     f"{NO_VERDICT} has no verdict: it failed the audit, "
     f"or over {MOST_IMPAIRED:.0%} of its cases are impaired."
 )
+# The columns that can stand beside a metric: the format of each, and what the caption says of it.
+_EXTRA_COLUMNS = {
+    "Gain": ("+.3f", "Gain is Acc@1 minus the same agent's under rules."),
+    "Won": (",.0f", "Won and lost count cases against them."),
+    "Lost": (",.0f", ""),
+    "Tokens": (",.0f", "Tokens are a case's mean."),
+    "Cost": (",.2f", "Cost is for 1,000 cases, at the prices given."),
+    "ms": (",.2f", "Time is a case's mean, on the machine that ran it and without fitting."),
+}
+Extras = dict[str, float | None]  # one run's values for some of those columns
 
 
-@dataclass(frozen=True)
-class TableEntry:
-    """One number in a table. Without a `cell`, the row was not run on this dataset."""
+@dataclass(frozen=True, kw_only=True)
+class Result(Entry):
+    """A number in a results table, with its interval and the runs that it comes from."""
 
-    estimate: Estimate = _UNKNOWN
-    sd: float | None = None
-    best: bool = False
-    second: bool = False
-    mark: str = ""
-    cell: CellResult | None = None
+    cell: CellResult
+    estimate: Estimate
 
 
-@dataclass(frozen=True)
-class ResultColumn:
-    dataset: str
-    title: str
+@dataclass(frozen=True, kw_only=True)
+class ResultColumn(Column):
+    """A column of numbers. Its `group` is the label of their dataset."""
+
+    results: dict[str, Result]  # by the row's label. A row that was not run on this dataset has none
     stratum: str = "all"
-    metric: str = ""  # empty where it holds no metric
-    form: str = ".3f"
+    metric: str = ""  # empty in one of the extra columns
     is_change: bool = False  # from the whole method
 
 
-@dataclass(frozen=True)
-class TableLine:
-    row: Row
-    label: str
-    decider: str
-    audit: str
-    entries: list[TableEntry]
-
-
-@dataclass(frozen=True)
+@dataclass
 class ResultTable:
+    """One table of an experiment. `figures.experiments` lays it out and draws it."""
+
     name: str  # of its files
     title: str
-    caption: str
+    experiment: ExperimentResults
+    rows: list[Row]
     columns: list[ResultColumn]
-    lines: list[TableLine]
-    provenance_columns: bool = True  # without them, the caption says who decided and how the audit went
-    quoted: tuple[tuple[str, Quoted], ...] = ()  # published figures, each with the dataset that it is on
+    legend: str  # what its marks and extra columns mean
+    quoted: list[tuple[str, Quoted]] = field(default_factory=list)  # published figures, with their datasets
 
+    @property
+    def has_provenance_columns(self) -> bool:
+        """Whether Decided by and Leak audit are columns. Otherwise the caption says the same."""
+        return bool(self.experiment.record.experiment.get("provenance_columns", True))
 
-def tables_of(results: ExperimentResults) -> list[ResultTable]:
-    """Those for which the experiment has rows."""
-    return [table for table in _Tables(results).every() if table.lines]
+    def decider(self, row: Row) -> str:
+        return ", ".join(dict.fromkeys(decided_by(cell.runs[0].record) for cell in self._finished([row])))
 
+    def audit(self, row: Row) -> str:
+        return ", ".join(dict.fromkeys(cell.audit_in_words for cell in self._finished([row])))
 
-def main_table(results: ExperimentResults) -> ResultTable:
-    return _Tables(results).main()
+    def results(self) -> list[Result]:
+        return [result for column in self.columns for result in column.results.values()]
 
-
-class _Tables:
-    def __init__(self, results: ExperimentResults) -> None:
-        self._record, self._metrics = results.record, results.record.metrics
-        self._cells = {(cell.dataset, cell.row.label): cell for cell in results.cells}
-        rows = list(dict.fromkeys(cell.row for cell in results.cells))
-        groups = list(dict.fromkeys(row.group for row in rows))
-        self._rows = sorted(rows, key=lambda row: groups.index(row.group))
-        self._underlines = self._record.experiment.get("underline_second", False)
-        self._provenance_columns = self._record.experiment.get("provenance_columns", True)
-        self._methods = [row for row in self._rows if row.kind == "method"]
-
-    def main(self) -> ResultTable:
-        table = self._ranked("table", "Main results", self._methods, ["all"], self._metrics)
-        if not self._record.experiment.get("published"):
-            return table
-        quoted: list[tuple[str, Quoted]] = []
-        for name in self._record.datasets:
-            cells = [cell for cell in self._cells.values() if cell.dataset == name and cell.runs]
-            quoted += [(name, it) for it in quoted_for(cell.runs[0].record for cell in cells)]
-        said = dict.fromkeys(it.sentence for _, it in quoted) or ["No published figure is on these cases."]
-        return replace(table, caption=" ".join([table.caption, *said]), quoted=tuple(quoted))
-
-    def every(self) -> Iterator[ResultTable]:
-        methods, lead = self._methods, self._metrics[0]
-        yield self.main()
-        # Hardly any method puts a new place first, so these two look further down as well.
-        deep = tuple(dict.fromkeys((lead, "acc@10")))
-        yield self._ranked("ih-ooh", "In history against out of history", methods, ["ih", "ooh"], deep)
-        yield self._ranked("fast-hard", "Fast against hard cases", methods, ["fast", "hard"], [lead])
-        yield self._changes("ablations", "Ablations", "ablation")
-        yield self._changes("sweeps", "Sweeps", "sweep")
-        asked = [
-            row for row in methods if any(cell.runs and cell.runs[0].record.model for cell in self._of(row))
-        ]
-        yield self._beside("backbones", "Backbones", asked, AGAINST_RULES)
-        yield self._beside("cost", "Accuracy against cost", methods, SPENDING if asked else TIME)
-
-    def _of(self, row: Row) -> list[CellResult]:
-        return [cell for (_, label), cell in self._cells.items() if label == row.label]
-
-    def _datasets(self, rows: Sequence[Row]) -> list[str]:
-        return [
-            name for name in self._record.datasets if any((name, row.label) in self._cells for row in rows)
-        ]
-
-    def _entry(self, row: Row, column: ResultColumn) -> TableEntry:
-        if not (cell := self._cells.get((column.dataset, row.label))):
-            return TableEntry()
-        where = column.stratum, column.metric
-        mark = "" if cell.has_verdict(column.stratum) or cell.error else NO_VERDICT
-        return TableEntry(cell.estimate(*where), cell.sd(*where), mark=mark, cell=cell)
-
-    def _ranked(
-        self, name: str, title: str, rows: list[Row], strata: Sequence[str], metrics: Sequence[str]
-    ) -> ResultTable:
-        columns = [
-            ResultColumn(dataset, f"{LABELS[stratum]} {TITLES[metric]}".removeprefix("All "), stratum, metric)
-            for dataset in self._datasets(rows)
-            for stratum in strata
-            for metric in metrics
-        ]
-        by_column = [[self._entry(row, column) for row in rows] for column in columns]
-        by_column = _with_best(columns, by_column, self._underlines)
-        return self._table(name, title, columns, rows, list(map(list, zip(*by_column, strict=True))), _MARKS)
-
-    def _changes(self, name: str, title: str, kind: str) -> ResultTable:
-        varied = {row.whole for row in self._rows if row.kind == kind}
-        rows = [row for row in self._rows if row.whole in varied and row.kind in ("method", kind)]
-        columns = [
-            column
-            for dataset in self._datasets(rows)
-            for metric in self._metrics[:2]
-            for column in (
-                ResultColumn(dataset, TITLES[metric], "all", metric),
-                ResultColumn(dataset, "Δ", "all", metric, "+.3f", is_change=True),
-            )
-        ]
-        grid = [[self._entry(row, column) for column in columns] for row in rows]
-        gaps: dict[tuple[int, int], Mean] = {}
-        for r, row in enumerate(rows):
-            for c, column in list(enumerate(columns))[1::2]:
-                entry, whole = grid[r][c], self._entry(Row(row.whole, row.whole), column)
-                grid[r][c] = TableEntry()
-                if row.kind == kind and entry.cell and whole.cell and entry.estimate.n and whole.estimate.n:
-                    gap = difference(
-                        *(cell.sample("all", column.metric) for cell in (entry.cell, whole.cell))
-                    )
-                    tested, mark = is_tested(column.metric), entry.mark or whole.mark
-                    change = gap.estimate() if tested else Estimate(gap.n, gap.value if gap.n else None)
-                    grid[r][c] = TableEntry(change, mark=mark, cell=entry.cell)
-                    if tested and not mark:
-                        gaps[r, c] = gap
-        for (r, c), apart in zip(gaps, beyond_noise(list(gaps.values())), strict=True):
-            grid[r][c] = replace(grid[r][c], mark=DIFFERS if apart else "")
-        return self._table(name, title, columns, rows, grid, _CHANGES)
-
-    def _beside(self, name: str, title: str, rows: list[Row], side: SideColumns) -> ResultTable:
-        """The leading metric, and each of the side columns that any row has a value for."""
-        ranked = self._ranked(name, title, rows, ["all"], self._metrics[:1])
-        by_column: dict[ResultColumn, list[TableEntry]] = {}
-        meanings = []
-        for at, column in enumerate(ranked.columns):
-            by_column[column] = entries = [line.entries[at] for line in ranked.lines]
-            means = [side.means(entry.cell.runs if entry.cell else ()) for entry in entries]
-            for heading, *values in zip(side.headings, *means, strict=True):
-                if any(value is not None for value in values):
-                    meanings.append(heading.meaning)
-                    by_column[ResultColumn(column.dataset, heading.title, form=heading.form)] = [
-                        TableEntry(Estimate(1, value), cell=entry.cell)
-                        for entry, value in zip(entries, values, strict=True)
-                    ]
-        grid = list(map(list, zip(*by_column.values(), strict=True)))
-        notes = " ".join((*filter(None, dict.fromkeys(meanings)), _MARKS))
-        return self._table(name, title, list(by_column), rows, grid, notes)
-
-    def _table(
-        self,
-        name: str,
-        title: str,
-        columns: list[ResultColumn],
-        rows: list[Row],
-        grid: list[list[TableEntry]],
-        notes: str,
-    ) -> ResultTable:
-        lines = []
-        for row, entries in zip(rows, grid, strict=True):
-            cells = [cell for cell in self._of(row) if cell.runs]
-            deciders = dict.fromkeys(decided_by(cell.runs[0].record) for cell in cells)
-            audits = dict.fromkeys(cell.audit_in_words for cell in cells)
-            label = {
-                "method": row.label,
-                "ablation": f"without {row.varied}",
-                "sweep": f"{row.varied} {row.value}",
-            }
-            lines.append(TableLine(row, label[row.kind], ", ".join(deciders), ", ".join(audits), entries))
-        cells = [cell for row in rows for cell in self._of(row)]
-        strata = list(dict.fromkeys(column.stratum for column in columns))
-        metrics = dict.fromkeys(column.metric for column in columns)
-        meanings = *map(STRATUM_MEANINGS.get, strata), *map(DIAGNOSTIC_MEANINGS.get, metrics)
-        said = [*self._scope(cells, strata), *filter(None, meanings), notes]
-        said += caveats((cell.row.label, cell.runs[0].record) for cell in cells if cell.runs)
-        if counts := sorted({len(cell.runs) for cell in cells} - {0, 1}):
+    @cached_property
+    def caption(self) -> str:
+        """What the table holds, and all that must be read beside its numbers."""
+        cells = self._finished(self.rows)
+        strata = list(dict.fromkeys(column.stratum for column in self.columns))
+        metrics = dict.fromkeys(column.metric for column in self.columns)
+        said = list(self._cases_in_words(cells, strata))
+        said += [STRATUM_MEANINGS[name] for name in strata if name in STRATUM_MEANINGS]
+        said += [DIAGNOSTIC_MEANINGS[name] for name in metrics if name in DIAGNOSTIC_MEANINGS]
+        said.append(self.legend)
+        said += caveats((cell.row.label, cell.runs[0].record) for cell in cells)
+        if counts := sorted({len(cell.runs) for cell in cells} - {1}):
             repeats = " or ".join(map(str, counts))
             said.append(
                 f"± is the standard deviation of {repeats} repeats, whose variance is part of each test."
             )
-        if any(entry.mark == NO_VERDICT for entries in grid for entry in entries):
+        if any(result.mark == NO_VERDICT for result in self.results()):
             said.append(_NO_VERDICT_MEANING)
-        if shares := [f"{c.row.label} on {c.dataset} {share:.1%}" for c in cells if (share := c.impaired())]:
-            said.append(
-                f"Impaired cases, which failed, fell back to rules or had a prompt cut: {'; '.join(shares)}."
-            )
-        records = [cell.runs[0].record for cell in cells if cell.runs]
-        said += dict.fromkeys(
-            note for it in records if it.protocol in OWN_SPLIT_PROTOCOLS for note in it.notes
-        )
-        doubts = ((cell.row.label, doubt) for cell in cells for run in cell.runs for doubt in run.doubts)
-        said += [f"{label}: {doubt}" for label, doubt in dict.fromkeys(doubts)]
-        if any(entry.second for entries in grid for entry in entries):
+        said += _warnings(cells)
+        if any(result.place == "second" for result in self.results()):
             said.append("The second best is underlined.")
-        if not self._provenance_columns:
-            said += _provenance_in_words(lines)
-        return ResultTable(name, title, " ".join(said), columns, lines, self._provenance_columns)
+        if not self.has_provenance_columns:
+            said += self._provenance_in_words()
+        if self.name == "table" and self.experiment.record.experiment.get("published"):
+            sources = dict.fromkeys(quoted.sentence for _, quoted in self.quoted)
+            said += sources or ["No published figure is on these cases."]
+        return " ".join(said)
 
-    def _scope(self, cells: list[CellResult], strata: list[str]) -> Iterator[str]:
-        for label, dataset in self._record.datasets.items():
-            groups: dict[str, list[str]] = {}
-            for cell in (cell for cell in cells if cell.dataset == label and cell.runs):
-                sizes = ", ".join(f"{cell.size(each):,} {LABELS[each]}" for each in strata if each != "all")
-                groups.setdefault(cases_sentence(cell.runs[0].record, sizes), []).append(cell.row.label)
-            for number, (words, labels) in enumerate(
-                sorted(groups.items(), key=lambda group: -len(group[1]))
-            ):
-                synthetic = " (synthetic)" if dataset.synthetic else ""
-                who = f", for {', '.join(labels)}" if number else synthetic
-                yield f"{label}{who}: {words}."
+    def _finished(self, rows: Sequence[Row]) -> list[CellResult]:
+        """The cells of these rows that have runs."""
+        return [cell for row in rows for cell in _cells_of(self.experiment, row).values() if cell.runs]
+
+    def _cases_in_words(self, cells: list[CellResult], strata: list[str]) -> Iterator[str]:
+        """A sentence for each dataset's cases, and another for any rows that were run on other cases."""
+        for name, dataset in self.experiment.record.datasets.items():
+            labels = defaultdict(list)
+            for cell in cells:
+                if cell.dataset == name:
+                    sizes = [f"{cell.size(each):,} {LABELS[each]}" for each in strata if each != "all"]
+                    labels[cases_sentence(cell.runs[0].record, ", ".join(sizes))].append(cell.row.label)
+            for number, cases in enumerate(sorted(labels, key=lambda cases: -len(labels[cases]))):
+                if number == 0:
+                    yield f"{name}{' (synthetic)' if dataset.synthetic else ''}: {cases}."
+                else:
+                    yield f"{name}, for {', '.join(labels[cases])}: {cases}."
+
+    def _provenance_in_words(self) -> Iterator[str]:
+        """The rows of each decider and of each audit's result, so that rules cannot pass for a model."""
+        deciders, audits = defaultdict(list), defaultdict(list)
+        for row in self.rows:
+            if self.decider(row) not in ("", NO_LLM):
+                deciders[f"Decided by {self.decider(row)}"].append(row.label)
+            if self.audit(row):
+                audits[f"Leak audit, {self.audit(row)}"].append(row.label)
+        for what, labels in (deciders | audits).items():
+            yield f"{what}: {'all rows' if len(labels) == len(self.rows) else ', '.join(labels)}."
 
 
-def _provenance_in_words(lines: list[TableLine]) -> list[str]:
-    """The rows of each decider and of each audit's result, so that rules cannot pass for a model."""
-    labels: dict[str, list[str]] = {}
-    for line in lines:
-        if line.decider and line.decider != NO_LLM:
-            labels.setdefault(f"Decided by {line.decider}", []).append(line.row.label)
-    for line in lines:
-        if line.audit:
-            labels.setdefault(f"Leak audit, {line.audit}", []).append(line.row.label)
-    return [
-        f"{what}: {'all rows' if len(rows) == len(lines) else ', '.join(rows)}."
-        for what, rows in labels.items()
+def _warnings(cells: list[CellResult]) -> list[str]:
+    """Sentences on the impaired cases, on a dataset's own split, and on any doubts about a run."""
+    said = []
+    impaired = [
+        f"{cell.row.label} on {cell.dataset} {cell.impaired():.1%}" for cell in cells if cell.impaired()
     ]
+    if impaired:
+        shares = "; ".join(impaired)
+        said.append(f"Impaired cases, which failed, fell back to rules or had a prompt cut: {shares}.")
+    for cell in cells:
+        if cell.runs[0].record.protocol in OWN_SPLIT_PROTOCOLS:
+            said += cell.runs[0].record.notes
+    for cell in cells:
+        said += [f"{cell.row.label}: {doubt}" for run in cell.runs for doubt in run.doubts]
+    return list(dict.fromkeys(said))
 
 
-def _with_best(
-    columns: list[ResultColumn], by_column: list[list[TableEntry]], with_second: bool
-) -> list[list[TableEntry]]:
-    """The same entries, with each column's best and those that cannot be told from it marked."""
-    rivals = list(map(_rivals, columns, by_column))
+def tables_of(experiment: ExperimentResults) -> list[ResultTable]:
+    """Every table for which the experiment has rows, with the main one first."""
+    methods, lead = _rows(experiment, "method"), experiment.record.metrics[0]
+    with_a_model = [
+        row
+        for row in methods
+        if any(cell.runs and cell.runs[0].record.model for cell in _cells_of(experiment, row).values())
+    ]
+    # Hardly any method puts a new place first, so the table with OOH also looks further down.
+    by_history = _ranked(experiment, methods, ["ih", "ooh"], list(dict.fromkeys((lead, "acc@10"))))
+    by_habit = _ranked(experiment, methods, ["fast", "hard"], [lead])
+    cost_of = _spending if with_a_model else _time
+    tables = [
+        main_table(experiment),
+        ResultTable("ih-ooh", "In history against out of history", experiment, methods, by_history, _MARKS),
+        ResultTable("fast-hard", "Fast against hard cases", experiment, methods, by_habit, _MARKS),
+        _changes_table("ablations", "Ablations", experiment, "ablation"),
+        _changes_table("sweeps", "Sweeps", experiment, "sweep"),
+        _table_with_extras("backbones", "Backbones", experiment, with_a_model, _against_rules),
+        _table_with_extras("cost", "Accuracy against cost", experiment, methods, cost_of),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def main_table(experiment: ExperimentResults) -> ResultTable:
+    """Methods by datasets and metrics, with the papers' own figures if the file asks for them."""
+    rows = _rows(experiment, "method")
+    columns = _ranked(experiment, rows, ["all"], experiment.record.metrics)
+    table = ResultTable("table", "Main results", experiment, rows, columns, _MARKS)
+    if experiment.record.experiment.get("published"):
+        for dataset in experiment.record.datasets:
+            cells = [cell for cell in experiment.cells if cell.dataset == dataset and cell.runs]
+            table.quoted += [(dataset, each) for each in quoted_for(cell.runs[0].record for cell in cells)]
+    return table
+
+
+def _rows(experiment: ExperimentResults, *kinds: str) -> list[Row]:
+    """The experiment's rows of these kinds, gathered by their groups."""
+    rows = list(dict.fromkeys(cell.row for cell in experiment.cells))
+    groups = [row.group for row in rows]
+    return sorted((row for row in rows if row.kind in kinds), key=lambda row: groups.index(row.group))
+
+
+def _cells_of(experiment: ExperimentResults, row: Row) -> dict[str, CellResult]:
+    """A row's cells, by dataset."""
+    return {cell.dataset: cell for cell in experiment.cells if cell.row.label == row.label}
+
+
+def _result(cell: CellResult, estimate: Estimate, mark: str = "", sd: float | None = None) -> Result:
+    if cell.error:
+        return Result(cell.error_in_brief, hint=cell.error, cell=cell, estimate=estimate)
+    hint = "" if estimate.low is None else f"95% interval {estimate.low:.3f} to {estimate.high:.3f}"
+    return Result(estimate.value, mark=mark, sd=sd, hint=hint, cell=cell, estimate=estimate)
+
+
+def _metric_columns(
+    experiment: ExperimentResults, rows: list[Row], strata: Sequence[str], metrics: Sequence[str]
+) -> list[ResultColumn]:
+    """A column for each dataset, stratum and metric. A dataset that has none of the rows is left out."""
+    columns = []
+    for dataset, stratum, metric in product(experiment.record.datasets, strata, metrics):
+        results = {}
+        for row in rows:
+            if cell := _cells_of(experiment, row).get(dataset):
+                mark = "" if cell.has_verdict(stratum) else NO_VERDICT
+                estimate = cell.estimate(stratum, metric)
+                results[row.label] = _result(cell, estimate, mark, cell.sd(stratum, metric))
+        title = TITLES[metric] if stratum == "all" else f"{LABELS[stratum]} {TITLES[metric]}"
+        if results:
+            columns.append(
+                ResultColumn(title, ".3f", dataset, results=results, stratum=stratum, metric=metric)
+            )
+    return columns
+
+
+def _ranked(
+    experiment: ExperimentResults, rows: list[Row], strata: Sequence[str], metrics: Sequence[str]
+) -> list[ResultColumn]:
+    """`_metric_columns`, with each column's best marked, and those that cannot be told from it."""
+    columns = _metric_columns(experiment, rows, strata, metrics)
+    rivals = [_rivals(column) for column in columns]
+
     # The best is chosen by the data, so every pair in the table is tested, and not only those with the best.
     gaps = {}
-    for number, samples in enumerate(rivals):
+    for at, samples in enumerate(rivals):
         for one, other in combinations(samples, 2):
-            gaps[number, one, other] = difference(samples[one], samples[other])
-    ties: list[set[frozenset[int]]] = [set() for _ in columns]
-    for (number, one, other), apart in zip(gaps, beyond_noise(list(gaps.values())), strict=True):
-        if gaps[number, one, other].n and not apart:
-            ties[number].add(frozenset((one, other)))
+            gaps[at, frozenset((one, other))] = difference(samples[one], samples[other])
+    is_real = beyond_noise(list(gaps.values()))
+    ties = {pair for pair, real in zip(gaps, is_real, strict=True) if gaps[pair].n and not real}
 
-    marked = []
-    for column, entries, samples, tied in zip(columns, by_column, rivals, ties, strict=True):
-        sign = -1 if column.metric == "distance_km" else 1
+    underlines = experiment.record.experiment.get("underline_second")
+    for at, column in enumerate(columns):
+        sign, results = -1 if column.metric == "distance_km" else 1, column.results
         # Rounded, since a mean of repeats can miss an exact tie in its last digit.
-        values = {row: round(sign * (entries[row].estimate.value or 0), 12) for row in samples}
-        marked.append(_marked(entries, values, tied, with_second))
-    return marked
+        values = {label: round(sign * (results[label].estimate.value or 0), 12) for label in rivals[at]}
+        if len(set(values.values())) < 2:
+            continue
+        *_, second, best = sorted(values.values())
+        leaders = [label for label in values if values[label] == best]
+        for label, value in values.items():
+            if value == best:
+                results[label] = replace(results[label], place="best")
+                continue
+            if underlines and value == second:
+                results[label] = replace(results[label], place="second")
+            if any((at, frozenset((label, leader))) in ties for leader in leaders):
+                results[label] = replace(results[label], mark=TIED)
+    return columns
 
 
-def _rivals(column: ResultColumn, entries: list[TableEntry]) -> dict[int, Sample]:
-    """The rows that can be a column's best, each with its scores."""
-    samples = {}
-    for row, entry in enumerate(entries):
-        if entry.cell and entry.estimate.value is not None and not entry.mark and is_tested(column.metric):
-            samples[row] = entry.cell.sample(column.stratum, column.metric)
-    return _on_the_usual_cases(samples)
+def _rivals(column: ResultColumn) -> dict[str, Sample]:
+    """The scores of the rows that can be a column's best: the largest group that has the very same cases."""
+    by_cases: dict[bytes, dict[str, Sample]] = defaultdict(dict)
+    for label, result in column.results.items():
+        if is_tested(column.metric) and result.estimate.value is not None and not result.mark:
+            sample = result.cell.sample(column.stratum, column.metric)
+            by_cases[sample.rows.tobytes()][label] = sample
+    return max(by_cases.values(), key=len, default={})
 
 
-def _marked(
-    entries: list[TableEntry], values: dict[int, float], tied: set[frozenset[int]], with_second: bool
-) -> list[TableEntry]:
-    """One column with its marks. `values` are its rivals', where more is better."""
-    if len(set(values.values())) < 2:
-        return entries
-    *_, second, best = sorted(values.values())
-    leaders = [row for row, value in values.items() if value == best]
-    marked = list(entries)
-    for row, value in values.items():
-        if value == best:
-            marked[row] = replace(entries[row], best=True)
-        else:
-            near = any(frozenset((row, leader)) in tied for leader in leaders)
-            marked[row] = replace(
-                entries[row], second=with_second and value == second, mark=TIED if near else ""
-            )
-    return marked
+def _changes_table(name: str, title: str, experiment: ExperimentResults, kind: str) -> ResultTable:
+    """The ablations or the swept values, each with its change from the whole method."""
+    varied = _rows(experiment, kind)
+    rows = [row for row in _rows(experiment, "method", kind) if row.whole in {each.whole for each in varied}]
+    columns, tested = [], []
+    for scores in _metric_columns(experiment, rows, ["all"], experiment.record.metrics[:2]):
+        changes: dict[str, Result] = {}
+        for row in varied:
+            part, whole = scores.results.get(row.label), scores.results.get(row.whole)
+            if not (part and whole and part.estimate.n and whole.estimate.n):
+                continue
+            gap = difference(part.cell.sample("all", scores.metric), whole.cell.sample("all", scores.metric))
+            change, mark = gap.estimate(), part.mark or whole.mark
+            if not is_tested(scores.metric):
+                change = Estimate(change.n, change.value)
+            elif not mark:
+                tested.append((changes, row.label, gap))
+            changes[row.label] = _result(part.cell, change, mark)
+        columns += [scores, replace(scores, title="Δ", form="+.3f", results=changes, is_change=True)]
+
+    is_real = beyond_noise([gap for _, _, gap in tested])
+    for (changes, label, _), real in zip(tested, is_real, strict=True):
+        if real:
+            changes[label] = replace(changes[label], mark=DIFFERS)
+    return ResultTable(name, title, experiment, rows, columns, _CHANGES)
 
 
-def _on_the_usual_cases(samples: dict[int, Sample]) -> dict[int, Sample]:
-    """The largest group of rows that have the very same cases. Figures on other cases are no rivals."""
-    groups: dict[bytes, dict[int, Sample]] = {}
-    for at, sample in samples.items():
-        groups.setdefault(sample.rows.tobytes(), {})[at] = sample
-    return max(groups.values(), key=len, default={})
+def _table_with_extras(
+    name: str, title: str, experiment: ExperimentResults, rows: list[Row], extras_of: Callable[[Run], Extras]
+) -> ResultTable:
+    """The first metric, and beside it each extra column that any row has a value for."""
+    columns, meanings = [], []
+    for scores in _ranked(experiment, rows, ["all"], experiment.record.metrics[:1]):
+        columns.append(scores)
+        cells = {label: result.cell for label, result in scores.results.items()}
+        extras = {label: [extras_of(run) for run in cell.runs] for label, cell in cells.items()}
+        for heading, (form, meaning) in _EXTRA_COLUMNS.items():
+            means = {label: _mean([each.get(heading) for each in extras[label]]) for label in cells}
+            if any(mean is not None for mean in means.values()):
+                results = {label: _result(cells[label], Estimate(1, means[label])) for label in cells}
+                columns.append(ResultColumn(heading, form, scores.group, results=results))
+                meanings.append(meaning)
+    legend = " ".join([*filter(None, dict.fromkeys(meanings)), _MARKS])
+    return ResultTable(name, title, experiment, rows, columns, legend)
+
+
+def _mean(repeats: list[float | None]) -> float | None:
+    """The mean over the repeats, unless it is unknown for any of them."""
+    known = [value for value in repeats if value is not None]
+    return fmean(known) if known and known == repeats else None
+
+
+def _against_rules(run: Run) -> Extras:
+    if not run.record.model:
+        return {}
+    added = contribution_of(run)
+    return {"Gain": added.gain.value, "Won": added.wins, "Lost": added.losses}
+
+
+def _spending(run: Run) -> Extras:
+    costs = efficiency_of(run.outcomes)
+    return {"Tokens": costs["tokens"], "Cost": costs["cost"] * 1000 if costs["cost"] else None}
+
+
+def _time(run: Run) -> Extras:
+    seconds = efficiency_of(run.outcomes)["seconds"]
+    return {"ms": seconds and seconds * 1000}

@@ -1,11 +1,10 @@
 """Where a run fails or two differ, and what each of a run's stages loses or adds."""
 
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
-from mobility.core.table import Table
+from mobility.core.table import Column, Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.browsing import MISTAKES
 from mobility.evaluation.analysis.failures import Cause, Failures, WeakSpot, failures
@@ -14,10 +13,11 @@ from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate, by_stratum, share_bounds
 from mobility.evaluation.scoring.metrics import METRICS
+from mobility.evaluation.scoring.stages import Stage
 from mobility.evaluation.scoring.strata import LABELS
 from mobility.figures import palette
 from mobility.figures import result_charts as charts
-from mobility.figures.markup import Content, Html, join, tag
+from mobility.figures.markup import Content, Html, join, linked, tag
 from mobility.figures.tables import as_html
 from mobility.ui import links, methods
 from mobility.ui.compare.results import (
@@ -48,33 +48,21 @@ def failures_tab(context: TabContext) -> None:
         if each not in shown.chosen:
             warnings_on(shown, each)
     found = shown.kept(("failures", *map(stamp, runs)), lambda: failures(run, other))
-    show(
-        "failures",
-        charts.columns(_causes(shown, found), _kinds(shown, found)),
-        _fixed_and_spoiled(found),
-        map(charts.note, found.notes),
-    )
-    downloads(
-        {"causes": found.causes_table(), "kinds": found.kinds_table()},
-        runs,
-        "A difference is the first run minus the second." if other else "",
-    )
+    sides = charts.columns(_causes(shown, found), _kinds(shown, found))
+    show("failures", sides, _fixed_and_spoiled(run, found.stages), map(charts.note, found.notes))
+    about = "A difference is the first run minus the second." if other else ""
+    downloads({"causes": found.causes_table(), "kinds": found.kinds_table()}, runs, about)
 
 
-def _fixed_and_spoiled(found: Failures) -> Html | None:
-    if not (stages := found.stages):
-        return None
-    table = Table(
-        ("Stage", "Fixed", "Spoiled"), [(s.name, int(s.fixed.sum()), int(s.spoiled.sum())) for s in stages]
-    )
+def _fixed_and_spoiled(run: Run, stages: list[Stage]) -> Html | None:
+    def leads_to(row: int, column: Column) -> str:
+        how = "fixed" if column.title == "Fixed" else "spoiled"
+        return links.to_cases(run, only=f"{how}:{stages[row].name}")
 
-    def leads_to(row: int, column: int) -> str:
-        return links.to_cases(
-            found.runs[0], only=f"{'fixed' if column == 1 else 'spoiled'}:{stages[row].name}"
-        )
-
+    rows = [(stage.name, int(stage.fixed.sum()), int(stage.spoiled.sum())) for stage in stages]
+    table = as_html(Table(("Stage", "Fixed", "Spoiled"), rows), leads_to)
     about = "Top answers that a stage turned right, and turned wrong. Click a count for its cases."
-    return charts.section("What each stage fixed and spoiled", about, as_html(table, leads_to))
+    return charts.section("What each stage fixed and spoiled", about, table) if stages else None
 
 
 def _causes(shown: Results, found: Failures) -> Html:
@@ -82,7 +70,7 @@ def _causes(shown: Results, found: Failures) -> Html:
         return charts.section("Why it misses", "It misses none of these cases.")
     losses = [cause for cause in found.causes if not cause.part_of]
     mistakes = [cause for cause in found.causes if cause.part_of]
-    shares = f"Shares of all {counted(found.size, 'case')}, by the top answer. Click a bar to see its cases."
+    shares = f"Shares of all {counted(found.size, 'case')}, by the top answer. Click one to see its cases."
     again = "These are the same misses. Each counts under the first kind that fits it."
     return join(
         charts.section("Why it misses", shares, _cause_bars(shown, found, losses)),
@@ -91,135 +79,126 @@ def _causes(shown: Results, found: Failures) -> Html:
 
 
 def _cause_bars(shown: Results, found: Failures, causes: list[Cause]) -> Html:
-    pair = len(found.runs) > 1
-    lines = []
+    """A row for each cause, and a panel for each run. A label leads where its first bar does."""
+    rows = []
     for cause in causes:
         shares, targets = [], []
-        for run, other, count in zip(found.runs, found.runs[::-1], cause.cases, strict=True):
-            against = {"other": other.id, "how": "any"} if pair else {}
+        for run, count in zip(found.runs, cause.cases, strict=True):
             shares.append(Estimate(found.size, None if count is None else count / found.size))
-            targets.append(links.to_cases(run, loss=cause.id, **against) if count else None)
-        label = tag("span", "", cause.label, title=MISTAKES[cause.id].meaning if cause.part_of else None)
-        lines.append(
-            charts.ChartRow(label, palette.REGION if cause.part_of else palette.WRONG, shares, targets)
-        )
-    titles = [tag("b", "", shown.labels[run.id]) if pair else None for run in found.runs]
-    return charts.bar_panels(titles, lines, "acc")
+            targets.append(_to_cases(found, run, loss=cause.id) if count else None)
+        meaning = MISTAKES[cause.id].meaning if cause.part_of else None
+        label = linked("div", "", next(filter(None, targets), None), cause.label, title=meaning)
+        colour = palette.REGION if cause.part_of else palette.WRONG
+        rows.append(charts.ChartRow(label, colour, shares, targets))
+    titles = [tag("b", "", shown.labels[run.id]) for run in found.runs]
+    return charts.bar_panels(titles if len(titles) > 1 else [None], rows, "acc@1")
+
+
+def _to_cases(found: Failures, run: Run, **filters: str) -> str:
+    """A link to a run's cases. With a pair, it has only those that the other run has too."""
+    for other in found.runs:
+        if other is not run:
+            filters |= {"other": other.id, "how": "any"}
+    return links.to_cases(run, **filters)
 
 
 def _kinds(shown: Results, found: Failures) -> Html:
-    first, *others = found.runs
-    lines = [
-        charts.ChartRow(
-            _label(found, kind),
-            shown.colour(first),
-            [kind.value],
-            [
-                links.to_cases(
-                    first, only=f"kind:{kind.id}", **({"other": others[0].id, "how": "any"} if others else {})
-                )
-            ],
-        )
-        for kind in found.kinds
-    ]
-    if lines:
-        rest = charts.ChartRow("All other cases", palette.BASELINE, [found.kinds[-1].rest], [None])
-        if others:
-            ours, theirs = (shown.labels[run.id] for run in found.runs)
-            lines = [
-                replace(line, colour=palette.RIGHT if (line.estimates[0].value or 0) > 0 else palette.WRONG)
-                for line in lines
-            ]
-            chart = charts.differences(f"Acc@1: {ours} minus {theirs}", [*lines, rest], "acc")
-        else:
-            chart = charts.bar_panels([tag("b", "", "Acc@1")], [*lines, rest], "acc")
-    title = "Where they differ most" if others else "Where it loses most"
-    return charts.section(title, found.sentence, tag("div", "kinds", chart) if lines else None)
+    first, pair = found.runs[0], len(found.runs) > 1
+    title = "Where they differ most" if pair else "Where it loses most"
+    if not found.kinds:
+        return charts.section(title, found.sentence)
+    rows = []
+    for kind in found.kinds:
+        target, colour = _to_cases(found, first, only=f"kind:{kind.id}"), shown.colour(first)
+        if pair:
+            colour = palette.RIGHT if (kind.value.value or 0) > 0 else palette.WRONG
+        label = linked("b", "", target, kind.label), _details(found, kind)
+        rows.append(charts.ChartRow(label, colour, [kind.value], [target]))
+    rows.append(charts.ChartRow("All other cases", palette.BASELINE, [found.kinds[-1].rest], [None]))
+    if pair:
+        ours, theirs = (shown.labels[run.id] for run in found.runs)
+        chart = charts.differences(f"Acc@1: {ours} minus {theirs}", rows, "acc@1")
+    else:
+        chart = charts.bar_panels([tag("b", "", "Acc@1")], rows, "acc@1")
+    return charts.section(title, found.sentence, tag("div", "kinds", chart))
 
 
-def _label(found: Failures, kind: WeakSpot) -> Content:
+def _details(found: Failures, kind: WeakSpot) -> Content:
+    """The line under a kind's label."""
+    share, pair = partial(charts.written, metric="acc@1"), len(found.runs) > 1
     details = [f"{counted(kind.cases, 'case')}, {kind.cases / found.size:.0%} of all"]
-    if len(kind.accuracy) > 1:
-        details.append(" against ".join(charts.written(each, "acc") for each in kind.accuracy))
-    checked = charts.written(kind.checked.value, "acc", "+" if len(kind.accuracy) > 1 else "")
-    details.append(f"{checked} on the checking half")
+    if pair:
+        details.append(" against ".join(map(share, kind.accuracy)))
+    details.append(f"{share(kind.checked.value, signed=pair)} on the checking half")
     if any(kind.impaired):
-        details.append(f"{' and '.join(charts.written(each, 'acc') for each in kind.impaired)} impaired")
-    return join(tag("b", "", kind.label), charts.note(" · ".join(details)))
+        details.append(f"{' and '.join(map(share, kind.impaired))} impaired")
+    return charts.note(" · ".join(details))
 
 
 def stages_tab(context: TabContext) -> None:
     shown = context.shown
     metric = "acc@1" if context.metric == "distance_km" else context.metric  # stages keep ranks only
-    drawn = {
-        run.id: each
-        for run in shown.chosen
-        if (each := shown.kept(("stages", run.id, metric), partial(_stages, shown, run, metric)))
-    }
-    if not drawn:
+    sections, rows = [], []
+    for run in shown.chosen:
+        if stages := shown.kept(("stages", run.id, metric), partial(by_stage, run.outcomes, metric)):
+            gains = _gains(run, stages, metric)
+            draw = partial(_stages, shown, run, stages, gains, metric)
+            sections.append(shown.kept(("stages drawn", run.id, metric), draw))
+            rows += [(shown.labels[run.id], *row) for row in gains.rows]
+    if not sections:
         st.info("None of these runs has stages. Choose an agent's run above.")
         return
-    show("stages", [html for html, _ in drawn.values()])
-    rows = [(shown.labels[run_id], *row) for run_id, (_, table) in drawn.items() for row in table.rows]
-    downloads(
-        {"stages": Table(("Run", *next(iter(drawn.values()))[1].columns), rows)},
-        shown.chosen,
-        "All cases. A gain is a stage minus the one before.",
-    )
+    show("stages", sections)
+    about = "All cases. A gain is a stage minus the one before."
+    downloads({"stages": Table(("Run", *gains.columns), rows)}, shown.chosen, about)
 
 
-def _stages(shown: Results, run: Run, metric: str) -> tuple[Html, Table] | None:
-    if not (stages := by_stage(run.outcomes, metric)):
-        return None
-    targets = [links.to_cases(run, only=f"stage:{stage.name}") for stage in stages]
-    gains = _gains(run, stages, metric)
+def _stages(shown: Results, run: Run, stages: list[StageResult], gains: Table, metric: str) -> Html:
+    """One run's stages: a bar for each, and beside them where the truth was lost and what each changed."""
 
-    def leads_to(row: int, column: int) -> str:
-        how = gains.headers[column].lower()
-        changed = how in ("fixed", "spoiled") and row > 0
-        return links.to_cases(run, only=f"{how}:{stages[row].stage.name}") if changed else targets[row]
+    def to_stage(stage: StageResult) -> str:
+        return links.to_cases(run, only=f"stage:{stage.name}")
 
-    about = "Click a count for its cases. A case that ends early counts with its answer at later stages."
-    changes = charts.section("What each stage changed", about, as_html(gains, leads_to))
-    detail = join(_survival(shown, run), changes) if run.outcomes["cut_rank"].notna().any() else changes
-    if run.record.model:
-        decider = f"The controller is {run.record.model}."
-    else:
-        decider = (
-            ""
-            if methods.named(run.record.method).model == "never"
-            else "The controller is rules, not a model."
-        )
-    lines = [
-        charts.ChartRow(stage.name, shown.colour(run), [stage.score], [target])
-        for stage, target in zip(stages, targets, strict=True)
-    ]
+    def leads_to(row: int, column: Column) -> str:
+        if column.title in ("Fixed", "Spoiled") and row > 0:
+            return links.to_cases(run, only=f"{column.title.lower()}:{stages[row].stage.name}")
+        return to_stage(stages[row])
+
+    about = f"{counted(run.done, 'case')}."
+    if methods.named(run.record.method).model != "never" or run.record.model:
+        about += f" The controller is {run.record.model or 'rules, not a model'}."
+    rows = [charts.ChartRow(each.name, shown.colour(run), [each.score], [to_stage(each)]) for each in stages]
     accuracy = charts.section(
         f"{shown.labels[run.id]}: {METRICS[metric]} by stage",
-        f"{counted(run.done, 'case')}. {decider}",
-        charts.bar_panels([None], lines, metric),
-        (tag("p", "", tag("b", "", f"{stage.name}: "), _change(stage, metric)) for stage in stages[1:]),
+        about,
+        charts.bar_panels([None], rows, metric),
+        [
+            tag("p", "", tag("b", "", f"{each.name}: "), _change(each.gain, metric))
+            for each in stages
+            if each.gain
+        ],
     )
-    return charts.columns(accuracy, detail, weights=(2, 3)), gains
+    funnel = _survival(shown, run) if run.outcomes["cut_rank"].notna().any() else None
+    about = "Click a count for its cases. A case that ends early counts with its answer at later stages."
+    changes = charts.section("What each stage changed", about, as_html(gains, leads_to))
+    return charts.columns(accuracy, (funnel, changes), weights=(2, 3))
 
 
-def _change(stage: StageResult, metric: str) -> str:
-    assert stage.gain
-    scale, digits, unit = (100, 1, " points") if metric.startswith("acc") else (1, 3, "")
-    value, low, high = (f"{(each or 0) * scale:+.{digits}f}" for each in stage.gain[1:])
-    bounds = "" if stage.gain.low is None else f" (95% interval {low} to {high})"
-    return f"{value}{unit}{bounds}." if low != high or stage.gain.value else "no change."
+def _change(gain: Estimate, metric: str) -> str:
+    value, low, high = (charts.written(each, metric, signed=True) for each in gain[1:])
+    if not gain.value and low == high:
+        return "no change."
+    unit = " points" if metric.startswith("acc") else ""
+    return f"{value}{unit}." if gain.low is None else f"{value}{unit} (95% interval {low} to {high})."
 
 
 def _gains(run: Run, stages: list[StageResult], metric: str) -> Table:
     rows = []
-    for stage in stages:
-        counts = (
-            (int(stage.stage.fixed.sum()), int(stage.stage.spoiled.sum())) if stage.gain else (None, None)
-        )
-        rows.append((stage.name, stage.score.value, *(stage.gain[1:] if stage.gain else [None] * 3), *counts))
+    for name, score, gain, stage in stages:
+        changes = (*gain[1:], int(stage.fixed.sum()), int(stage.spoiled.sum())) if gain else (None,) * 5
+        rows.append((name, score.value, *changes, run.impaired_share))
     headers = ("Stage", METRICS[metric], "Gain", "Low", "High", "Fixed", "Spoiled", impairment.column())
-    return Table(headers, [(*row, run.impaired_share) for row in rows])
+    return Table(headers, rows)
 
 
 def _survival(shown: Results, run: Run) -> Html:
@@ -238,6 +217,5 @@ def _survival(shown: Results, run: Run) -> Html:
         for name, _ in steps
     ]
     about = "Click a bar for the cases that were lost there."
-    return charts.section(
-        "How often the truth survives each step", about, charts.bar_panels(titles, lines, "acc")
-    )
+    bars = charts.bar_panels(titles, lines, "acc@1")
+    return charts.section("How often the truth survives each step", about, bars)

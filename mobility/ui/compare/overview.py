@@ -5,11 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from mobility.core.table import Table
+from mobility.core.table import Column, Table
 from mobility.core.wording import counted
 from mobility.evaluation.analysis.differences import compare
 from mobility.evaluation.analysis.published import quoted_for
 from mobility.evaluation.analysis.tables import (
+    STRATUM_MEANINGS,
     cases_sentence,
     efficiency_table,
     errors_table,
@@ -26,7 +27,6 @@ from mobility.evaluation.scoring.metrics import ERRORS, METRICS, new_place_recal
 from mobility.evaluation.scoring.strata import DIFFICULTIES, LABELS, members
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
-from mobility.figures.result_charts import note, section
 from mobility.figures.tables import as_html
 from mobility.ui import address, links, methods
 from mobility.ui.compare import evaluations
@@ -43,15 +43,10 @@ _MEANINGS = {
     "ndcg@10": "NDCG@10 is the mean of 1 / log2(1 + the true place's rank), down to rank 10.",
     "distance_km": "Distance is from the top answer to the true place, so less is better.",
 }
+# Strata that are drawn side by side, with their section's title and note.
 _STRATA = {
-    ("ih", "ooh"): (
-        "In history against out of history",
-        "IH: the user had been to the true place before. OOH: the user had not.",
-    ),
-    ("fast", "hard"): (
-        "Fast against hard",
-        "Fast: the user has one usual place at this weekday and hour. Hard: the rest.",
-    ),
+    ("ih", "ooh"): ("In history against out of history", STRATUM_MEANINGS["ih"]),
+    ("fast", "hard"): ("Fast against hard", STRATUM_MEANINGS["fast"]),
     ("stay", "move"): (
         "Stay against move",
         "Stay: the true place is the user's previous one. Move: it is not.",
@@ -65,7 +60,7 @@ _STRATA = {
 
 def overview_tab(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
-    if not share_cases(shown):
+    if not _share_cases(shown):
         return
     show("overview", shown.kept(("overview", metric), partial(_answer, context)))
     _published(shown)
@@ -88,7 +83,8 @@ def _published(shown: Results) -> None:
         downloads({"beside-the-papers": table}, shown.runs, about)
 
 
-def share_cases(shown: Results) -> bool:
+def _share_cases(shown: Results) -> bool:
+    """Whether the runs have any case in common. If they lack some, the page says so."""
     if shown.shared.empty:
         st.info("These runs share no case. With New run, a method can take the cases of any stored run.")
     elif any(run.done > len(shown.shared) for run in shown.chosen):
@@ -98,35 +94,34 @@ def share_cases(shown: Results) -> bool:
     return not shown.shared.empty
 
 
-def to_shared_cases(shown: Results, run: Run, stratum: str = "all") -> str:
+def _to_shared_cases(shown: Results, run: Run, stratum: str = "all") -> str:
+    """A link to those of a run's cases that the charts count."""
     only = "shared" if run.done > len(shown.shared) else None
     return links.to_cases(run, stratum=None if stratum == "all" else stratum, only=only)
 
 
 def _answer(context: TabContext) -> Html:
+    """Who leads, with the bars for all the cases and for the two main pairs of strata."""
     shown, metric = context.shown, context.metric
-    ranked, (first, second, *_) = _best_first(shown, metric), _STRATA
+    ranked = _best_first(shown, metric)
     words = (*_headline(shown, ranked, metric), charts.note(_scope(context)))
     notes = [" ".join(notes) for notes in dict.fromkeys(run.record.notes for run in shown.chosen)]
     for run in shown.chosen:  # its doubts stand above every tab
         notes += [f"{shown.labels[run.id]}. {each}" for each in run.cautions if each not in run.doubts]
     return join(
         charts.columns(words, tag("section", "", _bars(shown, ranked, ("all",), metric)), weights=(2, 3)),
-        charts.columns(*(_strata(shown, each, metric) for each in (first, second))),
+        charts.columns(_strata(shown, ("ih", "ooh"), metric), _strata(shown, ("fast", "hard"), metric)),
         map(charts.note, notes),
     )
 
 
 def _best_first(shown: Results, metric: str) -> list[Run]:
-    """A run that failed the leak audit comes last, whatever its figure."""
+    """The runs by their figure. One that failed the leak audit comes last."""
 
     def order(run: Run) -> tuple[bool, bool, float]:
         value = shown.estimates[run.id]["all"][metric].value
-        return (
-            run.record.audit == "failed",
-            value is None,
-            (value or 0) * (1 if metric == "distance_km" else -1),
-        )
+        sign = 1 if metric == "distance_km" else -1
+        return run.record.audit == "failed", value is None, sign * (value or 0)
 
     return sorted(shown.runs, key=order)
 
@@ -138,39 +133,35 @@ def _headline(shown: Results, ranked: list[Run], metric: str) -> list[Content]:
     if len(ranked) == 1:
         return [tag("h2", "", f"{name}: {score}")]
     paired = compare(leader, ranked[1], rows=shown.shared["row"].to_numpy())
-    if "all" in paired.withheld or paired.differences["all"][metric].value is None:
+    lead = paired.differences["all"][metric].value
+    if "all" in paired.withheld or lead is None:
         title = "No verdict"
     elif paired.beyond_noise["all"][metric]:
         title = f"{name} leads, at {score}"
     else:
         title = f"No clear leader. The best is {score}"
-    tied = (
-        f"{name} and {shown.labels[ranked[1].id]}. " if paired.differences["all"][metric].value == 0 else ""
-    )
+    tied = f"{name} and {shown.labels[ranked[1].id]}. " if lead == 0 else ""
     return [tag("h2", "", title), tag("p", "", tied, shown.sentence(paired, metric))]
 
 
 def _scope(context: TabContext) -> str:
+    """What the metric means, and which cases it is on."""
     shown = context.shown
-    protocols = "; ".join(
-        dict.fromkeys(
-            f"{run.record.protocol}, {history_words(run.record)}".strip(", ") for run in shown.chosen
-        )
-    )
-    users = counted(shown.shared["user"].nunique(), "user")
-    said = (
+    tasks = (f"{run.record.protocol}, {history_words(run.record)}".strip(", ") for run in shown.chosen)
+    cases, users = counted(len(shown.shared), "case"), counted(shown.shared["user"].nunique(), "user")
+    said = [
         _MEANINGS[context.metric],
-        f"{counted(len(shown.shared), 'case')} of {users} ({protocols}), with 95% intervals.",
-        context.timeline.dataset.info.synthetic and "The data is synthetic.",
-        len({run.record.time_told for run in shown.runs} - {""}) > 1
-        and "Only some runs were told the target time.",
-        "Click a bar to see its cases.",
-    )
-    return " ".join(sentence for sentence in said if sentence)
+        f"{cases} of {users} ({'; '.join(dict.fromkeys(tasks))}), with 95% intervals.",
+    ]
+    if context.timeline.dataset.info.synthetic:
+        said.append("The data is synthetic.")
+    if len({run.record.time_told for run in shown.runs} - {""}) > 1:
+        said.append("Only some runs were told the target time.")
+    return " ".join([*said, "Click a bar to see its cases."])
 
 
 def _strata(shown: Results, strata: tuple[str, ...], metric: str) -> Html:
-    """The chosen runs, and the one baseline that is best overall."""
+    """A section with a panel for each stratum. It has the chosen runs, and the best baseline overall."""
     ranked = _best_first(shown, metric)
     baseline = next((run for run in ranked if run not in shown.chosen), None)
     runs = [run for run in ranked if run in (*shown.chosen, baseline)]
@@ -189,36 +180,41 @@ def _bars(shown: Results, runs: Sequence[Run], strata: tuple[str, ...], metric: 
             (shown.labels[run.id], _chips(shown, run, overall)),
             shown.colour(run),
             [shown.estimates[run.id][name][metric] for name in strata],
-            [to_shared_cases(shown, run, name) for name in strata],
+            [_to_shared_cases(shown, run, name) for name in strata],
         )
         for run in runs
     ]
     return charts.bar_panels([None] if overall else titles, lines, metric)
 
 
-def _chips(shown: Results, run: Run, in_full: bool) -> Content:
-    """What kind of method it is, so that rules never pass for a model, and how much of it is impaired."""
-    method, lost = methods.named(run.record.method), impaired_share(shown.tables[run.id])
-    on_rules = method.is_loaded and method.model == "optional" and not run.record.model
-    kinds = ({"baseline": "baseline", "ours": "ours, fitted"}.get(method.origin), on_rules and "on rules")
-    return (
-        [tag("span", "chip", kind) for kind in kinds if kind and in_full],
-        tag("span", "chip mend", f"{lost:.1%} impaired") if lost else None,
-        tag("span", "chip mend", "failed the audit") if run.record.audit == "failed" else None,
-        tag("span", "chip mend", "unchecked files") if run.record.outside_files else None,
-    )
+def _chips(shown: Results, run: Run, with_kind: bool) -> list[Html]:
+    """The tags after a run's label: its kind, so that rules never pass for a model, and any warnings."""
+    method, impaired = methods.named(run.record.method), impaired_share(shown.tables[run.id])
+    kinds = {
+        "baseline": method.origin == "baseline",
+        "ours, fitted": method.origin == "ours",
+        "on rules": method.is_loaded and method.model == "optional" and not run.record.model,
+    }
+    chips = [tag("span", "chip", kind) for kind, holds in kinds.items() if holds and with_kind]
+    if impaired:
+        chips.append(tag("span", "chip mend", f"{impaired:.1%} impaired"))
+    if run.record.audit == "failed":
+        chips.append(tag("span", "chip mend", "failed the audit"))
+    if run.record.outside_files:
+        chips.append(tag("span", "chip mend", "unchecked files"))
+    return chips
 
 
 def _new_places(shown: Results) -> str:
     recalls = {shown.labels[run.id]: new_place_recall(shown.tables[run.id]) for run in shown.chosen}
     found = ", ".join(f"{label} {recall:.1%}" for label, recall in recalls.items() if recall is not None)
-    return found and f"OOH truths among the 10 new places offered: {found}."
+    return f"OOH truths among the 10 new places offered: {found}." if found else ""
 
 
 def _more(context: TabContext) -> None:
     shown, metric = context.shown, context.metric
     known = members(shown.shared)
-    sections = [_strata(shown, each, metric) for each in list(_STRATA)[2:] if each[0] in known]
+    sections = [_strata(shown, each, metric) for each in (("stay", "move"), DIFFICULTIES) if each[0] in known]
     show("more-strata", charts.columns(*sections))
     if DIFFICULTIES[0] not in known:
         hint = "Weak regularity, close scores and conflicting evidence. It takes about as long as a run."
@@ -233,61 +229,53 @@ def _more(context: TabContext) -> None:
         for run_id, estimates in shown.estimates.items()
     }
     results = runs_table(rows, metric)
-    show(
-        "every-metric",
-        as_html(results, lambda row, _: to_shared_cases(shown, shown.runs[row], stratum)),
-        charts.note("Low and high bound a 95% interval."),
-    )
+    table = as_html(results, lambda row, _: _to_shared_cases(shown, shown.runs[row], stratum))
+    show("every-metric", table, charts.note("Low and high bound a 95% interval."))
     about = f"{LABELS[stratum]} cases, among the {len(shown.shared):,} that all the runs share."
     downloads({"results": results}, shown.runs, about)
+    _how_cases_were_chosen(shown)
 
-    tables, parts = dict[str, Table](), list[Content]()
+
+def _how_cases_were_chosen(shown: Results) -> None:
+    tables, sections = dict[str, Table](), []
     for record in {run.record.case_set: run.record for run in shown.chosen}.values():
-        own = {f"filters-{record.case_set[:6]}": filters_table(record)}
-        if problems := sorted((each.line, each.reason, each.detail) for each in record.problems):
-            own[f"lines-{record.case_set[:6]}"] = Table(("Line", "What became of it", "Detail"), problems)
         about = "A protocol's filters choose the cases. They never touch a case's history."
-        first = (Table(table.headers, table.rows[:_LISTED_LINES]) for table in own.values())
+        tables[f"filters-{record.case_set[:6]}"] = filters = filters_table(record)
+        listed = [filters]
+        if problems := sorted((each.line, each.reason, each.detail) for each in record.problems):
+            headers = ("Line", "What became of it", "Detail")
+            tables[f"lines-{record.case_set[:6]}"] = Table(headers, problems)
+            listed.append(Table(headers, problems[:_LISTED_LINES]))
         if len(problems) > _LISTED_LINES:
             about += f" The download has all {len(problems):,} lines."
-        parts.append(
-            charts.section(f"How the cases were chosen: {record.protocol}", about, map(as_html, first))
-        )
-        tables |= own
-    show("protocols", parts)
+        title = f"How the cases were chosen: {record.protocol}"
+        sections.append(charts.section(title, about, map(as_html, listed)))
+    show("protocols", sections)
     downloads(tables, shown.chosen)
 
 
 def efficiency_tab(context: TabContext) -> None:
     shown = context.shown
-    if not share_cases(shown):
+    if not _share_cases(shown):
         return
+
+    def leads_to(row: int, column: Column) -> str:
+        run, counts = shown.runs[row], {title: name for name, title in ERRORS.items()}
+        if column.title == "Run" or run.record.method == IMPORTED:
+            return _to_shared_cases(shown, run)
+        return links.to_cases(run, only=f"errors:{counts.get(column.title, 'fell_back')}")
+
     tables = {shown.labels[run_id]: cases for run_id, cases in shown.tables.items()}
     costs, errors = shown.kept("costs", lambda: (efficiency_table(tables), errors_table(tables)))
-    show(
-        "efficiency",
-        section(
-            "The cost of a case",
-            "Time is per case, however many ran at once. Calls and tokens include cached replies.",
-            as_html(costs, lambda row, _: to_shared_cases(shown, shown.runs[row])),
-        ),
-        section(
-            "How the models behaved",
-            "Totals. A step that fell back was decided by rules, not by the model.",
-            as_html(errors, partial(_to_errors, shown)),
-        )
-        if any(any(row[1:]) for row in errors.rows)
-        else note("No model was called, and every case has an answer."),
+    spending = charts.section(
+        "The cost of a case",
+        "Time is per case, however many ran at once. Calls and tokens include cached replies.",
+        as_html(costs, lambda row, _: _to_shared_cases(shown, shown.runs[row])),
     )
-    downloads(
-        {"efficiency": costs, "errors": errors},
-        shown.runs,
-        f"On the {len(shown.shared):,} cases that all share.",
-    )
-
-
-def _to_errors(shown: Results, position: int, at: int) -> str:
-    run, kinds = shown.runs[position], [*ERRORS, "fell_back"]  # in the order of the table's counts
-    if at == 0 or run.record.method == IMPORTED:
-        return to_shared_cases(shown, run)
-    return links.to_cases(run, only=f"errors:{kinds[at - 1]}")
+    behaviour = charts.note("No model was called, and every case has an answer.")
+    if any(any(row[1:]) for row in errors.rows):
+        about = "Totals. A step that fell back was decided by rules, not by the model."
+        behaviour = charts.section("How the models behaved", about, as_html(errors, leads_to))
+    show("efficiency", spending, behaviour)
+    about = f"On the {len(shown.shared):,} cases that all share."
+    downloads({"efficiency": costs, "errors": errors}, shown.runs, about)

@@ -35,7 +35,7 @@ from mobility.ui.widgets import dataset_picker, errors_shown
 
 MOST_CHOSEN = 8
 CHOSEN_UNASKED = 5
-# A tab is a function in one of these. Its name is its id in the address.
+# Each tab is drawn by a function. Its name is also its id in the address.
 RESULT_TABS: dict[str, Callable[[TabContext], None]] = {
     "Overview": overview_tab,
     "Where it fails": failures_tab,
@@ -89,7 +89,7 @@ def compare_page() -> None:
         baselines = _baselines(chosen, runs, timeline, busy)
         evaluations.draw_jobs(busy)
         if not busy and address.get(VIEW) != "Runs":
-            _stopped([run for run in picked if run.to_retry or not run.finished])
+            _offer_to_resume([run for run in picked if run.to_retry or not run.finished])
 
     view, box = _tabs()
     with box, errors_shown():
@@ -111,7 +111,7 @@ def compare_page() -> None:
 
 
 def _tabs() -> tuple[str, DeltaGenerator]:
-    """The questions, and under them the open one's tabs. The address names only the tab."""
+    """Draw the questions, and under them the open one's tabs. Returns the open tab and its container."""
     first = next(iter(QUESTIONS))
     question = next((each for each, views in QUESTIONS.items() if address.get(VIEW) in views), first)
     with st.container(gap=None):
@@ -127,15 +127,18 @@ def _tabs() -> tuple[str, DeltaGenerator]:
 
 def _pick_runs(runs: list[Run]) -> list[Run]:
     """Draw the Runs box. By default it has the newest run, and other methods' runs on its cases."""
-    whole = [run for run in runs if run.record.method not in SIMPLE_BASELINES and not run.record.without]
-    whole = whole or runs[:1]
-    alike = [run for run in whole if run.record.case_set == whole[0].record.case_set and run.finished]
-    alike = [run for run in alike if run is next(each for each in alike if each.label == run.label)]
+    main = [run for run in runs if run.record.method not in SIMPLE_BASELINES and not run.record.without]
+    main = main or runs[:1]
+    alike: dict[str, Run] = {}  # the newest run of each label
+    for run in main:
+        if run.finished and run.record.case_set == main[0].record.case_set:
+            alike.setdefault(run.label, run)
+    default = list(alike.values())[:CHOSEN_UNASKED] or main[:1]
     ids = address.multiselect(
         "Runs",
         RUNS,
         labels_of(runs),
-        [run.id for run in reversed((alike or whole[:1])[:CHOSEN_UNASKED])],
+        [run.id for run in reversed(default)],
         clears=links.of_tabs(),
         max_selections=MOST_CHOSEN,
         placeholder="Choose runs" if runs else "No runs yet",
@@ -145,7 +148,7 @@ def _pick_runs(runs: list[Run]) -> list[Run]:
     return [by_id[run_id] for run_id in ids]
 
 
-def _stopped(runs: list[Run]) -> None:
+def _offer_to_resume(runs: list[Run]) -> None:
     if runs:
         counts = "; ".join(
             f"{run.label}, {run.done - run.to_retry:,} of {run.record.size:,} cases" for run in runs
@@ -158,15 +161,16 @@ def _stopped(runs: list[Run]) -> None:
 def _baselines(chosen: list[Run], runs: list[Run], timeline: Timeline, busy: bool) -> list[Run]:
     """The simple baselines on the chosen cases. Missing ones start once, unless work was just stopped."""
     found = max((baselines_of(run, runs) for run in chosen), key=len, default=[])
-    if chosen and len(found) < len(SIMPLE_BASELINES) and not busy:
-        smallest = min(chosen, key=lambda run: run.record.size)
-        if not smallest.finished:
-            return found  # they follow when it is resumed
-        tried = st.session_state.setdefault("baselines-tried", set())
-        unasked = smallest.id not in tried and not evaluations.was_cancelled()
-        tidying = address.get(VIEW) == "Runs"  # a baseline that was just deleted stays deleted
-        if (unasked and not tidying) or st.button("Run the simple baselines on these cases"):
-            tried.add(smallest.id)
-            evaluations.start_runs(Plan.like(smallest, timeline), [])
-            st.rerun()
+    if busy or not chosen or len(found) >= len(SIMPLE_BASELINES):
+        return found
+    smallest = min(chosen, key=lambda run: run.record.size)
+    if not smallest.finished:
+        return found  # they follow when it is resumed
+    tried = st.session_state.setdefault("baselines-tried", set())
+    tidying = address.get(VIEW) == "Runs"  # a baseline that was just deleted stays deleted
+    starts_unasked = smallest.id not in tried and not evaluations.was_cancelled() and not tidying
+    if starts_unasked or st.button("Run the simple baselines on these cases"):
+        tried.add(smallest.id)
+        evaluations.start_runs(Plan.like(smallest, timeline), [])
+        st.rerun()
     return found

@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -38,7 +37,7 @@ Stamp = tuple[Hashable, ...]
 
 
 def stamp(run: Run) -> Stamp:
-    """Changes whenever anything that is shown of a run does."""
+    """A key for caches, which changes whenever anything that is shown of the run does."""
     record = run.record
     facts = (record.dataset, record.prices, record.audit, record.rules_run, record.order_matters)
     return str(run.file.path), record.created, run.name, run.done, run.to_retry, *facts
@@ -46,6 +45,7 @@ def stamp(run: Run) -> Stamp:
 
 @st.cache_resource(max_entries=48, show_spinner=False)
 def _same_run(stamp: Stamp, _run: Run) -> Run:
+    """The first `Run` that was opened with this stamp. Streamlit leaves `_run` out of the cache's key."""
     return _run
 
 
@@ -56,44 +56,49 @@ def current_runs() -> tuple[list[Run], dict[str, str]]:
 
 
 def label_of(run: Run) -> str:
-    """A user's method, loaded or not, and a file of predictions never pass for ours."""
+    """A run's label, marked so that a user's method or a predictions file never passes for ours."""
     if run.record.method == IMPORTED:
         return f"{run.label} · imported"
-    return (
-        f"{run.label} · yours" if methods.named(run.record.method).origin in ("user", "stored") else run.label
-    )
+    if methods.named(run.record.method).origin in ("user", "stored"):
+        return f"{run.label} · yours"
+    return run.label
 
 
 def labels_of(runs: Sequence[Run]) -> dict[str, str]:
     """A label for each run's id. Runs that would read alike also say what sets them apart."""
     said: dict[str, tuple[str, ...]] = {run.id: (label_of(run),) for run in runs}
-    for differs, words in _DIFFERENCES:
-        alike = defaultdict(set)
-        for run in runs:
-            alike[said[run.id]].add(differs(run.record))
-        said |= {run.id: (*said[run.id], words(run.record)) for run in runs if len(alike[said[run.id]]) > 1}
-    return {
-        run_id: f"{label} ({', '.join(more)})" if more else label for run_id, (label, *more) in said.items()
-    }
+    for details in zip(*(_details(run.record) for run in runs), strict=True):
+        values = defaultdict(set)  # of this detail, among the runs that still read alike
+        for run, (value, _) in zip(runs, details, strict=True):
+            values[said[run.id]].add(value)
+        for run, (_, words) in zip(runs, details, strict=True):
+            if len(values[said[run.id]]) > 1:
+                said[run.id] += (words,)
+    return {key: f"{label} ({', '.join(more)})" if more else label for key, (label, *more) in said.items()}
+
+
+def _details(record: Record) -> list[tuple[Hashable, str]]:
+    """What can tell two runs apart, in the order to try: a value, and the words for it."""
+    return [
+        (record.dataset, record.dataset),
+        (record.protocol, record.protocol),
+        (record.size, counted(record.size, "case")),
+        (record.version, f"version {record.version}"),
+        (record.code, f"code as of {started(record)}"),
+        (started(record), f"started {started(record)}"),
+        (record.id, record.id[-6:]),
+    ]
 
 
 def started(record: Record) -> str:
     return f"{datetime.fromtimestamp(record.created):%d %b %H:%M}".lstrip("0")
 
 
-_DIFFERENCES: tuple[tuple[Callable[[Record], Hashable], Callable[[Record], str]], ...] = (
-    (attrgetter("dataset"), attrgetter("dataset")),
-    (attrgetter("protocol"), attrgetter("protocol")),
-    (attrgetter("size"), lambda record: counted(record.size, "case")),
-    (attrgetter("version"), lambda record: f"version {record.version}"),
-    (attrgetter("code"), lambda record: f"code as of {started(record)}"),
-    (started, lambda record: f"started {started(record)}"),
-    (attrgetter("id"), lambda record: record.id[-6:]),
-)
-
-
 class Results:
-    """The chosen runs and then their baselines. All tabs share it, so it holds nothing private."""
+    """The chosen runs, their baselines, and whatever has been worked out from them.
+
+    Every browser that shows these runs shares one, so it must hold nothing private.
+    """
 
     def __init__(
         self, chosen: Sequence[Run], baselines: Sequence[Run], difficulty: pd.DataFrame | None
@@ -109,6 +114,7 @@ class Results:
         return self._colours.get(run.id, palette.BASELINE)
 
     def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The result of `make`, which is called only the first time for each key."""
         if key not in self._kept:
             self._kept[key] = make()
         return self._kept[key]
@@ -131,7 +137,7 @@ class Results:
         return {run_id: estimates_of(cases) for run_id, cases in self.tables.items()}
 
     def sentence(self, paired: Comparison, metric: str) -> str:
-        """Who leads. Where it names two like runs by their ids, they get the labels that the page uses."""
+        """Who leads, in words. Two runs of one name are called by the page's labels, not by their ids."""
         words = paired.sentence(metric)
         for run in (paired.first, paired.second):
             words = words.replace(run.id, self.labels[run.id])
@@ -157,13 +163,14 @@ def _shown(stamps: Stamp, _make: Callable[[], Results]) -> Results:
 
 
 def showing(chosen: Sequence[Run], baselines: Sequence[Run]) -> Results:
+    """The `Results` of these runs. It is the same object for as long as none of them changes."""
     difficulty = stored_difficulty(chosen[0].record)
     stamps = (tuple(map(stamp, chosen)), tuple(map(stamp, baselines)), difficulty is None)
     return _shown(stamps, lambda: Results(chosen, baselines, difficulty))
 
 
 def pick_run(title: str, name: str, runs: Sequence[Run], clears: Iterable[str] = (), **options: Any) -> Run:
-    """The run in the address, else the first. What depends on a run that has gone is cleared too."""
+    """Draw a select box of runs. If the address names one that has gone, `clears` are removed from it."""
     by_id = {run.id: run for run in runs}
     if address.get(name) not in ("", *by_id):
         if address.get(name) not in (run.id for run in current_runs()[0]):
@@ -175,7 +182,7 @@ def pick_run(title: str, name: str, runs: Sequence[Run], clears: Iterable[str] =
 def pick_optional(
     title: str, name: str, labels: Mapping[str, str], clears: Iterable[str] = (), **options: Any
 ) -> str:
-    """A choice whose first option is its default, and stays out of the address."""
+    """Draw a select box whose first option is its default, which stays out of the address."""
     default = next(iter(labels))
     chosen = address.get(name) if address.get(name) in labels else default
 
@@ -187,12 +194,12 @@ def pick_optional(
 
 
 def show(key: str, *content: Content) -> None:
-    """Markup from `figures.result_charts`. Each call mounts a component, so a tab makes few."""
+    """Show charts and tables. Each call mounts a component, which is slow, so a tab makes few."""
     panel(styled(content), key, on_link=links.follow)
 
 
 def downloads(tables: Mapping[str, Table], runs: Sequence[Run] = (), about: str = "") -> None:
-    """Each table as CSV and LaTeX, by the name of its file. Each says what it holds, and of which runs."""
+    """Offer each table as CSV and LaTeX, by its file's name. The caption is `about`, and names the runs."""
 
     def written(name: str, form: str) -> bytes:
         labels = labels_of(runs)
@@ -213,9 +220,10 @@ def download(label: str, content: Callable[[], bytes], name: str, **options: Any
 
 def warnings_on(shown: Results, run: Run) -> None:
     """Show what must stand beside a run's figures: its doubts, and any cases that were not its own work."""
+    label = shown.labels.get(run.id, run.label)
     for doubt in run.doubts:
-        st.warning(markdown(f"{shown.labels.get(run.id, run.label)}: {doubt}"))
+        st.warning(markdown(f"{label}: {doubt}"))
     if run.impaired:
         found = shown.kept(("impairment", stamp(run)), run.impairment)
-        words = markdown(f"{shown.labels.get(run.id, run.label)}: {found.sentence}")
-        st.warning(words) if found.share > MOST_IMPAIRED else st.caption(words)
+        say = st.warning if found.share > MOST_IMPAIRED else st.caption
+        say(markdown(f"{label}: {found.sentence}"))

@@ -2,7 +2,6 @@
 
 import json
 from functools import partial
-from itertools import compress
 
 import streamlit as st
 
@@ -10,7 +9,7 @@ from mobility import space
 from mobility.core import workspace
 from mobility.core.table import Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.tables import strata_table
+from mobility.evaluation.analysis.tables import answered_in_words, strata_table
 from mobility.evaluation.runs.catalogue import delete_run, stored_runs
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.run import LONGEST_NAME, Run
@@ -42,17 +41,13 @@ def runs_tab(timeline: Timeline) -> None:
         run = pick_run("Run", STORED, runs)
         _details(run, runs, timeline)
     with left:
-        listed = Table(
-            ("Run", "Dataset", "Protocol", "Answered", "Started"), [_row(r, timeline) for r in runs]
-        )
+        listed = Table(("Run", "Dataset", "Protocol", "Answered", "Started"), map(_row, runs))
         table = as_html(listed, lambda row, _: links.link(stored=runs[row].id), runs.index(run))
         show("runs", tag("div", "listing runs", table))  # it scrolls by itself, so the details stay in view
 
 
-def _row(run: Run, timeline: Timeline) -> tuple[str, ...]:
-    record = run.record
-    cases = f"{record.size:,}" if run.answered == record.size else f"{run.answered:,} of {record.size:,}"
-    return label_of(run), record.dataset, record.protocol, cases, started(record)
+def _row(run: Run) -> tuple[str, ...]:
+    return label_of(run), run.record.dataset, run.record.protocol, answered_in_words(run), started(run.record)
 
 
 def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
@@ -72,15 +67,15 @@ def _details(run: Run, runs: list[Run], timeline: Timeline) -> None:
     elsewhere = "" if here else "To open its cases, choose the dataset that it was made on."
     st.caption(markdown(" ".join((about, *run.cautions, run.impairment().sentence, elsewhere))))
     if here and not evaluations.is_busy() and (stopped := resumed_together(run, runs)):
-        _resume(
-            [each for each in stopped if each is run or each.record.method in methods.offered()], timeline
-        )
+        offered = [each for each in stopped if each is run or each.record.method in methods.offered()]
+        _resume(offered, timeline)
     metrics = strata_table(run.outcomes)
     show("run-metrics", as_html(metrics))
     downloads({"run-metrics": metrics}, [run])
 
 
 def _resume(runs: list[Run], timeline: Timeline) -> None:
+    """Offer to resume the first run, and the others with it. If its method has changed, it starts anew."""
     if len(runs) > 1:
         others = "; ".join(run.label for run in runs[1:])
         if not st.checkbox(markdown(f"Also resume the other runs on these cases: {others}"), True):
@@ -88,12 +83,14 @@ def _resume(runs: list[Run], timeline: Timeline) -> None:
     if not (configs := evaluations.configs_again(runs, "resume")):
         return
     plan = Plan.like(runs[0], timeline)
-    goes_on = [plan.record_of(config).id == run.id for run, config in zip(runs, configs, strict=True)]
-    if stale := "; ".join(run.label for run, can in zip(runs, goes_on, strict=True) if not can):
+    unchanged = [plan.record_of(config).id == run.id for run, config in zip(runs, configs, strict=True)]
+    if stale := "; ".join(run.label for at, run in enumerate(runs) if not unchanged[at]):
         st.caption(markdown(f"The method has changed, so these cannot be resumed: {stale}."))
-    same, kept = goes_on[0], (True, *goes_on[1:])
-    runs, configs = list(compress(runs, kept)), list(compress(configs, kept))
-    if ids := evaluations.start_button("Resume" if same else "Evaluate again", plan, configs, "resume"):
+    kept = [at for at in range(len(runs)) if at == 0 or unchanged[at]]
+    runs, configs = [runs[at] for at in kept], [configs[at] for at in kept]
+    if ids := evaluations.start_button(
+        "Resume" if unchanged[0] else "Evaluate again", plan, configs, "resume"
+    ):
         now = {run.id: new for run, new in zip(runs, ids, strict=True)}
         chosen = address.get_list(links.RUNS) or []
         if runs[0].id not in chosen:
@@ -103,9 +100,8 @@ def _resume(runs: list[Run], timeline: Timeline) -> None:
 
 
 def _delete_button(run_id: str) -> None:
-    st.button(
-        "Delete", f"delete-{run_id}", on_click=confirming.ask, args=("Delete", partial(_deletion, run_id))
-    )
+    question = ("Delete", partial(_deletion, run_id))
+    st.button("Delete", f"delete-{run_id}", on_click=confirming.ask, args=question)
 
 
 def _deletion(run_id: str) -> confirming.Removal | None:
@@ -138,6 +134,6 @@ def _freeing(name: str) -> confirming.Removal | None:
     def free() -> None:
         space.free([name])
 
-    return (
-        confirming.Removal(f"all {name}", f"{part.holds}. {part.note}", None, free) if part.paths() else None
-    )
+    if not part.paths():
+        return None
+    return confirming.Removal(f"all {name}", f"{part.holds}. {part.note}", None, free)
