@@ -23,6 +23,7 @@ from typing import Any, ClassVar
 from mobility.core.errors import MobilityError, PluginError
 
 PACKAGE = Path(__file__).parents[1]
+_PYTHONS_OWN = ("<frozen", sysconfig.get_path("stdlib") + os.sep)
 _PLUMBING = (contextlib.__file__, importlib.__file__)
 _LOADING = threading.RLock()  # the import system, and cloudpickle's settings, belong to the whole process
 
@@ -81,14 +82,14 @@ def announced(group: str) -> dict[str, tuple[str, str]]:
 
 
 def is_ours(module: str | None) -> bool:
+    """Whether the module of this name is part of this package."""
     return (module or "").partition(".")[0] == "mobility"
 
 
 @cache
 def is_users(file: str) -> bool:
     """Whether a file is the user's own, and not Python's, a library's or ours."""
-    is_pythons = file.startswith(("<frozen", sysconfig.get_path("stdlib") + os.sep))
-    return not (is_pythons or library_of(file) or Path(file).is_relative_to(PACKAGE))
+    return not (file.startswith(_PYTHONS_OWN) or library_of(file) or Path(file).is_relative_to(PACKAGE))
 
 
 @cache
@@ -105,8 +106,8 @@ def local_modules() -> list[ModuleType]:
     found = []
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        named = name != "__main__" and isinstance(file, str) and module.__name__ == name
-        if named and str(file).endswith(".py") and is_users(file):
+        is_source = isinstance(file, str) and file.endswith(".py")
+        if is_source and name != "__main__" and module.__name__ == name and is_users(file):
             found.append(module)
     return found
 
@@ -188,7 +189,7 @@ def _load_module(name: str) -> ModuleType:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """The folder comes first for now, and last afterwards, for imports inside functions."""
+    """Put a folder first on the import path meanwhile, and last afterwards, for imports inside functions."""
     import_from_source()
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
@@ -212,6 +213,7 @@ def _whole_code(code: CodeType) -> tuple[Any, ...]:
 
 
 def _cached_function(function: Any) -> Any:
+    """How to pickle a function under `functools.cache`: by name, unless it is the user's."""
     if not is_users(function.__wrapped__.__code__.co_filename):
         return function.__reduce__()
     return _cached_again, (function.__wrapped__, function.cache_parameters())
@@ -228,5 +230,6 @@ def _holds_libraries(folder: Path) -> bool:
 
 
 def _is_machinery(file: str) -> bool:
+    """Whether a frame of a traceback is only part of how we call the user's code."""
     ours = Path(file).is_relative_to(PACKAGE)
     return ours or file.startswith("<frozen") or file in _PLUMBING or Path(file).parent.name == "asyncio"

@@ -43,7 +43,7 @@ class WorkerState:
         self._send("item", item)
 
     def serve(self) -> None:
-        """Run each function that the parent sends, until it hangs up."""
+        """Run each function that the parent sends, until it closes the pipe."""
         while request := self._incoming.get():
             try:
                 function, arguments = pickle.loads(request)
@@ -73,10 +73,11 @@ class Worker:
     def __init__(
         self,
         environment: Mapping[str, str] | None = None,
-        services: Mapping[str, Callable[..., Any]] | None = None,
+        services: Iterable[Callable[..., Any]] = (),
         waiting: Callable[[], None] | None = None,
     ) -> None:
-        self._services, self._waiting = services or {}, waiting
+        self._services = {service.__name__: service for service in services}
+        self._waiting = waiting
         # With one hash seed, a set of text has the same order in every worker.
         usual = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONHASHSEED": "0"}
         self._process = subprocess.Popen(

@@ -24,7 +24,8 @@ from mobility.core.plugins import is_ours, local_modules, pickled_with_code, use
 from mobility.core.progress import Progress
 from mobility.history import History
 from mobility.methods.config import MethodConfig
-from mobility.methods.inputs import Input, Inputs, Recorder, digest
+from mobility.methods.inputs import Input, Inputs, digest
+from mobility.methods.recorder import Recorder
 
 FORMAT = 2
 UNKEPT = "unkept"  # as a config's `fresh`: fit again, and keep nothing
@@ -34,7 +35,7 @@ _UNCHANGING = (bool, int, float, str, bytes, frozenset, type(None))
 
 
 class KeptFit(NamedTuple):
-    """A fit that no file can hold. Only the process that it came from ever offers it, and only to workers."""
+    """A fit that no file can hold, as a pickle. It passes only between a process and its own workers."""
 
     state: bytes
     inputs: Inputs
@@ -59,44 +60,55 @@ class FitMemory:
                 del self._fits[next(iter(self._fits))]
 
 
+class WorkerFits(NamedTuple):
+    """What a worker needs in order to keep the fits of a user's code, and to find them again."""
+
+    recorder: Recorder
+    find: Callable[[str], KeptFit | None]  # these two reach the `FitMemory` of the worker's parent
+    keep: Callable[[str, KeptFit], None]
+
+
 @dataclass(frozen=True)
 class Fitter:
     """Makes, or finds, the fits of one method.
 
     Attributes:
-        recorder: In a worker, what the user's code has read. Without one, no fit of theirs is kept.
-        find, keep: Those of the `FitMemory` of the worker's parent.
         finish: Waits for what `fit` returns, in case it is a coroutine.
+        worker: Without it, nothing records what a user's code reads, so no fit of theirs is kept.
     """
 
     config: MethodConfig
     progress: Progress
     finish: Callable[[Any], Any] = lambda returned: returned
-    recorder: Recorder | None = None
-    find: Callable[[str], KeptFit | None] = lambda key: None
-    keep: Callable[[str, KeptFit], None] = lambda key, fit: None
+    worker: WorkerFits | None = None
 
     def fitted(self, learner: Any, training: History) -> Any:
-        """The `learner`, which is new and is changed, once it has learnt from `training`."""
-        if self.config.fresh == UNKEPT or not (self.recorder or is_ours(type(learner).__module__)):
-            self._fit(learner, training, None)
+        """Fit a new `learner` to `training`, or load a kept fit into a copy of it. Returns the fitted one."""
+        ours = is_ours(type(learner).__module__)
+        if self.config.fresh == UNKEPT or not (self.worker or ours):
+            self._fit(learner, training, checkpoints=None)
             return learner
         folder = workspace.folder("fits") / self._key(learner, training)
         waiting = f"Waiting for {type(learner).__name__}, which is being fitted elsewhere"
         with workspace.locked(folder.with_suffix(".lock"), lambda: self.progress(waiting, 0, None)):
-            if (found := self._found(copy.copy(learner), training, folder)) is not None:
-                return found
-            unfitted = dict(getattr(learner, "__dict__", {}))
-            before = None if _saves_itself(learner) else _state_outside(learner)
-            self._fit(learner, training, folder.with_suffix(".checkpoints"))
+            # A fit that is missing or damaged is simply made again, whatever loading it raises.
+            with suppress(Exception):
+                if self._load(loaded := copy.copy(learner), training, folder):
+                    return loaded
+            checkpoints = folder.with_suffix(".checkpoints")
             if _saves_itself(learner):
-                ours = is_ours(type(learner).__module__)  # it reads nothing of the user's, whoever uses it
+                self._fit(learner, training, checkpoints)
+                # One of ours reads nothing of the user's, even behind their agent.
                 self._write(folder, learner.save_fit, {}, () if ours else self._inputs())
-            elif before and before == _state_outside(learner) and hasattr(learner, "__dict__"):
+                return learner
+            unfitted, before = dict(getattr(learner, "__dict__", {})), _state_outside(learner)
+            self._fit(learner, training, checkpoints)
+            if before and before == _state_outside(learner) and hasattr(learner, "__dict__"):
                 self._keep_attributes(folder, vars(learner), unfitted)
         return learner
 
     def _fit(self, learner: Any, training: History, checkpoints: Path | None) -> None:
+        """Call `fit`, with `progress` and `checkpoints` if it takes them."""
         name, wanted = type(learner).__name__, inspect.signature(learner.fit).parameters
         self.progress(f"Fitting {name}", 0, None)
         offered = {"progress": self.progress, "checkpoints": checkpoints}
@@ -110,7 +122,7 @@ class Fitter:
             shutil.rmtree(checkpoints, ignore_errors=True)
 
     def _key(self, learner: Any, training: History) -> str:
-        """The same for one class with the same attributes, so that an agent shares its ranker's fit."""
+        """A fit's name. It comes from the learner, so that an agent shares its ranker's fit."""
         config, kind, source = self.config, type(learner), self.config.method.source
 
         def plain(value: Any) -> Any:
@@ -127,30 +139,31 @@ class Fitter:
         return f"{digest(made_from)}-{training.fingerprint()}"
 
     def _is_current(self, inputs: Inputs, fresh: str) -> bool:
+        """Whether a kept fit can be used: its inputs are unchanged, and no fresh start has come since."""
         if self.config.fresh not in ("", fresh):
             return False
-        return self.recorder.adopt(inputs) if self.recorder else True
+        return self.worker.recorder.adopt(inputs) if self.worker else True
 
-    def _found(self, learner: Any, training: History, folder: Path) -> Any:
-        """The learner with a kept fit in it, or None. A damaged fit is simply made again."""
-        with suppress(Exception):
-            if (kept := self.find(folder.name)) and self._is_current(kept.inputs, kept.fresh):
-                vars(learner).update(_Unpickler(kept.state, training).load())
-                return learner
-            manifest = json.loads((folder / _MANIFEST).read_bytes())
-            if not self._is_current(tuple(Input(*each) for each in manifest["inputs"]), manifest["fresh"]):
-                return None
-            if _saves_itself(learner):
-                learner.load_fit(folder)
-                return learner
-            with np.load(folder / _ARRAYS, allow_pickle=False) as arrays:
-                # `[()]` gives a NumPy scalar back as one, and leaves an array as it is.
-                vars(learner).update(manifest["attributes"], **{name: arrays[name][()] for name in arrays})
-            return learner
-        return None
+    def _load(self, learner: Any, training: History, folder: Path) -> bool:
+        """Put a kept fit in the `learner`, from memory or its `folder`. Returns whether there was one."""
+        kept = self.worker.find(folder.name) if self.worker else None
+        if kept and self._is_current(kept.inputs, kept.fresh):
+            vars(learner).update(_Unpickler(kept.state, training).load())
+            return True
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        if not self._is_current(tuple(Input(*each) for each in manifest["inputs"]), manifest["fresh"]):
+            return False
+        if _saves_itself(learner):
+            learner.load_fit(folder)
+            return True
+        with np.load(folder / _ARRAYS, allow_pickle=False) as arrays:
+            # `[()]` gives a NumPy scalar back as one, and leaves an array as it is.
+            vars(learner).update(manifest["attributes"], **{name: arrays[name][()] for name in arrays})
+        return True
 
     def _keep_attributes(self, folder: Path, fitted: Mapping[str, Any], unfitted: Mapping[str, Any]) -> None:
-        # What the constructor set is left out where `fit` cannot have changed it. It may be a key.
+        """Keep what `fit` put on the object: in the workspace if it is all numbers, or else in memory."""
+        # What the constructor set may be an API key, so it is left out where `fit` cannot have changed it.
         learnt = {
             name: value
             for name, value in fitted.items()
@@ -160,14 +173,14 @@ class Fitter:
         numbers = {name: value for name, value in learnt.items() if type(value) in (bool, int, float)}
         if len(arrays) + len(numbers) == len(learnt):
             self._write(folder, lambda draft: np.savez(draft / _ARRAYS, **arrays), numbers, self._inputs())
-            return
-        with suppress(Exception):  # whatever an object that cannot be pickled raises
-            self.keep(folder.name, KeptFit(_pickled(learnt), self._inputs(), self.config.fresh))
+        elif self.worker:
+            with suppress(Exception):  # whatever an object that cannot be pickled raises
+                self.worker.keep(folder.name, KeptFit(_pickled(learnt), self._inputs(), self.config.fresh))
 
     def _write(
         self, folder: Path, save: Callable[[Path], None], attributes: dict[str, Any], inputs: Inputs
     ) -> None:
-        """The manifest is written last, so a fit that was cut short is never read."""
+        """Save a fit. Its manifest is written last, so one that was cut short is never read."""
         shutil.rmtree(folder, ignore_errors=True)
         with user_code("Saving the fit"), suppress(OSError):  # with no room for it, the run can still go on
             folder.mkdir()
@@ -176,7 +189,7 @@ class Fitter:
             (folder / _MANIFEST).write_text(json.dumps(manifest))
 
     def _inputs(self) -> Inputs:
-        return self.recorder.inputs() if self.recorder else ()
+        return self.worker.recorder.inputs() if self.worker else ()
 
 
 def _saves_itself(learner: Any) -> bool:
@@ -208,7 +221,7 @@ def _is_an_array(value: Any) -> bool:
 
 
 def _pickled(state: dict[str, Any]) -> bytes:
-    """A `History` is written as its time alone, since it leads to the whole dataset."""
+    """Pickle a fit. A `History` in it is written as its time alone, since it leads to the whole dataset."""
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -220,6 +233,8 @@ def _pickled(state: dict[str, Any]) -> bytes:
 
 
 class _Unpickler(pickle.Unpickler):
+    """Reads what `_pickled` wrote, and makes each `History` again from the `training` one."""
+
     def __init__(self, content: bytes, training: History) -> None:
         super().__init__(io.BytesIO(content))
         self._training = training

@@ -1,20 +1,23 @@
 """What a method is: a function of a case, or an object with `rank` and perhaps `fit`.
 
-`describe` reads all that the rest of the package needs to know of one, so that a user's file need never be
-loaded outside a worker process.
+`describe` turns one into plain data, which is all that the rest of the package needs. So a user's file need
+never be loaded outside a worker process.
 """
 
 import copy
 import inspect
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from mobility.core.errors import MobilityError
-from mobility.core.plugins import load_object, user_code
+from mobility.core.plugins import defined_in, is_ours, load_file, load_object, user_code
+from mobility.core.workers import WorkerState
 from mobility.methods.inputs import Inputs, digest
+from mobility.methods.recorder import Recorder
 
 Origin = Literal["paper", "ours", "baseline", "user", "stored"]
 ModelNeed = Literal["never", "optional", "required"]
@@ -104,7 +107,7 @@ class Method:
 
 
 def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
-    """The method that a function, a class or an object is."""
+    """Describe a function, a class or an object as a `Method`."""
     require_method(name, code)
 
     def declared(attribute: str, default: Any) -> Any:
@@ -116,14 +119,11 @@ def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
     if "model" in asked:
         need = "optional" if asked["model"].default is None else "required"
     with user_code(f"Reading {name}"):
-        depth = declared("answers_with", None)
-        prompts = dict(given) if isinstance(given := declared("prompts", {}), Mapping) else {}
-        given = declared("tools", ())
-        tools = (
-            [each.outline() for each in given if hasattr(each, "outline")]
-            if isinstance(given, list | tuple)
-            else []
-        )
+        depth, prompts, tools = declared("answers_with", None), declared("prompts", {}), declared("tools", ())
+        # A user's class may have attributes of these names that mean something else.
+        prompts = dict(prompts) if isinstance(prompts, Mapping) else {}
+        tools = tools if isinstance(tools, list | tuple) else ()
+        tools = [each.outline() for each in tools if hasattr(each, "outline")]
         # An `Asker` can leave out any of its questions and tools by name.
         parts = tuple(declared("parts", (*prompts, *(each.name for each in tools))))
         return Method(
@@ -149,8 +149,31 @@ def describe(name: str, code: Any, origin: Origin, summary: str) -> Method:
         )
 
 
-def looks_like_a_method(value: Any) -> bool:
-    """To tell a file's methods from its helpers: it has `rank(case)`, or is a function of `case` alone."""
+def describe_users(name: str, code: Any) -> Method:
+    """Describe a user's method. The first line of its docstring is its summary."""
+    documented = not is_ours(getattr(code, "__module__", "")) and not isinstance(code, partial)
+    summary = inspect.cleandoc(code.__doc__ or "").partition("\n")[0] if documented else ""
+    return describe(name, code, "user", f"Yours: {summary}" if summary else "A method of your own.")
+
+
+def describe_source(
+    state: WorkerState, where: str, name: str | None, our_variables: Iterable[str]
+) -> Iterator[Method]:
+    """In a worker: load a file or a module, and describe the method of this `name`, or with None them all."""
+    recorder = Recorder(our_variables)
+    if name:
+        found = {name: load_object(where, name)}
+    else:
+        defined = defined_in(load_file(where))
+        found = {each: code for each, code in defined.items() if _looks_like_a_method(code)}
+    methods = {each: describe_users(f"{Path(where).name}:{each}", code) for each, code in found.items()}
+    recorder.note_module_of(where)
+    for each, method in methods.items():
+        yield replace(method, code=None, source=NamedSource(where, each), inputs=recorder.inputs())
+
+
+def _looks_like_a_method(value: Any) -> bool:
+    """Whether something in a file is a method and no helper: it has `rank`, or is a function of `case`."""
     if not callable(getattr(value, "rank", None)) and not _is_function(value):
         return False
     try:
@@ -163,6 +186,7 @@ def looks_like_a_method(value: Any) -> bool:
 
 
 def require_method(name: str, code: Any) -> None:
+    """Raise `MobilityError` unless the code can be asked to rank a case."""
     ranks = hasattr(code, "rank") or ("__call__" in dir(code) if isinstance(code, type) else callable(code))
     if not ranks or not callable(rank_of(code)) or not _parameters(code):
         raise MobilityError(
@@ -171,10 +195,12 @@ def require_method(name: str, code: Any) -> None:
 
 
 def rank_of(code: Any) -> Callable[..., Any]:
+    """The function that answers a case."""
     return getattr(code, "rank", code)
 
 
 def host_arguments(code: Any) -> dict[str, inspect.Parameter]:
+    """Those of `HOST_ARGUMENTS` that a method takes."""
     asked = (each for each in _parameters(code)[1:] if each.default is None or each.default is each.empty)
     return {each.name: each for each in asked if each.name in HOST_ARGUMENTS}
 
@@ -186,8 +212,8 @@ def _described_parameters(code: Any) -> dict[str, MethodParameter]:
         if not _is_function(code) and not isinstance(code, type):  # an object has its own values
             holder = ranker_of(code) if name in _settable(ranker_of(code)) else code
             required, default = False, getattr(holder, name, default)
-        items = default if isinstance(default, list | tuple) else [default]
-        is_plain = type(default) in (*_PLAIN, list, tuple) and all(type(each) in _PLAIN for each in items)
+        items = default if type(default) in (list, tuple) else [default]
+        is_plain = all(type(each) in _PLAIN for each in items)
         annotation = parameter.annotation
         written = annotation.__name__ if isinstance(annotation, type) else str(annotation)
         annotated = {"str": str, "str | None": str, "int": int, "int | None": int}.get(written)
@@ -204,17 +230,15 @@ def _described_parameters(code: Any) -> dict[str, MethodParameter]:
 
 
 def _settable(code: Any) -> dict[str, inspect.Parameter]:
-    """What can be set on a method: its constructor's parameters, or a function's after the case."""
+    """What can be set: a function's parameters after the case, or a constructor's and its ranker's."""
     if code is None:
         return {}
-    behind = _settable(ranker_of(code))
     if _is_function(code):
-        return {
-            each.name: each for each in _named(_parameters(code)[1:]) if each.name not in host_arguments(code)
-        }
-    own = inspect.signature(code if isinstance(code, type) else type(code)).parameters.values()
-    hidden = getattr(code, "STRUCTURE", ())
-    return behind | {each.name: each for each in _named(list(own)) if each.name not in hidden}
+        own, hidden = _parameters(code)[1:], tuple(host_arguments(code))
+    else:
+        own = list(inspect.signature(code if isinstance(code, type) else type(code)).parameters.values())
+        hidden = getattr(code, "STRUCTURE", ())
+    return _settable(ranker_of(code)) | {each.name: each for each in _named(own) if each.name not in hidden}
 
 
 def built(code: Any, parameters: Mapping[str, Any]) -> Any:
@@ -242,6 +266,7 @@ def with_ranker(method: HasRanker, ranker: Any) -> Any:
 
 
 def _changed(method: Any, parameters: Mapping[str, Any]) -> Any:
+    """A copy of an object, made with other values for some of its constructor's parameters."""
     if not parameters:
         return copy.copy(method)
     if is_dataclass(method) and not isinstance(method, type) and fields(method):
@@ -266,8 +291,10 @@ def _parameters(code: Any) -> list[inspect.Parameter]:
         return list(inspect.signature(rank_of(code)).parameters.values())
     name = "rank" if hasattr(code, "rank") else "__call__"
     found = list(inspect.signature(getattr(code, name)).parameters.values())
-    return found[inspect.isfunction(inspect.getattr_static(code, name)) :]
+    takes_self = inspect.isfunction(inspect.getattr_static(code, name))  # unlike a static or class method
+    return found[1:] if takes_self else found
 
 
 def _named(parameters: list[inspect.Parameter]) -> list[inspect.Parameter]:
+    """Those that can be given by keyword."""
     return [each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]

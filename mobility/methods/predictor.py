@@ -24,7 +24,7 @@ from mobility.history.case import Case, Query
 from mobility.llm import Model
 from mobility.methods.answers import Answers
 from mobility.methods.config import MethodConfig
-from mobility.methods.fits import Fitter
+from mobility.methods.fits import Fitter, WorkerFits
 from mobility.methods.interface import host_arguments, rank_of, ranker_of, with_ranker
 from mobility.methods.work import Work
 from mobility.tracing.events import Answered, Event, Events, Failed, Started
@@ -83,9 +83,9 @@ class RunContext(Conditions):
 
     def history_of(self, timeline: Timeline, query: Query) -> History:
         """What the method may see of the past."""
-        session_only = self.history == "session"
+        time, session_only = self.asked(timeline, query).time, self.history == "session"
         frozen_at = self.training_end if self.frozen or session_only else None
-        return timeline.before(self.asked(timeline, query).time, frozen_at, self.hide_time, session_only)
+        return timeline.before(time, frozen_at, time_hidden=self.hide_time, session_only=session_only)
 
     def fitted_rows(self, timeline: Timeline, query: Query) -> int:
         """How many visits a case's fit learns from. None of them is later than the case.
@@ -101,6 +101,7 @@ class RunContext(Conditions):
         usual = 0
         if self.usual_split is not None:
             usual = timeline.rows_before(self.usual_split) if time >= self.usual_split else doubled
+        # A later fit is worth making only if it learns from twice as much.
         return (usual if usual >= 2 * training_rows else training_rows) or doubled
 
     def with_config(self, **changes: Any) -> "RunContext":
@@ -111,25 +112,25 @@ class Predictor:
     """A method whose code is in this process, made ready for one dataset.
 
     Args:
-        fitter_options: The arguments of a `Fitter` that let a worker keep the fits of a user's code.
+        worker: In a worker, what lets it keep the fits of a user's code.
     """
 
     def __init__(
-        self, context: RunContext, timeline: Timeline, progress: Progress = silent, **fitter_options: Any
+        self,
+        context: RunContext,
+        timeline: Timeline,
+        progress: Progress = silent,
+        worker: WorkerFits | None = None,
     ) -> None:
         context.config.check()
-        self.context, self.timeline, self._progress, self._fitter_options = (
-            context,
-            timeline,
-            progress,
-            fitter_options,
-        )
+        self.context, self.timeline = context, timeline
+        self._progress, self._worker = progress, worker
         self._is_users = context.config.method.origin == "user"
         self._ready: dict[int, Any] = {}  # the method, by how many visits it has learnt from
         self.dropped: set[int] = set()  # places that the method named before anybody had visited them
 
     def __getstate__(self) -> dict[str, Any]:
-        """Ours are sent to other processes with their fits."""
+        """Leave out the progress callback, so that our methods can go to other processes with their fits."""
         return vars(self) | {"_progress": silent}
 
     def prepare(self, query: Query) -> Any:
@@ -142,7 +143,8 @@ class Predictor:
             method = context.config.build()
             if rows:
                 end = int(self.timeline.dataset.known[rows - 1])
-                training = self.timeline.before(end, None, context.hide_time, context.history == "session")
+                session_only = context.history == "session"
+                training = self.timeline.before(end, time_hidden=context.hide_time, session_only=session_only)
                 method = self._fitted(method, training)
             self._ready[rows] = method
         return self._ready[rows]
@@ -183,7 +185,7 @@ class Predictor:
         offered = {"model": None if model and model.is_unnamed else model, "fork": fork}
         case.work = Work(record, config.amendments, None if config.method.can_fork else fork)
         arguments = {name: offered[name] for name in self._host_arguments}
-        if not self._is_users:  # our events need no reading, and `check_method` proves it
+        if not self._is_users:  # our events are known to be valid, since `check_method` tests them
             for event in rank_of(method)(case, **arguments):
                 yield event
                 if isinstance(event, Answered | Failed):
@@ -209,7 +211,7 @@ class Predictor:
             return map(self.trace, queries)
         cases = {}
         for query in queries:
-            with suppress(CaseError):
+            with suppress(CaseError):  # it gets its `Failed` below
                 cases[query] = self._case(query, None)
         found = {}
         for method, group in groupby(cases, self.prepare):
@@ -243,8 +245,9 @@ class Predictor:
         return list(host_arguments(self.context.config.method.code))
 
     def _fitted(self, method: Any, training: History) -> Any:
+        """Fit a method, and the ranker behind it if it is an agent."""
         if hasattr(method, "fit"):
-            fitter = Fitter(self.context.config, self._progress, self._finish, **self._fitter_options)
+            fitter = Fitter(self.context.config, self._progress, self._finish, self._worker)
             method = fitter.fitted(method, training)
         if ranker_of(method) is not None:
             return with_ranker(method, self._fitted(method.ranker, training))
@@ -256,11 +259,11 @@ class Predictor:
 
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:
-        """One for all the cases, since an async client belongs to the loop that first used it."""
+        """One event loop for all the cases, since an async client belongs to the loop that first used it."""
         return asyncio.new_event_loop()
 
     def _finish(self, returned: Any) -> Any:
-        """What an `async def` comes to. Anything else is returned as it is."""
+        """Wait for the result of an `async def`. Anything else is returned as it is."""
         if inspect.isasyncgen(returned):
             return self._items(returned)
         return self._loop.run_until_complete(returned) if inspect.isawaitable(returned) else returned

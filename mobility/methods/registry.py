@@ -1,15 +1,16 @@
 """Methods by name: ours, those that installed packages announce, and those in the user's files."""
 
 import uuid
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from mobility.core import plugins
 from mobility.core.errors import MobilityError
-from mobility.core.workers import Worker
+from mobility.core.workers import Worker, WorkerState
 from mobility.llm.gateway import Gateway
 from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
@@ -18,9 +19,16 @@ from mobility.methods.baselines.finetuned import catalogue as finetuned
 from mobility.methods.baselines.prompted import personas, stays
 from mobility.methods.baselines.trained import catalogue
 from mobility.methods.inputs import Inputs, changed, digest
-from mobility.methods.interface import CopiedSource, Method, NamedSource, Origin, describe
+from mobility.methods.interface import (
+    CopiedSource,
+    Method,
+    NamedSource,
+    Origin,
+    describe,
+    describe_source,
+    describe_users,
+)
 from mobility.methods.scorer.scorer import Scorer
-from mobility.methods.sources import copy_source, describe_source, describe_users
 
 ENTRY_POINTS = "mobility.methods"
 _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
@@ -86,12 +94,14 @@ METHODS = {
     for name, code, summary in rows
 }
 SIMPLE_BASELINES = tuple(m.name for m in METHODS.values() if m.code.__module__ == counting.__name__)
+# The latest description of each of the user's sources, so that asking again starts no worker.
+_DESCRIBED: dict[tuple[str, str | None, Path], list[Method]] = {}
 
 
 def method_of(given: Any, *, in_process: bool = False) -> Method:
-    """A name, `FILE.py:NAME`, `package.module:NAME`, or the code. It loads code, so no link may reach it.
+    """Find a method by its name, `FILE.py:NAME` or `package.module:NAME`, or describe the code itself.
 
-    A user's method is loaded in a worker, unless it is to run `in_process`.
+    This runs a user's code, in a worker unless it is to run `in_process`. So no link may ever reach it.
     """
     if isinstance(given, Method):
         return _here(given.name, given.source.load()) if in_process and given.source else given
@@ -129,6 +139,7 @@ def methods_in(file: Path | str) -> dict[str, Method]:
 
 
 def announced_methods() -> list[str]:
+    """The names of the methods that installed packages offer. None of them is loaded."""
     return list(_announced())
 
 
@@ -137,8 +148,15 @@ def with_its_code(method: Method) -> Method:
     if not isinstance(method.source, NamedSource):
         return method
     with Gateway() as gateway, Worker(gateway.line().environment) as worker:
-        [content] = worker.run(copy_source, method.source)
+        [content] = worker.run(_copy_source, method.source)
     return replace(method, source=CopiedSource(content))
+
+
+def _copy_source(state: WorkerState, source: NamedSource) -> Iterator[bytes]:
+    """In a worker: load a method, and pickle it together with its code."""
+    code = source.load()
+    with plugins.user_code(f"Copying {source.name} for the cluster"):
+        yield plugins.pickled_with_code(code)
 
 
 def can_be_copied(value: Any) -> bool:
@@ -155,24 +173,21 @@ def _described(where: str, name: str | None) -> list[Method]:
     """The methods that a worker finds in a file or a module."""
     if where.endswith(".py"):
         where = str(Path(where).expanduser().resolve())
-    known = _descriptions(where, name, Path.cwd())
+    key = where, name, Path.cwd()
+    known = _DESCRIBED.get(key)
     if not known or changed(known[0].inputs):
         with Gateway() as gateway:
             environment = gateway.line().environment
             with Worker(environment) as worker:
                 found = list(worker.run(describe_source, where, name, list(environment)))
-        known[:] = [replace(each, version=_users_version(where, each.inputs)) for each in found]
-    return list(known)
-
-
-@lru_cache(64)
-def _descriptions(where: str, name: str | None, folder: Path) -> list[Method]:
-    """Where the latest description of a source is kept, so that asking again starts no worker."""
-    return []
+        known = _DESCRIBED[key] = [
+            replace(each, version=_users_version(where, each.inputs)) for each in found
+        ]
+    return known
 
 
 def _given(code: Any, in_process: bool) -> Method:
-    """A notebook's function, class or object. A worker gets a copy, so the notebook's own never changes."""
+    """Describe a notebook's function, class or object. A worker gets a copy, so it never changes."""
     method = _here(_name_of(code), code)
     if in_process or (content := _copy_of(code)) is None:
         return method
@@ -181,7 +196,7 @@ def _given(code: Any, in_process: bool) -> Method:
 
 
 def _here(name: str, code: Any) -> Method:
-    """Nothing records what code in this process reads, so no run of it is ever taken for another."""
+    """Describe code that runs in this process. Nothing records what it reads, so its version is unique."""
     return replace(describe_users(name, code), version=uuid.uuid4().hex)
 
 
@@ -192,13 +207,13 @@ def _copy_of(value: Any) -> bytes | None:
 
 
 def _users_version(where: str, inputs: Inputs) -> str:
-    """It covers our own methods' versions too, since the user's may be built from their parts."""
+    """The version of a user's method. It covers ours too, since it may be built from their parts."""
     return digest((where, inputs, [method.version for method in METHODS.values()]))
 
 
 def _name_of(code: Any) -> str:
     code = code.func if isinstance(code, partial) else code
     name = getattr(code, "__name__", None) or type(code).__name__
-    return (
-        f"my {name}" if name in (*METHODS, "imported") else name.strip("<>")
-    )  # never to pass for one of ours
+    if name in (*METHODS, "imported"):  # it must never pass for one of ours
+        return f"my {name}"
+    return name.strip("<>")

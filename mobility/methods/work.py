@@ -37,16 +37,13 @@ class Work:
         if not self.fork:
             return None
         earlier = [event for event in self.fork.replayed if isinstance(event, ToolCalled)]
-        if number < len(earlier):
-            return (
-                Action(earlier[number].tool, earlier[number].arguments)
-                if earlier[number].by == "user"
-                else None
-            )
+        if number < len(earlier) and earlier[number].by == "user":  # the change of an earlier fork
+            return Action(earlier[number].tool, earlier[number].arguments)
         return self.fork.change if number == len(earlier) and isinstance(self.fork.change, Action) else None
 
 
 def work_of(case: Case) -> Work:
-    """The host gives each case its work. A case that was made by hand gets one here, with no trace."""
-    case.work = case.work or Work()
+    """A case's `Work`, which the host gave it. A case that was made by hand gets one with no trace."""
+    if not isinstance(case.work, Work):
+        case.work = Work()
     return case.work
