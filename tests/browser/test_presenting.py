@@ -1,5 +1,8 @@
 """Saving, presenting and exporting a scripted model's case, on a laptop's screen."""
 
+import re
+import time
+
 from playwright.sync_api import expect
 
 from mobility.api import predict
@@ -7,7 +10,7 @@ from mobility.datasets.importing import import_dataset
 from mobility.datasets.store import rename_dataset
 from mobility.explain.studies.model import Study
 from mobility.explain.studies.store import collection_stores
-from tests.support.browser import settle
+from tests.support.browser import PATIENCE_MS, settle
 from tests.support.endpoint import endpoint
 from tests.support.imports import write
 from tests.support.pages import button, download, in_window, map_layers, open_offline, parameters, use_model
@@ -51,10 +54,12 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
         use_model(page)
         button(page, "Run").click()
         expect(page.get_by_text("Decided by scripted")).to_be_visible()
+        expect(page.locator(".verdict")).to_contain_text("Answer")  # so that every step has arrived
         settle(page)
         titles, asked = page.locator(".steps .title").all_inner_texts(), len(model.requests)
 
         button(page, "Save").click()
+        expect(page.locator(".written")).to_be_visible()  # the menu has its full height
         in_window(page, button(page, "Save case"))
         settle(page)
         at_first = button(page, "Save case").bounding_box()
@@ -111,11 +116,13 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
         expect(page.get_by_role("heading")).to_have_text("Where does A go?")
         concealed(page)
         press(page, "t")
+        expect(page).to_have_url(re.compile("truth=1"))
         page.reload()
         expect(page.locator(".notes")).to_be_visible()
         press(page, "Escape", "Escape")
         expect(button(page, "3. A again")).to_be_visible()
-        assert not page.get_by_text("113").count() + page.locator(".verdict").count()
+        expect(page.locator(".verdict")).to_have_count(0)
+        assert not page.get_by_text("113").count()
         button(page, "Exit").click()
 
         button(page, "Export").click()
@@ -123,6 +130,9 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
         offline = open_offline(browser, download(page, "HTML", tmp_path))
         assert tiles.asked == []
         page.get_by_text("Street tiles in a figure").click()
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while not tiles.asked and time.monotonic() < deadline:  # until the server has taken the click
+            page.wait_for_timeout(50)
         settle(page)
         figure = download(page, "SVG", tmp_path).read_text(encoding="utf-8")
         assert all(part in figure for part in ("<image", "© Loopback maps", "with scripted", "User A"))
