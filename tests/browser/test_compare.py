@@ -14,7 +14,7 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.suites import with_baselines
 from mobility.methods.options import configure
 from mobility.ui.compare.page import QUESTIONS
-from tests.support.browser import choose, settle, tab_in
+from tests.support.browser import PATIENCE_MS, choose, settle, tab_in
 from tests.support.endpoint import Http, endpoint, error, well_behaved
 from tests.support.pages import button
 
@@ -154,9 +154,9 @@ def test_a_model_s_launch_is_refused_cancelled_and_resumed_whole(page, serve):
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
         watcher = tab_in(page.context)  # as after a reload, it knows only the address
         watcher.goto(page.url)
-        assert asked.wait(30)
+        assert asked.wait(PATIENCE_MS / 1000)
         button(watcher, "Cancel").click()
-        assert hung_up.wait(30)
+        assert hung_up.wait(PATIENCE_MS / 1000)
         watcher.close()
         expect(button(page, "Resume")).to_be_visible()
         assert len(server.requests) == refused + 1

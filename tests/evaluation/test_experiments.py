@@ -75,14 +75,15 @@ def test_the_demos_experiment(tmp_path):
 
 @pytest.mark.slow
 def test_killed_and_resumed_it_writes_the_same_and_a_second_go_asks_nothing(town, tmp_path, monkeypatch):
-    enough = threading.Event()
+    enough, killed = threading.Event(), threading.Event()
 
     def script(body):
         if len(server.requests) >= 12:
             enough.set()
+            killed.wait()  # so the process cannot finish first, however slow the test is
         return well_behaved(body)
 
-    with endpoint(script, delay=0.02) as server:
+    with endpoint(script) as server:
         (file := tmp_path / "paper.toml").write_text(f"""
             limit = 10
             repeats = 2
@@ -93,8 +94,10 @@ def test_killed_and_resumed_it_writes_the_same_and_a_second_go_asks_nothing(town
         monkeypatch.setenv("ITS_KEY", "sk-its-own-key")
         monkeypatch.setenv("OPENAI_API_KEY", "sk-for-another-server")
         with subprocess.Popen([*COMMAND, "experiment", file, "-o", tmp_path / "resumed"]) as process:
-            assert enough.wait(120)
+            reached = enough.wait(600)
             process.kill()
+        killed.set()
+        assert reached
         assert not (tmp_path / "resumed" / "results.csv").exists()
         mobility.experiment(file, tmp_path / "resumed")
         resumed, asked = contents(tmp_path / "resumed"), len(server.requests)

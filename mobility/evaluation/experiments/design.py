@@ -98,21 +98,26 @@ class _Designer:
             with self._at(f"methods[{number}]"):
                 if unknown := sorted(set(entry.datasets or ()) - set(names)):
                     raise MobilityError(f"Its datasets name {unknown[0]!r}. Choose from: {', '.join(names)}.")
-                method = self._method(entry)
-                for name, dataset in usable.items():
-                    if entry.datasets is None or name in entry.datasets:
-                        cell = Cell(name, Row(label, label, group=entry.group), self._plan(dataset, entry))
-                        if method:
-                            cells += self._method_cells(cell, dataset, entry, method)
-                        else:
-                            cells.append(self._stored_cell(cell, dataset, entry))
+                chosen = {name: each for name, each in usable.items() if name in (entry.datasets or ())}
+                cells += self._cells(label, entry, usable if entry.datasets is None else chosen)
         if not self._problems:
             self._check_whole(cells)
         if self._problems:
             raise MobilityError("\n".join(f"{key}: {problem}" for problem, key in self._problems.items()))
         return Design(top, tuple(cells))
 
+    def _cells(self, label: str, entry: MethodEntry, datasets: dict[str, DatasetEntry]) -> Iterator[Cell]:
+        """The cells of one entry of `methods`."""
+        method = self._method(entry)
+        for name, dataset in datasets.items():
+            cell = Cell(name, Row(label, label, group=entry.group), self._plan(dataset, entry))
+            if method:
+                yield from self._method_cells(cell, dataset, entry, method)
+            else:
+                yield self._stored_cell(cell, dataset, entry)
+
     def _check_whole(self, cells: list[Cell]) -> None:
+        """Look for the mistakes that no single entry shows."""
         with self._at("methods"):
             for (dataset, label), uses in Counter((cell.dataset, cell.row.label) for cell in cells).items():
                 if uses > 1:
@@ -128,6 +133,7 @@ class _Designer:
                 raise MobilityError(f"{unpriced[0]} has no prices. Give its input_price and output_price.")
 
     def _case_options(self, dataset: DatasetEntry, entry: MethodEntry | None) -> dict[str, Any]:
+        """The `Task` options of a method on a dataset, or of the dataset alone."""
         options: dict[str, Any] = {}
         for level in filter(None, (self._top, dataset, entry)):
             given = level.given(CaseKeys)
@@ -266,6 +272,7 @@ def _written(value: Any) -> str:
 
 
 def _called(entry: MethodEntry) -> str:
+    """What the file calls a method, which is its label by default."""
     named = entry.method or entry.predictions or entry.run or ""
     return named if isinstance(named, str) else method_of(named).name
 

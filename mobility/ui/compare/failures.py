@@ -168,16 +168,11 @@ def _stages(shown: Results, run: Run, stages: list[StageResult], gains: Table, m
     if methods.named(run.record.method).model != "never" or run.record.model:
         about += f" The controller is {run.record.model or 'rules, not a model'}."
     rows = [charts.ChartRow(each.name, shown.colour(run), [each.score], [to_stage(each)]) for each in stages]
-    accuracy = charts.section(
-        f"{shown.labels[run.id]}: {METRICS[metric]} by stage",
-        about,
-        charts.bar_panels([None], rows, metric),
-        [
-            tag("p", "", tag("b", "", f"{each.name}: "), _change(each.gain, metric))
-            for each in stages
-            if each.gain
-        ],
-    )
+    said = [
+        tag("p", "", tag("b", "", f"{name}: "), _change(gain, metric)) for name, _, gain, _ in stages if gain
+    ]
+    title = f"{shown.labels[run.id]}: {METRICS[metric]} by stage"
+    accuracy = charts.section(title, about, charts.bar_panels([None], rows, metric), said)
     funnel = _survival(shown, run) if run.outcomes["cut_rank"].notna().any() else None
     about = "Click a count for its cases. A case that ends early counts with its answer at later stages."
     changes = charts.section("What each stage changed", about, as_html(gains, leads_to))
@@ -185,6 +180,7 @@ def _stages(shown: Results, run: Run, stages: list[StageResult], gains: Table, m
 
 
 def _change(gain: Estimate, metric: str) -> str:
+    """A stage's gain in words, such as "+1.7 points (95% interval +0.6 to +4.0)"."""
     value, low, high = (charts.written(each, metric, signed=True) for each in gain[1:])
     if not gain.value and low == high:
         return "no change."
