@@ -5,12 +5,11 @@ import math
 from pydeck import Layer
 
 from mobility.figures import deck, palette
-from mobility.figures.deck import Datum
+from mobility.figures.deck import CLEAR, Colour, Datum
 from mobility.figures.frame import Frame, SceneLayout, badge_shifts
 from mobility.figures.palette import rgba
 
 WHITE = rgba("#ffffff")
-CLEAR = [0, 0, 0, 0]
 _HANDLE = 13, 6  # half of a handle's width and height, in pixels
 _HANDLE_SHIFTS = (12j, -12j, 18j, -18j, 25, -25, 25 + 14j, -25 + 14j, 25 - 14j, -25 - 14j)
 
@@ -26,43 +25,43 @@ def case_map(
     handles: bool = False,
 ) -> deck.Deck:
     """The map of one step. A clickable row has its place as `n`. `handles` marks P1, P2 and so on."""
-    scene = layout.scene
-    ink = rgba(palette.INK[theme])
+    ink, pixels = rgba(palette.INK[theme]), _pixels(layout, frame, size)
     dots, areas = _places(layout, frame)
-    strokes = [deck.Stroke(area["g"][0], 1, rgba(palette.GROUND[theme]["land"])) for area in areas]
-    strokes += [deck.Stroke(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
-    strokes += [
-        deck.Stroke(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * age)) for age, arc in enumerate(layout.arcs)
-    ]
-    if frame.miss:
-        strokes.append(deck.Stroke(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
-
-    marks = [
-        _dot(layout, last, 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), "Last seen: ")
-        for last in layout.located(scene.path[-1:])
-    ]
+    for last in layout.located(layout.scene.path[-1:]):
+        dots.append(_dot(layout, last, 16, rgba(palette.PATH, 0.2), rgba(palette.PATH), role="Last seen: "))
     if picked in layout.at:
-        marks.append(_dot(layout, picked, 20, CLEAR, ink))
+        dots.append(_dot(layout, picked, 20, CLEAR, ink))
     star = []
     if frame.truth in layout.at:
         star.append(deck.label(layout.at[frame.truth], "★", frame.star_size, rgba(palette.TRUTH)))
-        marks.append(_dot(layout, frame.truth, 10, CLEAR, None, "Truth: "))
-
-    pixels = _pixels(layout, frame, size)
-    names = _region_names(frame, theme) + (_handles(layout, frame, pixels, ink) if handles else [])
+        dots.append(_dot(layout, frame.truth, 10, CLEAR, role="Truth: "))  # the star's tooltip
+    names = _region_names(frame, theme)
+    if handles:
+        names += _handles(layout, frame, pixels, ink)
     regions = [deck.area([ring], rgba(palette.REGION, 0.1)) for ring in frame.regions]
     layers = [
         *deck.ground_layers(layout.ground_at(frame.view), theme),
         deck.areas("regions", regions, pickable=False),
         _city(layout, frame),
         deck.areas("areas", areas),
-        deck.lines("lines", strokes),
-        deck.dots("places", dots + marks),
-        deck.tags("names", names, theme),
+        _lines(layout, frame, areas, theme),
+        deck.dots("places", dots),
+        deck.outlined_labels("names", names, theme),
         deck.labels("truth", star),
-        deck.badges("top-five", _badges(layout, frame, pixels)),
+        *_top_five(layout, frame, pixels),
     ]
     return deck.deck(layers, frame.view, size, theme, tiles=tiles)
+
+
+def _lines(layout: SceneLayout, frame: Frame, areas: list[Datum], theme: str) -> Layer:
+    """The edges of areas and regions, the recent path, and the line from a wrong answer to the truth."""
+    strokes = [deck.Stroke(area["g"][0], 1, rgba(palette.GROUND[theme]["land"])) for area in areas]
+    strokes += [deck.Stroke(ring, 1.5, rgba(palette.REGION)) for ring in frame.regions]
+    for number, arc in enumerate(layout.arcs):
+        strokes.append(deck.Stroke(arc, 2, rgba(palette.PATH, 0.35 + 0.12 * number)))
+    if frame.miss:
+        strokes.append(deck.Stroke(frame.miss, 2, rgba(palette.TRUTH, 0.9)))
+    return deck.lines("lines", strokes)
 
 
 def _pixels(layout: SceneLayout, frame: Frame, size: tuple[int, int]) -> dict[int, complex]:
@@ -72,15 +71,15 @@ def _pixels(layout: SceneLayout, frame: Frame, size: tuple[int, int]) -> dict[in
     return {place: complex(layout.at[place][0], -layout.at[place][1] * stretch) * scale for place in marked}
 
 
-def _badges(layout: SceneLayout, frame: Frame, pixels: dict[int, complex]) -> list[Datum]:
-    """The numbered top five."""
-    rows = []
+def _top_five(layout: SceneLayout, frame: Frame, pixels: dict[int, complex]) -> list[Layer]:
+    """The markers of the top five, and the numbers on them."""
+    markers, numbers = [], []
     for place, shift in badge_shifts(frame, pixels).items():
-        at, rank = layout.at[place], frame.top.index(place) + 1
+        rank, offset = frame.top.index(place) + 1, (round(shift.real), round(shift.imag))
         fill = rgba(palette.ANSWER if rank == 1 else palette.CANDIDATE)
-        badge = deck.label(at, str(rank), 13, WHITE, (round(shift.real), round(shift.imag)))
-        rows.append(badge | deck.small_dot(at, f"{rank}. {layout.scene.places[place].tip}", f=fill, n=place))
-    return rows
+        markers.append(_dot(layout, place, 10.5, fill, WHITE, role=f"{rank}. ") | {"o": offset})
+        numbers.append(deck.label(layout.at[place], str(rank), 13, WHITE, offset))
+    return [deck.dots("top-five", markers), deck.labels("ranks", numbers)]
 
 
 def _region_names(frame: Frame, theme: str) -> list[Datum]:
@@ -91,13 +90,12 @@ def _region_names(frame: Frame, theme: str) -> list[Datum]:
     return rows
 
 
-def _handles(layout: SceneLayout, frame: Frame, pixels: dict[int, complex], ink: list[int]) -> list[Datum]:
-    """Each handle, beside its place. One with no room there is left out, and the prompt's key rings it."""
+def _handles(layout: SceneLayout, frame: Frame, pixels: dict[int, complex], ink: Colour) -> list[Datum]:
+    """A label, such as P1, beside each place that the prompt lists. One with no room is left out."""
     # What is in the way: each centre, with half of the width and of the height round it.
-    markers = [(pixels[place] + shift, 11, 11) for place, shift in badge_shifts(frame, pixels).items()]
-    taken = markers + [
-        (pixels[truth], frame.star_size // 3, frame.star_size // 3) for truth in layout.located([frame.truth])
-    ]
+    taken = [(pixels[place] + shift, 11, 11) for place, shift in badge_shifts(frame, pixels).items()]
+    if frame.truth in pixels:
+        taken.append((pixels[frame.truth], frame.star_size // 3, frame.star_size // 3))
 
     def is_free(at: complex) -> bool:
         return all(
@@ -115,6 +113,7 @@ def _handles(layout: SceneLayout, frame: Frame, pixels: dict[int, complex], ink:
 
 
 def _city(layout: SceneLayout, frame: Frame) -> Layer:
+    """A sample of all places, in the candidates' colour until a step has narrowed them."""
     rows = [
         deck.small_dot(at, point.label, n=point.place)
         for at, point in zip(layout.city, layout.scene.city, strict=True)
@@ -125,13 +124,12 @@ def _city(layout: SceneLayout, frame: Frame) -> Layer:
 
 
 def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Datum], list[Datum]]:
-    """Point places become dots, and cells and polygons become areas."""
+    """The user's places and the candidates: dots for points, and areas for cells and polygons."""
     dots: list[Datum] = []
     areas: list[Datum] = []
     for place in layout.located(layout.scene.own):
-        dots.append(
-            _dot(layout, place, layout.own_radius(place), rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75))
-        )
+        radius = layout.own_radius(place)
+        dots.append(_dot(layout, place, radius, rgba(palette.OWN, 0.12), rgba(palette.OWN, 0.75)))
     marked = [(place, rgba(palette.REMOVED, 0.7), 0.3) for place in frame.removed]
     for place in reversed(frame.candidates):  # the strongest on top
         marked.append((place, rgba(palette.CANDIDATE, palette.candidate_opacity(frame.shades[place])), 0.9))
@@ -146,11 +144,6 @@ def _places(layout: SceneLayout, frame: Frame) -> tuple[list[Datum], list[Datum]
 
 
 def _dot(
-    layout: SceneLayout,
-    place: int,
-    radius: float,
-    fill: list[int],
-    edge: list[int] | None = None,
-    role: str = "",
+    layout: SceneLayout, place: int, radius: float, fill: Colour, edge: Colour = CLEAR, role: str = ""
 ) -> Datum:
     return deck.dot(layout.at[place], radius, fill, edge, role + layout.scene.places[place].tip, n=place)

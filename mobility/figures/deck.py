@@ -1,4 +1,9 @@
-"""pydeck maps that are compact, make no request unless they have tiles, and keep text as text."""
+"""pydeck maps that are compact, make no request unless they have tiles, and keep text as text.
+
+They use four kinds of layer: circles, polygons, lines and text. The browser compiles a program for each kind
+before it draws the map, which takes 0.15 to 0.3 s with no graphics card. A background behind text would be a
+fifth.
+"""
 
 import json
 import math
@@ -8,6 +13,7 @@ from typing import Any, NamedTuple
 
 import pydeck as pdk
 from pydeck.bindings.json_tools import default_serialize
+from pydeck.types import String
 
 from mobility.figures import text
 from mobility.figures.ground import Bounds, Ground, Point, Polyline
@@ -15,10 +21,13 @@ from mobility.figures.palette import GROUND, rgba
 
 Datum = dict[str, Any]
 Colour = list[int]
+CLEAR = [0, 0, 0, 0]
 _TILE_PIXELS = 512
 
 
 class Deck(pdk.Deck):  # type: ignore[misc]
+    """A pydeck map whose JSON has no indentation."""
+
     def to_json(self) -> str:
         return json.dumps(self, default=default_serialize, separators=(",", ":"))
 
@@ -31,7 +40,8 @@ def deck(
     zoom = math.log2(pixels_a_degree(view, size) * 360 / _TILE_PIXELS)
     camera = pdk.ViewState(longitude=(west + east) / 2, latitude=(south + north) / 2, zoom=round(zoom, 3))
     style: dict[str, Any] = {"map_provider": "carto", "map_style": theme} if tiles else {"map_provider": None}
-    return Deck(list(layers), initial_view_state=camera, tooltip={"html": "{tip}"}, **style)
+    flat = {"depthCompare": "always", "depthWriteEnabled": False}  # later layers are on top, even when tilted
+    return Deck(list(layers), initial_view_state=camera, tooltip={"html": "{tip}"}, parameters=flat, **style)
 
 
 def pixels_a_degree(view: Bounds, size: tuple[int, int]) -> float:
@@ -41,31 +51,44 @@ def pixels_a_degree(view: Bounds, size: tuple[int, int]) -> float:
     return min(size[0] / (east - west), size[1] / ((north - south) * stretch))
 
 
-def dot(
-    at: Point, radius: float, fill: Colour, edge: Colour | None = None, tip: str = "", **more: Any
-) -> Datum:
-    return {"p": at, "r": radius, "f": fill, "e": edge or [0, 0, 0, 0], "tip": text.deck(tip), **more}
+def dot(at: Point, radius: float, fill: Colour, edge: Colour = CLEAR, tip: str = "", **more: Any) -> Datum:
+    """A row of `dots`. The radius is in pixels. So is `o`, an optional offset as in `label`."""
+    return {"p": at, "r": radius, "f": fill, "e": edge, "tip": text.deck(tip), **more}
 
 
 def dots(name: str, rows: list[Datum]) -> pdk.Layer:
-    """Rows from `dot`. Sizes are in pixels."""
-    pixels = pdk.types.String("pixels")
-    accessors = {"get_position": "p", "get_radius": "r", "get_fill_color": "f", "get_line_color": "e"}
-    options = {"radius_units": pixels, "line_width_units": pixels, "get_line_width": 1.5, "stroked": True}
-    return pdk.Layer("ScatterplotLayer", rows, id=name, pickable=True, **accessors, **options)
+    return _circles(name, rows, get_radius="r", get_fill_color="f", get_line_color="e", stroked=True)
 
 
 def small_dot(at: Point, tip: str, **more: Any) -> Datum:
+    """A row of `small_dots`, which has no size or colour of its own."""
     return {"p": at, "tip": text.deck(tip), **more}
 
 
 def small_dots(name: str, rows: list[Datum], radius: float, colour: Colour) -> pdk.Layer:
-    """Many identical dots, from `small_dot`."""
-    options = {"get_radius": radius, "radius_units": pdk.types.String("pixels"), "get_fill_color": colour}
-    return pdk.Layer("ScatterplotLayer", rows, id=name, get_position="p", pickable=True, **options)
+    # As text, a constant is worked out for each row. The browser can then reuse its program for `dots`.
+    style = {"get_radius": str(radius), "get_fill_color": str(colour), "get_line_color": str(CLEAR)}
+    return _circles(name, rows, **style)
+
+
+def _circles(name: str, rows: list[Datum], **style: Any) -> pdk.Layer:
+    return pdk.Layer(
+        "ScatterplotLayer",
+        rows,
+        id=name,
+        pickable=True,
+        get_position="p",
+        get_pixel_offset="o ? [o[0], -o[1]] : [0, 0]",  # deck.gl moves circles up where it moves text down
+        billboard=True,
+        get_line_width=1.5,
+        radius_units=String("pixels"),
+        line_width_units=String("pixels"),
+        **style,
+    )
 
 
 def area(rings: Sequence[Polyline], fill: Colour, tip: str = "", **more: Any) -> Datum:
+    """A row of `areas`: the outer ring, and then any holes."""
     return {"g": rings, "f": fill, "tip": text.deck(tip), **more}
 
 
@@ -102,36 +125,35 @@ def lines(name: str, strokes: Sequence[Stroke]) -> pdk.Layer:
 
 
 def label(at: Point, words: str, size: float, colour: Colour, offset: Point = (0, 0)) -> Datum:
+    """A row of `labels`. The size and the offset are in pixels."""
     return {"p": at, "t": text.deck(words), "s": size, "c": colour, "o": offset}
 
 
-def labels(name: str, rows: list[Datum], **options: Any) -> pdk.Layer:
-    literal = pdk.types.String
-    accessors = {
-        "get_position": "p",
-        "get_text": "t",
-        "get_size": "s",
-        "get_color": "c",
-        "get_pixel_offset": "o",
-    }
-    font = {"character_set": literal("auto"), "font_family": literal("sans-serif"), "font_weight": 600}
-    return pdk.Layer("TextLayer", rows, id=name, **accessors, **font, **options)
+def labels(name: str, rows: list[Datum], **style: Any) -> pdk.Layer:
+    return pdk.Layer(
+        "TextLayer",
+        rows,
+        id=name,
+        get_position="p",
+        get_text="t",
+        get_size="s",
+        get_color="c",
+        get_pixel_offset="o",
+        character_set=String("auto"),
+        font_family=String("sans-serif"),
+        font_weight=600,
+        **style,
+    )
 
 
-def badges(name: str, rows: list[Datum]) -> pdk.Layer:
-    """Labels on round, white-edged grounds, each filled with its row's `f`."""
-    ground = {"background": True, "background_border_radius": 12, "background_padding": [7, 4]}
-    edge = {"get_border_color": [255, 255, 255], "get_border_width": 1.5}
-    return labels(name, rows, pickable=True, get_background_color="f", **ground, **edge)
-
-
-def tags(name: str, rows: list[Datum], theme: str) -> pdk.Layer:
-    """Labels on a patch of the ground's colour, so that they can be read over anything."""
-    patch = rgba(GROUND[theme]["land"], 0.8)
-    return labels(name, rows, background=True, get_background_color=patch, background_padding=[2, 0])
+def outlined_labels(name: str, rows: list[Datum], theme: str) -> pdk.Layer:
+    """Labels with an outline in the ground's colour, so that they can be read over anything."""
+    font = {"sdf": True, "fontSize": 32, "radius": 8, "buffer": 6, "smoothing": 0.2}
+    return labels(name, rows, font_settings=font, outline_width=6, outline_color=rgba(GROUND[theme]["land"]))
 
 
 def ground_layers(ground: Ground, theme: str) -> list[pdk.Layer]:
+    """The layers of a map's backdrop, less the empty ones."""
     colours = {kind: rgba(colour) for kind, colour in GROUND[theme].items()}
     fills = [area(rings, colours[kind]) for kind, rings in ground.fills]
     strokes = [Stroke(points, width, colours[kind]) for kind, width, points in ground.lines]
