@@ -45,4 +45,4 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
 
 
 # Routing inside a callable keeps a deep link to a cold server from skipping this file.
-app = st.App(main, lifespan=lifespan, middleware=[Middleware(browser.OneEntryAnAction)])
+app = st.App(main, lifespan=lifespan, middleware=[Middleware(browser.HistoryMiddleware)])

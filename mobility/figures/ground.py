@@ -22,7 +22,7 @@ _LINE_WIDTHS = {"road": 0.8, "major": 2.0, "district": 1.0}
 
 
 def degrees(surface: Surface, points: Any, meridian: float = 0) -> list[Any]:
-    """Points of any nesting, ready to draw. A plane is laid on the equator, where a degree is square.
+    """Convert points, of any nesting, to degrees. A plane is laid on the equator, where a degree is square.
 
     Longitudes come within 180° of `meridian`, so that places across the date line are drawn side by side.
     """
@@ -33,12 +33,13 @@ def degrees(surface: Surface, points: Any, meridian: float = 0) -> list[Any]:
 
 
 def meridian_of(longitudes: Floats | Sequence[float]) -> float:
-    """Greenwich, unless most of the places are nearer to the date line."""
+    """The meridian to centre on: Greenwich, unless most of the places are near the date line."""
     known = np.asarray(longitudes, float)[~np.isnan(longitudes)]
     return math.copysign(180, known[0]) if (np.abs(known) > 150).sum() > len(known) / 2 else 0
 
 
 def bounds_of(points: Polyline | Floats, margin: float = 0.12) -> Bounds:
+    """A view that holds the points, with a share of their extent as a margin on each side."""
     points = points if len(points) else [(0, 0)]
     low, high = np.min(points, axis=0), np.max(points, axis=0)
     centre = (low + high) / 2
@@ -65,7 +66,8 @@ def ground_of(surface: Surface, backdrop: Iterable[dict[str, Any]], around: Boun
         parts = geometry["coordinates"] if geometry["type"].startswith("Multi") else [geometry["coordinates"]]
         if kind == "district":
             ground.lines.extend((kind, _LINE_WIDTHS[kind], rings[0]) for rings in parts)
-            ground.labels.append((properties.get("name", ""), _centroid(max((p[0] for p in parts), key=len))))
+            longest = max((rings[0] for rings in parts), key=len)
+            ground.labels.append((properties.get("name", ""), _centroid(longest)))
         elif kind in _LINE_WIDTHS:
             ground.lines.extend((kind, _LINE_WIDTHS[kind], line) for line in parts)
         else:
@@ -100,9 +102,8 @@ def _graticule(around: Bounds) -> list[tuple[str, float, Polyline]]:
     side = PLANE_REGION_KM / KM_PER_DEGREE
     west, south, east, north = (math.floor(edge / side) for edge in around)
     columns, rows = range(west - 8, east + 10), range(south - 8, north + 10)
-    lines = [[(x, rows[0]), (x, rows[-1])] for x in columns] + [
-        [(columns[0], y), (columns[-1], y)] for y in rows
-    ]
+    lines = [[(x, rows[0]), (x, rows[-1])] for x in columns]
+    lines += [[(columns[0], y), (columns[-1], y)] for y in rows]
     return [("road", 1.0, line) for line in (np.array(lines) * side).round(5).tolist()]
 
 
@@ -144,7 +145,7 @@ class Projection:
         self.per_km = float(per_degree / KM_PER_DEGREE)
 
     def __call__(self, points: Any) -> Floats:
-        """An array with a row for each point."""
+        """The points' positions in the picture, with a row for each."""
         return (np.asarray(points, dtype=float).reshape(-1, 2) - self._centre) * self._scale + self._middle
 
     @property

@@ -41,7 +41,7 @@ GROUND = {
 
 
 def candidate_opacity(shade: float) -> float:
-    """The root keeps the runners-up apart where one place has most of the score."""
+    """A candidate's opacity. The square root keeps the runners-up apart where one has most of the score."""
     return round(0.2 + 0.75 * shade**0.5, 2)
 
 

@@ -16,13 +16,13 @@ PLACES_NAMED = 14
 
 
 def period_timeline(timeline: Timeline, visits: list[PredictedVisit], now: int, height: int) -> go.Figure:
-    """Each point carries its visit's row as its first custom value."""
+    """A chart of the place lived and the place predicted at each visit. A point's first value is its row."""
     clock, places = timeline.clock, timeline.whole().places
     seen = Counter(place for each in visits for place in (each.lived, each.predicted) if place is not None)
     named = [place for place, _ in seen.most_common(PLACES_NAMED)]
-    names = [text.plotly(places.label(place)[:32]) for place in named] + ["Elsewhere"] * (
-        len(seen) > len(named)
-    )
+    names = [text.plotly(places.label(place)[:32]) for place in named]
+    if len(seen) > len(named):
+        names.append("Elsewhere")
 
     def series(name: str, points: list[tuple[PredictedVisit, int]], **marker: object) -> go.Scatter:
         return go.Scatter(
@@ -60,26 +60,24 @@ def period_timeline(timeline: Timeline, visits: list[PredictedVisit], now: int, 
 def period_map(
     timeline: Timeline, visits: list[PredictedVisit], height: int, theme: str, *, tiles: bool
 ) -> deck.Deck:
+    """A map of the route as lived and the route as predicted."""
     places, dataset = timeline.whole().places, timeline.dataset
     lived = [each.lived for each in visits]
     predicted = [each.predicted for each in visits if each.predicted is not None]
     located = [place for place in {*lived, *predicted} if not np.isnan(places.x[place])]
     points = np.c_[places.x[located], places.y[located]]
     at = dict(zip(located, degrees(places.surface, points, meridian_of(points[:, 0])), strict=True))
-    strokes = [
-        deck.Stroke(arc(at[start], at[end]), width, rgba(colour, 0.55))
-        for route, colour, width in ((predicted, palette.CANDIDATE, 3.5), (lived, palette.TRUTH, 1.5))
-        for start, end in set(pairwise(route))
-        if start != end and start in at and end in at
-    ]
-    rings = [
-        deck.dot(at[p], 8, [0, 0, 0, 0], rgba(palette.CANDIDATE), places.label(p))
-        for p in at.keys() & predicted
-    ]
-    stops = [
-        deck.dot(at[place], 4, rgba(palette.TRUTH), tip=places.label(place)) for place in at.keys() & lived
-    ]
+    strokes = []
+    for route, colour, width in ((predicted, palette.CANDIDATE, 3.5), (lived, palette.TRUTH, 1.5)):
+        for start, end in set(pairwise(route)):
+            if start != end and start in at and end in at:
+                strokes.append(deck.Stroke(arc(at[start], at[end]), width, rgba(colour, 0.55)))
+    stops = []
+    for place in at.keys() & predicted:
+        stops.append(deck.dot(at[place], 8, deck.CLEAR, rgba(palette.CANDIDATE), tip=places.label(place)))
+    for place in at.keys() & lived:
+        stops.append(deck.dot(at[place], 4, rgba(palette.TRUTH), tip=places.label(place)))
     view = bounds_of(list(at.values()))
     ground = deck.ground_layers(ground_of(places.surface, dataset.backdrop, view), theme)
-    layers = [*ground, deck.lines("routes", strokes), deck.dots("stops", rings + stops)]
+    layers = [*ground, deck.lines("routes", strokes), deck.dots("stops", stops)]
     return deck.deck(layers, view, (440, height), theme, tiles=tiles)

@@ -28,15 +28,19 @@ from mobility.core.errors import MobilityError
 from mobility.figures.text import markdown
 
 _PAGE, _LEFT = "address-page", "address-left"
-_FOLLOWS_THE_TAB = {"tiles"}
+TILES = "tiles"  # the one parameter that stays with the browser tab, whatever the view
 
 
 def get(name: str, default: str = "") -> str:
     return st.query_params.get(name, default)
 
 
+def get_all(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(get(name) for name in names)
+
+
 def get_list(name: str) -> list[str] | None:
-    """None if the address does not say, which is not the same as an empty list."""
+    """A parameter's items. None if the address lacks it, which is not the same as an empty list."""
     if name not in st.query_params:
         return None
     return list(dict.fromkeys(unquote(part) for part in get(name).split(",") if part))
@@ -68,35 +72,32 @@ def go(**changes: object) -> None:
 
 def replace(**parameters: object) -> None:
     """Make these the page's only parameters."""
-    kept = {name: get(name) for name in _FOLLOWS_THE_TAB if name in st.query_params}
-    if (wanted := _written({**kept, **parameters})) != st.query_params.to_dict():
+    wanted = _written({TILES: st.query_params.get(TILES), **parameters})
+    if wanted != st.query_params.to_dict():
         st.query_params.from_dict(wanted)
     st.session_state.setdefault(_LEFT, {})[st.session_state.get(_PAGE)] = wanted
 
 
 def open_page(page: str, **parameters: object) -> None:
-    """Go to "explore", "compare", "studies" or "data". It cannot be called from a callback."""
+    """Go to "explore", "compare", "studies" or "data"."""
     st.switch_page(f"pages/{page}.py", query_params=_written(parameters))
 
 
 def next_visit(page: str, **parameters: object) -> None:
-    """Have the menu open another page at this view, such as on something that was just saved there."""
+    """Set the address at which the menu next opens another page, such as at something just saved there."""
     st.session_state.setdefault(_LEFT, {})[page] = _written(parameters)
 
 
 def resume(page: str) -> None:
-    """Restore a page's last address, before it is drawn.
-
-    The menu empties the address, so the page picks up where it was left.
-    """
+    """Restore the address that a page was left at, since the menu opens it with an empty one."""
     arrived = st.session_state.get(_PAGE) != page
     st.session_state[_PAGE] = page
     left = st.session_state.get(_LEFT, {}).get(page, {})
     same_data = left.get("dataset") in (None, st.session_state.get("last_dataset"))
-    if arrived and same_data and not set(st.query_params) - _FOLLOWS_THE_TAB:
-        replace(**{name: value for name, value in left.items() if name not in _FOLLOWS_THE_TAB})
+    if arrived and same_data and set(st.query_params) <= {TILES}:
+        replace(**{name: value for name, value in left.items() if name != TILES})
     else:
-        go()
+        go()  # remember this address
 
 
 def bound(key: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:
@@ -111,8 +112,8 @@ def bound(key: str, value: object, changed: Callable[[Any], None]) -> dict[str, 
     return {"key": key, "on_change": reporting(on_change)}
 
 
-def reporting(callback: Callable[..., None]) -> Callable[..., None]:
-    """A callback whose mistake is shown as a toast."""
+def reporting(callback: Callable[..., object]) -> Callable[..., None]:
+    """Wrap a callback, so that a `MobilityError` in it is shown as a toast."""
 
     def run(*arguments: Any) -> None:
         try:
@@ -132,12 +133,12 @@ def choice(
     widget: Callable[..., Any] | None = None,
     **options: Any,
 ) -> None:
-    """A widget of options, held by id. The browser knows only labels, so other labels make another widget."""
-    labels = distinct_labels(labels)
+    """Draw a select box, or another `widget`, whose options are the ids in `labels`."""
+    labels = _distinct(labels)
+    # The browser holds a choice by its label, so a change of labels must make a new widget.
     arguments = bound(f"{key}-{hash(tuple(labels.items()))}", chosen, changed)
-    (widget or st.selectbox)(
-        title, list(labels), format_func=lambda each: labels.get(each, each), **arguments, **options
-    )
+    widget = widget or st.selectbox
+    widget(title, list(labels), format_func=lambda each: labels.get(each, each), **arguments, **options)
 
 
 def select(
@@ -150,11 +151,11 @@ def select(
     widget: Callable[..., Any] | None = None,
     **options: Any,
 ) -> str:
-    """The id in the address, else `default`, else the first. `widget` may be `st.radio` or the like."""
-    chosen = next(each for each in (st.query_params.get(name), default, *labels) if each in labels)
+    """Draw a select box, or a `widget` such as `st.radio`, and return the chosen id."""
+    chosen = _chosen(name, labels, default)
     go(**{name: chosen})
     choice(title, name, labels, chosen, _setter(name, clears), widget, **options)
-    return str(chosen)
+    return chosen
 
 
 def multiselect(
@@ -178,31 +179,31 @@ def multiselect(
 
 def toggle(title: str, name: str, default: bool = False, **options: Any) -> bool:
     on = get_flag(name, default)
-    st.toggle(
-        title,
-        **bound(f"{name}-toggle", on, lambda new: go(**{name: None if new == default else new})),
-        **options,
-    )
+    shown = bound(f"{name}-toggle", on, lambda new: go(**{name: None if new == default else new}))
+    st.toggle(title, **shown, **options)
     return on
 
 
 def tabs(
     name: str, labels: Mapping[str, str], default: str | None = None, *, clears: Iterable[str] = ()
 ) -> tuple[str, DeltaGenerator]:
-    """The open tab's id and its container. Draw that one alone."""
-    chosen = str(next(each for each in (st.query_params.get(name), default, *labels) if each in labels))
+    """Draw tabs, and return the open one's id and container. Fill that one alone."""
+    chosen = _chosen(name, labels, default)
     ids, write = {label: key for key, label in labels.items()}, _setter(name, clears)
-    boxes = st.tabs(
-        list(ids),
-        **bound(f"{name}-tabs-{next(iter(labels))}", labels[chosen], lambda label: write(ids[label])),
-    )
+    key = f"{name}-tabs-{next(iter(labels))}"
+    boxes = st.tabs(list(ids), **bound(key, labels[chosen], lambda label: write(ids[label])))
     return chosen, boxes[list(labels).index(chosen)]
 
 
-def distinct_labels(labels: Mapping[Any, str]) -> dict[Any, str]:
+def _distinct(labels: Mapping[Any, str]) -> dict[Any, str]:
     """Labels by id, with the end of the id after any that are alike."""
     uses = Counter(labels.values())
     return {key: f"{text} ({str(key)[-6:]})" if uses[text] > 1 else text for key, text in labels.items()}
+
+
+def _chosen(name: str, labels: Mapping[str, str], default: str | None) -> str:
+    """The id in the address, else `default`, else the first."""
+    return str(next(each for each in (st.query_params.get(name), default, *labels) if each in labels))
 
 
 def _setter(name: str, clears: Iterable[str]) -> Callable[[Any], None]:

@@ -89,7 +89,7 @@ def open_list_at(key: str, position: int, length: int) -> None:
 
 
 def listen_for_keys(actions: Mapping[str, str], act: Callable[[str], None]) -> None:
-    """Hear keys wherever the focus is. `actions` is by the browser's names for keys, in lower case."""
+    """Call `act` with a key's action, whatever has focus. Keys have the browser's names, in lower case."""
 
     def pressed() -> None:
         answered, reached = st.session_state.get(_ANSWERED, (0, {}))
@@ -105,7 +105,7 @@ def listen_for_keys(actions: Mapping[str, str], act: Callable[[str], None]) -> N
     mount(data=data, key=_KEY, on_presses_change=pressed)
 
 
-class OneEntryAnAction:
+class HistoryMiddleware:
     """ASGI middleware by which one click makes one entry in the browser's history.
 
     Streamlit pushes an entry for every change of the address, so Back would land on half-made views. The

@@ -10,7 +10,7 @@ import streamlit as st
 
 from mobility.evaluation.runs.run import Run
 from mobility.history.settings import DEFAULT_SETTINGS, Settings
-from mobility.methods.config import MethodConfig, is_secret
+from mobility.methods.config import is_secret
 from mobility.ui import address
 
 VIEW, RUNS, NEW = "view", "runs", "new"
@@ -22,12 +22,12 @@ PARAMETER = "set."  # before the name of a method's own parameter, in the addres
 
 
 def link(**changes: object) -> str:
-    """These parameters change, and the rest stay. None removes one."""
+    """A link that changes these parameters and keeps the rest. None removes one."""
     return urlencode({name: "" if value is None else value for name, value in changes.items()})
 
 
 def to_cases(run: Run, **filters: object) -> str:
-    """The Cases tab, with these filters and no others."""
+    """A link to the Cases tab, with these filters and no others."""
     return link(view="Cases", run=run.id, **dict.fromkeys(FILTERS) | filters)
 
 
@@ -51,7 +51,8 @@ def leave_if_asked() -> None:
 
 
 def of_tabs() -> list[str]:
-    return [name for name in st.query_params if name not in (*FRAME, "tiles")]
+    """The parameters in the address that belong to one of Compare's tabs."""
+    return [name for name in st.query_params if name not in (*FRAME, address.TILES)]
 
 
 def method_parameters(
@@ -66,7 +67,3 @@ def method_parameters(
         if not is_secret(name)
     }
     return {"method": method, "without": sorted(without) or None, **changed, **own}
-
-
-def config_parameters(config: MethodConfig) -> dict[str, object]:
-    return method_parameters(config.name, config.without, config.settings, config.written_parameters())

@@ -23,7 +23,7 @@ _OFF = "tiles_off"
 
 @dataclass(frozen=True)
 class MapSubject:
-    """The data on a map."""
+    """The data that a map shows, for which the user agrees to street tiles or does not."""
 
     info: DatasetInfo
     fingerprint: str
@@ -36,10 +36,10 @@ class MapSubject:
 
 def follow_url() -> None:
     """Keep `tiles=off` in this tab's address from page to page. No link can turn tiles on."""
-    if st.query_params.get("tiles") == "off":
+    if address.get(address.TILES) == "off":
         st.session_state[_OFF] = True
     elif st.session_state.get(_OFF):
-        st.query_params["tiles"] = "off"
+        st.query_params[address.TILES] = "off"
 
 
 def show_deck(
@@ -73,22 +73,20 @@ def show_deck(
         return
     with st.container(gap=None):
         on_select: Any = selected if on_pick else "ignore"
-        (st.container() if tiles else st).pydeck_chart(
-            drawn, height=height, key=chart, on_select=on_select, alt=alt
-        )
+        box = st.container() if tiles else st
+        box.pydeck_chart(drawn, height=height, key=chart, on_select=on_select, alt=alt)
         if has_streets:
-            _question(subject, tiles, key)
+            _streets_button(subject, tiles, key)
 
 
-def _question(subject: MapSubject, tiles: bool, key: str) -> None:
+def _streets_button(subject: MapSubject, tiles: bool, key: str) -> None:
     def answered() -> None:
         try:
             tile_consent.answer((subject.fingerprint, *subject.alike()), not tiles)
-            off = False
+            st.session_state[_OFF] = False
         except MobilityError as error:
             st.toast(markdown(str(error)), duration="long")
-            off = True
-        st.session_state[_OFF] = off
+            st.session_state[_OFF] = True
         address.go(tiles=None)
 
     with st.container(
@@ -97,7 +95,7 @@ def _question(subject: MapSubject, tiles: bool, key: str) -> None:
         # The key ties a click to the data and the words that were on screen.
         button = f"streets-{key}-{subject.fingerprint}-{tiles}"
         label = "Hide streets" if tiles else "Show streets"
-        st.button(label, button, on_click=answered, type="tertiary", size="small")
+        st.button(label, key=button, on_click=answered, type="tertiary", size="small")
         if not tiles:
             st.caption("This tells CARTO, the tile server, where the data lies.", wrap=False)
 
@@ -109,6 +107,7 @@ def draw_map(
     key: str,
     show_truth: bool,
     height: int,
+    *,
     on_place: OnClick = None,
     picked: int | None = None,
     handles: bool = False,

@@ -30,15 +30,10 @@ class _Plugins:
     """The methods of some files and installed packages. A broken edit leaves the last good ones listed."""
 
     def __init__(self, sources: tuple[str, ...]) -> None:
-        self._sources, self._first_load = sources, threading.Lock()
+        self._sources = sources
         self.methods: dict[str, dict[str, Method]] = {}  # by source, like `errors`
         self.errors: dict[str, MobilityError] = {}
-
-    def load_once(self) -> None:
-        with self._first_load:
-            for source in self._sources:
-                if source not in self.methods and source not in self.errors:
-                    self._load(source)
+        self.reload()
 
     def reload(self) -> None:
         for source in self._sources:
@@ -57,20 +52,19 @@ class _Plugins:
                 del self.errors[source]
 
     def _one_method(self, source: str) -> dict[str, Method]:
+        """The method that `source` names. While it is unchanged it stays the same object, for its jobs."""
         found = method_of(source)
         earlier = self.methods.get(source, {}).get(found.name)
         return {found.name: earlier if earlier and earlier.version == found.version else found}
 
 
-@cache
-def _plugins_of(sources: tuple[str, ...]) -> _Plugins:
-    return _Plugins(sources)
+_plugins_of = cache(_Plugins)
+_FIRST_LOAD = threading.Lock()  # the server starts to load them, and the first page waits for it
 
 
 def _plugins() -> _Plugins:
-    plugins = _plugins_of((*plugin_files(), *announced_methods()))
-    plugins.load_once()
-    return plugins
+    with _FIRST_LOAD:
+        return _plugins_of((*plugin_files(), *announced_methods()))
 
 
 def offered() -> dict[str, Method]:
@@ -80,7 +74,7 @@ def offered() -> dict[str, Method]:
 
 
 def reload() -> None:
-    """Pick up edits. It costs next to nothing where there are none. Look the method up again afterwards."""
+    """Load the plug-ins again, which is quick if none was edited. Look a method up again afterwards."""
     _plugins().reload()
 
 
@@ -121,24 +115,25 @@ def plugin_files() -> list[str]:
 
 def option_field(option: FieldInfo, value: Any, **options: Any) -> Any:
     """The widget for a declared option: a box to tick, a choice, or a number."""
-    label, options["help"] = option.title or "", option.description
+    label = option.title or ""
+    options["help"] = option.description
     if option.annotation is bool:
         return st.checkbox(label, value, **options)
     if get_origin(option.annotation) is Literal:
         choices = get_args(option.annotation)
         return st.selectbox(label, choices, choices.index(value), **options)
-    least, most = (
-        next((getattr(rule, bound) for rule in option.metadata if hasattr(rule, bound)), None)
-        for bound in ("ge", "le")
-    )
-    return st.number_input(label, least, most, value, **options)
+    least = next((rule.ge for rule in option.metadata if hasattr(rule, "ge")), None)
+    most = next((rule.le for rule in option.metadata if hasattr(rule, "le")), None)
+    return st.number_input(label, min_value=least, max_value=most, value=value, **options)
 
 
 def parameter_field(parameter: MethodParameter, **options: Any) -> str:
-    """A method's own parameter, typed as after `--set`. Empty is the default."""
+    """The field for a method's own parameter, which is typed as after `--set`. Empty means the default."""
     secret, default = is_secret(parameter.name), parameter.default
     default = list(default) if isinstance(default, tuple) else default  # as it would be typed
-    hint = "Needed" if parameter.required else "" if secret or default is None else str(default)
+    hint = "" if secret or default is None else str(default)
+    if parameter.required:
+        hint = "Needed"
     kind: Any = "password" if secret else "default"
     return st.text_input(markdown(parameter.name), placeholder=hint, type=kind, **options).strip()
 
@@ -146,6 +141,6 @@ def parameter_field(parameter: MethodParameter, **options: Any) -> str:
 def settings_fields(options: Callable[[str], dict[str, Any]]) -> Settings:
     """Draw a field for each setting. `options` gives the arguments that bind one to its value."""
     length = st.select_slider("Region size: Plus Code length", PLUS_CODE_LENGTHS, **options("region_length"))
-    days = st.number_input("Fast path: earlier days", 1, **options("fast_days"))
+    days = st.number_input("Fast path: earlier days", min_value=1, **options("fast_days"))
     share = st.number_input("Fast path: share", 0.0001, 1.0, step=0.05, **options("fast_share"))
     return Settings(length, days, round(share, 4))

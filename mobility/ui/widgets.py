@@ -84,7 +84,7 @@ def theme() -> str:
 
 
 def show_error(message: object) -> None:
-    """An error in the user's own code comes with its traceback, also where a job has kept only the text."""
+    """Show an error or its text. One that was raised in the user's own code comes with its traceback."""
     first, _, traceback = str(message).partition("\n")
     if isinstance(message, PluginError) or (traceback and re.search(r" raised \w+\.$", first)):
         st.error(markdown(first))
@@ -112,14 +112,14 @@ def lazy_menu(label: str, key: str, **options: Any) -> DeltaGenerator | None:
 
 
 def icon_button(name: str, icon: str, **options: Any) -> None:
-    """The style sheet keeps its name for screen readers. A tooltip would double the time to draw it."""
+    """A button that shows only its icon, and keeps its name for screen readers. A tooltip would be slow."""
     st.button(name, key=name, icon=f":material/{icon}:", **options)
 
 
 def dataset_picker(width: Any = "stretch", keeps: Iterable[str] | None = None, default: str = DEMO) -> str:
-    """The dataset in the address, else the one that this tab last used on any page, else `default`.
+    """Draw the choice of dataset, and return its name. Choosing one drops the parameters not in `keeps`.
 
-    Choosing another drops every parameter that is not in `keeps`.
+    It starts at the dataset in the address, else the one that this tab last used on any page, else `default`.
     """
     names = dataset_names()
     wanted = address.get("dataset") or st.session_state.get("last_dataset", default)
@@ -134,9 +134,8 @@ def dataset_picker(width: Any = "stretch", keeps: Iterable[str] | None = None, d
         address.replace(**{each: st.query_params.get(each) for each in kept} | {"dataset": new})
 
     address.go(dataset=name)
-    address.choice(
-        "Dataset", "dataset", {n: dataset_label(n, n == DEMO) for n in names}, name, changed, width=width
-    )
+    labels = {each: dataset_label(each, each == DEMO) for each in names}
+    address.choice("Dataset", "dataset", labels, name, changed, width=width)
     return name
 
 

@@ -1,10 +1,13 @@
 """Explore, with no browser."""
 
+from dataclasses import replace
+
 import pytest
 
 import mobility
 from mobility.api import open_finder
 from mobility.explain.studies.store import collection_stores
+from mobility.methods.registry import METHODS
 from mobility.ui.widgets import jobs
 from tests.support.endpoint import endpoint, error, well_behaved
 from tests.support.scripts import Page
@@ -60,6 +63,14 @@ def test_a_week_whose_endpoint_fails_says_so_and_can_be_tried_again(gym_case, mo
         server.script = well_behaved
         page.click("Try again")
         assert "of 2 visits right" in page.text and not page.errors
+
+
+def test_the_week_of_a_costly_method_with_a_model_starts_at_one_click(gym_case, monkeypatch):
+    monkeypatch.setitem(METHODS, "tool4poi", replace(METHODS["tool4poi"], costly=True))
+    with endpoint() as server:
+        monkeypatch.setattr("mobility.ui.explore.page.model_picker", lambda *_: server.model())
+        page = Page("explore", **gym_case, tab="week", span="day").click("Ask the model about 2 visits")
+        assert "of 2 visits right" in page.text
 
 
 @pytest.mark.slow
@@ -141,3 +152,11 @@ def test_a_fork_of_a_runs_case_is_tried_under_that_runs_protocol():
 def test_a_recorded_model_can_be_watched_with_no_key():
     page = Page("explore", dataset="demo", method="agentmob").click("Watch a recorded model")
     assert "a recorded model, on synthetic data" in page.text and page.address["tab"] == "prompt"
+
+
+def test_a_fork_s_inputs_are_refused_only_once_fork_is_pressed(gym_case):
+    page = Page("explore", **gym_case, tab="fork", step=3).set("selectbox", "At step 3", "Set a parameter")
+    page.set("selectbox", "Parameter", "fast_days").set("text_input", "Value", "many")
+    assert not page.errors
+    assert "fast_days is a number" in page.click("Fork").errors[0]
+    assert "Fork 1: fast_days=4" in page.set("text_input", "Value", "4").click("Fork").text

@@ -27,6 +27,7 @@ USERS_LISTED = 5000
 VISITS_A_BLOCK = 1000  # Time lists the case's block of the user's visits, and the one on each side
 NO_VISIT = -1
 _SEARCH = "verdict-search"
+_SEARCHED_FROM = ("dataset", "method", "user", "time")
 _ONLY_IN_A_RUN = ("model_failed", "no_answer", "no_history")
 
 
@@ -51,18 +52,21 @@ def user_picker(selection: ChosenCase) -> None:
 
 
 def time_picker(selection: ChosenCase) -> None:
-    finder, target, user = selection.finder, selection.target, selection.target.query.user
-    show_truth = address.get_flag("truth", default=True)
-    block = int(finder.dataset.time[finder.case_rows(user)].searchsorted(target.query.time)) // VISITS_A_BLOCK
-    labels = _visit_labels(finder.dataset.fingerprint, user, block, show_truth, finder)
+    """The list of the user's visits, between buttons for the one before and the one after."""
+    finder, target, query = selection.finder, selection.target, selection.target.query
+    dataset, show_truth = finder.dataset, address.get_flag("truth", default=True)
+    block = int(dataset.time[finder.case_rows(query.user)].searchsorted(query.time)) // VISITS_A_BLOCK
+    labels = _visit_labels(dataset.fingerprint, query.user, block, show_truth, finder)
     rows = np.array(list(labels), dtype=np.int64)
-    times = finder.dataset.time[rows]
-    here = rows[(times == target.query.time) & (finder.dataset.place[rows] == target.truth)].tolist()
-    current = here[0] if here else NO_VISIT
-    earlier = rows[(rows < current) if here else (times < target.query.time)]
-    later = rows[((rows > current) & ~np.isin(rows, here)) if here else (times > target.query.time)]
-    if not here:
-        labels = {NO_VISIT: f"{finder.clock.label(target.query.time)} · no visit", **labels}
+    times = dataset.time[rows]
+    is_this_case = (times == query.time) & (dataset.place[rows] == target.truth)
+    if is_this_case.any():
+        current = int(rows[is_this_case][0])
+        earlier, later = rows[rows < current], rows[(rows > current) & ~is_this_case]
+    else:
+        current = NO_VISIT
+        earlier, later = rows[times < query.time], rows[times > query.time]
+        labels = {NO_VISIT: f"{finder.clock.label(query.time)} · no visit", **labels}
 
     def changed(row: int) -> None:
         go_to(finder, finder.at_row(row))
@@ -82,7 +86,7 @@ def time_picker(selection: ChosenCase) -> None:
 
 
 def options_menu(selection: ChosenCase) -> None:
-    """Any moment, ablations, parameters and settings. It is drawn only while it is open."""
+    """The menu for any other moment, for parts to leave out, and for parameters and settings."""
     finder, query, config = selection.finder, selection.target.query, selection.config
 
     def moved(written: str) -> None:
@@ -122,9 +126,10 @@ def _parameter(method: Method, parameter: MethodParameter) -> None:
     def changed(text: str) -> None:
         if text := text.strip():
             configure(method, parameters={name: Typed(text)})
-        if secret:
+        if secret and text:
+            secrets[name] = text
+        elif secret:
             secrets.pop(name, None)
-            secrets.update({name: text} if text else {})
         show_trace(run=None, **{PARAMETER + name: None if secret else text or None})
 
     written = secrets.get(name) or address.get(PARAMETER + name)
@@ -135,21 +140,25 @@ def _parameter(method: Method, parameter: MethodParameter) -> None:
 def _visit_labels(
     fingerprint: str, user: str, block: int, show_truth: bool, _finder: Finder
 ) -> dict[int, str]:
-    dataset, every, labels = _finder.dataset, _finder.rows_of(user), {}
+    """The label of each visit that Time lists, by its row. Visits at the same minute are numbered."""
+    dataset, every = _finder.dataset, _finder.rows_of(user)
     rows = _finder.case_rows(user)[max(block - 1, 0) * VISITS_A_BLOCK : (block + 2) * VISITS_A_BLOCK]
     places, first = np.unique(dataset.place[every], return_index=True)
-    in_history = dataset.known[every[first]][places.searchsorted(dataset.place[rows])] <= dataset.time[rows]
+    first_known = dataset.known[every[first]][places.searchsorted(dataset.place[rows])]
+    labels = {}
     repeats: Counter[str] = Counter()
-    for row, time, ih in zip(rows.tolist(), dataset.time[rows].tolist(), in_history, strict=True):
-        repeats[when := _finder.clock.label(time)] += 1
-        stratum = " · IH" if ih else " · OOH"
-        labels[row] = (
-            when + (stratum if show_truth else "") + (f" ({repeats[when]})" if repeats[when] > 1 else "")
-        )
+    for row, time, known in zip(rows.tolist(), dataset.time[rows].tolist(), first_known, strict=True):
+        when = labels[row] = _finder.clock.label(time)
+        repeats[when] += 1
+        if show_truth:
+            labels[row] += " · IH" if known <= time else " · OOH"
+        if repeats[when] > 1:
+            labels[row] += f" ({repeats[when]})"
     return labels
 
 
 def find_menu(selection: ChosenCase) -> None:
+    """The menu that opens a random case of some stratum, or with some verdict."""
     kinds = {"any": "Any case", **STRATUM_NAMES}
     verdicts: list[Kind] = []
     if selection.run:
@@ -173,7 +182,7 @@ def find_menu(selection: ChosenCase) -> None:
 def open_found_case(finder: Finder) -> None:
     """Go to the case that a search has found, unless the user has gone elsewhere meanwhile."""
     job: Job[Target] | None = st.session_state.get(_SEARCH)
-    if job and job.about != _whereabouts():
+    if job and job.about != address.get_all(_SEARCHED_FROM):
         st.session_state.pop(_SEARCH).cancel()
     elif job and not job.running:
         del st.session_state[_SEARCH]
@@ -189,6 +198,7 @@ def search_progress() -> None:
 
 
 def _by_verdict(selection: ChosenCase, kind: Kind, rng: np.random.Generator) -> None:
+    """Open such a case of the stored run, or else start running the method until one turns up."""
     from mobility.explain import verdict_search
 
     finder, context = selection.finder, selection.context
@@ -198,14 +208,9 @@ def _by_verdict(selection: ChosenCase, kind: Kind, rng: np.random.Generator) -> 
     methods.runnable(selection.config.name)
     if earlier := st.session_state.get(_SEARCH):
         earlier.cancel()
-    st.session_state[_SEARCH] = job = jobs().start(
-        "search",
-        LABELS[kind],
-        lambda job: verdict_search.by_running(finder, context, kind, rng, job.report),
-        _whereabouts(),
-    )
-    job.wait(PATIENCE_SECONDS)
 
+    def search(job: Job[Target]) -> Target:
+        return verdict_search.by_running(finder, context, kind, rng, job.report)
 
-def _whereabouts() -> tuple[str, ...]:
-    return tuple(map(address.get, ("dataset", "method", "user", "time")))
+    st.session_state[_SEARCH] = jobs().start("search", LABELS[kind], search, address.get_all(_SEARCHED_FROM))
+    st.session_state[_SEARCH].wait(PATIENCE_SECONDS)

@@ -1,7 +1,6 @@
 """Explore: the controls, the case on its map, the player, and the tabs below."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 import streamlit as st
 
@@ -9,7 +8,6 @@ from mobility.api import open_finder
 from mobility.core.errors import MobilityError
 from mobility.datasets.store import DEMO
 from mobility.evaluation.runs import recorded
-from mobility.explain.scene import Scene
 from mobility.figures.caption import disclosure
 from mobility.figures.frame import legend
 from mobility.figures.markup import join
@@ -20,18 +18,8 @@ from mobility.tracing.events import Scored
 from mobility.tracing.steps import steps_of
 from mobility.ui import address, methods
 from mobility.ui.explore import header, traces
-from mobility.ui.explore.selection import (
-    ChosenCase,
-    advance,
-    current_step,
-    go_to,
-    is_playing,
-    move_to,
-    play_from,
-    player_buttons,
-    read,
-    show_trace,
-)
+from mobility.ui.explore.player import advance, current_step, is_playing, move_to, play_from, player_buttons
+from mobility.ui.explore.selection import ChosenCase, go_to, read, show_trace
 from mobility.ui.explore.tabs import tabs
 from mobility.ui.explore.traces import ORIGINAL, TAB, CaseView, LiveTrace, trace_titles
 from mobility.ui.maps import MapSubject, draw_map
@@ -53,9 +41,12 @@ def explore_page() -> None:
         header.open_found_case(finder)
         selection = read(finder)
     except MobilityError as error:
-        _dead_end(error, name)
-    trace_id = address.get("trace")
-    shown = traces.open_trace(selection, trace_id) if trace_id else traces.original(selection)
+        show_error(error)
+        with st.container(horizontal=True):
+            st.button("Open another case", on_click=address.replace, kwargs={"dataset": name})
+            st.button("Try again")
+        return
+    shown = traces.open_trace(selection, address.get("trace") or ORIGINAL)
     with row:
         header.method_picker(selection)
         with st.container(width=130):
@@ -65,8 +56,8 @@ def explore_page() -> None:
         header.find_menu(selection)
         header.options_menu(selection)
         needs_a_model = selection.method.model == "required" and not model
-        idle = not (shown.running or needs_a_model) or bool(methods.load_errors())
-        pressed = st.button("Run", type="primary", disabled=not idle)
+        blocked = shown.running or needs_a_model
+        pressed = st.button("Run", type="primary", disabled=blocked and not methods.load_errors())
     if pressed:
         address.reporting(_run)(selection, shown, model)
         st.rerun()
@@ -74,23 +65,23 @@ def explore_page() -> None:
 
 
 def _run(selection: ChosenCase, shown: LiveTrace, model: Model | None) -> None:
-    """A model's steps appear as they happen. Anything else has already been answered, and is played back."""
-    traces.forget_doubtful(selection.method)
+    """Ask the model, if one is chosen. Otherwise the case is already answered, so play its steps back."""
+    traces.forget_outdated(selection.method)
     if model and selection.method.is_loaded:
         methods.runnable(selection.config.name)
         show_trace(run=None, trace=traces.start_trace(selection, selection.context.with_config(model=model)))
         return
     if selection.method.costly:
-        traces.unasked(selection, selection.context, pressed=True)
-    is_fork = shown.record and shown.record.change and selection.method.origin != "user"
-    if not is_fork and selection.method.is_loaded:
+        traces.without_model(selection, selection.context, pressed=True)
+    keeps_fork = shown.change and selection.method.origin != "user"  # a user's code may have been edited
+    if not keeps_fork and selection.method.is_loaded:
         show_trace(run=None)
     play_from(0)
 
 
 @st.fragment
 def _case(selection: ChosenCase, shown: LiveTrace, model: Model | None, controls: dict[str, str]) -> None:
-    """A fragment, so that a step or a tab leaves the controls alone."""
+    """Draw everything below the controls. It is a fragment, so that a step or a tab leaves them alone."""
     if controls != _controls_parameters():
         st.rerun()
     dataset, show_truth = selection.finder.dataset, address.get_flag("truth", default=True)
@@ -105,18 +96,26 @@ def _case(selection: ChosenCase, shown: LiveTrace, model: Model | None, controls
     with st.container(key="scene"):
         left, right = st.columns([11, 9])
     with left:
-        handles = address.get(TAB) == "prompt"
         frame = draw_map(
-            layout, MapSubject.of(dataset), at, "case", show_truth, MAP_HEIGHT, view.pick, picked, handles
+            layout,
+            MapSubject.of(dataset),
+            position=at,
+            key="case",
+            show_truth=show_truth,
+            height=MAP_HEIGHT,
+            on_place=view.pick,
+            picked=picked,
+            handles=address.get(TAB) == "prompt",
         )
         panel(legend(frame), "case-legend")
     with right, st.container(key="case-side", gap="xsmall"):
-        errors = dict.fromkeys(map(str, filter(None, (shown.error, *methods.load_errors()))))
-        for error in errors:
+        errors = [str(error) for error in (shown.error, *methods.load_errors()) if error]
+        for error in dict.fromkeys(errors):
             show_error(error)
         outcome = verdict_bar(scene, show_truth, finished=not playing)
         steps = step_list(scene, at, show_truth, later=not playing)
-        panel(join(outcome, steps), "case-steps", move_to, view.pick, None if errors else "var(--scene)")
+        height = None if errors else "var(--scene)"
+        panel(join(outcome, steps), "case-steps", on_step=move_to, on_place=view.pick, height=height)
     _player_row(view, playing)
     tabs(view)
 
@@ -133,12 +132,12 @@ def _player_row(view: CaseView, playing: bool) -> None:
             _recorded_button(view)
             _trace_picker(view)
             if view.shown.trace.finished:
-                fork = view.shown.record.change if view.shown.record else ""
+                fork = view.shown.change
                 save_and_export(replace(view.scene, fork=fork) if fork else view.scene, "explore")
 
 
 def _recorded_button(view: CaseView) -> None:
-    """On the demo, the way to see a model at work with no key."""
+    """On the demo, offer a recorded run, which shows a model at work with no key."""
     selection = view.selection
     if selection.finder.dataset.info.name != DEMO or view.model or view.shown.id != ORIGINAL or selection.run:
         return
@@ -187,23 +186,12 @@ def _caption(view: CaseView) -> str:
     if scene.without:
         words.append(f"Without {', '.join(scene.without)}.")
     if scene.trace.finished:
-        words.append(_who_decided(scene))
+        words.append(disclosure(scene))
+        scored = scene.trace.first(Scored)
+        if scored and not scored.fitted:
+            words.append("The history is too short for a fit, so hand-set weights score this case.")
     return " ".join((*words, selection.method.summary))
-
-
-def _who_decided(scene: Scene) -> str:
-    unfitted = (scored := scene.trace.first(Scored)) and not scored.fitted
-    note = " The history is too short for a fit, so hand-set weights score this case."
-    return disclosure(scene) + (note if unfitted else "")
 
 
 def _controls_parameters() -> dict[str, str]:
     return {name: text for name, text in st.query_params.to_dict().items() if name not in _BELOW_THE_CONTROLS}
-
-
-def _dead_end(error: MobilityError, dataset: str) -> NoReturn:
-    show_error(error)
-    with st.container(horizontal=True):
-        st.button("Open another case", on_click=address.replace, kwargs={"dataset": dataset})
-        st.button("Try again")
-    st.stop()

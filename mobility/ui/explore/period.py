@@ -1,29 +1,26 @@
-"""The user's day or week, as predicted against as lived."""
+"""The tab that predicts each visit of the user's day or week, and sets it beside what they did."""
 
 import json
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.core.wording import counted
+from mobility.explain.finder import Finder
 from mobility.explain.period import PredictedVisit, method_in_words, predict_rows, rows_around, score_in_words
 from mobility.figures.text import markdown
-from mobility.llm import Model
-from mobility.methods.config import MethodConfig
 from mobility.methods.predictor import RunContext
 from mobility.ui import address, methods
-from mobility.ui.explore import traces
-from mobility.ui.explore.selection import go_to
-from mobility.ui.explore.traces import CaseView
+from mobility.ui.explore.selection import ChosenCase, for_method, go_to
+from mobility.ui.explore.traces import PATIENCE_SECONDS, CaseView
 from mobility.ui.maps import MapSubject, show_deck
 from mobility.ui.model import cancelled_with
 from mobility.ui.widgets import job_progress, jobs, lazy_menu, show_error, theme
 
 HEIGHT = 320
-_ASKED = "period-asked-again"
+PeriodJob = Job[list[PredictedVisit]]
 
 
 def period_tab(view: CaseView) -> None:
@@ -31,130 +28,112 @@ def period_tab(view: CaseView) -> None:
         st.caption("The week shows where the user really went. Switch on Show truth to see it.")
         return
     finder, query = view.selection.finder, view.selection.target.query
+    context = view.selection.context.with_config(model=view.model)
     with st.container(horizontal=True, vertical_alignment="center"):
         spans = {"week": "Week", "day": "Day"}
         span = address.select(
             "Span", "span", spans, widget=st.segmented_control, required=True, label_visibility="collapsed"
         )
         rows = rows_around(finder, query.user, query.time, whole_week=span == "week")
-        job = _job(view, rows) if rows else None
-        running = job and job.running
-        visits = _with_the_fork(view, job.result) if job and job.result else []
         if not rows:
             st.caption("The user has no visit to predict in this span. Choose another time.")
-        elif job and visits:
-            fork = f" This visit has the answer of {view.title.partition(':')[0]}." if _is_fork(view) else ""
-            st.caption(markdown(f"{job.title}: {score_in_words(visits)}{fork}"))
-            _figure_menu(view, job, rows)
-    if job and running:
+            return
+        if not (job := _job(finder, context, rows)):
+            return
+        running = job.running  # read first, so that a finished job's result is here
+        visits, note = job.result or [], ""
+        if view.shown.change and view.shown.trace.ranking:
+            visits = _with_answer(visits, query.time, view.shown.trace.ranking[0])
+            note = f" This visit has the answer of {view.short_title}."
+        if visits:
+            st.caption(markdown(f"{job.title}: {score_in_words(visits)}{note}"))
+            _figure_menu(view.selection, job, rows)
+    if running:
         job_progress(job)
-    elif job and (problem := job.error or next((visit.failure for visit in visits if visit.failure), "")):
+    elif problem := job.error or next((visit.failure for visit in visits if visit.failure), ""):
         show_error(problem)
-        st.button("Try again", on_click=_try_again, args=(job,))
+        st.button("Try again", on_click=address.reporting(_start), args=(finder, context, rows))
     if any(not visit.failure for visit in visits):
-        _figures(view, visits)
+        _figures(view.selection, visits)
 
 
-def _try_again(job: Job[list[PredictedVisit]]) -> None:
-    jobs().forget(job.id)
-    st.session_state[_ASKED] = True
-
-
-def _is_fork(view: CaseView) -> bool:
-    return bool(view.shown.record and view.shown.record.change and view.shown.trace.ranking)
-
-
-def _with_the_fork(view: CaseView, visits: list[PredictedVisit]) -> list[PredictedVisit]:
-    """The visits, with the answer of the fork on screen for the one case that it changes."""
-    if not _is_fork(view):
-        return visits
-    target, answer = view.selection.target, view.shown.trace.ranking[0]
+def _with_answer(visits: list[PredictedVisit], time: int, answer: int) -> list[PredictedVisit]:
+    """The visits, with a fork's answer for the one at `time`."""
     return [
-        PredictedVisit(visit.row, visit.time, visit.lived, answer)
-        if visit.time == target.query.time
-        else visit
+        PredictedVisit(visit.row, time, visit.lived, answer) if visit.time == time else visit
         for visit in visits
     ]
 
 
-def _job(view: CaseView, rows: list[int]) -> Job[list[PredictedVisit]] | None:
-    """The chosen method on these visits. A model is asked only at a click."""
-    model, context = view.model, view.selection.context
-    if not context.config.method.is_loaded or (context.config.method.model == "required" and not model):
+def _job(finder: Finder, context: RunContext, rows: list[int]) -> PeriodJob | None:
+    """The job that predicts these visits. One that asks a model, or is costly, starts only at a click."""
+    method, model = context.config.method, context.config.model
+    if not method.is_loaded or (method.model == "required" and not model):
         st.caption("Choose a method that can run here, with a model if it needs one.")
         return None
-    job = jobs().latest("period", _about(view, context, rows, model))
-    asked = st.session_state.pop(_ASKED, False)
-    if job or (model and not asked and not st.button(f"Ask the model about {counted(len(rows), 'visit')}")):
+    if job := jobs().latest("period", _about(finder, context, rows)):
         return job
-    if context.config.method.costly and not asked and not st.button(f"Run on {counted(len(rows), 'visit')}"):
+    verb = "Ask the model about" if model else "Run on"
+    if (model or method.costly) and not st.button(f"{verb} {counted(len(rows), 'visit')}"):
         return None
-    return _start(view, context, rows, model)
+    return _start(finder, context, rows)
 
 
-def _about(view: CaseView, context: RunContext, rows: list[int], model: Model | None) -> Hashable:
+def _about(finder: Finder, context: RunContext, rows: list[int]) -> Hashable:
     """What identifies a job. Other tabs can see it, so the model's key is left out."""
-    fingerprint = view.selection.finder.dataset.fingerprint
-    return fingerprint, context, tuple(rows), model and json.dumps(model.provenance())
+    model = context.config.model and json.dumps(context.config.model.provenance())
+    return finder.dataset.fingerprint, context.with_config(model=None), tuple(rows), model
 
 
-def _start(
-    view: CaseView, context: RunContext, rows: list[int], model: Model | None
-) -> Job[list[PredictedVisit]]:
-    finder = view.selection.finder
+def _start(finder: Finder, context: RunContext, rows: list[int]) -> PeriodJob:
     methods.runnable(context.config.name)
 
-    def work(job: Job[list[PredictedVisit]]) -> list[PredictedVisit]:
-        return predict_rows(finder, context.with_config(model=cancelled_with(job, model)), rows, job.report)
+    def work(job: PeriodJob) -> list[PredictedVisit]:
+        stoppable = context.with_config(model=cancelled_with(job, context.config.model))
+        return predict_rows(finder, stoppable, rows, job.report)
 
-    title = method_in_words(context.with_config(model=model))
-    job = jobs().start("period", title, work, _about(view, context, rows, model))
-    job.wait(traces.PATIENCE_SECONDS)
+    job = jobs().start("period", method_in_words(context), work, _about(finder, context, rows))
+    job.wait(PATIENCE_SECONDS)
     return job
 
 
-def _figure_menu(view: CaseView, first: Job[list[PredictedVisit]], rows: list[int]) -> None:
-    """The path as a figure for a paper, beside other methods that need no model."""
+def _figure_menu(selection: ChosenCase, first: PeriodJob, rows: list[int]) -> None:
+    """Offer the path as a figure for a paper, beside other methods that need no model."""
     if not (menu := lazy_menu("Figure", "period-figure")):
         return
     from mobility.figures.paper.paths import path_figure
 
-    mine = view.selection.context
     offered = {
         name: methods.label(name)
         for name, each in methods.offered().items()
         if each.model != "required" and not each.costly
     }
+    paths = [(first.title, first.result or [])]
     with menu, st.container(width=400):
-        found = [first]
         for name in address.multiselect("Beside it, with no model", "beside", offered, max_selections=5):
-            context = replace(mine, config=MethodConfig(methods.named(name), settings=mine.config.settings))
-            job = jobs().latest("period", _about(view, context, rows, None)) or _start(
-                view, context, rows, None
-            )
+            context = for_method(selection.context, name)
+            if not (job := _job(selection.finder, context, rows)):
+                continue
             if job.running:
                 job_progress(job)
-            elif problem := job.error or (
-                all(visit.failure for visit in job.result or ()) and "It gave no answer."
-            ):
-                show_error(f"{name}: {problem}")
-            found.append(job)
-        paths = [(job.title, job.result or []) for job in found]
+            elif all(visit.failure for visit in job.result or ()):
+                show_error(f"{name}: {job.error or 'It gave no answer.'}")
+            paths.append((job.title, job.result or []))
         ready = all(any(not visit.failure for visit in visits) for _, visits in paths)
         with st.container(horizontal=True, gap="xsmall"):
             for form in ("pdf", "svg", "png"):
-                draw = partial(path_figure, view.selection.finder.timeline, paths, form)
+                draw = partial(path_figure, selection.finder.timeline, paths, form)
                 st.download_button(form.upper(), draw, f"path.{form}", on_click="ignore", disabled=not ready)
         st.caption(
             "It shows the method without any fork. It has no id, but places and times can identify a person."
         )
 
 
-def _figures(view: CaseView, visits: list[PredictedVisit]) -> None:
+def _figures(selection: ChosenCase, visits: list[PredictedVisit]) -> None:
     from mobility.figures.period import period_map, period_timeline  # Plotly loads only when this tab opens
 
-    finder, target = view.selection.finder, view.selection.target
-    key = f"period-{hash(target)}"  # so that no point stays selected, and deaf to a second click
+    finder, target = selection.finder, selection.target
+    key = f"period-{hash(target)}"  # a point that stayed selected would ignore a second click
 
     def opened() -> None:
         for point in st.session_state[key]["selection"]["points"][:1]:

@@ -1,6 +1,5 @@
-"""The case, the method and the step that Explore's address names, and playing the steps back."""
+"""The case and the method that Explore's address names."""
 
-import time
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,6 @@ import streamlit as st
 
 from mobility.explain.finder import Finder, Target
 from mobility.explain.saved_traces import TraceStore
-from mobility.explain.scene import Scene
 from mobility.figures.text import markdown
 from mobility.methods.config import SETTINGS, MethodConfig, is_secret
 from mobility.methods.interface import Method
@@ -16,19 +14,18 @@ from mobility.methods.options import Typed, configure
 from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 from mobility.ui import address, methods
-from mobility.ui.links import PARAMETER, config_parameters
-from mobility.ui.widgets import icon_button
+from mobility.ui.links import PARAMETER, method_parameters
 
 if TYPE_CHECKING:
     from mobility.evaluation.runs.run import Run
 
 DEFAULT_METHOD = "tool4poi"
-SECONDS_A_STEP = 1.5
-_PLAYED = ("dataset", "method", "user", "time", "trace", "step")
 
 
 @dataclass(frozen=True)
 class ChosenCase:
+    """What the controls have chosen: a case, a method, and perhaps a stored run."""
+
     finder: Finder
     target: Target
     config: MethodConfig  # with no model, since the address never holds one
@@ -55,25 +52,27 @@ def show_trace(**changes: object) -> None:
 
 
 def go_to(finder: Finder, target: Target) -> None:
-    """Open another case. A fork that it was set beside belongs to the case that is left."""
-    other = address.get("other")
-    show_trace(
-        pick=None, other=other if other in methods.offered() else None, **_case_parameters(finder, target)
-    )
+    """Open another case. Side by side keeps a method, but not a fork, which belongs to the old case."""
+    other = address.get("other") if address.get("other") in methods.offered() else None
+    show_trace(pick=None, other=other, **_case_parameters(finder, target))
 
 
 def change_method(name: str) -> None:
-    own = dict.fromkeys(each for each in st.query_params if each.startswith(PARAMETER))
-    show_trace(method=name, without=None, run=None, **own)
+    show_trace(method=name, without=None, run=None, **dict.fromkeys(_parameters_in_address()))
+
+
+def for_method(context: RunContext, name: str) -> RunContext:
+    """The same conditions and settings, for another method with its default parameters."""
+    return replace(context, config=MethodConfig(methods.named(name), settings=context.config.settings))
 
 
 def secrets_of(method: Method) -> dict[str, str]:
-    """Parameters such as `api_key` stay in this tab, and out of the address."""
+    """A method's parameters such as `api_key`, which stay in this tab and out of the address."""
     return st.session_state.setdefault(f"secrets-{method.name}", {})
 
 
 def read(finder: Finder) -> ChosenCase:
-    """A link that names something which isn't there raises `MobilityError`."""
+    """The case that the address names. Raises `MobilityError` if it names something that isn't there."""
     user, time = st.query_params.get("user"), address.get("time")
     if user is None:
         target = finder.opening
@@ -90,7 +89,8 @@ def read(finder: Finder) -> ChosenCase:
     config = config_of(run.record, methods.named(run.record.method))
     place = None if target.truth is None else finder.dataset.place_ids[target.truth]
     stored = run.case(finder.timeline, target.query.user, target.query.time, place)
-    address.go(**config_parameters(config), hide_time=run.record.hide_time or None)
+    options = method_parameters(config.name, config.without, config.settings, config.written_parameters())
+    address.go(**options, hide_time=run.record.hide_time or None)
     return ChosenCase(finder, target, config, run.record.hide_time, run, stored.trace if stored else None)
 
 
@@ -100,87 +100,31 @@ def _config() -> MethodConfig:
     settings = configure(methods.named(DEFAULT_METHOD), parameters=typed).settings
     if not method.is_loaded:
         return MethodConfig(method, without, settings)
-    known, own = method.parameters, {name: Typed(text) for name, text in secrets_of(method).items()}
-    for written in [each for each in st.query_params if each.startswith(PARAMETER)]:
-        name = written.removeprefix(PARAMETER)
-        if (name in known or "." in name) and not is_secret(name):
-            own[name] = Typed(address.get(written))
-        else:
-            st.toast(markdown(f"{method.name} takes no {name!r} from a link, so that was dropped."))
-            address.go(**{written: None})
-    config = configure(
-        method,
-        settings=settings,
-        parameters={name: own[name] for name in own if name in known or "." in name},
-    )
-    config = replace(config, without=without)
+    config = configure(method, settings=settings, without=without, parameters=_own_parameters(method))
     config.check_parts()
     return config
 
 
+def _own_parameters(method: Method) -> dict[str, Typed]:
+    """A method's parameters, from the address and from this tab's secrets."""
+    own = {name: Typed(text) for name, text in secrets_of(method).items() if name in method.parameters}
+    for written in _parameters_in_address():
+        name = written.removeprefix(PARAMETER)
+        if (name in method.parameters or "." in name) and not is_secret(name):
+            own[name] = Typed(address.get(written))
+        else:
+            st.toast(markdown(f"{method.name} takes no {name!r} from a link, so that was dropped."))
+            address.go(**{written: None})
+    return own
+
+
+def _parameters_in_address() -> list[str]:
+    return [name for name in st.query_params if name.startswith(PARAMETER)]
+
+
 def _case_parameters(finder: Finder, target: Target) -> dict[str, object]:
+    """A case as parameters of the address. It names the truth only to tell apart visits at one time."""
     query = target.query
     ambiguous = target.truth is not None and len(set(finder.truths(query))) > 1
     place = finder.dataset.place_ids[target.truth] if ambiguous else None
     return {"user": query.user, "time": finder.clock.iso(query.time), "place": place}
-
-
-def current_step(scene: Scene, show_truth: bool) -> int:
-    """The current step, counted from 0. A live run is followed, and a miss opens at the step at fault."""
-    last = len(scene.steps) - 1
-    if (asked := address.get_step(len(scene.steps))) is not None:
-        return asked
-    if not scene.trace.finished:
-        return last
-    at_fault = scene.verdict.step if show_truth and scene.verdict else None
-    move_to(at := last if at_fault is None else at_fault)
-    return at
-
-
-def move_to(step: int) -> None:
-    st.session_state.playing = None
-    address.go_to_step(step)
-
-
-def play_from(step: int) -> None:
-    move_to(step)
-    st.session_state.update(playing=_place(), next_step_at=time.monotonic() + SECONDS_A_STEP)
-
-
-def is_playing(at: int, steps: int) -> bool:
-    """Whether the steps are being played back. Going anywhere else, even by Back, ends that."""
-    if st.session_state.get("playing") != _place():
-        st.session_state.playing = None
-    return bool(st.session_state.playing) and at < steps - 1
-
-
-def player_buttons(at: int, steps: int) -> None:
-    last = steps - 1
-
-    def mover(name: str, icon: str, to: int) -> None:
-        stuck = to == at or not 0 <= to <= last
-        icon_button(name, icon, on_click=move_to, args=(to,), disabled=stuck)
-
-    mover("First step", "first_page", 0)
-    mover("Previous step", "chevron_left", at - 1)
-    if is_playing(at, steps):
-        st.button("Pause", icon=":material/pause:", width=92, on_click=move_to, args=(at,))
-    else:
-        start = (0 if at == last else at,)
-        st.button(
-            "Play", icon=":material/play_arrow:", width=92, disabled=steps < 2, on_click=play_from, args=start
-        )
-    mover("Next step", "chevron_right", at + 1)
-    mover("Last step", "last_page", last)
-    st.text(f"Step {at + 1} of {steps}" if steps else "No steps yet", width=90)
-
-
-@st.fragment(run_every=0.15)
-def advance(at: int) -> None:
-    if st.session_state.playing == _place() and time.monotonic() >= st.session_state.next_step_at:
-        play_from(at + 1)
-        st.rerun()
-
-
-def _place() -> tuple[str, ...]:
-    return tuple(map(address.get, _PLAYED))

@@ -1,26 +1,27 @@
 """The tabs under the map. Only the open one is drawn."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
 from mobility.core.wording import distance
 from mobility.explain import why_not
+from mobility.explain.scene import Scene
 from mobility.explain.studies.model import Study
 from mobility.figures import rank_panel
-from mobility.figures.markup import join, tag
+from mobility.figures.markup import Html, join, tag
 from mobility.figures.step_panel import handle_key, place_link, verdict_bar
 from mobility.figures.text import markdown
-from mobility.methods.config import MethodConfig
+from mobility.history.case import Case
 from mobility.tracing.events import Failed, Started
 from mobility.tracing.steps import first_difference
 from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.forks import fork_tab
 from mobility.ui.explore.period import period_tab
-from mobility.ui.explore.selection import move_to
-from mobility.ui.explore.traces import ORIGINAL, TAB, CaseView, LiveTrace, trace_titles
+from mobility.ui.explore.player import move_to
+from mobility.ui.explore.selection import for_method
+from mobility.ui.explore.traces import TAB, CaseView, LiveTrace, trace_titles
 from mobility.ui.maps import MapSubject, draw_map
 from mobility.ui.model import model_picker, model_steps, preview
 from mobility.ui.studies.menus import export_menu
@@ -37,9 +38,11 @@ def tabs(view: CaseView) -> None:
 
 
 def _funnel(view: CaseView) -> None:
-    at = (view.scene, view.position, view.show_truth)
-    ranks = tag("div", "wide", rank_panel.rank_chart(*at, view.picked))
-    panel(tag("div", "pair", rank_panel.funnel(*at), ranks), "funnel", move_to, view.pick)
+    funnel = rank_panel.funnel(view.scene, view.position, view.show_truth)
+    ranks = rank_panel.rank_chart(view.scene, view.position, view.show_truth, view.picked)
+    panel(
+        tag("div", "pair", funnel, tag("div", "wide", ranks)), "funnel", on_step=move_to, on_place=view.pick
+    )
 
 
 def _ranking(view: CaseView) -> None:
@@ -54,35 +57,32 @@ def _ranking(view: CaseView) -> None:
 def _why_not(view: CaseView) -> None:
     scene, case = view.scene, view.case
     _place_search(view, case.last_place)
-    truth = scene.truth if view.show_truth else None
-    # Unasked, explain the truth's fate, or the runner-up's where the truth won or is hidden.
-    suggestions = (place for place in (truth, *scene.trace.ranking) if (place,) != scene.trace.ranking[:1])
-    place = next((place for place in (view.picked, *suggestions) if place is not None), truth)
-    if place is None or not scene.trace.ranking:
+    truth, ranking = scene.truth if view.show_truth else None, scene.trace.ranking
+    # With no place picked, explain the truth's fate, or the runner-up's where the truth won or is hidden.
+    losers = [place for place in (truth, *ranking) if place not in ranking[:1]]
+    place = next((place for place in (view.picked, *losers) if place is not None), truth)
+    if place is None or not ranking:
         st.caption("Once the case has an answer, click a place on the map or find one by name.")
         return
-    compared = tuple(dict.fromkeys((place, scene.trace.ranking[0])))
-    facts = [why_not.evidence(case, scene, each) for each in compared]
-    roles = {truth: "truth", scene.trace.ranking[0]: "answer"}
-    names = (tag("th", "", place_link(scene, p), f" ({roles[p]})" if p in roles else "") for p in compared)
-    rows = (
-        tag("tr", "", tag("td", "soft", name), (tag("td", "", each[name]) for each in facts))
-        for name in facts[0]
-    )
-    fates = (
-        tag("tr", "", tag("td", "soft", step), tag("td", "", fate))
-        for step, fate in why_not.fate(scene, place)
-    )
-    left = tag(
-        "div",
-        "",
-        tag(
-            "table", "", tag("tr", "", tag("th", "", "Step"), tag("th", "", place_link(scene, place))), fates
-        ),
-        rank_panel.why_this_place(scene, compared),
-    )
-    right = tag("table", "wide", tag("tr", "", tag("th", "", "Evidence before the target time"), names), rows)
-    panel(tag("div", "pair", left, right), "why-not", on_place=view.pick)
+    compared = tuple(dict.fromkeys((place, ranking[0])))
+    fates = [_row("Step", [place_link(scene, place)], cell="th")]
+    fates += [_row(step, [fate]) for step, fate in why_not.fate(scene, place)]
+    left = tag("div", "", tag("table", "", fates), rank_panel.why_this_place(scene, compared))
+    panel(tag("div", "pair", left, _evidence(case, scene, compared, truth)), "why-not", on_place=view.pick)
+
+
+def _evidence(case: Case, scene: Scene, places: tuple[int, ...], truth: int | None) -> Html:
+    """A table of what the history says, with a column for each place."""
+    roles = {truth: " (truth)", scene.trace.ranking[0]: " (answer)"}
+    names = [join(place_link(scene, place), roles.get(place)) for place in places]
+    facts = [why_not.evidence(case, scene, place) for place in places]
+    rows = [_row(name, [each[name] for each in facts]) for name in facts[0]]
+    return tag("table", "wide", _row("Evidence before the target time", names, cell="th"), rows)
+
+
+def _row(title: str, values: Sequence[str], cell: str = "td") -> Html:
+    first = tag(cell, "soft" if cell == "td" else "", title)
+    return tag("tr", "", first, (tag(cell, "", value) for value in values))
 
 
 def _place_search(view: CaseView, origin: int) -> None:
@@ -105,6 +105,7 @@ def _place_search(view: CaseView, origin: int) -> None:
 
 
 def _prompts(view: CaseView) -> None:
+    """What a model was sent at this step and what it said, or else what it would be sent."""
     steps, shown, selection = view.scene.steps, view.shown, view.selection
     failed = shown.trace.first(Failed)
     trouble = shown.error or (failed.reason if failed else None)
@@ -125,14 +126,11 @@ def _prompts(view: CaseView) -> None:
 def _trace(view: CaseView) -> None:
     if started := view.scene.trace.first(Started):
         label = view.scene.dataset.clock.label
-        frozen = (
-            f" Statistics stop at {label(started.statistics_end)}."
-            if started.statistics_end < started.time
-            else ""
-        )
         span = f"{label(started.history_start)} to {label(started.history_end)}"
-        allowed = f"The history allowed: {started.user_visits:,} visits, from {span}.{frozen}"
-        st.caption(markdown(f"{allowed} Places appear by their number in the dataset."))
+        words = f"The history allowed: {started.user_visits:,} visits, from {span}."
+        if started.statistics_end < started.time:
+            words += f" Statistics stop at {label(started.statistics_end)}."
+        st.caption(markdown(f"{words} Places appear by their number in the dataset."))
     st.json(view.scene.trace.to_json().decode(), expanded=2)
 
 
@@ -175,36 +173,30 @@ def _side_by_side(view: CaseView) -> None:
 
 
 def _other(view: CaseView) -> tuple[LiveTrace, str]:
-    """The trace to compare with, and its title."""
-    selection, mine = view.selection, view.shown.context
-    listed = traces.listed_traces(selection, address.get("other"))
-    titles = trace_titles(selection, view.shown.id)
-    titles |= {
-        trace_id: f"{listed[trace_id].method} · {title}"
-        for trace_id, title in traces.titles(listed).items()
-        if trace_id not in titles
-    }
-    if (asked := address.get("other")) and asked not in (*titles, *methods.offered()):
+    """Draw the choice of what to compare with, and return its trace and its title."""
+    selection, mine, asked = view.selection, view.shown.context, address.get("other")
+    titles = trace_titles(selection, view.shown.id, other=asked)
+    if asked and asked not in (*titles, *methods.offered()):
         titles[asked] = "Not in this workspace"
     titles.pop(view.shown.id, None)
-    names = sorted(methods.offered(), key=lambda name: name == mine.config.name)
+    names = sorted(methods.offered(), key=lambda name: name == mine.config.name)  # the same method is last
     with st.container(horizontal=True, vertical_alignment="bottom"):
         labels = titles | {name: methods.label(name) for name in names}
         chosen = address.select("Compare with", "other", labels, width=320)
         if chosen in titles:
-            found = traces.original(selection) if chosen == ORIGINAL else traces.open_trace(selection, chosen)
-            return found, titles[chosen]
-        config = MethodConfig(methods.named(chosen), settings=mine.config.settings)
+            return traces.open_trace(selection, chosen), titles[chosen]
+        context = for_method(mine, chosen)
+        method = context.config.method
         with st.container(width=200):
-            model = model_picker(config.method, "other", apart=True)
+            model = model_picker(method, "other", apart=True)
         if model and st.button("Ask the model", type="primary"):
-            asking = replace(mine, config=replace(config, method=methods.runnable(chosen), model=model))
-            address.go(other=traces.start_trace(selection, asking))
+            methods.runnable(chosen)
+            address.go(other=traces.start_trace(selection, context.with_config(model=model)))
             st.rerun()
-        pressed = config.method.costly and st.button("Run it", help=markdown(config.method.summary))
-    if config.method.model == "required" and not model:
+        pressed = method.costly and st.button("Run it", help=markdown(method.summary))
+    if method.model == "required" and not model:
         st.caption("This method needs a model. Choose one under Controller.")
-    return traces.unasked(selection, replace(mine, config=config), pressed), "Other method"
+    return traces.without_model(selection, context, pressed), "Other method"
 
 
 _TABS: dict[str, tuple[str, Callable[[CaseView], None]]] = {

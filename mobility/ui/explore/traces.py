@@ -8,8 +8,7 @@ import streamlit as st
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.trials import Revision
-from mobility.explain.saved_traces import TraceRecord, TraceStore
+from mobility.explain.saved_traces import TraceRecord
 from mobility.explain.scene import Scene, build_scene
 from mobility.figures.frame import SceneLayout
 from mobility.figures.text import markdown
@@ -34,7 +33,7 @@ TAB = "tab"
 
 @dataclass(frozen=True)
 class LiveTrace:
-    """A trace as it stands now."""
+    """A trace that may still be growing, with the job that makes it."""
 
     context: RunContext  # with no model
     trace: Trace = _NOTHING
@@ -43,6 +42,11 @@ class LiveTrace:
     error: str | None = None
     id: str = ORIGINAL
     record: TraceRecord | None = None  # of a fork or a model's run
+
+    @property
+    def change(self) -> str:
+        """What a fork changed, in words. It is empty for any other trace."""
+        return self.record.change if self.record else ""
 
     @classmethod
     def of(cls, context: RunContext, job: Job[None]) -> "LiveTrace":
@@ -53,13 +57,13 @@ class LiveTrace:
 def original(selection: ChosenCase) -> LiveTrace:
     """The stored run's decision, or else what the method does with no model."""
     if not selection.run or not selection.stored:
-        return unasked(selection, selection.context)
+        return without_model(selection, selection.context)
     plan = Plan.like(selection.run, selection.finder.timeline)
     return LiveTrace(plan.context(selection.config), selection.stored)
 
 
-def unasked(selection: ChosenCase, context: RunContext, pressed: bool = False) -> LiveTrace:
-    """The method's trace with no model. It starts at once, or if it is costly when Run is `pressed`."""
+def without_model(selection: ChosenCase, context: RunContext, pressed: bool = False) -> LiveTrace:
+    """What a method does with no model. It starts at once, unless it is costly and no button is `pressed`."""
     try:
         if methods.runnable(context.config.name).model == "required":
             return LiveTrace(context)
@@ -72,8 +76,8 @@ def unasked(selection: ChosenCase, context: RunContext, pressed: bool = False) -
     return LiveTrace.of(context, job or _start("case", selection, context, about))
 
 
-def forget_doubtful(method: Method) -> None:
-    """Have the next look at a case run it again, if it failed or if a user's code answered it.
+def forget_outdated(method: Method) -> None:
+    """Forget the cases that failed, or that a user's code answered, so that they are run again.
 
     That code may read a file that has changed since.
     """
@@ -82,61 +86,67 @@ def forget_doubtful(method: Method) -> None:
             jobs().forget(job.id)
 
 
-def start_trace(
-    selection: ChosenCase,
-    context: RunContext,
-    change: str = "",
-    parent: str = "",
-    everywhere: Revision | None = None,
-) -> str:
+def start_trace(selection: ChosenCase, context: RunContext, record: TraceRecord | None = None) -> str:
     """Start a fork or a model's run, and return its id. A second press joins the one under way."""
     context.config.check()
-    record = replace(TraceRecord.of(context, change, parent), everywhere=everywhere or Revision())
+    record = record or TraceRecord.of(context)
     model = context.config.model  # other tabs can see what a job is about, so the key is left out
     about = (selection.saved, record, context.fork, model and str(model.provenance()))
     job = jobs().latest("saved", about)
-    return (job if job and job.running else _start("saved", selection, context, about, record)).id
-
-
-def listed_traces(selection: ChosenCase, also: str = "") -> dict[str, TraceRecord]:
-    """The case's forks and models' runs, oldest first. `also` is listed even if it came to nothing."""
-    store = selection.saved
-    live = {job.id: record for job, record in _jobs_of(store) if job.running or job.id == also}
-    return dict(sorted((store.listed() | live).items(), key=lambda each: each[1].created))
-
-
-def titles(listed: dict[str, TraceRecord]) -> dict[str, str]:
-    """Each saved trace's title, such as "Fork 2: no Rerank". Each method's are numbered apart."""
-    counts, found = Counter[tuple[str, str]](), {}
-    for trace_id, record in listed.items():
-        kind = "Case study" if record.study else "Fork" if record.change else "Model run"
-        counts[record.method, kind] += 1
-        found[trace_id] = (
-            f"{kind} {counts[record.method, kind]}: {record.study or record.change or record.model}"
-        )
-    return found
+    if not job or not job.running:
+        job = _start("saved", selection, context, about, save_as=record)
+    return job.id
 
 
 def open_trace(selection: ChosenCase, trace_id: str) -> LiveTrace:
-    live = next(((job, record) for job, record in _jobs_of(selection.saved) if job.id == trace_id), None)
-    try:
-        record, trace = (live[1], _NOTHING) if live else selection.saved.open(trace_id)
-    except MobilityError as error:
-        return LiveTrace(selection.context, error=str(error), id=trace_id)
-    context = record.context(method := methods.named(record.method))
-    context = context.with_config(parameters={**record.parameters, **secrets_of(method)})
-    return replace(
-        LiveTrace.of(context, live[0]) if live else LiveTrace(context, trace), id=trace_id, record=record
-    )
+    """The trace with this id: from its job while the server has that, and otherwise from the workspace."""
+    if trace_id == ORIGINAL:
+        return original(selection)
+    job, record = _saving_jobs(selection).get(trace_id, (None, None))
+    trace = _NOTHING
+    if record is None:
+        try:
+            record, trace = selection.saved.open(trace_id)
+        except MobilityError as error:
+            return LiveTrace(selection.context, error=str(error), id=trace_id)
+    method = methods.named(record.method)
+    context = record.context(method).with_config(parameters={**record.parameters, **secrets_of(method)})
+    found = LiveTrace.of(context, job) if job else LiveTrace(context, trace)
+    return replace(found, id=trace_id, record=record)
+
+
+def trace_titles(selection: ChosenCase, shown: str, other: str | None = None) -> dict[str, str]:
+    """The titles of the case's traces by id, such as "Original" and "Fork 2: no Rerank".
+
+    They are the chosen method's, oldest first. Side by side gives its choice as `other`, and then other
+    methods' traces follow. `shown` and `other` are listed even if they failed.
+    """
+    records = selection.saved.listed()
+    for job, record in _saving_jobs(selection).values():
+        if job.running or job.id in (shown, other):
+            records[job.id] = record
+    own = {ORIGINAL: "Stored decision" if selection.stored else "Original"}
+    others = {}
+    numbers: Counter[tuple[str, str]] = Counter()
+    for trace_id, record in sorted(records.items(), key=lambda each: each[1].created):
+        kind = "Case study" if record.study else "Fork" if record.change else "Model run"
+        numbers[record.method, kind] += 1
+        title = f"{kind} {numbers[record.method, kind]}: {record.study or record.change or record.model}"
+        if record.method == selection.config.name or trace_id == shown:
+            own[trace_id] = title
+        elif other is not None:
+            others[trace_id] = f"{record.method} · {title}"
+    return own | others
 
 
 def layout_of(selection: ChosenCase, shown: LiveTrace, slot: str, picked: int | None = None) -> SceneLayout:
-    """A trace's scene, laid out for the map. It is kept, so that a step does not redo it."""
+    """A trace's scene, laid out for the map. The last in each `slot` is kept, so that a step reuses it."""
     identity = (selection.finder, selection.target, TraceRecord.of(shown.context), shown.trace)
     drawn_for, layout = st.session_state.get(f"layout-{slot}", (None, None))
     if drawn_for != identity or (picked is not None and picked not in layout.at):
         scene = build_scene(selection.finder, selection.target, shown.context.config, shown.trace, picked)
-        st.session_state[f"layout-{slot}"] = identity, (layout := SceneLayout(scene))
+        layout = SceneLayout(scene)
+        st.session_state[f"layout-{slot}"] = identity, layout
     return layout
 
 
@@ -151,7 +161,7 @@ def _start(
     selection: ChosenCase,
     context: RunContext,
     about: tuple[object, ...],
-    kept: TraceRecord | None = None,
+    save_as: TraceRecord | None = None,
 ) -> Job[None]:
     timeline, query, store = selection.finder.timeline, selection.target.query, selection.saved
 
@@ -161,8 +171,8 @@ def _start(
             for event in host.events(query):
                 job.partial.append(event)
                 job.report("Working", 0, None)
-        if kept:
-            store.add(job.id, kept, Trace(tuple(job.partial)))
+        if save_as:
+            store.add(job.id, save_as, Trace(tuple(job.partial)))
 
     job = jobs().start(kind, context.config.name, work, about)
     if not context.config.model:
@@ -170,9 +180,13 @@ def _start(
     return job
 
 
-def _jobs_of(store: TraceStore) -> list[tuple[Job[None], TraceRecord]]:
-    abouts = ((job, job.about) for job in jobs().of_kind("saved"))
-    return [(job, about[1]) for job, about in abouts if isinstance(about, tuple) and about[0] == store]
+def _saving_jobs(selection: ChosenCase) -> dict[str, tuple[Job[None], TraceRecord]]:
+    """The jobs that `start_trace` began on this case, by id, each with its record."""
+    found, store = {}, selection.saved
+    for job in jobs().of_kind("saved"):
+        if isinstance(job.about, tuple) and job.about[0] == store:
+            found[job.id] = job, job.about[1]
+    return found
 
 
 @st.fragment(run_every=POLL_SECONDS)
@@ -191,6 +205,8 @@ def _follow(job: Job[None], events_drawn: int, model: Model | None) -> None:
 
 @dataclass(frozen=True)
 class CaseView:
+    """What Explore has on screen, which the player and every tab are given."""
+
     selection: ChosenCase
     shown: LiveTrace  # the original, or the fork or model's run on display
     layout: SceneLayout
@@ -212,18 +228,12 @@ class CaseView:
     def title(self) -> str:
         return trace_titles(self.selection, self.shown.id).get(self.shown.id, "")
 
+    @property
+    def short_title(self) -> str:
+        """Such as "Fork 2"."""
+        return self.title.partition(":")[0]
+
     def pick(self, place: int) -> None:
         """Mark a place on the map and in the tables, and open a tab that shows it."""
         tab = address.get(TAB) if address.get(TAB) in ("why-not", "prompt") else "ranking"
         address.go(pick=self.selection.finder.dataset.place_ids[place], tab=tab)
-
-
-def trace_titles(selection: ChosenCase, shown: str) -> dict[str, str]:
-    """The original and the chosen method's other traces of the case, by id."""
-    listed = listed_traces(selection, shown)
-    own = {
-        trace_id: each
-        for trace_id, each in listed.items()
-        if each.method == selection.config.name or trace_id == shown
-    }
-    return {ORIGINAL: "Stored decision" if selection.stored else "Original", **titles(own)}
