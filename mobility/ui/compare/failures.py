@@ -129,7 +129,7 @@ def _details(found: Failures, kind: WeakSpot) -> Content:
     details = [f"{counted(kind.cases, 'case')}, {kind.cases / found.size:.0%} of all"]
     if pair:
         details.append(" against ".join(map(share, kind.accuracy)))
-    details.append(f"{share(kind.checked.value, signed=pair)} on the checking half")
+    details.append(f"Checked: {share(kind.checked.value, signed=pair)}")
     if any(kind.impaired):
         details.append(f"{' and '.join(map(share, kind.impaired))} impaired")
     return charts.note(" · ".join(details))
