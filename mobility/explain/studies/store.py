@@ -93,12 +93,13 @@ class CollectionStore:
         return Study(scene, heading.title, heading.notes)
 
     def collection(self) -> Collection:
-        """The collection, without any cases that cannot be read."""
-        studies = []
+        return Collection(self.title, tuple(self.readable()))
+
+    def readable(self) -> Iterator[Study]:
+        """The cases in order, without any that cannot be read."""
         for case in self._order():
             with suppress(MobilityError):
-                studies.append(self.study(case))
-        return Collection(self.title, tuple(studies))
+                yield self.study(case)
 
     def unreadable(self) -> list[str]:
         """The number and title of each case that cannot be opened."""

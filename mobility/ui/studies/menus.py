@@ -134,7 +134,7 @@ def save_menu(study: Study, key: str) -> None:
                 "Or start a new one", max_chars=LONGEST_TITLE, placeholder="Name", **form.field("new")
             )
         form.submit("Save case", save)
-        joined = stores[chosen()].collection().studies if chosen() and not form["new"].strip() else ()
+        joined = stores[chosen()].readable() if chosen() and not form["new"].strip() else ()
         form.preview(scene, Letters([*(other.scene for other in joined), scene]))
 
 
