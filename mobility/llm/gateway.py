@@ -305,6 +305,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", reply.content_type)
         self.send_header("Content-Length", str(len(content)))
         self.send_header("X-Should-Retry", "false")  # the door has done that
+        if self.close_connection:  # or the client would send its next request down it
+            self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(content)
         self.wfile.flush()

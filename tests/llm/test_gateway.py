@@ -123,7 +123,8 @@ def test_only_its_own_addresses_are_served_and_only_while_it_lasts(server):
     with httpx2.Client(trust_env=False) as http:
         with a_case(server.model()) as (model, _):
             guessed = model.endpoint[:-6] + "xyz/v1"
-            assert http.post(f"{guessed}/chat/completions", json={}).status_code == 404
+            refused = http.post(f"{guessed}/chat/completions", json={})
+            assert (refused.status_code, refused.headers["Connection"]) == (404, "close")
             assert http.post(f"{model.endpoint}/files", json={}).status_code == 404
             assert http.get(f"{model.endpoint}/models").json()["data"] == [{"id": "scripted"}]
         assert http.get(f"{model.endpoint}/models").status_code == 404  # on the connection that was open
