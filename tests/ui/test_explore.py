@@ -149,6 +149,15 @@ def test_a_fork_of_a_runs_case_is_tried_under_that_runs_protocol():
     assert jobs().of_kind("trial")[-1].result.first.record.protocol == "chronological"
 
 
+def test_a_trial_is_found_again_after_a_reload(monkeypatch):
+    page = Page("explore", dataset="demo", method="tool4poi", tab="fork", step=2)
+    page.set("selectbox", "At step 2", "Skip this step").click("Fork")
+    page.set("selectbox", "Protocol", "chronological").set("number_input", "Validation cases", 5)
+    page.click("Try it everywhere")
+    monkeypatch.setattr("streamlit.cache_resource.clear", lambda: None)  # the same server, with its jobs
+    assert "On 5 validation cases" in Page("explore", **page.address).text
+
+
 def test_a_recorded_model_can_be_watched_with_no_key():
     page = Page("explore", dataset="demo", method="agentmob").click("Watch a recorded model")
     assert "a recorded model, on synthetic data" in page.text and page.address["tab"] == "prompt"

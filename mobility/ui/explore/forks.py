@@ -279,18 +279,13 @@ def _try_everywhere(view: CaseView, revision: Revision) -> None:
         return
     model = view.model if had_a_model else None
     config = replace(selection.config, method=methods.runnable(selection.config.name), model=model)
-    usual = CASES_WITH_A_MODEL if model else CASES_UNDER_RULES
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        protocol = _protocol_box(selection)
-        limit = st.number_input(
-            "Validation cases", min_value=1, value=usual, step=50, key=f"trial-cases-{usual}", width=170
-        )
+        task = _trial_task(selection, model) | context.conditions
         if model:
             budget = st.number_input(
                 "Token budget", min_value=1, value=None, step=10_000, placeholder="No limit", width=170
             )
             config = replace(config, model=replace(model, budget=budget))
-        task = {"protocol": protocol, "limit": limit, **context.conditions}
         trial = Trial.of(selection.finder.timeline, config, revision, task)
         about = tuple(trial.plan.request(each).id for each in (trial.before, trial.after))
         job = jobs().latest("trial", about)
@@ -308,13 +303,21 @@ def _try_everywhere(view: CaseView, revision: Revision) -> None:
         _gain(job.result)
 
 
-def _protocol_box(selection: ChosenCase) -> str:
-    """Choose whose validation cases to use. It starts at the protocol of the run that the case is from."""
+def _trial_task(selection: ChosenCase, model: Model | None) -> dict[str, Any]:
+    """Draw the choice of validation cases. It is in the address, so that a reload finds the trial again."""
     offered = protocols_for(selection.finder.dataset)
-    first = selection.run.record.protocol if selection.run else ""
-    if first not in offered:
-        first = select(selection.finder.timeline).protocol
-    return str(st.selectbox("Protocol", offered, offered.index(first), key=f"trial-{first}", width=170))
+    protocol = address.get("protocol") or (selection.run.record.protocol if selection.run else "")
+    if protocol not in offered:
+        protocol = select(selection.finder.timeline).protocol
+    shown = address.bound("trial-protocol", protocol, lambda new: address.go(protocol=new))
+    st.selectbox("Protocol", offered, width=170, **shown)
+
+    # A number that was typed for the rules, which cost nothing, must not carry over to a model.
+    name, usual = ("model_limit", CASES_WITH_A_MODEL) if model else ("limit", CASES_UNDER_RULES)
+    limit = address.get_number(name) or usual
+    shown = address.bound(f"trial-{name}", limit, lambda new: address.go(**{name: new}))
+    st.number_input("Validation cases", min_value=1, step=50, width=170, **shown)
+    return {"protocol": protocol, "limit": limit}
 
 
 def _cost(trial: Trial, about: tuple[str, ...]) -> str:
@@ -322,7 +325,7 @@ def _cost(trial: Trial, about: tuple[str, ...]) -> str:
     if (key := f"trial-cost-{about}") not in st.session_state:
         with st.spinner("Estimating the cost"):
             cost = trial.cost()
-        st.session_state[key] = cost.sentence() if cost else "No model is chosen, so none of ours is called."
+        st.session_state[key] = cost.sentence() if cost else "No model is chosen, so Mobility Lab calls none."
     return str(st.session_state[key])
 
 

@@ -28,7 +28,8 @@ from mobility.ui.studies.menus import save_and_export
 from mobility.ui.widgets import dataset_picker, panel, show_error
 
 MAP_HEIGHT = 400  # what the camera assumes. The style sheet fits the map to the window
-_BELOW_THE_CONTROLS = {"step", "pick", TAB, "span", "beside", "other", "parting", "tiles"}
+_OF_THE_TABS = ("span", "beside", "other", "parting", "protocol", "limit", "model_limit")
+_BELOW_THE_CONTROLS = ("step", "pick", address.TILES, TAB, *_OF_THE_TABS)
 
 
 def explore_page() -> None:
