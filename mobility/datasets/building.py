@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mobility.core.arrays import Bools, Floats, Ints
+from mobility.core.arrays import Bools, Ints
 from mobility.core.clock import DAY, Clock
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import counted, first_few
 from mobility.datasets import checks, filters
 from mobility.datasets.gps import StayRule, find_stays, slot_visits
-from mobility.datasets.model import NO_SPLIT, SPLITS, Dataset, DatasetInfo, place_label
+from mobility.datasets.model import NO_SPLIT, SPLITS, Dataset, DatasetInfo, place_label, user_time_key
 from mobility.datasets.options import DEFAULT_GRID_METRES, DEFAULT_SLOT_MINUTES
 from mobility.datasets.parsing.columns import SPLIT_WORDS, words
+from mobility.datasets.parsing.files import shared_start
 from mobility.datasets.parsing.rows import NO_POSITION
 from mobility.datasets.parsing.table import file_numbers
 from mobility.datasets.questions import ANY_HEADER, Question, Reading, ReadRow, Resolution, naming
@@ -43,8 +43,6 @@ class Builder:
         self._credit, self._own_data = credit, not credit
         self._clock = Clock("UTC")
         self._surface = raw.tessellation.surface if raw.tessellation else source.options.surface
-        self.outside: Floats = np.zeros((0, 2))  # a sample of the points that no polygon holds
-        self.repeats = 0
         self._place_ids: dict[int, str] = {}  # by their codes in `rows`
 
     def build(self, name: str) -> Dataset:
@@ -58,13 +56,12 @@ class Builder:
         self._settle_times()
         self._settle_repeats()
         if self._own_data:
-            checks.check_people(self.rows, self._raw, self._source)
+            checks.check_people(self.rows, self._raw, self._ledger)
         if "place" in self.rows:
             self._settle_places(need_place=tessellation is None)
         if users := self._options.top_users:
-            self._keep(
-                filters.of_most_active(self._users, users), f"not among the {users:,} most active users"
-            )
+            theirs = filters.of_most_active(self._users, users)
+            self._keep(theirs, f"not among the {users:,} most active users")
             self._ledger.note(f"Only the {users:,} most active users were kept.")
 
         self._source.progress("Making visits", 0, None)
@@ -95,7 +92,7 @@ class Builder:
     def readings(self, dataset: Dataset, set_aside: pd.DataFrame) -> tuple[Reading, ...]:
         """The first rows of the tables, each with the user, local time and place that it became."""
         readings = []
-        for reading, origins in self._ledger.readings():
+        for reading, origins in self._ledger.shown:
             reasons = set_aside["reason"][set_aside.index.isin(origins)]
             became = {origin: ("", "", f"Set aside: {reason}") for origin, reason in reasons.items()}
             # Where one line holds several rows, the first of them is shown.
@@ -135,9 +132,9 @@ class Builder:
 
     def _split_by_file(self) -> None:
         """Give each row the part that its file's name says, if the names say both train and test."""
-        names = [words(name) for name in self._ledger.files_named]
+        names = [words(name) for name in self._ledger.files]
         # A word that every name starts with, such as that of a folder called test, says nothing.
-        shared = len(list(takewhile(lambda same: len(set(same)) == 1, zip(*names, strict=False))))
+        shared = len(shared_start(names))
         parts = np.full(len(names), NO_SPLIT)
         for number, name in enumerate(names):
             for word in name[shared:]:
@@ -181,24 +178,24 @@ class Builder:
         for column in ("x", "y", "name", "category"):
             given = pd.Series(known[column].to_numpy()[places.codes], self.rows.index)
             own = self.rows.get(column)
-            self.rows[column] = (
-                given if own is None else own.astype(given.dtype).replace("", None).fillna(given)
-            )
+            if own is not None:
+                given = own.astype(given.dtype).replace("", None).fillna(given)
+            self.rows[column] = given
         if absent := int((~places.categories.isin(catalogue["id"]))[np.unique(places.codes)].sum()):
             self._ledger.note(f"Places that the file of places does not list: {absent:,}.")
 
     def _settle_times(self) -> None:
         """Find the zone, put the rows in order of time, and set aside stray dates and fixes."""
-        options, ledger = self._options, self._ledger
+        ledger = self._ledger
         if self._own_data and self._surface == "earth":  # the zone rests on the coordinates' being degrees
             self.rows["stray"] = checks.stray_fixes(self.rows)
             if ledger.unnamed_axes:
                 checks.check_degrees(self.rows[~self.rows["stray"]], ledger.unnamed_axes)
         if not self._raw.nominal_dates:
-            self._clock = find_clock(self.rows, options, ledger)
+            self._clock = find_clock(self.rows, ledger)
         if self._own_data:
-            check_rhythm(self.rows, self._clock, options)
-        self.rows = in_utc(self.rows, self._clock, options, ledger)
+            check_rhythm(self.rows, self._clock, self._options)
+        self.rows = in_utc(self.rows, self._clock, ledger)
         stray = filters.stray_days(self.rows["time"].to_numpy() // DAY)
         self._set_strays_aside(stray, "dates", "dated a year or more away from all the other rows")
         if "stray" in self.rows:
@@ -214,7 +211,7 @@ class Builder:
 
     def _settle_repeats(self) -> None:
         """Count the rows that repeat another, and drop those that overlapping exports share."""
-        first = filters.first_alike(self.rows)
+        first = _first_alike(self.rows)
         repeats, file = first != np.arange(len(first)), file_numbers(self.rows["origin"].to_numpy())
         # Real check-ins repeat now and then, and a split into files may part the two.
         copied = file != file[first]
@@ -224,10 +221,10 @@ class Builder:
         if self._options.drop_repeats:
             self._keep(~repeats, "it repeats another row's user, time and place")
         elif repeats.any():
-            self.repeats = int(repeats.sum())
-            verb = "repeats" if self.repeats == 1 else "repeat"
+            self._ledger.repeats = count = int(repeats.sum())
+            verb = "repeats" if count == 1 else "repeat"
             self._ledger.note(
-                f"{counted(self.repeats, 'row')} {verb} another's user, time and place. Repeats were kept.",
+                f"{counted(count, 'row')} {verb} another's user, time and place. Repeats were kept.",
                 Resolution("they are copies", {"drop_repeats": True}),
             )
 
@@ -278,7 +275,8 @@ class Builder:
         else:
             self.rows["code"] = tessellation.locate(fixes["x"].to_numpy(), fixes["y"].to_numpy())
             outside = (fixes["code"] == OUTSIDE).to_numpy()
-            self.outside = fixes.loc[outside, ["x", "y"]].to_numpy()[:: outside.sum() // _SHOWN_OUTSIDE + 1]
+            points = fixes.loc[outside, ["x", "y"]].to_numpy()
+            self._ledger.outside = points[:: len(points) // _SHOWN_OUTSIDE + 1].round(5).tolist()
             self._keep(~outside, OUTSIDE_POLYGONS)
             if options.stays:
                 return self._stays(fixes, tessellation)
@@ -286,9 +284,8 @@ class Builder:
         if not options.slot and ("place" in rows or self._raw.are_visits):
             return rows[["user", "time", "code"]].assign(row=rows.index)
         minutes = options.slot or DEFAULT_SLOT_MINUTES
-        slots = slot_visits(
-            self._users, rows["time"].to_numpy(), rows["code"].to_numpy(), minutes, self._clock
-        )
+        time, code = rows["time"].to_numpy(), rows["code"].to_numpy()
+        slots = slot_visits(self._users, time, code, minutes, self._clock)
         self._ledger.note(
             f"A visit is a {minutes}-minute slot that has data, at the place with most of its rows."
         )
@@ -296,11 +293,10 @@ class Builder:
 
     def _stays(self, fixes: pd.DataFrame, tessellation: Tessellation) -> pd.DataFrame:
         """A visit for each stay. Fixes outside the polygons count too: they show that the person left."""
-        options, default = self._options, StayRule()
         rule = StayRule(
-            options.stay_radius or default.metres,
-            options.stay_minutes or default.minutes,
-            options.stay_gap or default.gap_minutes,
+            metres=self._options.stay_radius or StayRule.metres,
+            minutes=self._options.stay_minutes or StayRule.minutes,
+            gap_minutes=self._options.stay_gap or StayRule.gap_minutes,
         )
         time, x, y = (fixes[column].to_numpy() for column in ("time", "x", "y"))
         stays = find_stays(fixes["user"].cat.codes.to_numpy(), time, x, y, rule)
@@ -320,9 +316,9 @@ class Builder:
         return _at_rows(stays, fixes[["user"]])
 
     def _frequent(self, visits: pd.DataFrame, minimum: int) -> pd.DataFrame:
-        kept = filters.frequent_visits(
-            visits["user"].cat.codes.to_numpy(), pd.factorize(visits["code"])[0], minimum
-        )
+        """The visits that pass the literature's filter."""
+        user, place = visits["user"].cat.codes.to_numpy(), pd.factorize(visits["code"])[0]
+        kept = filters.frequent_visits(user, place, minimum)
         reason = f"its place or user has fewer than {minimum:,} visits"
         if not kept.any():
             raise MobilityError(
@@ -346,13 +342,12 @@ class Builder:
                 have_them = Resolution("you have points of interest", {"places": None})
                 ledger.note("An area does not take its categories from the rows in it.", have_them)
         if nowhere := int(places["x"].isna().sum()):
-            which = (
-                "No place has" if nowhere == len(places) else f"{nowhere:,} of {len(places):,} places lack"
-            )
+            total = len(places)
+            which = "No place has" if nowhere == total else f"{nowhere:,} of {total:,} places lack"
             ledger.note(f"{which} coordinates. Their distances are unknown, and maps leave them out.")
         # A little text in another legacy encoding cannot be told from Windows-1252.
         files = (*self._source.files, *self._source.place_files)
-        if names := [file.path.name for file in files if "cp1252" in file.assumed]:
+        if names := [file.path.name for file in files if file.assumed_windows_1252]:
             garbled = Resolution("names look garbled", {"encoding": None})
             ledger.note(f"The text in {first_few(names)} was taken to be Windows-1252.", garbled)
 
@@ -369,6 +364,7 @@ class Builder:
             self._ledger.note(f"The data brings its own split: {sizes}.", no_split)
 
     def _keep(self, kept: Bools, reason: str) -> None:
+        """Keep some rows, and set the others aside for a reason."""
         if not kept.all():
             self._ledger.set_aside(reason, ~kept, self.rows["origin"].to_numpy(), self._text_of)
             self._ledger.may_lose(self.rows["user"][~kept].unique(), reason)
@@ -396,9 +392,20 @@ class Builder:
         raise Question(doubt, [naming("a column has the wrong role, such as the time", time=ANY_HEADER)])
 
 
+def _first_alike(rows: pd.DataFrame) -> Ints:
+    """For each row, the position of the first with its user, time and place."""
+    first = np.arange(len(rows))
+    # Few rows share a user and a time, and only those need their places compared.
+    keys = pd.Index(user_time_key(rows["user"].cat.codes.to_numpy(), rows["time"].to_numpy()))
+    tied = np.flatnonzero(keys.duplicated(keep=False))
+    where = ["place"] if "place" in rows else ["x", "y"]
+    hashes = pd.util.hash_pandas_object(rows[["user", "time", *where]].iloc[tied].round(5), index=False)
+    first[tied] = pd.Series(tied).groupby(hashes.to_numpy()).transform("first")
+    return first
+
+
 def _at_rows(visits: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """Join visits to the rows whose positions they hold in `row`, which becomes those rows' label."""
     chosen = rows.iloc[visits["row"].to_numpy()]
-    return chosen.assign(
-        row=chosen.index, **{name: visits[name].to_numpy() for name in visits if name != "row"}
-    )
+    columns = {name: visits[name].to_numpy() for name in visits if name != "row"}
+    return chosen.assign(row=chosen.index, **columns)

@@ -16,13 +16,14 @@ from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, HOUR
 from mobility.core.errors import MobilityError
 from mobility.core.geography import Surface, distance_km
+from mobility.datasets.model import user_time_key
 from mobility.datasets.options import PlaceIds
-from mobility.datasets.parsing import values
 from mobility.datasets.parsing.columns import MOST_ANSWERS
 from mobility.datasets.parsing.positions import PLANE_ANSWERS
-from mobility.datasets.parsing.table import Ledger, file_numbers
+from mobility.datasets.parsing.table import file_numbers
 from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming, quoted_list
 from mobility.datasets.readers.base import ImportInput, RawRows, one_person_is
+from mobility.datasets.report import Ledger
 
 AIRLINER_KMH = 1200
 _NEAR_KM, _FAR_KM = 1, 50  # between these, a fix is off its track if it is out of reach
@@ -33,7 +34,8 @@ _TRAIN_KMH = 200
 _RETURN_ROWS = 10
 _APART_KM, _BRANCH_KM = 1, 0.25
 _MOST_BRANCHES = 2000
-_PLACEHOLDER = rf"(?:{values.MISSING}|noise|outlier|unknown|other|-9+|[-?])"
+_MISSING = r"nan|null|none|#?n/?a|<na>|\\n"  # what programs write for no value, in lower case
+_PLACEHOLDER = rf"(?:{_MISSING}|noise|outlier|unknown|other|-9+|[-?])"
 _OTHER_CITY_KM = 100
 _FEW_ROWS = 10  # fewer prove nothing about a file
 
@@ -59,7 +61,7 @@ def check_one_dataset(rows: pd.DataFrame, source: ImportInput) -> None:
     middles = by_file[["x", "y"]].median()[by_file["user"].nunique() > 1].dropna()
     x, y = middles.to_numpy().T
     if len(x) > 1 and (km := distance_km(source.options.surface, x[0], y[0], x, y)).max() > _OTHER_CITY_KM:
-        names = [list(source.ledger.files_named)[middles.index[at]] for at in (0, km.argmax())]
+        names = [list(source.ledger.files)[middles.index[at]] for at in (0, km.argmax())]
         raise several_datasets(names, f"{names[0]} and {names[1]} lie {km.max():,.0f} km apart.")
 
 
@@ -69,14 +71,13 @@ def several_datasets(names: Sequence[str], evidence: str = "") -> Question:
     return Question(f"There are several datasets here: {evidence or quoted_list(names) + '.'}", answers)
 
 
-def check_people(rows: pd.DataFrame, raw: RawRows, source: ImportInput) -> None:
+def check_people(rows: pd.DataFrame, raw: RawRows, ledger: Ledger) -> None:
     """Ask if the user is a row's id, or keeps jumping between places. The rows are in order of time."""
-    options, ledger, named_by = source.options, source.ledger, raw.user_column
+    options, named_by = ledger.options, raw.user_column
     if "user" in options.columns or (options.user_from and not named_by):
         return
-    answers = [
-        naming(f"{title!r} tells people apart", user=title) for title in raw.spare_columns[:MOST_ANSWERS]
-    ]
+    spare = raw.spare_columns[:MOST_ANSWERS]
+    answers = [naming(f"{title!r} tells people apart", user=title) for title in spare]
     if named_by:
         answers = answers or [naming("another column tells people apart", user=ANY_HEADER)]
         answers.append(naming(f"{named_by!r} is the user all the same", user=named_by))
@@ -126,21 +127,20 @@ def check_places(rows: pd.DataFrame, ledger: Ledger, surface: Surface) -> Bools:
     """Ask if many rows are far from their place. If only a few are, mark those that would misplace it."""
     wrong = np.zeros(len(rows), bool)
     place = rows["place"].cat.codes.to_numpy()
-    torn = (
-        np.isin(place, place[_from_first(rows, ["place"], surface) > _APART_KM])
-        & (rows["place"] != "").to_numpy()
-    )
+    apart = _from_first(rows, ["place"], surface) > _APART_KM
+    torn = np.isin(place, place[apart]) & (rows["place"] != "").to_numpy()
     if not torn.any():
         return wrong
     part, by_place = rows[torn], place[torn]
     x, y = part["x"].to_numpy(), part["y"].to_numpy()
     middle = part[["x", "y"]].groupby(by_place).transform("quantile", 0.5, interpolation="lower").to_numpy()
     km = distance_km(surface, middle[:, 0], middle[:, 1], x, y)
-    far = pd.Series(km > _APART_KM)
+    far = pd.Series(km > _APART_KM)  # from the middle of the row's place
     few = far.groupby(by_place).transform("mean").to_numpy() <= 1 / 3
     lone = few & (far.groupby(by_place).transform("sum").to_numpy() == 1)
     if (far & ~lone).sum() >= max(2, len(rows) / 20):
         raise _torn_places(part, ledger, surface)
+    # A place lies where its first row does, so an early row matters even when it is only a little way off.
     leading = (far | np.isnan(km)).groupby(by_place).cummin().to_numpy()
     wrong[torn] = few & ((km > 100) | (leading & (km > 10)))
     return wrong
@@ -173,7 +173,8 @@ def split_places(rows: pd.DataFrame, rule: PlaceIds, surface: Surface) -> "pd.Se
         return (rows["user"].astype(str) + "/" + ids).where(ids != "", "").astype("category")
     branch, left = np.ones(len(rows), np.int64), np.flatnonzero(ids != "")
     for _ in range(_MOST_BRANCHES):
-        if not len(left := left[_from_first(rows.iloc[left], ["place"], surface) > _BRANCH_KM]):
+        left = left[_from_first(rows.iloc[left], ["place"], surface) > _BRANCH_KM]
+        if not len(left):
             return ids.where(branch == 1, ids + " (" + branch.astype(str) + ")").astype("category")
         branch[left] += 1
     raise MobilityError(f"One place lies at over {_MOST_BRANCHES:,} positions. Import the rows as GPS fixes.")
@@ -200,12 +201,12 @@ def stray_fixes(rows: pd.DataFrame) -> Bools:
         suspect[spikes] |= len(spikes) <= max(1, len(x) / 20)  # more are a sign of merged people
     if suspect.any():
         sound = pd.DataFrame({"time": time, "x": x, "y": y}).mask(pd.Series(suspect), axis=0).groupby(user)
-        before, after = (
-            distance_km("earth", x[suspect], y[suspect], *position)
-            / np.clip(reach_km(when - time[suspect]), _NEAR_KM, _FAR_KM)
-            for when, *position in (side.to_numpy()[suspect].T for side in (sound.ffill(), sound.bfill()))
-        )
-        stray[order[suspect]] = np.fmin(before, after) > 1
+        reaches = []  # how many times too far each suspect is from the sound fix before it, and after it
+        for neighbours in (sound.ffill(), sound.bfill()):
+            when, near_x, near_y = neighbours.to_numpy()[suspect].T
+            km = distance_km("earth", x[suspect], y[suspect], near_x, near_y)
+            reaches.append(km / np.clip(reach_km(when - time[suspect]), _NEAR_KM, _FAR_KM))
+        stray[order[suspect]] = np.fmin(*reaches) > 1
     return stray
 
 
@@ -226,14 +227,14 @@ def check_degrees(rows: pd.DataFrame, titles: str) -> None:
         doubt = f"people leap {usual:,.0f} km on a usual day"
     raise Question(
         f"The coordinates in {titles} may not be degrees: read so, {doubt}.",
-        [*PLANE_ANSWERS, Resolution("they are degrees", {"units": "degrees"})],
+        [*PLANE_ANSWERS.values(), Resolution("they are degrees", {"units": "degrees"})],
     )
 
 
 def _tracks(rows: pd.DataFrame) -> tuple[Ints, Ints, Ints, Floats, Floats]:
     """The rows that have a position, by user and then time: their numbers, and those four columns."""
     user, time = rows["user"].cat.codes.to_numpy(np.int64), rows["time"].to_numpy()
-    order = np.argsort((user << 34) + time, kind="stable")
+    order = np.argsort(user_time_key(user, time), kind="stable")
     order = order[rows["x"].notna().to_numpy()[order]]
     return order, user[order], time[order], rows["x"].to_numpy()[order], rows["y"].to_numpy()[order]
 
@@ -263,6 +264,6 @@ def with_one_spelling(labels: "pd.Series[str]", ledger: Ledger) -> "pd.Series[st
     if role != "category" and (apart := (alike != same) & (alike != "") & (same != "")).any():
         first, second = alike[apart].iloc[0][:40], same[apart].iloc[0][:40]
         ledger.note(f"Ids are kept as written, so the {role} {first!r} is not {second!r}.")
-    if role == "user" and len(word := written[written.str.fullmatch(values.MISSING, case=False)]):
+    if role == "user" and len(word := written[written.str.fullmatch(_MISSING, case=False)]):
         ledger.note(f"{word.iloc[0]!r} was read as one user. If it stands for none, empty those cells.")
     return labels

@@ -1,7 +1,6 @@
 """Which visits to keep, as masks over numbered users and places."""
 
 import numpy as np
-import pandas as pd
 
 from mobility.core.arrays import Bools, Ints, best_first
 
@@ -34,19 +33,3 @@ def stray_days(day: Ints) -> Bools:
     body = np.concatenate([run for run, is_small in zip(runs, small, strict=True) if not is_small])
     margin = (body[-1] - body[0]) / 2  # years of sparse data have long gaps of their own
     return (day - first < body[0] - margin) | (day - first > body[-1] + margin)
-
-
-def first_alike(rows: pd.DataFrame) -> Ints:
-    """For each row, the position of the first with its user, time and place."""
-    first = np.arange(len(rows))
-    # Few rows share a user and a time, and only those need their places compared.
-    user_and_time = (rows["user"].cat.codes.to_numpy(np.int64) << 34) + rows["time"].to_numpy()
-    order = np.argsort(user_and_time, kind="stable")
-    same = np.diff(user_and_time[order]) == 0
-    tied = np.sort(order[np.append(same, False) | np.append(False, same)])
-    where = ["place"] if "place" in rows else ["x", "y"]
-    alike, _ = pd.factorize(
-        pd.util.hash_pandas_object(rows[["user", "time", *where]].iloc[tied].round(5), index=False)
-    )
-    first[tied] = tied[np.unique(alike, return_index=True)[1]][alike]
-    return first

@@ -9,6 +9,7 @@ import pandas as pd
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import Clock
 from mobility.core.geography import KM_PER_DEGREE, distance_km
+from mobility.datasets.model import user_time_key
 
 
 def slot_visits(user: Ints, time: Ints, place: Ints, minutes: int, clock: Clock) -> pd.DataFrame:
@@ -70,17 +71,17 @@ class _Track:
         breaks = np.flatnonzero((np.diff(user) != 0) | (np.diff(time) > rule.gap_minutes * 60)) + 1
         edges = np.concatenate([[0], breaks, [len(time)]])
         self.unbroken_end = np.repeat(edges[1:], np.diff(edges))
-        running = (user.astype(np.int64) << 34) + time
+        running = user_time_key(user, time)
         self.proof = running.searchsorted(running + round(rule.minutes * 60))  # the first fix late enough
 
     def near(self, fix: Ints | int, x: Floats, y: Floats) -> Bools:
-        """Over a stay's radius the Earth is flat, which is several times quicker than a great circle."""
+        """Which points are within the radius of a fix. So near, the Earth is flat, which is far quicker."""
         across = np.abs(x - self.x[fix])
         across = np.minimum(across, 360 - across) * self._narrowing[fix]  # the short way over the date line
         return across**2 + (y - self.y[fix]) ** 2 <= self._degrees**2
 
     def possible_starts(self) -> Ints:
-        """Rules out nearly every moving fix at once, by looking at two of the fixes that follow it."""
+        """The fixes that may start a stay. Two later fixes rule out nearly every one that is moving."""
         starts = np.flatnonzero(self.proof < self.unbroken_end)
         for divisor in (1, 2):
             probe = starts + (self.proof[starts] - starts) // divisor

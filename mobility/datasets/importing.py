@@ -14,7 +14,6 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
 from mobility.core.spelling import option
 from mobility.core.table import to_csv
-from mobility.core.wording import first_few
 from mobility.datasets import checks, store
 from mobility.datasets.building import Builder
 from mobility.datasets.folders import REPORT_FILE, SET_ASIDE_FILE
@@ -24,7 +23,6 @@ from mobility.datasets.parsing.columns import SPLIT_WORDS, words
 from mobility.datasets.parsing.files import InputFile, existing, find_files
 from mobility.datasets.parsing.formats import is_text, what_else
 from mobility.datasets.parsing.geodata import InputFrame
-from mobility.datasets.parsing.table import Ledger
 from mobility.datasets.questions import Question, Reading, quoted_list
 from mobility.datasets.readers.base import ImportInput, Reader
 from mobility.datasets.readers.cells import SHANGHAI_ISP, YJMOB_CELLS
@@ -32,23 +30,10 @@ from mobility.datasets.readers.checkins import CHECK_INS
 from mobility.datasets.readers.custom import read_with
 from mobility.datasets.readers.tables import ATOMIC_FILES, LAST_RESORT, TABLES
 from mobility.datasets.readers.tracks import GOOGLE, TRACKS
-from mobility.datasets.report import ImportReport, LostUsers, SetAside
+from mobility.datasets.report import ImportReport, Ledger
 
 # The first that recognises a file reads it. `TABLES` takes any table, so it comes late.
 READERS = (*TRACKS, GOOGLE, ATOMIC_FILES, *CHECK_INS, YJMOB_CELLS, SHANGHAI_ISP, TABLES, LAST_RESORT)
-# These bear only on some files, so the ledger records whether they did.
-_READING_OPTIONS = {
-    "columns",
-    "header_row",
-    "user_from",
-    "times",
-    "date_order",
-    "clock",
-    "epoch",
-    "time_unit",
-}
-_READING_OPTIONS |= {"point_order", "place_ids", "encoding"}
-_LINES_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,53 +115,32 @@ def prepare_import(
     """Do all of an import but the saving."""
     paths = [paths] if isinstance(paths, str | os.PathLike | pd.DataFrame | pd.Series) else list(paths)
     inputs = [_input(each, f"DataFrame {at}" if len(paths) > 1 else "") for at, each in enumerate(paths, 1)]
-    files = {
-        it: _input(keywords[it]) for it in ("places", "polygons", "areas") if keywords.get(it) is not None
-    }
-    options, ledger = ImportOptions.of({**keywords, **files}), Ledger()
+    given = [it for it in ("places", "polygons", "areas") if keywords.get(it) is not None]
+    files = {it: _input(keywords[it]) for it in given}
+    ledger = Ledger(ImportOptions.of({**keywords, **files}))
     try:
         with ExitStack() as archives:
             progress("Looking at the files", 0, None)
-            reader, source = _open(inputs, name, options, ledger, archives, progress)
+            reader, source = _open(inputs, name, ledger, archives, progress)
             builder = Builder(reader.read(source), source, reader.credit)
             dataset = builder.build(name)
     except Question as question:
-        question.readings = tuple(reading for reading, _ in ledger.readings())
+        question.readings = tuple(reading for reading, _ in ledger.shown)
         raise
     except MemoryError:
         raise MobilityError(
             f"There is too little memory for that data. Import a part of it, as with {option('top_users')}."
         ) from None
     listing = ledger.listing()
-    report = ImportReport(
-        reader=reader.title,
-        rows_kept=len(builder.rows),
-        set_aside=tuple(
-            SetAside(reason, rows, _first_lines(listing[listing["reason"] == reason]))
-            for reason, rows in ledger.counts.most_common()
-        ),
-        outside=builder.outside.round(5).tolist(),
-        users_kept=len(dataset.user_ids),
-        users_lost=tuple(
-            LostUsers(reason, len(users), first_few([user[:40] for user in users], 3))
-            for reason, users in ledger.lost_users(dataset.user_ids).items()
-        ),
-        repeats=builder.repeats,
-        notes=tuple(ledger.notes),
-        needless_options=tuple(sorted(options.given & _READING_OPTIONS - ledger.applied)),
-    )
+    report = ledger.report(reader.title, len(builder.rows), set(dataset.user_ids), listing)
     return Import(dataset, report, listing.reset_index(drop=True), builder.readings(dataset, listing))
 
 
 def _open(
-    inputs: list[PathLike | InputFrame],
-    name: str,
-    options: ImportOptions,
-    ledger: Ledger,
-    archives: ExitStack,
-    progress: Progress,
+    inputs: list[PathLike | InputFrame], name: str, ledger: Ledger, archives: ExitStack, progress: Progress
 ) -> tuple[Reader, ImportInput]:
     """Find the files, their reader, and the files of places that go with them."""
+    options = ledger.options
 
     def files_at(given: Sequence[PathLike | InputFrame], own_reader: Any = None) -> list[InputFile]:
         frames = [each for each in given if isinstance(each, InputFrame)]
@@ -191,7 +155,7 @@ def _open(
     files = [file for file in found if reader.recognises(file)]
     others = sorted(set(found) - set(files), key=lambda file: file.name)
     companions = [file for file in others if reader.is_companion(file)]
-    unread = [file for file in others if file not in companions]
+    unread = [file for file in others if file not in companions and not reader.ignores(file)]
     if strays := [file.name for file in unread if file.named]:
         raise MobilityError(
             f"{files[0].name} is read as {reader.title}, but {quoted_list(strays)} cannot be. Import them "
@@ -202,9 +166,8 @@ def _open(
         ledger.note(f"Files that were not read ({len(unread):,}): {quoted_list(names[:8])}.")
 
     beside: list[Path] = []
-    if options.places and not isinstance(
-        options.places, InputFrame
-    ):  # its categories' names may lie beside it
+    # The names of a file's categories may lie beside it, and so may the rest of a set of atomic files.
+    if options.places and not isinstance(options.places, InputFrame):
         beside += existing(options.places).parent.glob("*[cC]ategories*")
     elif reader.beside and not (options.places or companions or isinstance(inputs[0], InputFrame)):
         first = existing(inputs[0])
@@ -213,7 +176,7 @@ def _open(
     chosen = _members(files, reader, options, name)
     if options.encoding and any(map(is_text, [*chosen, *place_files])):
         ledger.applied.add("encoding")
-    return reader, ImportInput(chosen, [*place_files, *companions], options, ledger, progress, files)
+    return reader, ImportInput(chosen, [*place_files, *companions], ledger, progress, files)
 
 
 def _reader_of(found: list[InputFile], inputs: list[PathLike | InputFrame], options: ImportOptions) -> Reader:
@@ -263,14 +226,3 @@ def _input(given: Input, name: str = "") -> PathLike | InputFrame:
     if not isinstance(given, str | os.PathLike):
         raise MobilityError(f"A {type(given).__name__} cannot be imported. Give a path or a DataFrame.")
     return given
-
-
-def _first_lines(listed: pd.DataFrame) -> str:
-    """Where some rows that were set aside are, as in "a.csv, lines 4, 17, ..."."""
-    if listed.empty:
-        return ""
-    file = listed["file"].iloc[0]
-    lines = [str(line) for line in listed["line"][listed["file"] == file].head(_LINES_NAMED)]
-    if len(listed) > len(lines):
-        lines.append("...")
-    return f"{file}, {'line' if len(lines) == 1 else 'lines'} {', '.join(lines)}"

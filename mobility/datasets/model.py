@@ -20,7 +20,7 @@ NO_SPLIT = len(SPLITS)  # or this, for a visit that is only history
 # An id is a name if it has a word in it, and no run of characters that only a program would write.
 _WORD = re.compile(r"[^\W\d_]{2}")
 _CODE = re.compile(r"[^\W\d]\d|\d[^\W\d]\w{2}|[_/:]|[a-z][A-Z]\S*[a-z][A-Z]")
-_TIME_BITS = 34  # enough for any time, so that a user and a time pack into one sortable number
+_TIME_BITS = 34  # enough for any time
 
 # Besides `id`, `x` and `y`, a place has these columns, with these values where the source gives none.
 # `shape` is a cell's or polygon's outline as WKB. `pois` is JSON: [[category, count], ...], commonest first.
@@ -31,6 +31,11 @@ OPTIONAL_PLACE_COLUMNS: dict[str, str | bytes] = {
     "pois": "",
     "shape": b"",
 }
+
+
+def user_time_key(user: Ints, time: Ints) -> Ints:
+    """One number for each user and time, which sorts by user and then by time."""
+    return (user.astype(np.int64) << _TIME_BITS) + time
 
 
 @dataclass(frozen=True)
@@ -79,18 +84,18 @@ class Sessions:
     """The sessions, also called trajectories or trails, that a dataset's files group its visits into."""
 
     of_visit: Ints  # numbered by first appearance
-    starts: Ints  # each session's user and first time, packed and sorted
+    starts: Ints  # the `user_time_key` of each session's start, sorted
 
     @classmethod
     def of(cls, user: Ints, time: Ints, session: Ints) -> "Sessions":
         """Two users' sessions are different ones, even if they have the same id."""
         of_visit = pd.factorize(user * (session.max() + 1) + session)[0].astype(np.int64)
-        starts = pd.Series((user << _TIME_BITS) + time).groupby(of_visit).min()
+        starts = pd.Series(user_time_key(user, time)).groupby(of_visit).min()
         return cls(of_visit, np.sort(starts.to_numpy()))
 
     def start_at(self, users: Ints, times: Ints) -> Ints:
         """For each user and time, when the latest session that had begun by then began, or 0 if none had."""
-        latest = self.starts.searchsorted((users << _TIME_BITS) + times, side="right") - 1
+        latest = self.starts.searchsorted(user_time_key(users, times), side="right") - 1
         user, start = np.divmod(self.starts[latest], 1 << _TIME_BITS)
         return np.where((latest >= 0) & (user == users), start, 0)
 
@@ -138,9 +143,7 @@ class Dataset:
         order = np.argsort(known, kind="stable")
         user, user_ids = pd.factorize(visits["user"].iloc[order])
         place, place_ids = pd.factorize(visits["place"].iloc[order])
-        table = (
-            places.set_index("id").loc[np.asarray(place_ids, dtype=object)].rename_axis("id").reset_index()
-        )
+        table = places.set_index("id").loc[np.asarray(place_ids, object)].rename_axis("id").reset_index()
         for column, empty in OPTIONAL_PLACE_COLUMNS.items():
             table[column] = table[column].astype(object).fillna(empty) if column in table else empty
         table = table[["id", "x", "y", *OPTIONAL_PLACE_COLUMNS]].astype({"x": float, "y": float})

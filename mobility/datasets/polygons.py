@@ -20,7 +20,7 @@ from mobility.datasets.model import PlaceKind
 from mobility.datasets.options import MAX_FILE_BYTES, POLYGON_SUFFIXES, PathLike
 from mobility.datasets.parsing.files import existing
 from mobility.datasets.parsing.geodata import InputFrame, with_index
-from mobility.datasets.parsing.limits import UnpackLimit, too_large
+from mobility.datasets.parsing.limits import UnpackLimit, check_zip
 from mobility.datasets.questions import quoted_list
 from mobility.datasets.tessellation import OUTSIDE
 
@@ -30,6 +30,8 @@ _BACKDROP_TOLERANCE = 3e-4
 
 
 class Polygons:
+    """A `Tessellation` whose places are the user's polygons. `role` is the option that gave them."""
+
     kind: ClassVar[PlaceKind] = "polygons"
     surface: ClassVar[Surface] = "earth"
 
@@ -56,7 +58,7 @@ class Polygons:
         shapely.prepare(self._shapes)
 
     def locate(self, x: Floats, y: Floats) -> Ints:
-        """Where polygons overlap, the smallest wins."""
+        """The polygon that holds each point. Where they overlap, the smallest wins."""
         codes = np.full(len(x), OUTSIDE)
         for start in range(0, len(x), _POINTS_AT_ONCE):
             part = slice(start, start + _POINTS_AT_ONCE)
@@ -75,7 +77,7 @@ class Polygons:
         return pd.DataFrame({"id": names, "name": names, "x": x, "y": y, "shape": outlines})
 
     def names_at(self, x: Floats, y: Floats) -> Texts:
-        """Empty for a point outside every polygon."""
+        """The name of the polygon that holds each point, or an empty one."""
         return np.append(self._names, "")[self.locate(x, y)]
 
     def backdrop(self) -> tuple[dict[str, Any], ...]:
@@ -120,17 +122,13 @@ def _polygons_in(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def _sources(path: Path) -> list[str]:
+    """What GDAL is to open: the file itself, or each file of features in a zip."""
     if path.suffix.lower() != ".zip":
         return [str(path)]
     with zipfile.ZipFile(path) as archive:
-        size = sum(entry.file_size for entry in archive.infolist())
-        if size > MAX_FILE_BYTES:
-            raise too_large(path.name)
-        UnpackLimit(path.name, path.stat().st_size).count(path, size)
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
-    return [
-        f"/vsizip/{path}/{name}" for name in names if name.lower().endswith((".shp", ".geojson", ".gpkg"))
-    ]
+        check_zip(path.name, UnpackLimit(path.name, path.stat().st_size), archive)
+        names = [name for name in archive.namelist() if name.lower().endswith((".shp", ".geojson", ".gpkg"))]
+    return [f"/vsizip/{path}/{name}" for name in names if not name.startswith("__MACOSX")]
 
 
 def _in_degrees(frame: gpd.GeoDataFrame, file: str) -> gpd.GeoDataFrame:

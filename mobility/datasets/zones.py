@@ -16,9 +16,10 @@ from tzfpy import get_tz
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, HOUR, Clock
 from mobility.core.geography import Surface, distance_km
+from mobility.datasets.model import user_time_key
 from mobility.datasets.options import ImportOptions
-from mobility.datasets.parsing.table import Ledger
 from mobility.datasets.questions import Question, Resolution
+from mobility.datasets.report import Ledger
 
 _SAMPLE = 500
 # The best-known name of each much-used clock that changes in summer, or is off the whole hour.
@@ -146,8 +147,9 @@ def _direction(times: Ints) -> int:
     return 1 if (steps >= 0).all() else -1 if (steps <= 0).all() else 0
 
 
-def find_clock(rows: pd.DataFrame, options: ImportOptions, ledger: Ledger) -> Clock:
+def find_clock(rows: pd.DataFrame, ledger: Ledger) -> Clock:
     """The clock of the zone that was given, or else of most coordinates, or else of the data's offsets."""
+    options = ledger.options
     if options.tz:
         return Clock(options.tz)
     shares = zone_shares(rows["x"].to_numpy(), rows["y"].to_numpy()) if options.surface == "earth" else {}
@@ -197,7 +199,7 @@ def check_rhythm(rows: pd.DataFrame, clock: Clock, options: ImportOptions) -> No
 def _moves(rows: pd.DataFrame, time: Ints, surface: Surface) -> Ints:
     """The last row of each hour that a user ends somewhere else than their hour before."""
     user = rows["user"].cat.codes.to_numpy()
-    order = np.argsort((user.astype(np.int64) << 34) + time, kind="stable")
+    order = np.argsort(user_time_key(user, time), kind="stable")
     ends = order[np.append((np.diff(user[order]) != 0) | (np.diff(time[order] // HOUR) != 0), True)]
     x, y = rows["x"].to_numpy()[ends], rows["y"].to_numpy()[ends]
     km = distance_km(surface, x[:-1], y[:-1], x[1:], y[1:])
@@ -207,7 +209,7 @@ def _moves(rows: pd.DataFrame, time: Ints, surface: Surface) -> Ints:
     return ends[1:][moved & (np.diff(user[ends]) == 0)]
 
 
-def in_utc(rows: pd.DataFrame, clock: Clock, options: ImportOptions, ledger: Ledger) -> pd.DataFrame:
+def in_utc(rows: pd.DataFrame, clock: Clock, ledger: Ledger) -> pd.DataFrame:
     """The rows in order of time, which is now in UTC for all."""
     basis = rows.pop("basis").to_numpy()
     for way, called, other in (
@@ -216,10 +218,8 @@ def in_utc(rows: pd.DataFrame, clock: Clock, options: ImportOptions, ledger: Led
     ):
         if count := int((basis == way).sum()):
             which = "The times" if count == len(rows) else f"{count:,} of the times"
-            ledger.note(
-                f"{which} were read as {called}.",
-                *([] if options.times or clock.timezone == "UTC" else [_THEY_ARE[other]]),
-            )
+            answers = [] if ledger.options.times or clock.timezone == "UTC" else [_THEY_ARE[other]]
+            ledger.note(f"{which} were read as {called}.", *answers)
     if (local := basis == TimeBasis.LOCAL).any():
         users = rows["user"].cat.codes.to_numpy()
         rows["time"], unsettled = to_instants(rows["time"].to_numpy(), local, users, clock.timezone)

@@ -7,7 +7,8 @@ import pytest
 
 from mobility.api import evaluate
 from mobility.datasets.importing import import_dataset
-from mobility.datasets.parsing import files, rows
+from mobility.datasets.parsing import files
+from mobility.datasets.readers import base
 from mobility.datasets.report import set_aside_file, stored_report
 from tests.support.imports import SMALL, aside, notes, read, refused, visits, write
 
@@ -176,7 +177,7 @@ def test_a_workbook_with_a_stray_cell_far_away_is_refused(tmp_path):
 
 
 def test_too_many_rows_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_ROWS", 1)
+    monkeypatch.setattr(base, "MAX_ROWS", 1)
     assert "the limit for a dataset" in refused(write(tmp_path, "a.csv", SMALL))
 
 

@@ -4,7 +4,7 @@ Python promises a stable sequence for `Random.random` alone, not for `choice`, `
 """
 
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from random import Random
 from typing import TypeVar
@@ -34,9 +34,6 @@ class Draws:
 
     def weighted(self, options: Sequence[T], running_totals: Sequence[float]) -> T:
         return options[bisect(running_totals, self.unit() * running_totals[-1])]
-
-    def shuffled(self, options: Iterable[T]) -> list[T]:
-        return sorted(options, key=lambda _: self.unit())
 
 
 def polyline(written: str) -> Polyline:

@@ -5,20 +5,25 @@ whose values behave like it, and if two fit it asks. `time_columns.py` does the 
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.options import ROLES
-from mobility.datasets.parsing import values
-from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.parsing.table import (
+    TextTable,
+    count_distinct,
+    mostly,
+    read_numbers,
+    sample_of,
+    sometimes,
+)
 from mobility.datasets.questions import Question, naming, quoted_list
 
-Columns = dict[str, int]  # the position of the column that has each role
+Named = Mapping[str, int | None]  # the column that the user gave each role, or None if they said none has it
 
 # Each role's usual headers, best first, as `simplified` writes them.
 _USUAL = {
@@ -51,6 +56,7 @@ MOST_ANSWERS = 4
 
 
 def simplified(header: str) -> str:
+    """A header in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]+", "", header.casefold())
 
 
@@ -70,8 +76,8 @@ def usual_columns(header: Sequence[str]) -> dict[str, list[int]]:
     return found
 
 
-def named_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) -> dict[str, int | None]:
-    """The position of each column that the user named, or None for a role that they said has none."""
+def named_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) -> Named:
+    """Find the columns that the user named, by their headers or their positions."""
     titles = [simplified(title) for title in header]
     named: dict[str, int | None] = {}
     for role, title in chosen.items():
@@ -91,45 +97,66 @@ def named_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) -
     return named
 
 
-def choose_columns(table: TextTable, named: Mapping[str, int | None], columns: Columns) -> None:
-    """Add to `columns` every role but the time and the date. What is settled stays there if it must ask."""
-    columns |= {role: at for role, at in named.items() if at is not None}
+def choose_columns(table: TextTable, named: Named) -> None:
+    """Give the table every role but the time and the date. What is settled stays there if it must ask."""
+    roles = table.roles
+    roles |= {role: at for role, at in named.items() if at is not None}
     settled = {*named, "time", "date"}
-    if "point" in columns:
+    if table.has("point"):
         settled |= {"lat", "lon"}
     usual = usual_columns(table.header)
     for role, candidates in usual.items():
-        if role in settled or (role == "point" and {"lat", "lon"} <= columns.keys()):
+        if role in settled or (role == "point" and table.has("lat", "lon")):
             continue
-        free = [at for at in candidates if at not in columns.values()]
-        if fitting := [at for at in free if _behaves_like(role, table, at, columns)]:
-            columns[role] = _only_one(role, table, fitting)
+        free = [at for at in candidates if at not in roles.values()]
+        if fitting := [at for at in free if _behaves_like(role, table, at)]:
+            roles[role] = _only_one(role, table, fitting)
 
     # Of `place_id` and `place`, the second is the name. With no id at all, the name serves as one.
-    spare = [at for at in usual.get("place", ()) if at not in columns.values()]
-    if "place" in columns and spare and "name" not in {*columns, *named}:
-        names, ids = (pc.count_distinct(table.cells[at]).as_py() for at in (spare[0], columns["place"]))
-        in_words = values.mostly(table.cells[spare[0]], r"\pL{3}")
-        if in_words and names > ids / 2 and _behaves_like("name", table, spare[0], columns):
-            columns["name"] = spare[0]
-    elif "name" in columns and "place" not in {*columns, *named}:
-        columns["place"] = columns["name"]
-    _add_parts(table, named, columns)
+    spare = [at for at in usual.get("place", ()) if at not in roles.values()]
+    if table.has("place") and spare and "name" not in {*roles, *named}:
+        names, ids = table.cells[spare[0]], table.cells[roles["place"]]
+        are_names = mostly(names, r"\pL{3}") and count_distinct(names) > count_distinct(ids) / 2
+        if are_names and _behaves_like("name", table, spare[0]):
+            roles["name"] = spare[0]
+    elif table.has("name") and "place" not in {*roles, *named}:
+        roles["place"] = roles["name"]
+
+    # AM or PM, and the hemispheres, can have columns of their own, under any header.
+    for role, pattern in _PARTS.items():
+        for at in _possible_parts(table, role) if role not in named else ():
+            if mostly(table.cells[at], rf"(?i)^\s*({pattern})\s*$", 0.95):
+                roles[role] = at
+                break
 
 
-def _behaves_like(role: str, table: TextTable, at: int, columns: Columns) -> bool:
+def _possible_parts(table: TextTable, role: str) -> list[int]:
+    """The unused columns that could hold a part. A hemisphere's is beside its coordinate, or named for it."""
+    if role == "am_pm":
+        return table.unused()
+    axis = "lat" if role == "north_south" else "lon"
+    if not table.has(axis):
+        return []
+    says_so = re.compile(f"^(ns|ew)|hemi|{axis}")
+    beside = (table.roles[axis] - 1, table.roles[axis] + 1)
+    return [at for at in table.unused() if at in beside or says_so.search(simplified(table.header[at]))]
+
+
+def _behaves_like(role: str, table: TextTable, at: int) -> bool:
     """Whether a column's values fit the role that its header suggests."""
     cells = table.cells[at]
     if role == "split":
-        return values.mostly(cells, rf"(?i)^\s*({'|'.join(SPLIT_WORDS)})\s*$")
+        return mostly(cells, rf"(?i)^\s*({'|'.join(SPLIT_WORDS)})\s*$")
     if role in ("user", "session") and len(table):
-        return values.mostly(cells, r"\S", 0)
-    if role != "name" or "place" not in columns:
-        return role != "name" or simplified(table.header[at]) != "name"  # alone, that may be a person's
+        return sometimes(cells, r"\S")
+    if role != "name":
+        return True
+    if not table.has("place"):
+        return simplified(table.header[at]) != "name"  # alone, that may be a person's
     # A place has one name, whoever visits it.
-    place, user = columns["place"], columns.get("user")
+    place, user = table.roles["place"], table.roles.get("user")
     if user is not None and determines(table, user, at) and not determines(table, user, place):
-        return pc.count_distinct(values.sample(cells)).as_py() == 1
+        return count_distinct(sample_of(cells)) == 1
     return determines(table, place, at)
 
 
@@ -145,11 +172,9 @@ def _only_one(role: str, table: TextTable, fitting: list[int]) -> int:
     """The best of the columns that fit a role, if the others only say again what it does. Otherwise ask."""
     best, *others = fitting
     if role in ("lat", "lon"):  # beside degrees, x and y are a projection of them
-        first = values.numbers(table.cells[best][:1000])
-        rivals = [at for at in others if len(simplified(table.header[at])) > 1]
-        agree = all(
-            np.allclose(first, values.numbers(table.cells[at][:1000]), equal_nan=True) for at in rivals
-        )
+        first = read_numbers(table.cells[best][:1000])
+        rivals = [table.cells[at][:1000] for at in others if len(simplified(table.header[at])) > 1]
+        agree = all(np.allclose(first, read_numbers(cells), equal_nan=True) for cells in rivals)
     else:
         agree = role in ("end", "offset") or all(determines(table, best, at) for at in others)
     if agree:
@@ -159,24 +184,3 @@ def _only_one(role: str, table: TextTable, fitting: list[int]) -> int:
         f"Several columns could be the {ROLES[role].lower()}: {quoted_list(titles)}.",
         [naming(f"{title!r} is it", **{role: title}) for title in titles[:MOST_ANSWERS]],
     )
-
-
-def _add_parts(table: TextTable, named: Collection[str], columns: Columns) -> None:
-    """AM or PM, and the hemispheres, can have columns of their own, under any header."""
-    for role, pattern in _PARTS.items():
-        whole = {"north_south": "lat", "east_west": "lon"}.get(role)
-        if role in named or (whole and whole not in columns):
-            continue
-        for at, title in enumerate(table.header):
-            near = (
-                not whole
-                or abs(at - columns[whole]) == 1
-                or re.search(f"^(ns|ew)|hemi|{whole}", simplified(title))
-            )
-            if (
-                near
-                and at not in columns.values()
-                and values.mostly(table.cells[at], rf"(?i)^\s*({pattern})\s*$", 0.95)
-            ):
-                columns[role] = at
-                break

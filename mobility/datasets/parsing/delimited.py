@@ -14,16 +14,20 @@ import pyarrow.csv as arrow_csv
 
 from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
+from mobility.core.progress import Progress
 from mobility.core.spelling import option
 from mobility.datasets.options import FREE_BYTES
 from mobility.datasets.parsing.columns import usual_columns
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.table import Ledger, TextTable, numbered_header
+from mobility.datasets.parsing.table import (
+    TextTable,
+    numbered_header,
+)
+from mobility.datasets.report import Ledger
 
 _DELIMITERS = ",;\t|"
-_VALUE = re.compile(
-    r"\s*[-+−]?\d[\d\s.,:/TZ+-]{3,}|.*\d\d:\d\d:\d\d.*"
-)  # a number or a time, and so no title
+# A number or a time, which no title is.
+_VALUE = re.compile(r"\s*[-+−]?\d[\d\s.,:/TZ+-]{3,}|.*\d\d:\d\d:\d\d.*")
 # SNAP publishes Gowalla and Brightkite so, with no header, and others have followed.
 _SNAP_HEADER = ("user", "time", "lat", "lon", "place")
 _SNAP_ROW = re.compile(r"\d+\t\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ(\t-?\d+\.\d+){2}\t\w+\s*")
@@ -53,9 +57,8 @@ def find_layout(file: InputFile, header_row: int | None = None) -> Layout:
     header, skipped = find_header(rows, header_row, file.name)
     # R gives the column of row numbers no title.
     below = [row for row in rows[skipped:] if row]
-    if len(below) > 1 and all(
-        len(row) == len(header) + 1 and row[0].isdecimal() and row[-1] for row in below
-    ):
+    numbered = all(len(row) == len(header) + 1 and row[0].isdecimal() and row[-1] for row in below)
+    if numbered and len(below) > 1:
         header = ["", *header]
     return Layout(header, delimiter, skipped)
 
@@ -113,21 +116,23 @@ def _holds_data(cells: list[str]) -> bool:
 
 
 def read_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> TextTable:
-    text = _after_lines(file.text(), layout.skipped_lines)
+    text = after_lines(file.text(), layout.skipped_lines)
     if layout.delimiter == " ":  # columns may be lined up with several
         text = re.sub(rb"(?m)^ +|(?<= ) +", b"", text)
     _check_filled(text, layout, file)
     return split(text, layout, line_origins(text, ledger.origin(file.name, layout.skipped_lines + 1)), ledger)
 
 
-def stream_delimited(file: InputFile, layout: Layout, ledger: Ledger) -> Iterator[tuple[TextTable, int]]:
-    """A large table in parts, each with the count of stored bytes read. No cell may span lines."""
+def stream_delimited(file: InputFile, ledger: Ledger, progress: Progress, doing: str) -> Iterator[TextTable]:
+    """A large table in parts. No cell may span lines."""
+    layout = find_layout(file)
     skipped, origin = layout.skipped_lines, ledger.origin(file.name, layout.skipped_lines + 1)
     for block, done in file.blocks():
-        text = _after_lines(block, skipped)
+        progress(f"{doing} {file.name}", done, file.size)
+        text = after_lines(block, skipped)
         _check_filled(text, layout, file)
         origins = line_origins(text, origin)
-        yield split(text, layout, origins, ledger), done
+        yield split(text, layout, origins, ledger)
         skipped, origin = 0, int(origins[-1])
 
 
@@ -174,7 +179,7 @@ def split(text: bytes, layout: Layout, origins: Ints, ledger: Ledger) -> TextTab
     cells, long = even.columns, np.zeros(len(even) + len(ragged), bool)
     if ragged:
         long[list(ragged)] = [any(cell.strip() for cell in row[width:]) for row in ragged.values()]
-        cells = _merged(cells, ragged, layout)
+        cells = _with_ragged(cells, ragged, layout)
     lines = np.arange(len(long))
     if layout.quoted:
         lines += _lines_inside_cells(cells, layout, origins, ledger)
@@ -192,11 +197,11 @@ def split_line(line: str, delimiter: str, quoted: bool = True) -> list[str]:
     return line.split(delimiter)
 
 
-def _after_lines(text: bytes, lines: int) -> bytes:
+def after_lines(text: bytes, lines: int) -> bytes:
     return b"".join(text.split(b"\n", lines)[lines:])
 
 
-def _merged(
+def _with_ragged(
     even: list[pa.ChunkedArray], ragged: dict[int, list[str]], layout: Layout
 ) -> list[pa.ChunkedArray]:
     """Put ragged rows back among the others. What overflows a row stays in its last cell."""
@@ -219,9 +224,8 @@ def _lines_inside_cells(cells: list[pa.ChunkedArray], layout: Layout, origins: I
         inside = pc.count_substring(column, "\n").to_numpy()
         if inside.any():
             breaks += inside
-            swallowed |= (inside > 0) & (
-                pc.count_substring(column, layout.delimiter).to_numpy() >= len(cells) - 1
-            )
+            delimiters = pc.count_substring(column, layout.delimiter).to_numpy()
+            swallowed |= (inside > 0) & (delimiters >= len(cells) - 1)
     above = np.cumsum(breaks) - breaks
     if swallowed.any():
         row = int(swallowed.argmax())

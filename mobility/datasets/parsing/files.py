@@ -10,9 +10,9 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
@@ -31,6 +31,9 @@ DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.B
 _HIDDEN = re.compile(r"/(\.[^/.]|~\$|__MACOSX)")
 _LINED = (".csv", ".tsv", ".tab", ".txt", ".plt", "")
 _JSON = re.compile(r'\{\s*["}]|\[\s*(\{|\[|\]|"[^"]*"\s*[,\]]|[-\d.]+\s*,)')
+_UNREADABLE = (
+    "Could not read {name}: {cause}. Check that it is complete and that you may read it, or get a fresh copy."
+)
 _HEAD_BYTES = 2**18
 _BLOCK_BYTES = 2**24
 
@@ -45,13 +48,13 @@ class InputFile:
     limit: UnpackLimit  # of the file on disk that is, or holds, this one
     encoding: str | None = None
     named: bool = False  # the user gave this very file, and not something that holds it
-    assumed: set[str] = field(default_factory=set)  # the encodings that it has been read in, unasked
+    assumed_windows_1252: bool = False
     header: list[str] | None = None  # kept by `text_header`, since every reader asks for it
 
     @classmethod
-    def at(cls, path: Path) -> "InputFile":
-        size = path.stat().st_size
-        return cls(path.name, size, lambda: path.open("rb"), UnpackLimit(path.name, size), named=True)
+    def at(cls, path: Path, name: str = "") -> "InputFile":
+        name, size = name or path.name, path.stat().st_size
+        return cls(name, size, lambda: path.open("rb"), UnpackLimit(name, size), named=True)
 
     @classmethod
     def holding(cls, name: str, content: bytes) -> "InputFile":
@@ -69,6 +72,7 @@ class InputFile:
         return self.path.suffix.lower()
 
     def content(self) -> bytes:
+        """The whole file, unpacked."""
         pieces: list[bytes] = []
         with self._open() as (stream, _):
             while self.size <= MAX_FILE_BYTES and len(pieces) * _BLOCK_BYTES <= MAX_FILE_BYTES:
@@ -118,6 +122,7 @@ class InputFile:
 
     @cached_property
     def opening(self) -> str:
+        """The start of the text, on one line."""
         return "".join(line[:4000] for line in self.first_lines)[:4000].lstrip()
 
     @property
@@ -126,12 +131,9 @@ class InputFile:
 
     def json(self, compact: Callable[[dict[str, Any]], Any] | None = None) -> Any:
         """The file as one JSON value. Each object is replaced by what `compact` makes of it."""
-        try:
+        message = "{name} is not valid JSON ({cause}). Export it again."
+        with refusing(self.name, message, ValueError, RecursionError):
             return json.loads(self.text().decode(), object_hook=compact)
-        except (ValueError, RecursionError) as error:
-            raise MobilityError(
-                f"{self.name} is not valid JSON ({str(error)[:80]}). Export it again."
-            ) from error
 
     @cached_property
     def _head(self) -> bytes:
@@ -145,7 +147,7 @@ class InputFile:
             return self.encoding
         if not (found := encoding_of(content)):
             raise self._undecodable()
-        self.assumed.add(found)
+        self.assumed_windows_1252 |= found == "cp1252"
         return found
 
     def _undecodable(self) -> MobilityError:
@@ -163,7 +165,7 @@ class InputFile:
 
     @contextmanager
     def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        with _readable(self.name), self.opener() or io.BytesIO() as stored:
+        with refusing(self.name, _UNREADABLE, *DAMAGE), self.opener() or io.BytesIO() as stored:
             unpack = _UNPACKERS.get(PurePosixPath(self.name).suffix.lower())
             yield unpack(stored) if unpack else stored, stored
 
@@ -175,72 +177,73 @@ def existing(path: PathLike) -> Path:
     return found
 
 
-def find_files(
-    paths: Sequence[PathLike], archives: ExitStack, encoding: str | None = None
-) -> list[InputFile]:
-    """The files at each path, named from where the paths part. Archives stay open until `archives` closes."""
-    distinct = list(dict.fromkeys(Path(os.path.abspath(existing(path))) for path in paths))  # noqa: PTH100
-    levels = zip(*(path.parent.parts for path in distinct), strict=False)
-    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+def shared_start(sequences: Iterable[Sequence[str]]) -> list[str]:
+    """The items that all the sequences start with, such as the folders above some files."""
+    alike = takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))
+    return [items[0] for items in alike]
+
+
+def named_paths(paths: Sequence[PathLike]) -> dict[Path, str]:
+    """Each different path, with a name that leaves out the folders that they all share."""
+    distinct = [Path(os.path.abspath(existing(path))) for path in paths]  # noqa: PTH100 (links are kept)
+    shared = len(shared_start(path.parent.parts for path in distinct))
+    return {path: "/".join(path.parts[shared:]) for path in distinct}
+
+
+def find_files(paths: Sequence[PathLike], archives: ExitStack, encoding: str | None) -> list[InputFile]:
+    """The files at or inside each path. Archives stay open until `archives` closes."""
     files = []
-    for path in distinct:
-        top = "/".join(path.parts[shared:])
-        with _readable(top):
+    for path, top in named_paths(paths).items():
+        with refusing(top, _UNREADABLE, *DAMAGE):
             members = list(islice(_members(path, top, archives), MAX_FILES + 1))
         if len(members) > MAX_FILES:
             raise MobilityError(f"{top} holds more than {MAX_FILES:,} files, the limit. Import a part of it.")
-        for name, size, opener, limit in sorted(members, key=lambda member: member[0]):
-            if not _HIDDEN.search(name, len(top)):
-                files.append(InputFile(name, size, opener, limit, encoding, named=name == top))
+        for file in sorted(members, key=lambda member: member.name):
+            if not _HIDDEN.search(file.name, len(top)):
+                file.encoding, file.named = encoding, file.name == top
+                files.append(file)
     return files
 
 
-def _members(
-    path: Path, name: str, archives: ExitStack
-) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], UnpackLimit]]:
-    limit = UnpackLimit(name, path.stat().st_size)
+def _members(path: Path, name: str, archives: ExitStack) -> Iterator[InputFile]:
+    whole = InputFile.at(path, name)
     if path.is_dir():
         for child in path.iterdir():
             if child.is_file() or (child.is_dir() and not child.is_symlink()):
                 yield from _members(child, f"{name}/{child.name}", archives)
     elif name.lower().endswith(".zip"):
-        yield from _zipped(zipfile.ZipFile(path), name, archives, limit)
+        for member in _zipped(path, whole, archives):
+            # A repository's download may hold a zip of its own.
+            is_zip = member.name.lower().endswith(".zip") and not _HIDDEN.search(member.name, len(name))
+            if is_zip and zipfile.is_zipfile(content := io.BytesIO(member.content())):
+                yield from _zipped(content, member, archives)
+            else:
+                yield member
     elif name.lower().endswith(_TAR_ENDINGS):
         stored = archives.enter_context(path.open("rb"))
         unpack = next((way for magic, way in _MAGIC.items() if stored.peek(6).startswith(magic)), None)
         # Listing a tar unpacks it, and a header can be as large as it likes.
-        stream: Any = LimitedStream(
-            unpack(stored) if unpack else stored, UnpackLimit(name, path.stat().st_size)
-        )
+        stream: Any = LimitedStream(unpack(stored) if unpack else stored, UnpackLimit(name, whole.size))
         tar = archives.enter_context(tarfile.open(fileobj=stream, mode="r:"))  # noqa: SIM115
-        for member in tar:
-            if member.isfile():
-                yield f"{name}/{member.name}", member.size, partial(tar.extractfile, member), limit
+        for entry in filter(tarfile.TarInfo.isfile, tar):
+            yield InputFile(f"{name}/{entry.name}", entry.size, partial(tar.extractfile, entry), whole.limit)
     else:
-        yield name, path.stat().st_size, lambda: path.open("rb"), limit
+        yield whole
 
 
-def _zipped(
-    archive: zipfile.ZipFile, name: str, archives: ExitStack, limit: UnpackLimit, outermost: bool = True
-) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None], UnpackLimit]]:
-    """A zip's members, and those of the zips in it, as in a repository's download."""
-    for entry in archives.enter_context(archive).infolist():
-        member = f"{name}/{entry.filename}", entry.file_size, partial(open_member, archive, entry), limit
-        if outermost and entry.filename.lower().endswith(".zip") and not _HIDDEN.search(f"/{entry.filename}"):
-            inner = io.BytesIO(InputFile(*member).content())
-            if zipfile.is_zipfile(inner):
-                yield from _zipped(zipfile.ZipFile(inner), member[0], archives, limit, outermost=False)
-                continue
+def _zipped(source: Path | IO[bytes], whole: InputFile, archives: ExitStack) -> Iterator[InputFile]:
+    archive = archives.enter_context(zipfile.ZipFile(source))
+    for entry in archive.infolist():
         if not entry.is_dir():
-            yield member
+            opener = partial(open_member, archive, entry)
+            yield InputFile(f"{whole.name}/{entry.filename}", entry.file_size, opener, whole.limit)
 
 
 @contextmanager
-def _readable(name: str) -> Iterator[None]:
+def refusing(name: str, message: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a library's errors about a file into our message, with its `{name}` and their `{cause}`."""
     try:
         yield
-    except DAMAGE as error:
-        raise MobilityError(
-            f"Could not read {name}: {getattr(error, 'strerror', None) or error}. "
-            "Check that it is complete and that you may read it, or get a fresh copy."
-        ) from error
+    except errors as error:
+        cause = str(getattr(error, "strerror", None) or error)[:200]
+        raise MobilityError(message.format(name=name, cause=cause)) from error

@@ -4,26 +4,26 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from xml.parsers.expat import ExpatError
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
-from mobility.datasets.options import FIRST_ROWS, FREE_BYTES, MAX_ROWS, ImportOptions
-from mobility.datasets.parsing import geodata, values
+from mobility.datasets.options import FIRST_ROWS, FREE_BYTES
+from mobility.datasets.parsing import geodata
 from mobility.datasets.parsing.columns import simplified, usual_columns
 from mobility.datasets.parsing.delimited import find_header, find_layout, read_delimited
-from mobility.datasets.parsing.files import DAMAGE, InputFile
-from mobility.datasets.parsing.limits import check_parquet, check_workbook, too_many_rows
-from mobility.datasets.parsing.table import Ledger, TextTable
+from mobility.datasets.parsing.files import DAMAGE, InputFile, refusing
+from mobility.datasets.parsing.limits import check_workbook
+from mobility.datasets.parsing.table import (
+    TextTable,
+)
+from mobility.datasets.report import Ledger
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -65,12 +65,13 @@ def _save_as_csv() -> str:
     return f"Save it as CSV, or read it with a function of your own: {option('reader')}."
 
 
-def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list[TextTable]:
+def read_tables(file: InputFile, ledger: Ledger) -> list[TextTable]:
     """A file's table, or those of its sheets or layers that hold the data."""
     if file.suffix in _PARQUET:
-        tables = [_parquet(file, ledger)]
+        tables = [geodata.read_parquet(file, ledger)]
     elif file.suffix in _WORKBOOKS:
-        tables = _sheets(file, options.header_row, ledger)
+        ledger.applied.add("header_row")
+        tables = _sheets(file, ledger)
     elif geodata.is_geodata(file):
         tables = geodata.read_layers(file, ledger)
     elif file.is_json:
@@ -79,8 +80,8 @@ def read_tables(file: InputFile, options: ImportOptions, ledger: Ledger) -> list
         raise MobilityError(other)
     else:
         ledger.applied.add("header_row")
-        tables = [read_delimited(file, find_layout(file, options.header_row), ledger)]
-    return [replace(table, name=file.name) for table in _alike(tables, options, ledger)]
+        tables = [read_delimited(file, find_layout(file, ledger.options.header_row), ledger)]
+    return [replace(table, name=file.name) for table in _alike(tables, ledger)]
 
 
 def _records(file: InputFile, ledger: Ledger) -> TextTable:
@@ -122,30 +123,30 @@ def _json_text(value: object) -> str:
     return "" if value is None else json.dumps(value)
 
 
-def _sheets(file: InputFile, header_row: int | None, ledger: Ledger) -> list[TextTable]:
-    content, sheets = io.BytesIO(file.content()), []
-    ledger.applied.add("header_row")
-    with _intact(file, "workbook"):
-        if zipfile.is_zipfile(content):
-            check_workbook(file.name, file.limit, zipfile.ZipFile(content))
+def _sheets(file: InputFile, ledger: Ledger) -> list[TextTable]:
+    content, sheets = file.content(), []
+    message = "{name} is not a readable workbook ({cause}). Save it again, or export it as CSV."
+    with refusing(file.name, message, CalamineError, *DAMAGE, ExpatError, ValueError):
+        if zipfile.is_zipfile(io.BytesIO(content)):
+            check_workbook(file.name, file.limit, zipfile.ZipFile(io.BytesIO(content)))
         elif other := what_else(file):  # some sites export a web page, and call it .xls
             raise MobilityError(other)
-        content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=file.suffix != ".ods")
-            if sheet.height:
-                rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-                if file.suffix != ".ods":
-                    _fill_merged(rows, sheet.merged_cell_ranges, file, name)
-                try:
-                    titles, top = find_header(rows[:FIRST_ROWS], header_row, file.name)
-                except MobilityError:
-                    if len(book.sheet_names) == 1:
-                        raise
-                    titles, top = [""], 0  # such as a sheet of notes, too short for `header_row`
-                origins = ledger.origin(f"{file.name} [{name}]", 1) + np.arange(top, len(rows))
-                sheets.append(replace(TextTable.of_rows(titles, rows[top:], origins), sheet=name))
+            if not sheet.height:
+                continue
+            rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+            if file.suffix != ".ods":
+                _fill_merged(rows, sheet.merged_cell_ranges, file, name)
+            try:
+                titles, top = find_header(rows[:FIRST_ROWS], ledger.options.header_row, file.name)
+            except MobilityError:
+                if len(book.sheet_names) == 1:
+                    raise
+                titles, top = [""], 0  # such as a sheet of notes, too short for `header_row`
+            origins = ledger.origin(f"{file.name} [{name}]", 1) + np.arange(top, len(rows))
+            sheets.append(replace(TextTable.of_rows(titles, rows[top:], origins), sheet=name))
     if not sheets:
         raise MobilityError(f"{file.name} has only empty sheets. Check that it is the right file.")
     return [sheet.without_empty_rows() for sheet in sheets]
@@ -162,11 +163,11 @@ def _fill_merged(rows: list[list[str]], ranges: list[Any], file: InputFile, shee
                 row[column] = rows[top][column]
 
 
-def _alike(sheets: list[TextTable], options: ImportOptions, ledger: Ledger) -> list[TextTable]:
+def _alike(sheets: list[TextTable], ledger: Ledger) -> list[TextTable]:
     """The sheet or layer that looks most like data, and every other with the same header or roles."""
 
     def roles(table: TextTable) -> set[str]:
-        named = {role for role, title in options.columns.items() if title in table.header}
+        named = {role for role, title in ledger.options.columns.items() if title in table.header}
         return named | usual_columns(table.header).keys()
 
     best, alike = max(sheets, key=lambda table: (len(roles(table)), len(table))), []
@@ -181,33 +182,3 @@ def _alike(sheets: list[TextTable], options: ImportOptions, ledger: Ledger) -> l
 def _cell_text(value: object) -> str:
     """A cell as text. A workbook stores the id 7 as 7.0."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def _parquet(file: InputFile, ledger: Ledger) -> TextTable:
-    with _intact(file, "Parquet file"):
-        parquet = pq.ParquetFile(pa.BufferReader(file.content()))
-        if parquet.metadata.num_rows > MAX_ROWS:
-            raise too_many_rows()
-        # Of nested columns only a point's numbers are of use, and the others can be of any size.
-        wanted = [it for it in parquet.schema_arrow if not pa.types.is_nested(it.type) or _is_point(it.type)]
-        check_parquet(
-            file.name, file.limit, parquet, [it.name for it in wanted if not pa.types.is_primitive(it.type)]
-        )
-        table = geodata.located(parquet.read([it.name for it in wanted]), file)
-        cells = [values.column_text(column).fill_null("") for column in table.columns]
-    origins = ledger.origin(file.name, 1) + np.arange(len(table))
-    return TextTable(table.column_names, cells, origins)
-
-
-def _is_point(kind: pa.DataType) -> bool:
-    return pa.types.is_struct(kind) and all(pa.types.is_floating(part.type) for part in kind)
-
-
-@contextmanager
-def _intact(file: InputFile, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (CalamineError, *DAMAGE, pa.ArrowException, ExpatError, ValueError) as error:
-        raise MobilityError(
-            f"{file.name} is not a readable {kind} ({str(error)[:80]}). Save it again, or export it as CSV."
-        ) from error

@@ -1,11 +1,11 @@
-"""GeoJSON, GeoPackages, GeoParquet and DataFrames, as tables with latitude and longitude in degrees."""
+"""Tables whose columns have types and geometries: Parquet, GeoJSON, GeoPackages and DataFrames."""
 
 import io
 import json
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,70 +13,81 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
 import shapely
 
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.parsing.columns import usual_columns
-from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.table import Ledger, TextTable
-from mobility.datasets.parsing.values import degrees_of, series_text
+from mobility.datasets.parsing.files import DAMAGE, InputFile, refusing
+from mobility.datasets.parsing.limits import check_parquet
+from mobility.datasets.parsing.positions import degrees_of
+from mobility.datasets.parsing.table import TextTable
+from mobility.datasets.report import Ledger
 
 _AREAS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 _LINES = (shapely.GeometryType.LINESTRING, shapely.GeometryType.MULTILINESTRING)
+_Layer = tuple[str, pd.DataFrame, Any, Any]  # its name, properties, geometries and coordinate system
 
 
 def is_geodata(file: InputFile) -> bool:
     return file.suffix in (".geojson", ".gpkg") or (file.is_json and '"Feature' in file.opening)
 
 
+def for_polygons() -> str:
+    return f"Give polygons with {option('polygons')} or {option('areas')}, beside a file of visits."
+
+
+def read_parquet(file: InputFile, ledger: Ledger) -> TextTable:
+    """A Parquet file's table, with degrees in place of any geometry that GeoParquet declares."""
+    message = "{name} is not a readable Parquet file ({cause}). Save it again, or export it as CSV."
+    with refusing(file.name, message, *DAMAGE, pa.ArrowException, ValueError):
+        parquet = pq.ParquetFile(pa.BufferReader(file.content()))
+        # Of nested columns only a point's numbers are of use, and the others can be of any size.
+        wanted = [it for it in parquet.schema_arrow if not pa.types.is_nested(it.type) or _is_point(it.type)]
+        texts = [it.name for it in wanted if not pa.types.is_primitive(it.type)]
+        check_parquet(file.name, file.limit, parquet, texts)
+        typed, located = parquet.read([it.name for it in wanted]), None
+        origins = ledger.origin(file.name, 1) + np.arange(len(typed))
+        if declared := (typed.schema.metadata or {}).get(b"geo"):
+            with _readable_features(file):
+                about = json.loads(declared)
+                name = about["primary_column"]
+                located = degrees_of(_geometries(typed[name]), about["columns"][name].get("crs"))
+                typed = typed.drop_columns(name)
+        table = TextTable(typed.column_names, list(map(_column_text, typed.columns)), origins)
+    return _with_degrees(table, *located) if located else table
+
+
+def _is_point(kind: pa.DataType) -> bool:
+    return pa.types.is_struct(kind) and all(pa.types.is_floating(part.type) for part in kind)
+
+
+def _geometries(column: pa.ChunkedArray) -> Any:
+    if pa.types.is_struct(column.type):
+        return shapely.points(*(axis.to_numpy() for axis in column.flatten()[:2]))
+    return shapely.from_wkb(column.to_numpy(), on_invalid="ignore")
+
+
 def read_layers(file: InputFile, ledger: Ledger) -> list[TextTable]:
     """The layers that hold points. A feature's number, from 1, stands for its line."""
     tables, kinds = [], set()
-    with _intact(file):
-        for layer, rows, shapes, crs in _geopackage(file) if file.suffix == ".gpkg" else _geojson(file):
+    with _readable_features(file):
+        for layer, rows, shapes, crs in _geopackage(file) if file.suffix == ".gpkg" else [_geojson(file)]:
             found = set(pd.unique(shapely.get_type_id(shapes)))
             timed = usual_columns(list(rows)).keys() & {"time", "date"}
             if shapely.GeometryType.POINT in found or (timed and found.isdisjoint(_LINES)):
-                rows = with_degrees(rows, shapes, crs)
-                cells = [series_text(rows[title]).fill_null("") for title in rows]
-                origins = ledger.origin(f"{file.name} [{layer}]" if layer else file.name, 1) + np.arange(
-                    len(rows)
-                )
-                tables.append(TextTable(list(rows), cells, origins, sheet=layer))
+                table = _frame_text(rows, ledger.origin(f"{file.name} [{layer}]" if layer else file.name, 1))
+                tables.append(_with_degrees(replace(table, sheet=layer), *degrees_of(shapes, crs)))
             kinds |= found
-    if not tables:
-        if not kinds.isdisjoint(_AREAS):
-            raise MobilityError(f"{file.name} holds polygons, and no visits. {for_polygons()}")
-        raise MobilityError(f"{file.name} holds no points. Export a point for each visit, with its time.")
-    return tables
+    if tables:
+        return tables
+    if not kinds.isdisjoint(_AREAS):
+        raise MobilityError(f"{file.name} holds polygons, and no visits. {for_polygons()}")
+    raise MobilityError(f"{file.name} holds no points. Export a point for each visit, with its time.")
 
 
-def located(table: pa.Table, file: InputFile) -> pa.Table:
-    """A Parquet file's table, with degrees in place of the geometry that GeoParquet declares."""
-    if not (declared := (table.schema.metadata or {}).get(b"geo")):
-        return table
-    with _intact(file):
-        about = json.loads(declared)
-        name = about["primary_column"]
-        if pa.types.is_struct(table[name].type):
-            shapes = shapely.points(*(axis.to_numpy() for axis in table[name].flatten()[:2]))
-        else:
-            shapes = shapely.from_wkb(table[name].to_numpy(), on_invalid="ignore")
-        lon, lat = degrees_of(shapes, about["columns"][name].get("crs"))
-    kept = [at for at, title in enumerate(table.column_names) if title != name and not _names_position(title)]
-    return table.select(kept).append_column("lat", [lat]).append_column("lon", [lon])
-
-
-def with_degrees(rows: pd.DataFrame, shapes: Any, crs: Any) -> pd.DataFrame:
-    """The rows with `lat` and `lon` from their geometry, in place of any other columns of coordinates."""
-    lon, lat = degrees_of(shapes, crs)
-    return rows.drop(columns=[title for title in rows if _names_position(str(title))]).assign(
-        lat=lat, lon=lon
-    )
-
-
-def _geojson(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:
+def _geojson(file: InputFile) -> _Layer:
     """The one layer of a GeoJSON file. GDAL is not used, since it would rewrite the times."""
     document = file.json(_compact)
     features = document.get("features", [document])
@@ -88,7 +99,7 @@ def _geojson(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:
     shapes, others = shapely.points(points.real, points.imag), np.flatnonzero(np.isnan(points))
     texts = [json.dumps(geometries[at], default=str) for at in others]
     shapes[others] = shapely.from_geojson(texts, on_invalid="ignore")
-    yield "", rows, shapes, crs
+    return "", rows, shapes, crs
 
 
 def _compact(entry: dict[str, Any]) -> dict[str, Any]:
@@ -100,7 +111,7 @@ def _compact(entry: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def _geopackage(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]:
+def _geopackage(file: InputFile) -> Iterator[_Layer]:
     from pyogrio import list_layers, raw
 
     if not (content := file.content()).startswith(b"SQLite format 3"):
@@ -110,26 +121,13 @@ def _geopackage(file: InputFile) -> Iterator[tuple[str, pd.DataFrame, Any, Any]]
         layers = [name for name, kind in list_layers(io.BytesIO(content)) if kind]
         found = [raw.read(io.BytesIO(content), layer=name, datetime_as_string=True) for name in layers]
     for name, (about, _, shapes, fields) in zip(layers, found, strict=True):
-        rows = pd.DataFrame(dict(zip(about["fields"], fields, strict=True)))
+        rows = pd.DataFrame(dict(zip(about["fields"], fields, strict=True)), index=range(len(shapes)))
         yield name, rows, shapely.from_wkb(shapes, on_invalid="ignore"), about["crs"]
 
 
-@contextmanager
-def _intact(file: InputFile) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise MobilityError(
-            f"Could not read the features in {file.name} ({str(error)[:80]}). Export it again."
-        ) from error
-
-
-def for_polygons() -> str:
-    return f"Give polygons with {option('polygons')} or {option('areas')}, beside a file of visits."
-
-
-def _names_position(title: str) -> bool:
-    return not usual_columns([title]).keys().isdisjoint({"lat", "lon", "point"})
+def _readable_features(file: InputFile) -> AbstractContextManager[None]:
+    message = "Could not read the features in {name} ({cause}). Export it again."
+    return refusing(file.name, message, RuntimeError, ValueError, KeyError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,9 +139,15 @@ class InputFrame:
 
     def as_file(self) -> InputFile:
         """The CSV that it would be saved as, so that it meets every check that a file does."""
-        rows = _located(with_index(self.rows))
-        cells = [_text(rows.iloc[:, at]) for at in range(rows.shape[1])]
-        arrow_csv.write_csv(pa.table(cells, list(map(str, rows.columns))), written := io.BytesIO())
+        rows = with_index(self.rows)
+        shaped = [title for title, kind in rows.dtypes.items() if kind.name == "geometry"]
+        table = _frame_text(pd.DataFrame(rows).drop(columns=shaped))
+        if shaped:
+            shapes: Any = rows[getattr(rows, "active_geometry_name", None) or shaped[0]].array
+            table = _with_degrees(table, *degrees_of(shapes, shapes.crs))
+        # With no line breaks in cells, a line in the report is a row of the frame.
+        cells = [pc.replace_substring_regex(column, r"[\r\n]+", " ") for column in table.cells]
+        arrow_csv.write_csv(pa.table(cells, table.header), written := io.BytesIO())
         return InputFile.holding(self.name, written.getvalue() or b"\n")
 
 
@@ -155,14 +159,41 @@ def with_index(rows: pd.DataFrame) -> pd.DataFrame:
     return (rows.reset_index(named) if named else rows).reset_index(drop=True)
 
 
-def _located(rows: pd.DataFrame) -> pd.DataFrame:
-    shaped = [title for title, kind in rows.dtypes.items() if kind.name == "geometry"]
-    if not shaped:
-        return rows
-    shapes: Any = rows[getattr(rows, "active_geometry_name", None) or shaped[0]].array
-    return with_degrees(pd.DataFrame(rows).drop(columns=shaped), shapes, shapes.crs)
+def _with_degrees(table: TextTable, lon: Any, lat: Any) -> TextTable:
+    """The table with the columns `lat` and `lon`, in place of any other coordinates that it has."""
+    usual = usual_columns(table.header)
+    stale = {at for role in ("lat", "lon", "point") for at in usual.get(role, ())}
+    kept = [at for at in range(len(table.header)) if at not in stale]
+    header = [table.header[at] for at in kept] + ["lat", "lon"]
+    cells = [table.cells[at] for at in kept] + [_series_text(pd.Series(axis)) for axis in (lat, lon)]
+    return replace(table, header=header, cells=cells)
 
 
-def _text(column: "pd.Series[object]") -> pa.ChunkedArray:
-    """A column as text with no line breaks, so that a line in the report is a row of the frame."""
-    return pc.replace_substring_regex(series_text(column), r"[\r\n]+", " ")
+def _frame_text(rows: pd.DataFrame, first_origin: int = 0) -> TextTable:
+    cells = [_series_text(column) for _, column in rows.items()]
+    return TextTable(list(map(str, rows.columns)), cells, first_origin + np.arange(len(rows)))
+
+
+def _series_text(column: "pd.Series[Any]") -> pa.ChunkedArray:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    with suppress(pa.ArrowException, OverflowError):  # values of mixed types, or objects
+        typed = pa.table({"values": column})["values"]
+        if not isinstance(typed.type, pa.BaseExtensionType):  # such as periods, stored as a bare count
+            return _column_text(typed)
+    text = column.astype(object).map(str).where(column.notna(), "")
+    return pa.chunked_array([pa.array(text, pa.string())])
+
+
+def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A typed column as the text that a CSV would hold."""
+    kind = column.type
+    if pa.types.is_timestamp(kind) and kind.tz:
+        column = pc.binary_join_element_wise(column.cast(pa.timestamp(kind.unit)).cast(pa.string()), "Z", "")
+    elif pa.types.is_floating(kind) and pc.all(pc.equal(column, pc.trunc(column))).as_py():
+        column = column.cast(pa.int64(), safe=False)  # ids that a missing value made floats
+    elif pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        column = pa.chunked_array([shapely.to_wkt(_geometries(column), rounding_precision=-1)], pa.string())
+    elif pa.types.is_nested(kind):
+        column = pa.chunked_array([pa.nulls(len(column))])
+    return column.cast(pa.string()).fill_null("")

@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from copy import copy
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from xml.parsers import expat
 
 import pyarrow as pa
@@ -24,6 +24,7 @@ from mobility.datasets.options import FREE_BYTES, MAX_FILE_BYTES, MAX_ROWS, MAX_
 
 _CELL = re.compile(rb"""(?:<dimension ref="\w+:|\sr=["'])([A-Z]{1,3})(\d{1,9})["']""")
 _SHARED_TEXT = re.compile(rb"""\st=["']s["'][^<]{1,200}<(?:\w+:)?v>(\d{1,9})<""")
+_Extent = tuple[int, int, int]  # a sheet's columns, rows and bytes of text
 
 
 class UnpackLimit:
@@ -45,19 +46,25 @@ class UnpackLimit:
                 "If it is real data, unpack it or save it as CSV, and import that."
             )
 
+    def hold(self, part: object, size: int) -> None:
+        """Count a part that is to be held in memory whole, which has a limit of its own."""
+        self.count(part, size)
+        if size > MAX_FILE_BYTES:
+            raise too_large(self._name)
+
 
 class LimitedStream(io.RawIOBase):
     """A stream that a library reads as it likes, and that is charged for each read before it is made."""
 
     def __init__(self, stream: IO[bytes], limit: UnpackLimit) -> None:
-        self._stream, self._packing = stream, limit
+        self._stream, self._limit = stream, limit
 
     def read(self, size: int = -1) -> bytes:
-        self._packing.count(self, self.tell() + size)
+        self._limit.count(self, self.tell() + size)
         return self._stream.read(size)
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self._packing.count(self, offset)
+        self._limit.count(self, offset)
         return self._stream.seek(offset, whence)
 
     def tell(self) -> int:
@@ -78,13 +85,9 @@ def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     if entry.compress_type == zipfile.ZIP_BZIP2:
         unpack: Any = bz2.BZ2Decompressor()
     else:  # a zip has a version and the filter's properties, where an .lzma file has those and the size
-        unpack, packed = (
-            lzma.LZMADecompressor(memlimit=MAX_FILE_BYTES),
-            packed[4:9] + b"\xff" * 8 + packed[9:],
-        )
-    UnpackLimit(entry.filename, entry.compress_size).count(entry, entry.file_size)
-    if entry.file_size > MAX_FILE_BYTES:
-        raise too_large(entry.filename)
+        unpack = lzma.LZMADecompressor(memlimit=MAX_FILE_BYTES)
+        packed = packed[4:9] + b"\xff" * 8 + packed[9:]
+    UnpackLimit(entry.filename, entry.compress_size).hold(entry, entry.file_size)
     content = unpack.decompress(packed, entry.file_size)
     if zlib.crc32(content) != entry.CRC:
         raise zipfile.BadZipFile(f"{entry.filename} is not what the archive says it is")
@@ -104,20 +107,17 @@ def too_many_rows() -> MobilityError:
 
 def check_parquet(name: str, limit: UnpackLimit, parquet: pq.ParquetFile, texts: list[str]) -> None:
     """Refuse a file whose columns of text would unpack too far. It is measured a little at a time."""
-    about, size = parquet.metadata, 0
-    groups = [about.row_group(at).total_byte_size for at in range(about.num_row_groups)]
-    values = sum(
-        about.row_group(group).column(at).num_values
-        for group in range(len(groups))
-        for at in range(about.num_columns)
-    )
-    limit.count(name, max(sum(groups), 8 * values))
-    rows = max(2**27 // max([1, *groups]), limit.stored >> 12, 1)  # no value is longer than its row group
+    if parquet.metadata.num_rows > MAX_ROWS:
+        raise too_many_rows()
+    groups = [parquet.metadata.row_group(at) for at in range(parquet.num_row_groups)]
+    sizes = [group.total_byte_size for group in groups]
+    values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+    limit.count(name, max(sum(sizes), 8 * values))
+    rows = max(2**27 // max([1, *sizes]), limit.stored >> 12, 1)  # no value is longer than its row group
+    size = 0
     for batch in parquet.iter_batches(min(rows, 2**16), columns=texts, use_threads=False) if texts else ():
         size += sum(map(_spelt_out, batch.columns))
-        limit.count(name, size)
-        if size > MAX_FILE_BYTES:
-            raise too_large(name)
+        limit.hold(name, size)
 
 
 def _spelt_out(column: pa.Array) -> int:
@@ -127,18 +127,18 @@ def _spelt_out(column: pa.Array) -> int:
     return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
 
 
-class _Extent(NamedTuple):
-    columns: int
-    rows: int
-    text: int
+def check_zip(name: str, limit: UnpackLimit, archive: zipfile.ZipFile) -> int:
+    """Refuse a zip that a library would unpack whole, if that is too large. Return its unpacked size."""
+    size = sum(entry.file_size for entry in archive.infolist())
+    if size > MAX_FILE_BYTES:
+        raise too_large(name)
+    limit.count(name, size)
+    return size
 
 
 def check_workbook(name: str, limit: UnpackLimit, book: zipfile.ZipFile) -> None:
     """Refuse a workbook that would take too much memory, whatever size it claims to have."""
-    size = sum(entry.file_size for entry in book.infolist())
-    if size > MAX_FILE_BYTES:
-        raise too_large(name)
-    limit.count(name, size)
+    size = check_zip(name, limit, book)
     shared = [entry for entry in book.infolist() if entry.filename.lower().endswith("sharedstrings.xml")]
     strings = re.split(rb"</(?:\w+:)?si>", open_member(book, shared[0]).read(size)) if shared else []
     lengths = dict(enumerate(map(len, strings)))
@@ -150,13 +150,11 @@ def check_workbook(name: str, limit: UnpackLimit, book: zipfile.ZipFile) -> None
                         f"A sheet in {name} reaches to {_letters(columns)}{rows}, past the limit of "
                         f"{MAX_SHEET_CELLS:,} cells. Delete its unused rows and columns, or export it as CSV."
                     )
-                limit.count((name, entry.filename), 2 * columns * rows + text)
-                if text > MAX_FILE_BYTES:
-                    raise too_large(name)
+                limit.hold((name, entry.filename), 2 * columns * rows + text)
 
 
 def _xlsx(xml: IO[bytes], lengths: dict[int, int]) -> Iterator[_Extent]:
-    """The extent so far, after each block."""
+    """A sheet's extent so far, after each block of its XML."""
     columns = rows = text = 0
     cut_tag = b""
     while block := xml.read(FREE_BYTES // 4):
@@ -166,19 +164,19 @@ def _xlsx(xml: IO[bytes], lengths: dict[int, int]) -> Iterator[_Extent]:
             columns = max(columns, sum((it - 64) * 26**power for power, it in enumerate(letters[::-1])))
         rows = max([rows, *map(int, {row for _, row in cells})])
         text += sum(lengths.get(int(number), 0) for number in _SHARED_TEXT.findall(block))
-        yield _Extent(columns, rows, text)
+        yield columns, rows, text
 
 
 def _ods(xml: IO[bytes]) -> Iterator[_Extent]:
-    """Rows and cells can be repeated. Empty ones at the end, which every file has, are not loaded."""
-    parser, extent = expat.ParserCreate(), _Extent(0, 0, 0)
+    """The same for ODS, which can repeat rows and cells. Empty ones at the end are never loaded."""
+    parser, extent = expat.ParserCreate(), (0, 0, 0)
     row = column = 0
     down = across = 1
 
     def fill(letters: int) -> None:
         nonlocal extent
-        text = extent.text + letters * down * across
-        extent = _Extent(max(extent.columns, column), max(extent.rows, row), text)
+        columns, rows, text = extent
+        extent = max(columns, column), max(rows, row), text + letters * down * across
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal row, column, down, across
@@ -203,4 +201,5 @@ def _ods(xml: IO[bytes]) -> Iterator[_Extent]:
 
 
 def _letters(column: int) -> str:
+    """A column's name in a spreadsheet: 28 is AB."""
     return _letters((column - 1) // 26) + chr(65 + (column - 1) % 26) if column else ""

@@ -1,33 +1,45 @@
-"""A table as columns of text, and the ledger in which an import accounts for each of its rows."""
+"""A table as columns of text, and what can be read from such a column."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility.core.arrays import Bools, Ints
-from mobility.datasets.parsing import values
-from mobility.datasets.questions import Note, Reading, ReadRow, Resolution, column_name, quoted_list
+from mobility.core.arrays import Bools, Floats, Ints
+from mobility.datasets.questions import column_name, quoted_list
 
-LISTED_PER_REASON = 1_000_000  # every row is counted; this many are also listed
-_LINE_BITS = 32
-_ROWS_SHOWN = 5
-_TABLES_SHOWN = 3
+Roles = dict[str, int]  # the position of the column that has each role
+LINE_BITS = 32  # of an origin; those above them hold the file's number
+
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+# Rewrites, in order: a typeset minus, a decimal comma, marks and spaces, and points of the compass.
+_SPELLINGS = (
+    (r"[−\p{Pd}]", "-"),
+    (",", "."),
+    (r"^'|\s", ""),
+    (r"°([NnEeSsWw]?)$", r"\1"),
+    (r"^[NnEe]([\d.]+)$|^([\d.]+)[NnEe]$", r"\1\2"),
+    (r"^[SsWw]([\d.]+)$|^([\d.]+)[SsWw]$", r"-\1\2"),
+)
+# Gowalla writes a category as [{'url': '/categories/1', 'name': 'Coffee Shop'}].
+_LISTED_CATEGORY = r"""^\[\{.*?['"]name['"]: *u?(?:'([^']*)'|"([^"]*)").*$|^\[\]$"""
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """A row is known by its origin: one integer that holds its file's number and its line."""
+    """The cells of a file, sheet or layer, whatever its format.
+
+    A row is known by its origin: one integer that holds its file's number and its line.
+    """
 
     header: Sequence[str]
-    cells: Sequence[pa.ChunkedArray]  # text, never null
+    cells: Sequence[pa.ChunkedArray]  # text as written, never null
     origins: Ints
     name: str = ""  # of its file
     sheet: str = ""
+    roles: Roles = field(default_factory=dict)  # filled in as they are found
 
     @classmethod
     def of_rows(cls, header: Sequence[str], rows: Sequence[Sequence[str]], origins: Ints) -> "TextTable":
@@ -41,20 +53,32 @@ class TextTable:
     def __len__(self) -> int:
         return len(self.origins)
 
+    def __getitem__(self, role: str) -> pa.ChunkedArray:
+        """The trimmed cells of the column that has a role."""
+        return self.column(self.roles[role])
+
     def column(self, at: int) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(self.cells[at])
+
+    def title(self, role: str) -> str:
+        return self.header[self.roles[role]]
+
+    def has(self, *roles: str) -> bool:
+        return all(role in self.roles for role in roles)
+
+    def unused(self) -> list[int]:
+        """The columns that have no role."""
+        return [at for at in range(len(self.header)) if at not in self.roles.values()]
 
     def column_name(self, at: int) -> str:
         return column_name(self.header, at)
 
     def described(self) -> str:
         """A sentence that lists the columns."""
-        if not is_numbered(self.header):
+        if list(self.header) != numbered_header(len(self.header)):
             return f"The columns are {quoted_list(self.header)}."
-        first = [cells[0].as_py() for cells in self.cells] if len(self) else []
-        return (
-            f"It has no header, so its columns go by position, from 1. The first row is {quoted_list(first)}."
-        )
+        first = quoted_list([cells[0].as_py() for cells in self.cells] if len(self) else [])
+        return f"It has no header, so its columns go by position, from 1. The first row is {first}."
 
     def filter(self, kept: Bools) -> "TextTable":
         if kept.all():
@@ -68,7 +92,7 @@ class TextTable:
         empty = np.ones(len(self), bool)
         for at in range(len(self.cells)):
             if empty.any():
-                empty &= values.flags(pc.equal(self.column(at), ""))
+                empty &= is_empty(self.column(at))
         return self.filter(~empty)
 
 
@@ -77,114 +101,66 @@ def numbered_header(width: int) -> list[str]:
     return [str(at + 1) for at in range(width)]
 
 
-def is_numbered(header: Sequence[str]) -> bool:
-    return list(header) == numbered_header(len(header))
-
-
 def file_numbers(origins: Ints) -> Ints:
-    return origins >> _LINE_BITS
+    return origins >> LINE_BITS
 
 
 def line_numbers(origins: Ints) -> Ints:
-    return origins % 2**_LINE_BITS
+    return origins % 2**LINE_BITS
 
 
-class Ledger:
-    """The account that an import keeps, so that no row vanishes and no option is ignored without a word."""
+def flags(values: pa.ChunkedArray) -> Bools:
+    return np.asarray(values.fill_null(False), dtype=bool)
 
-    def __init__(self) -> None:
-        self.files_named: dict[str, int] = {}  # each file's or sheet's number
-        self.counts: Counter[str] = Counter()  # the rows that were set aside, by reason
-        self.unreadable: set[str] = set()  # the reasons that mean that a row could not be read
-        self.notes: list[Note] = []
-        self.applied: set[str] = set()  # the options that had a bearing on how the files were read
-        self.offsets: list[tuple[int, int]] = []  # a sample of instants, each with the offset written for it
-        self.unnamed_axes = ""  # the headers of coordinates that were taken for degrees, and do not say so
-        self._shown: dict[tuple[str, ...], tuple[Reading, Ints]] = {}
-        self._last_loss: dict[str, str] = {}
-        self._listed: list[pd.DataFrame] = []
 
-    def origin(self, file: str, line: int = 0) -> int:
-        return (self.files_named.setdefault(file, len(self.files_named)) << _LINE_BITS) + line
+def is_empty(text: pa.ChunkedArray) -> Bools:
+    return flags(pc.equal(text, ""))
 
-    def where(self, origin: int) -> str:
-        return f"{list(self.files_named)[int(origin) >> _LINE_BITS]}, line {origin % 2**_LINE_BITS}"
 
-    def note(self, text: str, *answers: Resolution) -> None:
-        """Record something that the import assumed or did. It is kept and shown with the dataset."""
-        if (note := Note(text, answers)) not in self.notes:
-            self.notes.append(note)
+def matches(text: pa.ChunkedArray, pattern: str) -> Bools:
+    return flags(pc.match_substring_regex(text, pattern))
 
-    def show(self, table: TextTable, columns: Mapping[str, int]) -> None:
-        """Keep the first rows of the first table with each header, to show how they were read."""
-        is_new = tuple(table.header) not in self._shown and len(self._shown) < _TABLES_SHOWN
-        if is_new and len(table) and table.cells:
-            origins = table.origins[:_ROWS_SHOWN]
-            cells = zip(*(column[:_ROWS_SHOWN].to_pylist() for column in table.cells), strict=True)
-            rows = [ReadRow(*row) for row in zip(line_numbers(origins).tolist(), cells, strict=True)]
-            file = list(self.files_named)[file_numbers(origins)[0]]
-            self._shown[tuple(table.header)] = Reading(file, table.header, columns, rows), origins
 
-    def readings(self) -> list[tuple[Reading, Ints]]:
-        """What `show` kept, each with the origins of its rows."""
-        return list(self._shown.values())
+def count_distinct(text: pa.ChunkedArray) -> int:
+    return pc.count_distinct(text).as_py()
 
-    def set_aside(
-        self, reason: str, which: Bools, origins: Ints, describe: Callable[[Ints], Iterable[str]]
-    ) -> None:
-        """Record the rows marked in `which`. `describe` gives the text of the rows at some positions."""
-        rows = np.flatnonzero(which)
-        listed = rows[: max(0, LISTED_PER_REASON - self.counts[reason])]
-        if len(listed):
-            entries = {"origin": origins[listed], "reason": reason, "row": list(describe(listed))}
-            self._listed.append(pd.DataFrame(entries))
-        self.leave_out(reason, len(rows))
 
-    def valid_rows(
-        self, table: TextTable, faults: Mapping[str, Bools], users: pa.ChunkedArray | None = None
-    ) -> Bools:
-        """Set each faulty row aside under the first reason that applies, and mark the others."""
-        valid = np.ones(len(table), bool)
-        for reason, faulty in faults.items():
-            self.set_aside(reason, faulty & valid, table.origins, table.text_of)
-            if users is not None and faulty.any():
-                self.may_lose(users.filter(faulty & valid).unique().to_pylist(), reason)
-            valid &= ~faulty
-        return valid
+def sample_of(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Up to a thousand of the cells that are filled, from all through a column."""
+    spread = text[:: len(text) // 1000 + 1]
+    filled = spread.filter(pc.not_equal(spread, ""))
+    return filled if len(filled) else text.filter(pc.not_equal(text, ""))[:1000]
 
-    def without(self, table: TextTable, faulty: Bools, reason: str) -> TextTable:
-        return table.filter(self.valid_rows(table, {reason: faulty}))
 
-    def leave_out(self, reason: str, rows: int) -> None:
-        """Count rows without listing them: they are valid, and lie outside the part that was asked for."""
-        if rows:
-            self.counts[reason] += rows
+def mostly(text: pa.ChunkedArray, pattern: str, share: float = 0.5) -> bool:
+    """Whether more than a share of a column's filled cells match, judging by a sample."""
+    filled = sample_of(text)
+    return bool(matches(filled, pattern).sum() > share * len(filled))
 
-    def may_lose(self, users: Iterable[str], reason: str) -> None:
-        """Record that these users have just lost rows. If they end with no visit, the last reason is why."""
-        self._last_loss |= dict.fromkeys(users, reason)
 
-    def lost_users(self, kept: Iterable[str]) -> dict[str, list[str]]:
-        """The users who were read and have no visit, by reason."""
-        lost, present = dict[str, list[str]](), {"", *kept}
-        for user, reason in self._last_loss.items():
-            if user not in present:
-                lost.setdefault(reason, []).append(user)
-        return lost
+def sometimes(text: pa.ChunkedArray, pattern: str) -> bool:
+    """Whether any cell in a sample of a column matches."""
+    return mostly(text, pattern, share=0)
 
-    def listing(self) -> pd.DataFrame:
-        """The rows set aside, as the columns file, line, reason and row, indexed and sorted by origin."""
-        if not self._listed:
-            return pd.DataFrame(columns=["file", "line", "reason", "row"])
-        rows = pd.concat(self._listed).sort_values("origin", kind="stable").set_index("origin")
-        origins = rows.index.to_numpy()
-        rows.insert(0, "file", np.array(list(self.files_named), dtype=object)[file_numbers(origins)])
-        rows.insert(1, "line", line_numbers(origins))
-        return rows
 
-    def example(self, reason: str) -> str:
-        """The first row that was set aside for a reason, as a clause."""
-        listing = self.listing()
-        for row in listing[listing["reason"] == reason].head(1).itertuples():
-            return f", as in {row.file}, line {row.line}: {str(row.row)[:150]!r}"
-        return ""
+def read_numbers(text: pa.ChunkedArray) -> Floats:
+    """A column as numbers, with NaN where the text is none."""
+    try:
+        return text.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        text = pc.utf8_normalize(text, "NFKC")
+        for pattern, plain in _SPELLINGS:
+            text = pc.replace_substring_regex(text, pattern, plain)
+        return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "nan").cast(pa.float64()).to_numpy()
+
+
+def read_ids(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Ids as written, except that 5.0 is 5, as pandas writes it in a column with a gap, unless 5.1 occurs."""
+    if not pc.any(pc.ends_with(text, ".0")).as_py() or matches(text, r"^\d+\.\d*[1-9]").any():
+        return text
+    return pc.replace_substring_regex(text, r"^(-?(?:0|[1-9]\d*))\.0$", r"\1")
+
+
+def read_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of names or categories."""
+    return pc.replace_substring_regex(text, _LISTED_CATEGORY, r"\1\2")

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 from zoneinfo import available_timezones
 
@@ -15,11 +15,22 @@ import pyarrow.compute as pc
 from mobility.core.arrays import Bools, Floats, Ints
 from mobility.core.clock import DAY, HOUR
 from mobility.datasets import zones
-from mobility.datasets.options import DateOrder, ImportOptions
-from mobility.datasets.parsing import values
+from mobility.datasets.options import DateOrder
 from mobility.datasets.parsing.columns import words
-from mobility.datasets.parsing.table import Ledger, TextTable
+from mobility.datasets.parsing.positions import own_zone
+from mobility.datasets.parsing.table import (
+    TextTable,
+    count_distinct,
+    flags,
+    is_empty,
+    matches,
+    mostly,
+    read_numbers,
+    sample_of,
+    sometimes,
+)
 from mobility.datasets.questions import Question, Resolution
+from mobility.datasets.report import Ledger
 
 # 1971 to 2100. An unset clock gives 1970 or 1900, and one such row would move every split by decades.
 EARLIEST, LATEST = 365 * DAY, 47_847 * DAY
@@ -71,14 +82,11 @@ class Times(NamedTuple):
     counted: bool = False  # they were seconds since an epoch, which is usually in UTC
 
 
-@dataclass(frozen=True)
 class TimeParser:
     """Reads the time columns of one table, and tells the ledger which options it needed."""
 
-    table: TextTable
-    options: ImportOptions
-    ledger: Ledger
-    own_zone: Callable[[], str]  # finding it takes a moment, and is seldom needed
+    def __init__(self, table: TextTable, ledger: Ledger) -> None:
+        self.table, self.ledger, self.options = table, ledger, ledger.options
 
     def dates(self, text: pa.ChunkedArray, title: str, unit: str | None = None) -> Times:
         """Dates, with any time of day that follows. `unit` is what small numbers count, if they are that."""
@@ -87,41 +95,39 @@ class TimeParser:
             return iso
         text = _tidied(text)
         if not (pattern := _format_of(text)):
-            return self._counts(values.numbers(text), title, unit)
+            return self._counts(read_numbers(text), title, unit)
         times = self._by_format(text, pattern)
         unread = np.isnan(times.wall)
         if (other := _format_of(rest := text.filter(unread))) and other != pattern:
             if not self.options.date_order:
                 example = rest.filter(pc.match_substring_regex(rest, other))[0].as_py()
+                orders = ("day-first", "month-first")
                 raise Question(
                     f"{title!r} has dates in two formats, as {text[int(unread.argmin())].as_py()!r} and "
                     f"{example!r}. A spreadsheet does that when it mixes up day and month, and then only the "
                     "original file is right.",
-                    [
-                        Resolution(f"both are right, {it}", {"date_order": it})
-                        for it in ("day-first", "month-first")
-                    ],
+                    [Resolution(f"both are right, {it}", {"date_order": it}) for it in orders],
                 )
             times.wall[unread], times.offset[unread], _ = self._by_format(rest, other)
         return times
 
     def clocks(self, text: pa.ChunkedArray, title: str) -> Times:
         """Times of day, in seconds since midnight. A date that was saved in front of each is passed over."""
-        if values.mostly(text, r"^\d+([.,]\d+)?$", 0.9):
+        if mostly(text, r"^\d+([.,]\d+)?$", 0.9):
             return Times(self._numeric_clocks(text, title), np.full(len(text), np.nan))
         text = self._starts_of_ranges(text, title)
-        if values.mostly(text, _LEADING_DATE):
+        if mostly(text, _LEADING_DATE):
             text = pc.replace_substring_regex(text, _LEADING_DATE, r"\1")
         text = pc.binary_join_element_wise(f"{_UNIX} ", text, "")
         return _iso(text) or self._by_format(_tidied(text), _FORMATS[0])
 
     def offsets(self, text: pa.ChunkedArray, wall: Floats, user: Ints) -> Floats:
         """A column of offsets: "+05:30", a count of hours to milliseconds, or a zone's name."""
-        if values.mostly(text, r"^(?i:utc|gmt)|^[A-Z]\w+/[A-Z]|^[A-Z]{2,3}T$", 0):
+        if sometimes(text, r"^(?i:utc|gmt)|^[A-Z]\w+/[A-Z]|^[A-Z]{2,3}T$"):
             return self._zone_offsets(text, wall, user)
-        if values.mostly(text, r":|^[+-]0\d{3}$|^\+1\d{3}$", 0):
+        if sometimes(text, r":|^[+-]0\d{3}$|^\+1\d{3}$"):
             return _each(text, _offset_seconds)
-        counts = values.numbers(text)
+        counts = read_numbers(text)
         sizes = np.abs(counts[np.abs(counts) > 0])
         usual = np.median(sizes) if len(sizes) else 0  # one stray must not change the unit of all
         seconds = counts * next((unit for unit in (HOUR, 60, 1) if usual * unit <= 14 * HOUR), 0.001)
@@ -129,7 +135,7 @@ class TimeParser:
 
     def _starts_of_ranges(self, text: pa.ChunkedArray, title: str) -> pa.ChunkedArray:
         """In 08:00-09:00 the second part could be an offset. If it mostly follows the first, it is an end."""
-        if not values.mostly(text, _RANGE, 0):
+        if not sometimes(text, _RANGE):
             return text
         _, start, end = (pc.utf8_lpad(part, 5, "0") for part in pc.extract_regex(text, _RANGE).flatten())
         if pc.mean(pc.greater(end, start).cast(pa.int8())).as_py() < 0.5:
@@ -138,8 +144,9 @@ class TimeParser:
         return pc.replace_substring_regex(text, _RANGE, r"\1\2")
 
     def _by_format(self, text: pa.ChunkedArray, pattern: str) -> Times:
+        """Read the cells that fit one of `_FORMATS`."""
         extracted = pc.extract_regex(text, pattern)
-        fits = values.flags(pc.is_valid(extracted))
+        fits = flags(pc.is_valid(extracted))
         times = Times(np.full(len(text), np.nan), np.full(len(text), np.nan))
         if fits.any():
             parts = dict(zip(extracted.type.names, extracted.filter(fits).flatten(), strict=True))
@@ -151,6 +158,7 @@ class TimeParser:
         return times
 
     def _from_parts(self, parts: Mapping[str, pa.ChunkedArray]) -> tuple[Floats, Floats]:
+        """The wall times and offsets that a format's named groups give. NaN where no such time exists."""
         year, month, day, hour, minute, second = (
             _each(parts[name], lambda part: _MONTHS.index(part) + 1 if part in _MONTHS else int(part or 0))
             for name in ("year", "month", "day", "hour", "minute", "second")
@@ -165,12 +173,11 @@ class TimeParser:
         real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
         real &= (clock <= DAY) & (minute < 60) & (second <= 60)
 
-        has_offset = values.flags(pc.not_equal(parts["offset"], ""))
-        has_zone = ~values.flags(pc.is_in(parts["zone"], _LOCAL_ZONES))
+        has_offset = ~is_empty(parts["offset"])
+        has_zone = ~flags(pc.is_in(parts["zone"], _LOCAL_ZONES))
         offset = _each(parts["offset"], _offset_seconds)
         if has_zone.any():
-            hours = self._abbreviations()
-            by_name = _each(parts["zone"], lambda name: hours.get(name, np.nan) * HOUR)
+            by_name = _each(parts["zone"], lambda name: self._abbreviations.get(name, np.nan) * HOUR)
             offset = np.where(has_zone & ~has_offset, by_name, offset)
         real &= ~((has_offset | has_zone) & np.isnan(offset))
         return np.where(real, (first + day - 1) * DAY + clock, np.nan), offset
@@ -179,7 +186,7 @@ class TimeParser:
         self, parts: Mapping[str, pa.ChunkedArray], text: pa.ChunkedArray, rows: Ints
     ) -> DateOrder:
         """The order that the dates themselves prove. Without proof, dotted dates start with the day."""
-        first, second, last = (values.numbers(parts[name]) for name in ("first", "next", "year"))
+        first, second, last = (read_numbers(parts[name]) for name in ("first", "next", "year"))
         day_first, month_first = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
 
         def example(which: Bools) -> str:
@@ -240,23 +247,21 @@ class TimeParser:
 
     def _numeric_clocks(self, text: pa.ChunkedArray, title: str) -> Floats:
         """A time of day as a number: 9, 9.30, 9.5, 0930, 093000, or a spreadsheet's share of the day."""
-        number, way = values.numbers(text), self.options.clock
+        number, way = read_numbers(text), self.options.clock
         if unit := self.options.time_unit:
             self.ledger.applied.add("time_unit")
             return np.round(number * _SECONDS_IN[unit])
         self.ledger.applied.add("clock")
-        if values.mostly(text, r"^\d{3}"):
-            digits = number if values.mostly(text, r"^\d{5}", 0) else number * 100
+        if mostly(text, r"^\d{3}"):
+            digits = number if sometimes(text, r"^\d{5}") else number * 100
             hour, minute, second = digits // 10_000, digits // 100 % 100, digits % 100
             valid = (hour <= 24) & (minute < 60) & (second < 60)
             # Minutes since midnight look the same, until one of them has no such reading.
-            evident = values.mostly(text, "^0", 0) or pc.count_distinct(text).as_py() >= 12
+            evident = sometimes(text, "^0") or count_distinct(text) >= 12
             if way or (evident and valid[~np.isnan(number)].mean() > 0.98):
                 return np.where(valid, hour * HOUR + minute * 60 + second, np.nan)
-            answers = [
-                Resolution(f"they are {it} since midnight", {"time_unit": it})
-                for it in ("minutes", "seconds")
-            ]
+            units = ("minutes", "seconds")
+            answers = [Resolution(f"they are {it} since midnight", {"time_unit": it}) for it in units]
             answers.append(Resolution("930 is 9:30", {"clock": "hours.minutes"}))
             raise Question(f"{title!r} holds numbers such as {np.nanmedian(number):.0f}.", answers)
 
@@ -267,12 +272,8 @@ class TimeParser:
             return np.round(number * DAY)
         if way == "decimal" or (not way and no_minutes.sum() > 0.05 * (hundredths > 0).sum()):
             return np.round(number * HOUR)
-        if (
-            not way
-            and (
-                short := values.flags(pc.match_substring_regex(text, r"^1?\d[.,][1-5]$|^2[0-3][.,][1-5]$"))
-            ).any()
-        ):
+        short = matches(text, r"^1?\d[.,][1-5]$|^2[0-3][.,][1-5]$")
+        if short.any() and not way:
             row = int(short.argmax())
             hour_shown, part = int(number[row]), int(hundredths[row])
             raise Question(
@@ -285,6 +286,7 @@ class TimeParser:
         return np.where(no_minutes, np.nan, number // 1 * HOUR + hundredths * 60)
 
     def _zone_offsets(self, names: pa.ChunkedArray, wall: Floats, user: Ints) -> Floats:
+        """The offsets that a column of zones' names stands for, at each row's time."""
         offsets, known = np.full(len(wall), np.nan), available_timezones()
         valid = np.flatnonzero((wall >= EARLIEST) & (wall < LATEST))
         for name, shown in pd.Series(wall[valid].astype(np.int64), valid).groupby(names.to_numpy()[valid]):
@@ -295,23 +297,24 @@ class TimeParser:
             elif (stated := offset_in_header(str(name))) is not None:
                 offsets[shown.index] = stated
             else:
-                offsets[shown.index] = self._abbreviations().get(str(name).lower(), np.nan) * HOUR
+                offsets[shown.index] = self._abbreviations.get(str(name).lower(), np.nan) * HOUR
         return offsets
 
+    @cached_property
     def _abbreviations(self) -> dict[str, float]:
-        return _ZONES | zones.abbreviations(self.own_zone())  # PST is Manila's too
+        return _ZONES | zones.abbreviations(own_zone(self.table, self.options))  # PST is Manila's too
 
 
 def written_form(text: pa.ChunkedArray) -> Literal["timestamp", "date"] | None:
     """Whether a sample of a column is written as dates, with or without times of day."""
-    if not values.mostly(text, r"\d{4}|\d[-/. ]+\w+[-/., ]+\d"):
+    if not mostly(text, r"\d{4}|\d[-/. ]+\w+[-/., ]+\d"):
         return None
     text = _tidied(pc.replace_substring_regex(text, _RANGE, r"\1\2"))
     if not (pattern := _format_of(text, share=0.5)):
         return None
     parts = pc.extract_regex(text, pattern)
     clock = pc.binary_join_element_wise(pc.struct_field(parts, "hour"), pc.struct_field(parts, "minute"), "")
-    return "timestamp" if values.mostly(clock.drop_null(), "[1-9]", 0) else "date"
+    return "timestamp" if sometimes(clock.drop_null(), "[1-9]") else "date"
 
 
 def says_local(header: str) -> bool:
@@ -348,12 +351,10 @@ def _tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _format_of(text: pa.ChunkedArray, share: float = 0) -> str | None:
     """The format that fits most of a column, if that is over `share` of it and more than are numbers."""
-    sample = values.sample(text)
-    fits = {pattern: values.flags(pc.match_substring_regex(sample, pattern)).sum() for pattern in _FORMATS}
+    sample = sample_of(text)
+    fits = {pattern: matches(sample, pattern).sum() for pattern in _FORMATS}
     best = max(fits, key=fits.__getitem__)
-    numeric = values.flags(pc.match_substring_regex(sample, r"^[\d.,e+]+$")) & ~np.isnan(
-        values.numbers(sample)
-    )
+    numeric = matches(sample, r"^[\d.,e+]+$") & ~np.isnan(read_numbers(sample))
     return best if fits[best] > share * len(sample) and fits[best] >= 0.9 * numeric.sum() else None
 
 

@@ -1,1 +1,1 @@
-"""One module for each layout. `importing.READERS` lists them."""
+"""The layouts that can be imported. `importing.READERS` lists them."""

@@ -1,8 +1,7 @@
 """What a reader is given and hands back, and whose rows they are when the files do not say."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -10,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 
 from mobility.core.progress import Progress
-from mobility.datasets.options import ImportOptions, UserFrom
-from mobility.datasets.parsing import values
+from mobility.datasets.options import MAX_ROWS, ImportOptions, UserFrom
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.rows import ONLY_USER
-from mobility.datasets.parsing.table import Ledger
+from mobility.datasets.parsing.limits import too_many_rows
+from mobility.datasets.parsing.rows import ONLY_USER, one_user
 from mobility.datasets.questions import Resolution
+from mobility.datasets.report import Ledger
 from mobility.datasets.tessellation import Tessellation
 
 
@@ -23,10 +22,19 @@ from mobility.datasets.tessellation import Tessellation
 class ImportInput:
     files: list[InputFile]  # those to read
     place_files: list[InputFile]  # from the option `places`, and the reader's companions
-    options: ImportOptions
     ledger: Ledger
     progress: Progress
     recognised: list[InputFile]  # `files`, and those that the option `member` left out
+
+    @property
+    def options(self) -> ImportOptions:
+        return self.ledger.options
+
+    def each_file(self) -> Iterator[InputFile]:
+        """The files to read, with progress reported as each is reached."""
+        for done, file in enumerate(self.files):
+            self.progress(f"Reading {file.name}", done, len(self.files))
+            yield file
 
 
 @dataclass(frozen=True)
@@ -50,13 +58,22 @@ class RawRows:
     user_rules: tuple[UserFrom, ...] = ()
 
 
+def concat_rows(parts: Sequence[pa.Table]) -> pd.DataFrame:
+    if sum(map(len, parts)) > MAX_ROWS:
+        raise too_many_rows()
+    return pa.concat_tables(parts, promote_options="default").to_pandas()
+
+
 @dataclass(frozen=True)
 class Reader:
+    """A layout of files: how to recognise it, and how to read it."""
+
     title: str
     recognises: Callable[[InputFile], bool]
     read: Callable[[ImportInput], RawRows]
     credit: str = ""
     is_companion: Callable[[InputFile], bool] = lambda file: False  # describes places, and holds no visits
+    ignores: Callable[[InputFile], bool] = lambda file: False  # belongs to the layout, and is of no use
     beside: str = ""  # a pattern for the companions that are looked for beside a file, from its stem
     one_file_each: bool = False  # the publisher ships several datasets side by side
     has_columns: bool = False  # that the user may have to name
@@ -82,10 +99,8 @@ def with_users(
     users = _users(parts, rule)
     source.ledger.may_lose(users, "no usable row")
     return [
-        part.rows.drop_columns("user").append_column(
-            "user", values.repeated(user, len(part.rows)).dictionary_encode()
-        )
-        for user, part in zip(users, parts, strict=True)
+        rows.drop_columns("user").append_column("user", one_user(user, len(rows)).dictionary_encode())
+        for user, (_, _, rows) in zip(users, parts, strict=True)
     ]
 
 
@@ -101,15 +116,13 @@ def other_rules(parts: Sequence[RowsWithoutUser]) -> tuple[UserFrom, ...]:
 
 
 def _users(parts: Sequence[RowsWithoutUser], rule: UserFrom) -> list[str]:
-    paths = [
-        {
-            "none": PurePosixPath(),
-            "folder": file.path.parent,
-            "file": file.path.with_suffix(""),
-            "sheet": file.path.with_suffix("") / sheet,
-        }[rule]
-        for file, sheet, _ in parts
-    ]
+    """Each part's user by a rule: the name of its folder, file or sheet, or its path if two share that."""
+    if rule == "none":
+        return [ONLY_USER] * len(parts)
+    if rule == "folder":
+        paths = [file.path.parent for file, _, _ in parts]
+    else:
+        paths = [file.path.with_suffix("") / (sheet if rule == "sheet" else "") for file, sheet, _ in parts]
     short = len({path.name for path in paths}) == len(set(paths))
     return [(path.name if short else str(path)) or ONLY_USER for path in paths]
 

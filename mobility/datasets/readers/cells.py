@@ -18,31 +18,34 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mobility.core.arrays import Bools, Floats
 from mobility.core.clock import DAY, NOMINAL_DAY_ZERO
 from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
-from mobility.datasets.parsing.columns import simplified
 from mobility.datasets.parsing.delimited import find_layout, read_delimited, stream_delimited
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text, text_header
-from mobility.datasets.parsing.rows import checked_rows, concat_rows
-from mobility.datasets.parsing.table import Ledger, TextTable
-from mobility.datasets.parsing.values import flags, numbers
+from mobility.datasets.parsing.rows import checked_rows
+from mobility.datasets.parsing.table import (
+    TextTable,
+    flags,
+    is_empty,
+    read_numbers,
+)
 from mobility.datasets.publishers import SHANGHAI, YJMOB
 from mobility.datasets.questions import Resolution
-from mobility.datasets.readers.base import ImportInput, RawRows, Reader
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader, concat_rows
+from mobility.datasets.report import Ledger
 from mobility.datasets.tessellation import EarthGrid, PlaneGrid
 from mobility.datasets.zones import TimeBasis
 
 _GRID = PlaneGrid(0.5)
 _MASKED = 999
 _MASKED_CELL = f"the cell is masked ({_MASKED})"
-_ROLES = {"user": "uid", "day": "d", "half-hour": "t", "grid column": "x", "grid row": "y"}
-_RANGES = {"d": (0, 9999), "t": (0, 47), "x": (1, 200), "y": (1, 200)}
+_TITLES = {"user": "uid", "day": "d", "half-hour": "t", "grid column": "x", "grid row": "y"}
+_RANGES = {"day": (0, 9999), "half-hour": (0, 47), "grid column": (1, 200), "grid row": (1, 200)}
 
 _HEADER = ("user", "time", "lon", "lat", "as written")
-_STATIONS, _UNUSED = "poi_info.json", ("baseloc", "readme.md")
+_POIS, _STATIONS = "poi.txt", "poi_info.json"
 _COHORT = 2000
 _HOUR_ZERO = datetime(2016, 4, 19)
 _RECORD = re.compile(r"(\d{1,5}),(?:[^,|]*,)?([-\d.]+)_([-\d.]+)")
@@ -50,7 +53,7 @@ _LINE = re.compile(rf"[^\t]+\t\|*{_RECORD.pattern}")
 
 
 def _is_yjmob(file: InputFile) -> bool:
-    return {"uid", *_RANGES} <= set(text_header(file))
+    return set(_TITLES.values()) <= set(text_header(file))
 
 
 def _read_yjmob(source: ImportInput) -> RawRows:
@@ -59,61 +62,45 @@ def _read_yjmob(source: ImportInput) -> RawRows:
     chosen = _most_active(source, wanted) if wanted else None
     for table in _tables(source, ledger, "Reading"):
         if chosen is not None:
-            theirs = flags(pc.is_in(_column(table, "uid"), chosen))
-            reason = f"not among the {wanted:,} most active users"
-            ledger.leave_out(reason, int((~theirs).sum()))
-            ledger.may_lose(_column(table, "uid").unique().to_pylist(), reason)
-            table = table.filter(theirs)
-        parts.append(_rows(table, ledger))
-    return RawRows(
-        concat_rows(parts), are_visits=True, tessellation=_GRID, pois=_cell_pois(source), nominal_dates=True
-    )
+            theirs = flags(pc.is_in(table["user"], chosen))
+            table = ledger.only(table, theirs, f"not among the {wanted:,} most active users")
+        parts.append(_yjmob_rows(table, ledger))
+    rows, pois = concat_rows(parts), _cell_pois(source)
+    return RawRows(rows, are_visits=True, tessellation=_GRID, pois=pois, nominal_dates=True)
 
 
 def _tables(source: ImportInput, ledger: Ledger, doing: str) -> Iterator[TextTable]:
     for file in source.files:
-        for table, done in stream_delimited(file, find_layout(file), ledger):
-            source.progress(f"{doing} {file.name}", done, file.size)
-            yield table
-
-
-def _column(table: TextTable, name: str) -> pa.ChunkedArray:
-    return table.column(list(map(simplified, table.header)).index(name))
+        roles = {role: text_header(file).index(title) for role, title in _TITLES.items()}
+        for table in stream_delimited(file, ledger, source.progress, doing):
+            yield replace(table, roles=roles)
 
 
 def _most_active(source: ImportInput, users: int) -> pa.Array:
     rows: Counter[str] = Counter()
-    for table in _tables(source, Ledger(), "Finding the most active users in"):
-        visible = _column(table, "uid").filter(pc.not_equal(_column(table, "x"), str(_MASKED)))
+    for table in _tables(source, Ledger(source.options), "Finding the most active users in"):
+        visible = table["user"].filter(pc.not_equal(table["grid column"], str(_MASKED)))
         ids, counts = visible.value_counts().flatten()
         rows.update(dict(zip(ids.to_pylist(), counts.to_pylist(), strict=True)))
     return pa.array([user for user, _ in rows.most_common(users)], pa.string())
 
 
-def _rows(table: TextTable, ledger: Ledger) -> pa.Table:
-    titles = list(map(simplified, table.header))
-    ledger.show(table, {role: titles.index(title) for role, title in _ROLES.items()})
-    user, value = _column(table, "uid"), {name: numbers(_column(table, name)) for name in _RANGES}
-    faults = {
-        "no user": flags(pc.equal(user, "")),
-        _MASKED_CELL: (value["x"] == _MASKED) | (value["y"] == _MASKED),
-    }
-    for name, (low, high) in _RANGES.items():
-        faults[f"{name} is not a whole number from {low} to {high}"] = ~_whole(value[name], low, high)
+def _yjmob_rows(table: TextTable, ledger: Ledger) -> pa.Table:
+    """What `checked_rows` gives for other layouts."""
+    ledger.show(table)
+    user, numbers = table["user"], {role: read_numbers(table[role]) for role in _RANGES}
+    masked = (numbers["grid column"] == _MASKED) | (numbers["grid row"] == _MASKED)
+    faults = {"no user": is_empty(user), _MASKED_CELL: masked}
+    for role, (low, high) in _RANGES.items():
+        fits = (numbers[role] >= low) & (numbers[role] <= high) & (numbers[role] == np.floor(numbers[role]))
+        faults[f"{_TITLES[role]} is not a whole number from {low} to {high}"] = ~fits
     ledger.unreadable |= faults.keys() - {_MASKED_CELL}
     valid = ledger.valid_rows(table, faults, user)
-    day, slot, x, y = (column[valid] for column in value.values())
+    day, slot, x, y = (column[valid] for column in numbers.values())
     time = (NOMINAL_DAY_ZERO + day * DAY + slot * 1800).astype(np.int64)
-    rows = {
-        "user": user.filter(valid).dictionary_encode(),
-        "time": time,
-        "basis": np.full(len(time), TimeBasis.STATED),
-    }
-    return pa.table(rows | {"x": _GRID.centre(x), "y": _GRID.centre(y), "origin": table.origins[valid]})
-
-
-def _whole(values: Floats, low: int, high: int) -> Bools:
-    return (values >= low) & (values <= high) & (values == np.floor(values))
+    rows = {"user": user.filter(valid).dictionary_encode(), "x": _GRID.centre(x), "y": _GRID.centre(y)}
+    rows |= {"time": time, "basis": np.full(len(time), TimeBasis.STATED), "origin": table.origins[valid]}
+    return pa.table(rows)
 
 
 def _is_poi_counts(file: InputFile) -> bool:
@@ -126,6 +113,7 @@ def _is_category_names(file: InputFile) -> bool:
 
 
 def _cell_pois(source: ImportInput) -> pd.DataFrame | None:
+    """The count of each category in each cell. The categories' names are in a file of their own."""
     if not source.place_files:
         return None
     counted = [file for file in source.place_files if _is_poi_counts(file)]
@@ -139,8 +127,8 @@ def _cell_pois(source: ImportInput) -> pd.DataFrame | None:
     # A folder may hold the POI files of several cities.
     data = source.files[0].name
     file = max(counted, key=lambda it: (it.named, SequenceMatcher(None, it.name, data).ratio()))
-    table = read_delimited(file, find_layout(file), Ledger())
-    x, y, count = (numbers(table.column(at)) for at in (0, 1, 3))
+    table = read_delimited(file, find_layout(file), Ledger(source.options))
+    x, y, count = (read_numbers(table.column(at)) for at in (0, 1, 3))
     category = table.column(2).to_pandas()
     names_file = next(filter(_is_category_names, source.place_files), None)
     lines = names_file.text().decode().splitlines() if names_file else []
@@ -149,11 +137,9 @@ def _cell_pois(source: ImportInput) -> pd.DataFrame | None:
         source.ledger.note(
             "Categories are shown by number. For names, give POI_datacategories.csv with the visits."
         )
-    named = {
-        code: names.get(code, f"Category {code}" if code.isdigit() else code) for code in category.unique()
-    }
+    names = {code: f"Category {code}" if code.isdigit() else code for code in category.unique()} | names
     source.ledger.note(f"Points of interest are from {file.path.name}.")
-    pois = {"x": _GRID.centre(x), "y": _GRID.centre(y), "category": category.map(named), "count": count}
+    pois = {"x": _GRID.centre(x), "y": _GRID.centre(y), "category": category.map(names), "count": count}
     return pd.DataFrame(pois).dropna()
 
 
@@ -188,11 +174,8 @@ def _read_shanghai(source: ImportInput) -> RawRows:
                     lon, lat = lat, lon
                 rows.append((user, hour and str(_HOUR_ZERO + timedelta(hours=int(hour))), lon, lat, record))
                 origins.append(source.ledger.origin(file.name, number))
-    checked = concat_rows(
-        [checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.options, source.ledger)]
-    )
-    pois = _pois(source)
-    pois = _station_pois(source) if pois is None else pois
+    checked = concat_rows([checked_rows(TextTable.of_rows(_HEADER, rows, np.array(origins)), source.ledger)])
+    pois = _shanghai_pois(source)
     return RawRows(checked, are_visits=True, tessellation=EarthGrid(500), pois=pois, cohort=_cohort(source))
 
 
@@ -205,42 +188,29 @@ def _cohort(source: ImportInput) -> tuple[str, ...]:
     texts = (file.text().decode() for file in source.recognised if _is_weibo(file))
     lines = (line.partition("\t") for text in texts for line in text.split("\n"))
     rows = pd.Series({user.strip(): len(_RECORD.findall(records)) for user, tab, records in lines if tab})
-    return tuple(
-        rows.sample(frac=1, random_state=1).sort_values(ascending=False, kind="stable").index[:_COHORT]
-    )
+    ranked = rows.sample(frac=1, random_state=1).sort_values(ascending=False, kind="stable")
+    return tuple(ranked.index[:_COHORT])
 
 
-def _is_poi_file(file: InputFile) -> bool:
-    return file.path.name.lower() == "poi.txt"
+def _shanghai_pois(source: ImportInput) -> pd.DataFrame | None:
+    """The points of interest in AgentMove's `poi.txt`, or else those of DPLink's stations."""
+    files = {file.path.name.lower(): file for file in reversed(source.place_files)}
+    if _POIS not in files:
+        return _station_pois(files[_STATIONS], source.ledger) if _STATIONS in files else None
+    text = replace(files[_POIS], encoding=source.options.encoding or "gb18030").text().decode()
+    # Latitude, longitude, name, category and two more. A name may hold spaces, so count from the end.
+    rows = [(*row[:2], row[-3]) for row in map(str.split, text.splitlines()) if len(row) >= 6]
+    pois = pd.DataFrame(rows, columns=["y", "x", "category"])
+    return pois.assign(**{axis: pd.to_numeric(pois[axis], errors="coerce") for axis in "xy"})
 
 
-def _pois(source: ImportInput) -> pd.DataFrame | None:
-    """Latitude, longitude, name, category and two more. A name may hold spaces, so count from the end."""
-    files = [
-        replace(file, encoding=file.encoding or "gb18030")
-        for file in source.place_files
-        if _is_poi_file(file)
-    ]
-    lines = [line.split() for file in files for line in file.text().decode().splitlines()]
-    pois = pd.DataFrame(
-        [(*row[:2], row[-3]) for row in lines if len(row) >= 6], columns=["y", "x", "category"]
-    )
-    return (
-        pois.assign(**{axis: pd.to_numeric(pois[axis], errors="coerce") for axis in "xy"}) if files else None
-    )
-
-
-def _station_pois(source: ImportInput) -> pd.DataFrame | None:
+def _station_pois(file: InputFile, ledger: Ledger) -> pd.DataFrame:
     """`poi_info.json` gives each station a position and lists of counts. The first list is used."""
-    source.place_files[:] = [it for it in source.place_files if it.path.name.lower() not in _UNUSED]
-    file = next((it for it in source.place_files if it.path.name.lower() == _STATIONS), None)
-    if file is None:
-        return None
     try:
         rows = [row for station in file.json().values() for row in _counts(station)]
     except (AttributeError, TypeError, ValueError) as error:
         raise MobilityError(f"{file.name} is not laid out as DPLink's is. Import without it.") from error
-    source.ledger.note(
+    ledger.note(
         f"Points of interest are those that {_STATIONS} counts round each station. It does not name their "
         "types. For names, add poi.txt from AgentMove's copy of the data."
     )
@@ -259,5 +229,6 @@ SHANGHAI_ISP = Reader(
     _is_shanghai,
     _read_shanghai,
     SHANGHAI,
-    is_companion=lambda file: _is_poi_file(file) or file.path.name.lower() in (_STATIONS, *_UNUSED),
+    is_companion=lambda file: file.path.name.lower() in (_POIS, _STATIONS),
+    ignores=lambda file: file.path.name.lower() in ("baseloc", "readme.md"),
 )

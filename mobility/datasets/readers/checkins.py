@@ -1,32 +1,25 @@
 """The published check-ins: Foursquare, GETNext's split of it, Gowalla and Massive-STEPS."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 import shapely
 
 from mobility.datasets.model import SPLITS
 from mobility.datasets.parsing.columns import usual_columns
-from mobility.datasets.parsing.delimited import (
-    Layout,
-    find_layout,
-    is_snap,
-    read_delimited,
-    split_line,
-    stream_delimited,
-)
+from mobility.datasets.parsing.delimited import Layout, is_snap, read_delimited, split_line, stream_delimited
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import is_text, read_tables, text_header
 from mobility.datasets.parsing.positions import coordinates
-from mobility.datasets.parsing.rows import checked_rows, concat_rows, find_columns
+from mobility.datasets.parsing.rows import checked_rows, find_roles, take_roles_from_header
 from mobility.datasets.publishers import FOURSQUARE, GETNEXT, GOWALLA, STEPS
 from mobility.datasets.questions import Resolution
-from mobility.datasets.readers.base import ImportInput, RawRows, Reader
+from mobility.datasets.readers.base import ImportInput, RawRows, Reader, concat_rows
+from mobility.datasets.report import Ledger
 
 _FOURSQUARE_HEADER = ("user", "place", "category id", "category", "lat", "lon", "stated offset", "time")
 _FOURSQUARE_ROW = re.compile(r'([\t,;])"? *\w{3} \w{3} \d\d \d\d:\d\d:\d\d [+-]\d{4} \d{4}["\s,;]*$')
-_OUTSIDE = "outside California and Nevada"
 # The straight borders are exact. The Colorado River is followed to within a few kilometres.
 _CALIFORNIA_AND_NEVADA = shapely.from_wkt(
     "POLYGON ((-125 42, -114.04 42, -114.05 36.19, -114.15 36.03, -114.37 36.14, -114.74 36.08, "
@@ -53,20 +46,17 @@ def _read_foursquare(source: ImportInput) -> RawRows:
     parts = []
     for file in source.files:
         if layout := _foursquare_layout(file):
-            parts.append(
-                checked_rows(read_delimited(file, layout, source.ledger), source.options, source.ledger)
-            )
+            parts.append(checked_rows(read_delimited(file, layout, source.ledger), source.ledger))
     return RawRows(concat_rows(parts))
 
 
-def _headed_rows(file: InputFile, source: ImportInput, time: str) -> list[pa.Table]:
-    """The rows of a publisher's table that has a header, and whose column `time` is in UTC."""
-    options, ledger, parts = source.options, source.ledger, []
-    source.progress(f"Reading {file.name}", source.files.index(file), len(source.files))
-    usual_time = options.columns.keys().isdisjoint({"time", "utc"})
-    for table in read_tables(file, options, ledger):
-        columns = find_columns(table, options, ledger, {"time": time, **options.columns})
-        parts.append(checked_rows(table, options, ledger, columns, utc=usual_time))
+def _headed_rows(files: Iterable[InputFile], ledger: Ledger, time: str) -> list[pa.Table]:
+    """The rows of a publisher's tables that have a header, and whose column `time` is in UTC."""
+    parts, chosen = [], ledger.options.columns
+    for file in files:
+        for table in read_tables(file, ledger):
+            find_roles(table, ledger, {"time": time, **chosen})
+            parts.append(checked_rows(table, ledger, utc=chosen.keys().isdisjoint({"time", "utc"})))
     return parts
 
 
@@ -75,9 +65,7 @@ def _has_header(*titles: str) -> Callable[[InputFile], bool]:
 
 
 def _read_getnext(source: ImportInput) -> RawRows:
-    return RawRows(
-        concat_rows([rows for file in source.files for rows in _headed_rows(file, source, "UTC_time")])
-    )
+    return RawRows(concat_rows(_headed_rows(source.each_file(), source.ledger, "UTC_time")))
 
 
 def _is_raw_gowalla(file: InputFile) -> bool:
@@ -87,18 +75,15 @@ def _is_raw_gowalla(file: InputFile) -> bool:
 
 def _read_gowalla(source: ImportInput) -> RawRows:
     """SNAP's file is cut to California and Nevada. The literature's prepared copies are not."""
-    options, ledger, parts = source.options, source.ledger, []
-    for file in source.files:
+    ledger, parts = source.ledger, []
+    for file in source.each_file():
         if not _is_raw_gowalla(file):
-            parts += _headed_rows(file, source, "checkin_time")
+            parts += _headed_rows([file], ledger, "checkin_time")
             continue
-        for table, done in stream_delimited(file, find_layout(file), ledger):
-            source.progress(f"Reading {file.name}", done, file.size)
-            columns = {role: at for at, role in enumerate(table.header)}
-            inside = shapely.intersects_xy(_CALIFORNIA_AND_NEVADA, *coordinates(table, columns, options))
-            ledger.leave_out(_OUTSIDE, int((~inside).sum()))
-            ledger.may_lose(table.column(0).filter(~inside).unique().to_pylist(), _OUTSIDE)
-            parts.append(checked_rows(table.filter(inside), options, ledger))
+        for table in stream_delimited(file, ledger, source.progress, "Reading"):
+            take_roles_from_header(table)
+            inside = shapely.intersects_xy(_CALIFORNIA_AND_NEVADA, *coordinates(table, source.options))
+            parts.append(checked_rows(ledger.only(table, inside, "outside California and Nevada"), ledger))
     if not source.place_files and "category" not in parts[0].column_names:
         have_it = Resolution("you have that file", {"places": None})
         ledger.note("Gowalla's categories are in gowalla_spots_subset1.csv.", have_it)
@@ -107,13 +92,14 @@ def _read_gowalla(source: ImportInput) -> RawRows:
 
 def _read_steps(source: ImportInput) -> RawRows:
     """A city comes both whole and in three parts. The parts are read if they are all there."""
-    by_name, files = {file.path.stem: file for file in source.files}, list(source.files)
+    by_name, repeats = {file.path.stem: file for file in source.files}, []
     for name, whole in by_name.items():
         parts = [by_name[it] for split in SPLITS if (it := f"{name}_{split}") in by_name]
         for repeat in [whole] if len(parts) == len(SPLITS) else parts:
             source.ledger.note(f"{repeat.path.name} repeats the rows of other files, and was not read.")
-            files.remove(repeat)
-    return RawRows(concat_rows([rows for file in files for rows in _headed_rows(file, source, "timestamp")]))
+            repeats.append(repeat)
+    files = (file for file in source.each_file() if file not in repeats)
+    return RawRows(concat_rows(_headed_rows(files, source.ledger, "timestamp")))
 
 
 CHECK_INS = (

@@ -1,7 +1,6 @@
 """The user's own readers: each is a function from a path to a DataFrame."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -13,7 +12,7 @@ from mobility.core import plugins
 from mobility.core.errors import MobilityError
 from mobility.core.workers import Worker, WorkerState
 from mobility.datasets.options import PathLike
-from mobility.datasets.parsing.files import existing
+from mobility.datasets.parsing.files import named_paths
 from mobility.datasets.parsing.geodata import InputFrame
 
 READER_ENTRY_POINTS = "mobility.readers"
@@ -21,7 +20,7 @@ OwnReader = Callable[[Path], pd.DataFrame]
 
 
 def reader_of(given: str | OwnReader) -> OwnReader:
-    """`FILE.py:NAME`, `package.module:NAME`, an installed reader's name, or the function. It loads code."""
+    """Load the reader that `FILE.py:NAME`, `package.module:NAME` or an installed reader's name stands for."""
     read: object = given
     if isinstance(given, str):
         installed = plugins.announced(READER_ENTRY_POINTS)
@@ -44,7 +43,7 @@ def readers_in(source: str) -> list[str]:
 
 @lru_cache(16)
 def _readers_found(source: str, content: bytes) -> list[str]:
-    """A worker looks, since the file may be a method's, with a model to load. `content` notices an edit."""
+    """Look in a worker, since the file may load a model. `content` is there to key the cache."""
     with suppress(MobilityError), Worker() as worker:
         return list(worker.run(_find_readers, source))
     return []
@@ -52,9 +51,8 @@ def _readers_found(source: str, content: bytes) -> list[str]:
 
 def _find_readers(state: WorkerState, source: str) -> Iterator[str]:
     if source.endswith(".py"):
-        found = {
-            f"{source}:{name}": code for name, code in plugins.defined_in(plugins.load_file(source)).items()
-        }
+        defined = plugins.defined_in(plugins.load_file(source))
+        found = {f"{source}:{name}": code for name, code in defined.items()}
     else:
         found = {source: reader_of(source)}
     for name, code in found.items():
@@ -63,22 +61,20 @@ def _find_readers(state: WorkerState, source: str) -> Iterator[str]:
 
 
 def read_with(reader: str | OwnReader, paths: Sequence[PathLike]) -> list[InputFrame]:
-    """A frame for each path, named from where the paths part, as files are."""
+    """Call a user's reader on each path."""
     read, frames = reader_of(reader), []
-    distinct = list(dict.fromkeys(existing(path).absolute() for path in paths))
-    for path in distinct:
+    for path, name in named_paths(paths).items():
         with plugins.user_code(f"Reading {path.name} with {_name_of(reader)}"):
             rows = read(path)
         if not isinstance(rows, pd.DataFrame):
             raise MobilityError(
                 f"{_name_of(reader)} returned {type(rows).__name__} for {path.name}. Return a DataFrame."
             )
-        name = path.relative_to(os.path.commonpath([each.parent for each in distinct])).as_posix()
         frames.append(InputFrame(rows, f"{name} (as read)"))
     return frames
 
 
 def _name_of(reader: object) -> str:
-    return (
-        Path(reader).name if isinstance(reader, str) else getattr(reader, "__name__", type(reader).__name__)
-    )
+    if isinstance(reader, str):
+        return Path(reader).name
+    return getattr(reader, "__name__", type(reader).__name__)

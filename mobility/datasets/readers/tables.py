@@ -6,28 +6,36 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from mobility.core.errors import MobilityError
 from mobility.core.geography import distance_km
 from mobility.core.spelling import option
 from mobility.datasets.options import ImportOptions
-from mobility.datasets.parsing import geodata, values
-from mobility.datasets.parsing.columns import MOST_ANSWERS, Columns, simplified, usual_columns, words
+from mobility.datasets.parsing import geodata
+from mobility.datasets.parsing.columns import MOST_ANSWERS, simplified, usual_columns, words
 from mobility.datasets.parsing.files import InputFile
 from mobility.datasets.parsing.formats import TABLE_SUFFIXES, is_text, read_tables, text_header
-from mobility.datasets.parsing.positions import check_not_swapped, coordinates, unnamed_axes
-from mobility.datasets.parsing.rows import checked_rows, concat_rows, find_columns
-from mobility.datasets.parsing.table import Ledger, TextTable, is_numbered
+from mobility.datasets.parsing.positions import GEOMETRY, check_not_swapped, coordinates, unnamed_axes
+from mobility.datasets.parsing.rows import checked_rows, find_roles
+from mobility.datasets.parsing.table import (
+    TextTable,
+    count_distinct,
+    mostly,
+    numbered_header,
+    read_ids,
+    read_labels,
+)
 from mobility.datasets.questions import ANY_HEADER, Question, naming, quoted_list
 from mobility.datasets.readers.base import (
     ImportInput,
     RawRows,
     Reader,
     RowsWithoutUser,
+    concat_rows,
     other_rules,
     with_users,
 )
+from mobility.datasets.report import Ledger
 
 # Headers of measurements. Such a column is asked about only if people turn out to be merged.
 _MEASUREMENT = re.compile(
@@ -37,7 +45,7 @@ _MEASUREMENT = re.compile(
 )
 _PLACE_KM = 0.5  # how far from its middle a place's rows may lie
 _DEGREES = r"^\s*[-−]?[NSEW]?\d{1,3}[.,]\d+\s*°?\s*[NSEW]?$"
-_POINT = rf"{values.GEOMETRY}|\d[.,]\d+°?[ ,;]+-?\d+[.,]\d"
+_POINT = rf"{GEOMETRY}|\d[.,]\d+°?[ ,;]+-?\d+[.,]\d"
 _ATOMIC_PLACES = (".geo", ".item")
 _ATOMIC_UNUSED = (".usr", ".rel", ".ext", ".user", ".net", ".kg", ".link")
 
@@ -56,7 +64,7 @@ def _recognises_loosely(file: InputFile) -> bool:
     if file.suffix in (".json", ".geojson", ".gpkg"):
         return geodata.is_geodata(file) or file.is_json
     header = text_header(file) if file.suffix in (".txt", ".dat", ".log", "") else []
-    return len(header) > 2 and is_numbered(header)
+    return len(header) > 2 and header == numbered_header(len(header))
 
 
 def _read(source: ImportInput, ask_about_unused: bool = True) -> RawRows:
@@ -64,23 +72,22 @@ def _read(source: ImportInput, ask_about_unused: bool = True) -> RawRows:
     parts, without_user, shapes = [], [], set()
     spare: dict[str, None] = {}
     user_column = ""
-    for done, file in enumerate(source.files):
-        source.progress(f"Reading {file.name}", done, len(source.files))
-        for table in read_tables(file, options, ledger):
-            columns = find_columns(table, options, ledger, _chosen_for(table, source))
-            _check_position_is_known(table, columns, source)
-            rows = checked_rows(table, options, ledger, columns)
-            check_not_swapped(rows["x"].to_numpy(), rows["y"].to_numpy(), table, columns, options)
-            possible_ids = _possible_ids(table, columns)
+    for file in source.each_file():
+        for table in read_tables(file, ledger):
+            find_roles(table, ledger, _chosen_for(table, source))
+            _check_position_is_known(table, source)
+            rows = checked_rows(table, ledger)
+            check_not_swapped(rows["x"].to_numpy(), rows["y"].to_numpy(), table, options)
+            possible_ids = _possible_ids(table)
             if ask_about_unused:
-                _check_unused(table, columns, possible_ids, source)
+                _check_unused(table, possible_ids, options)
             spare |= dict.fromkeys(map(table.column_name, possible_ids))
-            if "user" in columns:
+            if table.has("user"):
                 parts.append(rows)
-                user_column = table.column_name(columns["user"])
+                user_column = table.column_name(table.roles["user"])
             else:
                 without_user.append(RowsWithoutUser(file, table.sheet, rows))
-            shapes.add(("place" in columns, "end" in columns))
+            shapes.add((table.has("place"), table.has("end")))
     if len({has_place for has_place, _ in shapes}) > 1:
         raise MobilityError("Some of these files have a place column and some have none. Import them apart.")
     return RawRows(
@@ -97,29 +104,24 @@ def _chosen_for(table: TextTable, source: ImportInput) -> Mapping[str, str]:
     chosen, titles = dict(source.options.columns), set(map(simplified, table.header))
     for role in chosen.keys() & usual_columns(table.header).keys():
         title = simplified(chosen[role])
-        if (
-            title not in titles
-            and not title.isdecimal()
-            and any(title in text_header(it) for it in source.files)
-        ):
+        is_absent = title not in titles and not title.isdecimal()
+        if is_absent and any(title in text_header(file) for file in source.files):
             del chosen[role]
     return chosen
 
 
-def _check_position_is_known(table: TextTable, columns: Columns, source: ImportInput) -> None:
+def _check_position_is_known(table: TextTable, source: ImportInput) -> None:
     """Ask if a table has no coordinates, unless it has places and no unused column could hold any."""
-    if {"lat", "lon"} <= columns.keys() or "point" in columns:
+    if table.has("lat", "lon") or table.has("point"):
         return
-    points = [table.column_name(at) for at, cells in enumerate(table.cells) if values.mostly(cells, _POINT)]
+    points = [table.column_name(at) for at, cells in enumerate(table.cells) if mostly(cells, _POINT)]
     answers = [naming(f"{title!r} holds both", point=title) for title in points[:MOST_ANSWERS]]
     answers.append(naming("two hold them", lat=ANY_HEADER, lon=ANY_HEADER))
-    if "place" in columns:
+    if table.has("place"):
         if source.place_files or {"lat", "lon"} <= source.options.columns.keys():
             return
-        unused = [cells for at, cells in enumerate(table.cells) if at not in columns.values()]
-        if not (
-            points or {"lat", "lon"} & columns.keys() or any(values.mostly(it, _DEGREES) for it in unused)
-        ):
+        has_degrees = any(mostly(table.cells[at], _DEGREES) for at in table.unused())
+        if not (points or has_degrees or table.has("lat") or table.has("lon")):
             return
         answers.append(naming("the places have no coordinates", lat="none", lon="none"))
     else:
@@ -128,11 +130,9 @@ def _check_position_is_known(table: TextTable, columns: Columns, source: ImportI
     raise Question(doubt, answers)
 
 
-def _possible_ids(table: TextTable, columns: Columns) -> list[int]:
+def _possible_ids(table: TextTable) -> list[int]:
     """The columns that could be a user or a place: their values repeat, and are no fractions or times."""
-    used = {
-        at for role, at in columns.items() if role not in ("name", "session") or at == columns.get("place")
-    }
+    used = {at for role, at in table.roles.items() if role not in ("name", "session")}
     usual = usual_columns(table.header)
     used |= {at for role in ("time", "date", "lat", "lon", "offset") for at in usual.get(role, ())}
     return [
@@ -140,15 +140,14 @@ def _possible_ids(table: TextTable, columns: Columns) -> list[int]:
         for at, title in enumerate(table.header)
         if title
         and at not in used
-        and not values.mostly(table.cells[at], r"^\s*-?\d+[.,]\d*[1-9]\d*\s*$|\d:\d", 0.7)
-        and 1 < pc.count_distinct(table.cells[at]).as_py() < len(table)
+        and not mostly(table.cells[at], r"^\s*-?\d+[.,]\d*[1-9]\d*\s*$|\d:\d", 0.7)
+        and 1 < count_distinct(table.cells[at]) < len(table)
     ]
 
 
-def _check_unused(table: TextTable, columns: Columns, possible_ids: list[int], source: ImportInput) -> None:
+def _check_unused(table: TextTable, possible_ids: list[int], options: ImportOptions) -> None:
     """Ask if there is no user or place column and another could be one. A wrong guess would merge people."""
-    options = source.options
-    settled = {*columns, *options.columns}
+    settled = {*table.roles, *options.columns}
     if options.grid or options.polygons or options.stays:
         settled.add("place")
     if options.user_from:
@@ -157,7 +156,7 @@ def _check_unused(table: TextTable, columns: Columns, possible_ids: list[int], s
     for role, otherwise in (("user", "it is all one person"), ("place", "the rows are GPS fixes")):
         if role in settled:
             continue
-        likely = [at for at in candidates if role == "user" or _may_be_places(table, columns, at, options)]
+        likely = [at for at in candidates if role == "user" or _may_be_places(table, at, options)]
         if titles := [table.column_name(at) for at in likely]:
             answers = [naming(f"{title!r} is the {role}", **{role: title}) for title in titles[:MOST_ANSWERS]]
             raise Question(
@@ -171,15 +170,15 @@ def _is_measurement(title: str) -> bool:
     return "id" not in words(title) and any(map(_MEASUREMENT.fullmatch, words(title)))
 
 
-def _may_be_places(table: TextTable, columns: Columns, at: int, options: ImportOptions) -> bool:
+def _may_be_places(table: TextTable, at: int, options: ImportOptions) -> bool:
     """Whether each of a column's values keeps to one spot. Rows with a category are no GPS fixes anyway."""
-    if at == columns.get("session"):
+    if at == table.roles.get("session"):
         return False
-    x, y = coordinates(table, columns, options)
-    keys = [table.column(it).to_numpy() for it in (at, columns.get("user", at))]
+    x, y = coordinates(table, options)
+    keys = [table.column(it).to_numpy() for it in (at, table.roles.get("user", at))]
     middle = pd.DataFrame({"x": x, "y": y}).groupby(keys).transform("median").to_numpy()
     far = distance_km(options.surface, x, y, middle[:, 0], middle[:, 1]) > _PLACE_KM
-    return "category" in columns or bool(far.mean() < 0.1)
+    return table.has("category") or bool(far.mean() < 0.1)
 
 
 def _read_atomic(source: ImportInput) -> RawRows:
@@ -189,30 +188,25 @@ def _read_atomic(source: ImportInput) -> RawRows:
             raise MobilityError(
                 f"{file.name} holds traffic states. Give a dataset of LibCity's trajectories."
             )
-    source.place_files[:] = [file for file in source.place_files if not _is_atomic_unused(file)]
     return _read(source, ask_about_unused=False)  # their other columns count trips and clicks
-
-
-def _is_atomic_unused(file: InputFile) -> bool:
-    return file.suffix in _ATOMIC_UNUSED or file.path.name == "config.json"
 
 
 def read_places(source: ImportInput, by_id: bool) -> pd.DataFrame:
     """The files of places, as the columns id, name and category (missing where not given), x and y."""
-    parts, options = [], ImportOptions(units=source.options.units)
+    parts, options, ledger = [], ImportOptions(units=source.options.units), source.ledger
     # The id may have the header that it has among the visits.
-    shown = [reading for reading, _ in source.ledger.readings() if "place" in reading.columns]
+    shown = [reading for reading, _ in ledger.shown if "place" in reading.columns]
     id_titles = [*(simplified(it.header[it.columns["place"]]) for it in shown), "id"]
-    for table in (table for file in source.place_files for table in read_tables(file, options, Ledger())):
-        columns = {role: found[0] for role, found in usual_columns(table.header).items()}
+    for table in (table for file in source.place_files for table in read_tables(file, Ledger(options))):
+        table.roles.update({role: found[0] for role, found in usual_columns(table.header).items()})
         titles = list(map(simplified, table.header))
         for title in id_titles:
             if title in titles:
-                columns.setdefault("place", titles.index(title))
-        x, y = coordinates(table, columns, options)
+                table.roles.setdefault("place", titles.index(title))
+        x, y = coordinates(table, options)
         if by_id:
-            source.ledger.unnamed_axes = source.ledger.unnamed_axes or unnamed_axes(table, columns, options)
-        usable = "place" in columns if by_id else "category" in columns and not np.isnan(x).all()
+            ledger.unnamed_axes = ledger.unnamed_axes or unnamed_axes(table, options)
+        usable = table.has("place") if by_id else table.has("category") and not np.isnan(x).all()
         if not usable:
             needed = "an id column" if by_id else "the columns lat, lon and category"
             raise MobilityError(
@@ -220,9 +214,9 @@ def read_places(source: ImportInput, by_id: bool) -> pd.DataFrame:
                 f"Rename them, or leave out {option('places')}."
             )
         part = pd.DataFrame({"x": x, "y": y})
-        for role, column in (("place", "id"), ("name", "name"), ("category", "category")):
-            tidy = values.ids if role == "place" else values.categories
-            part[column] = tidy(table.column(columns[role])).to_pandas() if role in columns else None
+        part["id"] = read_ids(table["place"]).to_pandas() if table.has("place") else None
+        for role in ("name", "category"):
+            part[role] = read_labels(table[role]).to_pandas() if table.has(role) else None
         parts.append(part.replace("", None))
     return pd.concat(parts, ignore_index=True)
 
@@ -233,7 +227,8 @@ ATOMIC_FILES = Reader(
     "atomic files",
     lambda file: file.suffix in (".dyna", ".inter"),
     _read_atomic,
-    is_companion=lambda file: file.suffix in _ATOMIC_PLACES or _is_atomic_unused(file),
+    is_companion=lambda file: file.suffix in _ATOMIC_PLACES,
+    ignores=lambda file: file.suffix in _ATOMIC_UNUSED or file.path.name == "config.json",
     beside="{}.*",
     has_columns=True,
 )

@@ -11,11 +11,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mobility.core.errors import MobilityError
-from mobility.datasets.parsing import values
-from mobility.datasets.parsing.delimited import Layout, line_origins, split
+from mobility.datasets.parsing.delimited import Layout, after_lines, line_origins, split
 from mobility.datasets.parsing.files import InputFile
-from mobility.datasets.parsing.rows import ONLY_USER, checked_rows, concat_rows
-from mobility.datasets.parsing.table import Ledger, TextTable
+from mobility.datasets.parsing.rows import ONLY_USER, checked_rows
+from mobility.datasets.parsing.table import (
+    TextTable,
+    flags,
+)
 from mobility.datasets.publishers import GEOLIFE
 from mobility.datasets.questions import Resolution
 from mobility.datasets.readers.base import (
@@ -23,9 +25,11 @@ from mobility.datasets.readers.base import (
     RawRows,
     Reader,
     RowsWithoutUser,
+    concat_rows,
     other_rules,
     with_users,
 )
+from mobility.datasets.report import Ledger
 
 _GPX_HEADER = ("lat", "lon", "time")
 _POINTS = ("trkpt", "rtept", "wpt")
@@ -44,14 +48,13 @@ Entry = tuple[Any, ...]
 
 def _read_gpx(source: ImportInput) -> RawRows:
     parts = []
-    for done, file in enumerate(source.files):
-        source.progress("Reading tracks", done, len(source.files))
-        rows = checked_rows(_points(file, source.ledger), source.options, source.ledger, utc=True)
+    for file in source.each_file():
+        rows = checked_rows(_gpx_points(file, source.ledger), source.ledger, utc=True)
         parts.append(RowsWithoutUser(file, "", rows))
     return RawRows(concat_rows(with_users(parts, source)), user_rules=other_rules(parts))
 
 
-def _points(file: InputFile, ledger: Ledger) -> TextTable:
+def _gpx_points(file: InputFile, ledger: Ledger) -> TextTable:
     parser = expat.ParserCreate("utf-8")
     lats, lons, times, kinds = (list[str]() for _ in range(4))
     lines, pieces, awaits_time = list[int](), list[str](), False
@@ -101,23 +104,21 @@ def _points(file: InputFile, ledger: Ledger) -> TextTable:
 
 def _read_geolife(source: ImportInput) -> RawRows:
     """A user's many small files are split as one text, which is far quicker than one by one."""
-    ledger, parts, done = source.ledger, [], 0
+    ledger, parts = source.ledger, []
     layout = Layout(_GEOLIFE_HEADER, ",", quoted=False)
     owners: dict[bytes, set[str]] = {}
-    for user, files in groupby(source.files, _geolife_user):
+    for user, files in groupby(source.each_file(), _geolife_user):
         tracks, origins = [], []
         for file in files:
-            source.progress("Reading tracks", done := done + 1, len(source.files))
-            track = b"".join(file.content().split(b"\n", _PREAMBLE_LINES)[_PREAMBLE_LINES:]).rstrip()
-            if track:
+            if track := after_lines(file.content(), _PREAMBLE_LINES).rstrip():
                 tracks.append(track if track.isascii() else track.decode(errors="replace").encode())
                 origins.append(line_origins(track, ledger.origin(file.name, _PREAMBLE_LINES + 1)))
                 owners.setdefault(hashlib.sha1(track, usedforsecurity=False).digest(), set()).add(user)
         table = split(b"\n".join(tracks), layout, np.concatenate([*origins, [0]]), ledger)
         year = pc.utf8_slice_codeunits(table.cells[_GEOLIFE_HEADER.index("date")], 0, 4)
-        early = values.flags(pc.and_(pc.less(year, _FIRST_YEAR), pc.utf8_is_digit(year)))
+        early = flags(pc.and_(pc.less(year, _FIRST_YEAR), pc.utf8_is_digit(year)))
         table = ledger.without(table, early, "dated before GeoLife began")
-        parts.append(checked_rows(table, source.options, ledger, user=user, utc=True))
+        parts.append(checked_rows(table, ledger, user=user, utc=True))
     if shared := sum(len(users) > 1 for users in owners.values()):
         ledger.note(f"Tracks that several users share, fix for fix: {shared:,}. Each user keeps their copy.")
     return RawRows(concat_rows(parts))
@@ -137,8 +138,7 @@ TRACKS = (
 def _read_google(source: ImportInput) -> RawRows:
     """Read an export's visits if it has any, and otherwise its fixes. Both cover the same days."""
     found = []
-    for done, file in enumerate(source.files):
-        source.progress(f"Reading {file.name}", done, len(source.files))
+    for file in source.each_file():
         try:
             found.append(list(_entries(file.json(_compact))))
         except (TypeError, AttributeError, ValueError) as error:
@@ -152,7 +152,7 @@ def _read_google(source: ImportInput) -> RawRows:
         origins = ledger.origin(file.name, 1) + np.array(numbers, np.int64)
         table = TextTable.of_columns(header, columns, origins)
         if numbers:
-            parts.append(RowsWithoutUser(file, "", checked_rows(table, source.options, ledger)))
+            parts.append(RowsWithoutUser(file, "", checked_rows(table, ledger)))
     if not parts:
         raise MobilityError(f"{source.files[0].name} holds no visits and no fixes. Export it again.")
     if has_visits and len(parts) < len(found):
@@ -171,7 +171,7 @@ def _record(fix: dict[str, Any]) -> Entry:
 
 
 def _entries(document: Any) -> Iterator[Entry]:
-    """A visit, a fix, or nothing for a journey."""
+    """Each entry of an export, as the cells of a visit or of a fix. A journey has no cells."""
     if isinstance(document, list):  # from an iPhone
         document = {"semanticSegments": document}
     for fix in document.get("locations", ()):
