@@ -3,7 +3,7 @@
 import streamlit as st
 
 from mobility.ui import address
-from mobility.ui.data.import_jobs import show_imports
+from mobility.ui.data.downloads import show_downloads, show_imports
 
 with st.container():
     show_imports()
@@ -21,7 +21,5 @@ elif tab == "import":
     with box:
         show_wizard()
 else:
-    from mobility.ui.data.downloads import show_downloads
-
     with box:
         show_downloads()

@@ -1,7 +1,7 @@
 """The commands for datasets: `import`, `fetch`, `datasets` and `describe`."""
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,8 +75,6 @@ def _columns(written: list[str]) -> dict[str, str]:
 
 
 def print_import(done: "Import", as_json: bool) -> None:
-    from dataclasses import asdict
-
     from mobility.datasets.report import set_aside_file
     from mobility.datasets.store import dataset_summary
 

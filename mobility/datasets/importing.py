@@ -25,9 +25,8 @@ from mobility.datasets.parsing.formats import is_text, what_else
 from mobility.datasets.parsing.geodata import InputFrame
 from mobility.datasets.questions import Question, Reading, quoted_list
 from mobility.datasets.readers.base import ImportInput, Reader
-from mobility.datasets.readers.cells import SHANGHAI_ISP, YJMOB_CELLS
-from mobility.datasets.readers.checkins import CHECK_INS
 from mobility.datasets.readers.custom import read_with
+from mobility.datasets.readers.published import CHECK_INS, SHANGHAI_ISP, YJMOB_CELLS
 from mobility.datasets.readers.tables import ATOMIC_FILES, LAST_RESORT, TABLES
 from mobility.datasets.readers.tracks import GOOGLE, TRACKS
 from mobility.datasets.report import ImportReport, Ledger

@@ -50,15 +50,16 @@ class OpenDataset:
         """
         timeline, visits = self.finder.timeline, self.visits
         chosen = Plan.of(timeline, protocol=protocol, split=split).selection
+        own_split = chosen.protocol in OWN_SPLIT_PROTOCOLS
+        if own_split:
+            visits["split"] = np.array([*SPLITS, "none"])[timeline.dataset.split]
+        else:
+            training = visits.index < timeline.rows_before(chosen.training_end)
+            visits["split"] = np.where(training, "train", split)
         visits["is_case"] = visits.index.isin(chosen.rows)
-        if chosen.protocol in OWN_SPLIT_PROTOCOLS:
-            visits.insert(
-                len(visits.columns) - 1, "split", np.array([*SPLITS, "none"])[timeline.dataset.split]
-            )
-            return visits if split == "test" else visits[visits["split"].isin(["train", split])]
-        training = visits.index < timeline.rows_before(chosen.training_end)
-        visits.insert(len(visits.columns) - 1, "split", np.where(training, "train", split))
         if split == "test":
             return visits
+        if own_split:
+            return visits[visits["split"].isin(["train", split])]
         held_out = chosen if split == "train" else Plan.of(timeline, protocol=protocol).selection
         return visits[: timeline.rows_before(held_out.training_end)]

@@ -21,7 +21,7 @@ _in_use: set[Path] = set()
 
 @contextmanager
 def on_disk(files: Sequence[Given]) -> Iterator[list[Path]]:
-    """Uploads given together share a folder, as they did on the user's disk. A path stays as it is."""
+    """Write uploads into one temporary folder, for as long as the block lasts. A path stays as it is."""
     paths: list[Path] = []
     with ExitStack() as stack:
         folder = None
@@ -41,7 +41,7 @@ def on_disk(files: Sequence[Given]) -> Iterator[list[Path]]:
 
 @contextmanager
 def cleared() -> Iterator[None]:
-    """A server's life. First clears what a killed one left, and last what it was still reading."""
+    """Wrap a server's run: delete the uploads that a killed server left, and at the end its own."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):  # another user's, or locked by a live server
             if not folder.is_symlink() and (folder / _MARK).is_file():

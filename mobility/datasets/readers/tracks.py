@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mobility.core.errors import MobilityError
-from mobility.datasets.parsing.delimited import Layout, after_lines, line_origins, split
 from mobility.datasets.parsing.files import InputFile
+from mobility.datasets.parsing.formats import Layout, after_lines, line_origins, split
 from mobility.datasets.parsing.rows import ONLY_USER, checked_rows
 from mobility.datasets.parsing.table import (
     TextTable,

@@ -1,4 +1,6 @@
-"""The Download tab: the papers' public datasets, with their terms."""
+"""The Download tab, and the downloads and imports that are under way in the background."""
+
+from collections.abc import Callable
 
 import streamlit as st
 
@@ -12,10 +14,10 @@ from mobility.datasets.publishers import (
     STEPS_CITIES,
     Published,
 )
-from mobility.datasets.store import dataset_names
+from mobility.datasets.store import dataset_names, dataset_summary
 from mobility.figures.text import markdown
-from mobility.ui.data.import_jobs import start_import
-from mobility.ui.widgets import jobs
+from mobility.ui import address
+from mobility.ui.widgets import errors_shown, job_progress, jobs
 
 
 def show_downloads() -> None:
@@ -63,3 +65,30 @@ def _button(source: str, entry: Published) -> None:
     if clicked:
         start_import(title, fetch)
         st.rerun()
+
+
+def start_import(title: str, work: Callable[[Job[str]], str]) -> Job[str]:
+    """Start `work`, which returns the name of the dataset that it stored. Quick work is waited for."""
+    job = jobs().start("import", title, work)
+    st.session_state.setdefault("watched_imports", set()).add(job.id)
+    job.wait(1)
+    return job
+
+
+def show_imports() -> None:
+    """Show each import's progress or error. Call it before the tabs, since a finished one turns the page."""
+    watched = st.session_state.setdefault("watched_imports", set())
+    for job in jobs().of_kind("import"):
+        if job.running:
+            watched.add(job.id)
+            job_progress(job)
+        elif job.result and job.id in watched:
+            watched.remove(job.id)
+            address.go(dataset=job.result, tab="datasets")
+            with errors_shown():
+                st.toast(markdown(f"Imported {job.result}: {dataset_summary(job.result).counts_label}."))
+        elif job.error and not job.cancelled:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                # Plain text, so that the address and the command in it can be copied.
+                st.container(border=True).text(f"{job.title} failed. {job.error}")
+                st.button("Dismiss", key=f"dismiss-{job.id}", on_click=jobs().forget, args=(job.id,))

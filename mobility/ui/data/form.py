@@ -1,20 +1,33 @@
-"""The wizard's controls, made from the options of an import. Each shows what the draft holds."""
+"""The wizard's draft of an import, and the controls that change it, which are made from the options."""
 
-from collections.abc import Callable, Collection, Mapping
+import os
+import stat
+import uuid
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 from zoneinfo import available_timezones
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from mobility.core import plugins
-from mobility.datasets.options import POLYGON_SUFFIXES, ROLES, ImportOptions
-from mobility.datasets.questions import ANY_HEADER
+from mobility.core.jobs import Job
+from mobility.datasets.importing import Import, prepare_import
+from mobility.datasets.options import MAX_FILES, POLYGON_SUFFIXES, ROLES, ImportOptions
+from mobility.datasets.questions import ANY_HEADER, Question, Reading, Resolution, answered
 from mobility.datasets.readers.custom import READER_ENTRY_POINTS, readers_in
+from mobility.figures.dataset import Density, density
 from mobility.ui import address
-from mobility.ui.data.draft import ImportDraft, Trial, versions_of
 from mobility.ui.methods import plugin_files
+from mobility.ui.uploads import Given, on_disk
+from mobility.ui.widgets import jobs
+
+_KEPT_TRIALS = 3  # each holds a whole dataset
 
 GROUPS = {
     "Times": ("tz", "times", "date_order", "clock", "epoch", "time_unit"),
@@ -27,6 +40,116 @@ _FILES = {"places": None, "polygons": POLYGON_SUFFIXES[:-1], "areas": POLYGON_SU
 _MAIN_ROLES = 6  # the others are under "More columns"
 
 
+class Trial(NamedTuple):
+    """An import that is complete but for its saving, which the preview shows."""
+
+    prepared: Import
+    density: Density
+
+
+@dataclass
+class ImportDraft:
+    """The files and options chosen so far. A reload finds them by their trial's job, which the URL names."""
+
+    files: list[Given] = field(default_factory=list)
+    options: dict[str, Any] = field(default_factory=dict)  # keywords of an import; a file may be an upload
+    job: Job[Trial | Question] | None = None
+    state: Hashable = None  # of the files and the reader, when the trial read them
+    headers: list[str] = field(default_factory=list)  # of the columns that the last reading had
+    was_reread: bool = False  # the trial replaced another, because a file changed
+    # A widget starts empty when its key changes: with a new draft, and for a picker after each upload.
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    uploads: int = 0
+
+    def use(self, files: Sequence[Given]) -> None:
+        """Take these files. Options stay only while one of the files that they were chosen for does."""
+        if not any(old is new for old in self.files for new in files):
+            self.options, self.headers = {}, []
+        self.files, self.uploads = list(files), self.uploads + 1
+        self.stop_trial()
+
+    def choose(self, name: str, value: Any) -> None:
+        if name in ("reader", "header_row", "member"):  # the columns were named among other headers
+            self.options.pop("columns", None)
+        self.options.pop(name, None)
+        if value is not None and value is not False and value != "":
+            self.options[name] = value
+        self.stop_trial()
+
+    def answer(self, answer: Resolution) -> None:
+        self.options = answered(self.options, answer)
+        self.stop_trial()
+
+    def clear(self) -> None:
+        self.options = {}
+        self.stop_trial()
+
+    @property
+    def result(self) -> Trial | Question | None:
+        return self.job.result if self.job else None
+
+    @property
+    def readings(self) -> tuple[Reading, ...]:
+        """How the trial read the tables, once it has ended in a preview or a question."""
+        if isinstance(self.result, Trial):
+            return self.result.prepared.readings
+        return self.result.readings if self.result else ()
+
+    def start_trial(self, state: Hashable) -> Job[Trial | Question]:
+        files, options = self.files, dict(self.options)
+        uploads = {name: value for name, value in options.items() if isinstance(value, UploadedFile)}
+
+        def work(job: Job[Trial | Question]) -> Trial | Question:
+            with on_disk(files) as paths, on_disk(list(uploads.values())) as others:
+                keywords = options | dict(zip(uploads, others, strict=True))
+                try:
+                    prepared = prepare_import(paths, "", keywords, job.report)
+                except Question as question:
+                    return question.with_traceback(None)  # its frames hold all that was read
+            return Trial(prepared, density(prepared.dataset))
+
+        self.was_reread = self.job is not None
+        self.stop_trial()
+        for old in [job for job in jobs().of_kind("trial") if not job.running][:-_KEPT_TRIALS]:
+            jobs().forget(old.id)
+        self.state, self.job = state, jobs().start("trial", "Preview", work, about=self)
+        address.go(draft=self.job.id)
+        return self.job
+
+    def stop_trial(self) -> None:
+        if self.job:
+            self.job.cancel()
+            jobs().forget(self.job.id)
+        self.job = None
+        address.go(draft=None)
+
+
+def versions_of(file: Given) -> dict[Hashable, int]:
+    """The size of each file at a path, under a key that changes whenever the file does."""
+    if not isinstance(file, Path):
+        return {file.file_id: file.size}
+    top, found = os.path.expanduser(file), dict[Hashable, int]()  # noqa: PTH111 (Path's raises on an unknown user)
+    inside = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+    for path in islice(chain([Path(top)], inside), MAX_FILES):
+        with suppress(OSError, ValueError):
+            if not stat.S_ISDIR((about := path.stat()).st_mode):
+                found[path, about.st_size, about.st_mtime_ns] = about.st_size
+    return found
+
+
+def current_draft() -> ImportDraft:
+    if "draft" not in st.session_state:
+        job = jobs().get(address.get("draft"))
+        st.session_state.draft = job.about if job and isinstance(job.about, ImportDraft) else ImportDraft()
+    return st.session_state.draft
+
+
+def discard_draft() -> None:
+    """Start again, with empty pickers."""
+    current_draft().stop_trial()
+    st.session_state.draft = ImportDraft()
+
+
 def as_control(name: str, value: object) -> str:
     """A `Spelling`: an option by the label of its control, with what to choose there."""
     if name == "reader":  # its control is there only once a plug-in is
@@ -34,9 +157,7 @@ def as_control(name: str, value: object) -> str:
     if name == "replace":  # importing under a name that is taken asks whether to replace
         return "the same name"
     if isinstance(value, Mapping):
-        shown = {
-            ROLES.get(role, role): None if title == ANY_HEADER else title for role, title in value.items()
-        }
+        shown = {ROLES.get(role, role): None if it == ANY_HEADER else it for role, it in value.items()}
     else:
         option = ImportOptions.model_fields.get(name)
         shown = {(option and option.title) or name: None if value is True else value}
@@ -63,17 +184,21 @@ def show_form(draft: ImportDraft, wanted: Collection[str]) -> None:
     _show_roles(draft)
     for title, names in GROUPS.items():
         with st.expander(title, expanded=any(name in wanted or name in draft.options for name in names)):
-            pairs = [name for name in names if name not in _FILES]
-            for at, name in enumerate(pairs):
-                if at % 2 == 0:
-                    cells = st.columns(2, vertical_alignment="bottom")
-                with cells[at % 2]:
-                    _show_option(draft, name)
+            _in_pairs([name for name in names if name not in _FILES], partial(_show_option, draft))
             for name in names:
                 if name in _FILES:
                     _show_file(draft, name)
     if draft.options:
-        st.button("Clear my choices", type="tertiary", on_click=_clear, args=(draft,))
+        st.button("Clear my choices", type="tertiary", on_click=draft.clear)
+
+
+def _in_pairs(names: Sequence[str], show: Callable[[str], None]) -> None:
+    """Draw a control for each name, two to a row."""
+    for start in range(0, len(names), 2):
+        cells = st.columns(2, vertical_alignment="bottom")
+        for name, cell in zip(names[start : start + 2], cells, strict=False):
+            with cell:
+                show(name)
 
 
 def _bound(name: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:
@@ -85,11 +210,6 @@ def _bound(name: str, value: object, changed: Callable[[Any], None]) -> dict[str
     return address.bound(f"import-{name}-{value}", value, changed)
 
 
-def _clear(draft: ImportDraft) -> None:
-    draft.options = {}
-    draft.stop_trial()
-
-
 def _show_roles(draft: ImportDraft) -> None:
     """A box for each role. It shows the column that the trial used, or until then the one that was named."""
     in_use = dict(draft.options.get("columns", {}))
@@ -99,24 +219,19 @@ def _show_roles(draft: ImportDraft) -> None:
     if not draft.headers:
         return
 
-    def show(roles: list[str]) -> None:
-        for at, role in enumerate(roles):
-            if at % 2 == 0:
-                cells = st.columns(2)
-            value = in_use[role] if in_use.get(role) in draft.headers else None
-            chosen = _bound(f"role-{role}", value, partial(name_column, role))
-            cells[at % 2].selectbox(
-                ROLES[role], draft.headers, None, placeholder="None" if readings else "", **chosen
-            )
+    def show(role: str) -> None:
+        value = in_use[role] if in_use.get(role) in draft.headers else None
+        chosen = _bound(f"role-{role}", value, partial(name_column, role))
+        st.selectbox(ROLES[role], draft.headers, None, placeholder="None" if readings else "", **chosen)
 
     def name_column(role: str, title: str | None) -> None:
         """A column has one role, so naming it takes it from any other."""
         others = {it: named for it, named in draft.options.get("columns", {}).items() if named != title}
         draft.choose("columns", others | {role: title or "none"})
 
-    show(list(ROLES)[:_MAIN_ROLES])
+    _in_pairs(list(ROLES)[:_MAIN_ROLES], show)
     with st.expander("More columns"):
-        show(list(ROLES)[_MAIN_ROLES:])
+        _in_pairs(list(ROLES)[_MAIN_ROLES:], show)
 
 
 def _show_option(draft: ImportDraft, name: str) -> None:
@@ -130,7 +245,7 @@ def _show_option(draft: ImportDraft, name: str) -> None:
     if kind is bool:
         st.checkbox(**bound(bool(value)))
     elif name == "tz":
-        trial = draft.job and draft.job.result
+        trial = draft.result
         found = trial.prepared.dataset.info.timezone if isinstance(trial, Trial) else "Automatic"
         st.selectbox(options=_zones(), index=None, placeholder=found, **bound(value))
     elif get_origin(kind) is Literal:
@@ -145,8 +260,8 @@ def _show_option(draft: ImportDraft, name: str) -> None:
 
 
 def _show_file(draft: ImportDraft, name: str) -> None:
-    """The draft holds the upload, since a picker forgets its file when its tab is closed."""
-    option, key = ImportOptions.model_fields[name], f"import-{name}-{id(draft)}-{draft.uploads}"
+    """A picker for an option that is a file. The draft holds it, since a picker in a closed tab forgets."""
+    option, key = ImportOptions.model_fields[name], f"import-{name}-{draft.key}-{draft.uploads}"
 
     def take() -> None:
         draft.choose(name, st.session_state[key])
@@ -155,9 +270,13 @@ def _show_file(draft: ImportDraft, name: str) -> None:
     if not (file := draft.options.get(name)):
         st.file_uploader(option.title or name, _FILES[name], key=key, help=option.description, on_change=take)
         return
+    show_upload(f"{option.title}: {file.name}", name, partial(draft.choose, name, None))
+
+
+def show_upload(label: str, key: str, remove: Callable[[], None]) -> None:
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-        st.text(f"{option.title}: {file.name}")
-        st.button("Remove", key=f"remove-{name}", type="tertiary", on_click=draft.choose, args=(name, None))
+        st.text(label)
+        st.button("Remove", key=f"remove-{key}", type="tertiary", on_click=remove)
 
 
 @cache

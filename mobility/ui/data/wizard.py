@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 import pandas as pd
@@ -13,15 +14,24 @@ from mobility.core.spelling import spelled
 from mobility.datasets import store
 from mobility.datasets.importing import Import
 from mobility.datasets.options import ROLES
+from mobility.datasets.parsing.files import shared_start
 from mobility.datasets.publishers import PAPER_USERS
 from mobility.datasets.questions import Question, Reading
 from mobility.figures.text import markdown
 from mobility.ui import confirming
-from mobility.ui.data.draft import ImportDraft, Trial, current_draft, discard_draft, versions_of
-from mobility.ui.data.form import as_control, plugin_versions, show_form
-from mobility.ui.data.import_jobs import start_import
-from mobility.ui.data.stored import loss_of
-from mobility.ui.data.summary import show_answers, show_map, show_report
+from mobility.ui.data.downloads import start_import
+from mobility.ui.data.form import (
+    ImportDraft,
+    Trial,
+    as_control,
+    current_draft,
+    discard_draft,
+    plugin_versions,
+    show_form,
+    show_upload,
+    versions_of,
+)
+from mobility.ui.data.overview import loss_of, show_answers, show_map, show_report
 from mobility.ui.maps import MapSubject
 from mobility.ui.methods import load_errors
 from mobility.ui.widgets import errors_shown, job_progress, show_error
@@ -53,16 +63,15 @@ def show_wizard() -> None:
         for fault in load_errors():
             show_error(fault)
         _show_trial(draft)
-    question = draft.job and draft.job.result
-    answers = question.answers if isinstance(question, Question) else ()
+    answers = draft.result.answers if isinstance(draft.result, Question) else ()
     with left, st.container(height=470, border=False):  # it scrolls alone, and the reading stays in sight
         show_form(draft, {name for answer in answers if not answer.is_complete for name in answer.options})
 
 
 def _choose_files() -> ImportDraft:
-    """The draft holds the uploads, since a picker forgets its files when its tab is closed."""
-    draft, key = current_draft(), f"files-{st.session_state.get('wizard_round', 0)}"
-    picker = f"{key}-{draft.uploads}"
+    """Ask for uploads or a path. The draft holds the uploads, since a picker in a closed tab forgets."""
+    draft = current_draft()
+    picker, path_box = f"files-{draft.key}-{draft.uploads}", f"path-{draft.key}"
     uploads = [file for file in draft.files if not isinstance(file, Path)]
 
     def add() -> None:
@@ -70,7 +79,7 @@ def _choose_files() -> ImportDraft:
         draft.use([*(file for file in uploads if file.name not in {new.name for new in added}), *added])
 
     def follow_path() -> None:
-        typed = st.session_state[f"{key}-path"].strip().strip("\"'")
+        typed = st.session_state[path_box].strip().strip("\"'")
         draft.use([Path(typed)] if typed else [])
 
     st.file_uploader(
@@ -78,25 +87,13 @@ def _choose_files() -> ImportDraft:
     )
     with st.container(gap=None):
         for file in uploads[:_FILES_LISTED]:
-            with st.container(
-                horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"
-            ):
-                st.text(file.name)
-                others = [other for other in uploads if other is not file]
-                st.button(
-                    "Remove",
-                    key=f"remove-{file.file_id}",
-                    type="tertiary",
-                    on_click=draft.use,
-                    args=(others,),
-                )
+            others = [other for other in uploads if other is not file]
+            show_upload(file.name, file.file_id, partial(draft.use, others))
     if len(uploads) > _FILES_LISTED:
         st.button(f"Remove all {len(uploads):,} files", on_click=discard_draft)
     if not uploads:
-        st.session_state.setdefault(f"{key}-path", "".join(map(str, draft.files)))
-        st.text_input(
-            "Or a file, folder or archive on this computer", key=f"{key}-path", on_change=follow_path
-        )
+        st.session_state.setdefault(path_box, "".join(map(str, draft.files)))
+        st.text_input("Or a file, folder or archive on this computer", key=path_box, on_change=follow_path)
     return draft
 
 
@@ -112,14 +109,13 @@ def _show_trial(draft: ImportDraft) -> None:
             )
             draft.stop_trial()
             return
-        st.session_state.wizard_reread = draft.job is not None
         draft.start_trial(state).wait(1)
         st.rerun()
     job = draft.job
     if job.running:
         job_progress(job)
         return
-    if st.session_state.get("wizard_reread"):
+    if draft.was_reread:
         st.caption("The file or its reader changed, so it was read again. Nothing has been stored yet.")
     if isinstance(job.result, Trial):
         _show_preview(job.result, draft, job.id)
@@ -136,18 +132,17 @@ def _show_preview(trial: Trial, draft: ImportDraft, key: str) -> None:
     prepared, found = trial
     info, summary = prepared.dataset.info, store.summarise(prepared.dataset)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.markdown(
-            f"**{summary.counts_label}**  \n" + markdown(f"{summary.period_label} · {info.timezone}"),
-            width="stretch",
-        )
-        name, clicked = _ask_name(draft)
+        period = markdown(f"{summary.period_label} · {info.timezone}")
+        st.markdown(f"**{summary.counts_label}**  \n{period}", width="stretch")
+        suggestion = _suggested_name([draft.options.get("member") or file.name for file in draft.files])
+        name = st.text_input("Name", suggestion, key=f"name-{draft.key}-{suggestion}", width=220).strip()
+        clicked = st.button("Import", type="primary")
     if clicked:
         with errors_shown():
             _store(prepared, name)
     _show_readings(prepared.readings)
-    show_report(
-        info, prepared.report, prepared.set_aside_csv if len(prepared.set_aside) else None, draft.answer
-    )
+    listing = prepared.set_aside_csv if len(prepared.set_aside) else None
+    show_report(info, prepared.report, listing, draft.answer)
     show_map(MapSubject.of(prepared.dataset), found, prepared.report, 330, f"preview-{key}")
 
 
@@ -165,13 +160,6 @@ def _show_readings(readings: Sequence[Reading]) -> None:
         lines = pd.Index([row.line for row in reading.rows], name="Line")
         st.caption(markdown(reading.columns_sentence()))
         st.dataframe(pd.DataFrame(table, lines), row_height=28)
-
-
-def _ask_name(draft: ImportDraft) -> tuple[str, bool]:
-    """The name to store the dataset under, and whether Import was clicked."""
-    suggestion = _suggested_name([draft.options.get("member") or file.name for file in draft.files])
-    key = f"name-{st.session_state.get('wizard_round', 0)}-{suggestion}"
-    return st.text_input("Name", suggestion, key=key, width=220).strip(), st.button("Import", type="primary")
 
 
 def _store(prepared: Import, name: str) -> None:
@@ -197,11 +185,7 @@ def _store(prepared: Import, name: str) -> None:
 def _suggested_name(files: list[str]) -> str:
     """The words that the files' names start with, made into a name that is free."""
     stems = [re.findall(r"[^\W_]+", Path(file).name.split(".")[0].lower()) for file in files]
-    shared = [
-        word for at, word in enumerate(stems[0]) if all(it[: at + 1] == stems[0][: at + 1] for it in stems)
-    ]
-    stem = "-".join(shared or stems[0])[:50].strip("-") or "data"
+    stem = "-".join(shared_start(stems) or stems[0])[:50].strip("-") or "data"
     names = {name.casefold() for name in store.dataset_names()}
-    return next(
-        name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(names) + 2))) if name not in names
-    )
+    numbered = (f"{stem}-{number}" for number in count(2))
+    return next(name for name in chain([stem], numbered) if name not in names)
