@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
-import plotly.graph_objects as go
 
 from mobility.core.arrays import Floats, Ints, best_first
 from mobility.core.clock import WEEKDAYS
@@ -27,6 +26,7 @@ from mobility.figures.ground import (
     meridian_of,
     outlines,
 )
+from mobility.figures.markup import Html, tag
 from mobility.figures.palette import CANDIDATE, INK, TRUTH, rgba
 
 MOST_SHAPES = 6000
@@ -34,6 +34,8 @@ MOST_SHAPES = 6000
 
 @dataclass(frozen=True)
 class Density:
+    """A dataset's visits, counted by area for a map."""
+
     unit: str  # what one shape is, such as "500 m square"
     shapes: list[list[Polyline]]
     visits: Ints
@@ -54,7 +56,7 @@ class Density:
 
 
 def density(dataset: Dataset) -> Density:
-    """A few thousand areas are drawn as they are. Venues, or more areas than that, are pooled in squares."""
+    """Count the visits in each area. Venues, or more areas than a map can draw, are pooled in squares."""
     info, places, visits = dataset.info, dataset.places, np.bincount(dataset.place)
     meridian, located = meridian_of(places["x"].to_numpy()), places["x"].notna().to_numpy()
     points = np.array(degrees(info.surface, places[["x", "y"]], meridian))
@@ -68,6 +70,7 @@ def density(dataset: Dataset) -> Density:
         unit, shapes, names = info.kind[:-1], places["shape"], places["name"].tolist()
         labels = _spread_labels(names, points, visits, view)
     else:
+        # The squares double in size until few enough span the view.
         most_across = 20 + 2 * len(places) ** 0.5
         for doublings in count():
             metres = (500 if info.kind == "cells" else 62.5) * 2**doublings
@@ -104,23 +107,17 @@ def density_map(
     """A map of where the visits are. `outside` marks points that no polygon holds."""
     logs = np.log(found.visits)
     strengths = (logs - logs.min()) / np.ptp(logs) if len(set(logs)) > 1 else np.full(len(logs), 0.7)
-    rows = [
-        deck.area(
-            [ring],
-            rgba(CANDIDATE, 0.2 + 0.75 * strength**1.6),
-            f"{name}: {counted(visits, 'visit')}" if name else counted(visits, "visit"),
-        )
-        for rings, strength, visits, name in zip(
-            found.shapes, strengths.tolist(), found.visits.tolist(), found.names, strict=True
-        )
-        for ring in rings
-    ]
+    rows = []
+    for at, rings in enumerate(found.shapes):
+        colour = rgba(CANDIDATE, 0.2 + 0.75 * float(strengths[at]) ** 1.6)
+        visits = counted(int(found.visits[at]), "visit")
+        tip = f"{found.names[at]}: {visits}" if found.names[at] else visits
+        rows += [deck.area([ring], colour, tip) for ring in rings]
+    strays = [deck.small_dot(at, "Outside every polygon") for at in outside]
     names = [deck.label(at, name, 12, rgba(INK[theme])) for name, at in found.labels]
     layers = [
         deck.areas("density", rows),
-        deck.small_dots(
-            "outside", [deck.small_dot(at, "Outside every polygon") for at in outside], 2, rgba(TRUTH, 0.6)
-        ),
+        deck.small_dots("outside", strays, 2, rgba(TRUTH, 0.6)),
         deck.labels("names", names),
     ]
     drawn = [*deck.ground_layers(found.ground, theme), *(layer for layer in layers if layer.data)]
@@ -128,24 +125,18 @@ def density_map(
     return deck.deck(drawn, found.view, size, theme, tiles=tiles)
 
 
-def week_chart(week: Ints, height: int) -> go.Figure:
-    """Visits by weekday and hour. The colours are translucent, so they suit light and dark."""
-    tint = "rgba({}, {}, {}, {{}})".format(*rgba(CANDIDATE))
-    heatmap = go.Heatmap(
-        z=week,
-        y=[day[:3] for day in WEEKDAYS],
-        zmin=0,
-        zmax=week.max(),
-        colorscale=[(0, tint.format(0.05)), (1, tint.format(1))],
-        colorbar={"thickness": 8, "outlinewidth": 0},
-        xgap=2,
-        ygap=2,
-        hovertemplate="%{y} %{x:02}:00, %{z:,} visits<extra></extra>",
-    )
-    hours = list(range(0, 24, 3))
-    return go.Figure(heatmap).update_layout(
-        height=height,
-        margin={"l": 0, "r": 0, "t": 0, "b": 0},
-        xaxis={"tickvals": hours, "ticktext": [f"{hour:02}:00" for hour in hours], "fixedrange": True},
-        yaxis={"autorange": "reversed", "showgrid": False, "fixedrange": True},
-    )
+def week_chart(week: Ints) -> Html:
+    """Visits by weekday and hour, as a grid of shaded cells that suits light and dark.
+
+    It is plain HTML, since loading a charting library would hold up the page's map.
+    """
+    cells = []
+    for day, counts in zip(WEEKDAYS, week.tolist(), strict=True):
+        cells.append(tag("div", "", day[:3], style="align-self:center;padding-right:4px"))
+        for hour, visits in enumerate(counts):
+            shade = f"background:{CANDIDATE};opacity:{0.05 + 0.95 * visits / week.max():.2f};height:23px"
+            cells.append(tag("div", style=shade, title=f"{day[:3]} {hour:02}:00, {counted(visits, 'visit')}"))
+    cells.append(tag("div"))
+    cells += [tag("div", "", f"{hour:02}:00", style="grid-column:span 3") for hour in range(0, 24, 3)]
+    layout = "display:grid;grid-template-columns:auto repeat(24,minmax(0,1fr));gap:2px;font-size:12px"
+    return tag("div", "", cells, style=layout)
