@@ -61,6 +61,7 @@ def test_rename_and_delete_ask_first_and_a_damaged_dataset_can_be_deleted(page, 
     import_dataset(tmp_path / "a.csv", "mine")
     page.goto(serve() + "/data?dataset=mine")
     expect(page.get_by_test_id("stMetric").filter(has_text="OOH")).to_contain_text("100.0%")
+    expect(page.get_by_title("Tue 08:00, 1 visit")).to_be_visible()
     button(page, "Rename").click()
     page.get_by_label("New name").fill("ours")
     button(page, "Rename it").click()

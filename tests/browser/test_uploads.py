@@ -17,7 +17,10 @@ SERVER = """
 import os, threading
 from mobility.datasets import importing
 if os.environ["STALL"]:
-    importing.prepare_import = lambda *_: threading.Event().wait()
+    def stall(paths, name, keywords, progress):
+        progress("Stalled", 0, None)
+        threading.Event().wait()
+    importing.prepare_import = stall
 from mobility.cli import main
 main()
 """
@@ -69,6 +72,7 @@ def test_a_server_stopped_while_it_reads_leaves_nothing(page, temporary, tmp_pat
     with server(temporary, stall="yes") as process:
         upload(page, process, write(tmp_path, "track.csv", SMALL))
         expect(button(page, "Cancel")).to_be_visible()
+        expect(page.get_by_text("Stalled")).to_be_visible()  # so the upload has been written
         assert list(temporary.rglob("track.csv"))
         os.kill(process.pid, stop)
         process.wait(60)
@@ -81,6 +85,7 @@ def test_a_start_clears_what_a_killed_server_left_and_nothing_else(page, tempora
     with server(temporary, stall="yes") as process:
         upload(page, process, write(tmp_path, "track.csv", SMALL))
         expect(button(page, "Cancel")).to_be_visible()
+        expect(page.get_by_text("Stalled")).to_be_visible()  # so the upload has been written
         with server(temporary) as other:
             page.request.get(other.address)
         assert list(temporary.rglob("track.csv"))  # its server is alive

@@ -15,6 +15,7 @@ from streamlit.testing.v1 import AppTest
 from mobility.datasets.readers.custom import readers_in
 from mobility.datasets.store import load_dataset
 from mobility.ui import methods
+from mobility.ui.widgets import jobs
 from tests.support.command import run_json
 from tests.support.imports import SMALL, aside, read, refused, visits, write
 
@@ -139,4 +140,5 @@ def test_the_data_page_offers_the_readers_of_a_plugin(tmp_path, monkeypatch):
     page.selectbox[0].set_value(f"{file}:beacon").run(timeout=60)
     assert page.session_state.draft.job.wait(60) and not page.run(timeout=60).error
     next(button for button in page.button if button.label == "Import").click().run(timeout=60)
+    assert all(job.wait(60) for job in jobs().of_kind("import"))
     assert load_dataset("a").place_ids.tolist() == ["door"]

@@ -11,6 +11,7 @@ from mobility.datasets.options import ImportOptions
 from mobility.datasets.store import dataset_names, load_dataset
 from mobility.ui import methods
 from mobility.ui.data.form import GROUPS
+from mobility.ui.widgets import jobs
 from tests.support.imports import SMALL, lines, write
 
 
@@ -33,6 +34,10 @@ class Wizard:
             next(it for it in self.page.button if it.label.replace("\\", "") == label).click()
         )
 
+    def store(self):
+        self.click("Import")
+        assert all(job.wait(60) for job in jobs().of_kind("import"))
+
     def value(self, label):
         return next(it for it in self.page.selectbox if it.label == label).value
 
@@ -48,7 +53,7 @@ def test_questions_are_answered_with_buttons_beside_the_first_rows(tmp_path):
     assert wizard.page.dataframe[0].value["Not used", "Wer"].tolist()[:3] == ["a", "a", "b"]
     wizard.click("'Date' with 'Came' is the time")
     assert "no user column" in wizard.page.info[0].value
-    wizard.click("'Wer' is the user").choose("Place name", "Titel").click("Import")
+    wizard.click("'Wer' is the user").choose("Place name", "Titel").store()
     stored = load_dataset("diary")
     assert (len(stored.user_ids), stored.place_ids.tolist()) == (3, ["Bar 8", "Bar 9"])
     assert stored.info.clock.iso(int(stored.time[0])) == "2024-03-13T08:15:00+01:00"
@@ -58,9 +63,9 @@ def test_questions_are_answered_with_buttons_beside_the_first_rows(tmp_path):
 def test_a_corrected_file_is_never_imported_as_it_was(tmp_path):
     wizard = Wizard(write(tmp_path, "a.csv", SMALL))
     write(tmp_path, "a.csv", SMALL.replace("office", "gym"))
-    wizard.click("Import")
+    wizard.store()
     assert dataset_names() == ["demo"]
-    wizard.click("Import")
+    wizard.store()
     assert load_dataset("a").place_ids.tolist() == ["home", "gym"]
 
 
@@ -70,7 +75,7 @@ def test_an_edited_reader_refreshes_the_preview(tmp_path, monkeypatch):
     monkeypatch.setenv(methods.PLUGINS_VARIABLE, json.dumps([str(file)]))
     wizard = Wizard(write(tmp_path, "a.csv", SMALL)).choose("Reader", f"{file}:mine")
     write(tmp_path, "mine.py", f"{code}.assign(user='bo')")
-    wizard.settled(wizard.page).click("Import")
+    wizard.settled(wizard.page).store()
     assert load_dataset("a").user_ids.tolist() == ["bo"]
 
 
@@ -78,7 +83,7 @@ def test_an_edited_reader_refreshes_the_preview(tmp_path, monkeypatch):
 def test_the_choices_hold_every_files_columns(tmp_path):
     write(tmp_path, "in/a.csv", SMALL)
     write(tmp_path, "in/b.csv", SMALL.replace("time", "Wann").replace("ann,2", "bo,2"))
-    Wizard(tmp_path / "in").choose("Time", "Wann").click("Import")
+    Wizard(tmp_path / "in").choose("Time", "Wann").store()
     assert load_dataset("in").user_ids.tolist() == ["ann", "bo"]
 
 
@@ -125,7 +130,7 @@ def test_the_epoch_and_the_units_are_answered_with_buttons(tmp_path):
     rows = [("a", 667_814_400 + 4 * 3600 * at, at, 20 + 3 * at, 10) for at in range(4)]
     wizard = Wizard(write(tmp_path, "a.csv", lines("user,time,place,x,y", rows)))
     wizard.click("They count from 2001, as Apple's do").click("They are kilometres on a plane")
-    wizard.click("Import")
+    wizard.store()
     stored = load_dataset("a")
     assert (stored.info.surface, stored.places["x"].tolist()) == ("plane", [20, 23, 26, 29])
     assert stored.info.clock.iso(int(stored.time[0])).startswith("2022-03-01T08:00")
