@@ -75,7 +75,9 @@ def _show_dataset(name: str) -> None:
         period = markdown(f"{summary.period_label} · {zone}")
         st.markdown(f"**{summary.kind_label.capitalize()}** · {period}")
         _show_figures(summary, figures)
-        st.markdown(f"**Visits by weekday and local hour**, from 0 (faint) to {figures.week.max():,} (strong)")
+        st.markdown(
+            f"**Visits by weekday and local hour**, from 0 (faint) to {figures.week.max():,} (strong)"
+        )
         st.html(week_chart(figures.week))
     show_report(info, report, listing.read_bytes if listing else None)
 
