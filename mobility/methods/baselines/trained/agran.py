@@ -94,7 +94,7 @@ class AGRANNetwork(Network):
         return self.norm(states[windows.asked]) @ candidates.vectors.T
 
     def loss(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
-        """The usual loss, and how far the graph is from the counted moves out of the windows' places."""
+        """The usual loss, plus the divergence of a softmax of the cosines from the shares of real moves."""
         sources, directions = windows.place.unique(), self._directions()
         counted = self.moves.between(sources, candidates.position, len(candidates.number))
         learnt = (directions[sources] @ directions[candidates.number].T / TEMPERATURE).log_softmax(-1)

@@ -149,7 +149,10 @@ class Time2Vec(nn.Module):
 
 
 class QuadkeyEmbedding(nn.Module):
-    """The mean vector of the 6-grams in a place's quadkey, on a grid that may also be shifted."""
+    """The mean vector of the 6-grams in a place's quadkey, on a grid that may also be shifted.
+
+    The grid lies on a flat map in kilometres, so that an anonymous city has quadkeys too.
+    """
 
     def __init__(self, city: City, width: int, level: int, shifts: tuple[float, ...] = (0,)) -> None:
         super().__init__()
