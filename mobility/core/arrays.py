@@ -1,5 +1,7 @@
 """Array types, and the few array idioms that tools and baselines share."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -9,6 +11,7 @@ Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Texts = NDArray[np.object_]
 Ranking = tuple[int, ...]  # places, best first
+_FEW = 100  # up to this many values, plain Python is quicker than a call to pandas
 
 
 def best_first(scores: Floats | Ints) -> Ints:
@@ -18,6 +21,9 @@ def best_first(scores: Floats | Ints) -> Ints:
 
 def commonest(values: Ints) -> tuple[Ints, Ints]:
     """The distinct numbers with their counts, commonest first. Ties go to the one seen last."""
+    if len(values) <= _FEW:
+        pairs = np.array(Counter(values[::-1].tolist()).most_common(), np.int64).reshape(-1, 2)
+        return pairs[:, 0], pairs[:, 1]
     codes, found = pd.factorize(values[::-1])
     counts = np.bincount(codes)
     order = best_first(counts)
@@ -26,7 +32,10 @@ def commonest(values: Ints) -> tuple[Ints, Ints]:
 
 def distinct(*groups: Ints) -> Ints:
     """The groups joined in order, with each value kept where it first occurs."""
-    return pd.unique(np.concatenate(groups))
+    joined = np.concatenate(groups)
+    if len(joined) <= _FEW:
+        return np.fromiter(dict.fromkeys(joined.tolist()), joined.dtype)
+    return pd.unique(joined)
 
 
 def ranges(stops: Ints, sizes: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""The numbers that the papers leave open."""
+"""The settings that every case carries."""
 
 from dataclasses import dataclass
 

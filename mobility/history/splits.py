@@ -4,7 +4,7 @@ import numpy as np
 
 from mobility.datasets.filters import stray_days
 from mobility.datasets.model import NO_SPLIT, SPLITS
-from mobility.history import Timeline
+from mobility.history.timeline import Timeline
 
 TRAINING_SHARE = 0.8
 # A split that keeps sessions whole is still by time, though a few training rows run past its first case.
@@ -41,7 +41,7 @@ def own_split_end(timeline: Timeline) -> int | None:
 
 
 def default_training_end(timeline: Timeline) -> int:
-    """The default protocol's split without its filters, so that it depends on timestamps alone."""
+    """When training ends under the default protocol, without its filters, so that only timestamps decide."""
     if end := own_split_end(timeline):
         return end
     return row_split(timeline) if timeline.dataset.info.kind == "checkins" else day_split(timeline)

@@ -52,6 +52,7 @@ class WeightedVisits:
         self.east, self.north = offsets(cases.places, known.cases.each(self.last_place), known.value)
         self.squared_km = self.east**2 + self.north**2
 
+        # The current stay began at the latest visit that was to another place than the one before it.
         arrives = (known.slot != known.slot[self.before]) | (self.before == self._order)
         arrival = np.maximum.reduceat(self._order * arrives, segments.starts)
         self.stay = log_hours(self.days_ago[arrival])
@@ -59,6 +60,8 @@ class WeightedVisits:
         # With the time hidden, a past visit would have been asked about as of the visit before it.
         self._asked = self.before if cases.time_hidden else slice(None)
         self.likeness = like = self._likeness_in_time() | self._likeness_in_route()
+
+        # A known place is promising if its visits resemble the case, and if it is near.
         weight = (like["month"] + 0.1) * (like["hours"] + 0.2) * (like["from near"] + 0.3) + like["day"]
         priority = np.bincount(known.slot, weight) * (1 + 4 * bell(self.squared_km, 2))
         self.kept, self.own = known.cases.highest(priority, MOST_OWN_CANDIDATES)

@@ -197,20 +197,20 @@ def _with_category(place: int, words: CaseText) -> str:
 
 
 def _memory(stays: Sequence[Stay], words: CaseText) -> str:
-    """The usual hours, places and categories, the usual category at each hour, and every move between them.
+    """Sum up the usual hours, places and categories, each hour's category, and the moves between those.
 
     A place with no category stands for itself.
     """
     places = words.case.places
     hours = [f"{int(stay.hour):02}:00" for stay in stays]
     kinds = [words.word(places.category_name(s.place)) or words.handle(s.place) for s in stays]
-    counted = {
-        "Hours": Counter(hours),
-        "Places": Counter(words.place(stay.place) for stay in stays),
-        "Categories": Counter(words.usual("category", np.array([stay.place for stay in stays]))),
-    }
-    tops = {title: dict(each.most_common(MEMORY_TOP)) for title, each in counted.items() if each}
-    parts = {title: tally(top) for title, top in tops.items()}
+    usual_hours = Counter(hours)
+    usual_places = Counter(words.place(stay.place) for stay in stays)
+    usual_categories = Counter(words.usual("category", np.array([stay.place for stay in stays])))
+    parts = {}
+    for title, counts in (("Hours", usual_hours), ("Places", usual_places), ("Categories", usual_categories)):
+        if counts:
+            parts[title] = tally(dict(counts.most_common(MEMORY_TOP)))
 
     by_hour: dict[str, Counter[str]] = defaultdict(Counter)
     for hour, kind in zip(hours, kinds, strict=True):
@@ -220,6 +220,7 @@ def _memory(stays: Sequence[Stay], words: CaseText) -> str:
     parts["Moves"] = tally(dict(moves.most_common())) or "none"
 
     memory = " ".join(f"{title}: {text}." for title, text in parts.items())
-    hour, liked = next(iter(tops["Hours"])), next(iter(tops.get("Categories", tops["Places"])))
-    variety = f"{len(counted['Places'])} different places in {len(stays)} stays"
+    [(hour, _)] = usual_hours.most_common(1)
+    [(liked, _)] = (usual_categories or usual_places).most_common(1)
+    variety = f"{len(usual_places)} different places in {len(stays)} stays"
     return f"Memory. {memory}\nProfile: most active around {hour}, most often at {liked}, with {variety}."
