@@ -77,9 +77,8 @@ class AGRANNetwork(Network):
         edges = scale[:, None] * edges * scale[self.neighbours]
         total = layer = self.place.weight
         for _ in range(PROPAGATIONS):
-            layer = functional.embedding_bag(
-                self.neighbours, layer, mode="sum", per_sample_weights=edges
-            ).tanh()
+            summed = functional.embedding_bag(self.neighbours, layer, mode="sum", per_sample_weights=edges)
+            layer = summed.tanh()
             total = total + layer
         return total[places]
 

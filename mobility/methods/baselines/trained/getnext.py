@@ -70,16 +70,13 @@ class GETNextNetwork(Network):
     def _states(self, windows: Windows, candidates: CandidateVectors) -> Tensor:
         where = candidates.vectors_of(windows.place, slice(self.width))
         who_where = self.who_where(torch.cat([self.user(windows.user), where], -1))
-        when_what = self.when_what(
-            torch.cat([self.time(windows.hour / 24) / 8, self.kind(windows.category)], -1)
-        )
+        when = self.time(windows.hour / 24) / 8
+        when_what = self.when_what(torch.cat([when, self.kind(windows.category)], -1))
         return self.encoder(torch.cat([who_where, when_what], -1))[windows.asked]
 
     def _scores(self, states: Tensor, windows: Windows, candidates: CandidateVectors) -> Tensor:
         last = windows.place[windows.asked]
-        _, _, arriving, rows = candidates.vectors.tensor_split(
-            [self.width, self.width + 1, self.width + 2], -1
-        )
+        arriving, rows = candidates.vectors[:, self.width + 1 :].tensor_split([1], -1)
         leaving = candidates.vectors_of(last, slice(self.width, self.width + 1))
         shares = self.graph.between(last, candidates.position, len(rows))
         if self.training:  # the answer is itself one of the counted moves, as it never is in a case

@@ -114,9 +114,9 @@ class Encoder(nn.Module):
         super().__init__()
         angles = torch.arange(sizes.window)[:, None] * 10_000 ** -(torch.arange(0, width, 2) / width)
         self.register_buffer("positions", torch.cat([angles.sin(), angles.cos()], -1), persistent=False)
-        blocks = (
-            AttentionBlock(width, sizes.heads, sizes.hidden, sizes.dropout) for _ in range(sizes.layers)
-        )
+        blocks = []
+        for _ in range(sizes.layers):
+            blocks.append(AttentionBlock(width, sizes.heads, sizes.hidden, sizes.dropout))
         self.layers = nn.Sequential(Dropout(sizes.dropout), *blocks, nn.LayerNorm(width))
 
     def forward(self, visits: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ class Network(nn.Module):
 
     def candidates(self, sure: Tensor | None = None, sampled: int = 0) -> CandidateVectors:
         """Every place, or the `sure` ones and a sample that stands for the rest."""
-        chosen = torch.full_like(self.category, sure is None, dtype=torch.bool)
+        chosen = torch.full_like(self.category, fill_value=sure is None, dtype=torch.bool)
         log_weight = torch.zeros_like(self.km[:, 0])
         if sure is not None:
             chosen[sure] = chosen[-1] = True

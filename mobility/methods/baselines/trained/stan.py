@@ -43,6 +43,7 @@ class STANNetwork(Network):
         attended = functional.scaled_dot_product_attention(*self.project(visits).chunk(3, -1), bias)
         states = self.dropout(visits + attended)
 
+        # Each candidate is matched with each visit, weighted by the visit's position, age and distance.
         columns = windows.asked.any(0)
         weights = self.position[back].masked_fill(back < 0, -math.inf).softmax(-1)[columns]
         per_hour, per_km = self.matching_slopes

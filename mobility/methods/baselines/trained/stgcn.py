@@ -32,9 +32,9 @@ class STGCNNetwork(Network):
         hours = windows.elapsed.diff(dim=1, prepend=windows.elapsed[:, :1])
         km = windows.km.diff(dim=1, prepend=windows.km[:, :1]).norm(dim=-1)
         gaps = torch.stack([hours, km], -1).log1p()
-        usual, output, timed = self.from_place(visits * math.sqrt(width)).split(
-            [2 * width, width, 4 * width], -1
-        )
+        from_place = self.from_place(visits * math.sqrt(width))
+        usual, output, timed = from_place.split([2 * width, width, 4 * width], -1)
+        # The short-term gates can only close as a gap grows, so their weights are kept negative.
         weights = torch.stack([-self.intervals[0].abs(), self.intervals[1]])
         gates = (timed.unflatten(-1, (2, 2, -1)) + (gaps[:, :, None, :, None] * weights).sigmoid()).sigmoid()
         short, long = torch.mul(*gates.unbind(3)).unbind(2)
