@@ -107,6 +107,7 @@ def _filter_leaving(timeline: Timeline, name: str, rows: Ints) -> Filter:
 
 
 def _last_visit(timeline: Timeline) -> Selection:
+    """Tool4POI's recipe. Its filter of rare places and users makes one pass."""
     cases = CaseFilter(timeline, "last-visit")
     cases.keep_frequent()
     split = int(TRAINING_SHARE * len(cases.rows))
@@ -134,6 +135,7 @@ def _chronological(timeline: Timeline) -> Selection:
 
 
 def _session_end(timeline: Timeline) -> Selection:
+    """STHGCN's recipe. A visit that opens a session does not count as occurring in training."""
     cases = CaseFilter(timeline, "session-end")
     cases.keep_frequent()
     position = np.arange(len(cases.rows))
@@ -152,6 +154,7 @@ def _session_end(timeline: Timeline) -> Selection:
 
 
 def _first_test_point(timeline: Timeline) -> Selection:
+    """AgentMove's recipe for Shanghai."""
     cases = CaseFilter(timeline, "first-test-point")
 
     def table() -> pd.DataFrame:
