@@ -1,5 +1,6 @@
 """Other processes give the same answers, and none outlives its parent."""
 
+import socket
 import subprocess
 import sys
 import time
@@ -99,5 +100,6 @@ def test_a_cluster_gives_the_same_answers_even_when_a_worker_is_killed(town, mon
 def test_a_scheduler_that_is_not_there(town, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("mobility.evaluation.runs.parallel.CLUSTER_PATIENCE_SECONDS", 0.2)
-    with pytest.raises(MobilityError, match="No Dask scheduler answers"):
-        evaluate(town, configure("markov"), limit=5, scheduler="tcp://127.0.0.1:9")
+    with socket.socket() as held, pytest.raises(MobilityError, match="No Dask scheduler answers"):
+        held.bind(("127.0.0.1", 0))  # and never listened on, so that nothing else can be there
+        evaluate(town, configure("markov"), limit=5, scheduler=f"tcp://127.0.0.1:{held.getsockname()[1]}")
