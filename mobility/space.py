@@ -67,7 +67,7 @@ PARTS = {
         can_be_freed=True,
     ),
     "cache": Part(
-        "Figures kept to save time",
+        "Results kept to save time",
         "They are worked out again when they are next needed.",
         ("cache/difficulty", "cache/fingerprints"),
         r"[\w-]*[0-9a-f]{12,}([-.].*)?",
