@@ -1,4 +1,4 @@
-"""From whatever the user's code returns or yields, to the events that everything else reads."""
+"""Turning whatever a user's code returns or yields into checked events."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import fields, is_dataclass, replace
@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
 from mobility.core.arrays import Floats, Ints, Ranking
 from mobility.core.errors import CaseError, MobilityError
-from mobility.history.case import RANKING_LENGTH, Case
+from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
 from mobility.tracing.events import (
     Answered,
     Event,
@@ -26,41 +27,51 @@ from mobility.tracing.events import (
     ToolCalled,
 )
 
-_NOTHING = object()
 _MOST_REPEATS = 10_000  # in a row, after which an answer such as `itertools.cycle` has nothing more to say
+_adapter = cache(TypeAdapter)
 
 
 class Answers:
-    """Reads a method's output for one case. A place that does not exist yet is dropped, and noted."""
+    """Reads a method's output for one case. A place that nobody has visited yet is dropped.
+
+    Args:
+        name: What an error calls the code that gave the output.
+        depth: The most places that an answer keeps.
+        skipped: The stages whose rankings do not count.
+    """
 
     def __init__(
         self, name: str, case: Case, depth: int = RANKING_LENGTH, skipped: frozenset[str] = frozenset()
     ) -> None:
         self._name, self._case, self._places, self._depth = name, case, len(case.places), depth
         self.dropped: list[int] = []
-        self._skipped = skipped  # stages whose rankings do not count
-        self._order: Ranking | None = None  # of the latest stage
+        self._skipped = skipped
+        self._order: Ranking = ()  # of the latest stage
 
     def events(self, answer: Any) -> Events:
-        """They end in `Answered` or `Failed`, and the last step's order is the answer."""
+        """The events of an answer. They end in `Answered` or `Failed`, and the last stage is the answer."""
         last_is_skipped = False
         for event in self._given(answer):
-            if isinstance(event, Ranked) and (last_is_skipped := event.stage in self._skipped):
-                continue
-            order = self._order
-            if isinstance(event, Answered):
-                if last_is_skipped and order:
-                    event = Answered(order[: self._depth])
-                if not event.ranking:
-                    raise CaseError(f"{self._name} named no place that anybody had visited.")
-                if order is None or order[: self._depth] != event.ranking:
-                    yield Ranked.direct(event.ranking, event.probabilities or ())
-            if not isinstance(event, Started):
-                yield event
+            match event:
+                case Started():
+                    pass  # the host has given the case its own
+                case Ranked():
+                    last_is_skipped = event.stage in self._skipped
+                    if not last_is_skipped:
+                        self._order = event.ranking
+                        yield event
+                case Answered():
+                    staged = self._order[: self._depth]
+                    final = Answered(staged) if last_is_skipped and staged else event
+                    if not final.ranking:
+                        raise CaseError(f"{self._name} named no place that anybody had visited.")
+                    if final.ranking != staged:
+                        yield Ranked.direct(final.ranking, final.probabilities or ())
+                    yield final
+                case _:
+                    yield event
             if isinstance(event, Answered | Failed):
                 return
-            if isinstance(event, Ranked):
-                self._order = event.ranking
 
     def recorded(self, event: Event) -> Event:
         """An event that one of our parts has recorded for the method, as it can be stored."""
@@ -69,12 +80,17 @@ class Answers:
         return self.event(event) if isinstance(event, ToolCalled) else event  # it has the user's arguments
 
     def _given(self, answer: Any) -> Events:
+        """An answer as events, whether it is events, scores or places."""
         if isinstance(answer, Iterator):
-            first, rest = _first_of(answer)
-            if isinstance(first, Event):
-                yield from self._stream(first, rest)
-                return
-            answer = chain([first], rest) if first is not _NOTHING else () if rest is None else rest
+            try:
+                first = next(answer)
+            except StopIteration as stop:
+                answer = () if stop.value is None else stop.value
+            else:
+                if isinstance(first, Event):
+                    yield from self._stream(first, answer)
+                    return
+                answer = chain([first], answer)
         if isinstance(answer, Event):
             yield from self._stream(answer, iter(()))
         elif (scores := self._scores_in(answer)) is not None:
@@ -109,6 +125,7 @@ class Answers:
             return True
         if name or series.index.equals(pd.RangeIndex(len(series))):
             return False
+        # With no names to go by, the side that holds the user's own places is the places.
         own = self._case.own.place
         index_is_own, values_are_own = series.index.isin(own).all(), series.isin(own).all()
         return bool(index_is_own if index_is_own != values_are_own else not series.is_unique)
@@ -120,27 +137,35 @@ class Answers:
             return False
         zeros = np.count_nonzero(values == 0) / size
         usual_sizes = (self._places, len(self._case.history.all_places), own.max(initial=-1) + 1)
+        # Unless it has a length that `np.bincount` often gives, it must be long and nearly all zeros.
         if size not in usual_sizes and (size < 50 or zeros < 0.9):
             return False
+        # Places mostly differ from each other, or else are the user's own visits.
         if 2 * len(np.unique(values)) > size or np.isin(values, own).all():
             return False
         return bool(zeros > 0.5 or (values <= self._case.history.popularity(np.arange(size))).all())
 
     def _stream(self, event: Any, rest: Iterator[Any]) -> Events:
-        """With no `Answered`, the answer is what the generator returns, or else its last order."""
+        """A generator's events, checked. Its answer is what it returns, or else its last order."""
         order: Ranking = ()
-        while event is not _NOTHING:
+        while True:
             if not isinstance(event, Event):
                 self._refuse(f"yielded {_sketch(event)} among its events. Yield only events, or only places")
-            yield (event := self.event(event))
+            event = self.event(event)
+            yield event
             for name in ("places", "candidates", "ranking"):
-                order = found if isinstance(found := getattr(event, name, None), tuple) else order
-            event, rest = _first_of(rest)
-        yield from self._given(order if rest is None else rest)
+                if isinstance(getattr(event, name, None), tuple):
+                    order = getattr(event, name)
+            try:
+                event = next(rest)
+            except StopIteration as stop:
+                yield from self._given(order if stop.value is None else stop.value)
+                return
 
     def _scored(self, places: Sequence[Any], scores: Floats) -> Events:
-        """Highest first. A score of minus infinity rules its place out."""
-        if len(wrong := scores[np.isnan(scores) | (scores == np.inf)]):
+        """The events for some scored places, highest first. A score of minus infinity rules a place out."""
+        wrong = scores[np.isnan(scores) | (scores == np.inf)]
+        if len(wrong):
             self._refuse(f"gave a place the score {wrong[0]}. Give finite numbers, or -inf to rule one out")
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > -np.inf)]
         kept = self._positions((places[at] for at in order), self._depth)
@@ -151,10 +176,11 @@ class Answers:
         yield Answered(ranking, tuple(min(each, 1.0) for each in values) if are_probabilities else None)
 
     def ranking(self, places: Any, depth: int | None = None) -> Ranking:
+        """The first `depth` of these places that exist, each only once."""
         return tuple(self._positions(places, depth))
 
     def _positions(self, places: Any, depth: int | None) -> dict[int, int]:
-        """Each place that is kept, with where it stood."""
+        """Each place that `ranking` keeps, with its position among those given."""
         if isinstance(places, Integral):
             places = [places]
         if isinstance(places, str | set | frozenset) or not isinstance(places, Iterable):
@@ -182,7 +208,7 @@ class Answers:
             case Answered():
                 event = self._pruned(event, "ranking", "probabilities", self._depth)
                 if event.new_places is not None:
-                    event = replace(event, new_places=self.ranking(event.new_places, 10))
+                    event = replace(event, new_places=self.ranking(event.new_places, NEW_PLACES))
             case Scored():
                 event = self._pruned(event, "places", "probabilities", None)
             case Shortlisted() | ToolCalled() if event.candidates is not None:
@@ -192,6 +218,7 @@ class Answers:
         return self._validated(event)
 
     def evidence(self, given: Any) -> Evidence:
+        """Checked evidence, from text, a tuple of text and places, or an `Evidence`."""
         text, charts = (given.text, given.charts) if isinstance(given, Evidence) else (given, ())
         evidence = self._validated(Evidence((text,) if isinstance(text, str) else text, charts))
         words = (*evidence.text, *(label for chart in evidence.charts for label in chart.labels))
@@ -200,17 +227,16 @@ class Answers:
         return evidence
 
     def _pruned(self, event: Any, places: str, values: str, depth: int | None) -> Any:
-        given, numbers = getattr(event, places), getattr(event, values)
-        kept = self._positions(given, depth)
-        if numbers is not None and len(numbers := list(numbers)):
+        """The event with only the places that are kept, and their numbers. Both are named by their fields."""
+        kept, numbers = self._positions(getattr(event, places), depth), getattr(event, values)
+        numbers = None if numbers is None else list(numbers)
+        if numbers:
             if len(numbers) <= max(kept.values(), default=-1):
                 self._refuse(f"gave fewer {values} than places. Give one for each place, or none")
             numbers = [numbers[position] for position in kept.values()]
         return replace(event, **{places: tuple(kept), values: numbers})
 
     def _validated(self, value: Any) -> Any:
-        from pydantic import ValidationError
-
         try:
             return _adapter(value.__class__).validate_python(_plain(value))
         except ValidationError as error:
@@ -229,25 +255,11 @@ def _as_numbers(answer: Any) -> Any:
     if getattr(answer, "ndim", None) == 1:
         return answer if isinstance(answer, np.ndarray) else np.array(answer.tolist())
     is_numbers = isinstance(answer, list) and all(isinstance(each, Real) for each in answer)
-    return np.array(answer if is_numbers else [], None if is_numbers else object)
-
-
-def _first_of(values: Iterator[Any]) -> tuple[Any, Any]:
-    """The first value and the rest. After a generator's last value, the rest is what it returned."""
-    try:
-        return next(values), values
-    except StopIteration as stop:
-        return _NOTHING, stop.value
-
-
-@cache
-def _adapter(kind: type) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
+    return np.array(answer) if is_numbers else np.array([], object)
 
 
 def _plain(value: Any) -> Any:
+    """A value with its dataclasses as dictionaries, and its arrays and NumPy numbers as Python's own."""
     if isinstance(value, float) and not np.isfinite(value):
         return None  # refused, since JSON could not bring it back
     if isinstance(value, str | int | float):

@@ -24,6 +24,8 @@ _SECRET_WORDS = {"key", "apikey", "token", "secret", "password"}
 
 @dataclass(frozen=True)
 class MethodConfig:
+    """A method as it has been set up. `options.configure` makes one."""
+
     method: Method
     without: frozenset[str] = frozenset()
     settings: Settings = DEFAULT_SETTINGS
@@ -34,6 +36,7 @@ class MethodConfig:
     fresh: str = ""
 
     def __post_init__(self) -> None:
+        # The model looks instructions up by name, so it must hold the method's own.
         own = tuple(sorted(self.method.prompts.items()))
         if self.model and self.model.prompts.own != own:
             prompts = replace(self.model.prompts, own=own)
@@ -49,7 +52,9 @@ class MethodConfig:
         return Amendments.of(self.without, self.parameters)
 
     def check_parts(self) -> None:
-        if unknown := sorted(self.without - set(parts := self.method.parts)):
+        """Refuse to leave out a part that the method does not have."""
+        parts = self.method.parts
+        if unknown := sorted(self.without - set(parts)):
             choices = f"Choose from: {', '.join(parts)}." if parts else "It has no parts."
             raise MobilityError(f"{self.name} has no tool or stage named {unknown[0]!r}. {choices}")
 
@@ -93,11 +98,12 @@ def written_parameters(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def is_secret(parameter: str) -> bool:
+    """Whether a parameter's name suggests a credential."""
     return bool(_SECRET_WORDS.intersection(parameter.lower().split("_")))
 
 
 def _hash_of(value: Any) -> str:
-    """The same for the same value. One that cannot be pickled never matches."""
+    """A hash of a parameter's value. One that cannot be pickled gets a new hash each time."""
     with suppress(TypeError, ValueError):
         return digest(json.dumps(value))
     with suppress(Exception):  # whatever the user's object raises

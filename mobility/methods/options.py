@@ -1,4 +1,4 @@
-"""From what a user names and types to a method that is ready to run. Every way in comes through here."""
+"""Setting up a method from what a user names and types, in the API, the commands and the dashboard alike."""
 
 import json
 import uuid
@@ -66,7 +66,8 @@ def configure(method: Any, **given: Any) -> MethodConfig:
     """A method, named or given as code, with the `MethodOptions` that are given as keywords."""
     options = checked(MethodOptions, given)
     in_process = options.in_process or not can_be_copied(options.parameters)
-    found = method_of(method, in_process=in_process)
+    model = _model(options)
+    found = method_of(method, in_process=in_process, model=model)
     settings, own = options.settings, {}
     for name, value in (options.parameters or {}).items():
         if name in found.parameters:
@@ -75,7 +76,9 @@ def configure(method: Any, **given: Any) -> MethodConfig:
             own[name] = _step_setting(found, name, value)
         elif name in SETTINGS:
             default = getattr(DEFAULT_SETTINGS, name)
-            setting = MethodParameter(name, False, default, kind=type(default), takes_none=False)
+            setting = MethodParameter(
+                name, required=False, default=default, kind=type(default), takes_none=False
+            )
             settings = replace(settings, **{name: _read(value, setting)})
         else:
             choices = ", ".join((*found.parameters, *SETTINGS))
@@ -85,14 +88,13 @@ def configure(method: Any, **given: Any) -> MethodConfig:
         raise MobilityError(f"The seed was given as {seed} and as {own[named]}. Keep one.")
     if named and isinstance(own.get(named), int):
         seed = own[named]
-    model = _model(options)
     return MethodConfig(
         found,
         without=frozenset([options.without] if isinstance(options.without, str) else options.without),
         settings=settings,
         model=model,
         parameters={name: value for name, value in own.items() if not _is_default(value, found, name)},
-        seed=seed or 0 if found.origin == "user" else 0,
+        seed=seed if seed and found.origin == "user" else 0,
         fresh=uuid.uuid4().hex if options.fresh or (model and model.fresh) else "",
     )
 
@@ -103,6 +105,7 @@ def seed_parameter(method: Method) -> str | None:
 
 
 def _model(options: MethodOptions) -> Model | None:
+    """The chosen model, with the options that apply to it."""
     model = Model.from_environment(options.model) if isinstance(options.model, str) else options.model
     asked = {"fresh": options.fresh or None, "seed": options.seed, "temperature": options.temperature}
     changes: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
@@ -112,22 +115,19 @@ def _model(options: MethodOptions) -> Model | None:
 def _step_setting(method: Method, name: str, value: Any) -> Any:
     """The value of a parameter that is named `TOOL.ARGUMENT`, or `STEP.skip`."""
     step, _, argument = name.rpartition(".")
-    steps = [*(tool.name for tool in method.tools), *method.purposes]
-    if (
-        method.origin != "user"
-        and method.can_fork
-        and (step not in steps or (argument == SKIP and step in method.parts))
-    ):
-        raise MobilityError(
-            f"{method.name} takes no {name!r}. Name a tool's argument, or use {option('without')}."
-        )
-    if method.origin != "user" and method.model == "never":
-        raise MobilityError(f"{method.name} has no steps to change, so it takes no {name!r}.")
+    tools = {tool.name: tool for tool in method.tools}
+    if method.origin != "user":
+        is_unknown = step not in (*tools, *method.purposes)
+        if method.can_fork and (is_unknown or (argument == SKIP and step in method.parts)):
+            raise MobilityError(
+                f"{method.name} takes no {name!r}. Name a tool's argument, or use {option('without')}."
+            )
+        if method.model == "never":
+            raise MobilityError(f"{method.name} has no steps to change, so it takes no {name!r}.")
     if not isinstance(value, Typed):
         return value
-    takes_a_list = any(
-        p.many for tool in method.tools if tool.name == step for p in tool.parameters if p.name == argument
-    )
+    parameters = tools[step].parameters if step in tools else ()
+    takes_a_list = any(each.many for each in parameters if each.name == argument)
     read = _parsed(str(value))
     is_relative = isinstance(read, str) and read[:1] in ("+", "-")
     if (takes_a_list or is_relative) and not isinstance(read, list):
@@ -136,13 +136,13 @@ def _step_setting(method: Method, name: str, value: Any) -> Any:
 
 
 def _is_default(value: Any, method: Method, name: str) -> bool:
-    """Spelling out a default asks for the same run, and the same fit."""
+    """Whether a value only spells out its default, and so asks for the same run and the same fit."""
     default = method.parameters[name].default if name in method.parameters else None
     return default is not None and repr(value) == repr(default)
 
 
 def _read(value: Any, parameter: MethodParameter) -> Any:
-    """Typed text is read as a number or as JSON, unless the parameter is text, and must be of its kind."""
+    """Read typed text as the kind of value that a parameter takes. Any other value is returned as it is."""
     if not isinstance(value, Typed):
         return value
     name, kind, text = parameter.name, parameter.kind, str(value)
@@ -164,6 +164,7 @@ def _read(value: Any, parameter: MethodParameter) -> Any:
 
 
 def _parsed(text: str) -> Any:
+    """Text as JSON or as a number, or else as it is."""
     with suppress(ValueError):
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     with suppress(ValueError):

@@ -11,6 +11,7 @@ from typing import Any
 from mobility.core import plugins
 from mobility.core.errors import MobilityError
 from mobility.core.workers import Worker, WorkerState
+from mobility.llm import Model
 from mobility.llm.gateway import Gateway
 from mobility.methods.agents.agentmob.loop import AgentMob
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
@@ -98,10 +99,11 @@ SIMPLE_BASELINES = tuple(m.name for m in METHODS.values() if m.code.__module__ =
 _DESCRIBED: dict[tuple[str, str | None, Path], list[Method]] = {}
 
 
-def method_of(given: Any, *, in_process: bool = False) -> Method:
+def method_of(given: Any, *, in_process: bool = False, model: Model | None = None) -> Method:
     """Find a method by its name, `FILE.py:NAME` or `package.module:NAME`, or describe the code itself.
 
     This runs a user's code, in a worker unless it is to run `in_process`. So no link may ever reach it.
+    Any request that the code makes while it is loaded goes to the endpoint of the `model`.
     """
     if isinstance(given, Method):
         return _here(given.name, given.source.load()) if in_process and given.source else given
@@ -122,7 +124,7 @@ def method_of(given: Any, *, in_process: bool = False) -> Method:
     called = f"{Path(where).name}:{name}" if ":" in given else given
     if in_process:
         return _here(called, plugins.load_object(where, name))
-    [method] = _described(where, name)
+    [method] = _described(where, name, model)
     return method if method.name == called else replace(method, name=called)
 
 
@@ -169,14 +171,14 @@ def _announced() -> dict[str, tuple[str, str]]:
     return {name: where for name, where in plugins.announced(ENTRY_POINTS).items() if name not in METHODS}
 
 
-def _described(where: str, name: str | None) -> list[Method]:
+def _described(where: str, name: str | None, model: Model | None = None) -> list[Method]:
     """The methods that a worker finds in a file or a module."""
     if where.endswith(".py"):
         where = str(Path(where).expanduser().resolve())
     key = where, name, Path.cwd()
     known = _DESCRIBED.get(key)
     if not known or changed(known[0].inputs):
-        with Gateway() as gateway:
+        with Gateway(model and replace(model, fresh=False)) as gateway:
             environment = gateway.line().environment
             with Worker(environment) as worker:
                 found = list(worker.run(describe_source, where, name, list(environment)))

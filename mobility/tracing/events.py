@@ -30,6 +30,7 @@ EVIDENCE_KINDS = {
 
 
 def say(sentence: Sentence, name_of: Callable[[int], str]) -> str:
+    """A sentence as text, with each place named."""
     return "".join(part if isinstance(part, str) else name_of(part) for part in sentence)
 
 
@@ -46,6 +47,8 @@ class Bars:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """What a step found, for people to read."""
+
     text: Sentence
     charts: tuple[Bars, ...] = ()
 
@@ -111,7 +114,7 @@ class BadReply:
 
 @dataclass(frozen=True, slots=True)
 class Preferences:
-    """Tool4POI's summary of a user's long-term tastes, strongest first."""
+    """A summary of a user's long-term tastes, strongest first."""
 
     categories: tuple[str, ...]
     regions: tuple[str, ...]
@@ -153,12 +156,13 @@ class Scored:
 
     @property
     def chances(self) -> dict[int, float]:
+        """Each place's probability."""
         return dict(zip(self.places, self.probabilities, strict=False))
 
 
 @dataclass(frozen=True, slots=True)
 class Gated:
-    """AgentMob's fast path: either the case is settled here, or it goes to the loop."""
+    """A fast path: either the case is settled here, or it goes to the loop."""
 
     fired: bool
     evidence: Evidence
@@ -183,6 +187,8 @@ class Shortlisted:
 
 @dataclass(frozen=True, slots=True)
 class ToolCalled:
+    """One call of a tool, with what it found and the candidates that it left."""
+
     tool: str
     arguments: dict[str, Any]
     candidates_before: int
@@ -268,9 +274,11 @@ class Answered:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
+    """The case has no answer. If the cause is `transient`, resuming the run asks it again."""
+
     reason: str
     transient: bool = False
-    by_model: bool = True  # False where the method itself gave up; it says nothing in a trace with no model
+    by_model: bool = True  # False where the method itself gave up. Ignored in a trace with no model
     type: Literal["failed"] = "failed"
 
 
@@ -290,3 +298,4 @@ Event = (
     | Failed
 )
 Events = Iterator[Event]
+Decided = Noted | Preferences | ToolCalled | Ranked  # the events that say `by` whom, and for what `reason`

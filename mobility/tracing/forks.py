@@ -29,6 +29,8 @@ Change = Action | Preferences | NewReply | None  # None leaves the step to whoev
 
 @dataclass(frozen=True)
 class Fork:
+    """A case run again up to one step, with a change at that step."""
+
     replayed: tuple[Event, ...]  # the original's events before the change
     change: Change = None
 
@@ -43,7 +45,8 @@ class Amendments:
     @classmethod
     def of(cls, without: frozenset[str], parameters: Mapping[str, Any]) -> "Amendments":
         """Read the parameters that are named `STEP.ARGUMENT`."""
-        skipped, arguments = set(without), dict[str, dict[str, Any]]()
+        skipped = set(without)
+        arguments: dict[str, dict[str, Any]] = {}
         for name, value in parameters.items():
             step, _, argument = name.rpartition(".")
             if step and argument != SKIP:
@@ -57,9 +60,7 @@ class Amendments:
         amended = dict(arguments)
         for name, value in self.arguments.get(step, {}).items():
             items = value if isinstance(value, list | tuple) else [value]
-            is_relative = bool(items) and all(
-                isinstance(each, str) and each[:1] in ("+", "-") for each in items
-            )
+            is_relative = items and all(isinstance(each, str) and each[:1] in ("+", "-") for each in items)
             given = amended.get(name, [])
             if is_relative and isinstance(given, list | tuple):
                 kept = [each for each in given if f"-{each}" not in items]

@@ -1,4 +1,4 @@
-"""What events in format 1 leave unsaid. That format knew a tool, an argument or a stage by its name alone."""
+"""Upgrading events of format 1, which gave tools, arguments and stages no roles but only names."""
 
 from typing import Any
 

@@ -10,6 +10,7 @@ from mobility.tracing.events import (
     Answered,
     BadReply,
     Bars,
+    Decided,
     Decider,
     Event,
     Evidence,
@@ -40,6 +41,8 @@ _STOPS = {
 
 @dataclass(frozen=True)
 class Step:
+    """One step, with the model's calls that led to it (`notes`) and the candidates `before` and `after`."""
+
     title: str
     event: Event
     start: int  # where the step, with its notes, begins among the trace's events
@@ -57,15 +60,15 @@ class Step:
         event = self.event
         if isinstance(event, Ranked) and event.role != "decision" and event.by == "rules":
             return None
-        return event.by if isinstance(event, Noted | Preferences | ToolCalled | Ranked) else None
+        return event.by if isinstance(event, Decided) else None
 
     @property
     def reason(self) -> str:
-        return self.event.reason if isinstance(self.event, Noted | Preferences | ToolCalled | Ranked) else ""
+        return self.event.reason if isinstance(self.event, Decided) else ""
 
     @property
     def scores(self) -> dict[int, float]:
-        """Of the leading candidates. It is empty where the step only kept or ordered them."""
+        """The scores of the leading candidates. It is empty if the step only kept or ordered them."""
         match self.event:
             case Ranked(ranking=places, scores=values) | Scored(places=places, probabilities=values):
                 return dict(zip(places, values, strict=False))
@@ -79,15 +82,19 @@ class Step:
         return next((note.handles for note in reversed(self.notes) if isinstance(note, ModelCalled)), ())
 
     def holds(self, place: int) -> bool:
+        """Whether a place is still a candidate after this step."""
         return place < self.after if self.candidates is None else self.rank_of(place) is not None
 
     def rank_of(self, place: int) -> int | None:
+        """A place's rank among the candidates, from 1. None if it is not listed."""
         if self.candidates and place in self.candidates:
             return self.candidates.index(place) + 1
-        return dict(self.tail.ranks).get(place) or None if self.tail else None
+        if not self.tail:
+            return None
+        return dict(self.tail.ranks).get(place) or None
 
     def knows(self, place: int) -> bool:
-        """Whether it can be told if the place is a candidate. A stored list may stop before it."""
+        """Whether `holds` can be trusted for a place. A stored list may stop before it."""
         return not self.tail or place in dict(self.tail.ranks) or self.holds(place)
 
 
@@ -102,18 +109,18 @@ def steps_of(trace: Trace) -> list[Step]:
 def first_difference(first: list[Step], second: list[Step]) -> int | None:
     """The position of the first step at which two runs differ in what they did or what it left."""
 
-    def outcome(step: Step | None) -> object:
-        return step and (
-            step.title,
-            step.candidates,
-            step.text if isinstance(step.event, Noted | Preferences) else (),
-        )
+    def outcome(step: Step) -> object:
+        return step.title, step.candidates, step.text if isinstance(step.event, Noted | Preferences) else ()
 
-    pairs = enumerate(zip_longest(first, second))
-    return next((position for position, (one, other) in pairs if outcome(one) != outcome(other)), None)
+    for position, (one, other) in enumerate(zip_longest(map(outcome, first), map(outcome, second))):
+        if one != other:
+            return position
+    return None
 
 
 class _Reader:
+    """Turns events into steps, one event at a time."""
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self._notes: list[Note] = []
@@ -166,13 +173,9 @@ class _Reader:
         if not evidence.text and event.ranking:
             evidence = Evidence((event.ranking[0], " comes first."), evidence.charts)
         if any(event.scores) and not evidence.charts:
-            scores = Bars(
-                "Probability" if self._scored and self._scored.probabilities else "Score",
-                event.ranking[:5],
-                event.scores[:5],
-            )
-            evidence = Evidence(evidence.text, (scores,))
-        # A model call just before the composite score was the controller's answer, so it waits for that step.
+            title = "Probability" if self._scored and self._scored.probabilities else "Score"
+            evidence = Evidence(evidence.text, (Bars(title, event.ranking[:5], event.scores[:5]),))
+        # The rules' own scoring asks no model, so any call before it belongs to the next step.
         waiting = self._notes if event.role == "score" and event.by == "rules" else []
         self._notes = self._notes[len(waiting) :]
         self._add(event.title, event, evidence, event.ranking)
@@ -203,9 +206,11 @@ class _Reader:
 
 
 def _tastes(liked: Preferences) -> str:
-    parts = (
-        liked.categories and f"Likes {first_few(liked.categories)}.",
-        liked.regions and f"Keeps to {counted(len(liked.regions), 'region')}.",
-        liked.times and f"Mostly out in the {' and '.join(liked.times)}.",
-    )
-    return " ".join(part for part in parts if part) or "No preferences were found."
+    sentences = []
+    if liked.categories:
+        sentences.append(f"Likes {first_few(liked.categories)}.")
+    if liked.regions:
+        sentences.append(f"Keeps to {counted(len(liked.regions), 'region')}.")
+    if liked.times:
+        sentences.append(f"Mostly out in the {' and '.join(liked.times)}.")
+    return " ".join(sentences) or "No preferences were found."

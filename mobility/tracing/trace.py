@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, TypeAdapter
 
 from mobility.core.arrays import Ranking
 from mobility.tracing.events import (
@@ -17,9 +19,6 @@ from mobility.tracing.events import (
     ToolCalled,
 )
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
 E = TypeVar("E")
 # For each event that can list a whole city: the field with the places, and the one with their numbers.
 _LISTS: dict[type, tuple[str, str | None]] = {
@@ -31,14 +30,14 @@ _LISTS: dict[type, tuple[str, str | None]] = {
 
 
 @cache
-def _codec() -> "TypeAdapter[tuple[Event, ...]]":
-    from pydantic import Field, TypeAdapter
-
+def _codec() -> TypeAdapter[tuple[Event, ...]]:
     return TypeAdapter(tuple[Annotated[Event, Field(discriminator="type")], ...])
 
 
 @dataclass(frozen=True)
 class Trace:
+    """The events of one case, in order."""
+
     events: tuple[Event, ...]
 
     def all(self, kind: type[E]) -> list[E]:

@@ -19,7 +19,7 @@ Kind = Literal[
     "ranked_low",
     "wrong_fast_path",
     "overruled",
-    "calibration",
+    "calibration",  # by any stage whose role is "adjustment". Runs and links store this name
     "model_failed",
     "no_answer",
     "no_history",
@@ -44,6 +44,8 @@ LABELS: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a case was right, and if not, which step lost the true place."""
+
     kind: Kind
     sentence: str
     step: int | None = None  # the position in `steps_of` where it happened
@@ -80,9 +82,10 @@ def _spoiled(trace: Trace, steps: list[Step], truth: int) -> Verdict | None:
         # An order is an answer only once something has ranked it. Retrieval's own order is none.
         if trace.all(Scored) or any(map(_is_ranking, steps[:position])):
             assert isinstance(step.event, Ranked)
-            kind: Kind = "calibration" if step.event.role == "adjustment" else "overruled"
-            who = step.event.stage if kind == "calibration" else f"the {step.event.stage}"
-            return Verdict(kind, f"Missed: {who} overruled a right answer at step {position + 1}.", position)
+            what = f"{step.event.stage} overruled a right answer at step {position + 1}"
+            if step.event.role == "adjustment":
+                return Verdict("calibration", f"Missed: {what}.", position)
+            return Verdict("overruled", f"Missed: the {what}.", position)
     return None
 
 
@@ -91,8 +94,8 @@ def _removed(steps: list[Step], truth: int) -> Verdict | None:
     if steps[-1].rank_of(truth):
         return None
     position = _first_without(steps, truth)
-    step, where = steps[position], f"at step {position + 1}"
-    if isinstance(event := step.event, ToolCalled) and event.role != "retrieve":
+    step, event, where = steps[position], steps[position].event, f"at step {position + 1}"
+    if isinstance(event, ToolCalled) and event.role != "retrieve":
         return Verdict("filtered", f"Missed: {event.tool} removed the truth {where}.", position, event.tool)
     if isinstance(event, Ranked) and event.role == "cut":
         return Verdict("cut", f"Missed: the truth was not among the first {step.after} {where}.", position)
@@ -119,10 +122,8 @@ def _outranked(trace: Trace, steps: list[Step], truth: int) -> Verdict:
     if any(step.candidates for step in steps[:position]):
         sentence = f"Missed: the truth was ranked too low to be kept at step {position + 1}."
         return Verdict("ranked_low", sentence, position)
-    sentence = (
-        f"Missed: the truth is not in the answer, which names {counted(steps[position].after, 'place')}."
-    )
-    return Verdict("unlisted", sentence, position)
+    places = counted(steps[position].after, "place")
+    return Verdict("unlisted", f"Missed: the truth is not in the answer, which names {places}.", position)
 
 
 def _first_without(steps: list[Step], truth: int) -> int:

@@ -6,17 +6,14 @@ from itertools import count
 import pytest
 
 from mobility.history.case import Query
-from mobility.tracing.events import ModelCalled, Preferences, Ranked, Started, Stopped
+from mobility.tracing.events import ModelCalled, Preferences, Started, Stopped
 from mobility.tracing.forks import Action, Fork
 from tests.llm.helpers import TOWN, answer, mends, problems, run, tools
+from tests.methods.agents.stages import ranked
 from tests.support.cities import at, city
 from tests.support.endpoint import calls, in_order, offered, says, well_behaved
 
 LIKES = calls(("preferences", {"categories": ["Gym"], "regions": ["Block 1-1"], "times": ["evening"]}))
-
-
-def ranked(trace, stage):
-    return next(each for each in trace.all(Ranked) if each.stage == stage)
 
 
 def test_tool4poi_takes_its_preferences_tools_and_order_from_the_model(server):
@@ -25,7 +22,7 @@ def test_tool4poi_takes_its_preferences_tools_and_order_from_the_model(server):
     trace = run("tool4poi", server.model())
     assert trace.first(Preferences) == Preferences(("Gym",), ("Block 1-1",), ("evening",), "model")
     assert tools(trace) == [("sortByDistance", "model"), ("filterByCategories", "model")]
-    assert trace.ranking == trace.ranking_at("retrieval")[::-1] and mends(trace) == []
+    assert trace.ranking == ranked(trace, "retrieval").ranking[::-1] and mends(trace) == []
     assert sorted(TOWN.ids(trace.ranking)) == ["gym", "home"]
     asked, result = server.requests[2]["messages"][-2:]
     assert result["tool_call_id"] == asked["tool_calls"][0]["id"] and "17 candidates" in result["content"]
@@ -42,7 +39,7 @@ def test_a_tool_that_tool4poi_repeats_is_refused_and_then_left_to_the_rules(serv
 def test_the_rerankers_answer_is_repaired_into_a_permutation(server):
     server.script = in_order(LIKES, calls("findPotential"), calls("finish"), calls(answer("P3", "P77", "P3")))
     trace = run("tool4poi", server.model())
-    given = trace.ranking_at("retrieval")
+    given = ranked(trace, "retrieval").ranking
     assert trace.ranking == (given[2], *given[:2], *given[3:])
     assert all(word in problems(trace) for word in ("P77", "repeats", "1 of the 16"))
 
@@ -64,7 +61,7 @@ def test_agentmob_answers_in_the_same_conversation_and_may_overrule_the_score(se
     reason = {"ranking": ["P2", "P1", "P3", "P4", "P5"], "reason": "Time to leave."}
     server.script = in_order(evidence, calls(("answer", reason)))
     trace = run("agentmob", server.model())
-    statistics, chosen = trace.ranking_at("statistics"), ranked(trace, "controller")
+    statistics, chosen = ranked(trace, "statistics").ranking, ranked(trace, "controller")
     assert tools(trace) == [("stay_move", "model"), ("geo_information", "model")]
     assert chosen.ranking == (statistics[1], statistics[0], *statistics[2:])
     assert (chosen.by, chosen.reason, len(server.requests)) == ("model", "Time to leave.", 2)
@@ -94,7 +91,7 @@ def test_every_agentmob_request_starts_with_the_one_before(server):
 def test_an_answer_given_before_the_evidence_it_asks_for_does_not_count(server):
     server.script = in_order(calls("stay_move", answer("P5")), calls(answer("P2", "P1", "P3", "P4", "P5")))
     trace = run("agentmob", server.model())
-    assert trace.ranking_at("controller")[0] == trace.ranking_at("statistics")[1]
+    assert ranked(trace, "controller").ranking[0] == ranked(trace, "statistics").ranking[1]
 
 
 def test_agentmob_with_only_invented_ids_falls_back_and_says_so(server):

@@ -8,22 +8,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from mobility.tracing.events import ModelCalled, Noted, Preferences, Ranked, ToolCalled
+from mobility.tracing.events import Decided, ModelCalled, ToolCalled
 from mobility.tracing.grounding.numbers import HANDLE, Numbers
-from mobility.tracing.grounding.sent import FUNCTIONS, INSTRUCTIONS, Line, Sent
+from mobility.tracing.grounding.sent import Line, Sent
 from mobility.tracing.trace import Trace
 
 LINES_OF_A_RESULT = 3
-_CODE = re.compile(
-    r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+|[a-z]{3,}[A-Z][A-Za-z]+"
-)  # stay_move, findPotential
+# A word that is written like code, such as stay_move or findPotential.
+_CODE = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+|[a-z]{3,}[A-Z][A-Za-z]+")
 _WORD = re.compile(r"(?<![\w@#])[A-Za-z]\w*")
 _A_TOOL = re.compile(r"`?(?: tool\b|\(\))")
+# The words after, or before, a tool's name that credit it with a finding.
 _REPORTS = re.compile(
     r"(?:`|\(\))*(?: tool)?(?: (?:results?|output|data|also|\w+ly))? (?:show|say|said|give|gave|report"
     r"|indicat|suggest|confirm|return|found|find|reveal|estimat|put|point|favou?r|support|predict|rank|list)"
 )
 _ATTRIBUTED = re.compile(r"\b(?:according to|per|based on) (?:the )?`?$", re.IGNORECASE)
+# Words which show that a clause denies, supposes or plans a call, and so claims no finding.
 _UNREAL = r"no|not|never|without|if|\w+n['’]t|cannot|will|would|could|should|might|need\w*|skip\w*|call\w*"
 _SUPPOSED = re.compile(
     rf"\b(?:{_UNREAL}|un\w+|\w+['’]ll|let|lack\w*|instead|absent|missing)\b", re.IGNORECASE
@@ -41,6 +42,8 @@ class Excerpt(NamedTuple):
 
 @dataclass(frozen=True)
 class Claim:
+    """One tool, place or number that a reason cites, and whether the model had been sent it."""
+
     kind: Literal["tool", "place", "number"]
     start: int  # in the reason
     end: int
@@ -51,6 +54,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class CheckedReason:
+    """A model's reason, with its claims."""
+
     text: str
     claims: tuple[Claim, ...]  # in the order of the text
 
@@ -73,7 +78,7 @@ def checked_reasons(trace: Trace) -> dict[int, CheckedReason]:
         if isinstance(event, ModelCalled):
             calls.append(event)
             heard, turn = frozenset(ran), {}
-        elif isinstance(event, Noted | Preferences | ToolCalled | Ranked):
+        elif isinstance(event, Decided):
             if event.by == "model" and (reason := event.reason) and calls:
                 if reason not in turn:
                     sent = Sent.in_calls([call for call in calls if call.purpose == calls[-1].purpose])
@@ -91,7 +96,9 @@ def check(reason: str, sent: Sent, heard: frozenset[str], planning: bool = False
 
 
 def _tools(reason: str, sent: Sent, heard: frozenset[str], planning: bool) -> Iterator[Claim]:
-    ran, offered = ({_plain(name): name for name in names} for names in (heard, sent.offered))
+    """The tools that a reason names. One is supported if the model had `heard` its result."""
+    ran = {_plain(name): name for name in heard}
+    offered = {_plain(name): name for name in sent.offered}
     for found in _WORD.finditer(reason):
         name, before, after = _plain(found[0]), reason[: found.start()], reason[found.end() :]
         known = name in ran or name in offered
@@ -105,12 +112,11 @@ def _tools(reason: str, sent: Sent, heard: frozenset[str], planning: bool) -> It
             continue
         earlier, later = _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after)[0]
         reports = _REPORTS.match(after) or _ATTRIBUTED.search(before)
-        supposed = _SUPPOSED.search(earlier.rpartition(",")[2] if reports else f"{earlier} {later}")
-        if supposed:
+        if _SUPPOSED.search(earlier.rpartition(",")[2] if reports else f"{earlier} {later}"):
             continue
         if known:
             # A prompt may itself speak of a tool's findings.
-            told = (line.text for line in sent.lines if line.source not in (INSTRUCTIONS, FUNCTIONS))
+            told = (line.text for line in sent.lines if line.is_about_the_case)
             if not planning and not any(offered[name] in text for text in told):
                 yield Claim("tool", *found.span(), False, "This tool had not been called")
         elif (reports or _A_TOOL.match(after)) and not any(name in _plain(line.text) for line in sent.lines):
@@ -129,13 +135,13 @@ def _places(reason: str, sent: Sent) -> Iterator[Claim]:
 
 
 def _numbers(reason: str, sent: Sent) -> Iterator[Claim]:
-    if not re.search(r"(?<![P\d])\d", reason):
+    if not re.search(r"(?<![P\d])\d", reason):  # it has no number, but for those in handles
         return
     numbers = Numbers(sent, reason)
     for each in numbers.claimed:
-        if origin := numbers.origin(each):
-            excerpts = tuple(Excerpt(line, found.start, found.end) for found, line in origin.figures)
-            yield Claim("number", each.start, each.end, True, origin.how, excerpts)
+        if derivation := numbers.derivation(each):
+            excerpts = tuple(Excerpt(line, found.start, found.end) for found, line in derivation.figures)
+            yield Claim("number", each.start, each.end, True, derivation.how, excerpts)
         elif not numbers.is_beyond_checking(each):
             finding = "It is not among the numbers sent, nor a rounding, share, sum or difference of them"
             yield Claim("number", each.start, each.end, False, finding)

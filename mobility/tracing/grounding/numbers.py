@@ -6,11 +6,11 @@ among those about the places that the reason names, within a row or a column, or
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from math import isclose
 from typing import Literal, NamedTuple
 
-from mobility.tracing.grounding.sent import FUNCTIONS, INSTRUCTIONS, Line, Sent
+from mobility.tracing.grounding.sent import Line, Sent
 
 ROUGHLY = 0.2  # how far off a number may be that is given as "about" or "over"
 ALWAYS_COUNTABLE = 12
@@ -58,6 +58,8 @@ _TOKEN = re.compile(
 
 
 class Quantity(NamedTuple):
+    """A number in a text, with its unit and the places that it is about."""
+
     value: float  # a share is of 1, and a time of day is in minutes
     unit: Unit
     digits: str
@@ -73,6 +75,7 @@ class Quantity(NamedTuple):
 
 
 def quantities(text: str) -> Iterator[Quantity]:
+    """The numbers and times of day in a text."""
     places, column = frozenset[str](), 0
     for found in _TOKEN.finditer(text):
         if found["places"] or found["stop"]:
@@ -95,7 +98,9 @@ class Figure(NamedTuple):
     line: Line
 
 
-class Origin(NamedTuple):
+class Derivation(NamedTuple):
+    """How a number was got from those that were sent."""
+
     how: str
     figures: tuple[Figure, ...]
 
@@ -103,7 +108,8 @@ class Origin(NamedTuple):
 class _Derived(NamedTuple):
     value: float
     unit: Unit
-    origin: Origin
+    how: str
+    figures: tuple[Figure, ...]
 
 
 class Numbers:
@@ -115,7 +121,8 @@ class Numbers:
         self._times = [each for each in self._figures if each.quantity.unit == "clock"]
         self.claimed = list(quantities(reason))
 
-    def origin(self, claim: Quantity) -> Origin | None:
+    def derivation(self, claim: Quantity) -> Derivation | None:
+        """The simplest way to get a claimed number from those that were sent. None if there is none."""
         figures = sorted(self._figures, key=lambda each: self._remoteness(each, claim))
         if claim.unit == "clock":
             return _time_of_day(claim, [each for each in figures if each.quantity.unit == "clock"])
@@ -123,19 +130,21 @@ class Numbers:
         quoted = [each for each in figures if isclose(each.quantity.written, claim.written)]
         for each in quoted:
             if each.quantity.unit == claim.unit:
-                return Origin("Quoted", (each,))
+                return Derivation("Quoted", (each,))
         slack = self._slack(claim)
         # No distance or share rounds to a count.
         counts = not claim.unit and _A_COUNT.match(self._reason, claim.end)
         for each in (each for each in figures if not (counts and each.quantity.unit)):
             if any(abs(value - claim.value) < slack for value in _readings(each.quantity, claim)):
-                return Origin("Quoted" if each in quoted else "Rounded or converted", (each,))
+                return Derivation("Quoted" if each in quoted else "Rounded or converted", (each,))
         if quoted:
-            return Origin("Quoted", (quoted[0],))
+            return Derivation("Quoted", (quoted[0],))
         if self.is_beyond_checking(claim):
             return None
-        near = (each for each in self._derived() if abs(each.value - claim.value) < slack)
-        return next((each.origin for each in near if _can_stand_for(each.unit, claim)), None)
+        for derived in self._derived():
+            if abs(derived.value - claim.value) < slack and _can_stand_for(derived.unit, claim):
+                return Derivation(derived.how, derived.figures)
+        return None
 
     def is_beyond_checking(self, claim: Quantity) -> bool:
         """True for the model's own confidence, a tally of the visits listed, a multiple or a round time."""
@@ -157,9 +166,10 @@ class Numbers:
         return claim.written <= max(ALWAYS_COUNTABLE, len(self._times), hours)
 
     def _remoteness(self, figure: Figure, claim: Quantity) -> tuple[bool, ...]:
+        """A sort key that puts first the figures about the places that the claim is about."""
         places = figure.quantity.places
         about_another = bool(places) and not places & self._named
-        return figure.line.source in (INSTRUCTIONS, FUNCTIONS), about_another, not places & claim.places
+        return not figure.line.is_about_the_case, about_another, not places & claim.places
 
     def _slack(self, claim: Quantity) -> float:
         """How far off a claim may be: under one in its last digit, or more if it is a round number."""
@@ -171,27 +181,27 @@ class Numbers:
         return claim.scale * max(slack, ROUGHLY * claim.written if rough else 0)
 
     def _derived(self) -> Iterator[_Derived]:
+        """Every number that one step of arithmetic gives."""
         by_message = defaultdict(list)
         for each in self._figures:
-            if each.quantity.unit != "clock" and each.line.source not in (INSTRUCTIONS, FUNCTIONS):
+            if each.quantity.unit != "clock" and each.line.is_about_the_case:
                 by_message[each.line.message].append(each)
         stated = {each.written for each in self.claimed}
-        operands = {message: [*filter(self._is_operand, each)] for message, each in by_message.items()}
-        quoted = {
-            f.quantity[:2]: f for each in by_message.values() for f in each if f.quantity.written in stated
-        }
+        quoted = {}  # the reason itself has these, so it may combine any two of them
+        for figure in chain(*by_message.values()):
+            if figure.quantity.written in stated:
+                quoted[figure.quantity.value, figure.quantity.unit] = figure
         for pair in combinations(quoted.values(), 2):
             yield from _arithmetic(*pair)
-        for message, figures in operands.items():
-            for figure in figures:
+        for figures in by_message.values():
+            operands = list(filter(self._is_operand, figures))
+            for figure in operands:
                 if figure.quantity.unit == "share" or 0 < figure.quantity.value < 1:
-                    yield _Derived(
-                        1 - figure.quantity.value, "share", Origin("The remainder of a share", (figure,))
-                    )
-            for one, other in combinations(figures[:MOST_OPERANDS], 2):
+                    yield _Derived(1 - figure.quantity.value, "share", "The remainder of a share", (figure,))
+            for one, other in combinations(operands[:MOST_OPERANDS], 2):
                 if _in_line(one.quantity, other.quantity):
                     yield from _arithmetic(one, other)
-            yield from _totals(by_message[message], figures)
+            yield from _totals(figures, operands)
         yield from self._from_visits()
 
     def _is_operand(self, figure: Figure) -> bool:
@@ -202,24 +212,24 @@ class Numbers:
         for pair in combinations(self._times[-MOST_OPERANDS:], 2):
             gap = abs(pair[0].quantity.value - pair[1].quantity.value)
             for minutes in (gap, _DAY - gap, _DAY + gap):
-                yield _Derived(minutes, "minutes", Origin("The time between two", pair))
+                yield _Derived(minutes, "minutes", "The time between two", pair)
         visits = defaultdict(list)
         for each in self._times:
             if found := HANDLE.match(each.line.text, each.quantity.end + 1):
                 visits[found[0]].append(each)
         listed = sum(map(len, visits.values()))
         for own in visits.values():
-            yield _Derived(len(own) / listed, "share", Origin("A share of the visits listed", tuple(own)))
+            yield _Derived(len(own) / listed, "share", "A share of the visits listed", tuple(own))
 
 
-def _time_of_day(claim: Quantity, times: Sequence[Figure]) -> Origin | None:
+def _time_of_day(claim: Quantity, times: Sequence[Figure]) -> Derivation | None:
     for each in times:
         if each.quantity.value == claim.value:
-            return Origin("Quoted", (each,))
+            return Derivation("Quoted", (each,))
     for each in times:
         gap = (each.quantity.value - claim.value) % (_DAY / 2)  # it may be on a 12-hour clock
         if min(gap, _DAY / 2 - gap) <= (0 if claim.value % 5 else 10):
-            return Origin("Rounded or converted", (each,))
+            return Derivation("Rounded or converted", (each,))
     return None
 
 
@@ -238,18 +248,19 @@ def _can_stand_for(unit: Unit, claim: Quantity) -> bool:
 
 
 def _in_line(one: Quantity, other: Quantity) -> bool:
+    """Whether two numbers share a row or a column, or one of them is in a heading."""
     return not (one.places and other.places) or one.places == other.places or one.column == other.column
 
 
 def _arithmetic(one: Figure, other: Figure) -> Iterator[_Derived]:
     (low, unit), (high, other_unit) = sorted((one.quantity[:2], other.quantity[:2]))
-    if unit == other_unit and ("." in one.quantity.digits) == ("." in other.quantity.digits):
-        yield _Derived(high - low, unit, Origin("A difference", (one, other)))
-        yield _Derived(high + low, unit, Origin("A sum", (one, other)))
+    if unit != other_unit:
+        return
+    yield _Derived(high - low, unit, "A difference", (one, other))
+    if ("." in one.quantity.digits) == ("." in other.quantity.digits):
+        yield _Derived(high + low, unit, "A sum", (one, other))
         if high and not unit and "." not in one.quantity.digits:
-            yield _Derived(low / high, "share", Origin("A share", (one, other)))
-    elif unit == other_unit:
-        yield _Derived(high - low, unit, Origin("A difference", (one, other)))
+            yield _Derived(low / high, "share", "A share", (one, other))
 
 
 def _totals(figures: Sequence[Figure], operands: Sequence[Figure]) -> Iterator[_Derived]:
@@ -263,8 +274,8 @@ def _totals(figures: Sequence[Figure], operands: Sequence[Figure]) -> Iterator[_
                 groups[part, scope, found.column, found.unit].append(each)
     for (part, _, _, unit), group in groups.items():
         total = sum(each.quantity.value * len(each.quantity.places) for each in group)
-        yield _Derived(total, unit, Origin("A sum", tuple(group)))
+        yield _Derived(total, unit, "A sum", tuple(group))
         if total and not unit and part == "all":
             for each in group:
                 if each in operands:
-                    yield _Derived(each.quantity.value / total, "share", Origin("A share", tuple(group)))
+                    yield _Derived(each.quantity.value / total, "share", "A share", tuple(group))

@@ -13,19 +13,27 @@ _SIGNATURE = re.compile(r"([\w.-]+) \{.*\}: ")  # how a function is offered to a
 
 
 class Line(NamedTuple):
+    """A line of text that a model was sent."""
+
     source: str  # a tool's name, or one of the three above
     message: int
     text: str
 
+    @property
+    def is_about_the_case(self) -> bool:
+        return self.source not in (INSTRUCTIONS, FUNCTIONS)
+
 
 @dataclass(frozen=True)
 class Sent:
-    lines: tuple[Line, ...]
+    """All that a model had been sent in one conversation."""
+
+    lines: tuple[Line, ...]  # those about the case come first
     offered: frozenset[str]  # the names of the functions
 
     @classmethod
     def in_calls(cls, calls: Sequence[ModelCalled]) -> "Sent":
-        """A conversation's requests. A later one may have lost turns, to fit the context."""
+        """Read all of a conversation's requests, since a later one may have lost turns to fit the context."""
         messages: dict[str, str] = {}
         offered: set[str] = set()
         for call in reversed(calls):
@@ -43,10 +51,8 @@ class Sent:
                     offered.add(signature[1])
                 if not line.startswith("Error: "):  # it can quote the model's own mistake
                     lines.append(Line(FUNCTIONS if signature else source, number, line))
-        return cls(
-            tuple(sorted(lines, key=lambda line: line.source in (INSTRUCTIONS, FUNCTIONS))),
-            frozenset(offered),
-        )
+        lines.sort(key=lambda line: not line.is_about_the_case)
+        return cls(tuple(lines), frozenset(offered))
 
 
 def _request(body: dict[str, Any]) -> tuple[list[tuple[str, str]], list[str]]:

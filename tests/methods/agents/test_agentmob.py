@@ -8,6 +8,7 @@ from mobility.methods.agents.agentmob.tools import TOOLS
 from mobility.methods.agents.tool import Finding, tool
 from mobility.tracing.events import Gated, Ranked, Started, ToolCalled
 from mobility.tracing.trace import Trace
+from tests.methods.agents.stages import ranked
 from tests.support.cities import at, city, random_city
 from tests.support.traces import context_of, trace_of
 
@@ -53,7 +54,7 @@ def test_a_hard_case_leaves_a_whole_audit_trail():
     assert (started.history_start, started.history_end) == (at("Mon 07:00"), at("Mon+2 09:10"))
     assert [call.tool for call in trace.all(ToolCalled)] == [tool.name for tool in TOOLS]
     assert [each.stage for each in trace.all(Ranked)] == ["statistics", "controller", "calibration"]
-    assert trace.all(ToolCalled)[-1].candidates == trace.ranking_at("statistics")
+    assert trace.all(ToolCalled)[-1].candidates == ranked(trace, "statistics").ranking
     assert Trace.from_json(trace.to_json()) == trace
 
 

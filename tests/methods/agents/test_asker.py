@@ -17,6 +17,7 @@ from mobility.tracing.forks import Action, Fork, NewReply
 from mobility.tracing.steps import steps_of
 from mobility.tracing.verdicts import verdict
 from tests.llm.helpers import ANN, TOWN, answer
+from tests.methods.agents.stages import ranked
 from tests.support.cities import at, random_city
 from tests.support.endpoint import Http, calls, completion, endpoint, in_order, offered, says
 
@@ -232,7 +233,7 @@ def test_an_own_clients_calls_tools_and_results_are_steps_that_can_be_forked(ser
     assert (looked.text, looked.event.arguments, len(looked.notes)) == (('Saw {"km": 1}',), {"km": 1}, 1)
 
     edited = run(own_loop, server.model("other"), Fork(original.events[: replied.start], NewReply("1")))
-    assert edited.ranking_at("draft") == (1,) and len(server.requests) == 2
+    assert ranked(edited, "draft").ranking == (1,) and len(server.requests) == 2
 
     amended = run(own_loop, server.model(), parameters={"look.km": 5, "critic.skip": True})
     assert steps_of(amended)[0].text == ('Saw {"km": 5}',) and amended.ranking == (2,)

@@ -7,6 +7,7 @@ from mobility.methods.agents.tool4poi.tools import get_poi_info
 from mobility.tracing.events import Preferences, Stopped
 from mobility.tracing.forks import Action
 from mobility.tracing.trace import Trace
+from tests.methods.agents.stages import ranked
 from tests.support.cities import city
 from tests.support.traces import context_of, funnel_of, station_town, trace_of
 
@@ -29,7 +30,7 @@ def test_the_rules_narrow_the_city_and_rank_by_visits_at_this_hour():
     ]
     assert funnel_of(trace) == [*counts, ("finish", 25)]
     assert trace.first(Stopped).rule == "finished"
-    assert TOWN.ids(trace.ranking_at("retrieval")) == [f"bar{n}" for n in range(1, 21)]
+    assert TOWN.ids(ranked(trace, "retrieval").ranking) == [f"bar{n}" for n in range(1, 21)]
     assert TOWN.ids(trace.ranking[:3]) == ["bar3", "bar5", "bar1"]
 
 

@@ -16,6 +16,7 @@ from mobility.methods.predictor import RunContext
 from mobility.tracing.events import BadReply, ToolCalled
 from mobility.tracing.forks import Action, Fork
 from mobility.tracing.verdicts import verdict
+from tests.methods.agents.stages import ranked
 from tests.support.endpoint import calls, endpoint, in_order, offered
 from tests.support.traces import funnel_of, station_town, trace_of
 
@@ -81,7 +82,7 @@ def test_a_tools_arguments_from_a_model_decide_its_part_in_the_score():
     script = in_order(calls(("lift_bar5", {"weight": 5})), calls(("answer", {"ranking": ["P1"]})))
     with endpoint(script) as server:
         trace = traced(AgentMob(tools=[*AgentMob.tools, lift_bar5]), model=server.model())
-    assert TOWN.ids(trace.ranking_at("statistics")[:1]) == ["bar5"]
+    assert TOWN.ids(ranked(trace, "statistics").ranking[:1]) == ["bar5"]
     assert ": 5.00" in server.requests[1]["messages"][-1]["content"]
 
 

@@ -13,6 +13,7 @@ from mobility.methods.options import Typed, configure
 from mobility.methods.registry import methods_in
 from tests.evaluation.test_commands import as_json, invoke
 from tests.support.command import refusal
+from tests.support.endpoint import endpoint
 
 LATEST = "def mine(case, skip=0):\n    return case.recent.place[::-1][skip:]\n"
 
@@ -230,3 +231,17 @@ def test_a_users_function_cannot_pass_for_one_of_ours(town):
         return [0]
 
     assert run_of(markov).label == "my markov"
+
+
+@pytest.mark.slow
+def test_a_request_made_while_a_file_is_loaded_goes_to_the_chosen_models_endpoint(write, monkeypatch):
+    path = write("""
+        from openai import OpenAI
+        OpenAI().chat.completions.create(model="warm-up", messages=[{"role": "user", "content": "Hello"}])
+        def mine(case, model): return [0]
+    """)
+    with endpoint() as usual, endpoint() as chosen:
+        for name, value in usual.env.items():
+            monkeypatch.setenv(name, value)
+        configure(f"{path}:mine", model=chosen.model())
+    assert (len(usual.requests), len(chosen.requests)) == (0, 1)
