@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from time import perf_counter
@@ -13,7 +13,7 @@ from mobility.core.errors import CancelledError, MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import one_line
 from mobility.llm import cache
-from mobility.llm.budget import BudgetSpentError
+from mobility.llm.budget import Bill, BudgetSpentError
 from mobility.llm.door import one_case
 from mobility.llm.errors import EndpointError
 from mobility.llm.model import Model
@@ -26,7 +26,6 @@ _REPORT_SECONDS = 0.2
 
 # What the model did for a case. An "unasked" case neither adds to a streak of lost ones nor breaks it.
 ModelResult = Literal["answered", "lost", "unasked"]
-Take = Callable[[int], int | None]
 EventsOf = Callable[[int, int], Iterable[Event]]
 
 
@@ -48,10 +47,12 @@ class Asked(NamedTuple):
     cache_keys: Sequence[str] = ()
 
 
-def in_order(positions: Iterable[int]) -> Take:
-    """Give each position in turn to whichever worker is free."""
-    waiting = iter(list(positions))
-    return lambda worker: next(waiting, None)
+class _Share(NamedTuple):
+    """Cases that some threads take in turn."""
+
+    number: int
+    positions: Iterator[int]
+    turn: threading.Lock
 
 
 class ModelBatch:
@@ -80,23 +81,28 @@ class ModelBatch:
         self._lock = threading.RLock()
 
     def run(
-        self, take: Take, events_of: EventsOf, workers: int, keep: Callable[[list[Asked], str], None]
+        self,
+        shares: Sequence[Iterable[int]],
+        threads_each: int,
+        events_of: EventsOf,
+        keep: Callable[[list[Asked], str], None],
     ) -> None:
-        """Answer cases on so many threads, until there are none left or the run must stop.
+        """Answer cases until there are none left, or the run must stop.
 
         Args:
-            take: Gives a worker, by its number, its next position, or None if it has no more to do.
-            events_of: Runs a case, given the worker's number and the position.
+            shares: The cases' positions, in groups that are each taken in order.
+            threads_each: How many cases of each share are answered at once.
+            events_of: Runs a case, given its share's number and its position.
             keep: Called often on this thread, with the cases that have ended and any word for the user.
                 It may raise, to cancel.
         """
         # A pool's threads are joined at exit, so one hung request would outlast a second Ctrl+C.
-        threads = [
-            threading.Thread(
-                target=copy_context().run, args=(self._work, worker, take, events_of), daemon=True
-            )
-            for worker in range(workers)
-        ]
+        threads = []
+        for number, positions in enumerate(shares):
+            share = _Share(number, iter(positions), threading.Lock())
+            for _ in range(threads_each):
+                work = (self._work, share, events_of)
+                threads.append(threading.Thread(target=copy_context().run, args=work, daemon=True))
         try:
             for thread in threads:
                 thread.start()
@@ -120,13 +126,20 @@ class ModelBatch:
             for asked in useless:
                 cache.forget(asked.cache_keys)
 
-    def _work(self, worker: int, take: Take, events_of: EventsOf) -> None:
+    def _work(self, share: _Share, events_of: EventsOf) -> None:
         try:
-            while not self._is_over() and (position := take(worker)) is not None:
-                asked = self._ask(worker, position, events_of)
+            while not self._is_over():
+                with ExitStack() as case:
+                    with share.turn:  # so that cases join the budget's queue in the order they are taken
+                        position = next(share.positions, None)
+                        if position is None:
+                            return
+                        bill = case.enter_context(one_case(self.model))
+                    asked = self._ask(share, position, bill, events_of)
                 if _fell_back_on_old_replies(asked.events):
                     cache.forget(asked.cache_keys)  # they may be from before the server was fixed
-                    asked = self._ask(worker, position, events_of)
+                    with one_case(self.model) as bill:
+                        asked = self._ask(share, position, bill, events_of)
                 self._arrive(asked)
         except BaseException as error:  # noqa: BLE001 - raised again by `run`
             self._stop_for(error)
@@ -152,20 +165,18 @@ class ModelBatch:
                 elif over:
                     self._arrivals.put(self._lost.pop(position))
 
-    def _ask(self, worker: int, position: int, events_of: EventsOf) -> Asked:
+    def _ask(self, share: _Share, position: int, bill: Bill, events_of: EventsOf) -> Asked:
         events: list[Event] = []
         began = perf_counter()
-        with one_case(self.model) as bill:
-            try:
-                for event in events_of(worker, position):
-                    events.append(event)  # one by one, since those before a stop are needed
-            except BaseException:
-                if isinstance(self._fault, NotAnsweringError) and not had_a_usable_reply(events):
-                    cache.forget(bill.keys)
-                raise
-        return Asked(
-            position, tuple(events), max(perf_counter() - began - bill.waited, 0), cache_keys=bill.keys
-        )
+        try:
+            for event in events_of(share.number, position):
+                events.append(event)  # one by one, since those before a stop are needed
+        except BaseException:
+            if isinstance(self._fault, NotAnsweringError) and not had_a_usable_reply(events):
+                cache.forget(bill.keys)
+            raise
+        seconds = max(perf_counter() - began - bill.waited, 0)
+        return Asked(position, tuple(events), seconds, cache_keys=bill.keys)
 
     def _check_served(self, asked: Asked) -> None:
         """Raise if a reply names another model than the earlier replies did."""

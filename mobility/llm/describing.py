@@ -12,7 +12,7 @@ from mobility.datasets.model import Description
 from mobility.history import Places
 from mobility.history.descriptions import facts_of, poi_mix, poi_shares
 from mobility.llm import CostEstimate, Model, estimate
-from mobility.llm.batch import Asked, ModelBatch, in_order
+from mobility.llm.batch import Asked, ModelBatch
 from mobility.llm.conversation import Conversation, Turn
 from mobility.llm.functions import LONGEST_TEXT, Function, Text
 from mobility.tracing.events import Event, Failed
@@ -43,7 +43,7 @@ def write(model: Model, waiting: Sequence[PlaceFacts], workers: int = 8, progres
     """Store the model's sentences, even if it is stopped part way. Returns how many it failed to write."""
     batch, added, ended = ModelBatch(model, len(waiting)), {}, list[int]()
 
-    def events_of(worker: int, position: int) -> tuple[Event, ...]:
+    def events_of(share: int, position: int) -> tuple[Event, ...]:
         turn = _ask(batch.model, waiting[position])
         if turn.choices:
             sentence = one_line(turn.choices[0].arguments["sentence"], LONGEST_TEXT)
@@ -55,7 +55,7 @@ def write(model: Model, waiting: Sequence[PlaceFacts], workers: int = 8, progres
         progress(status or "Describing places", len(ended), len(waiting))
 
     try:
-        batch.run(in_order(range(len(waiting))), events_of, workers, report)
+        batch.run([range(len(waiting))], workers, events_of, report)
     finally:
         written.update(dict(added))
     return len(waiting) - len(added)

@@ -91,6 +91,14 @@ def test_each_try_with_a_small_budget_stores_cases_and_nothing_is_paid_for_twice
     assert len(server.requests) <= stored().outcomes["model_calls"].sum()
 
 
+def test_a_small_budget_is_spent_on_the_earliest_cases(server):
+    with pytest.raises(BudgetSpentError):
+        run_on(server.model(budget=5000))
+    plan = Plan.of(TOWN, protocol="chronological", limit=30)
+    rows, answered = plan.in_time_order(plan.selection.rows.tolist()), set(stored().outcomes["row"])
+    assert len(answered) > 1 and answered == set(rows[: len(answered)])
+
+
 @pytest.mark.parametrize("budget", [None, 1_000_000])
 def test_an_ample_budget_holds_no_worker_back(server, budget):
     all_here = threading.Barrier(8, timeout=20)

@@ -5,7 +5,7 @@ The command line, the dashboard and experiments all start a run through `run_pla
 
 import math
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -216,26 +216,23 @@ class _Evaluation:
         context = self.plan.context(replace(self.config, model=batch.model))
         # New cases go first, so that a few which always fail cannot use up each try's budget.
         tried = set(stored["row"])
-        queues = [deque(sorted(share, key=lambda row: row in tried)) for share in shares]
+        shares = [sorted(share, key=lambda row: row in tried) for share in shares]
 
         with self._hosts(context, len(shares)) as hosts:
+            threads = 1
             if self.config.method.origin != "user":
-                if self.config.method.learns:
-                    for row in queues[0]:  # on this thread, so that no two threads make one fit
-                        hosts[0].prepare(_query(timeline, row))
                 threads = self.options.workers or MODEL_WORKERS
-                queues, hosts = queues * threads, hosts * threads
+                if self.config.method.learns:
+                    for row in shares[0]:  # on this thread, where Ctrl+C can stop a long fit
+                        hosts[0].prepare(_query(timeline, row))
 
-            def take(thread: int) -> int | None:
-                try:
-                    row = queues[thread].popleft()
-                except IndexError:
-                    return None
-                hosts[thread].prepare(_query(timeline, row))
-                return position_of[row]
+            def positions(share: int) -> Iterator[int]:
+                for row in shares[share]:
+                    hosts[share].prepare(_query(timeline, row))
+                    yield position_of[row]
 
-            def events_of(thread: int, position: int) -> Events:
-                return hosts[thread].events(_query(timeline, rows[position]))
+            def events_of(share: int, position: int) -> Events:
+                return hosts[share].events(_query(timeline, rows[position]))
 
             def keep(ended: list[Asked], status: str) -> None:
                 nonlocal done
@@ -248,7 +245,7 @@ class _Evaluation:
                     done += len(ended)
                 self._report(done, status)
 
-            batch.run(take, events_of, len(hosts), keep)
+            batch.run([positions(share) for share in range(len(shares))], threads, events_of, keep)
         self._note_who_answered()
 
     @contextmanager
