@@ -311,6 +311,8 @@ def export_path(
     *,
     span: Literal["day", "week"] = "week",
     title: str = "",
+    keep_user_id: bool = False,
+    doubtful_ids: Literal["ask", "replace", "keep"] = "ask",
     hide_time: bool = False,
     progress: Progress = silent,
 ) -> Path:
@@ -322,13 +324,16 @@ def export_path(
         methods: Each is a method, or a dictionary of a `method` and its [options](#options).
         path: A file ending in .pdf, .svg or .png.
         span: "day" or "week".
-        title: A heading for it.
+        title, keep_user_id, doubtful_ids: As for `export`.
     """
     from mobility.explain.period import method_in_words, predict_rows, rows_around
+    from mobility.explain.studies.privacy import shareable_title
     from mobility.figures.exports import figure_format_of
     from mobility.figures.paper.paths import path_figure
 
     path, finder = Path(path).expanduser(), open_finder(dataset)
+    if not keep_user_id:
+        title = shareable_title(title, str(user), doubtful_ids)
     form, configs = figure_format_of(path), []
     for each in methods:
         options = dict(each) if isinstance(each, Mapping) else {"method": each}

@@ -153,20 +153,19 @@ def export_command(
 
     with progress_bar() as progress:
         how: dict[str, Any] = {"hide_time": hide_time, "progress": progress}
+        words: dict[str, Any] = {"title": title, "keep_user_id": keep_user_id, "doubtful_ids": doubtful_ids}
         if path:
-            written = api.export_path(dataset, user, at, configs, output, span=path, title=title, **how)
+            written = api.export_path(dataset, user, at, configs, output, span=path, **words, **how)
         else:
             first, *others = (api.predict(dataset, user, at, each, place=place, **how) for each in configs)
             written = api.export(
                 first,
                 output,
-                title=title,
                 reason=reason,
                 beside=others[0] if others else None,
-                keep_user_id=keep_user_id,
-                doubtful_ids=doubtful_ids,
                 wide=wide,
                 streets=streets,
+                **words,
             )
     print(f"Wrote {written}")
 

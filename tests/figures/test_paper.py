@@ -32,6 +32,22 @@ def test_a_users_path_has_a_panel_and_a_score_for_each_method(tmp_path):
         mobility.export_path("town", "ann.k", "2024-01-06", ["markov"], tmp_path / "a.pdf", span="day")
 
 
+def test_the_title_of_a_path_has_a_letter_for_the_users_id(tmp_path):
+    save_dataset(city(**{"17": "Mon 08:00 home, Mon 09:00 office, Tue 08:00 home, Tue 09:00 office"}).dataset)
+
+    def drawn(title, **options):
+        file = tmp_path / "day.svg"
+        return mobility.export_path(
+            "town", "17", "2024-01-02", ["markov"], file, title=title, **options
+        ).read_text("utf-8")
+
+    assert "The week of user A" in drawn("The week of user 17")
+    assert "The week of user 17" in drawn("The week of user 17", keep_user_id=True)
+    assert "Figure 17" in drawn("Figure 17", doubtful_ids="keep")
+    with pytest.raises(mobility.MobilityError, match=r"Figure \[17\]"):
+        drawn("Figure 17")
+
+
 def test_a_table_groups_its_rows_underlines_the_second_and_says_in_its_caption_who_decided():
     save_dataset(random_city(0).dataset)
     groups = {

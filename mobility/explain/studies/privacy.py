@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from itertools import chain, count, product
 from string import ascii_uppercase
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
@@ -23,6 +23,7 @@ from mobility.explain.studies.schema import Versioned, reading
 from mobility.explain.studies.source import same_source, source_of
 from mobility.tracing.trace import Trace
 
+T = TypeVar("T")
 DoubtfulIds = Literal["ask", "replace", "keep"]
 ANSWERS_FORMAT = 1
 _ANSWERS_FILE = "id-answers.json"
@@ -156,14 +157,7 @@ class Letters:
 
     def mentions(self, collection: Collection) -> list[Mention]:
         """Every piece of text in a collection that may or may not be an id."""
-        found: dict[Mention, None] = {}
-
-        def note(mention: Mention) -> bool:
-            found[mention] = None
-            return True
-
-        self.hidden_collection(collection, note)
-        return list(found)
+        return _mentions_in(lambda is_an_id: self.hidden_collection(collection, is_an_id))
 
     def _person(self, scene: Scene) -> _Person:
         source = next((at for at, other in enumerate(self._sources) if same_source(scene, other)), None)
@@ -190,13 +184,35 @@ def shareable(
     if keep_user_id:
         return collection
     letters = letters or Letters([study.scene for study in collection.studies])
-    questions = [] if doubtful_ids in ("replace", "keep") else unanswered(letters.mentions(collection))
+    return _decided(lambda is_an_id: letters.hidden_collection(collection, is_an_id), doubtful_ids)
+
+
+def shareable_title(title: str, user: str, doubtful_ids: DoubtfulIds = "ask") -> str:
+    """The title of a figure of one user, with a letter for their id."""
+    return _decided(lambda is_an_id: _Replacer({user: "A"}, is_an_id, typed=True).text(title), doubtful_ids)
+
+
+def _decided(hide: Callable[[IsAnId], T], doubtful_ids: DoubtfulIds) -> T:
+    """The result of `hide`, once each doubtful mention is decided. If one is not, the error asks about it."""
+    questions = [] if doubtful_ids in ("replace", "keep") else unanswered(_mentions_in(hide))
     if questions:
         raise MobilityError(
             f"Is the text in brackets a user's id? {first_few(list(map(str, questions)))}. "
             f"Set {option('doubtful_ids')} to replace or keep, or answer under Export on the dashboard."
         )
-    return letters.hidden_collection(collection, as_answered(otherwise=doubtful_ids != "keep"))
+    return hide(as_answered(otherwise=doubtful_ids != "keep"))
+
+
+def _mentions_in(hide: Callable[[IsAnId], object]) -> list[Mention]:
+    """Every piece of text that `hide` asks about."""
+    found: dict[Mention, None] = {}
+
+    def note(mention: Mention) -> bool:
+        found[mention] = None
+        return True
+
+    hide(note)
+    return list(found)
 
 
 def _without_import_notes(study: Study) -> Study:
