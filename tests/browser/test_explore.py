@@ -52,9 +52,10 @@ def overlap(one, other):
 
 
 def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
-    turns = threading.Semaphore(0)
+    turns, reached = threading.Semaphore(0), threading.Event()
 
     def slow(body):
+        reached.set()
         turns.acquire(timeout=120)
         return well_behaved(body)
 
@@ -74,6 +75,7 @@ def test_a_model_s_run_is_watched_cancelled_refused_forked_and_kept(page):
         button(page, "Run").dblclick()
         in_window(page, button(page, "Cancel"))
         expect(button(page, "Run")).to_be_disabled()
+        assert reached.wait(120)
         button(page, "Cancel").click()
         expect(page.get_by_role("alert")).to_contain_text("Stopped before the model answered")
         assert len(server.requests) == 1
@@ -158,10 +160,11 @@ def test_rules_are_played_back_and_each_action_is_one_step_of_the_history(serve,
     page.goto(f"{serve()}/?{CASE}&method=agentmob")
     expect(steps(page)).to_have_count(1)
     choose(page, "Method", "tool4poi · paper")
-    page.get_by_role("button", name="Run", exact=True).click()
-    expect(steps(page)).to_have_count(2)
-    expect(page.get_by_text("Right: the top answer")).to_have_count(0)
-    page.locator(".st-key-Last-step button:visible").click()
+    # A slow machine could miss a step that is briefly on screen. tests/ui checks what playback hides.
+    with page.expect_event("framenavigated", lambda frame: parameters(frame).get("step") == "2"):
+        page.get_by_role("button", name="Run", exact=True).click()
+    page.locator(".st-key-Last-step button:visible").click(force=True)  # playback may have got there first
+    expect(page).to_have_url(re.compile("step=8"))
     expect(page.get_by_text("Right: the top answer")).to_be_visible()
 
     page.get_by_role("tab", name="Ranking").click()

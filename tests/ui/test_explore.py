@@ -89,6 +89,14 @@ def test_every_tab_draws(gym_case, tab, sign):
     assert sign in Page("explore", **gym_case, tab=tab).text
 
 
+def test_playback_hides_the_verdict_and_later_steps_until_it_ends(gym_case, monkeypatch):
+    monkeypatch.setattr("mobility.ui.explore.player.SECONDS_A_STEP", 3600)
+    page = Page("explore", **gym_case).click("Run")
+    assert "Step 1 of" in page.text and "Missed" not in page.text
+    assert "findPotential" not in page.panels[1]
+    assert "Missed" in page.click("Last step").text and "findPotential" in page.panels[1]
+
+
 def test_any_moment_has_no_truth_and_a_bad_link_says_why(gym_case):
     page = (
         Page("explore", **gym_case).open_menu("options").set("text_input", "Any moment", "2024-01-05 17:33")
