@@ -12,7 +12,8 @@ DRAWN = {
     "": "stDeckGlJsonChart",
     "compare?dataset=town": "stBidiComponentIsolated",
     "studies": "stDeckGlJsonChart",
-    "data": "stPlotlyChart",
+    "data": "stDeckGlJsonChart",
+    "?tab=week": "stPlotlyChart",
 }
 
 
