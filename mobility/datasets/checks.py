@@ -86,24 +86,29 @@ def check_people(rows: pd.DataFrame, raw: RawRows, ledger: Ledger) -> None:
     if named_by and len(rows) >= _FEW_ROWS and rows["user"].is_unique:
         answers.insert(-1, naming("it is all one person", user="none"))
         raise Question(f"{named_by!r} has another value in each row, as a row's id does.", answers)
+    _check_no_jumps(rows, ledger, bool(named_by), answers)
 
+
+def _check_no_jumps(rows: pd.DataFrame, ledger: Ledger, has_users: bool, answers: list[Resolution]) -> None:
+    """Ask if users are often in two places at once, which shows that several people were taken for one."""
+    surface = ledger.options.surface
     order, user, time, x, y = _tracks(rows)
+    steps, km = np.diff(time), _steps_km(user, x, y, surface)
     # Times are only as exact as they are written. With no user column, the same hour is suspect enough.
-    steps = np.diff(time)
     rounding = max(1, int(np.gcd.reduce(steps, initial=0)))
-    if not named_by and rounding < DAY // 2 and (steps[steps > 0] < DAY - HOUR).any():
+    if not has_users and rounding < DAY // 2 and (steps[steps > 0] < DAY - HOUR).any():
         rounding = min(rounding, 60)
-    km = _steps_km(user, x, y, options.surface)
     speed = km / np.maximum(steps, rounding) * HOUR
+
     # A jump is faster than any aircraft, or faster than a train and soon undone. One alone is a bad fix.
     fast = np.flatnonzero((km > _JUMP_KM) & (speed > _TRAIN_KMH))
     impossible = speed[fast] > AIRLINER_KMH
     for step in range(2, _RETURN_ROWS):
         later = np.minimum(fast + step, len(x) - 1)
-        back = distance_km(options.surface, x[fast], y[fast], x[later], y[later]) < km[fast] / 4
+        back = distance_km(surface, x[fast], y[fast], x[later], y[later]) < km[fast] / 4
         impossible |= back & (user[later] == user[fast]) & (steps[fast] < HOUR / 2)
     jumps = fast[impossible]
-    if len(jumps) >= max(2, (np.diff(user) == 0).sum() / (4 if named_by else 10)):
+    if len(jumps) >= max(2, (np.diff(user) == 0).sum() / (4 if has_users else 10)):
         at = int(jumps[0])
         first, second = map(ledger.where, rows["origin"].to_numpy()[order[at : at + 2]])
         raise Question(
@@ -128,10 +133,10 @@ def check_places(rows: pd.DataFrame, ledger: Ledger, surface: Surface) -> Bools:
     wrong = np.zeros(len(rows), bool)
     place = rows["place"].cat.codes.to_numpy()
     apart = _from_first(rows, ["place"], surface) > _APART_KM
-    torn = np.isin(place, place[apart]) & (rows["place"] != "").to_numpy()
-    if not torn.any():
+    scattered = np.isin(place, place[apart]) & (rows["place"] != "").to_numpy()
+    if not scattered.any():
         return wrong
-    part, by_place = rows[torn], place[torn]
+    part, by_place = rows[scattered], place[scattered]
     x, y = part["x"].to_numpy(), part["y"].to_numpy()
     middle = part[["x", "y"]].groupby(by_place).transform("quantile", 0.5, interpolation="lower").to_numpy()
     km = distance_km(surface, middle[:, 0], middle[:, 1], x, y)
@@ -139,14 +144,15 @@ def check_places(rows: pd.DataFrame, ledger: Ledger, surface: Surface) -> Bools:
     few = far.groupby(by_place).transform("mean").to_numpy() <= 1 / 3
     lone = few & (far.groupby(by_place).transform("sum").to_numpy() == 1)
     if (far & ~lone).sum() >= max(2, len(rows) / 20):
-        raise _torn_places(part, ledger, surface)
+        raise _merged_places(part, ledger, surface)
     # A place lies where its first row does, so an early row matters even when it is only a little way off.
     leading = (far | np.isnan(km)).groupby(by_place).cummin().to_numpy()
-    wrong[torn] = few & ((km > 100) | (leading & (km > 10)))
+    wrong[scattered] = few & ((km > 100) | (leading & (km > 10)))
     return wrong
 
 
-def _torn_places(rows: pd.DataFrame, ledger: Ledger, surface: Surface) -> Question:
+def _merged_places(rows: pd.DataFrame, ledger: Ledger, surface: Surface) -> Question:
+    """The question about ids that each stand for several positions."""
     km = np.nan_to_num(_from_first(rows, ["place"], surface))
     other = rows.iloc[int(km.argmax())]
     first = rows[rows["place"] == other["place"]].dropna(subset="x").iloc[0]
@@ -218,6 +224,7 @@ def check_degrees(rows: pd.DataFrame, titles: str) -> None:
     if np.median(np.hypot(x, y)) < _OPEN_SEA:
         doubt = "the points lie in the open sea, round 0, 0"
     else:
+        # Each user's first fix of every hour, and their last of all.
         hourly = np.append(True, (np.diff(user) != 0) | (np.diff(time // HOUR) != 0))
         hourly[np.append(np.diff(user) != 0, True)] = True
         km = _steps_km(user[hourly], x[hourly], y[hourly])

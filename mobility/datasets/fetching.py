@@ -64,13 +64,14 @@ def fetch_dataset(
                 f"Could not download {download.file}: {_cause(error)}. {_by_hand(entry, name)}"
             ) from error
     done = import_dataset(paths, name, replace=replace, progress=progress, **options)
-    if all(options.get(each) is None for each in ("places", "polygons", "areas", "reader")):  # the user's own
+    # With a file of the user's own mixed in, the data is no longer public.
+    if all(options.get(each) is None for each in ("places", "polygons", "areas", "reader")):
         tile_consent.mark_public(done.dataset.fingerprint)
     return done
 
 
 def _download(download: Download, progress: Progress) -> Path:
-    """The file in the downloads folder. It gets its name there only once it has been checked."""
+    """Download a file unless it is there already. It gets its name only once it has been checked."""
     path = workspace.folder("downloads") / download.file
     if path.exists():
         if not _is_the_file(path, download):

@@ -26,7 +26,7 @@ _SHORT_TABLES = re.compile(r"[0-9a-f]{12}")  # 0.1.0's names, which a user's 202
 
 
 def holds_dataset(folder: Path) -> bool:
-    """Other programs write a `dataset.json` too. A damaged one of ours is known by the tables beside it."""
+    """Whether a folder has our dataset, even a damaged one. Other programs write `dataset.json` too."""
     try:
         return (folder / MANIFEST).is_file() and (
             any(_TABLES.fullmatch(path.name) for path in folder.iterdir())
@@ -84,7 +84,7 @@ def remove(folder: Path) -> None:
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
-    """Empty if it is missing or damaged."""
+    """The folder's manifest, or an empty one if it is missing or damaged."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except (FileNotFoundError, ValueError, RecursionError):
@@ -93,7 +93,7 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 
 def _table_folders(folder: Path) -> list[Path]:
-    """The current one, and any that a killed save left."""
+    """Our folders of tables: the current one, and any that a killed save left."""
     current = _manifest(folder).get("tables")
     return [
         path

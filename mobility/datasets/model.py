@@ -88,7 +88,7 @@ class Sessions:
 
     @classmethod
     def of(cls, user: Ints, time: Ints, session: Ints) -> "Sessions":
-        """Two users' sessions are different ones, even if they have the same id."""
+        """Number the visits' sessions. Two users' are different ones, even if they have the same id."""
         of_visit = pd.factorize(user * (session.max() + 1) + session)[0].astype(np.int64)
         starts = pd.Series(user_time_key(user, time)).groupby(of_visit).min()
         return cls(of_visit, np.sort(starts.to_numpy()))
@@ -121,6 +121,7 @@ class Dataset:
     cohort: tuple[str, ...] = field(default=(), repr=False)  # Shanghai's users with most rows in `weibo`
     split: Ints | None = field(default=None, repr=False)  # each visit's part, if the files came with a split
     sessions: Sessions | None = field(default=None, repr=False)
+    _digests: dict[int, str] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_frames(
@@ -202,7 +203,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with the content, and not with the name."""
+        """A hash of the dataset's content, in which its name has no part."""
         return self.digest(len(self))
 
     def digest(self, rows: int) -> str:
@@ -210,10 +211,6 @@ class Dataset:
         if rows not in self._digests:
             self._digests[rows] = self._hash(rows)
         return self._digests[rows]
-
-    @cached_property
-    def _digests(self) -> dict[int, str]:
-        return {}
 
     def _hash(self, rows: int) -> str:
         info = self.info

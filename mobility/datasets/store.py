@@ -28,6 +28,7 @@ DEMO = "demo"
 # From 2 a place may have no position, and from 3 a visit may have a split and a session.
 FORMAT = 3
 _TABLES = ("visits.parquet", "users.parquet", "places.parquet")
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, pa.ArrowException)
 _NAME = re.compile(r"\w(?:[\w.-]{0,62}\w)?")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
@@ -82,7 +83,7 @@ def dataset_stamp(name: str) -> str:
 
 
 def current_name(fingerprint: str, was: str) -> str:
-    """What some data is called now, given what it `was` called. If other data has that name, this says so."""
+    """The present name of data that `was` called something. If other data has taken that, it says so."""
     if was == DEMO:
         return was
     return name_of(fingerprint, was) or (f"{was} (earlier data)" if was in dataset_names() else was)
@@ -98,7 +99,7 @@ def name_of(fingerprint: str, likeliest: str = "") -> str | None:
 
 
 def _fingerprint(name: str) -> str:
-    """It takes the whole dataset to work out, so it is cached."""
+    """A stored dataset's fingerprint, which is cached since it takes the whole dataset to work out."""
     path = workspace.home() / "cache" / "fingerprints" / Path(dataset_stamp(name)).name
     with suppress(OSError):
         return path.read_text("ascii", "replace")
@@ -236,7 +237,7 @@ def delete_dataset(name: str) -> None:
 
 
 def _oldest_format(dataset: Dataset) -> int:
-    """A dataset is written in the oldest format that holds it, so that earlier releases can open it."""
+    """The oldest format that holds the dataset, which is written so that earlier releases can open it."""
     if dataset.split is not None or dataset.sessions:
         return 3
     return 2 if dataset.places["x"].hasnans else 1
@@ -274,11 +275,9 @@ def _manifest(name: str) -> dict[str, Any]:
 
 
 def _refuse_newer(name: str) -> None:
-    """A damaged dataset may be replaced, which mends it. One from a later release is left as it is."""
-    try:
+    """Raise if a later release wrote the dataset. A damaged one passes, so that it can be replaced."""
+    with suppress(ValueError, KeyError, TypeError):
         _manifest(name)
-    except (ValueError, KeyError, TypeError):
-        return
 
 
 def _info(name: str, manifest: dict[str, Any]) -> DatasetInfo:
@@ -338,18 +337,9 @@ def _load(name: str) -> Dataset:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        pa.ArrowException,
-    ) as error:
+    except _DAMAGE as error:
         raise MobilityError(
-            f"The dataset {name!r} is damaged ({str(error).strip()[:120]}). "
-            "Import it again and replace it, "
+            f"The dataset {name!r} is damaged ({str(error).strip()[:120]}). Import it again and replace it, "
             "or delete it on the Data page. Other datasets are not affected."
         ) from error
 

@@ -15,7 +15,7 @@ _FILE = "street-maps.json"
 
 
 def allows(fingerprint: str) -> bool:
-    """Only a readable yes counts."""
+    """Whether the user has said yes for this data. A damaged file of answers means no."""
     with suppress(MobilityError):
         return _answers().get(fingerprint) is True
     return False
@@ -26,7 +26,7 @@ def answer(fingerprints: Iterable[str], allowed: bool) -> None:
 
 
 def mark_public(fingerprint: str) -> None:
-    """For what was downloaded from a publisher: a file's layout shows nothing. The user's own no stands."""
+    """Allow tiles for data that was downloaded from its publisher, unless the user has said no."""
     with suppress(MobilityError):  # then the map asks
         _store({}, {fingerprint: True})
 

@@ -96,7 +96,7 @@ def zone_of_offsets(stated: list[tuple[int, int]]) -> tuple[str, float]:
 
 
 def is_remote(zone: str) -> bool:
-    """The open sea or Antarctica."""
+    """Whether a zone is that of the open sea or Antarctica."""
     return zone.startswith(("Etc/", "Antarctica/", "UTC"))
 
 
@@ -126,18 +126,22 @@ def to_instants(time: Ints, local: Bools, user: Ints, zone: str) -> tuple[Ints, 
         return early, 0
     everyone = np.arange(len(time))
     by_user = pd.Series(everyone).groupby(user).indices
-    whole = (np.diff(user) != 0).sum() >= len(by_user) and _direction(early[~repeated])
+    interleaved = (np.diff(user) != 0).sum() >= len(by_user)
+    sorted_as_a_whole = interleaved and _direction(early[~repeated])
     unsettled = int(repeated.sum())
-    for rows in [everyone] if whole else [by_user[number] for number in np.unique(user[repeated])]:
-        if direction := _direction(early[rows[~repeated[rows]]]):
-            doubtful = rows[repeated[rows]][::direction]
-            for day in np.unique(time[doubtful] // DAY):
-                night = doubtful[time[doubtful] // DAY == day]
-                steps = np.diff(time[night])
-                turns = np.flatnonzero(steps < 0 if (steps < 0).any() else steps == 0)
-                if len(turns) == 1:
-                    early[night[turns[0] + 1 :]] = late[night[turns[0] + 1 :]]
-                    unsettled -= len(night)
+    for rows in [everyone] if sorted_as_a_whole else [by_user[it] for it in np.unique(user[repeated])]:
+        direction = _direction(early[rows[~repeated[rows]]])
+        if not direction:
+            continue
+        doubtful = rows[repeated[rows]][::direction]  # oldest first
+        for day in np.unique(time[doubtful] // DAY):
+            night = doubtful[time[doubtful] // DAY == day]
+            steps = np.diff(time[night])
+            turns = np.flatnonzero(steps < 0 if (steps < 0).any() else steps == 0)
+            if len(turns) == 1:
+                second_pass = night[turns[0] + 1 :]
+                early[second_pass] = late[second_pass]
+                unsettled -= len(night)
     return early, unsettled
 
 

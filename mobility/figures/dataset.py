@@ -1,10 +1,11 @@
-"""A whole dataset as a map, and as charts."""
+"""A whole dataset at a glance: its statistics, a map of its visits, and a chart of its week."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
+import pandas as pd
 
 from mobility.core.arrays import Floats, Ints, best_first
 from mobility.core.clock import WEEKDAYS
@@ -30,6 +31,38 @@ from mobility.figures.markup import Html, tag
 from mobility.figures.palette import CANDIDATE, INK, TRUTH, rgba
 
 MOST_SHAPES = 6000
+
+
+@dataclass(frozen=True)
+class DatasetStatistics:
+    """The figures of AgentMob's Table 1 and Tool4POI's Table 3, and the week."""
+
+    categories: int
+    mean_visits: float  # of a user
+    commonest_visits: int  # Tool4POI's "Fre. Check-In"
+    mean_places: float  # distinct, of a user
+    # Of the visits that follow another by the same user; None if there are none.
+    stay_share: float | None
+    ooh_share: float | None
+    week: Ints  # visits by local weekday (Monday first) and hour
+
+
+def statistics(dataset: Dataset) -> DatasetStatistics:
+    users, per_user = len(dataset.user_ids), np.bincount(dataset.user)
+    pairs = len(pd.unique(dataset.user * len(dataset.places) + dataset.place))
+    order = np.argsort(dataset.user, kind="stable")
+    stays = int(((np.diff(dataset.user[order]) == 0) & (np.diff(dataset.place[order]) == 0)).sum())
+    following = len(dataset) - users
+    _, weekday, hour = dataset.info.clock.calendar(dataset.time)
+    return DatasetStatistics(
+        categories=len(set(dataset.places["category"]) - {""}),
+        mean_visits=len(dataset) / users,
+        commonest_visits=int(np.bincount(per_user).argmax()),
+        mean_places=pairs / users,
+        stay_share=stays / following if following else None,
+        ooh_share=(pairs - users) / following if following else None,
+        week=np.bincount(weekday * 24 + hour.astype(np.int64), minlength=7 * 24).reshape(7, 24),
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 import numpy as np
 
-from mobility.datasets.statistics import statistics
 from mobility.figures import dataset as dataset_map
+from mobility.figures.dataset import statistics
 from tests.support.cities import city, random_city
 from tests.support.imports import read
 

@@ -8,8 +8,7 @@ from functools import cache
 import pandas as pd
 
 from mobility.datasets.demo.people import Guide, live, settle_people
-from mobility.datasets.demo.plan import CITY, draw_backdrop, draw_plan, lon_lat
-from mobility.datasets.demo.shapes import Draws
+from mobility.datasets.demo.plan import CITY, Draws, draw_backdrop, draw_plan, lon_lat
 from mobility.datasets.demo.venues import open_venues
 from mobility.datasets.model import Dataset, DatasetInfo
 

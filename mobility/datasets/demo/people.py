@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from mobility.core.clock import DAY
-from mobility.datasets.demo.shapes import Draws
+from mobility.datasets.demo.plan import Draws
 from mobility.datasets.demo.venues import Venue
 
 TRIES_FOR_A_NEW_PLACE = 6

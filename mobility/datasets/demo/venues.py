@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mobility.datasets.demo.plan import CityPlan, District
-from mobility.datasets.demo.shapes import Draws, Polyline, inside
+from mobility.datasets.demo.plan import CityPlan, District, Draws, Polyline, inside
 
 WORDS = {
     "street": "Alder Anchor Beacon Bellrope Birch Bramble Canal Capstan Cedar Chandler Clover Compass Cooper "

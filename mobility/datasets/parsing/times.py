@@ -134,7 +134,7 @@ class TimeParser:
         return np.where(np.abs(seconds) <= 14 * HOUR, seconds, np.nan)
 
     def _starts_of_ranges(self, text: pa.ChunkedArray, title: str) -> pa.ChunkedArray:
-        """In 08:00-09:00 the second part could be an offset. If it mostly follows the first, it is an end."""
+        """Cut 08:00-09:00 down to its start. If the second part is mostly the earlier, it is an offset."""
         if not sometimes(text, _RANGE):
             return text
         _, start, end = (pc.utf8_lpad(part, 5, "0") for part in pc.extract_regex(text, _RANGE).flatten())
@@ -253,17 +253,7 @@ class TimeParser:
             return np.round(number * _SECONDS_IN[unit])
         self.ledger.applied.add("clock")
         if mostly(text, r"^\d{3}"):
-            digits = number if sometimes(text, r"^\d{5}") else number * 100
-            hour, minute, second = digits // 10_000, digits // 100 % 100, digits % 100
-            valid = (hour <= 24) & (minute < 60) & (second < 60)
-            # Minutes since midnight look the same, until one of them has no such reading.
-            evident = sometimes(text, "^0") or count_distinct(text) >= 12
-            if way or (evident and valid[~np.isnan(number)].mean() > 0.98):
-                return np.where(valid, hour * HOUR + minute * 60 + second, np.nan)
-            units = ("minutes", "seconds")
-            answers = [Resolution(f"they are {it} since midnight", {"time_unit": it}) for it in units]
-            answers.append(Resolution("930 is 9:30", {"clock": "hours.minutes"}))
-            raise Question(f"{title!r} holds numbers such as {np.nanmedian(number):.0f}.", answers)
+            return self._clocks_in_digits(text, number, title)
 
         number = np.where(number <= 24, number, np.nan)
         hundredths = np.round(number % 1 * 100, 6)
@@ -284,6 +274,20 @@ class TimeParser:
                 ],
             )
         return np.where(no_minutes, np.nan, number // 1 * HOUR + hundredths * 60)
+
+    def _clocks_in_digits(self, text: pa.ChunkedArray, number: Floats, title: str) -> Floats:
+        """A time of day with no colons, such as 0930 or 093000."""
+        digits = number if sometimes(text, r"^\d{5}") else number * 100
+        hour, minute, second = digits // 10_000, digits // 100 % 100, digits % 100
+        valid = (hour <= 24) & (minute < 60) & (second < 60)
+        # Minutes since midnight look the same, until one of them has no such reading.
+        evident = sometimes(text, "^0") or count_distinct(text) >= 12
+        if self.options.clock or (evident and valid[~np.isnan(number)].mean() > 0.98):
+            return np.where(valid, hour * HOUR + minute * 60 + second, np.nan)
+        units = ("minutes", "seconds")
+        answers = [Resolution(f"they are {it} since midnight", {"time_unit": it}) for it in units]
+        answers.append(Resolution("930 is 9:30", {"clock": "hours.minutes"}))
+        raise Question(f"{title!r} holds numbers such as {np.nanmedian(number):.0f}.", answers)
 
     def _zone_offsets(self, names: pa.ChunkedArray, wall: Floats, user: Ints) -> Floats:
         """The offsets that a column of zones' names stands for, at each row's time."""
@@ -331,7 +335,7 @@ def offset_in_header(header: str) -> float | None:
 
 
 def _iso(text: pa.ChunkedArray) -> Times | None:
-    """The quick way, for a column that is plain ISO 8601 throughout."""
+    """Read a column quickly if it is plain ISO 8601 throughout."""
     for zone in (None, "UTC"):
         try:
             text[:1].cast(pa.timestamp("us", zone))  # failing on a whole column is slow

@@ -77,7 +77,7 @@ _LINE = re.compile(rf"[^\t]+\t\|*{_RECORD.pattern}")
 
 
 def _foursquare_layout(file: InputFile) -> Layout | None:
-    """The publisher's tabs, or what a spreadsheet made of them. A copy with a header is an ordinary table."""
+    """A Foursquare file's layout, also after a spreadsheet saved it. One with a header is a plain table."""
     for line in file.first_lines if is_text(file) else []:
         if found := _FOURSQUARE_ROW.search(line[-50:]):
             layout = Layout(_FOURSQUARE_HEADER, found[1], quoted=found[1] != "\t" or line.startswith('"'))
@@ -88,7 +88,7 @@ def _foursquare_layout(file: InputFile) -> Layout | None:
 
 
 def _read_foursquare(source: ImportInput) -> RawRows:
-    """The offset column is not used: it has strays, and the zone comes from the coordinates."""
+    """Read the check-ins. Their offsets have strays, so the zone comes from the coordinates."""
     parts = []
     for file in source.files:
         if layout := _foursquare_layout(file):
@@ -115,12 +115,12 @@ def _read_getnext(source: ImportInput) -> RawRows:
 
 
 def _is_raw_gowalla(file: InputFile) -> bool:
-    """SNAP's worldwide file. Other data comes in the same layout, so the name has to say it too."""
+    """Whether it is SNAP's worldwide file. Other data has that layout, so the name must say so too."""
     return "gowalla" in file.path.name.casefold() and is_text(file) and is_snap(file)
 
 
 def _read_gowalla(source: ImportInput) -> RawRows:
-    """SNAP's file is cut to California and Nevada. The literature's prepared copies are not."""
+    """Read SNAP's file, cut to California and Nevada, or the literature's prepared copies whole."""
     ledger, parts = source.ledger, []
     for file in source.each_file():
         if not _is_raw_gowalla(file):
@@ -137,7 +137,7 @@ def _read_gowalla(source: ImportInput) -> RawRows:
 
 
 def _read_steps(source: ImportInput) -> RawRows:
-    """A city comes both whole and in three parts. The parts are read if they are all there."""
+    """Read a city's three parts if they are all there, and otherwise the file that holds it whole."""
     by_name, repeats = {file.path.stem: file for file in source.files}, []
     for name, whole in by_name.items():
         parts = [by_name[it] for split in SPLITS if (it := f"{name}_{split}") in by_name]
@@ -178,7 +178,7 @@ def _is_yjmob(file: InputFile) -> bool:
 
 
 def _read_yjmob(source: ImportInput) -> RawRows:
-    """With `top_users` the file is read twice, so that only those users' rows are ever held."""
+    """Stream the files. With `top_users` they are read twice, so that only those users' rows are held."""
     wanted, ledger, parts = source.options.top_users, source.ledger, []
     chosen = _most_active(source, wanted) if wanted else None
     for table in _tables(source, ledger, "Reading"):
@@ -328,7 +328,7 @@ def _shanghai_pois(source: ImportInput) -> pd.DataFrame | None:
 
 
 def _station_pois(file: InputFile, ledger: Ledger) -> pd.DataFrame:
-    """`poi_info.json` gives each station a position and lists of counts. The first list is used."""
+    """Read `poi_info.json`, which gives each station a position and lists of counts. The first is used."""
     try:
         rows = [row for station in file.json().values() for row in _counts(station)]
     except (AttributeError, TypeError, ValueError) as error:

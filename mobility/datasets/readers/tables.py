@@ -51,7 +51,7 @@ _ATOMIC_UNUSED = (".usr", ".rel", ".ext", ".user", ".net", ".kg", ".link")
 
 
 def _recognises(file: InputFile) -> bool:
-    """Any table that the user named; but in a folder or an archive, not the notes beside the data."""
+    """Whether a file is a table. In a folder or an archive, the notes beside the data must not count."""
     if file.named:
         return file.suffix in TABLE_SUFFIXES or geodata.is_geodata(file) or is_text(file)
     if file.suffix == ".txt":
@@ -182,7 +182,7 @@ def _may_be_places(table: TextTable, at: int, options: ImportOptions) -> bool:
 
 
 def _read_atomic(source: ImportInput) -> RawRows:
-    """Visits are in `.dyna` or `.inter`, and places in `.geo` or `.item`."""
+    """Read the visits in `.dyna` or `.inter` files, whose places are in `.geo` or `.item` files."""
     for file in source.files:
         if file.suffix == ".dyna" and any(",state," in line for line in file.first_lines):
             raise MobilityError(

@@ -55,6 +55,7 @@ def _read_gpx(source: ImportInput) -> RawRows:
 
 
 def _gpx_points(file: InputFile, ledger: Ledger) -> TextTable:
+    """A GPX file's points. Expat is used directly, since it gives each point's line and builds no tree."""
     parser = expat.ParserCreate("utf-8")
     lats, lons, times, kinds = (list[str]() for _ in range(4))
     lines, pieces, awaits_time = list[int](), list[str](), False
@@ -103,7 +104,7 @@ def _gpx_points(file: InputFile, ledger: Ledger) -> TextTable:
 
 
 def _read_geolife(source: ImportInput) -> RawRows:
-    """A user's many small files are split as one text, which is far quicker than one by one."""
+    """Read each user's many small files as one text, which is far quicker than one by one."""
     ledger, parts = source.ledger, []
     layout = Layout(_GEOLIFE_HEADER, ",", quoted=False)
     owners: dict[bytes, set[str]] = {}

@@ -15,8 +15,7 @@ from mobility.datasets import store
 from mobility.datasets.model import DatasetInfo
 from mobility.datasets.questions import Resolution
 from mobility.datasets.report import ImportReport, set_aside_file, stored_report
-from mobility.datasets.statistics import DatasetStatistics, statistics
-from mobility.figures.dataset import Density, density, density_map, week_chart
+from mobility.figures.dataset import DatasetStatistics, Density, density, density_map, statistics, week_chart
 from mobility.figures.text import markdown
 from mobility.ui import address, confirming
 from mobility.ui.confirming import Removal
