@@ -82,7 +82,7 @@ def stored_report(name: str) -> ImportReport | None:
     """The report of a stored dataset's import, or None if there is none to read."""
     path = attachment(name, REPORT_FILE)
     try:
-        return TypeAdapter(ImportReport).validate_json(path.read_bytes()) if path else None
+        return TypeAdapter(ImportReport).validate_python(json.loads(path.read_bytes())) if path else None
     except (OSError, ValueError):
         return None
 
