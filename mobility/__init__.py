@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from mobility.datasets.fetching import fetch_dataset as fetch_dataset
     from mobility.datasets.importing import import_dataset as import_dataset
     from mobility.datasets.questions import Question as Question
-    from mobility.evaluation.analysis.differences import model_contribution as model_contribution
     from mobility.evaluation.analysis.failures import failures as failures
+    from mobility.evaluation.runs.catalogue import model_contribution as model_contribution
     from mobility.evaluation.sharing import export_runs as export_runs
     from mobility.evaluation.sharing import import_runs as import_runs
     from mobility.history import History as History

@@ -17,9 +17,9 @@ from mobility.core.options import among, require_known
 from mobility.core.progress import Progress, silent
 from mobility.datasets import descriptions
 from mobility.datasets.store import DEMO, DatasetSummary, dataset_listing, dataset_stamp, load_dataset
-from mobility.evaluation.analysis.differences import compare as compare
 from mobility.evaluation.listed import case_ids
 from mobility.evaluation.runs import imported, recorded, runner
+from mobility.evaluation.runs.catalogue import compare as compare
 from mobility.evaluation.runs.catalogue import open_run as open_run
 from mobility.evaluation.runs.comparison import Comparison
 from mobility.evaluation.runs.plan import Plan
@@ -188,7 +188,7 @@ def experiment(
             It may raise, to stop there.
         progress: As for `predict`.
     """
-    from mobility.evaluation.experiments import design, provenance, results, running, schema
+    from mobility.evaluation.experiments import design, results, running, schema
     from mobility.figures.experiments import folder
 
     path = None if isinstance(file, Mapping) else Path(file).expanduser()
@@ -199,7 +199,7 @@ def experiment(
         folder.check_folder(Path(output).expanduser(), title)
     if announce:
         announce(running.cost_of(planned, progress))
-    record = provenance.experiment_record(planned, title, tuple(running.run_cells(planned, progress)))
+    record = running.experiment_record(planned, title, tuple(running.run_cells(planned, progress)))
     record.store()
     found = results.ExperimentResults(record)
     if output is not None:

@@ -113,11 +113,10 @@ def _end_with_estimate(cost: "CostEstimate | None", as_json: bool, last_words: s
 
 def print_run(run: "Run", beside: "list[Run]") -> None:
     """Print a run's tables and cautions, with its accuracy beside that of some other runs."""
-    from mobility.evaluation.analysis.differences import model_contribution
     from mobility.evaluation.analysis.tables import cases_sentence, filters_table, runs_table, strata_table
+    from mobility.evaluation.runs.catalogue import model_contribution
     from mobility.evaluation.scoring.intervals import estimates_of
-    from mobility.evaluation.scoring.metrics import new_place_recall
-    from mobility.evaluation.scoring.stages import stages_of, stages_table
+    from mobility.evaluation.scoring.metrics import new_place_recall, stages_of, stages_table
 
     record, cases = run.record, run.outcomes
     print(printable(f"Run {run.id}: {run.label} on {record.dataset}: {cases_sentence(record)}"))

@@ -114,8 +114,8 @@ def compare_command(
     as_json: AsJson = False,
 ) -> None:
     """Pair two runs on the cases that they share, and say whether a lead is more than noise."""
-    from mobility.evaluation.analysis.differences import compare
     from mobility.evaluation.analysis.tables import differences_table
+    from mobility.evaluation.runs.catalogue import compare
     from mobility.evaluation.scoring.metrics import METRICS
 
     if metric not in METRICS:

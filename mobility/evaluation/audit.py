@@ -160,14 +160,14 @@ def audit(plan: Plan, config: MethodConfig, limit: int = AUDITED_CASES, progress
     selection = sampled(plan.timeline, plan.selection, CONTROL_CASES)
     control = _control(plan.timeline, selection, found.caught, progress)
     found = replace(found, in_training=len(earlier), control=control)
-    _store(plan.request(config), found)
+    _store(plan.new_record(config), found)
     return found
 
 
 def audit_own_cases(plan: Plan, config: MethodConfig, progress: Progress) -> None:
     """Audit a few of a run's own cases, which needs no other fit and no new reply."""
     rows = sampled(plan.timeline, plan.selection, AUDITED_CASES_OF_A_RUN).rows.tolist()
-    _store(plan.request(config), _audit_of_rows(plan, config, rows, progress))
+    _store(plan.new_record(config), _audit_of_rows(plan, config, rows, progress))
 
 
 def check(timeline: Timeline, config: MethodConfig) -> None:

@@ -21,7 +21,7 @@ from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted, first_few
 from mobility.datasets import store as datasets
-from mobility.evaluation.experiments.record import ExperimentRecord, stored_experiments
+from mobility.evaluation.experiments.results import ExperimentRecord, stored_experiments
 from mobility.evaluation.runs.catalogue import open_run
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import SUFFIX, RunFile

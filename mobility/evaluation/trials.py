@@ -6,7 +6,7 @@ from typing import Any
 
 from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress, silent
-from mobility.evaluation.analysis.differences import compare
+from mobility.evaluation.runs.catalogue import compare
 from mobility.evaluation.runs.comparison import Comparison, gain_in_words
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.runner import run_plan, total_cost

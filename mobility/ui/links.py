@@ -17,7 +17,6 @@ VIEW, RUNS, NEW = "view", "runs", "new"
 FRAME = ("dataset", RUNS, "metric", VIEW, NEW)  # the other parameters are a tab's, and depend on the runs
 # What the Cases tab shows of one run.
 FILTERS = ("stratum", "loss", "user", "other", "how", "km", "confidence", "only", "from")
-_OPENING = "compare-opening"
 PARAMETER = "set."  # before the name of a method's own parameter, in the address
 
 
@@ -39,15 +38,9 @@ def follow(written: str) -> None:
     """Go where a link leads. It can be called from a callback."""
     changes = {name: value or None for name, value in parse_qsl(written, keep_blank_values=True)}
     if changes.pop("page", None):
-        st.session_state[_OPENING] = changes
+        address.open_page("explore", **changes)
     else:
         address.go(**changes)
-
-
-def leave_if_asked() -> None:
-    """Open Explore if a link asked for it. `follow` cannot, since a callback cannot change the page."""
-    if parameters := st.session_state.pop(_OPENING, None):
-        address.open_page("explore", **parameters)
 
 
 def of_tabs() -> list[str]:

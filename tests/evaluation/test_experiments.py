@@ -16,9 +16,8 @@ import mobility
 from mobility import MobilityError
 from mobility.datasets.store import save_dataset
 from mobility.evaluation.experiments import schema
-from mobility.evaluation.experiments.from_runs import experiment_file
-from mobility.evaluation.experiments.record import stored_experiments
-from mobility.evaluation.experiments.results import COLUMNS
+from mobility.evaluation.experiments.results import COLUMNS, stored_experiments
+from mobility.evaluation.experiments.schema import experiment_file
 from mobility.evaluation.experiments.tables import tables_of
 from mobility.evaluation.runs.catalogue import stored_runs
 from mobility.evaluation.runs.plan import Plan

@@ -8,9 +8,9 @@ import pytest
 from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
 from mobility.datasets.importing import prepare_import
-from mobility.evaluation.analysis.differences import compare
 from mobility.evaluation.listed import case_ids
 from mobility.evaluation.protocols import select
+from mobility.evaluation.runs.catalogue import compare
 from mobility.evaluation.runs.plan import Plan
 from mobility.history import Timeline
 from mobility.methods.options import configure

@@ -7,8 +7,7 @@ import pytest
 import mobility
 from mobility.api import open_timeline
 from mobility.datasets.store import save_dataset
-from mobility.evaluation.experiments.record import stored_experiments
-from mobility.evaluation.experiments.results import ExperimentResults
+from mobility.evaluation.experiments.results import ExperimentResults, stored_experiments
 from mobility.evaluation.runs.catalogue import stored_runs
 from tests.support.cities import random_city
 from tests.support.command import refusal, run

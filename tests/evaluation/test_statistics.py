@@ -6,7 +6,7 @@ import pytest
 
 from mobility.api import evaluate, evaluate_predictions
 from mobility.core.errors import MobilityError
-from mobility.evaluation.analysis.differences import compare
+from mobility.evaluation.runs.catalogue import compare
 from mobility.evaluation.scoring.intervals import estimates_of, paired
 from mobility.evaluation.scoring.metrics import metrics_of
 from mobility.methods.options import configure

@@ -5,8 +5,7 @@ import pytest
 
 from mobility.core.errors import MobilityError
 from mobility.core.progress import silent
-from mobility.explain import verdict_search
-from mobility.explain.finder import Finder
+from mobility.explain.finder import Finder, find_by_running
 from mobility.explain.saved_traces import FORMAT, TraceRecord, TraceStore
 from mobility.history.case import Query
 from mobility.history.settings import Settings
@@ -45,9 +44,7 @@ def test_a_case_is_found_by_its_verdict():
     finder = Finder(city(ann="Mon 08:00 home, Mon 09:00 home, Mon 10:00 gym, Mon 11:00 bar"))
 
     def found(kind):
-        return verdict_search.by_running(
-            finder, context_of("last-place"), kind, np.random.default_rng(0), silent
-        )
+        return find_by_running(finder, context_of("last-place"), kind, np.random.default_rng(0), silent)
 
     assert found("right").query.time == at("Mon 09:00")
     with pytest.raises(MobilityError, match="Wrong fast path"):

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from mobility import MobilityError, evaluate
-from mobility.evaluation.experiments.from_runs import experiment_file
+from mobility.evaluation.experiments.schema import experiment_file
 from mobility.llm import EndpointError, Model
 from mobility.llm.conversation import check_connection
 from tests.llm.helpers import TOWN, answer, run

@@ -94,7 +94,7 @@ def test_describing_a_dataset_changes_the_model_runs_of_that_dataset_alone(serve
         config = configure("agentmob", model=server.model())
         days = "Mon 08:00 a, Tue 09:00 b, Wed 09:00 a"
         towns = (city({"a": {"name": name}}, kind="cells", ann=days) for name in ("渋谷", "Elsewhere"))
-        return [Plan.of(current(town)).record_of(config).id for town in towns]
+        return [Plan.of(current(town)).current_record(config).id for town in towns]
 
     before = ids()
     descriptions.write(server.model(), [store.PlaceFacts("渋谷", "", "", "")])

@@ -4,7 +4,7 @@ from mobility.core.errors import MobilityError
 from mobility.llm import Model
 from mobility.llm.variants import built_in, load_variant, save_variant, variant_names
 from mobility.methods.registry import METHODS
-from mobility.ui.model.prompt_editor import purposes_of
+from mobility.ui.model_picker import purposes_of
 from tests.llm.helpers import run
 
 

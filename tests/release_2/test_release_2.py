@@ -12,8 +12,7 @@ import pytest
 
 import mobility
 from mobility.api import open_timeline
-from mobility.evaluation.experiments.record import stored_experiments
-from mobility.evaluation.experiments.results import ExperimentResults
+from mobility.evaluation.experiments.results import ExperimentResults, stored_experiments
 from mobility.explain.saved_traces import TraceStore
 from mobility.explain.studies.store import collection_stores
 from mobility.figures.exports import exported

@@ -6,7 +6,7 @@ import pytest
 
 import mobility
 from mobility.api import open_timeline
-from mobility.evaluation.experiments.from_runs import experiment_file
+from mobility.evaluation.experiments.schema import experiment_file
 from mobility.evaluation.runs.catalogue import delete_run
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.runner import reserve

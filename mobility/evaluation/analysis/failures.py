@@ -19,8 +19,7 @@ from mobility.evaluation.runs.comparison import paired_cases
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, paired, share_bounds
-from mobility.evaluation.scoring.metrics import mean
-from mobility.evaluation.scoring.stages import Stage, changed_by, stages_of
+from mobility.evaluation.scoring.metrics import Stage, changed_by, mean, stages_of
 
 _ID = Column("Id", shown="never")
 

@@ -8,8 +8,7 @@ import pandas as pd
 
 from mobility.core.arrays import Bools, Floats
 from mobility.evaluation.scoring.intervals import Estimate, clusters_of, estimates, paired, within_range
-from mobility.evaluation.scoring.metrics import score
-from mobility.evaluation.scoring.stages import Stage, stages_of
+from mobility.evaluation.scoring.metrics import Stage, score, stages_of
 
 THRESHOLDS = tuple(np.arange(0.1, 1.01, 0.05).round(2).tolist())
 

@@ -12,8 +12,7 @@ from typing import Any
 from mobility.core.errors import MobilityError
 from mobility.core.options import among
 from mobility.core.plugins import split_reference
-from mobility.evaluation.experiments.record import Row
-from mobility.evaluation.experiments.results import TITLES
+from mobility.evaluation.experiments.results import TITLES, Row
 from mobility.evaluation.experiments.schema import (
     RULES,
     CaseKeys,

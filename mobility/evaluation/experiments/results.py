@@ -1,16 +1,19 @@
-"""An experiment's figures, worked out from the runs that its record names."""
+"""An experiment's stored record, and the figures that are worked out from the runs that it names."""
 
-from dataclasses import replace
+import hashlib
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
+from mobility.core import workspace
 from mobility.core.arrays import Bools
 from mobility.core.errors import MobilityError
-from mobility.evaluation.experiments.record import CellRecord, ExperimentRecord
 from mobility.evaluation.runs.catalogue import open_run
+from mobility.evaluation.runs.record import AuditResult
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import run_files
 from mobility.evaluation.scoring import impairment
@@ -25,10 +28,93 @@ from mobility.evaluation.scoring.metrics import (
 )
 from mobility.evaluation.scoring.strata import DIFFICULTIES, LABELS, members
 
+FORMAT = 1
 COLUMNS = ("dataset", "label", "stratum", "metric", "n", "value", "low", "high", "sd")
 STRATA = tuple(name for name in LABELS if name not in DIFFICULTIES)
 TITLES = METRICS | DIAGNOSTICS  # of every metric that an experiment gives
 _DELETED = "Its run has been deleted. Run the experiment again to bring it back."
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of the tables: a method, or one of its ablations or swept values."""
+
+    label: str
+    whole: str  # the label of the method of which this is an ablation or a swept value
+    kind: Literal["method", "ablation", "sweep"] = "method"
+    varied: str = ""  # the part or the setting
+    value: str = ""
+    group: str = ""  # the heading that it stands under
+
+    @property
+    def short_label(self) -> str:
+        """Its label in a table, where it stands under its whole method."""
+        if self.kind == "method":
+            return self.label
+        return f"without {self.varied}" if self.kind == "ablation" else f"{self.varied} {self.value}"
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    """What became of one row on one dataset."""
+
+    dataset: str
+    row: Row
+    runs: tuple[str, ...] = ()  # one for each repeat
+    audit: AuditResult = "not audited"
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    name: str
+    fingerprint: str
+    synthetic: bool
+    credit: str
+
+
+@dataclass(frozen=True)
+class ExperimentRecord:
+    """What was run, and which runs it gave. It is stored, so a field may be added only with a default."""
+
+    version: int
+    title: str
+    metrics: tuple[str, ...]
+    datasets: dict[str, DatasetRecord]  # by label
+    cells: tuple[CellRecord, ...]
+    experiment: dict[str, Any]  # as the file gave it, less any credential
+    runs: dict[str, dict[str, Any]]  # by id: what decided its answers
+    versions: dict[str, str]
+
+    @property
+    def id(self) -> str:
+        """A hash of the title and the keys, so running a file again replaces its record."""
+        return hashlib.sha256(repr((self.title, self.experiment)).encode()).hexdigest()[:12]
+
+    def to_json(self) -> bytes:
+        return TypeAdapter(ExperimentRecord).dump_json(self, indent=1) + b"\n"
+
+    def store(self) -> None:
+        workspace.write_whole(workspace.folder("experiments") / f"{self.id}.json", self.to_json())
+
+
+def stored_experiments() -> tuple[dict[str, ExperimentRecord], list[str]]:
+    """The workspace's records by id, newest first, and what is wrong with each that cannot be read."""
+    found, problems = {}, []
+    paths = (workspace.home() / "experiments").glob("?" * 12 + ".json")
+    for path in sorted(paths, key=lambda path: -path.stat().st_mtime):
+        try:
+            content = path.read_bytes()
+            version = TypeAdapter(dict[str, Any]).validate_json(content)["version"]
+            workspace.require_version(f"The experiment {path.stem}", version, FORMAT)
+            found[path.stem] = TypeAdapter(ExperimentRecord).validate_json(content)
+        except MobilityError as error:
+            problems.append(str(error))
+        except (OSError, ValueError, KeyError, TypeError):
+            problems.append(
+                f"The experiment {path.stem} is damaged. Run its file again, which reuses its runs."
+            )
+    return found, problems
 
 
 def is_tested(metric: str) -> bool:

@@ -10,8 +10,7 @@ from statistics import fmean
 from mobility.core.table import Column, Entry
 from mobility.evaluation.analysis.published import Quoted, quoted_for
 from mobility.evaluation.analysis.tables import NO_LLM, STRATUM_MEANINGS, cases_sentence, caveats, decided_by
-from mobility.evaluation.experiments.record import Row
-from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, is_tested
+from mobility.evaluation.experiments.results import TITLES, CellResult, ExperimentResults, Row, is_tested
 from mobility.evaluation.protocols import OWN_SPLIT_PROTOCOLS
 from mobility.evaluation.runs.contribution import contribution_of
 from mobility.evaluation.runs.run import Run

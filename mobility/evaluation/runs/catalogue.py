@@ -1,7 +1,12 @@
-"""The workspace's runs: listing them, and finding or deleting one by its id or name."""
+"""The workspace's runs, by id or name: listing, opening, comparing and deleting them."""
 
+import pandas as pd
+
+from mobility.core.arrays import Ints
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted
+from mobility.evaluation.runs.comparison import Comparison, comparison_of
+from mobility.evaluation.runs.contribution import Contribution, contribution_of
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import RunFile, run_files
 
@@ -62,3 +67,25 @@ def _only(reference: Run | str, runs: list[Run]) -> Run:
         )
         raise MobilityError(f"Several runs are named {reference!r}. Use one of their ids: {choices}.")
     return runs[0]
+
+
+def compare(
+    first: Run | str, second: Run | str, difficulty: pd.DataFrame | None = None, rows: Ints | None = None
+) -> Comparison:
+    """Pair two runs on the cases that they share.
+
+    Args:
+        first, second: Each is a run, or its id or name.
+        difficulty: A table of the cases' difficulties, which adds its strata.
+        rows: Pair only these cases, named by the column `row` of `Run.cases`.
+    """
+    return comparison_of(*open_pair(first, second), difficulty, rows)
+
+
+def model_contribution(run: Run | str) -> Contribution:
+    """What the model added in a run, against the same agent under rules, and whether its reasons hold.
+
+    Args:
+        run: A run with a model, or its id or name.
+    """
+    return contribution_of(run if isinstance(run, Run) else open_run(run))

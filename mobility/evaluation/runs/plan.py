@@ -109,7 +109,7 @@ class Plan(Conditions):
             **self.conditions,
         )
 
-    def request(self, config: MethodConfig) -> Record:
+    def new_record(self, config: MethodConfig) -> Record:
         """A new record of this method on these cases. It takes no account of what is already stored."""
         method, descriptions = config.method, self.timeline.dataset.descriptions
         # None of our methods ranks by a description, so under rules a new one changes no answer.
@@ -132,13 +132,13 @@ class Plan(Conditions):
             fresh=bool(config.fresh),
         )
 
-    def record_of(self, config: MethodConfig) -> Record:
+    def current_record(self, config: MethodConfig) -> Record:
         """The record of the run that evaluating this method would resume, show or start.
 
         A stored run is passed over if a file that it read has changed since. A fresh start resumes an
         unfinished repeat, or else starts the next. A plan that was taken from a repeat leads back to it.
         """
-        record = self.request(config)
+        record = self.new_record(config)
         if self.source and not config.fresh and self.source.is_same_request(record):
             record = replace(record, attempt=self.source.attempt, fresh=self.source.fresh)
         while (file := RunFile.of(record)).path.exists():

@@ -18,8 +18,7 @@ from mobility.datasets.store import current_name, load_dataset
 from mobility.evaluation.runs.contribution import contribution_of
 from mobility.evaluation.runs.results import RunResults
 from mobility.evaluation.runs.store import RunFile, run_files
-from mobility.evaluation.scoring.metrics import efficiency_of, errors_of, new_place_recall
-from mobility.evaluation.scoring.stages import stages_of
+from mobility.evaluation.scoring.metrics import efficiency_of, errors_of, new_place_recall, stages_of
 from mobility.history import Timeline
 from mobility.history.frames import place_frame
 from mobility.llm.chats import chat_of

@@ -70,11 +70,11 @@ def run_plan(plan: Plan, config: MethodConfig, *, progress: Progress = silent, *
 def reserve(plan: Plan, config: MethodConfig, progress: Progress = silent) -> RunFile:
     """A run's file, which is made if need be. Once it exists, the run is listed and can be resumed."""
     config.check()
-    record = plan.record_of(config)
+    record = plan.current_record(config)
     if (file := RunFile.of(record)).path.exists():
         return file  # without waiting for whoever may be running it
     if rules := _under_rules(config):
-        record = replace(record, rules_run=plan.record_of(rules).id)
+        record = replace(record, rules_run=plan.current_record(rules).id)
     if audit := stored_audit(record):
         record = replace(record, audit=audit.result)
     place_ids = plan.timeline.dataset.place_ids.tolist()
@@ -103,7 +103,7 @@ def estimate_cost(plan: Plan, config: MethodConfig, progress: Progress = silent)
     config.check()
     if not config.model:
         return None
-    file = RunFile.of(record := plan.record_of(config))
+    file = RunFile.of(record := plan.current_record(config))
     rows = file.pending() if file.path.exists() else plan.selection.rows
     if has_no_worker(config):
         return CostEstimate(len(rows), (0, 0), (0, 0), unforeseen=_IN_PROCESS)

@@ -31,8 +31,7 @@ from mobility.evaluation.analysis.stages import (
 )
 from mobility.evaluation.runs.contribution import by_grounding
 from mobility.evaluation.runs.run import Run
-from mobility.evaluation.scoring.metrics import ERRORS
-from mobility.evaluation.scoring.stages import stages_of
+from mobility.evaluation.scoring.metrics import ERRORS, stages_of
 from mobility.evaluation.scoring.strata import LABELS, members, with_difficulty
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Html, join, linked, tag

@@ -28,7 +28,7 @@ from mobility.figures.tables import as_html
 from mobility.ui import address, links, methods
 from mobility.ui.compare import evaluations
 from mobility.ui.compare.results import Results, TabContext, downloads, pick_run, show, stamp, warnings_on
-from mobility.ui.model.prices import PRICES, price_fields
+from mobility.ui.model_picker import PRICES, price_fields
 
 _EARLY = "Score the controller's order before calibration changes it. A click still opens the final answers."
 LEGEND = "Green is better and orange worse, by more than noise. Grey could be noise, or has no verdict."

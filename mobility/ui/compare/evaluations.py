@@ -22,7 +22,7 @@ from mobility.methods.config import MethodConfig
 from mobility.methods.options import configure
 from mobility.ui import address, links, methods
 from mobility.ui.methods import option_field
-from mobility.ui.model import cancelled_with, model_picker
+from mobility.ui.model_picker import cancelled_with, model_picker
 from mobility.ui.widgets import job_progress, jobs, show_error
 
 FIRST_CASES = 1000

@@ -12,8 +12,7 @@ from mobility.evaluation.analysis.stages import StageResult, by_stage, survival
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate, by_stratum, share_bounds
-from mobility.evaluation.scoring.metrics import METRICS
-from mobility.evaluation.scoring.stages import Stage
+from mobility.evaluation.scoring.metrics import METRICS, Stage
 from mobility.evaluation.scoring.strata import LABELS
 from mobility.figures import palette
 from mobility.figures import result_charts as charts

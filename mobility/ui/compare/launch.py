@@ -27,7 +27,7 @@ from mobility.ui import address, links, methods
 from mobility.ui.compare import evaluations
 from mobility.ui.compare.results import labels_of
 from mobility.ui.methods import option_field, parameter_field, settings_fields
-from mobility.ui.model import model_picker
+from mobility.ui.model_picker import model_picker
 from mobility.ui.uploads import on_disk
 from mobility.ui.widgets import errors_shown, show_error
 

@@ -7,7 +7,6 @@ import streamlit as st
 
 from mobility.core.table import Column, Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.differences import compare
 from mobility.evaluation.analysis.published import quoted_for
 from mobility.evaluation.analysis.tables import (
     STRATUM_MEANINGS,
@@ -18,6 +17,7 @@ from mobility.evaluation.analysis.tables import (
     history_words,
     runs_table,
 )
+from mobility.evaluation.runs.catalogue import compare
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.record import IMPORTED

@@ -63,7 +63,6 @@ QUESTIONS = {
 
 
 def compare_page() -> None:
-    links.leave_if_asked()
     busy = evaluations.is_busy()  # before the runs, so that a job which ends between the two is not missed
     evaluations.show_awaited()
     every, unreadable = current_runs()

@@ -13,9 +13,8 @@ from mobility.datasets.store import current_name, dataset_names
 from mobility.evaluation.analysis import published
 from mobility.evaluation.analysis.tables import control_table
 from mobility.evaluation.audit import AUDITED_CASES, Audit, stored_audit
-from mobility.evaluation.experiments.from_runs import experiment_file
-from mobility.evaluation.experiments.record import ExperimentRecord, stored_experiments
-from mobility.evaluation.experiments.results import ExperimentResults
+from mobility.evaluation.experiments.results import ExperimentRecord, ExperimentResults, stored_experiments
+from mobility.evaluation.experiments.schema import experiment_file
 from mobility.evaluation.experiments.tables import ResultColumn, ResultTable, tables_of
 from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.store import run_files
@@ -29,7 +28,7 @@ from mobility.history.splits import own_split_end
 from mobility.ui import address, links, methods
 from mobility.ui.compare.launch import configured, typed_parameters
 from mobility.ui.compare.results import current_runs, download, downloads, labels_of, show
-from mobility.ui.model import cancelled_with, model_picker
+from mobility.ui.model_picker import cancelled_with, model_picker
 from mobility.ui.widgets import job_progress, jobs, show_error
 
 KIND = "audit"  # of its background jobs
@@ -117,7 +116,7 @@ def audit_tab(timeline: Timeline) -> None:
     config = configured(name, typed_parameters([methods.named(name)], "audit"), model)
     # A report stands only beside the very data, code and choices that it is about.
     plan = Plan.of(timeline, frozen=frozen, hide_time=hide_time, history="session" if in_session else "all")
-    request = plan.request(config)
+    request = plan.new_record(config)
 
     def work(job: Job[Audit]) -> Audit:
         return api.audit(plan, replace(config, model=cancelled_with(job, config.model)), progress=job.report)

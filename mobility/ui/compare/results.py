@@ -12,9 +12,8 @@ import streamlit as st
 
 from mobility.core.table import Table
 from mobility.core.wording import counted
-from mobility.evaluation.analysis.differences import compare
 from mobility.evaluation.analysis.tables import runs_caption
-from mobility.evaluation.runs.catalogue import stored_runs
+from mobility.evaluation.runs.catalogue import compare, stored_runs
 from mobility.evaluation.runs.comparison import Comparison, on_shared_cases
 from mobility.evaluation.runs.difficulty import stored_difficulty
 from mobility.evaluation.runs.record import IMPORTED, Record

@@ -83,7 +83,7 @@ def _resume(runs: list[Run], timeline: Timeline) -> None:
     if not (configs := evaluations.configs_again(runs, "resume")):
         return
     plan = Plan.like(runs[0], timeline)
-    unchanged = [plan.record_of(config).id == run.id for run, config in zip(runs, configs, strict=True)]
+    unchanged = [plan.current_record(config).id == run.id for run, config in zip(runs, configs, strict=True)]
     if stale := "; ".join(run.label for at, run in enumerate(runs) if not unchanged[at]):
         st.caption(markdown(f"The method has changed, so these cannot be resumed: {stale}."))
     kept = [at for at in range(len(runs)) if at == 0 or unchanged[at]]

@@ -34,7 +34,7 @@ from mobility.ui import address, methods
 from mobility.ui.explore import traces
 from mobility.ui.explore.selection import ChosenCase, show_trace
 from mobility.ui.explore.traces import CaseView
-from mobility.ui.model import cancelled_with
+from mobility.ui.model_picker import cancelled_with
 from mobility.ui.widgets import job_progress, jobs, show_error
 
 SKIP = "Skip this step"
@@ -287,7 +287,7 @@ def _try_everywhere(view: CaseView, revision: Revision) -> None:
             )
             config = replace(config, model=replace(model, budget=budget))
         trial = Trial.of(selection.finder.timeline, config, revision, task)
-        about = tuple(trial.plan.request(each).id for each in (trial.before, trial.after))
+        about = tuple(trial.plan.new_record(each).id for each in (trial.before, trial.after))
         job = jobs().latest("trial", about)
         pressed = st.button("Try it everywhere", type="primary", disabled=bool(job and job.running))
         if not job and not pressed:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from mobility.core.jobs import Job
 from mobility.evaluation.runs.record import IMPORTED
-from mobility.explain.finder import Finder, Target
+from mobility.explain.finder import Finder, Target, find_by_running, find_in_run
 from mobility.figures.step_panel import STRATUM_HINTS, STRATUM_NAMES
 from mobility.figures.text import markdown
 from mobility.methods.config import is_secret
@@ -199,18 +199,16 @@ def search_progress() -> None:
 
 def _by_verdict(selection: ChosenCase, kind: Kind, rng: np.random.Generator) -> None:
     """Open such a case of the stored run, or else start running the method until one turns up."""
-    from mobility.explain import verdict_search
-
     finder, context = selection.finder, selection.context
     if selection.run:
-        go_to(finder, verdict_search.in_run(finder, selection.run, kind, rng))
+        go_to(finder, find_in_run(finder, selection.run, kind, rng))
         return
     methods.runnable(selection.config.name)
     if earlier := st.session_state.get(_SEARCH):
         earlier.cancel()
 
     def search(job: Job[Target]) -> Target:
-        return verdict_search.by_running(finder, context, kind, rng, job.report)
+        return find_by_running(finder, context, kind, rng, job.report)
 
     st.session_state[_SEARCH] = jobs().start("search", LABELS[kind], search, address.get_all(_SEARCHED_FROM))
     st.session_state[_SEARCH].wait(PATIENCE_SECONDS)

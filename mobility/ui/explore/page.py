@@ -23,7 +23,7 @@ from mobility.ui.explore.selection import ChosenCase, go_to, read, show_trace
 from mobility.ui.explore.tabs import tabs
 from mobility.ui.explore.traces import ORIGINAL, TAB, CaseView, LiveTrace, trace_titles
 from mobility.ui.maps import MapSubject, draw_map
-from mobility.ui.model import model_picker
+from mobility.ui.model_picker import model_picker
 from mobility.ui.studies.menus import save_and_export
 from mobility.ui.widgets import dataset_picker, panel, show_error
 

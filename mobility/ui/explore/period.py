@@ -16,7 +16,7 @@ from mobility.ui import address, methods
 from mobility.ui.explore.selection import ChosenCase, for_method, go_to
 from mobility.ui.explore.traces import PATIENCE_SECONDS, CaseView
 from mobility.ui.maps import MapSubject, show_deck
-from mobility.ui.model import cancelled_with
+from mobility.ui.model_picker import cancelled_with
 from mobility.ui.widgets import job_progress, jobs, lazy_menu, show_error, theme
 
 HEIGHT = 320

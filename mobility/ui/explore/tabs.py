@@ -23,7 +23,8 @@ from mobility.ui.explore.player import move_to
 from mobility.ui.explore.selection import for_method
 from mobility.ui.explore.traces import TAB, CaseView, LiveTrace, trace_titles
 from mobility.ui.maps import MapSubject, draw_map
-from mobility.ui.model import model_picker, model_steps, preview
+from mobility.ui.model_calls import model_steps, preview
+from mobility.ui.model_picker import model_picker
 from mobility.ui.studies.menus import export_menu
 from mobility.ui.widgets import errors_shown, panel, show_error
 

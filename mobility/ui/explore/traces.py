@@ -21,7 +21,7 @@ from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 from mobility.ui import address, methods
 from mobility.ui.explore.selection import ChosenCase, secrets_of
-from mobility.ui.model import cancelled_with
+from mobility.ui.model_picker import cancelled_with
 from mobility.ui.widgets import jobs
 
 ORIGINAL = "original"
