@@ -61,7 +61,8 @@ def reflective(case, model):
 
     question = f"{background}\nLatest visits: {listed(case, case.recent.place[-12:])}"
     messages = graph.compile().invoke({"messages": [("system", DRAFT), ("user", question)]})["messages"]
-    yield Ranked("draft", draft := places_in(messages[-1]), by="model")
+    draft = places_in(messages[-1])
+    yield Ranked("draft", draft, by="model")
 
     checked = llm.invoke([("system", CRITIC), ("user", f"{background}\nDraft: {listed(case, draft)}")])
     yield Ranked("critic", places_in(checked) or draft, by="model")

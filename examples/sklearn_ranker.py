@@ -45,9 +45,8 @@ class Ranker:
             tables.append(table)
             labels.append(places == truth)
         self.classifier = None
-        if (
-            labels and len(set(np.concatenate(labels))) == 2
-        ):  # the first few visits of a dataset teach nothing
+        # The first few visits of a dataset may lack a right or a wrong candidate to learn from.
+        if labels and len(set(np.concatenate(labels))) == 2:
             self.classifier = make_pipeline(StandardScaler(), LogisticRegression())
             self.classifier.fit(np.concatenate(tables), np.concatenate(labels))
 
