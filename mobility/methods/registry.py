@@ -180,8 +180,11 @@ def _described(where: str, name: str | None, model: Model | None = None) -> list
     if not known or changed(known[0].inputs):
         with Gateway(model and replace(model, fresh=False)) as gateway:
             environment = gateway.line().environment
-            with Worker(environment) as worker:
-                found = list(worker.run(describe_source, where, name, list(environment)))
+            try:
+                with Worker(environment) as worker:
+                    found = list(worker.run(describe_source, where, name, list(environment)))
+            finally:
+                gateway.raise_fault()  # such as a spent budget, whatever the user's client made of it
         known = _DESCRIBED[key] = [
             replace(each, version=_users_version(where, each.inputs)) for each in found
         ]
