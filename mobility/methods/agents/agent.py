@@ -9,8 +9,7 @@ from mobility.core.errors import CaseError, MobilityError
 from mobility.core.plugins import is_ours
 from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
 from mobility.llm import Model
-from mobility.methods.agents.control import Replay
-from mobility.methods.agents.one_question import OneQuestion
+from mobility.methods.agents.control import OneQuestion, Replay
 from mobility.methods.agents.tool import Tool
 from mobility.methods.answers import Answers
 from mobility.methods.interface import HasRanker, host_arguments, rank_of, require_method
