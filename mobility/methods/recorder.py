@@ -24,6 +24,7 @@ _EVENTS = frozenset(
     ("open", "sqlite3.connect", "os.listdir", "os.scandir", "subprocess.Popen", READING_A_TABLE)
 )
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/etc/", "/usr/share/", "/usr/lib/", "/System/", "/Library/")
+_ALREADY_LOADED = ("numpy", "pandas", "pyarrow")  # by us, so the user's import of them opens no file
 _OUTPUT_FLAGS = os.O_WRONLY | os.O_TRUNC | os.O_APPEND | os.O_EXCL
 # Libraries written in C or Rust open files without telling Python, so a name in the source counts as a read.
 _QUOTED_DATA_FILE = re.compile(
@@ -42,7 +43,7 @@ class Recorder:
     def __init__(self, ignored_variables: Iterable[str]) -> None:
         self._ignored_folders = (*_SYSTEM_FOLDERS, str(workspace.home().absolute() / "fits"))
         self._folder = Path.cwd()
-        self._inputs: set[Input] = set()
+        self._inputs = {Input.now("library", name) for name in _ALREADY_LOADED}
         self._seen: set[tuple[InputKind, str]] = {("variable", name) for name in ignored_variables}
         # The libraries whose versions are yet to be looked up, since that is unsafe during an import.
         self._new_libraries: list[tuple[str, str]] = []

@@ -75,6 +75,16 @@ def test_an_upgraded_library_gives_a_new_run(town, write, tmp_path, monkeypatch)
 
 
 @pytest.mark.slow
+def test_so_does_a_library_that_was_loaded_before_the_method(town, write, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    method, ids = f"{write('def mine(case): return [0]')}:mine", []
+    for version in ("7.0", "7.0", "7.10"):
+        write(f"Name: numpy\nVersion: {version}", "site-packages/numpy-7.dist-info/METADATA")
+        ids.append(mobility.evaluate("random", method, limit=10).id)
+    assert ids[0] == ids[1] != ids[2]
+
+
+@pytest.mark.slow
 def test_a_file_that_the_method_writes_is_no_input(town, write, tmp_path):
     log = tmp_path / "log.csv"
     path = write(f"def mine(case):\n with open({str(log)!r}, 'a') as log: log.write('x')\n return [0]")
