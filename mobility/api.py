@@ -35,6 +35,7 @@ from mobility.methods.config import MethodConfig
 from mobility.methods.host import Host
 from mobility.methods.options import MethodOptions, configure
 from mobility.methods.predictor import RunContext
+from mobility.methods.registry import estimating
 from mobility.tracing.events import Failed
 
 if TYPE_CHECKING:
@@ -116,7 +117,8 @@ def estimate_cost(
     Args:
         dataset, method, progress, options: As for `evaluate`.
     """
-    config = _configured(method, options, Task, RunOptions)
+    with estimating():
+        config = _configured(method, options, Task, RunOptions)
     return runner.estimate_cost(_plan(dataset, options), config, progress) if config.model else None
 
 

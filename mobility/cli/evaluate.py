@@ -49,7 +49,7 @@ def evaluate_command(
     from mobility import api
     from mobility.llm import Model
     from mobility.methods.options import configure
-    from mobility.methods.registry import METHODS, SIMPLE_BASELINES
+    from mobility.methods.registry import METHODS, SIMPLE_BASELINES, estimating
 
     if source and (method or options.keys() - {"fresh"} or "frozen" in task):
         raise MobilityError("--from scores a file's answers. Leave out the method and its options.")
@@ -60,7 +60,7 @@ def evaluate_command(
     if estimate:  # a method of the user's may name its own
         options.setdefault("model", Model.unnamed())
 
-    with progress_bar() as progress:
+    with progress_bar() as progress, estimating(estimate):
         if source:
             run = api.evaluate_predictions(dataset, source, progress=progress, **task)
         elif method:
@@ -151,6 +151,7 @@ def try_command(
     """Try a change (--without, --set, --reword) on validation cases, against the method without it."""
     from mobility import api
     from mobility.evaluation.trials import outcome_in_words
+    from mobility.methods.registry import estimating
 
     def announce(cost: "CostEstimate | None") -> None:
         if cost:
@@ -162,7 +163,7 @@ def try_command(
     reword = options["model"].reword if "model" in options else None
     if reword:
         options["model"] = replace(options["model"], reword=None)
-    with progress_bar() as progress:
+    with progress_bar() as progress, estimating(estimate):
         paired = api.try_change(
             dataset, method, reword=reword, announce=announce, progress=progress, **options, **task, **running
         )
@@ -237,13 +238,14 @@ def experiment_command(
     from mobility.evaluation.experiments.results import TITLES
     from mobility.evaluation.experiments.tables import main_table
     from mobility.figures.experiments.tables import laid_out
+    from mobility.methods.registry import estimating
 
     def announce(cost: "CostEstimate | None") -> None:
         print(cost.sentence() if cost else "No model will be called.", file=sys.stderr)
         if estimate:
             _end_with_estimate(cost, as_json)
 
-    with progress_bar() as progress:
+    with progress_bar() as progress, estimating(estimate):
         results = experiment(file, output, with_runs=with_runs, announce=announce, progress=progress)
     for (dataset, label), why in results.failed.items():
         print(f"Failed: {printable(label)} on {printable(dataset)}. {why}", file=sys.stderr)

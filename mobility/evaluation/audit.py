@@ -34,7 +34,7 @@ from mobility.methods.fits import UNKEPT
 from mobility.methods.host import Host
 from mobility.methods.inputs import Inputs, changed, conflicting, digest, merged, outside_files
 from mobility.methods.predictor import Predictor, RunContext
-from mobility.methods.registry import METHODS
+from mobility.methods.registry import LEAK_CONTROL
 from mobility.tracing.events import Answered, Event, Failed, ModelCalled, Ranked, Started, ToolCalled
 from mobility.tracing.trace import Trace
 
@@ -45,7 +45,7 @@ CHECKED_CASES = 12
 CHECKED_DEMO_VISITS = 1500  # enough for a method to fit, and few enough to fit three times
 CONTROL_CASES = 1000
 _SEED_IT = "Seed whatever is random: take a `seed` parameter, or use the global generators, which are seeded."
-_CONTROL = RunContext(MethodConfig(METHODS["tool4poi"]), 0)
+_CONTROL = RunContext(MethodConfig(LEAK_CONTROL), 0)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from mobility.core.workers import Worker, WorkerState
 from mobility.llm import Model
 from mobility.llm.gateway import Gateway
 from mobility.methods.agents.agentmob.loop import AgentMob
+from mobility.methods.agents.agentmob.statistics import difficulty_of as difficulty_of
 from mobility.methods.agents.tool4poi.loop import Tool4Poi
 from mobility.methods.baselines import counting
 from mobility.methods.baselines.finetuned import catalogue as finetuned
@@ -95,6 +97,9 @@ METHODS = {
     for name, code, summary in rows
 }
 SIMPLE_BASELINES = tuple(m.name for m in METHODS.values() if m.code.__module__ == counting.__name__)
+LEAK_CONTROL = METHODS["tool4poi"]  # it retrieves by the transition graph, so a leak there shows
+DIFFICULTY_VERSION = METHODS["agentmob"].version  # `difficulty_of` is made from its statistics
+_ESTIMATING = ContextVar("estimating", default=False)
 # The latest description of each of the user's sources, so that asking again starts no worker.
 _DESCRIBED: dict[tuple[str, str | None, Path], list[Method]] = {}
 
@@ -126,6 +131,16 @@ def method_of(given: Any, *, in_process: bool = False, model: Model | None = Non
         return _here(called, plugins.load_object(where, name))
     [method] = _described(where, name, model)
     return method if method.name == called else replace(method, name=called)
+
+
+@contextmanager
+def estimating(only: bool = True) -> Iterator[None]:
+    """If a cost is `only` being estimated, refuse any request that a file makes while it is loaded."""
+    token = _ESTIMATING.set(only)
+    try:
+        yield
+    finally:
+        _ESTIMATING.reset(token)
 
 
 def stored_method(name: str) -> Method:
@@ -178,6 +193,8 @@ def _described(where: str, name: str | None, model: Model | None = None) -> list
     key = where, name, Path.cwd()
     known = _DESCRIBED.get(key)
     if not known or changed(known[0].inputs):
+        if _ESTIMATING.get():
+            model = (model or Model.unnamed()).with_session(dry_run="together")
         with Gateway(model and replace(model, fresh=False)) as gateway:
             environment = gateway.line().environment
             try:

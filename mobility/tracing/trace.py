@@ -66,9 +66,6 @@ class Trace:
     def time_hidden(self) -> bool:
         return any(started.asked_at is not None for started in self.all(Started))
 
-    def ranking_at(self, stage: str) -> Ranking | None:
-        return next((event.ranking for event in self.all(Ranked) if event.stage == stage), None)
-
     def shortened(self, longest: int, truth: int) -> "Trace":
         """The trace with only the head of each long list of places, and a `Tail` for the rest."""
         notable = (truth, *self.ranking)

@@ -54,6 +54,22 @@ def test_a_call_at_import_is_paid_for_once_and_counted_apart(server, tmp_path):
     assert sum(body["model"] == "warm-up" for body in server.requests) == 1
 
 
+@pytest.mark.slow
+def test_no_estimate_sends_a_call_that_is_made_at_import(server, tmp_path):
+    server.script, method = served_by("big"), mine(tmp_path, warm=True)
+    (tmp_path / "all.toml").write_text('datasets = ["demo"]\nmethods = ["mine.py:at_the_top"]')
+    for command in (
+        ("evaluate", "demo", "--method", method),
+        ("try", "demo", "--method", method, "--model", "big", "--reword", '{"next": "now"}'),
+        ("experiment", tmp_path / "all.toml", "-o", tmp_path / "tables"),
+    ):
+        assert "asks a model while it is loaded" in refusal(*command, "--estimate")
+    with pytest.raises(mobility.MobilityError, match="asks a model while it is loaded"):
+        mobility.estimate_cost(CITY, method, model=server.model())
+    assert server.requests == []
+    assert run_json("evaluate", "demo", "--method", method, "--model", "big", "--limit", 2)["tokens"] == 300
+
+
 def asking(case, model):
     messages = [{"role": "user", "content": f"Where next? {case.query}"}]
     return [

@@ -18,8 +18,7 @@ from mobility.evaluation.runs.record import Record
 from mobility.evaluation.scoring.strata import DIFFICULTIES
 from mobility.history import Timeline
 from mobility.history.case import Case
-from mobility.methods.agents.agentmob.statistics import difficulty_of
-from mobility.methods.registry import METHODS
+from mobility.methods.registry import DIFFICULTY_VERSION, difficulty_of
 
 
 def _graded(timeline: Timeline, rows: list[int]) -> list[tuple[int, ...]]:
@@ -60,5 +59,5 @@ def grade_difficulty(plan: Plan, progress: Progress = silent) -> None:
 
 
 def _path(record: Record) -> Path:
-    name = f"{record.fingerprint}-{record.case_set}-{METHODS['agentmob'].version}.npy"
+    name = f"{record.fingerprint}-{record.case_set}-{DIFFICULTY_VERSION}.npy"
     return workspace.home() / "cache" / "difficulty" / name

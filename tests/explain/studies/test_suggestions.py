@@ -4,6 +4,7 @@ from mobility.api import evaluate, open_finder
 from mobility.explain.finder import Finder
 from mobility.explain.studies.suggestions import KINDS, demo_collection, stored_scene, suggestions
 from mobility.methods.options import configure
+from tests.methods.agents.stages import ranked
 from tests.support.cities import random_city
 
 
@@ -48,7 +49,7 @@ def test_a_suggestion_from_a_run_is_that_runs_case_and_carries_its_frequency():
     rescued = next(each for each in suggestions(run.outcomes) if each.kind.name.startswith("Rescued"))
     study = rescued.study(stored_scene(run, Finder(town), rescued.rows[0]), "this run")
     scene = study.scene
-    assert scene.trace.ranking[0] == scene.truth != scene.trace.ranking_at("retrieval")[0]
+    assert scene.trace.ranking[0] == scene.truth != ranked(scene.trace, "retrieval").ranking[0]
     assert f"{len(rescued.rows)} of {run.answered} cases" in study.notes
 
 
