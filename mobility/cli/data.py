@@ -180,7 +180,7 @@ def describe_command(
     """Show each place's description, or have a model write those of cells and polygons."""
     from mobility.api import open_timeline
     from mobility.core.arrays import commonest
-    from mobility.history.descriptions import describe
+    from mobility.history.places import describe
     from mobility.llm import describing
 
     writer = writer and replace(writer, fresh=fresh)

@@ -15,8 +15,7 @@ from mobility.core.wording import counted, first_few
 from mobility.datasets.model import Dataset, DatasetInfo
 from mobility.explain.finder import Finder, Target
 from mobility.history.case import Case
-from mobility.history.descriptions import describe
-from mobility.history.places import NO_REGION
+from mobility.history.places import NO_REGION, describe
 from mobility.history.settings import Settings
 from mobility.methods.config import MethodConfig
 from mobility.methods.registry import METHODS

@@ -7,9 +7,8 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.datasets.model import DatasetInfo
 from mobility.explain.scene import Scene
-from mobility.explain.studies.model import Collection, Study
+from mobility.explain.studies.model import REMEDY, Collection, Study, collection_json, read_collection
 from mobility.explain.studies.privacy import DoubtfulIds, Letters, shareable
-from mobility.explain.studies.schema import REMEDY, collection_json, read_collection
 from mobility.explain.studies.source import same_source
 from mobility.figures.caption import disclosure
 from mobility.figures.standalone import standalone_html

@@ -10,7 +10,7 @@ from mobility.datasets import descriptions as written
 from mobility.datasets.descriptions import PlaceFacts
 from mobility.datasets.model import Description
 from mobility.history import Places
-from mobility.history.descriptions import facts_of, poi_mix, poi_shares
+from mobility.history.places import facts_of, poi_mix, poi_shares
 from mobility.llm import CostEstimate, Model, estimate
 from mobility.llm.batch import Asked, ModelBatch
 from mobility.llm.conversation import Conversation, Turn

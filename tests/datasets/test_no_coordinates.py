@@ -10,7 +10,7 @@ import pytest
 import mobility
 from mobility import api
 from mobility.datasets import store
-from mobility.explain.studies.schema import SceneSchema
+from mobility.explain.studies.model import SceneSchema
 from mobility.explain.studies.source import source_of
 from mobility.figures.case_map import case_map
 from mobility.figures.dataset import density, density_map

@@ -7,7 +7,7 @@ from mobility.datasets import descriptions as store
 from mobility.datasets.store import save_dataset
 from mobility.evaluation.runs.plan import Plan
 from mobility.history import Timeline
-from mobility.history.descriptions import describe
+from mobility.history.places import describe
 from mobility.llm import EndpointError
 from mobility.llm import describing as descriptions
 from mobility.methods.options import configure

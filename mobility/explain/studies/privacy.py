@@ -18,8 +18,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.spelling import option
 from mobility.core.wording import first_few
 from mobility.explain.scene import Scene
-from mobility.explain.studies.model import Collection, Study
-from mobility.explain.studies.schema import Versioned, reading
+from mobility.explain.studies.model import Collection, Study, Versioned, reading
 from mobility.explain.studies.source import same_source, source_of
 from mobility.tracing.trace import Trace
 

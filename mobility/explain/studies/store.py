@@ -17,8 +17,17 @@ from pathlib import Path
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
 from mobility.explain.scene import Scene
-from mobility.explain.studies.model import MOST_STUDIES, Collection, Study, checked_notes, checked_title
-from mobility.explain.studies.schema import FORMAT, SceneSchema, Versioned, reading
+from mobility.explain.studies.model import (
+    FORMAT,
+    MOST_STUDIES,
+    Collection,
+    SceneSchema,
+    Study,
+    Versioned,
+    checked_notes,
+    checked_title,
+    reading,
+)
 
 FIRST_COLLECTION = "My cases"
 _CONTENTS = "collection.json"

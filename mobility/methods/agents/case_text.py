@@ -11,8 +11,8 @@ from mobility.core.clock import WEEKDAYS
 from mobility.core.wording import duration, one_line, time_of_day
 from mobility.history import Visits
 from mobility.history.case import Case
-from mobility.history.descriptions import facts_of
 from mobility.history.habits import NEAR_HOURS
+from mobility.history.places import facts_of
 from mobility.methods.work import Work, work_of
 from mobility.tracing.events import Sentence, say
 

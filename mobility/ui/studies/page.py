@@ -6,8 +6,7 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.core.wording import counted
-from mobility.explain.studies.model import LONGEST_TITLE, Study
-from mobility.explain.studies.schema import LARGEST_FILE_MB
+from mobility.explain.studies.model import LARGEST_FILE_MB, LONGEST_TITLE, Study
 from mobility.explain.studies.store import CollectionStore, ListedCase, collection_stores, new_collection
 from mobility.explain.studies.suggestions import DemoCollection
 from mobility.figures.caption import heading, ranks

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from mobility.core.errors import MobilityError
-from mobility.explain.studies import schema
+from mobility.explain.studies import model
 from mobility.explain.studies.model import Collection, Study
 from mobility.figures.case_map import case_map
 from mobility.figures.exports import exported, imported
@@ -59,7 +59,7 @@ def test_another_kind_of_file_is_refused(content):
 def test_a_newer_or_huge_file_is_refused(monkeypatch):
     with pytest.raises(MobilityError, match="newer Mobility Lab"):
         read({"version": 99, "slides": []})
-    monkeypatch.setattr(schema, "LARGEST_FILE_MB", 1)
+    monkeypatch.setattr(model, "LARGEST_FILE_MB", 1)
     with pytest.raises(MobilityError, match="over 1 MB"):
         imported(b" " * (2**20 + 1), "x.json")
 

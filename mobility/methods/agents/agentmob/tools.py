@@ -12,8 +12,8 @@ from mobility.core.clock import DAY, HOUR, SATURDAY, WEEKDAYS
 from mobility.core.wording import counted, distance, duration, one_line, time_of_day, weekday_and_hour
 from mobility.history import Visits
 from mobility.history.case import RECENT_VISITS, Case
-from mobility.history.descriptions import describe
 from mobility.history.habits import NEAR_HOURS, moves_near_this_hour, own_visits, regularity
+from mobility.history.places import describe
 from mobility.methods.agents.case_text import (
     bearing,
     calendar,

@@ -12,7 +12,7 @@ from mobility.core.clock import WEEKDAYS
 from mobility.core.wording import time_of_day
 from mobility.history import Visits
 from mobility.history.case import Case
-from mobility.history.descriptions import describe
+from mobility.history.places import describe
 from mobility.llm import Model
 from mobility.methods.agents.asker import Asker
 from mobility.methods.agents.case_text import CaseText, tally
