@@ -13,7 +13,7 @@ import pandas as pd
 
 from mobility.core import workspace
 from mobility.core.errors import MobilityError
-from mobility.core.options import among, require_known
+from mobility.core.options import options_for, require_known
 from mobility.core.progress import Progress, silent
 from mobility.datasets import descriptions
 from mobility.datasets.store import DEMO, DatasetSummary, dataset_listing, dataset_stamp, load_dataset
@@ -106,7 +106,9 @@ def evaluate(dataset: DatasetLike, method: Any, *, progress: Progress = silent, 
         options: The [task, method and run options](#options), such as `protocol`, `limit` and `workers`.
     """
     config = _configured(method, options, Task, RunOptions)
-    return runner.run_plan(_plan(dataset, options), config, progress=progress, **among(options, RunOptions))
+    return runner.run_plan(
+        _plan(dataset, options), config, progress=progress, **options_for(options, RunOptions)
+    )
 
 
 def estimate_cost(
@@ -144,10 +146,10 @@ def try_change(
     config = _configured(method, options, Task, RunOptions)
     parts = (without,) if isinstance(without, str) else tuple(without)
     revision = Revision(parts, dict(parameters or {}), dict(reword or {}))
-    trial = Trial.of(open_timeline(dataset), config, revision, among(options, Task))
+    trial = Trial.of(open_timeline(dataset), config, revision, options_for(options, Task))
     if announce:
         announce(trial.cost(progress))
-    return trial.run(progress, **among(options, RunOptions))
+    return trial.run(progress, **options_for(options, RunOptions))
 
 
 def recorded_runs() -> list[Run]:
@@ -383,7 +385,7 @@ def _configured(method: Any, options: Mapping[str, Any], *other_kinds: type) -> 
     require_known(options, MethodOptions, *other_kinds)
     config = method
     if not isinstance(method, MethodConfig):
-        config = configure(method, **among(options, MethodOptions))
+        config = configure(method, **options_for(options, MethodOptions))
     config.check()
     return replace(config, fresh=uuid.uuid4().hex) if options.get("fresh") and not config.fresh else config
 
@@ -391,7 +393,7 @@ def _configured(method: Any, options: Mapping[str, Any], *other_kinds: type) -> 
 def _plan(dataset: "DatasetLike | Plan", options: Mapping[str, Any]) -> Plan:
     if isinstance(dataset, Plan):  # the cases have been chosen already
         return dataset
-    return Plan.of(open_timeline(dataset), **among(options, Task))
+    return Plan.of(open_timeline(dataset), **options_for(options, Task))
 
 
 def _repr_html(shown: object) -> str:

@@ -33,7 +33,7 @@ class Part:
         return [path for path in found if re.fullmatch(self.names, path.name)]
 
     def size(self) -> int:
-        """In bytes."""
+        """Its size on disk, in bytes."""
         return sum(_size(path) for path in self.paths())
 
 

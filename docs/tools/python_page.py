@@ -60,7 +60,7 @@ INTERNAL = {
     "AgentMob": "skipped withheld controller rank scored",
     "Tool4Poi": "skipped withheld controller rank scored ablations",
     "Scorer": "rank_many save_fit load_fit without_evidence",
-    "Model": "session with_session meter options unnamed is_unnamed prices sampling",
+    "Model": "run_state with_run_state meter options unnamed is_unnamed prices sampling",
     "TimedTable": "shuffle_futures",
     "Import": "dataset named save",
     "Audit": "inputs",

@@ -37,7 +37,7 @@ class Group:
 
 
 def expanded(command: Callable[..., Any], declared: Mapping[str, "FieldInfo"] | None = None) -> Any:
-    """The command as the parser sees it, with each group's flags in place of the group."""
+    """A copy of the command in which each `Group` parameter has become one flag for each of its options."""
     groups, parameters = {}, list[inspect.Parameter]()
     for name, parameter in inspect.signature(command).parameters.items():
         marks = getattr(parameter.annotation, "__metadata__", ())

@@ -37,7 +37,7 @@ class Job(Generic[T]):
 
     @property
     def cancellation(self) -> threading.Event:
-        """For work that waits, and so cannot report."""
+        """The event that Cancel sets, for work that is waiting and so cannot report."""
         return self._cancel
 
     def report(self, label: str, done: int, total: int | None) -> None:

@@ -25,7 +25,7 @@ def options_of(kind: type) -> dict[str, FieldInfo]:
     return dict(_validator(kind).model_fields)
 
 
-def among(given: Mapping[str, Any], kind: Any) -> dict[str, Any]:
+def options_for(given: Mapping[str, Any], kind: Any) -> dict[str, Any]:
     """Those of the `given` options that belong to one kind."""
     return {each.name: given[each.name] for each in fields(kind) if each.name in given}
 

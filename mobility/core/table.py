@@ -167,7 +167,7 @@ class Table:
         return [self.with_columns(repeated + part) for part in parts]
 
     def _widths(self) -> list[int]:
-        """In characters."""
+        """Each column's width, in characters."""
         widths = []
         for at, column in enumerate(self.columns):
             cells = [column.text(row[at].value) + row[at].spread for row in self.entries]

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -135,6 +135,29 @@ def prepare_import(
     return Import(dataset, report, listing.reset_index(drop=True), builder.readings(dataset, listing))
 
 
+def _account_for(unread: list[InputFile], first: InputFile, reader: Reader, ledger: Ledger) -> None:
+    """Note the files that the reader cannot read, or refuse them if the user named them."""
+    if named := [file.name for file in unread if file.named]:
+        raise MobilityError(
+            f"{first.name} is read as {reader.title}, but {quoted_list(named)} cannot be. Import them "
+            f"apart. A file of places goes with {option('places')}, and polygons with {option('polygons')}."
+        )
+    if unread:
+        names = sorted({file.path.name for file in unread})
+        ledger.note(f"Files that were not read ({len(unread):,}): {quoted_list(names[:8])}.")
+
+
+def _paths_beside(first: PathLike | InputFrame, reader: Reader, options: ImportOptions) -> list[Path]:
+    """Files that may go with the input: the names of its categories, or the rest of a set of atomic files."""
+    found: Iterable[Path] = ()
+    if options.places and not isinstance(options.places, InputFrame):
+        found = existing(options.places).parent.glob("*[cC]ategories*")
+    elif reader.beside and not options.places and not isinstance(first, InputFrame):
+        path = existing(first)
+        found = path.parent.glob(reader.beside.format(glob.escape(path.stem)))
+    return [path for path in found if path.is_file()]
+
+
 def _open(
     inputs: list[PathLike | InputFrame], name: str, ledger: Ledger, archives: ExitStack, progress: Progress
 ) -> tuple[Reader, ImportInput]:
@@ -155,23 +178,9 @@ def _open(
     others = sorted(set(found) - set(files), key=lambda file: file.name)
     companions = [file for file in others if reader.is_companion(file)]
     unread = [file for file in others if file not in companions and not reader.ignores(file)]
-    if strays := [file.name for file in unread if file.named]:
-        raise MobilityError(
-            f"{files[0].name} is read as {reader.title}, but {quoted_list(strays)} cannot be. Import them "
-            f"apart. A file of places goes with {option('places')}, and polygons with {option('polygons')}."
-        )
-    if unread:
-        names = sorted({file.path.name for file in unread})
-        ledger.note(f"Files that were not read ({len(unread):,}): {quoted_list(names[:8])}.")
-
-    beside: list[Path] = []
-    # The names of a file's categories may lie beside it, and so may the rest of a set of atomic files.
-    if options.places and not isinstance(options.places, InputFrame):
-        beside += existing(options.places).parent.glob("*[cC]ategories*")
-    elif reader.beside and not (options.places or companions or isinstance(inputs[0], InputFrame)):
-        first = existing(inputs[0])
-        beside += first.parent.glob(reader.beside.format(glob.escape(first.stem)))
-    companions += filter(reader.is_companion, files_at([path for path in beside if path.is_file()]))
+    _account_for(unread, files[0], reader, ledger)
+    if not companions or options.places:
+        companions += filter(reader.is_companion, files_at(_paths_beside(inputs[0], reader, options)))
     chosen = _members(files, reader, options, name)
     if options.encoding and any(map(is_text, [*chosen, *place_files])):
         ledger.applied.add("encoding")

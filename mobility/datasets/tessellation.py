@@ -47,7 +47,12 @@ class EarthGrid:
         column, row = np.divmod(codes, _ROWS)
         width = self._width(row)
         return _cells(
-            column, row, (column + 0.5) * width - 180, (row + 0.5) * self._height - 90, width, self._height
+            column,
+            row,
+            x=(column + 0.5) * width - 180,
+            y=(row + 0.5) * self._height - 90,
+            width=width,
+            height=self._height,
         )
 
     @property
@@ -73,7 +78,7 @@ class PlaneGrid:
 
     def describe(self, codes: Ints) -> pd.DataFrame:
         column, row = np.subtract(np.divmod(codes, _ROWS), _BIAS)
-        return _cells(column, row, self.centre(column), self.centre(row), self.km, self.km)
+        return _cells(column, row, x=self.centre(column), y=self.centre(row), width=self.km, height=self.km)
 
     def centre(self, number: Ints | Floats) -> Floats:
         return (number - 0.5) * self.km

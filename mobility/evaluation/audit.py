@@ -49,7 +49,7 @@ _CONTROL = RunContext(MethodConfig(LEAK_CONTROL), 0)
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedStep:
     """The first step of a case that came out differently when it was run again."""
 
     user: str
@@ -97,7 +97,7 @@ class Audit:
     cases: int
     in_training: int
     repeatable: bool
-    changes: tuple[Change, ...]
+    changes: tuple[ChangedStep, ...]
     caught: int
     control: Control | None = None
     inputs: Inputs = ()
@@ -192,7 +192,7 @@ def check(timeline: Timeline, config: MethodConfig) -> None:
         raise MobilityError("\n".join((f"{config.name} fails the check.", *faults)))
 
 
-def _listed(changes: tuple[Change, ...]) -> str:
+def _listed(changes: tuple[ChangedStep, ...]) -> str:
     first = changes[0]
     return f"{len(changes)} of its cases changed, first user {first.user} at {first.time}, at {first.step!r}"
 
@@ -228,7 +228,7 @@ def _path(record: Record) -> Path:
 
 def _audit_of_rows(plan: Plan, config: MethodConfig, rows: list[int], progress: Progress) -> Audit:
     reruns = _Reruns(plan, config, rows, progress)
-    leaks: tuple[Change, ...] = ()
+    leaks: tuple[ChangedStep, ...] = ()
     first = reruns.traces()
     by_chance = reruns.changes(first, reruns.traces())
     if not by_chance:
@@ -291,12 +291,12 @@ class _Reruns:
             self.dropped |= host.dropped
         return traces
 
-    def changes(self, one: Sequence[Trace], other: Sequence[Trace]) -> tuple[Change, ...]:
+    def changes(self, one: Sequence[Trace], other: Sequence[Trace]) -> tuple[ChangedStep, ...]:
         """The cases whose traces differ. `other` may hold only the later ones."""
         skipped, clock = len(one) - len(other), self._timeline.clock
         steps = map(first_change, one[skipped:], other)
         pairs = zip(self.queries[skipped:], steps, strict=True)
-        return tuple(Change(query.user, clock.iso(query.time), step) for query, step in pairs if step)
+        return tuple(ChangedStep(query.user, clock.iso(query.time), step) for query, step in pairs if step)
 
     def _with_another_future(self, at: int, query: Query) -> Timeline:
         other = Timeline(with_future_shuffled(self._timeline.dataset, query.time, np.random.default_rng(at)))
@@ -373,7 +373,7 @@ class _LeakyHistory(History):
 
 
 def _leaky_trace(timeline: Timeline, query: Query) -> Trace:
-    """The control's steps. They end by asking the graph, which Tool4POI skips among 10 places or fewer."""
+    """Run the control on a history that leaks. A look-up of the graph is added, as a small city skips it."""
     history = _LeakyHistory(timeline, query.time, query.time)
     moves = Ranked("graph", tuple(_graph_offers(history, query).tolist()))
     return Trace((*Predictor(_CONTROL, timeline).events(query, history), moves))

@@ -31,7 +31,7 @@ from mobility.tracing.events import Answered
 
 LISTED = "listed"  # in place of a protocol's name
 Source: TypeAlias = Path | str | pd.DataFrame
-Line = dict[str, str]  # a line's cells, by their simplified headers
+Fields = dict[str, str]  # a line's cells, by their simplified headers
 
 _ID_DIGITS = 14  # they follow a letter, so that no spreadsheet takes an id for a number
 _CASE_ID = re.compile(f"c[0-9a-f]{{{_ID_DIGITS}}}")
@@ -119,7 +119,7 @@ def _case_keys(dataset: Dataset) -> NDArray[np.uint64]:
     return keys >> 64 - 4 * _ID_DIGITS
 
 
-def _read_lines(timeline: Timeline, source: Source) -> tuple[dict[int, Line], str]:
+def _read_lines(timeline: Timeline, source: Source) -> tuple[dict[int, Fields], str]:
     """A file's lines by their numbers, and a hash of its content. A frame is read as JSON Lines."""
     # These are slow to import, and most runs have no file.
     from mobility.datasets.parsing.files import InputFile, existing
@@ -169,7 +169,7 @@ class _AnswerReader:
         self._answer_headers = _answer_headers(headers)
         self.place_numbers = dict(self._known)
 
-    def read(self, number: int, line: Line) -> _GivenAnswer:
+    def read(self, number: int, line: Fields) -> _GivenAnswer:
         """A line's answer. With none in it, as after a failed call, the ranking is empty."""
         written, problems = self._checked(number, line), []
         # Each place is kept where it first occurs, as in a method's own ranking.
@@ -196,7 +196,7 @@ class _AnswerReader:
     def _numbered(self, places: list[str]) -> Ranking:
         return tuple(map(self.place_numbers.__getitem__, places[:RANKING_LENGTH]))
 
-    def _checked(self, number: int, line: Line) -> _Lists:
+    def _checked(self, number: int, line: Fields) -> _Lists:
         if not self._answer_headers:
             raise MobilityError(
                 f'{self._name} has no answers. Give each line a "ranking": one place, or several, best first.'
@@ -257,7 +257,7 @@ class _Asked(NamedTuple):
     why_none: str = ""
 
 
-def _asked(timeline: Timeline, line: Line, rows_by_id: dict[str, int]) -> _Asked:
+def _asked(timeline: Timeline, line: Fields, rows_by_id: dict[str, int]) -> _Asked:
     # The place is the truth, which tells apart a user's visits at one time.
     case, user, written_time, place = (line.get(header, "") for header in ("case", "user", "time", "place"))
     if case in rows_by_id:
@@ -280,7 +280,7 @@ def _asked(timeline: Timeline, line: Line, rows_by_id: dict[str, int]) -> _Asked
 
 
 def _match(
-    timeline: Timeline, lines: dict[int, Line], cases: set[int] | None
+    timeline: Timeline, lines: dict[int, Fields], cases: set[int] | None
 ) -> tuple[dict[int, int], list[LineProblem]]:
     """The line of each row that has one, among `cases` if given, and why the other lines have no row."""
     dataset = timeline.dataset

@@ -139,11 +139,11 @@ def judge(timeline: Timeline, answers: Sequence[Answer]) -> list[Outcome]:
         (query, truth), tally = cases[at], tallies[at]
         answer = tally.answer
         outcome = Outcome(
-            row,
-            query.user,
-            query.time,
-            truth,
-            *strata[at],
+            row=row,
+            user=query.user,
+            time=query.time,
+            truth=truth,
+            **strata[at]._asdict(),
             moved_km=moves_km[at],
             category=_category(timeline, truth),
             closeness=_closeness(answer, tally.last_scored, truth),
@@ -189,7 +189,8 @@ class _Tally:
         for event in trace.events:
             match event:
                 case ToolCalled():
-                    self.tool_calls += event.role != "finish"
+                    if event.role != "finish":
+                        self.tool_calls += 1
                 case Ranked():
                     if event.role == "decision":
                         self.offered_rank = rank

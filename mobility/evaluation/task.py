@@ -1,6 +1,6 @@
 """The options of an evaluation. Flags, experiment files, forms and the reference are all made from these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -42,6 +42,16 @@ class Task(Conditions):
             title="Split", description="Validation cases are for tuning, and training cases to learn from."
         ),
     ] = "test"
+
+    @property
+    def chooses_cases(self) -> bool:
+        """Whether any option that is not a condition was given."""
+        for option in fields(self):
+            value = getattr(self, option.name)
+            is_given = value is not None if option.default is None else value != option.default
+            if is_given and option.name not in self.conditions:
+                return True
+        return False
 
 
 @dataclass(frozen=True, kw_only=True)

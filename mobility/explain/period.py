@@ -44,7 +44,9 @@ def predict_rows(
             top = next(iter(event.ranking), None) if isinstance(event, Answered) else None
             failure = event.reason if isinstance(event, Failed) else ""
             time, lived = int(finder.dataset.time[row]), int(finder.dataset.place[row])
-            visits.append(PredictedVisit(row, time, lived, top, failure, fell_back))
+            visits.append(
+                PredictedVisit(row, time, lived, predicted=top, failure=failure, fell_back=fell_back)
+            )
             fell_back = False
             progress("Predicting", len(visits), len(rows))
     return visits

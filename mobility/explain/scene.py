@@ -18,7 +18,7 @@ from mobility.history.case import Case
 from mobility.history.places import NO_REGION, describe
 from mobility.history.settings import Settings
 from mobility.methods.config import MethodConfig
-from mobility.methods.registry import METHODS
+from mobility.methods.registry import IMPORTED, METHODS
 from mobility.tracing.events import Answered, Preferences, Sentence, ToolCalled, say
 from mobility.tracing.grounding import CheckedReason, checked_reasons
 from mobility.tracing.steps import Step, steps_of
@@ -118,7 +118,7 @@ class Scene:
     @property
     def is_plug_in(self) -> bool:
         """Whether the method is a user's own, whose steps must not be credited to our rules."""
-        return self.method not in (*METHODS, "imported")
+        return self.method not in (*METHODS, IMPORTED)
 
     @property
     def variant(self) -> str:

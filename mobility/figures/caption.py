@@ -6,7 +6,7 @@ from mobility.figures.frame import TOP
 from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
 from mobility.figures.step_panel import step_list, verdict_bar
-from mobility.methods.registry import stored_method
+from mobility.methods.registry import IMPORTED, stored_method
 from mobility.tracing.events import Failed, ModelCalled, Scored
 
 
@@ -33,7 +33,7 @@ def _who_decided(scene: Scene) -> str:
     deciders = {step.by for step in scene.steps}
     rules = "a trained baseline" if hasattr(stored_method(scene.method).code, "fit") else "rules"
     rules = "rules and a scorer" if scene.trace.first(Scored) else rules
-    if scene.method == "imported":
+    if scene.method == IMPORTED:
         return "Imported predictions."
     if scene.is_plug_in:
         return f"{_plug_in(scene)} {scene.unchecked}".strip()

@@ -95,7 +95,16 @@ def density(dataset: Dataset) -> Density:
     points = np.array(degrees(info.surface, places[["x", "y"]], meridian))
     visited, nowhere = dataset.place[located[dataset.place]], int(visits[~located].sum())
     if not len(visited):
-        return Density("", [], visits[:0], [], [], bounds_of([]), Ground([], [], []), nowhere)
+        return Density(
+            unit="",
+            shapes=[],
+            visits=visits[:0],
+            names=[],
+            labels=[],
+            view=bounds_of([]),
+            ground=Ground([], [], []),
+            nowhere=nowhere,
+        )
     core = np.quantile(points[visited[:: len(visited) // 20_000 + 1]], [0.01, 0.99], axis=0)
     places, points, visits = places[located], points[located], visits[located]
     view, labels = bounds_of(core, margin=0.1), []
@@ -118,7 +127,16 @@ def density(dataset: Dataset) -> Density:
         visits = np.bincount(square, visits).astype(np.int64)
     ground = ground_of(info.surface, dataset.backdrop, view)
     rings = outlines(info.surface, shapes.tolist(), meridian)
-    return Density(unit, rings, visits, names, labels, view, ground, nowhere)
+    return Density(
+        unit,
+        shapes=rings,
+        visits=visits,
+        names=names,
+        labels=labels,
+        view=view,
+        ground=ground,
+        nowhere=nowhere,
+    )
 
 
 def _spread_labels(

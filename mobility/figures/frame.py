@@ -105,9 +105,12 @@ class SceneLayout:
         answer = scene.trace.first(Answered) if len(steps) == len(scene.steps) else None
         truth = scene.truth if show_truth else None
         miss = None
-        if answer and len(set(ends := self.located((*answer.ranking[:1], truth)))) == 2:
-            miss = [self.at[place] for place in ends]
-        scores, regions = steps[-1].scores if steps else {}, self._regions(position)
+        if answer:
+            ends = self.located((*answer.ranking[:1], truth))
+            if len(set(ends)) == 2:  # the answer is wrong, and both places are on the map
+                miss = [self.at[place] for place in ends]
+        scores = steps[-1].scores if steps else {}
+        regions = self._regions(position)
         weighed = len(set(scores.values())) > 1
         by_rank = {place: 1 / rank**0.5 for rank, place in enumerate(drawn, 1)}
         gone = (place for place in (before or ())[:CANDIDATES_DRAWN] if place not in kept)

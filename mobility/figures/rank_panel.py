@@ -11,6 +11,8 @@ from mobility.figures.step_panel import captioned, funnel_share, place_link
 from mobility.tracing.events import Answered, Scored
 
 ROWS_LISTED = 20
+# The rank chart's layout, in the units of its view box.
+_PLOT_LEFT, _PLOT_TOP, _PLOT_WIDTH, _PLOT_HEIGHT, _LEGEND_LEFT = 70, 19, 470, 180, 560
 
 
 def funnel(scene: Scene, position: int, show_truth: bool) -> Html:
@@ -51,12 +53,13 @@ def rank_chart(scene: Scene, position: int, show_truth: bool, picked: int | None
         colours.setdefault(picked, palette.SERIES[6])
     if show_truth and scene.truth is not None:
         colours[scene.truth] = palette.TRUTH
-    columns = {at: 70 + 470 * (column + 0.5) / len(ordered) for column, (at, _) in enumerate(ordered)}
+    step_width = _PLOT_WIDTH / len(ordered)
+    columns = {at: _PLOT_LEFT + step_width * (column + 0.5) for column, (at, _) in enumerate(ordered)}
 
     lowest = max(10, *(step.rank_of(place) or 1 for _, step in ordered for place in colours))
 
     def height(rank: int) -> int:
-        return round(19 + 180 * math.log(rank, lowest))
+        return round(_PLOT_TOP + _PLOT_HEIGHT * math.log(rank, lowest))
 
     ticks = (rank for rank in (1, 2, 5, 10, 20, 50, 200, 1000) if rank <= lowest)
     drawing = [tag("text", "soft", rank, x=40, y=height(rank) + 4, text_anchor="end") for rank in ticks]
@@ -75,7 +78,9 @@ def rank_chart(scene: Scene, position: int, show_truth: bool, picked: int | None
         drawing += [tag("polyline", "", points=" ".join(points), stroke=colour), *dots]
         name = one_line(scene.name(place), 30)
         symbol = tag("tspan", "", "★ " if colour == palette.TRUTH else "● ", fill=colour)
-        drawing.append(tag("text", "", symbol, name, x=560, y=height(1) + 4 + 20 * row, data_place=place))
+        drawing.append(
+            tag("text", "", symbol, name, x=_LEGEND_LEFT, y=height(1) + 4 + 20 * row, data_place=place)
+        )
     title = "Rank after each step"
     return captioned(title, tag("svg", "ranks", drawing, viewBox="0 0 780 240", role="img", aria_label=title))
 

@@ -164,11 +164,22 @@ def sankey(cases: pd.DataFrame, link: Callable[[str, str], str]) -> Html:
             for line, shift in ((LABELS[name], -3), (f"{count:,}", 12))
         ]
         if count:
-            marks.append(_node(link("stratum", name), _LEFT - _NODE, top, size, palette.CANDIDATE, words))
+            marks.append(
+                _node(
+                    link("stratum", name),
+                    x=_LEFT - _NODE,
+                    top=top,
+                    size=size,
+                    colour=palette.CANDIDATE,
+                    label=words,
+                )
+            )
     for name, top, count in zip(order, right_tops, counts.sum(axis=0), strict=True):
         size, text = count * _ALL / len(cases), f"{loss_label(name)} · {count:,}"
         label = tag("text", "", text, x=_RIGHT + _NODE + 5, y=f"{top + size / 2 + 4:.1f}")
-        marks.append(_node(link("loss", name), _RIGHT, top, size, _colour(name), label))
+        marks.append(
+            _node(link("loss", name), x=_RIGHT, top=top, size=size, colour=_colour(name), label=label)
+        )
     view = f"0 0 {_SANKEY_WIDTH} {height:.0f}"
     return tag("svg", "", marks, viewBox=view, aria_label="Where the truth gets lost")
 

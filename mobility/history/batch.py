@@ -86,7 +86,7 @@ class BatchIndex:
 
 
 def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
-    """For each place and scale, a key for the square that it is in after a move measured in squares.
+    """A key for each place's square of a grid, at each scale, shifted by `east` and `north` squares.
 
     The places with no coordinates share one square.
     """
@@ -95,7 +95,8 @@ def _squares(places: PlaceColumns, east: float, north: float) -> Ints:
     row = np.floor(np.nan_to_num(places.y)[:, None] * per_unit + north)
     narrowing = np.cos(np.radians(row / per_unit)) if on_earth else 1
     column = np.floor(np.nan_to_num(places.x)[:, None] * per_unit * narrowing + east)
-    return (row * 100_003 + column).astype(np.int64) % 2**32 * _SCALES + np.arange(_SCALES)
+    squares_a_row = 100_003  # more than there are round the Earth
+    return (row * squares_a_row + column).astype(np.int64) % 2**32 * _SCALES + np.arange(_SCALES)
 
 
 class CaseBatch:

@@ -70,7 +70,7 @@ class ModelBatch:
         settled: Mapping[int, ModelResult] | None = None,
         served: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        self.model, self._outer = model.with_session(stop=threading.Event()), model.session
+        self.model, self._outer = model.with_run_state(stop=threading.Event()), model.run_state
         self._results = [(settled or {}).get(position) for position in range(size)]
         self._served = defaultdict(set, {asked: set(names) for asked, names in (served or {}).items()})
         self._arrivals: SimpleQueue[Asked | None] = SimpleQueue()  # None: a worker has ended
@@ -119,7 +119,7 @@ class ModelBatch:
             self._end(keep)
         finally:
             # After a cancel, replies still in flight reach the cache for as long as this process lives.
-            self.model.session.stop.set()
+            self.model.run_state.stop.set()
             # Replies of no use would spoil those cases again after the server is mended.
             with self._lock:
                 useless = [asked for asked in self._lost.values() if not had_a_usable_reply(asked.events)]
@@ -147,7 +147,7 @@ class ModelBatch:
             self._arrivals.put(None)
 
     def _is_over(self) -> bool:
-        return bool(self._fault) or self.model.session.stop.is_set()
+        return bool(self._fault) or self.model.run_state.stop.is_set()
 
     def _arrive(self, asked: Asked) -> None:
         """Note how a case went before its worker takes another, so that a stop costs no further request."""
@@ -210,7 +210,7 @@ class ModelBatch:
             if not self._fault or outranks:
                 self._fault = fault
         if not isinstance(fault, BudgetSpentError):  # there, begun cases may spend what is left
-            self.model.session.stop.set()
+            self.model.run_state.stop.set()
 
     def _end(self, keep: Callable[[list[Asked], str], None]) -> None:
         """Hand over the lost cases that were held back, unless they are why the run stops."""

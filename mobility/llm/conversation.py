@@ -13,7 +13,7 @@ from mobility.llm.errors import RefusalError, UnknownModelError
 from mobility.llm.functions import Choices, Function, InvalidReplyError
 from mobility.llm.messages import SMALL_CONTEXT, Call, Message, Offer, Reply, Request, overflowed, parsed
 from mobility.llm.model import Model
-from mobility.llm.repair import Choice, calls_in_text, check, split_thinking, without_made_up_results
+from mobility.llm.repair import Choice, calls_in_text, parse_call, split_thinking, without_made_up_results
 from mobility.llm.wire import how_to_write_a_call
 from mobility.tracing.events import BadReply, Event, ModelCalled
 
@@ -270,7 +270,7 @@ def _checked(
     results: list[Choice | str] = []
     for call in calls:
         try:
-            choice = check(call, functions, repairs, cut_off)
+            choice = parse_call(call, functions, repairs, cut_off)
         except InvalidReplyError as error:
             results.append(str(error))
             continue

@@ -29,7 +29,7 @@ from mobility.llm.messages import (
     was_truncated,
 )
 from mobility.llm.model import Model
-from mobility.llm.sending import SHORTEST_REPLY, TimedOutError, habits_of, send
+from mobility.llm.sending import SHORTEST_REPLY, TimedOutError, quirks_of, send
 from mobility.llm.wire import write_request
 from mobility.tracing.events import ModelCalled
 
@@ -89,7 +89,7 @@ def complete(model: Model, request: Request | ClientRequest, bill: Bill | None =
         finally:
             model.meter.end_case(bill)
 
-    script = model.session.script
+    script = model.run_state.script
     if script and (scripted := script.reply_to(request, _first_cached(model, request))):
         return scripted, True
     if not model.reword:
@@ -101,12 +101,12 @@ def complete(model: Model, request: Request | ClientRequest, bill: Bill | None =
 
 def _from_cache_or_server(model: Model, request: Request | ClientRequest, bill: Bill) -> tuple[Reply, bool]:
     common_key, flight_key = _keys(model, request, bill)
-    prefix = f"{model.session.section}/" if model.session.section else ""
+    prefix = f"{model.run_state.section}/" if model.run_state.section else ""
     key = prefix + common_key
     bill.keys.append(key)
 
     reply, paid = _cached(model, key), False
-    if not reply and model.session.dry_run:
+    if not reply and model.run_state.dry_run:
         return _stand_in(model, request), False
     if not reply:
         with _one_flight(prefix + flight_key, model, bill) as flight:
@@ -126,7 +126,7 @@ def _from_cache_or_server(model: Model, request: Request | ClientRequest, bill: 
 
 def _cached(model: Model, key: str) -> Reply | None:
     """The cached reply, unless it met a limit that has since been raised, or fresh replies are wanted."""
-    if model.fresh and not model.session.section:
+    if model.fresh and not model.run_state.section:
         return None
     reply = cache.find(key)
     if reply and (0 < reply.ran_to < model.max_output or 0 < reply.timed_out_after < model.timeout):
@@ -145,8 +145,8 @@ def _ask(model: Model, request: Request | ClientRequest, bill: Bill) -> Reply:
 
 
 def _reads_more_than(counted: int, model: Model, request: Request, bill: Bill) -> bool:
-    """Whether the server counts more tokens for a longer prompt. If so, `counted` was round by chance."""
-    known = habits_of(model).reads_more_than
+    """Test for a cut prompt: send a longer one, and see whether the server counts more tokens in it."""
+    known = quirks_of(model).reads_more_than
     if counted not in known:
         longer = replace(request, messages=(*request.messages, Message("user", _A_FEW_MORE_WORDS)))
         try:
@@ -219,7 +219,7 @@ def _one_flight(key: str, model: Model, bill: Bill) -> Iterator[_Flight]:
             break
         with model.meter.lending_turn(bill, first.bill):
             while not first.over.wait(0.1):
-                if model.session.cancel.is_set():
+                if model.run_state.cancel.is_set():
                     raise CancelledError("Stopped before the model answered.")
         if first.reply:
             yield first
@@ -238,7 +238,7 @@ def _is_wanted(model: Model, request: Request | ClientRequest, common: Reply | N
     def is_cut(each: Reply) -> bool:
         return each.cut_off or each.timed_out_after > 0 or was_truncated(request.text, each)
 
-    return is_cut(common) and not is_cut(reply) if common else not model.session.repeat
+    return is_cut(common) and not is_cut(reply) if common else not model.run_state.repeat
 
 
 def _stand_in(model: Model, request: Request | ClientRequest) -> Reply:
@@ -250,13 +250,13 @@ def _stand_in(model: Model, request: Request | ClientRequest) -> Reply:
             Message("assistant", _WORDS), prompt_tokens=request.tokens, completion_tokens=USUAL_REPLY_TOKENS
         )
     *tools, last = (function for function in request.functions if not function.used)
-    chosen = (tools if model.session.dry_run == "together" else tools[:1]) or [last]
+    chosen = (tools if model.run_state.dry_run == "together" else tools[:1]) or [last]
     calls = tuple(Call(f.name, json.dumps(_example(f.parameters, f.constrained))) for f in chosen)
     return Reply(
         Message("assistant", "", calls),
         prompt_tokens=request.tokens,
         completion_tokens=sum(count_tokens(call.name + call.arguments) + 10 for call in calls),
-        dialect=habits_of(model).dialect_for(model.mode, request.wants_schema),
+        dialect=quirks_of(model).dialect_for(model.mode, request.wants_schema),
     )
 
 

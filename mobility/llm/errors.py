@@ -66,8 +66,9 @@ class RefusalError(Exception):
         """Read an error in any provider's shape, from the whole reply or from this `body` within it."""
         status, errors = reply.status, [_error_in(body or parsed(reply.text) or reply.text)]
         metadata = _object(errors[0].get("metadata"))  # OpenRouter's, which wraps its provider's error
-        if raw := metadata.get("raw"):
-            errors.append(_error_in(parsed(raw) or raw if isinstance(raw, str) else raw))
+        if wrapped := metadata.get("raw"):
+            decoded = parsed(wrapped) if isinstance(wrapped, str) else None
+            errors.append(_error_in(decoded or wrapped))
         if status == 200 and re.fullmatch(r"[45]\d\d", code := str(errors[0].get("code"))):
             status = int(code)
         details = _objects(errors[-1].get("details"))  # Gemini's

@@ -63,7 +63,7 @@ class CostEstimate:
 def estimate(model: Model, run: Callable[[Model], Iterable[Iterable[Event]]], cases: int) -> CostEstimate:
     """Estimate so many cases. `run` gives the events of each sample case under the model it is handed."""
     calls, tokens, costs = [], [], []
-    for stand_in in (model.with_session(dry_run="together"), model.with_session(dry_run="in turn")):
+    for stand_in in (model.with_run_state(dry_run="together"), model.with_run_state(dry_run="in turn")):
         traces = [list(events) for events in run(stand_in)]
         seen = [event for events in traces for event in events if isinstance(event, ModelCalled)]
         paid = [call for call in seen if not call.cached]

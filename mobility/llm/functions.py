@@ -69,7 +69,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Value:
+class Argument:
     """A number, a truth value, text, or a list of one of those, as a tool's signature describes it."""
 
     name: str
@@ -106,7 +106,7 @@ class Function:
 
     name: str
     description: str
-    fields: tuple[Text | Choices | Value, ...] = ()
+    fields: tuple[Text | Choices | Argument, ...] = ()
     # Arguments that it has already run with. Native tools stay listed, so that the prompt's prefix holds.
     used_with: tuple[Json, ...] = ()
     handles: Iterable[int] = field(default=(), compare=False)  # the places behind P1, P2... as they accrue
@@ -171,8 +171,8 @@ def repaired_json(text: str) -> Any:
         return None
 
 
-def _sketch(each: Text | Choices | Value) -> str:
-    if isinstance(each, Value):
+def _sketch(each: Text | Choices | Argument) -> str:
+    if isinstance(each, Argument):
         return json.dumps(each.schema(False))
     return "text" if isinstance(each, Text) else "[...]"
 

@@ -139,7 +139,7 @@ class _Account:
 
         if not re.fullmatch(r"models(/.+)?|responses/\w+", path) or ".." in path:
             return _error(404, "Mobility Lab passes on a GET only for models, or for a stored response.")
-        if model.session.dry_run:
+        if model.run_state.dry_run:
             return HttpReply(200, json.dumps({"object": "list", "data": [{"id": model.name}]}))
         try:
             return _without_secrets(model, fetch(model, path, None, model.timeout))
@@ -190,7 +190,7 @@ class Gateway:
         outside = self.outside
         if outside.fault:
             raise outside.fault
-        if outside.loss and outside.model and outside.model.session.dry_run:
+        if outside.loss and outside.model and outside.model.run_state.dry_run:
             raise MobilityError(
                 "This method asks a model while it is loaded or fitted, so its cost cannot be estimated. "
                 "Nothing was sent. Set a budget instead."
@@ -244,7 +244,7 @@ class WorkerLine:
                 charged, emit, bill, amendments or Amendments()
             )
             try:
-                yield model and replace(model, endpoint=self._address, key=NO_KEY, session=RunState())
+                yield model and replace(model, endpoint=self._address, key=NO_KEY, run_state=RunState())
             except Exception as error:
                 if (cause := account.fault or account.loss) and not isinstance(error, CancelledError):
                     raise cause from None

@@ -25,7 +25,7 @@ DEFAULT_MAX_OUTPUT = 16_384
 LONGEST_TIMEOUT = 3600
 SERVERS_OWN: Final = "server"  # as a temperature: none is sent
 UNNAMED = "the method's own model"
-_NOT_OPTIONS = ("name", "endpoint", "key", "session")
+_NOT_OPTIONS = ("name", "endpoint", "key", "run_state")
 _NOT_EXTRA = {
     "model",
     "messages",
@@ -105,7 +105,7 @@ class Model:
         extra_body: More fields for each request, such as `{"top_p": 0.95}`.
         accept_mix: Let a run go on when its replies come from more than one model.
         reword: Text to replace in every prompt, such as `{"Be bold.": "Be careful."}`.
-        session: Set by estimates and runs. Leave it out.
+        run_state: Set by estimates and runs. Leave it out.
     """
 
     name: str
@@ -170,7 +170,7 @@ class Model:
         BeforeValidator(_json_object),
         Field(title="Rewording", description='Text to replace in every prompt, as JSON: {"old": "new"}.'),
     ] = field(default=None, hash=False)
-    session: InstanceOf[RunState] = field(default_factory=RunState, compare=False, repr=False)
+    run_state: InstanceOf[RunState] = field(default_factory=RunState, compare=False, repr=False)
 
     @pydantic.model_validator(mode="wrap")
     @classmethod
@@ -207,7 +207,7 @@ class Model:
                 )
         meter = Meter(self.budget, self.money_budget, self.prices)
         if meter.terms != self.meter.terms:
-            object.__setattr__(self, "session", replace(self.session, meter=meter))
+            object.__setattr__(self, "run_state", replace(self.run_state, meter=meter))
 
     @classmethod
     def options(cls) -> dict[str, FieldInfo]:
@@ -235,9 +235,9 @@ class Model:
 
         return openai.OpenAI(base_url=self.endpoint, api_key=self.key or "none")
 
-    def with_session(self, **changes: Any) -> "Model":
+    def with_run_state(self, **changes: Any) -> "Model":
         """A copy with these fields of its `RunState` changed."""
-        return replace(self, session=replace(self.session, **changes))
+        return replace(self, run_state=replace(self.run_state, **changes))
 
     @property
     def is_unnamed(self) -> bool:
@@ -247,7 +247,7 @@ class Model:
     @property
     def meter(self) -> Meter:
         """What it has spent: `meter.spent` in tokens, and `meter.cost` in money."""
-        return self.session.meter
+        return self.run_state.meter
 
     @property
     def address(self) -> str:

@@ -61,7 +61,7 @@ def calls_in_text(text: str, functions: Sequence[Function], repairs: list[str], 
     return [call for item in items if (call := _named(item) or _bare(item, functions))]
 
 
-def check(call: Call, functions: Sequence[Function], repairs: list[str], cut_off: bool) -> Choice:
+def parse_call(call: Call, functions: Sequence[Function], repairs: list[str], cut_off: bool) -> Choice:
     """What a call means. Small slips are mended and added to `repairs`, and others raise."""
     by_name = {_plain(function.name): function for function in functions}
     function = by_name.get(_plain(call.name.rpartition(".")[2]))

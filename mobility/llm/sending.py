@@ -67,7 +67,7 @@ class Health:
 
 
 @dataclass
-class Habits:
+class Quirks:
     """How one model at one endpoint wants to be asked."""
 
     dialect: Dialect  # its `actions` are for when native tools are not used
@@ -90,9 +90,9 @@ def health_of(model: Model) -> Health:
         return _health(model.address)
 
 
-def habits_of(model: Model, name: str = "") -> Habits:
+def quirks_of(model: Model, name: str = "") -> Quirks:
     with _LOCK:
-        return _habits(model.address, name or model.name, model.mode, model.effort, *model.sampling.items())
+        return _quirks(model.address, name or model.name, model.mode, model.effort, *model.sampling.items())
 
 
 @lru_cache(64)
@@ -101,9 +101,9 @@ def _health(address: str) -> Health:
 
 
 @lru_cache(64)
-def _habits(address: str, name: str, *settings: object) -> Habits:
+def _quirks(address: str, name: str, *settings: object) -> Quirks:
     # A server may refuse one value of a setting and take another, so each is learnt apart.
-    return Habits(Dialect(actions="json_schema"))
+    return Quirks(Dialect(actions="json_schema"))
 
 
 def waiting_notice(model: Model) -> str:
@@ -123,12 +123,12 @@ class _Sending:
     def __init__(self, model: Model, request: Request | ClientRequest, bill: Bill) -> None:
         self.model, self.request, self.bill = model, request, bill
         self.name = model.name if isinstance(request, Request) else str(request.body.get("model"))
-        self.health, self.habits = health_of(model), habits_of(model, self.name)
-        self.dialect = self.habits.dialect
+        self.health, self.quirks = health_of(model), quirks_of(model, self.name)
+        self.dialect = self.quirks.dialect
         if isinstance(request, Request):
             if request.missed_call:
-                self.habits.misses += 1
-            self.dialect = self.habits.dialect_for(model.mode, request.wants_schema)
+                self.quirks.misses += 1
+            self.dialect = self.quirks.dialect_for(model.mode, request.wants_schema)
         self.limit = 0  # as last sent
         self.too_long_for_the_limit = False
         self.failures = self.timeouts = self.waits = 0
@@ -139,7 +139,7 @@ class _Sending:
         while True:
             while (quiet := self.health.quiet_until - monotonic()) > 0:  # another worker may lengthen it
                 pause(self.model, quiet)
-            self.model.session.raise_if_stopped()
+            self.model.run_state.raise_if_stopped()
             began = monotonic()
             try:
                 reply = self._attempt()
@@ -161,7 +161,7 @@ class _Sending:
         wanted = min(self.model.max_output, self.dialect.highest_limit or self.model.max_output)
         if own_limit:
             wanted = own_limit[1]
-        raise_if_stopped = self.model.session.raise_if_stopped
+        raise_if_stopped = self.model.run_state.raise_if_stopped
         with meter.reserving(self.bill, request.tokens, wanted * choices, raise_if_stopped) as allowed:
             self.limit = max(allowed // choices, 1)
             try:
@@ -230,17 +230,17 @@ class _Sending:
 
     def _learn(self, first: Dialect, reply: Reply) -> None:
         """Remember the dialect that worked, so that later requests start with it."""
-        habits, learnt = self.habits, self.dialect
+        quirks, learnt = self.quirks, self.dialect
         if reply.message.calls:
-            habits.calls += 1
+            quirks.calls += 1
         if learnt == first:
             return
-        habits.refuses_tools |= first.actions == "tools" and learnt.actions != "tools"
+        quirks.refuses_tools |= first.actions == "tools" and learnt.actions != "tools"
         if learnt.actions == "tools":
-            learnt = replace(learnt, actions=habits.dialect.actions)
+            learnt = replace(learnt, actions=quirks.dialect.actions)
         if self.too_long_for_the_limit:  # a shorter prompt leaves more room
             learnt = replace(learnt, limit_field=first.limit_field, highest_limit=first.highest_limit)
-        habits.dialect = learnt
+        quirks.dialect = learnt
 
     def _wait_or_give_up(self, refusal: RefusalError, began: float) -> None:
         """Wait until it is time to try again, or raise if another try is no use."""
@@ -276,7 +276,7 @@ class _Sending:
         body = with_limit(CHAT, {"model": self.name, "messages": greeting}, self.dialect, SHORTEST_REPLY)
         began, silence = monotonic(), None
         while self.health.heard_at < began:
-            self.model.session.raise_if_stopped()
+            self.model.run_state.raise_if_stopped()
             try:
                 with self._saying_so(silence) if silence else nullcontext():
                     fetch(self.model, CHAT, body, self.model.timeout)
@@ -345,7 +345,7 @@ def pause(model: Model, seconds: float) -> None:
     """Sleep, unless the work is stopped meanwhile."""
     end = monotonic() + seconds
     while (left := end - monotonic()) > 0:
-        model.session.raise_if_stopped()
+        model.run_state.raise_if_stopped()
         sleep(min(left, 0.1))
 
 

@@ -60,7 +60,7 @@ def fetch(
     deadline = monotonic() + seconds
     try:
         while not wait([exchange], 0.05).done:
-            if model.session.cancel.is_set():
+            if model.run_state.cancel.is_set():
                 raise CancelledError("Stopped before the model answered.")
             if monotonic() > deadline:
                 raise RefusalError(0, f"no reply within {round(seconds, 1):g} seconds", kind="timed out")

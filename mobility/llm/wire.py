@@ -115,7 +115,7 @@ def read_reply(received: HttpReply, path: str, hide: Callable[[str], str]) -> Re
 
 
 def read_for_a_client(received: HttpReply, path: str, hide: Callable[[str], str]) -> Reply:
-    """As `read_reply`, with the body kept. A reply that broke off was paid for, so it is given too."""
+    """Read a reply, and keep its body for the user's client. One that broke off is marked `unfinished`."""
     try:
         reply = read_reply(received, path, hide)
     except RefusalError as refusal:

@@ -21,17 +21,16 @@ from mobility.tracing.events import (
     Evidence,
     Failed,
     Ranked,
-    Scored,
-    Shortlisted,
     Started,
     ToolCalled,
 )
+from mobility.tracing.trace import PLACE_LISTS
 
 _MOST_REPEATS = 10_000  # in a row, after which an answer such as `itertools.cycle` has nothing more to say
 _adapter = cache(TypeAdapter)
 
 
-class Answers:
+class OutputReader:
     """Reads a method's output for one case. A place that nobody has visited yet is dropped.
 
     Args:
@@ -202,17 +201,13 @@ class Answers:
 
     def event(self, event: Any) -> Any:
         """The event as it can be stored: with plain numbers and tuples, and only places that exist."""
-        match event:
-            case Ranked():
-                event = self._pruned(event, "ranking", "scores", None)
-            case Answered():
-                event = self._pruned(event, "ranking", "probabilities", self._depth)
-                if event.new_places is not None:
-                    event = replace(event, new_places=self.ranking(event.new_places, NEW_PLACES))
-            case Scored():
-                event = self._pruned(event, "places", "probabilities", None)
-            case Shortlisted() | ToolCalled() if event.candidates is not None:
-                event = replace(event, candidates=self.ranking(event.candidates))
+        if isinstance(event, Answered):
+            event = self._pruned(event, "ranking", "probabilities", self._depth)
+            if event.new_places is not None:
+                event = replace(event, new_places=self.ranking(event.new_places, NEW_PLACES))
+        for kind, (places, values) in PLACE_LISTS.items():
+            if isinstance(event, kind) and getattr(event, places) is not None:
+                event = self._pruned(event, places, values, None)
         if hasattr(event, "evidence"):
             event = replace(event, evidence=self.evidence(event.evidence))
         return self._validated(event)
@@ -226,14 +221,18 @@ class Answers:
             self._refuse(f"mentions the place {wrong[0]}, which does not exist. Write other numbers as text")
         return evidence
 
-    def _pruned(self, event: Any, places: str, values: str, depth: int | None) -> Any:
+    def _pruned(self, event: Any, places: str, values: str | None, depth: int | None) -> Any:
         """The event with only the places that are kept, and their numbers. Both are named by their fields."""
-        kept, numbers = self._positions(getattr(event, places), depth), getattr(event, values)
+        kept = self._positions(getattr(event, places), depth)
+        if not values:
+            return replace(event, **{places: tuple(kept)})
+        numbers = getattr(event, values)
         numbers = None if numbers is None else list(numbers)
         if numbers:
-            if len(numbers) <= max(kept.values(), default=-1):
+            is_short = len(numbers) <= max(kept.values(), default=-1)
+            if is_short and not isinstance(event, ToolCalled):  # a tool may score only the leaders
                 self._refuse(f"gave fewer {values} than places. Give one for each place, or none")
-            numbers = [numbers[position] for position in kept.values()]
+            numbers = [numbers[position] for position in kept.values() if position < len(numbers)]
         return replace(event, **{places: tuple(kept), values: numbers})
 
     def _validated(self, value: Any) -> Any:

@@ -107,7 +107,7 @@ class Host:
         if self._fork and not model and self._is_users:
             model = _unnamed(self._config)
         if self._fork and model:
-            model = model.with_session(script=Script(self._fork, replays=not self._config.method.can_fork))
+            model = model.with_run_state(script=Script(self._fork, replays=not self._config.method.can_fork))
         if self._is_users:
             yield from self._users_events(query, model)
         else:
@@ -174,7 +174,7 @@ def _unnamed(config: MethodConfig) -> Model | None:
     """The environment's endpoint, for a client of the user's. A fresh run keeps its replies apart."""
     section = "" if config.fresh == UNKEPT else config.fresh
     with suppress(MobilityError):  # a wrong address matters only to a method that asks
-        return Model.unnamed().with_session(section=section, repeat=True)
+        return Model.unnamed().with_run_state(section=section, repeat=True)
     return None
 
 

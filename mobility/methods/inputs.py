@@ -39,12 +39,12 @@ def merged(*groups: Iterable[Input]) -> Inputs:
 
 
 def changed(inputs: Iterable[Input]) -> list[Input]:
-    """Those that are no longer as they were read, each as it is now."""
+    """The inputs that have changed since they were read, each as it is now."""
     return [now for each in inputs if (now := Input.now(each.kind, each.name)) != each]
 
 
 def conflicting(one: Iterable[Input], other: Iterable[Input]) -> list[Input]:
-    """Those of `other` that `one` read in another state."""
+    """The inputs that both groups read, but with different contents."""
     states = {(each.kind, each.name): each.state for each in one}
     return [each for each in other if states.get((each.kind, each.name), each.state) != each.state]
 

@@ -22,7 +22,7 @@ from mobility.core.progress import Progress, silent
 from mobility.history import History, Timeline
 from mobility.history.case import Case, Query
 from mobility.llm import Model
-from mobility.methods.answers import Answers
+from mobility.methods.answers import OutputReader
 from mobility.methods.config import MethodConfig
 from mobility.methods.fits import Fitter, WorkerFits
 from mobility.methods.interface import host_arguments, rank_of, ranker_of, with_ranker
@@ -61,7 +61,7 @@ class Conditions:
 
     @property
     def changed_conditions(self) -> dict[str, Any]:
-        """Those that are not at their default. Labels and keys use these, so a new field changes none."""
+        """The conditions that differ from their defaults. Keys use these, so a new field changes none."""
         usual = Conditions().conditions
         return {name: value for name, value in self.conditions.items() if value != usual[name]}
 
@@ -95,14 +95,16 @@ class RunContext(Conditions):
         if not self.config.method.learns:
             return 0
         time, training_rows = self.asked(timeline, query).time, timeline.rows_before(self.training_end)
-        doubled = 2 ** max(timeline.rows_before(time).bit_length() - 1, 0)
+        power_of_two_rows = 2 ** max(timeline.rows_before(time).bit_length() - 1, 0)
         if time < self.training_end:
-            return doubled
-        usual = 0
+            return power_of_two_rows
         if self.usual_split is not None:
-            usual = timeline.rows_before(self.usual_split) if time >= self.usual_split else doubled
-        # A later fit is worth making only if it learns from twice as much.
-        return (usual if usual >= 2 * training_rows else training_rows) or doubled
+            later_rows = (
+                timeline.rows_before(self.usual_split) if time >= self.usual_split else power_of_two_rows
+            )
+            if later_rows and later_rows >= 2 * training_rows:  # with less, a new fit is not worth making
+                return later_rows
+        return training_rows or power_of_two_rows
 
     def with_config(self, **changes: Any) -> "RunContext":
         return replace(self, config=replace(self.config, **changes))
@@ -191,7 +193,7 @@ class Predictor:
                 if isinstance(event, Answered | Failed):
                     return
             return
-        answers = Answers(config.name, case, skipped=config.amendments.skipped)
+        answers = OutputReader(config.name, case, skipped=config.amendments.skipped)
         case.work.record = lambda event: record(answers.recorded(event))
         self._seed(case.query.user, case.query.time)
         with user_code(f"For user {query.user} at {self.timeline.clock.iso(query.time)}, {config.name}"):

@@ -33,6 +33,7 @@ from mobility.methods.interface import (
 )
 from mobility.methods.scorer.scorer import Scorer
 
+IMPORTED = "imported"  # the method of a run that scores a predictions file
 ENTRY_POINTS = "mobility.methods"
 _BUILT_IN: dict[Origin, list[tuple[str, Any, str]]] = {
     "paper": [
@@ -101,7 +102,7 @@ LEAK_CONTROL = METHODS["tool4poi"]  # it retrieves by the transition graph, so a
 DIFFICULTY_VERSION = METHODS["agentmob"].version  # `difficulty_of` is made from its statistics
 _ESTIMATING = ContextVar("estimating", default=False)
 # The latest description of each of the user's sources, so that asking again starts no worker.
-_DESCRIBED: dict[tuple[str, str | None, Path], list[Method]] = {}
+_METHODS_BY_SOURCE: dict[tuple[str, str | None, Path], list[Method]] = {}
 
 
 def method_of(given: Any, *, in_process: bool = False, model: Model | None = None) -> Method:
@@ -191,10 +192,10 @@ def _described(where: str, name: str | None, model: Model | None = None) -> list
     if where.endswith(".py"):
         where = str(Path(where).expanduser().resolve())
     key = where, name, Path.cwd()
-    known = _DESCRIBED.get(key)
+    known = _METHODS_BY_SOURCE.get(key)
     if not known or changed(known[0].inputs):
         if _ESTIMATING.get():
-            model = (model or Model.unnamed()).with_session(dry_run="together")
+            model = (model or Model.unnamed()).with_run_state(dry_run="together")
         with Gateway(model and replace(model, fresh=False)) as gateway:
             environment = gateway.line().environment
             try:
@@ -202,7 +203,7 @@ def _described(where: str, name: str | None, model: Model | None = None) -> list
                     found = list(worker.run(describe_source, where, name, list(environment)))
             finally:
                 gateway.raise_fault()  # such as a spent budget, whatever the user's client made of it
-        known = _DESCRIBED[key] = [
+        known = _METHODS_BY_SOURCE[key] = [
             replace(each, version=_users_version(where, each.inputs)) for each in found
         ]
     return known
@@ -236,6 +237,6 @@ def _users_version(where: str, inputs: Inputs) -> str:
 def _name_of(code: Any) -> str:
     code = code.func if isinstance(code, partial) else code
     name = getattr(code, "__name__", None) or type(code).__name__
-    if name in (*METHODS, "imported"):  # it must never pass for one of ours
+    if name in (*METHODS, IMPORTED):  # it must never pass for one of ours
         return f"my {name}"
     return name.strip("<>")

@@ -30,7 +30,7 @@ from mobility.tracing.events import (
 )
 from mobility.tracing.trace import Trace
 
-Note = ModelCalled | BadReply
+ModelEvent = ModelCalled | BadReply
 
 _STOPS = {
     "finished": "",
@@ -46,7 +46,7 @@ class Step:
     title: str
     event: Event
     start: int  # where the step, with its notes, begins among the trace's events
-    notes: tuple[Note, ...]
+    notes: tuple[ModelEvent, ...]
     before: int
     after: int
     candidates: Ranking | None  # in order, after the step; None while every place is still a candidate
@@ -123,7 +123,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self._notes: list[Note] = []
+        self._notes: list[ModelEvent] = []
         self._position = self._start = self._count = 0
         self._candidates: Ranking | None = None
         self._tail: Tail | None = None
@@ -175,11 +175,11 @@ class _Reader:
         if any(event.scores) and not evidence.charts:
             title = "Probability" if self._scored and self._scored.probabilities else "Score"
             evidence = Evidence(evidence.text, (Bars(title, event.ranking[:5], event.scores[:5]),))
-        # The rules' own scoring asks no model, so any call before it belongs to the next step.
-        waiting = self._notes if event.role == "score" and event.by == "rules" else []
-        self._notes = self._notes[len(waiting) :]
+        for_the_next_step: list[ModelEvent] = []
+        if event.role == "score" and event.by == "rules":  # this asks no model, so no call belongs to it
+            for_the_next_step, self._notes = self._notes, []
         self._add(event.title, event, evidence, event.ranking)
-        self._notes = waiting
+        self._notes = for_the_next_step
 
     def _add(self, title: str, event: Event, evidence: Evidence, candidates: Ranking | None = None) -> None:
         before = self._count

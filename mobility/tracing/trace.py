@@ -21,7 +21,7 @@ from mobility.tracing.events import (
 
 E = TypeVar("E")
 # For each event that can list a whole city: the field with the places, and the one with their numbers.
-_LISTS: dict[type, tuple[str, str | None]] = {
+PLACE_LISTS: dict[type, tuple[str, str | None]] = {
     ToolCalled: ("candidates", "scores"),
     Shortlisted: ("candidates", None),
     Ranked: ("ranking", "scores"),
@@ -80,9 +80,9 @@ class Trace:
 
 
 def _shortened(event: Any, longest: int, notable: Ranking) -> Event:
-    if type(event) not in _LISTS:
+    if type(event) not in PLACE_LISTS:
         return event
-    listing, numbers = _LISTS[type(event)]
+    listing, numbers = PLACE_LISTS[type(event)]
     places = getattr(event, listing) or ()
     if len(places) <= longest:
         return event

@@ -35,7 +35,7 @@ LABELS: dict[Kind, str] = {
     "ranked_low": "Ranked too low",
     "wrong_fast_path": "Wrong fast path",
     "overruled": "A later stage overruled a right answer",
-    "calibration": "Calibration overruled a right answer",
+    "calibration": "A final adjustment overruled a right answer",
     "model_failed": "The model failed",
     "no_answer": "No answer",
     "no_history": "No history",
@@ -93,14 +93,14 @@ def _removed(steps: list[Step], truth: int) -> Verdict | None:
     """The verdict on a truth that retrieval, a filter or a cut left out, so that nothing could rank it."""
     if steps[-1].rank_of(truth):
         return None
-    position = _first_without(steps, truth)
+    position = _step_that_lost(steps, truth)
     step, event, where = steps[position], steps[position].event, f"at step {position + 1}"
     if isinstance(event, ToolCalled) and event.role != "retrieve":
         return Verdict("filtered", f"Missed: {event.tool} removed the truth {where}.", position, event.tool)
     if isinstance(event, Ranked) and event.role == "cut":
         return Verdict("cut", f"Missed: the truth was not among the first {step.after} {where}.", position)
     # A method's first list is its retrieval, unless it is a model's choice or the answer itself.
-    if isinstance(event, Ranked) and (position or event.role == "answer" or event.by == "model"):
+    if isinstance(event, Ranked) and (position > 0 or event.role == "answer" or event.by == "model"):
         return None
     return Verdict("never_retrieved", f"Missed: the truth was not retrieved {where}.", position)
 
@@ -118,7 +118,7 @@ def _outranked(trace: Trace, steps: list[Step], truth: int) -> Verdict:
         settled = [at for at, step in enumerate(steps) if _is_ranking(step) and step.candidates == final]
         position = settled[0] if settled else len(steps) - 1
         return Verdict("ranked_low", f"Missed: the truth survived, but was ranked {rank}.", position)
-    position = _first_without(steps, truth)
+    position = _step_that_lost(steps, truth)
     if any(step.candidates for step in steps[:position]):
         sentence = f"Missed: the truth was ranked too low to be kept at step {position + 1}."
         return Verdict("ranked_low", sentence, position)
@@ -126,7 +126,11 @@ def _outranked(trace: Trace, steps: list[Step], truth: int) -> Verdict:
     return Verdict("unlisted", f"Missed: the truth is not in the answer, which names {places}.", position)
 
 
-def _first_without(steps: list[Step], truth: int) -> int:
+def _step_that_lost(steps: list[Step], truth: int) -> int:
+    """The step after which the truth is never a candidate again. An earlier loss may have been made good."""
+    holding = [position for position, step in enumerate(steps) if step.holds(truth)]
+    if holding and holding[-1] < len(steps) - 1:
+        return holding[-1] + 1
     return next(position for position, step in enumerate(steps) if not step.holds(truth))
 
 

@@ -154,7 +154,9 @@ def select(
     """Draw a select box, or a `widget` such as `st.radio`, and return the chosen id."""
     chosen = _chosen(name, labels, default)
     go(**{name: chosen})
-    choice(title, name, labels, chosen, _setter(name, clears), widget, **options)
+    choice(
+        title, key=name, labels=labels, chosen=chosen, changed=_setter(name, clears), widget=widget, **options
+    )
     return chosen
 
 
@@ -173,7 +175,15 @@ def multiselect(
     chosen = chosen[: options.get("max_selections")]
     if asked is None and chosen:
         go(**{name: chosen})
-    choice(title, name, labels, chosen, _setter(name, clears), st.multiselect, **options)
+    choice(
+        title,
+        key=name,
+        labels=labels,
+        chosen=chosen,
+        changed=_setter(name, clears),
+        widget=st.multiselect,
+        **options,
+    )
     return chosen
 
 

@@ -114,7 +114,7 @@ def plugin_files() -> list[str]:
 
 
 def option_field(option: FieldInfo, value: Any, **options: Any) -> Any:
-    """The widget for a declared option: a box to tick, a choice, or a number."""
+    """The widget for a declared option: a box to tick, a choice, text or a number."""
     label = option.title or ""
     options["help"] = option.description
     if option.annotation is bool:
@@ -122,6 +122,8 @@ def option_field(option: FieldInfo, value: Any, **options: Any) -> Any:
     if get_origin(option.annotation) is Literal:
         choices = get_args(option.annotation)
         return st.selectbox(label, choices, choices.index(value), **options)
+    if str in (option.annotation, *get_args(option.annotation)):
+        return st.text_input(label, value, **options) or value
     least = next((rule.ge for rule in option.metadata if hasattr(rule, "ge")), None)
     most = next((rule.le for rule in option.metadata if hasattr(rule, "le")), None)
     return st.number_input(label, min_value=least, max_value=most, value=value, **options)

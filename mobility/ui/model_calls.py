@@ -35,7 +35,7 @@ def model_steps(notes: Iterable[Event]) -> None:
 
 def preview(config: MethodConfig, model: Model, timeline: Timeline, query: Query) -> None:
     """Draw the requests that this case would make. Nothing is sent."""
-    dry_run = replace(config, model=model.with_session(dry_run="together"))
+    dry_run = replace(config, model=model.with_run_state(dry_run="together"))
     with st.spinner("Writing the prompts"):
         trace = Trace(
             tuple(events_of(RunContext(dry_run, default_training_end(timeline)), timeline, [query]))

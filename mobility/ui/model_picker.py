@@ -263,4 +263,4 @@ def _editor(choice: ModelChoice, opened: Prompts, method: Method) -> None:
 
 def cancelled_with(job: Job[Any], model: Model | None) -> Model | None:
     """A copy whose requests in flight, and pauses between them, end as soon as the job is cancelled."""
-    return model and model.with_session(cancel=job.cancellation)
+    return model and model.with_run_state(cancel=job.cancellation)

@@ -47,6 +47,7 @@ def test_an_installed_copy_serves_the_dashboard_and_evaluates(source, tmp_path, 
         expect(page.locator(".verdict")).to_contain_text("Truth:")
 
 
+@pytest.mark.slow
 def test_the_examples_run_from_a_wheel_with_two_workers(tmp_path, monkeypatch):
     command = installed("wheel", tmp_path, monkeypatch)
     shutil.copytree(CHECKOUT / "examples", "examples")

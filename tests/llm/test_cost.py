@@ -84,7 +84,7 @@ def test_the_estimate_sends_nothing_and_is_near_the_real_cost(server, method):
 
 @pytest.mark.parametrize("mode", ["auto", "json"])
 def test_a_rehearsal_writes_exactly_what_is_then_sent(server, mode):
-    dry_run = run("agentmob", server.model(mode=mode).with_session(dry_run="together")).first(ModelCalled)
+    dry_run = run("agentmob", server.model(mode=mode).with_run_state(dry_run="together")).first(ModelCalled)
     real = run("agentmob", server.model(mode=mode)).all(ModelCalled)
     assert dry_run.prompt == real[0].prompt
     assert [json.loads(call.prompt) | {"max_tokens": 16_384} for call in real] == server.requests

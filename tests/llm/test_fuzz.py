@@ -14,7 +14,7 @@ from mobility.llm.conversation import Conversation
 from mobility.llm.errors import retry_after
 from mobility.llm.functions import Choices, Function, InvalidReplyError, Text
 from mobility.llm.messages import Call, Dialect
-from mobility.llm.repair import calls_in_text, check, split_thinking
+from mobility.llm.repair import calls_in_text, parse_call, split_thinking
 from mobility.tracing.events import ModelCalled
 from mobility.tracing.trace import Trace
 from tests.llm.test_providers import gemini_limit, groq, ollama, openrouter
@@ -60,7 +60,7 @@ def test_any_text_is_repaired_into_what_was_on_offer_or_refused(text, cut_off, f
         found += calls_in_text(split_thinking(text)[1], functions, [], cut_off)
     for call in found:
         with suppress(InvalidReplyError):
-            choice = check(call, functions, [], cut_off)
+            choice = parse_call(call, functions, [], cut_off)
             assert choice.name == "look" or choice.arguments["ranking"] in ([1], [2], [1, 2], [2, 1])
 
 
@@ -109,7 +109,7 @@ def test_any_reply_or_error_gives_a_trace_that_can_be_stored_or_a_clear_error(
     text = data.draw(st.sampled_from([text, text, text, text[: len(text) // 2]]))
     server.script = in_order(then=Http(other_status or status, text))
     model = server.model(f"model{len(server.requests)}", key="sk-test")
-    sending.habits_of(model).dialect = Dialect("responses" if "output" in body else "chat", "json_schema")
+    sending.quirks_of(model).dialect = Dialect("responses" if "output" in body else "chat", "json_schema")
     conversation = Conversation(model, "llm-direct")
     conversation.tell("Where next?")
     try:

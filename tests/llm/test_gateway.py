@@ -170,7 +170,7 @@ def test_the_budget_lowers_even_the_clients_own_limit_and_then_stops_it(server):
 
 
 def test_a_dry_run_sends_nothing(server):
-    with Gateway(stand_in := server.model().with_session(dry_run="together")) as gateway:
+    with Gateway(stand_in := server.model().with_run_state(dry_run="together")) as gateway:
         line, seen = gateway.line(), []
         with pytest.raises(ModelError, match="estimate"), line.case(stand_in, calls_into(seen)) as model:
             ask(model)

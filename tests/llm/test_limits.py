@@ -115,7 +115,7 @@ def test_a_model_that_is_stopped_gives_up_waiting_and_sends_no_more(server, repl
     model = server.model(timeout=3600)
 
     def script(body):
-        threading.Timer(0.1, model.session.cancel.set).start()
+        threading.Timer(0.1, model.run_state.cancel.set).start()
         return reply()
 
     server.script = in_order(script)
@@ -127,5 +127,5 @@ def test_a_model_that_is_stopped_gives_up_waiting_and_sends_no_more(server, repl
 
 def test_a_stopped_model_can_be_copied_and_equals_the_copy(server):
     model = server.model()
-    model.session.cancel.set()
+    model.run_state.cancel.set()
     assert copy.deepcopy(model) == pickle.loads(pickle.dumps(model)) == model

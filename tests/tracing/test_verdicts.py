@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from mobility.tracing.events import Answered, Failed, ModelCalled, Ranked, Started
+from mobility.tracing.events import Answered, Failed, ModelCalled, Ranked, Shortlisted, Started
 from mobility.tracing.steps import steps_of
 from mobility.tracing.trace import Trace
 from mobility.tracing.verdicts import verdict
@@ -33,6 +33,14 @@ def blame(town, trace, truth):
 )
 def test_where_tool4poi_loses_the_truth(truth, kind, step):
     assert blame(TOWN, trace_of(TOWN, "tool4poi", "ann", "Fri 18:00"), truth) == (kind, step)
+
+
+def test_a_loss_that_a_later_step_made_good_is_not_to_blame():
+    started = trace_of(TOWN, "markov", "ann", "Fri 18:00").first(Started)
+    truth, other = TOWN.number("bar1"), TOWN.number("bar3")
+    narrow, wide = Shortlisted((other,)), Shortlisted((other, truth))
+    trace = Trace((started, narrow, wide, Ranked("pick", (other,)), Answered((other,))))
+    assert blame(TOWN, trace, "bar1") == ("ranked_low", "Pick")
 
 
 def test_a_wrong_fast_path():

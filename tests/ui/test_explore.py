@@ -117,6 +117,14 @@ def test_a_stored_run_is_shown_and_forked_with_no_call_to_its_model(town):
         assert len(server.requests) == asked
 
 
+def test_the_week_of_a_runs_case_is_predicted_under_that_runs_conditions(town):
+    run = mobility.evaluate(town, "markov", frozen=True, limit=1)
+    case = run.cases.iloc[0]
+    Page("explore", dataset=town, run=run.id, user=case.user, time=case.time.isoformat(), tab="week")
+    context = jobs().of_kind("period")[-1].about[1]
+    assert context.frozen and context.training_end == run.selection.training_end
+
+
 def test_time_lists_only_the_visits_round_a_busy_users_case(town, monkeypatch):
     monkeypatch.setattr("mobility.ui.explore.header.VISITS_A_BLOCK", 5)
     finder = open_finder(town)

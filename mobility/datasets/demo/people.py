@@ -94,15 +94,29 @@ def _week(person: Person, guide: Guide, draws: Draws) -> list[list[Routine]]:
     home = person.home
 
     def habit(hour: float, odds: float, purpose: str, near: Venue, loyalty: float) -> Routine:
-        return Routine(hour, 0.4, odds, purpose, person.choose(purpose, near, guide, draws), loyalty)
+        return Routine(
+            hour,
+            leeway=0.4,
+            odds=odds,
+            purpose=purpose,
+            usual=person.choose(purpose, near, guide, draws),
+            loyalty=loyalty,
+        )
 
     role = draws.pick(("work",) * 7 + ("study",) * 2 + ("reading",))
     base = draws.pick(guide.serving[role])
     start = draws.pick((8, 9, 9) if role == "work" else (9, 10)) + draws.between(0.35, 0.65)
-    finish = start + draws.between(7.8, 8.8) - (role != "work") * 1.5
+    finish = start + draws.between(7.8, 8.8) - (0 if role == "work" else 1.5)
     workday = [
         habit(start - 1.1, draws.between(0.05, 0.45), "coffee", home, 0.6),
-        Routine(start, 0.45, draws.between(0.45, 0.85), role, base, 0.7 if role == "reading" else 1),
+        Routine(
+            hour=start,
+            leeway=0.45,
+            odds=draws.between(0.45, 0.85),
+            purpose=role,
+            usual=base,
+            loyalty=0.7 if role == "reading" else 1,
+        ),
         habit(draws.between(12.3, 13.4), draws.between(0.4, 0.7), "lunch", base, 0.25),
         Routine(15.2, 0.7, 0.12, "coffee"),
         Routine(16.1, 0.4, 0.1, role, base),
@@ -150,7 +164,14 @@ def live(people: list[Person], guide: Guide, draws: Draws) -> list[Diary]:
                 plans = person.week[day % 7]
                 if visit and draws.unit() < 0.8:
                     plans = [plan for plan in plans if plan.hour < visit[0].hour - 1] + visit
-                _spend_day(person, plans, FIRST_DAY + day * DAY, diaries[number], guide, draws)
+                _spend_day(
+                    person,
+                    plans,
+                    midnight=FIRST_DAY + day * DAY,
+                    diary=diaries[number],
+                    guide=guide,
+                    draws=draws,
+                )
     # Records stop at any hour of the last days, or everyone's last check-in would be a late one.
     return [diary[: len(diary) - int(draws.between(0, 14))] for diary in diaries]
 

@@ -81,13 +81,30 @@ class Venue(NamedTuple):
 def open_venues(plan: CityPlan, draws: Draws) -> list[Venue]:
     districts = plan.districts
     venues = [
-        Venue(f"{d.name} Station", "Station", "transit", d.name, d.high_street[1], 1) for d in districts
+        Venue(
+            name=f"{d.name} Station",
+            category="Station",
+            purpose="transit",
+            area=d.name,
+            point=d.high_street[1],
+            appeal=1,
+        )
+        for d in districts
     ]
     middles = np.array([np.mean(outline) for outline in plan.parks.values()])
     for district in districts:
         for name, middle, held in zip(plan.parks, middles, inside(district.outline, middles), strict=True):
             if held:
-                venues.append(Venue(name, "Park", "outdoors", district.name, complex(middle), 12))
+                venues.append(
+                    Venue(
+                        name,
+                        category="Park",
+                        purpose="outdoors",
+                        area=district.name,
+                        point=complex(middle),
+                        appeal=12,
+                    )
+                )
     plots = {
         (d.name, quiet): _plots(d, plan, 2.3 if quiet else 0.55, draws)
         for d in districts
@@ -104,7 +121,14 @@ def open_venues(plan: CityPlan, draws: Draws) -> list[Venue]:
             appeal = 1 / (0.025 + draws.unit())  # a few are famous, and most are not
             name = _new_name(category, taken, draws)
             venues.append(
-                Venue(name, category.name, category.purpose, area, plots[area, quiet].pop(), appeal)
+                Venue(
+                    name,
+                    category=category.name,
+                    purpose=category.purpose,
+                    area=area,
+                    point=plots[area, quiet].pop(),
+                    appeal=appeal,
+                )
             )
     return venues
 

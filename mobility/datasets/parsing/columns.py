@@ -98,7 +98,7 @@ def named_columns(header: Sequence[str], chosen: Mapping[str, str], file: str) -
 
 
 def choose_columns(table: TextTable, named: Named) -> None:
-    """Give the table every role but the time and the date. What is settled stays there if it must ask."""
+    """Assign columns to all roles but time and date. If it raises a `Question`, the roles so far are kept."""
     roles = table.roles
     roles |= {role: at for role, at in named.items() if at is not None}
     settled = {*named, "time", "date"}

@@ -123,10 +123,11 @@ def _records(file: InputFile, ledger: Ledger) -> TextTable:
             f"a list of visits, GeoJSON nor Google's location history. {_save_as_csv()}"
         )
     faulty = np.array([number for number in records if number not in objects], np.int64)
-    ledger.unreadable.add(reason := "it is not a JSON object")
-    start = ledger.origin(file.name)
+    reason, start = "it is not a JSON object", ledger.origin(file.name)
+    ledger.unreadable.add(reason)
+    all_of_them = np.ones(len(faulty), bool)
     ledger.set_aside(
-        reason, faulty > 0, start + faulty, lambda rows: [str(records[it]) for it in faulty[rows]]
+        reason, all_of_them, start + faulty, lambda rows: [str(records[it]) for it in faulty[rows]]
     )
     columns = ([_json_text(each.get(key)) for each in objects.values()] for key in header)
     return TextTable.of_columns(header, columns, start + np.array(list(objects))).without_empty_rows()

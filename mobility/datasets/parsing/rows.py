@@ -115,7 +115,8 @@ def named_cells(file: InputFile, clock: Clock) -> dict[int, dict[str, str]]:
     """
     ledger = Ledger(ImportOptions(tz=clock.timezone))
     table = read_tables(file, ledger)[0]
-    for reason in ledger.counts:
+    if ledger.counts:
+        reason = next(iter(ledger.counts))
         raise MobilityError(f"A line cannot be read: {reason}{ledger.example(reason)}. Fix or remove it.")
     cells = {simplified(title): table.column(at) for at, title in enumerate(table.header)}
     usual = usual_columns(table.header)

@@ -165,7 +165,7 @@ class _Trial(NamedTuple):
 
 
 def _distinct(ways: list[Roles], certain: Roles, table: TextTable, ledger: Ledger) -> list[Roles]:
-    """The most exact way alone, if the others agree with it on a sample of rows. Otherwise all that vary."""
+    """Drop the ways to read the time that give a constant. If the rest agree, keep only the most exact."""
     sample = table.filter(np.arange(len(table)) % (len(table) // 1000 + 1) == 0)
     other_roles = {role: at for role, at in table.roles.items() if role not in _TIME_ROLES}
     scratch = Ledger(ledger.options)  # so that a way which is not taken leaves no note

@@ -43,7 +43,7 @@ _SIGNS = re.compile(
 )
 _VISIT = ("time", "point", "place", "name", "category")
 _FIX = _VISIT[:2]
-Entry = tuple[Any, ...]
+ExportRow = tuple[Any, ...]
 
 
 def _read_gpx(source: ImportInput) -> RawRows:
@@ -162,16 +162,16 @@ def _read_google(source: ImportInput) -> RawRows:
     return RawRows(rows, are_visits=has_visits, user_rules=other_rules(parts))
 
 
-def _compact(entry: dict[str, Any]) -> dict[str, Any] | Entry:
+def _compact(entry: dict[str, Any]) -> dict[str, Any] | ExportRow:
     """Cut a record down to its time and position as soon as it is parsed. The rest is most of the file."""
     return _record(entry) if "latitudeE7" in entry and entry.keys() & {"timestamp", "timestampMs"} else entry
 
 
-def _record(fix: dict[str, Any]) -> Entry:
+def _record(fix: dict[str, Any]) -> ExportRow:
     return fix.get("timestamp") or fix.get("timestampMs"), _scaled(fix)
 
 
-def _entries(document: Any) -> Iterator[Entry]:
+def _entries(document: Any) -> Iterator[ExportRow]:
     """Each entry of an export, as the cells of a visit or of a fix. A journey has no cells."""
     if isinstance(document, list):  # from an iPhone
         document = {"semanticSegments": document}
@@ -197,7 +197,7 @@ def _entries(document: Any) -> Iterator[Entry]:
             yield fix.get("timestamp"), fix.get("LatLng")
 
 
-def _visit(start: Any, point: Any, place_id: Any, place: dict[str, Any]) -> Entry:
+def _visit(start: Any, point: Any, place_id: Any, place: dict[str, Any]) -> ExportRow:
     kind = str(place.get("semanticType", "")).casefold()
     category = next((word.capitalize() for word in ("home", "work") if word in kind), "")
     return start, point, place_id or point, place.get("name"), category

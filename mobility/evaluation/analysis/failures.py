@@ -218,7 +218,7 @@ def _tables(runs: Sequence[Run]) -> list[pd.DataFrame]:
     return paired_cases(runs[0], runs[1], tables) if len(runs) > 1 else tables
 
 
-def _conditions(tables: list[pd.DataFrame], timezone: str) -> dict[str, weak_spots.Condition]:
+def _conditions(tables: list[pd.DataFrame], timezone: str) -> dict[str, weak_spots.CaseTrait]:
     """The conditions on the cases, from whichever run says most about them. Format 1 kept fewer columns."""
     return weak_spots.conditions_of(max(tables, key=lambda table: table["own_visits"].count()), timezone)
 

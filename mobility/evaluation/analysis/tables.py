@@ -10,7 +10,7 @@ from mobility.core.table import Column, Table, Value
 from mobility.core.wording import counted
 from mobility.evaluation.audit import Control
 from mobility.evaluation.runs.comparison import Comparison
-from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring import impairment
 from mobility.evaluation.scoring.intervals import Estimate
@@ -25,7 +25,7 @@ from mobility.evaluation.scoring.metrics import (
 )
 from mobility.evaluation.scoring.strata import LABELS, members
 from mobility.llm.prices import money
-from mobility.methods.registry import stored_method
+from mobility.methods.registry import IMPORTED, stored_method
 
 METRIC_COLUMNS = [Column(title, ".2f" if name == "distance_km" else "") for name, title in METRICS.items()]
 NO_LLM = "no LLM"

@@ -24,7 +24,7 @@ _SHORTLIST = 24  # kinds that are tested in each round
 _WITH_TWO_CONDITIONS = 0.9  # the handicap of such a kind, so that a simpler one wins a near tie
 
 
-class Condition(NamedTuple):
+class CaseTrait(NamedTuple):
     words: str
     holds: Bools
 
@@ -32,7 +32,7 @@ class Condition(NamedTuple):
 ConditionNames = tuple[str, ...]  # one or two, which make a kind of case
 
 
-def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
+def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, CaseTrait]:
     """The conditions that can describe a case, by name. None holds where its column is blank."""
     _, weekday, hour = Clock(timezone).calendar(cases["time"].to_numpy())
     weekend = weekday >= SATURDAY
@@ -69,7 +69,7 @@ def conditions_of(cases: pd.DataFrame, timezone: str) -> dict[str, Condition]:
     for name in categories:
         holds = (cases["category"] == name).to_numpy()
         found[f"category={quote(name, safe='')}"] = (f"the place's category is {name}", holds)
-    return {name: Condition(*each) for name, each in found.items()}
+    return {name: CaseTrait(*each) for name, each in found.items()}
 
 
 def id_of(kinds: Sequence[ConditionNames]) -> str:
@@ -77,7 +77,7 @@ def id_of(kinds: Sequence[ConditionNames]) -> str:
     return "/".join("+".join(kind) for kind in kinds)
 
 
-def kind_named(name: str, conditions: dict[str, Condition]) -> Condition:
+def kind_named(name: str, conditions: dict[str, CaseTrait]) -> CaseTrait:
     """The words and the cases of an id from `id_of`."""
     kinds = [kind.split("+") for kind in name.split("/")]
     *earlier, last = kinds
@@ -87,7 +87,7 @@ def kind_named(name: str, conditions: dict[str, Condition]) -> Condition:
     for kind in earlier:
         holds &= ~_holds(kind, conditions)
     words = ", and ".join(conditions[part].words for part in last)
-    return Condition(words[0].upper() + words[1:], holds)
+    return CaseTrait(words[0].upper() + words[1:], holds)
 
 
 def checking_half(users: "pd.Series[str]") -> Bools:
@@ -97,7 +97,7 @@ def checking_half(users: "pd.Series[str]") -> Bools:
 
 
 def standing_out(
-    conditions: dict[str, Condition], values: Floats, users: "pd.Series[str]", either_sign: bool = False
+    conditions: dict[str, CaseTrait], values: Floats, users: "pd.Series[str]", either_sign: bool = False
 ) -> list[ConditionNames]:
     """Kinds of case with a higher mean than the rest, or with `either_sign` one further from zero.
 
@@ -122,12 +122,12 @@ def standing_out(
     return found
 
 
-def _holds(kind: Sequence[str], conditions: dict[str, Condition]) -> Bools:
+def _holds(kind: Sequence[str], conditions: dict[str, CaseTrait]) -> Bools:
     return np.logical_and.reduce([conditions[name].holds for name in kind])
 
 
 def _shortlist(
-    conditions: dict[str, Condition], among: Bools, values: Floats, fewest: float, either_sign: bool
+    conditions: dict[str, CaseTrait], among: Bools, values: Floats, fewest: float, either_sign: bool
 ) -> list[tuple[ConditionNames, int]]:
     """The kinds that account for most of the values' variance, best first, each with its direction."""
     size, names = int(among.sum()), list(conditions)

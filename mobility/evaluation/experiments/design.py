@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mobility.core.errors import MobilityError
-from mobility.core.options import among
+from mobility.core.options import options_for
 from mobility.core.plugins import split_reference
 from mobility.evaluation.experiments.results import TITLES, Row
 from mobility.evaluation.experiments.schema import (
@@ -199,12 +199,12 @@ class _Designer:
         for name in models:
             model = None if name == RULES else self._model(name, dataset, entry)
             label = f"{cell.row.label} ({name})" if len(models) > 1 else cell.row.label
-            where = among(keys, RunOptions)
+            where = options_for(keys, RunOptions)
             if model:  # a cluster that is named for all is not for these
                 where["scheduler"] = entry.scheduler
             for row, left_out, swept in _rows(label, entry, method, without):
                 parameters = _as_typed(inherited | entry.parameters | swept)
-                options = among(keys, MethodOptions)
+                options = options_for(keys, MethodOptions)
                 options |= {"model": model, "without": without | left_out, "parameters": parameters}
                 repeats = _repeats(method, options, keys.get("repeats", 1))
                 run_options(repeats[0], **where)

@@ -179,8 +179,22 @@ def tables_of(experiment: ExperimentResults) -> list[ResultTable]:
     cost_of = _spending if with_a_model else _time
     tables = [
         main_table(experiment),
-        ResultTable("ih-ooh", "In history against out of history", experiment, methods, by_history, _MARKS),
-        ResultTable("fast-hard", "Fast against hard cases", experiment, methods, by_habit, _MARKS),
+        ResultTable(
+            name="ih-ooh",
+            title="In history against out of history",
+            experiment=experiment,
+            rows=methods,
+            columns=by_history,
+            legend=_MARKS,
+        ),
+        ResultTable(
+            name="fast-hard",
+            title="Fast against hard cases",
+            experiment=experiment,
+            rows=methods,
+            columns=by_habit,
+            legend=_MARKS,
+        ),
         _changes_table("ablations", "Ablations", experiment, "ablation"),
         _changes_table("sweeps", "Sweeps", experiment, "sweep"),
         _table_with_extras("backbones", "Backbones", experiment, with_a_model, _against_rules),
@@ -193,7 +207,9 @@ def main_table(experiment: ExperimentResults) -> ResultTable:
     """Methods by datasets and metrics, with the papers' own figures if the file asks for them."""
     rows = _rows(experiment, "method")
     columns = _ranked(experiment, rows, ["all"], experiment.record.metrics)
-    table = ResultTable("table", "Main results", experiment, rows, columns, _MARKS)
+    table = ResultTable(
+        name="table", title="Main results", experiment=experiment, rows=rows, columns=columns, legend=_MARKS
+    )
     if experiment.record.experiment.get("published"):
         for dataset in experiment.record.datasets:
             cells = [cell for cell in experiment.cells if cell.dataset == dataset and cell.runs]
@@ -309,7 +325,7 @@ def _changes_table(name: str, title: str, experiment: ExperimentResults, kind: s
     for (changes, label, _), real in zip(tested, is_real, strict=True):
         if real:
             changes[label] = replace(changes[label], mark=DIFFERS)
-    return ResultTable(name, title, experiment, rows, columns, _CHANGES)
+    return ResultTable(name, title, experiment, rows, columns, legend=_CHANGES)
 
 
 def _table_with_extras(

@@ -61,7 +61,7 @@ class Contribution:
 
     @property
     def no_verdict(self) -> str:
-        """Where too many cases are impaired for any gain to be the model's: the cause and the remedy."""
+        """Why the model cannot be compared with the rules, and what to do. It is empty if it can."""
         return self.comparison.withheld.get("all", "") if self.comparison else ""
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from mobility.core.errors import MobilityError
-from mobility.core.options import among, checked
+from mobility.core.options import checked, options_for
 from mobility.core.progress import Progress, silent
 from mobility.core.wording import counted
 from mobility.evaluation.listed import Source, file_name, read_predictions
@@ -13,11 +13,12 @@ from mobility.evaluation.outcomes import Answer, case_at
 from mobility.evaluation.protocols import sampled
 from mobility.evaluation.runs.parallel import batched
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import Batch, RunFile
+from mobility.evaluation.task import Task
 from mobility.history import Timeline
 from mobility.methods.predictor import Conditions
+from mobility.methods.registry import IMPORTED
 from mobility.tracing.events import Answered, Evidence, Failed, Ranked, Started
 from mobility.tracing.trace import Trace
 
@@ -36,7 +37,7 @@ def evaluate_predictions(
         raise MobilityError("A file's answers were made elsewhere, so no statistics can be frozen for them.")
     progress(f"Reading {file_name(source)}", 0, None)
     chosen = None
-    if options.get("protocol") or options.get("cases") is not None or options.get("split", "test") != "test":
+    if checked(Task, options).chooses_cases:
         chosen = Plan.of(timeline, **options)
     found = read_predictions(timeline, source, chosen.selection if chosen else None)
 
@@ -45,7 +46,7 @@ def evaluate_predictions(
     if unanswered := len(set(rows) - found.answers.keys()):
         note = f"The file has no answer for {counted(unanswered, 'case')} of {len(rows):,}."
         selection = replace(selection, notes=(*selection.notes, f"{note} Each counts as a miss."))
-    conditions = (chosen or checked(Conditions, among(options, Conditions))).conditions
+    conditions = (chosen or checked(Conditions, options_for(options, Conditions))).conditions
     record = replace(
         Plan(timeline, selection, found.problems, **conditions).bare_record(IMPORTED),
         frozen=False,  # even on the cases of a run that was

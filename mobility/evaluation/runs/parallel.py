@@ -17,7 +17,7 @@ from mobility.core.workers import Worker, WorkerState, usable_cores
 from mobility.methods.inputs import digest
 
 T = TypeVar("T")
-Work = Callable[[list[int]], T]  # from some cases' rows to their results
+BatchFunction = Callable[[list[int]], T]  # from some cases' rows to their results
 
 BATCH_SECONDS = 0.2
 WORTH_PROCESSES_SECONDS = 4.0  # a process takes about a second to start
@@ -62,7 +62,7 @@ def side_by_side(streams: Sequence[Iterable[T]]) -> Iterator[T | None]:
 
 
 def on_cores(
-    work: Work[T], rows: list[int], workers: int | None = None, scheduler: str | None = None
+    work: BatchFunction[T], rows: list[int], workers: int | None = None, scheduler: str | None = None
 ) -> Generator[T | None, None, None]:
     """Do work that keeps nothing between cases: here, on a cluster, or in as many processes as will pay."""
     began = time.perf_counter()
@@ -87,7 +87,7 @@ def on_cores(
             yield from side_by_side(streams)
 
 
-def on_cluster(work: Work[T], batches: list[list[int]], address: str) -> Iterator[T | None]:
+def on_cluster(work: BatchFunction[T], batches: list[list[int]], address: str) -> Iterator[T | None]:
     """Do each batch as a task of a Dask cluster."""
     try:
         from distributed import Client, KilledWorker
@@ -117,7 +117,7 @@ def on_cluster(work: Work[T], batches: list[list[int]], address: str) -> Iterato
             raise MobilityError(f"The Dask cluster at {address} failed. Check its logs.") from error
 
 
-def _do_batches(state: WorkerState, work: Work[T], batches: list[list[int]]) -> Iterator[T]:
+def _do_batches(state: WorkerState, work: BatchFunction[T], batches: list[list[int]]) -> Iterator[T]:
     return map(work, batches)
 
 
@@ -126,7 +126,7 @@ def _do_pickled(work: bytes, rows: list[int]) -> Any:
 
 
 @lru_cache(maxsize=2)
-def _unpickled(work: bytes) -> Work[Any]:
+def _unpickled(work: bytes) -> BatchFunction[Any]:
     """Unpickle the work once for all of a run's tasks on this machine, since that indexes the dataset."""
     return pickle.loads(work)
 

@@ -11,7 +11,7 @@ from mobility.evaluation import protocols
 from mobility.evaluation.listed import LISTED, LineProblem, read_cases
 from mobility.evaluation.outcomes import SCORING_VERSION
 from mobility.evaluation.protocols import Selection
-from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.store import RunFile
 from mobility.evaluation.task import Task
@@ -22,6 +22,7 @@ from mobility.methods.config import MethodConfig
 from mobility.methods.inputs import changed, digest
 from mobility.methods.interface import NamedSource
 from mobility.methods.predictor import Conditions, RunContext
+from mobility.methods.registry import IMPORTED
 
 
 def has_no_worker(config: MethodConfig) -> bool:
@@ -136,7 +137,8 @@ class Plan(Conditions):
         """The record of the run that evaluating this method would resume, show or start.
 
         A stored run is passed over if a file that it read has changed since. A fresh start resumes an
-        unfinished repeat, or else starts the next. A plan that was taken from a repeat leads back to it.
+        unfinished repeat, or else starts the next. If the plan's cases came from a repeat of this same
+        request, it is that repeat's record.
         """
         record = self.new_record(config)
         if self.source and not config.fresh and self.source.is_same_request(record):

@@ -16,8 +16,8 @@ from mobility.llm.prices import Prices
 from mobility.methods.config import SEED_NAMES
 from mobility.methods.inputs import Inputs, conflicting, digest, outside_files
 from mobility.methods.predictor import Conditions
+from mobility.methods.registry import IMPORTED
 
-IMPORTED = "imported"
 TIME_HIDDEN = "time hidden"
 AuditResult = Literal["not audited", "passed", "failed", "not repeatable", "inconclusive"]
 # A field with this mark is no part of what was asked, and so no part of the run's id.
@@ -100,7 +100,9 @@ class Record(Conditions):
     @property
     def time_told(self) -> str:
         """Whether the method knew the target time, in words. A file of predictions does not say."""
-        return TIME_HIDDEN if self.hide_time else "" if self.method == IMPORTED else "time given"
+        if self.hide_time:
+            return TIME_HIDDEN
+        return "" if self.method == IMPORTED else "time given"
 
     @property
     def condition_words(self) -> list[str]:

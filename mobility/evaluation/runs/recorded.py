@@ -27,7 +27,7 @@ from mobility.tracing.events import ModelCalled
 from mobility.tracing.trace import Trace
 
 MODEL = "a recorded model, on synthetic data"  # as its name, this is said wherever the runs appear
-METHODS = ("tool4poi", "agentmob")
+RECORDED_METHODS = ("tool4poi", "agentmob")
 _OTHER_DATA = "The recorded runs are of the demo city, and this is other data."
 _FOLDER = Path(__file__).with_name("recordings")
 
@@ -57,7 +57,7 @@ def _visits_hash(timeline: Timeline) -> str:
 def recorded_runs(demo: Timeline) -> list[Run]:
     """Put the recordings among the workspace's runs, each beside the same cases under rules."""
     runs = []
-    for method in METHODS:
+    for method in RECORDED_METHODS:
         if not (answers := recorded_answers(demo, method)):
             raise MobilityError(_OTHER_DATA)
         plan = Plan.of(demo, protocol="last-visit")

@@ -11,7 +11,7 @@ from mobility.core.wording import counted, first_few
 from mobility.datasets.store import current_name
 from mobility.evaluation.outcomes import served_models
 from mobility.evaluation.protocols import Selection
-from mobility.evaluation.runs.record import IMPORTED, TIME_HIDDEN
+from mobility.evaluation.runs.record import TIME_HIDDEN
 from mobility.evaluation.runs.store import RunFile
 from mobility.evaluation.scoring.impairment import Impairment, cause_of, impaired_by_kind, impaired_share
 from mobility.evaluation.scoring.intervals import metrics_with_intervals
@@ -25,7 +25,7 @@ from mobility.evaluation.scoring.metrics import (
 )
 from mobility.history.case import RANKING_LENGTH
 from mobility.llm.prices import money
-from mobility.methods.registry import METHODS
+from mobility.methods.registry import IMPORTED, METHODS
 from mobility.tracing.events import ToolCalled
 
 _TRACES_READ_FOR_A_CAUSE = 20

@@ -134,7 +134,7 @@ def _model_for(record: Record, model: Model) -> Model:
     """The model as a run uses it. A fresh run has a section of the reply cache to itself."""
     # The time is part of the section's name, since a deleted repeat's id is given out again.
     section = f"{record.id}@{record.created}" if record.fresh else ""
-    return replace(model, fresh=record.fresh).with_session(section=section, repeat=record.attempt > 0)
+    return replace(model, fresh=record.fresh).with_run_state(section=section, repeat=record.attempt > 0)
 
 
 @dataclass(frozen=True)

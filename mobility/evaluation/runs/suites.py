@@ -9,7 +9,7 @@ from mobility.core.errors import MobilityError
 from mobility.core.progress import Progress
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.runs.runner import run_plan
 from mobility.llm import Model
@@ -17,7 +17,7 @@ from mobility.llm.addresses import public_address
 from mobility.methods.config import MethodConfig
 from mobility.methods.interface import Method
 from mobility.methods.options import Typed, configure
-from mobility.methods.registry import SIMPLE_BASELINES, stored_method
+from mobility.methods.registry import IMPORTED, SIMPLE_BASELINES, stored_method
 
 GRADED_UNASKED_CASES = 5000  # with more, the difficulty strata wait for a click
 # What a record holds in place of a key or an object.

@@ -12,11 +12,12 @@ import numpy as np
 from mobility.core import workspace
 from mobility.core.arrays import Ints, commonest, distinct
 from mobility.evaluation.outcomes import Outcome, model_figures
-from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.record import Record
 from mobility.evaluation.scoring.metrics import depth_of
 from mobility.history import Timeline
 from mobility.history.case import Case, Query
 from mobility.history.settings import Settings
+from mobility.methods.registry import IMPORTED
 from mobility.tracing import format_1
 from mobility.tracing.events import Event, Started, ToolCalled
 from mobility.tracing.trace import Trace

@@ -72,7 +72,7 @@ def cause_of(kind: str, traces: Iterable[Trace]) -> str:
 def _why_failed(trace: Trace) -> str:
     failure = trace.first(Failed) or Failed("The answer named no known place.", by_model=False)
     if failure.transient:
-        remedy = "Once that is mended, evaluating again asks only those cases."
+        remedy = "Once that is fixed, evaluating again asks only those cases."
     elif trace.model and failure.by_model:
         remedy = "Try another model or endpoint."
     else:

@@ -52,12 +52,12 @@ class Strata(NamedTuple):
         return tuple(name if getattr(self, name) else other for name, other in _OPPOSITES.items())
 
 
-_known: "WeakKeyDictionary[Timeline, dict[tuple[Query, int], Strata]]" = WeakKeyDictionary()
+_STRATA_CACHE: "WeakKeyDictionary[Timeline, dict[tuple[Query, int], Strata]]" = WeakKeyDictionary()
 
 
 def strata_of(timeline: Timeline, query: Query, truth: int) -> Strata:
     """A case's strata. They always come from the whole history before it, at the default settings."""
-    known = _known.setdefault(timeline, {})  # since one set of cases is given to method after method
+    known = _STRATA_CACHE.setdefault(timeline, {})  # since one set of cases is given to method after method
     if (strata := known.get((query, truth))) is None:
         if len(known) >= _MOST_KNOWN:
             known.clear()

@@ -41,52 +41,52 @@ class ExampleKind:
 
 KINDS = (
     ExampleKind(
-        "OOH hit",
-        "How far beyond habit can it see?",
-        "The top answer is right, at a place that the user had never visited.",
-        "OOH cases",
-        lambda cases: ~cases["ih"],
-        lambda cases: cases["rank"] == 1,
+        name="OOH hit",
+        question="How far beyond habit can it see?",
+        meaning="The top answer is right, at a place that the user had never visited.",
+        among="OOH cases",
+        could_be=lambda cases: ~cases["ih"],
+        test=lambda cases: cases["rank"] == 1,
     ),
     ExampleKind(
-        "Fast-path hit",
-        "Is routine enough?",
-        "The fast path answers with no tool and no model, and is right.",
-        "cases that the fast path answered",
-        lambda cases: cases["gated"],
-        lambda cases: cases["rank"] == 1,
+        name="Fast-path hit",
+        question="Is routine enough?",
+        meaning="The fast path answers with no tool and no model, and is right.",
+        among="cases that the fast path answered",
+        could_be=lambda cases: cases["gated"],
+        test=lambda cases: cases["rank"] == 1,
     ),
     ExampleKind(
-        "Wrong fast path",
-        "Should a habit be trusted?",
-        "The fast path answers, and the user breaks the habit.",
-        "cases that the fast path answered",
-        lambda cases: cases["gated"],
-        lambda cases: cases["rank"] != 1,
+        name="Wrong fast path",
+        question="Should a habit be trusted?",
+        meaning="The fast path answers, and the user breaks the habit.",
+        among="cases that the fast path answered",
+        could_be=lambda cases: cases["gated"],
+        test=lambda cases: cases["rank"] != 1,
     ),
     ExampleKind(
-        "Truth lost to a filter",
-        "What do the filters keep?",
-        "The truth is a candidate until a filter removes it.",
-        "cases that went through retrieval",
-        lambda cases: cases["cut_rank"].notna(),
-        lambda cases: cases["verdict"] == "filtered",
+        name="Truth lost to a filter",
+        question="What do the filters keep?",
+        meaning="The truth is a candidate until a filter removes it.",
+        among="cases that went through retrieval",
+        could_be=lambda cases: cases["cut_rank"].notna(),
+        test=lambda cases: cases["verdict"] == "filtered",
     ),
     ExampleKind(
-        "Rescued by the controller",
-        "What does the last ranking add?",
-        "The controller lifts the truth to the top of the order that it was given.",
-        "cases that the controller ranked",
-        lambda cases: cases["decided_rank"].notna(),
-        lambda cases: (cases["offered_rank"] != 1) & (cases["decided_rank"] == 1) & (cases["rank"] == 1),
+        name="Rescued by the controller",
+        question="What does the last ranking add?",
+        meaning="The controller lifts the truth to the top of the order that it was given.",
+        among="cases that the controller ranked",
+        could_be=lambda cases: cases["decided_rank"].notna(),
+        test=lambda cases: (cases["offered_rank"] != 1) & (cases["decided_rank"] == 1) & (cases["rank"] == 1),
     ),
     ExampleKind(
-        "Spoiled by the controller",
-        "Should the controller have the last word?",
-        "The truth leads the order that the controller is given, and it chooses another place.",
-        "cases that the controller ranked",
-        lambda cases: cases["decided_rank"].notna(),
-        lambda cases: (cases["offered_rank"] == 1) & (cases["decided_rank"] != 1) & (cases["rank"] != 1),
+        name="Spoiled by the controller",
+        question="Should the controller have the last word?",
+        meaning="The truth leads the order that the controller is given, and it chooses another place.",
+        among="cases that the controller ranked",
+        could_be=lambda cases: cases["decided_rank"].notna(),
+        test=lambda cases: (cases["offered_rank"] == 1) & (cases["decided_rank"] != 1) & (cases["rank"] != 1),
     ),
 )
 
@@ -175,7 +175,7 @@ def demo_collection(finder: Finder) -> DemoCollection:
         found = _examples(finder, RunContext(configure(method), tested.training_end), rows, words) | found
     studies = [found[kind.name] for kind in KINDS if kind.name in found]
 
-    for method in recorded.METHODS:
+    for method in recorded.RECORDED_METHODS:
         with suppress(MobilityError):  # the tour stands without them
             row, trace, *_ = recorded.first_success(finder.timeline, method)
             scene = build_scene(finder, finder.at_row(row), configure(method), trace)

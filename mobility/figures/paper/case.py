@@ -90,9 +90,9 @@ class CaseFigure:
 
     def _tables(self, sheet: Sheet, x: float, y: float, width: float) -> float:
         y = _funnel(sheet, self.scene, x, y, width)
-        y = _ranking(sheet, self.scene, "(c) Ranking", x, y + GAP, width)
+        y = _ranking(sheet, self.scene, title="(c) Ranking", x=x, y=y + GAP, width=width)
         if other := self.beside:
-            y = _ranking(sheet, other, "(d) Second method", x, y + GAP, width)
+            y = _ranking(sheet, scene=other, title="(d) Second method", x=x, y=y + GAP, width=width)
             outcome = other.verdict.sentence if other.verdict else ""
             y = sheet.paragraph(x, y + 1, f"{other.decider}. {outcome}", width, SMALL)
         return y
@@ -111,7 +111,7 @@ def _funnel(sheet: Sheet, scene: Scene, x: float, y: float, width: float) -> flo
     name_width = min(max(70, *(sheet.measure(step.title[:60], bold=True) + 3 for step in scene.steps)), 110)
     bars, longest = x + 10 + name_width, width - name_width - 74
     columns = {} if scene.truth is None else {right: "Truth's rank"}
-    y = _table_head(sheet, x, y, width, "(b) Candidates left", columns)
+    y = _table_head(sheet, x, y, width, title="(b) Candidates left", columns=columns)
     sheet.text(bars, y - 6.5, "log scale", SMALL, color=SOFT)
 
     for level in levels:
@@ -199,7 +199,7 @@ def _ranking(sheet: Sheet, scene: Scene, title: str, x: float, y: float, width: 
     if len(ordered) < 2:
         return y
     rows += [y + ROW * (0.5 + extra) for extra in range(TOP + 1)]  # the chart's rows go on past a short list
-    return max(y, _rank_lines(sheet, scene, listed, ordered, x, badges - 8.5, rows))
+    return max(y, _rank_lines(sheet, scene, listed, ordered, x, right=badges - 8.5, rows=rows))
 
 
 def _place_name(

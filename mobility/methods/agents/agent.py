@@ -11,7 +11,7 @@ from mobility.history.case import NEW_PLACES, RANKING_LENGTH, Case
 from mobility.llm import Model
 from mobility.methods.agents.control import OneQuestion, Replay
 from mobility.methods.agents.tool import Tool
-from mobility.methods.answers import Answers
+from mobility.methods.answers import OutputReader
 from mobility.methods.interface import HasRanker, host_arguments, rank_of, require_method
 from mobility.tracing.events import Answered, Failed, Scored
 from mobility.tracing.forks import Fork
@@ -86,7 +86,7 @@ class Agent(HasRanker):
         rank = rank_of(self.ranker)
         events = rank(case)
         if not is_ours(getattr(rank, "__module__", "")):
-            events = Answers("The ranker", case, RANKER_DEPTH).events(events)
+            events = OutputReader("The ranker", case, RANKER_DEPTH).events(events)
         for event in events:
             if isinstance(event, Scored):
                 return event

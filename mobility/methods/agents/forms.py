@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from mobility.llm.functions import Choices, Function, Text, Value, is_given
+from mobility.llm.functions import Argument, Choices, Function, Text, is_given
 from mobility.methods.agents.case_text import CaseText
 from mobility.methods.agents.tool import Parameter, Tool, joined, parameter_of
 from mobility.tracing.events import Sentence, ToolCalled
@@ -68,9 +68,9 @@ class Form:
 
     def function(self, words: CaseText, prompt: str, offer: Sequence[str], most: int) -> Function:
         """The function to offer beside this `prompt`, whose places are those that can be chosen."""
-        fields: list[Text | Choices | Value] = []
+        fields: list[Text | Choices | Argument] = []
         for parameter in self.parameters:
-            field: Text | Choices | Value
+            field: Text | Choices | Argument
             if parameter.annotation is str:
                 field = Text(parameter.name, parameter.required)
             elif parameter.kind != "place":
@@ -112,7 +112,7 @@ class Form:
         return joined(parts, " ")
 
 
-def _field(words: CaseText, parameter: Parameter, offer: Sequence[str]) -> Choices | Value:
+def _field(words: CaseText, parameter: Parameter, offer: Sequence[str]) -> Choices | Argument:
     """A parameter as a model is offered it. It lists the usual categories or regions, and accepts any."""
     name, required, kind = parameter.name, parameter.required, parameter.kind
     if kind == "value":
@@ -120,7 +120,7 @@ def _field(words: CaseText, parameter: Parameter, offer: Sequence[str]) -> Choic
         options = get_args(item) if get_origin(item) is Literal else ()
         if options and all(isinstance(each, str) for each in options):
             return Choices(name, {each: each for each in options}, options, required)
-        return Value(name, parameter.annotation, required)
+        return Argument(name, parameter.annotation, required)
     if kind == "place":
         choices = Choices(name, words.places, required=required, most=PLACES_AN_ARGUMENT)
     else:

@@ -15,7 +15,7 @@ from mobility.core.arrays import Floats, Ints, best_first
 from mobility.core.errors import MobilityError
 from mobility.core.plugins import is_ours
 from mobility.history.case import RANKING_LENGTH, Case
-from mobility.methods.answers import Answers
+from mobility.methods.answers import OutputReader
 from mobility.methods.work import work_of
 from mobility.tracing.events import EVIDENCE_KINDS, Bars, Decider, Evidence, Sentence, ToolCalled, ToolRole
 
@@ -117,7 +117,7 @@ class Tool:
         found = self.run(case, candidates.copy(), **arguments)
         if not isinstance(found, Finding):
             raise MobilityError(f"The tool {self.name} returned {type(found).__name__}. Return a Finding.")
-        reader = Answers(f"The tool {self.name}", case)
+        reader = OutputReader(f"The tool {self.name}", case)
         kept = None if found.candidates is None else np.array(reader.ranking(found.candidates), np.int64)
         support = None if found.support is None else np.asarray(found.support, float)
         if support is not None and (support.shape != candidates.shape or not np.isfinite(support).all()):
@@ -232,7 +232,15 @@ def tool(name: Any = "", *, role: ToolRole = "filter", evidence: Sequence[str] =
         parameters = tuple(parameter_of(f"The tool {title}", each, names) for each in given[2:])
         description = " ".join((function.__doc__ or "").split())
         is_users = not is_ours(function.__module__)
-        return Tool(title, description, parameters, function, role, tuple(evidence), is_users=is_users)
+        return Tool(
+            name=title,
+            description=description,
+            parameters=parameters,
+            run=function,
+            role=role,
+            evidence=tuple(evidence),
+            is_users=is_users,
+        )
 
     return define(name) if callable(name) else define
 

@@ -39,7 +39,7 @@ class Features(NamedTuple):
     last_category: Ints
 
     def split(self) -> Iterator["Features"]:
-        """Each case alone, in arrays of its own, so that its last digits owe nothing to the others."""
+        """Copy each case's features to arrays of its own, so that rounding does not depend on the batch."""
         for case, rows in enumerate(self.cases.slices()):
             one = slice(case, case + 1)
             yield self._replace(

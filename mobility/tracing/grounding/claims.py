@@ -141,7 +141,14 @@ def _numbers(reason: str, sent: Sent) -> Iterator[Claim]:
     for each in numbers.claimed:
         if derivation := numbers.derivation(each):
             excerpts = tuple(Excerpt(line, found.start, found.end) for found, line in derivation.figures)
-            yield Claim("number", each.start, each.end, True, derivation.how, excerpts)
+            yield Claim(
+                kind="number",
+                start=each.start,
+                end=each.end,
+                supported=True,
+                finding=derivation.how,
+                evidence=excerpts,
+            )
         elif not numbers.is_beyond_checking(each):
             finding = "It is not among the numbers sent, nor a rounding, share, sum or difference of them"
             yield Claim("number", each.start, each.end, False, finding)

@@ -34,7 +34,7 @@ from mobility.ui.widgets import errors_shown, show_error
 DEFAULT, LISTED, ANSWERED = "default", "listed", "answered"  # sources of cases, beside protocols and runs
 _WHO = {"methods": "Run methods", "file": "Score a predictions file"}
 _PLACED_BY_HAND = ("protocol", "cases", "limit", "split")  # any other option of a `Task` goes under Settings
-Typing = Mapping[str, Mapping[str, Typed]]  # by method, then by parameter
+TypedParameters = Mapping[str, Mapping[str, Typed]]  # by method, then by parameter
 
 
 def first_run(timeline: Timeline) -> None:
@@ -191,7 +191,7 @@ def _show(ids: list[str]) -> None:
     st.rerun()
 
 
-def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
+def typed_parameters(chosen: Sequence[Method], key: str) -> TypedParameters:
     """Draw each method's parameters, and return what was typed. Only the user's methods start unfolded."""
     typed = {}
     for method in chosen:
@@ -208,7 +208,7 @@ def typed_parameters(chosen: Sequence[Method], key: str) -> Typing:
 
 
 def configured(
-    name: str, typed: Typing, model: Model | None, settings: Settings = DEFAULT_SETTINGS
+    name: str, typed: TypedParameters, model: Model | None, settings: Settings = DEFAULT_SETTINGS
 ) -> MethodConfig:
     """A method on offer, with its options. One that never calls a model is given none."""
     method = methods.runnable(name)

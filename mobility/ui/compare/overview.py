@@ -20,7 +20,6 @@ from mobility.evaluation.analysis.tables import (
 from mobility.evaluation.runs.catalogue import compare
 from mobility.evaluation.runs.difficulty import grade_difficulty
 from mobility.evaluation.runs.plan import Plan
-from mobility.evaluation.runs.record import IMPORTED
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.impairment import impaired_share
 from mobility.evaluation.scoring.metrics import ERRORS, METRICS, new_place_recall
@@ -28,6 +27,7 @@ from mobility.evaluation.scoring.strata import DIFFICULTIES, LABELS, members
 from mobility.figures import result_charts as charts
 from mobility.figures.markup import Content, Html, join, tag
 from mobility.figures.tables import as_html
+from mobility.methods.registry import IMPORTED
 from mobility.ui import address, links, methods
 from mobility.ui.compare import evaluations
 from mobility.ui.compare.results import Results, TabContext, downloads, pick_optional, show

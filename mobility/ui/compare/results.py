@@ -16,7 +16,7 @@ from mobility.evaluation.analysis.tables import runs_caption
 from mobility.evaluation.runs.catalogue import compare, stored_runs
 from mobility.evaluation.runs.comparison import Comparison, on_shared_cases
 from mobility.evaluation.runs.difficulty import stored_difficulty
-from mobility.evaluation.runs.record import IMPORTED, Record
+from mobility.evaluation.runs.record import Record
 from mobility.evaluation.runs.run import Run
 from mobility.evaluation.scoring.impairment import MOST_IMPAIRED
 from mobility.evaluation.scoring.intervals import Estimate, estimates_of
@@ -27,7 +27,7 @@ from mobility.figures.result_charts import styled
 from mobility.figures.tables import as_latex
 from mobility.figures.text import markdown
 from mobility.history import Timeline
-from mobility.methods.registry import SIMPLE_BASELINES
+from mobility.methods.registry import IMPORTED, SIMPLE_BASELINES
 from mobility.ui import address, links, methods
 from mobility.ui.widgets import panel
 

@@ -40,7 +40,7 @@ _FILES = {"places": None, "polygons": POLYGON_SUFFIXES[:-1], "areas": POLYGON_SU
 _MAIN_ROLES = 6  # the others are under "More columns"
 
 
-class Trial(NamedTuple):
+class ImportPreview(NamedTuple):
     """An import that is complete but for its saving, which the preview shows."""
 
     prepared: Import
@@ -53,7 +53,7 @@ class ImportDraft:
 
     files: list[Given] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)  # keywords of an import; a file may be an upload
-    job: Job[Trial | Question] | None = None
+    job: Job[ImportPreview | Question] | None = None
     state: Hashable = None  # of the files and the reader, when the trial read them
     headers: list[str] = field(default_factory=list)  # of the columns that the last reading had
     was_reread: bool = False  # the trial replaced another, because a file changed
@@ -85,28 +85,28 @@ class ImportDraft:
         self.stop_trial()
 
     @property
-    def result(self) -> Trial | Question | None:
+    def result(self) -> ImportPreview | Question | None:
         return self.job.result if self.job else None
 
     @property
     def readings(self) -> tuple[Reading, ...]:
         """How the trial read the tables, once it has ended in a preview or a question."""
-        if isinstance(self.result, Trial):
+        if isinstance(self.result, ImportPreview):
             return self.result.prepared.readings
         return self.result.readings if self.result else ()
 
-    def start_trial(self, state: Hashable) -> Job[Trial | Question]:
+    def start_trial(self, state: Hashable) -> Job[ImportPreview | Question]:
         files, options = self.files, dict(self.options)
         uploads = {name: value for name, value in options.items() if isinstance(value, UploadedFile)}
 
-        def work(job: Job[Trial | Question]) -> Trial | Question:
+        def work(job: Job[ImportPreview | Question]) -> ImportPreview | Question:
             with on_disk(files) as paths, on_disk(list(uploads.values())) as others:
                 keywords = options | dict(zip(uploads, others, strict=True))
                 try:
                     prepared = prepare_import(paths, "", keywords, job.report)
                 except Question as question:
                     return question.with_traceback(None)  # its frames hold all that was read
-            return Trial(prepared, density(prepared.dataset))
+            return ImportPreview(prepared, density(prepared.dataset))
 
         self.was_reread = self.job is not None
         self.stop_trial()
@@ -246,7 +246,7 @@ def _show_option(draft: ImportDraft, name: str) -> None:
         st.checkbox(**bound(bool(value)))
     elif name == "tz":
         trial = draft.result
-        found = trial.prepared.dataset.info.timezone if isinstance(trial, Trial) else "Automatic"
+        found = trial.prepared.dataset.info.timezone if isinstance(trial, ImportPreview) else "Automatic"
         st.selectbox(options=_zones(), index=None, placeholder=found, **bound(value))
     elif get_origin(kind) is Literal:
         st.selectbox(options=get_args(kind), index=None, placeholder="Automatic", **bound(value))

@@ -22,7 +22,7 @@ from mobility.ui import confirming
 from mobility.ui.data.downloads import start_import
 from mobility.ui.data.form import (
     ImportDraft,
-    Trial,
+    ImportPreview,
     as_control,
     current_draft,
     discard_draft,
@@ -117,7 +117,7 @@ def _show_trial(draft: ImportDraft) -> None:
         return
     if draft.was_reread:
         st.caption("The file or its reader changed, so it was read again. Nothing has been stored yet.")
-    if isinstance(job.result, Trial):
+    if isinstance(job.result, ImportPreview):
         _show_preview(job.result, draft, job.id)
     elif question := job.result:
         st.info(markdown(question.doubt), icon=":material/help:")
@@ -128,7 +128,7 @@ def _show_trial(draft: ImportDraft) -> None:
         st.button("Try again", on_click=draft.stop_trial)
 
 
-def _show_preview(trial: Trial, draft: ImportDraft, key: str) -> None:
+def _show_preview(trial: ImportPreview, draft: ImportDraft, key: str) -> None:
     prepared, found = trial
     info, summary = prepared.dataset.info, store.summarise(prepared.dataset)
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -22,7 +22,7 @@ from mobility.explain.forks import Branch, ForkPoint, change_in_words, setting
 from mobility.explain.saved_traces import TraceRecord
 from mobility.figures.text import markdown
 from mobility.llm import Model
-from mobility.llm.functions import InvalidReplyError, Value, is_given
+from mobility.llm.functions import Argument, InvalidReplyError, is_given
 from mobility.llm.messages import parsed
 from mobility.methods.agents.tool import Parameter, Tool
 from mobility.methods.config import MethodConfig, is_secret
@@ -215,7 +215,7 @@ def _checked(tool: Tool, entered: dict[str, Any]) -> dict[str, Any]:
     for each in tool.parameters:
         if is_given(value := entered[each.name]):
             try:
-                read = Value(each.name, each.annotation).read(value, []) if each.kind == "value" else value
+                read = Argument(each.name, each.annotation).read(value, []) if each.kind == "value" else value
             except InvalidReplyError as error:
                 raise MobilityError(f"{error}.") from None
             arguments[each.name] = read

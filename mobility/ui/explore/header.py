@@ -7,13 +7,13 @@ import numpy as np
 import streamlit as st
 
 from mobility.core.jobs import Job
-from mobility.evaluation.runs.record import IMPORTED
 from mobility.explain.finder import Finder, Target, find_by_running, find_in_run
 from mobility.figures.step_panel import STRATUM_HINTS, STRATUM_NAMES
 from mobility.figures.text import markdown
 from mobility.methods.config import is_secret
 from mobility.methods.interface import Method, MethodParameter
 from mobility.methods.options import Typed, configure
+from mobility.methods.registry import IMPORTED
 from mobility.tracing.verdicts import LABELS, Kind
 from mobility.ui import address, methods
 from mobility.ui.browser import open_list_at

@@ -90,7 +90,7 @@ def _case(selection: ChosenCase, shown: LiveTrace, model: Model | None, controls
     layout = traces.layout_of(selection, shown, "main", picked)
     scene = layout.scene
     at = current_step(scene, show_truth)
-    view = CaseView(selection, shown, layout, at, picked, show_truth, model)
+    view = CaseView(selection, shown, layout, position=at, picked=picked, show_truth=show_truth, model=model)
     playing = is_playing(at, len(scene.steps))
 
     st.caption(markdown(_caption(view)), wrap=False)
@@ -142,8 +142,12 @@ def _recorded_button(view: CaseView) -> None:
     selection = view.selection
     if selection.finder.dataset.info.name != DEMO or view.model or view.shown.id != ORIGINAL or selection.run:
         return
-    if selection.config.name in recorded.METHODS and st.button("Watch a recorded model", type="tertiary"):
-        run = recorded.recorded_runs(selection.finder.timeline)[recorded.METHODS.index(selection.config.name)]
+    if selection.config.name in recorded.RECORDED_METHODS and st.button(
+        "Watch a recorded model", type="tertiary"
+    ):
+        run = recorded.recorded_runs(selection.finder.timeline)[
+            recorded.RECORDED_METHODS.index(selection.config.name)
+        ]
         row, trace, *_ = recorded.first_success(selection.finder.timeline, selection.config.name)
         go_to(selection.finder, selection.finder.at_row(row))
         show_trace(run=run.id, tab="prompt")

@@ -1,10 +1,14 @@
 """The case and the method that Explore's address names."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import streamlit as st
 
+from mobility.evaluation.runs.catalogue import open_run
+from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.run import Run
+from mobility.evaluation.runs.suites import config_of
 from mobility.explain.finder import Finder, Target
 from mobility.explain.saved_traces import TraceStore
 from mobility.figures.text import markdown
@@ -15,9 +19,6 @@ from mobility.methods.predictor import RunContext
 from mobility.tracing.trace import Trace
 from mobility.ui import address, methods
 from mobility.ui.links import PARAMETER, method_parameters
-
-if TYPE_CHECKING:
-    from mobility.evaluation.runs.run import Run
 
 DEFAULT_METHOD = "tool4poi"
 
@@ -30,15 +31,18 @@ class ChosenCase:
     target: Target
     config: MethodConfig  # with no model, since the address never holds one
     hide_time: bool
-    run: "Run | None" = None
+    run: Run | None = None
     stored: Trace | None = None  # that run's own decision on the case, if it has one
 
     @property
     def method(self) -> Method:
         return self.config.method
 
-    @property
+    @cached_property
     def context(self) -> RunContext:
+        """The method, under the run's conditions if one is open."""
+        if self.run:
+            return Plan.like(self.run, self.finder.timeline).context(self.config)
         return RunContext(self.config, self.finder.training_end, hide_time=self.hide_time)
 
     @property
@@ -82,16 +86,15 @@ def read(finder: Finder) -> ChosenCase:
     if not address.get("run"):
         return ChosenCase(finder, target, _config(), address.get_flag("hide_time"))
 
-    from mobility.evaluation.runs.catalogue import open_run
-    from mobility.evaluation.runs.suites import config_of
-
     run = open_run(address.get("run"))
     config = config_of(run.record, methods.named(run.record.method))
     place = None if target.truth is None else finder.dataset.place_ids[target.truth]
     stored = run.case(finder.timeline, target.query.user, target.query.time, place)
     options = method_parameters(config.name, config.without, config.settings, config.written_parameters())
     address.go(**options, hide_time=run.record.hide_time or None)
-    return ChosenCase(finder, target, config, run.record.hide_time, run, stored.trace if stored else None)
+    return ChosenCase(
+        finder, target, config, run.record.hide_time, run, stored=stored.trace if stored else None
+    )
 
 
 def _config() -> MethodConfig:

@@ -166,7 +166,9 @@ def _side_by_side(view: CaseView) -> None:
         with column:
             heading = join(tag("strong", "", names[side]), tag("span", "soft", f" · {scene.decider}"))
             panel(tag("div", "name", heading), f"side-{side}-title")
-            draw_map(layout, subject, position, f"side-{side}", view.show_truth, MAP_HEIGHT)
+            draw_map(
+                layout, subject, position, key=f"side-{side}", show_truth=view.show_truth, height=MAP_HEIGHT
+            )
             below = join(
                 verdict_bar(scene, view.show_truth), rank_panel.funnel(scene, position, view.show_truth)
             )

@@ -7,7 +7,6 @@ import streamlit as st
 
 from mobility.core.errors import MobilityError
 from mobility.core.jobs import Job
-from mobility.evaluation.runs.plan import Plan
 from mobility.explain.saved_traces import TraceRecord
 from mobility.explain.scene import Scene, build_scene
 from mobility.figures.frame import SceneLayout
@@ -58,8 +57,7 @@ def original(selection: ChosenCase) -> LiveTrace:
     """The stored run's decision, or else what the method does with no model."""
     if not selection.run or not selection.stored:
         return without_model(selection, selection.context)
-    plan = Plan.like(selection.run, selection.finder.timeline)
-    return LiveTrace(plan.context(selection.config), selection.stored)
+    return LiveTrace(selection.context, selection.stored)
 
 
 def without_model(selection: ChosenCase, context: RunContext, pressed: bool = False) -> LiveTrace:
@@ -230,7 +228,7 @@ class CaseView:
 
     @property
     def short_title(self) -> str:
-        """Such as "Fork 2"."""
+        """The title up to its colon, such as "Fork 2"."""
         return self.title.partition(":")[0]
 
     def pick(self, place: int) -> None:

@@ -160,7 +160,8 @@ def _case(shown: OpenCollection, study: Study) -> None:
     subject = shown.map_subject(scene)
     left, right = st.columns([11, 9])
     with left:
-        panel(legend(draw_map(SceneLayout(scene), subject, at, "study", True, MAP_HEIGHT)), "study-legend")
+        frame = draw_map(SceneLayout(scene), subject, at, key="study", show_truth=True, height=MAP_HEIGHT)
+        panel(legend(frame), "study-legend")
     with right:
         beside = join(verdict_bar(scene, True), step_list(scene, at, True))
         panel(beside, "study-steps", address.go_to_step, height=MAP_HEIGHT + 72)

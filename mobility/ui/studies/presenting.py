@@ -119,7 +119,8 @@ def _slide(talk: Talk, saved: Study) -> None:
     left, right = st.columns(2 if ranking else [11, 9])
     with left:
         subject = talk.opened.map_subject(saved.scene)
-        panel(legend(draw_map(SceneLayout(scene), subject, at, "talk", revealed, MAP_HEIGHT)), "talk-legend")
+        frame = draw_map(SceneLayout(scene), subject, at, key="talk", show_truth=revealed, height=MAP_HEIGHT)
+        panel(legend(frame), "talk-legend")
     with right:
         beside = beside_map(scene, study.notes, at, revealed, ranking=ranking)
         panel(beside, "talk-steps", address.go_to_step, height="var(--beside-map)")

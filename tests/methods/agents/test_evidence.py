@@ -20,7 +20,7 @@ from tests.llm.helpers import answer, late_queries, mends, problems, run
 from tests.support.cities import at, city, random_city
 from tests.support.endpoint import Http, calls, completion, endpoint, in_order, offered, well_behaved
 
-REHEARSED = Model("none", "http://127.0.0.1/v1").with_session(dry_run="together")  # it sends nothing
+REHEARSED = Model("none", "http://127.0.0.1/v1").with_run_state(dry_run="together")  # it sends nothing
 COMMUTER = city(
     {"home": {"x": 0, "y": 0}, "station": {"x": 0, "y": 2}, "office": {"x": 3, "y": 5}},
     kind="cells",
@@ -96,7 +96,7 @@ def test_a_place_that_a_users_tool_names_is_labelled_and_can_be_chosen():
 
 def test_tool4poi_reads_the_whole_history_and_its_tools_give_visits_and_distances():
     preferences, retrieval, *later = requests(
-        run("tool4poi", REHEARSED.with_session(dry_run="in turn"), REGULAR, LATER)
+        run("tool4poi", REHEARSED.with_run_state(dry_run="in turn"), REGULAR, LATER)
     )
     for body in (preferences, retrieval):
         assert len(re.findall(r"\d\d:\d\d P", texts(body, "user")[0])) == 401

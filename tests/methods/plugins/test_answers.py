@@ -12,7 +12,7 @@ from mobility import Answered, MobilityError, Ranked, Shortlisted
 from mobility.evaluation.analysis.stages import by_stage
 from mobility.evaluation.outcomes import case_at
 from mobility.history.case import Case
-from mobility.methods.answers import Answers
+from mobility.methods.answers import OutputReader
 from mobility.methods.options import configure
 from mobility.methods.predictor import RunContext
 from mobility.tracing.steps import steps_of
@@ -129,7 +129,7 @@ def test_a_case_with_no_answer_is_a_miss_and_no_model_is_blamed(town):
 
 def read(answer):
     case = CITY.case("u3", "Mon+4 09:00")
-    return list(Answers("It", case).events(answer(case)))[-1].ranking
+    return list(OutputReader("It", case).events(answer(case)))[-1].ranking
 
 
 CITY = random_city(3)
@@ -183,7 +183,7 @@ def test_no_list_of_visited_places_is_taken_for_counts():
             case.history.moves_from(case.last_place),
             case.history.latest(60).place,
         ):
-            assert Answers("It", case)._scores_in(places) is None
+            assert OutputReader("It", case)._scores_in(places) is None
 
 
 @pytest.mark.parametrize("name", ["ids", "names", "areas", "x", "category", "category_names"])
