@@ -18,6 +18,9 @@ from mobility.core.spelling import option
 from mobility.llm.prices import CACHE_WRITE_FACTOR, MILLION, Prices, money
 
 USUAL_REPLY_TOKENS = 100
+# How long an older case may hold the others back while nothing is sent. Its code may be waiting for one of
+# them, as for a lock.
+TURN_SECONDS = 5
 
 _CHANGED = threading.Condition()  # outside the meter, so that a meter can be copied
 
@@ -57,6 +60,7 @@ class Meter:
     cost: float = 0.0  # of those tokens, if there are prices
     longest_reply: int = USUAL_REPLY_TOKENS  # of those that ended by themselves
     exhausted: str = ""  # the budget that has run out, in words
+    last_reply_at: float = 0.0  # on the monotonic clock
     queue: list[Bill] = field(default_factory=list)  # the cases in progress, oldest first
     in_flight: list[Reservation] = field(default_factory=list)
 
@@ -105,7 +109,7 @@ class Meter:
             return
         began = monotonic()
         with _CHANGED:
-            while (limit := self._admitted(bill, prompt, wanted)) is None:
+            while (limit := self._admitted(bill, prompt, wanted, since=began)) is None:
                 raise_if_stopped()
                 _CHANGED.wait(0.2)
             reservation = Reservation(bill, prompt, max(limit, self.longest_reply))
@@ -116,6 +120,7 @@ class Meter:
         finally:
             with _CHANGED:
                 self.in_flight.remove(reservation)
+                self.last_reply_at = monotonic()
                 _CHANGED.notify_all()
 
     def add(
@@ -137,13 +142,14 @@ class Meter:
             f"to go on. If it stops here again, raise the budget or lower {option('max_output')}."
         )
 
-    def _admitted(self, bill: Bill, prompt: int, wanted: int) -> int | None:
+    def _admitted(self, bill: Bill, prompt: int, wanted: int, since: float) -> int | None:
         """The limit with which a request may go now, or None if it must wait. Raises if waiting is no use."""
         if bill not in self.queue:
             # It has no place of its own, as when a method's thread asks, and a case may be waiting for it.
             self.queue.insert(0, bill)
         # Each case that is ahead is left room for its next request, which is taken to be like this one.
-        ahead = self._cases_ahead_of(bill)
+        stalled = not self.in_flight and monotonic() - max(since, self.last_reply_at) > TURN_SECONDS
+        ahead = 0 if stalled else self._cases_ahead_of(bill)
         prompts = sum(each.prompt for each in self.in_flight) + (ahead + 1) * prompt
         replies = sum(each.reply for each in self.in_flight) + ahead * wanted
         room, budget = self._room(prompts, replies)
@@ -168,9 +174,7 @@ class Meter:
         for older in self.queue:
             if older is bill or bill in older.waits_for:
                 break
-            # To hold a turn for a case of another budget could leave two runs waiting for each other.
-            waits_elsewhere = any(other not in self.queue for other in older.waits_for)
-            if older not in busy and not older.ended and not waits_elsewhere:
+            if older not in busy and not older.ended:
                 ahead += 1
         return ahead
 

@@ -18,6 +18,7 @@ from mobility.evaluation.runs.plan import Plan
 from mobility.evaluation.runs.runner import run_plan
 from mobility.llm import BudgetSpentError, EndpointError
 from mobility.llm import describing as descriptions
+from mobility.llm.budget import Meter
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
 from tests.support.cities import random_city
@@ -97,6 +98,14 @@ def test_a_small_budget_is_spent_on_the_earliest_cases(server):
     plan = Plan.of(TOWN, protocol="chronological", limit=30)
     rows, answered = plan.in_time_order(plan.selection.rows.tolist()), set(stored().outcomes["row"])
     assert len(answered) > 1 and answered == set(rows[: len(answered)])
+
+
+def test_an_older_case_that_never_asks_does_not_hold_the_budget_for_ever(monkeypatch):
+    monkeypatch.setattr("mobility.llm.budget.TURN_SECONDS", 0.1)
+    meter = Meter(budget=1000)
+    _, younger = meter.begin_case(), meter.begin_case()
+    with meter.reserving(younger, prompt=100, wanted=16_384, raise_if_stopped=lambda: None) as limit:
+        assert limit == 900
 
 
 @pytest.mark.parametrize("budget", [None, 1_000_000])

@@ -7,7 +7,7 @@ from mobility.llm import BudgetSpentError
 from mobility.llm.batch import MixedModelsError
 from tests.support.cities import random_city
 from tests.support.command import refusal, run_json
-from tests.support.endpoint import Http, completion, says, well_behaved
+from tests.support.endpoint import Http, completion, endpoint, says, well_behaved
 
 CITY = random_city(2)
 MINE = """
@@ -68,6 +68,14 @@ def test_no_estimate_sends_a_call_that_is_made_at_import(server, tmp_path):
         mobility.estimate_cost(CITY, method, model=server.model())
     assert server.requests == []
     assert run_json("evaluate", "demo", "--method", method, "--model", "big", "--limit", 2)["tokens"] == 300
+
+
+@pytest.mark.slow
+def test_in_an_experiment_a_call_at_import_goes_to_the_methods_own_endpoint(server, tmp_path):
+    with endpoint(served_by("big")) as chosen:
+        keys = {"datasets": ["demo"], "limit": 2, "audit": False, "models": {"m": {"endpoint": chosen.url}}}
+        mobility.experiment(keys | {"methods": [{"method": mine(tmp_path, warm=True), "model": "m"}]})
+    assert server.requests == [] and chosen.requests[0]["model"] == "warm-up"
 
 
 def asking(case, model):

@@ -34,7 +34,7 @@ from mobility.llm import Model
 from mobility.methods.config import SETTINGS, MethodConfig, written_parameters
 from mobility.methods.interface import Method
 from mobility.methods.options import MethodOptions, Typed, configure, seed_parameter
-from mobility.methods.registry import method_of
+from mobility.methods.registry import METHODS, method_of
 
 _CHOOSE_CASES = {"protocol", "cases", "cases_of"}  # a later one of these keys replaces any earlier one
 
@@ -107,7 +107,7 @@ class _Designer:
 
     def _cells(self, label: str, entry: MethodEntry, datasets: dict[str, DatasetEntry]) -> Iterator[Cell]:
         """The cells of one entry of `methods`."""
-        method = self._method(entry)
+        method = self._method(entry, next(iter(datasets.values()), None))
         for name, dataset in datasets.items():
             cell = Cell(name, Row(label, label, group=entry.group), self._plan(dataset, entry))
             if method:
@@ -152,7 +152,7 @@ class _Designer:
             self._plans[key] = Plan.of(self._open(dataset.name), **options)
         return self._plans[key]
 
-    def _method(self, entry: MethodEntry) -> Method | None:
+    def _method(self, entry: MethodEntry, dataset: DatasetEntry | None) -> Method | None:
         if [entry.method, entry.predictions, entry.run].count(None) != 2:
             raise MobilityError("Give one of the keys method, from and run.")
         if entry.method is None:
@@ -161,8 +161,15 @@ class _Designer:
         reference = split_reference(given) if isinstance(given, str) else None
         if reference and reference[0].endswith(".py"):
             given = f"{self._path(reference[0])}:{reference[1]}"
-        keys = self._top.given(MethodKeys) | entry.given(MethodKeys)
-        return method_of(given, in_process=keys.get("in_process", False))
+        keys: dict[str, Any] = {}
+        for level in filter(None, (self._top, dataset, entry)):
+            keys |= level.given(MethodKeys)
+        model = None
+        if dataset and not (isinstance(given, str) and given in METHODS):
+            # A user's file may ask a model as it is loaded, and that must be one that was chosen for it.
+            names = [name for name in _as_list(keys.get("model")) if name != RULES]
+            model = self._model(names[0], dataset, entry) if names else None
+        return method_of(given, in_process=keys.get("in_process", False), model=model)
 
     def _path(self, written: str) -> Path:
         return self._folder / Path(written).expanduser()
