@@ -30,7 +30,7 @@ def within(case, candidates, km: float = 20.0):
     return Finding(f"Within {km:g} km: {near.sum()} of {len(near)}.", candidates[near])
 
 
-def holiday(case):
+def _holiday(case):  # without the underscore, a function of `case` is offered as a method
     known = HOLIDAYS.before(case)
     names = known["name"][known["date"] == case.history.clock.iso(case.query.time)[:10]]
     return f"Today is a holiday: {names.iloc[0]}." if len(names) else "Today is no holiday."
@@ -51,7 +51,7 @@ class Reflective:
         ask = Asker(case, model)
         words = ask.words
         profile = ask.memory("profile")  # written once, and reused for this person's later cases
-        background = f"Profile: {profile}\n{holiday(case)} {words.situation()}"
+        background = f"Profile: {profile}\n{_holiday(case)} {words.situation()}"
 
         opening = f"{background}\nLatest visits:\n{words.visits(case.recent, self.visits)}"
         chat = ask.chat("draft", opening, candidates=np.unique(case.own.place), most=5)

@@ -200,7 +200,8 @@ def experiment(
     planned = design.design_of(keys, path.parent if path else Path(), open_timeline)
     title = keys.title or (path.stem if path else "Experiment")
     if output is not None:
-        folder.check_folder(Path(output).expanduser(), title)
+        cells = [(cell.dataset, cell.row.label) for cell in planned.cells]
+        folder.check_folder(Path(output).expanduser(), title, cells)
     if announce:
         announce(running.cost_of(planned, progress))
     record = running.experiment_record(planned, title, tuple(running.run_cells(planned, progress)))

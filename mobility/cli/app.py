@@ -29,7 +29,7 @@ STREAMLIT_OPTIONS = {
     "runner.postScriptGC": False,  # a full collection after every click costs more than the click
     "theme.baseFontSize": 15,
     "theme.light.primaryColor": "#2a78c8",
-    "theme.dark.primaryColor": "#2a78c8",
+    "theme.dark.primaryColor": "#3d8ee0",
 }
 
 

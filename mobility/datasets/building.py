@@ -337,7 +337,8 @@ class Builder:
     def _note_what_is_missing(self, places: pd.DataFrame) -> None:
         ledger = self._ledger
         if "category" not in places or not places["category"].dropna().astype(bool).any():
-            ledger.note("There are no categories, so tools that use them will say that they lack evidence.")
+            named = option("columns", {"category": "HEADER"})
+            ledger.note(f"There are no categories, which some tools use. If a column has them, give {named}.")
             if "category" in self.rows and "shape" in places:
                 have_them = Resolution("you have points of interest", {"places": None})
                 ledger.note("An area does not take its categories from the rows in it.", have_them)

@@ -270,7 +270,10 @@ def with_one_spelling(labels: "pd.Series[str]", ledger: Ledger) -> "pd.Series[st
         )
     if role != "category" and (apart := (alike != same) & (alike != "") & (same != "")).any():
         first, second = alike[apart].iloc[0][:40], same[apart].iloc[0][:40]
-        ledger.note(f"Ids are kept as written, so the {role} {first!r} is not {second!r}.")
+        ledger.note(
+            f"Ids are kept as written, so the {role} {first!r} is not {second!r}. "
+            f"If such pairs ({apart.sum():,}) are the same, correct the file."
+        )
     if role == "user" and len(word := written[written.str.fullmatch(_MISSING, case=False)]):
         ledger.note(f"{word.iloc[0]!r} was read as one user. If it stands for none, empty those cells.")
     return labels

@@ -9,6 +9,7 @@ from mobility.core.progress import Progress, silent
 from mobility.evaluation.runs.catalogue import compare
 from mobility.evaluation.runs.comparison import Comparison, gain_in_words
 from mobility.evaluation.runs.plan import Plan
+from mobility.evaluation.runs.results import NOTHING_REWORDED
 from mobility.evaluation.runs.runner import run_plan, total_cost
 from mobility.history import Timeline
 from mobility.llm import CostEstimate, Model
@@ -106,6 +107,8 @@ def outcome_in_words(paired: Comparison) -> str:
     """What a trial's change did, in a sentence."""
     if withheld := paired.withheld.get("all"):
         return withheld
+    if paired.first.reworded_nothing:
+        return NOTHING_REWORDED
     wins, losses = paired.wins["all"]
     counts = f"On {paired.cases:,} validation cases, the change won {wins:,} and lost {losses:,}."
     return f"{counts} {gain_in_words(paired)}".rstrip()

@@ -80,7 +80,8 @@ class ForkPoint:
             revision = Revision(parameters={f"{name}.{SKIP}": True})
         else:
             return None
-        first = next(step for step in self._steps if step.title == self.step.title)
+        # A question's earlier turns, in which the model called tools, are left out with it.
+        first = next(step for step in self._steps if step.title == self.step.title or name in _purposes(step))
         return Branch(self._from(self.step if self._method.can_fork else first), revision, revision)
 
     def tools(self) -> list[Tool]:
@@ -172,6 +173,11 @@ class ForkPoint:
             elif value is not None and value != before:
                 parameters[f"{name}.{key}"] = value
         return parameters
+
+
+def _purposes(step: Step) -> set[str]:
+    """The names of the questions that were put to the model at this step."""
+    return {note.purpose for note in step.notes if isinstance(note, ModelCalled)}
 
 
 def setting(name: str, value: Any) -> Branch:

@@ -7,7 +7,7 @@ from mobility.figures.markup import Html, tag
 from mobility.figures.rank_panel import funnel, rank_chart, ranking_table
 from mobility.figures.step_panel import step_list, verdict_bar
 from mobility.methods.registry import IMPORTED, stored_method
-from mobility.tracing.events import Failed, ModelCalled, Scored
+from mobility.tracing.events import Failed, ModelCalled, Scored, Started
 
 
 def dataset_label(name: str, synthetic: bool) -> str:
@@ -26,7 +26,10 @@ def disclosure(scene: Scene) -> str:
     forked = " A person changed a step." if changed else ""
     synthetic = " Synthetic data: no real person or place." if scene.dataset.synthetic else ""
     hidden = " The target time was hidden from the method." if scene.trace.time_hidden else ""
-    return _who_decided(scene) + hidden + forked + synthetic
+    session = ""
+    if any(started.session_only for started in scene.trace.all(Started)):
+        session = " It saw only the training rows and this session, and not all that the map shows."
+    return _who_decided(scene) + hidden + session + forked + synthetic
 
 
 def _who_decided(scene: Scene) -> str:

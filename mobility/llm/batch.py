@@ -235,7 +235,7 @@ class ModelBatch:
         return NotAnsweringError(
             f"{self.model.name} at {self.model.address} is not answering: {which} failed or got no usable "
             f"reply. {_cause_of(last.events).rstrip('.')}. Fix the server, or choose another model or mode. "
-            "The same command then asks those cases again."
+            "Run again, and those cases are asked again."
         )
 
 

@@ -94,9 +94,9 @@ def complete(model: Model, request: Request | ClientRequest, bill: Bill | None =
         return scripted, True
     if not model.reword:
         return _from_cache_or_server(model, request, bill)
-    request = reworded(request, model.reword)
-    reply, cached = _from_cache_or_server(model, request, bill)
-    return replace(reply, asked=_written(model, request, reply)), cached
+    changed = reworded(request, model.reword)
+    reply, cached = _from_cache_or_server(model, changed, bill)
+    return replace(reply, asked=_written(model, changed, reply), reworded=changed != request), cached
 
 
 def _from_cache_or_server(model: Model, request: Request | ClientRequest, bill: Bill) -> tuple[Reply, bool]:
@@ -180,6 +180,7 @@ def call_event(
         provider=reply.provider,
         fingerprint=reply.fingerprint,
         own_client=not ours,
+        reworded=reply.reworded,
     )
 
 

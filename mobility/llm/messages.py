@@ -221,6 +221,7 @@ class Reply:
     read_whole: bool = False  # `prompt_tokens` looks like a context's size, and the server reads more
     unfinished: bool = False  # it broke off, or is still being written, so it is not cached
     asked: str = ""  # the request as JSON, where a fork or a rewording made it another than the method wrote
+    reworded: bool = False  # a rewording found its text in the request
     as_sent: HttpReply | None = None  # kept for the user's own client
 
     @property

@@ -240,6 +240,8 @@ class Predictor:
             user_visits=case.own.size,
             places=len(case.history.all_places),
             asked_at=case.query.time if self.context.hide_time else None,
+            training_end=self.context.training_end,
+            session_only=self.context.history == "session",
         )
 
     @cached_property

@@ -75,6 +75,8 @@ class Started:
     user_visits: int
     places: int
     asked_at: int | None = None  # the time that the method was given, if the target time was hidden
+    training_end: int | None = None  # None in a trace that was stored before this was kept
+    session_only: bool = False  # after `training_end`, it saw only the case's own session
     type: Literal["started"] = "started"
 
 
@@ -100,6 +102,7 @@ class ModelCalled:
     provider: str = ""
     fingerprint: str = ""  # of the server's configuration, as it gives it
     own_client: bool = False  # the method's own client made the request
+    reworded: bool = False  # the option `reword` changed the prompt
     type: Literal["model_called"] = "model_called"
 
 

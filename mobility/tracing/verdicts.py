@@ -111,7 +111,7 @@ def _outranked(trace: Trace, steps: list[Step], truth: int) -> Verdict:
     shown = {place for call in trace.all(ModelCalled) for place in call.handles}
     if asked and shown and truth not in shown:
         sentence = f"Missed: the truth was not among the {len(shown)} places that the model was shown."
-        return Verdict("not_shown", sentence, asked[-1])
+        return Verdict("not_shown", sentence, asked[0])
     if rank := steps[-1].rank_of(truth):
         # The step at fault is the one that settled the order, and not a later one that let it stand.
         final = steps[-1].candidates

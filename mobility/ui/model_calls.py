@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 
 import streamlit as st
 
@@ -11,11 +10,9 @@ from mobility.figures.step_panel import REMEDIES
 from mobility.figures.text import markdown
 from mobility.history import Timeline
 from mobility.history.case import Query
-from mobility.history.splits import default_training_end
 from mobility.llm import TRUNCATED, Model
 from mobility.llm.chats import transcript
 from mobility.llm.prices import money
-from mobility.methods.config import MethodConfig
 from mobility.methods.host import events_of
 from mobility.methods.predictor import RunContext
 from mobility.tracing.events import BadReply, Event, Failed, ModelCalled
@@ -33,13 +30,11 @@ def model_steps(notes: Iterable[Event]) -> None:
             _call(note)
 
 
-def preview(config: MethodConfig, model: Model, timeline: Timeline, query: Query) -> None:
+def preview(context: RunContext, model: Model, timeline: Timeline, query: Query) -> None:
     """Draw the requests that this case would make. Nothing is sent."""
-    dry_run = replace(config, model=model.with_run_state(dry_run="together"))
+    dry_run = context.with_config(model=model.with_run_state(dry_run="together"))
     with st.spinner("Writing the prompts"):
-        trace = Trace(
-            tuple(events_of(RunContext(dry_run, default_training_end(timeline)), timeline, [query]))
-        )
+        trace = Trace(tuple(events_of(dry_run, timeline, [query])))
     model_steps(trace.all(BadReply))
     if not (calls := trace.all(ModelCalled)):
         failure = trace.first(Failed)

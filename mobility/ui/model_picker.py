@@ -6,6 +6,7 @@ A browser tab's choice lives in that tab's session state, and never in the URL o
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -150,13 +151,13 @@ def model_picker(method: Method, key: str, *, apart: bool = False, required: boo
         if optional:
             st.segmented_control("Who decides", (RULES, MODEL), required=True, **choice.bound("controller"))
         if wanted:
-            _form(choice, model, problem)
+            _form(choice, method, model, problem)
         else:
             st.caption("Fixed rules pick the tools and rank. They are not a model, and nothing is sent.")
     return model
 
 
-def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | None) -> None:
+def _form(choice: ModelChoice, method: Method, model: Model | None, problem: MobilityError | None) -> None:
     if st.selectbox("Endpoint", (ENVIRONMENT, *PROVIDERS, OTHER), **choice.bound("provider")) == OTHER:
         st.text_input("Address", placeholder="http://127.0.0.1:8000/v1", **choice.bound("address"))
     with st.container(horizontal=True):
@@ -174,7 +175,12 @@ def _form(choice: ModelChoice, model: Model | None, problem: MobilityError | Non
     elif choice.endpoint != "":
         with errors_shown():
             where = markdown(public_address(choice.endpoint or environment_endpoint()))
-            st.caption(f"Place names, times and counts go to {where}. User ids and coordinates do not.")
+            if method.origin == "user":
+                st.caption(f"Whatever your method writes in its prompts goes to {where}.")
+            else:
+                st.caption(
+                    f"Our methods send place names, times and counts to {where}, and no id or position."
+                )
     with st.container(horizontal=True):
         testing = st.button("Test connection", disabled=not model, key=f"{choice.key}-test")
         st.button(
@@ -228,19 +234,17 @@ def purposes_of(method: Method) -> list[str]:
 @st.dialog("Edit prompts", width="large", on_dismiss="rerun")
 def _editor(choice: ModelChoice, opened: Prompts, method: Method) -> None:
     variant, own = opened.name, dict(method.prompts)
+    drafts = st.session_state.setdefault("prompt-drafts", {})  # Streamlit forgets a closed dialog's fields
     st.caption("These are the instructions. The case and the tools' results are added after them.")
     with errors_shown():
         current, texts = built_in() | own | dict(opened.edits), dict[str, str]()
         everything = st.toggle("Show the other methods' prompts too")
         purposes = list(dict.fromkeys((*purposes_of(method), *(current if everything else ()))))
         for tab, purpose in zip(st.tabs([*map(markdown, purposes)]), purposes, strict=True):
+            key = f"prompt-{variant}-{hash(current[purpose])}-{purpose}"
+            kept = address.bound(key, drafts.get(key, current[purpose]), partial(drafts.__setitem__, key))
             texts[purpose] = tab.text_area(
-                purpose,
-                current[purpose],
-                height=220,
-                max_chars=LONGEST_PROMPT,
-                key=f"prompt-{variant}-{hash(current[purpose])}-{purpose}",
-                label_visibility="collapsed",
+                purpose, height=220, max_chars=LONGEST_PROMPT, label_visibility="collapsed", **kept
             )
         with st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.text_input("Variant name", "" if variant == DEFAULT else variant, placeholder="terse")
@@ -258,6 +262,7 @@ def _editor(choice: ModelChoice, opened: Prompts, method: Method) -> None:
             own = {purpose: "" for purpose, _ in opened.edits if purpose not in built_in()} | own
             texts = dict(opened.edits) | texts
             choice.settings["variant"] = save_variant(name, texts, own, replace=name == variant).name
+            drafts.clear()
             st.rerun()
 
 

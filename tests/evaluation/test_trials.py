@@ -9,6 +9,7 @@ import mobility
 from mobility import MobilityError, TimedTable
 from mobility.api import open_timeline
 from mobility.evaluation.runs import recorded
+from mobility.evaluation.trials import outcome_in_words
 from mobility.tracing.events import ModelCalled
 from tests.support.cities import city, random_city
 from tests.support.command import refusal, run_json
@@ -35,6 +36,14 @@ def test_the_command_gives_the_cost_first_and_rewords_only_the_changed_run(monke
         assert run_json(*command, "--estimate")["calls"] == [6, 6] and server.requests == []
         assert run_json(*command)["cases"] == 3
     assert ["Ignore both" in str(body) for body in server.requests] == [False] * 3 + [True] * 3
+
+
+@pytest.mark.parametrize(("old", "found"), [("Weigh both", True), ("Weigh bath", False)])
+def test_a_rewording_that_matches_no_prompt_says_so(old, found):
+    with endpoint() as server:
+        paired = mobility.try_change("demo", "llm-mob", model=server.model(), reword={old: ""}, limit=2)
+    assert ("the change won" in outcome_in_words(paired)) == found
+    assert ("No prompt held the text" in " ".join(paired.first.cautions)) != found
 
 
 @pytest.mark.parametrize(

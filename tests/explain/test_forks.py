@@ -1,7 +1,9 @@
 from dataclasses import replace
 
+from mobility import Asker, Tool4Poi
 from mobility.explain.forks import ForkPoint, replacements
-from mobility.tracing.events import ModelCalled, Preferences
+from mobility.methods.options import configure
+from mobility.tracing.events import BadReply, ModelCalled, Preferences
 from mobility.tracing.forks import Action
 from mobility.tracing.steps import first_difference, steps_of
 from tests.support.endpoint import endpoint
@@ -87,6 +89,28 @@ def test_an_edit_of_a_prompt_is_kept_as_the_sentences_that_changed():
         "Be bold.": "Be bold. Be brief."
     }
     assert replacements("Go. Go. Stop.", "Go. Run. Stop.") == {" Go.": " Run."}
+
+
+class DraftAndCritic:
+    prompts = {"draft": "Predict.", "critic": "Improve."}  # noqa: RUF012
+    tools = Tool4Poi.tools[-1:]
+
+    def rank(self, case, model):
+        ask = Asker(case, model)
+        ask.ranking("draft", ask.words.history(20), tools=self.tools)
+        return ask.ranking("critic", ask.words.history(5))
+
+
+def test_a_skipped_question_leaves_none_of_its_replies_for_the_next():
+    with endpoint() as server:
+        config = configure(DraftAndCritic, model=server.model(), in_process=True)
+        context = replace(CONTEXT, config=config)
+        original = run(context)
+        titles = [step.title for step in steps_of(original)]
+        assert titles[1:] == ["Draft", "Critic"]
+        fork = forked(at_step(1, context, original).skipping(), context)
+    [call] = fork.all(ModelCalled)
+    assert "Improve." in call.prompt and not fork.all(BadReply)
 
 
 def test_an_agents_reply_or_prompt_can_be_changed_at_its_step():

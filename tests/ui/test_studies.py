@@ -3,12 +3,17 @@
 import pytest
 
 import mobility
+from mobility.api import open_finder
 from mobility.datasets import tile_consent
 from mobility.datasets.importing import import_dataset
 from mobility.datasets.store import rename_dataset, save_dataset
+from mobility.explain.saved_traces import TraceStore, protocol_conditions
+from mobility.explain.scene import build_scene
 from mobility.explain.studies.model import Collection, Study
 from mobility.explain.studies.store import collection_stores, new_collection
 from mobility.figures.exports import exported, imported
+from mobility.methods.options import configure
+from mobility.methods.predictor import Predictor, RunContext
 from tests.support.cities import city
 from tests.support.diaries import cases_of, diary
 from tests.support.imports import write
@@ -21,6 +26,19 @@ from tests.support.traces import station_town
 def talk():
     scene = gym_scene("1")
     return new_collection(Collection("Talk", (Study(scene, "Figure 1: Acc@1"), Study(scene, "Second"))))
+
+
+def test_a_saved_case_says_what_its_method_saw_and_opens_in_explore_under_those_conditions():
+    finder = open_finder("demo")
+    target, end = finder.opening, finder.training_end - 86_400
+    context = RunContext(configure("markov"), end, history="session", hide_time=True)
+    trace = Predictor(context, finder.timeline).trace(target.query)
+    new_collection(Collection("Talk", (Study.of(build_scene(finder, target, context.config, trace)),)))
+    page = Page("studies")
+    assert "only the training rows and this session" in page.text
+    page.click("Open in Explore")
+    [record] = TraceStore.of(finder.dataset.fingerprint, target.query).listed().values()
+    assert record.conditions == protocol_conditions(context)
 
 
 def downloads(page):

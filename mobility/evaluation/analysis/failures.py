@@ -92,8 +92,8 @@ class Failures:
         if not self.kinds:
             return f"No kind of case stands out both on {finders:,} users and on the {checkers:,} others."
         return (
-            f"{counted(len(self.kinds), 'kind')} of case stood out on {finders:,} users, and again on the "
-            f"{checkers:,} others, whose figure is under Checked."
+            f"{counted(len(self.kinds), 'kind')} of case stood out among {finders:,} users, and the other "
+            f"{checkers:,} users confirmed that. “Checked” is the figure for those others."
         )
 
     def cases(self, name: str) -> pd.DataFrame:

@@ -116,6 +116,8 @@ class ResultTable:
         if self.name == "table" and self.experiment.record.experiment.get("published"):
             sources = dict.fromkeys(quoted.sentence for _, quoted in self.quoted)
             said += sources or ["No published figure is on these cases."]
+            if sources:
+                said.append("Quoted rows are never bold, and are tested against nothing.")
         return " ".join(said)
 
     def _finished(self, rows: Sequence[Row]) -> list[CellResult]:

@@ -43,7 +43,8 @@ def evaluate_predictions(
 
     selection = sampled(timeline, found.selection, limit)
     rows = selection.rows.tolist()
-    if unanswered := len(set(rows) - found.answers.keys()):
+    answered = {row for row, answer in found.answers.items() if answer.ranking}
+    if unanswered := len(set(rows) - answered):
         note = f"The file has no answer for {counted(unanswered, 'case')} of {len(rows):,}."
         selection = replace(selection, notes=(*selection.notes, f"{note} Each counts as a miss."))
     conditions = (chosen or checked(Conditions, options_for(options, Conditions))).conditions

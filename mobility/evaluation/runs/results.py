@@ -26,12 +26,13 @@ from mobility.evaluation.scoring.metrics import (
 from mobility.history.case import RANKING_LENGTH
 from mobility.llm.prices import money
 from mobility.methods.registry import IMPORTED, METHODS
-from mobility.tracing.events import ToolCalled
+from mobility.tracing.events import ModelCalled, ToolCalled
 
 _TRACES_READ_FOR_A_CAUSE = 20
 _TRACES_READ_FOR_A_FUNNEL = 100
 # A predictions file does not say how its answers were reached.
 _UNKNOWN_OF_A_FILE = ["gated", "tool_calls", "tokens", "seconds", *(ERRORS.keys() - {"failed"})]
+NOTHING_REWORDED = "No prompt held the text that was to be reworded, so nothing changed. Check its spelling."
 _NEVER_SEEN = (
     "The method was never seen to call the model, so its calls, tokens and cost are unknown. "
     "If it has a client of its own, give that `model.endpoint` as its address."
@@ -158,6 +159,15 @@ class RunResults:
         calls = (call for trace in traces for call in trace.all(ToolCalled))
         return {call.tool: call.role for call in calls if call.role in ("retrieve", "filter")}
 
+    @cached_property
+    def reworded_nothing(self) -> bool:
+        """Whether it was to reword its prompts, and none of them held the text."""
+        if not (self.record.provenance or {}).get("reword"):
+            return False
+        asked = self.outcomes["row"][self.outcomes["model_calls"] > 0].tolist()
+        traces = (self.file.traces([row])[row] for row in asked)
+        return bool(asked) and not any(call.reworded for trace in traces for call in trace.all(ModelCalled))
+
     @property
     def doubts(self) -> list[str]:
         """Why its figures may be wrong. They are said wherever the figures appear."""
@@ -180,6 +190,8 @@ class RunResults:
             )
         if record.mixed:
             said.append(f"Its replies are a mix from more than one model: {first_few(record.mixed)}.")
+        if self.reworded_nothing:
+            said.append(NOTHING_REWORDED)
         if record.order_matters:
             said.append(
                 "Its answers depend on the cases that it was asked before, or on unseeded chance, so they "

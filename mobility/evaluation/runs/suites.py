@@ -97,10 +97,11 @@ def config_again(record: Record, method: Method, model: Model | None) -> MethodC
         method, without=record.without, settings=record.settings, model=model, parameters=typed
     )
     if record.model and not (config.model and was.items() <= config.model.provenance().items()):
+        seed = "no seed" if was.get("seed") is None else f"seed {was['seed']}"
         raise MobilityError(
             f"To go on, choose this run's model: {record.model} at {was.get('endpoint')}, with the prompts "
             f"{was.get('variant')!r}, mode {was.get('mode')}, a context of {was.get('context')} tokens, "
-            f"temperature {was.get('temperature', 'unset')} and seed {was.get('seed')}."
+            f"temperature {was.get('temperature', 'unset')} and {seed}."
         )
     return replace(config, seed=record.seed)
 

@@ -4,6 +4,7 @@ import base64
 import codecs
 import hashlib
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -38,16 +39,23 @@ _WIDEST = 125  # characters of a table, in a laptop's window
 _POINTS_TO_PIXELS = 1.35  # a figure is drawn for print, and is small on a screen
 
 
-def check_folder(folder: Path, title: str) -> None:
-    """Raise unless the experiment of this `title` can write here without replacing anyone's work."""
+def check_folder(folder: Path, title: str, cells: Iterable[tuple[str, str]]) -> None:
+    """Raise unless an experiment can write here without replacing anyone's work.
+
+    Two files can have one title, so it must also share one of its `cells`, a dataset and a row's label.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         present = {name: (folder / name).read_bytes() for name in _NAMES if (folder / name).exists()}
     except OSError as error:
         raise workspace.write_error(folder, error) from error
     earlier = _earlier_record(folder)
-    if earlier and earlier.get("title") != title:
-        raise _another_experiment(folder, earlier)
+    if earlier and (earlier["title"] != title or _cells(earlier).isdisjoint(cells)):
+        how = "on other data or with other methods" if earlier["title"] == title else f"“{earlier['title']}”"
+        raise MobilityError(
+            f"{folder} holds the results of another experiment, {how}. "
+            "Choose another folder, or delete that one."
+        )
     for name, content in present.items():
         if name not in earlier.get("files", ()):
             raise MobilityError(f"{folder} holds a {name} that no experiment wrote. Choose another folder.")
@@ -65,11 +73,8 @@ def check_folder(folder: Path, title: str) -> None:
 
 def write_folder(results: ExperimentResults, folder: Path, *, with_runs: bool = False) -> None:
     """Write the tables, figures, report and record. If any cannot be written, none is replaced."""
-    check_folder(folder, results.record.title)
-    record, earlier = json.loads(results.record.to_json()), _earlier_record(folder)
-    if earlier and _cells(earlier).isdisjoint(_cells(record)):  # two files can have one name
-        raise _another_experiment(folder, earlier)
-
+    record = json.loads(results.record.to_json())
+    check_folder(folder, results.record.title, _cells(record))
     files = _files(results)
     if with_runs:
         runs = [run for cell in results.cells for run in cell.runs]
@@ -151,13 +156,6 @@ def _earlier_record(folder: Path) -> dict[str, Any]:
 
 def _cells(record: dict[str, Any]) -> set[tuple[str, str]]:
     return {(cell["dataset"], cell["row"]["label"]) for cell in record["cells"]}
-
-
-def _another_experiment(folder: Path, earlier: dict[str, Any]) -> MobilityError:
-    return MobilityError(
-        f"{folder} holds the results of another experiment, “{earlier['title']}”. "
-        "Choose another folder, or delete that one."
-    )
 
 
 def _digest(content: bytes) -> str:

@@ -28,6 +28,7 @@ from mobility.methods.agents.tool import Parameter, Tool
 from mobility.methods.config import MethodConfig, is_secret
 from mobility.methods.interface import Method
 from mobility.methods.options import Typed
+from mobility.methods.registry import IMPORTED
 from mobility.tracing.events import Preferences, ToolCalled
 from mobility.tracing.forks import Action
 from mobility.ui import address, methods
@@ -47,6 +48,9 @@ CALL = "Call "  # before a tool's name
 
 
 def fork_tab(view: CaseView) -> None:
+    if view.selection.method.name == IMPORTED:
+        st.caption("These answers come from a file, so they have no steps to fork.")
+        return
     if not view.shown.trace.finished:
         st.caption("Run the case to its end, then fork it here at any step.")
         return
@@ -66,7 +70,7 @@ def _fork_form(view: CaseView) -> None:
         choice = st.selectbox(label, _choices(point, config.method), key=f"{key}-choice", width=300)
         if choice in (REWORD, REPLY) and view.shown.trace.model:
             deciders.pop("Rules", None)
-        decider = st.selectbox("Run on under", deciders, key=f"{key}-{[*deciders]}", width=220)
+        decider = st.selectbox("Who decides from here", deciders, key=f"{key}-{[*deciders]}", width=220)
         pressed = st.button("Fork", type="primary", disabled=not deciders)
     inputs = st.container()
     if not deciders:
@@ -325,7 +329,7 @@ def _cost(trial: Trial, about: tuple[str, ...]) -> str:
     if (key := f"trial-cost-{about}") not in st.session_state:
         with st.spinner("Estimating the cost"):
             cost = trial.cost()
-        st.session_state[key] = cost.sentence() if cost else "No model is chosen, so Mobility Lab calls none."
+        st.session_state[key] = cost.sentence() if cost else "No model is chosen."
     return str(st.session_state[key])
 
 
@@ -344,9 +348,9 @@ def _gain(paired: Comparison) -> None:
     runs = {"dataset": paired.first.record.dataset, "runs": [paired.first.id, paired.second.id]}
     cases = {"view": "Cases", "run": paired.first.id, "other": paired.second.id}
     with st.container(horizontal=True):
-        if st.button(f"The {wins:,} won", disabled=not wins):
+        if st.button(f"Cases won ({wins:,})", disabled=not wins):
             address.open_page("compare", **runs, **cases, how="wins")
-        if st.button(f"The {losses:,} lost", disabled=not losses):
+        if st.button(f"Cases lost ({losses:,})", disabled=not losses):
             address.open_page("compare", **runs, **cases, how="losses")
         if st.button("Both runs in Compare"):
             address.open_page("compare", **runs, view="Paired")

@@ -182,12 +182,8 @@ def _caption(view: CaseView) -> str:
     if selection.run and shown.id == ORIGINAL:
         where = "The decision stored in" if selection.stored else "This case is not in"
         words.append(f"{where} the run “{selection.run.label}”.")
-    if shown.context.hide_time:
+    if shown.context.hide_time and not scene.trace.finished:  # afterwards, the disclosure says so
         words.append("The target time is hidden from the method.")
-    if shown.context.history == "session":
-        words.append(
-            "The method saw only the training rows and this session, and not all that the map shows."
-        )
     if scene.without:
         words.append(f"Without {', '.join(scene.without)}.")
     if scene.trace.finished:

@@ -110,16 +110,17 @@ def _prompts(view: CaseView) -> None:
     steps, shown, selection = view.scene.steps, view.shown, view.selection
     failed = shown.trace.first(Failed)
     trouble = shown.error or (failed.reason if failed else None)
-    if steps and (step := steps[view.position]).notes:
-        panel(handle_key(view.scene, step), "handles", on_place=view.pick)
-        model_steps(step.notes)
-    elif asked := [str(number) for number, step in enumerate(steps, 1) if step.notes]:
-        st.caption(f"This step called no model. These did: {', '.join(asked)}.")
+    if asked := [at for at, step in enumerate(steps) if step.notes]:
+        nearest = min(asked, key=lambda at: abs(at - view.position))
+        if nearest != view.position:
+            st.caption(f"This step called no model. Here is the nearest that did, step {nearest + 1}.")
+        panel(handle_key(view.scene, steps[nearest]), "handles", on_place=view.pick)
+        model_steps(steps[nearest].notes)
     elif shown.trace.model and (shown.running or trouble):
         outcome = f"No reply came. {trouble}" if trouble else "The reply is awaited."
         st.caption(markdown(f"{shown.trace.model} was asked. {outcome}"))
     elif view.model:
-        preview(selection.config, view.model, selection.finder.timeline, selection.target.query)
+        preview(selection.context, view.model, selection.finder.timeline, selection.target.query)
     else:
         st.caption("No model was called. Choose one under Controller to see what would be sent to it.")
 

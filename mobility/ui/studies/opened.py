@@ -110,6 +110,7 @@ def open_in_explore(scene: Scene, source: Source, **more: object) -> None:
         user=source.user,
         time=scene.dataset.clock.iso(scene.time),
         place=None if scene.truth is None else scene.places[scene.truth].id,
+        hide_time=scene.trace.time_hidden or None,
         **more,
     )
 
@@ -136,16 +137,26 @@ def _demo() -> DemoCollection:
     return demo_collection(open_finder(DEMO))
 
 
+def _as_it_started(context: RunContext, started: Started) -> RunContext:
+    """The conditions under which a trace was made, so that a fork of it sees the same history."""
+    hide_time = started.asked_at is not None
+    context = replace(context, hide_time=hide_time, training_end=started.training_end or context.training_end)
+    if started.session_only:
+        return replace(context, history="session")
+    if started.statistics_end < (started.history_end if hide_time else started.time):
+        return replace(context, frozen=True, training_end=started.statistics_end)
+    return context
+
+
 def explore_saved(study: Study) -> None:
     """Open a saved case in Explore. Its trace is stored beside the case's forks, so nothing is run."""
     scene, source = study.scene, source_of(study.scene)
     finder = open_finder(source.dataset)
     events = (replace(e, user=source.user) if isinstance(e, Started) else e for e in scene.trace.events)
-    trace, started = Trace(tuple(events)), scene.trace.first(Started)
-    config = MethodConfig(stored_method(scene.method))
-    context = RunContext(config, finder.training_end, hide_time=trace.time_hidden)
-    if started and started.statistics_end < (started.history_end if trace.time_hidden else started.time):
-        context = replace(context, frozen=True, training_end=started.statistics_end)
+    trace = Trace(tuple(events))
+    context = RunContext(MethodConfig(stored_method(scene.method)), finder.training_end)
+    if started := trace.first(Started):
+        context = _as_it_started(context, started)
     made = (scene.method, scene.without, scene.settings or DEFAULT_SETTINGS, scene.parameters)
     record = TraceRecord(*made, protocol_conditions(context), scene.model or "", study=study.title)
     trace_id = hashlib.sha256(repr((made, study.title)).encode() + trace.to_json()).hexdigest()[:16]
