@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 import pandas as pd
-from pydantic_core import to_json
 
 from mobility.core.arrays import Ranking
 from mobility.core.geography import distance_km
@@ -166,7 +165,7 @@ def judge(timeline: Timeline, answers: Sequence[Answer]) -> list[Outcome]:
             cut_rank=tally.rank_by_role.get("cut"),
             offered_rank=tally.offered_rank,
             decided_rank=tally.rank_by_role.get("decision"),
-            stages=to_json(tally.rank_by_stage).decode(),
+            stages=json.dumps(tally.rank_by_stage, separators=(",", ":"), ensure_ascii=False),
             **(model_figures(trace) if tally.called_a_model else _NO_CALLS),
         )
         outcomes.append(outcome)

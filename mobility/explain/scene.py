@@ -19,7 +19,7 @@ from mobility.history.places import NO_REGION, describe
 from mobility.history.settings import Settings
 from mobility.methods.config import MethodConfig
 from mobility.methods.registry import IMPORTED, METHODS
-from mobility.tracing.events import Answered, Preferences, Sentence, ToolCalled, say
+from mobility.tracing.events import Answered, Preferences, Sentence, Started, ToolCalled, say
 from mobility.tracing.grounding import CheckedReason, checked_reasons
 from mobility.tracing.steps import Step, steps_of
 from mobility.tracing.trace import Trace
@@ -135,6 +135,8 @@ class Scene:
         deciders = {step.by for step in self.steps if step.by}
         if self.trace.time_hidden:
             words.append("time hidden")
+        if any(started.session_only for started in self.trace.all(Started)):
+            words.append("session history")
         if self.is_plug_in:
             words.append("a plug-in")
         if self.model:

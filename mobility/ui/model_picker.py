@@ -4,6 +4,7 @@ A browser tab's choice lives in that tab's session state, and never in the URL o
 """
 
 import hashlib
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -91,8 +92,17 @@ class ModelChoice:
 
     def bound(self, setting: str) -> dict[str, Any]:
         """The arguments that make a widget show and change a setting."""
-        value = self.settings.get(setting, "")
-        return address.bound(f"{self.key}-{setting}", value, lambda new: self.settings.update({setting: new}))
+        value, name = self.settings.get(setting, ""), f"{self.key}-{setting}"
+        # A closed popover never hears of a change that is made elsewhere, and would send its old value back.
+        # So after such a change the widget gets a new key.
+        shown = st.session_state.setdefault(f"{name}-shown", {"value": value, "key": name})
+        if shown["value"] != value:
+            shown.update(value=value, key=f"{name}-{uuid.uuid4().hex}")
+
+        def changed(new: Any) -> None:
+            self.settings[setting] = shown["value"] = new
+
+        return address.bound(shown["key"], value, changed)
 
     @property
     def name(self) -> str:
@@ -140,13 +150,14 @@ def model_picker(method: Method, key: str, *, apart: bool = False, required: boo
             problem = error
     label = markdown(one_line(model.name, 24)) if model else _IDLE_LABELS[use]
     editing = st.session_state.pop(f"{key}-editing", False)
+    if editing:  # an open popover would cover the dialog. Under a new key it is drawn anew, and so closed
+        st.session_state[f"{key}-menu"] = uuid.uuid4().hex
     with st.container(gap="xxsmall"):
         st.markdown(":small[Controller]")
-        if editing:  # an open popover would cover the dialog, and a button in its place closes it
-            st.button(label, width="stretch", key=f"{key}-closed", wrap=False)
-            edit_prompts(choice, method)
-            return model
-        popover = st.popover(label, width="stretch", disabled=use == "never", wrap=False)
+        menu = st.session_state.get(f"{key}-menu")
+        popover = st.popover(label, key=menu, width="stretch", disabled=use == "never", wrap=False)
+    if editing:
+        edit_prompts(choice, method)
     with popover, st.container(width=_FORM_WIDTH):
         if optional:
             st.segmented_control("Who decides", (RULES, MODEL), required=True, **choice.bound("controller"))
@@ -231,7 +242,7 @@ def purposes_of(method: Method) -> list[str]:
     return [*method.purposes] or named_after_it or [*built_in()]
 
 
-@st.dialog("Edit prompts", width="large", on_dismiss="rerun")
+@st.dialog("Edit prompts", width="large")
 def _editor(choice: ModelChoice, opened: Prompts, method: Method) -> None:
     variant, own = opened.name, dict(method.prompts)
     drafts = st.session_state.setdefault("prompt-drafts", {})  # Streamlit forgets a closed dialog's fields

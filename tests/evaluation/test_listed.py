@@ -63,7 +63,7 @@ def test_no_line_is_dropped_silently(tmp_path):
         "no such user",
     )
     assert [word in reasons[line] for line, word in enumerate(words, 1)] == [True] * 6
-    assert len(run.record.notes) == 6
+    assert len(run.record.notes) == 7 and "no answer for 1 case of 2" in run.record.notes[-1]
     assert run.outcomes["rank"].tolist() == [0, 2]  # the unknown id keeps its place in the ranking
     assert [line["ranking"] for line in run.predictions()] == [[], ["nowhere", "gym"]]
     assert TOWN.ids(run.case(TOWN, "007", at("Wed 09:00")).trace.ranking) == ["gym"]

@@ -14,7 +14,8 @@ from mobility.explain.studies.store import collection_stores, new_collection
 from mobility.figures.exports import exported, imported
 from mobility.methods.options import configure
 from mobility.methods.predictor import Predictor, RunContext
-from tests.support.cities import city
+from tests.evaluation.test_own_split import town as town_with_sessions
+from tests.support.cities import at, city
 from tests.support.diaries import cases_of, diary
 from tests.support.imports import write
 from tests.support.scenes import gym_scene
@@ -28,15 +29,18 @@ def talk():
     return new_collection(Collection("Talk", (Study(scene, "Figure 1: Acc@1"), Study(scene, "Second"))))
 
 
-def test_a_saved_case_says_what_its_method_saw_and_opens_in_explore_under_those_conditions():
-    finder = open_finder("demo")
-    target, end = finder.opening, finder.training_end - 86_400
+def test_a_saved_case_says_what_its_method_saw_and_opens_in_explore_under_those_conditions(monkeypatch):
+    save_dataset(town_with_sessions().dataset, replace=True)
+    finder = open_finder("town")
+    target, end = finder.latest("ann"), at("Tue 12:00")
     context = RunContext(configure("markov"), end, history="session", hide_time=True)
     trace = Predictor(context, finder.timeline).trace(target.query)
     new_collection(Collection("Talk", (Study.of(build_scene(finder, target, context.config, trace)),)))
-    page = Page("studies")
-    assert "only the training rows and this session" in page.text
+    page, opened = Page("studies"), {}
+    assert "markov, time hidden, session history" in page.text
+    monkeypatch.setattr("mobility.ui.address.open_page", lambda page, **link: opened.update(link))
     page.click("Open in Explore")
+    assert opened["hide_time"]
     [record] = TraceStore.of(finder.dataset.fingerprint, target.query).listed().values()
     assert record.conditions == protocol_conditions(context)
 

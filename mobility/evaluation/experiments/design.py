@@ -265,7 +265,7 @@ def _rows(
 
 
 def _as_typed(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Parameters in the form that `--set` gives them, so that both are read and checked alike."""
+    """Parameters as if typed on the command line, so that both are read and checked alike."""
     return {
         name: Typed(_written(value)) if isinstance(value, int | float | str) else value
         for name, value in parameters.items()
