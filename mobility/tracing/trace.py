@@ -86,7 +86,8 @@ def _shortened(event: Any, longest: int, notable: Ranking) -> Event:
     places = getattr(event, listing) or ()
     if len(places) <= longest:
         return event
-    rank_of = {place: rank for rank, place in enumerate(places, 1)}
+    wanted = set(notable)
+    rank_of = {place: rank for rank, place in enumerate(places, 1) if place in wanted}
     tail = Tail(len(places), tuple((place, rank_of.get(place, 0)) for place in dict.fromkeys(notable)))
     heads = {name: getattr(event, name)[:longest] for name in (listing, numbers) if name}
     return replace(event, tail=tail, **heads)
