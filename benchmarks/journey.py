@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from playwright.sync_api import Locator, Page
+from playwright.sync_api import Locator, Page, expect
 
 from benchmarks.operations import CASES, written
 from benchmarks.workspace import DATASETS, scratch_workspace
-from tests.support.browser import choose, chromium, dashboard, new_tab, settle
+from tests.support.browser import PATIENCE_MS, choose, chromium, dashboard, new_tab, settle
 from tests.support.pages import button, enter
 
 Timing = tuple[str, float]  # what, seconds
@@ -58,8 +58,9 @@ def comparing(page: Page, address: str, name: str) -> Iterator[Timing]:
 
 def exploring(page: Page, address: str, name: str) -> Iterator[Timing]:
     page.goto(f"{address}/?dataset={name}&method=tool4poi&tab=fork&step=2&tiles=off")
-    page.get_by_role("combobox", name="At step 2").click()
-    page.get_by_role("option", name="Skip this step").click()
+    expect(page.get_by_role("combobox", name="At step 2")).to_have_value(
+        "Skip this step", timeout=PATIENCE_MS
+    )
     everywhere = button(page, "Try it everywhere")
     yield "Explore: fork a step", timed(page, button(page, "Fork").click, everywhere)
     choose(page, "Protocol", "chronological")

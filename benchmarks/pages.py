@@ -59,7 +59,9 @@ def _pages(page: Page, dataset: str) -> Iterator[tuple[str, str, bool, dict[str,
         def opened() -> float:
             if not page.get_by_role("tab", name=name).count():
                 click(page.get_by_role("radio", name="Why does it miss?"), needs_map=False)
-            click(page.get_by_role("tab", name="Cases" if name == "Stages" else "Stages"), needs_map=False)
+            other = page.get_by_role("tab", name="Cases" if name == "Stages" else "Stages")
+            if other.get_attribute("aria-selected") != "true":  # a click that changes nothing never ends
+                click(other, needs_map=False)
             return click(page.get_by_role("tab", name=name), needs_map=False)
 
         return opened
