@@ -161,8 +161,16 @@ def test_a_model_s_launch_is_refused_cancelled_and_resumed_whole(page, serve):
         expect(button(page, "Resume")).to_be_visible()
         assert len(server.requests) == refused + 1
 
-        server.script = well_behaved
+        resumed = threading.Event()
+
+        def answer(body):
+            resumed.set()
+            return well_behaved(body)
+
+        server.script = answer
         button(page, "Resume").click()
+        assert resumed.wait(PATIENCE_MS / 1000)  # a click on a tab before this would interrupt the press
+        settle(page)
         open_tab(page, "Overview", "In history against out of history")
         finished = {run.record.method: run.finished for run in stored_runs()[0] if run.record.model}
         assert finished == {"tool4poi": True, "agentmob": True}
