@@ -204,6 +204,14 @@ def test_json_records_with_a_file_of_places(as_lines, tmp_path):
     assert (imported.dataset.places["category"].tolist(), list(aside(imported))) == (["Café"], [3])
 
 
+def test_a_file_of_places_among_the_visits_is_pointed_to_its_option(tmp_path):
+    stops = write(tmp_path, "stops.csv", "user,time,place\nann,2024-03-01T08:00Z,gym")
+    venues = write(tmp_path, "venues.csv", "place,latitude,longitude\ngym,52.5,13.4")
+    untimed = write(tmp_path, "untimed.csv", "user,place,latitude,longitude\nann,gym,52.5,13.4")
+    assert {"places": None} in answers(asked([stops, venues]))
+    assert {"places": None} not in answers(asked(untimed))
+
+
 def test_a_split_comes_from_the_files_names_or_from_a_column(tmp_path):
     parts = {11: "train", 12: "train", 13: "val", 14: "test", 15: "test"}
     rows = [(user, f"2024-03-{day} {hour}:00", spot[0], day, parts[day]) for user, day, hour, *spot in DIARY]

@@ -34,7 +34,7 @@ from mobility.datasets.parsing.times import (
     says_local,
     written_form,
 )
-from mobility.datasets.questions import ANY_HEADER, Question, naming
+from mobility.datasets.questions import ANY_HEADER, Question, Resolution, naming
 from mobility.datasets.report import Ledger
 from mobility.datasets.zones import TimeBasis
 
@@ -211,6 +211,8 @@ def _which_time(table: TextTable, ways: list[Roles]) -> Question:
         return Question("Several columns could be the time of a visit, and they differ.", answers)
     answers.append(naming("another column holds the time" if ways else "one holds the time", time=ANY_HEADER))
     answers.append(naming("two hold the date and the time of day", date=ANY_HEADER, time=ANY_HEADER))
+    if table.has("place") and not table.has("user"):
+        answers.append(Resolution("it lists places and belongs apart from the visits", {"places": None}))
     doubt = f"{table.name} has no time column that is known by its name. {table.described()}"
     return Question(doubt, answers)
 
