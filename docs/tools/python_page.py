@@ -76,7 +76,8 @@ INTERNAL = {
 
 def members(kind: Any) -> dict[str, Any]:
     """The public methods and properties of a class, with those that it inherits from one of ours."""
-    ours = [each for each in getattr(kind, "__mro__", ()) if each.__module__.startswith("mobility.")]
+    class_and_parents = inspect.getmro(kind) if inspect.isclass(kind) else ()
+    ours = [each for each in class_and_parents if each.__module__.startswith("mobility.")]
     found: dict[str, Any] = {}
     for each in ours:
         for name, value in vars(each).items():

@@ -48,9 +48,13 @@ def repeated_text(folder):
 
 
 def zipped(path, member, stated=None):
+    """An archive whose member is huge, or is small and claims the `stated` size."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(member, SMALL + " " * (0 if stated else 2**25))
-        archive.infolist()[0].file_size = stated or archive.infolist()[0].file_size
+        if stated:
+            archive.writestr(member, SMALL)
+            archive.getinfo(member).file_size = stated
+        else:
+            archive.writestr(member, SMALL + " " * 2**25)
     return path
 
 
