@@ -18,7 +18,8 @@ a key, and every other change (a default filled in, a step of playback) replaces
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from functools import wraps
+from typing import Any, ParamSpec
 from urllib.parse import unquote
 
 import streamlit as st
@@ -29,6 +30,7 @@ from mobility.figures.text import markdown
 
 _PAGE, _LEFT = "address-page", "address-left"
 TILES = "tiles"  # the one parameter that stays with the browser tab, whatever the view
+Arguments = ParamSpec("Arguments")
 
 
 def get(name: str, default: str = "") -> str:
@@ -98,6 +100,24 @@ def resume(page: str) -> None:
         replace(**{name: value for name, value in left.items() if name != TILES})
     else:
         go()  # remember this address
+
+
+def timer(seconds: float) -> Callable[[Callable[Arguments, None]], Callable[Arguments, None]]:
+    """A decorator: the function becomes a fragment, which runs again every so many seconds.
+
+    Each tick brings the browser's address. Just after a click that is still the old one, and a tick that
+    reran the page at it would undo the click. So a tick starts from the address that the page last wrote.
+    """
+
+    def decorate(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
+        @wraps(function)
+        def tick(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
+            replace(**st.session_state[_LEFT][st.session_state[_PAGE]])
+            function(*arguments, **options)
+
+        return st.fragment(tick, run_every=seconds)
+
+    return decorate
 
 
 def bound(key: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:

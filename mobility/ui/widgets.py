@@ -139,7 +139,7 @@ def dataset_picker(width: Any = "stretch", keeps: Iterable[str] | None = None, d
     return name
 
 
-@st.fragment(run_every=POLL_SECONDS)
+@address.timer(POLL_SECONDS)
 def job_progress(job: Job[Any]) -> None:
     """A running job's bar and its Cancel button. The page reruns when the job ends."""
     if not job.running:

@@ -172,7 +172,7 @@ def test_a_model_s_launch_is_refused_cancelled_and_resumed_whole(page, serve):
         assert resumed.wait(PATIENCE_MS / 1000)  # a click on a tab before this would interrupt the press
         settle(page)
         open_tab(page, "Overview", "In history against out of history")
+        expect(page.locator(".chart").first.locator(".label")).to_have_count(6)  # with the four baselines
         finished = {run.record.method: run.finished for run in stored_runs()[0] if run.record.model}
         assert finished == {"tool4poi": True, "agentmob": True}
-        expect(page.locator(".chart").first.locator(".label")).to_have_count(6)  # with the four baselines
     assert not page.outside_requests

@@ -65,7 +65,7 @@ def player_buttons(at: int, steps: int) -> None:
     st.text(f"Step {at + 1} of {steps}" if steps else "No steps yet", width=90)
 
 
-@st.fragment(run_every=0.15)
+@address.timer(0.15)
 def advance(at: int) -> None:
     """Go on to the next step once it is due."""
     due = time.monotonic() >= st.session_state.next_step_at

@@ -187,7 +187,7 @@ def _saving_jobs(selection: ChosenCase) -> dict[str, tuple[Job[None], TraceRecor
     return found
 
 
-@st.fragment(run_every=POLL_SECONDS)
+@address.timer(POLL_SECONDS)
 def _follow(job: Job[None], events_drawn: int, model: Model | None) -> None:
     if not job.running or len(job.partial) != events_drawn:
         st.rerun()
