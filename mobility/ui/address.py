@@ -94,7 +94,7 @@ def resume(page: str) -> None:
     """Restore the address that a page was left at, since the menu opens it with an empty one."""
     arrived = st.session_state.get(_PAGE) != page
     st.session_state[_PAGE] = page
-    left = st.session_state.get(_LEFT, {}).get(page, {})
+    left = _last_written()
     same_data = left.get("dataset") in (None, st.session_state.get("last_dataset"))
     if arrived and same_data and set(st.query_params) <= {TILES}:
         replace(**{name: value for name, value in left.items() if name != TILES})
@@ -112,7 +112,7 @@ def timer(seconds: float) -> Callable[[Callable[Arguments, None]], Callable[Argu
     def decorate(function: Callable[Arguments, None]) -> Callable[Arguments, None]:
         @wraps(function)
         def tick(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
-            replace(**st.session_state[_LEFT][st.session_state[_PAGE]])
+            replace(**_last_written())
             function(*arguments, **options)
 
         return st.fragment(tick, run_every=seconds)
@@ -223,6 +223,11 @@ def tabs(
     key = f"{name}-tabs-{next(iter(labels))}"
     boxes = st.tabs(list(ids), **bound(key, labels[chosen], lambda label: write(ids[label])))
     return chosen, boxes[list(labels).index(chosen)]
+
+
+def _last_written() -> dict[str, str]:
+    """The address that the open page last wrote."""
+    return st.session_state.get(_LEFT, {}).get(st.session_state.get(_PAGE), {})
 
 
 def _distinct(labels: Mapping[Any, str]) -> dict[Any, str]:
