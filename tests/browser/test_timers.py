@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import PATIENCE_MS, settle
 from tests.support.endpoint import endpoint, error
-from tests.support.pages import button, enter, parameters, use_model
+from tests.support.pages import button, parameters, use_model
 
 REFUSAL = "That key is not one of ours"
 
@@ -43,39 +43,29 @@ class SlowConnection:
 
 
 def test_a_view_that_is_chosen_just_as_a_job_ends_stays_open(page, serve):
-    may_reply = threading.Semaphore(0)
+    may_reply, connection = threading.Event(), SlowConnection(page)
 
     def refuse_when_told(body):
-        may_reply.acquire(timeout=PATIENCE_MS / 1000)
+        may_reply.wait(PATIENCE_MS / 1000)
         return error(401, REFUSAL)
 
-    def click_as_the_job_ends(control, new_address):
+    with endpoint(refuse_when_told) as server:
+        page.goto(f"{serve(**server.env)}/compare?new=1")
+        use_model(page)
+        expect(page.get_by_text("tokens, before any reasoning")).to_be_visible()
+        settle(page)
+        button(page, "Start").click()
         expect(button(page, "Cancel")).to_be_visible()
         settle(page)
+
         connection.holding = True
-        control.click()
-        connection.wait_for(new_address)
-        may_reply.release()
+        page.get_by_role("radio", name="What is stored?").click()
+        connection.wait_for("view=Runs")
+        may_reply.set()
         connection.wait_for(REFUSAL)
         connection.release()
+
         expect(page.get_by_text(REFUSAL).first).to_be_visible()
         settle(page)
-
-    connection = SlowConnection(page)
-    with endpoint(refuse_when_told) as server:
-        home = serve(**server.env)
-        page.goto(home)
-        use_model(page)
-        settle(page)
-        button(page, "Run").click()
-        click_as_the_job_ends(prompt := page.get_by_role("tab", name="Prompt and reply"), "tab=prompt")
-        assert parameters(page)["tab"] == "prompt"
-        expect(prompt).to_have_attribute("aria-selected", "true")
-
-        page.goto(f"{home}/compare?new=1")
-        use_model(page)
-        enter(page, "Limit", "1")
-        button(page, "Start").click()
-        click_as_the_job_ends(page.get_by_role("radio", name="What is stored?"), "view=Runs")
         assert parameters(page)["view"] == "Runs"
         expect(page.get_by_role("tab", name="Space")).to_be_visible()

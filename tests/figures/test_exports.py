@@ -6,6 +6,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 import mobility
@@ -121,7 +122,8 @@ def test_odd_names_neither_break_the_svg_nor_leave_the_page():
     assert {"a b c", r"$\frac$"} <= set(svg_texts(scene))
     sheet = CaseFigure(scene).draw()
     sheet.figure.set_dpi(720)
-    assert max(text.get_window_extent().x1 for text in sheet.axes.texts) <= 10 * sheet.width
+    renderer = FigureCanvasAgg(sheet.figure).get_renderer()  # or each text would make a huge one of its own
+    assert max(text.get_window_extent(renderer).x1 for text in sheet.axes.texts) <= 10 * sheet.width
 
 
 def test_japanese_is_drawn_with_a_font_that_has_it():
