@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -10,6 +11,7 @@ pytest_plugins = ["tests.support.browser_fixtures"]
 # Many tests start a process, and without bytecode each would compile all that it imports.
 sys.dont_write_bytecode = False
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+gc.set_threshold(50_000)  # as in the program `mobility`, since the tests load far more modules than it does
 
 
 @pytest.hookimpl(tryfirst=True)
