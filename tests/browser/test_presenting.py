@@ -1,7 +1,6 @@
 """Saving, presenting and exporting a scripted model's case, on a laptop's screen."""
 
 import re
-import time
 
 from playwright.sync_api import expect
 
@@ -10,7 +9,7 @@ from mobility.datasets.importing import import_dataset
 from mobility.datasets.store import rename_dataset
 from mobility.explain.studies.model import Study
 from mobility.explain.studies.store import collection_stores
-from tests.support.browser import PATIENCE_MS, settle
+from tests.support.browser import settle, wait_until
 from tests.support.endpoint import endpoint
 from tests.support.imports import write
 from tests.support.pages import button, download, in_window, map_layers, open_offline, parameters, use_model
@@ -130,9 +129,7 @@ def test_a_models_case_is_saved_presented_exported_and_opened_again(serve, page,
         offline = open_offline(browser, download(page, "HTML", tmp_path))
         assert tiles.asked == []
         page.get_by_text("Street tiles in a figure").click()
-        deadline = time.monotonic() + PATIENCE_MS / 1000
-        while not tiles.asked and time.monotonic() < deadline:  # until the server has taken the click
-            page.wait_for_timeout(50)
+        wait_until(page, lambda: tiles.asked, "the server to take the click")
         settle(page)
         figure = download(page, "SVG", tmp_path).read_text(encoding="utf-8")
         assert all(part in figure for part in ("<image", "© Loopback maps", "with scripted", "User A"))

@@ -1,11 +1,10 @@
 """A job's progress is drawn on a timer, whose ticks must not undo a click."""
 
 import threading
-import time
 
 from playwright.sync_api import expect
 
-from tests.support.browser import PATIENCE_MS, settle
+from tests.support.browser import PATIENCE_MS, settle, wait_until
 from tests.support.endpoint import endpoint, error
 from tests.support.pages import button, parameters, use_model
 
@@ -31,10 +30,7 @@ class SlowConnection:
 
     def wait_for(self, words):
         """Wait until the server has sent these words."""
-        give_up = time.monotonic() + PATIENCE_MS / 1000
-        while not any(words.encode() in message for message in self.held):
-            assert time.monotonic() < give_up, f"the server never sent {words!r}"
-            self.page.wait_for_timeout(50)
+        wait_until(self.page, lambda: any(words.encode() in message for message in self.held), repr(words))
 
     def release(self):
         while self.held:

@@ -133,6 +133,14 @@ def settle(page):
     expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
+def wait_until(page, has_happened, what):
+    """Wait for something that the page does not show. Playwright handles the page's events meanwhile."""
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while not has_happened():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        page.wait_for_timeout(50)
+
+
 def choose(page, label, option):
     """Pick from a select box by typing."""
     box = page.get_by_test_id("stSelectbox").filter(has=page.get_by_text(label, exact=True)).locator("input")
