@@ -194,10 +194,12 @@ class Fitter:
 
 def _saves_itself(learner: Any) -> bool:
     """Whether it has `save_fit` and `load_fit`. Those of a parent class may miss what a new `fit` learns."""
-    for kind in type(learner).__mro__:  # its own class, and then each parent
-        if "save_fit" in vars(kind):
+    class_then_parents = inspect.getmro(type(learner))
+    for kind in class_then_parents:
+        defined_here = vars(kind)  # and not inherited
+        if "save_fit" in defined_here:
             return hasattr(learner, "load_fit")
-        if "fit" in vars(kind):
+        if "fit" in defined_here:
             return False
     return False
 

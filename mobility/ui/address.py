@@ -105,7 +105,7 @@ def resume(page: str) -> None:
 def timer(seconds: float) -> Callable[[Callable[Arguments, None]], Callable[Arguments, None]]:
     """A decorator: the function becomes a fragment, which runs again every so many seconds.
 
-    Each tick brings the browser's address. Just after a click that is still the old one, and a tick that
+    Each tick brings the browser's address. Just after a click, it is still the old one, and a tick that
     reran the page at it would undo the click. So a tick starts from the address that the page last wrote.
     """
 

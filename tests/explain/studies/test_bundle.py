@@ -60,8 +60,10 @@ def test_a_newer_or_huge_file_is_refused(monkeypatch):
     with pytest.raises(MobilityError, match="newer Mobility Lab"):
         read({"version": 99, "slides": []})
     monkeypatch.setattr(model, "LARGEST_FILE_MB", 1)
+    megabyte = 1024 * 1024
+    one_byte_too_long = b" " * (megabyte + 1)
     with pytest.raises(MobilityError, match="over 1 MB"):
-        imported(b" " * (2**20 + 1), "x.json")
+        imported(one_byte_too_long, "x.json")
 
 
 @pytest.mark.parametrize(
